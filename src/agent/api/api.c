@@ -1,0 +1,117 @@
+/* The agent's side of tapline.h. */
+#include "agent/api/api.h"
+
+#include "agent/api/tapline.h"
+#include "agent/core/definitions.h"
+#include "agent/core/thread.h"
+#include "common/hash.h"
+
+static PER_IMAGE struct map pool_ids; /* by the hash of the name; under the definitions lock */
+
+static void switch_classes(const char *list, bool on)
+{
+    struct thread *thread = thread_enter(0);
+    if (!thread)
+        return;
+    struct host_state host = host_save();
+    struct error error;
+    uint32_t classes;
+    if (classes_parse(list ? list : "", &error, &classes) < 0) {
+        definitions_warn(false, 0, "tapline_%s: %.300s", on ? "enable" : "disable", error.message);
+    } else {
+        /* The event goes first, since the daemon drops events of a class that it knows to be off. */
+        struct event event = {.kind = EVENT_ENABLED};
+        event.field[on ? ENABLED_ON : ENABLED_OFF] = classes;
+        thread_emit_event(thread, &event);
+        shared_switch_classes(agent_control, on ? classes : 0, on ? 0 : classes);
+    }
+    host_restore(host);
+    thread_leave();
+}
+
+void api_enable(const char *classes)
+{
+    switch_classes(classes, true);
+}
+
+void api_disable(const char *classes)
+{
+    switch_classes(classes, false);
+}
+
+void api_heapshot(const char *name)
+{
+    struct thread *thread = thread_enter(0);
+    if (!thread)
+        return;
+    struct event event = {.kind = EVENT_HEAPSHOT, .text = name, .text_size = name ? strlen(name) : 0};
+    thread_emit_event(thread, &event);
+    thread_leave();
+}
+
+/* 0 if the pool cannot be defined. */
+static uint64_t pool_id(const char *name)
+{
+    static THREAD_LOCAL struct {
+        const struct thread *owner; /* a forked child has another, and numbers its pools anew */
+        uint64_t key;
+        uint64_t id;
+    } last;
+    struct event event = {.kind = EVENT_POOL, .text = name, .text_size = name ? strlen(name) : 0};
+    uint64_t key = hash_bytes(name, event.text_size, 0);
+    if (last.id && last.key == key && last.owner == thread_slot.thread)
+        return last.id;
+
+    struct host_state host = host_save();
+    definitions_lock();
+    uint64_t id = map_get(&pool_ids, key);
+    event.field[POOL_ID] = pool_ids.count + 1;
+    if (!id && pool_ids.count < MAX_POOLS)
+        id = definitions_number(&pool_ids, key, &event);
+    definitions_unlock();
+    host_restore(host);
+    if (!id)
+        atomic_fetch_add(&agent_control->missed_events, 1);
+    last.owner = thread_slot.thread;
+    last.key = key;
+    return last.id = id;
+}
+
+static struct thread *enter_if(uint32_t wanted)
+{
+    return agent_mode() & wanted ? thread_enter(wanted) : NULL;
+}
+
+static void pool_alloc(const char *pool, const void *block, size_t size)
+{
+    struct thread *thread = block ? enter_if(CLASS_ALLOC) : NULL;
+    if (!thread)
+        return;
+    uint64_t id = pool_id(pool);
+    if (id) {
+        uint32_t stack = thread_stack(thread, __builtin_frame_address(0));
+        thread_emit(thread, EVENT_POOL_ALLOC, (uint64_t[]){(uintptr_t)block, size, stack, id});
+    }
+    thread_leave();
+}
+
+static void pool_free(const char *pool, const void *block)
+{
+    struct thread *thread = block ? enter_if(MODE_FREES) : NULL;
+    if (!thread)
+        return;
+    thread_emit(thread, EVENT_POOL_FREE, (uint64_t[]){(uintptr_t)block, pool_id(pool)});
+    thread_leave();
+}
+
+static void pool_reset(const char *pool)
+{
+    struct thread *thread = enter_if(MODE_FREES);
+    if (!thread)
+        return;
+    thread_emit(thread, EVENT_POOL_RESET, (uint64_t[]){pool_id(pool)});
+    thread_leave();
+}
+
+EXPORT const struct tapline_calls tapline_calls_v1 = {api_enable, api_disable, api_heapshot,
+                                                      pool_alloc, pool_free,   pool_reset};

@@ -1,0 +1,44 @@
+/*
+ * What all of the agent shares. The agent runs inside someone else's program: it keeps errno,
+ * takes memory only from mmap, starts no thread, and on any failure lets the program go on.
+ */
+#ifndef AGENT_CORE_AGENT_H
+#define AGENT_CORE_AGENT_H
+
+#include "common/macros.h"
+#include "protocol/settings.h"
+#include "protocol/shared.h"
+
+#include <sys/types.h>
+
+#define EXPORT __attribute__((visibility("default")))
+#define INTERNAL __attribute__((visibility("hidden")))
+#define THREAD_LOCAL __thread __attribute__((tls_model("initial-exec")))
+/* A variable that a forked child finds zeroed, even if no fork handler ran. Locks belong here. */
+#define PER_IMAGE __attribute__((section(".bss.per_image")))
+
+/* Never NULL. Until the agent has started, every bit of its mode is set, so any hook starts it. */
+extern INTERNAL struct shared_control *agent_control;
+extern INTERNAL struct settings agent_settings;
+
+static inline uint32_t agent_mode(void)
+{
+    return atomic_load_explicit(&agent_control->mode, memory_order_relaxed);
+}
+
+/* Finds the functions behind the hooks and opens the first session. Does nothing a second time. */
+void agent_start(void);
+
+/* The agent's own file; NULL before agent_start. */
+const char *agent_path(void);
+
+/* What a slow path must put back, since the program's call neither sets errno nor is cancelled. */
+struct host_state {
+    int error_number;
+    int cancel_state;
+};
+
+struct host_state host_save(void);
+void host_restore(struct host_state state);
+
+#endif

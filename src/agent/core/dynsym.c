@@ -1,0 +1,98 @@
+#include "agent/core/dynsym.h"
+
+#include <stdbool.h>
+#include <string.h>
+
+enum { HIDDEN_VERSION = 0x8000 };
+
+struct tables {
+    Elf64_Sym *symbols;
+    const char *names;
+    const Elf64_Half *versions;
+    const uint32_t *gnu_hash;
+    const uint32_t *sysv_hash;
+};
+
+static void *table_of(const struct link_map *module, Elf64_Sxword tag)
+{
+    for (const Elf64_Dyn *entry = module->l_ld; entry && entry->d_tag != DT_NULL; entry++) {
+        /* The loader relocates these entries, except in read-only modules such as the vDSO. */
+        Elf64_Addr address = entry->d_un.d_ptr;
+        if (entry->d_tag == tag)
+            return (void *)(address < module->l_addr ? address + module->l_addr : address);
+    }
+    return NULL;
+}
+
+static bool defines(const struct tables *tables, uint32_t index, const char *name)
+{
+    const Elf64_Sym *symbol = &tables->symbols[index];
+    return symbol->st_shndx != SHN_UNDEF && symbol->st_value &&
+           !(tables->versions && (tables->versions[index] & HIDDEN_VERSION)) &&
+           strcmp(tables->names + symbol->st_name, name) == 0;
+}
+
+static Elf64_Sym *find_by_gnu_hash(const struct tables *tables, const char *name)
+{
+    uint32_t hash = 5381;
+    for (const char *letter = name; *letter; letter++)
+        hash = hash * 33 + (unsigned char)*letter;
+    uint32_t bucket_count = tables->gnu_hash[0];
+    uint32_t first_symbol = tables->gnu_hash[1];
+    const uint32_t *buckets = tables->gnu_hash + 4 + (size_t)tables->gnu_hash[2] * 2;
+    const uint32_t *chain = buckets + bucket_count;
+
+    for (uint32_t index = bucket_count ? buckets[hash % bucket_count] : 0; index; index++) {
+        if (defines(tables, index, name))
+            return &tables->symbols[index];
+        if (chain[index - first_symbol] & 1)
+            break;
+    }
+    return NULL;
+}
+
+Elf64_Sym *dynsym_in(const struct link_map *module, const char *name)
+{
+    struct tables tables = {table_of(module, DT_SYMTAB), table_of(module, DT_STRTAB),
+                            table_of(module, DT_VERSYM), table_of(module, DT_GNU_HASH),
+                            table_of(module, DT_HASH)};
+    if (!tables.symbols || !tables.names)
+        return NULL;
+    if (tables.gnu_hash)
+        return find_by_gnu_hash(&tables, name);
+    for (uint32_t index = 0; tables.sysv_hash && index < tables.sysv_hash[1]; index++) {
+        if (defines(&tables, index, name))
+            return &tables.symbols[index];
+    }
+    return NULL;
+}
+
+struct link_map *dynsym_own_module(void)
+{
+    struct link_map *module = _r_debug.r_map;
+    while (module && module->l_ld != _DYNAMIC)
+        module = module->l_next;
+    return module;
+}
+
+struct link_map *dynsym_definer(struct link_map *first, const char *name)
+{
+    while (first && !dynsym_in(first, name))
+        first = first->l_next;
+    return first;
+}
+
+void *dynsym_next(const char *name)
+{
+    const struct link_map *own = dynsym_own_module();
+    const struct link_map *module = own ? dynsym_definer(own->l_next, name) : NULL;
+    /* An agent that was loaded after libc is not in anyone's way. */
+    if (!module && (module = dynsym_definer(_r_debug.r_map, name)) == own)
+        return NULL;
+    const Elf64_Sym *symbol = module ? dynsym_in(module, name) : NULL;
+    if (!symbol)
+        return NULL;
+    Elf64_Addr address = module->l_addr + symbol->st_value;
+    bool is_resolver = ELF64_ST_TYPE(symbol->st_info) == STT_GNU_IFUNC;
+    return is_resolver ? ((void *(*)(void))address)() : (void *)address;
+}

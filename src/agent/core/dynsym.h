@@ -1,0 +1,16 @@
+/* Symbol lookup in loaded modules. Unlike dlsym, it takes no lock, allocates nothing and leaves dlerror alone. */
+#ifndef AGENT_CORE_DYNSYM_H
+#define AGENT_CORE_DYNSYM_H
+
+#include <link.h>
+
+struct link_map *dynsym_own_module(void);
+
+/* The module's definition of `name`, in its default version; NULL if it has none. */
+Elf64_Sym *dynsym_in(const struct link_map *module, const char *name);
+/* The first module from `first` on that defines `name`, or NULL. */
+struct link_map *dynsym_definer(struct link_map *first, const char *name);
+/* The function that the program would have called without the agent's hook, or NULL. */
+void *dynsym_next(const char *name);
+
+#endif

@@ -1,0 +1,37 @@
+/* Writes events into one lane of the shared memory. One writer at a time. */
+#ifndef AGENT_CORE_LANE_H
+#define AGENT_CORE_LANE_H
+
+#include "protocol/codec.h"
+#include "protocol/shared.h"
+
+/* All zeros is a lane without room. */
+struct lane {
+    uint8_t *cursor;
+    uint8_t *limit; /* before this, a few events without text are sure to fit */
+    uint64_t bias;  /* turns the cursor into a position */
+    struct shared_lane *shared;
+    struct codec codec;
+    uint64_t first_tick;
+    uint32_t number;
+};
+
+bool lane_open(struct lane *lane);
+/* Sends the block if there is no room for `extra` bytes of text. False if it could not be sent. */
+bool lane_make_room(struct lane *lane, size_t extra);
+/* Makes its own room. */
+bool lane_write(struct lane *lane, const struct event *event);
+
+static inline bool lane_has_room(const struct lane *lane)
+{
+    return lane->cursor < lane->limit;
+}
+
+ALWAYS_INLINE void lane_commit(struct lane *lane, uint8_t *end)
+{
+    lane->cursor = end;
+    /* Pairs with the collector's load of `end`. */
+    atomic_store_explicit(&lane->shared->end, (uintptr_t)end + lane->bias, memory_order_release);
+}
+
+#endif

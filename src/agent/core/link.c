@@ -1,0 +1,207 @@
+#include "agent/core/link.h"
+
+#include "agent/core/agent.h"
+#include "common/clock.h"
+#include "common/io.h"
+#include "common/program.h"
+#include "protocol/launch.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+enum { SEND_BUFFER_BYTES = 2 << 20, PAGE_BYTES = 4096 };
+
+/* These two outlive a fork, so that the child can close its copy of the parent's socket. */
+static int socket_fd = -1;
+static uint64_t socket_cookie;
+
+static PER_IMAGE struct shared_control *control;
+static PER_IMAGE uint32_t lane_limit;
+/* The first page of the next lane. Growing it maps that lane with no need for the descriptor. */
+static PER_IMAGE char *next_lane;
+/* The heartbeat, plus one, at which some thread gave up waiting. */
+static PER_IMAGE _Atomic uint64_t stalled_at;
+static PER_IMAGE _Atomic bool daemon_gone;
+
+/* The program may have closed the descriptor and opened something else under its number. */
+static bool is_ours(int fd, uint64_t cookie)
+{
+    return cookie && io_cookie(fd) == cookie;
+}
+
+static int create_memory(void)
+{
+    /* Growing a file past the limit would kill the program with SIGXFSZ. */
+    struct rlimit limit = {0};
+    getrlimit(RLIMIT_FSIZE, &limit);
+    rlim_t fitting = limit.rlim_cur / SHARED_LANE_SIZE;
+    if (fitting < 3) {
+        errno = EFBIG;
+        return -1;
+    }
+    lane_limit = fitting > SHARED_MAX_LANES ? SHARED_MAX_LANES : (uint32_t)fitting - 1;
+
+    int fd = memfd_create("tapline", MFD_CLOEXEC | MFD_ALLOW_SEALING);
+    size_t mapped = SHARED_CONTROL_SIZE + PAGE_BYTES;
+    char *memory = MAP_FAILED;
+    if (fd >= 0 && ftruncate(fd, (off_t)(mapped + (size_t)lane_limit * SHARED_LANE_SIZE)) == 0 &&
+        fcntl(fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) == 0)
+        memory = mmap(NULL, mapped, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+    if (memory == MAP_FAILED) {
+        io_close(&fd);
+        return -1;
+    }
+    /* The control page alone is inherited: a child reads the mode before it knows that it is one. */
+    control = (struct shared_control *)memory;
+    next_lane = memory + SHARED_CONTROL_SIZE;
+    madvise(next_lane, PAGE_BYTES, MADV_DONTFORK);
+    return fd;
+}
+
+struct shared_lane *link_add_lane(uint32_t *number)
+{
+    *number = atomic_load(&control->lane_count);
+    if (*number >= lane_limit)
+        return NULL;
+    char *lane = mremap(next_lane, PAGE_BYTES, SHARED_LANE_SIZE + PAGE_BYTES, MREMAP_MAYMOVE);
+    if (lane == MAP_FAILED)
+        return NULL;
+    next_lane = lane + SHARED_LANE_SIZE;
+    atomic_store(&control->lane_count, *number + 1);
+    return (struct shared_lane *)lane;
+}
+
+/* For an agent that was loaded by hand: finds the daemon as the client would. */
+static int connect_unaided(struct error *error)
+{
+    const char *chosen = getenv("TAPLINE_CONNECT");
+    struct address given;
+    struct address local;
+    int rc = chosen && *chosen ? address_parse(chosen, error, &given) : 0;
+    if (rc < 0)
+        return rc;
+    const struct address *upstream = chosen && *chosen ? &given : NULL;
+    if (upstream && !address_is_tcp(upstream)) {
+        int fd = address_connect(upstream, SOCK_NONBLOCK);
+        return fd < 0 ? error_system(error, "cannot reach the daemon at %s", given.text) : fd;
+    }
+    rc = upstream ? address_forwarder(upstream, error, &local)
+                  : address_runtime("agent.sock", error, &local);
+    if (rc < 0)
+        return rc;
+    char daemon[PATH_MAX];
+    if (!program_beside(agent_path(), "../../bin/taplined", daemon))
+        snprintf(daemon, sizeof daemon, "taplined");
+    return launch_connect(&local, daemon, upstream, error);
+}
+
+static int connect_by_path(struct error *error)
+{
+    if (!agent_settings.socket[0])
+        return connect_unaided(error);
+    struct address address;
+    int rc = address_parse(agent_settings.socket, error, &address);
+    int fd = rc < 0 ? rc : address_connect(&address, SOCK_NONBLOCK);
+    return fd < 0 ? error_system(error, "cannot reach the daemon") : fd;
+}
+
+static int say_hello(const struct frame *frame, const void *payload, const int fds[3],
+                     struct error *error)
+{
+    int door = (int)agent_settings.door_fd;
+    if (is_ours(door, agent_settings.door_cookie)) {
+        struct pollfd room = {.fd = door, .events = POLLOUT};
+        int rc;
+        while ((rc = frame_send(door, frame, payload, fds, 3)) == -EAGAIN) {
+            if (poll(&room, 1, (int)agent_settings.max_stall_ms) == 0)
+                return error_set(error, -ETIMEDOUT, "the daemon is not reading");
+        }
+        if (rc == 0)
+            return 0;
+    }
+    int fd = connect_by_path(error);
+    if (fd < 0)
+        return fd;
+    int rc = frame_send(fd, frame, payload, fds, 3) < 0 ? error_system(error, "cannot say hello") : 0;
+    close(fd);
+    return rc;
+}
+
+int link_open(const void *hello, size_t size, uint32_t mode, struct error *error,
+              struct shared_control **out)
+{
+    if (is_ours(socket_fd, socket_cookie))
+        close(socket_fd);
+    socket_cookie = 0;
+
+    /* Messages, not a byte stream: threads then need no lock, and no block is ever half sent. */
+    int pair[2];
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, pair) < 0)
+        return error_system(error, "cannot make a socket");
+    int fds[] = {pair[1], create_memory(), (int)syscall(SYS_pidfd_open, getpid(), 0)};
+    int rc = fds[1] < 0 || fds[2] < 0 ? error_system(error, "cannot make the shared buffers") : 0;
+    if (rc == 0) {
+        atomic_store(&control->mode, mode);
+        control->start_ns = clock_now_ns();
+        control->start_tick = shared_tick(control, mode);
+        struct frame frame = {.kind = FRAME_HELLO, .size = (uint32_t)size};
+        rc = say_hello(&frame, hello, fds, error);
+    }
+    for (size_t i = 0; i < ARRAY_SIZE(fds); i++)
+        io_close(&fds[i]);
+    if (rc < 0) {
+        close(pair[0]);
+        return rc;
+    }
+    socket_fd = io_move_high(pair[0]);
+    socket_cookie = io_cookie(socket_fd);
+    setsockopt(socket_fd, SOL_SOCKET, SO_SNDBUF, &(int){SEND_BUFFER_BYTES}, sizeof(int));
+    *out = control;
+    return 0;
+}
+
+static bool is_taken(const struct shared_lane *lane)
+{
+    return lane && atomic_load(&lane->taken) == atomic_load(&lane->end);
+}
+
+bool link_send(const struct frame *frame, const void *payload, int fd,
+               const struct shared_lane *lane)
+{
+    uint64_t heartbeat = UINT64_MAX;
+    uint64_t deadline_ns = 0;
+    while (!is_taken(lane)) {
+        uint64_t latest = atomic_load(&control->heartbeat);
+        if (atomic_load(&daemon_gone) || atomic_load(&stalled_at) == latest + 1)
+            return false;
+
+        int rc = is_ours(socket_fd, socket_cookie)
+                     ? frame_send(socket_fd, frame, payload, &fd, fd >= 0)
+                     : -EBADF;
+        if (rc == 0)
+            return true;
+        if (rc == -EPIPE || rc == -ECONNRESET) {
+            atomic_store(&daemon_gone, true);
+            atomic_store(&control->mode, 0);
+        }
+        if (rc != -EAGAIN && !lane)
+            return false;
+
+        if (latest != heartbeat)
+            deadline_ns = clock_now_ns() + agent_settings.max_stall_ms * NS_PER_MS;
+        heartbeat = latest;
+        if (clock_now_ns() >= deadline_ns) {
+            atomic_store(&stalled_at, heartbeat + 1);
+            return false;
+        }
+        struct pollfd room = {.fd = socket_fd, .events = POLLOUT};
+        poll(&room, rc == -EAGAIN, 1);
+    }
+    return true;
+}

@@ -1,0 +1,24 @@
+/* This image's connection to the daemon: the socket, and the memory shared with it. */
+#ifndef AGENT_CORE_LINK_H
+#define AGENT_CORE_LINK_H
+
+#include "common/error.h"
+#include "protocol/frame.h"
+#include "protocol/shared.h"
+
+/* Says hello with the encoded PROCESS event. On success the caller publishes the control page. */
+int link_open(const void *hello, size_t size, uint32_t mode, struct error *error,
+              struct shared_control **out);
+
+/* Maps the next lane; NULL if there is no more. One caller at a time. */
+struct shared_lane *link_add_lane(uint32_t *number);
+
+/*
+ * Sends a frame, with `fd` unless that is -1, and waits for room for as long as the daemon keeps
+ * reading. A lane's block also counts as sent once the daemon has taken it from shared memory,
+ * which is how events still flow after the program has closed our socket.
+ */
+bool link_send(const struct frame *frame, const void *payload, int fd,
+               const struct shared_lane *lane);
+
+#endif

@@ -1,0 +1,34 @@
+#include "agent/core/memo.h"
+
+void memo_add(struct memo *memo, const uint64_t *frame, uint64_t *checks, size_t count,
+              uint32_t stack)
+{
+    uint64_t from = (uintptr_t)frame / sizeof *frame;
+    uint64_t value = frame[MEMO_RETURN_SLOT];
+    /* Such a frame could not be told from an index, or would not fit in an edge. */
+    if (from <= MEMO_INDEX_MASK || from >> (64 - MEMO_INDEX_BITS))
+        return;
+    if (memo->checks.count + count >= MEMO_INDEX_MASK)
+        memo_deinit(memo);
+
+    size_t known = 0;
+    for (const uint64_t *check; (check = memo_follow(memo, from, value));) {
+        for (; known < count && *check == checks[known]; check++)
+            known++;
+        if (known == count || (*check & MEMO_SLOT_MASK) != (checks[known] & MEMO_SLOT_MASK))
+            return;
+        from = (uint64_t)(check - (const uint64_t *)memo->checks.items);
+        value = checks[known++] >> MEMO_SLOT_BITS;
+    }
+
+    checks[count] = ~(uint64_t)stack << MEMO_SLOT_BITS | MEMO_RETURN_SLOT;
+    uint64_t edge = from << MEMO_INDEX_BITS | memo->checks.count;
+    if (array_append(&memo->checks, sizeof *checks, checks + known, count + 1 - known))
+        map_put(&memo->edges, value ^ from << MEMO_INDEX_BITS, edge);
+}
+
+void memo_deinit(struct memo *memo)
+{
+    array_deinit(&memo->checks);
+    map_deinit(&memo->edges);
+}

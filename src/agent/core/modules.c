@@ -1,0 +1,189 @@
+#include "agent/core/modules.h"
+
+#include "agent/core/definitions.h"
+#include "agent/core/link.h"
+#include "common/array.h"
+#include "common/io.h"
+#include "common/map.h"
+
+#include <dlfcn.h>
+#include <fcntl.h>
+#include <link.h>
+#include <stdio.h>
+#include <sys/auxv.h>
+#include <unistd.h>
+
+struct module {
+    const struct link_map *link_map;
+    void *inside; /* any address in it */
+    struct unwind_image image;
+    uint64_t id;
+};
+
+_Atomic uint64_t modules_epoch;
+
+static PER_IMAGE struct array loaded;
+static PER_IMAGE struct map code_points; /* by address */
+/* These two outlive an unload, so that loading a library again and again defines nothing new. */
+static PER_IMAGE struct map module_ids;   /* by key */
+static PER_IMAGE struct map location_ids; /* by module id and offset */
+
+static const Elf64_Ehdr *elf_header(const struct dl_find_object *found)
+{
+    /* A program with gaps between its segments is found one segment at a time. */
+    const void *start = found->dlfo_link_map == _r_debug.r_map
+                            ? (const void *)(getauxval(AT_PHDR) & -(uintptr_t)getpagesize())
+                            : found->dlfo_map_start;
+    if (memcmp(start, ELFMAG, SELFMAG) != 0)
+        start = found->dlfo_map_start;
+    return memcmp(start, ELFMAG, SELFMAG) == 0 ? start : NULL;
+}
+
+/* Returns how many bytes at the start of the image are those of the file. */
+static size_t measure(const struct dl_find_object *found, struct unwind_image *image)
+{
+    const Elf64_Ehdr *elf = elf_header(found);
+    const uint8_t *end = found->dlfo_map_end;
+    size_t head_size = 0;
+    *image = (struct unwind_image){.start = elf ? (const void *)elf : found->dlfo_map_start};
+    if (elf && elf->e_phoff + elf->e_phnum * sizeof(Elf64_Phdr) <= MODULE_MAX_HEAD) {
+        const Elf64_Phdr *segments = (const Elf64_Phdr *)(image->start + elf->e_phoff);
+        for (const Elf64_Phdr *part = segments; part < segments + elf->e_phnum; part++) {
+            if (part->p_type != PT_LOAD)
+                continue;
+            if (part->p_offset == 0 && !head_size)
+                head_size = part->p_flags & PF_W ? sizeof *elf : part->p_filesz;
+            end = (const uint8_t *)(found->dlfo_link_map->l_addr + part->p_vaddr + part->p_memsz);
+        }
+    }
+    if (found->dlfo_eh_frame) {
+        image->size = (size_t)(end - image->start);
+        image->header_offset = (size_t)((const uint8_t *)found->dlfo_eh_frame - image->start);
+    }
+    return head_size < MODULE_MAX_HEAD ? head_size : MODULE_MAX_HEAD;
+}
+
+/* Returns the file, or -1. `*path` is valid until the next call. */
+static int open_module(const struct link_map *link_map, const char **path)
+{
+    static char resolved[PATH_MAX];
+    *path = link_map->l_name[0] ? link_map->l_name : "/proc/self/exe";
+    int fd = strchr(*path, '/') ? open(*path, O_RDONLY | O_CLOEXEC | O_NONBLOCK) : -1;
+    if (fd < 0 || link_map->l_name[0] == '/')
+        return fd;
+
+    char link[32];
+    snprintf(link, sizeof link, "/proc/self/fd/%d", fd);
+    ssize_t length = readlink(link, resolved, sizeof resolved - 1);
+    if (length > 0) {
+        resolved[length] = '\0';
+        char *mark = strstr(resolved, " (deleted)");
+        *(mark ? mark : &resolved[length]) = '\0';
+        *path = resolved;
+    }
+    return fd;
+}
+
+static bool identify(struct module *module, size_t head_size)
+{
+    const char *path;
+    int fd = open_module(module->link_map, &path);
+    uint64_t key = module_key(module->image.start, head_size, path, strlen(path));
+    module->id = map_get(&module_ids, key);
+    bool known = module->id || module_ids.count == MAX_MODULES;
+    if (!known) {
+        if (fd >= 0)
+            link_send(&(struct frame){.kind = FRAME_FILE, .position = key}, NULL, fd, NULL);
+        struct event event = {.kind = EVENT_MODULE,
+                              .field = {key, head_size, module->link_map->l_addr},
+                              .text = path,
+                              .text_size = strlen(path)};
+        module->id = definitions_number(&module_ids, key, &event);
+    }
+    io_close(&fd);
+    return known || module->id;
+}
+
+static const struct module *module_of(const struct dl_find_object *found, void *inside)
+{
+    ARRAY_EACH (&loaded, struct module, module) {
+        if (module->link_map == found->dlfo_link_map)
+            return module;
+    }
+    struct module module = {.link_map = found->dlfo_link_map, .inside = inside};
+    if (!identify(&module, measure(found, &module.image)) ||
+        !array_append(&loaded, sizeof module, &module, 1))
+        return NULL;
+    return ARRAY_AT(&loaded, struct module, loaded.count - 1);
+}
+
+static union code_point pack(struct unwind_rule rule, uint64_t location)
+{
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wconversion" /* what does not fit is caught below */
+    union code_point point = {.location = location,
+                              .bp_words = rule.bp_offset / 8,
+                              .kind = rule.kind,
+                              .cfa_offset = rule.cfa_offset};
+#pragma GCC diagnostic pop
+    if (point.bp_words * 8 != rule.bp_offset || point.cfa_offset != rule.cfa_offset)
+        point.kind = UNWIND_OTHER;
+    return point;
+}
+
+static union code_point describe(uintptr_t pc)
+{
+    struct unwind_rule rule = {.kind = UNWIND_END};
+    struct event event = {.kind = EVENT_LOCATION, .field = {0, pc & LOCATION_OFFSET_MASK}};
+    struct dl_find_object found;
+    if (_dl_find_object((void *)pc, &found) == 0) {
+        const struct module *module = module_of(&found, (void *)pc);
+        if (!module)
+            return (union code_point){0};
+        rule = cfi_rule(&module->image, pc - (uintptr_t)module->image.start);
+        event.field[LOCATION_MODULE] = module->id;
+        event.field[LOCATION_OFFSET] -= module->id ? module->link_map->l_addr : 0;
+    }
+    uint64_t key = location_key(event.field[LOCATION_MODULE], event.field[LOCATION_OFFSET]);
+    uint64_t location = map_get(&location_ids, key);
+    if (!location && location_ids.count < MAX_STACKS &&
+        !(location = definitions_number(&location_ids, key, &event)))
+        return (union code_point){0};
+    return pack(rule, location);
+}
+
+union code_point modules_code_point(uintptr_t pc)
+{
+    definitions_lock();
+    union code_point point = {.bits = map_get(&code_points, pc)};
+    if (!point.bits && (point = describe(pc)).location)
+        map_put(&code_points, pc, point.bits);
+    definitions_unlock();
+    return point;
+}
+
+void modules_define_loaded(void)
+{
+    definitions_lock();
+    struct dl_find_object found;
+    for (const struct link_map *module = _r_debug.r_map; module; module = module->l_next) {
+        if (module->l_ld != _DYNAMIC && _dl_find_object(module->l_ld, &found) == 0)
+            module_of(&found, module->l_ld);
+    }
+    definitions_unlock();
+}
+
+void modules_forget_unloaded(void)
+{
+    definitions_lock();
+    for (size_t i = loaded.count; i-- > 0;) {
+        const struct module *module = ARRAY_AT(&loaded, struct module, i);
+        struct dl_find_object found;
+        if (_dl_find_object(module->inside, &found) == 0 && found.dlfo_link_map == module->link_map)
+            continue;
+        array_remove(&loaded, sizeof *module, i, 1);
+        map_deinit(&code_points);
+        atomic_fetch_add(&modules_epoch, 1);
+    }
+    definitions_unlock();
+}

@@ -1,0 +1,30 @@
+/* Code addresses: which module each is in, its location id and its unwind rule. */
+#ifndef AGENT_CORE_MODULES_H
+#define AGENT_CORE_MODULES_H
+
+#include "agent/core/agent.h"
+#include "common/unwind/cfi_x86_64.h"
+
+/* Fits the value of a map, and is never all zeros. */
+union code_point {
+    struct {
+        uint32_t location : 24; /* 0 when there is no room for another */
+        int32_t bp_words : 8;
+        uint32_t kind : 3; /* enum unwind_kind */
+        int32_t cfa_offset : 29;
+    };
+    uint64_t bits;
+};
+
+/* Rises when a module is unloaded. Whatever was derived from addresses before then is void. */
+extern INTERNAL _Atomic uint64_t modules_epoch;
+
+/* All take the definitions lock. */
+
+/* All zeros while the daemon is not reading. */
+union code_point modules_code_point(uintptr_t pc);
+/* Hands the daemon the files that are loaded now, before they can be replaced or deleted. */
+void modules_define_loaded(void);
+void modules_forget_unloaded(void);
+
+#endif

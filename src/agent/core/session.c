@@ -1,0 +1,185 @@
+#include "agent/core/session.h"
+
+#include "agent/core/definitions.h"
+#include "agent/core/link.h"
+#include "agent/core/thread_pool.h"
+#include "common/clock.h"
+#include "common/hash.h"
+#include "common/io.h"
+#include "common/rss.h"
+
+#include <stdio.h>
+#include <sys/auxv.h>
+#include <sys/mman.h>
+#include <threads.h>
+#include <unistd.h>
+
+enum { MAX_COMMAND_LINE = 2048 };
+enum progress { UNTRIED, OPEN, FAILED };
+
+extern INTERNAL char per_image_start[], per_image_end[];
+
+static struct shared_control before_start = {.mode = CLASS_ALL | MODE_FREES};
+static struct shared_control switched_off;
+
+struct shared_control *agent_control = &before_start;
+struct settings agent_settings;
+
+static uint64_t key; /* in a child that has no session yet, its parent's */
+static bool declined;
+static _Atomic uint64_t fork_count;
+static THREAD_LOCAL uint64_t fork_in_progress;
+
+static PER_IMAGE mtx_t opening;
+static PER_IMAGE _Atomic enum progress progress;
+static PER_IMAGE pid_t pid;
+
+/* The program's name, a NUL, and its arguments with spaces between them. */
+static size_t describe_program(char text[MAX_COMMAND_LINE])
+{
+    const char *path = (const char *)getauxval(AT_EXECFN);
+    const char *slash = path ? strrchr(path, '/') : NULL;
+    snprintf(text, NAME_MAX + 1, "%s", slash ? slash + 1 : path ? path : "");
+    size_t size = strlen(text) + 1;
+    ssize_t length = io_read_text("/proc/self/cmdline", text + size, MAX_COMMAND_LINE - size);
+    for (; length > 1; length--, size++) {
+        if (!text[size])
+            text[size] = ' ';
+    }
+    return size;
+}
+
+static int say_hello(uint32_t mode, struct error *error, struct shared_control **control)
+{
+    /* Static, because this may run on a very small stack. */
+    static char text[MAX_COMMAND_LINE];
+    static uint8_t hello[MAX_COMMAND_LINE + 3 * CODEC_SLACK];
+
+    uint64_t parent_key = fork_in_progress ? key : 0;
+    /* Only a hash of these bytes may leave: they also make the stack canary. */
+    key = hash_bytes((const void *)getauxval(AT_RANDOM), 16, clock_now_ns() << 22 ^ (uint64_t)pid);
+    bool is_root = !agent_settings.root_pid || agent_settings.root_pid == (uint64_t)pid;
+    struct event event = {
+        .kind = EVENT_PROCESS,
+        .field = {[PROCESS_PID] = (uint64_t)pid,
+                  [PROCESS_PPID] = (uint64_t)getppid(),
+                  [PROCESS_KEY] = key,
+                  [PROCESS_PARENT_KEY] = parent_key,
+                  [PROCESS_FORK] = fork_in_progress,
+                  [PROCESS_RUN] = agent_settings.run,
+                  [PROCESS_FLAGS] = is_root ? PROCESS_IS_ROOT : 0,
+                  [PROCESS_SAMPLE_BYTES] = agent_settings.sample_bytes},
+        .text = text,
+        .text_size = describe_program(text),
+    };
+    struct codec codec = {0};
+    size_t size = (size_t)(codec_put_event(&codec, hello, &event) - hello);
+    return link_open(hello, size, mode, error, control);
+}
+
+static bool open_session(void)
+{
+    static struct error error;
+    bool is_child = agent_control != &before_start;
+    uint32_t mode = is_child ? agent_mode() : (uint32_t)agent_settings.mode;
+    mode |= (mode & CLASS_ALLOC ? MODE_FREES : 0) | (agent_settings.sample_bytes ? MODE_SAMPLED : 0);
+    pid = getpid();
+    if (!agent_settings.children && agent_settings.root_pid != (uint64_t)pid)
+        return false;
+    madvise(per_image_start, (size_t)(per_image_end - per_image_start), MADV_WIPEONFORK);
+
+    struct shared_control *control;
+    if (say_hello(mode, &error, &control) < 0 || !definitions_open()) {
+        /* `tapline run` explains a missing session; nobody else would. */
+        if (!agent_settings.run && !is_child) {
+            struct iovec line[] = {{"tapline: ", 9}, {error.message, strlen(error.message)}, {"\n", 1}};
+            (void)!writev(STDERR_FILENO, line, ARRAY_SIZE(line));
+        }
+        return false;
+    }
+    agent_control = control;
+    agent_settings.root_pid = agent_settings.root_pid ? agent_settings.root_pid : (uint64_t)pid;
+    definitions_lock();
+    definitions_put(&(struct event){.kind = EVENT_ENABLED, .field = {mode & CLASS_ALL}});
+    definitions_unlock();
+    if (is_child && !fork_in_progress)
+        definitions_warn(true, 0, "this process was cloned without fork(), so the blocks that it "
+                                  "inherited are not known");
+    return true;
+}
+
+bool session_ensure(void)
+{
+    if (atomic_load(&progress) == UNTRIED && !declined) {
+        mtx_lock(&opening);
+        if (atomic_load(&progress) == UNTRIED) {
+            if (open_session())
+                atomic_store(&progress, OPEN);
+            else
+                session_decline();
+        }
+        mtx_unlock(&opening);
+    }
+    return session_is_open();
+}
+
+void session_decline(void)
+{
+    declined = true;
+    agent_control = &switched_off;
+    atomic_store(&progress, FAILED);
+}
+
+bool session_is_open(void)
+{
+    return atomic_load(&progress) == OPEN;
+}
+
+bool session_is_this_process(void)
+{
+    return session_is_open() && pid == getpid();
+}
+
+void session_before_fork(void)
+{
+    struct thread *thread = agent_settings.children ? thread_enter(0) : NULL;
+    if (!thread)
+        return;
+    fork_in_progress = atomic_fetch_add(&fork_count, 1) + 1;
+    thread_emit_event(thread, &(struct event){.kind = EVENT_FORK, .field = {fork_in_progress}});
+    thread_leave();
+}
+
+void session_after_fork_in_parent(void)
+{
+    fork_in_progress = 0;
+}
+
+void session_after_fork_in_child(void)
+{
+    /* Opened at once, so that an idle worker shows what it inherited and takes commands. */
+    thread_ensure_started();
+    fork_in_progress = 0;
+}
+
+static void report_last_state(void *unused)
+{
+    (void)unused;
+    thread_pool_refresh_name(thread_slot.thread);
+    if (agent_mode() & MODE_CHECKED)
+        stacks_report_checks();
+    struct rss rss;
+    if (!rss_read("/proc/self/status", &rss))
+        return;
+    definitions_lock();
+    definitions_put(&(struct event){.kind = EVENT_MEMORY, .field = {rss.bytes, rss.peak_bytes}});
+    definitions_unlock();
+}
+
+void session_note_exit(int status)
+{
+    if (!session_is_this_process())
+        return;
+    atomic_store(&agent_control->exit_code, (uint32_t)(status & 0xff) + 1);
+    thread_run_inside(report_last_state, NULL);
+}

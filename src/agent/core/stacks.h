@@ -1,0 +1,40 @@
+/* Gives each distinct call stack an id, and defines it to the daemon once. */
+#ifndef AGENT_CORE_STACKS_H
+#define AGENT_CORE_STACKS_H
+
+#include "agent/core/memo.h"
+#include "agent/core/modules.h"
+#include "agent/core/walk_x86_64.h"
+
+/* What one thread has learned. All zeros is an empty one. */
+struct stack_cache {
+    uint64_t epoch;
+    struct memo memo;
+    struct walk walk;
+    /* The last stack, outermost first. The next one mostly begins the same way. */
+    size_t last_depth;
+    struct {
+        uint32_t location;
+        uint32_t stack;
+    } last[MAX_FRAMES];
+};
+
+/* The id of the stack with these locations, innermost first. 0 stands for an unknown stack. */
+uint32_t stacks_intern(struct stack_cache *cache, const uint32_t *locations, size_t depth);
+
+uint32_t stacks_capture_slowly(struct stack_cache *cache, const uint64_t *frame);
+
+/* The id of the stack above the hook whose frame pointer is `frame`. */
+ALWAYS_INLINE uint32_t stacks_capture(struct stack_cache *cache, const uint64_t *frame)
+{
+    /* Pairs with modules_forget_unloaded through the loader's lock, which any later load takes. */
+    bool current = cache->epoch == atomic_load_explicit(&modules_epoch, memory_order_relaxed);
+    uint32_t stack = LIKELY(current) ? memo_find(&cache->memo, frame) : MEMO_MISS;
+    return LIKELY(stack != MEMO_MISS) ? stack : stacks_capture_slowly(cache, frame);
+}
+
+/* For MODE_CHECKED: compares `stack` with what the general unwinder finds. */
+void stacks_check(struct stack_cache *cache, const uint64_t *frame, uint32_t stack);
+void stacks_report_checks(void);
+
+#endif

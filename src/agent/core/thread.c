@@ -1,0 +1,108 @@
+#include "agent/core/thread.h"
+
+#include "agent/core/session.h"
+#include "agent/core/thread_pool.h"
+
+enum { SOLO_MIN_PERIOD = 64, SOLO_MAX_PERIOD = 16384, MAX_TICKED_EVENT_SIZE = 16 };
+
+static struct thread no_thread;
+
+THREAD_LOCAL struct thread_slot thread_slot = {.thread = &no_thread};
+
+static struct thread *prepare(uint32_t wanted)
+{
+    agent_start();
+    if (!session_ensure() || (wanted && !(agent_mode() & wanted)))
+        return NULL;
+    struct thread *thread = thread_slot.thread;
+    if (!thread->id && !(thread = thread_pool_take())) {
+        atomic_fetch_add(&agent_control->missed_events, 1);
+        return NULL;
+    }
+    thread_slot.thread = thread;
+    if (!lane_make_room(&thread->lane, 0)) {
+        atomic_fetch_add(&agent_control->lost_events, 1);
+        return NULL;
+    }
+    thread_pool_refresh_name(thread);
+    return thread;
+}
+
+struct thread *thread_enter_slowly(uint32_t wanted)
+{
+    if (thread_slot.state == THREAD_RECORDING)
+        atomic_fetch_add(&agent_control->missed_events, 1);
+    if (thread_slot.state != THREAD_OUTSIDE)
+        return NULL;
+
+    thread_set_state(THREAD_DELEGATING);
+    struct host_state host = host_save();
+    struct thread *thread = prepare(wanted);
+    host_restore(host);
+    if (!thread)
+        thread_leave();
+    return thread;
+}
+
+/* Each try disturbs the cache line that all threads read, so one that did not pay is not rushed. */
+static void try_solo(struct thread *thread)
+{
+    uint64_t position = (uintptr_t)thread->lane.cursor + thread->lane.bias;
+    bool paid = position - thread->position_at_solo >
+                (uint64_t)thread->solo_period * MAX_TICKED_EVENT_SIZE;
+    if (paid || !thread->solo_period)
+        thread->solo_period = SOLO_MIN_PERIOD;
+    else if (thread->solo_period < SOLO_MAX_PERIOD)
+        thread->solo_period *= 2;
+    thread->ticks_until_solo = thread->solo_period;
+    thread->position_at_solo = position;
+    atomic_store(&agent_control->solo, thread->id);
+}
+
+uint64_t thread_new_tick(struct thread *thread)
+{
+    struct shared_control *control = agent_control;
+    if (UNLIKELY(thread->ticks_until_solo-- == 0))
+        try_solo(thread);
+    uint64_t tick = shared_tick(control, agent_mode());
+
+    /* Read after the tick: a thread that goes solo later than this takes a later tick. */
+    _Atomic uint32_t *solo = &control->solo + tick_dependency(tick);
+    uint32_t holder = atomic_load_explicit(solo, memory_order_relaxed);
+    if (UNLIKELY(holder && holder != thread->id))
+        atomic_store(solo, 0);
+    return tick;
+}
+
+void thread_emit_event(struct thread *thread, struct event *event)
+{
+    struct host_state host = host_save();
+    event->thread = thread->id;
+    event->time = thread_new_tick(thread);
+    if (!lane_write(&thread->lane, event))
+        atomic_fetch_add(&agent_control->lost_events, 1);
+    host_restore(host);
+}
+
+void thread_run_inside(void (*work)(void *argument), void *argument)
+{
+    if (thread_slot.state != THREAD_OUTSIDE)
+        return;
+    thread_set_state(THREAD_DELEGATING);
+    struct host_state host = host_save();
+    agent_start();
+    if (session_ensure())
+        work(argument);
+    host_restore(host);
+    thread_leave();
+}
+
+static void nothing(void *unused)
+{
+    (void)unused;
+}
+
+void thread_ensure_started(void)
+{
+    thread_run_inside(nothing, NULL);
+}

@@ -1,0 +1,106 @@
+/*
+ * A thread's way into the agent. A hook brackets its work with thread_enter and thread_leave;
+ * hooks reached in between, from the real allocator or a signal handler, pass straight through.
+ */
+#ifndef AGENT_CORE_THREAD_H
+#define AGENT_CORE_THREAD_H
+
+#include "agent/core/lane.h"
+#include "agent/core/stacks.h"
+
+#include <pthread.h>
+
+enum { THREAD_NAME_SIZE = 16 };
+
+/* Zeroed by a fork. Passes to a new thread, caches and all, once its own is gone. */
+struct thread {
+    struct lane lane;
+    uint32_t id; /* never reused */
+    uint32_t ticks_until_solo;
+    uint32_t solo_period;
+    uint64_t position_at_solo;
+    struct stack_cache stacks;
+    pid_t tid;
+    pthread_t handle;
+    char name[THREAD_NAME_SIZE];
+};
+
+enum thread_state {
+    THREAD_OUTSIDE,
+    THREAD_DELEGATING, /* what is called from here is not the program's doing */
+    THREAD_RECORDING,  /* only a signal handler can call a hook now, and its event is missed */
+};
+
+struct thread_slot {
+    struct thread *thread; /* never NULL */
+    enum thread_state state;
+};
+
+extern INTERNAL THREAD_LOCAL struct thread_slot thread_slot;
+
+ALWAYS_INLINE void thread_set_state(enum thread_state state)
+{
+    atomic_signal_fence(memory_order_seq_cst);
+    thread_slot.state = state;
+    atomic_signal_fence(memory_order_seq_cst);
+}
+
+struct thread *thread_enter_slowly(uint32_t wanted);
+
+/*
+ * Returns the thread, delegating and with room for a few events. NULL means pass the call on
+ * unrecorded. `wanted` is the mode bit that the caller found set, or 0 if it needs none.
+ */
+ALWAYS_INLINE struct thread *thread_enter(uint32_t wanted)
+{
+    if (UNLIKELY(thread_slot.state != THREAD_OUTSIDE))
+        return thread_enter_slowly(wanted);
+    thread_set_state(THREAD_DELEGATING);
+    struct thread *thread = thread_slot.thread;
+    if (LIKELY(lane_has_room(&thread->lane)))
+        return thread;
+    thread_set_state(THREAD_OUTSIDE);
+    return thread_enter_slowly(wanted);
+}
+
+ALWAYS_INLINE void thread_leave(void)
+{
+    thread_set_state(THREAD_OUTSIDE);
+}
+
+uint64_t thread_new_tick(struct thread *thread);
+
+/* While no other thread has had an event since this one's last tick, that tick still orders it. */
+ALWAYS_INLINE uint64_t thread_tick(struct thread *thread)
+{
+    /* Another thread's store reaches us by whatever handed us its block. */
+    bool solo = atomic_load_explicit(&agent_control->solo, memory_order_relaxed) == thread->id;
+    return solo ? thread->lane.codec.time : thread_new_tick(thread);
+}
+
+/* For kinds without text. */
+ALWAYS_INLINE void thread_emit(struct thread *thread, enum event_kind kind, const uint64_t *fields)
+{
+    struct lane *lane = &thread->lane;
+    uint64_t tick = thread_tick(thread);
+    lane_commit(lane, codec_put(&lane->codec, lane->cursor, kind, tick, fields));
+}
+
+/* For any kind; fills in the time and the thread. */
+void thread_emit_event(struct thread *thread, struct event *event);
+
+/* The id of the stack above the hook whose frame pointer is `frame`. */
+ALWAYS_INLINE uint32_t thread_stack(struct thread *thread, const uint64_t *frame)
+{
+    uint32_t stack = stacks_capture(&thread->stacks, frame);
+    if (UNLIKELY(agent_mode() & MODE_CHECKED))
+        stacks_check(&thread->stacks, frame, stack);
+    return stack;
+}
+
+/* Runs `work` inside the agent, with errno kept, unless the thread is inside already. */
+void thread_run_inside(void (*work)(void *argument), void *argument);
+/* For hooks that may be the first to run, and that do not go through thread_enter. */
+void thread_ensure_started(void);
+
+#endif

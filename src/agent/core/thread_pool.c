@@ -1,0 +1,123 @@
+#include "agent/core/thread_pool.h"
+
+#include "agent/core/definitions.h"
+
+#include <signal.h>
+#include <stdio.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <unistd.h>
+
+enum { THREADS_TO_TEST = 8 };
+
+/* All under the definitions lock. */
+static PER_IMAGE struct array threads; /* of struct thread * */
+static PER_IMAGE size_t next_to_test;
+static PER_IMAGE uint32_t last_id;
+
+static pthread_key_t exit_key;
+static bool has_exit_key;
+
+/*
+ * A thread frees memory even after its last destructor, so its state is reused only when the
+ * kernel says that it is gone. Testing a few for each new thread keeps most of the pool in use.
+ */
+static struct thread *reclaim(void)
+{
+    pid_t pid = getpid();
+    for (size_t tested = 0; tested < THREADS_TO_TEST && tested < threads.count; tested++) {
+        struct thread *thread = *ARRAY_AT(&threads, struct thread *, next_to_test++ % threads.count);
+        if (tgkill(pid, thread->tid, 0) < 0 && errno == ESRCH && lane_make_room(&thread->lane, 0)) {
+            thread_emit_event(thread, &(struct event){.kind = EVENT_THREAD_END});
+            return thread;
+        }
+    }
+    return NULL;
+}
+
+static struct thread *create(void)
+{
+    if (!array_reserve(&threads, sizeof(struct thread *), 1))
+        return NULL;
+    struct thread *thread =
+        mmap(NULL, sizeof *thread, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (thread == MAP_FAILED)
+        return NULL;
+    if (madvise(thread, sizeof *thread, MADV_WIPEONFORK) < 0 || !lane_open(&thread->lane)) {
+        munmap(thread, sizeof *thread);
+        return NULL;
+    }
+    array_append(&threads, sizeof(struct thread *), &thread, 1);
+    return thread;
+}
+
+static void define(struct thread *thread, const char *name)
+{
+    snprintf(thread->name, sizeof thread->name, "%s", name);
+    definitions_put(&(struct event){.kind = EVENT_THREAD,
+                                    .field = {thread->id, (uint64_t)thread->tid},
+                                    .text = thread->name,
+                                    .text_size = strlen(thread->name)});
+}
+
+struct thread *thread_pool_take(void)
+{
+    char name[THREAD_NAME_SIZE] = "";
+    prctl(PR_GET_NAME, name);
+    definitions_lock();
+    struct thread *thread = reclaim();
+    if (thread || (thread = create())) {
+        thread->id = ++last_id;
+        thread->tid = gettid();
+        thread->handle = pthread_self();
+        thread->ticks_until_solo = 64;
+        thread->stacks.walk.readable_low = thread->stacks.walk.readable_high = 0;
+        define(thread, name);
+        struct lane *lane = &thread->lane;
+        lane_commit(lane, codec_put_begin(&lane->codec, lane->cursor, thread->id, lane->codec.time));
+    }
+    definitions_unlock();
+    if (thread && has_exit_key)
+        pthread_setspecific(exit_key, thread);
+    return thread;
+}
+
+void thread_pool_refresh_name(struct thread *thread)
+{
+    char name[THREAD_NAME_SIZE] = "";
+    if (!thread->id || prctl(PR_GET_NAME, name) < 0 || strcmp(name, thread->name) == 0)
+        return;
+    definitions_lock();
+    define(thread, name);
+    definitions_unlock();
+}
+
+void thread_pool_rename(pthread_t handle, const char *name)
+{
+    /* Handles are reused, so the thread is the newest that had this one, if that is still alive. */
+    struct thread *newest = NULL;
+    definitions_lock();
+    ARRAY_EACH (&threads, struct thread *, each) {
+        if (pthread_equal((*each)->handle, handle) && (!newest || (*each)->id > newest->id))
+            newest = *each;
+    }
+    if (newest && tgkill(getpid(), newest->tid, 0) == 0)
+        define(newest, name);
+    definitions_unlock();
+}
+
+static void refresh_own_name(void *unused)
+{
+    (void)unused;
+    thread_pool_refresh_name(thread_slot.thread);
+}
+
+static void on_thread_exit(void *unused)
+{
+    thread_run_inside(refresh_own_name, unused);
+}
+
+void thread_pool_watch_exits(void)
+{
+    has_exit_key = pthread_key_create(&exit_key, on_thread_exit) == 0;
+}

@@ -1,0 +1,17 @@
+/* Hands out per-thread state, and keeps the daemon told of threads' names. Call from inside the agent. */
+#ifndef AGENT_CORE_THREAD_POOL_H
+#define AGENT_CORE_THREAD_POOL_H
+
+#include "agent/core/thread.h"
+
+/* State for the calling thread; NULL when there is no memory or lane left. */
+struct thread *thread_pool_take(void);
+
+/* `thread` is the calling one. */
+void thread_pool_refresh_name(struct thread *thread);
+void thread_pool_rename(pthread_t handle, const char *name);
+
+/* From the agent's constructor: arranges to read each thread's name once more as it ends. */
+void thread_pool_watch_exits(void);
+
+#endif

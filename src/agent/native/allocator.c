@@ -1,0 +1,191 @@
+/* The hooks of the malloc family. */
+#include "agent/native/allocator.h"
+
+#include "agent/core/definitions.h"
+#include "agent/core/dynsym.h"
+
+#include <dlfcn.h>
+#include <malloc.h>
+#include <stdlib.h>
+
+struct allocator allocator;
+
+static bool bypassed;
+static uintptr_t loader_start;
+static uintptr_t loader_size;
+
+#define FIND(name) (allocator.name = (__typeof__(allocator.name))dynsym_next(#name))
+
+void allocator_find(void)
+{
+    FIND(malloc);
+    FIND(free);
+    FIND(calloc);
+    FIND(realloc);
+    FIND(memalign);
+    FIND(aligned_alloc);
+    FIND(posix_memalign);
+    FIND(valloc);
+    FIND(pvalloc);
+    bypassed = dynsym_definer(_r_debug.r_map, "malloc") != dynsym_own_module();
+
+    struct dl_find_object loader;
+    if (_dl_find_object((void *)_r_debug.r_brk, &loader) == 0) {
+        loader_start = (uintptr_t)loader.dlfo_map_start;
+        loader_size = (uintptr_t)loader.dlfo_map_end - loader_start;
+    }
+}
+
+bool allocator_is_bypassed(void)
+{
+    return bypassed;
+}
+
+void allocator_warn_if_bypassed(void)
+{
+    if (bypassed)
+        definitions_warn(true, CLASS_ALLOC,
+                         "the program has its own malloc, so its allocations cannot be seen; link "
+                         "the allocator as a shared library, or report blocks through tapline.h");
+}
+
+/* Whether an allocation that was not recorded may have come since the thread's last recorded one. */
+ALWAYS_INLINE bool free_is_late(uint32_t mode)
+{
+    return !(mode & CLASS_ALLOC) || ((mode & MODE_SAMPLED) && sampler_has_skipped());
+}
+
+ALWAYS_INLINE struct thread *begin_free(void *block, uint32_t mode)
+{
+    if (!(mode & MODE_FREES) || !block || ((mode & MODE_SAMPLED) && !sampler_may_hold(block)))
+        return NULL;
+    return thread_enter(MODE_FREES);
+}
+
+ALWAYS_INLINE void note_free(void *block)
+{
+    uint32_t mode = agent_mode();
+    struct thread *thread = begin_free(block, mode);
+    if (!thread)
+        return;
+    thread_set_state(THREAD_RECORDING);
+    if (UNLIKELY(mode & MODE_SAMPLED))
+        sampler_forget(block);
+    if (UNLIKELY(free_is_late(mode)))
+        thread_emit(thread, EVENT_FREE_LATE, (uint64_t[]){(uintptr_t)block});
+    else
+        thread_emit(thread, EVENT_FREE, (uint64_t[]){(uintptr_t)block});
+    thread_leave();
+}
+
+void allocator_note_free(void *block)
+{
+    note_free(block);
+}
+
+static void forget_unloaded(void *unused)
+{
+    (void)unused;
+    modules_forget_unloaded();
+}
+
+EXPORT void free(void *block)
+{
+    /*
+     * The loader frees a module's records just after unmapping it, under its lock. Unlike a hook
+     * on dlclose, this sees libc's own unloads too, and comes before the address can be reused.
+     */
+    if (UNLIKELY((uintptr_t)__builtin_return_address(0) - loader_start < loader_size))
+        thread_run_inside(forget_unloaded, NULL);
+    if (!block)
+        return;
+    note_free(block);
+    allocator.free(block);
+}
+
+EXPORT void *malloc(size_t size)
+{
+    return ALLOCATOR_RECORDED(size, allocator.malloc(size));
+}
+
+EXPORT void *calloc(size_t count, size_t size)
+{
+    return ALLOCATOR_RECORDED(count * size, allocator.calloc(count, size));
+}
+
+EXPORT void *memalign(size_t alignment, size_t size)
+{
+    return ALLOCATOR_RECORDED(size, allocator.memalign(alignment, size));
+}
+
+EXPORT void *aligned_alloc(size_t alignment, size_t size)
+{
+    return ALLOCATOR_RECORDED(size, allocator.aligned_alloc(alignment, size));
+}
+
+EXPORT void *valloc(size_t size)
+{
+    return ALLOCATOR_RECORDED(size, allocator.valloc(size));
+}
+
+EXPORT void *pvalloc(size_t size)
+{
+    return ALLOCATOR_RECORDED(size, allocator.pvalloc(size));
+}
+
+EXPORT int posix_memalign(void **out, size_t alignment, size_t size)
+{
+    struct thread *thread = allocator_begin(size);
+    int result = allocator.posix_memalign(out, alignment, size);
+    if (thread)
+        allocator_end(thread, EVENT_ALLOC, result ? NULL : *out, size, __builtin_frame_address(0));
+    return result;
+}
+
+static void *resize(void *block, size_t size, const uint64_t *frame)
+{
+    uint32_t mode = agent_mode();
+    bool is_late = free_is_late(mode);
+    struct thread *allocating = allocator_begin(size);
+    struct thread *thread = allocating ? allocating : begin_free(block, mode);
+    if (!thread)
+        return allocator.realloc(block, size);
+
+    bool was_sampled = block && (mode & MODE_SAMPLED) && sampler_forget(block);
+    if (block)
+        thread_emit(thread, EVENT_REALLOC_FREE, (uint64_t[]){(uintptr_t)block, is_late});
+    void *moved = allocator.realloc(block, size);
+    if (block && !moved && size) {
+        thread_emit(thread, EVENT_REALLOC_FAILED, (uint64_t[]){(uintptr_t)block});
+        if (was_sampled)
+            sampler_remember(block);
+    }
+    if (allocating)
+        return allocator_end(thread, block ? EVENT_REALLOC : EVENT_ALLOC, moved, size, frame);
+    thread_leave();
+    return moved;
+}
+
+/* Keeps the compiler from turning the call into a jump, which would give up the hook's frame. */
+ALWAYS_INLINE void *keeping_frame(void *result)
+{
+    __asm__ volatile("" : "+r"(result));
+    return result;
+}
+
+EXPORT void *realloc(void *block, size_t size)
+{
+    return keeping_frame(resize(block, size, __builtin_frame_address(0)));
+}
+
+EXPORT void *reallocarray(void *block, size_t count, size_t size)
+{
+    if (__builtin_mul_overflow(count, size, &size)) {
+        errno = ENOMEM;
+        return NULL;
+    }
+    /* glibc's calls whichever realloc the program uses. */
+    if (UNLIKELY(bypassed))
+        return realloc(block, size);
+    return keeping_frame(resize(block, size, __builtin_frame_address(0)));
+}

@@ -1,0 +1,60 @@
+/* The allocator behind the hooks, and the steps that every allocating or freeing hook takes. */
+#ifndef AGENT_NATIVE_ALLOCATOR_H
+#define AGENT_NATIVE_ALLOCATOR_H
+
+#include "agent/core/thread.h"
+#include "agent/native/sampler.h"
+
+struct allocator {
+    void *(*malloc)(size_t size);
+    void (*free)(void *block);
+    void *(*calloc)(size_t count, size_t size);
+    void *(*realloc)(void *block, size_t size);
+    void *(*memalign)(size_t alignment, size_t size);
+    void *(*aligned_alloc)(size_t alignment, size_t size);
+    int (*posix_memalign)(void **out, size_t alignment, size_t size);
+    void *(*valloc)(size_t size);
+    void *(*pvalloc)(size_t size);
+};
+
+extern INTERNAL struct allocator allocator;
+
+void allocator_find(void);
+/* Whether a module ahead of the agent has its own malloc, so that the hooks are not called. */
+bool allocator_is_bypassed(void);
+void allocator_warn_if_bypassed(void);
+
+/* Before the real call. NULL means that this allocation is not to be recorded. */
+ALWAYS_INLINE struct thread *allocator_begin(size_t size)
+{
+    uint32_t mode = agent_mode();
+    if (!(mode & CLASS_ALLOC) || ((mode & MODE_SAMPLED) && sampler_skips(size)))
+        return NULL;
+    return thread_enter(CLASS_ALLOC);
+}
+
+/* After the real call, with the thread that allocator_begin gave. `block` may be NULL. */
+ALWAYS_INLINE void *allocator_end(struct thread *thread, enum event_kind kind, void *block,
+                                  size_t size, const uint64_t *frame)
+{
+    thread_set_state(THREAD_RECORDING);
+    if (LIKELY(block) && (!(agent_mode() & MODE_SAMPLED) || sampler_keep(block, size))) {
+        uint32_t stack = thread_stack(thread, frame);
+        thread_emit(thread, kind, (uint64_t[]){(uintptr_t)block, size, stack});
+    }
+    thread_leave();
+    return block;
+}
+
+/* The body of a hook whose real `call` returns a block of `size` bytes. */
+#define ALLOCATOR_RECORDED(size, call)                                                             \
+    __extension__({                                                                                \
+        struct thread *recorder = allocator_begin(size);                                           \
+        recorder ? allocator_end(recorder, EVENT_ALLOC, call, size, __builtin_frame_address(0))    \
+                 : (call);                                                                         \
+    })
+
+/* Records a free, which must come before the real one: after it, another thread may have the block. */
+void allocator_note_free(void *block);
+
+#endif

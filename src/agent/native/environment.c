@@ -1,0 +1,104 @@
+#include "agent/native/environment.h"
+
+#include "agent/core/agent.h"
+
+#include <string.h>
+#include <unistd.h>
+
+static const char preload_prefix[] = "LD_PRELOAD=";
+static const char settings_prefix[] = SETTINGS_VARIABLE "=";
+
+static bool has_prefix(const char *text, const char *prefix)
+{
+    return strncmp(text, prefix, strlen(prefix)) == 0;
+}
+
+/* Not getenv, which some programs replace. */
+static char *value_of(char *const *variables, const char *prefix)
+{
+    for (; variables && *variables; variables++) {
+        if (has_prefix(*variables, prefix))
+            return *variables + strlen(prefix);
+    }
+    return NULL;
+}
+
+static bool preloads_agent(char *const *variables)
+{
+    const char *libraries = value_of(variables, preload_prefix);
+    const char *slash = strrchr(agent_path(), '/');
+    return libraries && strstr(libraries, slash ? slash + 1 : agent_path());
+}
+
+bool environment_read(struct settings *settings)
+{
+    const char *text = value_of(environ, settings_prefix);
+    if (text)
+        settings_parse(text, settings);
+    else
+        settings_init(settings);
+    return preloads_agent(environ);
+}
+
+void environment_hide(void)
+{
+    if (!agent_settings.hidden)
+        return;
+    char **kept = environ;
+    for (char **entry = environ; *entry; entry++) {
+        if (has_prefix(*entry, preload_prefix)) {
+            const char *others = strchr(*entry, ':');
+            if (!others)
+                continue;
+            memmove(*entry + strlen(preload_prefix), others + 1, strlen(others));
+        }
+        if (!has_prefix(*entry, settings_prefix))
+            *kept++ = *entry;
+    }
+    *kept = NULL;
+}
+
+static size_t count_of(char *const *variables)
+{
+    size_t count = 0;
+    while (variables && variables[count])
+        count++;
+    return count;
+}
+
+size_t environment_restored_size(char *const *variables)
+{
+    if (preloads_agent(variables) && (value_of(variables, settings_prefix) || !agent_settings.run))
+        return 0;
+    const char *libraries = value_of(variables, preload_prefix);
+    return (count_of(variables) + 3) * sizeof *variables + sizeof settings_prefix +
+           SETTINGS_MAX_TEXT + sizeof preload_prefix + strlen(agent_path()) + 1 +
+           (libraries ? strlen(libraries) : 0);
+}
+
+char *const *environment_restore(char *const *variables, void *memory)
+{
+    char **restored = memory;
+    char **next = restored;
+    size_t count = count_of(variables);
+    char *text = (char *)(restored + count + 3);
+
+    char *preload = text;
+    const char *libraries = value_of(variables, preload_prefix);
+    text = stpcpy(stpcpy(text, preload_prefix), agent_path());
+    if (libraries)
+        text = stpcpy(stpcpy(text, ":"), libraries);
+    for (size_t i = 0; i < count; i++) {
+        if (!has_prefix(variables[i], settings_prefix))
+            *next++ = has_prefix(variables[i], preload_prefix) ? preload : variables[i];
+    }
+    if (!libraries)
+        *next++ = preload;
+
+    struct settings settings = agent_settings;
+    settings.hidden = true;
+    *next++ = ++text;
+    settings_format(&settings, stpcpy(text, settings_prefix));
+    *next = NULL;
+    return restored;
+}

@@ -1,0 +1,131 @@
+/*
+ * The hooks of C++'s new and delete. No exception may pass through the agent while a thread is
+ * inside it, so the hooks allocate with malloc, as the standard operators do, and hand over to the
+ * real operator only when that fails. A program that replaces any operator keeps all of its own,
+ * and is seen through the malloc calls that they make.
+ */
+#include "agent/native/new.h"
+
+#include "agent/core/dynsym.h"
+#include "agent/native/allocator.h"
+
+#include <sys/mman.h>
+#include <unistd.h>
+
+/* Mangled name, and for new, whether the second argument is an alignment. */
+#define NEW_FORMS(X)                                                                               \
+    X(_Znwm, false)                                                                                \
+    X(_Znam, false)                                                                                \
+    X(_ZnwmRKSt9nothrow_t, false)                                                                  \
+    X(_ZnamRKSt9nothrow_t, false)                                                                  \
+    X(_ZnwmSt11align_val_t, true)                                                                  \
+    X(_ZnamSt11align_val_t, true)                                                                  \
+    X(_ZnwmSt11align_val_tRKSt9nothrow_t, true)                                                    \
+    X(_ZnamSt11align_val_tRKSt9nothrow_t, true)
+
+#define DELETE_FORMS(X)                                                                            \
+    X(_ZdlPv, )                                                                                    \
+    X(_ZdaPv, )                                                                                    \
+    X(_ZdlPvm, )                                                                                   \
+    X(_ZdaPvm, )                                                                                   \
+    X(_ZdlPvRKSt9nothrow_t, )                                                                      \
+    X(_ZdaPvRKSt9nothrow_t, )                                                                      \
+    X(_ZdlPvSt11align_val_t, )                                                                     \
+    X(_ZdaPvSt11align_val_t, )                                                                     \
+    X(_ZdlPvmSt11align_val_t, )                                                                    \
+    X(_ZdaPvmSt11align_val_t, )                                                                    \
+    X(_ZdlPvSt11align_val_tRKSt9nothrow_t, )                                                       \
+    X(_ZdaPvSt11align_val_tRKSt9nothrow_t, )
+
+#define FORM_INDEX(name, aligned) FORM##name,
+#define FORM_NAME(name, aligned) #name,
+
+enum form { NEW_FORMS(FORM_INDEX) DELETE_FORMS(FORM_INDEX) FORM_COUNT };
+
+static const char *const names[] = {NEW_FORMS(FORM_NAME) DELETE_FORMS(FORM_NAME)};
+
+/* Every form takes at most three integer arguments, so one signature serves for all. */
+typedef void *operator_function(uintptr_t first, uintptr_t second, uintptr_t third);
+
+static operator_function *real[FORM_COUNT];
+static bool is_standard;
+
+/* A C++ plugin that a C program loads later must bind as it would without us. */
+static void withdraw_hook(const char *name)
+{
+    Elf64_Sym *symbol = dynsym_in(dynsym_own_module(), name);
+    uintptr_t page_size = (uintptr_t)getpagesize();
+    void *page = (void *)((uintptr_t)(symbol ? &symbol->st_value : NULL) & -page_size);
+    if (page && mprotect(page, page_size, PROT_READ | PROT_WRITE) == 0) {
+        symbol->st_value = 0; /* the loader passes over such symbols */
+        mprotect(page, page_size, PROT_READ);
+    }
+}
+
+void new_find(void)
+{
+    struct link_map *own = dynsym_own_module();
+    const struct link_map *of_malloc = dynsym_definer(own->l_next, "malloc");
+    /* A sanitizer checks that each block is released in the way that it was obtained. */
+    is_standard = !allocator_is_bypassed() && !dynsym_definer(own, "__sanitizer_print_stack_trace");
+    for (enum form form = 0; form < FORM_COUNT; form++) {
+        const struct link_map *next = dynsym_definer(own->l_next, names[form]);
+        real[form] = next ? (operator_function *)dynsym_next(names[form]) : NULL;
+        is_standard &= dynsym_definer(_r_debug.r_map, names[form]) == own &&
+                       (!next || next == of_malloc || dynsym_in(next, "_ZSt15get_new_handlerv") ||
+                        dynsym_in(next, "_ZNSt3__14coutE"));
+        if (!next)
+            withdraw_hook(names[form]);
+    }
+}
+
+static void *allocate_aligned(size_t size, size_t alignment)
+{
+    void *block = NULL;
+    alignment = alignment < sizeof block ? sizeof block : alignment;
+    return allocator.posix_memalign(&block, alignment, size) == 0 ? block : NULL;
+}
+
+ALWAYS_INLINE void *hook_new(enum form form, bool aligned, size_t size, uintptr_t second,
+                             uintptr_t third)
+{
+    if (UNLIKELY(!real[form]))
+        thread_ensure_started();
+    if (LIKELY(is_standard)) {
+        size_t at_least_one = size + !size;
+        void *block = ALLOCATOR_RECORDED(size, aligned ? allocate_aligned(at_least_one, second)
+                                                       : allocator.malloc(at_least_one));
+        if (LIKELY(block))
+            return block;
+    }
+    return real[form](size, second, third);
+}
+
+ALWAYS_INLINE void hook_delete(enum form form, void *block, uintptr_t second, uintptr_t third)
+{
+    if (UNLIKELY(!real[form]))
+        thread_ensure_started();
+    if (UNLIKELY(!is_standard)) {
+        real[form]((uintptr_t)block, second, third);
+        return;
+    }
+    allocator_note_free(block);
+    allocator.free(block);
+}
+
+#define DEFINE_NEW(name, aligned)                                                                  \
+    EXPORT void *hook##name(size_t size, uintptr_t second, uintptr_t third) __asm__(#name);        \
+    void *hook##name(size_t size, uintptr_t second, uintptr_t third)                               \
+    {                                                                                              \
+        return hook_new(FORM##name, aligned, size, second, third);                                 \
+    }
+
+#define DEFINE_DELETE(name, unused)                                                                \
+    EXPORT void hook##name(void *block, uintptr_t second, uintptr_t third) __asm__(#name);         \
+    void hook##name(void *block, uintptr_t second, uintptr_t third)                                \
+    {                                                                                              \
+        hook_delete(FORM##name, block, second, third);                                             \
+    }
+
+NEW_FORMS(DEFINE_NEW)
+DELETE_FORMS(DEFINE_DELETE)

@@ -1,0 +1,88 @@
+#include "agent/native/sampler.h"
+
+#include "common/clock.h"
+#include "common/map.h"
+
+#include <threads.h>
+
+THREAD_LOCAL struct sampler sampler;
+_Atomic uint8_t sampler_filter[1 << SAMPLER_FILTER_BITS];
+
+static PER_IMAGE mtx_t lock;
+static PER_IMAGE struct map picked;
+
+/* SplitMix64. */
+static uint64_t next_random(void)
+{
+    uint64_t value = sampler.random += 0x9e3779b97f4a7c15U;
+    value = (value ^ value >> 30) * 0xbf58476d1ce4e5b9U;
+    value = (value ^ value >> 27) * 0x94d049bb133111ebU;
+    return value ^ value >> 31;
+}
+
+/* -ln(u) for u uniform in (0, 1), by the series for atanh, since the agent cannot link libm. */
+static double next_exponential(void)
+{
+    uint64_t bits = next_random() | 1;
+    int halvings = __builtin_clzll(bits);
+    double fraction = (double)(bits << halvings) * 0x1p-64;
+    double ratio = (1 - fraction) / (1 + fraction);
+    double sum = 0;
+    for (int odd = 15; odd > 0; odd -= 2)
+        sum = sum * ratio * ratio + 1.0 / odd;
+    return halvings * 0.6931471805599453 + 2 * ratio * sum;
+}
+
+static void draw(void)
+{
+    sampler.bytes_to_skip = (uint64_t)(next_exponential() * (double)agent_settings.sample_bytes);
+    sampler.bytes_after_pick = sampler.bytes_to_skip;
+}
+
+bool sampler_picks(size_t size)
+{
+    if (!sampler.random) {
+        sampler.random = clock_now_ns() ^ (uintptr_t)&sampler << 16;
+        draw();
+        if (sampler_skips(size))
+            return false;
+    }
+    draw();
+    return true;
+}
+
+bool sampler_keep(const void *block, size_t size)
+{
+    bool is_picked = sampler_picks(size);
+    if (is_picked)
+        sampler_remember(block);
+    return is_picked;
+}
+
+/* A count that has reached the top stays there, since it may stand for more. */
+static void adjust_filter(const void *block, int change)
+{
+    uint8_t count = atomic_load(sampler_place(block));
+    if (count < UINT8_MAX)
+        atomic_store(sampler_place(block), (uint8_t)(count + change));
+}
+
+void sampler_remember(const void *block)
+{
+    struct host_state host = host_save();
+    mtx_lock(&lock);
+    map_put(&picked, (uintptr_t)block, 1);
+    adjust_filter(block, 1);
+    mtx_unlock(&lock);
+    host_restore(host);
+}
+
+bool sampler_forget(const void *block)
+{
+    mtx_lock(&lock);
+    bool was_picked = map_remove(&picked, (uintptr_t)block);
+    if (was_picked)
+        adjust_filter(block, -1);
+    mtx_unlock(&lock);
+    return was_picked;
+}

@@ -1,0 +1,55 @@
+/*
+ * Picks allocations for --sample. Each byte is picked with the same chance, independently, so a
+ * block of `size` bytes is recorded with probability 1 - exp(-(size + 1) / sample_bytes).
+ */
+#ifndef AGENT_NATIVE_SAMPLER_H
+#define AGENT_NATIVE_SAMPLER_H
+
+#include "agent/core/agent.h"
+
+enum { SAMPLER_FILTER_BITS = 18 };
+
+struct sampler {
+    uint64_t bytes_to_skip;
+    uint64_t bytes_after_pick; /* what bytes_to_skip was just after the last pick */
+    uint64_t random;           /* 0 before the thread's first allocation */
+};
+
+extern INTERNAL THREAD_LOCAL struct sampler sampler;
+/* How many picked blocks hash to each place. A child inherits it along with the blocks. */
+extern INTERNAL _Atomic uint8_t sampler_filter[1 << SAMPLER_FILTER_BITS];
+
+ALWAYS_INLINE bool sampler_skips(size_t size)
+{
+    if (UNLIKELY(size >= sampler.bytes_to_skip))
+        return false;
+    sampler.bytes_to_skip -= size + 1;
+    return true;
+}
+
+ALWAYS_INLINE bool sampler_has_skipped(void)
+{
+    return sampler.bytes_to_skip != sampler.bytes_after_pick;
+}
+
+ALWAYS_INLINE _Atomic uint8_t *sampler_place(const void *block)
+{
+    return &sampler_filter[((uintptr_t)block >> 4) % ARRAY_SIZE(sampler_filter)];
+}
+
+/* Never false for a picked block. */
+ALWAYS_INLINE bool sampler_may_hold(const void *block)
+{
+    /* The pick happened before whatever handed this thread the block. */
+    return atomic_load_explicit(sampler_place(block), memory_order_relaxed);
+}
+
+/* For an allocation that sampler_skips did not skip: says if it is picked. */
+bool sampler_picks(size_t size);
+/* The same, and remembers the block. */
+bool sampler_keep(const void *block, size_t size);
+void sampler_remember(const void *block);
+/* Says if the block had been picked. */
+bool sampler_forget(const void *block);
+
+#endif

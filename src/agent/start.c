@@ -1,0 +1,68 @@
+/* Brings the parts of the agent up, at its first hook or its constructor, whichever comes first. */
+#include "agent/core/dynsym.h"
+#include "agent/core/session.h"
+#include "agent/core/thread_pool.h"
+#include "agent/native/allocator.h"
+#include "agent/native/environment.h"
+#include "agent/native/new.h"
+#include "agent/native/process.h"
+
+#include <stdlib.h>
+#include <threads.h>
+
+static once_flag started = ONCE_FLAG_INIT;
+static const char *own_path;
+
+const char *agent_path(void)
+{
+    return own_path;
+}
+
+static void start(void)
+{
+    allocator_find();
+    new_find();
+    process_find();
+    own_path = dynsym_own_module()->l_name;
+
+    if (!environment_read(&agent_settings))
+        session_decline();
+    if (!session_ensure())
+        return;
+    modules_define_loaded();
+    allocator_warn_if_bypassed();
+}
+
+void agent_start(void)
+{
+    call_once(&started, start);
+}
+
+static void at_exit(int status, void *unused)
+{
+    (void)unused;
+    session_note_exit(status);
+}
+
+/* These take locks that the program may hold when it allocates, so no hook can register them. */
+static void register_handlers(void *unused)
+{
+    (void)unused;
+    thread_pool_watch_exits();
+    pthread_atfork(session_before_fork, session_after_fork_in_parent, session_after_fork_in_child);
+    on_exit(at_exit, NULL);
+}
+
+__attribute__((constructor)) static void construct(void)
+{
+    thread_run_inside(register_handlers, NULL);
+    environment_hide();
+}
+
+/* AddressSanitizer's runtime refuses to start behind a preloaded library unless told otherwise. */
+EXPORT const char *asan_default_options(void) __asm__("__asan_default_options");
+
+const char *asan_default_options(void)
+{
+    return "verify_asan_link_order=0";
+}

@@ -1,0 +1,19 @@
+#include "common/error.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+void error_format(struct error *error, int cause, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(error->message, sizeof error->message, format, arguments);
+    va_end(arguments);
+
+    /* Unlike strerror, strerrordesc_np never allocates, so the agent may come here too. */
+    const char *reason = cause ? strerrordesc_np(cause) : NULL;
+    size_t used = strlen(error->message);
+    if (reason)
+        snprintf(error->message + used, sizeof error->message - used, ": %s", reason);
+}

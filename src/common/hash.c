@@ -1,0 +1,9 @@
+#include "common/hash.h"
+
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
+uint64_t hash_bytes(const void *data, size_t size, uint64_t seed)
+{
+    return XXH3_64bits_withSeed(data ? data : "", data ? size : 0, seed);
+}

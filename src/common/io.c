@@ -1,0 +1,129 @@
+#include "common/io.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+union control {
+    struct cmsghdr aligned;
+    char bytes[CMSG_SPACE(IO_MAX_FDS * sizeof(int)) + CMSG_SPACE(sizeof(struct ucred))];
+};
+
+ssize_t io_send(int socket, const struct iovec *parts, size_t part_count, const int *fds,
+                size_t fd_count, int flags)
+{
+    union control control = {0};
+    struct msghdr message = {.msg_iov = (struct iovec *)parts, .msg_iovlen = part_count};
+    if (fd_count) {
+        message.msg_control = &control;
+        message.msg_controllen = CMSG_SPACE(fd_count * sizeof *fds);
+        control.aligned.cmsg_level = SOL_SOCKET;
+        control.aligned.cmsg_type = SCM_RIGHTS;
+        control.aligned.cmsg_len = CMSG_LEN(fd_count * sizeof *fds);
+        memcpy(control.bytes + CMSG_LEN(0), fds, fd_count * sizeof *fds);
+    }
+    ssize_t sent = TEMP_FAILURE_RETRY(sendmsg(socket, &message, flags | MSG_NOSIGNAL));
+    return sent < 0 ? -errno : sent;
+}
+
+static void take_fds(const struct cmsghdr *header, struct io_extras *extras)
+{
+    for (size_t at = CMSG_LEN(0); at + sizeof(int) <= header->cmsg_len; at += sizeof(int)) {
+        int fd;
+        memcpy(&fd, (const char *)header + at, sizeof fd);
+        if (extras->fd_count < IO_MAX_FDS)
+            extras->fds[extras->fd_count++] = fd;
+        else
+            close(fd);
+    }
+}
+
+ssize_t io_receive(int socket, void *buffer, size_t size, struct io_extras *extras)
+{
+    union control control;
+    struct msghdr message = {.msg_iov = &(struct iovec){buffer, size},
+                             .msg_iovlen = 1,
+                             .msg_control = &control,
+                             .msg_controllen = sizeof control};
+    ssize_t got = TEMP_FAILURE_RETRY(recvmsg(socket, &message, MSG_DONTWAIT | MSG_CMSG_CLOEXEC));
+    if (got < 0)
+        return -errno;
+    for (struct cmsghdr *part = CMSG_FIRSTHDR(&message); part; part = CMSG_NXTHDR(&message, part)) {
+        if (part->cmsg_type == SCM_RIGHTS)
+            take_fds(part, extras);
+        else if (part->cmsg_type == SCM_CREDENTIALS)
+            memcpy(&extras->sender, CMSG_DATA(part), sizeof extras->sender);
+    }
+    return got;
+}
+
+void io_extras_close(struct io_extras *extras)
+{
+    while (extras->fd_count)
+        io_close(&extras->fds[--extras->fd_count]);
+}
+
+int io_write_all(int fd, const void *data, size_t size)
+{
+    for (size_t done = 0; done < size;) {
+        const char *rest = (const char *)data + done;
+        ssize_t written = send(fd, rest, size - done, MSG_NOSIGNAL);
+        if (written < 0 && errno == ENOTSOCK)
+            written = write(fd, rest, size - done);
+        if (written < 0 && errno != EINTR)
+            return -errno;
+        done += written > 0 ? (size_t)written : 0;
+    }
+    return 0;
+}
+
+ssize_t io_read_text(const char *path, char *text, size_t size)
+{
+    text[0] = '\0';
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return -errno;
+    ssize_t length = TEMP_FAILURE_RETRY(read(fd, text, size - 1));
+    if (length < 0)
+        length = -errno;
+    else
+        text[length] = '\0';
+    close(fd);
+    return length;
+}
+
+void io_close(int *fd)
+{
+    if (*fd >= 0)
+        close(*fd);
+    *fd = -1;
+}
+
+bool io_readable(int fd, int timeout_ms)
+{
+    struct pollfd watch = {.fd = fd, .events = POLLIN};
+    return TEMP_FAILURE_RETRY(poll(&watch, 1, timeout_ms)) > 0;
+}
+
+uint64_t io_cookie(int fd)
+{
+    uint64_t cookie = 0;
+    socklen_t size = sizeof cookie;
+    return getsockopt(fd, SOL_SOCKET, SO_COOKIE, &cookie, &size) == 0 ? cookie : 0;
+}
+
+int io_move_high(int fd)
+{
+    /* Below 1024, because a higher number would enlarge the process's descriptor table. */
+    struct rlimit limit = {0};
+    getrlimit(RLIMIT_NOFILE, &limit);
+    int top = limit.rlim_cur < 1024 ? (int)limit.rlim_cur : 1024;
+    int moved = fcntl(fd, F_DUPFD_CLOEXEC, top - top / 8);
+    if (moved < 0)
+        return fd;
+    close(fd);
+    return moved;
+}

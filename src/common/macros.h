@@ -1,0 +1,14 @@
+#ifndef COMMON_MACROS_H
+#define COMMON_MACROS_H
+
+#define ARRAY_SIZE(array) (sizeof(array) / sizeof((array)[0]))
+#define LIKELY(condition) __builtin_expect(!!(condition), 1)
+#define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
+#define ALWAYS_INLINE static inline __attribute__((always_inline))
+#define NOINLINE __attribute__((noinline))
+#define PRINTF(format_index, first) __attribute__((format(printf, format_index, first)))
+
+/* -1, 0 or 1, for sorting. */
+#define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
+
+#endif

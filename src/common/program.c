@@ -1,0 +1,85 @@
+#include "common/program.h"
+
+#include <elf.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/xattr.h>
+#include <unistd.h>
+
+bool program_find(const char *name, char path[PATH_MAX])
+{
+    if (strchr(name, '/'))
+        return snprintf(path, PATH_MAX, "%s", name) < PATH_MAX;
+
+    const char *folders = getenv("PATH");
+    for (const char *folder = folders ? folders : "/bin:/usr/bin";;) {
+        int length = (int)strcspn(folder, ":");
+        snprintf(path, PATH_MAX, "%.*s%s%s", length, folder, length ? "/" : "", name);
+        struct stat file;
+        if (stat(path, &file) == 0 && S_ISREG(file.st_mode) && access(path, X_OK) == 0)
+            return true;
+        if (!folder[length])
+            return false;
+        folder += length + 1;
+    }
+}
+
+static const char *elf_obstacle(int fd)
+{
+    Elf64_Ehdr elf;
+    if (pread(fd, &elf, sizeof elf, 0) != sizeof elf || memcmp(elf.e_ident, ELFMAG, SELFMAG) != 0)
+        return NULL;
+    if (elf.e_ident[EI_CLASS] != ELFCLASS64 || elf.e_machine != EM_X86_64)
+        return "is not an x86-64 program; build it for x86-64";
+
+    for (size_t i = 0; i < elf.e_phnum; i++) {
+        Elf64_Phdr segment;
+        off_t offset = (off_t)(elf.e_phoff + i * sizeof segment);
+        if (pread(fd, &segment, sizeof segment, offset) != sizeof segment)
+            return NULL;
+        if (segment.p_type != PT_INTERP)
+            continue;
+        char loader[256] = "";
+        if (pread(fd, loader, sizeof loader - 1, (off_t)segment.p_offset) > 0 &&
+            strstr(loader, "ld-musl"))
+            return "uses musl; build it against glibc";
+        return NULL;
+    }
+    return "is statically linked; link it dynamically";
+}
+
+const char *program_obstacle(const char *path)
+{
+    struct stat file;
+    if (stat(path, &file) < 0 || !S_ISREG(file.st_mode))
+        return NULL;
+    if (((file.st_mode & S_ISUID) && file.st_uid != getuid()) ||
+        ((file.st_mode & S_ISGID) && (file.st_mode & S_IXGRP) && file.st_gid != getgid()))
+        return "is setuid or setgid; run a copy without that bit";
+    if (getuid() != 0 && getxattr(path, "security.capability", NULL, 0) > 0)
+        return "has file capabilities; run a copy without them";
+    /* The loader has no interpreter of its own, yet it preloads into what it is asked to run. */
+    if (strstr(path, "/ld-linux"))
+        return NULL;
+
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return NULL;
+    const char *obstacle = elf_obstacle(fd);
+    close(fd);
+    return obstacle;
+}
+
+bool program_beside(const char *file, const char *relative, char path[PATH_MAX])
+{
+    char real[PATH_MAX];
+    char joined[PATH_MAX];
+    if (!realpath(file, real))
+        return false;
+    *strrchr(real, '/') = '\0';
+    return snprintf(joined, sizeof joined, "%s/%s", real, relative) < PATH_MAX &&
+           realpath(joined, path);
+}

@@ -1,0 +1,17 @@
+/* Program files: finding them, and telling whether a library can be preloaded. No allocation. */
+#ifndef COMMON_PROGRAM_H
+#define COMMON_PROGRAM_H
+
+#include <limits.h>
+#include <stdbool.h>
+
+/* Looks `name` up as execvp would. */
+bool program_find(const char *name, char path[PATH_MAX]);
+
+/* Why the loader will not preload into this program, worded to follow its name; NULL if it will. */
+const char *program_obstacle(const char *path);
+
+/* The path of `relative`, taken from the folder that holds `file`. */
+bool program_beside(const char *file, const char *relative, char path[PATH_MAX]);
+
+#endif

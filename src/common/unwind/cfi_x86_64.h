@@ -1,0 +1,34 @@
+/* Boils an address's .eh_frame row down to a rule. Takes no lock and does not allocate. */
+#ifndef COMMON_UNWIND_CFI_X86_64_H
+#define COMMON_UNWIND_CFI_X86_64_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+/* How to find the CFA: the stack pointer of the caller. The return address lies just below it. */
+enum unwind_kind {
+    UNWIND_FROM_SP = 1, /* rsp + cfa_offset */
+    UNWIND_FROM_BP,     /* rbp + cfa_offset */
+    UNWIND_REALIGNED,   /* loaded from rbp + cfa_offset; the caller's rbp is at rbp */
+    UNWIND_SIGNAL,      /* rsp points at a ucontext_t */
+    UNWIND_END,         /* the outermost frame, or code without unwind data */
+    UNWIND_OTHER,       /* needs a general unwinder */
+};
+
+struct unwind_rule {
+    int32_t cfa_offset;
+    int16_t bp_offset; /* of the saved rbp from the CFA; 0 if rbp is unchanged */
+    uint16_t kind;
+};
+
+/* A module's bytes. Nothing outside them is read, whatever the tables say. */
+struct unwind_image {
+    const uint8_t *start;
+    size_t size;
+    size_t header_offset; /* of .eh_frame_hdr */
+};
+
+/* `pc` counts from the image's start. For a return address, pass the byte before it. */
+struct unwind_rule cfi_rule(const struct unwind_image *image, uint64_t pc);
+
+#endif

@@ -1,0 +1,49 @@
+#include "protocol/codec.h"
+
+uint8_t *codec_put_begin(struct codec *codec, uint8_t *out, uint32_t thread, uint64_t time)
+{
+    *codec = (struct codec){.thread = thread};
+    return codec_put(codec, out, EVENT_BEGIN, time, (uint64_t[]){thread});
+}
+
+uint8_t *codec_put_event(struct codec *codec, uint8_t *out, const struct event *event)
+{
+    if (event->thread != codec->thread) {
+        out = codec_put(codec, out, EVENT_SWITCH, event->time, (uint64_t[]){event->thread});
+        codec_switch(codec, event->thread);
+    }
+    if (event->kind == EVENT_ALLOC)
+        return codec_put(codec, out, EVENT_ALLOC, event->time, event->field);
+    if (event->kind == EVENT_FREE)
+        return codec_put(codec, out, EVENT_FREE, event->time, event->field);
+
+    out = codec_put(codec, out, event->kind, event->time, event->field);
+    if (!(kind_table[event->kind].flags & KIND_TEXT))
+        return out;
+    size_t size = event->text_size < EVENT_MAX_TEXT ? event->text_size : EVENT_MAX_TEXT;
+    out = varint_put(out, size);
+    return size ? mempcpy(out, event->text, size) : out;
+}
+
+const uint8_t *codec_get_rest(struct codec *codec, const uint8_t *in, const uint8_t *end,
+                              struct event *event)
+{
+    const struct kind_info *kind = &kind_table[event->kind];
+    if (!kind->name)
+        return NULL;
+    in = codec_get_fields(codec, in, event->kind, event);
+    if (event->kind == EVENT_BEGIN)
+        *codec = (struct codec){.thread = (uint32_t)event->field[SWITCH_THREAD]};
+    else if (event->kind == EVENT_SWITCH)
+        codec_switch(codec, (uint32_t)event->field[SWITCH_THREAD]);
+    if (!(kind->flags & KIND_TEXT))
+        return in;
+
+    uint64_t size;
+    in = varint_get(in, &size);
+    if (in > end || size > EVENT_MAX_TEXT || size > (size_t)(end - in))
+        return NULL;
+    event->text = (const char *)in;
+    event->text_size = size;
+    return in + size;
+}

@@ -1,0 +1,33 @@
+/* cJSON without its traps: exact integers, valid UTF-8, strict parsing. */
+#ifndef PROTOCOL_JSON_H
+#define PROTOCOL_JSON_H
+
+#include <cjson/cJSON.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/* Stands for a figure that was not measured: written as null, and read back from it. */
+#define JSON_UNKNOWN UINT64_MAX
+
+/* Takes `item`. `key` must outlive the object; with NULL, the item is added to an array. */
+cJSON *json_add(cJSON *parent, const char *key, cJSON *item);
+void json_add_u64(cJSON *parent, const char *key, uint64_t value);
+void json_add_hex(cJSON *parent, const char *key, uint64_t value);
+/* Bytes that are not UTF-8 become U+FFFD, and NULL becomes null. */
+void json_add_text(cJSON *parent, const char *key, const char *text);
+
+/* All accept NULL for the object. */
+cJSON *json_get(const cJSON *object, const char *key);
+uint64_t json_u64(const cJSON *object, const char *key, uint64_t absent);
+uint64_t json_hex(const cJSON *object, const char *key);
+const char *json_text(const cJSON *object, const char *key, const char *absent);
+bool json_flag(const cJSON *object, const char *key);
+
+/* NULL unless the whole text is one value. */
+cJSON *json_parse(const char *text);
+
+/* The length of the valid UTF-8 character at `text`, or 0. */
+size_t utf8_length(const char *text);
+
+#endif

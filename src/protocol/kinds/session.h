@@ -1,0 +1,86 @@
+/* Events about the process itself, and the definitions that other events refer to. Numbers 0-23. */
+#ifndef PROTOCOL_KINDS_SESSION_H
+#define PROTOCOL_KINDS_SESSION_H
+
+#include <stdint.h>
+
+/* clang-format off */
+#define SESSION_KINDS(X)                                                                           \
+    X(BEGIN,    0,  "begin",    0, 1, 0, 0)                                                        \
+    X(SWITCH,   1,  "switch",   0, 1, 0, 0)                                                        \
+    X(PROCESS,  2,  "process",  0, 8, 0, KIND_CONTEXT | KIND_TEXT)                                 \
+    X(END,      3,  "end",      0, 3, 0, KIND_CONTEXT)                                             \
+    X(ENABLED,  4,  "enabled",  0, 2, 0, KIND_CONTEXT)                                             \
+    X(WARNING,  5,  "warning",  0, 2, 0, KIND_CONTEXT | KIND_TEXT)                                 \
+    X(GAP,      6,  "gap",      0, 2, 0, KIND_CONTEXT)                                             \
+    X(MODULE,   7,  "module",   0, 3, 0, KIND_CONTEXT | KIND_TEXT)                                 \
+    X(LOCATION, 8,  "location", 0, 2, 0, KIND_CONTEXT)                                             \
+    X(STACK,    9,  "stack",    0, 2, 0, KIND_CONTEXT)                                             \
+    X(SYMBOL,   10, "symbol",   0, 5, 0, KIND_CONTEXT | KIND_TEXT)                                 \
+    X(THREAD,   11, "thread",   0, 2, 0, KIND_CONTEXT | KIND_TEXT)                                 \
+    X(THREAD_END, 12, "thread_end", 0, 0, 0, 0)                                                    \
+    X(FORK,     13, "fork",     0, 1, 0, 0)                                                        \
+    X(MEMORY,   14, "memory",   0, 2, 0, 0)
+/* clang-format on */
+
+/* BEGIN opens a block and resets the deltas; SWITCH says whose events follow. */
+enum { SWITCH_THREAD };
+
+/* The text is the program's name, a NUL and its command line. */
+enum {
+    PROCESS_PID,
+    PROCESS_PPID,
+    PROCESS_KEY,        /* random; names this image to its children */
+    PROCESS_PARENT_KEY, /* 0 unless the image is a fork */
+    PROCESS_FORK,       /* which of the parent's forks */
+    PROCESS_RUN,        /* the key of the run or attach, or 0 */
+    PROCESS_FLAGS,
+    PROCESS_SAMPLE_BYTES,
+};
+enum {
+    PROCESS_IS_ROOT = 1 << 0, /* the process that the user named, not a descendant */
+    PROCESS_SINCE_ATTACH = 1 << 1,
+    PROCESS_RUNTIME_SHIFT = 8,
+};
+
+/* The exit code and the signal are stored plus one, and are 0 where unknown. */
+enum { END_STATE, END_EXIT_CODE, END_SIGNAL };
+enum session_state {
+    STATE_RUNNING,
+    STATE_EXITED,
+    STATE_KILLED,
+    STATE_DETACHED,
+    STATE_LOST,
+    STATE_REPLACED, /* by exec */
+    STATE_COUNT,
+};
+
+enum { ENABLED_ON, ENABLED_OFF };
+
+enum { WARNING_INCOMPLETE, WARNING_UNMEASURED_CLASSES };
+
+/* The gap ends at the event's time. */
+enum { GAP_FROM_NS, GAP_LOST_EVENTS };
+
+/* Modules, locations and stacks are numbered from 1, in the order of their definitions. */
+enum { MODULE_KEY, MODULE_HEAD_SIZE, MODULE_BASE }; /* the text is the path */
+enum { LOCATION_MODULE, LOCATION_OFFSET };          /* module 0: the offset is an address */
+enum { STACK_CALLER_DISTANCE, STACK_LOCATION };     /* the stack's own id less its caller's */
+enum { MAX_MODULES = 0xffff, MAX_STACKS = 1 << 23, MAX_FRAMES = 128 };
+
+#define LOCATION_OFFSET_MASK (UINT64_MAX >> 16)
+
+static inline uint64_t location_key(uint64_t module, uint64_t offset)
+{
+    return module << 48 | (offset & LOCATION_OFFSET_MASK);
+}
+
+/* One for each frame at a location, innermost first. The text is function, NUL, file. */
+enum { SYMBOL_MODULE_KEY, SYMBOL_OFFSET, SYMBOL_DEPTH, SYMBOL_LINE, SYMBOL_FLAGS };
+enum { SYMBOL_INLINED = 1 << 0 };
+
+enum { THREAD_ID, THREAD_TID }; /* the text is the name */
+enum { FORK_NUMBER };
+enum { MEMORY_RSS_BYTES, MEMORY_PEAK_RSS_BYTES };
+
+#endif

@@ -1,0 +1,73 @@
+#include "protocol/settings.h"
+
+#include "common/io.h"
+#include "protocol/shared.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+static const struct field {
+    const char *label;
+    size_t offset;
+} fields[] = {
+    {"mode=", offsetof(struct settings, mode)},
+    {"sample=", offsetof(struct settings, sample_bytes)},
+    {"stall=", offsetof(struct settings, max_stall_ms)},
+    {"run=", offsetof(struct settings, run)},
+    {"root=", offsetof(struct settings, root_pid)},
+    {"children=", offsetof(struct settings, children)},
+    {"hidden=", offsetof(struct settings, hidden)},
+    {"door=", offsetof(struct settings, door_fd)},
+    {"cookie=", offsetof(struct settings, door_cookie)},
+};
+
+/* Comes last and takes the rest, since a path may hold commas. */
+static const char socket_label[] = "socket=";
+
+bool settings_debug(const char *word)
+{
+    const char *list = getenv("TAPLINE_DEBUG");
+    return list && strstr(list, word);
+}
+
+void settings_init(struct settings *settings)
+{
+    *settings = (struct settings){.mode = classes_default(), .max_stall_ms = 5000, .children = 1};
+
+    /* The kernel takes the TSC off this list when it finds the processors' counters apart. */
+    char sources[256];
+    io_read_text("/sys/devices/system/clocksource/clocksource0/available_clocksource", sources,
+                 sizeof sources);
+    if ((strncmp(sources, "tsc ", 4) != 0 && !strstr(sources, " tsc ")) || settings_debug("no-tsc"))
+        settings->mode |= MODE_COUNTER;
+    if (settings_debug("check-stacks"))
+        settings->mode |= MODE_CHECKED;
+}
+
+void settings_format(const struct settings *settings, char text[SETTINGS_MAX_TEXT])
+{
+    size_t used = 0;
+    for (size_t i = 0; i < ARRAY_SIZE(fields); i++) {
+        uint64_t value = *(const uint64_t *)((const char *)settings + fields[i].offset);
+        used += (size_t)snprintf(text + used, SETTINGS_MAX_TEXT - used, "%s%" PRIu64 ",",
+                                 fields[i].label, value);
+    }
+    snprintf(text + used, SETTINGS_MAX_TEXT - used, "%s%s", socket_label, settings->socket);
+}
+
+void settings_parse(const char *text, struct settings *settings)
+{
+    for (; *text; text += strcspn(text, ","), text += *text == ',') {
+        if (strncmp(text, socket_label, strlen(socket_label)) == 0) {
+            snprintf(settings->socket, sizeof settings->socket, "%s", text + strlen(socket_label));
+            return;
+        }
+        for (size_t i = 0; i < ARRAY_SIZE(fields); i++) {
+            size_t length = strlen(fields[i].label);
+            if (strncmp(text, fields[i].label, length) == 0)
+                *(uint64_t *)((char *)settings + fields[i].offset) = strtoull(text + length, NULL, 10);
+        }
+    }
+}

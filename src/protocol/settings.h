@@ -1,0 +1,37 @@
+/* How an agent is to profile. It travels in one environment variable. No allocation. */
+#ifndef PROTOCOL_SETTINGS_H
+#define PROTOCOL_SETTINGS_H
+
+#include "protocol/address.h"
+
+#include <stddef.h>
+#include <stdint.h>
+
+#define SETTINGS_VARIABLE "TAPLINE_AGENT"
+
+enum { SETTINGS_MAX_TEXT = 512 };
+
+struct settings {
+    uint64_t mode; /* classes and MODE_ bits to start with */
+    uint64_t sample_bytes;
+    uint64_t max_stall_ms;
+    uint64_t run;      /* the run's key; 0 for an agent loaded by hand */
+    uint64_t root_pid; /* the process that the user named */
+    uint64_t children; /* whether its descendants are profiled too */
+    uint64_t hidden;   /* the program dropped our variables, so it should not see them again */
+    /* An inherited socket to the daemon, which still works after a chroot or change of user. */
+    uint64_t door_fd;
+    uint64_t door_cookie;
+    char socket[ADDRESS_MAX_PATH]; /* the way in when the door has been closed */
+};
+
+/* The defaults, with the choices that depend on this machine and on TAPLINE_DEBUG. */
+void settings_init(struct settings *settings);
+void settings_format(const struct settings *settings, char text[SETTINGS_MAX_TEXT]);
+/* Leaves alone whatever the text does not name. */
+void settings_parse(const char *text, struct settings *settings);
+
+/* Whether the list in TAPLINE_DEBUG has this word. */
+bool settings_debug(const char *word);
+
+#endif

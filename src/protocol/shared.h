@@ -1,0 +1,77 @@
+/*
+ * The sealed memfd that an agent shares with the daemon: a control page, then one lane for each
+ * thread. A thread sends its lane's block when it is full. The daemon reads the unsent tails from
+ * here, which is why figures are live and a kill loses nothing. Each side distrusts what it reads.
+ */
+#ifndef PROTOCOL_SHARED_H
+#define PROTOCOL_SHARED_H
+
+#include "protocol/classes.h"
+#include "protocol/tick_x86_64.h"
+
+#include <stdalign.h>
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+enum {
+    SHARED_CONTROL_SIZE = 4096,
+    SHARED_LANE_SIZE = 64 * 1024,
+    SHARED_LANE_CAPACITY = SHARED_LANE_SIZE - 128,
+    SHARED_MAX_LANES = 32768,
+    SHARED_DEFINITIONS_LANE = 0, /* holds what must be known before any thread's events */
+};
+
+/* Bits of `mode`, above those of the classes. */
+enum {
+    MODE_FREES = 1 << 16,    /* allocations have been recorded, so frees matter from now on */
+    MODE_SAMPLED = 1 << 17,  /* only some allocations are recorded */
+    MODE_CHECKED = 1 << 18,  /* every stack is compared with the general unwinder's */
+    MODE_COUNTER = 1 << 19,  /* ticks come from `counter`, since the TSC is not reliable */
+};
+
+struct shared_control {
+    _Atomic uint32_t mode;
+    /*
+     * The one thread that may reuse its last tick instead of reading the clock, or 0. Any other
+     * thread clears it after taking a tick, and so does the daemon at each cut.
+     */
+    _Atomic uint32_t solo;
+
+    alignas(64) _Atomic uint64_t counter;
+
+    /* Written by the agent. */
+    alignas(64) uint64_t start_tick;
+    uint64_t start_ns;
+    _Atomic uint32_t lane_count;
+    _Atomic uint32_t exit_code;     /* plus one; 0 until the program exits */
+    _Atomic uint32_t execs_pending; /* calls of exec that have not failed */
+    _Atomic uint64_t lost_events;   /* while the daemon was not reading */
+    _Atomic uint64_t missed_events; /* for want of memory, or inside the agent itself */
+
+    /* Written by the daemon: rises for as long as it reads. */
+    alignas(64) _Atomic uint64_t heartbeat;
+};
+
+/* Positions count all bytes ever written to the lane. `data` holds those from start to end. */
+struct shared_lane {
+    _Atomic uint64_t start; /* rises before `data` is overwritten; the daemon rereads it after a copy */
+    _Atomic uint64_t end;   /* stored with release after each event */
+    alignas(64) _Atomic uint64_t taken; /* how far the daemon has read */
+    alignas(64) uint8_t data[SHARED_LANE_CAPACITY];
+};
+_Static_assert(sizeof(struct shared_lane) == SHARED_LANE_SIZE, "lanes are whole pages");
+
+/* A tick that is later than that of anything which happened before the call, on any thread. */
+static inline uint64_t shared_tick(struct shared_control *control, uint32_t mode)
+{
+    return mode & MODE_COUNTER ? atomic_fetch_add(&control->counter, 1) + 1 : tick_read();
+}
+
+static inline void shared_switch_classes(struct shared_control *control, uint32_t on, uint32_t off)
+{
+    atomic_fetch_or(&control->mode, on | (on & CLASS_ALLOC ? MODE_FREES : 0));
+    atomic_fetch_and(&control->mode, ~off);
+}
+
+#endif
