@@ -25,6 +25,16 @@ uint8_t *codec_put_event(struct codec *codec, uint8_t *out, const struct event *
     return size ? mempcpy(out, event->text, size) : out;
 }
 
+uint16_t codec_measure(const struct event *event)
+{
+    uint8_t scratch[2 * CODEC_SLACK];
+    struct codec codec = {0};
+    uint8_t *end = codec_put(&codec, scratch, event->kind, 0, event->field);
+    if (!(kind_table[event->kind].flags & KIND_TEXT))
+        return (uint16_t)(end - scratch);
+    return (uint16_t)((size_t)(varint_put(end, event->text_size) - scratch) + event->text_size);
+}
+
 const uint8_t *codec_get_rest(struct codec *codec, const uint8_t *in, const uint8_t *end,
                               struct event *event)
 {

@@ -84,6 +84,9 @@ uint8_t *codec_put_begin(struct codec *codec, uint8_t *out, uint32_t thread, uin
 /* Writes a whole event, after a SWITCH if it needs one. */
 uint8_t *codec_put_event(struct codec *codec, uint8_t *out, const struct event *event);
 
+/* The size of an event that is not timed, for one that has never been encoded. */
+uint16_t codec_measure(const struct event *event);
+
 /* The room that codec_put_event may need. */
 static inline size_t codec_room(const struct event *event)
 {

@@ -1,0 +1,87 @@
+# Sources are found by folder, and a feature adds its own flags and rules in mk/.
+VERSION := 0.1.0
+BUILD ?= build
+PREFIX ?= /usr/local
+CFLAGS ?= -O2 -g
+PYTHON := /usr/bin/python3
+
+WARNINGS := -Wall -Wextra -Wconversion -Wshadow -Wvla $(if $(STRICT),-Werror)
+LANGUAGE := -std=c11 -D_GNU_SOURCE -DTAPLINE_VERSION='"$(VERSION)"' -Isrc -I.
+SANITIZERS := $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all)
+
+sources = $(sort $(shell find $(1) -name '*.c'))
+objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
+agent_objects = $(patsubst %.c,$(BUILD)/agent/%.o,$(1))
+
+BASE_SOURCES := $(call sources,src/common src/protocol)
+DECODE_SOURCES := $(call sources,src/decode)
+DAEMON_SOURCES := $(call sources,src/daemon)
+CLIENT_SOURCES := $(call sources,clients)
+AGENT_SOURCES := $(call sources,src/agent)
+
+DECODE_LIBS := -lcjson -lzstd -ldw -lelf -liberty -lm
+DAEMON_LIBS := -luv
+CLIENT_LIBS :=
+
+AGENT := $(BUILD)/lib/tapline/libtapline-agent.so
+PROGRAMS := $(BUILD)/bin/tapline $(BUILD)/bin/taplined
+MANUALS := $(patsubst man/%.scd,$(BUILD)/man/%,$(wildcard man/*.scd))
+
+.PHONY: all manuals install clean
+.SECONDARY:
+.DELETE_ON_ERROR:
+all: $(PROGRAMS) $(AGENT)
+
+include $(sort $(wildcard mk/*.mk))
+
+$(BUILD)/obj/%.o: %.c
+	@mkdir -p $(@D)
+	$(CC) $(LANGUAGE) $(WARNINGS) $(SANITIZERS) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c $< -o $@
+
+# Objects and not archives, because registered rows have no other reference to pull them in.
+SHARED_OBJECTS := $(call objects,$(BASE_SOURCES) $(DECODE_SOURCES))
+LINK = $(CC) $(SANITIZERS) $(CFLAGS) $(LDFLAGS) -pthread -Wl,--as-needed -o $@ $^ $(DECODE_LIBS)
+
+$(BUILD)/bin/taplined: $(call objects,$(DAEMON_SOURCES)) $(SHARED_OBJECTS)
+	@mkdir -p $(@D)
+	$(LINK) $(DAEMON_LIBS)
+
+$(BUILD)/bin/tapline: $(call objects,$(CLIENT_SOURCES)) $(SHARED_OBJECTS)
+	@mkdir -p $(@D)
+	$(LINK) $(CLIENT_LIBS)
+
+# Without the no-builtin flags, the compiler may turn one hook into a call of another.
+AGENT_FLAGS += -fPIC -fvisibility=hidden -fno-plt -ffunction-sections -fdata-sections \
+	-fexceptions -fno-builtin-malloc -fno-builtin-calloc -fno-builtin-realloc -fno-builtin-free
+
+$(BUILD)/agent/%.o: %.c
+	@mkdir -p $(@D)
+	$(CC) $(LANGUAGE) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) $(AGENT_FLAGS) -MMD -MP -c $< -o $@
+
+$(BUILD)/agent/base.a: $(call agent_objects,$(BASE_SOURCES))
+	$(RM) $@
+	$(AR) rcs $@ $^
+
+$(AGENT): $(call agent_objects,$(AGENT_SOURCES)) $(BUILD)/agent/base.a src/agent/agent.ld
+	@mkdir -p $(@D)
+	$(CC) $(CFLAGS) $(LDFLAGS) -shared -static-libgcc -o $@ $(filter %.o %.a,$^) \
+		-Wl,-T,src/agent/agent.ld,--exclude-libs,ALL,--gc-sections,-z,defs,-z,text,-z,now
+
+manuals: $(MANUALS)
+
+$(BUILD)/man/%: man/%.scd
+	@mkdir -p $(@D)
+	scdoc < $< > $@
+
+install: all manuals
+	install -D -t "$(DESTDIR)$(PREFIX)/bin" $(PROGRAMS)
+	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/lib/tapline" $(AGENT)
+	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/include" src/agent/api/tapline.h
+	for page in $(MANUALS); do \
+		install -D -m 644 -t "$(DESTDIR)$(PREFIX)/share/man/man$${page##*.}" $$page || exit; \
+	done
+
+clean:
+	$(RM) -r $(BUILD)
+
+-include $(shell find $(BUILD)/obj $(BUILD)/agent -name '*.d' 2>/dev/null)

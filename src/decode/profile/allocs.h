@@ -1,0 +1,80 @@
+/*
+ * Allocations by site, where a site is a stack, a thread, a heap and a type. Heap 0 is malloc's.
+ * The others are the program's pools, which lie inside other memory and so stay out of the totals.
+ */
+#ifndef DECODE_PROFILE_ALLOCS_H
+#define DECODE_PROFILE_ALLOCS_H
+
+#include "decode/profile/live.h"
+#include "decode/profile/profile.h"
+
+/* In a sampled session, counts are estimates in units of 2^-ALLOCS_FRACTION_BITS. */
+enum { ALLOCS_FRACTION_BITS = 16, ALLOCS_SIZE_CLASSES = 48 };
+
+struct site_key {
+    uint64_t stack, thread, heap;
+    uint64_t type;      /* a text; 0 for native blocks */
+    uint64_t inherited; /* its blocks came from the parent of a fork */
+};
+
+struct site_row {
+    uint64_t count, bytes, live_count, live_bytes, temporary_count;
+    /* What the site held at peak number `peak_number`. If that is not the latest, see site_peak. */
+    uint64_t peak_count, peak_bytes, peak_number;
+};
+
+struct alloc_totals {
+    uint64_t live_bytes, peak_bytes, peak_number, peak_time_ns;
+    uint64_t unseen_frees; /* addresses given out again while their blocks seemed live */
+};
+
+/* Class n holds the sizes above 2^(n-1) up to 2^n. */
+struct thread_sizes {
+    struct {
+        uint64_t count, bytes;
+    } classes[ALLOCS_SIZE_CLASSES];
+};
+
+struct pool_row {
+    uint64_t name, live_bytes, peak_bytes;
+};
+
+struct allocs {
+    struct alloc_totals totals;
+    struct array site_keys; /* a site's id is its index; site 0 is not used */
+    struct array sites;
+    struct array sizes; /* by thread row */
+    struct array pools; /* by heap, from heap 1 */
+
+    struct live live;
+    struct map site_ids;
+    struct array last_sites;  /* by stack */
+    struct array last_blocks; /* by thread row: the address that a temporary would have */
+    struct map other_blocks;  /* the same for the threads that share a row */
+    struct map resizing;      /* by thread: the block that a realloc in progress has freed */
+    uint32_t pool_heaps[MAX_POOLS + 1]; /* by the id in events */
+};
+
+extern const struct part allocs_part;
+
+/* Applies the ALLOC and FREE events at the start of `events`, and returns how many there were. */
+size_t allocs_apply_run(struct profile *profile, const struct event *events, size_t count);
+
+/* The site's id, which is made if need be; 0 when out of memory. */
+uint32_t allocs_site(struct profile *profile, struct site_key key);
+
+/* Turns a stored count into a number of blocks. */
+uint64_t allocs_whole(const struct profile *profile, uint64_t count);
+
+/* A site that has not changed since the latest peak still holds what it held then. */
+static inline struct site_row site_peak(const struct allocs *allocs, struct site_row site)
+{
+    if (site.peak_number != allocs->totals.peak_number) {
+        site.peak_count = site.live_count;
+        site.peak_bytes = site.live_bytes;
+        site.peak_number = allocs->totals.peak_number;
+    }
+    return site;
+}
+
+#endif

@@ -1,0 +1,101 @@
+#include "decode/profile/process.h"
+
+#include "decode/profile/texts.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+
+enum { MAX_WARNINGS = 50 };
+
+static void add_warning(struct profile *profile, const char *text, size_t size)
+{
+    static const char overflow[] = "there were more warnings than are kept";
+    struct array *warnings = &profile->process->warnings;
+    uint64_t id = warnings->count < MAX_WARNINGS ? texts_add(profile, text, size)
+                                                 : texts_add(profile, overflow, sizeof overflow);
+    ARRAY_EACH (warnings, uint64_t, known) {
+        if (*known == id)
+            return;
+    }
+    uint64_t *row = PROFILE_ADD(profile, warnings, uint64_t);
+    if (row)
+        *row = id;
+}
+
+void process_warn(struct profile *profile, bool incomplete, const char *format, ...)
+{
+    char text[1024];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(text, sizeof text, format, arguments);
+    va_end(arguments);
+    profile->process->row.incomplete |= incomplete;
+    add_warning(profile, text, sizeof text);
+}
+
+static void describe(struct profile *profile, struct process_row *row, const struct event *event)
+{
+    row->pid = event->field[PROCESS_PID];
+    row->ppid = event->field[PROCESS_PPID];
+    row->key = event->field[PROCESS_KEY];
+    row->parent_key = event->field[PROCESS_PARENT_KEY];
+    row->fork = event->field[PROCESS_FORK];
+    row->run = event->field[PROCESS_RUN];
+    row->flags = event->field[PROCESS_FLAGS];
+    row->sample_bytes = event->field[PROCESS_SAMPLE_BYTES];
+    row->name = texts_add_event(profile, event);
+    size_t size;
+    const char *command = event_second_text(event, &size);
+    row->command = texts_add(profile, command, size);
+}
+
+static uint64_t larger(uint64_t a, uint64_t b)
+{
+    return a > b ? a : b;
+}
+
+static void apply(struct profile *profile, void *state, const struct event *event)
+{
+    struct process_row *row = &((struct process *)state)->row;
+    switch (event->kind) {
+    case EVENT_PROCESS:
+        describe(profile, row, event);
+        break;
+    case EVENT_END:
+        row->state = event->field[END_STATE];
+        row->exit_code = event->field[END_EXIT_CODE];
+        row->signal = event->field[END_SIGNAL];
+        break;
+    case EVENT_ENABLED:
+        row->enabled = (row->enabled | event->field[ENABLED_ON]) & ~event->field[ENABLED_OFF];
+        row->ever_enabled |= row->enabled;
+        break;
+    case EVENT_WARNING:
+        row->incomplete |= event->field[WARNING_INCOMPLETE] != 0;
+        row->unmeasured |= event->field[WARNING_UNMEASURED_CLASSES];
+        add_warning(profile, event->text, event->text_size);
+        break;
+    case EVENT_GAP:
+        row->first_gap_ns = row->gaps++ ? row->first_gap_ns : event->field[GAP_FROM_NS];
+        row->last_gap_ns = event->time;
+        row->lost_events += event->field[GAP_LOST_EVENTS];
+        break;
+    case EVENT_MEMORY:
+        row->rss_bytes = event->field[MEMORY_RSS_BYTES];
+        row->peak_rss_bytes = larger(row->peak_rss_bytes, event->field[MEMORY_PEAK_RSS_BYTES]);
+        break;
+    default:
+        break;
+    }
+}
+
+static const struct table_info tables[] = {
+    TABLE("process", struct process, row, struct process_row, TABLE_SINGLE),
+    TABLE("kinds", struct process, kinds, struct kind_stats[KIND_LIMIT], TABLE_SINGLE),
+    TABLE("warnings", struct process, warnings, uint64_t, 0),
+    {0},
+};
+
+const struct part process_part = {sizeof(struct process), tables, EVENT_PROCESS, EVENT_MEMORY,
+                                  .apply = apply};
+REGISTER(profile_parts, process_part);

@@ -1,0 +1,64 @@
+/* Who was profiled, how it ended, what could not be seen, and the statistics of its stream. */
+#ifndef DECODE_PROFILE_PROCESS_H
+#define DECODE_PROFILE_PROCESS_H
+
+#include "decode/profile/profile.h"
+
+struct process_row {
+    uint64_t pid, ppid, key, parent_key, fork, run, flags, sample_bytes; /* as in PROCESS */
+    uint64_t name, command;                                              /* texts */
+    uint64_t state, exit_code, signal;                                   /* as in END */
+    uint64_t enabled, ever_enabled, unmeasured;                          /* classes */
+    uint64_t incomplete, out_of_memory;
+    uint64_t gaps, lost_events, first_gap_ns, last_gap_ns;
+    uint64_t time_ns; /* of the latest event */
+    uint64_t rss_bytes, peak_rss_bytes;
+    uint64_t blocks, block_bytes; /* as sent or stored, with headers */
+    uint64_t id;                  /* the session's number */
+};
+
+struct kind_stats {
+    uint64_t count, bytes;
+    uint64_t sizes; /* a bit for each encoded size below 64 that occurred */
+    uint64_t min_large, max_large;
+};
+
+struct process {
+    struct process_row row;
+    struct kind_stats kinds[KIND_LIMIT];
+    struct array warnings; /* texts */
+};
+
+extern const struct part process_part;
+
+/* Repeats are dropped. */
+void process_warn(struct profile *profile, bool incomplete, const char *format, ...) PRINTF(3, 4);
+
+static inline enum runtime process_runtime(const struct process_row *row)
+{
+    return (enum runtime)(row->flags >> PROCESS_RUNTIME_SHIFT & 0xf);
+}
+
+static inline void process_count_block(struct process *process, size_t size)
+{
+    process->row.blocks++;
+    process->row.block_bytes += size;
+}
+
+ALWAYS_INLINE void process_count(struct process *process, const struct event *event)
+{
+    struct kind_stats *kind = &process->kinds[event->kind];
+    uint64_t size = event->encoded_size;
+    kind->count++;
+    kind->bytes += size;
+    if (LIKELY(size < 64)) {
+        kind->sizes |= UINT64_C(1) << size;
+    } else {
+        kind->min_large = kind->min_large && kind->min_large < size ? kind->min_large : size;
+        kind->max_large = kind->max_large > size ? kind->max_large : size;
+    }
+    if (event->time > process->row.time_ns)
+        process->row.time_ns = event->time;
+}
+
+#endif

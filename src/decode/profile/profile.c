@@ -1,0 +1,149 @@
+#include "decode/profile/profile.h"
+
+#include "decode/profile/allocs.h"
+#include "decode/profile/process.h"
+#include "decode/profile/stacks.h"
+#include "decode/profile/texts.h"
+#include "decode/profile/threads.h"
+
+#include <assert.h>
+#include <stdlib.h>
+
+void *profile_part(const struct profile *profile, const struct part *part)
+{
+    size_t index = 0;
+    while (REGISTRY_AT(profile_parts, index) != part)
+        index++;
+    return profile->states[index];
+}
+
+struct profile *profile_create(void)
+{
+    assert(REGISTRY_COUNT(profile_parts) <= PROFILE_MAX_PARTS);
+    struct profile *profile = calloc(1, sizeof *profile);
+    if (!profile)
+        return NULL;
+    REGISTRY_EACH (profile_parts, part) {
+        profile->states[part_index] = calloc(1, part->state_size);
+        if (!profile->states[part_index]) {
+            profile_destroy(profile);
+            return NULL;
+        }
+        for (unsigned kind = part->first_kind; part->apply && kind <= part->last_kind; kind++)
+            profile->kind_parts[kind] |= 1U << part_index;
+    }
+    profile->process = profile_part(profile, &process_part);
+    profile->texts = profile_part(profile, &texts_part);
+    profile->stacks = profile_part(profile, &stacks_part);
+    profile->threads = profile_part(profile, &threads_part);
+    profile->allocs = profile_part(profile, &allocs_part);
+    return profile;
+}
+
+void profile_destroy(struct profile *profile)
+{
+    if (!profile)
+        return;
+    REGISTRY_EACH (profile_parts, part) {
+        char *state = profile->states[part_index];
+        if (state && part->deinit)
+            part->deinit(state);
+        for (const struct table_info *table = part->tables; state && table->name; table++) {
+            if (!(table->flags & TABLE_SINGLE))
+                array_deinit((struct array *)(state + table->offset));
+        }
+        free(state);
+    }
+    free(profile);
+}
+
+void profile_settle(struct profile *profile)
+{
+    REGISTRY_EACH (profile_parts, part) {
+        if (part->settle)
+            part->settle(profile, profile->states[part_index]);
+    }
+}
+
+static bool copy_table(const struct table_info *table, const char *from, char *to)
+{
+    if (table->flags & TABLE_SINGLE)
+        return memcpy(to + table->offset, from + table->offset, table->row_size);
+    const struct array *rows = (const struct array *)(from + table->offset);
+    return array_append((struct array *)(to + table->offset), table->row_size, rows->items,
+                        rows->count);
+}
+
+static struct profile *copy_tables(struct profile *profile, unsigned required_flags)
+{
+    struct profile *copy = profile_create();
+    if (!copy)
+        return NULL;
+    REGISTRY_EACH (profile_parts, part) {
+        for (const struct table_info *table = part->tables; table->name; table++) {
+            if ((table->flags & required_flags) == required_flags &&
+                !copy_table(table, profile->states[part_index], copy->states[part_index])) {
+                profile_destroy(copy);
+                return NULL;
+            }
+        }
+    }
+    return copy;
+}
+
+struct profile *profile_copy(struct profile *profile)
+{
+    profile_settle(profile);
+    return copy_tables(profile, 0);
+}
+
+struct profile *profile_fork(struct profile *parent)
+{
+    struct profile *child = copy_tables(parent, TABLE_INHERITED);
+    REGISTRY_EACH (profile_parts, part) {
+        if (child && part->inherit)
+            part->inherit(child, child->states[part_index], parent->states[part_index]);
+    }
+    return child;
+}
+
+void profile_apply(struct profile *profile, const struct event *events, size_t count)
+{
+    for (size_t done = 0; done < count; done++) {
+        done += allocs_apply_run(profile, events + done, count - done);
+        if (done == count)
+            break;
+        const struct event *event = &events[done];
+        process_count(profile->process, event);
+        for (uint32_t parts = profile->kind_parts[event->kind]; parts; parts &= parts - 1) {
+            int index = __builtin_ctz(parts);
+            REGISTRY_AT(profile_parts, index)->apply(profile, profile->states[index], event);
+        }
+    }
+}
+
+static void take(void *profile, const struct event *events, size_t count)
+{
+    profile_apply(profile, events, count);
+}
+
+struct event_sink profile_sink(struct profile *profile)
+{
+    return (struct event_sink){take, profile};
+}
+
+void *profile_add_row(struct profile *profile, struct array *table, size_t row_size)
+{
+    void *row = array_extend(table, row_size, 1);
+    if (!row)
+        profile->process->row.out_of_memory = true;
+    return row;
+}
+
+bool profile_map_put(struct profile *profile, struct map *map, uint64_t key, uint64_t value)
+{
+    bool done = map_put(map, key, value);
+    if (!done)
+        profile->process->row.out_of_memory = true;
+    return done;
+}

@@ -1,0 +1,93 @@
+/*
+ * The aggregates of one session. A profile is a set of parts, each taking some kinds of event. What
+ * a part keeps in its tables is copied for queries, stored and inherited with no code of its own;
+ * the rest of its state serves only to apply events, and is zero in a copy. Not thread-safe.
+ *
+ * Rows consist of uint64_t columns. A stored table may have fewer columns than today's, so new ones
+ * go at the end. A stored table is untrusted: check an id from a row before using it as an index.
+ */
+#ifndef DECODE_PROFILE_PROFILE_H
+#define DECODE_PROFILE_PROFILE_H
+
+#include "common/array.h"
+#include "common/map.h"
+#include "common/registry.h"
+#include "decode/event.h"
+
+struct profile;
+
+enum {
+    TABLE_SINGLE = 1 << 0,    /* the member is one row, not a struct array of them */
+    TABLE_INHERITED = 1 << 1, /* a forked child starts with a copy */
+};
+
+struct table_info {
+    const char *name; /* stored, so it never changes */
+    size_t offset;    /* in the part's state */
+    size_t row_size;
+    unsigned flags;
+};
+
+#define TABLE(name, state, member, row, flags) {name, offsetof(state, member), sizeof(row), flags}
+
+/* All functions may be NULL. */
+struct part {
+    size_t state_size;
+    const struct table_info *tables; /* ended by an empty row */
+    /* Gets the events whose kinds are in this range. Ranges of different parts may overlap. */
+    uint8_t first_kind;
+    uint8_t last_kind;
+    void (*apply)(struct profile *profile, void *state, const struct event *event);
+    /* Brings the tables up to date before they are read. */
+    void (*settle)(struct profile *profile, void *state);
+    /* Called on a forked child's state once the inherited tables of all parts are in place. */
+    void (*inherit)(struct profile *child, void *state, void *parent_state);
+    /* Frees what is not a table. */
+    void (*deinit)(void *state);
+};
+
+REGISTRY_DECLARE(profile_parts, struct part);
+enum { PROFILE_MAX_PARTS = 32 };
+
+struct profile {
+    /* The parts that all others build on. */
+    struct process *process;
+    struct texts *texts;
+    struct stacks *stacks;
+    struct threads *threads;
+    struct allocs *allocs;
+
+    void *states[PROFILE_MAX_PARTS];   /* in the order of the registry */
+    uint32_t kind_parts[KIND_LIMIT]; /* a bit for each part that takes the kind */
+};
+
+/* These return NULL when out of memory. */
+struct profile *profile_create(void);
+/* For queries: it takes no more events. */
+struct profile *profile_copy(struct profile *profile);
+/* What a child that is forked now starts from. */
+struct profile *profile_fork(struct profile *parent);
+void profile_destroy(struct profile *profile);
+
+/* Never fails: whatever cannot be counted marks the session as incomplete. */
+void profile_apply(struct profile *profile, const struct event *events, size_t count);
+struct event_sink profile_sink(struct profile *profile);
+/* Needed before a profile that has taken events is queried or stored without being copied. */
+void profile_settle(struct profile *profile);
+
+void *profile_part(const struct profile *profile, const struct part *part);
+
+/* For parts. Both note the loss when memory has run out. */
+void *profile_add_row(struct profile *profile, struct array *table, size_t row_size);
+bool profile_map_put(struct profile *profile, struct map *map, uint64_t key, uint64_t value);
+#define PROFILE_ADD(profile, table, type) ((type *)profile_add_row(profile, table, sizeof(type)))
+
+/* Row `index`, or NULL if there is none. */
+#define TABLE_ROW(table, type, index) ((type *)table_row(table, sizeof(type), index))
+
+static inline void *table_row(const struct array *table, size_t row_size, uint64_t index)
+{
+    return index < table->count ? (char *)table->items + index * row_size : NULL;
+}
+
+#endif

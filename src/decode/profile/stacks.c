@@ -1,0 +1,89 @@
+#include "decode/profile/stacks.h"
+
+#include "common/hash.h"
+#include "decode/profile/process.h"
+#include "decode/profile/texts.h"
+
+uint64_t stacks_place(uint64_t module_key, uint64_t offset)
+{
+    return hash_bytes(&offset, sizeof offset, module_key);
+}
+
+static uint64_t rebase(uint64_t id, uint64_t base, const struct array *table)
+{
+    return id - 1 < table->count - base ? id + base : 0;
+}
+
+static void add_symbol(struct profile *profile, struct stacks *stacks, const struct event *event)
+{
+    uint64_t place = stacks_place(event->field[SYMBOL_MODULE_KEY], event->field[SYMBOL_OFFSET]);
+    if (event->field[SYMBOL_DEPTH] == 0)
+        stacks->repeating = map_get(&stacks->named_places, place);
+    if (stacks->repeating || !profile_map_put(profile, &stacks->named_places, place, 1))
+        return;
+    size_t file_size;
+    const char *file = event_second_text(event, &file_size);
+    struct symbol_row *row = PROFILE_ADD(profile, &stacks->symbols, struct symbol_row);
+    if (row)
+        *row = (struct symbol_row){place, texts_add_event(profile, event),
+                                   texts_add(profile, file, file_size), event->field[SYMBOL_LINE],
+                                   event->field[SYMBOL_FLAGS]};
+}
+
+static void apply(struct profile *profile, void *state, const struct event *event)
+{
+    struct stacks *stacks = state;
+    const uint64_t *field = event->field;
+    /* After one lost row, every later id would name the wrong code. */
+    if (profile->process->row.out_of_memory)
+        return;
+
+    if (event->kind == EVENT_MODULE) {
+        struct module_row *row = PROFILE_ADD(profile, &stacks->modules, struct module_row);
+        if (row)
+            *row = (struct module_row){field[MODULE_KEY], field[MODULE_HEAD_SIZE],
+                                       field[MODULE_BASE], texts_add_event(profile, event)};
+    } else if (event->kind == EVENT_LOCATION) {
+        struct location_row *row = PROFILE_ADD(profile, &stacks->locations, struct location_row);
+        if (row)
+            *row = (struct location_row){
+                rebase(field[LOCATION_MODULE], stacks->module_base, &stacks->modules),
+                field[LOCATION_OFFSET]};
+    } else if (event->kind == EVENT_STACK) {
+        uint64_t id = stacks->stacks.count - stacks->stack_base + 1;
+        uint64_t caller = stacks_id(stacks, id - field[STACK_CALLER_DISTANCE]);
+        struct stack_row *row = PROFILE_ADD(profile, &stacks->stacks, struct stack_row);
+        if (row)
+            *row = (struct stack_row){
+                caller, rebase(field[STACK_LOCATION], stacks->location_base, &stacks->locations)};
+    } else {
+        add_symbol(profile, stacks, event);
+    }
+}
+
+static void inherit(struct profile *child, void *state, void *parent_state)
+{
+    struct stacks *stacks = state;
+    stacks->module_base = stacks->modules.count;
+    stacks->location_base = stacks->locations.count;
+    stacks->stack_base = stacks->stacks.count;
+    if (!map_copy(&((struct stacks *)parent_state)->named_places, &stacks->named_places))
+        child->process->row.out_of_memory = true;
+}
+
+static void deinit(void *state)
+{
+    map_deinit(&((struct stacks *)state)->named_places);
+}
+
+static const struct table_info tables[] = {
+    TABLE("modules", struct stacks, modules, struct module_row, TABLE_INHERITED),
+    TABLE("locations", struct stacks, locations, struct location_row, TABLE_INHERITED),
+    TABLE("stacks", struct stacks, stacks, struct stack_row, TABLE_INHERITED),
+    TABLE("symbols", struct stacks, symbols, struct symbol_row, TABLE_INHERITED),
+    {0},
+};
+
+const struct part stacks_part = {sizeof(struct stacks), tables,           EVENT_MODULE, EVENT_SYMBOL,
+                                 .apply = apply,        .inherit = inherit, .deinit = deinit};
+REGISTER(profile_parts, stacks_part);

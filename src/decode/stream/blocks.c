@@ -1,0 +1,115 @@
+#include "decode/stream/blocks.h"
+
+enum { BLOCK_SIZE = 1 << 20, COMPRESSION_LEVEL = 1 };
+
+bool block_pack(ZSTD_CCtx **compressor, const void *raw, size_t size, struct frame *frame,
+                struct array *packed)
+{
+    size_t room = ZSTD_compressBound(size);
+    if (!*compressor)
+        *compressor = ZSTD_createCCtx();
+    if (!*compressor || !array_reserve(packed, 1, room))
+        return false;
+    size_t used = ZSTD_compressCCtx(*compressor, packed->items, room, raw, size, COMPRESSION_LEVEL);
+    frame->size = (uint32_t)used;
+    frame->raw_size = (uint32_t)size;
+    return !ZSTD_isError(used);
+}
+
+static void close_block(struct block_writer *writer, struct open_block *block, enum frame_kind kind)
+{
+    if (!block->bytes.count)
+        return;
+    struct frame frame = {.kind = (uint8_t)kind,
+                          .stream = writer->stream,
+                          .position = writer->sequence++,
+                          .first_time = block->first_time,
+                          .last_time = block->codec.time};
+    if (block_pack(&writer->compressor, block->bytes.items, block->bytes.count, &frame,
+                   &writer->packed))
+        writer->sink.take(writer->sink.context, &frame, writer->packed.items);
+    block->bytes.count = 0;
+}
+
+void block_writer_flush(struct block_writer *writer)
+{
+    close_block(writer, &writer->context, FRAME_CONTEXT);
+    close_block(writer, &writer->events, FRAME_EVENTS);
+}
+
+void block_writer_put(struct block_writer *writer, const struct event *events, size_t count)
+{
+    for (const struct event *event = events; event < events + count; event++) {
+        bool is_context = kind_table[event->kind].flags & KIND_CONTEXT;
+        struct open_block *block = is_context ? &writer->context : &writer->events;
+        size_t room = CODEC_SLACK + codec_room(event);
+        if (UNLIKELY(block->bytes.count + room > block->bytes.capacity_bytes) &&
+            !array_reserve(&block->bytes, 1, room)) {
+            writer->sequence++;
+            continue;
+        }
+        uint8_t *start = block->bytes.items;
+        uint8_t *out = start + block->bytes.count;
+        if (UNLIKELY(out == start)) {
+            block->first_time = event->time;
+            out = codec_put_begin(&block->codec, out, event->thread, event->time);
+        }
+        block->bytes.count = (size_t)(codec_put_event(&block->codec, out, event) - start);
+        if (UNLIKELY(block->bytes.count >= BLOCK_SIZE))
+            block_writer_flush(writer);
+    }
+}
+
+void block_writer_deinit(struct block_writer *writer)
+{
+    array_deinit(&writer->context.bytes);
+    array_deinit(&writer->events.bytes);
+    array_deinit(&writer->packed);
+    ZSTD_freeCCtx(writer->compressor);
+    writer->compressor = NULL;
+}
+
+bool block_unpack(struct block_reader *reader, const struct frame *frame, const void *payload)
+{
+    size_t size = frame->raw_size ? frame->raw_size : frame->size;
+    reader->raw.count = 0;
+    if (!frame_payload_is_intact(frame, payload) ||
+        !array_reserve(&reader->raw, 1, size + CODEC_SLACK))
+        return false;
+    memset(ARRAY_AT(&reader->raw, uint8_t, size), 0, CODEC_SLACK);
+    if (!frame->raw_size)
+        return array_append(&reader->raw, 1, payload, size);
+    if (!reader->decompressor && !(reader->decompressor = ZSTD_createDCtx()))
+        return false;
+    reader->raw.count = size;
+    return ZSTD_decompressDCtx(reader->decompressor, reader->raw.items, size, payload,
+                               frame->size) == size;
+}
+
+bool block_read(struct block_reader *reader, const struct frame *frame, const void *payload,
+                struct event_sink sink)
+{
+    if (!block_unpack(reader, frame, payload))
+        return false;
+    struct event_batch batch;
+    batch.sink = sink;
+    batch.count = 0;
+    struct codec codec = {0};
+    const uint8_t *in = reader->raw.items;
+    const uint8_t *end = in + reader->raw.count;
+    while (in && in < end) {
+        struct event *event = event_batch_next(&batch);
+        in = codec_get(&codec, in, end, event);
+        if (in && !codec_is_framing(event))
+            event_batch_keep(&batch);
+    }
+    event_batch_flush(&batch);
+    return in;
+}
+
+void block_reader_deinit(struct block_reader *reader)
+{
+    array_deinit(&reader->raw);
+    ZSTD_freeDCtx(reader->decompressor);
+    reader->decompressor = NULL;
+}

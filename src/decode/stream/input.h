@@ -1,0 +1,46 @@
+/* Files that hold sessions. Each format is a row that turns a file's bytes into a profile. */
+#ifndef DECODE_STREAM_INPUT_H
+#define DECODE_STREAM_INPUT_H
+
+#include "common/error.h"
+#include "decode/profile/profile.h"
+
+struct input_request {
+    uint64_t session;        /* 0: the file's main session */
+    uint64_t from_ns, to_ns; /* only events in this range count */
+    bool summary_only;       /* what describes the session is enough */
+    /* Optional: sees the session's events, each batch before the profile does. */
+    void (*observe)(void *context, const struct profile *profile, const struct event *events,
+                    size_t count);
+    /* Optional: told how far the reading is. */
+    void (*progress)(void *context, uint64_t done_bytes, uint64_t total_bytes);
+    void *context;
+};
+
+#define INPUT_WHOLE ((struct input_request){.to_ns = UINT64_MAX})
+
+struct input {
+    const char *name; /* for messages */
+    const uint8_t *data;
+    size_t size;
+    const struct input_format *format;
+};
+
+struct input_format {
+    bool (*recognizes)(const struct input *input);
+    /* Appends the uint64_t id of each session, oldest first. */
+    int (*list)(const struct input *input, struct error *error, struct array *ids);
+    int (*load)(const struct input *input, const struct input_request *request,
+                struct error *error, struct profile **out);
+};
+
+REGISTRY_DECLARE(input_formats, struct input_format);
+
+/* "-" is standard input. Borrows `path`. */
+int input_open(const char *path, struct error *error, struct input *out);
+void input_close(struct input *input);
+/* Returns a settled profile. */
+int input_load(const struct input *input, const struct input_request *request, struct error *error,
+               struct profile **out);
+
+#endif

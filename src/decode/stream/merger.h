@@ -1,0 +1,27 @@
+/*
+ * Turns an agent's lanes into one ordered stream. Bytes may come in pieces of any size. A cut
+ * yields the events up to a tick, with their times in nanoseconds; later ones wait for the next.
+ */
+#ifndef DECODE_STREAM_MERGER_H
+#define DECODE_STREAM_MERGER_H
+
+#include "decode/event.h"
+
+struct merger;
+
+/* `start_tick` is time 0. NULL when out of memory. */
+struct merger *merger_create(uint64_t start_tick, struct event_sink sink);
+void merger_destroy(struct merger *merger);
+
+/* How many of the lane's bytes the merger has had. */
+uint64_t merger_position(const struct merger *merger, uint32_t lane);
+/* Bytes that it has had already are skipped. False if some are missing, or memory is short. */
+bool merger_add(struct merger *merger, uint32_t lane, uint64_t position, const uint8_t *bytes,
+                size_t size);
+
+/* `tick` was read at `time_ns`. False if a lane held something that is not an event. */
+bool merger_cut(struct merger *merger, uint64_t tick, uint64_t time_ns);
+/* Puts an event of the daemon's own after the last cut. */
+void merger_inject(struct merger *merger, struct event event);
+
+#endif

@@ -1,0 +1,235 @@
+/* Reads .tap recordings: the blocks of all sessions of a run, interleaved. */
+#include "decode/profile/process.h"
+#include "decode/stream/blocks.h"
+#include "decode/stream/frames.h"
+#include "decode/stream/input.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+enum { MAX_ANCESTORS = 256 };
+
+struct stream {
+    uint64_t id;
+    size_t offset; /* of its first frame */
+    uint64_t process[EVENT_MAX_FIELDS];
+};
+
+struct replay {
+    const struct input_request *request;
+    struct profile *profile;
+    uint64_t until_fork; /* in an ancestor, the fork that leads to the wanted session */
+    bool forked;
+    bool context_lost;
+};
+
+static bool recognizes(const struct input *input)
+{
+    /* A recording whose first block is damaged is still one. */
+    size_t reach = input->size < FRAME_MAX_PAYLOAD ? input->size : FRAME_MAX_PAYLOAD;
+    struct frame_walk walk = {.data = input->data, .size = reach};
+    struct frame frame;
+    return frame_get_header(input->data, input->size, &frame) != FRAME_FOREIGN ||
+           frame_walk_next(&walk);
+}
+
+static void note_process(void *context, const struct event *events, size_t count)
+{
+    struct stream *stream = context;
+    if (count && events->kind == EVENT_PROCESS)
+        memcpy(stream->process, events->field, sizeof stream->process);
+}
+
+static int by_id(const void *a, const void *b)
+{
+    return COMPARE(((const struct stream *)a)->id, ((const struct stream *)b)->id);
+}
+
+static int find_streams(const struct input *input, struct error *error, struct array *streams)
+{
+    struct frame_walk walk = {.data = input->data, .size = input->size};
+    struct block_reader reader = {0};
+    struct map seen = {0};
+    bool fits = true;
+    while (fits && frame_walk_next(&walk)) {
+        if (!frame_holds_events(&walk.frame) || map_get(&seen, walk.frame.stream))
+            continue;
+        struct stream stream = {.id = walk.frame.stream,
+                                .offset = (size_t)(walk.payload - input->data) - FRAME_HEADER_SIZE};
+        if (walk.frame.kind == FRAME_CONTEXT)
+            block_read(&reader, &walk.frame, walk.payload, (struct event_sink){note_process, &stream});
+        fits = map_put(&seen, stream.id, 1) && array_append(streams, sizeof stream, &stream, 1);
+    }
+    block_reader_deinit(&reader);
+    map_deinit(&seen);
+    if (!fits)
+        return error_memory(error);
+    if (streams->count) {
+        qsort(streams->items, streams->count, sizeof(struct stream), by_id);
+        return 0;
+    }
+    if (walk.other_version)
+        return error_set(error, -EIO, "%s was written by a newer Tapline; upgrade", input->name);
+    return error_set(error, -EIO, "%s is cut or damaged, and has no intact block", input->name);
+}
+
+static int list(const struct input *input, struct error *error, struct array *ids)
+{
+    struct array streams = {0};
+    int rc = find_streams(input, error, &streams);
+    ARRAY_EACH (&streams, struct stream, stream) {
+        if (!array_append(ids, sizeof stream->id, &stream->id, 1))
+            rc = error_memory(error);
+    }
+    array_deinit(&streams);
+    return rc;
+}
+
+static bool is_wanted(struct replay *replay, const struct event *event)
+{
+    if (kind_table[event->kind].flags & KIND_CONTEXT) {
+        /* Definitions are numbered by their order, so after a loss they would get wrong ids. */
+        bool numbered = event->kind >= EVENT_MODULE && event->kind <= EVENT_STACK;
+        return !numbered || !replay->context_lost;
+    }
+    if (!replay->until_fork)
+        return event->time >= replay->request->from_ns && event->time <= replay->request->to_ns;
+    replay->forked |= event->kind == EVENT_FORK && event->field[FORK_NUMBER] == replay->until_fork;
+    return !replay->forked;
+}
+
+static void take(void *context, const struct event *events, size_t count)
+{
+    struct replay *replay = context;
+    const struct input_request *request = replay->request;
+    bool all = !replay->until_fork && !replay->context_lost && events->time >= request->from_ns &&
+               events[count - 1].time <= request->to_ns;
+    for (size_t first = 0, end; first < count; first = end + 1) {
+        end = all ? count : first;
+        while (end < count && is_wanted(replay, &events[end]))
+            end++;
+        if (request->observe && !replay->until_fork)
+            request->observe(request->context, replay->profile, events + first, end - first);
+        profile_apply(replay->profile, events + first, end - first);
+    }
+}
+
+static bool can_skip(const struct replay *replay, const struct frame *frame)
+{
+    const struct input_request *request = replay->request;
+    if (frame->kind == FRAME_CONTEXT)
+        return false;
+    if (replay->until_fork)
+        return replay->forked;
+    return request->summary_only || frame->last_time < request->from_ns ||
+           frame->first_time > request->to_ns;
+}
+
+/* Returns how many blocks were missing or damaged. */
+static uint64_t replay_stream(const struct input *input, const struct stream *stream,
+                              struct replay *replay)
+{
+    struct frame_walk walk = {.data = input->data, .size = input->size, .offset = stream->offset};
+    struct block_reader reader = {0};
+    uint64_t expected = 0;
+    uint64_t lost = 0;
+    while (frame_walk_next(&walk)) {
+        const struct frame *frame = &walk.frame;
+        if (frame->stream != stream->id || !frame_holds_events(frame) || frame->position < expected)
+            continue;
+        lost += frame->position - expected;
+        replay->context_lost |= frame->position != expected;
+        expected = frame->position + 1;
+        if (can_skip(replay, frame))
+            continue;
+        process_count_block(replay->profile->process, FRAME_HEADER_SIZE + frame->size);
+        if (!block_read(&reader, frame, walk.payload, (struct event_sink){take, replay})) {
+            lost++;
+            replay->context_lost |= frame->kind == FRAME_CONTEXT;
+        }
+        if (replay->request->progress)
+            replay->request->progress(replay->request->context, walk.offset, walk.size);
+    }
+    block_reader_deinit(&reader);
+    return lost;
+}
+
+static const struct stream *parent_of(const struct array *streams, const struct stream *child)
+{
+    uint64_t key = child->process[PROCESS_PARENT_KEY];
+    ARRAY_EACH (streams, const struct stream, stream) {
+        if (key && stream->process[PROCESS_KEY] == key && child->process[PROCESS_FORK])
+            return stream;
+    }
+    return NULL;
+}
+
+/* The profile that a forked session starts from: its ancestors', each replayed up to its fork. */
+static struct profile *inherit(const struct input *input, const struct array *streams,
+                               const struct stream *stream, const struct input_request *request)
+{
+    const struct stream *line[MAX_ANCESTORS] = {stream};
+    size_t depth = 0;
+    bool wanted = !request->summary_only && !request->from_ns;
+    while (wanted && depth + 1 < MAX_ANCESTORS && (line[depth + 1] = parent_of(streams, line[depth])))
+        depth++;
+
+    bool whole = !wanted || !line[depth]->process[PROCESS_PARENT_KEY];
+    struct profile *profile = profile_create();
+    for (; profile && depth; depth--) {
+        struct replay replay = {request, profile, .until_fork = line[depth - 1]->process[PROCESS_FORK]};
+        whole &= replay_stream(input, line[depth], &replay) == 0 && replay.forked;
+        profile = profile_fork(replay.profile);
+        profile_destroy(replay.profile);
+    }
+    if (profile && !whole)
+        process_warn(profile, true, "the recording lacks some of the blocks that this process inherited");
+    return profile;
+}
+
+static const struct stream *choose(const struct array *streams, uint64_t id)
+{
+    const struct stream *chosen = id ? NULL : streams->items;
+    ARRAY_EACH (streams, const struct stream, stream) {
+        if (id ? stream->id == id : stream->process[PROCESS_FLAGS] & PROCESS_IS_ROOT)
+            chosen = stream;
+    }
+    return chosen;
+}
+
+static void describe_damage(struct profile *profile, uint64_t lost_blocks)
+{
+    if (lost_blocks)
+        process_warn(profile, true,
+                     "the recording is damaged: %" PRIu64 " of this session's blocks could not be read",
+                     lost_blocks);
+    if (profile->process->row.state != STATE_RUNNING)
+        return;
+    profile->process->row.state = STATE_LOST;
+    process_warn(profile, true,
+                 "the recording ends before the process does: it was cut, reached --max-size, or "
+                 "is still being written");
+}
+
+static int load(const struct input *input, const struct input_request *request, struct error *error,
+                struct profile **out)
+{
+    struct array streams = {0};
+    int rc = find_streams(input, error, &streams);
+    const struct stream *stream = rc < 0 ? NULL : choose(&streams, request->session);
+    if (rc == 0 && !stream)
+        rc = error_set(error, -ENOENT, "%s has no session s%" PRIu64 "; 'tapline ps %s' lists them",
+                       input->name, request->session, input->name);
+    if (rc == 0 && !(*out = inherit(input, &streams, stream, request)))
+        rc = error_memory(error);
+    if (rc == 0) {
+        struct replay replay = {.request = request, .profile = *out};
+        (*out)->process->row.id = stream->id;
+        describe_damage(*out, replay_stream(input, stream, &replay));
+    }
+    array_deinit(&streams);
+    return rc;
+}
+
+static const struct input_format recording_format = {recognizes, list, load};
+REGISTER(input_formats, recording_format);

@@ -1,0 +1,120 @@
+#include "decode/stream/stored.h"
+
+#include "common/hash.h"
+#include "decode/stream/blocks.h"
+#include "decode/stream/frames.h"
+
+enum { PIECE_SIZE = 1 << 20 };
+
+/*
+ * In a TABLE frame, `first_time` is the hash of the table's name and `stream` its row size. An
+ * empty frame with neither closes the file.
+ */
+static uint64_t table_key(const struct table_info *table)
+{
+    return hash_bytes(table->name, strlen(table->name), 0);
+}
+
+struct table_writer {
+    int fd;
+    uint64_t sequence;
+    ZSTD_CCtx *compressor;
+    struct array packed;
+};
+
+static int write_table(struct table_writer *writer, const struct table_info *table, const char *state)
+{
+    struct array rows = {.items = (void *)(state + table->offset), .count = 1};
+    if (!(table->flags & TABLE_SINGLE))
+        rows = *(const struct array *)(state + table->offset);
+    int rc = 0;
+    for (size_t first = 0, count; rc == 0 && first < rows.count; first += count) {
+        count = PIECE_SIZE / table->row_size;
+        count = count < rows.count - first ? count : rows.count - first;
+        struct frame frame = {.kind = FRAME_TABLE,
+                              .position = writer->sequence++,
+                              .first_time = table_key(table),
+                              .stream = (uint32_t)table->row_size};
+        rc = block_pack(&writer->compressor, table_row(&rows, table->row_size, first),
+                        count * table->row_size, &frame, &writer->packed)
+                 ? frame_write(writer->fd, &frame, writer->packed.items)
+                 : -ENOMEM;
+    }
+    return rc;
+}
+
+int stored_write(int fd, const char *summary, const struct profile *profile)
+{
+    struct table_writer writer = {.fd = fd, .sequence = 1};
+    struct frame opening = {.kind = FRAME_SUMMARY, .size = (uint32_t)strlen(summary)};
+    int rc = frame_write(fd, &opening, summary);
+    REGISTRY_EACH (profile_parts, part) {
+        for (const struct table_info *table = part->tables; rc == 0 && table->name; table++)
+            rc = write_table(&writer, table, profile->states[part_index]);
+    }
+    ZSTD_freeCCtx(writer.compressor);
+    array_deinit(&writer.packed);
+    struct frame closing = {.kind = FRAME_TABLE, .position = writer.sequence};
+    return rc < 0 ? rc : frame_write(fd, &closing, "");
+}
+
+char *stored_summary(const uint8_t *data, size_t size)
+{
+    struct frame_walk walk = {.data = data, .size = size};
+    bool valid = frame_walk_next(&walk) && walk.frame.kind == FRAME_SUMMARY &&
+                 frame_payload_is_intact(&walk.frame, walk.payload);
+    return valid ? strndup((const char *)walk.payload, walk.frame.size) : NULL;
+}
+
+static bool read_rows(const struct table_info *table, char *state, const struct array *raw,
+                      size_t stored_size)
+{
+    /* Rows hold at least a word, so a small file cannot ask for memory without end. */
+    if (stored_size < sizeof(uint64_t) || stored_size < table->row_size / 16)
+        return false;
+    size_t shared_size = stored_size < table->row_size ? stored_size : table->row_size;
+    for (size_t at = 0; at + stored_size <= raw->count; at += stored_size) {
+        void *member = state + table->offset;
+        void *row = table->flags & TABLE_SINGLE ? member : array_extend(member, table->row_size, 1);
+        if (!row)
+            return false;
+        memcpy(row, ARRAY_AT(raw, char, at), shared_size);
+    }
+    return true;
+}
+
+static bool read_table(struct profile *profile, const struct frame *frame, const struct array *raw)
+{
+    REGISTRY_EACH (profile_parts, part) {
+        for (const struct table_info *table = part->tables; table->name; table++) {
+            if (table_key(table) == frame->first_time)
+                return read_rows(table, profile->states[part_index], raw, frame->stream);
+        }
+    }
+    return true;
+}
+
+int stored_read(const uint8_t *data, size_t size, struct error *error, struct profile **out)
+{
+    struct profile *profile = profile_create();
+    if (!profile)
+        return error_memory(error);
+    struct frame_walk walk = {.data = data, .size = size};
+    struct block_reader reader = {0};
+    bool intact = true;
+    bool closed = false;
+    for (uint64_t sequence = 0; intact && !closed && frame_walk_next(&walk); sequence++) {
+        intact = walk.frame.position == sequence && block_unpack(&reader, &walk.frame, walk.payload);
+        if (intact && walk.frame.kind == FRAME_TABLE) {
+            closed = !walk.frame.stream;
+            intact = closed || read_table(profile, &walk.frame, &reader.raw);
+        }
+    }
+    block_reader_deinit(&reader);
+    if (!closed) {
+        profile_destroy(profile);
+        return error_set(error, -EIO, "its file is damaged; remove it with 'tapline rm'");
+    }
+    *out = profile;
+    return 0;
+}
