@@ -12,7 +12,7 @@ enum {
     CLASS_ALL = 0xffff,
 };
 
-enum runtime { RUNTIME_NATIVE };
+enum runtime { RUNTIME_NATIVE, RUNTIME_MONO };
 
 struct class_info {
     const char *name;

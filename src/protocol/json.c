@@ -13,6 +13,21 @@ cJSON *json_add(cJSON *parent, const char *key, cJSON *item)
     return NULL;
 }
 
+cJSON *json_add_object(cJSON *parent, const char *key)
+{
+    return json_add(parent, key, cJSON_CreateObject());
+}
+
+cJSON *json_add_array(cJSON *parent, const char *key)
+{
+    return json_add(parent, key, cJSON_CreateArray());
+}
+
+void json_add_flag(cJSON *parent, const char *key, bool value)
+{
+    json_add(parent, key, cJSON_CreateBool(value));
+}
+
 void json_add_u64(cJSON *parent, const char *key, uint64_t value)
 {
     /* Raw, because cJSON prints large numbers as rounded doubles. */

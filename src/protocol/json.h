@@ -12,6 +12,9 @@
 
 /* Takes `item`. `key` must outlive the object; with NULL, the item is added to an array. */
 cJSON *json_add(cJSON *parent, const char *key, cJSON *item);
+cJSON *json_add_object(cJSON *parent, const char *key);
+cJSON *json_add_array(cJSON *parent, const char *key);
+void json_add_flag(cJSON *parent, const char *key, bool value);
 void json_add_u64(cJSON *parent, const char *key, uint64_t value);
 void json_add_hex(cJSON *parent, const char *key, uint64_t value);
 /* Bytes that are not UTF-8 become U+FFFD, and NULL becomes null. */

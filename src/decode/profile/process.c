@@ -33,6 +33,14 @@ void process_warn(struct profile *profile, bool incomplete, const char *format, 
     add_warning(profile, text, sizeof text);
 }
 
+uint64_t process_event_count(const struct process *process)
+{
+    uint64_t count = 0;
+    for (size_t kind = 0; kind < KIND_LIMIT; kind++)
+        count += process->kinds[kind].count;
+    return count;
+}
+
 static void describe(struct profile *profile, struct process_row *row, const struct event *event)
 {
     row->pid = event->field[PROCESS_PID];
@@ -84,6 +92,9 @@ static void apply(struct profile *profile, void *state, const struct event *even
         row->rss_bytes = event->field[MEMORY_RSS_BYTES];
         row->peak_rss_bytes = larger(row->peak_rss_bytes, event->field[MEMORY_PEAK_RSS_BYTES]);
         break;
+    case EVENT_STARTED:
+        row->started_unix_ms = event->field[STARTED_UNIX_MS];
+        break;
     default:
         break;
     }
@@ -96,6 +107,6 @@ static const struct table_info tables[] = {
     {0},
 };
 
-const struct part process_part = {sizeof(struct process), tables, EVENT_PROCESS, EVENT_MEMORY,
+const struct part process_part = {sizeof(struct process), tables, EVENT_PROCESS, EVENT_STARTED,
                                   .apply = apply};
 REGISTER(profile_parts, process_part);

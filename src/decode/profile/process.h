@@ -13,8 +13,9 @@ struct process_row {
     uint64_t gaps, lost_events, first_gap_ns, last_gap_ns;
     uint64_t time_ns; /* of the latest event */
     uint64_t rss_bytes, peak_rss_bytes;
-    uint64_t blocks, block_bytes; /* as sent or stored, with headers */
-    uint64_t id;                  /* the session's number */
+    uint64_t blocks, packed_bytes; /* as recorded, with headers; if not recorded, as sent and 0 */
+    uint64_t id;                   /* the session's number */
+    uint64_t started_unix_ms;
 };
 
 struct kind_stats {
@@ -34,15 +35,17 @@ extern const struct part process_part;
 /* Repeats are dropped. */
 void process_warn(struct profile *profile, bool incomplete, const char *format, ...) PRINTF(3, 4);
 
+uint64_t process_event_count(const struct process *process);
+
 static inline enum runtime process_runtime(const struct process_row *row)
 {
     return (enum runtime)(row->flags >> PROCESS_RUNTIME_SHIFT & 0xf);
 }
 
-static inline void process_count_block(struct process *process, size_t size)
+static inline void process_count_block(struct process *process, size_t packed_bytes)
 {
     process->row.blocks++;
-    process->row.block_bytes += size;
+    process->row.packed_bytes += packed_bytes;
 }
 
 ALWAYS_INLINE void process_count(struct process *process, const struct event *event)

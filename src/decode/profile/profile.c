@@ -119,6 +119,8 @@ void profile_apply(struct profile *profile, const struct event *events, size_t c
             int index = __builtin_ctz(parts);
             REGISTRY_AT(profile_parts, index)->apply(profile, profile->states[index], event);
         }
+        if (profile->watcher.take)
+            profile->watcher.take(profile->watcher.context, event, 1);
     }
 }
 

@@ -59,6 +59,9 @@ struct profile {
 
     void *states[PROFILE_MAX_PARTS];   /* in the order of the registry */
     uint32_t kind_parts[KIND_LIMIT]; /* a bit for each part that takes the kind */
+
+    /* Optional: gets each event but ALLOC and FREE, once the parts have applied it. */
+    struct event_sink watcher;
 };
 
 /* These return NULL when out of memory. */

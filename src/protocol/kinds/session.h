@@ -20,7 +20,8 @@
     X(THREAD,   11, "thread",   0, 2, 0, KIND_CONTEXT | KIND_TEXT)                                 \
     X(THREAD_END, 12, "thread_end", 0, 0, 0, 0)                                                    \
     X(FORK,     13, "fork",     0, 1, 0, 0)                                                        \
-    X(MEMORY,   14, "memory",   0, 2, 0, 0)
+    X(MEMORY,   14, "memory",   0, 2, 0, 0)                                                        \
+    X(STARTED,  15, "started",  0, 1, 0, KIND_CONTEXT)
 /* clang-format on */
 
 /* BEGIN opens a block and resets the deltas; SWITCH says whose events follow. */
@@ -81,6 +82,7 @@ enum { SYMBOL_INLINED = 1 << 0 };
 
 enum { THREAD_ID, THREAD_TID }; /* the text is the name */
 enum { FORK_NUMBER };
+enum { STARTED_UNIX_MS };
 enum { MEMORY_RSS_BYTES, MEMORY_PEAK_RSS_BYTES };
 
 #endif

@@ -1,0 +1,55 @@
+#include "clients/cli/command.h"
+
+#include "common/files.h"
+#include "decode/report/label.h"
+
+#include <stdarg.h>
+#include <stdlib.h>
+#include <sys/ioctl.h>
+
+enum { PLAIN_WIDTH = 80, MIN_WIDTH = 60 };
+
+OPTION(json, "*", "json", 0, OPTION_FLAG, NULL, "Print JSON");
+
+void command_complain(const char *format, ...)
+{
+    struct error error;
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(error.message, sizeof error.message, format, arguments);
+    va_end(arguments);
+    fprintf(stderr, "tapline: %s\n", label_fit(error.message, sizeof error.message).text);
+}
+
+struct text command_text(FILE *out)
+{
+    struct winsize window = {0};
+    const char *columns = getenv("COLUMNS");
+    size_t width = columns ? strtoul(columns, NULL, 10) : 0;
+    if (!width && ioctl(fileno(out), TIOCGWINSZ, &window) == 0)
+        width = window.ws_col;
+    width = !width ? PLAIN_WIDTH : width < MIN_WIDTH ? MIN_WIDTH : width;
+    return (struct text){out, .width = width < LABEL_MAX_COLUMNS ? width : LABEL_MAX_COLUMNS};
+}
+
+int command_print(const struct invocation *call, char *answer, answer_writer *write, struct error *error)
+{
+    struct new_file file;
+    int rc = new_file_open(&file, json_text(call->params, "out", "-"), error);
+    if (rc == 0 && json_flag(call->params, "json")) {
+        fprintf(file.stream, "%s\n", answer);
+    } else if (rc == 0) {
+        cJSON *parsed = json_parse(answer);
+        struct text text = command_text(file.stream);
+        write(&text, parsed);
+        cJSON_Delete(parsed);
+    }
+    free(answer);
+    return rc < 0 ? rc : new_file_close(&file, true, error);
+}
+
+void command_take_target(struct invocation *call)
+{
+    if (call->operand_count)
+        json_add(call->params, "target", cJSON_CreateString(call->operands[0]));
+}

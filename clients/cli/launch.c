@@ -1,0 +1,212 @@
+#include "clients/cli/launch.h"
+
+#include "common/files.h"
+#include "common/io.h"
+#include "protocol/shared.h"
+
+#include <fcntl.h>
+#include <sys/random.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum { SUMMARY_ROWS = 3, MAX_STALL_MS = 86400000 };
+
+OPTION(enable, "run attach", "enable", 0, OPTION_TEXT, "LIST", "Classes to record; +NAME adds to the default");
+OPTION(paused, "run attach", "paused", 0, OPTION_FLAG, NULL, "Record nothing until 'tapline enable'");
+OPTION(sample, "run attach", "sample", 0, OPTION_SIZE, "BYTES", "Estimate, from one allocation in so many bytes");
+OPTION(max_stall, "run attach", "max-stall", 0, OPTION_COUNT, "MS", "How long to wait for a silent daemon");
+OPTION(output, "run attach", "output", 'o', OPTION_TEXT, "FILE", "Record the stream; %p is the pid");
+OPTION(max_size, "run attach", "max-size", 0, OPTION_SIZE, "BYTES", "Stop the recording at this size");
+OPTION(force, "run attach", "force", 0, OPTION_FLAG, NULL, "Replace an existing recording");
+OPTION(quiet, "run attach", "quiet", 'q', OPTION_FLAG, NULL, "Print no summary");
+OPTION(summary, "run attach", "summary", 0, OPTION_TEXT, "FILE", "Write the run's reports as JSON");
+
+static int read_settings(const cJSON *params, uint64_t stall_ms, struct error *error, struct settings *settings)
+{
+    settings_init(settings);
+    uint32_t classes = classes_default();
+    const char *list = json_text(params, "enable", NULL);
+    if (list && classes_parse(list, error, &classes) < 0)
+        return -EINVAL;
+    settings->mode = (settings->mode & ~(uint64_t)CLASS_ALL) | (json_flag(params, "paused") ? 0 : classes);
+    settings->sample_bytes = json_u64(params, "sample", 0);
+    settings->max_stall_ms = json_u64(params, "max_stall", stall_ms);
+    settings->children = !json_flag(params, "no_children");
+    if (settings->max_stall_ms > MAX_STALL_MS)
+        return error_set(error, -EINVAL, "--max-stall can be at most %d ms, a day", MAX_STALL_MS);
+    if (json_get(params, "max_size") && !json_get(params, "output"))
+        return error_set(error, -EINVAL, "--max-size caps a recording, so it needs -o FILE");
+    if (getrandom(&settings->run, sizeof settings->run, 0) < 0)
+        return error_system(error, "cannot make a key for the run");
+    settings->run |= 1;
+    return 0;
+}
+
+/* So that a mistyped path is told before the program runs, and not after. */
+static int check_summary(const cJSON *params, struct error *error)
+{
+    const char *path = json_text(params, "summary", NULL);
+    struct new_file file;
+    struct stat old;
+    if (!path || (lstat(path, &old) == 0 && !S_ISREG(old.st_mode) && !S_ISDIR(old.st_mode)))
+        return 0;
+    return new_file_open(&file, path, error) < 0 ? -EIO : new_file_close(&file, false, error);
+}
+
+int launch_init(struct launch *launch, cJSON *params, uint64_t default_stall_ms, struct error *error)
+{
+    *launch = (struct launch){.params = params, .client.fd = -1, .door = -1, .daemon_door = -1};
+    int rc = read_settings(params, default_stall_ms, error, &launch->settings);
+    rc = rc < 0 ? rc : check_summary(params, error);
+    rc = rc < 0 ? rc : client_find_file("../lib/tapline/libtapline-agent.so", error, launch->agent);
+    REGISTRY_EACH (launch_steps, step)
+        rc = rc < 0 || !step->prepare ? rc : step->prepare(launch, error);
+    rc = rc < 0 ? rc : client_open(&launch->client, params, CLIENT_FOR_AGENT, error);
+    if (rc < 0)
+        return rc;
+    int pair[2];
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, pair) < 0)
+        return error_system(error, "cannot make a socket");
+    launch->daemon_door = pair[0];
+    launch->door = io_move_high(pair[1]);
+    launch->settings.door_fd = (uint64_t)launch->door;
+    launch->settings.door_cookie = io_cookie(launch->door);
+    memcpy(launch->settings.socket, launch->client.address.local.sun_path, ADDRESS_MAX_PATH);
+    return 0;
+}
+
+void launch_deinit(struct launch *launch)
+{
+    client_close(&launch->client);
+    io_close(&launch->door);
+    io_close(&launch->daemon_door);
+    cJSON_Delete(launch->outcome);
+}
+
+static void expand_pid(const char *pattern, pid_t pid, char path[PATH_MAX])
+{
+    size_t used = 0;
+    for (; *pattern && used < PATH_MAX - 16; pattern++) {
+        bool is_pid = pattern[0] == '%' && pattern[1] == 'p';
+        used += (size_t)(is_pid ? sprintf(path + used, "%d", pid) : sprintf(path + used, "%c", *pattern));
+        pattern += is_pid;
+    }
+    path[used] = '\0';
+}
+
+/* An empty file may be taken without --force: it is what mktemp makes, and nothing is lost. */
+static int open_recording(const struct launch *launch, struct error *error)
+{
+    char path[PATH_MAX];
+    expand_pid(json_text(launch->params, "output", ""), launch->pid, path);
+    int fd = open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0666);
+    struct stat file;
+    int rc = fd < 0 || fstat(fd, &file) < 0 ? error_system(error, "cannot write %s", path) : fd;
+    if (rc >= 0 && S_ISREG(file.st_mode) && file.st_size && !json_flag(launch->params, "force"))
+        rc = error_set(error, -EEXIST, "%s exists; add --force to replace it", path);
+    if (rc >= 0 && S_ISREG(file.st_mode) && ftruncate(fd, 0) < 0)
+        rc = error_system(error, "cannot replace %s", path);
+    if (rc < 0)
+        io_close(&fd);
+    return rc;
+}
+
+int launch_begin(struct launch *launch, pid_t pid, struct error *error)
+{
+    launch->pid = pid;
+    bool records = json_get(launch->params, "output");
+    int fds[] = {launch->daemon_door, records ? open_recording(launch, error) : -1};
+    if (records && fds[1] < 0)
+        return fds[1];
+    json_add_text(launch->params, "version", TAPLINE_VERSION);
+    json_add_hex(launch->params, "key", launch->settings.run);
+    json_add_u64(launch->params, "pid", (uint64_t)pid);
+    const char *result;
+    int rc = client_call(&launch->client, "run.begin", launch->params, fds, 1U + records, error, &result);
+    io_close(&launch->daemon_door);
+    io_close(&fds[1]);
+    return rc;
+}
+
+int launch_end(struct launch *launch, const cJSON *params, struct error *error)
+{
+    const char *result;
+    int rc = client_call(&launch->client, "run.end", params, NULL, 0, error, &result);
+    if (rc < 0)
+        return rc;
+    launch->outcome = json_parse(result);
+    if (json_text(launch->outcome, "trouble", NULL))
+        command_complain("%s", json_text(launch->outcome, "trouble", ""));
+    return 0;
+}
+
+static int ask_report(struct launch *launch, const char *id, bool brief, struct error *error, const char **report)
+{
+    cJSON *params = cJSON_CreateObject();
+    json_add_text(params, "target", id);
+    if (brief)
+        json_add_u64(params, "limit", SUMMARY_ROWS);
+    int rc = client_call(&launch->client, "report", params, NULL, 0, error, report);
+    cJSON_Delete(params);
+    return rc;
+}
+
+static int print_summary(struct launch *launch, const char *root, struct error *error)
+{
+    const char *answer;
+    bool as_json = json_flag(launch->params, "json");
+    int rc = ask_report(launch, root, !as_json, error, &answer);
+    if (rc < 0 || as_json)
+        return rc < 0 ? rc : fprintf(stderr, "%s\n", answer) < 0;
+    struct text text = command_text(stderr);
+    text.brief = true;
+    cJSON *report = json_parse(answer);
+    fputc('\n', stderr);
+    text_write_report(&text, report);
+    cJSON_Delete(report);
+    text_heading(&text, "More: tapline report %s --traces", root);
+    int others = cJSON_GetArraySize(json_get(launch->outcome, "sessions")) - 1;
+    if (others > 0)
+        text_line(&text, "The run had %d more session%s: tapline ps", others, figure_plural((uint64_t)others));
+    return 0;
+}
+
+/* The report of the process that was named, with those of all the run's sessions in "reports". */
+static int write_summary(struct launch *launch, const char *root, const char *path, struct error *error)
+{
+    struct new_file file;
+    const char *answer;
+    int rc = ask_report(launch, root, false, error, &answer);
+    rc = rc < 0 ? rc : new_file_open(&file, path, error);
+    if (rc < 0)
+        return rc;
+    fprintf(file.stream, "%.*s,\"reports\":[", (int)strlen(answer) - 1, answer);
+    const char *separator = "";
+    const cJSON *id;
+    cJSON_ArrayForEach(id, json_get(launch->outcome, "sessions")) {
+        /* One that the quota has evicted already is left out. */
+        if (ask_report(launch, cJSON_GetStringValue(id), false, error, &answer) == 0) {
+            fprintf(file.stream, "%s%s", separator, answer);
+            separator = ",";
+        }
+    }
+    fputs("]}\n", file.stream);
+    return new_file_close(&file, true, error);
+}
+
+int launch_conclude(struct launch *launch, struct error *error)
+{
+    const char *root = json_text(launch->outcome, "root", NULL);
+    const char *path = json_text(launch->params, "summary", NULL);
+    int rc = 0;
+    if (root && json_flag(launch->outcome, "profiled") && !json_flag(launch->params, "quiet"))
+        rc = print_summary(launch, root, error);
+    if (rc >= 0 && root && path)
+        rc = write_summary(launch, root, path, error);
+    int verdict = 0;
+    REGISTRY_EACH (launch_steps, step) {
+        rc = rc < 0 || !step->judge ? rc : step->judge(launch, error);
+        verdict = rc > 0 ? rc : verdict;
+    }
+    return rc < 0 ? rc : verdict;
+}

@@ -1,0 +1,44 @@
+/* What `run` and `attach` share: the agent's settings, the run at the daemon, and its summary. */
+#ifndef CLIENTS_CLI_LAUNCH_H
+#define CLIENTS_CLI_LAUNCH_H
+
+#include "clients/cli/command.h"
+#include "clients/rpc/client.h"
+#include "protocol/settings.h"
+
+struct launch {
+    cJSON *params; /* the options; the daemon gets them too */
+    struct client client;
+    struct settings settings;
+    char agent[PATH_MAX];
+    int door, daemon_door;
+    pid_t pid;
+    cJSON *outcome; /* the answer to run.end */
+};
+
+/* What a feature adds to a run. Any may be NULL. */
+struct launch_step {
+    /* Before anything starts: checks options, and may change the settings and the parameters. */
+    int (*prepare)(struct launch *launch, struct error *error);
+    /* In the child of `run`, just before exec. */
+    void (*in_child)(const struct launch *launch);
+    /* While the program of `run` is running. It must leave the child to be reaped. */
+    void (*meanwhile)(struct launch *launch);
+    /* After the summary. Returns 0, an exit status for a run whose program succeeded, or an error. */
+    int (*judge)(struct launch *launch, struct error *error);
+};
+
+REGISTRY_DECLARE(launch_steps, struct launch_step);
+
+/* Reads the options and reaches the daemon. launch_deinit is due even if this fails. */
+int launch_init(struct launch *launch, cJSON *params, uint64_t default_stall_ms, struct error *error);
+void launch_deinit(struct launch *launch);
+
+/* Tells the daemon of the run, and opens its recording. After this, `door` takes hellos. */
+int launch_begin(struct launch *launch, pid_t pid, struct error *error);
+/* Returns once the daemon has the run's events. `params` has "status" if the process has ended. */
+int launch_end(struct launch *launch, const cJSON *params, struct error *error);
+/* Writes what -q and --summary ask for, and returns what the steps' `judge` did. */
+int launch_conclude(struct launch *launch, struct error *error);
+
+#endif

@@ -1,0 +1,41 @@
+/* The commands that print figures: `report` and `heapshot`. */
+#include "clients/cli/command.h"
+#include "clients/rpc/target.h"
+#include "decode/report/text_heapshots.h"
+
+enum { TEXT_LIMIT = 10 };
+
+OPTION(reports, "report", "reports", 0, OPTION_TEXT, "LIST", "Only these parts, such as alloc,threads,stats");
+OPTION(limit, "report heapshot diff why", "limit", 0, OPTION_COUNT, "N", "Rows in each list; 0 for all");
+OPTION(traces, "report heapshot diff", "traces", 0, OPTION_FLAG, NULL, "Show each row's heaviest stack");
+OPTION(maxframes, "report heapshot diff", "maxframes", 0, OPTION_COUNT, "N", "Frames in each stack");
+OPTION(sort, "report diff", "sort", 0, OPTION_TEXT, "FIELD", "Rank by this field, such as live_bytes");
+OPTION(thread, "report export", "thread", 0, OPTION_TEXT, "ID", "Only this thread: its id, tid or name");
+OPTION(out, "report", "out", 0, OPTION_TEXT, "FILE", "Write to this file");
+OPTION(name, "heapshot", "name", 0, OPTION_TEXT, "NAME", "Name the heapshot");
+
+static void prepare(struct invocation *call)
+{
+    command_take_target(call);
+    if (!json_get(call->params, "limit") && !json_flag(call->params, "json"))
+        json_add_u64(call->params, "limit", TEXT_LIMIT);
+}
+
+static int report(struct invocation *call, struct error *error)
+{
+    prepare(call);
+    char *answer;
+    int rc = target_ask("report", call->params, error, &answer);
+    return rc < 0 ? rc : command_print(call, answer, text_write_report, error);
+}
+
+static int heapshot(struct invocation *call, struct error *error)
+{
+    prepare(call);
+    char *answer;
+    int rc = target_ask_daemon("heapshot", call->params, error, &answer);
+    return rc < 0 ? rc : command_print(call, answer, text_write_heapshot, error);
+}
+
+COMMAND(report, "report", 50, "[TARGET]", 0, 1, "Show what was measured, live or afterwards", .run = report);
+COMMAND(heapshot, "heapshot", 60, "TARGET", 0, 1, "Take a snapshot of the heap", .run = heapshot);

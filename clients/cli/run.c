@@ -1,0 +1,183 @@
+/* The command `run`: starts a program with the agent preloaded, and stays out of its way. */
+#include "clients/cli/launch.h"
+#include "common/io.h"
+#include "common/program.h"
+
+#include <fcntl.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum { DEFAULT_STALL_MS = 5000, EXIT_CANNOT_RUN = 126, EXIT_NOT_FOUND = 127 };
+
+OPTION(no_children, "run", "no-children", 0, OPTION_FLAG, NULL, "Leave its descendants alone");
+
+static const int passed_signals[] = {SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM, SIGWINCH};
+static volatile sig_atomic_t child_pid;
+
+/* The terminal signals the whole process group, so the child has those already. */
+static void pass_on(int number, siginfo_t *info, void *context)
+{
+    (void)context;
+    int saved = errno;
+    if (child_pid && (info->si_code != SI_KERNEL || number == SIGHUP))
+        kill(child_pid, number);
+    errno = saved;
+}
+
+static void pass_signals_to(pid_t pid)
+{
+    child_pid = pid;
+    struct sigaction action = {.sa_sigaction = pass_on, .sa_flags = SA_SIGINFO | SA_RESTART};
+    for (size_t i = 0; i < ARRAY_SIZE(passed_signals); i++)
+        sigaction(passed_signals[i], &action, NULL);
+}
+
+static void stop_passing_signals(void)
+{
+    for (size_t i = 0; i < ARRAY_SIZE(passed_signals); i++)
+        signal(passed_signals[i], SIG_DFL);
+    child_pid = 0;
+}
+
+/* `link` brings the word to go, and takes back errno if exec fails. */
+static _Noreturn void become_program(struct launch *launch, char **argv, int link)
+{
+    char go;
+    if (read(link, &go, 1) != 1)
+        _exit(EXIT_FAILURE);
+    launch->settings.root_pid = (uint64_t)getpid();
+    char settings[SETTINGS_MAX_TEXT];
+    settings_format(&launch->settings, settings);
+    const char *others = getenv("LD_PRELOAD");
+    char *preload;
+    if (asprintf(&preload, "%s%s%s", launch->agent, others && *others ? ":" : "", others ? others : "") >= 0 &&
+        setenv("LD_PRELOAD", preload, true) == 0 && setenv(SETTINGS_VARIABLE, settings, true) == 0) {
+        fcntl(launch->door, F_SETFD, 0);
+        REGISTRY_EACH (launch_steps, step) {
+            if (step->in_child)
+                step->in_child(launch);
+        }
+        execvp(argv[0], argv);
+    }
+    int cause = errno;
+    io_write_all(link, &cause, sizeof cause);
+    _exit(cause == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN);
+}
+
+/* Returns 0, or errno from an exec that failed, or a negative errno if nothing was run. */
+static int start(struct launch *launch, char **argv, struct error *error)
+{
+    int link[2];
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, link) < 0)
+        return error_system(error, "cannot make a socket");
+    /* If it were ignored, there would be no status to wait for. */
+    sighandler_t on_child = signal(SIGCHLD, SIG_DFL);
+    pid_t pid = fork();
+    if (pid == 0) {
+        signal(SIGCHLD, on_child);
+        close(link[0]);
+        become_program(launch, argv, link[1]);
+    }
+    close(link[1]);
+    int rc = pid < 0 ? error_system(error, "cannot start %s", argv[0]) : launch_begin(launch, pid, error);
+    io_close(&launch->door);
+    if (rc == 0) {
+        pass_signals_to(pid);
+        io_write_all(link[0], "", 1);
+        (void)!read(link[0], &rc, sizeof rc);
+    }
+    close(link[0]);
+    return rc;
+}
+
+static cJSON *describe_end(char **argv, int status, const char *unprofiled)
+{
+    char command[2048] = "";
+    for (char **argument = argv; *argument; argument++)
+        snprintf(command + strlen(command), sizeof command - strlen(command), "%s%s", command[0] ? " " : "", *argument);
+    cJSON *params = cJSON_CreateObject();
+    json_add_u64(params, "status", (uint64_t)status);
+    json_add_text(params, "name", basename(argv[0]));
+    json_add_text(params, "command", command);
+    json_add_text(params, "unprofiled", unprofiled);
+    return params;
+}
+
+/* Returns an exit status for a run whose program succeeded. */
+static int conclude(struct launch *launch, char **argv, int status, struct error *error)
+{
+    char path[PATH_MAX];
+    const char *obstacle = program_find(argv[0], path) ? program_obstacle(path) : NULL;
+    struct error unprofiled;
+    error_format(&unprofiled, 0, "%s was not profiled: it %s", argv[0],
+                 obstacle ? obstacle : "ended before the agent had started, or did not load it");
+    cJSON *params = describe_end(argv, status, unprofiled.message);
+    int rc = launch_end(launch, params, error);
+    cJSON_Delete(params);
+    if (rc < 0) {
+        command_complain("%s; the profile is incomplete", error->message);
+        /* The program did its work, so only a result that was asked for makes this a failure. */
+        return json_get(launch->params, "summary") || json_get(launch->params, "gated");
+    }
+    if (!json_flag(launch->outcome, "profiled") && !json_text(launch->outcome, "trouble", NULL))
+        command_complain("%s", unprofiled.message);
+    if ((rc = launch_conclude(launch, error)) < 0)
+        command_complain("%s", error->message);
+    return rc < 0 ? EXIT_FAILURE : rc;
+}
+
+/* Ends as the program did, so that our parent sees what it would have. */
+static int die_of(int number)
+{
+    sigset_t set;
+    sigemptyset(&set);
+    sigaddset(&set, number);
+    fflush(NULL);
+    setrlimit(RLIMIT_CORE, &(struct rlimit){0});
+    signal(number, SIG_DFL);
+    sigprocmask(SIG_UNBLOCK, &set, NULL);
+    raise(number);
+    return 128 + number;
+}
+
+static int supervise(struct launch *launch, char **argv, struct error *error)
+{
+    if (strpbrk(launch->agent, " :"))
+        return error_set(error, -EIO, "%s cannot be preloaded: its path has a space or a colon; move Tapline", launch->agent);
+    int cause = start(launch, argv, error);
+    REGISTRY_EACH (launch_steps, step) {
+        if (cause == 0 && step->meanwhile)
+            step->meanwhile(launch);
+    }
+    int status = 0;
+    if (launch->pid > 0) {
+        /* Reaped only afterwards, so that no signal goes to another process with its pid. */
+        TEMP_FAILURE_RETRY(waitid(P_PID, (id_t)launch->pid, &(siginfo_t){0}, WEXITED | WNOWAIT));
+        stop_passing_signals();
+        waitpid(launch->pid, &status, 0);
+    }
+    if (cause < 0)
+        return cause;
+    if (cause > 0) {
+        command_complain("cannot run %s: %s", argv[0], strerror(cause));
+        return WEXITSTATUS(status);
+    }
+    /* A reader of the summary that has gone must not change the program's status. */
+    signal(SIGPIPE, SIG_IGN);
+    int verdict = conclude(launch, argv, status, error);
+    return WIFSIGNALED(status) ? die_of(WTERMSIG(status)) : WEXITSTATUS(status) ? WEXITSTATUS(status) : verdict;
+}
+
+static int run(struct invocation *call, struct error *error)
+{
+    struct launch launch;
+    int rc = launch_init(&launch, call->params, DEFAULT_STALL_MS, error);
+    rc = rc < 0 ? rc : supervise(&launch, call->operands, error);
+    launch_deinit(&launch);
+    return rc;
+}
+
+COMMAND(run, "run", 10, "-- COMMAND...", 1, ANY_OPERANDS, "Start a program and profile it", run, .runs_program = true);

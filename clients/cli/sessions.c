@@ -1,0 +1,100 @@
+/* The commands that list and steer sessions: `ps`, `rm`, `enable` and `disable`. */
+#include "clients/cli/command.h"
+#include "clients/rpc/target.h"
+#include "decode/query/session.h"
+#include "decode/report/text_session.h"
+
+static int list_file(struct target_file *file, struct error *error, char **answer)
+{
+    struct array ids = {0};
+    cJSON *result = cJSON_CreateObject();
+    cJSON *sessions = json_add_array(result, "sessions");
+    int rc = file->input.format->list(&file->input, error, &ids);
+    file->request.summary_only = true;
+    ARRAY_EACH (&ids, const uint64_t, id) {
+        struct profile *profile = NULL;
+        file->request.session = *id;
+        rc = rc < 0 ? rc : input_load(&file->input, &file->request, error, &profile);
+        if (rc == 0)
+            session_describe(profile, json_add_object(sessions, NULL));
+        profile_destroy(profile);
+    }
+    if (rc == 0 && !(*answer = cJSON_PrintUnformatted(result)))
+        rc = error_memory(error);
+    cJSON_Delete(result);
+    array_deinit(&ids);
+    return rc;
+}
+
+static void write_list(const struct text *text, const cJSON *answer)
+{
+    text_write_session_list(text, json_get(answer, "sessions"));
+}
+
+static int list(struct invocation *call, struct error *error)
+{
+    char *answer = NULL;
+    int rc;
+    if (call->operand_count) {
+        struct target_file file = {.request = INPUT_WHOLE};
+        rc = input_open(call->operands[0], error, &file.input);
+        rc = rc < 0 ? rc : list_file(&file, error, &answer);
+        input_close(&file.input);
+    } else {
+        rc = target_ask_daemon("ps", call->params, error, &answer);
+    }
+    return rc < 0 ? rc : command_print(call, answer, write_list, error);
+}
+
+static void write_removed(const struct text *text, const cJSON *answer)
+{
+    text_line(text, "Removed %s.", json_text(answer, "removed", ""));
+}
+
+static int remove_sessions(struct invocation *call, struct error *error)
+{
+    int rc = 0;
+    for (; rc == 0 && call->operand_count; call->operands++, call->operand_count--) {
+        char *answer;
+        cJSON_DeleteItemFromObject(call->params, "target");
+        command_take_target(call);
+        rc = target_ask_daemon("rm", call->params, error, &answer);
+        rc = rc < 0 ? rc : command_print(call, answer, write_removed, error);
+    }
+    return rc;
+}
+
+static void write_enabled(const struct text *text, const cJSON *answer)
+{
+    const cJSON *session = json_get(answer, "session");
+    char classes[256] = "";
+    const cJSON *name;
+    cJSON_ArrayForEach(name, json_get(session, "enabled"))
+        snprintf(classes + strlen(classes), sizeof classes - strlen(classes), "%s%s", classes[0] ? ", " : "",
+                 cJSON_IsString(name) ? name->valuestring : "");
+    text_line(text, "%s now records %s.", json_text(session, "id", ""), classes[0] ? classes : "nothing");
+}
+
+static int switch_classes(const char *method, struct invocation *call, struct error *error)
+{
+    command_take_target(call);
+    json_add_text(call->params, "classes", call->operands[1]);
+    char *answer;
+    int rc = target_ask_daemon(method, call->params, error, &answer);
+    return rc < 0 ? rc : command_print(call, answer, write_enabled, error);
+}
+
+static int enable(struct invocation *call, struct error *error)
+{
+    return switch_classes("enable", call, error);
+}
+
+static int disable(struct invocation *call, struct error *error)
+{
+    return switch_classes("disable", call, error);
+}
+
+COMMAND(ps, "ps", 40, "[FILE]", 0, 1, "List the daemon's sessions, or a recording's", .run = list);
+COMMAND(enable, "enable", 100, "TARGET LIST", 2, 2, "Start recording some classes of events", .run = enable);
+COMMAND(disable, "disable", 101, "TARGET LIST", 2, 2, "Stop recording them", .run = disable);
+COMMAND(rm, "rm", 110, "TARGET...", 1, ANY_OPERANDS, "Remove sessions that have ended", .run = remove_sessions);

@@ -1,0 +1,88 @@
+#include "clients/rpc/target.h"
+
+#include "clients/rpc/client.h"
+#include "decode/query/query.h"
+#include "protocol/options.h"
+
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+OPTION(time, "report export", "time", 0, OPTION_TEXT, "FROM-TO", "Only these seconds of a recording");
+
+static bool ends_with(const char *text, const char *end)
+{
+    return strlen(text) >= strlen(end) && strcmp(text + strlen(text) - strlen(end), end) == 0;
+}
+
+static int read_time(const char *text, struct error *error, struct input_request *request)
+{
+    char from[64];
+    const char *dash = strchr(text, '-');
+    snprintf(from, sizeof from, "%.*s", dash ? (int)(dash - text) : 0, text);
+    if (dash && (!from[0] || options_parse_seconds(from, &request->from_ns)) &&
+        (!dash[1] || options_parse_seconds(dash + 1, &request->to_ns)) && request->from_ns <= request->to_ns)
+        return 0;
+    return error_set(error, -EINVAL, "--time takes seconds as FROM-TO, such as 2-3.5, 10- or -4, not '%s'", text);
+}
+
+int target_open_file(const char *target, const cJSON *params, struct error *error, struct target_file *out)
+{
+    if (!target)
+        return 0;
+    out->request = INPUT_WHOLE;
+    snprintf(out->path, sizeof out->path, "%s", target);
+    char *mark = strrchr(out->path, '#');
+    if (mark && access(out->path, F_OK) < 0) {
+        char *end;
+        uint64_t id = strtoull(mark + 1 + (mark[1] == 's'), &end, 10);
+        if (id && !*end) {
+            out->request.session = id;
+            *mark = '\0';
+        }
+    }
+    const char *path = out->path;
+    bool must_be_file = strchr(path, '/') || strcmp(path, "-") == 0 || out->request.session ||
+                        ends_with(path, ".tap") || ends_with(path, ".mlpd") || ends_with(path, ".gz");
+    /* A program's name is often that of a file here as well: the program. */
+    struct stat file;
+    if (!must_be_file && (stat(path, &file) < 0 || !S_ISREG(file.st_mode) || file.st_mode & S_IXUSR))
+        return 0;
+    const char *time = json_text(params, "time", NULL);
+    int rc = time ? read_time(time, error, &out->request) : 0;
+    if (rc < 0)
+        return rc;
+    rc = input_open(path, error, &out->input);
+    return rc == 0 ? 1 : must_be_file ? rc : 0;
+}
+
+int target_ask_daemon(const char *method, const cJSON *params, struct error *error, char **answer)
+{
+    struct client client;
+    const char *result;
+    int rc = client_open(&client, params, CLIENT_START, error);
+    rc = rc < 0 ? rc : client_call(&client, method, params, NULL, 0, error, &result);
+    if (rc == 0 && !(*answer = strdup(result)))
+        rc = error_memory(error);
+    client_close(&client);
+    return rc;
+}
+
+int target_ask(const char *method, const cJSON *params, struct error *error, char **answer)
+{
+    struct target_file file;
+    int rc = target_open_file(json_text(params, "target", NULL), params, error, &file);
+    if (rc <= 0)
+        return rc < 0 ? rc : target_ask_daemon(method, params, error, answer);
+
+    struct profile *profile = NULL;
+    cJSON *result = cJSON_CreateObject();
+    rc = input_load(&file.input, &file.request, error, &profile);
+    rc = rc < 0 ? rc : query_ask(query_find(method), profile, params, error, result);
+    if (rc == 0 && !(*answer = cJSON_PrintUnformatted(result)))
+        rc = error_memory(error);
+    cJSON_Delete(result);
+    profile_destroy(profile);
+    input_close(&file.input);
+    return rc;
+}

@@ -1,0 +1,24 @@
+/* Puts a question to a TARGET, which is a file or else a session of the daemon. */
+#ifndef CLIENTS_RPC_TARGET_H
+#define CLIENTS_RPC_TARGET_H
+
+#include "decode/stream/input.h"
+#include "protocol/json.h"
+
+#include <limits.h>
+
+struct target_file {
+    char path[PATH_MAX];
+    struct input input;
+    struct input_request request; /* from FILE#ID and from the parameter "time" */
+};
+
+/* Returns 1 and opens it if `target` names a file, 0 if it does not or is NULL, or an error. */
+int target_open_file(const char *target, const cJSON *params, struct error *error, struct target_file *out);
+
+/* Asks params["target"]. The answer is JSON text, to free. */
+int target_ask(const char *method, const cJSON *params, struct error *error, char **answer);
+/* The same, for a method that only a daemon has. */
+int target_ask_daemon(const char *method, const cJSON *params, struct error *error, char **answer);
+
+#endif

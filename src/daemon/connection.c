@@ -1,0 +1,199 @@
+#include "daemon/connection.h"
+
+#include "daemon/gates.h"
+#include "daemon/remote.h"
+#include "daemon/runs.h"
+#include "daemon/sessions.h"
+#include "daemon/targets.h"
+#include "daemon/wire.h"
+#include "decode/query/query.h"
+#include "protocol/rpc.h"
+
+#include <fcntl.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+enum {
+    MAX_CONNECTIONS = SESSIONS_MAX_RUNNING + 1024,
+    MAX_BATCH = 100,
+    READ_SIZE = 1 << 14,
+    GREETING_PATIENCE_S = 10,
+    SEND_PATIENCE_S = 30,
+};
+
+int connection_target(struct connection *connection, const cJSON *params, struct error *error,
+                      struct session **out)
+{
+    const cJSON *target = json_get(params, "target");
+    char digits[32];
+    const char *text = cJSON_GetStringValue(target);
+    if (cJSON_IsNumber(target) && snprintf(digits, sizeof digits, "%d", target->valueint) > 0)
+        text = digits;
+    if (target && !text && !cJSON_IsNull(target))
+        return error_set(error, -EINVAL, "'target' must be a session id, a pid or a program's name");
+    gates_admit_waiting(connection->daemon);
+    return targets_find(connection->daemon, connection->uid, text, error, out);
+}
+
+int connection_query(struct session *session, const char *method, const cJSON *params,
+                     struct error *error, cJSON *result)
+{
+    if (json_get(params, "time"))
+        return error_set(error, -EIO, "--time needs a recording; make one with 'tapline run -o FILE'");
+    struct profile *profile = NULL;
+    int rc = session_snapshot(session, error, &profile);
+    if (rc == 0)
+        rc = query_ask(query_find(method), profile, params, error, result);
+    profile_destroy(profile);
+    return rc;
+}
+
+/* -ENOSYS if there is no such method. */
+static int call(struct connection *connection, const char *name, const cJSON *params, struct error *error,
+                cJSON *result)
+{
+    REGISTRY_EACH (daemon_methods, method) {
+        if (strcmp(method->name, name) == 0)
+            return method->call(connection, params, error, result);
+    }
+    if (!query_find(name))
+        return error_set(error, -ENOSYS, "the daemon has no method '%.100s'; if it is an older one, stop "
+                                         "it with 'tapline shutdown'", name);
+    struct session *session = NULL;
+    int rc = connection_target(connection, params, error, &session);
+    if (rc == 0)
+        rc = connection_query(session, name, params, error, result);
+    session_release(session);
+    return rc;
+}
+
+/* NULL for a notification. */
+static cJSON *answer(struct connection *connection, const cJSON *request)
+{
+    const cJSON *id = json_get(request, "id");
+    const cJSON *params = json_get(request, "params");
+    const char *method = json_text(request, "method", NULL);
+    if (!method || strcmp(json_text(request, "jsonrpc", ""), "2.0") != 0)
+        return rpc_error(id, RPC_INVALID_REQUEST, "a request needs \"jsonrpc\": \"2.0\" and a method");
+    const char *token = json_text(params, "token", "");
+    connection->trusted |= daemon_has_token(connection->daemon, token, strlen(token));
+    if (!connection->trusted)
+        return rpc_error(id, RPC_DENIED, "the token is missing or wrong; set TAPLINE_TOKEN to the daemon's");
+
+    struct error error;
+    cJSON *result = cJSON_CreateObject();
+    int rc = cJSON_GetArraySize(params) && !cJSON_IsObject(params)
+                 ? error_set(&error, -EINVAL, "parameters go by name, in an object")
+                 : call(connection, method, params, &error, result);
+    if (id && rc == 0)
+        return rpc_result(id, result);
+    cJSON_Delete(result);
+    enum rpc_code code = rc == -EINVAL ? RPC_INVALID_PARAMS : rc == -ENOSYS ? RPC_NO_METHOD : RPC_FAILED;
+    return id ? rpc_error(id, code, error.message) : NULL;
+}
+
+static cJSON *answer_batch(struct connection *connection, const cJSON *requests)
+{
+    if (!requests->child || cJSON_GetArraySize(requests) > MAX_BATCH)
+        return rpc_error(NULL, RPC_INVALID_REQUEST, "a batch holds from 1 to 100 requests");
+    cJSON *replies = cJSON_CreateArray();
+    const cJSON *request;
+    cJSON_ArrayForEach(request, requests)
+        json_add(replies, NULL, answer(connection, request));
+    if (cJSON_GetArraySize(replies))
+        return replies;
+    cJSON_Delete(replies);
+    return NULL;
+}
+
+/* Returns whether the connection goes on. */
+static bool serve_line(struct connection *connection, const char *line)
+{
+    if (!line[strspn(line, " \t\r")])
+        return true;
+    cJSON *request = json_parse(line);
+    cJSON *reply = !request                 ? rpc_error(NULL, RPC_PARSE_ERROR, "the line is not JSON")
+                   : cJSON_IsArray(request) ? answer_batch(connection, request)
+                                            : answer(connection, request);
+    bool sent = !reply || rpc_send(connection->fd, reply, NULL, 0) == 0;
+    if (connection->afterwards)
+        connection->afterwards(connection, json_get(request, "params"));
+    connection->afterwards = NULL;
+    cJSON_Delete(request);
+    io_extras_close(&connection->extras);
+    return sent && connection->trusted;
+}
+
+static ssize_t receive(struct connection *connection, struct array *input)
+{
+    if (!array_reserve(input, 1, READ_SIZE + 1) ||
+        !io_readable(connection->fd, connection->trusted ? -1 : GREETING_PATIENCE_S * 1000))
+        return -ETIMEDOUT;
+    return io_receive(connection->fd, ARRAY_AT(input, char, input->count), READ_SIZE, &connection->extras);
+}
+
+static void serve_lines(struct connection *connection)
+{
+    struct array input = {0};
+    bool open = true;
+    for (ssize_t size; open && (size = receive(connection, &input)) >= 0;) {
+        char *text = input.items;
+        size_t scanned = input.count;
+        size_t served = 0;
+        input.count += (size_t)size;
+        /* The end of the stream ends the last line too. */
+        if (!size)
+            text[input.count++] = '\n';
+        for (char *end; open && (end = memchr(text + scanned, '\n', input.count - scanned));) {
+            *end = '\0';
+            open = serve_line(connection, text + served);
+            served = scanned = (size_t)(end - text) + 1;
+        }
+        array_remove(&input, 1, 0, served);
+        if (input.count > RPC_MAX_REQUEST)
+            rpc_send(connection->fd, rpc_error(NULL, RPC_INVALID_REQUEST, "a request may be at most 1 MiB"), NULL, 0);
+        open &= size && input.count <= RPC_MAX_REQUEST;
+    }
+    array_deinit(&input);
+}
+
+static void *serve(void *argument)
+{
+    struct connection *connection = argument;
+    fcntl(connection->fd, F_SETFL, 0);
+    wire_set_timeout(connection->fd, SO_SNDTIMEO, SEND_PATIENCE_S);
+    wire_set_timeout(connection->fd, SO_RCVTIMEO, GREETING_PATIENCE_S);
+    char first = 0;
+    if (!connection->trusted && recv(connection->fd, &first, 1, MSG_PEEK) == 1 && first == FRAME_MAGIC[0])
+        remote_serve(connection->daemon, connection->fd);
+    else if (connection->trusted || first)
+        serve_lines(connection);
+
+    run_note_end(connection->run, -1);
+    run_release(connection->run);
+    io_extras_close(&connection->extras);
+    close(connection->fd);
+    atomic_fetch_sub(&connection->daemon->connections, 1);
+    free(connection);
+    return NULL;
+}
+
+void connection_start(struct daemon *daemon, int fd, const struct ucred *peer)
+{
+    bool has_room = atomic_fetch_add(&daemon->connections, 1) < MAX_CONNECTIONS;
+    struct connection *connection = has_room ? malloc(sizeof *connection) : NULL;
+    if (connection)
+        *connection = (struct connection){daemon, fd, .trusted = peer, .uid = peer ? peer->uid : geteuid()};
+    if (connection && thread_spawn(serve, connection) == 0)
+        return;
+    free(connection);
+    atomic_fetch_sub(&daemon->connections, 1);
+    connection_refuse(fd, "the daemon has too many connections");
+}
+
+void connection_refuse(int fd, const char *reason)
+{
+    fcntl(fd, F_SETFL, O_NONBLOCK);
+    rpc_send(fd, rpc_error(NULL, RPC_DENIED, reason), NULL, 0);
+    close(fd);
+}

@@ -1,0 +1,68 @@
+/*
+ * What all of the daemon shares. The loop's thread owns the listeners, the doors and the timers.
+ * Each session and each client has a thread of its own, and one more looks up symbols.
+ */
+#ifndef DAEMON_DAEMON_H
+#define DAEMON_DAEMON_H
+
+#include "common/array.h"
+#include "common/registry.h"
+#include "protocol/address.h"
+#include "protocol/json.h"
+
+#include <pthread.h>
+#include <stdatomic.h>
+#include <uv.h>
+
+struct daemon {
+    /* Fixed before any other thread starts. */
+    cJSON *options;
+    struct address upstream; /* its size is 0 unless this is a forwarder */
+    struct array allowed_users; /* uid_t */
+    struct array addresses;     /* that it listens on */
+    char token[TOKEN_MAX];      /* empty unless something needs it */
+    uint64_t start_ns;
+
+    uv_loop_t loop;
+    struct loop_calls *calls;
+    struct gates *gates;
+    struct sessions *sessions;
+    struct runs *runs;
+    struct store *store; /* NULL in a forwarder */
+    struct symbolizer *symbolizer;
+    struct forks *forks;
+
+    unsigned idle_seconds; /* of a forwarder */
+    _Atomic unsigned connections;
+    _Atomic bool stopping;
+};
+
+/* A part that lives as long as the daemon. All run on the loop's thread, and any may be NULL. */
+struct service {
+    int order; /* they start in this order, and stop in the reverse */
+    int (*start)(struct daemon *daemon, struct error *error);
+    void (*each_second)(struct daemon *daemon);
+    void (*stop)(struct daemon *daemon);
+};
+
+REGISTRY_DECLARE(services, struct service);
+
+/* Safe on any thread. The daemon ends its sessions, saves them, and exits. */
+void daemon_stop(struct daemon *daemon);
+
+/* Runs `work` on the loop's thread and waits for it. Not for the loop's thread itself. */
+void loop_call(struct daemon *daemon, void (*work)(struct daemon *daemon, void *argument), void *argument);
+/* Starts the services, calls `ready`, and runs until the daemon is stopped. */
+int loop_run(struct daemon *daemon, void (*ready)(struct daemon *daemon), struct error *error);
+
+/* Starts a detached thread. 0 or a negative errno. */
+int thread_spawn(void *(*run)(void *argument), void *argument);
+/* False once CLOCK_MONOTONIC has passed `deadline_ns`. */
+bool thread_wait(pthread_cond_t *condition, pthread_mutex_t *lock, uint64_t deadline_ns);
+
+/* The owner and root see everything; any other user, only what is that user's own. */
+bool daemon_lets_see(uid_t viewer, uid_t owner);
+bool daemon_admits(const struct daemon *daemon, uid_t user);
+bool daemon_has_token(const struct daemon *daemon, const char *token, size_t size);
+
+#endif

@@ -1,0 +1,46 @@
+#include "daemon/ending.h"
+
+#include "common/io.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <sys/pidfd.h>
+
+/* The kernel's struct pidfd_info, which is newer than the headers that we build with. */
+struct process_info {
+    uint64_t mask;
+    uint8_t unused[52];
+    int32_t wait_status;
+};
+
+#define GET_PROCESS_INFO _IOWR(0xff, 11, struct process_info)
+
+enum { INFO_EXIT = 1 << 3 };
+
+/* Works once the process has been reaped, from Linux 6.15 on. */
+static int status_of_reaped(int pidfd)
+{
+    struct process_info info = {.mask = INFO_EXIT};
+    return ioctl(pidfd, GET_PROCESS_INFO, &info) == 0 && info.mask & INFO_EXIT ? info.wait_status : -1;
+}
+
+/* The last field of its stat. That also reads 0 where we may not see it, so 0 proves nothing. */
+static int status_of_zombie(int pidfd, pid_t pid)
+{
+    char path[32];
+    char stat[1024];
+    snprintf(path, sizeof path, "/proc/%d/stat", pid);
+    io_read_text(path, stat, sizeof stat);
+    const char *last = strrchr(stat, ' ');
+    int status = last ? (int)strtol(last, NULL, 10) : 0;
+    bool same_process = pidfd_send_signal(pidfd, 0, NULL, 0) == 0;
+    return status && same_process ? status : -1;
+}
+
+int ending_wait_status(int pidfd, pid_t pid)
+{
+    int status = status_of_zombie(pidfd, pid);
+    return status >= 0 ? status : status_of_reaped(pidfd);
+}

@@ -1,0 +1,209 @@
+#include "daemon/gates.h"
+
+#include "common/clock.h"
+#include "daemon/collector.h"
+#include "daemon/connection.h"
+#include "daemon/runs.h"
+
+#include <netinet/tcp.h>
+#include <stdlib.h>
+#include <unistd.h>
+#include <utlist.h>
+
+enum { MAX_NEWCOMERS = 1024, MAX_HELLO = 8192, HELLOS_AT_A_TIME = 4096 };
+
+enum gate_kind { LISTENER, NEWCOMER, DOOR };
+
+struct gate {
+    uv_poll_t poll;
+    enum gate_kind kind;
+    int fd;
+    struct ucred peer;
+    struct run *run;
+    struct gate *prev, *next;
+};
+
+struct gates {
+    struct gate *list;
+    size_t newcomers;
+};
+
+static void free_gate(uv_handle_t *handle)
+{
+    free(handle);
+}
+
+/* Returns its descriptor. */
+static int remove_gate(struct daemon *daemon, struct gate *gate)
+{
+    DL_DELETE(daemon->gates->list, gate);
+    daemon->gates->newcomers -= gate->kind == NEWCOMER;
+    run_release(gate->run);
+    uv_close((uv_handle_t *)&gate->poll, free_gate);
+    return gate->fd;
+}
+
+static void on_readable(uv_poll_t *poll, int status, int events);
+
+static struct gate *add_gate(struct daemon *daemon, enum gate_kind kind, int fd)
+{
+    struct gate *gate = calloc(1, sizeof *gate);
+    if (!gate || uv_poll_init(&daemon->loop, &gate->poll, fd) < 0) {
+        free(gate);
+        close(fd);
+        return NULL;
+    }
+    gate->kind = kind;
+    gate->fd = fd;
+    DL_APPEND(daemon->gates->list, gate);
+    daemon->gates->newcomers += kind == NEWCOMER;
+    uv_poll_start(&gate->poll, UV_READABLE, on_readable);
+    return gate;
+}
+
+/* Returns what io_receive did. */
+static ssize_t take_hello(struct daemon *daemon, const struct gate *gate)
+{
+    uint8_t message[MAX_HELLO + CODEC_SLACK] = {0};
+    struct io_extras extras = {.sender = gate->peer};
+    ssize_t size = io_receive(gate->fd, message, MAX_HELLO, &extras);
+    if (size > 0)
+        collector_admit(daemon, gate->run, message, (size_t)size, &extras);
+    io_extras_close(&extras);
+    return size;
+}
+
+static void serve_door(struct daemon *daemon, struct gate *gate)
+{
+    ssize_t size = 1;
+    for (size_t i = 0; i < HELLOS_AT_A_TIME && size > 0; i++)
+        size = take_hello(daemon, gate);
+    if (size <= 0 && size != -EAGAIN)
+        close(remove_gate(daemon, gate));
+}
+
+static void serve_newcomer(struct daemon *daemon, struct gate *gate)
+{
+    char first;
+    ssize_t size = recv(gate->fd, &first, 1, MSG_PEEK | MSG_DONTWAIT);
+    if (size < 0 && errno == EAGAIN)
+        return;
+    if (size > 0 && first != FRAME_MAGIC[0]) {
+        struct ucred peer = gate->peer;
+        connection_start(daemon, remove_gate(daemon, gate), &peer);
+        return;
+    }
+    if (size > 0 && daemon_admits(daemon, gate->peer.uid))
+        take_hello(daemon, gate);
+    close(remove_gate(daemon, gate));
+}
+
+static void welcome(struct daemon *daemon, int fd, bool is_tcp)
+{
+    struct ucred peer;
+    if (is_tcp) {
+        setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
+        setsockopt(fd, SOL_SOCKET, SO_KEEPALIVE, &(int){1}, sizeof(int));
+        connection_start(daemon, fd, NULL);
+    } else if (daemon->gates->newcomers >= MAX_NEWCOMERS ||
+               getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer}) < 0) {
+        connection_refuse(fd, "the daemon has too many connections");
+    } else if (!daemon_admits(daemon, peer.uid)) {
+        connection_refuse(fd, "this daemon is another user's; its owner can add you with --allow-user");
+    } else {
+        struct gate *gate = add_gate(daemon, NEWCOMER, fd);
+        if (gate) {
+            gate->peer = peer;
+            serve_newcomer(daemon, gate);
+        }
+    }
+}
+
+static void serve_listener(struct daemon *daemon, struct gate *gate)
+{
+    for (;;) {
+        struct sockaddr from = {0};
+        int fd = accept4(gate->fd, &from, &(socklen_t){sizeof from}, SOCK_CLOEXEC);
+        if (fd < 0)
+            break;
+        welcome(daemon, fd, from.sa_family != AF_UNIX);
+    }
+    /* It would stay readable and keep the loop spinning. The timer tries again. */
+    if (errno == EMFILE || errno == ENFILE)
+        uv_poll_stop(&gate->poll);
+}
+
+static void serve(struct daemon *daemon, struct gate *gate)
+{
+    if (gate->kind == LISTENER)
+        serve_listener(daemon, gate);
+    else if (gate->kind == NEWCOMER)
+        serve_newcomer(daemon, gate);
+    else
+        serve_door(daemon, gate);
+}
+
+static void on_readable(uv_poll_t *poll, int status, int events)
+{
+    (void)status, (void)events;
+    serve(poll->loop->data, (struct gate *)poll);
+}
+
+static int start(struct daemon *daemon, struct error *error)
+{
+    return (daemon->gates = calloc(1, sizeof *daemon->gates)) ? 0 : error_memory(error);
+}
+
+int gates_add_listener(struct daemon *daemon, int fd)
+{
+    return add_gate(daemon, LISTENER, fd) ? 0 : -ENOMEM;
+}
+
+struct door {
+    int fd;
+    struct run *run;
+    bool added;
+};
+
+static void add_door(struct daemon *daemon, void *argument)
+{
+    struct door *door = argument;
+    setsockopt(door->fd, SOL_SOCKET, SO_PASSCRED, &(int){1}, sizeof(int));
+    struct gate *gate = add_gate(daemon, DOOR, door->fd);
+    if (gate)
+        gate->run = run_retain(door->run);
+    door->added = gate;
+}
+
+int gates_add_door(struct daemon *daemon, int fd, struct run *run)
+{
+    struct door door = {.fd = fd, .run = run};
+    loop_call(daemon, add_door, &door);
+    return door.added ? 0 : -ENOMEM;
+}
+
+static void serve_all(struct daemon *daemon, void *unused)
+{
+    (void)unused;
+    struct gate *gate;
+    struct gate *next;
+    DL_FOREACH_SAFE(daemon->gates->list, gate, next)
+        serve(daemon, gate);
+}
+
+void gates_admit_waiting(struct daemon *daemon)
+{
+    loop_call(daemon, serve_all, NULL);
+}
+
+static void resume_listeners(struct daemon *daemon)
+{
+    struct gate *gate;
+    DL_FOREACH(daemon->gates->list, gate) {
+        if (!uv_is_active((uv_handle_t *)&gate->poll))
+            uv_poll_start(&gate->poll, UV_READABLE, on_readable);
+    }
+}
+
+static const struct service gates_service = {.start = start, .each_second = resume_listeners};
+REGISTER(services, gates_service);

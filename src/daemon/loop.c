@@ -1,0 +1,126 @@
+/* The event loop, the services on it, and the ways in which other threads reach it. */
+#include "common/clock.h"
+#include "daemon/daemon.h"
+
+#include <signal.h>
+#include <stdlib.h>
+
+enum { MAX_SERVICES = 32 };
+
+struct call {
+    void (*work)(struct daemon *daemon, void *argument);
+    void *argument;
+    uv_sem_t done;
+    struct call *next;
+};
+
+struct loop_calls {
+    uv_async_t wake;
+    _Atomic(struct call *) waiting;
+    uv_timer_t timer;
+    uv_signal_t signals[2];
+};
+
+int thread_spawn(void *(*run)(void *argument), void *argument)
+{
+    pthread_t thread;
+    int rc = pthread_create(&thread, NULL, run, argument);
+    return -(rc ? rc : pthread_detach(thread));
+}
+
+bool thread_wait(pthread_cond_t *condition, pthread_mutex_t *lock, uint64_t deadline_ns)
+{
+    struct timespec deadline = clock_timespec(deadline_ns);
+    return pthread_cond_clockwait(condition, lock, CLOCK_MONOTONIC, &deadline) == 0;
+}
+
+void loop_call(struct daemon *daemon, void (*work)(struct daemon *daemon, void *argument), void *argument)
+{
+    struct call call = {work, argument, .next = atomic_load(&daemon->calls->waiting)};
+    uv_sem_init(&call.done, 0);
+    while (!atomic_compare_exchange_weak(&daemon->calls->waiting, &call.next, &call))
+        continue;
+    uv_async_send(&daemon->calls->wake);
+    uv_sem_wait(&call.done);
+    uv_sem_destroy(&call.done);
+}
+
+void daemon_stop(struct daemon *daemon)
+{
+    atomic_store(&daemon->stopping, true);
+    uv_async_send(&daemon->calls->wake);
+}
+
+static void on_wake(uv_async_t *wake)
+{
+    struct daemon *daemon = wake->loop->data;
+    for (struct call *call = atomic_exchange(&daemon->calls->waiting, NULL), *next; call; call = next) {
+        next = call->next;
+        call->work(daemon, call->argument);
+        uv_sem_post(&call->done);
+    }
+    if (atomic_load(&daemon->stopping))
+        uv_stop(&daemon->loop);
+}
+
+static void on_signal(uv_signal_t *handle, int number)
+{
+    (void)number;
+    daemon_stop(handle->loop->data);
+}
+
+static void on_timer(uv_timer_t *timer)
+{
+    struct daemon *daemon = timer->loop->data;
+    REGISTRY_EACH (services, service) {
+        if (service->each_second)
+            service->each_second(daemon);
+    }
+}
+
+static int by_order(const void *a, const void *b)
+{
+    return COMPARE((*(const struct service *const *)a)->order, (*(const struct service *const *)b)->order);
+}
+
+static int watch(struct daemon *daemon, struct loop_calls *calls)
+{
+    static const int stop_signals[] = {SIGTERM, SIGINT};
+    int rc = uv_loop_init(&daemon->loop);
+    daemon->loop.data = daemon;
+    rc = rc ? rc : uv_async_init(&daemon->loop, &calls->wake, on_wake);
+    rc = rc ? rc : uv_timer_init(&daemon->loop, &calls->timer);
+    rc = rc ? rc : uv_timer_start(&calls->timer, on_timer, 1000, 1000);
+    for (size_t i = 0; i < ARRAY_SIZE(stop_signals); i++) {
+        rc = rc ? rc : uv_signal_init(&daemon->loop, &calls->signals[i]);
+        rc = rc ? rc : uv_signal_start(&calls->signals[i], on_signal, stop_signals[i]);
+    }
+    return rc;
+}
+
+int loop_run(struct daemon *daemon, void (*ready)(struct daemon *daemon), struct error *error)
+{
+    struct loop_calls *calls = daemon->calls = calloc(1, sizeof *calls);
+    int rc = calls ? watch(daemon, calls) : UV_ENOMEM;
+    if (rc < 0)
+        return error_set(error, -EIO, "cannot start the event loop: %s", uv_strerror(rc));
+
+    const struct service *ordered[MAX_SERVICES];
+    REGISTRY_EACH (services, service)
+        ordered[service_index] = service;
+    qsort(ordered, REGISTRY_COUNT(services), sizeof(void *), by_order);
+    size_t started = 0;
+    while (rc == 0 && started < REGISTRY_COUNT(services)) {
+        rc = ordered[started]->start ? ordered[started]->start(daemon, error) : 0;
+        started += rc == 0;
+    }
+    if (rc == 0) {
+        ready(daemon);
+        uv_run(&daemon->loop, UV_RUN_DEFAULT);
+    }
+    while (started--) {
+        if (ordered[started]->stop)
+            ordered[started]->stop(daemon);
+    }
+    return rc;
+}

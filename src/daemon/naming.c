@@ -1,0 +1,158 @@
+#include "daemon/naming.h"
+
+#include "common/io.h"
+#include "daemon/symbolizer.h"
+#include "decode/profile/stacks.h"
+#include "decode/profile/texts.h"
+
+#include <stdlib.h>
+#include <unistd.h>
+
+enum { MAX_WAITING_FILES = 4096, PLACES_IN_A_JOB = 256 };
+
+struct naming {
+    struct map waiting_fds; /* by key: the descriptor plus one */
+    struct array files;     /* by module row; NULL where there is none */
+    size_t next_location;
+    uint64_t submitted, completed; /* jobs */
+};
+
+struct place {
+    struct module_file *file;
+    uint64_t key, offset;
+};
+
+struct job {
+    struct symbolizer_job base;
+    struct session *session;
+    size_t count;
+    struct place places[PLACES_IN_A_JOB];
+};
+
+static const struct feature naming_feature;
+
+void naming_add_file(struct session *session, uint64_t key, int fd)
+{
+    struct map *fds = &((struct naming *)session_feature(session, &naming_feature))->waiting_fds;
+    if (fds->count >= MAX_WAITING_FILES || map_get(fds, key) || !map_put(fds, key, (uint64_t)fd + 1))
+        close(fd);
+}
+
+static void inject_frames(struct session *session, const struct place *place,
+                          const struct symbol_frame *frames, size_t count)
+{
+    for (size_t depth = 0; depth < count; depth++) {
+        const struct symbol_frame *frame = &frames[depth];
+        char text[EVENT_MAX_TEXT];
+        int size = snprintf(text, sizeof text, "%.*s%c%.*s", EVENT_MAX_TEXT - PATH_MAX - 2, frame->function, '\0',
+                            PATH_MAX, frame->file ? frame->file : "");
+        session_inject(session, (struct event){.kind = EVENT_SYMBOL,
+                                               .field = {place->key, place->offset, depth, frame->line,
+                                                         frame->inlined ? SYMBOL_INLINED : 0},
+                                               .text = text,
+                                               .text_size = (size_t)size});
+    }
+}
+
+/* Looks everything up first, so that the second pass holds the session's lock only briefly. */
+static void run_job(struct symbolizer_job *base)
+{
+    struct job *job = (struct job *)base;
+    struct session *session = job->session;
+    struct symbol_file *symbols[PLACES_IN_A_JOB];
+    const struct symbol_frame *frames;
+    for (size_t i = 0; i < job->count; i++) {
+        bool same_file = i && job->places[i].file == job->places[i - 1].file;
+        symbols[i] = same_file ? symbols[i - 1] : symbolizer_read(job->places[i].file);
+        if (symbols[i])
+            symbol_file_find(symbols[i], job->places[i].offset, &frames);
+    }
+    session_lock(session);
+    for (size_t i = 0; i < job->count; i++) {
+        size_t count = symbols[i] ? symbol_file_find(symbols[i], job->places[i].offset, &frames) : 0;
+        inject_frames(session, &job->places[i], count ? frames : NULL, count);
+    }
+    ((struct naming *)session_feature(session, &naming_feature))->completed++;
+    pthread_cond_broadcast(&session->changed);
+    session_unlock(session);
+    session_release(session);
+    free(job);
+}
+
+static void open_new_modules(struct session *session, struct naming *naming)
+{
+    const struct array *modules = &session->profile->stacks->modules;
+    while (naming->files.count < modules->count) {
+        const struct module_row *module = ARRAY_AT(modules, struct module_row, naming->files.count);
+        struct module_file **file = ARRAY_PUSH(&naming->files, struct module_file *);
+        if (!file)
+            return;
+        struct module_request request = {session->uid, module->key, module->head_size,
+                                         texts_get(session->profile, module->path),
+                                         (int)map_remove(&naming->waiting_fds, module->key) - 1};
+        *file = symbolizer_open(session->daemon->symbolizer, &request);
+    }
+}
+
+/* False if it has no file, or has its names already, as an inherited one may. */
+static bool next_place(const struct stacks *stacks, struct naming *naming, struct place *out)
+{
+    const struct location_row *location = ARRAY_AT(&stacks->locations, struct location_row, naming->next_location++);
+    struct module_file **file = TABLE_ROW(&naming->files, struct module_file *, location->module - 1);
+    if (!file || !*file)
+        return false;
+    *out = (struct place){*file, ARRAY_AT(&stacks->modules, struct module_row, location->module - 1)->key,
+                          location->offset};
+    return !map_get(&stacks->named_places, stacks_place(out->key, out->offset));
+}
+
+static void tick(struct session *session, void *state, bool asked)
+{
+    (void)asked;
+    struct naming *naming = state;
+    const struct stacks *stacks = session->profile->stacks;
+    open_new_modules(session, naming);
+    for (struct job *job; naming->next_location < stacks->locations.count && (job = malloc(sizeof *job));) {
+        job->count = 0;
+        while (job->count < PLACES_IN_A_JOB && naming->next_location < stacks->locations.count)
+            job->count += next_place(stacks, naming, &job->places[job->count]);
+        if (!job->count) {
+            free(job);
+            return;
+        }
+        job->base.run = run_job;
+        job->session = session_retain(session);
+        naming->submitted++;
+        symbolizer_submit(session->daemon->symbolizer, &job->base);
+    }
+}
+
+static void settle(struct session *session, void *state)
+{
+    const struct naming *naming = state;
+    if (session->collector)
+        tick(session, state, true);
+    /* Each wait lets more locations in, so a busy program could keep this going for ever. */
+    for (int round = 0; round < 3; round++) {
+        for (uint64_t wanted = naming->submitted; naming->completed < wanted;)
+            pthread_cond_wait(&session->changed, &session->lock);
+    }
+}
+
+static void deinit(struct session *session, void *state)
+{
+    struct naming *naming = state;
+    MAP_EACH (&naming->waiting_fds, entry) {
+        if (entry->value)
+            close((int)entry->value - 1);
+    }
+    map_deinit(&naming->waiting_fds);
+    ARRAY_EACH (&naming->files, struct module_file *, file) {
+        if (*file)
+            symbolizer_close(session->daemon->symbolizer, *file);
+    }
+    array_deinit(&naming->files);
+}
+
+static const struct feature naming_feature = {sizeof(struct naming), .tick = tick, .settle = settle, .deinit = deinit};
+REGISTER(session_features, naming_feature);

@@ -1,0 +1,152 @@
+#include "daemon/runs.h"
+
+#include "common/clock.h"
+#include "common/io.h"
+
+#include <stdarg.h>
+#include <stdlib.h>
+#include <string.h>
+#include <utlist.h>
+
+struct runs {
+    pthread_mutex_t lock;
+    struct run *list;
+};
+
+struct run *run_create(struct daemon *daemon, uid_t uid, const cJSON *options, int recording_fd)
+{
+    struct run *run = malloc(sizeof *run);
+    if (!run) {
+        io_close(&recording_fd);
+        return NULL;
+    }
+    *run = (struct run){.daemon = daemon,
+                        .key = json_hex(options, "key"),
+                        .pid = (pid_t)json_u64(options, "pid", 0),
+                        .uid = uid,
+                        .options = cJSON_Duplicate(options, true),
+                        .references = 1,
+                        .lock = PTHREAD_MUTEX_INITIALIZER,
+                        .changed = PTHREAD_COND_INITIALIZER,
+                        .wait_status = -1,
+                        .recording_fd = recording_fd};
+    pthread_mutex_lock(&daemon->runs->lock);
+    DL_APPEND(daemon->runs->list, run);
+    pthread_mutex_unlock(&daemon->runs->lock);
+    return run;
+}
+
+struct run *run_find(struct daemon *daemon, uint64_t key, uid_t uid)
+{
+    struct run *run;
+    pthread_mutex_lock(&daemon->runs->lock);
+    DL_FOREACH(daemon->runs->list, run) {
+        if (run->key == key && run->uid == uid)
+            break;
+    }
+    run_retain(run);
+    pthread_mutex_unlock(&daemon->runs->lock);
+    return run;
+}
+
+size_t runs_count(struct daemon *daemon)
+{
+    size_t count;
+    const struct run *run;
+    pthread_mutex_lock(&daemon->runs->lock);
+    DL_COUNT(daemon->runs->list, run, count);
+    pthread_mutex_unlock(&daemon->runs->lock);
+    return count;
+}
+
+struct run *run_retain(struct run *run)
+{
+    if (run)
+        atomic_fetch_add(&run->references, 1);
+    return run;
+}
+
+void run_release(struct run *run)
+{
+    if (!run)
+        return;
+    struct runs *runs = run->daemon->runs;
+    pthread_mutex_lock(&runs->lock);
+    bool was_last = atomic_fetch_sub(&run->references, 1) == 1;
+    if (was_last)
+        DL_DELETE(runs->list, run);
+    pthread_mutex_unlock(&runs->lock);
+    if (!was_last)
+        return;
+    io_close(&run->recording_fd);
+    cJSON_Delete(run->options);
+    free(run);
+}
+
+bool run_is_recorded(const struct run *run)
+{
+    return run && run->recording_fd >= 0;
+}
+
+void run_record(struct run *run, const struct frame *frame, const void *payload)
+{
+    if (!run_is_recorded(run))
+        return;
+    pthread_mutex_lock(&run->lock);
+    bool was_stopped = run->recording_stopped;
+    run->recorded_bytes += FRAME_HEADER_SIZE + frame->size;
+    bool fits = run->recorded_bytes <= json_u64(run->options, "max_size", UINT64_MAX);
+    int rc = fits && !was_stopped ? frame_write(run->recording_fd, frame, payload) : 0;
+    run->recording_stopped |= !fits || rc < 0;
+    pthread_mutex_unlock(&run->lock);
+    if (rc < 0)
+        run_note_trouble(run, "the recording stops early: %s", strerror(-rc));
+    else if (!fits && !was_stopped)
+        run_note_trouble(run, "the recording stops early: it reached --max-size");
+}
+
+void run_note_trouble(struct run *run, const char *format, ...)
+{
+    if (!run)
+        return;
+    va_list arguments;
+    va_start(arguments, format);
+    pthread_mutex_lock(&run->lock);
+    if (!run->trouble.message[0])
+        vsnprintf(run->trouble.message, sizeof run->trouble.message, format, arguments);
+    pthread_mutex_unlock(&run->lock);
+    va_end(arguments);
+}
+
+void run_note_end(struct run *run, int wait_status)
+{
+    if (!run)
+        return;
+    pthread_mutex_lock(&run->lock);
+    run->wait_status = run->client_left ? run->wait_status : wait_status;
+    run->client_left = true;
+    pthread_cond_broadcast(&run->changed);
+    pthread_mutex_unlock(&run->lock);
+}
+
+int run_wait_status(struct run *run)
+{
+    uint64_t deadline_ns = clock_now_ns() + NS_PER_S;
+    pthread_mutex_lock(&run->lock);
+    while (!run->client_left && thread_wait(&run->changed, &run->lock, deadline_ns))
+        continue;
+    int status = run->wait_status;
+    pthread_mutex_unlock(&run->lock);
+    return status;
+}
+
+static int start(struct daemon *daemon, struct error *error)
+{
+    if (!(daemon->runs = malloc(sizeof *daemon->runs)))
+        return error_memory(error);
+    *daemon->runs = (struct runs){.lock = PTHREAD_MUTEX_INITIALIZER};
+    return 0;
+}
+
+static const struct service runs_service = {.start = start};
+REGISTER(services, runs_service);

@@ -1,0 +1,46 @@
+/* What the processes of one `run` or `attach` share: a door, the user's options and a recording. */
+#ifndef DAEMON_RUNS_H
+#define DAEMON_RUNS_H
+
+#include "daemon/daemon.h"
+#include "protocol/frame.h"
+
+struct run {
+    /* Fixed. */
+    struct daemon *daemon;
+    uint64_t key;
+    pid_t pid; /* of the process that the user named, as the daemon sees it */
+    uid_t uid;
+    cJSON *options;
+
+    _Atomic unsigned references;
+    pthread_mutex_t lock; /* guards the rest; taken after a session's */
+    pthread_cond_t changed;
+    int wait_status;   /* of that process; -1 until the client tells */
+    bool client_left;
+    int recording_fd;
+    uint64_t recorded_bytes;
+    struct error trouble; /* the first thing that the user has to be told; empty if none */
+    bool recording_stopped;
+    struct run *prev, *next;
+};
+
+/* Takes `recording_fd`, which may be -1. Has one reference. NULL when out of memory. */
+struct run *run_create(struct daemon *daemon, uid_t uid, const cJSON *options, int recording_fd);
+/* For an agent that lost its door. Retained, or NULL. */
+struct run *run_find(struct daemon *daemon, uint64_t key, uid_t uid);
+size_t runs_count(struct daemon *daemon);
+
+/* All of these accept NULL. */
+struct run *run_retain(struct run *run);
+void run_release(struct run *run);
+bool run_is_recorded(const struct run *run);
+void run_record(struct run *run, const struct frame *frame, const void *payload);
+void run_note_trouble(struct run *run, const char *format, ...) PRINTF(2, 3);
+/* The client has reaped the process, or with -1 has gone. */
+void run_note_end(struct run *run, int wait_status);
+
+/* Waits a little for run_note_end. -1 if the status is not known. */
+int run_wait_status(struct run *run);
+
+#endif

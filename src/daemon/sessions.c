@@ -1,0 +1,207 @@
+#include "daemon/sessions.h"
+
+#include "common/clock.h"
+#include "daemon/store.h"
+#include "daemon/upstream.h"
+
+#include <stdlib.h>
+
+#define SHORT_SESSION_NS (10 * NS_PER_S)
+#define STOP_PATIENCE_NS (30 * NS_PER_S)
+
+struct sessions {
+    pthread_mutex_t lock;
+    pthread_cond_t done;
+    pthread_mutex_t numbering; /* keeps the list in the order of ids */
+    struct array list;
+    size_t busy; /* sessions whose threads are at work */
+    uint64_t stored_bytes;
+};
+
+static bool append(struct session *session, bool busy)
+{
+    struct sessions *sessions = session->daemon->sessions;
+    pthread_mutex_lock(&sessions->lock);
+    bool fits = array_append(&sessions->list, sizeof(void *), &session, 1);
+    if (fits) {
+        session_retain(session);
+        sessions->busy += busy;
+        sessions->stored_bytes += session->card.stored_bytes;
+    }
+    pthread_mutex_unlock(&sessions->lock);
+    return fits;
+}
+
+int sessions_add(struct session *session, const struct event *process, struct error *error)
+{
+    struct daemon *daemon = session->daemon;
+    if (atomic_load(&daemon->stopping))
+        return error_set(error, -ESHUTDOWN, "the daemon is stopping");
+    if (sessions_count(daemon).running >= SESSIONS_MAX_RUNNING)
+        return error_set(error, -EMFILE, "the daemon already has %d running sessions", SESSIONS_MAX_RUNNING);
+    pthread_mutex_lock(&daemon->sessions->numbering);
+    int rc = 0;
+    if (daemon->store)
+        session->id = store_next_id(daemon->store);
+    else
+        rc = upstream_open(session, process, error);
+    if (rc == 0 && !append(session, true))
+        rc = error_memory(error);
+    pthread_mutex_unlock(&daemon->sessions->numbering);
+    return rc;
+}
+
+bool sessions_add_stored(struct session *session)
+{
+    return append(session, false);
+}
+
+void sessions_remove(struct session *session)
+{
+    struct sessions *sessions = session->daemon->sessions;
+    pthread_mutex_lock(&sessions->lock);
+    bool listed = !session->card.removed;
+    session->card.removed = true;
+    for (size_t i = 0; listed && i < sessions->list.count; i++) {
+        if (*ARRAY_AT(&sessions->list, struct session *, i) == session)
+            array_remove(&sessions->list, sizeof(void *), i, 1);
+    }
+    sessions->stored_bytes -= session->card.stored_bytes;
+    session->card.stored_bytes = 0;
+    pthread_mutex_unlock(&sessions->lock);
+    store_delete(session);
+    if (listed)
+        session_release(session);
+}
+
+static int worth(const struct session *session)
+{
+    const struct card *card = &session->card;
+    if (card->state == STATE_KILLED)
+        return 2;
+    return session->process[PROCESS_FLAGS] & PROCESS_IS_ROOT || card->duration_ns >= SHORT_SESSION_NS;
+}
+
+bool sessions_evict(struct daemon *daemon)
+{
+    struct sessions *sessions = daemon->sessions;
+    struct session *victim = NULL;
+    pthread_mutex_lock(&sessions->lock);
+    ARRAY_EACH (&sessions->list, struct session *, entry) {
+        /* The newest stays, or a full store would take a run's result before it is read. */
+        bool is_newest = entry + 1 == ARRAY_AT(&sessions->list, struct session *, sessions->list.count);
+        if ((*entry)->card.summary && !is_newest && (!victim || worth(*entry) < worth(victim)))
+            victim = *entry;
+    }
+    if (victim)
+        session_retain(victim);
+    pthread_mutex_unlock(&sessions->lock);
+    if (victim)
+        sessions_remove(victim);
+    session_release(victim);
+    return victim;
+}
+
+void sessions_note_end(struct session *session, enum session_state state, uint64_t duration_ns)
+{
+    pthread_mutex_lock(&session->daemon->sessions->lock);
+    session->card.state = state;
+    session->card.duration_ns = duration_ns;
+    pthread_mutex_unlock(&session->daemon->sessions->lock);
+}
+
+void sessions_note_summary(struct session *session, char *summary)
+{
+    pthread_mutex_lock(&session->daemon->sessions->lock);
+    session->card.summary = summary;
+    pthread_mutex_unlock(&session->daemon->sessions->lock);
+}
+
+void sessions_note_stored(struct session *session, uint64_t bytes)
+{
+    struct sessions *sessions = session->daemon->sessions;
+    pthread_mutex_lock(&sessions->lock);
+    bool removed = session->card.removed;
+    if (!removed) {
+        sessions->stored_bytes += bytes - session->card.stored_bytes;
+        session->card.stored_bytes = bytes;
+    }
+    pthread_mutex_unlock(&sessions->lock);
+    if (removed)
+        store_delete(session);
+}
+
+void sessions_note_done(struct daemon *daemon)
+{
+    pthread_mutex_lock(&daemon->sessions->lock);
+    daemon->sessions->busy--;
+    pthread_cond_broadcast(&daemon->sessions->done);
+    pthread_mutex_unlock(&daemon->sessions->lock);
+}
+
+struct session_counts sessions_count(struct daemon *daemon)
+{
+    struct sessions *sessions = daemon->sessions;
+    pthread_mutex_lock(&sessions->lock);
+    struct session_counts counts = {sessions->list.count, sessions->busy, sessions->stored_bytes};
+    pthread_mutex_unlock(&sessions->lock);
+    return counts;
+}
+
+struct array sessions_select(struct daemon *daemon, uid_t viewer, session_filter *filter, const void *argument)
+{
+    struct array selected = {0};
+    pthread_mutex_lock(&daemon->sessions->lock);
+    bool sees_all = daemon_lets_see(viewer, 0);
+    ARRAY_EACH (&daemon->sessions->list, struct session *, entry) {
+        if ((sees_all || (*entry)->uid == viewer) && (!filter || filter(*entry, argument)) &&
+            array_append(&selected, sizeof(void *), entry, 1))
+            session_retain(*entry);
+    }
+    pthread_mutex_unlock(&daemon->sessions->lock);
+    return selected;
+}
+
+void sessions_release(struct array *selected)
+{
+    ARRAY_EACH (selected, struct session *, entry)
+        session_release(*entry);
+    array_deinit(selected);
+}
+
+bool sessions_is_running(const struct session *session, const void *unused)
+{
+    (void)unused;
+    return session->card.state == STATE_RUNNING;
+}
+
+static int start(struct daemon *daemon, struct error *error)
+{
+    if (!(daemon->sessions = malloc(sizeof *daemon->sessions)))
+        return error_memory(error);
+    *daemon->sessions = (struct sessions){.lock = PTHREAD_MUTEX_INITIALIZER,
+                                          .done = PTHREAD_COND_INITIALIZER,
+                                          .numbering = PTHREAD_MUTEX_INITIALIZER};
+    return 0;
+}
+
+static void stop(struct daemon *daemon)
+{
+    struct array running = sessions_select(daemon, 0, sessions_is_running, NULL);
+    ARRAY_EACH (&running, struct session *, entry) {
+        session_lock(*entry);
+        if ((*entry)->source && (*entry)->source->interrupt)
+            (*entry)->source->interrupt(*entry);
+        session_unlock(*entry);
+    }
+    sessions_release(&running);
+
+    uint64_t deadline_ns = clock_now_ns() + STOP_PATIENCE_NS;
+    pthread_mutex_lock(&daemon->sessions->lock);
+    while (daemon->sessions->busy && thread_wait(&daemon->sessions->done, &daemon->sessions->lock, deadline_ns))
+        continue;
+    pthread_mutex_unlock(&daemon->sessions->lock);
+}
+
+static const struct service sessions_service = {20, start, .stop = stop};
+REGISTER(services, sessions_service);

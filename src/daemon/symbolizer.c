@@ -1,0 +1,177 @@
+#include "daemon/symbolizer.h"
+
+#include "common/clock.h"
+#include "common/io.h"
+#include "protocol/frame.h"
+
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+#include <utlist.h>
+
+/* An open file keeps its disk mounted, so an unused one does not stay for long. */
+#define KEEP_UNUSED_NS (120 * NS_PER_S)
+
+enum { MAX_UNUSED = 256 };
+
+struct module_file {
+    uid_t uid;
+    uint64_t key;
+    int fd;
+    struct stat identity;
+    char *path;
+    size_t users;
+    uint64_t used_ns;
+    struct module_file *prev, *next;
+
+    struct symbol_file *symbols; /* the symbolizer's thread alone uses these two */
+    bool tried;
+};
+
+struct symbolizer {
+    pthread_mutex_t lock;
+    pthread_cond_t has_work;
+    struct module_file *files; /* the latest used first */
+    struct symbolizer_job *jobs;
+};
+
+static bool is_same(const struct stat *a, const struct stat *b)
+{
+    return a->st_dev == b->st_dev && a->st_ino == b->st_ino && a->st_size == b->st_size &&
+           a->st_mtim.tv_sec == b->st_mtim.tv_sec && a->st_mtim.tv_nsec == b->st_mtim.tv_nsec;
+}
+
+/* With a NULL identity, any file of this user's that had the key. */
+static struct module_file *find(struct symbolizer *symbolizer, const struct module_request *request,
+                                const struct stat *identity)
+{
+    struct module_file *file;
+    pthread_mutex_lock(&symbolizer->lock);
+    DL_FOREACH(symbolizer->files, file) {
+        if (file->key == request->key && file->uid == request->uid && (!identity || is_same(identity, &file->identity)))
+            break;
+    }
+    if (file) {
+        file->users++;
+        DL_DELETE(symbolizer->files, file);
+        DL_PREPEND(symbolizer->files, file);
+    }
+    pthread_mutex_unlock(&symbolizer->lock);
+    return file;
+}
+
+/* The file at a path may have been replaced since the program loaded it. */
+static bool matches_key(int fd, const struct module_request *request)
+{
+    uint8_t head[MODULE_MAX_HEAD];
+    return request->head_size && request->head_size <= sizeof head &&
+           pread(fd, head, request->head_size, 0) == (ssize_t)request->head_size &&
+           module_key(head, request->head_size, request->path, strlen(request->path)) == request->key;
+}
+
+/* Takes `fd`. */
+static struct module_file *adopt(struct symbolizer *symbolizer, const struct module_request *request, int fd)
+{
+    struct stat identity;
+    bool regular = fd >= 0 && fstat(fd, &identity) == 0 && S_ISREG(identity.st_mode);
+    struct module_file *file = regular ? find(symbolizer, request, &identity) : NULL;
+    if (file || !regular || !matches_key(fd, request) || !(file = malloc(sizeof *file))) {
+        io_close(&fd);
+        return file;
+    }
+    *file = (struct module_file){request->uid, request->key, fd, identity, strdup(request->path), .users = 1};
+    pthread_mutex_lock(&symbolizer->lock);
+    DL_PREPEND(symbolizer->files, file);
+    pthread_mutex_unlock(&symbolizer->lock);
+    return file;
+}
+
+struct module_file *symbolizer_open(struct symbolizer *symbolizer, const struct module_request *request)
+{
+    struct module_file *file = adopt(symbolizer, request, request->fd);
+    if (!file)
+        file = find(symbolizer, request, NULL);
+    /* For another user, the daemon opens nothing: that user may have no right to it. */
+    if (!file && request->uid == geteuid() && request->path[0] == '/')
+        file = adopt(symbolizer, request, open(request->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY));
+    return file;
+}
+
+void symbolizer_close(struct symbolizer *symbolizer, struct module_file *file)
+{
+    pthread_mutex_lock(&symbolizer->lock);
+    file->users--;
+    file->used_ns = clock_now_ns();
+    pthread_mutex_unlock(&symbolizer->lock);
+}
+
+void symbolizer_submit(struct symbolizer *symbolizer, struct symbolizer_job *job)
+{
+    pthread_mutex_lock(&symbolizer->lock);
+    DL_APPEND(symbolizer->jobs, job);
+    pthread_cond_signal(&symbolizer->has_work);
+    pthread_mutex_unlock(&symbolizer->lock);
+}
+
+struct symbol_file *symbolizer_read(struct module_file *file)
+{
+    struct stat now;
+    if (fstat(file->fd, &now) < 0 || !is_same(&now, &file->identity) || !file->path)
+        return NULL;
+    if (!file->tried)
+        file->symbols = symbol_file_create(file->fd, file->path, file->uid == geteuid());
+    file->tried = true;
+    return file->symbols;
+}
+
+/* With the lock. */
+static struct module_file *take_expired(struct symbolizer *symbolizer)
+{
+    size_t unused = 0;
+    uint64_t now_ns = clock_now_ns();
+    struct module_file *file;
+    DL_FOREACH(symbolizer->files, file) {
+        if (!file->users && (++unused > MAX_UNUSED || now_ns - file->used_ns > KEEP_UNUSED_NS))
+            break;
+    }
+    if (file)
+        DL_DELETE(symbolizer->files, file);
+    return file;
+}
+
+static _Noreturn void *work(void *argument)
+{
+    struct symbolizer *symbolizer = argument;
+    for (;;) {
+        pthread_mutex_lock(&symbolizer->lock);
+        struct symbolizer_job *job = symbolizer->jobs;
+        struct module_file *expired = take_expired(symbolizer);
+        if (job)
+            DL_DELETE(symbolizer->jobs, job);
+        else if (!expired)
+            thread_wait(&symbolizer->has_work, &symbolizer->lock, clock_now_ns() + KEEP_UNUSED_NS / 4);
+        pthread_mutex_unlock(&symbolizer->lock);
+        if (job)
+            job->run(job);
+        if (expired) {
+            symbol_file_destroy(expired->symbols);
+            close(expired->fd);
+            free(expired->path);
+            free(expired);
+        }
+    }
+}
+
+static int start(struct daemon *daemon, struct error *error)
+{
+    if (!(daemon->symbolizer = malloc(sizeof *daemon->symbolizer)))
+        return error_memory(error);
+    *daemon->symbolizer = (struct symbolizer){.lock = PTHREAD_MUTEX_INITIALIZER, .has_work = PTHREAD_COND_INITIALIZER};
+    errno = -thread_spawn(work, daemon->symbolizer);
+    return errno ? error_system(error, "cannot start a thread") : 0;
+}
+
+static const struct service symbolizer_service = {.start = start};
+REGISTER(services, symbolizer_service);

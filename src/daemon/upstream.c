@@ -1,0 +1,157 @@
+#include "daemon/upstream.h"
+
+#include "common/clock.h"
+#include "common/io.h"
+#include "daemon/runs.h"
+#include "daemon/sessions.h"
+#include "daemon/wire.h"
+
+#include <stdlib.h>
+
+enum { PATIENCE_S = 30, IDLE_S = 10 };
+
+struct upstream {
+    struct session *session;
+    int fd;
+    /* Under the session's lock. */
+    bool broken;
+    bool closed; /* the other end has nothing more to say */
+};
+
+static int greet(struct upstream *upstream, const struct event *process, struct error *error)
+{
+    struct session *session = upstream->session;
+    const char *address = session->daemon->upstream.text;
+    errno = -upstream->fd;
+    if (upstream->fd < 0)
+        return error_system(error, "cannot reach the daemon at %s", address);
+    wire_set_timeout(upstream->fd, SO_SNDTIMEO, PATIENCE_S);
+    wire_set_timeout(upstream->fd, SO_RCVTIMEO, PATIENCE_S);
+    wire_write_text(upstream->fd, FRAME_FORWARD, 0, session->daemon->token);
+    wire_write_event(upstream->fd, FRAME_HELLO, 0, process);
+
+    struct frame frame;
+    struct array text = {0};
+    int rc = 0;
+    if (wire_read(upstream->fd, sizeof error->message, &frame, &text) != FRAME_OK || frame.kind != FRAME_DONE)
+        rc = error_set(error, -EPROTO, "the daemon at %s did not answer, or is of another version", address);
+    else if (frame.size)
+        rc = error_set(error, -EPERM, "the daemon at %s refused: %.500s", address, (char *)text.items);
+    else
+        session->id = frame.position;
+    array_deinit(&text);
+    wire_set_timeout(upstream->fd, SO_RCVTIMEO, 0);
+    return rc;
+}
+
+int upstream_open(struct session *session, const struct event *process, struct error *error)
+{
+    if (!(session->upstream = malloc(sizeof *session->upstream)))
+        return error_memory(error);
+    *session->upstream = (struct upstream){session, .fd = address_connect(&session->daemon->upstream, 0)};
+    return greet(session->upstream, process, error);
+}
+
+void upstream_destroy(struct upstream *upstream)
+{
+    if (upstream)
+        io_close(&upstream->fd);
+    free(upstream);
+}
+
+static void note_result(struct upstream *upstream, int rc)
+{
+    if (rc == 0)
+        return;
+    upstream->broken = true;
+    shutdown(upstream->fd, SHUT_RDWR);
+    run_note_trouble(upstream->session->run, "the connection to the daemon at %s was lost",
+                     upstream->session->daemon->upstream.text);
+}
+
+void upstream_write(struct upstream *upstream, const struct frame *frame, const void *payload)
+{
+    if (!upstream->broken)
+        note_result(upstream, frame_write(upstream->fd, frame, payload));
+}
+
+static void obey(struct upstream *upstream, const struct frame *frame, const uint8_t *payload)
+{
+    struct session *session = upstream->session;
+    struct event command;
+    struct error error = {""};
+    if (session_command(session, wire_read_event(payload, frame->size, &command) ? &command : NULL, &error) == 0)
+        error.message[0] = '\0';
+    session_lock(session);
+    session_settle(session);
+    if (session->phase == SESSION_RUNNING && !upstream->broken) {
+        session_flush(session);
+        note_result(upstream, wire_write_text(upstream->fd, FRAME_DONE, frame->position, error.message));
+    }
+    session_unlock(session);
+}
+
+static void *take_commands(void *argument)
+{
+    struct upstream *upstream = argument;
+    struct session *session = upstream->session;
+    struct frame frame;
+    struct array payload = {0};
+    while (wire_read(upstream->fd, FRAME_MAX_PAYLOAD, &frame, &payload) == FRAME_OK) {
+        if (frame.kind == FRAME_COMMAND)
+            obey(upstream, &frame, payload.items);
+    }
+    array_deinit(&payload);
+    session_lock(session);
+    if (session->phase == SESSION_RUNNING)
+        note_result(upstream, -EPIPE);
+    upstream->closed = true;
+    pthread_cond_broadcast(&session->changed);
+    session_unlock(session);
+    session_release(session);
+    return NULL;
+}
+
+void upstream_start(struct upstream *upstream)
+{
+    upstream->closed = thread_spawn(take_commands, upstream) < 0;
+    /* That thread needs the lock, which we hold, before it can let go of the session. */
+    if (!upstream->closed)
+        session_retain(upstream->session);
+}
+
+void upstream_finish(struct upstream *upstream)
+{
+    struct session *session = upstream->session;
+    uint64_t deadline_ns = clock_now_ns() + PATIENCE_S * NS_PER_S;
+    shutdown(upstream->fd, SHUT_WR);
+    while (!upstream->closed && thread_wait(&session->changed, &session->lock, deadline_ns))
+        continue;
+    shutdown(upstream->fd, SHUT_RDWR);
+}
+
+static bool has_finished(const struct session *session, const void *unused)
+{
+    (void)unused;
+    return session->card.summary;
+}
+
+/* A forwarder keeps sessions only for the summaries of runs, and leaves when it has no work. */
+static void tidy(struct daemon *daemon)
+{
+    if (!daemon->upstream.size)
+        return;
+    bool has_runs = runs_count(daemon) || atomic_load(&daemon->connections);
+    struct array finished = has_runs ? (struct array){0} : sessions_select(daemon, 0, has_finished, NULL);
+    ARRAY_EACH (&finished, struct session *, entry)
+        sessions_remove(*entry);
+    sessions_release(&finished);
+    while (sessions_count(daemon).listed > SESSIONS_MAX_RUNNING && sessions_evict(daemon))
+        continue;
+    daemon->idle_seconds = has_runs || sessions_count(daemon).running ? 0 : daemon->idle_seconds + 1;
+    if (daemon->idle_seconds > IDLE_S)
+        daemon_stop(daemon);
+}
+
+static const struct service forwarder_service = {.each_second = tidy};
+REGISTER(services, forwarder_service);

@@ -1,0 +1,52 @@
+#include "decode/query/metrics.h"
+
+#include "decode/profile/process.h"
+#include "decode/query/alloc.h"
+
+#include <stdio.h>
+
+size_t metrics_index(const struct metric_source *source, const char *name, size_t absent)
+{
+    size_t length = strlen(source->name);
+    if (name && strncmp(name, source->name, length) == 0 && name[length] == '.')
+        name += length + 1;
+    for (size_t i = 0; name && i < metrics_count(source); i++) {
+        if (strcmp(source->metrics[i].name, name) == 0)
+            return i;
+    }
+    return absent;
+}
+
+static bool choose(const struct metric_source *source, const char *name, struct metric_choice *out)
+{
+    *out = (struct metric_choice){source, metrics_index(source, name, METRICS_MAX)};
+    return out->index < METRICS_MAX;
+}
+
+int metrics_find(const char *name, struct error *error, struct metric_choice *out)
+{
+    if (choose(&alloc_source, name, out))
+        return 0;
+    REGISTRY_EACH (metric_sources, source) {
+        if (choose(source, name, out))
+            return 0;
+    }
+    char known[768] = "";
+    REGISTRY_EACH (metric_sources, source) {
+        for (size_t i = 0; i < metrics_count(source); i++) {
+            struct metric_choice first;
+            metrics_find(source->metrics[i].name, error, &first);
+            size_t used = strlen(known);
+            if (first.source == source)
+                snprintf(known + used, sizeof known - used, "%s%s", used ? ", " : "",
+                         source->metrics[i].name);
+        }
+    }
+    return error_set(error, -EINVAL, "'%.100s' is not a field; choose from %s", name, known);
+}
+
+bool metrics_measured(const struct profile *profile, uint32_t class_bit)
+{
+    const struct process_row *row = &profile->process->row;
+    return row->ever_enabled & ~row->unmeasured & class_bit;
+}

@@ -1,0 +1,198 @@
+#include "decode/query/names.h"
+
+#include "common/hash.h"
+#include "decode/profile/stacks.h"
+#include "decode/profile/texts.h"
+#include "decode/query/wrappers.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+struct names {
+    const struct profile *profile;
+    struct array frames;
+    struct array made_texts;
+    size_t *first_frames; /* by location id, and one more */
+    uint64_t *stack_keys; /* by stack id */
+};
+
+static const struct frame_name unknown = {.function = "(no stack)", .file = "", .module = ""};
+
+static uint64_t hash_text(const char *text, uint64_t seed)
+{
+    return hash_bytes(text, strlen(text), seed);
+}
+
+static bool add_frame(struct names *names, struct frame_name frame)
+{
+    frame.function_key = hash_text(frame.function, hash_text(frame.module, 0));
+    frame.line_key = hash_text(frame.file, frame.function_key + frame.line);
+    return array_append(&names->frames, sizeof frame, &frame, 1);
+}
+
+static bool add_unnamed(struct names *names, const char *module, uint64_t offset)
+{
+    char **text = ARRAY_PUSH(&names->made_texts, char *);
+    if (!text)
+        return false;
+    if (asprintf(text, "%s%s0x%" PRIx64, module, *module ? "+" : "", offset) < 0) {
+        *text = NULL;
+        return false;
+    }
+    return add_frame(names, (struct frame_name){.function = *text, .file = "", .module = module});
+}
+
+/* `verdicts` remembers which functions are wrappers, since matching patterns is slow. */
+static bool add_location(struct names *names, const struct map *first_symbols, struct map *verdicts,
+                         const struct location_row *location)
+{
+    const struct profile *profile = names->profile;
+    const struct module_row *module =
+        TABLE_ROW(&profile->stacks->modules, struct module_row, location->module - 1);
+    const char *module_name = module ? basename(texts_get(profile, module->path)) : "";
+    uint64_t place = stacks_place(module ? module->key : 0, location->offset);
+    uint64_t index = map_get(first_symbols, place);
+    if (!index)
+        return add_unnamed(names, module_name, location->offset);
+
+    for (const struct symbol_row *symbol;
+         (symbol = TABLE_ROW(&profile->stacks->symbols, struct symbol_row, index++ - 1)) &&
+         symbol->place == place;) {
+        struct frame_name frame = {.function = texts_get(profile, symbol->function),
+                                   .file = texts_get(profile, symbol->file),
+                                   .module = module_name,
+                                   .line = symbol->line,
+                                   .inlined = symbol->flags & SYMBOL_INLINED};
+        uint64_t verdict = map_get(verdicts, symbol->function);
+        if (!verdict) {
+            verdict = 1U + wrappers_has_function(frame.function);
+            map_put(verdicts, symbol->function, verdict);
+        }
+        frame.is_wrapper = verdict == 2 || wrappers_has_file(frame.file);
+        if (!add_frame(names, frame))
+            return false;
+    }
+    return true;
+}
+
+static bool name_locations(struct names *names)
+{
+    const struct stacks *stacks = names->profile->stacks;
+    struct map first_symbols = {0};
+    struct map verdicts = {0};
+    bool fits = add_frame(names, unknown);
+    for (size_t i = stacks->symbols.count; fits && i > 0; i--)
+        fits = map_put(&first_symbols, ARRAY_AT(&stacks->symbols, struct symbol_row, i - 1)->place, i);
+    for (size_t i = 0; fits && i < stacks->locations.count; i++) {
+        names->first_frames[i + 1] = names->frames.count;
+        fits = add_location(names, &first_symbols, &verdicts,
+                            ARRAY_AT(&stacks->locations, struct location_row, i));
+    }
+    names->first_frames[stacks->locations.count + 1] = names->frames.count;
+    map_deinit(&first_symbols);
+    map_deinit(&verdicts);
+    return fits;
+}
+
+size_t names_location(const struct names *names, uint64_t location, const struct frame_name **out)
+{
+    location = location <= names->profile->stacks->locations.count ? location : 0;
+    *out = ARRAY_AT(&names->frames, struct frame_name, names->first_frames[location]);
+    return names->first_frames[location + 1] - names->first_frames[location];
+}
+
+/* Gives the frames of the stack's innermost location, and moves on to its caller. 0 at the end. */
+static size_t step(const struct names *names, uint64_t *stack, const struct frame_name **frames)
+{
+    const struct stack_row *row =
+        TABLE_ROW(&names->profile->stacks->stacks, struct stack_row, *stack - 1);
+    if (!row)
+        return 0;
+    *stack = row->caller < *stack ? row->caller : 0;
+    return names_location(names, row->location, frames);
+}
+
+static void key_stacks(struct names *names)
+{
+    for (uint64_t id = 1; id <= names->profile->stacks->stacks.count; id++) {
+        uint64_t caller = id;
+        const struct frame_name *frames;
+        size_t count = step(names, &caller, &frames);
+        uint64_t key = names->stack_keys[caller];
+        while (count--)
+            key = hash_bytes(&frames[count].line_key, sizeof key, key);
+        names->stack_keys[id] = key;
+    }
+}
+
+struct names *names_create(const struct profile *profile)
+{
+    struct names *names = calloc(1, sizeof *names);
+    if (!names)
+        return NULL;
+    names->profile = profile;
+    names->first_frames = calloc(profile->stacks->locations.count + 2, sizeof(size_t));
+    names->stack_keys = calloc(profile->stacks->stacks.count + 1, sizeof(uint64_t));
+    if (!names->first_frames || !names->stack_keys || !name_locations(names)) {
+        names_destroy(names);
+        return NULL;
+    }
+    key_stacks(names);
+    return names;
+}
+
+void names_destroy(struct names *names)
+{
+    if (!names)
+        return;
+    ARRAY_EACH (&names->made_texts, char *, text)
+        free(*text);
+    array_deinit(&names->made_texts);
+    array_deinit(&names->frames);
+    free(names->first_frames);
+    free(names->stack_keys);
+    free(names);
+}
+
+size_t names_stack(const struct names *names, uint64_t stack,
+                   const struct frame_name *out[NAMES_MAX_FRAMES])
+{
+    size_t depth = 0;
+    const struct frame_name *frames;
+    for (size_t count; depth < NAMES_MAX_FRAMES && (count = step(names, &stack, &frames));) {
+        for (size_t i = 0; i < count && depth < NAMES_MAX_FRAMES; i++)
+            out[depth++] = &frames[i];
+    }
+    return depth;
+}
+
+uint64_t names_stack_key(const struct names *names, uint64_t stack)
+{
+    return stack <= names->profile->stacks->stacks.count ? names->stack_keys[stack] : 0;
+}
+
+const struct frame_name *names_caller(const struct names *names, uint64_t stack)
+{
+    const struct frame_name *innermost = NULL;
+    const struct frame_name *frames;
+    for (size_t depth = 0, count; depth < MAX_FRAMES && (count = step(names, &stack, &frames)); depth++) {
+        innermost = innermost ? innermost : frames;
+        for (size_t i = 0; i < count; i++) {
+            if (!frames[i].is_wrapper)
+                return &frames[i];
+        }
+    }
+    return innermost ? innermost : names->frames.items;
+}
+
+void names_add_frame(cJSON *object, const struct frame_name *frame)
+{
+    json_add_text(object, "function", frame->function);
+    if (*frame->file)
+        json_add_text(object, "file", frame->file);
+    if (frame->line)
+        json_add_u64(object, "line", frame->line);
+    if (*frame->module)
+        json_add_text(object, "module", frame->module);
+}

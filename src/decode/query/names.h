@@ -1,0 +1,40 @@
+/* A profile's stacks as people read them. Stacks that read the same have the same key. */
+#ifndef DECODE_QUERY_NAMES_H
+#define DECODE_QUERY_NAMES_H
+
+#include "decode/profile/profile.h"
+#include "protocol/json.h"
+
+/* Room for MAX_FRAMES real frames with much inlining. A deeper stack loses its outer end. */
+enum { NAMES_MAX_FRAMES = 1024 };
+
+struct frame_name {
+    const char *function; /* module+0xoffset where there is no symbol */
+    const char *file;     /* "" if unknown, and so is the module */
+    const char *module;
+    uint64_t line;
+    uint64_t function_key; /* these two are the same in every profile */
+    uint64_t line_key;
+    bool inlined;
+    bool is_wrapper; /* it only passes a request on, so its caller is the one to blame */
+};
+
+struct names;
+
+/* Borrows the profile, which must not change meanwhile. NULL when out of memory. */
+struct names *names_create(const struct profile *profile);
+void names_destroy(struct names *names);
+
+/* The frames at a location, innermost first: more than one where calls were inlined. */
+size_t names_location(const struct names *names, uint64_t location, const struct frame_name **out);
+/* Innermost first. Returns how many frames there are. */
+size_t names_stack(const struct names *names, uint64_t stack,
+                   const struct frame_name *out[NAMES_MAX_FRAMES]);
+uint64_t names_stack_key(const struct names *names, uint64_t stack);
+/* The innermost frame that is not a wrapper. Never NULL. */
+const struct frame_name *names_caller(const struct names *names, uint64_t stack);
+
+/* Adds function, file, line and module to `object`. */
+void names_add_frame(cJSON *object, const struct frame_name *frame);
+
+#endif

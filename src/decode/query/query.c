@@ -1,0 +1,105 @@
+#include "decode/query/query.h"
+
+#include "decode/profile/texts.h"
+#include "decode/profile/threads.h"
+#include "decode/query/metrics.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+/* By our id, else by the kernel's, else by name. */
+static int find_thread(struct query *query, const cJSON *wanted, struct error *error)
+{
+    char digits[32];
+    snprintf(digits, sizeof digits, "%.0f", wanted->valuedouble);
+    const char *text = cJSON_IsString(wanted) ? wanted->valuestring : digits;
+    char *end;
+    uint64_t number = strtoull(text, &end, 10);
+    number = *end ? 0 : number;
+    const struct array *rows = &query->profile->threads->rows;
+    if (number && number < rows->count) {
+        query->thread = (int64_t)number;
+        return 0;
+    }
+    size_t matches = 0;
+    for (size_t id = 1; id < rows->count; id++) {
+        const struct thread_row *row = ARRAY_AT(rows, struct thread_row, id);
+        if (number ? row->tid == number : strcmp(texts_get(query->profile, row->name), text) == 0) {
+            query->thread = (int64_t)id;
+            matches++;
+        }
+    }
+    if (matches == 1)
+        return 0;
+    return error_set(error, -ENOENT, "%s thread '%s'; '--reports threads' lists their ids",
+                     matches ? "there is more than one" : "there is no", text);
+}
+
+static int read_count(const cJSON *params, const char *key, size_t absent, struct error *error,
+                      size_t *out)
+{
+    uint64_t count = json_get(params, key) ? json_u64(params, key, JSON_UNKNOWN) : absent;
+    if (count == JSON_UNKNOWN)
+        return error_set(error, -EINVAL, "'%s' must be a number that is not negative", key);
+    *out = count ? count : SIZE_MAX;
+    return 0;
+}
+
+int query_init(struct query *query, const struct profile *profile, const cJSON *params,
+               struct error *error)
+{
+    *query = (struct query){.profile = profile,
+                            .params = params,
+                            .sort = json_text(params, "sort", NULL),
+                            .thread = QUERY_ALL_THREADS,
+                            .traces = json_flag(params, "traces")};
+    int rc = read_count(params, "limit", QUERY_DEFAULT_LIMIT, error, &query->limit);
+    if (rc == 0)
+        rc = read_count(params, "maxframes", 0, error, &query->max_frames);
+    if (rc == 0 && query->sort)
+        rc = metrics_find(query->sort, error, &(struct metric_choice){0});
+    if (rc == 0 && json_get(params, "thread"))
+        rc = find_thread(query, json_get(params, "thread"), error);
+    if (rc == 0 && !(query->names = names_create(profile)))
+        rc = error_memory(error);
+    return rc;
+}
+
+void query_deinit(struct query *query)
+{
+    names_destroy(query->names);
+    query->names = NULL;
+}
+
+const struct query_method *query_find(const char *name)
+{
+    REGISTRY_EACH (query_methods, method) {
+        if (strcmp(method->name, name) == 0)
+            return method;
+    }
+    return NULL;
+}
+
+int query_ask(const struct query_method *method, const struct profile *profile, const cJSON *params,
+              struct error *error, cJSON *out)
+{
+    struct query query;
+    int rc = query_init(&query, profile, params, error);
+    if (rc == 0)
+        rc = method->answer(&query, error, out);
+    query_deinit(&query);
+    return rc == 0 && query.out_of_memory ? error_memory(error) : rc;
+}
+
+void query_add_stack(const struct query *query, cJSON *object, const char *key, uint64_t stack)
+{
+    const struct frame_name *frames[NAMES_MAX_FRAMES];
+    size_t depth = names_stack(query->names, stack, frames);
+    cJSON *list = json_add_array(object, key);
+    for (size_t i = 0; i < depth && i < query->max_frames; i++) {
+        cJSON *frame = json_add_object(list, NULL);
+        names_add_frame(frame, frames[i]);
+        if (frames[i]->inlined)
+            json_add_flag(frame, "inlined", true);
+    }
+}

@@ -1,0 +1,50 @@
+/*
+ * A question put to one profile, and answered in JSON. The daemon offers every registered method
+ * on its control socket, and the client runs the same ones on files.
+ */
+#ifndef DECODE_QUERY_QUERY_H
+#define DECODE_QUERY_QUERY_H
+
+#include "common/error.h"
+#include "decode/query/names.h"
+
+enum { QUERY_DEFAULT_LIMIT = 20, QUERY_ALL_THREADS = -1 };
+
+struct query {
+    const struct profile *profile;
+    const cJSON *params;
+    struct names *names;
+    /* From the parameters that all methods share. */
+    size_t limit, max_frames;
+    const char *sort; /* NULL: each list's own order */
+    int64_t thread;   /* a row of the threads table, or QUERY_ALL_THREADS */
+    bool traces;
+
+    bool out_of_memory; /* set by whoever runs short; the answer is then dropped */
+};
+
+struct query_method {
+    const char *name;
+    int (*answer)(struct query *query, struct error *error, cJSON *out);
+};
+
+REGISTRY_DECLARE(query_methods, struct query_method);
+
+/* Borrows the profile, which is settled, and the parameters, which may be NULL. */
+int query_init(struct query *query, const struct profile *profile, const cJSON *params,
+               struct error *error);
+void query_deinit(struct query *query);
+
+/* NULL if there is none. */
+const struct query_method *query_find(const char *name);
+int query_ask(const struct query_method *method, const struct profile *profile, const cJSON *params,
+              struct error *error, cJSON *out);
+
+void query_add_stack(const struct query *query, cJSON *object, const char *key, uint64_t stack);
+
+static inline bool query_wants_thread(const struct query *query, uint64_t thread_row)
+{
+    return query->thread == QUERY_ALL_THREADS || (uint64_t)query->thread == thread_row;
+}
+
+#endif

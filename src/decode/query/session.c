@@ -1,0 +1,87 @@
+#include "decode/query/session.h"
+
+#include "decode/profile/allocs.h"
+#include "decode/profile/process.h"
+#include "decode/profile/texts.h"
+
+#include <ctype.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+static const char *const state_names[STATE_COUNT] = {
+    [STATE_RUNNING] = "running",   [STATE_EXITED] = "exited", [STATE_KILLED] = "killed",
+    [STATE_DETACHED] = "detached", [STATE_LOST] = "lost",     [STATE_REPLACED] = "exited",
+};
+
+void session_add_id(cJSON *object, const char *key, uint64_t id)
+{
+    char text[24];
+    snprintf(text, sizeof text, "s%" PRIu64, id);
+    json_add_text(object, key, text);
+}
+
+uint64_t session_parse_id(const char *text)
+{
+    if (text[0] != 's' || !isdigit((unsigned char)text[1]))
+        return 0;
+    char *end;
+    uint64_t id = strtoull(text + 1, &end, 10);
+    return *end ? 0 : id;
+}
+
+/* Returns whether the figures are whole. */
+static bool add_warnings(const struct profile *profile, cJSON *list)
+{
+    const struct process_row *row = &profile->process->row;
+    ARRAY_EACH (&profile->process->warnings, const uint64_t, warning)
+        json_add_text(list, NULL, texts_get(profile, *warning));
+
+    char text[256];
+    if (row->gaps) {
+        snprintf(text, sizeof text,
+                 "there is a gap: %" PRIu64 " events between %.3f s and %.3f s went unrecorded, "
+                 "because the daemon read nothing for longer than --max-stall",
+                 row->lost_events, (double)row->first_gap_ns / 1e9, (double)row->last_gap_ns / 1e9);
+        json_add_text(list, NULL, text);
+    }
+    uint64_t unseen_frees = profile->allocs->totals.unseen_frees;
+    if (unseen_frees && !row->gaps) {
+        snprintf(text, sizeof text,
+                 "%" PRIu64 " blocks were freed unseen, as by a library opened with RTLD_DEEPBIND; "
+                 "live figures may be too high",
+                 unseen_frees);
+        json_add_text(list, NULL, text);
+    }
+    if (row->out_of_memory)
+        json_add_text(list, NULL, "Tapline ran out of memory, so some events were not counted");
+    return !row->incomplete && !row->gaps && !unseen_frees && !row->out_of_memory;
+}
+
+void session_describe(const struct profile *profile, cJSON *out)
+{
+    const struct process_row *row = &profile->process->row;
+    enum runtime runtime = process_runtime(row);
+    session_add_id(out, "id", row->id);
+    json_add_u64(out, "pid", row->pid);
+    json_add_u64(out, "ppid", row->ppid ? row->ppid : JSON_UNKNOWN);
+    json_add_text(out, "name", texts_get(profile, row->name));
+    json_add_text(out, "command", texts_get(profile, row->command));
+    json_add_text(out, "runtime", runtime == RUNTIME_MONO ? "mono" : "native");
+    cJSON *enabled = json_add_array(out, "enabled");
+    for (size_t i = 0; i < class_count; i++) {
+        if (row->enabled & classes_of_runtime(runtime) & class_table[i].bit)
+            json_add_text(enabled, NULL, class_table[i].name);
+    }
+    json_add_u64(out, "sample_bytes", row->sample_bytes);
+    json_add_flag(out, "since_attach", row->flags & PROCESS_SINCE_ATTACH);
+    json_add_text(out, "state", state_names[row->state < STATE_COUNT ? row->state : STATE_LOST]);
+    /* Stored plus one, so "unknown" wraps round to null. */
+    json_add_u64(out, "exit_code", row->exit_code - 1);
+    json_add_u64(out, "signal", row->signal - 1);
+    json_add_flag(out, "replaced", row->state == STATE_REPLACED);
+    json_add_flag(out, "forked", row->parent_key);
+    json_add_u64(out, "started_unix_ms", row->started_unix_ms ? row->started_unix_ms : JSON_UNKNOWN);
+    json_add_u64(out, "duration_ns", row->time_ns);
+    json_add_flag(out, "complete", add_warnings(profile, json_add_array(out, "warnings")));
+}

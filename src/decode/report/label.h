@@ -1,0 +1,20 @@
+/* Names from the profiled program, made safe to print and made to fit. */
+#ifndef DECODE_REPORT_LABEL_H
+#define DECODE_REPORT_LABEL_H
+
+#include <stddef.h>
+
+enum { LABEL_MAX_COLUMNS = 500 };
+
+/* Valid UTF-8 without control characters. Returned by value, as a figure is. */
+struct label {
+    char text[4 * LABEL_MAX_COLUMNS + 4];
+    size_t columns;
+};
+
+/* Ends with "..." if it had to be cut. Widths are right once LC_CTYPE is a UTF-8 locale. */
+struct label label_fit(const char *text, size_t columns);
+/* Gives up template arguments and parameters before it cuts the name itself. */
+struct label label_fit_function(const char *function, size_t columns);
+
+#endif

@@ -1,0 +1,149 @@
+#include "decode/report/text.h"
+
+#include "decode/report/label.h"
+#include "decode/report/text_session.h"
+
+#include <inttypes.h>
+#include <limits.h>
+#include <stdarg.h>
+
+enum { MAX_LINE = 4096, MIN_FUNCTION_COLUMNS = 24 };
+
+#define FORMAT_INTO(line, format)                                                                  \
+    do {                                                                                           \
+        va_list arguments;                                                                         \
+        va_start(arguments, format);                                                               \
+        vsnprintf(line, sizeof(line), format, arguments);                                          \
+        va_end(arguments);                                                                         \
+    } while (0)
+
+void text_line(const struct text *text, const char *format, ...)
+{
+    char line[MAX_LINE];
+    FORMAT_INTO(line, format);
+    fprintf(text->out, "%s\n", label_fit(line, text->width).text);
+}
+
+void text_heading(const struct text *text, const char *format, ...)
+{
+    char line[MAX_LINE];
+    FORMAT_INTO(line, format);
+    fputc('\n', text->out);
+    text_line(text, "%s", line);
+}
+
+void text_wrap(const struct text *text, const char *lead, const char *format, ...)
+{
+    char line[MAX_LINE];
+    FORMAT_INTO(line, format);
+    size_t indent = strlen(lead);
+    size_t column = indent;
+    fputs(lead, text->out);
+    char *rest = line;
+    for (const char *word; (word = strsep(&rest, " "));) {
+        struct label label = label_fit(word, LABEL_MAX_COLUMNS);
+        if (column > indent && column + 1 + label.columns > text->width) {
+            fprintf(text->out, "\n%*s", (int)indent, "");
+            column = indent;
+        }
+        fprintf(text->out, "%s%s", column > indent ? " " : "", label.text);
+        column += (column > indent) + label.columns;
+    }
+    fputc('\n', text->out);
+}
+
+void text_frame(const struct text *text, const char *lead, const cJSON *frame)
+{
+    const char *function = json_text(frame, "function", json_text(frame, "name", ""));
+    const char *file = json_text(frame, "file", NULL);
+    const char *module = json_text(frame, "module", "");
+    char place[NAME_MAX + 32] = "";
+    if (file && json_get(frame, "line"))
+        snprintf(place, sizeof place, "  %s:%" PRIu64, basename(file), json_u64(frame, "line", 0));
+    else if (strncmp(function, module, strlen(module)) != 0 || function[strlen(module)] != '+')
+        snprintf(place, sizeof place, "%s%s", *module ? "  " : "", module);
+
+    size_t room = text->width > strlen(lead) ? text->width - strlen(lead) : 0;
+    size_t left = room > strlen(place) ? room - strlen(place) : 0;
+    struct label name =
+        label_fit_function(function, left > MIN_FUNCTION_COLUMNS ? left : MIN_FUNCTION_COLUMNS);
+    text_line(text, "%s%s%s", lead, name.text, place);
+}
+
+void text_stack(const struct text *text, size_t indent, const cJSON *stack)
+{
+    const cJSON *frame;
+    cJSON_ArrayForEach(frame, stack) {
+        char lead[64];
+        snprintf(lead, sizeof lead, "%*s%s", (int)indent, "",
+                 json_flag(frame, "inlined") ? "(inlined) " : "");
+        text_frame(text, lead, frame);
+    }
+}
+
+static struct figure cell(const struct text_column *column, const cJSON *row)
+{
+    return figure_of(column->unit, json_u64(row, column->field, JSON_UNKNOWN));
+}
+
+/* The figures of a row, or with NULL the titles. */
+static void format_cells(const cJSON *rows, const cJSON *row, const struct text_column *columns,
+                         const int *widths, uint64_t whole, char lead[MAX_LINE])
+{
+    for (size_t i = 0; columns[i].title; i++) {
+        lead += sprintf(lead, "  %*s", widths[i], row ? cell(&columns[i], row).text : columns[i].title);
+        if (i == 0)
+            lead += sprintf(lead, " %6s",
+                            row ? figure_share(json_u64(row, columns->field, 0), whole).text : "SHARE");
+    }
+    const char *subject = json_get(rows->child, "function") ? "FUNCTION" : "NAME";
+    sprintf(lead, "  %s", row ? "" : subject);
+}
+
+void text_table(const struct text *text, const cJSON *rows, const struct text_column *columns,
+                uint64_t whole)
+{
+    int widths[METRICS_MAX];
+    const cJSON *row;
+    for (size_t i = 0; columns[i].title; i++) {
+        widths[i] = (int)strlen(columns[i].title);
+        cJSON_ArrayForEach(row, rows) {
+            int width = (int)strlen(cell(&columns[i], row).text);
+            widths[i] = width > widths[i] ? width : widths[i];
+        }
+    }
+    char lead[MAX_LINE];
+    if (cJSON_GetArraySize(rows)) {
+        format_cells(rows, NULL, columns, widths, whole, lead);
+        text_line(text, "%s", lead);
+    }
+    cJSON_ArrayForEach(row, rows) {
+        format_cells(rows, row, columns, widths, whole, lead);
+        text_frame(text, lead, row);
+        text_stack(text, 8, json_get(row, "stack"));
+    }
+}
+
+/* The section after `previous`, which may be NULL; NULL at the end. */
+static const struct text_section *next_section(const struct text_section *previous)
+{
+    const struct text_section *next = NULL;
+    REGISTRY_EACH (text_sections, section) {
+        if ((!previous || section->order > previous->order) && (!next || section->order < next->order))
+            next = section;
+    }
+    return next;
+}
+
+void text_write_report(const struct text *text, const cJSON *report)
+{
+    text_write_session(text, json_get(report, "session"));
+    for (const struct text_section *section = NULL; (section = next_section(section));) {
+        if (section->headline)
+            section->headline(text, report);
+    }
+    for (const struct text_section *section = NULL; (section = next_section(section));) {
+        if (section->details)
+            section->details(text, report);
+    }
+}

@@ -1,0 +1,101 @@
+/* The heap as text: the totals, the callers that matter most, pools and sizes. */
+#include "decode/report/text_session.h"
+
+#include <inttypes.h>
+
+enum { BAR_COLUMNS = 30 };
+
+static const struct ranking {
+    const char *title; /* takes the moment */
+    struct text_column columns[4];
+} rankings[] = {
+    {"Still allocated %s", {{"BYTES", "live_bytes", UNIT_BYTES}, {"BLOCKS", "live_count", UNIT_COUNT}}},
+    {"Most blocks still allocated %s", {{"BLOCKS", "live_count", UNIT_COUNT}, {"BYTES", "live_bytes", UNIT_BYTES}}},
+    {"Held at the peak", {{"BYTES", "peak_bytes", UNIT_BYTES}}},
+    {"Most allocations", {{"CALLS", "count", UNIT_COUNT}, {"BYTES", "bytes", UNIT_BYTES}}},
+    {"Most bytes allocated", {{"BYTES", "bytes", UNIT_BYTES}, {"CALLS", "count", UNIT_COUNT}}},
+    {"Most temporary allocations", {{"TEMPORARY", "temporary_count", UNIT_COUNT}, {"CALLS", "count", UNIT_COUNT}}},
+};
+
+static struct figure bytes_in(const cJSON *object, const char *key)
+{
+    return figure_bytes(json_u64(object, key, JSON_UNKNOWN));
+}
+
+static void write_headline(const struct text *text, const cJSON *report)
+{
+    const cJSON *alloc = json_get(report, "alloc");
+    const cJSON *memory = json_get(report, "memory");
+    const char *moment = text_session_moment(json_get(report, "session"));
+    uint64_t blocks = json_u64(alloc, "live_count", 0);
+    uint64_t count = json_u64(alloc, "count", 0);
+    if (cJSON_IsNull(alloc))
+        text_line(text, "Live heap   not measured");
+    else if (alloc)
+        text_wrap(text, "Live heap   ", "%s in %s block%s %s; peak %s at %s",
+                  bytes_in(alloc, "live_bytes").text, figure_count(blocks).text, figure_plural(blocks),
+                  moment, bytes_in(alloc, "peak_bytes").text,
+                  figure_duration(json_u64(alloc, "peak_time_ns", 0)).text);
+    if (json_u64(alloc, "inherited_bytes", 0))
+        text_line(text, "            of which %s came from the parent process",
+                  bytes_in(alloc, "inherited_bytes").text);
+    if (json_u64(memory, "rss_bytes", 0))
+        text_wrap(text, "RSS         ", "%s %s; peak %s", bytes_in(memory, "rss_bytes").text, moment,
+                  bytes_in(memory, "peak_rss_bytes").text);
+    if (count)
+        text_wrap(text, "Allocated   ", "%s in %s call%s, %s of them temporary",
+                  bytes_in(alloc, "bytes").text, figure_count(count).text, figure_plural(count),
+                  figure_share(json_u64(alloc, "temporary_count", 0), count).text);
+}
+
+static void write_sizes(const struct text *text, const cJSON *sizes)
+{
+    uint64_t most = 0;
+    const cJSON *size;
+    cJSON_ArrayForEach(size, sizes)
+        most = json_u64(size, "count", 0) > most ? json_u64(size, "count", 0) : most;
+    if (!most)
+        return;
+    text_heading(text, "Sizes");
+    text_line(text, "  %9s  %13s  %9s", "UP TO", "CALLS", "BYTES");
+    cJSON_ArrayForEach(size, sizes) {
+        uint64_t count = json_u64(size, "count", 0);
+        int bar = (int)((double)count / (double)most * BAR_COLUMNS + 0.5);
+        text_line(text, "  %9s  %13s  %9s%s%.*s", bytes_in(size, "max").text, figure_count(count).text,
+                  bytes_in(size, "bytes").text, bar ? "  " : "", bar, "##############################");
+    }
+}
+
+static void write_pools(const struct text *text, const cJSON *pools)
+{
+    static const struct text_column columns[] = {{"LIVE", "live_bytes", UNIT_BYTES},
+                                                 {"BLOCKS", "live_count", UNIT_COUNT},
+                                                 {"PEAK", "peak_bytes", UNIT_BYTES},
+                                                 {"CALLS", "count", UNIT_COUNT},
+                                                 {0}};
+    uint64_t whole = 0;
+    const cJSON *pool;
+    cJSON_ArrayForEach(pool, pools)
+        whole += json_u64(pool, "live_bytes", 0);
+    if (cJSON_GetArraySize(pools))
+        text_heading(text, "The program's own pools");
+    text_table(text, pools, columns, whole);
+}
+
+static void write_details(const struct text *text, const cJSON *report)
+{
+    const cJSON *alloc = json_get(report, "alloc");
+    for (const struct ranking *ranking = rankings; ranking < rankings + ARRAY_SIZE(rankings); ranking++) {
+        const cJSON *rows = json_get(json_get(alloc, "top"), ranking->columns->field);
+        if (!cJSON_GetArraySize(rows))
+            continue;
+        text_heading(text, ranking->title, text_session_moment(json_get(report, "session")));
+        text_table(text, rows, ranking->columns, json_u64(alloc, ranking->columns->field, 0));
+    }
+    write_pools(text, json_get(alloc, "pools"));
+    if (!text->brief)
+        write_sizes(text, json_get(report, "sizes"));
+}
+
+static const struct text_section alloc_text = {10, write_headline, write_details};
+REGISTER(text_sections, alloc_text);

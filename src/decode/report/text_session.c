@@ -1,0 +1,87 @@
+#include "decode/report/text_session.h"
+
+#include "decode/report/label.h"
+
+#include <inttypes.h>
+#include <time.h>
+
+struct figure text_session_state(const cJSON *session)
+{
+    const char *state = json_text(session, "state", "");
+    uint64_t code = json_u64(session, "exit_code", JSON_UNKNOWN);
+    uint64_t signal = json_u64(session, "signal", 0);
+    const char *signal_name = signal ? sigabbrev_np((int)signal) : NULL;
+    struct figure figure;
+    if (json_flag(session, "replaced"))
+        snprintf(figure.text, sizeof figure.text, "ran exec");
+    else if (signal_name)
+        snprintf(figure.text, sizeof figure.text, "%.8s %s", state, signal_name);
+    else if (signal || code != JSON_UNKNOWN)
+        snprintf(figure.text, sizeof figure.text, "%.8s %" PRIu64, state, signal ? signal : code);
+    else
+        snprintf(figure.text, sizeof figure.text, "%.8s", state);
+    return figure;
+}
+
+const char *text_session_moment(const cJSON *session)
+{
+    const char *state = json_text(session, "state", "");
+    return strcmp(state, "running") == 0 ? "now" : strcmp(state, "exited") == 0 ? "at exit" : "at the end";
+}
+
+void text_write_session(const struct text *text, const cJSON *session)
+{
+    text_line(text, "%s: session %s, pid %" PRIu64 ", %s %s %s%s",
+              label_fit(json_text(session, "name", ""), 24).text, json_text(session, "id", ""),
+              json_u64(session, "pid", 0), text_session_state(session).text,
+              strcmp(text_session_moment(session), "now") == 0 ? "for" : "after",
+              figure_duration(json_u64(session, "duration_ns", 0)).text,
+              json_flag(session, "complete") ? "" : ", INCOMPLETE");
+    const cJSON *warning;
+    cJSON_ArrayForEach(warning, json_get(session, "warnings")) {
+        if (cJSON_IsString(warning))
+            text_wrap(text, "Warning: ", "%s", warning->valuestring);
+    }
+    if (json_flag(session, "since_attach"))
+        text_line(text, "Figures are since attach: earlier blocks are not counted.");
+    uint64_t sample_bytes = json_u64(session, "sample_bytes", 0);
+    if (sample_bytes)
+        text_line(text, "Heap figures are estimates, from one sample in every %s allocated.",
+                  figure_bytes(sample_bytes).text);
+    fputc('\n', text->out);
+}
+
+static struct figure start_time(const cJSON *session)
+{
+    struct figure figure = {"-"};
+    time_t start = (time_t)(json_u64(session, "started_unix_ms", 0) / 1000);
+    struct tm local;
+    if (start && localtime_r(&start, &local))
+        strftime(figure.text, sizeof figure.text, time(NULL) - start < 86400 ? "%T" : "%b %d", &local);
+    return figure;
+}
+
+void text_write_session_list(const struct text *text, const cJSON *sessions)
+{
+#define ROW "%-6s %7s %-12s %8s %8s  %s"
+    text_line(text, ROW, "ID", "PID", "STATE", "STARTED", "TIME", "COMMAND");
+    bool any_incomplete = false;
+    const cJSON *session;
+    cJSON_ArrayForEach(session, sessions) {
+        bool complete = json_flag(session, "complete");
+        any_incomplete |= !complete;
+        char pid[24];
+        char state[40];
+        snprintf(pid, sizeof pid, "%" PRIu64, json_u64(session, "pid", 0));
+        snprintf(state, sizeof state, "%s%s", text_session_state(session).text, complete ? "" : "*");
+        const char *command = json_text(session, "command", "");
+        const char *name = json_text(session, "name", "");
+        /* The folder of the program would crowd out its name. */
+        const char *slash = memrchr(command, '/', strcspn(command, " "));
+        text_line(text, ROW, json_text(session, "id", ""), pid, state, start_time(session).text,
+                  figure_duration(json_u64(session, "duration_ns", 0)).text,
+                  slash ? slash + 1 : *command ? command : name);
+    }
+    if (any_incomplete)
+        text_line(text, "* incomplete: its report says why");
+}

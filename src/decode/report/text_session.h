@@ -1,0 +1,16 @@
+/* Sessions as text. */
+#ifndef DECODE_REPORT_TEXT_SESSION_H
+#define DECODE_REPORT_TEXT_SESSION_H
+
+#include "decode/report/text.h"
+
+/* Such as "exited 0" or "killed SEGV". */
+struct figure text_session_state(const cJSON *session);
+/* When the latest figures were taken: "now", "at exit" or "at the end". */
+const char *text_session_moment(const cJSON *session);
+
+/* The head of a report, with the warnings. */
+void text_write_session(const struct text *text, const cJSON *session);
+void text_write_session_list(const struct text *text, const cJSON *sessions);
+
+#endif

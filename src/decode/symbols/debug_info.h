@@ -1,0 +1,32 @@
+/* Source lines and inlined calls from DWARF. Units are indexed when first needed. */
+#ifndef DECODE_SYMBOLS_DEBUG_INFO_H
+#define DECODE_SYMBOLS_DEBUG_INFO_H
+
+#include "common/array.h"
+
+#include <elfutils/libdw.h>
+
+enum { DEBUG_MAX_INLINED = 64 };
+
+/* The strings belong to libdw, and any may be NULL. */
+struct debug_frame {
+    const char *name;
+    const char *folder; /* that `file` is relative to */
+    const char *file;
+    uint32_t line;
+    bool is_mangled;
+};
+
+/* All zeros is one that knows nothing. */
+struct debug_info {
+    struct array units;
+    struct array unit_ranges;
+};
+
+void debug_info_init(struct debug_info *info, Dwarf *dwarf);
+void debug_info_deinit(struct debug_info *info);
+/* Innermost first; the last is the function that was not inlined. */
+size_t debug_info_find(struct debug_info *info, uint64_t address,
+                       struct debug_frame out[DEBUG_MAX_INLINED]);
+
+#endif

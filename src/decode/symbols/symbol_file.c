@@ -1,0 +1,166 @@
+#include "decode/symbols/symbol_file.h"
+
+#include "common/macros.h"
+#include "common/map.h"
+#include "decode/symbols/debug_info.h"
+#include "decode/symbols/ranges.h"
+
+#include <elfutils/libdwfl.h>
+#include <libiberty/demangle.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { COUNT_BITS = 8 };
+
+struct symbol_file {
+    int fd;
+    const char *path; /* only while it is opened */
+    Dwfl_Callbacks callbacks;
+    Dwfl *dwfl;
+    Dwfl_Module *module;
+    Dwarf_Addr bias, dwarf_bias;
+    struct array symbols; /* ranges, whose values are the names */
+    struct debug_info debug_info;
+
+    struct array frames;
+    struct map found; /* by address: the index of its first frame plus one, then the count */
+};
+
+/* Read and not mapped: a file that is rewritten in place must not take the daemon down. */
+static int find_elf(Dwfl_Module *module, void **user_data, const char *name, Dwarf_Addr base,
+                    char **path, Elf **elf)
+{
+    (void)module, (void)name, (void)base;
+    const struct symbol_file *file = *user_data;
+    *elf = elf_begin(file->fd, ELF_C_READ, NULL);
+    *path = *elf ? strdup(file->path) : NULL;
+    return -1;
+}
+
+/* Only symbols with a size: the nearest one before an address may be another function's. */
+static void index_symbols(struct symbol_file *file)
+{
+    int count = dwfl_module_getsymtab(file->module);
+    for (int i = 1; i < count; i++) {
+        GElf_Sym symbol;
+        GElf_Addr address;
+        GElf_Word section;
+        const char *name = dwfl_module_getsym_info(file->module, i, &symbol, &address, &section, NULL, NULL);
+        if (!name || !*name || section == SHN_UNDEF || GELF_ST_TYPE(symbol.st_info) == STT_TLS)
+            continue;
+        /* Of several names for one function, the public one. */
+        uint64_t rank = 2U * (name[0] != '_') + (GELF_ST_BIND(symbol.st_info) != STB_LOCAL);
+        address -= file->bias;
+        ranges_add(&file->symbols, address, address + symbol.st_size, (uintptr_t)name, rank);
+    }
+    ranges_sort(&file->symbols);
+}
+
+struct symbol_file *symbol_file_create(int fd, const char *path, bool near_path)
+{
+    struct symbol_file *file = calloc(1, sizeof *file);
+    if (!file)
+        return NULL;
+    *file = (struct symbol_file){
+        .fd = fd,
+        .path = path,
+        .callbacks = {find_elf, near_path ? dwfl_standard_find_debuginfo : dwfl_build_id_find_debuginfo}};
+    file->dwfl = dwfl_begin(&file->callbacks);
+    file->module = file->dwfl ? dwfl_report_module(file->dwfl, path, 0, UINT64_MAX / 2) : NULL;
+    void **user_data;
+    if (file->module && dwfl_report_end(file->dwfl, NULL, NULL) == 0 &&
+        dwfl_module_info(file->module, &user_data, NULL, NULL, NULL, NULL, NULL, NULL)) {
+        *user_data = file;
+        if (dwfl_module_getelf(file->module, &file->bias)) {
+            Dwarf *dwarf = dwfl_module_getdwarf(file->module, &file->dwarf_bias);
+            if (dwarf)
+                debug_info_init(&file->debug_info, dwarf);
+            index_symbols(file);
+            return file;
+        }
+    }
+    symbol_file_destroy(file);
+    return NULL;
+}
+
+void symbol_file_destroy(struct symbol_file *file)
+{
+    if (!file)
+        return;
+    ARRAY_EACH (&file->frames, struct symbol_frame, frame) {
+        free(frame->function);
+        free(frame->file);
+    }
+    array_deinit(&file->frames);
+    map_deinit(&file->found);
+    debug_info_deinit(&file->debug_info);
+    array_deinit(&file->symbols);
+    dwfl_end(file->dwfl);
+    free(file);
+}
+
+/* Without the symbol version, and without what the compiler adds to a function's copies. */
+static char *readable(const char *name)
+{
+    static const char *const suffixes[] = {"@",         ".cold",     ".part.", ".isra.", ".constprop.",
+                                           ".lto_priv.", ".localalias", ".llvm.", ".__uniq."};
+    char *plain = strdup(name);
+    for (size_t i = 0; plain && i < ARRAY_SIZE(suffixes); i++) {
+        char *suffix = strstr(plain, suffixes[i]);
+        if (suffix && suffix != plain && suffix[-1] != '.')
+            *suffix = '\0';
+    }
+    char *demangled =
+        plain ? cplus_demangle(plain, DMGL_AUTO | DMGL_PARAMS | DMGL_ANSI | DMGL_RET_DROP) : NULL;
+    if (!demangled)
+        return plain;
+    free(plain);
+    return demangled;
+}
+
+static char *source_path(const struct debug_frame *frame)
+{
+    if (!frame->file)
+        return NULL;
+    /* libdw has already joined a relative folder to the name. */
+    bool join = frame->file[0] != '/' && frame->folder && frame->folder[0] == '/';
+    char *path;
+    return asprintf(&path, "%s%s%s", join ? frame->folder : "", join ? "/" : "", frame->file) < 0 ? NULL : path;
+}
+
+static void look_up(struct symbol_file *file, uint64_t address)
+{
+    struct debug_frame frames[DEBUG_MAX_INLINED];
+    size_t count = debug_info_find(&file->debug_info, address + file->bias - file->dwarf_bias, frames);
+    if (!count)
+        frames[count++] = (struct debug_frame){0};
+
+    /* DWARF has only the bare name of a static C++ function, and glibc's inner names. */
+    const struct range *symbol = ranges_find(&file->symbols, address);
+    if (symbol && !frames[count - 1].is_mangled)
+        frames[count - 1].name = (const char *)symbol->value;
+
+    for (size_t i = 0; i < count && frames[count - 1].name; i++) {
+        struct symbol_frame frame = {frames[i].name ? readable(frames[i].name) : NULL,
+                                     source_path(&frames[i]), frames[i].line, i + 1 < count};
+        if (!frame.function || !array_append(&file->frames, sizeof frame, &frame, 1)) {
+            free(frame.function);
+            free(frame.file);
+        }
+    }
+}
+
+size_t symbol_file_find(struct symbol_file *file, uint64_t address, const struct symbol_frame **out)
+{
+    uint64_t found = map_get(&file->found, address);
+    if (!found) {
+        size_t first = file->frames.count;
+        look_up(file, address);
+        found = (first + 1) << COUNT_BITS | (file->frames.count - first);
+        map_put(&file->found, address, found);
+    }
+    size_t count = found & ((1U << COUNT_BITS) - 1);
+    *out = count ? ARRAY_AT(&file->frames, struct symbol_frame, (found >> COUNT_BITS) - 1) : NULL;
+    return count;
+}

@@ -1,0 +1,31 @@
+/* Names the addresses of one ELF file, with its separate debug file if any. Not thread-safe. */
+#ifndef DECODE_SYMBOLS_SYMBOL_FILE_H
+#define DECODE_SYMBOLS_SYMBOL_FILE_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+struct symbol_frame {
+    char *function; /* demangled */
+    char *file;     /* NULL if unknown */
+    uint32_t line;
+    bool inlined;
+};
+
+struct symbol_file;
+
+/*
+ * Borrows `fd`. Debug files are looked for by build id, and if `near_path` also beside `path`.
+ * NULL if it is not ELF.
+ */
+struct symbol_file *symbol_file_create(int fd, const char *path, bool near_path);
+void symbol_file_destroy(struct symbol_file *file);
+
+/*
+ * The frames at a link-time address, innermost first; none rather than a guess. They are valid
+ * until the next call. Each address is looked up only once.
+ */
+size_t symbol_file_find(struct symbol_file *file, uint64_t address, const struct symbol_frame **out);
+
+#endif
