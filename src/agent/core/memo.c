@@ -10,6 +10,9 @@ void memo_add(struct memo *memo, const uint64_t *frame, uint64_t *checks, size_t
         return;
     if (memo->checks.count + count >= MEMO_INDEX_MASK)
         memo_deinit(memo);
+    /* Index 0 stays unused, since an edge from there would look like no edge. */
+    if (!array_reach(&memo->checks, sizeof *checks, 0))
+        return;
 
     size_t known = 0;
     for (const uint64_t *check; (check = memo_follow(memo, from, value));) {
