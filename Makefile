@@ -23,6 +23,10 @@ DECODE_LIBS := -lcjson -lzstd -ldw -lelf -liberty -lm
 DAEMON_LIBS := -luv
 CLIENT_LIBS :=
 
+# Objects and not archives, because registered rows have no other reference to pull them in.
+SHARED_OBJECTS = $(call objects,$(BASE_SOURCES) $(DECODE_SOURCES))
+LINK = $(CC) $(SANITIZERS) $(CFLAGS) $(LDFLAGS) -pthread -Wl,--as-needed -o $@ $^ $(DECODE_LIBS)
+
 AGENT := $(BUILD)/lib/tapline/libtapline-agent.so
 PROGRAMS := $(BUILD)/bin/tapline $(BUILD)/bin/taplined
 MANUALS := $(patsubst man/%.scd,$(BUILD)/man/%,$(wildcard man/*.scd))
@@ -32,15 +36,12 @@ MANUALS := $(patsubst man/%.scd,$(BUILD)/man/%,$(wildcard man/*.scd))
 .DELETE_ON_ERROR:
 all: $(PROGRAMS) $(AGENT)
 
-include $(sort $(wildcard mk/*.mk))
+# The checks come last, since their rules use what the others set.
+include $(sort $(filter-out mk/checks.mk,$(wildcard mk/*.mk))) mk/checks.mk
 
 $(BUILD)/obj/%.o: %.c
 	@mkdir -p $(@D)
 	$(CC) $(LANGUAGE) $(WARNINGS) $(SANITIZERS) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c $< -o $@
-
-# Objects and not archives, because registered rows have no other reference to pull them in.
-SHARED_OBJECTS := $(call objects,$(BASE_SOURCES) $(DECODE_SOURCES))
-LINK = $(CC) $(SANITIZERS) $(CFLAGS) $(LDFLAGS) -pthread -Wl,--as-needed -o $@ $^ $(DECODE_LIBS)
 
 $(BUILD)/bin/taplined: $(call objects,$(DAEMON_SOURCES)) $(SHARED_OBJECTS)
 	@mkdir -p $(@D)

@@ -32,7 +32,8 @@ struct text command_text(FILE *out)
     return (struct text){out, .width = width < LABEL_MAX_COLUMNS ? width : LABEL_MAX_COLUMNS};
 }
 
-int command_print(const struct invocation *call, char *answer, answer_writer *write, struct error *error)
+int command_print(const struct invocation *call, char *answer, answer_writer *write,
+                  struct error *error)
 {
     struct new_file file;
     int rc = new_file_open(&file, json_text(call->params, "out", "-"), error);

@@ -39,7 +39,8 @@ struct text command_text(FILE *out);
 
 typedef void answer_writer(const struct text *text, const cJSON *answer);
 /* Prints `answer` as it is with --json, else through `write`, to --out if given. Frees it. */
-int command_print(const struct invocation *call, char *answer, answer_writer *write, struct error *error);
+int command_print(const struct invocation *call, char *answer, answer_writer *write,
+                  struct error *error);
 
 /* Sets the parameter "target" from the first operand, if there is one. */
 void command_take_target(struct invocation *call);

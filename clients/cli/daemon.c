@@ -7,15 +7,19 @@
 
 static void write_status(const struct text *text, const cJSON *status)
 {
-    text_line(text, "taplined %s, pid %" PRIu64 ", up for %s, %s resident", json_text(status, "version", ""),
-              json_u64(status, "pid", 0), figure_duration(json_u64(status, "uptime_ns", 0)).text,
+    text_line(text, "taplined %s, pid %" PRIu64 ", up for %s, %s resident",
+              json_text(status, "version", ""), json_u64(status, "pid", 0),
+              figure_duration(json_u64(status, "uptime_ns", 0)).text,
               figure_bytes(json_u64(status, "rss_bytes", JSON_UNKNOWN)).text);
-    text_line(text, "Sessions   %s, of which %s running", figure_count(json_u64(status, "sessions", 0)).text,
+    text_line(text, "Sessions   %s, of which %s running",
+              figure_count(json_u64(status, "sessions", 0)).text,
               figure_count(json_u64(status, "running", 0)).text);
-    text_wrap(text, "Stored     ", "%s of %s in %s", figure_bytes(json_u64(status, "stored_bytes", 0)).text,
-              figure_bytes(json_u64(status, "quota_bytes", 0)).text, json_text(status, "store", ""));
+    text_wrap(text, "Stored     ", "%s of %s in %s",
+              figure_bytes(json_u64(status, "stored_bytes", 0)).text,
+              figure_bytes(json_u64(status, "quota_bytes", 0)).text,
+              json_text(status, "store", ""));
     const cJSON *address;
-    cJSON_ArrayForEach(address, json_get(status, "listening"))
+    cJSON_ArrayForEach (address, json_get(status, "listening"))
         text_wrap(text, "Listening  ", "%s", cJSON_IsString(address) ? address->valuestring : "");
 }
 
@@ -28,7 +32,8 @@ static int status(struct invocation *call, struct error *error)
 
 static void write_stopped(const struct text *text, const cJSON *answer)
 {
-    text_line(text, json_u64(answer, "pid", 0) ? "The daemon has stopped." : "No daemon was running.");
+    text_line(text,
+              json_u64(answer, "pid", 0) ? "The daemon has stopped." : "No daemon was running.");
 }
 
 static int shut_down(struct invocation *call, struct error *error)
@@ -42,8 +47,11 @@ static int shut_down(struct invocation *call, struct error *error)
     if (rc == 0)
         client_read_line(&client);
     client_close(&client);
-    return answer ? command_print(call, answer, write_stopped, error) : rc < 0 ? rc : error_memory(error);
+    return answer   ? command_print(call, answer, write_stopped, error)
+           : rc < 0 ? rc
+                    : error_memory(error);
 }
 
 COMMAND(status, "status", 190, "", 0, 0, "Show the daemon's state", .run = status);
-COMMAND(shutdown, "shutdown", 191, "", 0, 0, "Stop the daemon; its sessions stay on disk", .run = shut_down);
+COMMAND(shutdown, "shutdown", 191, "", 0, 0, "Stop the daemon; its sessions stay on disk",
+        .run = shut_down);

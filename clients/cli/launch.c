@@ -11,24 +11,32 @@
 
 enum { SUMMARY_ROWS = 3, MAX_STALL_MS = 86400000 };
 
-OPTION(enable, "run attach", "enable", 0, OPTION_TEXT, "LIST", "Classes to record; +NAME adds to the default");
-OPTION(paused, "run attach", "paused", 0, OPTION_FLAG, NULL, "Record nothing until 'tapline enable'");
-OPTION(sample, "run attach", "sample", 0, OPTION_SIZE, "BYTES", "Estimate, from one allocation in so many bytes");
-OPTION(max_stall, "run attach", "max-stall", 0, OPTION_COUNT, "MS", "How long to wait for a silent daemon");
-OPTION(output, "run attach", "output", 'o', OPTION_TEXT, "FILE", "Record the stream; %p is the pid");
-OPTION(max_size, "run attach", "max-size", 0, OPTION_SIZE, "BYTES", "Stop the recording at this size");
+OPTION(enable, "run attach", "enable", 0, OPTION_TEXT, "LIST",
+       "Classes to record; +NAME adds to the default");
+OPTION(paused, "run attach", "paused", 0, OPTION_FLAG, NULL,
+       "Record nothing until 'tapline enable'");
+OPTION(sample, "run attach", "sample", 0, OPTION_SIZE, "BYTES",
+       "Estimate, from one allocation in so many bytes");
+OPTION(max_stall, "run attach", "max-stall", 0, OPTION_COUNT, "MS",
+       "How long to wait for a silent daemon");
+OPTION(output, "run attach", "output", 'o', OPTION_TEXT, "FILE",
+       "Record the stream; %p is the pid");
+OPTION(max_size, "run attach", "max-size", 0, OPTION_SIZE, "BYTES",
+       "Stop the recording at this size");
 OPTION(force, "run attach", "force", 0, OPTION_FLAG, NULL, "Replace an existing recording");
 OPTION(quiet, "run attach", "quiet", 'q', OPTION_FLAG, NULL, "Print no summary");
 OPTION(summary, "run attach", "summary", 0, OPTION_TEXT, "FILE", "Write the run's reports as JSON");
 
-static int read_settings(const cJSON *params, uint64_t stall_ms, struct error *error, struct settings *settings)
+static int read_settings(const cJSON *params, uint64_t stall_ms, struct error *error,
+                         struct settings *settings)
 {
     settings_init(settings);
     uint32_t classes = classes_default();
     const char *list = json_text(params, "enable", NULL);
     if (list && classes_parse(list, error, &classes) < 0)
         return -EINVAL;
-    settings->mode = (settings->mode & ~(uint64_t)CLASS_ALL) | (json_flag(params, "paused") ? 0 : classes);
+    settings->mode =
+        (settings->mode & ~(uint64_t)CLASS_ALL) | (json_flag(params, "paused") ? 0 : classes);
     settings->sample_bytes = json_u64(params, "sample", 0);
     settings->max_stall_ms = json_u64(params, "max_stall", stall_ms);
     settings->children = !json_flag(params, "no_children");
@@ -53,7 +61,8 @@ static int check_summary(const cJSON *params, struct error *error)
     return new_file_open(&file, path, error) < 0 ? -EIO : new_file_close(&file, false, error);
 }
 
-int launch_init(struct launch *launch, cJSON *params, uint64_t default_stall_ms, struct error *error)
+int launch_init(struct launch *launch, cJSON *params, uint64_t default_stall_ms,
+                struct error *error)
 {
     *launch = (struct launch){.params = params, .client.fd = -1, .door = -1, .daemon_door = -1};
     int rc = read_settings(params, default_stall_ms, error, &launch->settings);
@@ -88,7 +97,8 @@ static void expand_pid(const char *pattern, pid_t pid, char path[PATH_MAX])
     size_t used = 0;
     for (; *pattern && used < PATH_MAX - 16; pattern++) {
         bool is_pid = pattern[0] == '%' && pattern[1] == 'p';
-        used += (size_t)(is_pid ? sprintf(path + used, "%d", pid) : sprintf(path + used, "%c", *pattern));
+        used += (size_t)(is_pid ? sprintf(path + used, "%d", pid)
+                                : sprintf(path + used, "%c", *pattern));
         pattern += is_pid;
     }
     path[used] = '\0';
@@ -122,7 +132,8 @@ int launch_begin(struct launch *launch, pid_t pid, struct error *error)
     json_add_hex(launch->params, "key", launch->settings.run);
     json_add_u64(launch->params, "pid", (uint64_t)pid);
     const char *result;
-    int rc = client_call(&launch->client, "run.begin", launch->params, fds, 1U + records, error, &result);
+    int rc = client_call(&launch->client, "run.begin", launch->params, fds, 1U + records, error,
+                         &result);
     io_close(&launch->daemon_door);
     io_close(&fds[1]);
     return rc;
@@ -140,7 +151,8 @@ int launch_end(struct launch *launch, const cJSON *params, struct error *error)
     return 0;
 }
 
-static int ask_report(struct launch *launch, const char *id, bool brief, struct error *error, const char **report)
+static int ask_report(struct launch *launch, const char *id, bool brief, struct error *error,
+                      const char **report)
 {
     cJSON *params = cJSON_CreateObject();
     json_add_text(params, "target", id);
@@ -167,12 +179,14 @@ static int print_summary(struct launch *launch, const char *root, struct error *
     text_heading(&text, "More: tapline report %s --traces", root);
     int others = cJSON_GetArraySize(json_get(launch->outcome, "sessions")) - 1;
     if (others > 0)
-        text_line(&text, "The run had %d more session%s: tapline ps", others, figure_plural((uint64_t)others));
+        text_line(&text, "The run had %d more session%s: tapline ps", others,
+                  figure_plural((uint64_t)others));
     return 0;
 }
 
 /* The report of the process that was named, with those of all the run's sessions in "reports". */
-static int write_summary(struct launch *launch, const char *root, const char *path, struct error *error)
+static int write_summary(struct launch *launch, const char *root, const char *path,
+                         struct error *error)
 {
     struct new_file file;
     const char *answer;
@@ -183,7 +197,7 @@ static int write_summary(struct launch *launch, const char *root, const char *pa
     fprintf(file.stream, "%.*s,\"reports\":[", (int)strlen(answer) - 1, answer);
     const char *separator = "";
     const cJSON *id;
-    cJSON_ArrayForEach(id, json_get(launch->outcome, "sessions")) {
+    cJSON_ArrayForEach (id, json_get(launch->outcome, "sessions")) {
         /* One that the quota has evicted already is left out. */
         if (ask_report(launch, cJSON_GetStringValue(id), false, error, &answer) == 0) {
             fprintf(file.stream, "%s%s", separator, answer);

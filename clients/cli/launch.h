@@ -24,14 +24,16 @@ struct launch_step {
     void (*in_child)(const struct launch *launch);
     /* While the program of `run` is running. It must leave the child to be reaped. */
     void (*meanwhile)(struct launch *launch);
-    /* After the summary. Returns 0, an exit status for a run whose program succeeded, or an error. */
+    /* After the summary. Returns 0, an exit status for a run whose program succeeded, or an error.
+     */
     int (*judge)(struct launch *launch, struct error *error);
 };
 
 REGISTRY_DECLARE(launch_steps, struct launch_step);
 
 /* Reads the options and reaches the daemon. launch_deinit is due even if this fails. */
-int launch_init(struct launch *launch, cJSON *params, uint64_t default_stall_ms, struct error *error);
+int launch_init(struct launch *launch, cJSON *params, uint64_t default_stall_ms,
+                struct error *error);
 void launch_deinit(struct launch *launch);
 
 /* Tells the daemon of the run, and opens its recording. After this, `door` takes hellos. */

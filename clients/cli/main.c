@@ -19,7 +19,9 @@ static const struct command *find(const char *name)
 static void write_overview(FILE *out)
 {
     enum { LAST_ORDER = 200 };
-    fputs("Usage: tapline COMMAND [OPTIONS] [ARGUMENTS]\n\nA streaming profiler: exact, live and cheap.\n\n", out);
+    fputs("Usage: tapline COMMAND [OPTIONS] [ARGUMENTS]\n\nA streaming profiler: exact, live and "
+          "cheap.\n\n",
+          out);
     for (int order = 0; order <= LAST_ORDER; order++) {
         REGISTRY_EACH (commands, command) {
             if (command->order == order)
@@ -27,19 +29,24 @@ static void write_overview(FILE *out)
         }
     }
     fputs("\nA TARGET is a session id (s3), a pid, a program's name or a recording.\n"
-          "'tapline COMMAND --help' lists a command's options; see also tapline(1).\n", out);
+          "'tapline COMMAND --help' lists a command's options; see also tapline(1).\n",
+          out);
 }
 
 static int write_help(const struct command *command)
 {
-    printf("Usage: tapline %s [OPTIONS] %s\n\n%s.\n\n", command->name, command->operands, command->summary);
+    printf("Usage: tapline %s [OPTIONS] %s\n\n%s.\n\n", command->name, command->operands,
+           command->summary);
     options_write_help(stdout, command->name);
     return 0;
 }
 
-static int invoke(const struct command *command, int argc, char **argv, cJSON *params, struct error *error)
+static int invoke(const struct command *command, int argc, char **argv, cJSON *params,
+                  struct error *error)
 {
-    int first = command->is_foreign ? 1 : options_parse(command->name, argc, argv, command->runs_program, error, params);
+    int first = command->is_foreign ? 1
+                                    : options_parse(command->name, argc, argv,
+                                                    command->runs_program, error, params);
     if (first < 0)
         return first;
     if (json_flag(params, "help"))
@@ -47,7 +54,8 @@ static int invoke(const struct command *command, int argc, char **argv, cJSON *p
     struct invocation call = {params, argv + first, argc - first};
     if (call.operand_count < command->min_operands || call.operand_count > command->max_operands)
         return error_set(error, -EINVAL, "too %s arguments; usage: tapline %s [OPTIONS] %s",
-                         call.operand_count < command->min_operands ? "few" : "many", command->name, command->operands);
+                         call.operand_count < command->min_operands ? "few" : "many", command->name,
+                         command->operands);
     return command->run(&call, error);
 }
 
@@ -58,7 +66,8 @@ static int dispatch(int argc, char **argv, cJSON *params, struct error *error)
         return invoke(linked, argc, argv, params, error);
 
     /* Options that all commands take may also come before the command. */
-    bool wants_version = argc > 1 && (strcmp(argv[1], "--version") == 0 || strcmp(argv[1], "version") == 0);
+    bool wants_version =
+        argc > 1 && (strcmp(argv[1], "--version") == 0 || strcmp(argv[1], "version") == 0);
     if (wants_version)
         return puts("tapline " TAPLINE_VERSION) < 0;
     int first = options_parse("tapline", argc, argv, true, error, params);
@@ -73,13 +82,16 @@ static int dispatch(int argc, char **argv, cJSON *params, struct error *error)
     }
     const struct command *command = find(argv[first]);
     if (!command)
-        return error_set(error, -EINVAL, "'%s' is not a command; 'tapline --help' lists them", argv[first]);
-    return wants_help ? write_help(command) : invoke(command, argc - first, argv + first, params, error);
+        return error_set(error, -EINVAL, "'%s' is not a command; 'tapline --help' lists them",
+                         argv[first]);
+    return wants_help ? write_help(command)
+                      : invoke(command, argc - first, argv + first, params, error);
 }
 
 int main(int argc, char **argv)
 {
-    /* Keeps our sockets off closed standard descriptors. A program that we run finds them closed. */
+    /* Keeps our sockets off closed standard descriptors. A program that we run finds them closed.
+     */
     for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++) {
         if (fcntl(fd, F_GETFD) < 0)
             (void)!open("/dev/null", O_RDWR | O_CLOEXEC);

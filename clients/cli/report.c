@@ -5,12 +5,18 @@
 
 enum { TEXT_LIMIT = 10 };
 
-OPTION(reports, "report", "reports", 0, OPTION_TEXT, "LIST", "Only these parts, such as alloc,threads,stats");
-OPTION(limit, "report heapshot diff why", "limit", 0, OPTION_COUNT, "N", "Rows in each list; 0 for all");
-OPTION(traces, "report heapshot diff", "traces", 0, OPTION_FLAG, NULL, "Show each row's heaviest stack");
-OPTION(maxframes, "report heapshot diff", "maxframes", 0, OPTION_COUNT, "N", "Frames in each stack");
-OPTION(sort, "report diff", "sort", 0, OPTION_TEXT, "FIELD", "Rank by this field, such as live_bytes");
-OPTION(thread, "report export", "thread", 0, OPTION_TEXT, "ID", "Only this thread: its id, tid or name");
+OPTION(reports, "report", "reports", 0, OPTION_TEXT, "LIST",
+       "Only these parts, such as alloc,threads,stats");
+OPTION(limit, "report heapshot diff why", "limit", 0, OPTION_COUNT, "N",
+       "Rows in each list; 0 for all");
+OPTION(traces, "report heapshot diff", "traces", 0, OPTION_FLAG, NULL,
+       "Show each row's heaviest stack");
+OPTION(maxframes, "report heapshot diff", "maxframes", 0, OPTION_COUNT, "N",
+       "Frames in each stack");
+OPTION(sort, "report diff", "sort", 0, OPTION_TEXT, "FIELD",
+       "Rank by this field, such as live_bytes");
+OPTION(thread, "report export", "thread", 0, OPTION_TEXT, "ID",
+       "Only this thread: its id, tid or name");
 OPTION(out, "report", "out", 0, OPTION_TEXT, "FILE", "Write to this file");
 OPTION(name, "heapshot", "name", 0, OPTION_TEXT, "NAME", "Name the heapshot");
 
@@ -37,5 +43,6 @@ static int heapshot(struct invocation *call, struct error *error)
     return rc < 0 ? rc : command_print(call, answer, text_write_heapshot, error);
 }
 
-COMMAND(report, "report", 50, "[TARGET]", 0, 1, "Show what was measured, live or afterwards", .run = report);
+COMMAND(report, "report", 50, "[TARGET]", 0, 1, "Show what was measured, live or afterwards",
+        .run = report);
 COMMAND(heapshot, "heapshot", 60, "TARGET", 0, 1, "Take a snapshot of the heap", .run = heapshot);

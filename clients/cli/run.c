@@ -14,7 +14,8 @@ enum { DEFAULT_STALL_MS = 5000, EXIT_CANNOT_RUN = 126, EXIT_NOT_FOUND = 127 };
 
 OPTION(no_children, "run", "no-children", 0, OPTION_FLAG, NULL, "Leave its descendants alone");
 
-static const int passed_signals[] = {SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM, SIGWINCH};
+static const int passed_signals[] = {SIGHUP,  SIGINT,  SIGQUIT, SIGTERM,
+                                     SIGUSR1, SIGUSR2, SIGALRM, SIGWINCH};
 static volatile sig_atomic_t child_pid;
 
 /* The terminal signals the whole process group, so the child has those already. */
@@ -53,8 +54,10 @@ static _Noreturn void become_program(struct launch *launch, char **argv, int lin
     settings_format(&launch->settings, settings);
     const char *others = getenv("LD_PRELOAD");
     char *preload;
-    if (asprintf(&preload, "%s%s%s", launch->agent, others && *others ? ":" : "", others ? others : "") >= 0 &&
-        setenv("LD_PRELOAD", preload, true) == 0 && setenv(SETTINGS_VARIABLE, settings, true) == 0) {
+    if (asprintf(&preload, "%s%s%s", launch->agent, others && *others ? ":" : "",
+                 others ? others : "") >= 0 &&
+        setenv("LD_PRELOAD", preload, true) == 0 &&
+        setenv(SETTINGS_VARIABLE, settings, true) == 0) {
         fcntl(launch->door, F_SETFD, 0);
         REGISTRY_EACH (launch_steps, step) {
             if (step->in_child)
@@ -82,7 +85,8 @@ static int start(struct launch *launch, char **argv, struct error *error)
         become_program(launch, argv, link[1]);
     }
     close(link[1]);
-    int rc = pid < 0 ? error_system(error, "cannot start %s", argv[0]) : launch_begin(launch, pid, error);
+    int rc = pid < 0 ? error_system(error, "cannot start %s", argv[0])
+                     : launch_begin(launch, pid, error);
     io_close(&launch->door);
     if (rc == 0) {
         pass_signals_to(pid);
@@ -97,7 +101,8 @@ static cJSON *describe_end(char **argv, int status, const char *unprofiled)
 {
     char command[2048] = "";
     for (char **argument = argv; *argument; argument++)
-        snprintf(command + strlen(command), sizeof command - strlen(command), "%s%s", command[0] ? " " : "", *argument);
+        snprintf(command + strlen(command), sizeof command - strlen(command), "%s%s",
+                 command[0] ? " " : "", *argument);
     cJSON *params = cJSON_CreateObject();
     json_add_u64(params, "status", (uint64_t)status);
     json_add_text(params, "name", basename(argv[0]));
@@ -146,7 +151,9 @@ static int die_of(int number)
 static int supervise(struct launch *launch, char **argv, struct error *error)
 {
     if (strpbrk(launch->agent, " :"))
-        return error_set(error, -EIO, "%s cannot be preloaded: its path has a space or a colon; move Tapline", launch->agent);
+        return error_set(error, -EIO,
+                         "%s cannot be preloaded: its path has a space or a colon; move Tapline",
+                         launch->agent);
     int cause = start(launch, argv, error);
     REGISTRY_EACH (launch_steps, step) {
         if (cause == 0 && step->meanwhile)
@@ -168,7 +175,9 @@ static int supervise(struct launch *launch, char **argv, struct error *error)
     /* A reader of the summary that has gone must not change the program's status. */
     signal(SIGPIPE, SIG_IGN);
     int verdict = conclude(launch, argv, status, error);
-    return WIFSIGNALED(status) ? die_of(WTERMSIG(status)) : WEXITSTATUS(status) ? WEXITSTATUS(status) : verdict;
+    return WIFSIGNALED(status)   ? die_of(WTERMSIG(status))
+           : WEXITSTATUS(status) ? WEXITSTATUS(status)
+                                 : verdict;
 }
 
 static int run(struct invocation *call, struct error *error)
@@ -180,4 +189,5 @@ static int run(struct invocation *call, struct error *error)
     return rc;
 }
 
-COMMAND(run, "run", 10, "-- COMMAND...", 1, ANY_OPERANDS, "Start a program and profile it", run, .runs_program = true);
+COMMAND(run, "run", 10, "-- COMMAND...", 1, ANY_OPERANDS, "Start a program and profile it", run,
+        .runs_program = true);

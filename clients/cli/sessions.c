@@ -69,10 +69,11 @@ static void write_enabled(const struct text *text, const cJSON *answer)
     const cJSON *session = json_get(answer, "session");
     char classes[256] = "";
     const cJSON *name;
-    cJSON_ArrayForEach(name, json_get(session, "enabled"))
-        snprintf(classes + strlen(classes), sizeof classes - strlen(classes), "%s%s", classes[0] ? ", " : "",
-                 cJSON_IsString(name) ? name->valuestring : "");
-    text_line(text, "%s now records %s.", json_text(session, "id", ""), classes[0] ? classes : "nothing");
+    cJSON_ArrayForEach (name, json_get(session, "enabled"))
+        snprintf(classes + strlen(classes), sizeof classes - strlen(classes), "%s%s",
+                 classes[0] ? ", " : "", cJSON_IsString(name) ? name->valuestring : "");
+    text_line(text, "%s now records %s.", json_text(session, "id", ""),
+              classes[0] ? classes : "nothing");
 }
 
 static int switch_classes(const char *method, struct invocation *call, struct error *error)
@@ -95,6 +96,8 @@ static int disable(struct invocation *call, struct error *error)
 }
 
 COMMAND(ps, "ps", 40, "[FILE]", 0, 1, "List the daemon's sessions, or a recording's", .run = list);
-COMMAND(enable, "enable", 100, "TARGET LIST", 2, 2, "Start recording some classes of events", .run = enable);
+COMMAND(enable, "enable", 100, "TARGET LIST", 2, 2, "Start recording some classes of events",
+        .run = enable);
 COMMAND(disable, "disable", 101, "TARGET LIST", 2, 2, "Stop recording them", .run = disable);
-COMMAND(rm, "rm", 110, "TARGET...", 1, ANY_OPERANDS, "Remove sessions that have ended", .run = remove_sessions);
+COMMAND(rm, "rm", 110, "TARGET...", 1, ANY_OPERANDS, "Remove sessions that have ended",
+        .run = remove_sessions);

@@ -10,13 +10,16 @@
 #include <string.h>
 #include <unistd.h>
 
-OPTION(connect, "*", "connect", 0, OPTION_TEXT, "ADDRESS", "Use the daemon at unix:PATH or tcp:IP:PORT");
+OPTION(connect, "*", "connect", 0, OPTION_TEXT, "ADDRESS",
+       "Use the daemon at unix:PATH or tcp:IP:PORT");
 
 int client_find_file(const char *relative, struct error *error, char path[PATH_MAX])
 {
     if (program_beside("/proc/self/exe", relative, path))
         return 0;
-    return error_set(error, -ENOENT, "cannot find %s from the folder of tapline; build or install it again", relative);
+    return error_set(error, -ENOENT,
+                     "cannot find %s from the folder of tapline; build or install it again",
+                     relative);
 }
 
 static int launch(struct client *client, const struct address *upstream, struct error *error)
@@ -46,7 +49,10 @@ static int connect_to_chosen(struct client *client, const char *text, struct err
         return rc;
     int fd = address_connect(&client->address, 0);
     errno = -fd;
-    return fd < 0 ? error_system(error, "cannot reach a daemon at %s (start one with 'taplined --listen')", client->address.text) : fd;
+    return fd < 0 ? error_system(error,
+                                 "cannot reach a daemon at %s (start one with 'taplined --listen')",
+                                 client->address.text)
+                  : fd;
 }
 
 static int take(struct client *client, int fd, struct error *error)
@@ -68,11 +74,13 @@ static int switch_to_forwarder(struct client *client, struct error *error)
     return rc < 0 ? rc : take(client, launch(client, &upstream, error), error);
 }
 
-int client_open(struct client *client, const cJSON *options, enum client_start start, struct error *error)
+int client_open(struct client *client, const cJSON *options, enum client_start start,
+                struct error *error)
 {
     *client = (struct client){.fd = -1};
     const char *chosen = json_text(options, "connect", getenv("TAPLINE_CONNECT"));
-    int fd = chosen && *chosen ? connect_to_chosen(client, chosen, error) : connect_to_own(client, start, error);
+    int fd = chosen && *chosen ? connect_to_chosen(client, chosen, error)
+                               : connect_to_own(client, start, error);
     int rc = take(client, fd, error);
     if (rc == 0 && start == CLIENT_FOR_AGENT && address_is_tcp(&client->address))
         rc = switch_to_forwarder(client, error);
@@ -101,7 +109,8 @@ int client_call(struct client *client, const char *method, const cJSON *params, 
     cJSON *sent = params ? cJSON_Duplicate(params, true) : cJSON_CreateObject();
     if (client->token[0])
         json_add_text(sent, "token", client->token);
-    /* A daemon that refuses us closes at once, so its reason is worth reading even if this fails. */
+    /* A daemon that refuses us closes at once, so its reason is worth reading even if this fails.
+     */
     rpc_send(client->fd, rpc_request(method, sent, true), fds, fd_count);
     cJSON_Delete(sent);
     if (!client_read_line(client))

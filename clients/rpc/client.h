@@ -23,7 +23,8 @@ enum client_start {
 };
 
 /* `options` may have "connect". Close it even if this fails. */
-int client_open(struct client *client, const cJSON *options, enum client_start start, struct error *error);
+int client_open(struct client *client, const cJSON *options, enum client_start start,
+                struct error *error);
 void client_close(struct client *client);
 
 /* The result is JSON text, valid until the next call. Descriptors are borrowed. */

@@ -8,7 +8,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-OPTION(time, "report export", "time", 0, OPTION_TEXT, "FROM-TO", "Only these seconds of a recording");
+OPTION(time, "report export", "time", 0, OPTION_TEXT, "FROM-TO",
+       "Only these seconds of a recording");
 
 static bool ends_with(const char *text, const char *end)
 {
@@ -21,12 +22,15 @@ static int read_time(const char *text, struct error *error, struct input_request
     const char *dash = strchr(text, '-');
     snprintf(from, sizeof from, "%.*s", dash ? (int)(dash - text) : 0, text);
     if (dash && (!from[0] || options_parse_seconds(from, &request->from_ns)) &&
-        (!dash[1] || options_parse_seconds(dash + 1, &request->to_ns)) && request->from_ns <= request->to_ns)
+        (!dash[1] || options_parse_seconds(dash + 1, &request->to_ns)) &&
+        request->from_ns <= request->to_ns)
         return 0;
-    return error_set(error, -EINVAL, "--time takes seconds as FROM-TO, such as 2-3.5, 10- or -4, not '%s'", text);
+    return error_set(error, -EINVAL,
+                     "--time takes seconds as FROM-TO, such as 2-3.5, 10- or -4, not '%s'", text);
 }
 
-int target_open_file(const char *target, const cJSON *params, struct error *error, struct target_file *out)
+int target_open_file(const char *target, const cJSON *params, struct error *error,
+                     struct target_file *out)
 {
     if (!target)
         return 0;
@@ -43,10 +47,12 @@ int target_open_file(const char *target, const cJSON *params, struct error *erro
     }
     const char *path = out->path;
     bool must_be_file = strchr(path, '/') || strcmp(path, "-") == 0 || out->request.session ||
-                        ends_with(path, ".tap") || ends_with(path, ".mlpd") || ends_with(path, ".gz");
+                        ends_with(path, ".tap") || ends_with(path, ".mlpd") ||
+                        ends_with(path, ".gz");
     /* A program's name is often that of a file here as well: the program. */
     struct stat file;
-    if (!must_be_file && (stat(path, &file) < 0 || !S_ISREG(file.st_mode) || file.st_mode & S_IXUSR))
+    if (!must_be_file &&
+        (stat(path, &file) < 0 || !S_ISREG(file.st_mode) || file.st_mode & S_IXUSR))
         return 0;
     const char *time = json_text(params, "time", NULL);
     int rc = time ? read_time(time, error, &out->request) : 0;

@@ -14,7 +14,8 @@ struct target_file {
 };
 
 /* Returns 1 and opens it if `target` names a file, 0 if it does not or is NULL, or an error. */
-int target_open_file(const char *target, const cJSON *params, struct error *error, struct target_file *out);
+int target_open_file(const char *target, const cJSON *params, struct error *error,
+                     struct target_file *out);
 
 /* Asks params["target"]. The answer is JSON text, to free. */
 int target_ask(const char *method, const cJSON *params, struct error *error, char **answer);

@@ -14,7 +14,8 @@ struct array {
 #define ARRAY_AT(array, type, index) (&((type *)(array)->items)[index])
 #define ARRAY_PUSH(array, type) ((type *)array_extend(array, sizeof(type), 1))
 #define ARRAY_EACH(array, type, item)                                                              \
-    for (__typeof__(type) *item = (array)->items; item && item < (type *)(array)->items + (array)->count; item++)
+    for (__typeof__(type) *item = (array)->items;                                                  \
+         item && item < (type *)(array)->items + (array)->count; item++)
 
 /* Makes room for `extra` more items without counting them. */
 bool array_reserve(struct array *array, size_t item_size, size_t extra);

@@ -11,7 +11,8 @@
 struct new_file {
     FILE *stream;
     char path[PATH_MAX];
-    char temporary[PATH_MAX + 16]; /* empty if the file is not a regular one, and so written directly */
+    char temporary[PATH_MAX +
+                   16]; /* empty if the file is not a regular one, and so written directly */
 };
 
 /* "-" is standard output. */

@@ -1,4 +1,5 @@
-/* Descriptors, and messages that carry them. Nothing here allocates or raises SIGPIPE on a socket. */
+/* Descriptors, and messages that carry them. Nothing here allocates or raises SIGPIPE on a socket.
+ */
 #ifndef COMMON_IO_H
 #define COMMON_IO_H
 

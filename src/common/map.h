@@ -19,7 +19,8 @@ struct map {
 
 /* Free entries are visited too: skip those whose value is 0. */
 #define MAP_EACH(map, entry)                                                                       \
-    for (struct map_entry *entry = (map)->entries; entry && entry < (map)->entries + (map)->capacity; entry++)
+    for (struct map_entry *entry = (map)->entries;                                                 \
+         entry && entry < (map)->entries + (map)->capacity; entry++)
 
 static inline uint64_t hash_u64(uint64_t key)
 {

@@ -22,6 +22,7 @@
 /* `break` acts as `continue` here: leave the loop with `return`. */
 #define REGISTRY_EACH(table, row)                                                                  \
     for (size_t row##_index = 0; row##_index < REGISTRY_COUNT(table); row##_index++)               \
-        for (__typeof__(&**table##_start)(row) = REGISTRY_AT(table, row##_index); (row); (row) = NULL)
+        for (__typeof__ (&**table##_start)(row) = REGISTRY_AT(table, row##_index); (row);          \
+             (row) = NULL)
 
 #endif

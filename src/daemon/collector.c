@@ -31,18 +31,22 @@ static void note_losses(struct collector *collector)
     uint64_t lost = atomic_load(&control->lost_events);
     if (lost != collector->lost_events)
         collector_inject(collector, (struct event){.kind = EVENT_GAP,
-                                                   .field = {collector->whole_until_ns, lost - collector->lost_events}});
+                                                   .field = {collector->whole_until_ns,
+                                                             lost - collector->lost_events}});
     collector->lost_events = lost;
     collector->whole_until_ns = clock_now_ns() - collector->lanes.start_ns;
 
     if (atomic_load(&control->missed_events) && !collector->told_missed) {
         collector->told_missed = true;
-        session_warn(session, true, "some events were missed: the agent was out of memory, or a signal "
-                                    "handler allocated in the middle of another allocation");
+        session_warn(session, true,
+                     "some events were missed: the agent was out of memory, or a signal "
+                     "handler allocated in the middle of another allocation");
     }
     if (collector->lanes.damaged && !collector->told_damaged) {
         collector->told_damaged = true;
-        session_warn(session, true, "some events were damaged; the program may have written over the agent's memory");
+        session_warn(
+            session, true,
+            "some events were damaged; the program may have written over the agent's memory");
     }
     collector->lanes.damaged = false;
 }
@@ -81,7 +85,8 @@ void collector_cut(struct collector *collector, bool asked)
         return;
     /* Seen before the cut, so that the cut is known to be the last. */
     bool dead = io_readable(collector->pidfd, 0);
-    bool replaced = collector->replaced || ((dead || lanes->socket < 0) && atomic_load(&lanes->control->execs_pending));
+    bool replaced = collector->replaced ||
+                    ((dead || lanes->socket < 0) && atomic_load(&lanes->control->execs_pending));
     lanes_cut(lanes);
     note_losses(collector);
     if (!session->writer.sink.take)
@@ -158,7 +163,8 @@ static void collect(struct collector *collector)
     struct session *session = collector->session;
     uint64_t wall_ns = clock_read_ns(CLOCK_REALTIME) - (clock_now_ns() - collector->lanes.start_ns);
     collector_inject(collector, collector->process);
-    collector_inject(collector, (struct event){.kind = EVENT_STARTED, .field = {wall_ns / NS_PER_MS}});
+    collector_inject(collector,
+                     (struct event){.kind = EVENT_STARTED, .field = {wall_ns / NS_PER_MS}});
     if (session->upstream)
         upstream_start(session->upstream);
 
@@ -173,7 +179,8 @@ static void collect(struct collector *collector)
                          : time_ns != seen_ns         ? SOCKETLESS_BUSY_MS
                                                       : SOCKETLESS_IDLE_MS;
         seen_ns = time_ns;
-        struct pollfd watched[] = {{collector->lanes.socket, POLLIN, 0}, {collector->pidfd, POLLIN, 0}};
+        struct pollfd watched[] = {{collector->lanes.socket, POLLIN, 0},
+                                   {collector->pidfd, POLLIN, 0}};
         session_unlock(session);
         poll(watched, ARRAY_SIZE(watched), timeout_ms);
         session_lock(session);
@@ -187,7 +194,8 @@ static void collect(struct collector *collector)
 static bool is_earlier_image(const struct session *session, const void *argument)
 {
     const struct session *later = argument;
-    return sessions_is_running(session, NULL) && session->id < later->id && session->uid == later->uid &&
+    return sessions_is_running(session, NULL) && session->id < later->id &&
+           session->uid == later->uid &&
            session->process[PROCESS_PID] == later->process[PROCESS_PID];
 }
 
@@ -237,7 +245,8 @@ static void correct(struct event *process, const struct run *run, pid_t sender)
         field[PROCESS_FLAGS] |= PROCESS_IS_ROOT;
 }
 
-static int admit(struct collector *collector, struct run *run, struct io_extras *extras, struct error *error)
+static int admit(struct collector *collector, struct run *run, struct io_extras *extras,
+                 struct error *error)
 {
     struct session *session = collector->session;
     session->run = run_retain(run);
@@ -247,7 +256,8 @@ static int admit(struct collector *collector, struct run *run, struct io_extras 
     collector->pidfd = extras->fds[2];
     collector->lanes.take_other = take_file;
     collector->lanes.context = session;
-    bool usable = lanes_init(&collector->lanes, extras->fds[0], extras->fds[1], session_sink(session));
+    bool usable =
+        lanes_init(&collector->lanes, extras->fds[0], extras->fds[1], session_sink(session));
     extras->fds[0] = extras->fds[2] = -1;
     int rc = usable ? sessions_add(session, &collector->process, error)
                     : error_set(error, -EPROTO, "its shared memory cannot be mapped");
@@ -267,12 +277,14 @@ void collector_admit(struct daemon *daemon, struct run *run, const uint8_t *mess
     enum frame_status status = frame_get_header(message, size, &frame);
     const uint8_t *payload = message + FRAME_HEADER_SIZE;
     if (status != FRAME_OK || frame.kind != FRAME_HELLO || frame.size != size - FRAME_HEADER_SIZE ||
-        !frame_payload_is_intact(&frame, payload) || !wire_read_event(payload, frame.size, &process) || process.kind != EVENT_PROCESS ||
+        !frame_payload_is_intact(&frame, payload) ||
+        !wire_read_event(payload, frame.size, &process) || process.kind != EVENT_PROCESS ||
         extras->fd_count != 3) {
         run_note_trouble(run, "a process was not profiled: %s",
-                         status == FRAME_OTHER_VERSION ? "the daemon is of another version; stop it with 'tapline shutdown'"
-                         : status == FRAME_OK          ? "the daemon may be out of file descriptors"
-                                                       : "its hello was damaged");
+                         status == FRAME_OTHER_VERSION
+                             ? "the daemon is of another version; stop it with 'tapline shutdown'"
+                         : status == FRAME_OK ? "the daemon may be out of file descriptors"
+                                              : "its hello was damaged");
         return;
     }
     run = run ? run_retain(run) : run_find(daemon, process.field[PROCESS_RUN], extras->sender.uid);
@@ -280,7 +292,8 @@ void collector_admit(struct daemon *daemon, struct run *run, const uint8_t *mess
     struct collector *collector = calloc(1, sizeof *collector);
     struct error error = {"out of memory"};
     int rc = -ENOMEM;
-    if (collector && (collector->session = session_create(daemon, &process, run ? run->uid : extras->sender.uid))) {
+    if (collector && (collector->session =
+                          session_create(daemon, &process, run ? run->uid : extras->sender.uid))) {
         collector->process = process;
         collector->process.text = memcpy(collector->process_text, process.text, process.text_size);
         rc = admit(collector, run, extras, &error);

@@ -30,8 +30,18 @@ int connection_target(struct connection *connection, const cJSON *params, struct
     if (cJSON_IsNumber(target) && snprintf(digits, sizeof digits, "%d", target->valueint) > 0)
         text = digits;
     if (target && !text && !cJSON_IsNull(target))
-        return error_set(error, -EINVAL, "'target' must be a session id, a pid or a program's name");
+        return error_set(error, -EINVAL,
+                         "'target' must be a session id, a pid or a program's name");
     gates_admit_waiting(connection->daemon);
+    int rc = targets_find(connection->daemon, connection->uid, text, error, out);
+    if (rc != -ENOENT)
+        return rc;
+    /* A forwarder may still hold the hello. It passes all on before it answers for any session. */
+    struct array running =
+        sessions_select(connection->daemon, connection->uid, sessions_is_running, NULL);
+    ARRAY_EACH (&running, struct session *, session)
+        session_command(*session, NULL, error);
+    sessions_release(&running);
     return targets_find(connection->daemon, connection->uid, text, error, out);
 }
 
@@ -39,7 +49,8 @@ int connection_query(struct session *session, const char *method, const cJSON *p
                      struct error *error, cJSON *result)
 {
     if (json_get(params, "time"))
-        return error_set(error, -EIO, "--time needs a recording; make one with 'tapline run -o FILE'");
+        return error_set(error, -EIO,
+                         "--time needs a recording; make one with 'tapline run -o FILE'");
     struct profile *profile = NULL;
     int rc = session_snapshot(session, error, &profile);
     if (rc == 0)
@@ -49,16 +60,18 @@ int connection_query(struct session *session, const char *method, const cJSON *p
 }
 
 /* -ENOSYS if there is no such method. */
-static int call(struct connection *connection, const char *name, const cJSON *params, struct error *error,
-                cJSON *result)
+static int call(struct connection *connection, const char *name, const cJSON *params,
+                struct error *error, cJSON *result)
 {
     REGISTRY_EACH (daemon_methods, method) {
         if (strcmp(method->name, name) == 0)
             return method->call(connection, params, error, result);
     }
     if (!query_find(name))
-        return error_set(error, -ENOSYS, "the daemon has no method '%.100s'; if it is an older one, stop "
-                                         "it with 'tapline shutdown'", name);
+        return error_set(error, -ENOSYS,
+                         "the daemon has no method '%.100s'; if it is an older one, stop "
+                         "it with 'tapline shutdown'",
+                         name);
     struct session *session = NULL;
     int rc = connection_target(connection, params, error, &session);
     if (rc == 0)
@@ -74,11 +87,13 @@ static cJSON *answer(struct connection *connection, const cJSON *request)
     const cJSON *params = json_get(request, "params");
     const char *method = json_text(request, "method", NULL);
     if (!method || strcmp(json_text(request, "jsonrpc", ""), "2.0") != 0)
-        return rpc_error(id, RPC_INVALID_REQUEST, "a request needs \"jsonrpc\": \"2.0\" and a method");
+        return rpc_error(id, RPC_INVALID_REQUEST,
+                         "a request needs \"jsonrpc\": \"2.0\" and a method");
     const char *token = json_text(params, "token", "");
     connection->trusted |= daemon_has_token(connection->daemon, token, strlen(token));
     if (!connection->trusted)
-        return rpc_error(id, RPC_DENIED, "the token is missing or wrong; set TAPLINE_TOKEN to the daemon's");
+        return rpc_error(id, RPC_DENIED,
+                         "the token is missing or wrong; set TAPLINE_TOKEN to the daemon's");
 
     struct error error;
     cJSON *result = cJSON_CreateObject();
@@ -88,7 +103,9 @@ static cJSON *answer(struct connection *connection, const cJSON *request)
     if (id && rc == 0)
         return rpc_result(id, result);
     cJSON_Delete(result);
-    enum rpc_code code = rc == -EINVAL ? RPC_INVALID_PARAMS : rc == -ENOSYS ? RPC_NO_METHOD : RPC_FAILED;
+    enum rpc_code code = rc == -EINVAL   ? RPC_INVALID_PARAMS
+                         : rc == -ENOSYS ? RPC_NO_METHOD
+                                         : RPC_FAILED;
     return id ? rpc_error(id, code, error.message) : NULL;
 }
 
@@ -98,7 +115,7 @@ static cJSON *answer_batch(struct connection *connection, const cJSON *requests)
         return rpc_error(NULL, RPC_INVALID_REQUEST, "a batch holds from 1 to 100 requests");
     cJSON *replies = cJSON_CreateArray();
     const cJSON *request;
-    cJSON_ArrayForEach(request, requests)
+    cJSON_ArrayForEach (request, requests)
         json_add(replies, NULL, answer(connection, request));
     if (cJSON_GetArraySize(replies))
         return replies;
@@ -112,7 +129,7 @@ static bool serve_line(struct connection *connection, const char *line)
     if (!line[strspn(line, " \t\r")])
         return true;
     cJSON *request = json_parse(line);
-    cJSON *reply = !request                 ? rpc_error(NULL, RPC_PARSE_ERROR, "the line is not JSON")
+    cJSON *reply = !request ? rpc_error(NULL, RPC_PARSE_ERROR, "the line is not JSON")
                    : cJSON_IsArray(request) ? answer_batch(connection, request)
                                             : answer(connection, request);
     bool sent = !reply || rpc_send(connection->fd, reply, NULL, 0) == 0;
@@ -129,7 +146,8 @@ static ssize_t receive(struct connection *connection, struct array *input)
     if (!array_reserve(input, 1, READ_SIZE + 1) ||
         !io_readable(connection->fd, connection->trusted ? -1 : GREETING_PATIENCE_S * 1000))
         return -ETIMEDOUT;
-    return io_receive(connection->fd, ARRAY_AT(input, char, input->count), READ_SIZE, &connection->extras);
+    return io_receive(connection->fd, ARRAY_AT(input, char, input->count), READ_SIZE,
+                      &connection->extras);
 }
 
 static void serve_lines(struct connection *connection)
@@ -151,7 +169,9 @@ static void serve_lines(struct connection *connection)
         }
         array_remove(&input, 1, 0, served);
         if (input.count > RPC_MAX_REQUEST)
-            rpc_send(connection->fd, rpc_error(NULL, RPC_INVALID_REQUEST, "a request may be at most 1 MiB"), NULL, 0);
+            rpc_send(connection->fd,
+                     rpc_error(NULL, RPC_INVALID_REQUEST, "a request may be at most 1 MiB"), NULL,
+                     0);
         open &= size && input.count <= RPC_MAX_REQUEST;
     }
     array_deinit(&input);
@@ -164,7 +184,8 @@ static void *serve(void *argument)
     wire_set_timeout(connection->fd, SO_SNDTIMEO, SEND_PATIENCE_S);
     wire_set_timeout(connection->fd, SO_RCVTIMEO, GREETING_PATIENCE_S);
     char first = 0;
-    if (!connection->trusted && recv(connection->fd, &first, 1, MSG_PEEK) == 1 && first == FRAME_MAGIC[0])
+    if (!connection->trusted && recv(connection->fd, &first, 1, MSG_PEEK) == 1 &&
+        first == FRAME_MAGIC[0])
         remote_serve(connection->daemon, connection->fd);
     else if (connection->trusted || first)
         serve_lines(connection);
@@ -183,7 +204,8 @@ void connection_start(struct daemon *daemon, int fd, const struct ucred *peer)
     bool has_room = atomic_fetch_add(&daemon->connections, 1) < MAX_CONNECTIONS;
     struct connection *connection = has_room ? malloc(sizeof *connection) : NULL;
     if (connection)
-        *connection = (struct connection){daemon, fd, .trusted = peer, .uid = peer ? peer->uid : geteuid()};
+        *connection =
+            (struct connection){daemon, fd, .trusted = peer, .uid = peer ? peer->uid : geteuid()};
     if (connection && thread_spawn(serve, connection) == 0)
         return;
     free(connection);

@@ -8,18 +8,20 @@
 struct connection {
     struct daemon *daemon;
     int fd;
-    bool trusted; /* by its credentials, or since it gave the token */
-    uid_t uid;    /* the daemon's own for TCP */
+    bool trusted;            /* by its credentials, or since it gave the token */
+    uid_t uid;               /* the daemon's own for TCP */
     struct io_extras extras; /* descriptors that came with the request, for a method to take */
     struct run *run;         /* that this client began */
-    /* Optional, and set by a method: runs once its reply is sent, before the next request is read. */
+    /* Optional, and set by a method: runs once its reply is sent, before the next request is read.
+     */
     void (*afterwards)(struct connection *connection, const cJSON *params);
 };
 
 struct method {
     const char *name;
     /* Fills in `result`. `params` may be NULL. -EINVAL means that they are wrong. */
-    int (*call)(struct connection *connection, const cJSON *params, struct error *error, cJSON *result);
+    int (*call)(struct connection *connection, const cJSON *params, struct error *error,
+                cJSON *result);
 };
 
 REGISTRY_DECLARE(daemon_methods, struct method);

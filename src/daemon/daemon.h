@@ -17,7 +17,7 @@
 struct daemon {
     /* Fixed before any other thread starts. */
     cJSON *options;
-    struct address upstream; /* its size is 0 unless this is a forwarder */
+    struct address upstream;    /* its size is 0 unless this is a forwarder */
     struct array allowed_users; /* uid_t */
     struct array addresses;     /* that it listens on */
     char token[TOKEN_MAX];      /* empty unless something needs it */
@@ -51,7 +51,8 @@ REGISTRY_DECLARE(services, struct service);
 void daemon_stop(struct daemon *daemon);
 
 /* Runs `work` on the loop's thread and waits for it. Not for the loop's thread itself. */
-void loop_call(struct daemon *daemon, void (*work)(struct daemon *daemon, void *argument), void *argument);
+void loop_call(struct daemon *daemon, void (*work)(struct daemon *daemon, void *argument),
+               void *argument);
 /* Starts the services, calls `ready`, and runs until the daemon is stopped. */
 int loop_run(struct daemon *daemon, void (*ready)(struct daemon *daemon), struct error *error);
 

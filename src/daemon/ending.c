@@ -23,7 +23,8 @@ enum { INFO_EXIT = 1 << 3 };
 static int status_of_reaped(int pidfd)
 {
     struct process_info info = {.mask = INFO_EXIT};
-    return ioctl(pidfd, GET_PROCESS_INFO, &info) == 0 && info.mask & INFO_EXIT ? info.wait_status : -1;
+    return ioctl(pidfd, GET_PROCESS_INFO, &info) == 0 && info.mask & INFO_EXIT ? info.wait_status
+                                                                               : -1;
 }
 
 /* The last field of its stat. That also reads 0 where we may not see it, so 0 proves nothing. */

@@ -28,10 +28,11 @@ static void watch(struct session *session, void *state, const struct event *even
     if (event->kind != EVENT_FORK)
         return;
     struct forks *forks = session->daemon->forks;
-    struct fork_point point = {session->process[PROCESS_KEY], event->field[FORK_NUMBER], session->uid,
-                               clock_now_ns(), profile_fork(session->profile)};
+    struct fork_point point = {session->process[PROCESS_KEY], event->field[FORK_NUMBER],
+                               session->uid, clock_now_ns(), profile_fork(session->profile)};
     pthread_mutex_lock(&forks->lock);
-    bool kept = forks->points.count < MAX_WAITING && array_append(&forks->points, sizeof point, &point, 1);
+    bool kept =
+        forks->points.count < MAX_WAITING && array_append(&forks->points, sizeof point, &point, 1);
     pthread_mutex_unlock(&forks->lock);
     if (!kept)
         profile_destroy(point.profile);
@@ -40,7 +41,8 @@ static void watch(struct session *session, void *state, const struct event *even
 static bool is_parent(const struct session *session, const void *argument)
 {
     const struct session *child = argument;
-    return session->process[PROCESS_KEY] == child->process[PROCESS_PARENT_KEY] && session->id < child->id;
+    return session->process[PROCESS_KEY] == child->process[PROCESS_PARENT_KEY] &&
+           session->id < child->id;
 }
 
 struct profile *forks_claim(const struct session *child)
@@ -70,7 +72,8 @@ static void drop_unclaimed(struct daemon *daemon)
     struct forks *forks = daemon->forks;
     pthread_mutex_lock(&forks->lock);
     for (const struct fork_point *oldest;
-         (oldest = TABLE_ROW(&forks->points, struct fork_point, 0)) && clock_now_ns() - oldest->made_ns > FORK_PATIENCE_NS;) {
+         (oldest = TABLE_ROW(&forks->points, struct fork_point, 0)) &&
+         clock_now_ns() - oldest->made_ns > FORK_PATIENCE_NS;) {
         profile_destroy(oldest->profile);
         array_remove(&forks->points, sizeof *oldest, 0, 1);
     }

@@ -109,7 +109,8 @@ static void welcome(struct daemon *daemon, int fd, bool is_tcp)
                getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer}) < 0) {
         connection_refuse(fd, "the daemon has too many connections");
     } else if (!daemon_admits(daemon, peer.uid)) {
-        connection_refuse(fd, "this daemon is another user's; its owner can add you with --allow-user");
+        connection_refuse(fd,
+                          "this daemon is another user's; its owner can add you with --allow-user");
     } else {
         struct gate *gate = add_gate(daemon, NEWCOMER, fd);
         if (gate) {
@@ -187,7 +188,7 @@ static void serve_all(struct daemon *daemon, void *unused)
     (void)unused;
     struct gate *gate;
     struct gate *next;
-    DL_FOREACH_SAFE(daemon->gates->list, gate, next)
+    DL_FOREACH_SAFE (daemon->gates->list, gate, next)
         serve(daemon, gate);
 }
 
@@ -199,7 +200,7 @@ void gates_admit_waiting(struct daemon *daemon)
 static void resume_listeners(struct daemon *daemon)
 {
     struct gate *gate;
-    DL_FOREACH(daemon->gates->list, gate) {
+    DL_FOREACH (daemon->gates->list, gate) {
         if (!uv_is_active((uv_handle_t *)&gate->poll))
             uv_poll_start(&gate->poll, UV_READABLE, on_readable);
     }

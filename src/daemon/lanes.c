@@ -27,7 +27,8 @@ bool lanes_init(struct lanes *lanes, int socket, int memfd, struct event_sink si
     /* A file that could shrink would end the daemon with SIGBUS. */
     int seals = fcntl(memfd, F_GET_SEALS);
     struct stat file;
-    if (seals < 0 || !(seals & F_SEAL_SHRINK) || fstat(memfd, &file) < 0 || file.st_size < SHARED_CONTROL_SIZE)
+    if (seals < 0 || !(seals & F_SEAL_SHRINK) || fstat(memfd, &file) < 0 ||
+        file.st_size < SHARED_CONTROL_SIZE)
         return false;
     lanes->max_lanes = ((size_t)file.st_size - SHARED_CONTROL_SIZE) / SHARED_LANE_SIZE;
     lanes->max_lanes = lanes->max_lanes < SHARED_MAX_LANES ? lanes->max_lanes : SHARED_MAX_LANES;
@@ -56,7 +57,9 @@ void lanes_deinit(struct lanes *lanes)
 static bool receive(struct lanes *lanes)
 {
     struct io_extras extras = {0};
-    ssize_t size = lanes->socket < 0 ? -EAGAIN : io_receive(lanes->socket, lanes->buffer, sizeof lanes->buffer, &extras);
+    ssize_t size = lanes->socket < 0
+                       ? -EAGAIN
+                       : io_receive(lanes->socket, lanes->buffer, sizeof lanes->buffer, &extras);
     if (size <= 0) {
         if (size != -EAGAIN)
             io_close(&lanes->socket);
@@ -65,13 +68,16 @@ static bool receive(struct lanes *lanes)
     struct frame frame;
     const uint8_t *payload = lanes->buffer + FRAME_HEADER_SIZE;
     if (frame_get_header(lanes->buffer, (size_t)size, &frame) != FRAME_OK ||
-        frame.size != (size_t)size - FRAME_HEADER_SIZE || !frame_payload_is_intact(&frame, payload)) {
+        frame.size != (size_t)size - FRAME_HEADER_SIZE ||
+        !frame_payload_is_intact(&frame, payload)) {
         lanes->damaged = true;
     } else if (frame.kind == FRAME_LANE) {
-        lanes->damaged |= !merger_add(lanes->merger, frame.stream, frame.position, payload, frame.size);
+        lanes->damaged |=
+            !merger_add(lanes->merger, frame.stream, frame.position, payload, frame.size);
         lanes->block_count++;
     } else {
-        lanes->take_other(lanes->context, &frame, extras.fd_count ? extras.fds[--extras.fd_count] : -1);
+        lanes->take_other(lanes->context, &frame,
+                          extras.fd_count ? extras.fds[--extras.fd_count] : -1);
     }
     io_extras_close(&extras);
     return true;
@@ -116,7 +122,8 @@ static void map_new_lanes(struct lanes *lanes)
     count = count < lanes->max_lanes ? count : lanes->max_lanes;
     if (count <= lanes->mapped_lanes)
         return;
-    char *memory = mremap(lanes->memory, memory_size(lanes->mapped_lanes), memory_size(count), MREMAP_MAYMOVE);
+    char *memory =
+        mremap(lanes->memory, memory_size(lanes->mapped_lanes), memory_size(count), MREMAP_MAYMOVE);
     lanes->damaged |= memory == MAP_FAILED;
     if (memory != MAP_FAILED) {
         lanes->memory = memory;

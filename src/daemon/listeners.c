@@ -10,7 +10,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-OPTION(listen, "taplined", "listen", 0, OPTION_TEXTS, "ADDRESS", "Also listen on unix:PATH or tcp:IP:PORT");
+OPTION(listen, "taplined", "listen", 0, OPTION_TEXTS, "ADDRESS",
+       "Also listen on unix:PATH or tcp:IP:PORT");
 
 static int remove_stale(const struct address *address, struct error *error)
 {
@@ -18,7 +19,8 @@ static int remove_stale(const struct address *address, struct error *error)
     bool alive = fd >= 0 || fd == -EAGAIN;
     io_close(&fd);
     if (alive)
-        return error_set(error, -EADDRINUSE, "a daemon already listens on %s; stop it with 'tapline shutdown'",
+        return error_set(error, -EADDRINUSE,
+                         "a daemon already listens on %s; stop it with 'tapline shutdown'",
                          address->text);
     struct stat file;
     if (lstat(address->local.sun_path, &file) == 0 && S_ISSOCK(file.st_mode))
@@ -26,7 +28,8 @@ static int remove_stale(const struct address *address, struct error *error)
     return 0;
 }
 
-static int listen_on(struct daemon *daemon, const struct address *address, mode_t mode, struct error *error)
+static int listen_on(struct daemon *daemon, const struct address *address, mode_t mode,
+                     struct error *error)
 {
     int rc = address_is_tcp(address) ? token_prepare(daemon, error) : remove_stale(address, error);
     if (rc < 0)
@@ -41,7 +44,8 @@ static int listen_on(struct daemon *daemon, const struct address *address, mode_
         io_close(&fd);
         return rc;
     }
-    bool fits = gates_add_listener(daemon, fd) == 0 && array_append(&daemon->addresses, sizeof *address, address, 1);
+    bool fits = gates_add_listener(daemon, fd) == 0 &&
+                array_append(&daemon->addresses, sizeof *address, address, 1);
     return fits ? 0 : error_memory(error);
 }
 
@@ -59,10 +63,11 @@ static int listen_on_all(struct daemon *daemon, struct error *error)
         rc = rc < 0 ? rc : listen_on(daemon, &address, 0700, error);
     }
     const cJSON *extra;
-    cJSON_ArrayForEach(extra, json_get(daemon->options, "listen")) {
+    cJSON_ArrayForEach (extra, json_get(daemon->options, "listen")) {
         rc = rc < 0 ? rc : address_parse(extra->valuestring, error, &address);
         /* Credentials decide who gets in, but allowed users have to reach the socket first. */
-        rc = rc < 0 ? rc : listen_on(daemon, &address, daemon->allowed_users.count ? 0777 : 0700, error);
+        rc = rc < 0 ? rc
+                    : listen_on(daemon, &address, daemon->allowed_users.count ? 0777 : 0700, error);
     }
     return rc;
 }

@@ -34,7 +34,8 @@ bool thread_wait(pthread_cond_t *condition, pthread_mutex_t *lock, uint64_t dead
     return pthread_cond_clockwait(condition, lock, CLOCK_MONOTONIC, &deadline) == 0;
 }
 
-void loop_call(struct daemon *daemon, void (*work)(struct daemon *daemon, void *argument), void *argument)
+void loop_call(struct daemon *daemon, void (*work)(struct daemon *daemon, void *argument),
+               void *argument)
 {
     struct call call = {work, argument, .next = atomic_load(&daemon->calls->waiting)};
     uv_sem_init(&call.done, 0);
@@ -54,7 +55,8 @@ void daemon_stop(struct daemon *daemon)
 static void on_wake(uv_async_t *wake)
 {
     struct daemon *daemon = wake->loop->data;
-    for (struct call *call = atomic_exchange(&daemon->calls->waiting, NULL), *next; call; call = next) {
+    for (struct call *call = atomic_exchange(&daemon->calls->waiting, NULL), *next; call;
+         call = next) {
         next = call->next;
         call->work(daemon, call->argument);
         uv_sem_post(&call->done);
@@ -80,7 +82,8 @@ static void on_timer(uv_timer_t *timer)
 
 static int by_order(const void *a, const void *b)
 {
-    return COMPARE((*(const struct service *const *)a)->order, (*(const struct service *const *)b)->order);
+    return COMPARE((*(const struct service *const *)a)->order,
+                   (*(const struct service *const *)b)->order);
 }
 
 static int watch(struct daemon *daemon, struct loop_calls *calls)

@@ -15,7 +15,8 @@
 
 OPTION(help, "taplined", "help", 'h', OPTION_FLAG, NULL, "Show this text");
 OPTION(version, "taplined", "version", 0, OPTION_FLAG, NULL, "Show the version");
-OPTION(allow_user, "taplined", "allow-user", 0, OPTION_TEXTS, "USER", "Let this user in on --listen unix:PATH");
+OPTION(allow_user, "taplined", "allow-user", 0, OPTION_TEXTS, "USER",
+       "Let this user in on --listen unix:PATH");
 OPTION(detach, "taplined", "detach", 0, OPTION_FLAG, NULL, NULL);
 OPTION(forward, "taplined", "forward", 0, OPTION_TEXT, NULL, NULL);
 
@@ -65,7 +66,7 @@ static int configure(struct daemon *daemon, struct error *error)
     if (rc == 0 && upstream)
         rc = address_token(error, daemon->token);
     const cJSON *user;
-    cJSON_ArrayForEach(user, json_get(daemon->options, "allow_user"))
+    cJSON_ArrayForEach (user, json_get(daemon->options, "allow_user"))
         rc = rc < 0 ? rc : allow_user(daemon, user->valuestring, error);
     return rc;
 }
@@ -82,7 +83,8 @@ static int serve(struct daemon *daemon, int argc, char **argv, struct error *err
     if (first_operand < 0)
         return first_operand;
     if (first_operand < argc)
-        return error_set(error, -EINVAL, "unexpected argument '%s'; see --help", argv[first_operand]);
+        return error_set(error, -EINVAL, "unexpected argument '%s'; see --help",
+                         argv[first_operand]);
     if (json_flag(daemon->options, "version")) {
         puts("taplined " TAPLINE_VERSION);
         return 0;

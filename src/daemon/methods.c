@@ -10,7 +10,8 @@
 #include <inttypes.h>
 #include <unistd.h>
 
-static int list(struct connection *connection, const cJSON *params, struct error *error, cJSON *result)
+static int list(struct connection *connection, const cJSON *params, struct error *error,
+                cJSON *result)
 {
     (void)params, (void)error;
     gates_admit_waiting(connection->daemon);
@@ -22,7 +23,8 @@ static int list(struct connection *connection, const cJSON *params, struct error
     return 0;
 }
 
-static int remove_session(struct connection *connection, const cJSON *params, struct error *error, cJSON *result)
+static int remove_session(struct connection *connection, const cJSON *params, struct error *error,
+                          cJSON *result)
 {
     if (!json_get(params, "target"))
         return error_set(error, -EINVAL, "say which session to remove");
@@ -35,7 +37,8 @@ static int remove_session(struct connection *connection, const cJSON *params, st
     bool running = session->phase <= SESSION_RUNNING;
     session_unlock(session);
     if (running)
-        rc = error_set(error, -EBUSY, "s%" PRIu64 " is still running; remove it once it has ended", session->id);
+        rc = error_set(error, -EBUSY, "s%" PRIu64 " is still running; remove it once it has ended",
+                       session->id);
     else
         sessions_remove(session);
     session_add_id(result, "removed", session->id);
@@ -75,17 +78,20 @@ static int switch_classes(struct connection *connection, const cJSON *params, si
     return rc;
 }
 
-static int enable(struct connection *connection, const cJSON *params, struct error *error, cJSON *result)
+static int enable(struct connection *connection, const cJSON *params, struct error *error,
+                  cJSON *result)
 {
     return switch_classes(connection, params, ENABLED_ON, error, result);
 }
 
-static int disable(struct connection *connection, const cJSON *params, struct error *error, cJSON *result)
+static int disable(struct connection *connection, const cJSON *params, struct error *error,
+                   cJSON *result)
 {
     return switch_classes(connection, params, ENABLED_OFF, error, result);
 }
 
-static int status(struct connection *connection, const cJSON *params, struct error *error, cJSON *result)
+static int status(struct connection *connection, const cJSON *params, struct error *error,
+                  cJSON *result)
 {
     (void)params, (void)error;
     struct daemon *daemon = connection->daemon;
@@ -94,7 +100,8 @@ static int status(struct connection *connection, const cJSON *params, struct err
     json_add_text(result, "version", TAPLINE_VERSION);
     json_add_u64(result, "pid", (uint64_t)getpid());
     json_add_u64(result, "uptime_ns", clock_now_ns() - daemon->start_ns);
-    json_add_u64(result, "rss_bytes", rss_read("/proc/self/status", &rss) ? rss.bytes : JSON_UNKNOWN);
+    json_add_u64(result, "rss_bytes",
+                 rss_read("/proc/self/status", &rss) ? rss.bytes : JSON_UNKNOWN);
     json_add_u64(result, "sessions", sessions_count(daemon).listed);
     json_add_u64(result, "running", running.count);
     sessions_release(&running);
@@ -114,7 +121,8 @@ static _Noreturn void stop(struct connection *connection, const cJSON *params)
         pause();
 }
 
-static int shut_down(struct connection *connection, const cJSON *params, struct error *error, cJSON *result)
+static int shut_down(struct connection *connection, const cJSON *params, struct error *error,
+                     cJSON *result)
 {
     (void)params;
     if (!daemon_lets_see(connection->uid, geteuid()))

@@ -34,7 +34,8 @@ static const struct feature naming_feature;
 void naming_add_file(struct session *session, uint64_t key, int fd)
 {
     struct map *fds = &((struct naming *)session_feature(session, &naming_feature))->waiting_fds;
-    if (fds->count >= MAX_WAITING_FILES || map_get(fds, key) || !map_put(fds, key, (uint64_t)fd + 1))
+    if (fds->count >= MAX_WAITING_FILES || map_get(fds, key) ||
+        !map_put(fds, key, (uint64_t)fd + 1))
         close(fd);
 }
 
@@ -44,13 +45,14 @@ static void inject_frames(struct session *session, const struct place *place,
     for (size_t depth = 0; depth < count; depth++) {
         const struct symbol_frame *frame = &frames[depth];
         char text[EVENT_MAX_TEXT];
-        int size = snprintf(text, sizeof text, "%.*s%c%.*s", EVENT_MAX_TEXT - PATH_MAX - 2, frame->function, '\0',
-                            PATH_MAX, frame->file ? frame->file : "");
-        session_inject(session, (struct event){.kind = EVENT_SYMBOL,
-                                               .field = {place->key, place->offset, depth, frame->line,
-                                                         frame->inlined ? SYMBOL_INLINED : 0},
-                                               .text = text,
-                                               .text_size = (size_t)size});
+        int size = snprintf(text, sizeof text, "%.*s%c%.*s", EVENT_MAX_TEXT - PATH_MAX - 2,
+                            frame->function, '\0', PATH_MAX, frame->file ? frame->file : "");
+        session_inject(session,
+                       (struct event){.kind = EVENT_SYMBOL,
+                                      .field = {place->key, place->offset, depth, frame->line,
+                                                frame->inlined ? SYMBOL_INLINED : 0},
+                                      .text = text,
+                                      .text_size = (size_t)size});
     }
 }
 
@@ -69,7 +71,8 @@ static void run_job(struct symbolizer_job *base)
     }
     session_lock(session);
     for (size_t i = 0; i < job->count; i++) {
-        size_t count = symbols[i] ? symbol_file_find(symbols[i], job->places[i].offset, &frames) : 0;
+        size_t count =
+            symbols[i] ? symbol_file_find(symbols[i], job->places[i].offset, &frames) : 0;
         inject_frames(session, &job->places[i], count ? frames : NULL, count);
     }
     ((struct naming *)session_feature(session, &naming_feature))->completed++;
@@ -97,11 +100,14 @@ static void open_new_modules(struct session *session, struct naming *naming)
 /* False if it has no file, or has its names already, as an inherited one may. */
 static bool next_place(const struct stacks *stacks, struct naming *naming, struct place *out)
 {
-    const struct location_row *location = ARRAY_AT(&stacks->locations, struct location_row, naming->next_location++);
-    struct module_file **file = TABLE_ROW(&naming->files, struct module_file *, location->module - 1);
+    const struct location_row *location =
+        ARRAY_AT(&stacks->locations, struct location_row, naming->next_location++);
+    struct module_file **file =
+        TABLE_ROW(&naming->files, struct module_file *, location->module - 1);
     if (!file || !*file)
         return false;
-    *out = (struct place){*file, ARRAY_AT(&stacks->modules, struct module_row, location->module - 1)->key,
+    *out = (struct place){*file,
+                          ARRAY_AT(&stacks->modules, struct module_row, location->module - 1)->key,
                           location->offset};
     return !map_get(&stacks->named_places, stacks_place(out->key, out->offset));
 }
@@ -112,7 +118,8 @@ static void tick(struct session *session, void *state, bool asked)
     struct naming *naming = state;
     const struct stacks *stacks = session->profile->stacks;
     open_new_modules(session, naming);
-    for (struct job *job; naming->next_location < stacks->locations.count && (job = malloc(sizeof *job));) {
+    for (struct job *job;
+         naming->next_location < stacks->locations.count && (job = malloc(sizeof *job));) {
         job->count = 0;
         while (job->count < PLACES_IN_A_JOB && naming->next_location < stacks->locations.count)
             job->count += next_place(stacks, naming, &job->places[job->count]);
@@ -154,5 +161,6 @@ static void deinit(struct session *session, void *state)
     array_deinit(&naming->files);
 }
 
-static const struct feature naming_feature = {sizeof(struct naming), .tick = tick, .settle = settle, .deinit = deinit};
+static const struct feature naming_feature = {sizeof(struct naming), .tick = tick, .settle = settle,
+                                              .deinit = deinit};
 REGISTER(session_features, naming_feature);

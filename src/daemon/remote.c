@@ -35,7 +35,8 @@ static int command(struct session *session, const struct event *command, struct 
     uint64_t number = 0;
     if (in_time && is_running(session)) {
         session->remote->waiting = true;
-        wire_write_event(session->remote->fd, FRAME_COMMAND, number = ++session->remote->asked, command);
+        wire_write_event(session->remote->fd, FRAME_COMMAND, number = ++session->remote->asked,
+                         command);
     }
     while (in_time && is_running(session) && session->remote->answered != number)
         in_time = thread_wait(&session->changed, &session->lock, deadline_ns);
@@ -44,7 +45,8 @@ static int command(struct session *session, const struct event *command, struct 
     if (!is_running(session))
         rc = -ESRCH;
     else if (!in_time)
-        rc = error_set(error, -ETIMEDOUT, "the machine of s%" PRIu64 " does not answer", session->id);
+        rc = error_set(error, -ETIMEDOUT, "the machine of s%" PRIu64 " does not answer",
+                       session->id);
     else if (session->remote->answer.message[0])
         rc = error_set(error, -EIO, "%s", session->remote->answer.message);
     if (number && is_running(session))
@@ -61,8 +63,8 @@ static void interrupt(struct session *session)
 
 static const struct session_source remote_source = {.command = command, .interrupt = interrupt};
 
-static void take_frame(struct session *session, struct block_reader *reader, const struct frame *frame,
-                       const void *payload)
+static void take_frame(struct session *session, struct block_reader *reader,
+                       const struct frame *frame, const void *payload)
 {
     if (frame->kind == FRAME_DONE) {
         session->remote->answered = frame->position;
@@ -70,7 +72,8 @@ static void take_frame(struct session *session, struct block_reader *reader, con
         pthread_cond_broadcast(&session->changed);
     } else if (frame_holds_events(frame)) {
         process_count_block(session->profile->process, FRAME_HEADER_SIZE + frame->size);
-        if (frame->position != session->remote->next_block || !block_read(reader, frame, payload, session_sink(session)))
+        if (frame->position != session->remote->next_block ||
+            !block_read(reader, frame, payload, session_sink(session)))
             session_warn(session, true, "some blocks of events were missing or damaged");
         session->remote->next_block = frame->position + 1;
     }
@@ -90,17 +93,19 @@ static void receive(struct session *session, int fd, struct array *payload)
     block_reader_deinit(&reader);
 }
 
-static int greet(struct daemon *daemon, struct remote *remote, struct array *payload, struct error *error,
-                 struct session **out)
+static int greet(struct daemon *daemon, struct remote *remote, struct array *payload,
+                 struct error *error, struct session **out)
 {
     struct frame frame;
     struct event process;
-    if (wire_read(remote->fd, TOKEN_MAX, &frame, payload) != FRAME_OK || frame.kind != FRAME_FORWARD)
+    if (wire_read(remote->fd, TOKEN_MAX, &frame, payload) != FRAME_OK ||
+        frame.kind != FRAME_FORWARD)
         return error_set(error, -EPROTO, "this is not the protocol of Tapline " TAPLINE_VERSION);
     bool has_token = daemon_has_token(daemon, payload->items, frame.size);
     /* Read even so: closing with bytes unread would lose our answer. */
-    bool has_hello = wire_read(remote->fd, (size_t)2 * EVENT_MAX_TEXT, &frame, payload) == FRAME_OK &&
-                     wire_read_event(payload->items, frame.size, &process) && process.kind == EVENT_PROCESS;
+    bool has_hello =
+        wire_read(remote->fd, (size_t)2 * EVENT_MAX_TEXT, &frame, payload) == FRAME_OK &&
+        wire_read_event(payload->items, frame.size, &process) && process.kind == EVENT_PROCESS;
     if (!has_token)
         return error_set(error, -EPERM, "the token is wrong; set TAPLINE_TOKEN");
     if (!has_hello)

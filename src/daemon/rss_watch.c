@@ -20,12 +20,14 @@ static void tick(struct session *session, void *state, bool asked)
     snprintf(path, sizeof path, "/proc/%d/status", collector->pid);
     struct rss rss;
     /* Checked afterwards: by now the figures may be those of another image or process. */
-    if (!rss_read(path, &rss) || collector->replaced || atomic_load(&collector->lanes.control->execs_pending) ||
+    if (!rss_read(path, &rss) || collector->replaced ||
+        atomic_load(&collector->lanes.control->execs_pending) ||
         atomic_load(&collector->lanes.control->exit_code) || io_readable(collector->pidfd, 0))
         return;
     /* When asked, the event also brings the session's clock up to date. */
     if (asked || rss.bytes != row->rss_bytes)
-        session_inject(session, (struct event){.kind = EVENT_MEMORY, .field = {rss.bytes, rss.peak_bytes}});
+        session_inject(session,
+                       (struct event){.kind = EVENT_MEMORY, .field = {rss.bytes, rss.peak_bytes}});
 }
 
 static const struct feature rss_feature = {sizeof(uint64_t), .tick = tick};

@@ -10,14 +10,17 @@
 #include <sys/wait.h>
 
 /* The descriptors are the daemon's end of the door, then the recording if there is one. */
-static int begin(struct connection *connection, const cJSON *params, struct error *error, cJSON *result)
+static int begin(struct connection *connection, const cJSON *params, struct error *error,
+                 cJSON *result)
 {
     (void)result;
     struct io_extras *extras = &connection->extras;
     if (connection->run || !extras->fd_count || !json_hex(params, "key"))
         return error_set(error, -EINVAL, "a run needs a key, a door, and a connection of its own");
     if (strcmp(json_text(params, "version", ""), TAPLINE_VERSION) != 0)
-        return error_set(error, -EPROTO, "the daemon is of version " TAPLINE_VERSION "; stop it with 'tapline shutdown'");
+        return error_set(error, -EPROTO,
+                         "the daemon is of version " TAPLINE_VERSION
+                         "; stop it with 'tapline shutdown'");
     int recording_fd = extras->fd_count > 1 ? extras->fds[1] : -1;
     extras->fds[1] = -1;
     if (!(connection->run = run_create(connection->daemon, connection->uid, params, recording_fd)))
@@ -39,7 +42,9 @@ static struct session *stand_in(struct run *run, const cJSON *params, int status
     int size = snprintf(text, sizeof text, "%.255s%c%.2000s", json_text(params, "name", ""), '\0',
                         json_text(params, "command", ""));
     struct event process = {.kind = EVENT_PROCESS,
-                            .field = {[PROCESS_PID] = (uint64_t)run->pid, [PROCESS_RUN] = run->key, [PROCESS_FLAGS] = PROCESS_IS_ROOT},
+                            .field = {[PROCESS_PID] = (uint64_t)run->pid,
+                                      [PROCESS_RUN] = run->key,
+                                      [PROCESS_FLAGS] = PROCESS_IS_ROOT},
                             .text = text,
                             .text_size = (size_t)size};
     struct session *session = session_create(run->daemon, &process, run->uid);
@@ -53,9 +58,11 @@ static struct session *stand_in(struct run *run, const cJSON *params, int status
     if (session->upstream)
         upstream_start(session->upstream);
     session_inject(session, process);
-    session_inject(session, (struct event){.kind = EVENT_STARTED, .field = {clock_read_ns(CLOCK_REALTIME) / NS_PER_MS}});
+    session_inject(session, (struct event){.kind = EVENT_STARTED,
+                                           .field = {clock_read_ns(CLOCK_REALTIME) / NS_PER_MS}});
     session_warn(session, true, "%s", json_text(params, "unprofiled", ""));
-    struct event end = {.kind = EVENT_END, .field = {WIFSIGNALED(status) ? STATE_KILLED : STATE_EXITED}};
+    struct event end = {.kind = EVENT_END,
+                        .field = {WIFSIGNALED(status) ? STATE_KILLED : STATE_EXITED}};
     end.field[END_SIGNAL] = WIFSIGNALED(status) ? (uint64_t)WTERMSIG(status) + 1 : 0;
     end.field[END_EXIT_CODE] = WIFSIGNALED(status) ? 0 : (uint64_t)WEXITSTATUS(status) + 1;
     session_inject(session, end);
@@ -78,7 +85,8 @@ static void bring_in(struct session *session)
 }
 
 /* Gives the ids of the run's sessions, the last image of its process, and any trouble. */
-static int end(struct connection *connection, const cJSON *params, struct error *error, cJSON *result)
+static int end(struct connection *connection, const cJSON *params, struct error *error,
+               cJSON *result)
 {
     struct run *run = connection->run;
     if (!run)

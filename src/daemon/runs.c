@@ -40,7 +40,7 @@ struct run *run_find(struct daemon *daemon, uint64_t key, uid_t uid)
 {
     struct run *run;
     pthread_mutex_lock(&daemon->runs->lock);
-    DL_FOREACH(daemon->runs->list, run) {
+    DL_FOREACH (daemon->runs->list, run) {
         if (run->key == key && run->uid == uid)
             break;
     }

@@ -16,7 +16,7 @@ struct run {
     _Atomic unsigned references;
     pthread_mutex_t lock; /* guards the rest; taken after a session's */
     pthread_cond_t changed;
-    int wait_status;   /* of that process; -1 until the client tells */
+    int wait_status; /* of that process; -1 until the client tells */
     bool client_left;
     int recording_fd;
     uint64_t recorded_bytes;

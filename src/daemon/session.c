@@ -28,7 +28,8 @@ struct session *session_create(struct daemon *daemon, const struct event *proces
                                 .lock = PTHREAD_MUTEX_INITIALIZER,
                                 .changed = PTHREAD_COND_INITIALIZER};
     memcpy(session->process, process->field, sizeof session->process);
-    snprintf(session->card.name, sizeof session->card.name, "%.*s", (int)process->text_size, process->text);
+    snprintf(session->card.name, sizeof session->card.name, "%.*s", (int)process->text_size,
+             process->text);
     return session;
 }
 
@@ -184,9 +185,11 @@ bool session_begin(struct session *session)
     profile->process->row.id = session->id;
     profile->watcher = (struct event_sink){watch, session};
     if (!inherited_all)
-        process_warn(profile, true, "the blocks that this process inherited from its parent are not known");
+        process_warn(profile, true,
+                     "the blocks that this process inherited from its parent are not known");
     if (session->upstream || run_is_recorded(session->run))
-        session->writer = (struct block_writer){{take_frame, session}, .stream = (uint32_t)session->id};
+        session->writer =
+            (struct block_writer){{take_frame, session}, .stream = (uint32_t)session->id};
     session->flushed_ns = clock_now_ns();
     set_phase(session, SESSION_RUNNING);
     return true;
@@ -215,9 +218,10 @@ static void announce_end(struct session *session)
 {
     const struct process_row *row = &session->profile->process->row;
     if (row->state == STATE_RUNNING) {
-        session_warn(session, true, atomic_load(&session->daemon->stopping)
-                                        ? STORE_LOST_WARNING
-                                        : "the connection to the process was lost while it ran");
+        session_warn(session, true,
+                     atomic_load(&session->daemon->stopping)
+                         ? STORE_LOST_WARNING
+                         : "the connection to the process was lost while it ran");
         session_inject(session, (struct event){.kind = EVENT_END, .field = {STATE_LOST}});
     }
     sessions_note_end(session, row->state < STATE_COUNT ? row->state : STATE_LOST, row->time_ns);
@@ -258,7 +262,8 @@ int session_command(struct session *session, const struct event *command, struct
 {
     session_lock(session);
     session_await(session, SESSION_RUNNING);
-    const struct session_source *source = session->phase == SESSION_RUNNING ? session->source : NULL;
+    const struct session_source *source =
+        session->phase == SESSION_RUNNING ? session->source : NULL;
     session_unlock(session);
     int rc = source ? 0 : -ESRCH;
     REGISTRY_EACH (session_features, feature) {
@@ -268,7 +273,8 @@ int session_command(struct session *session, const struct event *command, struct
     if (rc == 0)
         rc = source->command(session, command, error);
     if (rc == -ESRCH && command)
-        return error_set(error, rc, "s%" PRIu64 " has ended; 'tapline report s%" PRIu64 "' shows it",
+        return error_set(error, rc,
+                         "s%" PRIu64 " has ended; 'tapline report s%" PRIu64 "' shows it",
                          session->id, session->id);
     return rc > 0 || rc == -ESRCH ? 0 : rc;
 }
@@ -295,7 +301,8 @@ cJSON *session_summary(struct session *session)
     if (session->phase == SESSION_RUNNING && session->source && session->source->catch_up)
         session->source->catch_up(session);
     char *text = session->phase == SESSION_FINISHED ? NULL : session_summary_text(session->profile);
-    cJSON *summary = cJSON_CreateRaw(session->phase == SESSION_FINISHED ? session->card.summary : text);
+    cJSON *summary =
+        cJSON_CreateRaw(session->phase == SESSION_FINISHED ? session->card.summary : text);
     session_unlock(session);
     free(text);
     return summary;

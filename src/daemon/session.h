@@ -29,7 +29,8 @@ struct feature {
     /* In a local session, after each cut. `asked`: someone is about to read the figures. */
     void (*tick)(struct session *session, void *state, bool asked);
     /* Gets a command before the source does. Returns 1 if that is all, 0 if not, or an error. */
-    int (*command)(struct session *session, void *state, const struct event *command, struct error *error);
+    int (*command)(struct session *session, void *state, const struct event *command,
+                   struct error *error);
     /* Returns once what it has begun is in the profile. May wait on `changed`. */
     void (*settle)(struct session *session, void *state);
     /* When the session has ended and is settled. */

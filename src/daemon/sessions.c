@@ -38,7 +38,8 @@ int sessions_add(struct session *session, const struct event *process, struct er
     if (atomic_load(&daemon->stopping))
         return error_set(error, -ESHUTDOWN, "the daemon is stopping");
     if (sessions_count(daemon).running >= SESSIONS_MAX_RUNNING)
-        return error_set(error, -EMFILE, "the daemon already has %d running sessions", SESSIONS_MAX_RUNNING);
+        return error_set(error, -EMFILE, "the daemon already has %d running sessions",
+                         SESSIONS_MAX_RUNNING);
     pthread_mutex_lock(&daemon->sessions->numbering);
     int rc = 0;
     if (daemon->store)
@@ -79,7 +80,8 @@ static int worth(const struct session *session)
     const struct card *card = &session->card;
     if (card->state == STATE_KILLED)
         return 2;
-    return session->process[PROCESS_FLAGS] & PROCESS_IS_ROOT || card->duration_ns >= SHORT_SESSION_NS;
+    return session->process[PROCESS_FLAGS] & PROCESS_IS_ROOT ||
+           card->duration_ns >= SHORT_SESSION_NS;
 }
 
 bool sessions_evict(struct daemon *daemon)
@@ -89,7 +91,8 @@ bool sessions_evict(struct daemon *daemon)
     pthread_mutex_lock(&sessions->lock);
     ARRAY_EACH (&sessions->list, struct session *, entry) {
         /* The newest stays, or a full store would take a run's result before it is read. */
-        bool is_newest = entry + 1 == ARRAY_AT(&sessions->list, struct session *, sessions->list.count);
+        bool is_newest =
+            entry + 1 == ARRAY_AT(&sessions->list, struct session *, sessions->list.count);
         if ((*entry)->card.summary && !is_newest && (!victim || worth(*entry) < worth(victim)))
             victim = *entry;
     }
@@ -148,7 +151,8 @@ struct session_counts sessions_count(struct daemon *daemon)
     return counts;
 }
 
-struct array sessions_select(struct daemon *daemon, uid_t viewer, session_filter *filter, const void *argument)
+struct array sessions_select(struct daemon *daemon, uid_t viewer, session_filter *filter,
+                             const void *argument)
 {
     struct array selected = {0};
     pthread_mutex_lock(&daemon->sessions->lock);
@@ -198,7 +202,8 @@ static void stop(struct daemon *daemon)
 
     uint64_t deadline_ns = clock_now_ns() + STOP_PATIENCE_NS;
     pthread_mutex_lock(&daemon->sessions->lock);
-    while (daemon->sessions->busy && thread_wait(&daemon->sessions->done, &daemon->sessions->lock, deadline_ns))
+    while (daemon->sessions->busy &&
+           thread_wait(&daemon->sessions->done, &daemon->sessions->lock, deadline_ns))
         continue;
     pthread_mutex_unlock(&daemon->sessions->lock);
 }

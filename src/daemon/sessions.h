@@ -31,7 +31,8 @@ struct session_counts sessions_count(struct daemon *daemon);
 /* Called with the table's lock, so it may read the card. */
 typedef bool session_filter(const struct session *session, const void *argument);
 /* An array of retained `struct session *`, for sessions_release. A NULL filter takes all. */
-struct array sessions_select(struct daemon *daemon, uid_t viewer, session_filter *filter, const void *argument);
+struct array sessions_select(struct daemon *daemon, uid_t viewer, session_filter *filter,
+                             const void *argument);
 void sessions_release(struct array *selected);
 bool sessions_is_running(const struct session *session, const void *unused);
 

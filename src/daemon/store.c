@@ -50,7 +50,8 @@ uint64_t store_next_id(struct store *store)
     /* Locked, since daemons with different runtime folders may share this one. */
     char digits[24] = "";
     flock(store->counter_fd, LOCK_EX);
-    uint64_t counted = pread(store->counter_fd, digits, sizeof digits - 1, 0) > 0 ? strtoull(digits, NULL, 10) : 0;
+    uint64_t counted =
+        pread(store->counter_fd, digits, sizeof digits - 1, 0) > 0 ? strtoull(digits, NULL, 10) : 0;
     store->last_id = (counted > store->last_id ? counted : store->last_id) + 1;
     int length = snprintf(digits, sizeof digits, "%" PRIu64 "\n", store->last_id);
     (void)!pwrite(store->counter_fd, digits, (size_t)length, 0);
@@ -63,8 +64,9 @@ static char *opening_of(const struct session *session, const struct profile *pro
 {
     char *summary = session_summary_text(profile);
     char *opening = NULL;
-    if (summary && asprintf(&opening, "%u %" PRIu64 " %" PRIu64 " %s", session->uid, session->process[PROCESS_FLAGS],
-                            profile->process->row.state, summary) < 0)
+    if (summary &&
+        asprintf(&opening, "%u %" PRIu64 " %" PRIu64 " %s", session->uid,
+                 session->process[PROCESS_FLAGS], profile->process->row.state, summary) < 0)
         opening = NULL;
     free(summary);
     return opening;
@@ -92,7 +94,8 @@ static void keep_within_quota(struct daemon *daemon)
 {
     for (struct session_counts counts;
          counts = sessions_count(daemon),
-         (counts.listed > MAX_STORED || counts.stored_bytes > daemon->store->quota_bytes) && sessions_evict(daemon);)
+         (counts.listed > MAX_STORED || counts.stored_bytes > daemon->store->quota_bytes) &&
+             sessions_evict(daemon);)
         continue;
 }
 
@@ -107,7 +110,8 @@ void store_put_away(struct session *session)
     struct profile *whole = saved || tables ? session->profile : NULL;
     session->profile = whole ? tables : session->profile;
     if (!saved && session->daemon->store)
-        process_warn(session->profile, false, "this session will not outlive the daemon: %s", error.message);
+        process_warn(session->profile, false, "this session will not outlive the daemon: %s",
+                     error.message);
     session_unlock(session);
     pthread_mutex_unlock(&session->saving);
     profile_destroy(whole);
@@ -124,7 +128,9 @@ int store_load(const struct session *session, struct error *error, struct profil
     if (rc == 0)
         rc = stored_read(input.data, input.size, &cause, out);
     input_close(&input);
-    return rc < 0 ? error_set(error, rc, "cannot read s%" PRIu64 ": %.900s", session->id, cause.message) : 0;
+    return rc < 0 ? error_set(error, rc, "cannot read s%" PRIu64 ": %.900s", session->id,
+                              cause.message)
+                  : 0;
 }
 
 void store_delete(const struct session *session)
@@ -147,7 +153,8 @@ static void save_running(struct session *session)
 {
     pthread_mutex_lock(&session->saving);
     session_lock(session);
-    uint64_t events = session->phase == SESSION_RUNNING ? process_event_count(session->profile->process) : 0;
+    uint64_t events =
+        session->phase == SESSION_RUNNING ? process_event_count(session->profile->process) : 0;
     struct profile *copy = events > session->saved_events ? profile_copy(session->profile) : NULL;
     session->saved_events = copy ? events : session->saved_events;
     session_unlock(session);
@@ -170,7 +177,8 @@ static void *save_all_running(void *argument)
     sessions_release(&running);
     keep_within_quota(daemon);
     uint64_t rest_ns = (clock_now_ns() - start_ns) * MAX_SAVING_SHARE;
-    atomic_store(&daemon->store->next_save_ns, start_ns + (rest_ns > SAVE_PERIOD_NS ? rest_ns : SAVE_PERIOD_NS));
+    atomic_store(&daemon->store->next_save_ns,
+                 start_ns + (rest_ns > SAVE_PERIOD_NS ? rest_ns : SAVE_PERIOD_NS));
     atomic_store(&daemon->store->saving, false);
     return NULL;
 }
@@ -178,7 +186,8 @@ static void *save_all_running(void *argument)
 static void each_second(struct daemon *daemon)
 {
     struct store *store = daemon->store;
-    if (store && sessions_count(daemon).running && clock_now_ns() >= atomic_load(&store->next_save_ns) &&
+    if (store && sessions_count(daemon).running &&
+        clock_now_ns() >= atomic_load(&store->next_save_ns) &&
         !atomic_exchange(&store->saving, true) && thread_spawn(save_all_running, daemon) < 0)
         atomic_store(&store->saving, false);
 }
@@ -187,7 +196,9 @@ static void list_stored(struct daemon *daemon, uint64_t id)
 {
     struct path path = path_of(daemon->store, id);
     struct input input;
-    char *opening = input_open(path.text, &(struct error){0}, &input) == 0 ? stored_summary(input.data, input.size) : NULL;
+    char *opening = input_open(path.text, &(struct error){0}, &input) == 0
+                        ? stored_summary(input.data, input.size)
+                        : NULL;
     input_close(&input);
     if (!opening)
         return;
@@ -232,7 +243,8 @@ static void list_folder(struct daemon *daemon)
         if (name[0] == 's' && strcmp(rest, ".session") == 0) {
             list_stored(daemon, id);
             store->last_id = id > store->last_id ? id : store->last_id;
-        } else if (name[0] == 's' && strncmp(rest, ".session.", strlen(".session.")) == 0 && strstr(rest, ".tmp")) {
+        } else if (name[0] == 's' && strncmp(rest, ".session.", strlen(".session.")) == 0 &&
+                   strstr(rest, ".tmp")) {
             unlink(leftover.text);
         }
         free(entries[i]);

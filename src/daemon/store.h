@@ -1,4 +1,5 @@
-/* Sessions on disk, one file each, within a quota. A forwarder has no store: all then do nothing. */
+/* Sessions on disk, one file each, within a quota. A forwarder has no store: all then do nothing.
+ */
 #ifndef DAEMON_STORE_H
 #define DAEMON_STORE_H
 

@@ -49,8 +49,9 @@ static struct module_file *find(struct symbolizer *symbolizer, const struct modu
 {
     struct module_file *file;
     pthread_mutex_lock(&symbolizer->lock);
-    DL_FOREACH(symbolizer->files, file) {
-        if (file->key == request->key && file->uid == request->uid && (!identity || is_same(identity, &file->identity)))
+    DL_FOREACH (symbolizer->files, file) {
+        if (file->key == request->key && file->uid == request->uid &&
+            (!identity || is_same(identity, &file->identity)))
             break;
     }
     if (file) {
@@ -68,11 +69,13 @@ static bool matches_key(int fd, const struct module_request *request)
     uint8_t head[MODULE_MAX_HEAD];
     return request->head_size && request->head_size <= sizeof head &&
            pread(fd, head, request->head_size, 0) == (ssize_t)request->head_size &&
-           module_key(head, request->head_size, request->path, strlen(request->path)) == request->key;
+           module_key(head, request->head_size, request->path, strlen(request->path)) ==
+               request->key;
 }
 
 /* Takes `fd`. */
-static struct module_file *adopt(struct symbolizer *symbolizer, const struct module_request *request, int fd)
+static struct module_file *adopt(struct symbolizer *symbolizer,
+                                 const struct module_request *request, int fd)
 {
     struct stat identity;
     bool regular = fd >= 0 && fstat(fd, &identity) == 0 && S_ISREG(identity.st_mode);
@@ -81,21 +84,24 @@ static struct module_file *adopt(struct symbolizer *symbolizer, const struct mod
         io_close(&fd);
         return file;
     }
-    *file = (struct module_file){request->uid, request->key, fd, identity, strdup(request->path), .users = 1};
+    *file = (struct module_file){request->uid, request->key,          fd,
+                                 identity,     strdup(request->path), .users = 1};
     pthread_mutex_lock(&symbolizer->lock);
     DL_PREPEND(symbolizer->files, file);
     pthread_mutex_unlock(&symbolizer->lock);
     return file;
 }
 
-struct module_file *symbolizer_open(struct symbolizer *symbolizer, const struct module_request *request)
+struct module_file *symbolizer_open(struct symbolizer *symbolizer,
+                                    const struct module_request *request)
 {
     struct module_file *file = adopt(symbolizer, request, request->fd);
     if (!file)
         file = find(symbolizer, request, NULL);
     /* For another user, the daemon opens nothing: that user may have no right to it. */
     if (!file && request->uid == geteuid() && request->path[0] == '/')
-        file = adopt(symbolizer, request, open(request->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY));
+        file = adopt(symbolizer, request,
+                     open(request->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY));
     return file;
 }
 
@@ -132,7 +138,7 @@ static struct module_file *take_expired(struct symbolizer *symbolizer)
     size_t unused = 0;
     uint64_t now_ns = clock_now_ns();
     struct module_file *file;
-    DL_FOREACH(symbolizer->files, file) {
+    DL_FOREACH (symbolizer->files, file) {
         if (!file->users && (++unused > MAX_UNUSED || now_ns - file->used_ns > KEEP_UNUSED_NS))
             break;
     }
@@ -151,7 +157,8 @@ static _Noreturn void *work(void *argument)
         if (job)
             DL_DELETE(symbolizer->jobs, job);
         else if (!expired)
-            thread_wait(&symbolizer->has_work, &symbolizer->lock, clock_now_ns() + KEEP_UNUSED_NS / 4);
+            thread_wait(&symbolizer->has_work, &symbolizer->lock,
+                        clock_now_ns() + KEEP_UNUSED_NS / 4);
         pthread_mutex_unlock(&symbolizer->lock);
         if (job)
             job->run(job);
@@ -168,7 +175,8 @@ static int start(struct daemon *daemon, struct error *error)
 {
     if (!(daemon->symbolizer = malloc(sizeof *daemon->symbolizer)))
         return error_memory(error);
-    *daemon->symbolizer = (struct symbolizer){.lock = PTHREAD_MUTEX_INITIALIZER, .has_work = PTHREAD_COND_INITIALIZER};
+    *daemon->symbolizer = (struct symbolizer){.lock = PTHREAD_MUTEX_INITIALIZER,
+                                              .has_work = PTHREAD_COND_INITIALIZER};
     errno = -thread_spawn(work, daemon->symbolizer);
     return errno ? error_system(error, "cannot start a thread") : 0;
 }

@@ -18,7 +18,8 @@ struct module_request {
 };
 
 /* Retained. NULL if no file can be had that is sure to be the module's. */
-struct module_file *symbolizer_open(struct symbolizer *symbolizer, const struct module_request *request);
+struct module_file *symbolizer_open(struct symbolizer *symbolizer,
+                                    const struct module_request *request);
 void symbolizer_close(struct symbolizer *symbolizer, struct module_file *file);
 
 struct symbolizer_job {

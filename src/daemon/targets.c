@@ -35,7 +35,8 @@ static bool descends_from_one(const struct array *sessions, const struct session
     ARRAY_EACH (sessions, struct session *, other) {
         /* An image that has just called exec may still look as if it ran. */
         if ((*other)->process[PROCESS_PID] == child->process[PROCESS_PPID] ||
-            ((*other)->process[PROCESS_PID] == child->process[PROCESS_PID] && (*other)->id > child->id))
+            ((*other)->process[PROCESS_PID] == child->process[PROCESS_PID] &&
+             (*other)->id > child->id))
             return true;
     }
     return false;
@@ -50,8 +51,9 @@ static int pick_topmost(const struct array *running, const char *name, struct er
         if (descends_from_one(running, *entry))
             continue;
         *out = *entry;
-        snprintf(list + strlen(list), sizeof list - strlen(list), "%ss%" PRIu64 " (pid %" PRIu64 ")",
-                 count++ ? ", " : "", (*entry)->id, (*entry)->process[PROCESS_PID]);
+        snprintf(list + strlen(list), sizeof list - strlen(list),
+                 "%ss%" PRIu64 " (pid %" PRIu64 ")", count++ ? ", " : "", (*entry)->id,
+                 (*entry)->process[PROCESS_PID]);
     }
     return count > 1 ? error_set(error, -EIO, "'%s' is ambiguous; name one of %s", name, list) : 0;
 }
@@ -87,6 +89,9 @@ int targets_find(struct daemon *daemon, uid_t viewer, const char *target, struct
     if (*out || rc < 0)
         return rc;
     if (!target)
-        return error_set(error, -ENOENT, "there are no sessions; start one with 'tapline run -- COMMAND'");
-    return error_set(error, -ENOENT, "there is no session or recording '%.200s'; 'tapline ps' lists the sessions", target);
+        return error_set(error, -ENOENT,
+                         "there are no sessions; start one with 'tapline run -- COMMAND'");
+    return error_set(error, -ENOENT,
+                     "there is no session or recording '%.200s'; 'tapline ps' lists the sessions",
+                     target);
 }

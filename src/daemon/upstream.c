@@ -2,6 +2,7 @@
 
 #include "common/clock.h"
 #include "common/io.h"
+#include "daemon/gates.h"
 #include "daemon/runs.h"
 #include "daemon/sessions.h"
 #include "daemon/wire.h"
@@ -33,10 +34,13 @@ static int greet(struct upstream *upstream, const struct event *process, struct 
     struct frame frame;
     struct array text = {0};
     int rc = 0;
-    if (wire_read(upstream->fd, sizeof error->message, &frame, &text) != FRAME_OK || frame.kind != FRAME_DONE)
-        rc = error_set(error, -EPROTO, "the daemon at %s did not answer, or is of another version", address);
+    if (wire_read(upstream->fd, sizeof error->message, &frame, &text) != FRAME_OK ||
+        frame.kind != FRAME_DONE)
+        rc = error_set(error, -EPROTO, "the daemon at %s did not answer, or is of another version",
+                       address);
     else if (frame.size)
-        rc = error_set(error, -EPERM, "the daemon at %s refused: %.500s", address, (char *)text.items);
+        rc = error_set(error, -EPERM, "the daemon at %s refused: %.500s", address,
+                       (char *)text.items);
     else
         session->id = frame.position;
     array_deinit(&text);
@@ -48,7 +52,8 @@ int upstream_open(struct session *session, const struct event *process, struct e
 {
     if (!(session->upstream = malloc(sizeof *session->upstream)))
         return error_memory(error);
-    *session->upstream = (struct upstream){session, .fd = address_connect(&session->daemon->upstream, 0)};
+    *session->upstream =
+        (struct upstream){session, .fd = address_connect(&session->daemon->upstream, 0)};
     return greet(session->upstream, process, error);
 }
 
@@ -80,13 +85,16 @@ static void obey(struct upstream *upstream, const struct frame *frame, const uin
     struct session *session = upstream->session;
     struct event command;
     struct error error = {""};
-    if (session_command(session, wire_read_event(payload, frame->size, &command) ? &command : NULL, &error) == 0)
+    gates_admit_waiting(session->daemon);
+    if (session_command(session, wire_read_event(payload, frame->size, &command) ? &command : NULL,
+                        &error) == 0)
         error.message[0] = '\0';
     session_lock(session);
     session_settle(session);
     if (session->phase == SESSION_RUNNING && !upstream->broken) {
         session_flush(session);
-        note_result(upstream, wire_write_text(upstream->fd, FRAME_DONE, frame->position, error.message));
+        note_result(upstream,
+                    wire_write_text(upstream->fd, FRAME_DONE, frame->position, error.message));
     }
     session_unlock(session);
 }
@@ -142,13 +150,15 @@ static void tidy(struct daemon *daemon)
     if (!daemon->upstream.size)
         return;
     bool has_runs = runs_count(daemon) || atomic_load(&daemon->connections);
-    struct array finished = has_runs ? (struct array){0} : sessions_select(daemon, 0, has_finished, NULL);
+    struct array finished =
+        has_runs ? (struct array){0} : sessions_select(daemon, 0, has_finished, NULL);
     ARRAY_EACH (&finished, struct session *, entry)
         sessions_remove(*entry);
     sessions_release(&finished);
     while (sessions_count(daemon).listed > SESSIONS_MAX_RUNNING && sessions_evict(daemon))
         continue;
-    daemon->idle_seconds = has_runs || sessions_count(daemon).running ? 0 : daemon->idle_seconds + 1;
+    daemon->idle_seconds =
+        has_runs || sessions_count(daemon).running ? 0 : daemon->idle_seconds + 1;
     if (daemon->idle_seconds > IDLE_S)
         daemon_stop(daemon);
 }

@@ -17,7 +17,9 @@ static bool read_all(int fd, uint8_t *out, size_t size)
 enum frame_status wire_read(int fd, size_t max_size, struct frame *frame, struct array *payload)
 {
     uint8_t header[FRAME_HEADER_SIZE];
-    enum frame_status status = read_all(fd, header, sizeof header) ? frame_get_header(header, sizeof header, frame) : FRAME_SHORT;
+    enum frame_status status = read_all(fd, header, sizeof header)
+                                   ? frame_get_header(header, sizeof header, frame)
+                                   : FRAME_SHORT;
     if (status != FRAME_OK)
         return status;
     if (frame->size > max_size || !array_reserve(payload, 1, frame->size + CODEC_SLACK))
@@ -32,12 +34,16 @@ int wire_write_event(int fd, enum frame_kind kind, uint64_t position, const stru
 {
     uint8_t bytes[EVENT_MAX_TEXT + 3 * CODEC_SLACK];
     const uint8_t *end = event ? codec_put_event(&(struct codec){0}, bytes, event) : bytes;
-    return frame_write(fd, &(struct frame){(uint8_t)kind, .position = position, .size = (uint32_t)(end - bytes)}, bytes);
+    return frame_write(
+        fd, &(struct frame){(uint8_t)kind, .position = position, .size = (uint32_t)(end - bytes)},
+        bytes);
 }
 
 int wire_write_text(int fd, enum frame_kind kind, uint64_t position, const char *text)
 {
-    return frame_write(fd, &(struct frame){(uint8_t)kind, .position = position, .size = (uint32_t)strlen(text)}, text);
+    return frame_write(
+        fd, &(struct frame){(uint8_t)kind, .position = position, .size = (uint32_t)strlen(text)},
+        text);
 }
 
 bool wire_read_event(const uint8_t *payload, size_t size, struct event *out)
@@ -48,5 +54,6 @@ bool wire_read_event(const uint8_t *payload, size_t size, struct event *out)
 
 void wire_set_timeout(int fd, int option, unsigned seconds)
 {
-    setsockopt(fd, SOL_SOCKET, option, &(struct timeval){.tv_sec = seconds}, sizeof(struct timeval));
+    setsockopt(fd, SOL_SOCKET, option, &(struct timeval){.tv_sec = seconds},
+               sizeof(struct timeval));
 }

@@ -93,7 +93,8 @@ int address_runtime(const char *name, struct error *error, struct address *out)
     *strrchr(path, '/') = '\0';
     struct stat folder;
     if ((mkdir(path, 0700) < 0 && errno != EEXIST) || lstat(path, &folder) < 0)
-        return error_system(error, "cannot make the socket folder %s (check XDG_RUNTIME_DIR)", path);
+        return error_system(error, "cannot make the socket folder %s (check XDG_RUNTIME_DIR)",
+                            path);
     if (!S_ISDIR(folder.st_mode) || folder.st_uid != geteuid() || (folder.st_mode & 077))
         return error_set(error, -EPERM,
                          "%s is not a folder of yours with mode 0700, so others could get in; "

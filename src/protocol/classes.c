@@ -29,7 +29,8 @@ uint32_t classes_of_runtime(enum runtime runtime)
 static uint32_t class_named(const char *name, size_t length)
 {
     for (size_t i = 0; i < class_count; i++) {
-        if (strlen(class_table[i].name) == length && !strncasecmp(class_table[i].name, name, length))
+        if (strlen(class_table[i].name) == length &&
+            !strncasecmp(class_table[i].name, name, length))
             return class_table[i].bit;
     }
     return 0;

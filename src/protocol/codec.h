@@ -102,8 +102,8 @@ ALWAYS_INLINE uint64_t codec_peek_time(const struct codec *codec, const uint8_t 
     return ((*in & ~CODEC_TIMED) == EVENT_BEGIN ? 0 : codec->time) + delta;
 }
 
-ALWAYS_INLINE const uint8_t *codec_get_fields(struct codec *codec, const uint8_t *in,
-                                              unsigned kind, struct event *event)
+ALWAYS_INLINE const uint8_t *codec_get_fields(struct codec *codec, const uint8_t *in, unsigned kind,
+                                              struct event *event)
 {
 #pragma GCC unroll 8
     for (unsigned i = 0; i < kind_table[kind].field_count; i++) {

@@ -32,10 +32,10 @@ static bool parse_number(const char *text, const struct suffix *suffixes, uint64
 
 bool options_parse_size(const char *text, uint64_t *bytes)
 {
-    static const struct suffix suffixes[] = {
-        {"", 1},       {"B", 1},       {"K", 0x1p10},   {"KB", 0x1p10}, {"KiB", 0x1p10},
-        {"M", 0x1p20}, {"MB", 0x1p20}, {"MiB", 0x1p20}, {"G", 0x1p30},  {"GB", 0x1p30},
-        {"GiB", 0x1p30}, {0}};
+    static const struct suffix suffixes[] = {{"", 1},        {"B", 1},        {"K", 0x1p10},
+                                             {"KB", 0x1p10}, {"KiB", 0x1p10}, {"M", 0x1p20},
+                                             {"MB", 0x1p20}, {"MiB", 0x1p20}, {"G", 0x1p30},
+                                             {"GB", 0x1p30}, {"GiB", 0x1p30}, {0}};
     return parse_number(text, suffixes, bytes);
 }
 
@@ -58,26 +58,31 @@ bool options_list_has(const char *list, const char *word)
 
 static int by_name(const void *a, const void *b)
 {
-    return strcmp((*(const struct option_info *const *)a)->name, (*(const struct option_info *const *)b)->name);
+    return strcmp((*(const struct option_info *const *)a)->name,
+                  (*(const struct option_info *const *)b)->name);
 }
 
 static size_t options_of(const char *command, const struct option_info *out[MAX_OPTIONS])
 {
     size_t count = 0;
     REGISTRY_EACH (option_table, option) {
-        if (count < MAX_OPTIONS && (option->commands[0] == '*' || options_list_has(option->commands, command)))
+        if (count < MAX_OPTIONS &&
+            (option->commands[0] == '*' || options_list_has(option->commands, command)))
             out[count++] = option;
     }
     qsort(out, count, sizeof(void *), by_name);
     return count;
 }
 
-static int read_number(const struct option_info *option, const char *text, struct error *error, cJSON **out)
+static int read_number(const struct option_info *option, const char *text, struct error *error,
+                       cJSON **out)
 {
     uint64_t number = 0;
-    bool valid = option->type == OPTION_SIZE      ? options_parse_size(text, &number)
-                 : option->type == OPTION_SECONDS ? options_parse_seconds(text, &number)
-                                                  : !strchr(text, '.') && parse_number(text, (struct suffix[]){{"", 1}, {0}}, &number);
+    bool valid =
+        option->type == OPTION_SIZE ? options_parse_size(text, &number)
+        : option->type == OPTION_SECONDS
+            ? options_parse_seconds(text, &number)
+            : !strchr(text, '.') && parse_number(text, (struct suffix[]){{"", 1}, {0}}, &number);
     if (!valid)
         return error_set(error, -EINVAL, "--%s takes %s, not '%s'", option->name,
                          option->type == OPTION_SIZE      ? "a size such as 4096, 512K or 2G"
@@ -88,7 +93,8 @@ static int read_number(const struct option_info *option, const char *text, struc
     return 0;
 }
 
-static int store(const struct option_info *option, const char *text, struct error *error, cJSON *out)
+static int store(const struct option_info *option, const char *text, struct error *error,
+                 cJSON *out)
 {
     char key[64];
     snprintf(key, sizeof key, "%s", option->name);
@@ -126,8 +132,9 @@ int options_parse(const char *command, int argc, char **argv, bool stop_at_opera
         int argument = options[i]->type == OPTION_FLAG            ? no_argument
                        : options[i]->type == OPTION_OPTIONAL_TEXT ? optional_argument
                                                                   : required_argument;
-        longs[i] = (struct option){options[i]->name, argument, NULL,
-                                   options[i]->letter ? options[i]->letter : FIRST_LONG_ONLY + (int)i};
+        longs[i] =
+            (struct option){options[i]->name, argument, NULL,
+                            options[i]->letter ? options[i]->letter : FIRST_LONG_ONLY + (int)i};
         if (options[i]->letter)
             next_short += sprintf(next_short, "%c%s", options[i]->letter, argument ? ":" : "");
     }
@@ -140,9 +147,11 @@ int options_parse(const char *command, int argc, char **argv, bool stop_at_opera
         if (found == ':')
             return error_set(error, -EINVAL, "%s needs a value", argv[optind - 1]);
         if (i == count && optopt && optopt < FIRST_LONG_ONLY)
-            return error_set(error, -EINVAL, "-%c is not an option of %s; see --help", optopt, command);
+            return error_set(error, -EINVAL, "-%c is not an option of %s; see --help", optopt,
+                             command);
         if (i == count)
-            return error_set(error, -EINVAL, "%s is not an option of %s; see --help", argv[optind - 1], command);
+            return error_set(error, -EINVAL, "%s is not an option of %s; see --help",
+                             argv[optind - 1], command);
         int rc = store(options[i], optarg, error, out);
         if (rc < 0)
             return rc;
@@ -158,12 +167,15 @@ void options_write_help(FILE *out, const char *command)
         const struct option_info *option = options[i];
         if (!option->help)
             continue;
-        int used = option->letter ? fprintf(out, "  -%c, ", option->letter) : fprintf(out, "      ");
+        int used =
+            option->letter ? fprintf(out, "  -%c, ", option->letter) : fprintf(out, "      ");
         used += fprintf(out, "--%s", option->name);
         if (option->value_name)
-            used += fprintf(out, option->type == OPTION_OPTIONAL_TEXT ? "[=%s]" : " %s", option->value_name);
+            used += fprintf(out, option->type == OPTION_OPTIONAL_TEXT ? "[=%s]" : " %s",
+                            option->value_name);
         if (used >= HELP_COLUMN)
             fputc('\n', out);
-        fprintf(out, "%*s%s\n", used >= HELP_COLUMN ? HELP_COLUMN : HELP_COLUMN - used, "", option->help);
+        fprintf(out, "%*s%s\n", used >= HELP_COLUMN ? HELP_COLUMN : HELP_COLUMN - used, "",
+                option->help);
     }
 }

@@ -1,6 +1,7 @@
 /*
  * Command-line options, read into a JSON object: "--max-size 2K" becomes "max_size": 2048. That
- * object goes on to be a request's parameters. An option is registered beside the code that uses it.
+ * object goes on to be a request's parameters. An option is registered beside the code that uses
+ * it.
  */
 #ifndef PROTOCOL_OPTIONS_H
 #define PROTOCOL_OPTIONS_H

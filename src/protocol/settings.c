@@ -67,7 +67,8 @@ void settings_parse(const char *text, struct settings *settings)
         for (size_t i = 0; i < ARRAY_SIZE(fields); i++) {
             size_t length = strlen(fields[i].label);
             if (strncmp(text, fields[i].label, length) == 0)
-                *(uint64_t *)((char *)settings + fields[i].offset) = strtoull(text + length, NULL, 10);
+                *(uint64_t *)((char *)settings + fields[i].offset) =
+                    strtoull(text + length, NULL, 10);
         }
     }
 }

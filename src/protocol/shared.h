@@ -24,10 +24,10 @@ enum {
 
 /* Bits of `mode`, above those of the classes. */
 enum {
-    MODE_FREES = 1 << 16,    /* allocations have been recorded, so frees matter from now on */
-    MODE_SAMPLED = 1 << 17,  /* only some allocations are recorded */
-    MODE_CHECKED = 1 << 18,  /* every stack is compared with the general unwinder's */
-    MODE_COUNTER = 1 << 19,  /* ticks come from `counter`, since the TSC is not reliable */
+    MODE_FREES = 1 << 16,   /* allocations have been recorded, so frees matter from now on */
+    MODE_SAMPLED = 1 << 17, /* only some allocations are recorded */
+    MODE_CHECKED = 1 << 18, /* every stack is compared with the general unwinder's */
+    MODE_COUNTER = 1 << 19, /* ticks come from `counter`, since the TSC is not reliable */
 };
 
 struct shared_control {
@@ -55,8 +55,9 @@ struct shared_control {
 
 /* Positions count all bytes ever written to the lane. `data` holds those from start to end. */
 struct shared_lane {
-    _Atomic uint64_t start; /* rises before `data` is overwritten; the daemon rereads it after a copy */
-    _Atomic uint64_t end;   /* stored with release after each event */
+    _Atomic uint64_t
+        start; /* rises before `data` is overwritten; the daemon rereads it after a copy */
+    _Atomic uint64_t end;               /* stored with release after each event */
     alignas(64) _Atomic uint64_t taken; /* how far the daemon has read */
     alignas(64) uint8_t data[SHARED_LANE_CAPACITY];
 };

@@ -19,7 +19,8 @@ static void switch_classes(const char *list, bool on)
     if (classes_parse(list ? list : "", &error, &classes) < 0) {
         definitions_warn(false, 0, "tapline_%s: %.300s", on ? "enable" : "disable", error.message);
     } else {
-        /* The event goes first, since the daemon drops events of a class that it knows to be off. */
+        /* The event goes first, since the daemon drops events of a class that it knows to be off.
+         */
         struct event event = {.kind = EVENT_ENABLED};
         event.field[on ? ENABLED_ON : ENABLED_OFF] = classes;
         thread_emit_event(thread, &event);
@@ -44,7 +45,8 @@ void api_heapshot(const char *name)
     struct thread *thread = thread_enter(0);
     if (!thread)
         return;
-    struct event event = {.kind = EVENT_HEAPSHOT, .text = name, .text_size = name ? strlen(name) : 0};
+    struct event event = {
+        .kind = EVENT_HEAPSHOT, .text = name, .text_size = name ? strlen(name) : 0};
     thread_emit_event(thread, &event);
     thread_leave();
 }

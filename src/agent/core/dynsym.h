@@ -1,4 +1,5 @@
-/* Symbol lookup in loaded modules. Unlike dlsym, it takes no lock, allocates nothing and leaves dlerror alone. */
+/* Symbol lookup in loaded modules. Unlike dlsym, it takes no lock, allocates nothing and leaves
+ * dlerror alone. */
 #ifndef AGENT_CORE_DYNSYM_H
 #define AGENT_CORE_DYNSYM_H
 

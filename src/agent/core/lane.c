@@ -44,7 +44,8 @@ bool lane_make_room(struct lane *lane, size_t extra)
 
 bool lane_write(struct lane *lane, const struct event *event)
 {
-    if (!lane_make_room(lane, event->text_size < EVENT_MAX_TEXT ? event->text_size : EVENT_MAX_TEXT))
+    if (!lane_make_room(lane,
+                        event->text_size < EVENT_MAX_TEXT ? event->text_size : EVENT_MAX_TEXT))
         return false;
     lane_commit(lane, codec_put_event(&lane->codec, lane->cursor, event));
     return true;

@@ -57,7 +57,8 @@ static int create_memory(void)
         io_close(&fd);
         return -1;
     }
-    /* The control page alone is inherited: a child reads the mode before it knows that it is one. */
+    /* The control page alone is inherited: a child reads the mode before it knows that it is one.
+     */
     control = (struct shared_control *)memory;
     next_lane = memory + SHARED_CONTROL_SIZE;
     madvise(next_lane, PAGE_BYTES, MADV_DONTFORK);
@@ -128,7 +129,8 @@ static int say_hello(const struct frame *frame, const void *payload, const int f
     int fd = connect_by_path(error);
     if (fd < 0)
         return fd;
-    int rc = frame_send(fd, frame, payload, fds, 3) < 0 ? error_system(error, "cannot say hello") : 0;
+    int rc =
+        frame_send(fd, frame, payload, fds, 3) < 0 ? error_system(error, "cannot say hello") : 0;
     close(fd);
     return rc;
 }

@@ -37,7 +37,7 @@ ALWAYS_INLINE const uint64_t *memo_follow(const struct memo *memo, uint64_t from
     uint64_t edge = map_get(&memo->edges, value ^ from << MEMO_INDEX_BITS);
     if (UNLIKELY(edge >> MEMO_INDEX_BITS != from))
         return NULL;
-    return ARRAY_AT(&memo->checks, const uint64_t, edge & MEMO_INDEX_MASK);
+    return ARRAY_AT(&memo->checks, const uint64_t, edge &MEMO_INDEX_MASK);
 }
 
 /* `frame` is a frame pointer: it points at the caller's rbp, with the return address above. */

@@ -82,7 +82,8 @@ static bool open_session(void)
     static struct error error;
     bool is_child = agent_control != &before_start;
     uint32_t mode = is_child ? agent_mode() : (uint32_t)agent_settings.mode;
-    mode |= (mode & CLASS_ALLOC ? MODE_FREES : 0) | (agent_settings.sample_bytes ? MODE_SAMPLED : 0);
+    mode |=
+        (mode & CLASS_ALLOC ? MODE_FREES : 0) | (agent_settings.sample_bytes ? MODE_SAMPLED : 0);
     pid = getpid();
     if (!agent_settings.children && agent_settings.root_pid != (uint64_t)pid)
         return false;
@@ -92,7 +93,8 @@ static bool open_session(void)
     if (say_hello(mode, &error, &control) < 0 || !definitions_open()) {
         /* `tapline run` explains a missing session; nobody else would. */
         if (!agent_settings.run && !is_child) {
-            struct iovec line[] = {{"tapline: ", 9}, {error.message, strlen(error.message)}, {"\n", 1}};
+            struct iovec line[] = {
+                {"tapline: ", 9}, {error.message, strlen(error.message)}, {"\n", 1}};
             (void)!writev(STDERR_FILENO, line, ARRAY_SIZE(line));
         }
         return false;
@@ -103,8 +105,9 @@ static bool open_session(void)
     definitions_put(&(struct event){.kind = EVENT_ENABLED, .field = {mode & CLASS_ALL}});
     definitions_unlock();
     if (is_child && !fork_in_progress)
-        definitions_warn(true, 0, "this process was cloned without fork(), so the blocks that it "
-                                  "inherited are not known");
+        definitions_warn(true, 0,
+                         "this process was cloned without fork(), so the blocks that it "
+                         "inherited are not known");
     return true;
 }
 

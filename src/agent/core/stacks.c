@@ -48,7 +48,8 @@ uint32_t stacks_capture_slowly(struct stack_cache *cache, const uint64_t *frame)
         memo_deinit(&cache->memo);
         map_deinit(&walk->code_points);
     }
-    uint32_t stack = walk_stack(walk, frame) ? stacks_intern(cache, walk->locations, walk->depth) : 0;
+    uint32_t stack =
+        walk_stack(walk, frame) ? stacks_intern(cache, walk->locations, walk->depth) : 0;
     if (stack && walk->repeatable)
         memo_add(&cache->memo, frame, walk->checks, walk->check_count, stack);
     host_restore(host);

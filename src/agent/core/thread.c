@@ -48,8 +48,8 @@ struct thread *thread_enter_slowly(uint32_t wanted)
 static void try_solo(struct thread *thread)
 {
     uint64_t position = (uintptr_t)thread->lane.cursor + thread->lane.bias;
-    bool paid = position - thread->position_at_solo >
-                (uint64_t)thread->solo_period * MAX_TICKED_EVENT_SIZE;
+    bool paid =
+        position - thread->position_at_solo > (uint64_t)thread->solo_period * MAX_TICKED_EVENT_SIZE;
     if (paid || !thread->solo_period)
         thread->solo_period = SOLO_MIN_PERIOD;
     else if (thread->solo_period < SOLO_MAX_PERIOD)

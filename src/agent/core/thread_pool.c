@@ -26,7 +26,8 @@ static struct thread *reclaim(void)
 {
     pid_t pid = getpid();
     for (size_t tested = 0; tested < THREADS_TO_TEST && tested < threads.count; tested++) {
-        struct thread *thread = *ARRAY_AT(&threads, struct thread *, next_to_test++ % threads.count);
+        struct thread *thread =
+            *ARRAY_AT(&threads, struct thread *, next_to_test++ % threads.count);
         if (tgkill(pid, thread->tid, 0) < 0 && errno == ESRCH && lane_make_room(&thread->lane, 0)) {
             thread_emit_event(thread, &(struct event){.kind = EVENT_THREAD_END});
             return thread;
@@ -74,7 +75,8 @@ struct thread *thread_pool_take(void)
         thread->stacks.walk.readable_low = thread->stacks.walk.readable_high = 0;
         define(thread, name);
         struct lane *lane = &thread->lane;
-        lane_commit(lane, codec_put_begin(&lane->codec, lane->cursor, thread->id, lane->codec.time));
+        lane_commit(lane,
+                    codec_put_begin(&lane->codec, lane->cursor, thread->id, lane->codec.time));
     }
     definitions_unlock();
     if (thread && has_exit_key)

@@ -1,4 +1,5 @@
-/* Hands out per-thread state, and keeps the daemon told of threads' names. Call from inside the agent. */
+/* Hands out per-thread state, and keeps the daemon told of threads' names. Call from inside the
+ * agent. */
 #ifndef AGENT_CORE_THREAD_POOL_H
 #define AGENT_CORE_THREAD_POOL_H
 

@@ -21,7 +21,8 @@ static NOINLINE bool probe(struct walk *walk, uintptr_t address)
     uintptr_t reach = (uintptr_t)MAX_PAGES_TO_JOIN * PAGE_BYTES;
     while (page - walk->readable_high < reach && page_is_readable(walk->readable_high))
         walk->readable_high += PAGE_BYTES;
-    while (walk->readable_low - page - 1 < reach && page_is_readable(walk->readable_low - PAGE_BYTES))
+    while (walk->readable_low - page - 1 < reach &&
+           page_is_readable(walk->readable_low - PAGE_BYTES))
         walk->readable_low -= PAGE_BYTES;
     if (page - walk->readable_low < walk->readable_high - walk->readable_low)
         return true;

@@ -49,7 +49,8 @@ void allocator_warn_if_bypassed(void)
                          "the allocator as a shared library, or report blocks through tapline.h");
 }
 
-/* Whether an allocation that was not recorded may have come since the thread's last recorded one. */
+/* Whether an allocation that was not recorded may have come since the thread's last recorded one.
+ */
 ALWAYS_INLINE bool free_is_late(uint32_t mode)
 {
     return !(mode & CLASS_ALLOC) || ((mode & MODE_SAMPLED) && sampler_has_skipped());

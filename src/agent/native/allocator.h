@@ -54,7 +54,8 @@ ALWAYS_INLINE void *allocator_end(struct thread *thread, enum event_kind kind, v
                  : (call);                                                                         \
     })
 
-/* Records a free, which must come before the real one: after it, another thread may have the block. */
+/* Records a free, which must come before the real one: after it, another thread may have the block.
+ */
 void allocator_note_free(void *block);
 
 #endif

@@ -56,7 +56,7 @@ static void warn_of_obstacle(void *argument)
     const struct program *program = argument;
     static PER_IMAGE char path[PATH_MAX]; /* under the lock; a thread's stack may be too small */
     definitions_lock();
-    const char *obstacle = !program->search_path              ? program_obstacle(program->name)
+    const char *obstacle = !program->search_path               ? program_obstacle(program->name)
                            : program_find(program->name, path) ? program_obstacle(path)
                                                                : NULL;
     definitions_unlock();
@@ -64,7 +64,8 @@ static void warn_of_obstacle(void *argument)
         definitions_warn(false, 0, "%s was run but not profiled: it %s", program->name, obstacle);
 }
 
-/* Returns the bytes needed for an environment that carries the agent along; 0 to leave it as it is. */
+/* Returns the bytes needed for an environment that carries the agent along; 0 to leave it as it is.
+ */
 static size_t prepare(struct program program, char *const *variables, bool replaces_image)
 {
     ensure_found();
@@ -181,8 +182,9 @@ DEFINE_SPAWN(posix_spawnp, true)
 static void warn_of_shell(void *unused)
 {
     (void)unused;
-    definitions_warn(false, 0, "commands run by system() or popen() were not profiled, because "
-                               "the program had cleared LD_PRELOAD");
+    definitions_warn(false, 0,
+                     "commands run by system() or popen() were not profiled, because "
+                     "the program had cleared LD_PRELOAD");
 }
 
 /* These two spawn from inside libc, where we cannot mend the environment. */

@@ -250,8 +250,8 @@ static struct unwind_rule rule_of(const struct row *row)
 
     if (row->bp.place == AT_CFA)
         rule.bp_offset = (int16_t)row->bp.offset;
-    bool plain_bp = row->bp.place == UNCHANGED ||
-                    (row->bp.place == AT_CFA && rule.bp_offset == row->bp.offset);
+    bool plain_bp =
+        row->bp.place == UNCHANGED || (row->bp.place == AT_CFA && rule.bp_offset == row->bp.offset);
     if (row->cfa_register == REG_SP && plain_bp)
         rule.kind = UNWIND_FROM_SP;
     else if (row->cfa_register == REG_BP && plain_bp)

@@ -157,13 +157,15 @@ ALWAYS_INLINE void allocate(struct profile *profile, const struct event *event)
     set_last_block(profile, event->thread, event->field[ALLOC_ADDRESS]);
 }
 
-ALWAYS_INLINE bool is_temporary(const struct allocs *allocs, const struct event *event, uint32_t site)
+ALWAYS_INLINE bool is_temporary(const struct allocs *allocs, const struct event *event,
+                                uint32_t site)
 {
     uint32_t thread = threads_row(event->thread);
     if (thread >= allocs->last_blocks.count)
         return false;
-    uint64_t last = LIKELY(thread < THREADS_OTHERS) ? *ARRAY_AT(&allocs->last_blocks, uint64_t, thread)
-                                                    : map_get(&allocs->other_blocks, event->thread);
+    uint64_t last = LIKELY(thread < THREADS_OTHERS)
+                        ? *ARRAY_AT(&allocs->last_blocks, uint64_t, thread)
+                        : map_get(&allocs->other_blocks, event->thread);
     /* Another thread may have freed that block and been given its address. */
     return last == event->field[FREE_ADDRESS] &&
            ARRAY_AT(&allocs->site_keys, struct site_key, site)->thread == thread;
@@ -287,7 +289,7 @@ static const struct table_info tables[] = {
     {0},
 };
 
-const struct part allocs_part = {
-    sizeof(struct allocs), tables,           EVENT_THREAD_END, EVENT_REALLOC_FAILED,
-    .apply = apply,        .inherit = inherit, .deinit = deinit};
+const struct part allocs_part = {sizeof(struct allocs), tables,         EVENT_THREAD_END,
+                                 EVENT_REALLOC_FAILED,  .apply = apply, .inherit = inherit,
+                                 .deinit = deinit};
 REGISTER(profile_parts, allocs_part);

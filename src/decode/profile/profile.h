@@ -28,7 +28,10 @@ struct table_info {
     unsigned flags;
 };
 
-#define TABLE(name, state, member, row, flags) {name, offsetof(state, member), sizeof(row), flags}
+#define TABLE(name, state, member, row, flags)                                                     \
+    {                                                                                              \
+        name, offsetof(state, member), sizeof(row), flags                                          \
+    }
 
 /* All functions may be NULL. */
 struct part {
@@ -57,7 +60,7 @@ struct profile {
     struct threads *threads;
     struct allocs *allocs;
 
-    void *states[PROFILE_MAX_PARTS];   /* in the order of the registry */
+    void *states[PROFILE_MAX_PARTS]; /* in the order of the registry */
     uint32_t kind_parts[KIND_LIMIT]; /* a bit for each part that takes the kind */
 
     /* Optional: gets each event but ALLOC and FREE, once the parts have applied it. */

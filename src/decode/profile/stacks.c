@@ -84,6 +84,7 @@ static const struct table_info tables[] = {
     {0},
 };
 
-const struct part stacks_part = {sizeof(struct stacks), tables,           EVENT_MODULE, EVENT_SYMBOL,
-                                 .apply = apply,        .inherit = inherit, .deinit = deinit};
+const struct part stacks_part = {sizeof(struct stacks), tables,         EVENT_MODULE,
+                                 EVENT_SYMBOL,          .apply = apply, .inherit = inherit,
+                                 .deinit = deinit};
 REGISTER(profile_parts, stacks_part);

@@ -20,11 +20,12 @@ static void collect(const struct profile *profile, uint64_t heap, struct groups 
         site.peak_bytes = heap ? 0 : site.peak_bytes;
         site.count <<= scale;
         site.live_count <<= scale;
-        groups_add(groups, &(struct sample){key->stack,
-                                            key->thread,
-                                            key->type,
-                                            {site.count, site.bytes, site.live_count,
-                                             site.live_bytes, site.peak_bytes, site.temporary_count}});
+        groups_add(groups,
+                   &(struct sample){key->stack,
+                                    key->thread,
+                                    key->type,
+                                    {site.count, site.bytes, site.live_count, site.live_bytes,
+                                     site.peak_bytes, site.temporary_count}});
     }
 }
 
@@ -58,11 +59,12 @@ static void add_pools(struct query *query, size_t order, cJSON *out)
         json_add_text(item, "name", texts_get(query->profile, pool->name));
         struct groups sites = {query, &alloc_source, BY_STACK, order, .subject = i + 1};
         struct sample total = groups_answer(sites, item, "sites");
-        total.value[ALLOC_PEAK_BYTES] = query->thread == QUERY_ALL_THREADS ? pool->peak_bytes : JSON_UNKNOWN;
+        total.value[ALLOC_PEAK_BYTES] =
+            query->thread == QUERY_ALL_THREADS ? pool->peak_bytes : JSON_UNKNOWN;
         total.value[ALLOC_TEMPORARY_COUNT] = JSON_UNKNOWN;
         groups_add_values(item, &alloc_source, &total);
         cJSON *site;
-        cJSON_ArrayForEach(site, json_get(item, "sites")) {
+        cJSON_ArrayForEach (site, json_get(item, "sites")) {
             cJSON_ReplaceItemInObject(site, "peak_bytes", cJSON_CreateNull());
             cJSON_ReplaceItemInObject(site, "temporary_count", cJSON_CreateNull());
         }
@@ -105,7 +107,8 @@ static void add_alloc(struct query *query, cJSON *report)
     bool chosen = metrics_index(&alloc_source, query->sort, METRICS_MAX) == order;
     cJSON *top = json_add_object(out, "top");
     for (size_t i = 0; i < (chosen ? 1 : ARRAY_SIZE(usual)); i++) {
-        struct groups callers = {query, &alloc_source, BY_CALLER, .order = chosen ? order : usual[i]};
+        struct groups callers = {query, &alloc_source, BY_CALLER,
+                                 .order = chosen ? order : usual[i]};
         groups_answer(callers, top, alloc_source.metrics[callers.order].name);
     }
     add_pools(query, order, out);

@@ -3,7 +3,14 @@
 
 #include "decode/query/metrics.h"
 
-enum { ALLOC_COUNT, ALLOC_BYTES, ALLOC_LIVE_COUNT, ALLOC_LIVE_BYTES, ALLOC_PEAK_BYTES, ALLOC_TEMPORARY_COUNT };
+enum {
+    ALLOC_COUNT,
+    ALLOC_BYTES,
+    ALLOC_LIVE_COUNT,
+    ALLOC_LIVE_BYTES,
+    ALLOC_PEAK_BYTES,
+    ALLOC_TEMPORARY_COUNT
+};
 
 /* Its subject is the heap: 0 for malloc's, or a pool. */
 extern const struct metric_source alloc_source;

@@ -36,7 +36,8 @@ void groups_add(struct groups *groups, const struct sample *sample)
         return;
 
     uint64_t key = key_of(groups, sample);
-    struct group *group = TABLE_ROW(&groups->rows, struct group, map_get(&groups->indexes, key) - 1);
+    struct group *group =
+        TABLE_ROW(&groups->rows, struct group, map_get(&groups->indexes, key) - 1);
     if (!group) {
         struct group first = {key, *sample, weight};
         groups->query->out_of_memory |= !array_append(&groups->rows, sizeof first, &first, 1) ||

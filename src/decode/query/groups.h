@@ -13,7 +13,7 @@ enum grouping {
 };
 
 struct group {
-    uint64_t key; /* the same in every profile; for BY_THREAD, the thread */
+    uint64_t key;      /* the same in every profile; for BY_THREAD, the thread */
     struct sample sum; /* the stack, thread and type are those of the heaviest sample */
     uint64_t heaviest;
 };

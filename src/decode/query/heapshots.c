@@ -12,15 +12,20 @@ static void collect(const struct profile *profile, uint64_t heapshot, struct gro
 {
     const struct heapshots *heapshots = profile_part(profile, &heapshots_part);
     ARRAY_EACH (&heapshots->groups, const struct heapshot_group, group) {
-        const struct site_key *key = TABLE_ROW(&profile->allocs->site_keys, struct site_key, group->site);
+        const struct site_key *key =
+            TABLE_ROW(&profile->allocs->site_keys, struct site_key, group->site);
         if (key && group->heapshot == heapshot)
-            groups_add(groups, &(struct sample){key->stack, key->thread, key->type,
-                                                {group->count, group->bytes}});
+            groups_add(
+                groups,
+                &(struct sample){key->stack, key->thread, key->type, {group->count, group->bytes}});
     }
 }
 
 static const struct metric_source shot_source = {
-    "heapshot", CLASS_ALLOC, {{"count", UNIT_BLOCKS, "blocks"}, {"bytes", UNIT_BYTES, "bytes"}}, collect};
+    "heapshot",
+    CLASS_ALLOC,
+    {{"count", UNIT_BLOCKS, "blocks"}, {"bytes", UNIT_BYTES, "bytes"}},
+    collect};
 
 static void add_shot(struct query *query, const struct heapshot_row *shot, cJSON *item)
 {
@@ -30,15 +35,16 @@ static void add_shot(struct query *query, const struct heapshot_row *shot, cJSON
     json_add_u64(item, "unreachable_bytes", JSON_UNKNOWN);
     json_add_u64(item, "pause_ns", 0);
     size_t order = metrics_index(&shot_source, query->sort, SHOT_BYTES);
-    struct sample total =
-        groups_answer((struct groups){query, &shot_source, BY_STACK, order, .subject = shot->id}, item, "groups");
+    struct sample total = groups_answer(
+        (struct groups){query, &shot_source, BY_STACK, order, .subject = shot->id}, item, "groups");
     groups_add_values(item, &shot_source, &total);
     cJSON *group;
-    cJSON_ArrayForEach(group, json_get(item, "groups")) {
+    cJSON_ArrayForEach (group, json_get(item, "groups")) {
         json_add_u64(group, "retained_bytes", JSON_UNKNOWN);
         json_add_u64(group, "unreachable_bytes", JSON_UNKNOWN);
     }
-    groups_answer((struct groups){query, &shot_source, BY_CALLER, order, .subject = shot->id}, item, "top");
+    groups_answer((struct groups){query, &shot_source, BY_CALLER, order, .subject = shot->id}, item,
+                  "top");
 }
 
 static void add(struct query *query, cJSON *report)

@@ -83,7 +83,8 @@ static bool name_locations(struct names *names)
     struct map verdicts = {0};
     bool fits = add_frame(names, unknown);
     for (size_t i = stacks->symbols.count; fits && i > 0; i--)
-        fits = map_put(&first_symbols, ARRAY_AT(&stacks->symbols, struct symbol_row, i - 1)->place, i);
+        fits =
+            map_put(&first_symbols, ARRAY_AT(&stacks->symbols, struct symbol_row, i - 1)->place, i);
     for (size_t i = 0; fits && i < stacks->locations.count; i++) {
         names->first_frames[i + 1] = names->frames.count;
         fits = add_location(names, &first_symbols, &verdicts,
@@ -176,7 +177,8 @@ const struct frame_name *names_caller(const struct names *names, uint64_t stack)
 {
     const struct frame_name *innermost = NULL;
     const struct frame_name *frames;
-    for (size_t depth = 0, count; depth < MAX_FRAMES && (count = step(names, &stack, &frames)); depth++) {
+    for (size_t depth = 0, count; depth < MAX_FRAMES && (count = step(names, &stack, &frames));
+         depth++) {
         innermost = innermost ? innermost : frames;
         for (size_t i = 0; i < count; i++) {
             if (!frames[i].is_wrapper)

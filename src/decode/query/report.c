@@ -32,7 +32,8 @@ static int choose(const struct report_section *const *sections, size_t count, co
                 *chosen |= UINT64_C(1) << i;
                 found = true;
             }
-            snprintf(known + strlen(known), sizeof known - strlen(known), ", %s", sections[i]->name);
+            snprintf(known + strlen(known), sizeof known - strlen(known), ", %s",
+                     sections[i]->name);
         }
         if (!found)
             return error_set(error, -EINVAL, "'%.*s' is not a report; choose from %s", (int)length,

@@ -81,7 +81,8 @@ void session_describe(const struct profile *profile, cJSON *out)
     json_add_u64(out, "signal", row->signal - 1);
     json_add_flag(out, "replaced", row->state == STATE_REPLACED);
     json_add_flag(out, "forked", row->parent_key);
-    json_add_u64(out, "started_unix_ms", row->started_unix_ms ? row->started_unix_ms : JSON_UNKNOWN);
+    json_add_u64(out, "started_unix_ms",
+                 row->started_unix_ms ? row->started_unix_ms : JSON_UNKNOWN);
     json_add_u64(out, "duration_ns", row->time_ns);
     json_add_flag(out, "complete", add_warnings(profile, json_add_array(out, "warnings")));
 }

@@ -20,14 +20,15 @@ static cJSON *describe(const struct profile *profile, size_t id)
     cJSON *item = cJSON_CreateObject();
     json_add_u64(item, "id", id);
     json_add_u64(item, "tid", row->tid ? row->tid : JSON_UNKNOWN);
-    json_add_text(item, "name", id == THREADS_OTHERS ? "(later threads)" : texts_get(profile, row->name));
+    json_add_text(item, "name",
+                  id == THREADS_OTHERS ? "(later threads)" : texts_get(profile, row->name));
     json_add_flag(item, "ended", row->ended);
     return item;
 }
 
 /* A field that an earlier source has taken is left out. */
-static void add_source(struct query *query, const struct metric_source *source, struct entry *entries,
-                       size_t count)
+static void add_source(struct query *query, const struct metric_source *source,
+                       struct entry *entries, size_t count)
 {
     struct groups groups = {query, source, .grouping = BY_THREAD};
     groups_collect(&groups);

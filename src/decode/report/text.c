@@ -73,7 +73,7 @@ void text_frame(const struct text *text, const char *lead, const cJSON *frame)
 void text_stack(const struct text *text, size_t indent, const cJSON *stack)
 {
     const cJSON *frame;
-    cJSON_ArrayForEach(frame, stack) {
+    cJSON_ArrayForEach (frame, stack) {
         char lead[64];
         snprintf(lead, sizeof lead, "%*s%s", (int)indent, "",
                  json_flag(frame, "inlined") ? "(inlined) " : "");
@@ -91,10 +91,12 @@ static void format_cells(const cJSON *rows, const cJSON *row, const struct text_
                          const int *widths, uint64_t whole, char lead[MAX_LINE])
 {
     for (size_t i = 0; columns[i].title; i++) {
-        lead += sprintf(lead, "  %*s", widths[i], row ? cell(&columns[i], row).text : columns[i].title);
+        lead +=
+            sprintf(lead, "  %*s", widths[i], row ? cell(&columns[i], row).text : columns[i].title);
         if (i == 0)
-            lead += sprintf(lead, " %6s",
-                            row ? figure_share(json_u64(row, columns->field, 0), whole).text : "SHARE");
+            lead +=
+                sprintf(lead, " %6s",
+                        row ? figure_share(json_u64(row, columns->field, 0), whole).text : "SHARE");
     }
     const char *subject = json_get(rows->child, "function") ? "FUNCTION" : "NAME";
     sprintf(lead, "  %s", row ? "" : subject);
@@ -107,7 +109,7 @@ void text_table(const struct text *text, const cJSON *rows, const struct text_co
     const cJSON *row;
     for (size_t i = 0; columns[i].title; i++) {
         widths[i] = (int)strlen(columns[i].title);
-        cJSON_ArrayForEach(row, rows) {
+        cJSON_ArrayForEach (row, rows) {
             int width = (int)strlen(cell(&columns[i], row).text);
             widths[i] = width > widths[i] ? width : widths[i];
         }
@@ -117,7 +119,7 @@ void text_table(const struct text *text, const cJSON *rows, const struct text_co
         format_cells(rows, NULL, columns, widths, whole, lead);
         text_line(text, "%s", lead);
     }
-    cJSON_ArrayForEach(row, rows) {
+    cJSON_ArrayForEach (row, rows) {
         format_cells(rows, row, columns, widths, whole, lead);
         text_frame(text, lead, row);
         text_stack(text, 8, json_get(row, "stack"));
@@ -129,7 +131,8 @@ static const struct text_section *next_section(const struct text_section *previo
 {
     const struct text_section *next = NULL;
     REGISTRY_EACH (text_sections, section) {
-        if ((!previous || section->order > previous->order) && (!next || section->order < next->order))
+        if ((!previous || section->order > previous->order) &&
+            (!next || section->order < next->order))
             next = section;
     }
     return next;

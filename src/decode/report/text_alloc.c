@@ -9,12 +9,15 @@ static const struct ranking {
     const char *title; /* takes the moment */
     struct text_column columns[4];
 } rankings[] = {
-    {"Still allocated %s", {{"BYTES", "live_bytes", UNIT_BYTES}, {"BLOCKS", "live_count", UNIT_COUNT}}},
-    {"Most blocks still allocated %s", {{"BLOCKS", "live_count", UNIT_COUNT}, {"BYTES", "live_bytes", UNIT_BYTES}}},
+    {"Still allocated %s",
+     {{"BYTES", "live_bytes", UNIT_BYTES}, {"BLOCKS", "live_count", UNIT_COUNT}}},
+    {"Most blocks still allocated %s",
+     {{"BLOCKS", "live_count", UNIT_COUNT}, {"BYTES", "live_bytes", UNIT_BYTES}}},
     {"Held at the peak", {{"BYTES", "peak_bytes", UNIT_BYTES}}},
     {"Most allocations", {{"CALLS", "count", UNIT_COUNT}, {"BYTES", "bytes", UNIT_BYTES}}},
     {"Most bytes allocated", {{"BYTES", "bytes", UNIT_BYTES}, {"CALLS", "count", UNIT_COUNT}}},
-    {"Most temporary allocations", {{"TEMPORARY", "temporary_count", UNIT_COUNT}, {"CALLS", "count", UNIT_COUNT}}},
+    {"Most temporary allocations",
+     {{"TEMPORARY", "temporary_count", UNIT_COUNT}, {"CALLS", "count", UNIT_COUNT}}},
 };
 
 static struct figure bytes_in(const cJSON *object, const char *key)
@@ -33,15 +36,15 @@ static void write_headline(const struct text *text, const cJSON *report)
         text_line(text, "Live heap   not measured");
     else if (alloc)
         text_wrap(text, "Live heap   ", "%s in %s block%s %s; peak %s at %s",
-                  bytes_in(alloc, "live_bytes").text, figure_count(blocks).text, figure_plural(blocks),
-                  moment, bytes_in(alloc, "peak_bytes").text,
+                  bytes_in(alloc, "live_bytes").text, figure_count(blocks).text,
+                  figure_plural(blocks), moment, bytes_in(alloc, "peak_bytes").text,
                   figure_duration(json_u64(alloc, "peak_time_ns", 0)).text);
     if (json_u64(alloc, "inherited_bytes", 0))
         text_line(text, "            of which %s came from the parent process",
                   bytes_in(alloc, "inherited_bytes").text);
     if (json_u64(memory, "rss_bytes", 0))
-        text_wrap(text, "RSS         ", "%s %s; peak %s", bytes_in(memory, "rss_bytes").text, moment,
-                  bytes_in(memory, "peak_rss_bytes").text);
+        text_wrap(text, "RSS         ", "%s %s; peak %s", bytes_in(memory, "rss_bytes").text,
+                  moment, bytes_in(memory, "peak_rss_bytes").text);
     if (count)
         text_wrap(text, "Allocated   ", "%s in %s call%s, %s of them temporary",
                   bytes_in(alloc, "bytes").text, figure_count(count).text, figure_plural(count),
@@ -52,17 +55,18 @@ static void write_sizes(const struct text *text, const cJSON *sizes)
 {
     uint64_t most = 0;
     const cJSON *size;
-    cJSON_ArrayForEach(size, sizes)
+    cJSON_ArrayForEach (size, sizes)
         most = json_u64(size, "count", 0) > most ? json_u64(size, "count", 0) : most;
     if (!most)
         return;
     text_heading(text, "Sizes");
     text_line(text, "  %9s  %13s  %9s", "UP TO", "CALLS", "BYTES");
-    cJSON_ArrayForEach(size, sizes) {
+    cJSON_ArrayForEach (size, sizes) {
         uint64_t count = json_u64(size, "count", 0);
         int bar = (int)((double)count / (double)most * BAR_COLUMNS + 0.5);
-        text_line(text, "  %9s  %13s  %9s%s%.*s", bytes_in(size, "max").text, figure_count(count).text,
-                  bytes_in(size, "bytes").text, bar ? "  " : "", bar, "##############################");
+        text_line(text, "  %9s  %13s  %9s%s%.*s", bytes_in(size, "max").text,
+                  figure_count(count).text, bytes_in(size, "bytes").text, bar ? "  " : "", bar,
+                  "##############################");
     }
 }
 
@@ -75,7 +79,7 @@ static void write_pools(const struct text *text, const cJSON *pools)
                                                  {0}};
     uint64_t whole = 0;
     const cJSON *pool;
-    cJSON_ArrayForEach(pool, pools)
+    cJSON_ArrayForEach (pool, pools)
         whole += json_u64(pool, "live_bytes", 0);
     if (cJSON_GetArraySize(pools))
         text_heading(text, "The program's own pools");
@@ -85,7 +89,8 @@ static void write_pools(const struct text *text, const cJSON *pools)
 static void write_details(const struct text *text, const cJSON *report)
 {
     const cJSON *alloc = json_get(report, "alloc");
-    for (const struct ranking *ranking = rankings; ranking < rankings + ARRAY_SIZE(rankings); ranking++) {
+    for (const struct ranking *ranking = rankings; ranking < rankings + ARRAY_SIZE(rankings);
+         ranking++) {
         const cJSON *rows = json_get(json_get(alloc, "top"), ranking->columns->field);
         if (!cJSON_GetArraySize(rows))
             continue;

@@ -26,7 +26,9 @@ struct figure text_session_state(const cJSON *session)
 const char *text_session_moment(const cJSON *session)
 {
     const char *state = json_text(session, "state", "");
-    return strcmp(state, "running") == 0 ? "now" : strcmp(state, "exited") == 0 ? "at exit" : "at the end";
+    return strcmp(state, "running") == 0  ? "now"
+           : strcmp(state, "exited") == 0 ? "at exit"
+                                          : "at the end";
 }
 
 void text_write_session(const struct text *text, const cJSON *session)
@@ -38,7 +40,7 @@ void text_write_session(const struct text *text, const cJSON *session)
               figure_duration(json_u64(session, "duration_ns", 0)).text,
               json_flag(session, "complete") ? "" : ", INCOMPLETE");
     const cJSON *warning;
-    cJSON_ArrayForEach(warning, json_get(session, "warnings")) {
+    cJSON_ArrayForEach (warning, json_get(session, "warnings")) {
         if (cJSON_IsString(warning))
             text_wrap(text, "Warning: ", "%s", warning->valuestring);
     }
@@ -57,7 +59,8 @@ static struct figure start_time(const cJSON *session)
     time_t start = (time_t)(json_u64(session, "started_unix_ms", 0) / 1000);
     struct tm local;
     if (start && localtime_r(&start, &local))
-        strftime(figure.text, sizeof figure.text, time(NULL) - start < 86400 ? "%T" : "%b %d", &local);
+        strftime(figure.text, sizeof figure.text, time(NULL) - start < 86400 ? "%T" : "%b %d",
+                 &local);
     return figure;
 }
 
@@ -67,20 +70,23 @@ void text_write_session_list(const struct text *text, const cJSON *sessions)
     text_line(text, ROW, "ID", "PID", "STATE", "STARTED", "TIME", "COMMAND");
     bool any_incomplete = false;
     const cJSON *session;
-    cJSON_ArrayForEach(session, sessions) {
+    cJSON_ArrayForEach (session, sessions) {
         bool complete = json_flag(session, "complete");
         any_incomplete |= !complete;
         char pid[24];
         char state[40];
         snprintf(pid, sizeof pid, "%" PRIu64, json_u64(session, "pid", 0));
-        snprintf(state, sizeof state, "%s%s", text_session_state(session).text, complete ? "" : "*");
+        snprintf(state, sizeof state, "%s%s", text_session_state(session).text,
+                 complete ? "" : "*");
         const char *command = json_text(session, "command", "");
         const char *name = json_text(session, "name", "");
         /* The folder of the program would crowd out its name. */
         const char *slash = memrchr(command, '/', strcspn(command, " "));
         text_line(text, ROW, json_text(session, "id", ""), pid, state, start_time(session).text,
                   figure_duration(json_u64(session, "duration_ns", 0)).text,
-                  slash ? slash + 1 : *command ? command : name);
+                  slash      ? slash + 1
+                  : *command ? command
+                             : name);
     }
     if (any_incomplete)
         text_line(text, "* incomplete: its report says why");

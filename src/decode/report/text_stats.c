@@ -14,10 +14,12 @@ static void write_stats(const struct text *text, const cJSON *report)
     text_heading(text, "Events, and their encoded sizes in bytes");
     text_line(text, ROW, "KIND", "COUNT", "MIN", "MAX", "BYTES");
     const cJSON *kind;
-    cJSON_ArrayForEach(kind, json_get(stats, "kinds"))
+    cJSON_ArrayForEach (kind, json_get(stats, "kinds"))
         text_line(text, ROW, json_text(kind, "name", ""), count_in(kind, "count").text,
-                  count_in(kind, "min").text, count_in(kind, "max").text, count_in(kind, "bytes").text);
-    text_line(text, ROW, "all events", count_in(stats, "events").text, "", "", count_in(stats, "bytes").text);
+                  count_in(kind, "min").text, count_in(kind, "max").text,
+                  count_in(kind, "bytes").text);
+    text_line(text, ROW, "all events", count_in(stats, "events").text, "", "",
+              count_in(stats, "bytes").text);
     text_line(text, ROW, "block overhead", count_in(stats, "blocks").text, "", "",
               count_in(stats, "block_overhead_bytes").text);
     text_line(text, ROW, "compressed", "", "", "", count_in(stats, "compressed_bytes").text);

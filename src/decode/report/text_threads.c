@@ -14,13 +14,14 @@ static void write_threads(const struct text *text, const cJSON *report)
     if (text->brief || cJSON_GetArraySize(threads) < (json_get(report, "alloc") ? 2 : 1))
         return;
     text_heading(text, "Threads");
-    text_line(text, "  %4s  %7s  %13s  %9s  %9s  %s", "ID", "TID", "CALLS", "BYTES", "LIVE", "NAME");
+    text_line(text, "  %4s  %7s  %13s  %9s  %9s  %s", "ID", "TID", "CALLS", "BYTES", "LIVE",
+              "NAME");
     const cJSON *thread;
-    cJSON_ArrayForEach(thread, threads)
-        text_line(text, "  %4" PRIu64 "  %7" PRIu64 "  %13s  %9s  %9s  %s", json_u64(thread, "id", 0),
-                  json_u64(thread, "tid", 0), field(thread, "count", UNIT_COUNT).text,
-                  field(thread, "bytes", UNIT_BYTES).text, field(thread, "live_bytes", UNIT_BYTES).text,
-                  json_text(thread, "name", ""));
+    cJSON_ArrayForEach (thread, threads)
+        text_line(text, "  %4" PRIu64 "  %7" PRIu64 "  %13s  %9s  %9s  %s",
+                  json_u64(thread, "id", 0), json_u64(thread, "tid", 0),
+                  field(thread, "count", UNIT_COUNT).text, field(thread, "bytes", UNIT_BYTES).text,
+                  field(thread, "live_bytes", UNIT_BYTES).text, json_text(thread, "name", ""));
 }
 
 static const struct text_section threads_text = {80, .details = write_threads};

@@ -30,8 +30,8 @@ struct input_format {
     bool (*recognizes)(const struct input *input);
     /* Appends the uint64_t id of each session, oldest first. */
     int (*list)(const struct input *input, struct error *error, struct array *ids);
-    int (*load)(const struct input *input, const struct input_request *request,
-                struct error *error, struct profile **out);
+    int (*load)(const struct input *input, const struct input_request *request, struct error *error,
+                struct profile **out);
 };
 
 REGISTRY_DECLARE(input_formats, struct input_format);

@@ -165,9 +165,9 @@ bool merger_cut(struct merger *merger, uint64_t tick, uint64_t time_ns)
 {
     tick -= tick == UINT64_MAX;
     time_ns = time_ns > merger->cut_ns ? time_ns : merger->cut_ns;
-    merger->ns_per_tick = tick > merger->cut_tick
-                              ? (double)(time_ns - merger->cut_ns) / (double)(tick - merger->cut_tick)
-                              : 0;
+    merger->ns_per_tick = tick > merger->cut_tick ? (double)(time_ns - merger->cut_ns) /
+                                                        (double)(tick - merger->cut_tick)
+                                                  : 0;
     merger->damaged = false;
     merge(merger, tick);
     event_batch_flush(&merger->batch);

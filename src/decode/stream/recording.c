@@ -57,7 +57,8 @@ static int find_streams(const struct input *input, struct error *error, struct a
         struct stream stream = {.id = walk.frame.stream,
                                 .offset = (size_t)(walk.payload - input->data) - FRAME_HEADER_SIZE};
         if (walk.frame.kind == FRAME_CONTEXT)
-            block_read(&reader, &walk.frame, walk.payload, (struct event_sink){note_process, &stream});
+            block_read(&reader, &walk.frame, walk.payload,
+                       (struct event_sink){note_process, &stream});
         fits = map_put(&seen, stream.id, 1) && array_append(streams, sizeof stream, &stream, 1);
     }
     block_reader_deinit(&reader);
@@ -171,19 +172,22 @@ static struct profile *inherit(const struct input *input, const struct array *st
     const struct stream *line[MAX_ANCESTORS] = {stream};
     size_t depth = 0;
     bool wanted = !request->summary_only && !request->from_ns;
-    while (wanted && depth + 1 < MAX_ANCESTORS && (line[depth + 1] = parent_of(streams, line[depth])))
+    while (wanted && depth + 1 < MAX_ANCESTORS &&
+           (line[depth + 1] = parent_of(streams, line[depth])))
         depth++;
 
     bool whole = !wanted || !line[depth]->process[PROCESS_PARENT_KEY];
     struct profile *profile = profile_create();
     for (; profile && depth; depth--) {
-        struct replay replay = {request, profile, .until_fork = line[depth - 1]->process[PROCESS_FORK]};
+        struct replay replay = {request, profile,
+                                .until_fork = line[depth - 1]->process[PROCESS_FORK]};
         whole &= replay_stream(input, line[depth], &replay) == 0 && replay.forked;
         profile = profile_fork(replay.profile);
         profile_destroy(replay.profile);
     }
     if (profile && !whole)
-        process_warn(profile, true, "the recording lacks some of the blocks that this process inherited");
+        process_warn(profile, true,
+                     "the recording lacks some of the blocks that this process inherited");
     return profile;
 }
 
@@ -201,7 +205,8 @@ static void describe_damage(struct profile *profile, uint64_t lost_blocks)
 {
     if (lost_blocks)
         process_warn(profile, true,
-                     "the recording is damaged: %" PRIu64 " of this session's blocks could not be read",
+                     "the recording is damaged: %" PRIu64
+                     " of this session's blocks could not be read",
                      lost_blocks);
     if (profile->process->row.state != STATE_RUNNING)
         return;

@@ -22,7 +22,8 @@ struct table_writer {
     struct array packed;
 };
 
-static int write_table(struct table_writer *writer, const struct table_info *table, const char *state)
+static int write_table(struct table_writer *writer, const struct table_info *table,
+                       const char *state)
 {
     struct array rows = {.items = (void *)(state + table->offset), .count = 1};
     if (!(table->flags & TABLE_SINGLE))
@@ -104,7 +105,8 @@ int stored_read(const uint8_t *data, size_t size, struct error *error, struct pr
     bool intact = true;
     bool closed = false;
     for (uint64_t sequence = 0; intact && !closed && frame_walk_next(&walk); sequence++) {
-        intact = walk.frame.position == sequence && block_unpack(&reader, &walk.frame, walk.payload);
+        intact =
+            walk.frame.position == sequence && block_unpack(&reader, &walk.frame, walk.payload);
         if (intact && walk.frame.kind == FRAME_TABLE) {
             closed = !walk.frame.stream;
             intact = closed || read_table(profile, &walk.frame, &reader.raw);

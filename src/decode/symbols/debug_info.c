@@ -81,10 +81,9 @@ static bool enter_inlined(Dwarf_Die *scope, uint64_t address, unsigned depth)
     for (int rc = dwarf_child(scope, &die); rc == 0; rc = dwarf_siblingof(&die, &die)) {
         int tag = dwarf_tag(&die);
         Dwarf_Die inner = die;
-        if (tag == DW_TAG_inlined_subroutine
-                ? dwarf_haspc(&die, address) > 0
-                : tag == DW_TAG_lexical_block && depth < MAX_NESTING &&
-                      enter_inlined(&inner, address, depth + 1)) {
+        if (tag == DW_TAG_inlined_subroutine ? dwarf_haspc(&die, address) > 0
+                                             : tag == DW_TAG_lexical_block && depth < MAX_NESTING &&
+                                                   enter_inlined(&inner, address, depth + 1)) {
             *scope = inner;
             return true;
         }

@@ -46,7 +46,8 @@ static void index_symbols(struct symbol_file *file)
         GElf_Sym symbol;
         GElf_Addr address;
         GElf_Word section;
-        const char *name = dwfl_module_getsym_info(file->module, i, &symbol, &address, &section, NULL, NULL);
+        const char *name =
+            dwfl_module_getsym_info(file->module, i, &symbol, &address, &section, NULL, NULL);
         if (!name || !*name || section == SHN_UNDEF || GELF_ST_TYPE(symbol.st_info) == STT_TLS)
             continue;
         /* Of several names for one function, the public one. */
@@ -62,10 +63,10 @@ struct symbol_file *symbol_file_create(int fd, const char *path, bool near_path)
     struct symbol_file *file = calloc(1, sizeof *file);
     if (!file)
         return NULL;
-    *file = (struct symbol_file){
-        .fd = fd,
-        .path = path,
-        .callbacks = {find_elf, near_path ? dwfl_standard_find_debuginfo : dwfl_build_id_find_debuginfo}};
+    *file = (struct symbol_file){.fd = fd,
+                                 .path = path,
+                                 .callbacks = {find_elf, near_path ? dwfl_standard_find_debuginfo
+                                                                   : dwfl_build_id_find_debuginfo}};
     file->dwfl = dwfl_begin(&file->callbacks);
     file->module = file->dwfl ? dwfl_report_module(file->dwfl, path, 0, UINT64_MAX / 2) : NULL;
     void **user_data;
@@ -103,8 +104,9 @@ void symbol_file_destroy(struct symbol_file *file)
 /* Without the symbol version, and without what the compiler adds to a function's copies. */
 static char *readable(const char *name)
 {
-    static const char *const suffixes[] = {"@",         ".cold",     ".part.", ".isra.", ".constprop.",
-                                           ".lto_priv.", ".localalias", ".llvm.", ".__uniq."};
+    static const char *const suffixes[] = {"@",           ".cold",       ".part.",
+                                           ".isra.",      ".constprop.", ".lto_priv.",
+                                           ".localalias", ".llvm.",      ".__uniq."};
     char *plain = strdup(name);
     for (size_t i = 0; plain && i < ARRAY_SIZE(suffixes); i++) {
         char *suffix = strstr(plain, suffixes[i]);
@@ -126,13 +128,16 @@ static char *source_path(const struct debug_frame *frame)
     /* libdw has already joined a relative folder to the name. */
     bool join = frame->file[0] != '/' && frame->folder && frame->folder[0] == '/';
     char *path;
-    return asprintf(&path, "%s%s%s", join ? frame->folder : "", join ? "/" : "", frame->file) < 0 ? NULL : path;
+    return asprintf(&path, "%s%s%s", join ? frame->folder : "", join ? "/" : "", frame->file) < 0
+               ? NULL
+               : path;
 }
 
 static void look_up(struct symbol_file *file, uint64_t address)
 {
     struct debug_frame frames[DEBUG_MAX_INLINED];
-    size_t count = debug_info_find(&file->debug_info, address + file->bias - file->dwarf_bias, frames);
+    size_t count =
+        debug_info_find(&file->debug_info, address + file->bias - file->dwarf_bias, frames);
     if (!count)
         frames[count++] = (struct debug_frame){0};
 

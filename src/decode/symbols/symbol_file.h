@@ -26,6 +26,7 @@ void symbol_file_destroy(struct symbol_file *file);
  * The frames at a link-time address, innermost first; none rather than a guess. They are valid
  * until the next call. Each address is looked up only once.
  */
-size_t symbol_file_find(struct symbol_file *file, uint64_t address, const struct symbol_frame **out);
+size_t symbol_file_find(struct symbol_file *file, uint64_t address,
+                        const struct symbol_frame **out);
 
 #endif

@@ -1,0 +1,231 @@
+tapline(1)
+
+# NAME
+
+tapline - profile a running program's memory, exactly and live
+
+# SYNOPSIS
+
+*tapline* _COMMAND_ [_OPTIONS_] [_ARGUMENTS_]
+
+# DESCRIPTION
+
+An agent inside the profiled process streams events to *taplined*(1), which
+keeps the figures up to date. The first command that needs the daemon starts it.
+
+A *session* is one process image: a fork or an exec begins a new one. A
+_TARGET_ names a session:
+
+[- *s3*
+:[ Its id, which is never reused
+|  *1234*
+:  A pid: its newest session
+|  *nginx*
+:  A program's name: the running, topmost one, or else the newest
+|  *run.tap*, *-*
+:  A recording, which needs no daemon: the last image of the command that was run
+|  *run.tap#s5*
+:  Another session of that recording
+
+With no _TARGET_, it is the process of the newest run. Sizes take K, M and G.
+
+Every command takes these options:
+
+*--json*
+	Print JSON; see *JSON* below.
+
+*--connect* _ADDRESS_
+	Use the daemon at *unix:*_PATH_ or *tcp:*_IP_*:*_PORT_. TCP needs its token.
+
+*-h*, *--help*
+	List the command's options. *tapline --version* shows the version.
+
+# COMMANDS
+
+## run [OPTIONS] -- COMMAND...
+
+Profiles _COMMAND_ and its descendants. Its input, output, signals and exit
+status are left alone. When it has ended and the daemon has its events, a
+summary goes to standard error.
+
+*-q*, *--quiet*
+	Print no summary.
+
+*--summary* _FILE_
+	Write the report of _COMMAND_ as JSON, with those of all the run's sessions
+	in its member *reports*.
+
+*--no-children*
+	Leave the descendants alone. An exec of _COMMAND_ itself is still followed.
+
+*--enable* _LIST_
+	Record only these classes of events. *+*_NAME_ adds to the default, and
+	*-*_NAME_ takes from it. See *CLASSES*.
+
+*--paused*
+	Record nothing until *tapline enable*.
+
+*--sample* _BYTES_
+	Record about one allocation in every _BYTES_ allocated, and scale the
+	figures up. They are unbiased estimates, and are labelled so.
+
+*--max-stall* _MS_
+	A thread whose buffer is full waits for the daemon. If the daemon reads
+	nothing for this long (5000), the program goes on unrecorded until it does,
+	and the session shows the gap.
+
+*-o*, *--output* _FILE_
+	Also record the stream of every process in the run. *%p* is the pid of
+	_COMMAND_. A recording carries its symbols, so it opens on any machine.
+
+*--max-size* _BYTES_
+	Stop the recording at this size. The live session goes on.
+
+*--force*
+	Replace an existing recording.
+
+## report [OPTIONS] [TARGET]
+
+Shows what was measured. For a running session it includes every event from
+before the call. Tables name the caller of well-known wrappers such as
+*operator new*, *xmalloc* and the standard containers; stacks have every frame.
+
+*--reports* _LIST_
+	Only these parts: *alloc*, *sizes*, *memory*, *threads*, *heapshots*,
+	*stats*, or *all*. *stats* is shown only on request, and gives the count and
+	encoded sizes of each kind of event and the overhead of blocks.
+
+*--limit* _N_
+	Rows in each list: 10 in text, 20 in JSON, all with 0. Totals are never cut.
+
+*--sort* _FIELD_
+	Rank by a JSON field: *count*, *bytes*, *live_count*, *live_bytes*,
+	*peak_bytes* or *temporary_count*.
+
+*--traces*
+	Show the heaviest stack under each row.
+
+*--maxframes* _N_
+	Frames in each stack.
+
+*--thread* _ID_
+	Only what this thread allocated. _ID_ is its id, its tid or its name.
+
+*--time* _FROM_-_TO_
+	Only the events in these seconds of a recording; either end may be left
+	out. Live figures are then those of the blocks allocated in that time.
+
+*--out* _FILE_
+	Write to this file.
+
+## heapshot [--name NAME] TARGET
+
+Takes a snapshot of the live blocks and prints it. Ids count from 1, and a
+session keeps its latest 32. It takes *--limit*, *--traces* and *--maxframes*.
+
+## enable TARGET LIST, disable TARGET LIST
+
+Switch classes on and off. Each returns once the change is in force and all
+earlier events are counted. After *alloc* is disabled, frees are still seen, so
+no freed block shows as a leak.
+
+## ps [FILE], rm TARGET...
+
+*ps* lists the daemon's sessions, or a recording's, oldest first. A child that
+only passes from fork to exec is not listed. *rm* removes ended sessions.
+
+## status, shutdown
+
+*status* describes the daemon. *shutdown* stops it, and returns once its
+sessions are saved. Profiled programs go on.
+
+# CLASSES
+
+*alloc*
+	Every function of the malloc family and every form of C++ new and delete,
+	on glibc's allocator or on jemalloc, tcmalloc or mimalloc, each with its
+	stack of up to 128 frames. On by default.
+
+# FIGURES
+
+Sizes are those that the program asked for. A realloc is a free and an
+allocation.
+
+*count*, *bytes*
+	All that was allocated.
+
+*live_count*, *live_bytes*
+	What is not freed. A forked child's inherited blocks are live in it, but are
+	not its allocations.
+
+*peak_bytes*
+	The highest that the live bytes ever were. A site's is what it held then.
+
+*temporary_count*
+	Blocks that their thread freed before its next allocation.
+
+Figures are exact, or the session has *complete: false* and a warning that says
+why.
+
+# JSON
+
+Counts are integers, addresses are hex strings, and what was not measured is
+null. Order is deterministic. *ps* prints *{"sessions": [SESSION...]}*, and
+*report* an object with these members:
+
+```
+session    {id, pid, ppid, name, command, runtime, enabled, sample_bytes,
+            since_attach, state, exit_code, signal, replaced, forked,
+            started_unix_ms, duration_ns, complete, warnings}
+alloc      {FIGURES, peak_time_ns, inherited_bytes, site_count,
+            sites: [{stack, FIGURES}], types: [{name, FIGURES}],
+            top: {FIELD: [{function, file, line, module, FIGURES}]},
+            pools: [{name, FIGURES, sites}]}
+sizes      [{min, max, count, bytes}]
+memory     {rss_bytes, peak_rss_bytes}
+threads    [{id, tid, name, ended, FIGURES}]
+heapshots  [{id, name, time_ns, count, bytes, groups, top}]
+stats      {events, bytes, compressed_bytes, blocks, block_overhead_bytes,
+            kinds: [{name, count, min, max, bytes}]}
+
+stack      [{function, file?, line?, module?, inlined?}], innermost first
+```
+
+*state* is *running*, *exited*, *killed*, *detached* or *lost*. An image that
+called exec has *exited*, with *replaced* true and no exit code. A function with
+no symbol is named _module_*+0x*_offset_.
+
+# ENVIRONMENT
+
+*TAPLINE_CONNECT*
+	The default of *--connect*.
+
+*TAPLINE_TOKEN*
+	The token for TCP. Without it, the one in the local daemon's file is used.
+
+*TAPLINE_DEBUG*
+	*check-stacks* compares every stack with that of libgcc's unwinder, and
+	*no-tsc* orders events with a shared counter, as on a machine whose time
+	stamp counter is not reliable.
+
+*LD_PRELOAD*
+	A program can also be profiled by preloading
+	_PREFIX_/lib/tapline/libtapline-agent.so by hand.
+
+# EXIT STATUS
+
+0 on success, 1 on an error and 2 for wrong usage. *run* ends as _COMMAND_ did,
+or with 126 or 127 if it could not be run.
+
+# LIMITS
+
+Tapline needs x86-64 Linux 5.3 and glibc 2.35, or later ones. It cannot enter
+static, setuid or musl programs, nor see a malloc that is defined in the
+executable; each gets a message that says so.
+
+A stack ends at code that has no unwind data. Before Linux 6.15, the signal
+that killed a descendant may be unknown.
+
+# SEE ALSO
+
+*taplined*(1), *tapline*(3), *tapline-file*(5), *tapline-protocol*(7)

@@ -1,0 +1,47 @@
+tapline(3)
+
+# NAME
+
+tapline.h - steer Tapline from inside a program, and report its own pools
+
+# SYNOPSIS
+
+```
+#include <tapline.h>
+
+void tapline_enable(const char *classes);
+void tapline_disable(const char *classes);
+void tapline_heapshot(const char *name);
+
+void tapline_pool_alloc(const char *pool, const void *block, size_t size);
+void tapline_pool_free(const char *pool, const void *block);
+void tapline_pool_reset(const char *pool);
+```
+
+# DESCRIPTION
+
+There is nothing to link. Without the agent the calls do nothing; each source
+file looks for it once, at its first call. Any thread may call them.
+
+*tapline_enable* and *tapline_disable* take a list of classes, as the commands
+of those names do. A wrong list gives the session a warning.
+
+*tapline_heapshot* takes a heapshot at this point of the program. _name_ may be
+NULL.
+
+The pool calls report the blocks of the program's own allocator. The same name
+is the same pool, and there may be 255. *tapline_pool_reset* frees all of a
+pool's blocks. A pool lies inside other memory, so its blocks are reported apart
+from the heap's totals. They are never sampled.
+
+# EXAMPLE
+
+```
+tapline_enable("alloc");      /* under: tapline run --paused */
+serve_requests();
+tapline_heapshot("served");
+```
+
+# SEE ALSO
+
+*tapline*(1)

@@ -1,0 +1,90 @@
+taplined(1)
+
+# NAME
+
+taplined - the Tapline daemon
+
+# SYNOPSIS
+
+*taplined* [_OPTIONS_]
+
+# DESCRIPTION
+
+Takes the events of profiled processes, keeps their figures, and answers
+*tapline*(1). It is started on demand. Run by hand, it stays in the foreground
+until SIGTERM, SIGINT or *tapline shutdown*, and saves its sessions as it stops.
+
+# OPTIONS
+
+*--listen* _ADDRESS_
+	Also listen on *unix:*_PATH_ or *tcp:*_IP_*:*_PORT_; *tcp::*_PORT_ is
+	loopback. Each serves agents and clients alike. May be repeated.
+
+*--allow-user* _USER_
+	Let this user in on the *unix:* addresses of *--listen*. Such a user sees
+	and steers only sessions of its own, and cannot stop the daemon. May be
+	repeated.
+
+*--quota* _BYTES_
+	Disk space for stored sessions: 1G.
+
+*-h*, *--help*, *--version*
+	Show the options, or the version.
+
+# ACCESS
+
+A Unix socket admits its owner and root, by the peer's credentials. TCP needs
+the token: *TAPLINE_TOKEN* if that is set, or else the file _token_, which is
+made when first needed. TCP is not encrypted, so between machines use a tunnel.
+
+Agents pass open descriptors of their program's files. The daemon opens a file
+by its path only for agents of its own user, and asks no debuginfod server.
+
+Agents reach a TCP address through a forwarder: a taplined on their own machine
+that merges, names and compresses their events. It is started on demand, and
+leaves after ten idle seconds.
+
+# STORED SESSIONS
+
+A session is saved as its figures, not its events: when it ends, and every two
+to three seconds while it runs, or less often where that would take over a
+twentieth of the time. One that was running when the daemon stopped is *lost*.
+
+Over the quota, or over 10,000 sessions, the oldest are removed: first
+descendants that ran for under ten seconds, then others, and killed ones last.
+
+# LIMITS
+
+[- *What*
+:] *Limit*
+:[ *Beyond it*
+|  Running sessions
+:  4,096
+:  *run* says that the process was not profiled
+|  Connections
+:  5,120
+:  Refused, with the reason
+|  A request
+:  1 MiB
+:  Refused, with the reason
+|  Nodes of a session's stack tree
+:  8,388,608
+:  New stacks count as "(no stack)"
+|  Threads listed
+:  1,023
+:  Later ones share a row
+|  Heapshots kept
+:  32
+:  The oldest is dropped
+
+# FILES
+
+_$XDG_RUNTIME_DIR/tapline/_, or else _/tmp/tapline-UID/_
+	_control.sock_ and _agent.sock_. The folder must have mode 0700.
+
+_$XDG_STATE_HOME/tapline/_, or else _~/.local/state/tapline/_
+	Stored sessions, _last-id_ and _token_.
+
+# SEE ALSO
+
+*tapline*(1), *tapline-protocol*(7), *tapline-file*(5)

@@ -1,0 +1,41 @@
+import functools
+import subprocess
+import tempfile
+from pathlib import Path
+
+import pytest
+from support import PROGRAMS, ROOT, Tapline
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "daemon: also run with the daemon under the sanitizers")
+
+
+@pytest.fixture
+def tapline():
+    # Not pytest's own folder, whose path is too long for a socket.
+    with tempfile.TemporaryDirectory(prefix="tapline-") as folder:
+        client = Tapline(Path(folder))
+        yield client
+        client.close()
+
+
+@pytest.fixture(scope="session")
+def build(tmp_path_factory):
+    """Compiles a file of tests/programs, once for each set of flags."""
+
+    @functools.cache
+    def compile_program(source, *flags, compiler=None):
+        output = tmp_path_factory.mktemp("program") / Path(source).stem
+        compiler = compiler or {".c": "gcc", ".cpp": "g++", ".rs": "rustc"}[Path(source).suffix]
+        usual = ["-O2", "-g", "-fomit-frame-pointer", "-pthread", "-D_GNU_SOURCE", f"-I{ROOT}/src"]
+        usual = ["-O", "-g"] if compiler == "rustc" else usual
+        subprocess.run([compiler, *usual, PROGRAMS / source, "-o", output, *flags], check=True)
+        return output
+
+    return compile_program
+
+
+@pytest.fixture
+def puppet(build):
+    return build("puppet.c")

@@ -1,0 +1,162 @@
+"""What the end-to-end tests share: a private daemon, test programs, and ways to read reports."""
+
+import contextlib
+import json
+import os
+import signal
+import socket
+import subprocess
+import time
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+BUILD = (ROOT / os.environ.get("TAPLINE_BUILD", "build")).resolve()
+TAPLINE = BUILD / "bin" / "tapline"
+TAPLINED = BUILD / "bin" / "taplined"
+AGENT = BUILD / "lib" / "tapline" / "libtapline-agent.so"
+PROGRAMS = ROOT / "tests" / "programs"
+PATIENCE = 60  # seconds; only a hang takes this long
+
+
+def wait_until(condition):
+    """Returns the condition's first true value."""
+    deadline = time.monotonic() + PATIENCE
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "the condition never held"
+        time.sleep(0.01)
+    return value
+
+
+def free_port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
+
+
+def is_gone(pid):
+    try:
+        return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2][0] in "ZX"
+    except OSError:
+        return True
+
+
+def functions(item):
+    return [frame["function"] for frame in item["stack"]]
+
+
+def total(items, function, field):
+    """The sum of a field over the items whose innermost frame is in the function."""
+    return sum(item[field] for item in items if functions(item)[:1] == [function])
+
+
+def site(report, function):
+    (found,) = [item for item in report["alloc"]["sites"] if functions(item)[:1] == [function]]
+    return found
+
+
+class Puppet:
+    """Talks to tests/programs/puppet.c."""
+
+    def __init__(self, process):
+        self.process = process
+        self.pid = int(process.stdout.readline())
+
+    def do(self, line):
+        """Returns the pid that answered, or None if the program has ended."""
+        self.process.stdin.write(line + "\n")
+        self.process.stdin.flush()
+        answer = self.process.stdout.readline()
+        return int(answer) if answer else None
+
+    def finish(self):
+        self.process.stdin.close()
+        return self.process.wait(PATIENCE)
+
+
+class Tapline:
+    """Runs the client in a folder of its own, and so with a daemon of its own."""
+
+    def __init__(self, folder):
+        self.folder = folder
+        self.processes = []
+        self.env = {key: value for key, value in os.environ.items() if not key.startswith(("TAPLINE_", "COLUMNS"))}
+        self.env.update(XDG_RUNTIME_DIR=str(folder), XDG_STATE_HOME=str(folder / "state"))
+        for sanitizer in "ASAN", "UBSAN", "TSAN":
+            self.env[f"{sanitizer}_OPTIONS"] = f"log_path={folder}/sanitizer"
+
+    def __call__(self, *arguments, status=0, env=None, **options):
+        """With status=None, any exit status is accepted."""
+        done = subprocess.run(
+            [TAPLINE, *map(str, arguments)],
+            env={**self.env, **(env or {})},
+            cwd=self.folder,
+            capture_output=True,
+            timeout=PATIENCE,
+            **{"text": True, **options},
+        )
+        assert status in (None, done.returncode), f"exit {done.returncode}: {done.stderr}"
+        return done
+
+    def json(self, command, *arguments, **options):
+        return json.loads(self(command, "--json", *arguments, **options).stdout)
+
+    def report(self, *arguments, **options):
+        return self.json("report", "--limit", 0, *arguments, **options)
+
+    def sessions(self, *arguments):
+        return self.json("ps", *arguments)["sessions"]
+
+    def profile(self, *command, options=(), **more):
+        """Runs the command to its end, and gives its report."""
+        self("run", "-q", *options, "--", *command, **more)
+        return self.report()
+
+    def spawn(self, *command, env=None, **options):
+        """Starts a process that is ended with the test."""
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+        process = subprocess.Popen(
+            list(map(str, command)),
+            env={**self.env, **(env or {})},
+            cwd=self.folder,
+            **{**pipes, "start_new_session": True, **options},
+        )
+        self.processes.append(process)
+        return process
+
+    def puppet(self, program, *options, **more):
+        return Puppet(self.spawn(TAPLINE, "run", "-q", *options, "--", program, **more))
+
+    def start_daemon(self, *options, **more):
+        process = self.spawn(TAPLINED, *options, **more)
+
+        def listens():
+            assert process.poll() is None
+            with contextlib.suppress(OSError), self.connect():
+                return True
+
+        wait_until(listens)
+        assert self.daemon_pid() == process.pid
+        return process
+
+    def daemon_pid(self):
+        return self.json("status")["pid"]
+
+    def connect(self):
+        connection = socket.socket(socket.AF_UNIX)
+        connection.settimeout(PATIENCE)
+        try:
+            connection.connect(str(self.folder / "tapline" / "control.sock"))
+        except OSError:
+            connection.close()
+            raise
+        return connection
+
+    def close(self):
+        self("shutdown", status=None)
+        for process in self.processes:
+            if process.poll() is None:
+                os.killpg(process.pid, signal.SIGKILL)
+            with contextlib.suppress(OSError), process:
+                pass
+        findings = [path.read_text() for path in self.folder.glob("sanitizer.*")]
+        assert not findings, findings[0]

@@ -1,0 +1,86 @@
+"""Recordings, whole and damaged."""
+
+import shutil
+
+import pytest
+from support import site
+
+pytestmark = pytest.mark.daemon
+
+
+@pytest.fixture
+def recording(tapline, build):
+    tapline("run", "-q", "-o", "ring.tap", "--", build("ring.c"))
+    return tapline.folder / "ring.tap"
+
+
+def test_a_recording_equals_the_live_session(tapline, recording):
+    live = tapline.report()
+    tapline("shutdown")
+    assert tapline.report(recording) == live
+    with recording.open() as stream:
+        assert tapline.report("-", stdin=stream) == live
+    assert [session["id"] for session in tapline.sessions(recording)] == ["s1"]
+    assert not (tapline.folder / "tapline" / "control.sock").exists()
+
+
+def test_a_recording_carries_its_symbols(tapline, build):
+    program = shutil.copy(build("known.c"), tapline.folder / "gone")
+    tapline("run", "-q", "-o", "%p.tap", "--", program)
+    program.unlink()
+    assert site(tapline.report(f"{tapline.sessions()[0]['pid']}.tap"), "leak")["count"] == 100
+
+
+def test_a_time_range_reads_only_its_blocks(tapline, puppet):
+    program = tapline.puppet(puppet, "-o", "run.tap")
+    program.do("churn 3000000 10")
+    first, second = (tapline.report()["session"]["duration_ns"] for _ in range(2))
+    program.do("hold 7 10")
+    program.finish()
+    middle = (first + second) / 2e9
+    whole, before, after = (
+        tapline.report("run.tap", "--reports", "alloc,stats", "--time", span)
+        for span in ("0-", f"-{middle}", f"{middle}-")
+    )
+    assert (before["alloc"]["count"], after["alloc"]["count"]) == (3000000, 7)
+    assert after["stats"]["blocks"] < whole["stats"]["blocks"] / 2
+    assert "needs a recording" in tapline("report", "--time", "0-1", status=1).stderr
+
+
+def test_stats(tapline, recording):
+    stats = tapline.report(recording, "--reports", "stats")["stats"]
+    kinds = {kind["name"]: kind for kind in stats["kinds"]}
+    assert kinds["realloc"]["count"] + kinds["alloc"]["count"] == tapline.report()["alloc"]["count"]
+    assert all(kind["min"] * kind["count"] <= kind["bytes"] <= kind["max"] * kind["count"] for kind in kinds.values())
+    assert stats["events"] == sum(kind["count"] for kind in kinds.values())
+    assert stats["compressed_bytes"] == recording.stat().st_size
+
+
+@pytest.mark.parametrize("harm", ["cut", "flip"])
+def test_damage_gives_the_rest_and_a_warning(tapline, recording, harm):
+    whole = tapline.report(recording)["alloc"]["count"]
+    data = bytearray(recording.read_bytes())
+    middle = len(data) // 2
+    data[middle] ^= 0xFF
+    recording.write_bytes(data[:middle] if harm == "cut" else data)
+    report = tapline.report(recording)
+    assert 0 < report["alloc"]["count"] < whole
+    assert not report["session"]["complete"]
+    assert any("recording" in text for text in report["session"]["warnings"])
+
+
+def test_an_existing_recording_is_kept_without_force(tapline):
+    path = tapline.folder / "old.tap"
+    path.write_text("precious")
+    assert "--force" in tapline("run", "-o", path, "--", "touch", "ran", status=1).stderr
+    assert path.read_text() == "precious" and not (tapline.folder / "ran").exists()
+    assert "not a recording" in tapline("report", path, status=1).stderr
+    tapline("run", "-o", path, "--force", "--", "true")
+    assert tapline.report(path)["session"]["name"] == "true"
+
+
+def test_max_size(tapline, build):
+    done = tapline("run", "-q", "-o", "x.tap", "--max-size", "1M", "--", build("ring.c"))
+    assert "--max-size" in done.stderr and (tapline.folder / "x.tap").stat().st_size <= 1 << 20
+    assert not tapline.report("x.tap")["session"]["complete"]
+    assert tapline.report()["session"]["complete"]

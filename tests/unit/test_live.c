@@ -1,0 +1,53 @@
+#include "decode/profile/live.h"
+#include "unit.h"
+
+#include <string.h>
+
+enum { SLOTS = 20000 };
+
+static void change(struct live *live, uint64_t *sizes, uint64_t *seed)
+{
+    for (int step = 0; step < 200000; step++) {
+        uint64_t slot = random_next(seed) % SLOTS;
+        uint64_t address = 0x7f0000000000 + slot * 24;
+        struct live_block old;
+        uint64_t size = random_next(seed) % 2 ? 1 + random_next(seed) % 5000 : 0;
+        if (size)
+            assert_true(live_add(live, 0, address, (struct live_block){size, 1}, &old));
+        else
+            old = live_remove(live, 0, address);
+        assert_int_equal(old.site ? old.size : 0, sizes[slot]);
+        sizes[slot] = size;
+    }
+}
+
+TEST(a_shared_table_and_its_copy_change_apart)
+{
+    static uint64_t sizes[2][SLOTS];
+    static struct live tables[2];
+    uint64_t seed = 2;
+    change(&tables[0], sizes[0], &seed);
+    assert_true(live_share(&tables[0], &tables[1]));
+    memcpy(sizes[1], sizes[0], sizeof sizes[0]);
+    for (int round = 0; round < 4; round++)
+        change(&tables[round % 2], sizes[round % 2], &seed);
+    live_deinit(&tables[0]);
+    live_deinit(&tables[1]);
+}
+
+TEST(a_huge_block_keeps_its_size)
+{
+    static struct live live;
+    struct live_block old;
+    assert_true(live_add(&live, 0, 0x1010, (struct live_block){UINT64_C(5) << 32, 9}, &old));
+    assert_int_equal(live_remove(&live, 1, 0x1010).site, 0);
+    assert_int_equal(live_remove(&live, 0, 0x1010).size, UINT64_C(5) << 32);
+    live_deinit(&live);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {cmocka_unit_test(a_shared_table_and_its_copy_change_apart),
+                                       cmocka_unit_test(a_huge_block_keeps_its_size)};
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
