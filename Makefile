@@ -66,7 +66,7 @@ $(BUILD)/agent/base.a: $(call agent_objects,$(BASE_SOURCES))
 $(AGENT): $(call agent_objects,$(AGENT_SOURCES)) $(BUILD)/agent/base.a src/agent/agent.ld
 	@mkdir -p $(@D)
 	$(CC) $(CFLAGS) $(LDFLAGS) -shared -static-libgcc -o $@ $(filter %.o %.a,$^) \
-		-Wl,-T,src/agent/agent.ld,--exclude-libs,ALL,--gc-sections,-z,defs,-z,text,-z,now
+		-Wl,-T,src/agent/agent.ld,-z,start-stop-visibility=hidden,--exclude-libs,ALL,--gc-sections,-z,defs,-z,text,-z,now
 
 manuals: $(MANUALS)
 

@@ -105,7 +105,7 @@ static cJSON *describe_end(char **argv, int status, const char *unprofiled)
                  command[0] ? " " : "", *argument);
     cJSON *params = cJSON_CreateObject();
     json_add_u64(params, "status", (uint64_t)status);
-    json_add_text(params, "name", basename(argv[0]));
+    json_add_text(params, "name", argv[0] ? basename(argv[0]) : "");
     json_add_text(params, "command", command);
     json_add_text(params, "unprofiled", unprofiled);
     return params;

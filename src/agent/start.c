@@ -4,8 +4,6 @@
 #include "agent/core/thread_pool.h"
 #include "agent/native/allocator.h"
 #include "agent/native/environment.h"
-#include "agent/native/new.h"
-#include "agent/native/process.h"
 
 #include <stdlib.h>
 #include <threads.h>
@@ -21,8 +19,10 @@ const char *agent_path(void)
 static void start(void)
 {
     allocator_find();
-    new_find();
-    process_find();
+    REGISTRY_EACH (agent_parts, part) {
+        if (part->find)
+            part->find();
+    }
     own_path = dynsym_own_module()->l_name;
 
     if (!environment_read(&agent_settings))
@@ -30,7 +30,10 @@ static void start(void)
     if (!session_ensure())
         return;
     modules_define_loaded();
-    allocator_warn_if_bypassed();
+    REGISTRY_EACH (agent_parts, part) {
+        if (part->start)
+            part->start();
+    }
 }
 
 void agent_start(void)

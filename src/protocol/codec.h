@@ -69,7 +69,7 @@ ALWAYS_INLINE uint8_t *codec_put(struct codec *codec, uint8_t *out, enum event_k
     }
 #pragma GCC unroll 8
     for (unsigned i = 0; i < kind_table[kind].field_count; i++) {
-        uint64_t value = fields[i];
+        uint64_t value = fields[i]; /* NOLINT(clang-analyzer-*): it cannot see into the table */
         if (kind_table[kind].address_mask >> i & 1) {
             value = codec_fold(value - codec->address);
             codec->address = fields[i];

@@ -10,7 +10,7 @@ static void change(struct live *live, uint64_t *sizes, uint64_t *seed)
     for (int step = 0; step < 200000; step++) {
         uint64_t slot = random_next(seed) % SLOTS;
         uint64_t address = 0x7f0000000000 + slot * 24;
-        struct live_block old;
+        struct live_block old = {0};
         uint64_t size = random_next(seed) % 2 ? 1 + random_next(seed) % 5000 : 0;
         if (size)
             assert_true(live_add(live, 0, address, (struct live_block){size, 1}, &old));

@@ -16,7 +16,8 @@ TEST(figures_read_well_at_the_edges_of_their_units)
 
 TEST(labels_are_safe_and_fit)
 {
-    assert_string_equal(label_fit("a\x1b\xc2\x9b\xff\xe2\x80\xaez", 10).text, "a????z");
+    assert_string_equal(label_fit("a\x1b\xc2\x9b\xff\xe2\x80\xae\xe2\x80\xacz", 10).text,
+                        "a?????z");
     assert_string_equal(label_fit("abcdefgh", 6).text, "abc...");
     assert_string_equal(label_fit_function("ns::map<a, b<c> >::put(int)", 20).text,
                         "ns::map<>::put(int)");

@@ -6,6 +6,7 @@
 #define AGENT_CORE_AGENT_H
 
 #include "common/macros.h"
+#include "common/registry.h"
 #include "protocol/settings.h"
 #include "protocol/shared.h"
 
@@ -28,6 +29,16 @@ static inline uint32_t agent_mode(void)
 
 /* Finds the functions behind the hooks and opens the first session. Does nothing a second time. */
 void agent_start(void);
+
+/* A part of the agent with its own hooks. Any may be NULL. All run inside the agent. */
+struct agent_part {
+    /* First of all, and perhaps within the loader's first malloc: only dynsym_next is safe. */
+    void (*find)(void);
+    /* Once the first session is open. */
+    void (*start)(void);
+};
+
+REGISTRY_DECLARE(agent_parts, struct agent_part);
 
 /* The agent's own file; NULL before agent_start. */
 const char *agent_path(void);

@@ -41,13 +41,16 @@ bool allocator_is_bypassed(void)
     return bypassed;
 }
 
-void allocator_warn_if_bypassed(void)
+static void warn_if_bypassed(void)
 {
     if (bypassed)
         definitions_warn(true, CLASS_ALLOC,
                          "the program has its own malloc, so its allocations cannot be seen; link "
                          "the allocator as a shared library, or report blocks through tapline.h");
 }
+
+static const struct agent_part allocator_part = {.start = warn_if_bypassed};
+REGISTER(agent_parts, allocator_part);
 
 /* Whether an allocation that was not recorded may have come since the thread's last recorded one.
  */

@@ -22,7 +22,6 @@ extern INTERNAL struct allocator allocator;
 void allocator_find(void);
 /* Whether a module ahead of the agent has its own malloc, so that the hooks are not called. */
 bool allocator_is_bypassed(void);
-void allocator_warn_if_bypassed(void);
 
 /* Before the real call. NULL means that this allocation is not to be recorded. */
 ALWAYS_INLINE struct thread *allocator_begin(size_t size)

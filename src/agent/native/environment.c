@@ -50,7 +50,7 @@ void environment_hide(void)
             const char *others = strchr(*entry, ':');
             if (!others)
                 continue;
-            memmove(*entry + strlen(preload_prefix), others + 1, strlen(others));
+            memmove(*entry + strlen(preload_prefix), others + 1, strlen(others + 1) + 1);
         }
         if (!has_prefix(*entry, settings_prefix))
             *kept++ = *entry;

@@ -4,8 +4,6 @@
  * real operator only when that fails. A program that replaces any operator keeps all of its own,
  * and is seen through the malloc calls that they make.
  */
-#include "agent/native/new.h"
-
 #include "agent/core/dynsym.h"
 #include "agent/native/allocator.h"
 
@@ -54,15 +52,17 @@ static bool is_standard;
 static void withdraw_hook(const char *name)
 {
     Elf64_Sym *symbol = dynsym_in(dynsym_own_module(), name);
+    if (!symbol)
+        return;
     uintptr_t page_size = (uintptr_t)getpagesize();
-    void *page = (void *)((uintptr_t)(symbol ? &symbol->st_value : NULL) & -page_size);
-    if (page && mprotect(page, page_size, PROT_READ | PROT_WRITE) == 0) {
+    void *page = (void *)((uintptr_t)&symbol->st_value & -page_size);
+    if (mprotect(page, page_size, PROT_READ | PROT_WRITE) == 0) {
         symbol->st_value = 0; /* the loader passes over such symbols */
         mprotect(page, page_size, PROT_READ);
     }
 }
 
-void new_find(void)
+static void find(void)
 {
     struct link_map *own = dynsym_own_module();
     const struct link_map *of_malloc = dynsym_definer(own->l_next, "malloc");
@@ -129,3 +129,6 @@ ALWAYS_INLINE void hook_delete(enum form form, void *block, uintptr_t second, ui
 
 NEW_FORMS(DEFINE_NEW)
 DELETE_FORMS(DEFINE_DELETE)
+
+static const struct agent_part new_part = {.find = find};
+REGISTER(agent_parts, new_part);

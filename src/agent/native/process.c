@@ -1,6 +1,4 @@
 /* Hooks on the ways in which a process runs another program, forks, ends, or names a thread. */
-#include "agent/native/process.h"
-
 #include "agent/core/definitions.h"
 #include "agent/core/dynsym.h"
 #include "agent/core/session.h"
@@ -34,10 +32,13 @@
 
 FUNCTIONS(DECLARE)
 
-void process_find(void)
+static void find(void)
 {
     FUNCTIONS(FIND)
 }
+
+static const struct agent_part process_part = {.find = find};
+REGISTER(agent_parts, process_part);
 
 /* Another library's constructor may get here before ours has run. */
 static void ensure_found(void)

@@ -67,6 +67,7 @@ void profile_settle(struct profile *profile)
 
 static bool copy_table(const struct table_info *table, const char *from, char *to)
 {
+    assert(from && to);
     if (table->flags & TABLE_SINGLE)
         return memcpy(to + table->offset, from + table->offset, table->row_size);
     const struct array *rows = (const struct array *)(from + table->offset);

@@ -74,11 +74,11 @@ struct label label_fit_function(const char *function, size_t columns)
     struct label label;
     if (fill(&label, function, columns))
         return label;
-    char without_templates[sizeof label.text];
+    char without_templates[sizeof label.text] = "";
     collapse(function, '<', '>', without_templates, sizeof without_templates);
     if (fill(&label, without_templates, columns))
         return label;
-    char bare[sizeof label.text];
+    char bare[sizeof label.text] = "";
     collapse(without_templates, '(', ')', bare, sizeof bare);
     return label_fit(bare, columns);
 }
