@@ -5,8 +5,16 @@
 #include <string.h>
 #include <strings.h>
 
+enum { MONO = 1 << RUNTIME_MONO, ANY = MONO | 1 << RUNTIME_NATIVE };
+
 const struct class_info class_table[] = {
-    {"alloc", CLASS_ALLOC, 1 << RUNTIME_NATIVE, true},
+    {"alloc", CLASS_ALLOC, ANY, true},
+    {"locks", CLASS_LOCKS, ANY, true},
+    {"cpu", CLASS_CPU, ANY, false},
+    {"gc", CLASS_GC, MONO, true},
+    {"exceptions", CLASS_EXCEPTIONS, MONO, true},
+    {"calls", CLASS_CALLS, MONO, false},
+    {"counters", CLASS_COUNTERS, MONO, true},
 };
 const size_t class_count = ARRAY_SIZE(class_table);
 

@@ -9,6 +9,12 @@
 
 enum {
     CLASS_ALLOC = 1 << 0,
+    CLASS_LOCKS = 1 << 1,
+    CLASS_CPU = 1 << 2,
+    CLASS_GC = 1 << 3,
+    CLASS_EXCEPTIONS = 1 << 4,
+    CLASS_CALLS = 1 << 5,
+    CLASS_COUNTERS = 1 << 6,
     CLASS_ALL = 0xffff,
 };
 

@@ -8,11 +8,18 @@
 
 #include "protocol/classes.h"
 #include "protocol/kinds/alloc.h"
+#include "protocol/kinds/cpu.h"
+#include "protocol/kinds/graph.h"
+#include "protocol/kinds/locks.h"
+#include "protocol/kinds/memory.h"
+#include "protocol/kinds/mono.h"
 #include "protocol/kinds/session.h"
 
 #include <stdint.h>
 
-#define EVENT_KINDS(X) SESSION_KINDS(X) ALLOC_KINDS(X)
+#define EVENT_KINDS(X)                                                                             \
+    SESSION_KINDS(X)                                                                               \
+    ALLOC_KINDS(X) MEMORY_KINDS(X) GRAPH_KINDS(X) LOCK_KINDS(X) CPU_KINDS(X) MONO_KINDS(X)
 
 enum {
     KIND_TEXT = 1 << 0, /* bytes follow the fields */

@@ -1,5 +1,28 @@
 #include "agent/core/memo.h"
 
+uint32_t memo_search(struct memo *memo, const uint64_t *frame)
+{
+    uint64_t from = (uintptr_t)frame / sizeof *frame;
+    uint64_t value = frame[MEMO_RETURN_SLOT];
+    uint64_t *path = memo->latest;
+    memo->latest_frame = NULL;
+    for (const uint64_t *check; (check = memo_follow(memo, from, value));) {
+#pragma GCC unroll 4
+        while ((value = frame[*check & MEMO_SLOT_MASK]) == *check >> MEMO_SLOT_BITS)
+            *path++ = *check++;
+        uint32_t stack = memo_result(*check);
+        if (stack != MEMO_MISS) {
+            *path = *check;
+            memo->latest_frame = frame;
+            memo->latest_return = frame[MEMO_RETURN_SLOT];
+            return stack;
+        }
+        *path++ = value << MEMO_SLOT_BITS | (*check & MEMO_SLOT_MASK);
+        from = (uint64_t)(check - (const uint64_t *)memo->checks.items);
+    }
+    return MEMO_MISS;
+}
+
 void memo_add(struct memo *memo, const uint64_t *frame, uint64_t *checks, size_t count,
               uint32_t stack)
 {
@@ -32,6 +55,7 @@ void memo_add(struct memo *memo, const uint64_t *frame, uint64_t *checks, size_t
 
 void memo_deinit(struct memo *memo)
 {
+    memo->latest_frame = NULL;
     array_deinit(&memo->checks);
     map_deinit(&memo->edges);
 }

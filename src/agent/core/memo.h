@@ -12,6 +12,7 @@
 #include "common/array.h"
 #include "common/macros.h"
 #include "common/map.h"
+#include "protocol/kinds.h"
 
 enum {
     /* A check is the expected value above the slot, which counts words from the hook's frame. */
@@ -21,6 +22,7 @@ enum {
     MEMO_RETURN_SLOT = 1,
     /* An edge is where it starts (a frame's word address, or a check's index) above its target. */
     MEMO_INDEX_BITS = 20,
+    MEMO_MAX_CHECKS = 3 * MAX_FRAMES + 1,
     MEMO_INDEX_MASK = (1 << MEMO_INDEX_BITS) - 1,
 };
 
@@ -29,6 +31,10 @@ enum {
 struct memo {
     struct array checks; /* of uint64_t */
     struct map edges;
+    /* The path of the latest search as one run, since a loop will ask for it again. */
+    const uint64_t *latest_frame;
+    uint64_t latest_return;
+    uint64_t latest[MEMO_MAX_CHECKS];
 };
 
 /* The run that follows when `value` is found at `from`, or NULL. */
@@ -40,20 +46,32 @@ ALWAYS_INLINE const uint64_t *memo_follow(const struct memo *memo, uint64_t from
     return ARRAY_AT(&memo->checks, const uint64_t, edge &MEMO_INDEX_MASK);
 }
 
-/* `frame` is a frame pointer: it points at the caller's rbp, with the return address above. */
-ALWAYS_INLINE uint32_t memo_find(const struct memo *memo, const uint64_t *frame)
+/* Returns the first check of a run that fails. */
+ALWAYS_INLINE const uint64_t *memo_pass(const uint64_t *check, const uint64_t *frame)
 {
-    uint64_t from = (uintptr_t)frame / sizeof *frame;
-    uint64_t value = frame[MEMO_RETURN_SLOT];
-    for (const uint64_t *check; (check = memo_follow(memo, from, value));) {
 #pragma GCC unroll 4
-        while ((value = frame[*check & MEMO_SLOT_MASK]) == *check >> MEMO_SLOT_BITS)
-            check++;
-        if ((*check & MEMO_SLOT_MASK) == MEMO_RETURN_SLOT)
-            return ~(uint32_t)(*check >> MEMO_SLOT_BITS);
-        from = (uint64_t)(check - (const uint64_t *)memo->checks.items);
+    while (frame[*check & MEMO_SLOT_MASK] == *check >> MEMO_SLOT_BITS)
+        check++;
+    return check;
+}
+
+ALWAYS_INLINE uint32_t memo_result(uint64_t check)
+{
+    return (check & MEMO_SLOT_MASK) == MEMO_RETURN_SLOT ? ~(uint32_t)(check >> MEMO_SLOT_BITS)
+                                                        : MEMO_MISS;
+}
+
+uint32_t memo_search(struct memo *memo, const uint64_t *frame);
+
+/* `frame` is a frame pointer: it points at the caller's rbp, with the return address above. */
+ALWAYS_INLINE uint32_t memo_find(struct memo *memo, const uint64_t *frame)
+{
+    if (frame == memo->latest_frame && frame[MEMO_RETURN_SLOT] == memo->latest_return) {
+        uint32_t stack = memo_result(*memo_pass(memo->latest, frame));
+        if (stack != MEMO_MISS)
+            return stack;
     }
-    return MEMO_MISS;
+    return memo_search(memo, frame);
 }
 
 /* The check for a load from `slot`; 0 if there can be none, and the walk cannot be remembered. */

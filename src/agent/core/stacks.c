@@ -4,18 +4,42 @@
 
 #include <inttypes.h>
 
-static PER_IMAGE struct map stack_ids; /* by caller and location */
+/* Most stacks have one callee, which lies next in memory; that spares them a miss in the map. */
+struct node {
+    uint32_t first_location;
+    uint32_t first_callee;
+};
+
+static PER_IMAGE struct array nodes;       /* by stack id */
+static PER_IMAGE struct map later_callees; /* by caller and location */
 static PER_IMAGE _Atomic uint64_t checked_count;
 static PER_IMAGE _Atomic uint64_t differing_count;
 
 static uint32_t extend(uint32_t caller, uint32_t location)
 {
+    if (!location || (!nodes.count && !ARRAY_PUSH(&nodes, struct node)))
+        return 0;
+    struct node node = *ARRAY_AT(&nodes, struct node, caller);
+    if (node.first_location == location)
+        return node.first_callee;
     uint64_t key = (uint64_t)caller << 32 | location;
-    uint64_t stack = map_get(&stack_ids, key);
-    if (stack || !location || stack_ids.count == MAX_STACKS)
-        return (uint32_t)stack;
-    struct event event = {.kind = EVENT_STACK, .field = {stack_ids.count + 1 - caller, location}};
-    return (uint32_t)definitions_number(&stack_ids, key, &event);
+    uint32_t stack = node.first_callee ? (uint32_t)map_get(&later_callees, key) : 0;
+    if (stack || nodes.count > MAX_STACKS)
+        return stack;
+
+    stack = (uint32_t)nodes.count;
+    if (!array_reserve(&nodes, sizeof node, 1) ||
+        (node.first_callee && !map_put(&later_callees, key, stack)))
+        return 0;
+    if (!definitions_put(
+            &(struct event){.kind = EVENT_STACK, .field = {stack - caller, location}})) {
+        map_remove(&later_callees, key);
+        return 0;
+    }
+    *ARRAY_AT(&nodes, struct node, nodes.count++) = (struct node){0};
+    if (!node.first_callee)
+        *ARRAY_AT(&nodes, struct node, caller) = (struct node){location, stack};
+    return stack;
 }
 
 uint32_t stacks_intern(struct stack_cache *cache, const uint32_t *locations, size_t depth)

@@ -2,6 +2,7 @@
 #ifndef AGENT_CORE_WALK_X86_64_H
 #define AGENT_CORE_WALK_X86_64_H
 
+#include "agent/core/memo.h"
 #include "common/map.h"
 #include "protocol/kinds.h"
 
@@ -15,7 +16,7 @@ struct walk {
     uint32_t locations[MAX_FRAMES]; /* innermost first */
     bool repeatable;                /* `checks` holds every load that the result depends on */
     size_t check_count;
-    uint64_t checks[3 * MAX_FRAMES + 1];
+    uint64_t checks[MEMO_MAX_CHECKS];
 };
 
 /* `frame` is a hook's frame pointer. Both return false while the daemon is not reading. */

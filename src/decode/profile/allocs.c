@@ -11,6 +11,8 @@
 /* Leaves room for each thread's and pool's overflow site, which has no stack. */
 enum { MAX_SITES_WITH_STACKS = LIVE_MAX_SITES - (1 << 20) };
 
+enum { LOOKAHEAD = 12 };
+
 struct last_site {
     uint32_t thread, site;
 };
@@ -187,6 +189,9 @@ ALWAYS_INLINE struct resizing release(struct profile *profile, const struct even
 size_t allocs_apply_run(struct profile *profile, const struct event *events, size_t count)
 {
     for (size_t i = 0; i < count; i++) {
+        /* For another kind the field is no address, which costs only a look at `recent`. */
+        if (i + LOOKAHEAD < count)
+            live_prefetch(&profile->allocs->live, events[i + LOOKAHEAD].field[0]);
         if (events[i].kind == EVENT_ALLOC)
             allocate(profile, &events[i]);
         else if (events[i].kind == EVENT_FREE)

@@ -11,7 +11,7 @@
 
 #include <stdatomic.h>
 
-enum { LIVE_MAX_SITES = 1 << 24, LIVE_HUGE = (1 << 24) - 1, LIVE_RECENT = 256 };
+enum { LIVE_MAX_SITES = 1 << 24, LIVE_HUGE = (1 << 24) - 1, LIVE_RECENT = 1024 };
 
 /* A site of 0 means that there is no such block. */
 struct live_block {
@@ -63,6 +63,14 @@ ALWAYS_INLINE struct live_recent *live_recent(struct live *live, uint64_t key)
 ALWAYS_INLINE uint32_t live_home(const struct live_region *region, uint16_t offset)
 {
     return (offset * 0x9e3779b1U) >> region->shift;
+}
+
+ALWAYS_INLINE void live_prefetch(struct live *live, uint64_t address)
+{
+    uint64_t key = live_key(0, address);
+    const struct live_recent *recent = live_recent(live, key);
+    if (recent->key == key)
+        __builtin_prefetch(&recent->region->entries[live_home(recent->region, (uint16_t)address)]);
 }
 
 ALWAYS_INLINE uint32_t live_probe(const struct live_region *region, uint16_t offset)

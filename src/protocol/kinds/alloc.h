@@ -1,4 +1,4 @@
-/* Events of the heap. Numbers 24-47. */
+/* Events of the heap. Numbers 24-34. */
 #ifndef PROTOCOL_KINDS_ALLOC_H
 #define PROTOCOL_KINDS_ALLOC_H
 
