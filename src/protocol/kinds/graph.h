@@ -2,6 +2,50 @@
 #ifndef PROTOCOL_KINDS_GRAPH_H
 #define PROTOCOL_KINDS_GRAPH_H
 
-#define GRAPH_KINDS(X)
+/*
+ * A walk of a managed heap is WALK_BEGIN, then objects and roots in any order, then WALK_END, which
+ * makes the heapshot. Addresses are those after the collection's moves. A WALK_BEGIN drops a walk
+ * that has not ended. References belong to the latest WALK_OBJECT, so one thread emits all of
+ * these.
+ *
+ * A scan of a native heap is made by the daemon: SCAN_BEGIN follows the HEAPSHOT that it belongs
+ * to, and the graph comes later, packed, in the texts of SCAN_DATA.
+ */
+/* clang-format off */
+#define GRAPH_KINDS(X)                                                                             \
+    X(WALK_BEGIN,     44, "walk_begin",     0, 0, 0, 0)                                            \
+    X(WALK_OBJECT,    45, "walk_object",    0, 3, 1, 0)                                            \
+    X(WALK_REFERENCE, 46, "walk_reference", 0, 1, 1, 0)                                            \
+    X(WALK_ROOT,      47, "walk_root",      0, 2, 1, KIND_TEXT)                                    \
+    X(WALK_END,       48, "walk_end",       0, 1, 0, KIND_TEXT)                                    \
+    X(SCAN_BEGIN,     49, "scan_begin",     0, 1, 0, 0)                                            \
+    X(SCAN_DATA,      50, "scan_data",      0, 0, 0, KIND_TEXT)                                    \
+    X(SCAN_END,       51, "scan_end",       0, 2, 0, 0)
+/* clang-format on */
+
+/* The type is an id, as in the runtime's allocation events. Each object comes once. */
+enum { WALK_OBJECT_ADDRESS, WALK_OBJECT_SIZE, WALK_OBJECT_TYPE };
+enum { WALK_REFERENCE_TARGET };
+/* The text may be empty: a static field as "Namespace.Class.field", or a thread's name. */
+enum { WALK_ROOT_TARGET, WALK_ROOT_KIND };
+enum { WALK_END_PAUSE_NS }; /* 0 if not known; the text is the heapshot's name */
+
+enum root_kind {
+    ROOT_OTHER,
+    ROOT_STATIC,       /* a global variable or a static field */
+    ROOT_THREAD_LOCAL, /* a thread-local variable or a thread-static field */
+    ROOT_STACK,
+    ROOT_REGISTER,
+    ROOT_HANDLE,    /* a GC handle */
+    ROOT_FINALIZER, /* the queue of objects that wait for their finalizers */
+    ROOT_RUNTIME,   /* the tables of the runtime or of the dynamic loader */
+    ROOT_MAPPING,   /* memory that the program mapped itself */
+    ROOT_UNKNOWN,   /* heap memory whose allocation was not seen */
+    ROOT_KIND_COUNT,
+};
+
+enum { SCAN_BEGIN_FLAGS };
+enum { SCAN_AT_EXIT = 1 << 0 };
+enum { SCAN_END_PAUSE_NS, SCAN_END_FAILED };
 
 #endif
