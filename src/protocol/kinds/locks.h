@@ -1,7 +1,49 @@
-/* Events of locks. Numbers 56-63. */
+/*
+ * Events of locks. Numbers 56-63. A lock is known by an identity that is not 0 and does not change
+ * while anyone waits for it: its address, or for an object that moves, any stable number.
+ *
+ * A wait is LOCK_CONTENDED, then LOCK_ACQUIRED or LOCK_FAILED on the same thread. That is all that
+ * a source must send. It is timed by the events, so each needs a fresh tick, and its end is sent
+ * even if the class has gone off meanwhile.
+ *
+ * A source that sees holders adds three, only for a lock that has waiters: LOCK_TAKEN from a thread
+ * that got it without waiting, LOCK_RELEASING just before it is let go, and LOCK_HOLDER once it has
+ * been, with the stack to blame for the waiting since the release before.
+ *
+ * LOCK_NAME names the lock of its thread's next LOCK_CONTENDED, and later ones with that identity
+ * unless the session has more locks than it tells apart; so send it before each.
+ */
 #ifndef PROTOCOL_KINDS_LOCKS_H
 #define PROTOCOL_KINDS_LOCKS_H
 
-#define LOCK_KINDS(X)
+/* clang-format off */
+#define LOCK_KINDS(X)                                                                              \
+    X(LOCK_CONTENDED, 56, "lock_contended", CLASS_LOCKS, 6, 1, 0)                                  \
+    X(LOCK_ACQUIRED,  57, "lock_acquired",  0,           1, 1, 0)                                  \
+    X(LOCK_FAILED,    58, "lock_failed",    0,           1, 1, 0)                                  \
+    X(LOCK_TAKEN,     59, "lock_taken",     0,           1, 1, 0)                                  \
+    X(LOCK_RELEASING, 60, "lock_releasing", 0,           1, 1, 0)                                  \
+    X(LOCK_HOLDER,    61, "lock_holder",    0,           1, 0, 0)                                  \
+    X(LOCK_NAME,      62, "lock_name",      CLASS_LOCKS, 1, 1, KIND_TEXT)
+/* clang-format on */
+
+/* All but LOCK_HOLDER begin with the identity. The rest are LOCK_CONTENDED's. */
+enum {
+    LOCK_IDENTITY,
+    LOCK_STACK, /* the waiter's */
+    LOCK_TYPE,  /* enum lock_type */
+    LOCK_FLAGS,
+    LOCK_OWNER_TID, /* as in THREAD; 0 if unknown. Read it after taking the event's tick */
+    LOCK_LOCATION,  /* of a lock in a module's data, which names it; otherwise 0 */
+};
+enum { LOCK_HOLDER_STACK };
+
+enum lock_type { LOCK_MUTEX, LOCK_RWLOCK, LOCK_FUTEX, LOCK_MONITOR, LOCK_TYPE_COUNT };
+
+enum {
+    LOCK_TIMED = 1 << 0,      /* the wait has a deadline, so it is no part of a deadlock */
+    LOCK_SHARED = 1 << 1,     /* to read: the thread does not become the owner */
+    LOCK_SEEMS_IDLE = 1 << 2, /* a futex whose value is not that of a known kind of lock */
+};
 
 #endif
