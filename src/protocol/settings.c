@@ -23,6 +23,7 @@ static const struct field {
     {"cookie=", offsetof(struct settings, door_cookie)},
 };
 
+static const char mono_label[] = "mono=";
 /* Comes last and takes the rest, since a path may hold commas. */
 static const char socket_label[] = "socket=";
 
@@ -54,7 +55,8 @@ void settings_format(const struct settings *settings, char text[SETTINGS_MAX_TEX
         used += (size_t)snprintf(text + used, SETTINGS_MAX_TEXT - used, "%s%" PRIu64 ",",
                                  fields[i].label, value);
     }
-    snprintf(text + used, SETTINGS_MAX_TEXT - used, "%s%s", socket_label, settings->socket);
+    snprintf(text + used, SETTINGS_MAX_TEXT - used, "%s%s,%s%s", mono_label, settings->mono,
+             socket_label, settings->socket);
 }
 
 void settings_parse(const char *text, struct settings *settings)
@@ -63,6 +65,11 @@ void settings_parse(const char *text, struct settings *settings)
         if (strncmp(text, socket_label, strlen(socket_label)) == 0) {
             snprintf(settings->socket, sizeof settings->socket, "%s", text + strlen(socket_label));
             return;
+        }
+        if (strncmp(text, mono_label, strlen(mono_label)) == 0) {
+            const char *value = text + strlen(mono_label);
+            snprintf(settings->mono, sizeof settings->mono, "%.*s", (int)strcspn(value, ","),
+                     value);
         }
         for (size_t i = 0; i < ARRAY_SIZE(fields); i++) {
             size_t length = strlen(fields[i].label);

@@ -9,7 +9,7 @@
 
 #define SETTINGS_VARIABLE "TAPLINE_AGENT"
 
-enum { SETTINGS_MAX_TEXT = 512 };
+enum { SETTINGS_MAX_MONO = 512, SETTINGS_MAX_TEXT = 1024 };
 
 struct settings {
     uint64_t mode; /* classes and MODE_ bits to start with */
@@ -22,6 +22,7 @@ struct settings {
     /* An inherited socket to the daemon, which still works after a chroot or change of user. */
     uint64_t door_fd;
     uint64_t door_cookie;
+    char mono[SETTINGS_MAX_MONO];  /* options for that runtime, with no comma in them */
     char socket[ADDRESS_MAX_PATH]; /* the way in when the door has been closed */
 };
 

@@ -7,6 +7,7 @@
 #define PROTOCOL_SHARED_H
 
 #include "protocol/classes.h"
+#include "protocol/requests.h"
 #include "protocol/tick_x86_64.h"
 
 #include <stdalign.h>
@@ -51,6 +52,8 @@ struct shared_control {
 
     /* Written by the daemon: rises for as long as it reads. */
     alignas(64) _Atomic uint64_t heartbeat;
+
+    struct shared_requests requests;
 };
 
 /* Positions count all bytes ever written to the lane. `data` holds those from start to end. */

@@ -21,10 +21,15 @@
 /* Never NULL. Until the agent has started, every bit of its mode is set, so any hook starts it. */
 extern INTERNAL struct shared_control *agent_control;
 extern INTERNAL struct settings agent_settings;
+/* A part's `find` may set it. */
+extern INTERNAL enum runtime agent_runtime;
+/* The control page's mode, unless its classes mean managed events: then a word that has none. */
+extern INTERNAL _Atomic uint32_t *agent_native_mode;
 
+/* The mode as native hooks see it. */
 static inline uint32_t agent_mode(void)
 {
-    return atomic_load_explicit(&agent_control->mode, memory_order_relaxed);
+    return atomic_load_explicit(agent_native_mode, memory_order_relaxed);
 }
 
 /* Finds the functions behind the hooks and opens the first session. Does nothing a second time. */

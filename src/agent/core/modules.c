@@ -162,6 +162,32 @@ union code_point modules_code_point(uintptr_t pc)
     return point;
 }
 
+struct unwind_rule modules_rule(uintptr_t pc)
+{
+    struct unwind_rule rule = {.kind = UNWIND_END};
+    struct dl_find_object found;
+    definitions_lock();
+    const struct module *module =
+        _dl_find_object((void *)pc, &found) == 0 ? module_of(&found, (void *)pc) : NULL;
+    if (module)
+        rule = cfi_rule(&module->image, pc - (uintptr_t)module->image.start);
+    definitions_unlock();
+    return rule;
+}
+
+uint64_t modules_invent(const struct event *definition)
+{
+    const uint64_t *field = definition->field;
+    bool is_module = definition->kind == EVENT_MODULE;
+    struct map *ids = is_module ? &module_ids : &location_ids;
+    uint64_t key = is_module ? field[MODULE_KEY]
+                             : location_key(field[LOCATION_MODULE], field[LOCATION_OFFSET]);
+    uint64_t id = map_get(ids, key);
+    if (id || ids->count >= (is_module ? MAX_MODULES : MAX_STACKS))
+        return id;
+    return definitions_number(ids, key, definition);
+}
+
 void modules_define_loaded(void)
 {
     definitions_lock();

@@ -4,6 +4,7 @@
 
 #include "agent/core/agent.h"
 #include "common/unwind/cfi_x86_64.h"
+#include "protocol/codec.h"
 
 /* Fits the value of a map, and is never all zeros. */
 union code_point {
@@ -19,12 +20,17 @@ union code_point {
 /* Rises when a module is unloaded. Whatever was derived from addresses before then is void. */
 extern INTERNAL _Atomic uint64_t modules_epoch;
 
-/* All take the definitions lock. */
+/* All take the definitions lock, unless they say otherwise. */
 
 /* All zeros while the daemon is not reading. */
 union code_point modules_code_point(uintptr_t pc);
 /* Hands the daemon the files that are loaded now, before they can be replaced or deleted. */
 void modules_define_loaded(void);
 void modules_forget_unloaded(void);
+/* For a frame that is stepped over but not shown: it gets no location. */
+struct unwind_rule modules_rule(uintptr_t pc);
+
+/* With the lock held: numbers a MODULE or a LOCATION that no file stands behind. 0 on failure. */
+uint64_t modules_invent(const struct event *definition);
 
 #endif

@@ -21,9 +21,12 @@ extern INTERNAL char per_image_start[], per_image_end[];
 
 static struct shared_control before_start = {.mode = CLASS_ALL | MODE_FREES};
 static struct shared_control switched_off;
+static _Atomic uint32_t mode_without_classes;
 
 struct shared_control *agent_control = &before_start;
+_Atomic uint32_t *agent_native_mode = &before_start.mode;
 struct settings agent_settings;
+enum runtime agent_runtime;
 
 static uint64_t key; /* in a child that has no session yet, its parent's */
 static bool declined;
@@ -33,6 +36,13 @@ static THREAD_LOCAL uint64_t fork_in_progress;
 static PER_IMAGE mtx_t opening;
 static PER_IMAGE _Atomic enum progress progress;
 static PER_IMAGE pid_t pid;
+
+static void use_control(struct shared_control *control)
+{
+    agent_control = control;
+    mode_without_classes = control->mode & (MODE_COUNTER | MODE_CHECKED);
+    agent_native_mode = agent_runtime == RUNTIME_NATIVE ? &control->mode : &mode_without_classes;
+}
 
 /* The program's name, a NUL, and its arguments with spaces between them. */
 static size_t describe_program(char text[MAX_COMMAND_LINE])
@@ -67,7 +77,8 @@ static int say_hello(uint32_t mode, struct error *error, struct shared_control *
                   [PROCESS_PARENT_KEY] = parent_key,
                   [PROCESS_FORK] = fork_in_progress,
                   [PROCESS_RUN] = agent_settings.run,
-                  [PROCESS_FLAGS] = is_root ? PROCESS_IS_ROOT : 0,
+                  [PROCESS_FLAGS] = (is_root ? PROCESS_IS_ROOT : 0) | (uint64_t)agent_runtime
+                                                                          << PROCESS_RUNTIME_SHIFT,
                   [PROCESS_SAMPLE_BYTES] = agent_settings.sample_bytes},
         .text = text,
         .text_size = describe_program(text),
@@ -81,7 +92,7 @@ static bool open_session(void)
 {
     static struct error error;
     bool is_child = agent_control != &before_start;
-    uint32_t mode = is_child ? agent_mode() : (uint32_t)agent_settings.mode;
+    uint32_t mode = is_child ? agent_control->mode : (uint32_t)agent_settings.mode;
     mode |=
         (mode & CLASS_ALLOC ? MODE_FREES : 0) | (agent_settings.sample_bytes ? MODE_SAMPLED : 0);
     pid = getpid();
@@ -99,7 +110,7 @@ static bool open_session(void)
         }
         return false;
     }
-    agent_control = control;
+    use_control(control);
     agent_settings.root_pid = agent_settings.root_pid ? agent_settings.root_pid : (uint64_t)pid;
     definitions_lock();
     definitions_put(&(struct event){.kind = EVENT_ENABLED, .field = {mode & CLASS_ALL}});
@@ -129,7 +140,7 @@ bool session_ensure(void)
 void session_decline(void)
 {
     declined = true;
-    agent_control = &switched_off;
+    use_control(&switched_off);
     atomic_store(&progress, FAILED);
 }
 

@@ -7,7 +7,7 @@
 #include <unistd.h>
 #include <unwind.h>
 
-enum { PAGE_BYTES = 4096, MAX_PAGES_TO_JOIN = 16 };
+enum { MAX_PAGES_TO_JOIN = 16 };
 
 /* The kernel reads the signal set before it rejects the request, so this only tests the address. */
 static bool page_is_readable(uintptr_t page)
@@ -15,38 +15,23 @@ static bool page_is_readable(uintptr_t page)
     return page && syscall(SYS_rt_sigprocmask, -1, page, NULL, 8) < 0 && errno == EINVAL;
 }
 
-static NOINLINE bool probe(struct walk *walk, uintptr_t address)
+NOINLINE bool walk_probe(struct walk *walk, uintptr_t address)
 {
-    uintptr_t page = address & -(uintptr_t)PAGE_BYTES;
-    uintptr_t reach = (uintptr_t)MAX_PAGES_TO_JOIN * PAGE_BYTES;
+    uintptr_t page = address & -(uintptr_t)WALK_PAGE_BYTES;
+    uintptr_t reach = (uintptr_t)MAX_PAGES_TO_JOIN * WALK_PAGE_BYTES;
     while (page - walk->readable_high < reach && page_is_readable(walk->readable_high))
-        walk->readable_high += PAGE_BYTES;
+        walk->readable_high += WALK_PAGE_BYTES;
     while (walk->readable_low - page - 1 < reach &&
-           page_is_readable(walk->readable_low - PAGE_BYTES))
-        walk->readable_low -= PAGE_BYTES;
+           page_is_readable(walk->readable_low - WALK_PAGE_BYTES))
+        walk->readable_low -= WALK_PAGE_BYTES;
     if (page - walk->readable_low < walk->readable_high - walk->readable_low)
         return true;
     if (!page_is_readable(page))
         return false;
     /* A very large frame, or another stack altogether: a fiber's, or a signal handler's. */
     walk->readable_low = page;
-    walk->readable_high = page + PAGE_BYTES;
+    walk->readable_high = page + WALK_PAGE_BYTES;
     return true;
-}
-
-/* Wrong unwind data must end the walk and not the program, so an unreadable slot gives 0. */
-ALWAYS_INLINE uint64_t load(struct walk *walk, const uint64_t *frame, uintptr_t address)
-{
-    bool known = address - walk->readable_low < walk->readable_high - walk->readable_low;
-    if (UNLIKELY(address % sizeof(uint64_t) || (!known && !probe(walk, address)))) {
-        walk->repeatable = false;
-        return 0;
-    }
-    const uint64_t *slot = (const uint64_t *)address;
-    uint64_t check = memo_check(frame, slot);
-    walk->checks[walk->check_count++] = check;
-    walk->repeatable &= check != 0;
-    return *slot;
 }
 
 ALWAYS_INLINE union code_point add_frame(struct walk *walk, uintptr_t pc)
@@ -60,34 +45,13 @@ ALWAYS_INLINE union code_point add_frame(struct walk *walk, uintptr_t pc)
 
 bool walk_stack(struct walk *walk, const uint64_t *frame)
 {
-    walk->depth = 0;
-    walk->check_count = 0;
-    walk->repeatable = true;
-    /* rbp is loaded only if a frame needs it: elsewhere it is just a register, and varies. */
-    uintptr_t bp_slot = (uintptr_t)frame;
-    uintptr_t sp = (uintptr_t)(frame + 2);
-    for (uintptr_t return_address = frame[1]; return_address;) {
-        union code_point point = add_frame(walk, return_address - 1);
+    for (struct walk_position at = walk_begin(walk, frame); at.return_address;) {
+        union code_point point = add_frame(walk, at.return_address - 1);
         if (point.kind == UNWIND_END || walk->depth == MAX_FRAMES)
             return point.bits;
 
-        uintptr_t cfa = (uintptr_t)(intptr_t)point.cfa_offset;
-        if (LIKELY(point.kind == UNWIND_FROM_SP)) {
-            cfa += sp;
-        } else if (point.kind == UNWIND_FROM_BP) {
-            cfa += load(walk, frame, bp_slot);
-        } else if (point.kind == UNWIND_REALIGNED) {
-            bp_slot = load(walk, frame, bp_slot);
-            cfa = load(walk, frame, bp_slot + cfa);
-        } else {
+        if (!walk_step(walk, frame, point, &at))
             return point.bits && walk_stack_generally(walk, frame);
-        }
-        if (UNLIKELY(cfa == sp || cfa < PAGE_BYTES))
-            break;
-        if (point.bp_words)
-            bp_slot = cfa + (uintptr_t)(point.bp_words * (intptr_t)sizeof(uint64_t));
-        return_address = load(walk, frame, cfa - sizeof(uint64_t));
-        sp = cfa;
     }
     return true;
 }

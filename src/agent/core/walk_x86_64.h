@@ -3,8 +3,11 @@
 #define AGENT_CORE_WALK_X86_64_H
 
 #include "agent/core/memo.h"
+#include "agent/core/modules.h"
 #include "common/map.h"
 #include "protocol/kinds.h"
+
+enum { WALK_PAGE_BYTES = 4096 };
 
 /* A thread's working memory. It is large, so that small stacks do not have to hold it. */
 struct walk {
@@ -22,5 +25,62 @@ struct walk {
 /* `frame` is a hook's frame pointer. Both return false while the daemon is not reading. */
 bool walk_stack(struct walk *walk, const uint64_t *frame);
 bool walk_stack_generally(struct walk *walk, const uint64_t *frame);
+
+/* The rest is for walks through other kinds of code. */
+
+struct walk_position {
+    uintptr_t return_address; /* 0 at the end */
+    uintptr_t sp;
+    /* rbp is loaded only if a frame needs it: elsewhere it is just a register, and varies. */
+    uintptr_t bp_slot;
+};
+
+bool walk_probe(struct walk *walk, uintptr_t address);
+
+/* Wrong unwind data must end the walk and not the program, so an unreadable slot gives 0. */
+ALWAYS_INLINE uint64_t walk_load(struct walk *walk, const uint64_t *frame, uintptr_t address)
+{
+    bool known = address - walk->readable_low < walk->readable_high - walk->readable_low;
+    if (UNLIKELY(address % sizeof(uint64_t) || (!known && !walk_probe(walk, address)))) {
+        walk->repeatable = false;
+        return 0;
+    }
+    const uint64_t *slot = (const uint64_t *)address;
+    uint64_t check = memo_check(frame, slot);
+    walk->checks[walk->check_count++] = check;
+    walk->repeatable &= check != 0;
+    return *slot;
+}
+
+ALWAYS_INLINE struct walk_position walk_begin(struct walk *walk, const uint64_t *frame)
+{
+    walk->depth = 0;
+    walk->check_count = 0;
+    walk->repeatable = true;
+    return (struct walk_position){frame[1], (uintptr_t)(frame + 2), (uintptr_t)frame};
+}
+
+/* Moves to the caller, with up to three loads. False if the rule needs a general unwinder. */
+ALWAYS_INLINE bool walk_step(struct walk *walk, const uint64_t *frame, union code_point point,
+                             struct walk_position *at)
+{
+    uintptr_t cfa = (uintptr_t)(intptr_t)point.cfa_offset;
+    if (LIKELY(point.kind == UNWIND_FROM_SP)) {
+        cfa += at->sp;
+    } else if (point.kind == UNWIND_FROM_BP) {
+        cfa += walk_load(walk, frame, at->bp_slot);
+    } else if (point.kind == UNWIND_REALIGNED) {
+        at->bp_slot = walk_load(walk, frame, at->bp_slot);
+        cfa = walk_load(walk, frame, at->bp_slot + cfa);
+    } else {
+        return false;
+    }
+    if (point.bp_words)
+        at->bp_slot = cfa + (uintptr_t)(point.bp_words * (intptr_t)sizeof(uint64_t));
+    bool is_lost = cfa == at->sp || cfa < WALK_PAGE_BYTES;
+    at->return_address = UNLIKELY(is_lost) ? 0 : walk_load(walk, frame, cfa - sizeof(uint64_t));
+    at->sp = cfa;
+    return true;
+}
 
 #endif
