@@ -1,0 +1,158 @@
+#include "decode/profile/timeline.h"
+
+#include "decode/profile/allocs.h"
+
+/* The first interval is the resolution of heap events; the last still fits 128 times in 64 bits. */
+enum { FIRST_INTERVAL_BITS = 16, MAX_DOUBLINGS = 40, MAGNITUDES = 64 };
+
+uint64_t timeline_interval_ns(const struct timeline *timeline)
+{
+    uint64_t doublings = timeline->row.doublings;
+    return UINT64_C(1) << FIRST_INTERVAL_BITS
+                       << (doublings < MAX_DOUBLINGS ? doublings : MAX_DOUBLINGS);
+}
+
+static uint64_t larger(uint64_t a, uint64_t b)
+{
+    return a > b ? a : b;
+}
+
+struct timeline_snapshot timeline_now(const struct profile *profile)
+{
+    const struct alloc_totals *totals = &profile->allocs->totals;
+    return (struct timeline_snapshot){totals->live_bytes, totals->overhead_bytes,
+                                      larger(totals->high_bytes, totals->live_bytes),
+                                      profile->timeline->row.gauges};
+}
+
+struct timeline_gauges timeline_peak_gauges(const struct profile *profile)
+{
+    const struct timeline_row *row = &profile->timeline->row;
+    return row->peak_number == profile->allocs->totals.peak_number ? row->at_peak : row->gauges;
+}
+
+void timeline_set_gauges(struct profile *profile, struct timeline_gauges gauges)
+{
+    struct timeline_row *row = &profile->timeline->row;
+    row->at_peak = timeline_peak_gauges(profile);
+    row->peak_number = profile->allocs->totals.peak_number;
+    row->gauges = gauges;
+}
+
+/* The highest set bit of the site's live bytes, or -1 if it has no part in the heap now. */
+static int magnitude(const struct allocs *allocs, size_t id)
+{
+    uint64_t bytes = ARRAY_AT(&allocs->sites, struct site_row, id)->live_bytes;
+    if (!bytes || ARRAY_AT(&allocs->site_keys, struct site_key, id)->heap)
+        return -1;
+    return MAGNITUDES - 1 - __builtin_clzll(bytes);
+}
+
+/* Picks the largest sites by magnitude, which takes two passes and no sorting. */
+static void add_details(struct profile *profile, uint64_t snapshot)
+{
+    const struct allocs *allocs = profile->allocs;
+    size_t counts[MAGNITUDES + 1] = {0};
+    for (size_t id = 1; id < allocs->sites.count; id++)
+        counts[magnitude(allocs, id) + 1]++;
+    int least = MAGNITUDES - 1;
+    size_t room = TIMELINE_DETAIL_SITES;
+    for (; least > 0 && counts[least + 1] < room; least--)
+        room -= counts[least + 1];
+
+    for (size_t id = 1; id < allocs->sites.count; id++) {
+        int bits = magnitude(allocs, id);
+        if (bits < least || (bits == least && !room))
+            continue;
+        room -= bits == least;
+        const struct site_row *site = ARRAY_AT(&allocs->sites, struct site_row, id);
+        struct timeline_detail *detail =
+            PROFILE_ADD(profile, &profile->timeline->details, struct timeline_detail);
+        if (detail)
+            *detail = (struct timeline_detail){snapshot, id, site->live_count, site->live_bytes};
+    }
+}
+
+static void thin(struct timeline *timeline, struct alloc_totals *totals)
+{
+    struct timeline_snapshot *snapshots = timeline->snapshots.items;
+    size_t count = timeline->snapshots.count;
+    for (size_t i = 2; i < count; i += 2) {
+        uint64_t high_bytes = larger(snapshots[i - 1].high_bytes, snapshots[i].high_bytes);
+        snapshots[i / 2] = snapshots[i];
+        snapshots[i / 2].high_bytes = high_bytes;
+    }
+    if (count && count % 2 == 0)
+        totals->high_bytes = larger(totals->high_bytes, snapshots[count - 1].high_bytes);
+    timeline->snapshots.count = (count + 1) / 2;
+
+    size_t kept = 0;
+    ARRAY_EACH (&timeline->details, struct timeline_detail, detail) {
+        if (detail->snapshot % 2 || detail->snapshot / 2 % TIMELINE_DETAIL_EVERY)
+            continue;
+        detail->snapshot /= 2;
+        *ARRAY_AT(&timeline->details, struct timeline_detail, kept++) = *detail;
+    }
+    timeline->details.count = kept;
+    timeline->row.doublings++;
+}
+
+static void catch_up(struct profile *profile, uint64_t time_ns)
+{
+    struct timeline *timeline = profile->timeline;
+    struct alloc_totals *totals = &profile->allocs->totals;
+    while (time_ns / timeline_interval_ns(timeline) >= TIMELINE_SNAPSHOTS) {
+        if (timeline->row.doublings == MAX_DOUBLINGS)
+            return;
+        thin(timeline, totals);
+    }
+    for (size_t next = timeline->snapshots.count; next <= time_ns / timeline_interval_ns(timeline);
+         next++) {
+        struct timeline_snapshot *snapshot =
+            PROFILE_ADD(profile, &timeline->snapshots, struct timeline_snapshot);
+        if (!snapshot)
+            return;
+        *snapshot = timeline_now(profile);
+        totals->high_bytes = totals->live_bytes;
+        if (next % TIMELINE_DETAIL_EVERY == 0)
+            add_details(profile, next);
+    }
+}
+
+static uint64_t due_ns(const struct timeline *timeline)
+{
+    return timeline->snapshots.count * timeline_interval_ns(timeline);
+}
+
+size_t timeline_advance(struct profile *profile, const struct event *events, size_t count)
+{
+    /* A recording yields context early, so only the other events give the same result there. */
+    if (events->time >= due_ns(profile->timeline) &&
+        !(kind_table[events->kind].flags & KIND_CONTEXT))
+        catch_up(profile, events->time);
+    uint64_t due = due_ns(profile->timeline);
+    if (events[count - 1].time < due)
+        return count;
+    size_t before = 1;
+    while (before < count && events[before].time < due)
+        before++;
+    return before;
+}
+
+static void note_rss(struct profile *profile, void *state, const struct event *event)
+{
+    struct timeline_gauges gauges = ((struct timeline *)state)->row.gauges;
+    gauges.rss_bytes = event->field[MEMORY_RSS_BYTES];
+    timeline_set_gauges(profile, gauges);
+}
+
+static const struct table_info tables[] = {
+    TABLE("timeline", struct timeline, row, struct timeline_row, TABLE_SINGLE),
+    TABLE("timeline.snapshots", struct timeline, snapshots, struct timeline_snapshot, 0),
+    TABLE("timeline.details", struct timeline, details, struct timeline_detail, 0),
+    {0},
+};
+
+const struct part timeline_part = {sizeof(struct timeline), tables, EVENT_MEMORY, EVENT_MEMORY,
+                                   .apply = note_rss};
+REGISTER(profile_parts, timeline_part);

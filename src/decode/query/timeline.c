@@ -1,0 +1,107 @@
+/* The section `timeline`. */
+#include "decode/query/timeline.h"
+
+#include "decode/profile/allocs.h"
+#include "decode/profile/process.h"
+#include "decode/query/alloc.h"
+#include "decode/query/groups.h"
+#include "decode/query/report.h"
+
+static void add_site(struct groups *groups, const struct allocs *allocs, uint64_t site,
+                     uint64_t count, uint64_t bytes)
+{
+    const struct site_key *key = TABLE_ROW(&allocs->site_keys, struct site_key, site);
+    if (key && !key->heap)
+        groups_add(groups, &(struct sample){key->stack, key->thread, key->type, {count, bytes}});
+}
+
+static void collect(const struct profile *profile, uint64_t subject, struct groups *groups)
+{
+    const struct allocs *allocs = profile->allocs;
+    if (subject < TIMELINE_SNAPSHOTS) {
+        ARRAY_EACH (&profile->timeline->details, const struct timeline_detail, detail) {
+            if (detail->snapshot == subject)
+                add_site(groups, allocs, detail->site, detail->count, detail->bytes);
+        }
+        return;
+    }
+    for (size_t id = 1; id < allocs->sites.count; id++) {
+        struct site_row site = site_peak(allocs, *ARRAY_AT(&allocs->sites, struct site_row, id));
+        if (subject == TIMELINE_PEAK)
+            add_site(groups, allocs, id, site.peak_count, site.peak_bytes);
+        else
+            add_site(groups, allocs, id, site.live_count, site.live_bytes);
+    }
+}
+
+const struct metric_source timeline_source = {
+    "snapshot",
+    CLASS_ALLOC,
+    {[TIMELINE_COUNT] = {"count", UNIT_BLOCKS, "blocks"},
+     [TIMELINE_BYTES] = {"bytes", UNIT_BYTES, "bytes"}},
+    collect,
+};
+
+size_t timeline_points(const struct profile *profile,
+                       struct timeline_point out[TIMELINE_MAX_POINTS])
+{
+    const struct timeline *timeline = profile->timeline;
+    size_t count = 0;
+    for (; count < timeline->snapshots.count && count < TIMELINE_SNAPSHOTS; count++)
+        out[count] = (struct timeline_point){
+            count % TIMELINE_DETAIL_EVERY ? POINT_NORMAL : POINT_DETAILED, count,
+            count * timeline_interval_ns(timeline),
+            *ARRAY_AT(&timeline->snapshots, struct timeline_snapshot, count)};
+
+    const struct alloc_totals *totals = &profile->allocs->totals;
+    if (totals->peak_bytes) {
+        size_t place = count++;
+        for (; place && out[place - 1].time_ns > totals->peak_time_ns; place--)
+            out[place] = out[place - 1];
+        out[place] = (struct timeline_point){POINT_PEAK,
+                                             TIMELINE_PEAK,
+                                             totals->peak_time_ns,
+                                             {totals->peak_bytes, totals->peak_overhead_bytes,
+                                              totals->peak_bytes, timeline_peak_gauges(profile)}};
+    }
+    out[count] = (struct timeline_point){POINT_DETAILED, TIMELINE_NOW,
+                                         profile->process->row.time_ns, timeline_now(profile)};
+    return count + 1;
+}
+
+static void add_point(struct query *query, const struct timeline_point *point, cJSON *item)
+{
+    static const char *const kinds[] = {"normal", "detailed", "peak"};
+    const struct timeline_snapshot *figures = &point->figures;
+    const struct timeline_gauges *gauges = &figures->gauges;
+    bool is_native = process_runtime(&query->profile->process->row) == RUNTIME_NATIVE;
+    json_add_text(item, "kind", kinds[point->kind]);
+    json_add_u64(item, "time_ns", point->time_ns);
+    json_add_u64(item, "heap_bytes", figures->heap_bytes);
+    json_add_u64(item, "high_bytes", figures->high_bytes);
+    json_add_u64(item, "overhead_bytes", is_native ? figures->overhead_bytes : JSON_UNKNOWN);
+    json_add_u64(item, "stack_bytes", gauges->stack_bytes ? gauges->stack_bytes : JSON_UNKNOWN);
+    json_add_u64(item, "rss_bytes", gauges->rss_bytes ? gauges->rss_bytes : JSON_UNKNOWN);
+    if (point->kind != POINT_NORMAL)
+        groups_answer((struct groups){query, &timeline_source, BY_CALLER, TIMELINE_BYTES,
+                                      .subject = point->subject},
+                      item, "top");
+}
+
+static void add(struct query *query, cJSON *report)
+{
+    if (!alloc_is_measured(query->profile)) {
+        json_add(report, "timeline", cJSON_CreateNull());
+        return;
+    }
+    cJSON *out = json_add_object(report, "timeline");
+    json_add_u64(out, "interval_ns", timeline_interval_ns(query->profile->timeline));
+    cJSON *list = json_add_array(out, "snapshots");
+    struct timeline_point points[TIMELINE_MAX_POINTS];
+    size_t count = timeline_points(query->profile, points);
+    for (size_t i = 0; i < count; i++)
+        add_point(query, &points[i], json_add_object(list, NULL));
+}
+
+static const struct report_section timeline_section = {"timeline", 25, false, add};
+REGISTER(report_sections, timeline_section);
