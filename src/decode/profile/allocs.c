@@ -18,7 +18,7 @@ struct last_site {
 };
 
 struct weight {
-    uint64_t count, bytes;
+    uint64_t count, bytes, overhead;
 };
 
 struct resizing {
@@ -26,14 +26,21 @@ struct resizing {
     bool was_temporary;
 };
 
+/* glibc adds a word to a block, and rounds that up to 16 bytes and to at least 32. */
+ALWAYS_INLINE uint64_t overhead_of(uint64_t size)
+{
+    return size < 24 ? 32 - size : 8 + ((8 - size) & 15);
+}
+
 /* What one recorded block stands for: the inverse of its chance to be picked. */
 ALWAYS_INLINE struct weight weigh(uint64_t size, uint64_t sample_bytes)
 {
     if (LIKELY(!sample_bytes))
-        return (struct weight){1, size};
+        return (struct weight){1, size, overhead_of(size)};
     double weight = -1 / expm1(-((double)size + 1) / (double)sample_bytes);
     return (struct weight){(uint64_t)llround(ldexp(weight, ALLOCS_FRACTION_BITS)),
-                           (uint64_t)llround(weight * (double)size)};
+                           (uint64_t)llround(weight * (double)size),
+                           (uint64_t)llround(weight * (double)overhead_of(size))};
 }
 
 uint64_t allocs_whole(const struct profile *profile, uint64_t count)
@@ -94,6 +101,7 @@ ALWAYS_INLINE struct site_row *subtract(struct allocs *allocs, uint32_t id, stru
     site->live_count -= weight.count;
     site->live_bytes -= weight.bytes;
     allocs->totals.live_bytes -= weight.bytes;
+    allocs->totals.overhead_bytes -= weight.overhead;
     return site;
 }
 
@@ -115,7 +123,12 @@ ALWAYS_INLINE struct site_row *add(struct profile *profile, const struct event *
     site->live_count += weight.count;
     site->live_bytes += weight.bytes;
     allocs->totals.live_bytes += weight.bytes;
+    allocs->totals.overhead_bytes += weight.overhead;
+    if (allocs->totals.live_bytes <= allocs->totals.high_bytes)
+        return site;
+    allocs->totals.high_bytes = allocs->totals.live_bytes;
     if (allocs->totals.live_bytes > allocs->totals.peak_bytes) {
+        allocs->totals.peak_overhead_bytes = allocs->totals.overhead_bytes;
         allocs->totals.peak_bytes = allocs->totals.live_bytes;
         allocs->totals.peak_time_ns = event->time;
         allocs->totals.peak_number++;
@@ -268,6 +281,8 @@ static void inherit(struct profile *child, void *state, void *parent_state)
         pool->peak_bytes = pool->live_bytes;
     uint64_t live_bytes = parent->totals.live_bytes;
     allocs->totals = (struct alloc_totals){live_bytes, live_bytes, .peak_number = 1};
+    allocs->totals.overhead_bytes = parent->totals.overhead_bytes;
+    allocs->totals.peak_overhead_bytes = parent->totals.overhead_bytes;
     if (!live_share(&parent->live, &allocs->live))
         child->process->row.out_of_memory = true;
 }

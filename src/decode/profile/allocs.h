@@ -26,6 +26,8 @@ struct site_row {
 struct alloc_totals {
     uint64_t live_bytes, peak_bytes, peak_number, peak_time_ns;
     uint64_t unseen_frees; /* addresses given out again while their blocks seemed live */
+    uint64_t overhead_bytes, peak_overhead_bytes; /* headers and padding, as glibc has them */
+    uint64_t high_bytes; /* the most that was live since the timeline last lowered this */
 };
 
 /* Class n holds the sizes above 2^(n-1) up to 2^n. */

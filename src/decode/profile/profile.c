@@ -5,6 +5,7 @@
 #include "decode/profile/stacks.h"
 #include "decode/profile/texts.h"
 #include "decode/profile/threads.h"
+#include "decode/profile/timeline.h"
 
 #include <assert.h>
 #include <stdlib.h>
@@ -37,6 +38,7 @@ struct profile *profile_create(void)
     profile->stacks = profile_part(profile, &stacks_part);
     profile->threads = profile_part(profile, &threads_part);
     profile->allocs = profile_part(profile, &allocs_part);
+    profile->timeline = profile_part(profile, &timeline_part);
     return profile;
 }
 
@@ -108,7 +110,7 @@ struct profile *profile_fork(struct profile *parent)
     return child;
 }
 
-void profile_apply(struct profile *profile, const struct event *events, size_t count)
+static void apply_events(struct profile *profile, const struct event *events, size_t count)
 {
     for (size_t done = 0; done < count; done++) {
         done += allocs_apply_run(profile, events + done, count - done);
@@ -122,6 +124,14 @@ void profile_apply(struct profile *profile, const struct event *events, size_t c
         }
         if (profile->watcher.take)
             profile->watcher.take(profile->watcher.context, event, 1);
+    }
+}
+
+void profile_apply(struct profile *profile, const struct event *events, size_t count)
+{
+    for (size_t done = 0, run; done < count; done += run) {
+        run = timeline_advance(profile, events + done, count - done);
+        apply_events(profile, events + done, run);
     }
 }
 

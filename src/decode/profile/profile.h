@@ -59,6 +59,7 @@ struct profile {
     struct stacks *stacks;
     struct threads *threads;
     struct allocs *allocs;
+    struct timeline *timeline;
 
     void *states[PROFILE_MAX_PARTS]; /* in the order of the registry */
     uint32_t kind_parts[KIND_LIMIT]; /* a bit for each part that takes the kind */
