@@ -1,7 +1,7 @@
 #include "agent/core/dynsym.h"
 
 #include <stdbool.h>
-#include <string.h>
+#include <stddef.h>
 
 enum { HIDDEN_VERSION = 0x8000 };
 
@@ -13,7 +13,7 @@ struct tables {
     const uint32_t *sysv_hash;
 };
 
-static void *table_of(const struct link_map *module, Elf64_Sxword tag)
+void *dynsym_table(const struct link_map *module, Elf64_Sxword tag)
 {
     for (const Elf64_Dyn *entry = module->l_ld; entry && entry->d_tag != DT_NULL; entry++) {
         /* The loader relocates these entries, except in read-only modules such as the vDSO. */
@@ -24,12 +24,20 @@ static void *table_of(const struct link_map *module, Elf64_Sxword tag)
     return NULL;
 }
 
+/* Not strcmp, which may be someone else's and not yet ready. */
+static bool is_same(const char *a, const char *b)
+{
+    for (; *a && *a == *b; a++)
+        b++;
+    return *a == *b;
+}
+
 static bool defines(const struct tables *tables, uint32_t index, const char *name)
 {
     const Elf64_Sym *symbol = &tables->symbols[index];
     return symbol->st_shndx != SHN_UNDEF && symbol->st_value &&
            !(tables->versions && (tables->versions[index] & HIDDEN_VERSION)) &&
-           strcmp(tables->names + symbol->st_name, name) == 0;
+           is_same(tables->names + symbol->st_name, name);
 }
 
 static Elf64_Sym *find_by_gnu_hash(const struct tables *tables, const char *name)
@@ -53,9 +61,9 @@ static Elf64_Sym *find_by_gnu_hash(const struct tables *tables, const char *name
 
 Elf64_Sym *dynsym_in(const struct link_map *module, const char *name)
 {
-    struct tables tables = {table_of(module, DT_SYMTAB), table_of(module, DT_STRTAB),
-                            table_of(module, DT_VERSYM), table_of(module, DT_GNU_HASH),
-                            table_of(module, DT_HASH)};
+    struct tables tables = {dynsym_table(module, DT_SYMTAB), dynsym_table(module, DT_STRTAB),
+                            dynsym_table(module, DT_VERSYM), dynsym_table(module, DT_GNU_HASH),
+                            dynsym_table(module, DT_HASH)};
     if (!tables.symbols || !tables.names)
         return NULL;
     if (tables.gnu_hash)
@@ -82,6 +90,16 @@ struct link_map *dynsym_definer(struct link_map *first, const char *name)
     return first;
 }
 
+void *dynsym_address(const struct link_map *module, const char *name)
+{
+    const Elf64_Sym *symbol = module ? dynsym_in(module, name) : NULL;
+    if (!symbol)
+        return NULL;
+    Elf64_Addr address = module->l_addr + symbol->st_value;
+    bool is_resolver = ELF64_ST_TYPE(symbol->st_info) == STT_GNU_IFUNC;
+    return is_resolver ? ((void *(*)(void))address)() : (void *)address;
+}
+
 void *dynsym_next(const char *name)
 {
     const struct link_map *own = dynsym_own_module();
@@ -89,10 +107,5 @@ void *dynsym_next(const char *name)
     /* An agent that was loaded after libc is not in anyone's way. */
     if (!module && (module = dynsym_definer(_r_debug.r_map, name)) == own)
         return NULL;
-    const Elf64_Sym *symbol = module ? dynsym_in(module, name) : NULL;
-    if (!symbol)
-        return NULL;
-    Elf64_Addr address = module->l_addr + symbol->st_value;
-    bool is_resolver = ELF64_ST_TYPE(symbol->st_info) == STT_GNU_IFUNC;
-    return is_resolver ? ((void *(*)(void))address)() : (void *)address;
+    return dynsym_address(module, name);
 }

@@ -14,4 +14,9 @@ struct link_map *dynsym_definer(struct link_map *first, const char *name);
 /* The function that the program would have called without the agent's hook, or NULL. */
 void *dynsym_next(const char *name);
 
+/* NULL if `module` is, or does not define the name. */
+void *dynsym_address(const struct link_map *module, const char *name);
+/* The table that the dynamic section gives for a tag such as DT_SYMTAB, or NULL. */
+void *dynsym_table(const struct link_map *module, Elf64_Sxword tag);
+
 #endif

@@ -2,6 +2,7 @@
 
 #include "agent/core/agent.h"
 
+#include <errno.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -32,6 +33,10 @@ static bool preloads_agent(char *const *variables)
 
 bool environment_read(struct settings *settings)
 {
+    /* A sanitizer allocates before libc has started. The variables lie after the arguments. */
+    extern void *__libc_stack_end;
+    if (!environ && !program_invocation_name[0])
+        environ = (char **)__libc_stack_end + *(const long *)__libc_stack_end + 2;
     const char *text = value_of(environ, settings_prefix);
     if (text)
         settings_parse(text, settings);

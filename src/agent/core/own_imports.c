@@ -1,0 +1,44 @@
+/*
+ * Binds the agent's own calls to libc itself. A program or a sanitizer may define functions of the
+ * same names, which could allocate, or be called by us before they are ready.
+ */
+#include "agent/core/dynsym.h"
+
+#include <stddef.h>
+
+static void rebind(const struct link_map *own, const struct link_map *libc)
+{
+    const Elf64_Sym *symbols = dynsym_table(own, DT_SYMTAB);
+    const char *names = dynsym_table(own, DT_STRTAB);
+    const Elf64_Rela *relocations = dynsym_table(own, DT_RELA);
+    size_t count = 0;
+    for (const Elf64_Dyn *entry = own->l_ld; entry->d_tag != DT_NULL; entry++)
+        count = entry->d_tag == DT_RELASZ ? entry->d_un.d_val / sizeof *relocations : count;
+
+    for (const Elf64_Rela *slot = relocations; slot < relocations + count; slot++) {
+        const Elf64_Sym *symbol = &symbols[ELF64_R_SYM(slot->r_info)];
+        if (ELF64_ST_TYPE(symbol->st_info) != STT_FUNC || symbol->st_shndx != SHN_UNDEF)
+            continue;
+        const char *name = names + symbol->st_name;
+        void *address = dynsym_definer(_r_debug.r_map, name) != libc ? dynsym_address(libc, name) : NULL;
+        if (address)
+            *(void **)(own->l_addr + slot->r_offset) = address;
+    }
+}
+
+static void nothing(void)
+{
+}
+
+/* The loader calls a resolver after the other relocations, and before it protects their slots. */
+__attribute__((used)) static void (*resolve(void))(void)
+{
+    const struct link_map *own = dynsym_own_module();
+    const struct link_map *libc = dynsym_definer(_r_debug.r_map, "gnu_get_libc_version");
+    if (own && libc)
+        rebind(own, libc);
+    return nothing;
+}
+
+__attribute__((visibility("hidden"), ifunc("resolve"))) void own_imports_trigger(void);
+__attribute__((used, retain)) static void (*const reference)(void) = own_imports_trigger;

@@ -1,0 +1,131 @@
+/* Scenarios about processes, descriptors and endings. */
+#include "host.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sched.h>
+#include <signal.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+
+SCENARIO(fork_among_busy_threads)
+{
+    start_busy_threads(2);
+    for (int i = 0; i < 20; i++) {
+        pid_t child = fork();
+        if (!child) {
+            marked(50);
+            _exit(i);
+        }
+        CHECK(wait_for_child(child) == W_EXITCODE(i, 0));
+    }
+    stop_busy_threads();
+}
+
+SCENARIO(daemonize)
+{
+    int done[2];
+    CHECK(pipe(done) == 0);
+    if (!fork()) {
+        if (setsid() > 0 && !fork())
+            marked(1000);
+        _exit(0);
+    }
+    close(done[1]);
+    CHECK(read(done[0], &(char){0}, 1) == 0 && wait(NULL) > 0);
+    CHECK(waitpid(-1, NULL, __WALL) < 0 && errno == ECHILD);
+}
+
+/* These need privileges, so what they gave is printed and not checked. */
+SCENARIO(user_namespace)
+{
+    marked(500);
+    printf("unshare gave %d\n", unshare(CLONE_NEWUSER));
+    marked(500);
+}
+
+SCENARIO(chroot_and_drop_root)
+{
+    printf("chroot gave %d\n", chroot(arguments[0]));
+    printf("setuid gave %d\n", setuid(65534));
+    marked(500);
+    pid_t child = fork();
+    if (!child) {
+        marked(500);
+        _exit(0);
+    }
+    CHECK(wait_for_child(child) == 0);
+}
+
+SCENARIO(every_descriptor_reused)
+{
+    FILE *file = tmpfile();
+    CHECK(dup2(fileno(file), 3) == 3);
+    for (int fd = 4; fd < 1024; fd++)
+        dup2(3, fd);
+    marked(100000);
+    struct stat written;
+    CHECK(fstat(3, &written) == 0 && written.st_size == 0 && fcntl(1023, F_GETFD) == 0);
+}
+
+static void *mark(void *unused)
+{
+    marked(1000);
+    return unused;
+}
+
+SCENARIO(no_descriptors_left)
+{
+    setrlimit(RLIMIT_NOFILE, &(struct rlimit){64, 64});
+    while (open("/dev/null", O_RDONLY) >= 0)
+        continue;
+    pthread_join(start_thread(mark, NULL), NULL);
+    pid_t child = fork();
+    if (!child)
+        _exit(!keep(malloc(1)));
+    CHECK(wait_for_child(child) == 0);
+}
+
+static void leave_at_once(int number)
+{
+    _exit(number);
+}
+
+SCENARIO(exit_among_busy_threads)
+{
+    start_busy_threads(4);
+    marked(1000);
+    exit(5);
+}
+
+SCENARIO(exit_in_a_handler)
+{
+    start_busy_threads(4);
+    marked(1000);
+    signal(SIGALRM, leave_at_once);
+    ualarm(1000, 0);
+    for (;;)
+        free(keep(malloc(10)));
+}
+
+SCENARIO(kill_among_busy_threads)
+{
+    start_busy_threads(4);
+    marked(1000);
+    raise(SIGKILL);
+}
+
+static void *outlive(void *first)
+{
+    pthread_join(*(pthread_t *)first, NULL);
+    return mark(NULL);
+}
+
+SCENARIO(main_thread_leaves_first)
+{
+    static pthread_t first;
+    first = pthread_self();
+    start_thread(outlive, &first);
+    pthread_exit(NULL);
+}
