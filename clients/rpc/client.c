@@ -74,6 +74,18 @@ static int switch_to_forwarder(struct client *client, struct error *error)
     return rc < 0 ? rc : take(client, launch(client, &upstream, error), error);
 }
 
+/* A process that has just started on this machine may not be known upstream yet. */
+static void let_forwarder_catch_up(const struct address *upstream)
+{
+    struct client forwarder = {.fd = -1};
+    struct error ignored;
+    const char *result;
+    if (address_forwarder(upstream, &ignored, &forwarder.address) == 0 &&
+        take(&forwarder, address_connect(&forwarder.address, 0), &ignored) == 0)
+        client_call(&forwarder, "status", NULL, NULL, 0, &ignored, &result);
+    client_close(&forwarder);
+}
+
 int client_open(struct client *client, const cJSON *options, enum client_start start,
                 struct error *error)
 {
@@ -82,9 +94,12 @@ int client_open(struct client *client, const cJSON *options, enum client_start s
     int fd = chosen && *chosen ? connect_to_chosen(client, chosen, error)
                                : connect_to_own(client, start, error);
     int rc = take(client, fd, error);
-    if (rc == 0 && start == CLIENT_FOR_AGENT && address_is_tcp(&client->address))
-        rc = switch_to_forwarder(client, error);
-    return rc;
+    if (rc < 0 || !address_is_tcp(&client->address))
+        return rc;
+    if (start == CLIENT_FOR_AGENT)
+        return switch_to_forwarder(client, error);
+    let_forwarder_catch_up(&client->address);
+    return 0;
 }
 
 void client_close(struct client *client)

@@ -33,15 +33,6 @@ int connection_target(struct connection *connection, const cJSON *params, struct
         return error_set(error, -EINVAL,
                          "'target' must be a session id, a pid or a program's name");
     gates_admit_waiting(connection->daemon);
-    int rc = targets_find(connection->daemon, connection->uid, text, error, out);
-    if (rc != -ENOENT)
-        return rc;
-    /* A forwarder may still hold the hello. It passes all on before it answers for any session. */
-    struct array running =
-        sessions_select(connection->daemon, connection->uid, sessions_is_running, NULL);
-    ARRAY_EACH (&running, struct session *, session)
-        session_command(*session, NULL, error);
-    sessions_release(&running);
     return targets_find(connection->daemon, connection->uid, text, error, out);
 }
 

@@ -95,6 +95,7 @@ static int status(struct connection *connection, const cJSON *params, struct err
 {
     (void)params, (void)error;
     struct daemon *daemon = connection->daemon;
+    gates_admit_waiting(daemon);
     struct array running = sessions_select(daemon, 0, sessions_is_running, NULL);
     struct rss rss;
     json_add_text(result, "version", TAPLINE_VERSION);

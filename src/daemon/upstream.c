@@ -2,7 +2,6 @@
 
 #include "common/clock.h"
 #include "common/io.h"
-#include "daemon/gates.h"
 #include "daemon/runs.h"
 #include "daemon/sessions.h"
 #include "daemon/wire.h"
@@ -85,7 +84,6 @@ static void obey(struct upstream *upstream, const struct frame *frame, const uin
     struct session *session = upstream->session;
     struct event command;
     struct error error = {""};
-    gates_admit_waiting(session->daemon);
     if (session_command(session, wire_read_event(payload, frame->size, &command) ? &command : NULL,
                         &error) == 0)
         error.message[0] = '\0';

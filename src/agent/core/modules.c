@@ -66,15 +66,22 @@ static size_t measure(const struct dl_find_object *found, struct unwind_image *i
 /* Returns the file, or -1. `*path` is valid until the next call. */
 static int open_module(const struct link_map *link_map, const char **path)
 {
-    static char resolved[PATH_MAX];
+    static char other[PATH_MAX];
+    /* Outlives a fork: a child in a chroot can open nothing, but its parent's files serve. */
+    static char own_program[PATH_MAX];
+    char *resolved = link_map->l_name[0] ? other : own_program;
     *path = link_map->l_name[0] ? link_map->l_name : "/proc/self/exe";
     int fd = strchr(*path, '/') ? open(*path, O_RDONLY | O_CLOEXEC | O_NONBLOCK) : -1;
+    if (resolved == own_program && own_program[0]) {
+        *path = own_program;
+        return fd;
+    }
     if (fd < 0 || link_map->l_name[0] == '/')
         return fd;
 
     char link[32];
     snprintf(link, sizeof link, "/proc/self/fd/%d", fd);
-    ssize_t length = readlink(link, resolved, sizeof resolved - 1);
+    ssize_t length = readlink(link, resolved, PATH_MAX - 1);
     if (length > 0) {
         resolved[length] = '\0';
         char *mark = strstr(resolved, " (deleted)");

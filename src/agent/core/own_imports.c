@@ -20,7 +20,8 @@ static void rebind(const struct link_map *own, const struct link_map *libc)
         if (ELF64_ST_TYPE(symbol->st_info) != STT_FUNC || symbol->st_shndx != SHN_UNDEF)
             continue;
         const char *name = names + symbol->st_name;
-        void *address = dynsym_definer(_r_debug.r_map, name) != libc ? dynsym_address(libc, name) : NULL;
+        void *address =
+            dynsym_definer(_r_debug.r_map, name) != libc ? dynsym_address(libc, name) : NULL;
         if (address)
             *(void **)(own->l_addr + slot->r_offset) = address;
     }

@@ -79,7 +79,8 @@ static void *load_and_unload(void *folder)
 SCENARIO(loader_locks)
 {
     start_busy_threads(1);
-    pthread_t loaders[] = {start_thread(load_and_unload, arguments[0]), start_thread(load_and_unload, arguments[0])};
+    pthread_t loaders[] = {start_thread(load_and_unload, arguments[0]),
+                           start_thread(load_and_unload, arguments[0])};
     for (int i = 0; i < 1000; i++) {
         dl_iterate_phdr(allocate_in_callback, NULL);
         sched_yield();

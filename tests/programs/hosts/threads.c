@@ -83,7 +83,8 @@ SITE static void raise_from_alloca(size_t size)
 SCENARIO(handler_on_its_own_stack)
 {
     sigaltstack(&(stack_t){.ss_sp = guarded_stack(32768), .ss_size = 32768}, NULL);
-    sigaction(SIGUSR1, &(struct sigaction){.sa_handler = allocate_and_jump, .sa_flags = SA_ONSTACK}, NULL);
+    sigaction(SIGUSR1, &(struct sigaction){.sa_handler = allocate_and_jump, .sa_flags = SA_ONSTACK},
+              NULL);
     for (volatile size_t i = 0; i < 100; i++) {
         if (!sigsetjmp(escape, 1))
             raise_from_alloca(1 + i * 100);
@@ -93,8 +94,10 @@ SCENARIO(handler_on_its_own_stack)
 SCENARIO(code_without_unwind_data)
 {
     /* push rbp; mov rbp, -1; call rsi; pop rbp; ret */
-    static const unsigned char code[] = {0x55, 0x48, 0xc7, 0xc5, 0xff, 0xff, 0xff, 0xff, 0xff, 0xd6, 0x5d, 0xc3};
-    void *page = mmap(NULL, 4096, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    static const unsigned char code[] = {0x55, 0x48, 0xc7, 0xc5, 0xff, 0xff,
+                                         0xff, 0xff, 0xff, 0xd6, 0x5d, 0xc3};
+    void *page =
+        mmap(NULL, 4096, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     memcpy(page, code, sizeof code);
     ((void (*)(size_t, void (*)(size_t)))page)(1000, marked);
 }
@@ -168,7 +171,8 @@ SCENARIO(signals_of_its_own)
     sigaddset(&user, SIGRTMAX);
     pthread_sigmask(SIG_BLOCK, &user, NULL);
     pthread_t waiter = start_thread(wait_for_signal, NULL);
-    sigaction(SIGPROF, &(struct sigaction){.sa_sigaction = count_tick, .sa_flags = SA_SIGINFO}, NULL);
+    sigaction(SIGPROF, &(struct sigaction){.sa_sigaction = count_tick, .sa_flags = SA_SIGINFO},
+              NULL);
     setitimer(ITIMER_PROF, &(struct itimerval){{0, 5000}, {0, 5000}}, NULL);
     while (own_ticks < 10)
         continue;

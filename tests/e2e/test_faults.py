@@ -1,0 +1,139 @@
+"""Things going wrong around the daemon. The program goes on, and the user is told."""
+
+import contextlib
+import json
+import os
+import random
+import resource
+import signal
+import socket
+import subprocess
+
+import pytest
+from support import ROOT, TAPLINED, is_gone, site, total, wait_until
+
+pytestmark = pytest.mark.daemon
+
+
+def limited(which, value):
+    return {"preexec_fn": lambda: resource.setrlimit(which, (value, value))}
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_the_daemon_dies_or_stops_in_the_middle_of_the_stream(tapline, puppet, seed):
+    chance = random.Random(seed)
+    program = tapline.puppet(puppet, "--max-stall", "20", "-o", "run.tap")
+    daemon = tapline.daemon_pid()
+    blow = [signal.SIGKILL, signal.SIGTERM, signal.SIGSTOP][seed % 3]
+    moment = chance.randrange(6)
+    for step in range(6):
+        program.process.stdin.write(chance.choice(["churn 400000 9", "hold 50000 9", "thread t", "fork"]) + "\n")
+        program.process.stdin.flush()
+        if step == moment:
+            os.kill(daemon, blow)
+        assert program.process.stdout.readline()
+    with contextlib.suppress(ProcessLookupError):
+        os.kill(daemon, signal.SIGCONT)
+    assert program.finish() == 0
+    wait_until(lambda: blow == signal.SIGSTOP or is_gone(daemon))
+    assert all(item["state"] != "lost" or not item["complete"] for item in tapline.sessions())
+    assert tapline.profile("true")["session"]["complete"]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_program_killed_at_any_moment_has_whole_figures(tapline, puppet, seed):
+    program = tapline.puppet(puppet)
+    program.do(f"hold {1000 + seed} 10")
+    program.process.stdin.write("churn 100000000000 24\n")
+    program.process.stdin.flush()
+    wait_until(lambda: tapline.report()["alloc"]["count"] > 10**seed * 5000)
+    os.kill(program.pid, signal.SIGKILL)
+    program.finish()
+    report = tapline.report()
+    churn = site(report, "churn")
+    assert report["session"]["complete"] and site(report, "hold")["live_count"] == 1000 + seed
+    assert churn["count"] - churn["temporary_count"] == churn["live_count"] <= 1
+
+
+def test_a_full_disk_under_the_recording(tapline, build):
+    assert "No space left" in tapline("run", "-q", "-o", "/dev/full", "--", build("known.c")).stderr
+    assert tapline.report()["alloc"]["count"] == 50118
+
+
+@pytest.mark.parametrize("cause", ["full", "unusable"])
+def test_a_store_that_cannot_be_written(tapline, build, cause):
+    if cause == "unusable":
+        (tapline.folder / "state").write_text("a file where the folder should be")
+    tapline.start_daemon(**limited(resource.RLIMIT_FSIZE, 100) if cause == "full" else {})
+    assert tapline.profile(build("known.c"))["alloc"]["count"] == 50118
+    wait_until(lambda: "will not outlive" in "".join(tapline.report()["session"]["warnings"]))
+
+
+def test_a_damaged_stored_session(tapline):
+    tapline.profile("true")
+    tapline("shutdown")
+    path = tapline.folder / "state" / "tapline" / "s1.session"
+    path.write_bytes(path.read_bytes()[:-70])
+    assert "damaged" in tapline("report", "s1", status=1).stderr
+    tapline("rm", "s1")
+
+
+def test_a_daemon_without_descriptors_recovers(tapline, puppet):
+    daemon = tapline.start_daemon(**limited(resource.RLIMIT_NOFILE, 64))
+    program = tapline.puppet(puppet)
+    tapline.report()
+    with contextlib.ExitStack() as held:
+        for _ in range(80):
+            held.enter_context(tapline.connect())
+        wait_until(lambda: len(os.listdir(f"/proc/{daemon.pid}/fd")) == 64)
+        program.do("churn 1000000 10")
+    assert tapline.report()["alloc"]["count"] == 1000000
+
+
+def test_two_daemons_that_start_at_once_after_a_stale_socket(tapline):
+    (tapline.folder / "tapline").mkdir(0o700)
+    with socket.socket(socket.AF_UNIX) as stale:
+        stale.bind(str(tapline.folder / "tapline" / "control.sock"))
+    daemons = [tapline.spawn(TAPLINED, stderr=subprocess.PIPE) for _ in range(2)]
+    (loser,) = wait_until(lambda: [daemon for daemon in daemons if daemon.poll() is not None])
+    assert "already listens" in loser.stderr.read()
+    assert tapline.daemon_pid() == next(daemon.pid for daemon in daemons if daemon is not loser)
+
+
+def test_a_client_that_never_reads_holds_nothing_up(tapline, puppet):
+    program = tapline.puppet(puppet)
+    with tapline.connect() as deaf:
+        deaf.setblocking(False)
+        with contextlib.suppress(BlockingIOError):
+            while True:
+                deaf.send(b'{"jsonrpc":"2.0","id":1,"method":"report"}\n' * 100)
+        program.do("churn 1000000 10")
+        assert tapline.report()["alloc"]["count"] == 1000000
+        tapline("shutdown")
+
+
+@pytest.mark.parametrize("line, code", [(b"x" * (2 << 20), -32600), (b"[" * 100000, -32700)], ids=["long", "deep"])
+def test_a_request_past_the_limits_is_refused(tapline, line, code):
+    tapline("status")
+    with tapline.connect() as connection:
+        with contextlib.suppress(OSError):
+            connection.sendall(line + b"\n")
+        assert json.loads(connection.makefile().readline())["error"]["code"] == code
+
+
+def test_an_agent_of_another_version(tapline, build):
+    done = tapline("run", "-q", "--", build("other_version.c", "-static", ROOT / "src/common/hash.c"))
+    assert "another version" in done.stderr
+
+
+def test_a_socket_path_that_is_too_long(tapline):
+    done = tapline("run", "true", env={"XDG_RUNTIME_DIR": str(tapline.folder / ("x" * 120))}, status=1)
+    assert "shorter XDG_RUNTIME_DIR" in done.stderr
+
+
+def test_a_hundred_sessions_at_once(tapline, puppet):
+    program = tapline.puppet(puppet)
+    program.do("hold 1 10")
+    pids = [program.do("fork") for _ in range(100) if program.do("hold 1 10")]
+    assert sum(item["state"] == "running" for item in tapline.sessions()) == 101
+    assert total(tapline.report(pids[-1])["alloc"]["sites"], "hold", "live_count") == 101

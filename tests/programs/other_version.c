@@ -1,0 +1,16 @@
+/* Says hello through the run's door as an agent of protocol version 999 would. */
+#include "common/hash.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+int main(void)
+{
+    uint8_t header[56] = {0x89, 'T', 'A', 'P', 999 % 256, 999 / 256, 1};
+    uint64_t checksum = hash_bytes(header, 52, 0);
+    memcpy(header + 52, &checksum, 4);
+    const char *settings = getenv("TAPLINE_AGENT");
+    const char *door = settings ? strstr(settings, "door=") : NULL;
+    return !door || write(atoi(door + strlen("door=")), header, sizeof header) != sizeof header;
+}
