@@ -1,0 +1,321 @@
+#include "common/ptrace/diversion_x86_64.h"
+
+#include "common/clock.h"
+#include "common/ptrace/remote.h"
+
+#include <cpuid.h>
+#include <elf.h>
+#include <errno.h>
+#include <linux/rseq.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/ptrace.h>
+#include <sys/syscall.h>
+#include <sys/uio.h>
+
+enum {
+    SYSCALL_SIZE = 2,
+    SYSCALL_STOP = SIGTRAP | 0x80,
+    DIRECTION_FLAG = 1 << 10,
+    SHADOW_STACK_REGISTERS = 0x204,
+    /* Places in the layout of XSAVE. */
+    XSAVE_SOFTWARE_BYTES = 464,
+    XSAVE_HEADER = 512,
+    XSAVE_MIN_SIZE = 576,
+    XSAVE_ALIGNMENT = 64,
+};
+
+static const uint8_t sigreturn_bytes[] = {0x48, 0xc7, 0xc0, SYS_rt_sigreturn, 0, 0, 0, 0x0f, 0x05};
+static const uint8_t syscall_and_return_bytes[] = {0x0f, 0x05, 0xc3};
+
+struct signal_frame {
+    uint64_t return_address;
+    ucontext_t context;
+};
+
+static uint64_t search(pid_t pid, const struct remote_mapping *code, const uint8_t *bytes,
+                       size_t size)
+{
+    uint8_t chunk[32768];
+    for (uint64_t at = code->start; at < code->end; at += sizeof chunk - size) {
+        size_t length = code->end - at < sizeof chunk ? code->end - at : sizeof chunk;
+        const uint8_t *found =
+            remote_read(pid, at, chunk, length) ? memmem(chunk, length, bytes, size) : NULL;
+        if (found)
+            return at + (uint64_t)(found - chunk);
+    }
+    return 0;
+}
+
+int diversion_find_code(pid_t pid, const struct array *mappings, struct diversion_code *code)
+{
+    const struct remote_mapping *libc = remote_code_named(mappings, "libc.so.6");
+    if (!libc)
+        return -ENOENT;
+    code->sigreturn = search(pid, libc, sigreturn_bytes, sizeof sigreturn_bytes);
+    code->syscall_and_return =
+        search(pid, libc, syscall_and_return_bytes, sizeof syscall_and_return_bytes);
+    return code->sigreturn && code->syscall_and_return ? 0 : -ENOENT;
+}
+
+/* Sigreturn forgets a call that was to be resumed, so the frame has it made again. */
+static struct user_regs_struct with_call_repeated(const struct tracee *tracee)
+{
+    struct user_regs_struct registers = tracee->registers;
+    if (!tracee_is_blocked(tracee))
+        return registers;
+    registers.rip -= SYSCALL_SIZE;
+    registers.rax = registers.orig_rax;
+    /* After an earlier stop, only the `mov $NUMBER, %eax` before it says which call it was. */
+    uint8_t move[5];
+    if (registers.rax == SYS_restart_syscall &&
+        remote_read(tracee->tid, registers.rip - sizeof move, move, sizeof move) &&
+        move[0] == 0xb8 && !(move[2] | move[3] | move[4]))
+        registers.rax = move[1];
+    return registers;
+}
+
+static void fill_context(const struct diversion *diversion, ucontext_t *context)
+{
+    struct user_regs_struct saved = with_call_repeated(diversion->tracee);
+    const unsigned long long general[NGREG] = {[REG_R8] = saved.r8,
+                                               [REG_R9] = saved.r9,
+                                               [REG_R10] = saved.r10,
+                                               [REG_R11] = saved.r11,
+                                               [REG_R12] = saved.r12,
+                                               [REG_R13] = saved.r13,
+                                               [REG_R14] = saved.r14,
+                                               [REG_R15] = saved.r15,
+                                               [REG_RDI] = saved.rdi,
+                                               [REG_RSI] = saved.rsi,
+                                               [REG_RBP] = saved.rbp,
+                                               [REG_RBX] = saved.rbx,
+                                               [REG_RDX] = saved.rdx,
+                                               [REG_RAX] = saved.rax,
+                                               [REG_RCX] = saved.rcx,
+                                               [REG_RSP] = saved.rsp,
+                                               [REG_RIP] = saved.rip,
+                                               [REG_EFL] = saved.eflags,
+                                               [REG_CSGSFS] = saved.cs | saved.ss << 48};
+    memcpy(context->uc_mcontext.gregs, general, sizeof general);
+    memcpy(&context->uc_sigmask, &diversion->signal_mask, sizeof diversion->signal_mask);
+    /* The kernel passes over flags that make no sense, and so keeps the alternate stack. */
+    context->uc_stack.ss_flags = SS_ONSTACK | SS_DISABLE;
+}
+
+/* Sigreturn takes no more than the thread may use, which can be less than ptrace gives. */
+static uint32_t size_in_use(uint64_t features)
+{
+    uint32_t size = XSAVE_MIN_SIZE;
+    for (unsigned feature = 2; feature < 64; feature++) {
+        unsigned length = 0;
+        unsigned offset = 0;
+        unsigned unused;
+        if (features >> feature & 1)
+            __get_cpuid_count(0xd, feature, &length, &offset, &unused, &unused);
+        size = offset + length > size ? offset + length : size;
+    }
+    return size;
+}
+
+static bool write_frame(struct diversion *diversion, uint64_t top)
+{
+    uint8_t vector[DIVERSION_MAX_VECTOR_STATE + FP_XSTATE_MAGIC2_SIZE];
+    memcpy(vector, diversion->vector_state, diversion->vector_size);
+    struct _fpx_sw_bytes note = {.magic1 = FP_XSTATE_MAGIC1};
+    memcpy(&note.xstate_bv, vector + XSAVE_HEADER, sizeof note.xstate_bv);
+    note.xstate_bv |= 3; /* x87 and SSE, whose control words count even when they are idle */
+    note.xstate_size = size_in_use(note.xstate_bv);
+    note.extended_size = note.xstate_size + (uint32_t)FP_XSTATE_MAGIC2_SIZE;
+    memcpy(vector + XSAVE_SOFTWARE_BYTES, &note, sizeof note);
+    memcpy(vector + note.xstate_size, &(uint32_t){FP_XSTATE_MAGIC2}, FP_XSTATE_MAGIC2_SIZE);
+
+    uint64_t vector_at = (top - note.extended_size) & -(uint64_t)XSAVE_ALIGNMENT;
+    struct signal_frame frame = {.return_address = diversion->code.sigreturn};
+    fill_context(diversion, &frame.context);
+    frame.context.uc_mcontext.fpregs = (fpregset_t)vector_at;
+    /* Aligned as just after a call. */
+    uint64_t frame_at = ((vector_at - sizeof frame) & -(uint64_t)16) - sizeof frame.return_address;
+    pid_t tid = diversion->tracee->tid;
+    if (!remote_write(tid, vector_at, vector, note.extended_size) ||
+        !remote_write(tid, frame_at, &frame, sizeof frame))
+        return false;
+    diversion->frame = frame_at;
+    return true;
+}
+
+/* About to run `code`, which returns to the frame. A system call that it is entering is skipped. */
+static struct user_regs_struct poised(const struct diversion *diversion, uint64_t code)
+{
+    struct user_regs_struct registers = diversion->tracee->registers;
+    registers.rip = code;
+    registers.rsp = diversion->frame + (code == diversion->code.sigreturn ? sizeof code : 0);
+    registers.orig_rax = UINT64_MAX;
+    registers.eflags &= ~(uint64_t)DIRECTION_FLAG;
+    return registers;
+}
+
+static int park(const struct diversion *diversion)
+{
+    struct user_regs_struct registers = poised(diversion, diversion->code.sigreturn);
+    return ptrace(PTRACE_SETREGS, diversion->tracee->tid, NULL, &registers) < 0 ? -errno : 0;
+}
+
+int diversion_use_stack(struct diversion *diversion, uint64_t top)
+{
+    top = top ? top : diversion->tracee->registers.rsp - TRACEE_RED_ZONE;
+    return write_frame(diversion, top) ? park(diversion) : -EAGAIN;
+}
+
+/* The kernel would abort such a sequence, but not once it has seen the thread elsewhere. */
+static bool in_restartable_sequence(const struct tracee *tracee)
+{
+    struct __ptrace_rseq_configuration area = {0};
+    uint64_t current = 0;
+    struct rseq_cs sequence;
+    return ptrace(PTRACE_GET_RSEQ_CONFIGURATION, tracee->tid, sizeof area, &area) > 0 &&
+           remote_read(tracee->tid, area.rseq_abi_pointer + offsetof(struct rseq, rseq_cs),
+                       &current, sizeof current) &&
+           remote_read(tracee->tid, current, &sequence, sizeof sequence) &&
+           tracee->registers.rip - sequence.start_ip < sequence.post_commit_offset;
+}
+
+static uint64_t signal_bit(int number)
+{
+    return UINT64_C(1) << (number - 1);
+}
+
+/* If these were blocked, a fault would also reset the program's handler. */
+static uint64_t fault_signals(void)
+{
+    return signal_bit(SIGSEGV) | signal_bit(SIGBUS) | signal_bit(SIGILL) | signal_bit(SIGFPE) |
+           signal_bit(SIGSYS);
+}
+
+int diversion_begin(struct diversion *diversion, struct tracee *tracee, struct diversion_code code)
+{
+    pid_t tid = tracee->tid;
+    *diversion = (struct diversion){.tracee = tracee, .code = code};
+    uint8_t found[sizeof sigreturn_bytes];
+    if (!remote_read(tid, code.sigreturn, found, sizeof found) ||
+        memcmp(found, sigreturn_bytes, sizeof found) != 0)
+        return -ESTALE;
+    struct iovec state = {found, sizeof(uint64_t)};
+    if (ptrace(PTRACE_GETREGSET, tid, (long)SHADOW_STACK_REGISTERS, &state) == 0)
+        return -ENOTSUP;
+    if (in_restartable_sequence(tracee))
+        return -EAGAIN;
+
+    state = (struct iovec){diversion->vector_state, sizeof diversion->vector_state};
+    if (ptrace(PTRACE_GETREGSET, tid, (long)NT_X86_XSTATE, &state) < 0 ||
+        ptrace(PTRACE_GETSIGMASK, tid, sizeof(uint64_t), &diversion->signal_mask) < 0)
+        return -errno;
+    diversion->vector_size = state.iov_len;
+    int rc = diversion_use_stack(diversion, 0);
+    diversion->begun = rc == 0;
+    /* Only now that the frame would put the mask back. */
+    if (rc == 0)
+        ptrace(PTRACE_SETSIGMASK, tid, sizeof(uint64_t), &(uint64_t){~fault_signals()});
+    return rc;
+}
+
+static bool is_fault(pid_t tid, int stop)
+{
+    siginfo_t info;
+    return stop < NSIG && signal_bit(stop) & fault_signals() &&
+           ptrace(PTRACE_GETSIGINFO, tid, NULL, &info) == 0 && info.si_code > 0;
+}
+
+/* Waits until it enters or leaves a system call with its next instruction at `rip`. */
+static int await_syscall(struct diversion *diversion, uint64_t rip, struct user_regs_struct *now)
+{
+    pid_t tid = diversion->tracee->tid;
+    for (;;) {
+        int stop = tracee_next_stop(tid, 0);
+        if (stop < 0)
+            return stop;
+        bool arrived = stop == SYSCALL_STOP && ptrace(PTRACE_GETREGS, tid, NULL, now) == 0 &&
+                       now->rip == rip && (long)now->orig_rax >= 0 &&
+                       now->rsp - diversion->frame <= sizeof rip;
+        if (arrived || is_fault(tid, stop)) {
+            diversion->running = false;
+            return arrived ? 0 : -EFAULT;
+        }
+        ptrace(PTRACE_SYSCALL, tid, NULL, (long)(stop < NSIG ? stop : 0));
+    }
+}
+
+static int resume(struct diversion *diversion, const struct user_regs_struct *registers)
+{
+    pid_t tid = diversion->tracee->tid;
+    if (diversion->running)
+        return -EBUSY;
+    if ((registers && ptrace(PTRACE_SETREGS, tid, NULL, registers) < 0) ||
+        ptrace(PTRACE_SYSCALL, tid, NULL, NULL) < 0)
+        return -errno;
+    diversion->running = true;
+    return 0;
+}
+
+long diversion_syscall(struct diversion *diversion, long number,
+                       const uint64_t arguments[DIVERSION_ARGUMENTS])
+{
+    struct user_regs_struct registers = poised(diversion, diversion->code.syscall_and_return);
+    registers.rax = (uint64_t)number;
+    registers.rdi = arguments[0];
+    registers.rsi = arguments[1];
+    registers.rdx = arguments[2];
+    registers.r10 = arguments[3];
+    registers.r8 = arguments[4];
+    registers.r9 = arguments[5];
+    uint64_t after = registers.rip + SYSCALL_SIZE;
+    int rc = 0;
+    /* It stops once on the way in, and once on the way out. */
+    for (int stops = 0; rc == 0 && stops < 2; stops++) {
+        rc = resume(diversion, stops ? NULL : &registers);
+        while (rc == 0 && (rc = await_syscall(diversion, after, &registers)) == -EINTR)
+            rc = 0;
+    }
+    return rc < 0 ? rc : (long)registers.rax;
+}
+
+int diversion_wait(struct diversion *diversion)
+{
+    struct user_regs_struct now;
+    return await_syscall(diversion, diversion->code.sigreturn + sizeof sigreturn_bytes, &now);
+}
+
+int diversion_call(struct diversion *diversion, uint64_t function,
+                   const uint64_t arguments[DIVERSION_ARGUMENTS])
+{
+    struct user_regs_struct registers = poised(diversion, function);
+    registers.rax = 0;
+    registers.rdi = arguments[0];
+    registers.rsi = arguments[1];
+    registers.rdx = arguments[2];
+    registers.rcx = arguments[3];
+    registers.r8 = arguments[4];
+    registers.r9 = arguments[5];
+    int rc = resume(diversion, &registers);
+    return rc < 0 ? rc : diversion_wait(diversion);
+}
+
+void diversion_end(struct diversion *diversion)
+{
+    if (!diversion->begun)
+        return;
+    diversion->begun = false;
+    struct tracee *tracee = diversion->tracee;
+    struct tracee meanwhile = {.tid = tracee->tid};
+    /* Back to the kind of stop that it came from, after which the kernel resumes system calls. */
+    ptrace(PTRACE_INTERRUPT, tracee->tid, NULL, NULL);
+    if (!diversion->running && park(diversion) == 0)
+        ptrace(PTRACE_CONT, tracee->tid, NULL, NULL);
+    if (tracee_await(&meanwhile, clock_now_ns() + 10 * NS_PER_S) < 0 || park(diversion) < 0)
+        return;
+    /* The general registers come last: until then, the frame still holds everything. */
+    struct iovec state = {diversion->vector_state, diversion->vector_size};
+    if (ptrace(PTRACE_SETREGSET, tracee->tid, (long)NT_X86_XSTATE, &state) == 0 &&
+        ptrace(PTRACE_SETSIGMASK, tracee->tid, sizeof(uint64_t), &diversion->signal_mask) == 0)
+        ptrace(PTRACE_SETREGS, tracee->tid, NULL, &tracee->registers);
+}

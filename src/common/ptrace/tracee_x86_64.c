@@ -1,0 +1,119 @@
+#include "common/ptrace/tracee_x86_64.h"
+
+#include "common/clock.h"
+#include "common/io.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/ptrace.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+
+enum { FIRST_NAP_NS = 10000, LONGEST_NAP_NS = 500000 };
+
+int tracee_seize(struct tracee *tracee, pid_t tid)
+{
+    *tracee = (struct tracee){.tid = tid};
+    /* Without this option, a tracer that died at a system call would leave a SIGTRAP behind. */
+    if (ptrace(PTRACE_SEIZE, tid, NULL, (long)PTRACE_O_TRACESYSGOOD) < 0)
+        return -errno;
+    ptrace(PTRACE_INTERRUPT, tid, NULL, NULL);
+    return 0;
+}
+
+int tracee_next_stop(pid_t tid, int options)
+{
+    /* A stop is left uncollected, so that its signal is still delivered if we are killed. */
+    siginfo_t info = {0};
+    if (waitid(P_PID, (id_t)tid, &info, WEXITED | WSTOPPED | WNOWAIT | __WALL | options) < 0)
+        return errno == ECHILD ? -ESRCH : -errno;
+    if (!info.si_pid || info.si_code == CLD_TRAPPED)
+        return info.si_status;
+    /* Its parent learns of the end only once we have. */
+    waitid(P_PID, (id_t)tid, &info, WEXITED | WNOHANG | __WALL);
+    return -ESRCH;
+}
+
+/* Some calls, such as epoll_wait, fail after any stop. Now only a signal's handler makes them. */
+static void hide_interruption(struct tracee *tracee)
+{
+    struct user_regs_struct *registers = &tracee->registers;
+    long number = (long)registers->orig_rax;
+    if (number < 0 || (long)registers->rax != -EINTR || number == SYS_close ||
+        number == SYS_restart_syscall || tracee->job_stopped)
+        return;
+    registers->rax = (uint64_t)-RESTART_NO_HANDLER;
+    ptrace(PTRACE_SETREGS, tracee->tid, NULL, registers);
+}
+
+int tracee_await(struct tracee *tracee, uint64_t deadline_ns)
+{
+    for (long nap_ns = FIRST_NAP_NS;;) {
+        int stop = tracee_next_stop(tracee->tid, WNOHANG);
+        if (stop < 0)
+            return stop;
+        if (stop >> 8 == PTRACE_EVENT_STOP) {
+            tracee->job_stopped = (stop & 0xff) != SIGTRAP;
+            /* If this fails, it has been killed, and the next round collects it. */
+            if (ptrace(PTRACE_GETREGS, tracee->tid, NULL, &tracee->registers) < 0)
+                continue;
+            hide_interruption(tracee);
+            return 0;
+        }
+        if (stop) {
+            /* Any stop uses up the request. */
+            ptrace(PTRACE_INTERRUPT, tracee->tid, NULL, NULL);
+            ptrace(PTRACE_CONT, tracee->tid, NULL, (long)(stop < NSIG ? stop : 0));
+        } else if (clock_now_ns() >= deadline_ns) {
+            return -ETIMEDOUT;
+        } else {
+            nanosleep(&(struct timespec){.tv_nsec = nap_ns}, NULL);
+            nap_ns += nap_ns < LONGEST_NAP_NS ? nap_ns / 2 : 0;
+        }
+    }
+}
+
+void tracee_release(struct tracee *tracee)
+{
+    if (ptrace(PTRACE_DETACH, tracee->tid, NULL, NULL) < 0)
+        tracee_await(tracee, clock_now_ns() + NS_PER_S / 10); /* killed meanwhile: collects it */
+}
+
+bool tracee_is_blocked(const struct tracee *tracee)
+{
+    long result = -(long)tracee->registers.rax;
+    return (long)tracee->registers.orig_rax >= 0 &&
+           (result == RESTART_SYS || result == RESTART_NO_INTR || result == RESTART_NO_HANDLER ||
+            result == RESTART_BLOCK);
+}
+
+bool tracee_is_mid_transfer(pid_t tid)
+{
+    char path[32];
+    char text[256];
+    snprintf(path, sizeof path, "/proc/%d/syscall", tid);
+    char *next = text;
+    long number = io_read_text(path, text, sizeof text) > 0 ? strtol(text, &next, 10) : -1;
+    if (next == text)
+        return false;
+    uint64_t arguments[4];
+    for (size_t i = 0; i < 4; i++)
+        arguments[i] = strtoull(next, &next, 16);
+    switch (number) {
+    case SYS_write:
+    case SYS_sendto:
+        return arguments[2] > 512; /* less goes all at once */
+    case SYS_writev:
+    case SYS_sendmsg:
+    case SYS_sendmmsg:
+    case SYS_sendfile:
+        return true;
+    case SYS_recvfrom:
+        return arguments[3] & MSG_WAITALL;
+    case SYS_recvmsg:
+        return arguments[2] & MSG_WAITALL;
+    default:
+        return false;
+    }
+}

@@ -1,0 +1,45 @@
+/*
+ * Stops a thread of another process, and lets it go on as if nothing had happened. The kernel ties
+ * a tracee to the thread that seized it, so one thread must make all the calls, and if that thread
+ * ends, the tracee goes on. Results are 0 or a negative errno; -ESRCH means that it has ended.
+ */
+#ifndef COMMON_PTRACE_TRACEE_X86_64_H
+#define COMMON_PTRACE_TRACEE_X86_64_H
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/types.h>
+#include <sys/user.h>
+
+/* What a function may use below its stack pointer. */
+enum { TRACEE_RED_ZONE = 128 };
+
+struct tracee {
+    pid_t tid;
+    struct user_regs_struct registers; /* where it stopped */
+    bool job_stopped;                  /* by SIGSTOP or the like, and will be again */
+};
+
+/* Asks it to stop, and does not wait: seize several, then await each. */
+int tracee_seize(struct tracee *tracee, pid_t tid);
+/*
+ * Signals that come first are delivered. After -ETIMEDOUT, as in an uninterruptible sleep, it will
+ * still stop when it wakes: await it again, or end the tracing thread.
+ */
+int tracee_await(struct tracee *tracee, uint64_t deadline_ns);
+/* For one that is stopped. */
+void tracee_release(struct tracee *tracee);
+
+/* Whether it was waiting in a system call, which will go on. `orig_rax` has the number. */
+bool tracee_is_blocked(const struct tracee *tracee);
+/* Whether it waits in a call that a stop would cut short, such as a long write. Before seizing. */
+bool tracee_is_mid_transfer(pid_t tid);
+
+/* The kernel's results for a call that is to be restarted. */
+enum { RESTART_SYS = 512, RESTART_NO_INTR = 513, RESTART_NO_HANDLER = 514, RESTART_BLOCK = 516 };
+
+/* For diversions: the next stop's signal and event, as in `status >> 8`. 0 if WNOHANG finds none.
+ */
+int tracee_next_stop(pid_t tid, int options);
+
+#endif
