@@ -4,6 +4,7 @@
 #include "daemon/remote.h"
 #include "daemon/runs.h"
 #include "daemon/sessions.h"
+#include "daemon/subscription.h"
 #include "daemon/targets.h"
 #include "daemon/wire.h"
 #include "decode/query/query.h"
@@ -134,7 +135,7 @@ static bool serve_line(struct connection *connection, const char *line)
 
 static ssize_t receive(struct connection *connection, struct array *input)
 {
-    if (!array_reserve(input, 1, READ_SIZE + 1) ||
+    if (!array_reserve(input, 1, READ_SIZE + 1) || !subscription_serve(connection) ||
         !io_readable(connection->fd, connection->trusted ? -1 : GREETING_PATIENCE_S * 1000))
         return -ETIMEDOUT;
     return io_receive(connection->fd, ARRAY_AT(input, char, input->count), READ_SIZE,
@@ -181,6 +182,7 @@ static void *serve(void *argument)
     else if (connection->trusted || first)
         serve_lines(connection);
 
+    subscription_end(connection);
     run_note_end(connection->run, -1);
     run_release(connection->run);
     io_extras_close(&connection->extras);

@@ -12,6 +12,7 @@ struct connection {
     uid_t uid;               /* the daemon's own for TCP */
     struct io_extras extras; /* descriptors that came with the request, for a method to take */
     struct run *run;         /* that this client began */
+    struct subscription *subscription;
     /* Optional, and set by a method: runs once its reply is sent, before the next request is read.
      */
     void (*afterwards)(struct connection *connection, const cJSON *params);

@@ -30,6 +30,10 @@ void groups_add(struct groups *groups, const struct sample *sample)
     if (!query_wants_thread(groups->query, sample->thread) ||
         memcmp(sample->value, nothing, sizeof nothing) == 0)
         return;
+    if (groups->take) {
+        groups->take(groups->context, sample);
+        return;
+    }
     add_values(&groups->total, sample);
     uint64_t weight = sample->value[groups->order];
     if (groups->grouping == BY_CALLER && !weight)

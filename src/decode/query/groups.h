@@ -24,6 +24,9 @@ struct groups {
     enum grouping grouping;
     size_t order; /* the metric to sort by */
     uint64_t subject;
+    /* Optional: gets the samples as they come, and no rows are made. */
+    void (*take)(void *context, const struct sample *sample);
+    void *context;
 
     struct array rows;
     struct sample total;

@@ -45,14 +45,13 @@ static int read_count(const cJSON *params, const char *key, size_t absent, struc
     return 0;
 }
 
-int query_init(struct query *query, const struct profile *profile, const cJSON *params,
-               struct error *error)
+int query_set_params(struct query *query, const cJSON *params, struct error *error)
 {
-    *query = (struct query){.profile = profile,
-                            .params = params,
-                            .sort = json_text(params, "sort", NULL),
-                            .thread = QUERY_ALL_THREADS,
-                            .traces = json_flag(params, "traces")};
+    query->params = params;
+    query->sort = json_text(params, "sort", NULL);
+    query->thread = QUERY_ALL_THREADS;
+    query->traces = json_flag(params, "traces");
+    query->out_of_memory = false;
     int rc = read_count(params, "limit", QUERY_DEFAULT_LIMIT, error, &query->limit);
     if (rc == 0)
         rc = read_count(params, "maxframes", 0, error, &query->max_frames);
@@ -60,6 +59,14 @@ int query_init(struct query *query, const struct profile *profile, const cJSON *
         rc = metrics_find(query->sort, error, &(struct metric_choice){0});
     if (rc == 0 && json_get(params, "thread"))
         rc = find_thread(query, json_get(params, "thread"), error);
+    return rc;
+}
+
+int query_init(struct query *query, const struct profile *profile, const cJSON *params,
+               struct error *error)
+{
+    *query = (struct query){.profile = profile};
+    int rc = query_set_params(query, params, error);
     if (rc == 0 && !(query->names = names_create(profile)))
         rc = error_memory(error);
     return rc;

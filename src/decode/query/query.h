@@ -14,6 +14,8 @@ struct query {
     const struct profile *profile;
     const cJSON *params;
     struct names *names;
+    /* Optional: the same session a moment ago, and at a mark. Its ids are valid in `profile`. */
+    const struct profile *before, *mark;
     /* From the parameters that all methods share. */
     size_t limit, max_frames;
     const char *sort; /* NULL: each list's own order */
@@ -33,6 +35,8 @@ REGISTRY_DECLARE(query_methods, struct query_method);
 /* Borrows the profile, which is settled, and the parameters, which may be NULL. */
 int query_init(struct query *query, const struct profile *profile, const cJSON *params,
                struct error *error);
+/* Turns to another question about the same profile. */
+int query_set_params(struct query *query, const cJSON *params, struct error *error);
 void query_deinit(struct query *query);
 
 /* NULL if there is none. */

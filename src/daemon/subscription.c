@@ -1,0 +1,138 @@
+#include "daemon/subscription.h"
+
+#include "common/clock.h"
+#include "decode/profile/process.h"
+#include "decode/query/board.h"
+#include "protocol/rpc.h"
+
+#include <stdlib.h>
+
+enum { DEFAULT_INTERVAL_MS = 1000, MIN_INTERVAL_MS = 10, MAX_INTERVAL_MS = 3600000 };
+
+struct subscription {
+    struct session *session;
+    struct board board;
+    cJSON *queries;
+    bool paused;
+    uint64_t interval_ns;
+    uint64_t taken_ns; /* when the board's profile was asked for */
+};
+
+void subscription_end(struct connection *connection)
+{
+    struct subscription *subscription = connection->subscription;
+    if (!subscription)
+        return;
+    session_release(subscription->session);
+    board_deinit(&subscription->board);
+    cJSON_Delete(subscription->queries);
+    free(subscription);
+    connection->subscription = NULL;
+}
+
+static bool is_moving(const struct subscription *subscription)
+{
+    return !subscription->paused && subscription->board.now->process->row.state == STATE_RUNNING;
+}
+
+static int refresh(struct subscription *subscription, struct error *error)
+{
+    struct profile *profile = NULL;
+    subscription->taken_ns = clock_now_ns();
+    int rc = session_snapshot(subscription->session, error, &profile);
+    return rc < 0 ? rc : board_advance(&subscription->board, profile, error);
+}
+
+/* Rests for as long as the last update took, if that is longer, so that it never takes a core. */
+static int rest_ms(const struct subscription *subscription, uint64_t cost_ns)
+{
+    uint64_t age_ns = clock_now_ns() - subscription->taken_ns;
+    uint64_t left_ns = age_ns < subscription->interval_ns ? subscription->interval_ns - age_ns : 0;
+    return (int)((left_ns > cost_ns ? left_ns : cost_ns) / NS_PER_MS);
+}
+
+bool subscription_serve(struct connection *connection)
+{
+    struct subscription *subscription = connection->subscription;
+    for (uint64_t cost_ns = 0; subscription && is_moving(subscription) &&
+                               !io_readable(connection->fd, rest_ms(subscription, cost_ns));
+         cost_ns = clock_now_ns() - subscription->taken_ns) {
+        struct error error;
+        cJSON *update = cJSON_CreateObject();
+        if (refresh(subscription, &error) == 0)
+            board_answer(&subscription->board, subscription->queries, update);
+        else
+            json_add_text(update, "error", error.message);
+        int rc = rpc_send(connection->fd, rpc_request("update", update, false), NULL, 0);
+        cJSON_Delete(update);
+        if (rc < 0)
+            return false;
+    }
+    return true;
+}
+
+/* To subscribe again to the same session keeps its profiles, and so its mark and its rates. */
+static int turn_to_target(struct connection *connection, const cJSON *params, struct error *error)
+{
+    struct session *session = NULL;
+    int rc = connection_target(connection, params, error, &session);
+    if (rc < 0 || (connection->subscription && connection->subscription->session == session)) {
+        session_release(session);
+        return rc;
+    }
+    subscription_end(connection);
+    if (!(connection->subscription = calloc(1, sizeof *connection->subscription))) {
+        session_release(session);
+        return error_memory(error);
+    }
+    connection->subscription->session = session;
+    return refresh(connection->subscription, error);
+}
+
+static int renew(struct connection *connection, const cJSON *params, struct error *error)
+{
+    const cJSON *queries = json_get(params, "queries");
+    const cJSON *mark = json_get(params, "mark");
+    uint64_t interval_ms =
+        json_get(params, "interval_ms") ? json_u64(params, "interval_ms", 0) : DEFAULT_INTERVAL_MS;
+    if (queries && !cJSON_IsObject(queries))
+        return error_set(error, -EINVAL, "'queries' must be an object, such as {\"report\": {}}");
+    if (interval_ms < MIN_INTERVAL_MS || interval_ms > MAX_INTERVAL_MS)
+        return error_set(error, -EINVAL, "'interval_ms' must be from %d to %d", MIN_INTERVAL_MS,
+                         MAX_INTERVAL_MS);
+    int rc = turn_to_target(connection, params, error);
+    if (rc < 0)
+        return rc;
+
+    struct subscription *subscription = connection->subscription;
+    cJSON_Delete(subscription->queries);
+    subscription->queries =
+        queries ? cJSON_Duplicate(queries, true) : json_parse("{\"report\":{}}");
+    subscription->paused = json_flag(params, "paused");
+    subscription->interval_ns = interval_ms * NS_PER_MS;
+    if (is_moving(subscription) && (cJSON_IsTrue(mark) || !rest_ms(subscription, 0)))
+        rc = refresh(subscription, error);
+    return rc < 0 || !mark ? rc : board_set_mark(&subscription->board, cJSON_IsTrue(mark), error);
+}
+
+static int subscribe(struct connection *connection, const cJSON *params, struct error *error,
+                     cJSON *result)
+{
+    int rc = renew(connection, params, error);
+    if (rc == 0)
+        board_answer(&connection->subscription->board, connection->subscription->queries, result);
+    else
+        subscription_end(connection);
+    return rc;
+}
+
+static int unsubscribe(struct connection *connection, const cJSON *params, struct error *error,
+                       cJSON *result)
+{
+    (void)params, (void)error, (void)result;
+    subscription_end(connection);
+    return 0;
+}
+
+METHOD("subscribe", subscribe);
+METHOD("unsubscribe", unsubscribe);
