@@ -15,11 +15,18 @@ static uint32_t decode(const unsigned char *bytes, size_t length)
     return code;
 }
 
-/* Controls, and the marks that break a line or turn its direction. */
+/* Controls, the marks that break a line or turn its direction, and what XML forbids. */
 static bool is_unsafe(uint32_t code)
 {
     return code < 0x20 || (code >= 0x7f && code < 0xa0) || (code >= 0x2028 && code <= 0x202e) ||
-           (code >= 0x2066 && code <= 0x2069);
+           (code >= 0x2066 && code <= 0x2069) || code == 0xfffe || code == 0xffff;
+}
+
+bool label_is_safe(const char *character, size_t *length)
+{
+    size_t valid = utf8_length(character);
+    *length = valid ? valid : 1;
+    return valid && !is_unsafe(decode((const unsigned char *)character, valid));
 }
 
 /* Returns whether all of the text went in. */

@@ -2,6 +2,7 @@
 #ifndef DECODE_REPORT_LABEL_H
 #define DECODE_REPORT_LABEL_H
 
+#include <stdbool.h>
 #include <stddef.h>
 
 enum { LABEL_MAX_COLUMNS = 500 };
@@ -16,5 +17,8 @@ struct label {
 struct label label_fit(const char *text, size_t columns);
 /* Gives up template arguments and parameters before it cuts the name itself. */
 struct label label_fit_function(const char *function, size_t columns);
+
+/* Whether a label would keep this character, which takes `length` bytes. */
+bool label_is_safe(const char *character, size_t *length);
 
 #endif
