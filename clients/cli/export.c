@@ -1,0 +1,83 @@
+/* The command `export`. The client writes the file itself, wherever the session is. */
+#include "clients/cli/export.h"
+
+#include "clients/cli/command.h"
+#include "clients/rpc/fetch.h"
+#include "common/files.h"
+#include "decode/query/session.h"
+#include "decode/report/export.h"
+
+#include <unistd.h>
+
+OPTION(format, "export", "format", 'f', OPTION_TEXT, "FORMAT",
+       "Such as pprof, flamegraph or html; else by FILE's name");
+OPTION(metric, "export", "metric", 0, OPTION_TEXT, "FIELD", "What to show, such as live_bytes");
+OPTION(base, "export", "base", 0, OPTION_TEXT, "TARGET", "Show the change since this one");
+OPTION(export_output, "export", "output", 'o', OPTION_TEXT, "FILE",
+       "Write to this file, not to standard output");
+
+static int write_file(const struct export_format *format, struct export_input shown,
+                      struct export_input base, const cJSON *params, struct error *error)
+{
+    struct new_file file;
+    int rc = new_file_open(&file, json_text(params, "output", "-"), error);
+    if (rc < 0)
+        return rc;
+    rc = export_write(format, shown, base, params, file.stream, error);
+    int closed = new_file_close(&file, rc == 0, error);
+    return rc < 0 ? rc : closed;
+}
+
+/* Fills in `session`, unless it is NULL. */
+static int export_target(const cJSON *params, struct error *error, cJSON *session)
+{
+    const char *path = json_text(params, "output", "-");
+    const struct export_format *format;
+    int rc = export_find(json_text(params, "format", NULL), path, error, &format);
+    if (rc < 0)
+        return rc;
+    if (format->flags & EXPORT_BINARY && strcmp(path, "-") == 0 && isatty(STDOUT_FILENO))
+        return error_set(error, -EINVAL, "%s is not text; name a file with -o", format->name);
+
+    struct profile *shown = NULL;
+    struct profile *base = NULL;
+    rc = fetch_profile(json_text(params, "target", NULL), params, error, &shown);
+    if (rc == 0 && json_get(params, "base"))
+        rc = fetch_profile(json_text(params, "base", NULL), params, error, &base);
+    if (rc == 0)
+        rc = write_file(format, (struct export_input){shown, NULL}, (struct export_input){base, NULL},
+                        params, error);
+    if (rc == 0 && session)
+        session_describe(shown, session);
+    profile_destroy(shown);
+    profile_destroy(base);
+    return rc;
+}
+
+int export_file(const cJSON *params, struct error *error)
+{
+    return export_target(params, error, NULL);
+}
+
+/* Most formats have no place for what a report would say of its figures. */
+static void pass_on_warnings(const cJSON *session)
+{
+    const cJSON *warning;
+    cJSON_ArrayForEach (warning, json_get(session, "warnings"))
+        command_complain("warning: %s", cJSON_GetStringValue(warning));
+    if (json_u64(session, "sample_bytes", 0))
+        command_complain("allocations were sampled, so their figures are estimates");
+}
+
+static int run_export(struct invocation *call, struct error *error)
+{
+    command_take_target(call);
+    cJSON *session = cJSON_CreateObject();
+    int rc = export_target(call->params, error, session);
+    pass_on_warnings(session);
+    cJSON_Delete(session);
+    return rc;
+}
+
+COMMAND(export, "export", 90, "[TARGET]", 0, 1, "Write a flame graph, a web page, pprof and more",
+        .run = run_export);

@@ -1,0 +1,15 @@
+# What the export writers and the daemon's HTTP server need.
+GENERATED := $(BUILD)/generated
+LANGUAGE += -isystem $(GENERATED)
+DECODE_LIBS += -lprotobuf-c -lz
+SHARED_OBJECTS += $(GENERATED)/pprof.pb-c.o
+
+$(GENERATED)/%.pb-c.c $(GENERATED)/%.pb-c.h: src/decode/report/%.proto
+	@mkdir -p $(@D)
+	protoc-c --proto_path=$(<D) --c_out=$(@D) $<
+
+$(GENERATED)/%.o: $(GENERATED)/%.c
+	$(CC) $(SANITIZERS) $(CPPFLAGS) $(CFLAGS) -c $< -o $@
+
+$(call objects,src/decode/report/pprof.c) $(BUILD)/tidy/src/decode/report/pprof.c.ok: \
+	$(GENERATED)/pprof.pb-c.h

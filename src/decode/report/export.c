@@ -1,0 +1,104 @@
+#include "decode/report/export.h"
+
+#include "decode/profile/process.h"
+#include "decode/profile/texts.h"
+#include "decode/query/alloc.h"
+
+#include <fnmatch.h>
+#include <inttypes.h>
+
+static bool implies(const struct export_format *format, const char *path)
+{
+    const char *list = format->file_names;
+    for (size_t length; *(list += strspn(list, " ")); list += length) {
+        char pattern[64];
+        length = strcspn(list, " ");
+        snprintf(pattern, sizeof pattern, "%.*s", (int)length, list);
+        if (fnmatch(pattern, basename(path), FNM_CASEFOLD) == 0)
+            return true;
+    }
+    return false;
+}
+
+int export_find(const char *name, const char *path, struct error *error,
+                const struct export_format **out)
+{
+    char known[256] = "";
+    REGISTRY_EACH (export_formats, format) {
+        *out = format;
+        if (name ? strcasecmp(format->name, name) == 0 : implies(format, path))
+            return 0;
+        snprintf(known + strlen(known), sizeof known - strlen(known), "%s%s", *known ? ", " : "",
+                 format->name);
+    }
+    if (name)
+        return error_set(error, -EINVAL, "'%.100s' is not a format; choose from %s", name, known);
+    return error_set(error, -EINVAL,
+                     "the name '%.200s' does not tell the format; give --format, one of %s", path,
+                     known);
+}
+
+bool export_is_measured(const struct profile *profile, const struct metric_source *source)
+{
+    return source == &alloc_source ? alloc_is_measured(profile)
+                                   : metrics_measured(profile, source->class_bit);
+}
+
+static struct metric_choice usual_metric(const struct profile *profile)
+{
+    REGISTRY_EACH (metric_sources, source) {
+        if (!alloc_is_measured(profile) && export_is_measured(profile, source))
+            return (struct metric_choice){source, metrics_count(source) - 1};
+    }
+    return (struct metric_choice){&alloc_source, ALLOC_BYTES};
+}
+
+static int choose(struct export_side *side, const char *name, struct error *error)
+{
+    const struct profile *profile = side->query->profile;
+    side->metric = usual_metric(profile);
+    int rc = name ? metrics_find(name, error, &side->metric) : 0;
+    if (rc < 0 || export_is_measured(profile, side->metric.source))
+        return rc;
+    return error_set(error, -ENODATA,
+                     "s%" PRIu64 " has no figures for %s; 'tapline report' shows what it recorded",
+                     profile->process->row.id, export_metric(side)->name);
+}
+
+int export_write(const struct export_format *format, struct export_input shown,
+                 struct export_input base, const cJSON *params, FILE *out, struct error *error)
+{
+    const char *metric = json_text(params, "metric", NULL);
+    if (base.profile && !(format->flags & EXPORT_BASE))
+        return error_set(error, -EINVAL, "%s cannot show a difference; try flamegraph or pprof",
+                         format->name);
+    if (metric && !(format->flags & EXPORT_METRIC))
+        return error_set(error, -EINVAL, "%s takes no --metric", format->name);
+
+    struct query queries[2] = {0};
+    struct export_job job = {out, {.query = &queries[0]}, {.query = base.profile ? &queries[1] : NULL}};
+    int rc = query_init(job.shown.query, shown.profile, params, error);
+    if (rc == 0 && format->flags & EXPORT_METRIC)
+        rc = choose(&job.shown, metric, error);
+    if (rc == 0 && base.profile) {
+        rc = query_init(job.base.query, base.profile, params, error);
+        rc = rc < 0 ? rc : choose(&job.base, export_metric(&job.shown)->name, error);
+    }
+    rc = rc < 0 ? rc : format->write(&job, error);
+    query_deinit(&queries[0]);
+    query_deinit(&queries[1]);
+    return rc == 0 && (queries[0].out_of_memory || queries[1].out_of_memory) ? error_memory(error)
+                                                                             : rc;
+}
+
+struct export_title export_title(const struct export_job *job)
+{
+    const struct profile *profile = job->shown.query->profile;
+    const struct process_row *row = &profile->process->row;
+    bool estimated = row->sample_bytes && job->shown.metric.source->class_bit == CLASS_ALLOC;
+    struct export_title title;
+    snprintf(title.text, sizeof title.text, "%.255s (pid %" PRIu64 "): %s%s%s",
+             texts_get(profile, row->name), row->pid, job->base.query ? "change in " : "",
+             export_metric(&job->shown)->title, estimated ? ", estimated" : "");
+    return title;
+}

@@ -1,0 +1,117 @@
+#include "decode/report/weights.h"
+
+#include "common/hash.h"
+#include "decode/profile/stacks.h"
+#include "decode/query/groups.h"
+
+#include <stdlib.h>
+
+static struct groups collect(const struct export_side *side)
+{
+    struct groups groups = {side->query, side->metric.source, BY_STACK, side->metric.index,
+                            .subject = side->subject};
+    groups_collect(&groups);
+    return groups;
+}
+
+static bool add_side(const struct export_job *job, bool is_base, struct map *indexes,
+                     struct array *weights)
+{
+    struct groups groups = collect(is_base ? &job->base : &job->shown);
+    bool fits = array_reserve(weights, sizeof(struct weight), groups.rows.count + 1);
+    for (size_t row = 0; fits && row < groups.rows.count; row++) {
+        const struct group *group = ARRAY_AT(&groups.rows, struct group, row);
+        struct weight *weight = TABLE_ROW(weights, struct weight, map_get(indexes, group->key) - 1);
+        if (!weight) {
+            weight = ARRAY_PUSH(weights, struct weight);
+            *weight = (struct weight){is_base, group->sum.stack, .type = group->sum.type};
+            fits = is_base || !job->base.query || map_put(indexes, group->key, weights->count);
+        }
+        for (size_t i = 0; i < METRICS_MAX; i++) {
+            uint64_t value = group->sum.value[i];
+            weight->value[i] = (int64_t)(is_base ? (uint64_t)weight->value[i] - value : value);
+        }
+    }
+    groups_deinit(&groups);
+    return fits;
+}
+
+struct array weights_collect(const struct export_job *job)
+{
+    struct array weights = {0};
+    struct map indexes = {0};
+    bool fits = add_side(job, false, &indexes, &weights) &&
+                (!job->base.query || add_side(job, true, &indexes, &weights));
+    job->shown.query->out_of_memory |= !fits;
+    map_deinit(&indexes);
+    return weights;
+}
+
+/* By stack id, a hash of the names of its functions. To free; NULL when out of memory. */
+static uint64_t *key_by_names(const struct query *query)
+{
+    const struct array *stacks = &query->profile->stacks->stacks;
+    uint64_t *keys = calloc(stacks->count + 1, sizeof *keys);
+    for (size_t id = 1; keys && id <= stacks->count; id++) {
+        const struct stack_row *row = ARRAY_AT(stacks, struct stack_row, id - 1);
+        const struct frame_name *frames;
+        keys[id] = keys[row->caller < id ? row->caller : 0];
+        for (size_t i = names_location(query->names, row->location, &frames); i--;)
+            keys[id] = hash_bytes(frames[i].function, strlen(frames[i].function), keys[id]);
+    }
+    return keys;
+}
+
+struct change {
+    uint64_t stack[2], value[2]; /* by part */
+};
+
+static bool add_changes(const struct export_side *side, size_t part, struct map *indexes,
+                        struct array *changes)
+{
+    struct groups groups = collect(side);
+    uint64_t *keys = key_by_names(side->query);
+    bool fits = keys && array_reserve(changes, sizeof(struct change), groups.rows.count + 1);
+    for (size_t row = 0; fits && row < groups.rows.count; row++) {
+        const struct sample *sum = &ARRAY_AT(&groups.rows, struct group, row)->sum;
+        uint64_t key = sum->stack <= side->query->profile->stacks->stacks.count ? keys[sum->stack] : 0;
+        struct change *change = TABLE_ROW(changes, struct change, map_get(indexes, key) - 1);
+        if (!change) {
+            change = ARRAY_PUSH(changes, struct change);
+            fits = map_put(indexes, key, changes->count);
+        }
+        change->stack[part] = sum->stack;
+        change->value[part] += sum->value[side->metric.index];
+    }
+    free(keys);
+    groups_deinit(&groups);
+    return fits;
+}
+
+void flames_init(struct flames *flames, const struct export_job *job)
+{
+    if (!job->base.query) {
+        *flames = (struct flames){1, {{.tree = {.query = job->shown.query}}}};
+        tree_add_metric(&flames->parts[0].tree, job->shown.metric, job->shown.subject);
+        return;
+    }
+    *flames = (struct flames){
+        2, {{"grew", {.query = job->shown.query}}, {"shrank", {.query = job->base.query}}}};
+    struct array changes = {0};
+    struct map indexes = {0};
+    job->shown.query->out_of_memory |= !add_changes(&job->shown, 0, &indexes, &changes) ||
+                                       !add_changes(&job->base, 1, &indexes, &changes);
+    ARRAY_EACH (&changes, const struct change, change) {
+        size_t larger = change->value[1] > change->value[0];
+        tree_add(&flames->parts[larger].tree, change->stack[larger],
+                 change->value[larger] - change->value[!larger]);
+    }
+    array_deinit(&changes);
+    map_deinit(&indexes);
+}
+
+void flames_deinit(struct flames *flames)
+{
+    for (size_t i = 0; i < flames->count; i++)
+        tree_deinit(&flames->parts[i].tree);
+}
