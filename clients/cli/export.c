@@ -45,8 +45,8 @@ static int export_target(const cJSON *params, struct error *error, cJSON *sessio
     if (rc == 0 && json_get(params, "base"))
         rc = fetch_profile(json_text(params, "base", NULL), params, error, &base);
     if (rc == 0)
-        rc = write_file(format, (struct export_input){shown, NULL}, (struct export_input){base, NULL},
-                        params, error);
+        rc = write_file(format, (struct export_input){shown, NULL},
+                        (struct export_input){base, NULL}, params, error);
     if (rc == 0 && session)
         session_describe(shown, session);
     profile_destroy(shown);

@@ -1,6 +1,7 @@
 #include "clients/rpc/target.h"
 
 #include "clients/rpc/client.h"
+#include "clients/rpc/progress.h"
 #include "decode/query/query.h"
 #include "protocol/options.h"
 
@@ -35,6 +36,7 @@ int target_open_file(const char *target, const cJSON *params, struct error *erro
     if (!target)
         return 0;
     out->request = INPUT_WHOLE;
+    out->request.progress = progress_show;
     snprintf(out->path, sizeof out->path, "%s", target);
     char *mark = strrchr(out->path, '#');
     if (mark && access(out->path, F_OK) < 0) {

@@ -76,7 +76,8 @@ int export_write(const struct export_format *format, struct export_input shown,
         return error_set(error, -EINVAL, "%s takes no --metric", format->name);
 
     struct query queries[2] = {0};
-    struct export_job job = {out, {.query = &queries[0]}, {.query = base.profile ? &queries[1] : NULL}};
+    struct export_job job = {
+        out, {.query = &queries[0]}, {.query = base.profile ? &queries[1] : NULL}};
     int rc = query_init(job.shown.query, shown.profile, params, error);
     if (rc == 0 && format->flags & EXPORT_METRIC)
         rc = choose(&job.shown, metric, error);

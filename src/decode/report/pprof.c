@@ -23,10 +23,14 @@ enum { CHUNK_SIZE = 1 << 16, GZIP_WINDOW = 16 + MAX_WBITS, ZLIB_MEMORY_LEVEL = 8
 static const struct go_name {
     const char *metric, *name, *period;
 } go_names[] = {
-    {"alloc.count", "alloc_objects", NULL},      {"alloc.bytes", "alloc_space", "space"},
-    {"alloc.live_count", "inuse_objects", NULL}, {"alloc.live_bytes", "inuse_space", NULL},
-    {"locks.contentions", "contentions", "contentions"}, {"locks.wait_ns", "delay", NULL},
-    {"cpu.samples", "samples", NULL},            {"cpu.cpu_ns", "cpu", "cpu"},
+    {"alloc.count", "alloc_objects", NULL},
+    {"alloc.bytes", "alloc_space", "space"},
+    {"alloc.live_count", "inuse_objects", NULL},
+    {"alloc.live_bytes", "inuse_space", NULL},
+    {"locks.contentions", "contentions", "contentions"},
+    {"locks.wait_ns", "delay", NULL},
+    {"cpu.samples", "samples", NULL},
+    {"cpu.cpu_ns", "cpu", "cpu"},
 };
 
 struct side {
@@ -138,7 +142,8 @@ static uint64_t location_id(struct writer *writer, const struct side *side, uint
     return side->location_ids[id];
 }
 
-static void write_sample(struct writer *writer, const struct side *side, const struct weight *weight)
+static void write_sample(struct writer *writer, const struct side *side,
+                         const struct weight *weight)
 {
     int64_t values[METRICS_MAX];
     bool is_empty = true;
@@ -193,7 +198,8 @@ static bool open_side(struct writer *writer, const struct query *query, struct s
                                   .id = ++writer->mapping_count,
                                   .memory_start = module->base,
                                   .memory_limit = module->base + ends[i + 1],
-                                  .filename = string_id(writer, texts_get(query->profile, module->path)),
+                                  .filename =
+                                      string_id(writer, texts_get(query->profile, module->path)),
                                   .has_functions = true,
                                   .has_filenames = true,
                                   .has_line_numbers = true,
@@ -241,7 +247,8 @@ static void write_columns(struct writer *writer, struct metric_choice chosen,
 
 static void write_comment(struct writer *writer, const char *text)
 {
-    emit(writer, &(Pprof__Profile){.n_comment = 1, .comment = &(uint64_t){string_id(writer, text)}});
+    emit(writer,
+         &(Pprof__Profile){.n_comment = 1, .comment = &(uint64_t){string_id(writer, text)}});
 }
 
 /* The mean time between CPU samples. The figures of other sources need no scaling. */
@@ -269,10 +276,11 @@ static void write_head(struct writer *writer, const struct export_job *job,
         start_ns = clock_read_ns(CLOCK_REALTIME);
     string_id(writer, "");
     write_columns(writer, job->shown.metric, columns);
-    emit(writer, &(Pprof__Profile){
-                     .time_nanos = start_ns,
-                     .duration_nanos = columns == PPROF_ALL || is_interval ? row->time_ns - from_ns : 0,
-                     .period = period_of(job->shown.metric.source, weights)});
+    emit(writer,
+         &(Pprof__Profile){.time_nanos = start_ns,
+                           .duration_nanos =
+                               columns == PPROF_ALL || is_interval ? row->time_ns - from_ns : 0,
+                           .period = period_of(job->shown.metric.source, weights)});
 
     write_comment(writer, export_title(job).text);
     cJSON *session = cJSON_CreateObject();
@@ -316,7 +324,7 @@ static int write_file(const struct export_job *job, struct error *error)
     return pprof_write(job, PPROF_ALL, error);
 }
 
-static const struct export_format pprof_format = {
-    "pprof", "*.pb.gz *.pprof *.pprof.gz *.pb *.prof", EXPORT_METRIC | EXPORT_BASE | EXPORT_BINARY,
-    write_file};
+static const struct export_format pprof_format = {"pprof", "*.pb.gz *.pprof *.pprof.gz *.pb *.prof",
+                                                  EXPORT_METRIC | EXPORT_BASE | EXPORT_BINARY,
+                                                  write_file};
 REGISTER(export_formats, pprof_format);

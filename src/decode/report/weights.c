@@ -74,7 +74,8 @@ static bool add_changes(const struct export_side *side, size_t part, struct map 
     bool fits = keys && array_reserve(changes, sizeof(struct change), groups.rows.count + 1);
     for (size_t row = 0; fits && row < groups.rows.count; row++) {
         const struct sample *sum = &ARRAY_AT(&groups.rows, struct group, row)->sum;
-        uint64_t key = sum->stack <= side->query->profile->stacks->stacks.count ? keys[sum->stack] : 0;
+        uint64_t key =
+            sum->stack <= side->query->profile->stacks->stacks.count ? keys[sum->stack] : 0;
         struct change *change = TABLE_ROW(changes, struct change, map_get(indexes, key) - 1);
         if (!change) {
             change = ARRAY_PUSH(changes, struct change);

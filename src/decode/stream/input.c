@@ -80,6 +80,8 @@ int input_load(const struct input *input, const struct input_request *request, s
                struct profile **out)
 {
     int rc = input->format->load(input, request, error, out);
+    if (request->progress)
+        request->progress(request->context, input->size, input->size);
     if (rc == 0)
         profile_settle(*out);
     return rc;
