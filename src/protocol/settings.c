@@ -14,6 +14,8 @@ static const struct field {
 } fields[] = {
     {"mode=", offsetof(struct settings, mode)},
     {"sample=", offsetof(struct settings, sample_bytes)},
+    {"hz=", offsetof(struct settings, cpu_hz)},
+    {"wall=", offsetof(struct settings, wall)},
     {"stall=", offsetof(struct settings, max_stall_ms)},
     {"run=", offsetof(struct settings, run)},
     {"root=", offsetof(struct settings, root_pid)},
@@ -35,7 +37,10 @@ bool settings_debug(const char *word)
 
 void settings_init(struct settings *settings)
 {
-    *settings = (struct settings){.mode = classes_default(), .max_stall_ms = 5000, .children = 1};
+    *settings = (struct settings){.mode = classes_default(),
+                                  .cpu_hz = SAMPLING_DEFAULT_HZ,
+                                  .max_stall_ms = 5000,
+                                  .children = 1};
 
     /* The kernel takes the TSC off this list when it finds the processors' counters apart. */
     char sources[256];

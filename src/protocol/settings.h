@@ -14,6 +14,8 @@ enum { SETTINGS_MAX_MONO = 512, SETTINGS_MAX_TEXT = 1024 };
 struct settings {
     uint64_t mode; /* classes and MODE_ bits to start with */
     uint64_t sample_bytes;
+    uint64_t cpu_hz;
+    uint64_t wall; /* whether time off the processor is sampled too */
     uint64_t max_stall_ms;
     uint64_t run;      /* the run's key; 0 for an agent loaded by hand */
     uint64_t root_pid; /* the process that the user named */

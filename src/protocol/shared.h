@@ -8,6 +8,7 @@
 
 #include "protocol/classes.h"
 #include "protocol/requests.h"
+#include "protocol/sampling.h"
 #include "protocol/tick_x86_64.h"
 
 #include <stdalign.h>
@@ -54,6 +55,7 @@ struct shared_control {
     alignas(64) _Atomic uint64_t heartbeat;
 
     struct shared_requests requests;
+    struct shared_sampling sampling;
 };
 
 /* Positions count all bytes ever written to the lane. `data` holds those from start to end. */

@@ -9,6 +9,11 @@ bool definitions_open(void);
 
 /* The lock also guards the tables that give out ids. The thread must be inside the agent. */
 void definitions_lock(void);
+/*
+ * With all signals blocked. Fails if the interrupted code has the lock, or another thread keeps it:
+ * that one may have been stopped by a collector that now waits for us. Later locks nest.
+ */
+bool definitions_lock_in_handler(uint64_t patience_ns);
 void definitions_unlock(void);
 /* With the lock held. False while the daemon is not reading. */
 bool definitions_put(const struct event *event);

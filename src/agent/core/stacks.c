@@ -62,16 +62,21 @@ uint32_t stacks_intern(struct stack_cache *cache, const uint32_t *locations, siz
     return stack;
 }
 
-uint32_t stacks_capture_slowly(struct stack_cache *cache, const uint64_t *frame)
+void stacks_refresh(struct stack_cache *cache)
 {
-    struct host_state host = host_save();
-    struct walk *walk = &cache->walk;
     uint64_t epoch = atomic_load(&modules_epoch);
     if (cache->epoch != epoch) {
         cache->epoch = epoch;
         memo_deinit(&cache->memo);
-        map_deinit(&walk->code_points);
+        map_deinit(&cache->walk.code_points);
     }
+}
+
+uint32_t stacks_capture_slowly(struct stack_cache *cache, const uint64_t *frame)
+{
+    struct host_state host = host_save();
+    struct walk *walk = &cache->walk;
+    stacks_refresh(cache);
     uint32_t stack =
         walk_stack(walk, frame) ? stacks_intern(cache, walk->locations, walk->depth) : 0;
     if (stack && walk->repeatable)

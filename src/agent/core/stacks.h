@@ -22,6 +22,9 @@ struct stack_cache {
 /* The id of the stack with these locations, innermost first. 0 stands for an unknown stack. */
 uint32_t stacks_intern(struct stack_cache *cache, const uint32_t *locations, size_t depth);
 
+/* Forgets what the unloading of a module has made void. */
+void stacks_refresh(struct stack_cache *cache);
+
 uint32_t stacks_capture_slowly(struct stack_cache *cache, const uint64_t *frame);
 
 /* The id of the stack above the hook whose frame pointer is `frame`. */

@@ -10,7 +10,12 @@
 
 #include <pthread.h>
 
-enum { THREAD_NAME_SIZE = 16 };
+enum { THREAD_NAME_SIZE = 16, THREAD_LOCK_CALLS = 8 };
+
+/* The registers of the code that took a lock. */
+struct lock_call {
+    uintptr_t return_address, sp, bp;
+};
 
 /* Zeroed by a fork. Passes to a new thread, caches and all, once its own is gone. */
 struct thread {
@@ -19,6 +24,8 @@ struct thread {
     uint32_t ticks_until_solo;
     uint32_t solo_period;
     uint64_t position_at_solo;
+    uint32_t locks_held;
+    struct lock_call lock_calls[THREAD_LOCK_CALLS]; /* a ring of the latest */
     struct stack_cache stacks;
     pid_t tid;
     pthread_t handle;

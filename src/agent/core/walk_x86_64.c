@@ -36,9 +36,7 @@ NOINLINE bool walk_probe(struct walk *walk, uintptr_t address)
 
 ALWAYS_INLINE union code_point add_frame(struct walk *walk, uintptr_t pc)
 {
-    union code_point point = {.bits = map_get(&walk->code_points, pc)};
-    if (UNLIKELY(!point.bits) && (point = modules_code_point(pc)).location)
-        map_put(&walk->code_points, pc, point.bits);
+    union code_point point = walk_code_point(walk, pc);
     walk->locations[walk->depth++] = point.location;
     return point;
 }

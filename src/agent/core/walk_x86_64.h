@@ -35,6 +35,14 @@ struct walk_position {
     uintptr_t bp_slot;
 };
 
+ALWAYS_INLINE union code_point walk_code_point(struct walk *walk, uintptr_t pc)
+{
+    union code_point point = {.bits = map_get(&walk->code_points, pc)};
+    if (UNLIKELY(!point.bits) && (point = modules_code_point(pc)).location)
+        map_put(&walk->code_points, pc, point.bits);
+    return point;
+}
+
 bool walk_probe(struct walk *walk, uintptr_t address);
 
 /* Wrong unwind data must end the walk and not the program, so an unreadable slot gives 0. */

@@ -5,7 +5,15 @@
 
 #include <dwarf.h>
 
-enum { REG_BP = 6, REG_SP = 7, REG_RETURN = 16, REG_REALIGNED = 100, REG_UNKNOWN };
+enum {
+    REG_BP = 6,
+    REG_SP = 7,
+    REG_R10 = 10,
+    REG_RETURN = 16,
+    REG_REALIGNED = 100,
+    REG_PLT,
+    REG_UNKNOWN
+};
 enum place { UNCHANGED, AT_CFA, AT_BP, UNDEFINED, ELSEWHERE };
 
 struct saved {
@@ -82,11 +90,25 @@ static void restore(struct machine *machine, uint64_t reg)
         machine->row.return_address = machine->initial.return_address;
 }
 
+/* The linker's expression: each stub of 16 bytes has pushed a word from some offset on. */
+static unsigned plt_push_offset(struct cursor expression)
+{
+    static const uint8_t start[] = {DW_OP_breg7, 8, DW_OP_breg16, 0, DW_OP_lit15, DW_OP_and};
+    bool is_plt =
+        cursor_left(&expression) > sizeof start && memcmp(expression.at, start, sizeof start) == 0;
+    return is_plt ? expression.at[sizeof start] - (unsigned)DW_OP_lit0 : 0;
+}
+
 /* The only expressions that compilers emit are those of a realigned stack, based on rbp. */
 static void run_expression(struct machine *machine, struct cursor *code, unsigned opcode)
 {
     uint64_t reg = opcode == DW_CFA_def_cfa_expression ? 0 : cursor_uleb(code);
     struct cursor expression = take_part(code, cursor_uleb(code));
+    if (opcode == DW_CFA_def_cfa_expression && plt_push_offset(expression)) {
+        machine->row.cfa_register = REG_PLT;
+        machine->row.cfa_offset = plt_push_offset(expression);
+        return;
+    }
     bool from_bp = cursor_fixed(&expression, 1) == DW_OP_breg6;
     int64_t offset = cursor_sleb(&expression);
     if (opcode == DW_CFA_def_cfa_expression) {
@@ -252,8 +274,12 @@ static struct unwind_rule rule_of(const struct row *row)
         rule.bp_offset = (int16_t)row->bp.offset;
     bool plain_bp =
         row->bp.place == UNCHANGED || (row->bp.place == AT_CFA && rule.bp_offset == row->bp.offset);
-    if (row->cfa_register == REG_SP && plain_bp)
+    /* gcc does not say that the end of a realigned frame has restored rbp. */
+    if (row->cfa_register == REG_SP &&
+        (plain_bp || (row->bp.place == AT_BP && rule.cfa_offset == 8)))
         rule.kind = UNWIND_FROM_SP;
+    else if (row->cfa_register == REG_R10)
+        rule.kind = UNWIND_FROM_R10;
     else if (row->cfa_register == REG_BP && plain_bp)
         rule.kind = UNWIND_FROM_BP;
     else if (row->cfa_register == REG_REALIGNED && row->bp.place == AT_BP)
@@ -281,5 +307,9 @@ struct unwind_rule cfi_rule(const struct unwind_image *image, uint64_t pc)
     cursor_take(&fde, cursor_uleb(&fde));
     if (!run_until(&machine, &fde, pc))
         return (struct unwind_rule){.kind = UNWIND_OTHER};
+    if (machine.row.cfa_register == REG_PLT) {
+        machine.row.cfa_register = REG_SP;
+        machine.row.cfa_offset = (int64_t)(pc % 16) >= machine.row.cfa_offset ? 16 : 8;
+    }
     return rule_of(&machine.row);
 }

@@ -12,6 +12,7 @@ enum unwind_kind {
     UNWIND_REALIGNED,   /* loaded from rbp + cfa_offset; the caller's rbp is at rbp */
     UNWIND_SIGNAL,      /* rsp points at a ucontext_t */
     UNWIND_END,         /* the outermost frame, or code without unwind data */
+    UNWIND_FROM_R10,    /* r10 + cfa_offset, on the way into or out of a realigned frame */
     UNWIND_OTHER,       /* needs a general unwinder */
 };
 

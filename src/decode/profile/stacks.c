@@ -9,9 +9,43 @@ uint64_t stacks_place(uint64_t module_key, uint64_t offset)
     return hash_bytes(&offset, sizeof offset, module_key);
 }
 
-static uint64_t rebase(uint64_t id, uint64_t base, const struct array *table)
+/* These two return the new row's id, or 0. */
+static uint64_t add_location(struct profile *profile, uint64_t event_module, uint64_t offset)
 {
-    return id - 1 < table->count - base ? id + base : 0;
+    struct stacks *stacks = profile->stacks;
+    bool known = event_module - 1 < stacks->modules.count - stacks->module_base;
+    struct location_row *row = PROFILE_ADD(profile, &stacks->locations, struct location_row);
+    if (row)
+        *row = (struct location_row){known ? event_module + stacks->module_base : 0, offset};
+    return row ? stacks->locations.count : 0;
+}
+
+static uint64_t add_stack(struct profile *profile, uint64_t caller, uint64_t location)
+{
+    struct stack_row *row = PROFILE_ADD(profile, &profile->stacks->stacks, struct stack_row);
+    if (row)
+        *row = (struct stack_row){caller, location};
+    return row ? profile->stacks->stacks.count : 0;
+}
+
+static void add_id(struct profile *profile, struct array *ids, uint64_t id)
+{
+    uint32_t *entry = PROFILE_ADD(profile, ids, uint32_t);
+    if (entry)
+        *entry = (uint32_t)id;
+}
+
+uint64_t stacks_extend(struct profile *profile, uint64_t caller, uint64_t frame)
+{
+    struct stacks *stacks = profile->stacks;
+    uint64_t location = map_get(&stacks->added_locations, frame);
+    if (!location && (location = add_location(profile, frame >> 48, frame & LOCATION_OFFSET_MASK)))
+        profile_map_put(profile, &stacks->added_locations, frame, location);
+    uint64_t key = caller << 32 | location;
+    uint64_t stack = map_get(&stacks->added_stacks, key);
+    if (!stack && (stack = add_stack(profile, caller, location)))
+        profile_map_put(profile, &stacks->added_stacks, key, stack);
+    return stack;
 }
 
 static void add_symbol(struct profile *profile, struct stacks *stacks, const struct event *event)
@@ -44,18 +78,13 @@ static void apply(struct profile *profile, void *state, const struct event *even
             *row = (struct module_row){field[MODULE_KEY], field[MODULE_HEAD_SIZE],
                                        field[MODULE_BASE], texts_add_event(profile, event)};
     } else if (event->kind == EVENT_LOCATION) {
-        struct location_row *row = PROFILE_ADD(profile, &stacks->locations, struct location_row);
-        if (row)
-            *row = (struct location_row){
-                rebase(field[LOCATION_MODULE], stacks->module_base, &stacks->modules),
-                field[LOCATION_OFFSET]};
+        add_id(profile, &stacks->location_ids,
+               add_location(profile, field[LOCATION_MODULE], field[LOCATION_OFFSET]));
     } else if (event->kind == EVENT_STACK) {
-        uint64_t id = stacks->stacks.count - stacks->stack_base + 1;
-        uint64_t caller = stacks_id(stacks, id - field[STACK_CALLER_DISTANCE]);
-        struct stack_row *row = PROFILE_ADD(profile, &stacks->stacks, struct stack_row);
-        if (row)
-            *row = (struct stack_row){
-                caller, rebase(field[STACK_LOCATION], stacks->location_base, &stacks->locations)};
+        uint64_t caller =
+            stacks_id(stacks, stacks->stack_ids.count + 1 - field[STACK_CALLER_DISTANCE]);
+        uint64_t location = stacks_translate(&stacks->location_ids, field[STACK_LOCATION]);
+        add_id(profile, &stacks->stack_ids, add_stack(profile, caller, location));
     } else {
         add_symbol(profile, stacks, event);
     }
@@ -65,15 +94,18 @@ static void inherit(struct profile *child, void *state, void *parent_state)
 {
     struct stacks *stacks = state;
     stacks->module_base = stacks->modules.count;
-    stacks->location_base = stacks->locations.count;
-    stacks->stack_base = stacks->stacks.count;
     if (!map_copy(&((struct stacks *)parent_state)->named_places, &stacks->named_places))
         child->process->row.out_of_memory = true;
 }
 
 static void deinit(void *state)
 {
-    map_deinit(&((struct stacks *)state)->named_places);
+    struct stacks *stacks = state;
+    array_deinit(&stacks->location_ids);
+    array_deinit(&stacks->stack_ids);
+    map_deinit(&stacks->added_locations);
+    map_deinit(&stacks->added_stacks);
+    map_deinit(&stacks->named_places);
 }
 
 static const struct table_info tables[] = {

@@ -1,6 +1,7 @@
 /*
  * Modules, code locations, the tree of call stacks, and symbols. An id is a row's index plus one,
- * and 0 means unknown. A forked child's agent counts from 1 again, so its ids follow the inherited.
+ * and 0 means unknown. The ids in events are the agent's own count, which leaves out the rows that
+ * a forked child has inherited and those of stacks_extend.
  */
 #ifndef DECODE_PROFILE_STACKS_H
 #define DECODE_PROFILE_STACKS_H
@@ -31,19 +32,28 @@ struct stacks {
     struct array stacks;
     struct array symbols;
 
-    uint64_t module_base, location_base, stack_base;
+    uint64_t module_base;
+    struct array location_ids, stack_ids; /* of uint32_t, by the id in events less one */
+    struct map added_locations, added_stacks;
     struct map named_places;
     bool repeating; /* the symbols now coming are for a place that has them already */
 };
 
 extern const struct part stacks_part;
 
+static inline uint64_t stacks_translate(const struct array *ids, uint64_t event_id)
+{
+    return event_id - 1 < ids->count ? *ARRAY_AT(ids, uint32_t, event_id - 1) : 0;
+}
+
 /* Turns the stack id in an event into the profile's. */
 static inline uint64_t stacks_id(const struct stacks *stacks, uint64_t event_id)
 {
-    bool known = event_id - 1 < stacks->stacks.count - stacks->stack_base;
-    return known ? event_id + stacks->stack_base : 0;
+    return stacks_translate(&stacks->stack_ids, event_id);
 }
+
+/* For a stack that no agent has defined: `caller` with one more frame, a location_key. */
+uint64_t stacks_extend(struct profile *profile, uint64_t caller, uint64_t frame);
 
 /* What symbols are keyed by: the same in every process that loads the module. */
 uint64_t stacks_place(uint64_t module_key, uint64_t offset);

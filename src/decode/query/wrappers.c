@@ -15,7 +15,7 @@ static const char *const patterns[] = {
     "x2*realloc", "xstrdup", "xstrndup", "xmemdup", "e[mc]alloc", "erealloc", "safe_[mc]alloc",
     "safe_realloc", "checked_[mc]alloc", "checked_realloc",
     /* C++ */
-    "operator new*", "std::*", "__gnu_cxx::*", "__cxa_allocate_exception",
+    "operator new*", "std::*", "__gnu_cxx::*", "__cxa_allocate_exception", "__gthread_*",
     /* Rust */
     "alloc::*", "<alloc::*", "core::*", "<core::*", "<std::*", "<* as alloc::*", "hashbrown::*",
     "__rust_*alloc*", "__rdl_*", "__rg_*", "__rustc::*",
