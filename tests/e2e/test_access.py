@@ -1,0 +1,76 @@
+"""Other users. These tests need root, so that they can be someone else."""
+
+import os
+import pwd
+import shutil
+import subprocess
+
+import pytest
+from support import AGENT, PATIENCE, TAPLINE, TAPLINED, site
+
+pytestmark = [pytest.mark.daemon, pytest.mark.skipif(os.getuid() != 0, reason="only root can change user")]
+NOBODY = pwd.getpwnam("nobody")
+
+
+@pytest.fixture
+def guest(tapline, build):
+    """Runs a command as another user, in a folder with copies of our programs and of `known`."""
+    tapline.folder.chmod(0o755)
+    home = tapline.folder / "guest"
+    for source, folder in (TAPLINE, "bin"), (TAPLINED, "bin"), (AGENT, "lib/tapline"), (build("known.c"), "."):
+        (home / folder).mkdir(parents=True, exist_ok=True)
+        shutil.copy(source, home / folder)
+    os.chown(home, NOBODY.pw_uid, -1)
+
+    def run(*command, **env):
+        identity = {"user": NOBODY.pw_uid, "group": NOBODY.pw_gid, "extra_groups": []}
+        env = {"PATH": f"{home}/bin:/usr/bin", **env}
+        return subprocess.run(command, cwd=home, env=env, capture_output=True, text=True, timeout=PATIENCE, **identity)
+
+    return run
+
+
+def test_a_stranger_is_refused_even_where_the_socket_is_open(tapline, guest):
+    shared = tapline.folder / "shared.sock"
+    tapline.start_daemon("--listen", f"unix:{shared}", "--allow-user", "1")
+    assert "Permission denied" in guest("tapline", "ps", TAPLINE_CONNECT=f"unix:{tapline.folder}/tapline/control.sock").stderr
+    for command in "ps", "shutdown":
+        assert "another user's" in guest("tapline", command, TAPLINE_CONNECT=f"unix:{shared}").stderr
+    agent = tapline.folder / "guest/lib/tapline" / AGENT.name
+    assert guest("./known", LD_PRELOAD=agent, TAPLINE_CONNECT=f"unix:{shared}").returncode == 0
+    assert tapline.sessions() == []
+
+
+def test_an_allowed_user_has_only_its_own_sessions(tapline, guest):
+    address = f"unix:{tapline.folder}/shared.sock"
+    tapline.start_daemon("--listen", address, "--allow-user", "nobody")
+    tapline.profile("true")
+    assert "leak" in guest("tapline", "run", "./known", TAPLINE_CONNECT=address).stderr
+    assert site(tapline.report("s2"), "leak")["count"] == 100
+    assert "true" not in guest("tapline", "ps", TAPLINE_CONNECT=address).stdout
+    for command in ["report", "s1"], ["rm", "s1"], ["heapshot", "s1"], ["shutdown"]:
+        assert guest("tapline", *command, TAPLINE_CONNECT=address).returncode == 1
+    forbidden = tapline.folder / "root-only.tap"
+    assert "Permission denied" in guest("tapline", "run", "-o", forbidden, "./known", TAPLINE_CONNECT=address).stderr
+
+
+def test_the_daemon_reads_no_file_for_a_user_who_could_not(tapline, guest):
+    address = f"unix:{tapline.folder}/shared.sock"
+    tapline.start_daemon("--listen", address, "--allow-user", "nobody")
+    program = tapline.folder / "guest" / "known"
+    tapline.profile(program)
+    program.chmod(0o711)
+    text = guest("tapline", "run", program, TAPLINE_CONNECT=address).stderr
+    assert "Live heap" in text and "known.c" not in text
+
+
+@pytest.mark.parametrize("trick", ["folder", "link"])
+def test_a_planted_socket_folder_is_refused(tapline, trick):
+    planted = tapline.folder / ("tapline" if trick == "folder" else "elsewhere")
+    planted.mkdir(0o700)
+    if trick == "link":
+        (tapline.folder / "tapline").symlink_to(planted)
+    else:
+        os.chown(planted, NOBODY.pw_uid, -1)
+    assert "not a folder of yours" in tapline("ps", status=1).stderr
+    assert not list(planted.iterdir())
