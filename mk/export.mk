@@ -13,3 +13,8 @@ $(GENERATED)/%.o: $(GENERATED)/%.c
 
 $(call objects,src/decode/report/pprof.c) $(BUILD)/tidy/src/decode/report/pprof.c.ok: \
 	$(GENERATED)/pprof.pb-c.h
+
+$(call objects,src/decode/report/flamegraph.c src/decode/report/export_html.c): \
+	$(wildcard src/decode/report/assets/*)
+
+DAEMON_LIBS += -lmicrohttpd

@@ -3,6 +3,7 @@
 #include "decode/profile/process.h"
 #include "decode/profile/texts.h"
 #include "decode/query/alloc.h"
+#include "decode/query/groups.h"
 
 #include <fnmatch.h>
 #include <inttypes.h>
@@ -42,6 +43,14 @@ bool export_is_measured(const struct profile *profile, const struct metric_sourc
 {
     return source == &alloc_source ? alloc_is_measured(profile)
                                    : metrics_measured(profile, source->class_bit);
+}
+
+struct sample export_total(struct query *query, const struct metric_source *source)
+{
+    struct groups groups = {query, source, .grouping = BY_THREAD};
+    groups_collect(&groups);
+    groups_deinit(&groups);
+    return groups.total;
 }
 
 static struct metric_choice usual_metric(const struct profile *profile)

@@ -19,6 +19,8 @@
 
 enum { CHUNK_SIZE = 1 << 16, GZIP_WINDOW = 16 + MAX_WBITS, ZLIB_MEMORY_LEVEL = 8 };
 
+enum pprof_columns { PPROF_ALL, PPROF_SCRAPED };
+
 /* What Go calls our metrics. Any other keeps its name. */
 static const struct go_name {
     const char *metric, *name, *period;
@@ -291,7 +293,8 @@ static void write_head(struct writer *writer, const struct export_job *job,
     cJSON_Delete(session);
 }
 
-int pprof_write(const struct export_job *job, enum pprof_columns columns, struct error *error)
+static int pprof_write(const struct export_job *job, enum pprof_columns columns,
+                       struct error *error)
 {
     struct writer writer = {.out = job->out};
     if (deflateInit2(&writer.zip, Z_BEST_SPEED, Z_DEFLATED, GZIP_WINDOW, ZLIB_MEMORY_LEVEL,
@@ -328,3 +331,11 @@ static const struct export_format pprof_format = {"pprof", "*.pb.gz *.pprof *.pp
                                                   EXPORT_METRIC | EXPORT_BASE | EXPORT_BINARY,
                                                   write_file};
 REGISTER(export_formats, pprof_format);
+
+static int write_scraped(const struct export_job *job, struct error *error)
+{
+    return pprof_write(job, PPROF_SCRAPED, error);
+}
+
+const struct export_format pprof_scraped = {"pprof", "", EXPORT_METRIC | EXPORT_BASE,
+                                            write_scraped};

@@ -1,0 +1,10 @@
+#ifndef DECODE_REPORT_ASSET_H
+#define DECODE_REPORT_ASSET_H
+
+/* Defines `name` as the text of a file in assets/. The build makes the objects depend on those. */
+#define ASSET(name, file)                                                                          \
+    __asm__(".pushsection .rodata\n" #name ": .incbin \"src/decode/report/assets/" file "\"\n"     \
+            ".byte 0\n.popsection");                                                               \
+    extern const char name[] __attribute__((visibility("hidden")))
+
+#endif
