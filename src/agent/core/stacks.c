@@ -89,11 +89,15 @@ void stacks_check(struct stack_cache *cache, const uint64_t *frame, uint32_t sta
 {
     struct host_state host = host_save();
     struct walk *walk = &cache->walk;
-    atomic_fetch_add(&checked_count, 1);
-    if (!walk_stack_generally(walk, frame) ||
-        stacks_intern(cache, walk->locations, walk->depth) != stack)
-        atomic_fetch_add(&differing_count, 1);
+    stacks_count_check(walk_stack_generally(walk, frame) &&
+                       stacks_intern(cache, walk->locations, walk->depth) == stack);
     host_restore(host);
+}
+
+void stacks_count_check(bool agrees)
+{
+    atomic_fetch_add(&checked_count, 1);
+    atomic_fetch_add(&differing_count, !agrees);
 }
 
 void stacks_report_checks(void)

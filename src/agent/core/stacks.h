@@ -38,6 +38,7 @@ ALWAYS_INLINE uint32_t stacks_capture(struct stack_cache *cache, const uint64_t 
 
 /* For MODE_CHECKED: compares `stack` with what the general unwinder finds. */
 void stacks_check(struct stack_cache *cache, const uint64_t *frame, uint32_t stack);
+void stacks_count_check(bool agrees);
 void stacks_report_checks(void);
 
 #endif

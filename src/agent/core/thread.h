@@ -30,6 +30,7 @@ struct thread {
     pid_t tid;
     pthread_t handle;
     char name[THREAD_NAME_SIZE];
+    bool has_full_name; /* from a runtime, which the kernel's short one must not replace */
 };
 
 enum thread_state {

@@ -55,10 +55,12 @@ static struct thread *create(void)
 static void define(struct thread *thread, const char *name)
 {
     snprintf(thread->name, sizeof thread->name, "%s", name);
+    if (thread->has_full_name)
+        return;
     definitions_put(&(struct event){.kind = EVENT_THREAD,
                                     .field = {thread->id, (uint64_t)thread->tid},
-                                    .text = thread->name,
-                                    .text_size = strlen(thread->name)});
+                                    .text = name,
+                                    .text_size = strlen(name)});
 }
 
 struct thread *thread_pool_take(void)
@@ -71,6 +73,7 @@ struct thread *thread_pool_take(void)
         thread->id = ++last_id;
         thread->tid = gettid();
         thread->handle = pthread_self();
+        thread->has_full_name = false;
         thread->ticks_until_solo = 64;
         thread->stacks.walk.readable_low = thread->stacks.walk.readable_high = 0;
         define(thread, name);
@@ -94,7 +97,7 @@ void thread_pool_refresh_name(struct thread *thread)
     definitions_unlock();
 }
 
-void thread_pool_rename(pthread_t handle, const char *name)
+static void rename_thread(pthread_t handle, const char *name, bool is_full)
 {
     /* Handles are reused, so the thread is the newest that had this one, if that is still alive. */
     struct thread *newest = NULL;
@@ -103,9 +106,22 @@ void thread_pool_rename(pthread_t handle, const char *name)
         if (pthread_equal((*each)->handle, handle) && (!newest || (*each)->id > newest->id))
             newest = *each;
     }
-    if (newest && tgkill(getpid(), newest->tid, 0) == 0)
+    if (newest && tgkill(getpid(), newest->tid, 0) == 0) {
+        newest->has_full_name &= !is_full;
         define(newest, name);
+        newest->has_full_name |= is_full;
+    }
     definitions_unlock();
+}
+
+void thread_pool_rename(pthread_t handle, const char *name)
+{
+    rename_thread(handle, name, false);
+}
+
+void thread_pool_give_full_name(pthread_t handle, const char *name)
+{
+    rename_thread(handle, name, true);
 }
 
 static void refresh_own_name(void *unused)

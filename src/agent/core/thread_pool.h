@@ -11,6 +11,7 @@ struct thread *thread_pool_take(void);
 /* `thread` is the calling one. */
 void thread_pool_refresh_name(struct thread *thread);
 void thread_pool_rename(pthread_t handle, const char *name);
+void thread_pool_give_full_name(pthread_t handle, const char *name);
 
 /* From the agent's constructor: arranges to read each thread's name once more as it ends. */
 void thread_pool_watch_exits(void);
