@@ -1,0 +1,110 @@
+/* Entries to methods and exits from them. The JIT decides on each method as it compiles it. */
+#include "agent/core/definitions.h"
+#include "agent/mono/methods.h"
+
+#include <x86intrin.h>
+
+static struct callspec callspec;
+static bool has_callspec;
+static PER_IMAGE _Atomic bool has_missed_methods;
+
+ALWAYS_INLINE void record(enum event_kind kind, MonoMethod *method)
+{
+    uint32_t mode = managed_mode();
+    struct thread *thread = mode & CLASS_CALLS ? thread_enter(0) : NULL;
+    if (!thread)
+        return;
+    uint64_t location = methods_cached_location(thread, method);
+    struct lane *lane = &thread->lane;
+    /* Calls need no order across threads, which spares them the fence. */
+    uint64_t tick = UNLIKELY(mode & MODE_COUNTER) ? thread_new_tick(thread) : __rdtsc();
+    tick = tick > lane->codec.time ? tick : lane->codec.time;
+    lane_commit(lane, codec_put(&lane->codec, lane->cursor, kind, tick, &location));
+    thread_leave();
+}
+
+static void on_enter(MonoProfiler *unused, MonoMethod *method, MonoProfilerCallContext *context)
+{
+    (void)unused, (void)context;
+    record(EVENT_ENTER, method);
+}
+
+static void on_leave(MonoProfiler *unused, MonoMethod *method, MonoProfilerCallContext *context)
+{
+    (void)unused, (void)context;
+    record(EVENT_LEAVE, method);
+}
+
+static void on_tail_call(MonoProfiler *unused, MonoMethod *method, MonoMethod *target)
+{
+    (void)target;
+    on_leave(unused, method, NULL);
+}
+
+static void on_unwound(MonoProfiler *unused, MonoMethod *method, MonoObject *exception)
+{
+    (void)exception;
+    on_leave(unused, method, NULL);
+}
+
+static bool is_chosen(MonoMethod *method)
+{
+    struct callspec spec = callspec;
+    spec.program = mono_assembly_get_main();
+    if (has_callspec && !mono_callspec_eval(method, &spec))
+        return false;
+    static const char wrapper[] = "(wrapper ";
+    static const char emitted[] = "(wrapper dynamic-method)";
+    char *name = mono_method_full_name(method, false);
+    bool chosen = strncmp(name, wrapper, strlen(wrapper)) != 0 ||
+                  strncmp(name, emitted, strlen(emitted)) == 0;
+    mono_free(name);
+    return chosen;
+}
+
+static MonoProfilerCallInstrumentationFlags choose(MonoProfiler *unused, MonoMethod *method)
+{
+    (void)unused;
+    if (!has_callspec && !(managed_mode() & CLASS_CALLS)) {
+        atomic_store_explicit(&has_missed_methods, true, memory_order_relaxed);
+        return MONO_PROFILER_CALL_INSTRUMENTATION_NONE;
+    }
+    if (!is_chosen(method))
+        return MONO_PROFILER_CALL_INSTRUMENTATION_NONE;
+    return MONO_PROFILER_CALL_INSTRUMENTATION_ENTER | MONO_PROFILER_CALL_INSTRUMENTATION_LEAVE |
+           MONO_PROFILER_CALL_INSTRUMENTATION_TAIL_CALL |
+           MONO_PROFILER_CALL_INSTRUMENTATION_EXCEPTION_LEAVE;
+}
+
+static void install(bool late)
+{
+    char *error = NULL;
+    has_missed_methods = late;
+    has_callspec = *managed_options.callspec;
+    if (has_callspec && !mono_callspec_parse(managed_options.callspec, &callspec, &error)) {
+        definitions_warn(false, CLASS_CALLS, "the callspec is not valid: %.300s", error);
+        mono_free(error);
+        return;
+    }
+    mono_profiler_set_call_instrumentation_filter_callback(managed_profiler, choose);
+}
+
+static void follow(uint32_t mode)
+{
+    bool wanted = mode & CLASS_CALLS;
+    MANAGED_CALLBACK_IF(wanted, method_leave, on_leave);
+    MANAGED_CALLBACK_IF(wanted, method_tail_call, on_tail_call);
+    MANAGED_CALLBACK_IF(wanted, method_exception_leave, on_unwound);
+    MANAGED_CALLBACK_IF(wanted, method_enter, on_enter);
+
+    static PER_IMAGE bool has_warned;
+    if (managed_mode() & CLASS_CALLS && has_missed_methods && !has_warned) {
+        has_warned = true;
+        definitions_warn(false, 0,
+                         "methods that were compiled while 'calls' was off are not counted; start "
+                         "the program with 'tapline run --callspec all' to switch it on later");
+    }
+}
+
+static const struct managed_part calls_part = {.install = install, .follow = follow};
+REGISTER(managed_parts, calls_part);

@@ -1,0 +1,136 @@
+#include "agent/mono/gc.h"
+
+#include "agent/mono/frames.h"
+#include "agent/mono/heap.h"
+#include "agent/mono/types.h"
+
+/* The runtime's own lock lets only one thread collect. */
+static uint32_t mode_of_pause;
+static _Atomic uint64_t unsent_heap_size;
+static THREAD_LOCAL bool in_finalizer_pass;
+
+static void send_heap_size(void)
+{
+    uint64_t size = atomic_exchange(&unsent_heap_size, 0);
+    if (size)
+        managed_emit((struct event){.kind = EVENT_GC_RESIZE, .field = {size}}, NULL);
+}
+
+static void on_phase(MonoProfiler *unused, MonoProfilerGCEvent phase, uint32_t generation,
+                     mono_bool is_serial)
+{
+    (void)unused, (void)is_serial;
+    if (phase == MONO_GC_EVENT_PRE_STOP_WORLD) {
+        mode_of_pause = managed_mode() & (CLASS_GC | CLASS_ALLOC);
+        if (heap_begin_pause() || mode_of_pause || managed_mode() & MODE_FREES)
+            managed_thread();
+        managed_in_pause = true;
+    } else if (phase == MONO_GC_EVENT_START || phase == MONO_GC_EVENT_END) {
+        heap_note_collection(phase == MONO_GC_EVENT_END, generation);
+    } else if (phase == MONO_GC_EVENT_PRE_START_WORLD) {
+        heap_end_pause(mode_of_pause);
+        send_heap_size();
+    }
+    if (mode_of_pause && phase <= MONO_GC_EVENT_POST_START_WORLD)
+        managed_emit((struct event){.kind = EVENT_GC_PHASE, .field = {phase, generation}}, NULL);
+    if (phase == MONO_GC_EVENT_POST_START_WORLD)
+        managed_in_pause = false;
+}
+
+static void on_moves(MonoProfiler *unused, MonoObject *const *objects, uint64_t count)
+{
+    (void)unused;
+    struct thread *thread = managed_thread();
+    for (uint64_t i = 0; thread && i + 1 < count; i += 2)
+        managed_put(thread, EVENT_GC_MOVE,
+                    (uint64_t[]){(uintptr_t)objects[i], (uintptr_t)objects[i + 1]});
+}
+
+/* The collector's workers call this too, during a pause, when they could not wait for a lane. */
+static void on_resize(MonoProfiler *unused, uintptr_t size)
+{
+    (void)unused;
+    atomic_store(&unsent_heap_size, size);
+    if (thread_slot.thread->id)
+        send_heap_size();
+}
+
+ALWAYS_INLINE void record_handle(enum event_kind kind, uint64_t *fields, size_t stack_field,
+                                 const uint64_t *frame)
+{
+    if (!(managed_mode() & CLASS_GC))
+        return;
+    struct thread *thread = managed_in_pause ? NULL : thread_enter(0);
+    if (thread) {
+        fields[stack_field] = frames_capture(thread, frame);
+        thread_leave();
+    }
+    if ((thread = managed_thread()))
+        managed_put(thread, kind, fields);
+}
+
+static void on_handle(MonoProfiler *unused, uint32_t number, MonoGCHandleType kind,
+                      MonoObject *object)
+{
+    (void)unused;
+    record_handle(EVENT_HANDLE, (uint64_t[]){(uintptr_t)object, kind, number, 0}, HANDLE_STACK,
+                  __builtin_frame_address(0));
+}
+
+static void on_handle_freed(MonoProfiler *unused, uint32_t number, MonoGCHandleType kind)
+{
+    (void)unused;
+    record_handle(EVENT_HANDLE_FREE, (uint64_t[]){kind, number, 0}, HANDLE_FREE_STACK,
+                  __builtin_frame_address(0));
+}
+
+static void note_finalizing(enum finalize_step step, MonoObject *object)
+{
+    uint32_t type = object ? types_id(mono_vtable_class(object->vtable)) : 0;
+    managed_emit((struct event){.kind = EVENT_FINALIZE, .field = {(uintptr_t)object, step, type}},
+                 NULL);
+}
+
+/* A pass begins with its first object, so that the agent's own errands do not count as passes. */
+static void on_finalizing(MonoProfiler *unused, MonoObject *object)
+{
+    (void)unused;
+    if (!in_finalizer_pass)
+        note_finalizing(FINALIZE_PASS, NULL);
+    in_finalizer_pass = true;
+    note_finalizing(FINALIZE_ONE, object);
+}
+
+static void on_finalized(MonoProfiler *unused, MonoObject *object)
+{
+    (void)unused;
+    note_finalizing(FINALIZE_ONE_END, object);
+}
+
+void gc_end_finalizer_pass(void)
+{
+    if (in_finalizer_pass)
+        note_finalizing(FINALIZE_PASS_END, NULL);
+    in_finalizer_pass = false;
+}
+
+static void install(bool late)
+{
+    (void)late;
+    MANAGED_CALLBACK(gc_event, on_phase);
+}
+
+static void follow(uint32_t mode)
+{
+    bool wanted = mode & CLASS_GC;
+    /* Objects that were recorded keep their stacks even after `alloc` has gone off. */
+    MANAGED_CALLBACK_IF(mode & (CLASS_GC | CLASS_ALLOC | MODE_FREES), gc_moves, on_moves);
+    MANAGED_CALLBACK_IF(wanted, gc_resize, on_resize);
+    MANAGED_CALLBACK_IF(wanted, gc_handle_created, on_handle);
+    MANAGED_CALLBACK_IF(wanted, gc_handle_deleted, on_handle_freed);
+    MANAGED_CALLBACK_IF(wanted, gc_finalizing_object, on_finalizing);
+    MANAGED_CALLBACK_IF(wanted, gc_finalized_object, on_finalized);
+}
+
+static const struct managed_part gc_part = {.install = install, .follow = follow};
+REGISTER(managed_parts, gc_part);

@@ -1,0 +1,93 @@
+/* Hooks the parts into the runtime, and takes them through its life. */
+#include "agent/mono/managed.h"
+
+#include "agent/core/definitions.h"
+#include "agent/mono/server.h"
+
+#include <threads.h>
+
+MonoProfilerHandle managed_profiler;
+struct mono_options managed_options;
+THREAD_LOCAL bool managed_in_pause;
+
+static PER_IMAGE mtx_t following;
+
+struct thread *managed_thread(void)
+{
+    if (thread_slot.state == THREAD_OUTSIDE && !managed_in_pause && thread_enter(0))
+        thread_leave();
+    return thread_slot.thread->id ? thread_slot.thread : NULL;
+}
+
+void managed_emit(struct event event, const char *text)
+{
+    struct thread *thread = managed_thread();
+    event.text = text;
+    event.text_size = text ? strlen(text) : 0;
+    if (thread)
+        thread_emit_event(thread, &event);
+}
+
+static void follow(uint32_t mode)
+{
+    REGISTRY_EACH (managed_parts, part) {
+        if (part->follow)
+            part->follow(mode);
+    }
+}
+
+void managed_follow_mode(void)
+{
+    mtx_lock(&following);
+    follow(managed_mode());
+    mtx_unlock(&following);
+}
+
+static void on_initialized(MonoProfiler *unused)
+{
+    (void)unused;
+    server_start();
+}
+
+static void on_shutdown(MonoProfiler *unused)
+{
+    (void)unused;
+    server_stop();
+    REGISTRY_EACH (managed_parts, part) {
+        if (part->finish)
+            part->finish();
+    }
+    server_run_errands();
+}
+
+static void find(void)
+{
+    /* The newest function that the agent needs: runtimes that lack it count as native programs. */
+    if (mono_profiler_enable_clauses)
+        agent_runtime = RUNTIME_MONO;
+}
+
+static void start(void)
+{
+    if (agent_runtime != RUNTIME_MONO)
+        return;
+    struct error error;
+    if (mono_options_parse(agent_settings.mono, &error, &managed_options) < 0)
+        definitions_warn(false, 0, "%.400s", error.message);
+
+    bool late = mono_get_root_domain();
+    managed_profiler = mono_profiler_create(NULL);
+    REGISTRY_EACH (managed_parts, part) {
+        if (part->install)
+            part->install(late);
+    }
+    /* Until there is a thread to follow the mode, any class may be switched on. */
+    follow(CLASS_ALL);
+    MANAGED_CALLBACK(runtime_initialized, on_initialized);
+    MANAGED_CALLBACK(runtime_shutdown_begin, on_shutdown);
+    if (late)
+        server_start();
+}
+
+static const struct agent_part mono_part = {.find = find, .start = start};
+REGISTER(agent_parts, mono_part);

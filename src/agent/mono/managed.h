@@ -1,0 +1,80 @@
+/*
+ * What the parts of the Mono agent share. To add a part, register a `managed_part`.
+ *
+ * The collector stops threads wherever they are, so there are two rules. Nothing calls the runtime
+ * while it holds a lock that a callback may want. And while the world is stopped, a callback waits
+ * for no lock at all, malloc's included.
+ */
+#ifndef AGENT_MONO_MANAGED_H
+#define AGENT_MONO_MANAGED_H
+
+#include "agent/core/thread.h"
+#include "agent/mono/runtime.h"
+#include "protocol/mono_options.h"
+
+/* Any may be NULL. */
+struct managed_part {
+    /* Once. Unless `late`, the runtime has not started, and its features can still be enabled. */
+    void (*install)(bool late);
+    /* Sets the callbacks that these classes need. They must still test the mode themselves. */
+    void (*follow)(uint32_t mode);
+    /* On the agent's thread, which is unknown to the runtime, ten times a second and when asked. */
+    void (*tick)(bool asked);
+    /* On the finalizer thread after managed_request_errands, and at shutdown: any call is safe. */
+    void (*errand)(void);
+    /* On the thread that shuts the runtime down, while that still works. */
+    void (*finish)(void);
+};
+
+REGISTRY_DECLARE(managed_parts, struct managed_part);
+
+extern INTERNAL MonoProfilerHandle managed_profiler;
+extern INTERNAL struct mono_options managed_options;
+/* From just before the calling thread stops the world until it has restarted it. */
+extern INTERNAL THREAD_LOCAL bool managed_in_pause;
+
+#define MANAGED_CALLBACK(event, function)                                                          \
+    mono_profiler_set_##event##_callback(managed_profiler, function)
+#define MANAGED_CALLBACK_IF(condition, event, function)                                            \
+    MANAGED_CALLBACK(event, (condition) ? (function) : NULL)
+
+static inline uint32_t managed_mode(void)
+{
+    return atomic_load_explicit(&agent_control->mode, memory_order_relaxed);
+}
+
+/* Brings the callbacks in line with the mode. */
+void managed_follow_mode(void);
+
+/* Safe anywhere. They run after the next tick. */
+void managed_request_errands(void);
+
+/* The calling thread's state, in any callback, even a nested one. NULL if it cannot record. */
+struct thread *managed_thread(void);
+/* In any callback. `text` may be NULL. */
+void managed_emit(struct event event, const char *text);
+
+/* For long runs of events without text. False if the event is lost. */
+ALWAYS_INLINE bool managed_put(struct thread *thread, enum event_kind kind, const uint64_t *fields)
+{
+    if (UNLIKELY(!lane_has_room(&thread->lane)) && !lane_make_room(&thread->lane, 0)) {
+        atomic_fetch_add(&agent_control->lost_events, 1);
+        return false;
+    }
+    thread_emit(thread, kind, fields);
+    return true;
+}
+
+/*
+ * What the thread knows about addresses: of code, of methods and of vtables. It is emptied when the
+ * runtime frees any such thing that is in it.
+ */
+ALWAYS_INLINE struct map *managed_cache(struct thread *thread)
+{
+    if (UNLIKELY(thread->stacks.epoch !=
+                 atomic_load_explicit(&modules_epoch, memory_order_relaxed)))
+        stacks_refresh(&thread->stacks);
+    return &thread->stacks.walk.code_points;
+}
+
+#endif

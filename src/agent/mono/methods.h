@@ -1,0 +1,21 @@
+/* Gives each managed method a location, and names it to the daemon. */
+#ifndef AGENT_MONO_METHODS_H
+#define AGENT_MONO_METHODS_H
+
+#include "agent/mono/managed.h"
+
+/* These call the runtime, so not while the world is stopped. 0 while the daemon is not reading. */
+uint32_t methods_location(MonoMethod *method);
+uint32_t methods_location_of_name(const char *name);
+uint32_t methods_learn(struct thread *thread, MonoMethod *method);
+
+ALWAYS_INLINE uint32_t methods_cached_location(struct thread *thread, MonoMethod *method)
+{
+    uint64_t location = map_get(managed_cache(thread), (uintptr_t)method);
+    return LIKELY(location) ? (uint32_t)location : methods_learn(thread, method);
+}
+
+/* The runtime has freed methods, so their addresses may come back as others. */
+void methods_forget(void);
+
+#endif

@@ -1,0 +1,64 @@
+/* Allocations. */
+#include "agent/core/definitions.h"
+#include "agent/mono/frames.h"
+#include "agent/mono/jit.h"
+#include "agent/mono/types.h"
+#include "agent/native/sampler.h"
+
+union shape {
+    struct {
+        uint32_t type;
+        uint32_t size; /* 0 if each object has its own */
+    };
+    uint64_t bits;
+};
+
+static NOINLINE union shape learn(struct thread *thread, MonoObject *object)
+{
+    MonoClass *class = mono_vtable_class(object->vtable);
+    bool varies = mono_class_get_rank(class) || class == mono_get_string_class();
+    union shape shape = {{types_id(class), varies ? 0 : (uint32_t)types_object_size(object)}};
+    if (shape.type)
+        map_put(managed_cache(thread), (uintptr_t)object->vtable, shape.bits);
+    return shape;
+}
+
+static void on_allocation(MonoProfiler *unused, MonoObject *object)
+{
+    (void)unused;
+    uint32_t mode = managed_mode();
+    struct thread *thread = mode & CLASS_ALLOC ? thread_enter(0) : NULL;
+    if (!thread)
+        return;
+    union shape shape = {.bits = map_get(managed_cache(thread), (uintptr_t)object->vtable)};
+    if (UNLIKELY(!shape.bits))
+        shape = learn(thread, object);
+    uint64_t size = shape.size ? shape.size : types_object_size(object);
+
+    if (!(mode & MODE_SAMPLED) || (!sampler_skips(size) && sampler_picks(size))) {
+        const uint64_t *frame = __builtin_frame_address(0);
+        uint32_t stack = UNLIKELY(jit_compiler_frame)
+                             ? frames_capture_compiling(thread, frame, jit_compiler_frame)
+                             : frames_capture(thread, frame);
+        /* A collection in the meantime has not moved it: it is pinned by our stack. */
+        managed_put(thread, EVENT_OBJECT, (uint64_t[]){(uintptr_t)object, size, stack, shape.type});
+    }
+    thread_leave();
+}
+
+static void install(bool late)
+{
+    (void)late;
+    if (!mono_profiler_enable_allocations())
+        definitions_warn(false, CLASS_ALLOC,
+                         "Mono reports allocations only to a profiler that was there at its start; "
+                         "start the program with 'tapline run --paused' to switch them on later");
+}
+
+static void follow(uint32_t mode)
+{
+    MANAGED_CALLBACK_IF(mode & CLASS_ALLOC, gc_allocation, on_allocation);
+}
+
+static const struct managed_part objects_part = {.install = install, .follow = follow};
+REGISTER(managed_parts, objects_part);

@@ -1,0 +1,80 @@
+#include "agent/mono/prologue_x86_64.h"
+
+#include <string.h>
+
+enum { PAGE_BYTES = 4096, LONGEST_STEP = 32 };
+enum { REX_W = 0x48, REX_R = 0x04, STORE = 0x89, SIB_RSP = 0x24, REGISTER_BP = 5, USES_SIB = 4 };
+
+#define TAKE(code, bytes) take(code, bytes, sizeof(bytes) - 1)
+
+static bool take(const uint8_t **code, const char *bytes, size_t size)
+{
+    bool found = memcmp(*code, bytes, size) == 0;
+    *code += found ? size : 0;
+    return found;
+}
+
+static uint32_t take_number(const uint8_t **code, size_t size)
+{
+    uint32_t number = 0;
+    memcpy(&number, *code, size);
+    *code += size;
+    return number;
+}
+
+/* One step of making room. A large frame is made a page at a time, and each page is touched. */
+static bool take_growth(const uint8_t **code, uint32_t *frame_size)
+{
+    /* After "mov $pages, %eax": sub $4096, %rsp; test %rsp, (%rsp); count down and loop. */
+    static const char page_loop[] = "\x48\x81\xec\x00\x10\x00\x00\x48\x85\x24\x24"
+                                    "\x48\x83\xe8\x01\x48\x83\xf8\x00\x75\xeb";
+    const uint8_t *at = *code;
+    if (TAKE(&at, "\x48\x83\xec")) {
+        *frame_size += take_number(&at, 1);
+    } else if (TAKE(&at, "\x48\x81\xec")) {
+        *frame_size += take_number(&at, 4);
+        TAKE(&at, "\x48\x85\x24\x24");
+    } else if (TAKE(&at, "\xb8")) {
+        uint32_t pages = take_number(&at, 4);
+        if (!TAKE(&at, page_loop))
+            return false;
+        *frame_size += pages * PAGE_BYTES;
+    } else {
+        return false;
+    }
+    *code = at;
+    return true;
+}
+
+/* mov %register, offset(%rsp) */
+static bool take_store(const uint8_t **code, struct prologue *prologue)
+{
+    const uint8_t *at = *code;
+    unsigned mode = at[2] >> 6;
+    if ((at[0] & ~REX_R) != REX_W || at[1] != STORE || mode == 3 || (at[2] & 7) != USES_SIB ||
+        at[3] != SIB_RSP)
+        return false;
+    *code += 4;
+    uint32_t offset = take_number(code, mode == 2 ? 4 : mode);
+    if (at[0] == REX_W && (at[2] >> 3 & 7) == REGISTER_BP) {
+        prologue->saves_bp = true;
+        prologue->bp_offset = offset;
+    }
+    return true;
+}
+
+struct prologue prologue_read(const uint8_t *code, size_t size)
+{
+    /* A copy, so that a step may look past the end of a short method. */
+    uint8_t head[256 + LONGEST_STEP] = {0};
+    memcpy(head, code, size < sizeof head - LONGEST_STEP ? size : sizeof head - LONGEST_STEP);
+    const uint8_t *at = head;
+    struct prologue prologue = {.has_frame_pointer = TAKE(&at, "\x55\x48\x8b\xec")};
+    if (prologue.has_frame_pointer)
+        return prologue;
+    while (take_growth(&at, &prologue.frame_size))
+        continue;
+    while (!prologue.saves_bp && take_store(&at, &prologue))
+        continue;
+    return prologue;
+}

@@ -1,0 +1,175 @@
+#include "agent/mono/roots.h"
+
+#include "agent/mono/types.h"
+
+#include <stdio.h>
+#include <threads.h>
+
+struct root {
+    uintptr_t slot;
+    uintptr_t object;
+};
+
+struct range {
+    uintptr_t start;
+    uintptr_t size;
+    MonoGCRootSource source;
+    const void *key; /* for static fields, their vtable */
+};
+
+static PER_IMAGE mtx_t lock;
+static PER_IMAGE struct array ranges; /* sorted; under the lock */
+static PER_IMAGE struct array roots;
+static PER_IMAGE bool has_lost_roots;
+
+static size_t count_starting_by(uintptr_t address)
+{
+    size_t low = 0;
+    for (size_t high = ranges.count; low < high;) {
+        size_t middle = low + (high - low) / 2;
+        if (ARRAY_AT(&ranges, struct range, middle)->start <= address)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+/* Returns where a range with that start belongs. */
+static size_t remove_range(uintptr_t start)
+{
+    size_t place = count_starting_by(start);
+    if (place && ARRAY_AT(&ranges, struct range, place - 1)->start == start)
+        array_remove(&ranges, sizeof(struct range), --place, 1);
+    return place;
+}
+
+static bool take_lock(void)
+{
+    return (managed_in_pause ? mtx_trylock(&lock) : mtx_lock(&lock)) == thrd_success;
+}
+
+static void on_range(MonoProfiler *unused, const mono_byte *start, uintptr_t size,
+                     MonoGCRootSource source, const void *key, const char *name)
+{
+    (void)unused, (void)name;
+    if (!take_lock())
+        return;
+    size_t place = remove_range((uintptr_t)start);
+    if (ARRAY_PUSH(&ranges, struct range)) {
+        struct range *range = ARRAY_AT(&ranges, struct range, place);
+        memmove(range + 1, range, (ranges.count - 1 - place) * sizeof *range);
+        *range = (struct range){(uintptr_t)start, size, source, key};
+    }
+    mtx_unlock(&lock);
+}
+
+static void on_range_gone(MonoProfiler *unused, const mono_byte *start)
+{
+    (void)unused;
+    if (!take_lock())
+        return;
+    remove_range((uintptr_t)start);
+    mtx_unlock(&lock);
+}
+
+static void on_roots(MonoProfiler *unused, uint64_t count, const mono_byte *const *slots,
+                     MonoObject *const *objects)
+{
+    (void)unused;
+    for (uint64_t i = 0; i < count; i++) {
+        struct root root = {(uintptr_t)slots[i], (uintptr_t)objects[i]};
+        has_lost_roots |= !array_append(&roots, sizeof root, &root, 1);
+    }
+}
+
+void roots_listen(bool wanted)
+{
+    roots_clear();
+    MANAGED_CALLBACK_IF(wanted, gc_roots, on_roots);
+}
+
+void roots_clear(void)
+{
+    roots.count = 0;
+    has_lost_roots = false;
+}
+
+static enum root_kind kind_of(MonoGCRootSource source)
+{
+    switch (source) {
+    case MONO_ROOT_SOURCE_EXTERNAL:
+        return ROOT_OTHER;
+    case MONO_ROOT_SOURCE_STACK:
+    case MONO_ROOT_SOURCE_HANDLE: /* the runtime's own local variables */
+        return ROOT_STACK;
+    case MONO_ROOT_SOURCE_FINALIZER_QUEUE:
+        return ROOT_FINALIZER;
+    case MONO_ROOT_SOURCE_STATIC:
+        return ROOT_STATIC;
+    case MONO_ROOT_SOURCE_THREAD_STATIC:
+    case MONO_ROOT_SOURCE_CONTEXT_STATIC:
+        return ROOT_THREAD_LOCAL;
+    case MONO_ROOT_SOURCE_GC_HANDLE:
+        return ROOT_HANDLE;
+    default:
+        return ROOT_RUNTIME;
+    }
+}
+
+/* The class has static data, so its fields are laid out, and reading them takes no lock. */
+static void name_static(const struct range *range, uintptr_t slot, char name[TYPES_MAX_PLAIN_NAME])
+{
+    MonoClass *class = mono_vtable_class((MonoVTable *)range->key);
+    const char *found = "";
+    uint32_t nearest = 0;
+    void *position = NULL;
+    for (MonoClassField *field; (field = mono_class_get_fields(class, &position));) {
+        uint32_t storage =
+            mono_field_get_flags(field) &
+            (MONO_FIELD_ATTR_STATIC | MONO_FIELD_ATTR_LITERAL | MONO_FIELD_ATTR_HAS_RVA);
+        uint32_t offset = mono_field_get_offset(field);
+        if (storage == MONO_FIELD_ATTR_STATIC && offset >= nearest &&
+            offset <= slot - range->start) {
+            nearest = offset;
+            found = mono_field_get_name(field);
+        }
+    }
+    types_plain_name(class, name);
+    size_t used = strlen(name);
+    snprintf(name + used, TYPES_MAX_PLAIN_NAME - used, "%s%s", *found ? "." : "", found);
+}
+
+static void send_root(const struct root *root)
+{
+    size_t place = count_starting_by(root->slot);
+    const struct range *range = place ? ARRAY_AT(&ranges, struct range, place - 1) : NULL;
+    enum root_kind kind =
+        range && root->slot - range->start < range->size ? kind_of(range->source) : ROOT_OTHER;
+    char name[TYPES_MAX_PLAIN_NAME];
+    name[0] = '\0';
+    if (kind == ROOT_STATIC && range->key)
+        name_static(range, root->slot, name);
+    managed_emit((struct event){.kind = EVENT_WALK_ROOT, .field = {root->object, kind}}, name);
+}
+
+bool roots_send(void)
+{
+    if (has_lost_roots || !take_lock())
+        return false;
+    ARRAY_EACH (&roots, struct root, root)
+        send_root(root);
+    mtx_unlock(&lock);
+    array_deinit(&roots);
+    return true;
+}
+
+static void install(bool late)
+{
+    (void)late;
+    MANAGED_CALLBACK(gc_root_unregister, on_range_gone);
+    MANAGED_CALLBACK(gc_root_register, on_range);
+}
+
+static const struct managed_part roots_part = {.install = install};
+REGISTER(managed_parts, roots_part);

@@ -1,0 +1,14 @@
+/* The roots of a heapshot, told apart by the ranges that the runtime registers. */
+#ifndef AGENT_MONO_ROOTS_H
+#define AGENT_MONO_ROOTS_H
+
+#include <stdbool.h>
+
+/* All are for the collecting thread. */
+
+void roots_listen(bool wanted);
+void roots_clear(void);
+/* False if a stopped thread was in the middle of a change, or memory ran out. */
+bool roots_send(void);
+
+#endif

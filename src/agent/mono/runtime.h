@@ -1,0 +1,35 @@
+/*
+ * Mono's API. Every symbol is weak, so the agent loads into any program: in one without Mono they
+ * are all NULL. The declarations at the end are exported by the runtime but not in its headers.
+ */
+#ifndef AGENT_MONO_RUNTIME_H
+#define AGENT_MONO_RUNTIME_H
+
+#include <mono/utils/mono-publib.h>
+
+#undef MONO_API
+#define MONO_API __attribute__((weak, visibility("default")))
+
+#include <mono/metadata/assembly.h>
+#include <mono/metadata/attrdefs.h>
+#include <mono/metadata/debug-helpers.h>
+#include <mono/metadata/profiler.h>
+#include <mono/utils/mono-counters.h>
+
+#pragma weak mono_free
+
+struct callspec {
+    int length;
+    mono_bool enabled;
+    void *operations;
+    MonoAssembly *program;
+};
+
+MONO_API mono_bool mono_callspec_parse(const char *text, struct callspec *spec, char **error);
+MONO_API mono_bool mono_callspec_eval(MonoMethod *method, const struct callspec *spec);
+/* Unlike mono_object_get_size, it does not switch the thread's state. */
+MONO_API unsigned mono_object_get_size_internal(MonoObject *object);
+MONO_API void *mono_vtable_get_static_field_data(MonoVTable *vtable);
+extern MONO_API mono_bool mono_use_interpreter;
+
+#endif

@@ -1,0 +1,114 @@
+#include "agent/mono/server.h"
+
+#include "agent/core/definitions.h"
+#include "agent/mono/gc.h"
+#include "agent/mono/managed.h"
+#include "common/clock.h"
+
+#include <signal.h>
+#include <sys/prctl.h>
+#include <threads.h>
+
+#define TICK_NS (100 * NS_PER_MS)
+
+static PER_IMAGE mtx_t using_runtime;
+static PER_IMAGE bool stopped; /* under that lock */
+static PER_IMAGE _Atomic bool errands_due;
+static PER_IMAGE _Atomic uint32_t asked_before_errands;
+
+void managed_request_errands(void)
+{
+    atomic_store(&errands_due, true);
+}
+
+void server_run_errands(void)
+{
+    REGISTRY_EACH (managed_parts, part) {
+        if (part->errand)
+            part->errand();
+    }
+}
+
+static void on_finalizer_idle(MonoProfiler *unused)
+{
+    (void)unused;
+    gc_end_finalizer_pass();
+    uint32_t asked = atomic_load(&asked_before_errands);
+    if (atomic_exchange(&errands_due, false))
+        server_run_errands();
+    atomic_store(&agent_control->requests.flushed, asked);
+}
+
+static void tick(struct shared_requests *requests, uint32_t asked)
+{
+    managed_follow_mode();
+    REGISTRY_EACH (managed_parts, part) {
+        if (part->tick)
+            part->tick(asked != atomic_load(&requests->answered));
+    }
+    atomic_store(&asked_before_errands, asked);
+    if (atomic_load(&errands_due))
+        mono_gc_finalize_notify();
+    else
+        atomic_store(&requests->flushed, asked);
+    atomic_store(&requests->answered, asked);
+}
+
+static void *serve(void *unused)
+{
+    prctl(PR_SET_NAME, "tapline");
+    for (bool serving = true; serving;) {
+        struct shared_requests *requests = &agent_control->requests;
+        uint32_t asked = atomic_load(&requests->asked);
+        mtx_lock(&using_runtime);
+        serving = !stopped && !mono_runtime_is_shutting_down();
+        if (serving)
+            tick(requests, asked);
+        mtx_unlock(&using_runtime);
+        requests_await(requests, asked, TICK_NS);
+    }
+    return unused;
+}
+
+static int spawn(void)
+{
+    pthread_attr_t attributes;
+    sigset_t all;
+    sigfillset(&all);
+    pthread_attr_init(&attributes);
+    pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
+    pthread_attr_setsigmask_np(&attributes, &all);
+    int rc = pthread_create(&(pthread_t){0}, &attributes, serve, NULL);
+    pthread_attr_destroy(&attributes);
+    return rc;
+}
+
+void server_start(void)
+{
+    int rc = spawn();
+    if (rc) {
+        definitions_warn(false, 0, "no heapshots or counters: cannot start a thread: %s",
+                         strerrordesc_np(rc));
+        return;
+    }
+    /* The daemon changes the mode and then reads this; we do the reverse. */
+    atomic_store(&agent_control->requests.serving, true);
+    managed_follow_mode();
+}
+
+void server_stop(void)
+{
+    mtx_lock(&using_runtime);
+    stopped = true;
+    mtx_unlock(&using_runtime);
+    atomic_store(&agent_control->requests.serving, false);
+}
+
+static void install(bool late)
+{
+    (void)late;
+    MANAGED_CALLBACK(gc_finalized, on_finalizer_idle);
+}
+
+static const struct managed_part server_part = {.install = install};
+REGISTER(managed_parts, server_part);

@@ -1,0 +1,134 @@
+#include "agent/mono/types.h"
+
+#include "common/hash.h"
+
+#include <stdio.h>
+#include <threads.h>
+
+struct unfinished {
+    MonoClass *class;
+    uint32_t id;
+};
+
+/* Not the definitions lock, which a thread that is stopped in native code may well hold. */
+static PER_IMAGE mtx_t lock;
+static PER_IMAGE struct map by_class;
+static PER_IMAGE struct map by_name; /* so that a class which is loaded again stays one type */
+static PER_IMAGE struct array unfinished;
+static PER_IMAGE uint32_t last_id;
+
+static bool send_name(struct thread *thread, uint32_t id, const char *name)
+{
+    size_t size = strnlen(name, EVENT_MAX_TEXT);
+    if (!thread || !lane_make_room(&thread->lane, size))
+        return false;
+    thread_emit_event(
+        thread,
+        &(struct event){.kind = EVENT_TYPE, .field = {id}, .text = name, .text_size = size});
+    return true;
+}
+
+/* With the lock. A name that is not `whole` may be that of several types. */
+static uint32_t define(struct thread *thread, MonoClass *class, const char *name, bool whole)
+{
+    uint64_t key = hash_bytes(name, strlen(name), 0);
+    uint32_t id = whole ? (uint32_t)map_get(&by_name, key) : 0;
+    if (!id) {
+        if (last_id + 1 == MAX_TYPES || !send_name(thread, last_id + 1, name))
+            return 0;
+        id = ++last_id;
+    }
+    if (whole)
+        map_put(&by_name, key, id);
+    map_put(&by_class, (uintptr_t) class, id);
+    return id;
+}
+
+uint32_t types_id(MonoClass *class)
+{
+    mtx_lock(&lock);
+    uint32_t id = (uint32_t)map_get(&by_class, (uintptr_t) class);
+    mtx_unlock(&lock);
+    if (id)
+        return id;
+
+    struct host_state host = host_save();
+    struct thread *thread = managed_thread();
+    char *name = mono_type_get_name(mono_class_get_type(class));
+    mtx_lock(&lock);
+    if (!(id = (uint32_t)map_get(&by_class, (uintptr_t) class)))
+        id = define(thread, class, name, true);
+    mtx_unlock(&lock);
+    mono_free(name);
+    host_restore(host);
+    return id;
+}
+
+bool types_hold(void)
+{
+    return mtx_trylock(&lock) == thrd_success;
+}
+
+void types_release(void)
+{
+    mtx_unlock(&lock);
+}
+
+void types_plain_name(MonoClass *class, char name[TYPES_MAX_PLAIN_NAME])
+{
+    MonoClass *outer = mono_class_get_nesting_type(class);
+    if (outer)
+        types_plain_name(outer, name);
+    else
+        snprintf(name, TYPES_MAX_PLAIN_NAME, "%s", mono_class_get_namespace(class));
+    size_t used = strlen(name);
+    snprintf(name + used, TYPES_MAX_PLAIN_NAME - used, "%s%s", used ? "." : "",
+             mono_class_get_name(class));
+}
+
+uint32_t types_id_while_held(MonoClass *class)
+{
+    uint32_t id = (uint32_t)map_get(&by_class, (uintptr_t) class);
+    if (id)
+        return id;
+    /* The runtime's own way to name a type allocates. */
+    char name[TYPES_MAX_PLAIN_NAME];
+    types_plain_name(class, name);
+    bool whole = !strpbrk(name, "`[");
+    id = define(managed_thread(), class, name, whole);
+    if (id && !whole) {
+        array_append(&unfinished, sizeof(struct unfinished), &(struct unfinished){class, id}, 1);
+        managed_request_errands();
+    }
+    return id;
+}
+
+static bool take_unfinished(struct unfinished *out)
+{
+    mtx_lock(&lock);
+    bool found = unfinished.count;
+    if (found)
+        *out = *ARRAY_AT(&unfinished, struct unfinished, --unfinished.count);
+    mtx_unlock(&lock);
+    return found;
+}
+
+void types_complete_names(void)
+{
+    for (struct unfinished type; take_unfinished(&type);) {
+        char *name = mono_type_get_name(mono_class_get_type(type.class));
+        send_name(managed_thread(), type.id, name);
+        mono_free(name);
+    }
+}
+
+void types_forget(void)
+{
+    mtx_lock(&lock);
+    map_deinit(&by_class);
+    array_deinit(&unfinished);
+    mtx_unlock(&lock);
+}
+
+static const struct managed_part types_part = {.errand = types_complete_names};
+REGISTER(managed_parts, types_part);
