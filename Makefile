@@ -47,7 +47,9 @@ $(BUILD)/bin/taplined: $(call objects,$(DAEMON_SOURCES)) $(SHARED_OBJECTS)
 	@mkdir -p $(@D)
 	$(LINK) $(DAEMON_LIBS)
 
-$(BUILD)/bin/tapline: $(call objects,$(CLIENT_SOURCES)) $(SHARED_OBJECTS)
+# Without the symbol reader, whose libraries would slow the start of every run.
+$(BUILD)/bin/tapline: $(call objects,$(CLIENT_SOURCES)) \
+		$(filter-out $(BUILD)/obj/src/decode/symbols/%,$(SHARED_OBJECTS))
 	@mkdir -p $(@D)
 	$(LINK) $(CLIENT_LIBS)
 

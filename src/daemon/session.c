@@ -224,7 +224,9 @@ static void announce_end(struct session *session)
                          : "the connection to the process was lost while it ran");
         session_inject(session, (struct event){.kind = EVENT_END, .field = {STATE_LOST}});
     }
-    sessions_note_end(session, row->state < STATE_COUNT ? row->state : STATE_LOST, row->time_ns);
+    sessions_note_end(session,
+                      row->state < STATE_COUNT ? (enum session_state)row->state : STATE_LOST,
+                      row->time_ns);
     if (was_only_passing(session))
         sessions_remove(session);
     set_phase(session, SESSION_ENDED);

@@ -218,7 +218,7 @@ static void list_stored(struct daemon *daemon, uint64_t id)
     if (session) {
         session->id = id;
         session->phase = SESSION_FINISHED;
-        session->card.state = state && state < STATE_COUNT ? state : STATE_LOST;
+        session->card.state = state && state < STATE_COUNT ? (enum session_state)state : STATE_LOST;
         session->card.duration_ns = json_u64(summary, "duration_ns", 0);
         session->card.summary = strdup(rest + 1);
         session->card.stored_bytes = (input.size + DISK_BLOCK - 1) / DISK_BLOCK * DISK_BLOCK;

@@ -10,6 +10,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 WORKLOADS = Path(__file__).resolve().parent / "workloads"
+Commands = Mapping[str, Sequence[str]]
+Env = Mapping[str, str] | None
 
 
 @dataclass(frozen=True)
@@ -24,11 +26,11 @@ class Bench:
     def tapline(self) -> str:
         return str(self.build / "bin" / "tapline")
 
-    def env(self, extra: Mapping[str, str] | None = None) -> dict[str, str]:
+    def env(self, extra: Env = None) -> dict[str, str]:
         own = {"XDG_RUNTIME_DIR": str(self.folder), "XDG_STATE_HOME": str(self.folder)}
         return {**os.environ, "TAPLINE_CONNECT": "", **own, **(extra or {})}
 
-    def run(self, command: Sequence[str], env: Mapping[str, str] | None = None) -> str:
+    def run(self, command: Sequence[str], env: Env = None) -> str:
         done = subprocess.run(
             command, cwd=self.folder, env=self.env(env), capture_output=True, text=True
         )
@@ -36,23 +38,29 @@ class Bench:
             raise RuntimeError(f"{' '.join(command)} failed:\n{done.stderr}")
         return done.stdout
 
-    def seconds(self, command: Sequence[str], env: Mapping[str, str] | None = None) -> float:
+    def seconds(self, command: Sequence[str], env: Env = None) -> float:
         start = time.perf_counter()
         self.run(command, env)
         return time.perf_counter() - start
 
-    def medians(
-        self,
-        commands: Mapping[str, Sequence[str]],
-        env: Mapping[str, str] | None = None,
-        rounds: int | None = None,
-    ) -> dict[str, float]:
-        """The median wall time of each command, in seconds."""
+    def times(self, commands: Commands, env: Env, rounds: int | None) -> dict[str, list[float]]:
         times: dict[str, list[float]] = {name: [] for name in commands}
         for _ in range(rounds or self.rounds):
             for name, command in commands.items():
                 times[name].append(self.seconds(command, env))
-        return {name: statistics.median(values) for name, values in times.items()}
+        return times
+
+    def medians(
+        self, commands: Commands, env: Env = None, rounds: int | None = None
+    ) -> dict[str, float]:
+        """The median wall time of each command, in seconds."""
+        return {name: statistics.median(t) for name, t in self.times(commands, env, rounds).items()}
+
+    def best(
+        self, commands: Commands, env: Env = None, rounds: int | None = None
+    ) -> dict[str, float]:
+        """For differences smaller than the noise, which only ever adds time."""
+        return {name: min(t) for name, t in self.times(commands, env, rounds).items()}
 
 
 Benchmark = Callable[[Bench], None]
@@ -64,4 +72,5 @@ def geometric_mean(values: Iterable[float]) -> float:
 
 
 def row(*cells: object) -> None:
-    print(f"{cells[0]!s:<26}" + "".join(f"{cell!s:>13}" for cell in cells[1:]), flush=True)
+    width = 26 + str(cells[0]).count("\n")
+    print(f"{cells[0]!s:<{width}}" + "".join(f"{cell!s:>13}" for cell in cells[1:]), flush=True)

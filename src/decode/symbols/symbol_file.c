@@ -63,10 +63,11 @@ struct symbol_file *symbol_file_create(int fd, const char *path, bool near_path)
     struct symbol_file *file = calloc(1, sizeof *file);
     if (!file)
         return NULL;
-    *file = (struct symbol_file){.fd = fd,
-                                 .path = path,
-                                 .callbacks = {find_elf, near_path ? dwfl_standard_find_debuginfo
-                                                                   : dwfl_build_id_find_debuginfo}};
+    *file = (struct symbol_file){
+        .fd = fd,
+        .path = path,
+        .callbacks = {find_elf, .find_debuginfo = near_path ? dwfl_standard_find_debuginfo
+                                                            : dwfl_build_id_find_debuginfo}};
     file->dwfl = dwfl_begin(&file->callbacks);
     file->module = file->dwfl ? dwfl_report_module(file->dwfl, path, 0, UINT64_MAX / 2) : NULL;
     void **user_data;

@@ -1,0 +1,121 @@
+"""The daemon and the client: start-up, throughput, memory, latency, scaling and recording size."""
+
+import json
+import os
+import socket
+import statistics
+import subprocess
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import native_workloads
+from harness import WORKLOADS, Bench, row
+
+
+def ask(bench: Bench, *command: str) -> Any:
+    return json.loads(bench.run([bench.tapline, *command, "--json"]))
+
+
+def daemon_seconds(bench: Bench) -> float:
+    fields = Path(f"/proc/{ask(bench, 'status')['pid']}/stat").read_text().split()
+    return (int(fields[13]) + int(fields[14])) / os.sysconf("SC_CLK_TCK")
+
+
+@contextmanager
+def holding(bench: Bench, *settings: int, profiled: bool = True) -> Iterator[subprocess.Popen[str]]:
+    command = [bench.tapline, "run", "-q"] * profiled + ["./hold", *map(str, settings)]
+    pipe = subprocess.PIPE
+    with subprocess.Popen(
+        command, cwd=bench.folder, env=bench.env(), stdin=pipe, stdout=pipe, text=True
+    ) as process:
+        yield process
+
+
+def own_seconds(process: subprocess.Popen[str]) -> float:
+    assert process.stdout
+    return float(process.stdout.readline())
+
+
+def start_up(bench: Bench) -> None:
+    commands = {"alone": ["true"], "run": [bench.tapline, "run", "-q", "--", "true"]}
+    alone, profiled = bench.medians(commands, rounds=200).values()
+    row("run -q -- true", f"{1000 * (profiled - alone):+.1f} ms")
+
+
+def throughput_and_size(bench: Bench) -> None:
+    row("\nWorkload", "Daemon ev/s", "Recording", "heaptrack's")
+    env = native_workloads.ENV
+    for name, command in native_workloads.prepare(bench).items():
+        bench.run([bench.tapline, "run", "-q", "-o", "run.tap", "--force", "--", *command], env)
+        bench.run(["heaptrack", "--raw", "-o", "heaptrack", *command], env)
+        rates = []
+        for _ in range(bench.rounds):
+            before = daemon_seconds(bench)
+            bench.run([bench.tapline, "run", "-q", "--", *command], env)
+            spent = daemon_seconds(bench) - before
+            rates.append(ask(bench, "report", "--reports", "stats")["stats"]["events"] / spent)
+        files = bench.folder / "run.tap", *bench.folder.glob("heaptrack.raw.*")
+        sizes = [f"{path.stat().st_size / 1e6:.2f} MB" for path in files]
+        row(name, f"{statistics.median(rates) / 1e6:.0f} M", *sizes)
+    print()
+
+
+def memory(bench: Bench) -> None:
+    bench.run([bench.tapline, "shutdown"])
+    with holding(bench, 1, 1, 1, 0) as process:
+        own_seconds(process)
+        ask(bench, "report")
+        before = ask(bench, "status")["rss_bytes"]
+    with holding(bench, 1, 10**7, 1, 0) as process:
+        own_seconds(process)
+        ask(bench, "report")
+        row("Memory for a live block", f"{(ask(bench, 'status')['rss_bytes'] - before) / 1e7:.1f} B")
+
+
+def latency(bench: Bench) -> None:
+    with holding(bench, 1, 10000, 10, 10**8), socket.socket(socket.AF_UNIX) as connection:
+        while not any(item["state"] == "running" for item in ask(bench, "ps")["sessions"]):
+            pass
+        ask(bench, "report")
+        connection.connect(str(bench.folder / "tapline" / "control.sock"))
+        stream = connection.makefile("rw")
+        for method in "enable", "report":
+            request = {"jsonrpc": "2.0", "id": 1, "method": method, "params": {"classes": "alloc"}}
+            times = []
+            for _ in range(300):
+                start = time.perf_counter()
+                print(json.dumps(request), file=stream, flush=True)
+                assert '"running"' in stream.readline()
+                times.append(time.perf_counter() - start)
+            row(f"{method}, 99th percentile", f"{1000 * statistics.quantiles(times, n=100)[98]:.1f} ms")
+
+
+def scaling(bench: Bench) -> None:
+    row("\nAdded for each event", "Program", "Daemon")
+    rounds = 8 * 10**6
+    for name, threads, blocks, levels in [
+        ("1 thread", 1, 10**5, 10),
+        ("2 threads", 2, 10**5, 10),
+        ("16 threads", 16, 10**5, 10),
+        ("10 times the blocks", 1, 10**6, 10),
+        ("16 times the stacks", 1, 10**5, 14),
+    ]:
+        program, daemon = [], []
+        for _ in range(bench.rounds):
+            with holding(bench, threads, blocks, levels, rounds, profiled=False) as process:
+                alone = own_seconds(process)
+            before = daemon_seconds(bench)
+            with holding(bench, threads, blocks, levels, rounds) as process:
+                program.append(own_seconds(process) - alone)
+            daemon.append(daemon_seconds(bench) - before)
+        events = 2 * rounds + blocks
+        row(name, *(f"{1e9 * statistics.median(part) / events:.1f} ns" for part in (program, daemon)))
+
+
+def benchmark(bench: Bench) -> None:
+    bench.run(["cc", "-O2", "-g", "-pthread", str(WORKLOADS / "hold.c"), "-o", "hold"])
+    for measure in start_up, throughput_and_size, memory, latency, scaling:
+        measure(bench)
