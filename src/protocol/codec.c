@@ -16,6 +16,8 @@ uint8_t *codec_put_event(struct codec *codec, uint8_t *out, const struct event *
         return codec_put(codec, out, EVENT_ALLOC, event->time, event->field);
     if (event->kind == EVENT_FREE)
         return codec_put(codec, out, EVENT_FREE, event->time, event->field);
+    if (event->kind == EVENT_OBJECT)
+        return codec_put(codec, out, EVENT_OBJECT, event->time, event->field);
 
     out = codec_put(codec, out, event->kind, event->time, event->field);
     if (!(kind_table[event->kind].flags & KIND_TEXT))

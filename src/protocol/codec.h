@@ -137,6 +137,12 @@ ALWAYS_INLINE const uint8_t *codec_get(struct codec *codec, const uint8_t *in, c
         in = codec_get_fields(codec, in, EVENT_ALLOC, event);
     else if (kind == EVENT_FREE)
         in = codec_get_fields(codec, in, EVENT_FREE, event);
+    else if (kind == EVENT_OBJECT)
+        in = codec_get_fields(codec, in, EVENT_OBJECT, event);
+    else if (kind == EVENT_ENTER || kind == EVENT_LEAVE)
+        in = codec_get_fields(codec, in, EVENT_ENTER, event);
+    else if (kind == EVENT_GC_MOVE)
+        in = codec_get_fields(codec, in, EVENT_GC_MOVE, event);
     else if (!(in = codec_get_rest(codec, in, end, event)))
         return NULL;
     event->time = codec->time += delta;

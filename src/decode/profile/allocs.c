@@ -5,7 +5,6 @@
 #include "decode/profile/stacks.h"
 #include "decode/profile/threads.h"
 
-#include <math.h>
 #include <stdlib.h>
 
 /* Leaves room for each thread's and pool's overflow site, which has no stack. */
@@ -17,31 +16,10 @@ struct last_site {
     uint32_t thread, site;
 };
 
-struct weight {
-    uint64_t count, bytes, overhead;
-};
-
 struct resizing {
     struct live_block block;
     bool was_temporary;
 };
-
-/* glibc adds a word to a block, and rounds that up to 16 bytes and to at least 32. */
-ALWAYS_INLINE uint64_t overhead_of(uint64_t size)
-{
-    return size < 24 ? 32 - size : 8 + ((8 - size) & 15);
-}
-
-/* What one recorded block stands for: the inverse of its chance to be picked. */
-ALWAYS_INLINE struct weight weigh(uint64_t size, uint64_t sample_bytes)
-{
-    if (LIKELY(!sample_bytes))
-        return (struct weight){1, size, overhead_of(size)};
-    double weight = -1 / expm1(-((double)size + 1) / (double)sample_bytes);
-    return (struct weight){(uint64_t)llround(ldexp(weight, ALLOCS_FRACTION_BITS)),
-                           (uint64_t)llround(weight * (double)size),
-                           (uint64_t)llround(weight * (double)overhead_of(size))};
-}
 
 uint64_t allocs_whole(const struct profile *profile, uint64_t count)
 {
@@ -117,7 +95,7 @@ ALWAYS_INLINE struct site_row *add(struct profile *profile, const struct event *
     }
     if (UNLIKELY(old.site)) {
         allocs->totals.unseen_frees++;
-        subtract(allocs, old.site, weigh(old.size, profile->process->row.sample_bytes));
+        subtract(allocs, old.site, allocs_weigh(old.size, profile->process->row.sample_bytes));
     }
     struct site_row *site = site_to_change(allocs, block.site);
     site->live_count += weight.count;
@@ -134,12 +112,6 @@ ALWAYS_INLINE struct site_row *add(struct profile *profile, const struct event *
         allocs->totals.peak_number++;
     }
     return site;
-}
-
-ALWAYS_INLINE unsigned size_class(uint64_t size)
-{
-    unsigned bits = size > 1 ? 64 - (unsigned)__builtin_clzll(size - 1) : 0;
-    return bits < ALLOCS_SIZE_CLASSES ? bits : ALLOCS_SIZE_CLASSES - 1;
 }
 
 ALWAYS_INLINE void set_last_block(struct profile *profile, uint32_t thread, uint64_t address)
@@ -160,15 +132,11 @@ ALWAYS_INLINE void allocate(struct profile *profile, const struct event *event)
                                LIKELY(last && last->thread == thread && last->site)
                                    ? last->site
                                    : remember_site(profile, stack, thread)};
-    struct weight weight = weigh(block.size, profile->process->row.sample_bytes);
+    struct weight weight = allocs_weigh(block.size, profile->process->row.sample_bytes);
     struct site_row *site = add(profile, event, block, weight);
     if (UNLIKELY(!site))
         return;
-    site->count += weight.count;
-    site->bytes += weight.bytes;
-    struct thread_sizes *sizes = ARRAY_AT(&allocs->sizes, struct thread_sizes, thread);
-    sizes->classes[size_class(block.size)].count += weight.count;
-    sizes->classes[size_class(block.size)].bytes += weight.bytes;
+    allocs_count(allocs, site, thread, block.size, weight);
     set_last_block(profile, event->thread, event->field[ALLOC_ADDRESS]);
 }
 
@@ -192,7 +160,7 @@ ALWAYS_INLINE struct resizing release(struct profile *profile, const struct even
     struct resizing freed = {live_remove(&allocs->live, 0, event->field[FREE_ADDRESS]), false};
     if (UNLIKELY(!freed.block.site))
         return freed;
-    struct weight weight = weigh(freed.block.size, profile->process->row.sample_bytes);
+    struct weight weight = allocs_weigh(freed.block.size, profile->process->row.sample_bytes);
     struct site_row *site = subtract(allocs, freed.block.site, weight);
     freed.was_temporary = !late && is_temporary(allocs, event, freed.block.site);
     site->temporary_count += freed.was_temporary ? weight.count : 0;
@@ -235,7 +203,7 @@ static void undo_resize(struct profile *profile, const struct event *event)
     struct resizing *freed = (struct resizing *)map_get(&profile->allocs->resizing, event->thread);
     if (!freed || !freed->block.site)
         return;
-    struct weight weight = weigh(freed->block.size, profile->process->row.sample_bytes);
+    struct weight weight = allocs_weigh(freed->block.size, profile->process->row.sample_bytes);
     struct site_row *site = add(profile, event, freed->block, weight);
     if (site && freed->was_temporary)
         site->temporary_count -= weight.count;

@@ -8,6 +8,8 @@
 #include "decode/profile/live.h"
 #include "decode/profile/profile.h"
 
+#include <math.h>
+
 /* In a sampled session, counts are estimates in units of 2^-ALLOCS_FRACTION_BITS. */
 enum { ALLOCS_FRACTION_BITS = 16, ALLOCS_SIZE_CLASSES = 48 };
 
@@ -67,6 +69,44 @@ uint32_t allocs_site(struct profile *profile, struct site_key key);
 
 /* Turns a stored count into a number of blocks. */
 uint64_t allocs_whole(const struct profile *profile, uint64_t count);
+
+struct weight {
+    uint64_t count, bytes, overhead;
+};
+
+/* glibc adds a word to a block, and rounds that up to 16 bytes and to at least 32. */
+ALWAYS_INLINE uint64_t allocs_overhead(uint64_t size)
+{
+    return size < 24 ? 32 - size : 8 + ((8 - size) & 15);
+}
+
+/* What one recorded block stands for: the inverse of its chance to be picked. */
+ALWAYS_INLINE struct weight allocs_weigh(uint64_t size, uint64_t sample_bytes)
+{
+    if (LIKELY(!sample_bytes))
+        return (struct weight){1, size, allocs_overhead(size)};
+    double weight = -1 / expm1(-((double)size + 1) / (double)sample_bytes);
+    return (struct weight){(uint64_t)llround(ldexp(weight, ALLOCS_FRACTION_BITS)),
+                           (uint64_t)llround(weight * (double)size),
+                           (uint64_t)llround(weight * (double)allocs_overhead(size))};
+}
+
+ALWAYS_INLINE unsigned allocs_size_class(uint64_t size)
+{
+    unsigned bits = size > 1 ? 64 - (unsigned)__builtin_clzll(size - 1) : 0;
+    return bits < ALLOCS_SIZE_CLASSES ? bits : ALLOCS_SIZE_CLASSES - 1;
+}
+
+/* Counts an allocation at a site of the thread row, without making it live. */
+ALWAYS_INLINE void allocs_count(struct allocs *allocs, struct site_row *site, uint32_t thread,
+                                uint64_t size, struct weight weight)
+{
+    site->count += weight.count;
+    site->bytes += weight.bytes;
+    struct thread_sizes *sizes = ARRAY_AT(&allocs->sizes, struct thread_sizes, thread);
+    sizes->classes[allocs_size_class(size)].count += weight.count;
+    sizes->classes[allocs_size_class(size)].bytes += weight.bytes;
+}
 
 /* A site that has not changed since the latest peak still holds what it held then. */
 static inline struct site_row site_peak(const struct allocs *allocs, struct site_row site)

@@ -116,12 +116,24 @@ ALWAYS_INLINE bool live_add(struct live *live, uint32_t heap, uint64_t address,
     return true;
 }
 
-ALWAYS_INLINE struct live_block live_remove(struct live *live, uint32_t heap, uint64_t address)
+/* NULL if the address has none. */
+ALWAYS_INLINE struct live_region *live_region_at(struct live *live, uint32_t heap, uint64_t address)
 {
     uint64_t key = live_key(heap, address);
     struct live_recent *recent = live_recent(live, key);
-    struct live_region *region =
-        LIKELY(recent->key == key) ? recent->region : live_find_region(live, key, false);
+    return LIKELY(recent->key == key) ? recent->region : live_find_region(live, key, false);
+}
+
+ALWAYS_INLINE struct live_block live_get(struct live *live, uint32_t heap, uint64_t address)
+{
+    const struct live_region *region = live_region_at(live, heap, address);
+    return region ? live_unpack(region, region->entries[live_probe(region, (uint16_t)address)])
+                  : (struct live_block){0};
+}
+
+ALWAYS_INLINE struct live_block live_remove(struct live *live, uint32_t heap, uint64_t address)
+{
+    struct live_region *region = live_region_at(live, heap, address);
     if (!region)
         return (struct live_block){0};
     uint32_t hole = live_probe(region, (uint16_t)address);

@@ -1,6 +1,8 @@
 #include "decode/profile/profile.h"
 
 #include "decode/profile/allocs.h"
+#include "decode/profile/calls.h"
+#include "decode/profile/objects.h"
 #include "decode/profile/process.h"
 #include "decode/profile/stacks.h"
 #include "decode/profile/texts.h"
@@ -39,6 +41,8 @@ struct profile *profile_create(void)
     profile->threads = profile_part(profile, &threads_part);
     profile->allocs = profile_part(profile, &allocs_part);
     profile->timeline = profile_part(profile, &timeline_part);
+    profile->objects = profile_part(profile, &objects_part);
+    profile->calls = profile_part(profile, &calls_part);
     return profile;
 }
 
@@ -110,20 +114,29 @@ struct profile *profile_fork(struct profile *parent)
     return child;
 }
 
+static void apply_to_parts(struct profile *profile, const struct event *event)
+{
+    process_count(profile->process, event);
+    for (uint32_t parts = profile->kind_parts[event->kind]; parts; parts &= parts - 1) {
+        int index = __builtin_ctz(parts);
+        REGISTRY_AT(profile_parts, index)->apply(profile, profile->states[index], event);
+    }
+    if (profile->watcher.take)
+        profile->watcher.take(profile->watcher.context, event, 1);
+}
+
 static void apply_events(struct profile *profile, const struct event *events, size_t count)
 {
-    for (size_t done = 0; done < count; done++) {
-        done += allocs_apply_run(profile, events + done, count - done);
-        if (done == count)
-            break;
-        const struct event *event = &events[done];
-        process_count(profile->process, event);
-        for (uint32_t parts = profile->kind_parts[event->kind]; parts; parts &= parts - 1) {
-            int index = __builtin_ctz(parts);
-            REGISTRY_AT(profile_parts, index)->apply(profile, profile->states[index], event);
-        }
-        if (profile->watcher.take)
-            profile->watcher.take(profile->watcher.context, event, 1);
+    for (size_t done = 0; done < count;) {
+        unsigned kind = events[done].kind;
+        if (kind == EVENT_ALLOC || kind == EVENT_FREE)
+            done += allocs_apply_run(profile, events + done, count - done);
+        else if (kind == EVENT_OBJECT)
+            done += objects_apply_run(profile, events + done, count - done);
+        else if (kind == EVENT_ENTER || kind == EVENT_LEAVE)
+            done += calls_apply_run(profile, events + done, count - done);
+        else
+            apply_to_parts(profile, &events[done++]);
     }
 }
 

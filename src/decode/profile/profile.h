@@ -60,11 +60,13 @@ struct profile {
     struct threads *threads;
     struct allocs *allocs;
     struct timeline *timeline;
+    struct objects *objects;
+    struct calls *calls;
 
     void *states[PROFILE_MAX_PARTS]; /* in the order of the registry */
     uint32_t kind_parts[KIND_LIMIT]; /* a bit for each part that takes the kind */
 
-    /* Optional: gets each event but ALLOC and FREE, once the parts have applied it. */
+    /* Optional: gets each event but ALLOC, FREE, OBJECT, ENTER and LEAVE, once it is applied. */
     struct event_sink watcher;
 };
 

@@ -5,6 +5,7 @@
 #include "decode/profile/process.h"
 #include "decode/profile/texts.h"
 #include "decode/query/groups.h"
+#include "decode/query/managed.h"
 #include "decode/query/report.h"
 
 static void collect(const struct profile *profile, uint64_t heap, struct groups *groups)
@@ -112,6 +113,7 @@ static void add_alloc(struct query *query, cJSON *report)
         groups_answer(callers, top, alloc_source.metrics[callers.order].name);
     }
     add_pools(query, order, out);
+    managed_amend_alloc(profile, out);
 }
 
 static void add_sizes(struct query *query, cJSON *report)

@@ -25,6 +25,13 @@ static struct figure bytes_in(const cJSON *object, const char *key)
     return figure_bytes(json_u64(object, key, JSON_UNKNOWN));
 }
 
+static const char *live_moment(const cJSON *report)
+{
+    return json_get(json_get(report, "alloc"), "live_time_ns")
+               ? "at the last heap walk"
+               : text_session_moment(json_get(report, "session"));
+}
+
 static void write_headline(const struct text *text, const cJSON *report)
 {
     const cJSON *alloc = json_get(report, "alloc");
@@ -32,12 +39,12 @@ static void write_headline(const struct text *text, const cJSON *report)
     const char *moment = text_session_moment(json_get(report, "session"));
     uint64_t blocks = json_u64(alloc, "live_count", 0);
     uint64_t count = json_u64(alloc, "count", 0);
-    if (cJSON_IsNull(alloc))
+    if (cJSON_IsNull(alloc) || cJSON_IsNull(json_get(alloc, "live_count")))
         text_line(text, "Live heap   not measured");
     else if (alloc)
         text_wrap(text, "Live heap   ", "%s in %s block%s %s; peak %s at %s",
                   bytes_in(alloc, "live_bytes").text, figure_count(blocks).text,
-                  figure_plural(blocks), moment, bytes_in(alloc, "peak_bytes").text,
+                  figure_plural(blocks), live_moment(report), bytes_in(alloc, "peak_bytes").text,
                   figure_duration(json_u64(alloc, "peak_time_ns", 0)).text);
     if (json_u64(alloc, "inherited_bytes", 0))
         text_line(text, "            of which %s came from the parent process",
@@ -45,7 +52,10 @@ static void write_headline(const struct text *text, const cJSON *report)
     if (json_u64(memory, "rss_bytes", 0))
         text_wrap(text, "RSS         ", "%s %s; peak %s", bytes_in(memory, "rss_bytes").text,
                   moment, bytes_in(memory, "peak_rss_bytes").text);
-    if (count)
+    if (count && cJSON_IsNull(json_get(alloc, "temporary_count")))
+        text_wrap(text, "Allocated   ", "%s in %s object%s", bytes_in(alloc, "bytes").text,
+                  figure_count(count).text, figure_plural(count));
+    else if (count)
         text_wrap(text, "Allocated   ", "%s in %s call%s, %s of them temporary",
                   bytes_in(alloc, "bytes").text, figure_count(count).text, figure_plural(count),
                   figure_share(json_u64(alloc, "temporary_count", 0), count).text);
@@ -94,7 +104,7 @@ static void write_details(const struct text *text, const cJSON *report)
         const cJSON *rows = json_get(json_get(alloc, "top"), ranking->columns->field);
         if (!cJSON_GetArraySize(rows))
             continue;
-        text_heading(text, ranking->title, text_session_moment(json_get(report, "session")));
+        text_heading(text, ranking->title, live_moment(report));
         text_table(text, rows, ranking->columns, json_u64(alloc, ranking->columns->field, 0));
     }
     write_pools(text, json_get(alloc, "pools"));

@@ -5,10 +5,10 @@
  * Monitors and samples are in locks.h and cpu.h, and a heapshot's walk in graph.h. A thread is
  * named by THREAD, which may be repeated.
  *
- * A managed frame is a LOCATION in the module whose path is MANAGED_MODULE_PATH. Its offset is any
- * number that stands for one method throughout the session, and the source names it with a SYMBOL,
- * as mono_method_full_name(method, true) does. A field called LOCATION or STACK holds such an id,
- * or 0 if unknown. Stacks include the runtime's wrappers, which queries hide by their names.
+ * A managed frame is a LOCATION in its image's module, or else in MANAGED_MODULE_PATH. Its offset
+ * is any number that stands for one method throughout the session, and the source names it with a
+ * SYMBOL. A field called LOCATION or STACK holds such an id, or 0 if unknown. The source leaves the
+ * runtime's wrappers out of stacks, unless it was asked for them.
  */
 #ifndef PROTOCOL_KINDS_MONO_H
 #define PROTOCOL_KINDS_MONO_H
@@ -44,8 +44,9 @@
 #define MANAGED_JIT_FUNCTION "[JIT]"
 
 /*
- * A definition, which comes before its first use. Ids are small, since they index a table: count
- * them from 1. In other events, type 0 is unknown. The text is the full name ("System.String[]").
+ * A definition, which comes before its first use, or for a heap walk before the walk's end. Ids are
+ * small, since they index a table: count them from 1. In other events, type 0 is unknown. The text
+ * is the full name ("System.String[]"). Repeating a TYPE replaces its name wherever that was used.
  */
 enum { TYPE_ID };
 enum { MAX_TYPES = 1 << 22 };

@@ -1,0 +1,260 @@
+#include "decode/profile/calls.h"
+
+#include "decode/profile/process.h"
+#include "decode/profile/stacks.h"
+#include "decode/profile/threads.h"
+
+#include <stdlib.h>
+
+struct open_call {
+    uint64_t since_ns;
+    uint32_t path, location;
+};
+
+struct call_thread {
+    struct array open;   /* outermost first */
+    struct array depths; /* uint32_t, by location: how many of its calls are open */
+    uint64_t time_ns;    /* up to which self time has been charged */
+    uint32_t row;
+};
+
+/* The callee that a path had last, which is often the next one too. */
+struct guess {
+    uint32_t location, path;
+};
+
+static struct call_row *path_at(const struct calls *calls, uint32_t id)
+{
+    return ARRAY_AT(&calls->paths, struct call_row, id);
+}
+
+static struct open_call *innermost(const struct call_thread *thread)
+{
+    return TABLE_ROW(&thread->open, struct open_call, thread->open.count - 1);
+}
+
+/* The thread matters only at the top, since a caller's path has one already. */
+static uint64_t path_key(uint32_t caller, uint32_t location, uint32_t thread)
+{
+    return (uint64_t)(caller ? caller + THREADS_OTHERS : thread) << 32 | location;
+}
+
+/* 0 when out of memory. */
+static uint32_t make_path(struct profile *profile, uint32_t caller, uint32_t location,
+                          uint32_t thread)
+{
+    struct calls *calls = profile->calls;
+    uint64_t key = path_key(caller, location, thread);
+    uint64_t id = map_get(&calls->path_ids, key);
+    if (id)
+        return (uint32_t)id;
+    id = calls->paths.count;
+    if (!array_reach(&calls->guesses, sizeof(struct guess), id) ||
+        !array_reach(&calls->paths, sizeof(struct call_row), id) ||
+        !map_put(&calls->path_ids, key, id)) {
+        profile->process->row.out_of_memory = true;
+        return 0;
+    }
+    const struct location_row *code =
+        TABLE_ROW(&profile->stacks->locations, struct location_row, (uint64_t)location - 1);
+    uint64_t stack = stacks_extend(profile, path_at(calls, caller)->stack,
+                                   code ? location_key(code->module, code->offset) : 0);
+    *path_at(calls, (uint32_t)id) = (struct call_row){caller, location, thread, .stack = stack};
+    return (uint32_t)id;
+}
+
+static NOINLINE uint32_t add_path(struct profile *profile, const struct call_thread *thread,
+                                  uint32_t location)
+{
+    const struct open_call *caller = innermost(thread);
+    if (!caller)
+        return make_path(profile, 0, location, thread->row);
+    bool fits = thread->open.count < MAX_FRAMES && profile->calls->paths.count < CALLS_MAX_PATHS;
+    uint32_t from = fits ? caller->path : make_path(profile, 0, caller->location, thread->row);
+    uint32_t path = make_path(profile, from, location, thread->row);
+    *ARRAY_AT(&profile->calls->guesses, struct guess, caller->path) =
+        (struct guess){location, path};
+    return path;
+}
+
+ALWAYS_INLINE uint32_t find_path(struct profile *profile, const struct call_thread *thread,
+                                 uint32_t location)
+{
+    const struct open_call *caller = innermost(thread);
+    if (UNLIKELY(!caller))
+        return add_path(profile, thread, location);
+    struct guess *guess = ARRAY_AT(&profile->calls->guesses, struct guess, caller->path);
+    if (guess->location == location && guess->path)
+        return guess->path;
+    uint64_t path = map_get(&profile->calls->path_ids, path_key(caller->path, location, 0));
+    if (UNLIKELY(!path))
+        return add_path(profile, thread, location);
+    *guess = (struct guess){location, (uint32_t)path};
+    return (uint32_t)path;
+}
+
+ALWAYS_INLINE void charge_self(struct calls *calls, struct call_thread *thread, uint64_t time_ns)
+{
+    if (UNLIKELY(time_ns < thread->time_ns))
+        return;
+    if (thread->open.count)
+        path_at(calls, innermost(thread)->path)->self_ns += time_ns - thread->time_ns;
+    thread->time_ns = time_ns;
+}
+
+static NOINLINE bool make_room(struct profile *profile, struct call_thread *thread,
+                               uint32_t location)
+{
+    if (thread->open.count >= CALLS_MAX_OPEN) {
+        process_warn(profile, true, "calls more than %d deep were not counted", CALLS_MAX_OPEN);
+        return false;
+    }
+    bool fits = array_reserve(&thread->open, sizeof(struct open_call), 1) &&
+                array_reach(&thread->depths, sizeof(uint32_t), location);
+    profile->process->row.out_of_memory |= !fits;
+    return fits;
+}
+
+ALWAYS_INLINE void enter(struct profile *profile, struct call_thread *thread, uint32_t location)
+{
+    size_t count = thread->open.count;
+    if (UNLIKELY(location >= thread->depths.count || count >= CALLS_MAX_OPEN ||
+                 (count + 1) * sizeof(struct open_call) > thread->open.capacity_bytes) &&
+        !make_room(profile, thread, location))
+        return;
+    uint32_t path = find_path(profile, thread, location);
+    path_at(profile->calls, path)->calls++;
+    ++*ARRAY_AT(&thread->depths, uint32_t, location);
+    *ARRAY_AT(&thread->open, struct open_call, thread->open.count++) =
+        (struct open_call){thread->time_ns, path, location};
+}
+
+/* Returns the location of the call that it closed. */
+ALWAYS_INLINE uint32_t close_call(struct calls *calls, struct call_thread *thread)
+{
+    const struct open_call *call = ARRAY_AT(&thread->open, struct open_call, --thread->open.count);
+    if (--*ARRAY_AT(&thread->depths, uint32_t, call->location) == 0)
+        path_at(calls, call->path)->total_ns += thread->time_ns - call->since_ns;
+    return call->location;
+}
+
+ALWAYS_INLINE void leave(struct calls *calls, struct call_thread *thread, uint32_t location)
+{
+    const uint32_t *depth = TABLE_ROW(&thread->depths, uint32_t, location);
+    for (bool open = depth && *depth; open;)
+        open = close_call(calls, thread) != location;
+}
+
+static struct call_thread *find_thread(struct profile *profile, uint32_t id)
+{
+    struct calls *calls = profile->calls;
+    struct call_thread *thread = (struct call_thread *)map_get(&calls->threads, id);
+    if (thread)
+        return thread;
+    thread = calloc(1, sizeof *thread);
+    if (!thread || !array_reach(&calls->guesses, sizeof(struct guess), 0) ||
+        !array_reach(&calls->paths, sizeof(struct call_row), 0) ||
+        !map_put(&calls->threads, id, (uintptr_t)thread)) {
+        profile->process->row.out_of_memory = true;
+        free(thread);
+        return NULL;
+    }
+    thread->row = threads_row(id);
+    return thread;
+}
+
+size_t calls_apply_run(struct profile *profile, const struct event *events, size_t count)
+{
+    uint32_t id = events->thread;
+    struct call_thread *thread = find_thread(profile, id);
+    if (!thread)
+        return 1;
+    for (size_t i = 0; i < count; i++) {
+        const struct event *event = &events[i];
+        if ((event->kind != EVENT_ENTER && event->kind != EVENT_LEAVE) || event->thread != id)
+            return i;
+        uint64_t location =
+            stacks_translate(&profile->stacks->location_ids, event->field[CALL_LOCATION]);
+        charge_self(profile->calls, thread, event->time);
+        if (event->kind == EVENT_ENTER)
+            enter(profile, thread, (uint32_t)location);
+        else
+            leave(profile->calls, thread, (uint32_t)location);
+        process_count(profile->process, event);
+    }
+    return count;
+}
+
+static void close_all(struct calls *calls, struct call_thread *thread, uint64_t time_ns)
+{
+    charge_self(calls, thread, time_ns);
+    while (thread->open.count)
+        close_call(calls, thread);
+}
+
+static void destroy_thread(struct call_thread *thread)
+{
+    if (!thread)
+        return;
+    array_deinit(&thread->open);
+    array_deinit(&thread->depths);
+    free(thread);
+}
+
+static void apply(struct profile *profile, void *state, const struct event *event)
+{
+    (void)profile;
+    struct calls *calls = state;
+    if (event->kind == EVENT_THREAD_END) {
+        struct call_thread *thread =
+            (struct call_thread *)map_remove(&calls->threads, event->thread);
+        if (thread)
+            close_all(calls, thread, event->time);
+        destroy_thread(thread);
+    } else if (event->kind == EVENT_GAP ||
+               (event->kind == EVENT_ENABLED && event->field[ENABLED_OFF] & CLASS_CALLS)) {
+        MAP_EACH (&calls->threads, entry) {
+            if (entry->value)
+                close_all(calls, (struct call_thread *)entry->value,
+                          event->kind == EVENT_GAP ? event->field[GAP_FROM_NS] : event->time);
+        }
+    }
+}
+
+/* Charges the open calls for their time so far, by closing them and opening them again. */
+static void settle(struct profile *profile, void *state)
+{
+    struct calls *calls = state;
+    MAP_EACH (&calls->threads, entry) {
+        struct call_thread *thread = (struct call_thread *)entry->value;
+        if (!thread)
+            continue;
+        size_t count = thread->open.count;
+        close_all(calls, thread, profile->process->row.time_ns);
+        thread->open.count = count;
+        ARRAY_EACH (&thread->open, struct open_call, call) {
+            call->since_ns = thread->time_ns;
+            ++*ARRAY_AT(&thread->depths, uint32_t, call->location);
+        }
+    }
+}
+
+static void deinit(void *state)
+{
+    struct calls *calls = state;
+    MAP_EACH (&calls->threads, entry)
+        destroy_thread((struct call_thread *)entry->value);
+    map_deinit(&calls->threads);
+    map_deinit(&calls->path_ids);
+    array_deinit(&calls->guesses);
+}
+
+static const struct table_info tables[] = {
+    TABLE("calls", struct calls, paths, struct call_row, 0),
+    {0},
+};
+
+const struct part calls_part = {sizeof(struct calls), tables,         EVENT_ENABLED,
+                                EVENT_THREAD_END,     .apply = apply, .settle = settle,
+                                .deinit = deinit};
+REGISTER(profile_parts, calls_part);

@@ -1,0 +1,33 @@
+/*
+ * Method calls, as a tree of call paths for each thread. A path that is too deep, or new when the
+ * tree is full, hangs from a root for its last caller: its figures and that caller stay exact.
+ */
+#ifndef DECODE_PROFILE_CALLS_H
+#define DECODE_PROFILE_CALLS_H
+
+#include "decode/profile/profile.h"
+
+enum { CALLS_MAX_PATHS = 1 << 20, CALLS_MAX_OPEN = 1 << 20 };
+
+struct call_row {
+    uint64_t caller; /* an index, below this row's; row 0 is the top of every tree */
+    uint64_t location, thread;
+    uint64_t stack; /* the same path */
+    uint64_t calls, self_ns;
+    uint64_t total_ns; /* only of calls that are not inside another of the same method */
+};
+
+struct calls {
+    struct array paths;
+
+    struct array guesses; /* by path */
+    struct map path_ids;
+    struct map threads; /* struct call_thread, by thread id */
+};
+
+extern const struct part calls_part;
+
+/* Applies the ENTER and LEAVE events at the start of `events`, and returns how many there were. */
+size_t calls_apply_run(struct profile *profile, const struct event *events, size_t count);
+
+#endif

@@ -1,0 +1,74 @@
+/*
+ * Managed objects. They are counted at the sites of allocs.h and kept in its table of live blocks,
+ * where they follow the collector's moves. Nothing frees them: an entry goes when its address is
+ * given out again, or when a heap walk does not visit it. Only a walk sets the sites' live figures.
+ */
+#ifndef DECODE_PROFILE_OBJECTS_H
+#define DECODE_PROFILE_OBJECTS_H
+
+#include "decode/profile/allocs.h"
+
+enum { CENSUSES_KEPT = 32 };
+
+/* What survived a major collection, and what has died since the walk before it. */
+struct census_figures {
+    uint64_t count, bytes;           /* every object, exactly */
+    uint64_t died_count, died_bytes; /* of those seen allocated; counts as in a site */
+};
+
+struct census_row {
+    uint64_t id, collection, time_ns;
+    struct census_figures total;
+};
+
+struct census_type {
+    uint64_t census, name;
+    struct census_figures figures;
+};
+
+struct objects {
+    struct array type_names;   /* texts, by type id */
+    struct array censuses;     /* the latest ones, oldest first */
+    struct array census_types; /* in the order of their censuses */
+
+    struct map site_ids;
+    struct map renamed; /* from text to text, until the sites' keys have been changed */
+
+    /* Where young objects may lie: for each 64 KiB, a bit a KiB. */
+    struct map young_regions;
+    uint64_t young_kib;
+    bool collected;
+
+    bool walking;
+    struct live survivors;
+    struct array type_sums; /* struct weight, by type id */
+    struct array site_sums; /* struct site_sum, by site */
+};
+
+extern const struct part objects_part;
+
+/* Applies the OBJECT events at the start of `events`, and returns how many there were. */
+size_t objects_apply_run(struct profile *profile, const struct event *events, size_t count);
+
+/* A text; 0 for an unknown type. */
+static inline uint64_t objects_type_name(const struct profile *profile, uint64_t type)
+{
+    const uint64_t *name = TABLE_ROW(&profile->objects->type_names, uint64_t, type);
+    return name ? *name : 0;
+}
+
+/* The site is 0 if the allocation was not seen. */
+static inline struct live_block objects_find(const struct profile *profile, uint64_t address)
+{
+    return live_get(&profile->allocs->live, 0, address);
+}
+
+/* The name of `type`, or if that is unknown, of what was allocated at `address`. */
+uint64_t objects_name(const struct profile *profile, uint64_t type, uint64_t address);
+
+/* For objects.c: the steps of a heap walk. */
+void census_begin(struct objects *objects);
+void census_visit(struct profile *profile, const struct event *survivor);
+void census_end(struct profile *profile, uint64_t time_ns);
+
+#endif

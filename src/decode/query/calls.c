@@ -1,0 +1,139 @@
+/* The section `calls`: the tree of call paths, summed by method and by caller. */
+#include "decode/profile/calls.h"
+
+#include "common/hash.h"
+#include "decode/query/groups.h"
+#include "decode/query/managed.h"
+#include "decode/query/report.h"
+
+enum { CALLS, SELF_NS, TOTAL_NS };
+
+/* A method, or one of its callers. Locations that have the same name count as one. */
+struct method {
+    const char *name;
+    uint64_t value[TOTAL_NS + 1];
+    uint64_t first_caller, next_caller; /* indexes, plus one */
+};
+
+struct methods {
+    struct query *query;
+    struct array rows, callers;
+    struct map row_ids, caller_ids;
+};
+
+/* Whoever sums stacks adds the callees' time to their callers, so a total starts as self time. */
+static void collect(const struct profile *profile, uint64_t subject, struct groups *groups)
+{
+    (void)subject;
+    ARRAY_EACH (&profile->calls->paths, const struct call_row, path)
+        groups_add(groups, &(struct sample){path->stack, path->thread,
+                                            .value = {path->calls, path->self_ns, path->self_ns}});
+}
+
+static const struct metric_source calls_source = {
+    "calls",
+    CLASS_CALLS,
+    {
+        [CALLS] = {"calls", UNIT_COUNT, "method calls"},
+        [SELF_NS] = {"self_ns", UNIT_NS, "time in methods"},
+        [TOTAL_NS] = {"total_ns", UNIT_NS, "time in methods and their callees"},
+    },
+    collect,
+};
+REGISTER(metric_sources, calls_source);
+
+static struct method *add_to(struct query *query, struct array *rows, struct map *ids,
+                             const char *name, uint64_t seed, const struct call_row *path)
+{
+    uint64_t key = hash_bytes(name, strlen(name), seed);
+    struct method *method = TABLE_ROW(rows, struct method, map_get(ids, key) - 1);
+    if (!method &&
+        (!(method = ARRAY_PUSH(rows, struct method)) || !map_put(ids, key, rows->count))) {
+        query->out_of_memory = true;
+        return NULL;
+    }
+    method->name = name;
+    method->value[CALLS] += path->calls;
+    method->value[SELF_NS] += path->self_ns;
+    method->value[TOTAL_NS] += path->total_ns;
+    return method;
+}
+
+static void add_path(struct methods *methods, const struct call_row *path)
+{
+    struct query *query = methods->query;
+    struct method *method = add_to(query, &methods->rows, &methods->row_ids,
+                                   managed_method(query, path->location), 0, path);
+    const struct call_row *from =
+        TABLE_ROW(&query->profile->calls->paths, struct call_row, path->caller);
+    if (!method || !from || !path->caller)
+        return;
+    size_t known = methods->callers.count;
+    uint64_t index = (uint64_t)(method - (struct method *)methods->rows.items);
+    struct method *caller = add_to(query, &methods->callers, &methods->caller_ids,
+                                   managed_method(query, from->location), index, path);
+    if (caller && methods->callers.count > known) {
+        caller->next_caller = method->first_caller;
+        method->first_caller = methods->callers.count;
+    }
+}
+
+static cJSON *add_method(cJSON *list, const struct method *method)
+{
+    cJSON *item = json_add_object(list, NULL);
+    json_add_text(item, "name", method->name);
+    for (size_t i = 0; i < ARRAY_SIZE(method->value); i++)
+        json_add_u64(item, calls_source.metrics[i].name, method->value[i]);
+    return item;
+}
+
+static void add_callers(const struct methods *methods, const struct method *method, cJSON *list)
+{
+    struct array callers = {0};
+    const struct method *caller;
+    for (uint64_t id = method->first_caller;
+         (caller = TABLE_ROW(&methods->callers, struct method, id - 1)); id = caller->next_caller)
+        ranked_add(methods->query, &callers,
+                   (struct ranked){caller->value[CALLS], caller->name, caller});
+    ranked_sort(&callers, methods->query->limit);
+    ARRAY_EACH (&callers, const struct ranked, item)
+        add_method(list, item->row);
+    array_deinit(&callers);
+}
+
+static void add(struct query *query, cJSON *report)
+{
+    cJSON *out = managed_add_section(query, report, "calls", CLASS_CALLS);
+    if (!out)
+        return;
+    struct methods methods = {.query = query};
+    uint64_t calls = 0;
+    uint64_t self_ns = 0;
+    ARRAY_EACH (&query->profile->calls->paths, const struct call_row, path) {
+        if (!path->calls || !query_wants_thread(query, path->thread))
+            continue;
+        add_path(&methods, path);
+        calls += path->calls;
+        self_ns += path->self_ns;
+    }
+    json_add_u64(out, "calls", calls);
+    json_add_u64(out, "self_ns", self_ns);
+    json_add_u64(out, "method_count", methods.rows.count);
+
+    size_t order = metrics_index(&calls_source, query->sort, TOTAL_NS);
+    struct array ranking = {0};
+    ARRAY_EACH (&methods.rows, const struct method, method)
+        ranked_add(query, &ranking, (struct ranked){method->value[order], method->name, method});
+    ranked_sort(&ranking, query->limit);
+    cJSON *list = json_add_array(out, "methods");
+    ARRAY_EACH (&ranking, const struct ranked, item)
+        add_callers(&methods, item->row, json_add_array(add_method(list, item->row), "callers"));
+    array_deinit(&ranking);
+    array_deinit(&methods.rows);
+    array_deinit(&methods.callers);
+    map_deinit(&methods.row_ids);
+    map_deinit(&methods.caller_ids);
+}
+
+static const struct report_section calls_section = {"calls", 64, false, add};
+REGISTER(report_sections, calls_section);

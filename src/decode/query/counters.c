@@ -1,0 +1,89 @@
+/* The section `counters`. */
+#include "decode/profile/counters.h"
+
+#include "decode/profile/texts.h"
+#include "decode/query/managed.h"
+#include "decode/query/metrics.h"
+#include "decode/query/report.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+/* The nanoseconds in one unit of the counter, or 0 if it is no time. */
+static uint64_t tick_ns(const struct counter_row *row)
+{
+    if (row->type == COUNTER_INTERVAL)
+        return 1000;
+    if (row->unit != COUNTER_TIME)
+        return 0;
+    return row->type == COUNTER_LONG || row->type == COUNTER_ULONG ? 100 : 0;
+}
+
+static cJSON *value_of(const struct counter_row *row, uint64_t bits)
+{
+    if (row->type == COUNTER_DOUBLE)
+        return cJSON_CreateNumber(counter_double(bits));
+    char digits[32];
+    bits *= tick_ns(row) ? tick_ns(row) : 1;
+    if (row->type == COUNTER_UINT || row->type == COUNTER_ULONG)
+        snprintf(digits, sizeof digits, "%" PRIu64, bits);
+    else
+        snprintf(digits, sizeof digits, "%" PRId64, (int64_t)bits);
+    return cJSON_CreateRaw(digits);
+}
+
+static void add_point(const struct profile *profile, const struct counter_row *row,
+                      struct counter_point point, cJSON *out)
+{
+    json_add_u64(out, "time_ns", point.time_ns);
+    if (row->type == COUNTER_STRING)
+        json_add_text(out, "value", texts_get(profile, point.value));
+    else
+        json_add(out, "value", value_of(row, point.value));
+}
+
+static void add_counter(const struct query *query, const struct counter_row *row, cJSON *out)
+{
+    const struct profile *profile = query->profile;
+    json_add_text(out, "section", texts_get(profile, row->section));
+    json_add_text(out, "name", texts_get(profile, row->name));
+    json_add_text(out, "unit",
+                  tick_ns(row)                      ? "ns"
+                  : row->unit == COUNTER_BYTES      ? "bytes"
+                  : row->unit == COUNTER_PERCENTAGE ? "percent"
+                                                    : NULL);
+    add_point(profile, row, row->latest, out);
+    cJSON *history = json_add_array(out, "history");
+    for (size_t i = 0; i < row->point_count && i < COUNTER_POINTS; i++) {
+        if (row->points[i].time_ns < row->latest.time_ns)
+            add_point(profile, row, row->points[i], json_add_object(history, NULL));
+    }
+    add_point(profile, row, row->latest, json_add_object(history, NULL));
+}
+
+/* Those that changed most come first, so that a limit keeps what is worth watching. */
+static void add(struct query *query, cJSON *report)
+{
+    if (!managed_is_runtime(query->profile))
+        return;
+    if (!metrics_measured(query->profile, CLASS_COUNTERS)) {
+        json_add(report, "counters", cJSON_CreateNull());
+        return;
+    }
+    const struct counters *counters = profile_part(query->profile, &counters_part);
+    struct array ranking = {0};
+    ARRAY_EACH (&counters->rows, const struct counter_row, row) {
+        if (row->name && row->changes)
+            ranked_add(query, &ranking,
+                       (struct ranked){row->changes + (row->latest.value != 0),
+                                       texts_get(query->profile, row->name), row});
+    }
+    ranked_sort(&ranking, query->limit);
+    cJSON *list = json_add_array(report, "counters");
+    ARRAY_EACH (&ranking, const struct ranked, item)
+        add_counter(query, item->row, json_add_object(list, NULL));
+    array_deinit(&ranking);
+}
+
+static const struct report_section counters_section = {"counters", 68, false, add};
+REGISTER(report_sections, counters_section);
