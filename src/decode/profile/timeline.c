@@ -17,12 +17,22 @@ static uint64_t larger(uint64_t a, uint64_t b)
     return a > b ? a : b;
 }
 
+static uint64_t count_allocations(const struct profile *profile)
+{
+    uint64_t count = 0;
+    ARRAY_EACH (&profile->allocs->sizes, const struct thread_sizes, sizes) {
+        for (size_t i = 0; i < ALLOCS_SIZE_CLASSES; i++)
+            count += sizes->classes[i].count;
+    }
+    return allocs_whole(profile, count);
+}
+
 struct timeline_snapshot timeline_now(const struct profile *profile)
 {
     const struct alloc_totals *totals = &profile->allocs->totals;
     return (struct timeline_snapshot){totals->live_bytes, totals->overhead_bytes,
                                       larger(totals->high_bytes, totals->live_bytes),
-                                      profile->timeline->row.gauges};
+                                      profile->timeline->row.gauges, count_allocations(profile)};
 }
 
 struct timeline_gauges timeline_peak_gauges(const struct profile *profile)

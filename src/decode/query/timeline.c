@@ -62,7 +62,7 @@ size_t timeline_points(const struct profile *profile,
                                              TIMELINE_PEAK,
                                              totals->peak_time_ns,
                                              {totals->peak_bytes, totals->peak_overhead_bytes,
-                                              totals->peak_bytes, timeline_peak_gauges(profile)}};
+                                              totals->peak_bytes, timeline_peak_gauges(profile), JSON_UNKNOWN}};
     }
     out[count] = (struct timeline_point){POINT_DETAILED, TIMELINE_NOW,
                                          profile->process->row.time_ns, timeline_now(profile)};
@@ -82,6 +82,7 @@ static void add_point(struct query *query, const struct timeline_point *point, c
     json_add_u64(item, "overhead_bytes", is_native ? figures->overhead_bytes : JSON_UNKNOWN);
     json_add_u64(item, "stack_bytes", gauges->stack_bytes ? gauges->stack_bytes : JSON_UNKNOWN);
     json_add_u64(item, "rss_bytes", gauges->rss_bytes ? gauges->rss_bytes : JSON_UNKNOWN);
+    json_add_u64(item, "allocations", figures->allocations);
     if (point->kind != POINT_NORMAL)
         groups_answer((struct groups){query, &timeline_source, BY_CALLER, TIMELINE_BYTES,
                                       .subject = point->subject},

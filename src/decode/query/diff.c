@@ -1,0 +1,188 @@
+#include "decode/query/diff.h"
+
+#include "common/hash.h"
+#include "decode/profile/process.h"
+#include "decode/profile/texts.h"
+#include "decode/query/groups.h"
+#include "decode/query/session.h"
+#include "decode/query/shot.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+enum { BEFORE, AFTER, SIDES };
+
+struct change {
+    uint64_t key;
+    uint64_t value[SIDES][2]; /* by SHOT_METRIC */
+    /* The heaviest of its groups, which lends it a stack. */
+    size_t side;
+    const struct group *example;
+};
+
+struct comparison {
+    struct query queries[SIDES];
+    struct shot shots[SIDES];
+    bool same_image;
+    size_t order;
+};
+
+static int64_t delta(const struct change *change, size_t metric)
+{
+    return (int64_t)(change->value[AFTER][metric] - change->value[BEFORE][metric]);
+}
+
+static uint64_t hash_text(const char *text, uint64_t seed)
+{
+    return hash_bytes(text, strlen(text), seed);
+}
+
+/* Lines, addresses and even the program's file name differ between builds. Functions stay. */
+static uint64_t portable_key(const struct groups *groups, const struct group *group)
+{
+    const struct query *query = groups->query;
+    if (groups->grouping == BY_CALLER)
+        return hash_text(names_caller(query->names, group->sum.stack)->function, 0);
+    const struct frame_name *frames[NAMES_MAX_FRAMES];
+    size_t depth =
+        groups->grouping == BY_STACK ? names_stack(query->names, group->sum.stack, frames) : 0;
+    uint64_t key = hash_text(texts_get(query->profile, group->sum.type), 0);
+    for (size_t i = 0; i < depth; i++)
+        key = hash_text(frames[i]->function, key);
+    return key;
+}
+
+static bool merge(const struct comparison *comparison, const struct groups *groups, size_t side,
+                  struct map *indexes, struct array *changes)
+{
+    ARRAY_EACH (&groups->rows, const struct group, group) {
+        if (groups->grouping == BY_TYPE && !group->sum.type)
+            continue;
+        uint64_t key = comparison->same_image ? group->key : portable_key(groups, group);
+        struct change *change = TABLE_ROW(changes, struct change, map_get(indexes, key) - 1);
+        if (!change &&
+            (!(change = ARRAY_PUSH(changes, struct change)) || !map_put(indexes, key, changes->count)))
+            return false;
+        change->key = key;
+        change->value[side][SHOT_METRIC_COUNT] += group->sum.value[SHOT_METRIC_COUNT];
+        change->value[side][SHOT_METRIC_BYTES] += group->sum.value[SHOT_METRIC_BYTES];
+        if (!change->example || change->side != side || group->heaviest > change->example->heaviest) {
+            change->side = side;
+            change->example = group;
+        }
+    }
+    return true;
+}
+
+static int by_growth(const void *a, const void *b, void *order)
+{
+    size_t metric = *(const size_t *)order;
+    int result = COMPARE(delta(b, metric), delta(a, metric));
+    result = result ? result : COMPARE(delta(b, !metric), delta(a, !metric));
+    return result ? result : COMPARE(((const struct change *)a)->key, ((const struct change *)b)->key);
+}
+
+static void add_signed(cJSON *object, const char *key, int64_t value)
+{
+    char digits[24];
+    snprintf(digits, sizeof digits, "%" PRId64, value);
+    json_add(object, key, cJSON_CreateRaw(digits));
+}
+
+static void add_figures(cJSON *object, const struct change *change)
+{
+    add_signed(object, "delta_bytes", delta(change, SHOT_METRIC_BYTES));
+    add_signed(object, "delta_count", delta(change, SHOT_METRIC_COUNT));
+    json_add_u64(object, "before_bytes", change->value[BEFORE][SHOT_METRIC_BYTES]);
+    json_add_u64(object, "before_count", change->value[BEFORE][SHOT_METRIC_COUNT]);
+    json_add_u64(object, "after_bytes", change->value[AFTER][SHOT_METRIC_BYTES]);
+    json_add_u64(object, "after_count", change->value[AFTER][SHOT_METRIC_COUNT]);
+}
+
+/* Adds the rows that changed, and returns the totals. */
+static struct change add_list(struct comparison *comparison, enum grouping grouping, cJSON *list)
+{
+    struct groups groups[SIDES];
+    struct array changes = {0};
+    struct map indexes = {0};
+    struct change total = {0};
+    for (size_t side = 0; side < SIDES; side++) {
+        const struct shot *shot = &comparison->shots[side];
+        groups[side] = (struct groups){&comparison->queries[side], shot->source, grouping,
+                                       comparison->order, .subject = shot->subject};
+        groups_collect(&groups[side]);
+        memcpy(total.value[side], groups[side].total.value, sizeof total.value[side]);
+        if (!merge(comparison, &groups[side], side, &indexes, &changes)) {
+            comparison->queries[side].out_of_memory = true;
+            changes.count = 0;
+        }
+    }
+    size_t count = 0;
+    ARRAY_EACH (&changes, const struct change, change) {
+        if (delta(change, SHOT_METRIC_BYTES) || delta(change, SHOT_METRIC_COUNT))
+            *ARRAY_AT(&changes, struct change, count++) = *change;
+    }
+    if (count)
+        qsort_r(changes.items, count, sizeof(struct change), by_growth, &comparison->order);
+    for (size_t i = 0; i < count && i < comparison->queries[AFTER].limit; i++) {
+        const struct change *change = ARRAY_AT(&changes, struct change, i);
+        cJSON *item = json_add_object(list, NULL);
+        groups_add_identity(&groups[change->side], item, &change->example->sum);
+        add_figures(item, change);
+    }
+    groups_deinit(&groups[BEFORE]);
+    groups_deinit(&groups[AFTER]);
+    array_deinit(&changes);
+    map_deinit(&indexes);
+    return total;
+}
+
+static int open_side(struct diff_side side, const cJSON *params, struct error *error,
+                     struct query *query, struct shot *shot, cJSON *out)
+{
+    int rc = shot_find(side.profile, side.shot, error, shot);
+    rc = rc < 0 ? rc : query_init(query, side.profile, params, error);
+    if (rc < 0)
+        return rc;
+    session_describe(side.profile, json_add_object(out, "session"));
+    json_add_text(out, "kind", shot->kind);
+    json_add_u64(out, "heapshot", shot->heapshot ? shot->heapshot : JSON_UNKNOWN);
+    json_add_u64(out, "time_ns", shot->time_ns);
+    return 0;
+}
+
+static int read_order(const char *sort, struct error *error, size_t *out)
+{
+    bool by_count = sort && (strcmp(sort, "count") == 0 || strcmp(sort, "live_count") == 0);
+    *out = by_count ? SHOT_METRIC_COUNT : SHOT_METRIC_BYTES;
+    if (!sort || by_count || strcmp(sort, "bytes") == 0 || strcmp(sort, "live_bytes") == 0)
+        return 0;
+    return error_set(error, -EINVAL, "a diff is sorted by bytes or count, not '%.100s'", sort);
+}
+
+int diff_answer(struct diff_side before, struct diff_side after, const cJSON *params,
+                struct error *error, cJSON *out)
+{
+    struct comparison comparison = {
+        .same_image = before.profile->process->row.key == after.profile->process->row.key &&
+                      after.profile->process->row.key};
+    struct query *queries = comparison.queries;
+    int rc = read_order(json_text(params, "sort", NULL), error, &comparison.order);
+    if (rc == 0)
+        rc = open_side(before, params, error, &queries[BEFORE], &comparison.shots[BEFORE],
+                       json_add_object(out, "before"));
+    if (rc == 0)
+        rc = open_side(after, params, error, &queries[AFTER], &comparison.shots[AFTER],
+                       json_add_object(out, "after"));
+    if (rc == 0) {
+        struct change total = add_list(&comparison, BY_STACK, json_add_array(out, "sites"));
+        add_list(&comparison, BY_CALLER, json_add_array(out, "top"));
+        add_list(&comparison, BY_TYPE, json_add_array(out, "types"));
+        add_figures(out, &total);
+    }
+    query_deinit(&queries[BEFORE]);
+    query_deinit(&queries[AFTER]);
+    bool short_of_memory = queries[BEFORE].out_of_memory || queries[AFTER].out_of_memory;
+    return rc == 0 && short_of_memory ? error_memory(error) : rc;
+}

@@ -1,0 +1,62 @@
+#include "decode/report/text_diff.h"
+
+#include "decode/report/label.h"
+#include "decode/report/text_session.h"
+
+#include <inttypes.h>
+
+static struct figure change(enum unit unit, const cJSON *row)
+{
+    uint64_t before = json_u64(row, unit == UNIT_BYTES ? "before_bytes" : "before_count", 0);
+    uint64_t after = json_u64(row, unit == UNIT_BYTES ? "after_bytes" : "after_count", 0);
+    struct figure figure;
+    snprintf(figure.text, sizeof figure.text, "%s%.30s",
+             after > before   ? "+"
+             : after < before ? "-"
+                              : "",
+             figure_of(unit, after > before ? after - before : before - after).text);
+    return figure;
+}
+
+static void write_side(const struct text *text, const char *lead, const cJSON *side, uint64_t bytes)
+{
+    const cJSON *session = json_get(side, "session");
+    char moment[48];
+    if (json_u64(side, "heapshot", 0))
+        snprintf(moment, sizeof moment, "in heapshot %" PRIu64, json_u64(side, "heapshot", 0));
+    else
+        snprintf(moment, sizeof moment, "%s",
+                 strcmp(json_text(side, "kind", ""), "peak") == 0 ? "at the peak"
+                                                                  : text_session_moment(session));
+    text_wrap(text, lead, "%s %s of %s (%s), %s from its start%s%s", figure_bytes(bytes).text, moment,
+              json_text(session, "id", ""), label_fit(json_text(session, "name", ""), 24).text,
+              figure_duration(json_u64(side, "time_ns", 0)).text,
+              json_u64(session, "sample_bytes", 0) ? "; an estimate" : "",
+              json_flag(session, "complete") ? "" : "; INCOMPLETE: its report says why");
+}
+
+static void write_rows(const struct text *text, const char *subject, const cJSON *rows)
+{
+#define CELLS "  %10s  %11s  %9s  %9s  "
+    if (cJSON_GetArraySize(rows))
+        text_heading(text, CELLS "%s", "CHANGE", "BLOCKS", "BEFORE", "AFTER", subject);
+    const cJSON *row;
+    cJSON_ArrayForEach (row, rows) {
+        char lead[160];
+        snprintf(lead, sizeof lead, CELLS, change(UNIT_BYTES, row).text, change(UNIT_COUNT, row).text,
+                 figure_bytes(json_u64(row, "before_bytes", 0)).text,
+                 figure_bytes(json_u64(row, "after_bytes", 0)).text);
+        text_frame(text, lead, row);
+        text_stack(text, 8, json_get(row, "stack"));
+    }
+}
+
+void text_write_diff(const struct text *text, const cJSON *diff)
+{
+    write_side(text, "Before  ", json_get(diff, "before"), json_u64(diff, "before_bytes", 0));
+    write_side(text, "After   ", json_get(diff, "after"), json_u64(diff, "after_bytes", 0));
+    text_line(text, "Change  %s; blocks %s", change(UNIT_BYTES, diff).text,
+              change(UNIT_COUNT, diff).text);
+    write_rows(text, "TYPE", json_get(diff, "types"));
+    write_rows(text, "FUNCTION", json_get(diff, "top"));
+}

@@ -1,0 +1,25 @@
+/* The leak suspects as text. A suspect is a whole stack, so each is shown with it. */
+#include "decode/report/text.h"
+
+static void write_details(const struct text *text, const cJSON *report)
+{
+    const cJSON *sites = json_get(json_get(report, "growth"), "sites");
+    if (!sites)
+        return;
+    text_heading(text, cJSON_GetArraySize(sites) ? "Sites whose live bytes keep rising"
+                                                 : "No site's live bytes keep rising.");
+    const cJSON *site;
+    cJSON_ArrayForEach (site, sites) {
+        const char *type = json_text(site, "type", "");
+        text_heading(text, "  +%s since %s, %s a second; now %s in %s blocks%s%s",
+                     figure_bytes(json_u64(site, "growth_bytes", 0)).text,
+                     figure_duration(json_u64(site, "since_ns", 0)).text,
+                     figure_bytes(json_u64(site, "bytes_per_second", JSON_UNKNOWN)).text,
+                     figure_bytes(json_u64(site, "live_bytes", 0)).text,
+                     figure_count(json_u64(site, "live_count", 0)).text, *type ? " of " : "", type);
+        text_stack(text, 8, json_get(site, "stack"));
+    }
+}
+
+static const struct text_section growth_text = {7, .details = write_details};
+REGISTER(text_sections, growth_text);
