@@ -117,7 +117,7 @@ void groups_add_values(cJSON *object, const struct metric_source *source, const 
         json_add_u64(object, source->metrics[i].name, sum->value[i]);
 }
 
-static void add_identity(const struct groups *groups, cJSON *item, const struct sample *sum)
+void groups_add_identity(const struct groups *groups, cJSON *item, const struct sample *sum)
 {
     const struct query *query = groups->query;
     const char *type = texts_get(query->profile, sum->type);
@@ -140,7 +140,7 @@ void groups_add_list(const struct groups *groups, cJSON *object, const char *key
         if (groups->grouping == BY_TYPE && !group->sum.type)
             continue;
         cJSON *item = json_add_object(list, NULL);
-        add_identity(groups, item, &group->sum);
+        groups_add_identity(groups, item, &group->sum);
         groups_add_values(item, groups->source, &group->sum);
     }
 }

@@ -41,6 +41,8 @@ void groups_rank(struct groups *groups, size_t limit);
 void groups_deinit(struct groups *groups);
 
 void groups_add_values(cJSON *object, const struct metric_source *source, const struct sample *sum);
+/* Adds what tells a row from the others: its stack, caller, type or thread. */
+void groups_add_identity(const struct groups *groups, cJSON *item, const struct sample *sum);
 /* Adds the rows as an array called `key`. */
 void groups_add_list(const struct groups *groups, cJSON *object, const char *key);
 
