@@ -20,8 +20,8 @@ static int compare(const struct invocation *call, struct error *error, cJSON *ou
         rc = fetch_profile(after.target, call->params, error, &second);
     if (rc == 0)
         rc = diff_answer((struct diff_side){first, before.shot},
-                         (struct diff_side){second ? second : first, after.shot}, call->params, error,
-                         out);
+                         (struct diff_side){second ? second : first, after.shot}, call->params,
+                         error, out);
     profile_destroy(first);
     profile_destroy(second);
     return rc;

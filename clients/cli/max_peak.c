@@ -23,7 +23,8 @@ static int judge_report(const cJSON *report, uint64_t allowed, struct error *err
     const char *name = json_text(session, "name", "");
     uint64_t peak = json_u64(alloc, "peak_bytes", JSON_UNKNOWN);
     if (peak != JSON_UNKNOWN && peak > allowed) {
-        const cJSON *largest = cJSON_GetArrayItem(json_get(json_get(alloc, "top"), "peak_bytes"), 0);
+        const cJSON *largest =
+            cJSON_GetArrayItem(json_get(json_get(alloc, "top"), "peak_bytes"), 0);
         command_complain("the heap of %s (%s) peaked at %s bytes; --max-peak allows %s. %s held %s",
                          name, id, figure_count(peak).text, figure_count(allowed).text,
                          json_text(largest, "function", "Its largest site"),
@@ -32,9 +33,10 @@ static int judge_report(const cJSON *report, uint64_t allowed, struct error *err
     }
     if (peak != JSON_UNKNOWN && json_flag(session, "complete"))
         return 0;
-    return error_set(error, -EIO,
-                     "--max-peak cannot pass %s: its heap was not fully measured; see 'tapline report %s'",
-                     name, id);
+    return error_set(
+        error, -EIO,
+        "--max-peak cannot pass %s: its heap was not fully measured; see 'tapline report %s'", name,
+        id);
 }
 
 static int judge_session(struct launch *launch, const char *id, struct error *error)
@@ -62,7 +64,8 @@ static int judge(struct launch *launch, struct error *error)
         return 0;
     int verdict = 0;
     if (json_text(launch->outcome, "trouble", NULL))
-        verdict = error_set(error, -EIO, "--max-peak cannot pass a run that was not fully profiled");
+        verdict =
+            error_set(error, -EIO, "--max-peak cannot pass a run that was not fully profiled");
     const cJSON *id;
     cJSON_ArrayForEach (id, json_get(launch->outcome, "sessions")) {
         int rc = judge_session(launch, cJSON_GetStringValue(id), error);

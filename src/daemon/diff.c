@@ -7,8 +7,9 @@ static int load(struct connection *connection, const cJSON *side, struct error *
                 struct profile **out)
 {
     if (!cJSON_IsObject(side) || (json_get(side, "shot") && !json_text(side, "shot", NULL)))
-        return error_set(error, -EINVAL,
-                         "'before' and 'after' must each be like {\"target\": \"s1\", \"shot\": \"2\"}");
+        return error_set(
+            error, -EINVAL,
+            "'before' and 'after' must each be like {\"target\": \"s1\", \"shot\": \"2\"}");
     struct session *session = NULL;
     int rc = connection_target(connection, side, error, &session);
     rc = rc < 0 ? rc : session_snapshot(session, error, out);

@@ -61,13 +61,14 @@ static bool merge(const struct comparison *comparison, const struct groups *grou
             continue;
         uint64_t key = comparison->same_image ? group->key : portable_key(groups, group);
         struct change *change = TABLE_ROW(changes, struct change, map_get(indexes, key) - 1);
-        if (!change &&
-            (!(change = ARRAY_PUSH(changes, struct change)) || !map_put(indexes, key, changes->count)))
+        if (!change && (!(change = ARRAY_PUSH(changes, struct change)) ||
+                        !map_put(indexes, key, changes->count)))
             return false;
         change->key = key;
         change->value[side][SHOT_METRIC_COUNT] += group->sum.value[SHOT_METRIC_COUNT];
         change->value[side][SHOT_METRIC_BYTES] += group->sum.value[SHOT_METRIC_BYTES];
-        if (!change->example || change->side != side || group->heaviest > change->example->heaviest) {
+        if (!change->example || change->side != side ||
+            group->heaviest > change->example->heaviest) {
             change->side = side;
             change->example = group;
         }
@@ -80,7 +81,8 @@ static int by_growth(const void *a, const void *b, void *order)
     size_t metric = *(const size_t *)order;
     int result = COMPARE(delta(b, metric), delta(a, metric));
     result = result ? result : COMPARE(delta(b, !metric), delta(a, !metric));
-    return result ? result : COMPARE(((const struct change *)a)->key, ((const struct change *)b)->key);
+    return result ? result
+                  : COMPARE(((const struct change *)a)->key, ((const struct change *)b)->key);
 }
 
 static void add_signed(cJSON *object, const char *key, int64_t value)
@@ -164,9 +166,9 @@ static int read_order(const char *sort, struct error *error, size_t *out)
 int diff_answer(struct diff_side before, struct diff_side after, const cJSON *params,
                 struct error *error, cJSON *out)
 {
-    struct comparison comparison = {
-        .same_image = before.profile->process->row.key == after.profile->process->row.key &&
-                      after.profile->process->row.key};
+    struct comparison comparison = {.same_image = before.profile->process->row.key ==
+                                                      after.profile->process->row.key &&
+                                                  after.profile->process->row.key};
     struct query *queries = comparison.queries;
     int rc = read_order(json_text(params, "sort", NULL), error, &comparison.order);
     if (rc == 0)

@@ -2,8 +2,8 @@
 #ifndef DECODE_QUERY_DIFF_H
 #define DECODE_QUERY_DIFF_H
 
-#include "decode/profile/profile.h"
 #include "common/error.h"
+#include "decode/profile/profile.h"
 #include "protocol/json.h"
 
 struct diff_side {

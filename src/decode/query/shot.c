@@ -25,7 +25,10 @@ static void collect(const struct profile *profile, uint64_t heapshot, struct gro
 }
 
 static const struct metric_source heapshot_source = {
-    "heapshot", CLASS_ALLOC, {{"count", UNIT_BLOCKS, "blocks"}, {"bytes", UNIT_BYTES, "bytes"}}, collect};
+    "heapshot",
+    CLASS_ALLOC,
+    {{"count", UNIT_BLOCKS, "blocks"}, {"bytes", UNIT_BYTES, "bytes"}},
+    collect};
 
 /* An id counts before a name, and of those with one name the newest. */
 static const struct heapshot_row *find_heapshot(const struct profile *profile, const char *text)
@@ -48,7 +51,8 @@ int shot_find(const struct profile *profile, const char *text, struct error *err
 {
     const struct process_row *row = &profile->process->row;
     bool is_peak = text && strcmp(text, "peak") == 0;
-    const struct heapshot_row *shot = text && *text && !is_peak ? find_heapshot(profile, text) : NULL;
+    const struct heapshot_row *shot =
+        text && *text && !is_peak ? find_heapshot(profile, text) : NULL;
     if (!alloc_is_measured(profile) && !(shot && process_runtime(row) == RUNTIME_MONO))
         return error_set(error, -ENODATA,
                          "the heap of s%" PRIu64 " was not measured; its report says why", row->id);

@@ -62,7 +62,8 @@ size_t timeline_points(const struct profile *profile,
                                              TIMELINE_PEAK,
                                              totals->peak_time_ns,
                                              {totals->peak_bytes, totals->peak_overhead_bytes,
-                                              totals->peak_bytes, timeline_peak_gauges(profile), JSON_UNKNOWN}};
+                                              totals->peak_bytes, timeline_peak_gauges(profile),
+                                              JSON_UNKNOWN}};
     }
     out[count] = (struct timeline_point){POINT_DETAILED, TIMELINE_NOW,
                                          profile->process->row.time_ns, timeline_now(profile)};

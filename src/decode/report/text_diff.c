@@ -28,8 +28,9 @@ static void write_side(const struct text *text, const char *lead, const cJSON *s
         snprintf(moment, sizeof moment, "%s",
                  strcmp(json_text(side, "kind", ""), "peak") == 0 ? "at the peak"
                                                                   : text_session_moment(session));
-    text_wrap(text, lead, "%s %s of %s (%s), %s from its start%s%s", figure_bytes(bytes).text, moment,
-              json_text(session, "id", ""), label_fit(json_text(session, "name", ""), 24).text,
+    text_wrap(text, lead, "%s %s of %s (%s), %s from its start%s%s", figure_bytes(bytes).text,
+              moment, json_text(session, "id", ""),
+              label_fit(json_text(session, "name", ""), 24).text,
               figure_duration(json_u64(side, "time_ns", 0)).text,
               json_u64(session, "sample_bytes", 0) ? "; an estimate" : "",
               json_flag(session, "complete") ? "" : "; INCOMPLETE: its report says why");
@@ -43,8 +44,8 @@ static void write_rows(const struct text *text, const char *subject, const cJSON
     const cJSON *row;
     cJSON_ArrayForEach (row, rows) {
         char lead[160];
-        snprintf(lead, sizeof lead, CELLS, change(UNIT_BYTES, row).text, change(UNIT_COUNT, row).text,
-                 figure_bytes(json_u64(row, "before_bytes", 0)).text,
+        snprintf(lead, sizeof lead, CELLS, change(UNIT_BYTES, row).text,
+                 change(UNIT_COUNT, row).text, figure_bytes(json_u64(row, "before_bytes", 0)).text,
                  figure_bytes(json_u64(row, "after_bytes", 0)).text);
         text_frame(text, lead, row);
         text_stack(text, 8, json_get(row, "stack"));

@@ -1,0 +1,129 @@
+tapline-memory(7)
+
+# NAME
+
+tapline-memory - the heap over time, where the RSS is, and what grew
+
+# SYNOPSIS
+
+*tapline report* *--reports* timeline,memory,growth [_TARGET_]
+
+*tapline diff* [*--fail-over* _BYTES_] _TARGET_[:_SHOT_] _TARGET_[:_SHOT_]
+
+*tapline run* [*--max-peak* _BYTES_] [*--heapshot-every* _SECONDS_]
+[*--heapshot-at-rss* _BYTES_] -- _COMMAND_...
+
+# THE TIMELINE
+
+A session keeps up to 128 snapshots at equal intervals. When they are used up,
+every second one is dropped and the interval doubles, so a week takes the space
+of a minute. A recording gives the same snapshots as the live session.
+
+Every fourth snapshot is _detailed_: it keeps what each of the 2,048 largest
+sites held. Two more have all sites: the _peak_, which is the true one and not
+the highest snapshot, and the latest event. The text report draws the chart;
+*tapline export --format massif* gives the allocation trees.
+
+```
+timeline  {interval_ns,
+           snapshots: [{kind: "normal"|"detailed"|"peak", time_ns,
+                        heap_bytes, high_bytes, overhead_bytes,
+                        stack_bytes, rss_bytes, allocations, top?}]}
+```
+
+*heap_bytes*
+	What the program asked for and had not freed. In Mono, as of the last heap
+	walk.
+
+*high_bytes*
+	The most that the heap held since the snapshot before, so no spike is lost.
+
+*overhead_bytes*
+	Headers and padding by glibc's rule: 8 bytes a block, rounded up to 16 and
+	to at least 32. For another allocator it is an estimate. Null in Mono.
+
+*stack_bytes*, *rss_bytes*
+	The resident memory of all thread stacks and of the process, as last read
+	from the kernel. Null before the first reading.
+
+*allocations*
+	How many there had been. Null at the peak.
+
+*top*
+	In all but normal snapshots, the callers that held the most, each with
+	*count* and *bytes*, and with *--traces* its heaviest stack.
+
+# LEAK SUSPECTS
+
+*report --reports growth* lists the stacks whose live bytes keep rising over the
+detailed snapshots. It needs no heapshot and does not stop the program. A stack
+is a suspect if either holds:
+
+- It has risen at least three times without falling, once in the last third of
+  the session, and is well above anything that it held before.
+- Both the least and the most that it held rose in each quarter of the session,
+  as with a leak under a changing load.
+
+So a cache that has filled, or a buffer that fills and drains, is not listed.
+
+```
+growth  {site_count, sites: [{function, stack, type?, growth_bytes, since_ns,
+                              bytes_per_second, live_count, live_bytes}]}
+```
+
+# DIFF
+
+*diff* ranks what grew from the first operand to the second. Either may be a
+session or a file. _SHOT_ is a heapshot's id or name, *peak*, or *last* for the
+newest heapshot. Without one, and for *last* where there is no heapshot, it is
+the heap as of the latest event.
+
+```
+tapline diff server:warm server:last
+tapline diff --fail-over 1M old.tap:peak new.tap:peak
+```
+
+Within a session, sites are told apart by their lines. Across runs they match by
+the names of their functions, so two builds can be compared. *--limit*,
+*--traces* and *--maxframes* are as for *report*; *--sort* takes *bytes* or
+*count*. Rows that did not change are left out.
+
+```
+{before: SIDE, after: SIDE, CHANGE, sites: [{stack, type?, CHANGE}],
+ top: [{function, CHANGE}], types: [{name, CHANGE}]}
+
+SIDE    {session, kind: "heapshot"|"peak"|"latest", heapshot, time_ns}
+CHANGE  delta_bytes, delta_count, before_bytes, before_count,
+        after_bytes, after_count
+```
+
+The control method *diff* takes *before* and *after*, each as {target, shot}.
+
+# GATES
+
+A gate that fails exits with 23. One that finds nothing wrong in figures that
+are incomplete or were not measured exits with 1. Under *run*, a command that
+fails keeps its own status.
+
+*diff --fail-over* _BYTES_
+	Fails if the whole heap grew by more.
+
+*run --max-peak* _BYTES_
+	Fails if the heap of any one process of the run ever held more.
+
+# TRIGGERS
+
+Both are options of *run* and *attach*, and apply to each process.
+
+*--heapshot-every* _SECONDS_
+	Takes a heapshot named *timer* this long after the last one ended. At least
+	0.01.
+
+*--heapshot-at-rss* _BYTES_
+	Takes a heapshot named *rss* when the RSS reaches this, and again only after
+	it has fallen below nine tenths of it. The RSS is read about 20 times a
+	second, so leave that much room below a memory limit.
+
+# SEE ALSO
+
+*tapline*(1)
