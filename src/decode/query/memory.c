@@ -1,6 +1,77 @@
-/* The section `memory`: what the kernel says that the process holds. */
+/* The section `memory`: what the kernel says that the process holds, and where that is. */
+#include "decode/profile/mappings.h"
 #include "decode/profile/process.h"
+#include "decode/profile/resident.h"
+#include "decode/query/groups.h"
 #include "decode/query/report.h"
+
+enum { MAPPED_RESIDENT_BYTES };
+
+static void collect(const struct profile *profile, uint64_t subject, struct groups *groups)
+{
+    (void)subject;
+    const struct mappings *mappings = profile_part(profile, &mappings_part);
+    ARRAY_EACH (&mappings->sites, const struct mapping_site, site)
+        groups_add(groups, &(struct sample){site->stack, site->thread,
+                                            .value = {site->resident_bytes, site->mapped_bytes, site->calls}});
+}
+
+static const struct metric_source mappings_source = {
+    "mappings",
+    CLASS_ALLOC,
+    {{"resident_bytes", UNIT_BYTES, "resident bytes of mappings"},
+     {"mapped_bytes", UNIT_BYTES, "bytes mapped"},
+     {"map_count", UNIT_COUNT, "mappings made"}},
+    collect,
+};
+REGISTER(metric_sources, mappings_source);
+
+/* Whether each of malloc's blocks was seen, so that the rest of its memory is known to be free. */
+static bool saw_whole_heap(const struct process *process)
+{
+    const struct process_row *row = &process->row;
+    return process_runtime(row) == RUNTIME_NATIVE && !(row->flags & PROCESS_SINCE_ATTACH) &&
+           !(row->unmeasured & CLASS_ALLOC) && !row->gaps && !(row->ever_disabled & CLASS_ALLOC);
+}
+
+static void add_resident(const struct profile *profile, cJSON *memory)
+{
+    static const char *const names[SHARE_COUNT] = {
+        [SHARE_HEAP] = "heap_bytes",       [SHARE_OVERHEAD] = "overhead_bytes",
+        [SHARE_FREE] = "free_bytes",       [SHARE_MAPPINGS] = "mapping_bytes",
+        [SHARE_OTHER] = "other_bytes",     [SHARE_STACKS] = "stack_bytes",
+        [SHARE_GLOBALS] = "global_bytes",  [SHARE_FILES] = "file_bytes",
+        [SHARE_TAPLINE] = "tapline_bytes",
+    };
+    const struct resident_row *row = &((struct resident *)profile_part(profile, &resident_part))->row;
+    if (!row->rss_bytes) {
+        json_add(memory, "resident", cJSON_CreateNull());
+        return;
+    }
+    cJSON *out = json_add_object(memory, "resident");
+    json_add_u64(out, "time_ns", row->time_ns);
+    json_add_u64(out, "rss_bytes", row->rss_bytes);
+    json_add_u64(out, "untouched_heap_bytes", row->untouched_bytes);
+    cJSON *parts = json_add_object(out, "parts");
+    bool is_whole = saw_whole_heap(profile->process);
+    for (size_t i = 0; i < SHARE_COUNT; i++)
+        json_add_u64(parts, i == SHARE_FREE && !is_whole ? "unseen_heap_bytes" : names[i], row->shares[i]);
+}
+
+static void add_mappings(struct query *query, cJSON *memory)
+{
+    if (!metrics_measured(query->profile, CLASS_ALLOC) ||
+        process_runtime(&query->profile->process->row) != RUNTIME_NATIVE) {
+        json_add(memory, "mappings", cJSON_CreateNull());
+        return;
+    }
+    cJSON *out = json_add_object(memory, "mappings");
+    size_t order = metrics_index(&mappings_source, query->sort, MAPPED_RESIDENT_BYTES);
+    struct sample total =
+        groups_answer((struct groups){query, &mappings_source, BY_STACK, .order = order}, out, "sites");
+    groups_answer((struct groups){query, &mappings_source, BY_CALLER, .order = order}, out, "top");
+    groups_add_values(out, &mappings_source, &total);
+}
 
 static void add(struct query *query, cJSON *report)
 {
@@ -8,6 +79,8 @@ static void add(struct query *query, cJSON *report)
     cJSON *out = json_add_object(report, "memory");
     json_add_u64(out, "rss_bytes", row->rss_bytes ? row->rss_bytes : JSON_UNKNOWN);
     json_add_u64(out, "peak_rss_bytes", row->peak_rss_bytes ? row->peak_rss_bytes : JSON_UNKNOWN);
+    add_resident(query->profile, out);
+    add_mappings(query, out);
 }
 
 static const struct report_section memory_section = {"memory", 30, false, add};

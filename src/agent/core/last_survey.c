@@ -1,0 +1,32 @@
+/* Surveys resident memory at exit, which is too late for the daemon to do it. */
+#include "agent/core/thread.h"
+#include "common/memory.h"
+#include "common/survey.h"
+
+static void take(void *thread, const struct survey_piece *piece)
+{
+    thread_emit_event(thread, &(struct event){.kind = EVENT_RESIDENT,
+                                              .field = {piece->address, piece->size,
+                                                        piece->resident_bytes, piece->area}});
+}
+
+static void survey(void)
+{
+    struct thread *thread = agent_control->mode & (CLASS_ALLOC | MODE_FREES) ? thread_enter(0) : NULL;
+    if (!thread)
+        return;
+    struct host_state host = host_save();
+    struct survey_buffers *buffers = memory_get(sizeof *buffers);
+    if (buffers) {
+        thread_emit_event(thread, &(struct event){.kind = EVENT_SURVEY});
+        /* Not /proc/self, which is empty once the main thread has ended. */
+        if (survey_process("/proc/thread-self", buffers, take, thread))
+            thread_emit_event(thread, &(struct event){.kind = EVENT_SURVEY_END});
+    }
+    memory_put(buffers, sizeof *buffers);
+    host_restore(host);
+    thread_leave();
+}
+
+static const struct agent_part last_survey_part = {.at_exit = survey};
+REGISTER(agent_parts, last_survey_part);

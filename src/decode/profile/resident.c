@@ -1,0 +1,170 @@
+#include "decode/profile/resident.h"
+
+#include "common/survey.h"
+#include "decode/profile/allocs.h"
+#include "decode/profile/mappings.h"
+#include "decode/profile/process.h"
+#include "decode/profile/timeline.h"
+
+enum { MAX_PIECES = 1 << 22 };
+
+struct piece {
+    uint64_t start, end, resident_bytes;
+    uint64_t unclaimed_bytes;
+    enum survey_area area;
+};
+
+struct sharing {
+    struct array *pieces;
+    struct mappings *mappings;
+    uint64_t *shares;
+    uint64_t large_bytes; /* of the blocks that have been placed one by one */
+};
+
+static uint64_t smaller(uint64_t a, uint64_t b)
+{
+    return a < b ? a : b;
+}
+
+/* Takes up to `wanted` bytes out of the pool. */
+static uint64_t draw(uint64_t *pool, uint64_t wanted)
+{
+    uint64_t taken = smaller(*pool, wanted);
+    *pool -= taken;
+    return taken;
+}
+
+static size_t first_piece_past(const struct array *pieces, uint64_t address)
+{
+    size_t low = 0;
+    for (size_t high = pieces->count; low < high;) {
+        size_t middle = low + (high - low) / 2;
+        if (ARRAY_AT(pieces, struct piece, middle)->end <= address)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+/* Returns the range's resident bytes. Those of files are counted, but stay with the files. */
+static uint64_t claim(struct sharing *sharing, uint64_t start, uint64_t end, enum share share)
+{
+    uint64_t total = 0;
+    struct piece *piece;
+    for (size_t i = first_piece_past(sharing->pieces, start);
+         (piece = TABLE_ROW(sharing->pieces, struct piece, i)) && piece->start < end; i++) {
+        if (piece->start == piece->end)
+            continue;
+        uint64_t overlap = smaller(end, piece->end) - (start > piece->start ? start : piece->start);
+        uint64_t bytes = draw(&piece->unclaimed_bytes, (uint64_t)((__uint128_t)overlap * piece->resident_bytes /
+                                                                  (piece->end - piece->start)));
+        sharing->shares[piece->area == AREA_FILE ? SHARE_FILES : share] += bytes;
+        total += bytes;
+    }
+    return total;
+}
+
+static void claim_mapping(void *context, const struct mapped_range *range)
+{
+    struct sharing *sharing = context;
+    ARRAY_AT(&sharing->mappings->sites, struct mapping_site, range->site)->resident_bytes +=
+        claim(sharing, range->start, range->end, SHARE_MAPPINGS);
+}
+
+static void claim_block(void *context, uint64_t address, struct live_block block)
+{
+    struct sharing *sharing = context;
+    sharing->large_bytes += block.size;
+    claim(sharing, address, address + block.size, SHARE_HEAP);
+}
+
+/* Small blocks lie among the allocator's headers, so they are taken to be resident. */
+static void share_allocator(const struct profile *profile, struct resident *resident,
+                            uint64_t *areas, uint64_t large_bytes)
+{
+    const struct alloc_totals *totals = &profile->allocs->totals;
+    struct resident_row *row = &resident->row;
+    uint64_t *shares = row->shares;
+    bool is_native = process_runtime(&profile->process->row) == RUNTIME_NATIVE;
+    if (resident->has_other_allocator && is_native)
+        areas[AREA_ARENA] += draw(&areas[AREA_ANONYMOUS], UINT64_MAX);
+    uint64_t small_bytes = totals->live_bytes - smaller(totals->live_bytes, large_bytes);
+    uint64_t in_arenas = is_native ? draw(&areas[AREA_ARENA], small_bytes) : 0;
+    shares[SHARE_HEAP] += in_arenas + draw(&areas[AREA_ANONYMOUS], small_bytes - in_arenas);
+    shares[SHARE_OVERHEAD] = is_native ? draw(&areas[AREA_ARENA], totals->overhead_bytes) : 0;
+    shares[SHARE_FREE] = areas[AREA_ARENA];
+    row->untouched_bytes = totals->live_bytes - smaller(totals->live_bytes, shares[SHARE_HEAP]);
+}
+
+static void share_out(struct profile *profile, struct resident *resident, uint64_t time_ns)
+{
+    struct resident_row *row = &resident->row;
+    *row = (struct resident_row){.time_ns = time_ns};
+    struct sharing sharing = {&resident->pieces, profile_part(profile, &mappings_part), row->shares, 0};
+    ARRAY_EACH (&sharing.mappings->sites, struct mapping_site, site)
+        site->resident_bytes = 0;
+    mappings_each(sharing.mappings, claim_mapping, &sharing);
+    if (process_runtime(&profile->process->row) == RUNTIME_NATIVE)
+        live_each_large(&profile->allocs->live, claim_block, &sharing);
+
+    uint64_t areas[AREA_COUNT] = {0};
+    ARRAY_EACH (&resident->pieces, const struct piece, piece) {
+        row->rss_bytes += piece->resident_bytes;
+        areas[piece->area] += piece->unclaimed_bytes;
+    }
+    share_allocator(profile, resident, areas, sharing.large_bytes);
+    row->shares[SHARE_OTHER] = areas[AREA_ANONYMOUS] + areas[AREA_SHARED];
+    row->shares[SHARE_STACKS] = areas[AREA_STACK];
+    row->shares[SHARE_GLOBALS] = areas[AREA_GLOBALS];
+    row->shares[SHARE_FILES] += areas[AREA_FILE];
+    row->shares[SHARE_TAPLINE] = areas[AREA_AGENT];
+
+    struct process_row *process = &profile->process->row;
+    process->rss_bytes = row->rss_bytes;
+    if (row->rss_bytes > process->peak_rss_bytes)
+        process->peak_rss_bytes = row->rss_bytes;
+    timeline_set_gauges(profile, (struct timeline_gauges){areas[AREA_STACK], row->rss_bytes});
+}
+
+static void add_piece(struct profile *profile, struct array *pieces, const uint64_t *field)
+{
+    const struct piece *last = TABLE_ROW(pieces, struct piece, pieces->count - 1);
+    uint64_t start = field[RESIDENT_ADDRESS];
+    uint64_t end = start + field[RESIDENT_SIZE];
+    /* The mappings may change while they are read, and the search needs them in order. */
+    start = last && last->end > start ? last->end : start;
+    struct piece *piece = pieces->count < MAX_PIECES ? PROFILE_ADD(profile, pieces, struct piece) : NULL;
+    if (piece)
+        *piece = (struct piece){start, end > start ? end : start, field[RESIDENT_BYTES], field[RESIDENT_BYTES],
+                                field[RESIDENT_AREA] < AREA_COUNT ? field[RESIDENT_AREA] : AREA_SHARED};
+}
+
+static void apply(struct profile *profile, void *state, const struct event *event)
+{
+    struct resident *resident = state;
+    if (event->kind == EVENT_ALLOCATOR) {
+        resident->has_other_allocator = true;
+    } else if (event->kind == EVENT_RESIDENT) {
+        add_piece(profile, &resident->pieces, event->field);
+    } else {
+        if (event->kind == EVENT_SURVEY_END && resident->pieces.count)
+            share_out(profile, resident, event->time);
+        array_deinit(&resident->pieces);
+    }
+}
+
+static void deinit(void *state)
+{
+    array_deinit(&((struct resident *)state)->pieces);
+}
+
+static const struct table_info tables[] = {
+    TABLE("resident", struct resident, row, struct resident_row, TABLE_SINGLE),
+    TABLE("allocator", struct resident, has_other_allocator, uint64_t, TABLE_SINGLE | TABLE_INHERITED),
+    {0},
+};
+
+const struct part resident_part = {sizeof(struct resident), tables, EVENT_SURVEY, EVENT_ALLOCATOR,
+                                   .apply = apply, .deinit = deinit};
+REGISTER(profile_parts, resident_part);
