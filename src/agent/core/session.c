@@ -196,4 +196,8 @@ void session_note_exit(int status)
         return;
     atomic_store(&agent_control->exit_code, (uint32_t)(status & 0xff) + 1);
     thread_run_inside(report_last_state, NULL);
+    REGISTRY_EACH (agent_parts, part) {
+        if (part->at_exit)
+            part->at_exit();
+    }
 }

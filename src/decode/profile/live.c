@@ -82,17 +82,34 @@ bool live_share(struct live *live, struct live *copy)
     return true;
 }
 
+static void visit_region(const struct map_entry *entry, uint64_t min_size, live_visitor *visit,
+                         void *context)
+{
+    const struct live_region *region = region_of(entry);
+    for (uint32_t i = 0; i <= region->mask; i++) {
+        uint64_t packed = region->entries[i];
+        if (packed && live_unpack(region, packed).size >= min_size)
+            visit(context, entry->key << 16 | (uint16_t)packed, live_unpack(region, packed));
+    }
+}
+
 void live_each(const struct live *live, uint32_t heap, live_visitor *visit, void *context)
 {
     MAP_EACH (&live->regions, entry) {
-        const struct live_region *region = region_of(entry);
-        if (!region || entry->key >> 48 != heap + 1)
+        if (entry->value && entry->key >> 48 == heap + 1)
+            visit_region(entry, 0, visit, context);
+    }
+}
+
+void live_each_large(const struct live *live, live_visitor *visit, void *context)
+{
+    MAP_EACH (&live->regions, entry) {
+        if (!entry->value || entry->key >> 48 != 1)
             continue;
-        for (uint32_t i = 0; i <= region->mask; i++) {
-            uint64_t packed = region->entries[i];
-            if (packed)
-                visit(context, entry->key << 16 | (uint16_t)packed, live_unpack(region, packed));
-        }
+        /* Such a block covers the whole of the next region, so none starts there. */
+        const struct live_region *next = (struct live_region *)map_get(&live->regions, entry->key + 1);
+        if (!next || !next->count)
+            visit_region(entry, 2 << 16, visit, context);
     }
 }
 

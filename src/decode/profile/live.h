@@ -47,6 +47,8 @@ void live_deinit(struct live *live);
 typedef void live_visitor(void *context, uint64_t address, struct live_block block);
 /* In no particular order. Heap 0 is malloc's; the others are pools. */
 void live_each(const struct live *live, uint32_t heap, live_visitor *visit, void *context);
+/* Only malloc's blocks of two regions or more, without a look at most of the others. */
+void live_each_large(const struct live *live, live_visitor *visit, void *context);
 void live_drop_heap(struct live *live, uint32_t heap);
 
 /* Never 0. */

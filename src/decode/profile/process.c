@@ -77,6 +77,7 @@ static void apply(struct profile *profile, void *state, const struct event *even
     case EVENT_ENABLED:
         row->enabled = (row->enabled | event->field[ENABLED_ON]) & ~event->field[ENABLED_OFF];
         row->ever_enabled |= row->enabled;
+        row->ever_disabled |= CLASS_ALL & ~row->enabled;
         break;
     case EVENT_WARNING:
         row->incomplete |= event->field[WARNING_INCOMPLETE] != 0;

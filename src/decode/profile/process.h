@@ -16,6 +16,7 @@ struct process_row {
     uint64_t blocks, packed_bytes; /* as recorded, with headers; if not recorded, as sent and 0 */
     uint64_t id;                   /* the session's number */
     uint64_t started_unix_ms;
+    uint64_t ever_disabled; /* classes */
 };
 
 struct kind_stats {
