@@ -10,8 +10,7 @@ tapline-memory - the heap over time, where the RSS is, and what grew
 
 *tapline diff* [*--fail-over* _BYTES_] _TARGET_[:_SHOT_] _TARGET_[:_SHOT_]
 
-*tapline run* [*--max-peak* _BYTES_] [*--heapshot-every* _SECONDS_]
-[*--heapshot-at-rss* _BYTES_] -- _COMMAND_...
+*tapline run* [*--max-peak* _BYTES_] [*--heapshot-every* _SECONDS_] [*--heapshot-at-rss* _BYTES_] -- _COMMAND_...
 
 # THE TIMELINE
 
@@ -53,6 +52,63 @@ timeline  {interval_ns,
 	In all but normal snapshots, the callers that held the most, each with
 	*count* and *bytes*, and with *--traces* its heaviest stack.
 
+# WHERE THE RSS IS
+
+A _survey_ reads the process's *smaps* and *pagemap* and shares out the resident
+memory. The parts add up to the kernel's figure. The daemon makes one when it is
+asked for a report and when the RSS has moved, and the agent makes one at exit.
+The summary names the largest parts when at least 16 MiB and a third of the RSS
+is not live heap.
+
+```
+memory  {rss_bytes, peak_rss_bytes,
+         resident: {time_ns, rss_bytes, untouched_heap_bytes, parts},
+         mappings: {FIGURES, sites: [{stack, FIGURES}],
+                    top: [{function, FIGURES}]}}
+
+FIGURES  resident_bytes, mapped_bytes, map_count
+```
+
+[[ *Part*
+:[ *Resident memory of*
+|  heap_bytes
+:  Live blocks. The rest of them is *untouched_heap_bytes*
+|  overhead_bytes
+:  Their headers and padding
+|  free_bytes
+:  Free space that the allocator holds
+|  mapping_bytes
+:  The program's own *mmap*, *mremap*, *brk* and *sbrk*
+|  other_bytes
+:  Other anonymous and shared mappings
+|  stack_bytes
+:  Thread stacks
+|  global_bytes
+:  The writable data of modules
+|  file_bytes
+:  Code and mapped files
+|  tapline_bytes
+:  The agent
+
+After an attach or a gap, where *alloc* has been off, and in Mono,
+*unseen_heap_bytes* stands in place of *free_bytes*, since it may include blocks
+that were not seen.
+
+*mappings* has what is still mapped, by the stack that mapped it, files included.
+An *mremap* passes a mapping to its own stack. *--sort* takes any of the figures.
+
+Limits:
+
+- Blocks below 128 KiB are taken to be resident.
+- Mappings made by a raw system call, by libc itself or before an attach have no
+  stack, and are *other_bytes*. So are Mono's, beyond its live objects. With an
+  allocator other than glibc's they cannot be told from its free space.
+- A thread's stack is known by its guard page.
+- A survey can delay the program's *mmap* calls, so the daemon rests 200 times
+  as long as one took, and for a report, if one takes over 5 ms, 20 times. That
+  of a very large process, or of one that was killed, may so be older than the
+  other figures: see its *time_ns*.
+
 # LEAK SUSPECTS
 
 *report --reports growth* lists the stacks whose live bytes keep rising over the
@@ -86,7 +142,7 @@ tapline diff --fail-over 1M old.tap:peak new.tap:peak
 Within a session, sites are told apart by their lines. Across runs they match by
 the names of their functions, so two builds can be compared. *--limit*,
 *--traces* and *--maxframes* are as for *report*; *--sort* takes *bytes* or
-*count*. Rows that did not change are left out.
+*count*. What grew comes first, then what shrank; the rest is left out.
 
 ```
 {before: SIDE, after: SIDE, CHANGE, sites: [{stack, type?, CHANGE}],

@@ -76,10 +76,12 @@ static bool merge(const struct comparison *comparison, const struct groups *grou
     return true;
 }
 
+/* What grew, then what shrank, each with the largest change first. */
 static int by_growth(const void *a, const void *b, void *order)
 {
     size_t metric = *(const size_t *)order;
     int result = COMPARE(delta(b, metric), delta(a, metric));
+    result = delta(a, metric) < 0 && delta(b, metric) < 0 ? -result : result;
     result = result ? result : COMPARE(delta(b, !metric), delta(a, !metric));
     return result ? result
                   : COMPARE(((const struct change *)a)->key, ((const struct change *)b)->key);
