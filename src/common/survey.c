@@ -128,7 +128,8 @@ static void split(struct survey *survey, const struct survey_piece *whole)
     uint64_t grain = whole->resident_bytes / PIECES_PER_MAPPING;
     uint64_t coarse_grain = whole->size / PIECES_PER_MAPPING / 4;
     grain = grain > coarse_grain ? grain : coarse_grain;
-    struct splitter splitter = {survey, {whole->address, .area = whole->area},
+    struct splitter splitter = {survey,
+                                {whole->address, .area = whole->area},
                                 grain > MIN_PIECE_BYTES ? grain : MIN_PIECE_BYTES,
                                 whole->resident_bytes};
     uint64_t *pages = survey->buffers->pages;
@@ -139,7 +140,8 @@ static void split(struct survey *survey, const struct survey_piece *whole)
         uint64_t wanted = end - page < ARRAY_SIZE(survey->buffers->pages)
                               ? end - page
                               : ARRAY_SIZE(survey->buffers->pages);
-        ssize_t size = pread(survey->pagemap, pages, wanted * sizeof *pages, (off_t)(page * sizeof *pages));
+        ssize_t size =
+            pread(survey->pagemap, pages, wanted * sizeof *pages, (off_t)(page * sizeof *pages));
         if (size < (ssize_t)sizeof *pages)
             break;
         for (size_t i = 0; i < (size_t)size / sizeof *pages; i++, page++) {
@@ -189,12 +191,14 @@ static bool read_lines(struct survey *survey, int smaps)
 {
     char *text = survey->buffers->text;
     for (size_t held = 0;;) {
-        ssize_t size = TEMP_FAILURE_RETRY(read(smaps, text + held, sizeof survey->buffers->text - held));
+        ssize_t size =
+            TEMP_FAILURE_RETRY(read(smaps, text + held, sizeof survey->buffers->text - held));
         if (size <= 0)
             return size == 0 && !held && survey->current.whole.size;
         char *line = text;
         char *end = text + held + size;
-        for (char *newline; (newline = memchr(line, '\n', (size_t)(end - line))); line = newline + 1) {
+        for (char *newline; (newline = memchr(line, '\n', (size_t)(end - line)));
+             line = newline + 1) {
             *newline = '\0';
             read_line(survey, line);
         }

@@ -53,8 +53,9 @@ struct survey_job {
 static void take_piece(void *context, const struct survey_piece *piece)
 {
     struct survey_job *job = context;
-    struct event event = {.kind = EVENT_RESIDENT,
-                          .field = {piece->address, piece->size, piece->resident_bytes, piece->area}};
+    struct event event = {
+        .kind = EVENT_RESIDENT,
+        .field = {piece->address, piece->size, piece->resident_bytes, piece->area}};
     job->short_of_memory |= !array_append(&job->events, sizeof event, &event, 1);
 }
 
@@ -63,7 +64,8 @@ static void *run_survey(void *argument)
 {
     struct survey_job *job = argument;
     struct session *session = job->session;
-    bool done = survey_process(job->folder, &job->buffers, take_piece, job) && !job->short_of_memory;
+    bool done =
+        survey_process(job->folder, &job->buffers, take_piece, job) && !job->short_of_memory;
     uint64_t cost_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
 
     session_lock(session);
@@ -90,8 +92,9 @@ static void *run_survey(void *argument)
 static void start_survey(struct session *session, struct rss_watch *watch)
 {
     const struct process *process = session->profile->process;
-    struct survey_job *job =
-        process->row.ever_enabled & CLASS_ALLOC && is_still_there(session) ? calloc(1, sizeof *job) : NULL;
+    struct survey_job *job = process->row.ever_enabled & CLASS_ALLOC && is_still_there(session)
+                                 ? calloc(1, sizeof *job)
+                                 : NULL;
     if (!job)
         return;
     job->session = session_retain(session);
@@ -163,5 +166,6 @@ static void settle(struct session *session, void *state)
     await_survey(session, watch);
 }
 
-static const struct feature rss_feature = {sizeof(struct rss_watch), .tick = tick, .settle = settle};
+static const struct feature rss_feature = {sizeof(struct rss_watch), .tick = tick,
+                                           .settle = settle};
 REGISTER(session_features, rss_feature);

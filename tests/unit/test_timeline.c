@@ -61,8 +61,10 @@ TEST(snapshots_match_a_replay_however_events_are_batched)
             uint64_t detailed = 0;
             ARRAY_EACH (&timeline->details, const struct timeline_detail, detail)
                 detailed += detail->snapshot == n ? detail->bytes : 0;
-            assert_int_equal(ARRAY_AT(&timeline->snapshots, struct timeline_snapshot, n)->heap_bytes, live);
-            assert_int_equal(ARRAY_AT(&timeline->snapshots, struct timeline_snapshot, n)->high_bytes, high);
+            assert_int_equal(
+                ARRAY_AT(&timeline->snapshots, struct timeline_snapshot, n)->heap_bytes, live);
+            assert_int_equal(
+                ARRAY_AT(&timeline->snapshots, struct timeline_snapshot, n)->high_bytes, high);
             assert_int_equal(detailed, n % TIMELINE_DETAIL_EVERY ? 0 : live);
         }
         profile_destroy(profile);
@@ -80,7 +82,8 @@ TEST(details_keep_the_largest_sites)
     struct profile *profile = start();
     for (uint64_t id = 1; id <= 3 * (uint64_t)TIMELINE_DETAIL_SITES; id++) {
         define_stack(profile, id);
-        put(profile, (struct event){.kind = EVENT_ALLOC, .field = {id << 20, id % 100 ? 10 : 5000, id}});
+        put(profile,
+            (struct event){.kind = EVENT_ALLOC, .field = {id << 20, id % 100 ? 10 : 5000, id}});
     }
     uint64_t interval = timeline_interval_ns(profile->timeline);
     put(profile, (struct event){interval * TIMELINE_DETAIL_EVERY, .kind = EVENT_FREE});
@@ -118,10 +121,12 @@ TEST(only_leaks_are_suspects)
         struct profile *profile = start();
         for (uint64_t step = 0; step < STEPS; step++) {
             put(profile, (struct event){step * step_ns, .kind = EVENT_FREE, .field = {64}});
-            put(profile, (struct event){step * step_ns, .kind = EVENT_ALLOC, .field = {64, held(shape, step, &seed)}});
+            put(profile, (struct event){step * step_ns, .kind = EVENT_ALLOC,
+                                        .field = {64, held(shape, step, &seed)}});
         }
         cJSON *report = cJSON_CreateObject();
-        assert_int_equal(query_ask(query_find("report"), profile, params, &(struct error){0}, report), 0);
+        assert_int_equal(
+            query_ask(query_find("report"), profile, params, &(struct error){0}, report), 0);
         if (json_u64(json_get(report, "growth"), "site_count", 9) != (shape < CACHE))
             fail_msg("shape %d is judged wrongly in round %d", shape, (int)round);
         cJSON_Delete(report);

@@ -41,7 +41,8 @@ struct agent_part {
     void (*find)(void);
     /* Once the first session is open. */
     void (*start)(void);
-    /* When the program exits. Unlike the others, it runs outside the agent, perhaps in a handler. */
+    /* When the program exits. Unlike the others, it runs outside the agent, perhaps in a handler.
+     */
     void (*at_exit)(void);
 };
 

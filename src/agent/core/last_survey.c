@@ -12,7 +12,11 @@ static void take(void *thread, const struct survey_piece *piece)
 
 static void survey(void)
 {
-    struct thread *thread = agent_control->mode & (CLASS_ALLOC | MODE_FREES) ? thread_enter(0) : NULL;
+    /* A handler that exits may have interrupted the agent. */
+    if (thread_slot.state != THREAD_OUTSIDE)
+        return;
+    struct thread *thread =
+        agent_control->mode & (CLASS_ALLOC | MODE_FREES) ? thread_enter(0) : NULL;
     if (!thread)
         return;
     struct host_state host = host_save();

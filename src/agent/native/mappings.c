@@ -41,7 +41,8 @@ static struct code_range module_around(void *address)
 
 #define FIND(name) (real.name = (__typeof__(real.name))dynsym_next(#name))
 
-/* Also called by the first hook: an allocator that is setting itself up must not start the agent. */
+/* Also called by the first hook: an allocator that is setting itself up must not start the agent.
+ */
 static void find(void)
 {
     if (atomic_load_explicit(&found, memory_order_acquire))

@@ -107,7 +107,8 @@ void live_each_large(const struct live *live, live_visitor *visit, void *context
         if (!entry->value || entry->key >> 48 != 1)
             continue;
         /* Such a block covers the whole of the next region, so none starts there. */
-        const struct live_region *next = (struct live_region *)map_get(&live->regions, entry->key + 1);
+        const struct live_region *next =
+            (struct live_region *)map_get(&live->regions, entry->key + 1);
         if (!next || !next->count)
             visit_region(entry, 2 << 16, visit, context);
     }

@@ -51,7 +51,8 @@ static size_t cut_out(struct profile *profile, struct mappings *mappings, struct
 }
 
 /* Its index plus one; 0 when out of memory. */
-static size_t find_site(struct profile *profile, struct mappings *mappings, const struct event *event)
+static size_t find_site(struct profile *profile, struct mappings *mappings,
+                        const struct event *event)
 {
     struct mapping_site site = {.stack = stacks_id(profile->stacks, event->field[MAPPING_STACK]),
                                 .thread = threads_row(event->thread)};
@@ -134,6 +135,7 @@ static const struct table_info tables[] = {
     {0},
 };
 
-const struct part mappings_part = {sizeof(struct mappings), tables, EVENT_MAP, EVENT_UNMAP_FAILED,
-                                   .apply = apply, .inherit = inherit, .deinit = deinit};
+const struct part mappings_part = {sizeof(struct mappings), tables,         EVENT_MAP,
+                                   EVENT_UNMAP_FAILED,      .apply = apply, .inherit = inherit,
+                                   .deinit = deinit};
 REGISTER(profile_parts, mappings_part);

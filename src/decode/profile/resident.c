@@ -57,8 +57,9 @@ static uint64_t claim(struct sharing *sharing, uint64_t start, uint64_t end, enu
         if (piece->start == piece->end)
             continue;
         uint64_t overlap = smaller(end, piece->end) - (start > piece->start ? start : piece->start);
-        uint64_t bytes = draw(&piece->unclaimed_bytes, (uint64_t)((__uint128_t)overlap * piece->resident_bytes /
-                                                                  (piece->end - piece->start)));
+        uint64_t bytes =
+            draw(&piece->unclaimed_bytes, (uint64_t)((__uint128_t)overlap * piece->resident_bytes /
+                                                     (piece->end - piece->start)));
         sharing->shares[piece->area == AREA_FILE ? SHARE_FILES : share] += bytes;
         total += bytes;
     }
@@ -101,7 +102,8 @@ static void share_out(struct profile *profile, struct resident *resident, uint64
 {
     struct resident_row *row = &resident->row;
     *row = (struct resident_row){.time_ns = time_ns};
-    struct sharing sharing = {&resident->pieces, profile_part(profile, &mappings_part), row->shares, 0};
+    struct sharing sharing = {&resident->pieces, profile_part(profile, &mappings_part), row->shares,
+                              0};
     ARRAY_EACH (&sharing.mappings->sites, struct mapping_site, site)
         site->resident_bytes = 0;
     mappings_each(sharing.mappings, claim_mapping, &sharing);
@@ -134,10 +136,12 @@ static void add_piece(struct profile *profile, struct array *pieces, const uint6
     uint64_t end = start + field[RESIDENT_SIZE];
     /* The mappings may change while they are read, and the search needs them in order. */
     start = last && last->end > start ? last->end : start;
-    struct piece *piece = pieces->count < MAX_PIECES ? PROFILE_ADD(profile, pieces, struct piece) : NULL;
+    struct piece *piece =
+        pieces->count < MAX_PIECES ? PROFILE_ADD(profile, pieces, struct piece) : NULL;
     if (piece)
-        *piece = (struct piece){start, end > start ? end : start, field[RESIDENT_BYTES], field[RESIDENT_BYTES],
-                                field[RESIDENT_AREA] < AREA_COUNT ? field[RESIDENT_AREA] : AREA_SHARED};
+        *piece = (struct piece){
+            start, end > start ? end : start, field[RESIDENT_BYTES], field[RESIDENT_BYTES],
+            field[RESIDENT_AREA] < AREA_COUNT ? field[RESIDENT_AREA] : AREA_SHARED};
 }
 
 static void apply(struct profile *profile, void *state, const struct event *event)
@@ -161,10 +165,11 @@ static void deinit(void *state)
 
 static const struct table_info tables[] = {
     TABLE("resident", struct resident, row, struct resident_row, TABLE_SINGLE),
-    TABLE("allocator", struct resident, has_other_allocator, uint64_t, TABLE_SINGLE | TABLE_INHERITED),
+    TABLE("allocator", struct resident, has_other_allocator, uint64_t,
+          TABLE_SINGLE | TABLE_INHERITED),
     {0},
 };
 
-const struct part resident_part = {sizeof(struct resident), tables, EVENT_SURVEY, EVENT_ALLOCATOR,
-                                   .apply = apply, .deinit = deinit};
+const struct part resident_part = {sizeof(struct resident), tables,         EVENT_SURVEY,
+                                   EVENT_ALLOCATOR,         .apply = apply, .deinit = deinit};
 REGISTER(profile_parts, resident_part);

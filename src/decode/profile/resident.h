@@ -18,8 +18,8 @@ enum share {
 };
 
 struct resident_row {
-    uint64_t time_ns, rss_bytes; /* both 0 until there has been a survey */
-    uint64_t untouched_bytes;    /* live heap that is not resident */
+    uint64_t time_ns, rss_bytes;  /* both 0 until there has been a survey */
+    uint64_t untouched_bytes;     /* live heap that is not resident */
     uint64_t shares[SHARE_COUNT]; /* they add up to rss_bytes */
 };
 

@@ -12,8 +12,9 @@ static void collect(const struct profile *profile, uint64_t subject, struct grou
     (void)subject;
     const struct mappings *mappings = profile_part(profile, &mappings_part);
     ARRAY_EACH (&mappings->sites, const struct mapping_site, site)
-        groups_add(groups, &(struct sample){site->stack, site->thread,
-                                            .value = {site->resident_bytes, site->mapped_bytes, site->calls}});
+        groups_add(groups, &(struct sample){
+                               site->stack, site->thread,
+                               .value = {site->resident_bytes, site->mapped_bytes, site->calls}});
 }
 
 static const struct metric_source mappings_source = {
@@ -43,7 +44,8 @@ static void add_resident(const struct profile *profile, cJSON *memory)
         [SHARE_GLOBALS] = "global_bytes",  [SHARE_FILES] = "file_bytes",
         [SHARE_TAPLINE] = "tapline_bytes",
     };
-    const struct resident_row *row = &((struct resident *)profile_part(profile, &resident_part))->row;
+    const struct resident_row *row =
+        &((struct resident *)profile_part(profile, &resident_part))->row;
     if (!row->rss_bytes) {
         json_add(memory, "resident", cJSON_CreateNull());
         return;
@@ -55,7 +57,8 @@ static void add_resident(const struct profile *profile, cJSON *memory)
     cJSON *parts = json_add_object(out, "parts");
     bool is_whole = saw_whole_heap(profile->process);
     for (size_t i = 0; i < SHARE_COUNT; i++)
-        json_add_u64(parts, i == SHARE_FREE && !is_whole ? "unseen_heap_bytes" : names[i], row->shares[i]);
+        json_add_u64(parts, i == SHARE_FREE && !is_whole ? "unseen_heap_bytes" : names[i],
+                     row->shares[i]);
 }
 
 static void add_mappings(struct query *query, cJSON *memory)
@@ -67,8 +70,8 @@ static void add_mappings(struct query *query, cJSON *memory)
     }
     cJSON *out = json_add_object(memory, "mappings");
     size_t order = metrics_index(&mappings_source, query->sort, MAPPED_RESIDENT_BYTES);
-    struct sample total =
-        groups_answer((struct groups){query, &mappings_source, BY_STACK, .order = order}, out, "sites");
+    struct sample total = groups_answer(
+        (struct groups){query, &mappings_source, BY_STACK, .order = order}, out, "sites");
     groups_answer((struct groups){query, &mappings_source, BY_CALLER, .order = order}, out, "top");
     groups_add_values(out, &mappings_source, &total);
 }

@@ -75,7 +75,8 @@ static void write_headline(const struct text *text, const cJSON *report)
     if (rss > heap && rss - heap >= LARGE_GAP_BYTES && rss - heap >= rss / 3)
         explain_gap(text, memory, rss - heap);
     if (untouched >= LARGE_GAP_BYTES && untouched >= heap / 2)
-        text_wrap(text, "RSS gap     ", "%s of the live heap is not resident: never touched, or swapped out",
+        text_wrap(text, "RSS gap     ",
+                  "%s of the live heap is not resident: never touched, or swapped out",
                   figure_bytes(untouched).text);
 }
 
