@@ -1,28 +1,15 @@
 /* The commands that list and steer sessions: `ps`, `rm`, `enable` and `disable`. */
 #include "clients/cli/command.h"
 #include "clients/rpc/target.h"
-#include "decode/query/session.h"
 #include "decode/report/text_session.h"
 
 static int list_file(struct target_file *file, struct error *error, char **answer)
 {
-    struct array ids = {0};
     cJSON *result = cJSON_CreateObject();
-    cJSON *sessions = json_add_array(result, "sessions");
-    int rc = file->input.format->list(&file->input, error, &ids);
-    file->request.summary_only = true;
-    ARRAY_EACH (&ids, const uint64_t, id) {
-        struct profile *profile = NULL;
-        file->request.session = *id;
-        rc = rc < 0 ? rc : input_load(&file->input, &file->request, error, &profile);
-        if (rc == 0)
-            session_describe(profile, json_add_object(sessions, NULL));
-        profile_destroy(profile);
-    }
+    int rc = target_list_file(file, error, result);
     if (rc == 0 && !(*answer = cJSON_PrintUnformatted(result)))
         rc = error_memory(error);
     cJSON_Delete(result);
-    array_deinit(&ids);
     return rc;
 }
 

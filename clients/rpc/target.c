@@ -3,6 +3,7 @@
 #include "clients/rpc/client.h"
 #include "clients/rpc/progress.h"
 #include "decode/query/query.h"
+#include "decode/query/session.h"
 #include "protocol/options.h"
 
 #include <stdlib.h>
@@ -62,6 +63,25 @@ int target_open_file(const char *target, const cJSON *params, struct error *erro
         return rc;
     rc = input_open(path, error, &out->input);
     return rc == 0 ? 1 : must_be_file ? rc : 0;
+}
+
+int target_list_file(const struct target_file *file, struct error *error, cJSON *out)
+{
+    struct array ids = {0};
+    cJSON *sessions = json_add_array(out, "sessions");
+    int rc = file->input.format->list(&file->input, error, &ids);
+    struct input_request request = file->request;
+    request.summary_only = true;
+    ARRAY_EACH (&ids, const uint64_t, id) {
+        struct profile *profile = NULL;
+        request.session = *id;
+        rc = rc < 0 ? rc : input_load(&file->input, &request, error, &profile);
+        if (rc == 0)
+            session_describe(profile, json_add_object(sessions, NULL));
+        profile_destroy(profile);
+    }
+    array_deinit(&ids);
+    return rc;
 }
 
 int target_ask_daemon(const char *method, const cJSON *params, struct error *error, char **answer)

@@ -16,6 +16,8 @@ struct target_file {
 /* Returns 1 and opens it if `target` names a file, 0 if it does not or is NULL, or an error. */
 int target_open_file(const char *target, const cJSON *params, struct error *error,
                      struct target_file *out);
+/* Adds what `ps` says of the file. */
+int target_list_file(const struct target_file *file, struct error *error, cJSON *out);
 
 /* Asks params["target"]. The answer is JSON text, to free. */
 int target_ask(const char *method, const cJSON *params, struct error *error, char **answer);

@@ -138,9 +138,8 @@ static const struct text_section *next_section(const struct text_section *previo
     return next;
 }
 
-void text_write_report(const struct text *text, const cJSON *report)
+void text_write_sections(const struct text *text, const cJSON *report)
 {
-    text_write_session(text, json_get(report, "session"));
     for (const struct text_section *section = NULL; (section = next_section(section));) {
         if (section->headline)
             section->headline(text, report);
@@ -149,4 +148,10 @@ void text_write_report(const struct text *text, const cJSON *report)
         if (section->details)
             section->details(text, report);
     }
+}
+
+void text_write_report(const struct text *text, const cJSON *report)
+{
+    text_write_session(text, json_get(report, "session"));
+    text_write_sections(text, report);
 }

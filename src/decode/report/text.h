@@ -24,6 +24,8 @@ struct text_section {
 REGISTRY_DECLARE(text_sections, struct text_section);
 
 void text_write_report(const struct text *text, const cJSON *report);
+/* The same without its head, which describes the session. */
+void text_write_sections(const struct text *text, const cJSON *report);
 
 /* These make names safe. One cuts a line that is too long; the other wraps it after a lead. */
 void text_line(const struct text *text, const char *format, ...) PRINTF(2, 3);

@@ -31,6 +31,13 @@ const char *text_session_moment(const cJSON *session)
                                           : "at the end";
 }
 
+const char *text_session_command(const cJSON *session)
+{
+    const char *command = json_text(session, "command", "");
+    const char *slash = memrchr(command, '/', strcspn(command, " "));
+    return slash ? slash + 1 : *command ? command : json_text(session, "name", "");
+}
+
 void text_write_session(const struct text *text, const cJSON *session)
 {
     text_line(text, "%s: session %s, pid %" PRIu64 ", %s %s %s%s",
@@ -78,15 +85,9 @@ void text_write_session_list(const struct text *text, const cJSON *sessions)
         snprintf(pid, sizeof pid, "%" PRIu64, json_u64(session, "pid", 0));
         snprintf(state, sizeof state, "%s%s", text_session_state(session).text,
                  complete ? "" : "*");
-        const char *command = json_text(session, "command", "");
-        const char *name = json_text(session, "name", "");
-        /* The folder of the program would crowd out its name. */
-        const char *slash = memrchr(command, '/', strcspn(command, " "));
         text_line(text, ROW, json_text(session, "id", ""), pid, state, start_time(session).text,
                   figure_duration(json_u64(session, "duration_ns", 0)).text,
-                  slash      ? slash + 1
-                  : *command ? command
-                             : name);
+                  text_session_command(session));
     }
     if (any_incomplete)
         text_line(text, "* incomplete: its report says why");

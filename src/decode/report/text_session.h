@@ -8,6 +8,8 @@
 struct figure text_session_state(const cJSON *session);
 /* When the latest figures were taken: "now", "at exit" or "at the end". */
 const char *text_session_moment(const cJSON *session);
+/* Without the folder of the program, which would crowd out its name. */
+const char *text_session_command(const cJSON *session);
 
 /* The head of a report, with the warnings. */
 void text_write_session(const struct text *text, const cJSON *session);
