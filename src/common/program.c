@@ -64,7 +64,11 @@ const char *program_obstacle(const char *path)
     /* The loader has no interpreter of its own, yet it preloads into what it is asked to run. */
     if (strstr(path, "/ld-linux"))
         return NULL;
+    return program_linkage_obstacle(path);
+}
 
+const char *program_linkage_obstacle(const char *path)
+{
     int fd = open(path, O_RDONLY | O_CLOEXEC);
     if (fd < 0)
         return NULL;

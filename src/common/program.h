@@ -11,6 +11,9 @@ bool program_find(const char *name, char path[PATH_MAX]);
 /* Why the loader will not preload into this program, worded to follow its name; NULL if it will. */
 const char *program_obstacle(const char *path);
 
+/* The same, for the reasons that also keep a library from being loaded later. */
+const char *program_linkage_obstacle(const char *path);
+
 /* The path of `relative`, taken from the folder that holds `file`. */
 bool program_beside(const char *file, const char *relative, char path[PATH_MAX]);
 
