@@ -64,7 +64,8 @@ static int check_summary(const cJSON *params, struct error *error)
 int launch_init(struct launch *launch, cJSON *params, uint64_t default_stall_ms,
                 struct error *error)
 {
-    *launch = (struct launch){.params = params, .client.fd = -1, .door = -1, .daemon_door = -1};
+    *launch = (struct launch){
+        .params = params, .out = stderr, .client.fd = -1, .door = -1, .daemon_door = -1};
     int rc = read_settings(params, default_stall_ms, error, &launch->settings);
     rc = rc < 0 ? rc : check_summary(params, error);
     rc = rc < 0 ? rc : client_find_file("../lib/tapline/libtapline-agent.so", error, launch->agent);
@@ -169,11 +170,11 @@ static int print_summary(struct launch *launch, const char *root, struct error *
     bool as_json = json_flag(launch->params, "json");
     int rc = ask_report(launch, root, !as_json, error, &answer);
     if (rc < 0 || as_json)
-        return rc < 0 ? rc : fprintf(stderr, "%s\n", answer) < 0;
-    struct text text = command_text(stderr);
+        return rc < 0 ? rc : fprintf(launch->out, "%s\n", answer) < 0;
+    struct text text = command_text(launch->out);
     text.brief = true;
     cJSON *report = json_parse(answer);
-    fputc('\n', stderr);
+    fputc('\n', launch->out);
     text_write_report(&text, report);
     cJSON_Delete(report);
     text_heading(&text, "More: tapline report %s --traces", root);

@@ -13,6 +13,7 @@ struct launch {
     char agent[PATH_MAX];
     int door, daemon_door;
     pid_t pid;
+    FILE *out;      /* for the summary; standard error at first */
     cJSON *outcome; /* the answer to run.end */
 };
 

@@ -16,6 +16,14 @@ const char *agent_path(void)
     return own_path;
 }
 
+static void start_parts(void)
+{
+    REGISTRY_EACH (agent_parts, part) {
+        if (part->start)
+            part->start();
+    }
+}
+
 static void start(void)
 {
     allocator_find();
@@ -25,15 +33,12 @@ static void start(void)
     }
     own_path = dynsym_own_module()->l_name;
 
-    if (!environment_read(&agent_settings))
+    if (dynsym_loaded_late() || !environment_read(&agent_settings))
         session_decline();
     if (!session_ensure())
         return;
     modules_define_loaded();
-    REGISTRY_EACH (agent_parts, part) {
-        if (part->start)
-            part->start();
-    }
+    start_parts();
 }
 
 void agent_start(void)
@@ -51,9 +56,44 @@ static void at_exit(int status, void *unused)
 static void register_handlers(void *unused)
 {
     (void)unused;
+    static bool registered;
+    if (registered)
+        return;
+    registered = true;
     thread_pool_watch_exits();
     pthread_atfork(session_before_fork, session_after_fork_in_parent, session_after_fork_in_child);
     on_exit(at_exit, NULL);
+}
+
+void agent_start_parts(void)
+{
+    register_handlers(NULL);
+    start_parts();
+}
+
+void agent_stop_parts(void)
+{
+    REGISTRY_EACH (agent_parts, part) {
+        if (part->stop)
+            part->stop();
+    }
+}
+
+bool agent_start_with(const struct settings *settings)
+{
+    thread_ensure_started();
+    if (session_is_open())
+        return true;
+    static struct error error;
+    thread_set_state(THREAD_DELEGATING);
+    struct host_state host = host_save();
+    if (session_open_anew(settings, &error) == 0) {
+        modules_define_loaded();
+        agent_start_parts();
+    }
+    host_restore(host);
+    thread_leave();
+    return session_is_open();
 }
 
 __attribute__((constructor)) static void construct(void)

@@ -15,7 +15,7 @@
 #define EXPORT __attribute__((visibility("default")))
 #define INTERNAL __attribute__((visibility("hidden")))
 #define THREAD_LOCAL __thread __attribute__((tls_model("initial-exec")))
-/* A variable that a forked child finds zeroed, even if no fork handler ran. Locks belong here. */
+/* Zeroed in a forked child, even if no fork handler ran, and by a detach. Locks belong here. */
 #define PER_IMAGE __attribute__((section(".bss.per_image")))
 
 /* Never NULL. Until the agent has started, every bit of its mode is set, so any hook starts it. */
@@ -34,22 +34,32 @@ static inline uint32_t agent_mode(void)
 
 /* Finds the functions behind the hooks and opens the first session. Does nothing a second time. */
 void agent_start(void);
+/* For an agent that was not preloaded, from outside it. Says whether a session is then open. */
+bool agent_start_with(const struct settings *settings);
+/* From inside the agent: just after a session has been opened, and just after it is closed. */
+void agent_start_parts(void);
+void agent_stop_parts(void);
 
 /* A part of the agent with its own hooks. Any may be NULL. All run inside the agent. */
 struct agent_part {
     /* First of all, and perhaps within the loader's first malloc: only dynsym_next is safe. */
     void (*find)(void);
-    /* Once the first session is open. */
+    /* Once a session is open, other than a forked child's: so again at each attach. */
     void (*start)(void);
     /* When the program exits. Unlike the others, it runs outside the agent, perhaps in a handler.
      */
     void (*at_exit)(void);
+    /* At a detach, when the mode is already 0. Its state is then wiped, as by a fork. */
+    void (*stop)(void);
 };
 
 REGISTRY_DECLARE(agent_parts, struct agent_part);
 
 /* The agent's own file; NULL before agent_start. */
 const char *agent_path(void);
+
+/* Unmaps every block that memory_get has given in this image. */
+void memory_put_all(void);
 
 /* What a slow path must put back, since the program's call neither sets errno nor is cancelled. */
 struct host_state {

@@ -24,6 +24,15 @@ void *dynsym_table(const struct link_map *module, Elf64_Sxword tag)
     return NULL;
 }
 
+size_t dynsym_number(const struct link_map *module, Elf64_Sxword tag)
+{
+    for (const Elf64_Dyn *entry = module->l_ld; entry && entry->d_tag != DT_NULL; entry++) {
+        if (entry->d_tag == tag)
+            return entry->d_un.d_val;
+    }
+    return 0;
+}
+
 /* Not strcmp, which may be someone else's and not yet ready. */
 static bool is_same(const char *a, const char *b)
 {
@@ -100,12 +109,33 @@ void *dynsym_address(const struct link_map *module, const char *name)
     return is_resolver ? ((void *(*)(void))address)() : (void *)address;
 }
 
-void *dynsym_next(const char *name)
+struct link_map *dynsym_behind(const char *name)
 {
     const struct link_map *own = dynsym_own_module();
-    const struct link_map *module = own ? dynsym_definer(own->l_next, name) : NULL;
+    struct link_map *module = own ? dynsym_definer(own->l_next, name) : NULL;
     /* An agent that was loaded after libc is not in anyone's way. */
     if (!module && (module = dynsym_definer(_r_debug.r_map, name)) == own)
         return NULL;
-    return dynsym_address(module, name);
+    return module;
+}
+
+void *dynsym_next(const char *name)
+{
+    return dynsym_address(dynsym_behind(name), name);
+}
+
+bool dynsym_loaded_late(void)
+{
+    /* Worked out at the start, since only then is the list of modules sure to hold still. */
+    static enum { UNKNOWN, EARLY, LATE } when;
+    if (when == UNKNOWN)
+        when = dynsym_definer(dynsym_own_module(), "gnu_get_libc_version") ? EARLY : LATE;
+    return when == LATE;
+}
+
+bool dynsym_can_hook(const char *name)
+{
+    /* An attach redirects calls between modules, and a program calls its own functions directly. */
+    const struct link_map *first = dynsym_definer(_r_debug.r_map, name);
+    return dynsym_loaded_late() ? first != _r_debug.r_map : first == dynsym_own_module();
 }

@@ -1,6 +1,7 @@
 #include "agent/core/link.h"
 
 #include "agent/core/agent.h"
+#include "common/array.h"
 #include "common/clock.h"
 #include "common/io.h"
 #include "common/program.h"
@@ -22,6 +23,9 @@ static int socket_fd = -1;
 static uint64_t socket_cookie;
 
 static PER_IMAGE struct shared_control *control;
+/* A hook may read a closed session's mode at any time, so its page stays, and serves the next. */
+static void *retired_control;
+static PER_IMAGE struct array lanes; /* of void * */
 static PER_IMAGE uint32_t lane_limit;
 /* The first page of the next lane. Growing it maps that lane with no need for the descriptor. */
 static PER_IMAGE char *next_lane;
@@ -33,6 +37,13 @@ static PER_IMAGE _Atomic bool daemon_gone;
 static bool is_ours(int fd, uint64_t cookie)
 {
     return cookie && io_cookie(fd) == cookie;
+}
+
+static void close_socket(void)
+{
+    if (is_ours(socket_fd, socket_cookie))
+        close(socket_fd);
+    socket_cookie = 0;
 }
 
 static int create_memory(void)
@@ -62,6 +73,10 @@ static int create_memory(void)
     control = (struct shared_control *)memory;
     next_lane = memory + SHARED_CONTROL_SIZE;
     madvise(next_lane, PAGE_BYTES, MADV_DONTFORK);
+    if (retired_control && mremap(control, SHARED_CONTROL_SIZE, SHARED_CONTROL_SIZE,
+                                  MREMAP_MAYMOVE | MREMAP_FIXED, retired_control) != MAP_FAILED)
+        control = retired_control;
+    retired_control = NULL;
     return fd;
 }
 
@@ -74,6 +89,8 @@ struct shared_lane *link_add_lane(uint32_t *number)
     if (lane == MAP_FAILED)
         return NULL;
     next_lane = lane + SHARED_LANE_SIZE;
+    if (agent_settings.attached)
+        array_append(&lanes, sizeof lane, &lane, 1);
     atomic_store(&control->lane_count, *number + 1);
     return (struct shared_lane *)lane;
 }
@@ -138,9 +155,7 @@ static int say_hello(const struct frame *frame, const void *payload, const int f
 int link_open(const void *hello, size_t size, uint32_t mode, struct error *error,
               struct shared_control **out)
 {
-    if (is_ours(socket_fd, socket_cookie))
-        close(socket_fd);
-    socket_cookie = 0;
+    close_socket();
 
     /* Messages, not a byte stream: threads then need no lock, and no block is ever half sent. */
     int pair[2];
@@ -166,6 +181,25 @@ int link_open(const void *hello, size_t size, uint32_t mode, struct error *error
     setsockopt(socket_fd, SOL_SOCKET, SO_SNDBUF, &(int){SEND_BUFFER_BYTES}, sizeof(int));
     *out = control;
     return 0;
+}
+
+bool link_is_heard(void)
+{
+    return is_ours(socket_fd, socket_cookie) && !io_readable(socket_fd, 0);
+}
+
+void link_close(void)
+{
+    close_socket();
+    if (!control)
+        return;
+    ARRAY_EACH (&lanes, void *, lane)
+        munmap(*lane, SHARED_LANE_SIZE);
+    munmap(next_lane, PAGE_BYTES);
+    retired_control = mmap(control, SHARED_CONTROL_SIZE, PROT_READ | PROT_WRITE,
+                           MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0) == control
+                          ? control
+                          : NULL;
 }
 
 static bool is_taken(const struct shared_lane *lane)

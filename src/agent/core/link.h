@@ -10,6 +10,11 @@
 int link_open(const void *hello, size_t size, uint32_t mode, struct error *error,
               struct shared_control **out);
 
+/* False once the daemon has ended the session, or the program has closed our socket. */
+bool link_is_heard(void);
+/* Closes the socket and unmaps the lanes. No other thread may be inside the agent. */
+void link_close(void);
+
 /* Maps the next lane; NULL if there is no more. One caller at a time. */
 struct shared_lane *link_add_lane(uint32_t *number);
 

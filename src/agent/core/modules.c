@@ -28,6 +28,8 @@ static PER_IMAGE struct map code_points; /* by address */
 static PER_IMAGE struct map module_ids;   /* by key */
 static PER_IMAGE struct map location_ids; /* by module id and offset */
 
+static int given_file = -1; /* for the module that is being defined */
+
 static const Elf64_Ehdr *elf_header(const struct dl_find_object *found)
 {
     /* A program with gaps between its segments is found one segment at a time. */
@@ -37,6 +39,12 @@ static const Elf64_Ehdr *elf_header(const struct dl_find_object *found)
     if (memcmp(start, ELFMAG, SELFMAG) != 0)
         start = found->dlfo_map_start;
     return memcmp(start, ELFMAG, SELFMAG) == 0 ? start : NULL;
+}
+
+const Elf64_Ehdr *modules_header(const struct link_map *module)
+{
+    struct dl_find_object found;
+    return _dl_find_object(module->l_ld, &found) == 0 ? elf_header(&found) : NULL;
 }
 
 /* Returns how many bytes at the start of the image are those of the file. */
@@ -99,8 +107,9 @@ static bool identify(struct module *module, size_t head_size)
     module->id = map_get(&module_ids, key);
     bool known = module->id || module_ids.count == MAX_MODULES;
     if (!known) {
-        if (fd >= 0)
-            link_send(&(struct frame){.kind = FRAME_FILE, .position = key}, NULL, fd, NULL);
+        int file = given_file >= 0 ? given_file : fd;
+        if (file >= 0)
+            link_send(&(struct frame){.kind = FRAME_FILE, .position = key}, NULL, file, NULL);
         struct event event = {.kind = EVENT_MODULE,
                               .field = {key, head_size, module->link_map->l_addr},
                               .text = path,
@@ -203,6 +212,17 @@ void modules_define_loaded(void)
         if (module->l_ld != _DYNAMIC && _dl_find_object(module->l_ld, &found) == 0)
             module_of(&found, module->l_ld);
     }
+    definitions_unlock();
+}
+
+void modules_define_from(void *address, int fd)
+{
+    definitions_lock();
+    given_file = fd;
+    struct dl_find_object found;
+    if (_dl_find_object(address, &found) == 0)
+        module_of(&found, address);
+    io_close(&given_file);
     definitions_unlock();
 }
 

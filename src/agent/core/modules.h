@@ -6,6 +6,8 @@
 #include "common/unwind/cfi_x86_64.h"
 #include "protocol/codec.h"
 
+#include <link.h>
+
 /* Fits the value of a map, and is never all zeros. */
 union code_point {
     struct {
@@ -26,9 +28,14 @@ extern INTERNAL _Atomic uint64_t modules_epoch;
 union code_point modules_code_point(uintptr_t pc);
 /* Hands the daemon the files that are loaded now, before they can be replaced or deleted. */
 void modules_define_loaded(void);
+/* The same for the module at `address`, whose file someone else has opened. Takes `fd`. */
+void modules_define_from(void *address, int fd);
 void modules_forget_unloaded(void);
 /* For a frame that is stepped over but not shown: it gets no location. */
 struct unwind_rule modules_rule(uintptr_t pc);
+
+/* Needs no lock. NULL if it cannot be found. */
+const Elf64_Ehdr *modules_header(const struct link_map *module);
 
 /* With the lock held: numbers a MODULE or a LOCATION that no file stands behind. 0 on failure. */
 uint64_t modules_invent(const struct event *definition);

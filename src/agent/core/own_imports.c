@@ -11,9 +11,7 @@ static void rebind(const struct link_map *own, const struct link_map *libc)
     const Elf64_Sym *symbols = dynsym_table(own, DT_SYMTAB);
     const char *names = dynsym_table(own, DT_STRTAB);
     const Elf64_Rela *relocations = dynsym_table(own, DT_RELA);
-    size_t count = 0;
-    for (const Elf64_Dyn *entry = own->l_ld; entry->d_tag != DT_NULL; entry++)
-        count = entry->d_tag == DT_RELASZ ? entry->d_un.d_val / sizeof *relocations : count;
+    size_t count = dynsym_number(own, DT_RELASZ) / sizeof *relocations;
 
     for (const Elf64_Rela *slot = relocations; slot < relocations + count; slot++) {
         const Elf64_Sym *symbol = &symbols[ELF64_R_SYM(slot->r_info)];

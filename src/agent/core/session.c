@@ -28,6 +28,8 @@ _Atomic uint32_t *agent_native_mode = &before_start.mode;
 struct settings agent_settings;
 enum runtime agent_runtime;
 
+uint64_t session_serial;
+
 static uint64_t key; /* in a child that has no session yet, its parent's */
 static bool declined;
 static _Atomic uint64_t fork_count;
@@ -69,6 +71,9 @@ static int say_hello(uint32_t mode, struct error *error, struct shared_control *
     /* Only a hash of these bytes may leave: they also make the stack canary. */
     key = hash_bytes((const void *)getauxval(AT_RANDOM), 16, clock_now_ns() << 22 ^ (uint64_t)pid);
     bool is_root = !agent_settings.root_pid || agent_settings.root_pid == (uint64_t)pid;
+    uint64_t flags = (is_root ? PROCESS_IS_ROOT : 0) |
+                     (agent_settings.attached ? PROCESS_SINCE_ATTACH : 0) |
+                     (uint64_t)agent_runtime << PROCESS_RUNTIME_SHIFT;
     struct event event = {
         .kind = EVENT_PROCESS,
         .field = {[PROCESS_PID] = (uint64_t)pid,
@@ -77,8 +82,7 @@ static int say_hello(uint32_t mode, struct error *error, struct shared_control *
                   [PROCESS_PARENT_KEY] = parent_key,
                   [PROCESS_FORK] = fork_in_progress,
                   [PROCESS_RUN] = agent_settings.run,
-                  [PROCESS_FLAGS] = (is_root ? PROCESS_IS_ROOT : 0) | (uint64_t)agent_runtime
-                                                                          << PROCESS_RUNTIME_SHIFT,
+                  [PROCESS_FLAGS] = flags,
                   [PROCESS_SAMPLE_BYTES] = agent_settings.sample_bytes},
         .text = text,
         .text_size = describe_program(text),
@@ -88,10 +92,8 @@ static int say_hello(uint32_t mode, struct error *error, struct shared_control *
     return link_open(hello, size, mode, error, control);
 }
 
-static bool open_session(void)
+static bool open_session(bool is_child, struct error *error)
 {
-    static struct error error;
-    bool is_child = agent_control != &before_start;
     uint32_t mode = is_child ? agent_control->mode : (uint32_t)agent_settings.mode;
     mode |=
         (mode & CLASS_ALLOC ? MODE_FREES : 0) | (agent_settings.sample_bytes ? MODE_SAMPLED : 0);
@@ -101,15 +103,16 @@ static bool open_session(void)
     madvise(per_image_start, (size_t)(per_image_end - per_image_start), MADV_WIPEONFORK);
 
     struct shared_control *control;
-    if (say_hello(mode, &error, &control) < 0 || !definitions_open()) {
+    if (say_hello(mode, error, &control) < 0 || !definitions_open()) {
         /* `tapline run` explains a missing session; nobody else would. */
         if (!agent_settings.run && !is_child) {
             struct iovec line[] = {
-                {"tapline: ", 9}, {error.message, strlen(error.message)}, {"\n", 1}};
+                {"tapline: ", 9}, {error->message, strlen(error->message)}, {"\n", 1}};
             (void)!writev(STDERR_FILENO, line, ARRAY_SIZE(line));
         }
         return false;
     }
+    session_serial++;
     use_control(control);
     agent_settings.root_pid = agent_settings.root_pid ? agent_settings.root_pid : (uint64_t)pid;
     definitions_lock();
@@ -127,7 +130,8 @@ bool session_ensure(void)
     if (atomic_load(&progress) == UNTRIED && !declined) {
         mtx_lock(&opening);
         if (atomic_load(&progress) == UNTRIED) {
-            if (open_session())
+            static struct error error;
+            if (open_session(agent_control != &before_start, &error))
                 atomic_store(&progress, OPEN);
             else
                 session_decline();
@@ -142,6 +146,27 @@ void session_decline(void)
     declined = true;
     use_control(&switched_off);
     atomic_store(&progress, FAILED);
+}
+
+int session_open_anew(const struct settings *settings, struct error *error)
+{
+    agent_settings = *settings;
+    *error = (struct error){"the agent cannot map its buffers"};
+    if (!open_session(false, error))
+        return -EIO;
+    atomic_store(&progress, OPEN);
+    declined = false;
+    return 0;
+}
+
+bool session_wipe(void)
+{
+    if (!thread_pool_vacate())
+        return false;
+    link_close();
+    memory_put_all();
+    memset(per_image_start, 0, (size_t)(per_image_end - per_image_start));
+    return true;
 }
 
 bool session_is_open(void)
@@ -171,6 +196,7 @@ void session_after_fork_in_parent(void)
 
 void session_after_fork_in_child(void)
 {
+    atomic_store(&thread_visitors, 0);
     /* Opened at once, so that an idle worker shows what it inherited and takes commands. */
     thread_ensure_started();
     fork_in_progress = 0;

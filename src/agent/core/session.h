@@ -2,12 +2,19 @@
 #ifndef AGENT_CORE_SESSION_H
 #define AGENT_CORE_SESSION_H
 
-#include <stdbool.h>
+#include "agent/core/agent.h"
+
+/* Rises with each session that is opened. Ids mean something only in the session that gave them. */
+extern INTERNAL uint64_t session_serial;
 
 /* From inside the agent. Opens the session unless that has been tried, and says if there is one. */
 bool session_ensure(void);
 /* Turns every hook into a plain call, here and in forked children. */
 void session_decline(void);
+/* From inside the agent, after session_decline and, if there had been a session, session_wipe. */
+int session_open_anew(const struct settings *settings, struct error *error);
+/* After session_decline: frees all that the session held. False while another thread is inside. */
+bool session_wipe(void);
 bool session_is_open(void);
 /* False in a child of vfork, which shares our memory but is another process. */
 bool session_is_this_process(void);

@@ -3,11 +3,14 @@
 #include "agent/core/session.h"
 #include "agent/core/thread_pool.h"
 
+#include <sys/mman.h>
+
 enum { SOLO_MIN_PERIOD = 64, SOLO_MAX_PERIOD = 16384, MAX_TICKED_EVENT_SIZE = 16 };
 
 static struct thread no_thread;
 
 THREAD_LOCAL struct thread_slot thread_slot = {.thread = &no_thread};
+_Atomic unsigned thread_visitors;
 
 static struct thread *prepare(uint32_t wanted)
 {
@@ -19,7 +22,10 @@ static struct thread *prepare(uint32_t wanted)
         atomic_fetch_add(&agent_control->missed_events, 1);
         return NULL;
     }
+    struct thread *earlier = thread_slot.thread;
     thread_slot.thread = thread;
+    if (earlier != thread && earlier != &no_thread && agent_settings.attached)
+        munmap(earlier, sizeof *earlier);
     if (!lane_make_room(&thread->lane, 0)) {
         atomic_fetch_add(&agent_control->lost_events, 1);
         return NULL;
@@ -37,7 +43,9 @@ struct thread *thread_enter_slowly(uint32_t wanted)
 
     thread_set_state(THREAD_DELEGATING);
     struct host_state host = host_save();
+    atomic_fetch_add(&thread_visitors, 1);
     struct thread *thread = prepare(wanted);
+    atomic_fetch_sub(&thread_visitors, 1);
     host_restore(host);
     if (!thread)
         thread_leave();
@@ -90,9 +98,11 @@ void thread_run_inside(void (*work)(void *argument), void *argument)
         return;
     thread_set_state(THREAD_DELEGATING);
     struct host_state host = host_save();
+    atomic_fetch_add(&thread_visitors, 1);
     agent_start();
     if (session_ensure())
         work(argument);
+    atomic_fetch_sub(&thread_visitors, 1);
     host_restore(host);
     thread_leave();
 }

@@ -27,6 +27,7 @@ struct thread {
     uint32_t locks_held;
     struct lock_call lock_calls[THREAD_LOCK_CALLS]; /* a ring of the latest */
     struct stack_cache stacks;
+    const struct thread_slot *slot; /* in the thread's own storage, which may be gone */
     pid_t tid;
     pthread_t handle;
     char name[THREAD_NAME_SIZE];
@@ -45,6 +46,8 @@ struct thread_slot {
 };
 
 extern INTERNAL THREAD_LOCAL struct thread_slot thread_slot;
+/* How many are inside the agent by a slow path, and so perhaps without a struct thread. */
+extern INTERNAL _Atomic unsigned thread_visitors;
 
 ALWAYS_INLINE void thread_set_state(enum thread_state state)
 {

@@ -1,6 +1,8 @@
 #include "agent/core/thread_pool.h"
 
 #include "agent/core/definitions.h"
+#include "common/memory.h"
+#include "common/ptrace/remote.h"
 
 #include <signal.h>
 #include <stdio.h>
@@ -8,7 +10,7 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
-enum { THREADS_TO_TEST = 8 };
+enum { THREADS_TO_TEST = 8, KEYS_WITHOUT_MALLOC = 32 };
 
 /* All under the definitions lock. */
 static PER_IMAGE struct array threads; /* of struct thread * */
@@ -18,17 +20,21 @@ static PER_IMAGE uint32_t last_id;
 static pthread_key_t exit_key;
 static bool has_exit_key;
 
+static bool is_gone(const struct thread *thread)
+{
+    return tgkill(getpid(), thread->tid, 0) < 0 && errno == ESRCH;
+}
+
 /*
  * A thread frees memory even after its last destructor, so its state is reused only when the
  * kernel says that it is gone. Testing a few for each new thread keeps most of the pool in use.
  */
 static struct thread *reclaim(void)
 {
-    pid_t pid = getpid();
     for (size_t tested = 0; tested < THREADS_TO_TEST && tested < threads.count; tested++) {
         struct thread *thread =
             *ARRAY_AT(&threads, struct thread *, next_to_test++ % threads.count);
-        if (tgkill(pid, thread->tid, 0) < 0 && errno == ESRCH && lane_make_room(&thread->lane, 0)) {
+        if (is_gone(thread) && lane_make_room(&thread->lane, 0)) {
             thread_emit_event(thread, &(struct event){.kind = EVENT_THREAD_END});
             return thread;
         }
@@ -71,6 +77,7 @@ struct thread *thread_pool_take(void)
     struct thread *thread = reclaim();
     if (thread || (thread = create())) {
         thread->id = ++last_id;
+        thread->slot = &thread_slot;
         thread->tid = gettid();
         thread->handle = pthread_self();
         thread->has_full_name = false;
@@ -85,6 +92,41 @@ struct thread *thread_pool_take(void)
     if (thread && has_exit_key)
         pthread_setspecific(exit_key, thread);
     return thread;
+}
+
+static bool is_inside(const struct thread *thread)
+{
+    if (thread->slot == &thread_slot || is_gone(thread))
+        return false;
+    /* Through the kernel, since the thread may end and its storage be unmapped at any time. */
+    struct thread_slot slot;
+    if (!remote_read(gettid(), (uintptr_t)thread->slot, &slot, sizeof slot))
+        return errno != EFAULT;
+    /* One that was inside a moment ago may have made room again. */
+    return slot.state != THREAD_OUTSIDE || thread->lane.limit;
+}
+
+bool thread_pool_vacate(void)
+{
+    /* Later visitors find the session closed, so the pool holds still from here on. */
+    if (atomic_load(&thread_visitors))
+        return false;
+    ARRAY_EACH (&threads, struct thread *, each)
+        (*each)->lane.limit = NULL;
+    /* Unmapping interrupts all our processors, and so is the fence that thread_enter lacks. */
+    memory_put(memory_get(1), 1);
+    ARRAY_EACH (&threads, struct thread *, each) {
+        if (is_inside(*each))
+            return false;
+    }
+    /* A thread that lives on still points at its state, and unmaps it when it takes another. */
+    ARRAY_EACH (&threads, struct thread *, each) {
+        if (is_gone(*each))
+            munmap(*each, sizeof **each);
+        else if (madvise(*each, sizeof **each, MADV_DONTNEED) < 0)
+            memset(*each, 0, sizeof **each);
+    }
+    return true;
 }
 
 void thread_pool_refresh_name(struct thread *thread)
@@ -137,5 +179,6 @@ static void on_thread_exit(void *unused)
 
 void thread_pool_watch_exits(void)
 {
-    has_exit_key = pthread_key_create(&exit_key, on_thread_exit) == 0;
+    has_exit_key =
+        pthread_key_create(&exit_key, on_thread_exit) == 0 && exit_key < KEYS_WITHOUT_MALLOC;
 }

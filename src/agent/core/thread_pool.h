@@ -8,6 +8,9 @@
 /* State for the calling thread; NULL when there is no memory or lane left. */
 struct thread *thread_pool_take(void);
 
+/* Once the session is closed: wipes all threads' state. False while another one is inside. */
+bool thread_pool_vacate(void);
+
 /* `thread` is the calling one. */
 void thread_pool_refresh_name(struct thread *thread);
 void thread_pool_rename(pthread_t handle, const char *name);

@@ -27,7 +27,7 @@ void allocator_find(void)
     FIND(posix_memalign);
     FIND(valloc);
     FIND(pvalloc);
-    bypassed = dynsym_definer(_r_debug.r_map, "malloc") != dynsym_own_module();
+    bypassed = !dynsym_can_hook("malloc");
 
     struct dl_find_object loader;
     if (_dl_find_object((void *)_r_debug.r_brk, &loader) == 0) {

@@ -64,14 +64,14 @@ static void withdraw_hook(const char *name)
 
 static void find(void)
 {
-    struct link_map *own = dynsym_own_module();
-    const struct link_map *of_malloc = dynsym_definer(own->l_next, "malloc");
+    const struct link_map *of_malloc = dynsym_behind("malloc");
     /* A sanitizer checks that each block is released in the way that it was obtained. */
-    is_standard = !allocator_is_bypassed() && !dynsym_definer(own, "__sanitizer_print_stack_trace");
+    is_standard = !allocator_is_bypassed() &&
+                  !dynsym_definer(_r_debug.r_map, "__sanitizer_print_stack_trace");
     for (enum form form = 0; form < FORM_COUNT; form++) {
-        const struct link_map *next = dynsym_definer(own->l_next, names[form]);
+        const struct link_map *next = dynsym_behind(names[form]);
         real[form] = next ? (operator_function *)dynsym_next(names[form]) : NULL;
-        is_standard &= dynsym_definer(_r_debug.r_map, names[form]) == own &&
+        is_standard &= dynsym_can_hook(names[form]) &&
                        (!next || next == of_malloc || dynsym_in(next, "_ZSt15get_new_handlerv") ||
                         dynsym_in(next, "_ZNSt3__14coutE"));
         if (!next)

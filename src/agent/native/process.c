@@ -71,7 +71,7 @@ static void warn_of_obstacle(void *argument)
 static size_t prepare(struct program program, char *const *variables, bool replaces_image)
 {
     ensure_found();
-    if (!session_is_open() ||
+    if (!session_is_open() || agent_settings.attached ||
         !(agent_settings.children || (replaces_image && session_is_this_process())))
         return 0;
     if (program.name)

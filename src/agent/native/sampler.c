@@ -41,7 +41,8 @@ static void draw(void)
 
 bool sampler_picks(size_t size)
 {
-    if (!sampler.random) {
+    if (sampler.mean != agent_settings.sample_bytes) {
+        sampler.mean = agent_settings.sample_bytes;
         sampler.random = clock_now_ns() ^ (uintptr_t)&sampler << 16;
         draw();
         if (sampler_skips(size))

@@ -12,6 +12,7 @@ enum { SAMPLER_FILTER_BITS = 18 };
 struct sampler {
     uint64_t bytes_to_skip;
     uint64_t bytes_after_pick; /* what bytes_to_skip was just after the last pick */
+    uint64_t mean;             /* that it was drawn for; another attach may ask for another */
     uint64_t random;           /* 0 before the thread's first allocation */
 };
 
@@ -21,7 +22,7 @@ extern INTERNAL _Atomic uint8_t sampler_filter[1 << SAMPLER_FILTER_BITS];
 
 ALWAYS_INLINE bool sampler_skips(size_t size)
 {
-    if (UNLIKELY(size >= sampler.bytes_to_skip))
+    if (UNLIKELY(size >= sampler.bytes_to_skip || sampler.mean != agent_settings.sample_bytes))
         return false;
     sampler.bytes_to_skip -= size + 1;
     return true;
