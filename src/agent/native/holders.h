@@ -1,0 +1,46 @@
+/*
+ * Names the threads that others wait for. A holder gives its stack when it has let the lock go, and
+ * only if someone was waiting, so a lock that nobody else wants costs one look at a table.
+ */
+#ifndef AGENT_NATIVE_HOLDERS_H
+#define AGENT_NATIVE_HOLDERS_H
+
+#include "agent/core/thread.h"
+
+enum { HOLDERS_SLOT_BITS = 12 };
+
+/* How many threads wait, by the hash of the lock. Locks that share a slot only send more events. */
+extern INTERNAL _Atomic uint32_t holders_wanted[1 << HOLDERS_SLOT_BITS];
+
+ALWAYS_INLINE _Atomic uint32_t *holders_slot(const void *lock)
+{
+    return &holders_wanted[(uintptr_t)lock * 0x9e3779b97f4a7c15U >> (64 - HOLDERS_SLOT_BITS)];
+}
+
+ALWAYS_INLINE bool holders_are_wanted(const void *lock)
+{
+    return atomic_load_explicit(holders_slot(lock), memory_order_relaxed);
+}
+
+/* `frame` is that of the hook that took the lock. */
+ALWAYS_INLINE void holders_push(struct thread *thread, const uint64_t *frame)
+{
+    thread->lock_calls[thread->locks_held++ % THREAD_LOCK_CALLS] =
+        (struct lock_call){frame[1], (uintptr_t)(frame + 2), frame[0]};
+}
+
+ALWAYS_INLINE const struct lock_call *holders_pop(struct thread *thread)
+{
+    return &thread->lock_calls[--thread->locks_held % THREAD_LOCK_CALLS];
+}
+
+void holders_add_waiter(const void *lock);
+/* A waiter that gave up still wants to know who held the lock. */
+void holders_remove_waiter(const void *lock, bool gave_up);
+
+/* For a lock that is wanted. If holders_releasing returns true, holders_released is due. */
+void holders_taken(const void *lock);
+bool holders_releasing(const void *lock);
+void holders_released(const struct lock_call *taken_at, const uint64_t *frame);
+
+#endif

@@ -1,0 +1,215 @@
+/* Hooks on pthread mutexes and rwlocks. Each tries the lock first, and records only a refusal. */
+#include "agent/core/dynsym.h"
+#include "agent/native/holders.h"
+#include "agent/native/waits.h"
+
+#include <sys/single_threaded.h>
+
+#define FUNCTIONS(X)                                                                               \
+    X(pthread_mutex_lock)                                                                          \
+    X(pthread_mutex_trylock)                                                                       \
+    X(pthread_mutex_timedlock)                                                                     \
+    X(pthread_mutex_clocklock)                                                                     \
+    X(pthread_mutex_unlock)                                                                        \
+    X(pthread_rwlock_rdlock)                                                                       \
+    X(pthread_rwlock_tryrdlock)                                                                    \
+    X(pthread_rwlock_timedrdlock)                                                                  \
+    X(pthread_rwlock_clockrdlock)                                                                  \
+    X(pthread_rwlock_wrlock)                                                                       \
+    X(pthread_rwlock_trywrlock)                                                                    \
+    X(pthread_rwlock_timedwrlock)                                                                  \
+    X(pthread_rwlock_clockwrlock)                                                                  \
+    X(pthread_rwlock_unlock)
+
+#define DECLARE(name) static __typeof__(name) *real_##name;
+#define FIND(name) real_##name = (__typeof__(real_##name))dynsym_next(#name);
+
+FUNCTIONS(DECLARE)
+
+static void find(void)
+{
+    FUNCTIONS(FIND)
+}
+
+static const struct agent_part locks_part = {.find = find};
+REGISTER(agent_parts, locks_part);
+
+/* Bits of a glibc mutex's `__kind`. */
+enum { KIND_TYPE_MASK = 3, KIND_ROBUST = 16, KIND_SHARED = 128 };
+
+enum access { MUTEX, READ, WRITE };
+enum form { PLAIN, TRY, TIMED, CLOCKED };
+
+struct deadline {
+    clockid_t clock;
+    const struct timespec *time;
+};
+
+#define CALL(prefix, verb)                                                                         \
+    (form == PLAIN   ? real_##prefix##verb(lock)                                                   \
+     : form == TRY   ? real_##prefix##try##verb(lock)                                              \
+     : form == TIMED ? real_##prefix##timed##verb(lock, deadline.time)                             \
+                     : real_##prefix##clock##verb(lock, deadline.clock, deadline.time))
+
+ALWAYS_INLINE int call(void *lock, enum access access, enum form form, struct deadline deadline)
+{
+    if (access == MUTEX)
+        return CALL(pthread_mutex_, lock);
+    return access == READ ? CALL(pthread_rwlock_, rdlock) : CALL(pthread_rwlock_, wrlock);
+}
+
+static bool is_acquired(int result)
+{
+    return result == 0 || result == EOWNERDEAD;
+}
+
+static bool is_valid(struct deadline deadline)
+{
+    return (deadline.clock == CLOCK_REALTIME || deadline.clock == CLOCK_MONOTONIC) &&
+           deadline.time && deadline.time->tv_nsec >= 0 && deadline.time->tv_nsec < 1000000000;
+}
+
+/* What the program's call would give, or EBUSY if that call would wait. */
+ALWAYS_INLINE int attempt(void *lock, enum access access, enum form form, struct deadline deadline)
+{
+    if (form == TRY || (form != PLAIN && !is_valid(deadline)))
+        return call(lock, access, form, deadline);
+    if (access == MUTEX) {
+        pthread_mutex_t *mutex = lock;
+        int kind = mutex->__data.__kind;
+        /* A lone thread locks without an atomic instruction, but does not try without one. */
+        if (__libc_single_threaded && !(kind & KIND_SHARED) && !mutex->__data.__lock)
+            return real_pthread_mutex_lock(mutex);
+        /* Older glibcs leave a mutex that cannot be recovered locked after a try. */
+        if (UNLIKELY(kind & KIND_ROBUST)) {
+            int result = real_pthread_mutex_timedlock(mutex, &(struct timespec){0});
+            return result == ETIMEDOUT ? EBUSY : result;
+        }
+    }
+    return call(lock, access, TRY, deadline);
+}
+
+static const int *owner_of(const void *lock, enum access access)
+{
+    return access == MUTEX ? &((const pthread_mutex_t *)lock)->__data.__owner
+                           : &((const pthread_rwlock_t *)lock)->__data.__cur_writer;
+}
+
+static bool is_own(const void *lock, enum access access)
+{
+    return __atomic_load_n(owner_of(lock, access), __ATOMIC_RELAXED) == thread_slot.thread->tid;
+}
+
+static int type_of(const pthread_mutex_t *mutex)
+{
+    return mutex->__data.__kind & KIND_TYPE_MASK;
+}
+
+static NOINLINE int wait_for(void *lock, enum access access, enum form form,
+                             struct deadline deadline, const uint64_t *frame)
+{
+    struct wait wait = {lock, access == MUTEX ? LOCK_MUTEX : LOCK_RWLOCK,
+                        (form != PLAIN ? LOCK_TIMED : 0U) | (access == READ ? LOCK_SHARED : 0U),
+                        owner_of(lock, access)};
+    if (form == TRY) {
+        if (!is_own(lock, access))
+            wait_refused(&wait, frame);
+        return EBUSY;
+    }
+    /* These refuse their owner at once. A plain mutex makes it wait for itself. */
+    if (is_own(lock, access) && (access != MUTEX || type_of(lock) == PTHREAD_MUTEX_ERRORCHECK))
+        return call(lock, access, form, deadline);
+
+    holders_add_waiter(lock);
+    bool recorded = wait_begin(&wait, frame);
+    int result = call(lock, access, form, deadline);
+    if (recorded)
+        wait_end(&wait, is_acquired(result));
+    holders_remove_waiter(lock, !is_acquired(result));
+    return result;
+}
+
+ALWAYS_INLINE int acquire(void *lock, enum access access, enum form form, struct deadline deadline,
+                          const uint64_t *frame)
+{
+    struct thread *thread = waits_thread();
+    if (!thread)
+        return call(lock, access, form, deadline);
+    int result = attempt(lock, access, form, deadline);
+    if (UNLIKELY(result == EBUSY))
+        result = wait_for(lock, access, form, deadline, frame);
+    else if (UNLIKELY(holders_are_wanted(lock)) && access != READ && is_acquired(result))
+        holders_taken(lock);
+    if (LIKELY(is_acquired(result)))
+        holders_push(thread, frame);
+    return result;
+}
+
+ALWAYS_INLINE int unlock(void *lock, enum access access)
+{
+    return access == MUTEX ? real_pthread_mutex_unlock(lock) : real_pthread_rwlock_unlock(lock);
+}
+
+static bool will_release(const pthread_mutex_t *mutex)
+{
+    if (type_of(mutex) == PTHREAD_MUTEX_RECURSIVE)
+        return is_own(mutex, MUTEX) && mutex->__data.__count == 1;
+    return type_of(mutex) != PTHREAD_MUTEX_ERRORCHECK || is_own(mutex, MUTEX);
+}
+
+static NOINLINE int hand_over(void *lock, enum access access, const struct lock_call *taken_at,
+                              const uint64_t *frame)
+{
+    bool recorded = (access != MUTEX || will_release(lock)) && holders_releasing(lock);
+    int result = unlock(lock, access);
+    if (recorded)
+        holders_released(taken_at, frame);
+    return result;
+}
+
+ALWAYS_INLINE int release(void *lock, enum access access, const uint64_t *frame)
+{
+    struct thread *thread = waits_thread();
+    if (!thread)
+        return unlock(lock, access);
+    const struct lock_call *taken_at = holders_pop(thread);
+    if (LIKELY(!holders_are_wanted(lock)))
+        return unlock(lock, access);
+    int result = hand_over(lock, access, taken_at, frame);
+    __asm__ volatile(""); /* a tail call would give up the frame */
+    return result;
+}
+
+#define FRAME __builtin_frame_address(0)
+
+#define DEFINE_HOOKS(type, prefix, verb, access)                                                   \
+    EXPORT int prefix##verb(type lock)                                                             \
+    {                                                                                              \
+        return acquire(lock, access, PLAIN, (struct deadline){0}, FRAME);                          \
+    }                                                                                              \
+    EXPORT int prefix##try##verb(type lock)                                                        \
+    {                                                                                              \
+        return acquire(lock, access, TRY, (struct deadline){0}, FRAME);                            \
+    }                                                                                              \
+    EXPORT int prefix##timed##verb(type lock, const struct timespec *time)                         \
+    {                                                                                              \
+        return acquire(lock, access, TIMED, (struct deadline){CLOCK_REALTIME, time}, FRAME);       \
+    }                                                                                              \
+    EXPORT int prefix##clock##verb(type lock, clockid_t clock, const struct timespec *time)        \
+    {                                                                                              \
+        return acquire(lock, access, CLOCKED, (struct deadline){clock, time}, FRAME);              \
+    }
+
+DEFINE_HOOKS(pthread_mutex_t *, pthread_mutex_, lock, MUTEX)
+DEFINE_HOOKS(pthread_rwlock_t *, pthread_rwlock_, rdlock, READ)
+DEFINE_HOOKS(pthread_rwlock_t *, pthread_rwlock_, wrlock, WRITE)
+
+EXPORT int pthread_mutex_unlock(pthread_mutex_t *lock)
+{
+    return release(lock, MUTEX, FRAME);
+}
+
+EXPORT int pthread_rwlock_unlock(pthread_rwlock_t *lock)
+{
+    return release(lock, WRITE, FRAME);
+}

@@ -1,0 +1,88 @@
+#include "agent/native/waits.h"
+
+#include <dlfcn.h>
+
+enum { ROOM_FOR_HOLDING = 256 };
+
+struct thread *waits_register_thread(void)
+{
+    struct thread *thread = thread_enter(CLASS_LOCKS);
+    if (thread)
+        thread_leave();
+    return thread;
+}
+
+void waits_leave(struct thread *thread)
+{
+    if (UNLIKELY(thread->lane.limit - thread->lane.cursor <= ROOM_FOR_HOLDING)) {
+        struct host_state host = host_save();
+        lane_make_room(&thread->lane, ROOM_FOR_HOLDING);
+        host_restore(host);
+    }
+    thread_leave();
+}
+
+static uint32_t location_of(struct thread *thread, const void *lock)
+{
+    struct dl_find_object found;
+    if (_dl_find_object((void *)lock, &found) != 0)
+        return 0;
+    struct host_state host = host_save();
+    uint32_t location = walk_code_point(&thread->stacks.walk, (uintptr_t)lock).location;
+    host_restore(host);
+    return location;
+}
+
+static void put(struct thread *thread, enum event_kind kind, uint64_t tick, const uint64_t *fields)
+{
+    struct lane *lane = &thread->lane;
+    lane_commit(lane, codec_put(&lane->codec, lane->cursor, kind, tick, fields));
+}
+
+/* Returns the thread, still inside the agent, or NULL. */
+static struct thread *contend(const struct wait *wait, const uint64_t *frame)
+{
+    struct thread *thread = thread_enter(CLASS_LOCKS);
+    if (!thread)
+        return NULL;
+    thread_set_state(THREAD_RECORDING);
+    uint64_t fields[EVENT_MAX_FIELDS] = {(uintptr_t)wait->lock, thread_stack(thread, frame),
+                                         wait->type, wait->flags};
+    fields[LOCK_LOCATION] = location_of(thread, wait->lock);
+    uint64_t tick = thread_new_tick(thread);
+    /* Read after the tick: any later change of owner is an event that sorts after this one. */
+    if (wait->owner_tid)
+        fields[LOCK_OWNER_TID] =
+            (uint32_t)__atomic_load_n(wait->owner_tid + tick_dependency(tick), __ATOMIC_RELAXED);
+    put(thread, EVENT_LOCK_CONTENDED, tick, fields);
+    return thread;
+}
+
+bool wait_begin(const struct wait *wait, const uint64_t *frame)
+{
+    struct thread *thread = contend(wait, frame);
+    if (thread)
+        waits_leave(thread);
+    return thread;
+}
+
+void wait_end(const struct wait *wait, bool acquired)
+{
+    struct thread *thread = thread_enter(0);
+    if (!thread)
+        return;
+    thread_set_state(THREAD_RECORDING);
+    put(thread, acquired ? EVENT_LOCK_ACQUIRED : EVENT_LOCK_FAILED, thread_new_tick(thread),
+        (uint64_t[EVENT_MAX_FIELDS]){(uintptr_t)wait->lock});
+    thread_leave();
+}
+
+void wait_refused(const struct wait *wait, const uint64_t *frame)
+{
+    struct thread *thread = contend(wait, frame);
+    if (!thread)
+        return;
+    put(thread, EVENT_LOCK_FAILED, thread->lane.codec.time,
+        (uint64_t[EVENT_MAX_FIELDS]){(uintptr_t)wait->lock});
+    waits_leave(thread);
+}

@@ -1,0 +1,36 @@
+/* Records a thread's wait for a lock, whatever kind of lock it is. */
+#ifndef AGENT_NATIVE_WAITS_H
+#define AGENT_NATIVE_WAITS_H
+
+#include "agent/core/thread.h"
+
+struct wait {
+    const void *lock;
+    enum lock_type type;
+    unsigned flags;
+    const int *owner_tid; /* where the lock keeps it, or NULL */
+};
+
+struct thread *waits_register_thread(void);
+
+/*
+ * The calling thread, without entering the agent; NULL if its locks are not to be watched. A thread
+ * is given its id before its first lock, so that a waiter can name it as the owner.
+ */
+ALWAYS_INLINE struct thread *waits_thread(void)
+{
+    if (!(agent_mode() & CLASS_LOCKS) || UNLIKELY(thread_slot.state != THREAD_OUTSIDE))
+        return NULL;
+    return LIKELY(thread_slot.thread->id) ? thread_slot.thread : waits_register_thread();
+}
+
+/* Both keep errno. If the first returns true, the second is due. `frame` is the hook's. */
+bool wait_begin(const struct wait *wait, const uint64_t *frame);
+void wait_end(const struct wait *wait, bool acquired);
+/* For an attempt that gave up at once. */
+void wait_refused(const struct wait *wait, const uint64_t *frame);
+
+/* Leaves the agent, having sent the thread's block now if it might fill while a lock is held. */
+void waits_leave(struct thread *thread);
+
+#endif

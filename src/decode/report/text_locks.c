@@ -1,0 +1,127 @@
+/* Locks as text: deadlocks first, then each lock with who held it and who waited. */
+#include "decode/report/text.h"
+
+#include <inttypes.h>
+
+enum { BRIEF_LOCKS = 1, DETAILED_LOCKS = 5 };
+
+static struct figure time_in(const cJSON *object, const char *key)
+{
+    return figure_duration(json_u64(object, key, JSON_UNKNOWN));
+}
+
+static void write_headline(const struct text *text, const cJSON *report)
+{
+    const cJSON *locks = json_get(report, "locks");
+    uint64_t contentions = json_u64(locks, "contentions", 0);
+    uint64_t count = json_u64(locks, "lock_count", 0);
+    int deadlocks = cJSON_GetArraySize(json_get(locks, "deadlocks"));
+    if (contentions)
+        text_wrap(text, "Locks       ", "%s contention%s on %s lock%s; threads waited %s in all",
+                  figure_count(contentions).text, figure_plural(contentions),
+                  figure_count(count).text, figure_plural(count), time_in(locks, "wait_ns").text);
+    else if (cJSON_IsObject(locks) && !json_get(json_get(report, "alloc"), "count"))
+        text_line(text, "Locks       no thread had to wait for one");
+    if (deadlocks)
+        text_line(text, "DEADLOCK    %d cycle%s of threads that wait for each other", deadlocks,
+                  figure_plural((uint64_t)deadlocks));
+}
+
+static void write_blocked_thread(const struct text *text, const cJSON *thread, bool with_stack)
+{
+    char owner[64] = "";
+    if (json_u64(thread, "owner", 0))
+        snprintf(owner, sizeof owner, ", held by thread %" PRIu64, json_u64(thread, "owner", 0));
+    else if (json_u64(thread, "owner_tid", 0))
+        snprintf(owner, sizeof owner, ", held by tid %" PRIu64, json_u64(thread, "owner_tid", 0));
+    text_wrap(text, "  ", "Thread %" PRIu64 " (%s) has waited %s for %s%s",
+              json_u64(thread, "thread", 0), json_text(thread, "name", ""),
+              time_in(thread, "wait_ns").text, json_text(thread, "lock", ""), owner);
+    if (with_stack)
+        text_stack(text, 8, json_get(thread, "stack"));
+    else
+        text_frame(text, "        ", json_get(thread, "caller"));
+}
+
+static bool is_in(const cJSON *cycle, const cJSON *thread)
+{
+    const cJSON *id;
+    cJSON_ArrayForEach (id, cycle) {
+        if (cJSON_Compare(id, json_get(thread, "thread"), true))
+            return true;
+    }
+    return false;
+}
+
+static void write_blocked(const struct text *text, const cJSON *locks)
+{
+    const cJSON *cycle;
+    const cJSON *thread;
+    cJSON_ArrayForEach (cycle, json_get(locks, "deadlocks")) {
+        text_heading(text, "Deadlock");
+        cJSON_ArrayForEach (thread, json_get(locks, "blocked")) {
+            if (is_in(cycle, thread))
+                write_blocked_thread(text, thread, true);
+        }
+    }
+    bool has_heading = false;
+    cJSON_ArrayForEach (thread, json_get(locks, "blocked")) {
+        bool shown = false;
+        cJSON_ArrayForEach (cycle, json_get(locks, "deadlocks"))
+            shown |= is_in(cycle, thread);
+        if (shown)
+            continue;
+        if (!has_heading)
+            text_heading(text, "Still waiting for a lock");
+        has_heading = true;
+        write_blocked_thread(text, thread, false);
+    }
+}
+
+static void write_lock(const struct text *text, const cJSON *lock)
+{
+    static const struct text_column holders[] = {{"CAUSED", "wait_ns", UNIT_NS}, {0}};
+    static const struct text_column waiters[] = {
+        {"WAITED", "wait_ns", UNIT_NS}, {"TIMES", "contentions", UNIT_COUNT}, {0}};
+    const char *name = json_text(lock, "name", "");
+    const char *type = json_text(lock, "type", "lock");
+    const cJSON *top = json_get(lock, "top");
+    uint64_t whole = json_u64(lock, "wait_ns", 0);
+    if (cJSON_GetArraySize(json_get(top, "holders"))) {
+        text_heading(text, "Who held the %s %s", type, name);
+        text_table(text, json_get(top, "holders"), holders, whole);
+        if (json_u64(lock, "unblamed_ns", 0) > whole / 100)
+            text_line(text, "  The holder is not known for %s.", time_in(lock, "unblamed_ns").text);
+    }
+    if (text->brief && cJSON_GetArraySize(json_get(top, "holders")))
+        return;
+    text_heading(text, "Who waited for the %s %s", type, name);
+    text_table(text, json_get(top, "waiters"), waiters, whole);
+}
+
+static void write_details(const struct text *text, const cJSON *report)
+{
+    static const struct text_column columns[] = {
+        {"WAITED", "wait_ns", UNIT_NS},     {"TIMES", "contentions", UNIT_COUNT},
+        {"FAILED", "failed", UNIT_COUNT},   {"MEDIAN", "p50_wait_ns", UNIT_NS},
+        {"99%", "p99_wait_ns", UNIT_NS},    {"LONGEST", "max_wait_ns", UNIT_NS}, {0}};
+    const cJSON *locks = json_get(report, "locks");
+    write_blocked(text, locks);
+    if (cJSON_GetArraySize(json_get(locks, "locks")))
+        text_heading(text, "Locks that threads waited for");
+    text_table(text, json_get(locks, "locks"), columns, json_u64(locks, "wait_ns", 0));
+    int left = text->brief ? BRIEF_LOCKS : DETAILED_LOCKS;
+    const cJSON *lock;
+    cJSON_ArrayForEach (lock, json_get(locks, "locks")) {
+        if (left-- > 0)
+            write_lock(text, lock);
+    }
+    const cJSON *idle = json_get(locks, "idle");
+    uint64_t waits = json_u64(idle, "waits", 0);
+    if (waits && !text->brief)
+        text_heading(text, "Not counted: %s idle wait%s on futexes, %s in all",
+                     figure_count(waits).text, figure_plural(waits), time_in(idle, "wait_ns").text);
+}
+
+static const struct text_section locks_text = {40, write_headline, write_details};
+REGISTER(text_sections, locks_text);
