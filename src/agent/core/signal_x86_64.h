@@ -1,0 +1,24 @@
+/* What a handler of one of glibc's own signals needs, and glibc does not offer. */
+#ifndef AGENT_CORE_SIGNAL_X86_64_H
+#define AGENT_CORE_SIGNAL_X86_64_H
+
+#include "common/unwind/interrupted_x86_64.h"
+
+#include <signal.h>
+#include <stdbool.h>
+
+typedef void signal_handler(int number, siginfo_t *info, void *context);
+
+/* The handler that the signal has now; NULL if it has none. */
+signal_handler *signal_current(int number);
+/* The handler runs with every signal blocked. Also unblocks the signal in this thread. */
+bool signal_install(int number, signal_handler *handler);
+
+struct unwind_registers signal_registers(const ucontext_t *context);
+/* If the signal made a system call fail with EINTR, has the call made again. */
+void signal_undo_interruption(ucontext_t *context);
+
+/* `top` is the end of the other stack, aligned to 16 bytes. */
+void signal_call_on_stack(void *argument, void (*work)(void *argument), void *top);
+
+#endif

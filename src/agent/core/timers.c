@@ -1,0 +1,116 @@
+#include "agent/core/timers.h"
+
+#include "agent/core/agent.h"
+#include "agent/core/definitions.h"
+#include "common/clock.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/single_threaded.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+enum { MIN_SWEEP = 16, THREAD_CPU_CLOCK = 6 };
+
+static PER_IMAGE struct map timers; /* by tid: the timer plus one */
+static PER_IMAGE size_t sweep_at;
+static PER_IMAGE bool has_complained;
+
+static void complain(const char *problem)
+{
+    if (!has_complained)
+        definitions_warn(true, 0, "some threads were not sampled: %s (%s)", problem,
+                         strerrorname_np(errno));
+    has_complained = true;
+}
+
+static void delete_timer(uint64_t entry)
+{
+    if (entry)
+        syscall(SYS_timer_delete, entry - 1);
+}
+
+/* By system call, since glibc's functions may allocate. */
+static void add(pid_t tid, uint64_t period_ns)
+{
+    struct sigevent event = {.sigev_value.sival_int = SAMPLING_COOKIE,
+                             .sigev_signo = SAMPLING_SIGNAL,
+                             .sigev_notify = SIGEV_THREAD_ID,
+                             ._sigev_un._tid = tid};
+    int timer;
+    if (syscall(SYS_timer_create, ~(unsigned)tid << 3 | THREAD_CPU_CLOCK, &event, &timer) < 0) {
+        if (errno != EINVAL) /* the thread has just ended */
+            complain("no timer could be made");
+        return;
+    }
+    /* The first period is random, so that a thread shorter than one has its fair chance. */
+    uint64_t first_ns = 1 + hash_u64(clock_now_ns()) % period_ns;
+    struct itimerspec times = {clock_timespec(period_ns), clock_timespec(first_ns)};
+    if (syscall(SYS_timer_settime, timer, 0, &times, NULL) < 0 ||
+        !map_put(&timers, (uint64_t)tid, (uint64_t)timer + 1))
+        delete_timer((uint64_t)timer + 1);
+}
+
+/* A timer outlives its thread, and counts against the program's limit of pending signals. */
+static void sweep(void)
+{
+    pid_t pid = getpid();
+    MAP_EACH (&timers, entry) {
+        /* A removal may move another entry here. */
+        while (entry->value && tgkill(pid, (pid_t)entry->key, 0) < 0 && errno == ESRCH)
+            delete_timer(map_remove(&timers, entry->key));
+    }
+    sweep_at = 2 * timers.count + MIN_SWEEP;
+}
+
+void timers_add_own(uint64_t period_ns)
+{
+    if (timers.count >= sweep_at)
+        sweep();
+    pid_t tid = gettid();
+    delete_timer(map_remove(&timers, (uint64_t)tid));
+    add(tid, period_ns);
+}
+
+static void add_listed(int folder, uint64_t period_ns)
+{
+    static alignas(struct dirent64) char buffer[4096];
+    for (ssize_t size; (size = getdents64(folder, buffer, sizeof buffer)) > 0;) {
+        const struct dirent64 *entry;
+        for (ssize_t at = 0; at < size; at += entry->d_reclen) {
+            entry = (const struct dirent64 *)(buffer + at);
+            pid_t tid = (pid_t)strtol(entry->d_name, NULL, 10);
+            if (tid && !map_get(&timers, (uint64_t)tid))
+                add(tid, period_ns);
+        }
+    }
+}
+
+void timers_cover_all(uint64_t period_ns)
+{
+    bool is_first = !timers.count;
+    sweep();
+    if (!map_get(&timers, (uint64_t)gettid()))
+        add(gettid(), period_ns);
+    /* The folder has a link for each thread, which mostly spares us taking a descriptor. */
+    struct stat tasks;
+    if (stat("/proc/self/task", &tasks) == 0 && tasks.st_nlink == timers.count + 2)
+        return;
+    int folder = open("/proc/self/task", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (folder >= 0) {
+        add_listed(folder, period_ns);
+        close(folder);
+    } else if (is_first && !__libc_single_threaded) {
+        complain("/proc/self/task cannot be read");
+    }
+}
+
+void timers_delete_all(void)
+{
+    MAP_EACH (&timers, entry)
+        delete_timer(entry->value);
+    map_deinit(&timers);
+}

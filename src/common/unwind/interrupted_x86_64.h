@@ -1,0 +1,24 @@
+/* Walks a stack from any instruction, in this process or another, given the registers there. */
+#ifndef COMMON_UNWIND_INTERRUPTED_X86_64_H
+#define COMMON_UNWIND_INTERRUPTED_X86_64_H
+
+#include "common/unwind/cfi_x86_64.h"
+
+struct unwind_registers {
+    uint64_t pc, sp, bp, r10; /* the last two are 0 if unknown */
+};
+
+struct unwind_target {
+    /* Takes each frame's address, innermost first, and gives its rule, or UNWIND_END to stop. */
+    struct unwind_rule (*visit)(void *context, uint64_t pc);
+    /* A word of memory; 0 if it cannot be read. */
+    uint64_t (*load)(void *context, uint64_t address);
+    /* Optional: finds the frame pointer of the frame at `pc` and `sp`, or gives 0. */
+    uint64_t (*guess_bp)(void *context, uint64_t pc, uint64_t sp);
+    void *context;
+};
+
+/* Goes through signal frames. Only `visit` bounds the walk. */
+void unwind_interrupted(const struct unwind_target *target, struct unwind_registers registers);
+
+#endif

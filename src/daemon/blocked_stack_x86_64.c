@@ -1,0 +1,212 @@
+#include "daemon/blocked_stack.h"
+
+#include "common/unwind/interrupted_x86_64.h"
+#include "decode/profile/stacks.h"
+#include "decode/profile/texts.h"
+
+#include <elf.h>
+#include <sys/mman.h>
+#include <sys/uio.h>
+
+enum {
+    PAGE_BYTES = 4096,
+    MAX_SEGMENTS = 32,
+    MAX_TABLE_BYTES = 256 << 20,
+    MAX_FRAME_BYTES = 256 << 10,
+    MAX_FUNCTION_BYTES = 256 << 10,
+};
+
+struct remote_module {
+    uint64_t bias, start, size; /* a size of 0: it could not be read */
+    uint64_t table_offset, table_size;
+    struct unwind_image image; /* a copy in which only the tables' segment is filled in */
+};
+
+struct reader {
+    struct remote_code *code;
+    pid_t tid;
+    struct blocked_stack *stack;
+    uint64_t page_address;
+    uint64_t page[PAGE_BYTES / sizeof(uint64_t)];
+};
+
+static bool read_remote(pid_t tid, uint64_t address, void *out, size_t size)
+{
+    return process_vm_readv(tid, &(struct iovec){out, size}, 1,
+                            &(struct iovec){(void *)address, size}, 1, 0) == (ssize_t)size;
+}
+
+/* A program that cannot be moved has a bias of 0, and the kernel knows where it starts. */
+static uint64_t program_start(struct task task)
+{
+    Elf64_auxv_t entries[64] = {0};
+    task_read(task, "auxv", (char *)entries, sizeof entries);
+    for (size_t i = 0; i < ARRAY_SIZE(entries); i++) {
+        if (entries[i].a_type == AT_PHDR)
+            return entries[i].a_un.a_val & -(uint64_t)PAGE_BYTES;
+    }
+    return 0;
+}
+
+static struct remote_module measure(struct task task, uint64_t bias)
+{
+    struct remote_module module = {bias, bias ? bias : program_start(task), .size = 0};
+    Elf64_Ehdr elf;
+    Elf64_Phdr segments[MAX_SEGMENTS];
+    if (!read_remote(task.tid, module.start, &elf, sizeof elf) || elf.e_phnum > MAX_SEGMENTS ||
+        memcmp(elf.e_ident, ELFMAG, SELFMAG) != 0 ||
+        !read_remote(task.tid, module.start + elf.e_phoff, segments, elf.e_phnum * sizeof *segments))
+        return module;
+    for (const Elf64_Phdr *part = segments; part < segments + elf.e_phnum; part++) {
+        if (part->p_type == PT_GNU_EH_FRAME)
+            module.image.header_offset = bias + part->p_vaddr - module.start;
+    }
+    for (const Elf64_Phdr *part = segments; part < segments + elf.e_phnum; part++) {
+        uint64_t offset = bias + part->p_vaddr - module.start;
+        if (part->p_type != PT_LOAD || offset > UINT32_MAX || part->p_memsz > UINT32_MAX)
+            continue;
+        module.size = offset + part->p_memsz;
+        if (module.image.header_offset - offset < part->p_memsz && module.image.header_offset) {
+            module.table_offset = offset;
+            module.table_size = part->p_memsz < MAX_TABLE_BYTES ? part->p_memsz : MAX_TABLE_BYTES;
+        }
+    }
+    return module;
+}
+
+static void copy_tables(pid_t tid, struct remote_module *module)
+{
+    size_t size = module->table_offset + module->table_size;
+    uint8_t *copy = mmap(NULL, size, PROT_READ | PROT_WRITE,
+                         MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    if (copy != MAP_FAILED) {
+        read_remote(tid, module->start + module->table_offset, copy + module->table_offset,
+                    module->table_size);
+        module->image.start = copy;
+        module->image.size = size;
+    }
+    module->table_size = 0;
+}
+
+/* Its id in events, or 0. The latest wins, since it may lie where an unloaded one did. */
+static size_t module_at(const struct remote_code *code, uint64_t address)
+{
+    size_t id = code->modules.count;
+    for (; id; id--) {
+        const struct remote_module *module = ARRAY_AT(&code->modules, struct remote_module, id - 1);
+        if (address - module->start < module->size)
+            break;
+    }
+    return id;
+}
+
+static struct unwind_rule rule_at(const struct reader *reader, uint64_t pc)
+{
+    struct remote_module *module =
+        TABLE_ROW(&reader->code->modules, struct remote_module, module_at(reader->code, pc) - 1);
+    if (module && module->table_size)
+        copy_tables(reader->tid, module);
+    return module && module->image.size ? cfi_rule(&module->image, pc - module->start)
+                                        : (struct unwind_rule){.kind = UNWIND_END};
+}
+
+static struct unwind_rule visit(void *context, uint64_t pc)
+{
+    struct reader *reader = context;
+    struct blocked_stack *stack = reader->stack;
+    size_t id = module_at(reader->code, pc);
+    uint64_t bias = id ? ARRAY_AT(&reader->code->modules, struct remote_module, id - 1)->bias : 0;
+    if (stack->depth == MAX_FRAMES)
+        return (struct unwind_rule){.kind = UNWIND_END};
+    stack->frames[stack->depth++] = location_key(id, pc - bias);
+    return rule_at(reader, pc);
+}
+
+static uint64_t load(void *context, uint64_t address)
+{
+    struct reader *reader = context;
+    uint64_t page = address & -(uint64_t)PAGE_BYTES;
+    if (page != reader->page_address)
+        reader->page_address = read_remote(reader->tid, page, reader->page, PAGE_BYTES) ? page : 0;
+    return reader->page_address ? reader->page[address % PAGE_BYTES / sizeof(uint64_t)] : 0;
+}
+
+/* Whether the instruction before `return_address` could have called the function at `pc`. */
+static bool could_call(const struct reader *reader, uint64_t return_address, uint64_t pc)
+{
+    enum { CALL = 0xe8, INDIRECT = 0xff, OPERATION_BITS = 0x38, INDIRECT_CALL = 0x10 };
+    uint8_t code[7];
+    if (!read_remote(reader->tid, return_address - sizeof code, code, sizeof code))
+        return false;
+    if (code[2] == CALL) {
+        int32_t distance;
+        memcpy(&distance, code + 3, sizeof distance);
+        uint64_t target = return_address + (uint64_t)(int64_t)distance;
+        /* A call from another module goes to a stub. */
+        return pc - target < MAX_FUNCTION_BYTES ||
+               module_at(reader->code, target) != module_at(reader->code, pc);
+    }
+    for (size_t i = 0; i + 1 < sizeof code; i++) {
+        if (code[i] == INDIRECT && (code[i + 1] & OPERATION_BITS) == INDIRECT_CALL)
+            return true;
+    }
+    return false;
+}
+
+/* /proc does not give rbp. It points at the caller's rbp, with a return address above. */
+static uint64_t guess_bp(void *context, uint64_t pc, uint64_t sp)
+{
+    const struct reader *reader = context;
+    for (uint64_t bp = (sp + 15) & -UINT64_C(16); bp < sp + MAX_FRAME_BYTES; bp += 16) {
+        uint64_t return_address = load(context, bp + sizeof bp);
+        if (!reader->page_address)
+            break;
+        unsigned kind = rule_at(reader, return_address - 1).kind;
+        bool is_chained = load(context, bp) - bp - 1 < MAX_FRAME_BYTES;
+        if ((kind == UNWIND_FROM_SP || (kind == UNWIND_FROM_BP && is_chained)) &&
+            could_call(reader, return_address, pc))
+            return bp;
+    }
+    return 0;
+}
+
+static bool is_agent(const struct profile *profile, uint64_t frame)
+{
+    const struct module_row *module = frame >> 48 == 0 ? NULL
+        : ARRAY_AT(&profile->stacks->modules, struct module_row,
+                   profile->stacks->module_base + (frame >> 48) - 1);
+    return module && strstr(texts_get(profile, module->path), "libtapline-agent");
+}
+
+void blocked_stack_read(struct remote_code *code, const struct profile *profile, struct task task,
+                        const struct task_stop *stop, struct blocked_stack *out)
+{
+    const struct stacks *stacks = profile->stacks;
+    for (const struct module_row *row;
+         code->modules.count < MAX_MODULES &&
+         (row = TABLE_ROW(&stacks->modules, struct module_row,
+                          stacks->module_base + code->modules.count));) {
+        struct remote_module module = measure(task, row->base);
+        if (!array_append(&code->modules, sizeof module, &module, 1))
+            break;
+    }
+    out->depth = 0;
+    struct reader reader = {code, task.tid, .stack = out};
+    unwind_interrupted(&(struct unwind_target){visit, load, guess_bp, &reader},
+                       (struct unwind_registers){stop->pc, stop->sp, .bp = 0});
+    size_t kept = 0;
+    for (size_t i = 0; i < out->depth; i++) {
+        if (!is_agent(profile, out->frames[i]))
+            out->frames[kept++] = out->frames[i];
+    }
+    out->depth = kept;
+}
+
+void remote_code_deinit(struct remote_code *code)
+{
+    ARRAY_EACH (&code->modules, struct remote_module, module) {
+        if (module->image.size)
+            munmap((void *)module->image.start, module->image.size);
+    }
+    array_deinit(&code->modules);
+}

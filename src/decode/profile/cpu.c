@@ -1,0 +1,68 @@
+#include "decode/profile/cpu.h"
+
+#include "decode/profile/stacks.h"
+#include "decode/profile/threads.h"
+
+static void add(struct profile *profile, struct cpu *cpu, struct cpu_row sample)
+{
+    uint64_t key = sample.stack << 16 | sample.thread;
+    struct cpu_row *row = TABLE_ROW(&cpu->rows, struct cpu_row, map_get(&cpu->row_ids, key) - 1);
+    if (row) {
+        row->running += sample.running;
+        row->waiting += sample.waiting;
+    } else if ((row = PROFILE_ADD(profile, &cpu->rows, struct cpu_row))) {
+        *row = sample;
+        profile_map_put(profile, &cpu->row_ids, key, cpu->rows.count);
+    }
+}
+
+static uint64_t stack_in_text(struct profile *profile, const struct event *event)
+{
+    uint64_t stack = 0;
+    uint64_t frame;
+    size_t depth = event->text_size / sizeof frame;
+    for (depth = depth < MAX_FRAMES ? depth : MAX_FRAMES; depth--;) {
+        memcpy(&frame, event->text + depth * sizeof frame, sizeof frame);
+        stack = stacks_extend(profile, stack, frame);
+    }
+    return stack;
+}
+
+static void apply(struct profile *profile, void *state, const struct event *event)
+{
+    struct cpu *cpu = state;
+    const uint64_t *field = event->field;
+    if (event->kind == EVENT_CPU_SETTINGS) {
+        cpu->settings = (struct cpu_settings){field[CPU_SETTINGS_PERIOD_NS], field[CPU_SETTINGS_WALL]};
+        return;
+    }
+    bool is_running = event->kind == EVENT_CPU_SAMPLE;
+    uint64_t thread = threads_row(is_running ? event->thread : field[CPU_OFF_THREAD]);
+    uint64_t *last = array_reach(&cpu->last_stacks, sizeof *last, thread);
+    uint64_t stack = is_running ? stacks_id(profile->stacks, field[CPU_SAMPLE_STACK])
+                     : event->kind == EVENT_CPU_BLOCKED ? stack_in_text(profile, event)
+                     : last                             ? *last
+                                                        : 0;
+    if (is_running && last)
+        *last = stack;
+    add(profile, cpu,
+        (struct cpu_row){stack, thread, is_running ? field[CPU_SAMPLE_COUNT] : 0,
+                         is_running ? 0 : field[CPU_OFF_COUNT]});
+}
+
+static void deinit(void *state)
+{
+    struct cpu *cpu = state;
+    map_deinit(&cpu->row_ids);
+    array_deinit(&cpu->last_stacks);
+}
+
+static const struct table_info tables[] = {
+    TABLE("cpu_settings", struct cpu, settings, struct cpu_settings, TABLE_SINGLE),
+    TABLE("cpu", struct cpu, rows, struct cpu_row, 0),
+    {0},
+};
+
+const struct part cpu_part = {sizeof(struct cpu), tables, EVENT_CPU_SAMPLE, EVENT_CPU_PREEMPTED,
+                              .apply = apply, .deinit = deinit};
+REGISTER(profile_parts, cpu_part);

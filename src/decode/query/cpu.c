@@ -1,0 +1,153 @@
+/* The section `cpu`. */
+#include "decode/profile/cpu.h"
+
+#include "decode/query/groups.h"
+#include "decode/query/report.h"
+#include "decode/query/thread_name.h"
+
+#include <stdlib.h>
+
+enum { SAMPLES, CPU_NS };
+
+static void collect(const struct profile *profile, uint64_t unused, struct groups *groups)
+{
+    (void)unused;
+    const struct cpu *cpu = profile_part(profile, &cpu_part);
+    ARRAY_EACH (&cpu->rows, const struct cpu_row, row) {
+        groups_add(groups, &(struct sample){row->stack, row->thread, 0,
+                                            {row->running + row->waiting,
+                                             row->running * cpu->settings.period_ns}});
+    }
+}
+
+static const struct metric_source cpu_source = {
+    "cpu", CLASS_CPU, {{"samples", UNIT_COUNT, "samples"}, {"cpu_ns", UNIT_NS, "CPU time"}}, collect};
+REGISTER(metric_sources, cpu_source);
+
+/* A function or a line. */
+struct place {
+    const struct frame_name *frame;
+    uint64_t key, self, total;
+    const struct group *counted_for; /* so that recursion counts once */
+};
+
+struct places {
+    bool by_line;
+    struct array rows;
+    struct map ids;
+};
+
+static bool count_frame(struct places *places, const struct frame_name *frame, bool is_innermost,
+                        const struct group *site)
+{
+    uint64_t key = places->by_line ? frame->line_key : frame->function_key;
+    struct place *place = TABLE_ROW(&places->rows, struct place, map_get(&places->ids, key) - 1);
+    if (!place) {
+        if (!(place = ARRAY_PUSH(&places->rows, struct place)))
+            return false;
+        *place = (struct place){frame, .key = key};
+        if (!map_put(&places->ids, key, places->rows.count))
+            return false;
+    }
+    place->self += is_innermost ? site->sum.value[SAMPLES] : 0;
+    place->total += place->counted_for != site ? site->sum.value[SAMPLES] : 0;
+    place->counted_for = site;
+    return true;
+}
+
+static int by_total(const void *first, const void *second)
+{
+    const struct place *a = first;
+    const struct place *b = second;
+    return a->total != b->total ? COMPARE(b->total, a->total)
+           : a->self != b->self ? COMPARE(b->self, a->self)
+                                : COMPARE(a->key, b->key);
+}
+
+static int by_self(const void *first, const void *second)
+{
+    const struct place *a = first;
+    const struct place *b = second;
+    return a->self != b->self ? COMPARE(b->self, a->self) : by_total(a, b);
+}
+
+static void add_list(const struct query *query, struct places *places,
+                     int (*order)(const void *, const void *), cJSON *list)
+{
+    if (places->rows.count)
+        qsort(places->rows.items, places->rows.count, sizeof(struct place), order);
+    for (size_t i = 0; i < places->rows.count && i < query->limit; i++) {
+        const struct place *place = ARRAY_AT(&places->rows, struct place, i);
+        struct frame_name frame = *place->frame;
+        frame.line = places->by_line ? frame.line : 0;
+        cJSON *item = json_add_object(list, NULL);
+        names_add_frame(item, &frame);
+        json_add_u64(item, "self_samples", place->self);
+        json_add_u64(item, "total_samples", place->total);
+    }
+}
+
+static void add_places(struct query *query, const struct groups *sites, cJSON *out)
+{
+    struct places both[] = {{.by_line = false}, {.by_line = true}};
+    const struct frame_name *frames[NAMES_MAX_FRAMES];
+    ARRAY_EACH (&sites->rows, const struct group, site) {
+        size_t depth = names_stack(query->names, site->sum.stack, frames);
+        if (!depth)
+            frames[depth++] = names_caller(query->names, 0);
+        for (size_t i = 0; i < depth; i++)
+            query->out_of_memory |= !count_frame(&both[0], frames[i], i == 0, site) ||
+                                    !count_frame(&both[1], frames[i], i == 0, site);
+    }
+    add_list(query, &both[0], by_self, json_add_array(out, "functions"));
+    add_list(query, &both[0], by_total, json_add_array(out, "functions_by_total"));
+    add_list(query, &both[1], by_self, json_add_array(out, "lines"));
+    for (size_t i = 0; i < ARRAY_SIZE(both); i++) {
+        array_deinit(&both[i].rows);
+        map_deinit(&both[i].ids);
+    }
+}
+
+/* A log that does not give its rate has samples, but no times. */
+static void drop_times(cJSON *object)
+{
+    cJSON_ReplaceItemInObject(object, "cpu_ns", cJSON_CreateNull());
+    for (cJSON *list = object->child; list; list = list->next) {
+        for (cJSON *item = list->child; item; item = item->next) {
+            if (json_get(item, "cpu_ns"))
+                cJSON_ReplaceItemInObject(item, "cpu_ns", cJSON_CreateNull());
+        }
+    }
+}
+
+static void add_section(struct query *query, cJSON *report)
+{
+    if (!metrics_measured(query->profile, CLASS_CPU)) {
+        json_add(report, "cpu", cJSON_CreateNull());
+        return;
+    }
+    const struct cpu *cpu = profile_part(query->profile, &cpu_part);
+    size_t order = metrics_index(&cpu_source, query->sort, SAMPLES);
+    cJSON *out = json_add_object(report, "cpu");
+    struct groups sites = {query, &cpu_source, BY_STACK, .order = order};
+    groups_collect(&sites);
+    groups_add_values(out, &cpu_source, &sites.total);
+    json_add_text(out, "clock", cpu->settings.wall ? "wall" : "cpu");
+    json_add_u64(out, "period_ns", cpu->settings.period_ns ? cpu->settings.period_ns : JSON_UNKNOWN);
+    if (query->traces)
+        json_add_flag(out, "traces", true);
+    add_places(query, &sites, out);
+    groups_rank(&sites, query->limit);
+    groups_add_list(&sites, out, "sites");
+    groups_deinit(&sites);
+
+    groups_answer((struct groups){query, &cpu_source, BY_THREAD, .order = order}, out, "threads");
+    cJSON *thread;
+    cJSON_ArrayForEach (thread, json_get(out, "threads"))
+        json_add_text(thread, "name", thread_name(query->profile, json_u64(thread, "thread", 0)));
+    if (out && !cpu->settings.period_ns)
+        drop_times(out);
+}
+
+static const struct report_section cpu_section = {"cpu", 50, false, add_section};
+REGISTER(report_sections, cpu_section);
