@@ -55,7 +55,8 @@ static struct remote_module measure(struct task task, uint64_t bias)
     Elf64_Phdr segments[MAX_SEGMENTS];
     if (!read_remote(task.tid, module.start, &elf, sizeof elf) || elf.e_phnum > MAX_SEGMENTS ||
         memcmp(elf.e_ident, ELFMAG, SELFMAG) != 0 ||
-        !read_remote(task.tid, module.start + elf.e_phoff, segments, elf.e_phnum * sizeof *segments))
+        !read_remote(task.tid, module.start + elf.e_phoff, segments,
+                     elf.e_phnum * sizeof *segments))
         return module;
     for (const Elf64_Phdr *part = segments; part < segments + elf.e_phnum; part++) {
         if (part->p_type == PT_GNU_EH_FRAME)
@@ -172,9 +173,10 @@ static uint64_t guess_bp(void *context, uint64_t pc, uint64_t sp)
 
 static bool is_agent(const struct profile *profile, uint64_t frame)
 {
-    const struct module_row *module = frame >> 48 == 0 ? NULL
-        : ARRAY_AT(&profile->stacks->modules, struct module_row,
-                   profile->stacks->module_base + (frame >> 48) - 1);
+    const struct module_row *module =
+        frame >> 48 == 0 ? NULL
+                         : ARRAY_AT(&profile->stacks->modules, struct module_row,
+                                    profile->stacks->module_base + (frame >> 48) - 1);
     return module && strstr(texts_get(profile, module->path), "libtapline-agent");
 }
 

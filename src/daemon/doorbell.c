@@ -85,7 +85,9 @@ static void tick(struct session *session, void *state, bool asked)
     if (start_ns < doorbell->next_ns)
         return;
     const struct cpu *cpu = profile_part(session->profile, &cpu_part);
-    int rc = doorbell->rings == MAX_RINGS ? -ETIMEDOUT : cpu->settings.wall ? 0 : ring(collector, true);
+    int rc = doorbell->rings == MAX_RINGS ? -ETIMEDOUT
+             : cpu->settings.wall         ? 0
+                                          : ring(collector, true);
     rc = rc != 0 ? rc : ring(collector, false);
     doorbell->rings += rc > 0;
     uint64_t now_ns = clock_now_ns();

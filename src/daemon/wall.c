@@ -30,7 +30,7 @@ struct watched {
 
 struct wall {
     uint64_t looked_ns, next_ns;
-    struct map threads;    /* by tid: a struct watched * */
+    struct map threads; /* by tid: a struct watched * */
     struct remote_code code;
 };
 
@@ -121,8 +121,7 @@ static void look_at(struct session *session, struct wall *wall, struct task task
     thread->seen_ns = now_ns;
 
     thread->id = thread->id ? thread->id : id_of(session->profile, thread->own_tid);
-    struct event event = {.kind = EVENT_CPU_PREEMPTED,
-                          .field = {thread->id}};
+    struct event event = {.kind = EVENT_CPU_PREEMPTED, .field = {thread->id}};
     if (thread->queued_ns >= period_ns)
         pay(session, event, &thread->queued_ns, period_ns);
     if (2 * thread->blocked_ns <= period_ns)

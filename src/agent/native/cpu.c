@@ -2,8 +2,9 @@
 #include "agent/core/sampling.h"
 #include "agent/core/signal_x86_64.h"
 
-extern INTERNAL const char own_start[] __asm__("__ehdr_start");
-extern INTERNAL const char own_code_end[] __asm__("__etext");
+#include <dlfcn.h>
+
+static uintptr_t own_start, own_size;
 
 /* Bounds a walk whose frames are all ours, and so are not counted. */
 enum { MAX_STEPS = 2 * MAX_FRAMES };
@@ -19,7 +20,7 @@ static struct unwind_rule visit(void *context, uint64_t pc)
     struct walk *walk = sample->walk;
     if (++sample->steps > MAX_STEPS || walk->depth == MAX_FRAMES)
         return (struct unwind_rule){.kind = UNWIND_END};
-    if (pc - (uintptr_t)own_start < (uintptr_t)own_code_end - (uintptr_t)own_start)
+    if (pc - own_start < own_size)
         return modules_rule(pc);
     union code_point point = walk_code_point(walk, pc);
     if (!point.location)
@@ -49,8 +50,12 @@ static uint32_t walk_context(struct stack_cache *cache, const ucontext_t *contex
 
 static void start(void)
 {
-    if (agent_runtime == RUNTIME_NATIVE)
-        sampling_start(walk_context);
+    struct dl_find_object own;
+    if (agent_runtime != RUNTIME_NATIVE || _dl_find_object((void *)start, &own) != 0)
+        return;
+    own_start = (uintptr_t)own.dlfo_map_start;
+    own_size = (uintptr_t)own.dlfo_map_end - own_start;
+    sampling_start(walk_context);
 }
 
 static const struct agent_part cpu_part = {.start = start};

@@ -13,8 +13,8 @@
 
 enum { MAX_LIKELY_READERS = 4096 };
 
-EXPORT long hook_syscall(long number, long a, long b, long c, long d, long e, long f) __asm__(
-    "syscall");
+EXPORT long hook_syscall(long number, long a, long b, long c, long d, long e,
+                         long f) __asm__("syscall");
 
 static __typeof__(hook_syscall) *real_syscall;
 

@@ -33,7 +33,8 @@ static void apply(struct profile *profile, void *state, const struct event *even
     struct cpu *cpu = state;
     const uint64_t *field = event->field;
     if (event->kind == EVENT_CPU_SETTINGS) {
-        cpu->settings = (struct cpu_settings){field[CPU_SETTINGS_PERIOD_NS], field[CPU_SETTINGS_WALL]};
+        cpu->settings =
+            (struct cpu_settings){field[CPU_SETTINGS_PERIOD_NS], field[CPU_SETTINGS_WALL]};
         return;
     }
     bool is_running = event->kind == EVENT_CPU_SAMPLE;
@@ -63,6 +64,6 @@ static const struct table_info tables[] = {
     {0},
 };
 
-const struct part cpu_part = {sizeof(struct cpu), tables, EVENT_CPU_SAMPLE, EVENT_CPU_PREEMPTED,
-                              .apply = apply, .deinit = deinit};
+const struct part cpu_part = {sizeof(struct cpu),  tables,         EVENT_CPU_SAMPLE,
+                              EVENT_CPU_PREEMPTED, .apply = apply, .deinit = deinit};
 REGISTER(profile_parts, cpu_part);

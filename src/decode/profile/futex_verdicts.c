@@ -12,10 +12,14 @@ static const struct {
     const char *pattern;
     enum verdict verdict;
 } rules[] = {
-    {"*Mutex*::lock_contended*", IS_LOCK}, {"*RwLock*::*_contended*", IS_LOCK},
-    {"*Condvar*::wait*", IS_IDLE},         {"*::park*", IS_IDLE},
-    {"*Once*::call*", IS_IDLE},            {"*Once*::wait*", IS_IDLE},
-    {"*__atomic_futex_*", IS_IDLE},        {"*__atomic_wait*", IS_IDLE},
+    {"*Mutex*::lock_contended*", IS_LOCK},
+    {"*RwLock*::*_contended*", IS_LOCK},
+    {"*Condvar*::wait*", IS_IDLE},
+    {"*::park*", IS_IDLE},
+    {"*Once*::call*", IS_IDLE},
+    {"*Once*::wait*", IS_IDLE},
+    {"*__atomic_futex_*", IS_IDLE},
+    {"*__atomic_wait*", IS_IDLE},
     {"g_cond_wait*", IS_IDLE},
 };
 
@@ -43,7 +47,8 @@ static enum verdict judge_location(const struct profile *profile,
                                    const struct futex_verdicts *verdicts, uint64_t id)
 {
     const struct stacks *stacks = profile->stacks;
-    const struct location_row *location = TABLE_ROW(&stacks->locations, struct location_row, id - 1);
+    const struct location_row *location =
+        TABLE_ROW(&stacks->locations, struct location_row, id - 1);
     const struct module_row *module =
         location ? TABLE_ROW(&stacks->modules, struct module_row, location->module - 1) : NULL;
     if (!module)

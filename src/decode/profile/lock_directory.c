@@ -14,7 +14,8 @@ struct known {
 
 static uint64_t stack_of(const struct profile *profile, struct live_block block)
 {
-    const struct site_key *key = TABLE_ROW(&profile->allocs->site_keys, struct site_key, block.site);
+    const struct site_key *key =
+        TABLE_ROW(&profile->allocs->site_keys, struct site_key, block.site);
     return block.site && key ? key->stack : 0;
 }
 
@@ -24,8 +25,8 @@ static bool still_holds(const struct profile *profile, const struct known *known
     if (row->type != wanted->type || row->location != wanted->location ||
         (wanted->name && row->name != wanted->name))
         return false;
-    return !row->allocation ||
-           row->allocation == stack_of(profile, live_at(&profile->allocs->live, known->block_start));
+    return !row->allocation || row->allocation == stack_of(profile, live_at(&profile->allocs->live,
+                                                                            known->block_start));
 }
 
 static uint64_t intern(struct profile *profile, struct locks *locks, struct lock_row row)

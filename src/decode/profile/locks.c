@@ -317,15 +317,21 @@ static void settle(struct profile *profile, void *state)
         count_wait(locks, thread, profile->process->row.time_ns);
         const struct queue *queue = queue_of(locks, thread->identity, 0);
         uint64_t owner_tid = queue ? queue->owner_tid : 0;
-        struct lock_blocked_row *row = PROFILE_ADD(profile, &locks->blocked, struct lock_blocked_row);
+        struct lock_blocked_row *row =
+            PROFILE_ADD(profile, &locks->blocked, struct lock_blocked_row);
         if (row)
-            *row = (struct lock_blocked_row){
-                thread->id,    thread->tid,      thread->waiter,
-                thread->identity, thread->flags, thread->since_ns,
-                owner_tid ? map_get(&locks->thread_ids, owner_tid) : 0, owner_tid};
+            *row = (struct lock_blocked_row){thread->id,
+                                             thread->tid,
+                                             thread->waiter,
+                                             thread->identity,
+                                             thread->flags,
+                                             thread->since_ns,
+                                             owner_tid ? map_get(&locks->thread_ids, owner_tid) : 0,
+                                             owner_tid};
     }
     if (locks->blocked.count)
-        qsort(locks->blocked.items, locks->blocked.count, sizeof(struct lock_blocked_row), by_thread);
+        qsort(locks->blocked.items, locks->blocked.count, sizeof(struct lock_blocked_row),
+              by_thread);
     futex_verdicts_apply(profile, locks);
 }
 
@@ -334,8 +340,8 @@ static void deinit(void *state)
     struct locks *locks = state;
     MAP_EACH (&locks->threads, entry)
         free((void *)entry->value);
-    struct map *maps[] = {&locks->threads,    &locks->thread_ids, &locks->waiter_ids,
-                          &locks->holder_ids, &locks->bucket_ids, &locks->queue_ids,
+    struct map *maps[] = {&locks->threads,          &locks->thread_ids, &locks->waiter_ids,
+                          &locks->holder_ids,       &locks->bucket_ids, &locks->queue_ids,
                           &locks->verdicts.by_place};
     for (size_t i = 0; i < ARRAY_SIZE(maps); i++)
         map_deinit(maps[i]);
@@ -352,7 +358,7 @@ static const struct table_info tables[] = {
     {0},
 };
 
-const struct part locks_part = {sizeof(struct locks), tables,           EVENT_THREAD,
-                                EVENT_LOCK_NAME,      .apply = apply,   .settle = settle,
+const struct part locks_part = {sizeof(struct locks), tables,         EVENT_THREAD,
+                                EVENT_LOCK_NAME,      .apply = apply, .settle = settle,
                                 .deinit = deinit};
 REGISTER(profile_parts, locks_part);

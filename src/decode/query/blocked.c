@@ -1,8 +1,8 @@
 /* The threads that are waiting for a lock, and the cycles among them. */
 #include "common/clock.h"
 #include "decode/profile/process.h"
-#include "decode/query/thread_name.h"
 #include "decode/query/locks.h"
+#include "decode/query/thread_name.h"
 
 #include <stdlib.h>
 

@@ -14,14 +14,19 @@ static void collect(const struct profile *profile, uint64_t unused, struct group
     (void)unused;
     const struct cpu *cpu = profile_part(profile, &cpu_part);
     ARRAY_EACH (&cpu->rows, const struct cpu_row, row) {
-        groups_add(groups, &(struct sample){row->stack, row->thread, 0,
+        groups_add(groups, &(struct sample){row->stack,
+                                            row->thread,
+                                            0,
                                             {row->running + row->waiting,
                                              row->running * cpu->settings.period_ns}});
     }
 }
 
 static const struct metric_source cpu_source = {
-    "cpu", CLASS_CPU, {{"samples", UNIT_COUNT, "samples"}, {"cpu_ns", UNIT_NS, "CPU time"}}, collect};
+    "cpu",
+    CLASS_CPU,
+    {{"samples", UNIT_COUNT, "samples"}, {"cpu_ns", UNIT_NS, "CPU time"}},
+    collect};
 REGISTER(metric_sources, cpu_source);
 
 /* A function or a line. */
@@ -133,7 +138,8 @@ static void add_section(struct query *query, cJSON *report)
     groups_collect(&sites);
     groups_add_values(out, &cpu_source, &sites.total);
     json_add_text(out, "clock", cpu->settings.wall ? "wall" : "cpu");
-    json_add_u64(out, "period_ns", cpu->settings.period_ns ? cpu->settings.period_ns : JSON_UNKNOWN);
+    json_add_u64(out, "period_ns",
+                 cpu->settings.period_ns ? cpu->settings.period_ns : JSON_UNKNOWN);
     if (query->traces)
         json_add_flag(out, "traces", true);
     add_places(query, &sites, out);

@@ -1,4 +1,4 @@
-/* The section `locks`. */
+/* The section `locks`. With the parameter "lock", only the lock at that address has its stacks. */
 #include "decode/query/locks.h"
 
 #include "decode/profile/texts.h"
@@ -8,12 +8,14 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 enum { CONTENTIONS, WAIT_NS };
 
 static void add_waiter(struct groups *groups, const struct lock_waiter_row *row)
 {
-    groups_add(groups, &(struct sample){row->stack, row->thread, 0, {row->contentions, row->wait_ns}});
+    groups_add(groups,
+               &(struct sample){row->stack, row->thread, 0, {row->contentions, row->wait_ns}});
 }
 
 /* The subject is a lock's id, or 0 for all. */
@@ -22,7 +24,8 @@ static void collect_waiters(const struct profile *profile, uint64_t id, struct g
     const struct locks *locks = profile_part(profile, &locks_part);
     const struct lock_row *lock = TABLE_ROW(&locks->locks, struct lock_row, id - 1);
     if (lock) {
-        LOCKS_EACH(&locks->waiters, struct lock_waiter_row, lock->first_waiter, row) {
+        LOCKS_EACH(&locks->waiters, struct lock_waiter_row, lock->first_waiter, row)
+        {
             if (!row->is_idle)
                 add_waiter(groups, row);
         }
@@ -49,7 +52,7 @@ static void collect_holders(const struct profile *profile, uint64_t id, struct g
     const struct locks *locks = profile_part(profile, &locks_part);
     const struct lock_row *lock = ARRAY_AT(&locks->locks, struct lock_row, id - 1);
     LOCKS_EACH(&locks->holders, struct lock_holder_row, lock->first_holder, row)
-        groups_add(groups, &(struct sample){row->stack, row->thread, 0, {row->wait_ns}});
+    groups_add(groups, &(struct sample){row->stack, row->thread, 0, {row->wait_ns}});
 }
 
 static const struct metric_source locks_source = {
@@ -62,7 +65,9 @@ REGISTER(metric_sources, locks_source);
 static const struct metric_source holders_source = {
     "holders", CLASS_LOCKS, {{"wait_ns", UNIT_NS, "waiting caused"}}, collect_holders};
 static const struct metric_source idle_source = {
-    "idle", CLASS_LOCKS, {{"waits", UNIT_COUNT, "idle waits"}, {"wait_ns", UNIT_NS, "time idle"}},
+    "idle",
+    CLASS_LOCKS,
+    {{"waits", UNIT_COUNT, "idle waits"}, {"wait_ns", UNIT_NS, "time idle"}},
     collect_idle};
 
 void locks_add_name(const struct query *query, cJSON *object, const char *key,
@@ -97,7 +102,8 @@ static struct total sum_lock(const struct query *query, const struct locks *lock
 {
     struct total total = {.id = id};
     uint64_t first = ARRAY_AT(&locks->locks, struct lock_row, id - 1)->first_waiter;
-    LOCKS_EACH(&locks->waiters, struct lock_waiter_row, first, row) {
+    LOCKS_EACH(&locks->waiters, struct lock_waiter_row, first, row)
+    {
         if (row->link.lock != id)
             break;
         if (row->is_idle || !query_wants_thread(query, row->thread))
@@ -138,7 +144,8 @@ static void add_percentiles(struct query *query, const struct locks *locks,
     uint64_t first = query->thread == QUERY_ALL_THREADS
                          ? ARRAY_AT(&locks->locks, struct lock_row, total->id - 1)->first_bucket
                          : 0;
-    LOCKS_EACH(&locks->buckets, struct lock_bucket_row, first, row) {
+    LOCKS_EACH(&locks->buckets, struct lock_bucket_row, first, row)
+    {
         query->out_of_memory |= !array_append(&buckets, sizeof *row, row, 1);
         count += row->count;
     }
@@ -174,6 +181,9 @@ static void add_lock(struct query *query, const struct locks *locks, const struc
     json_add_u64(item, "max_wait_ns", total->max_wait_ns);
     add_percentiles(query, locks, total, item);
 
+    const char *chosen = json_text(query->params, "lock", NULL);
+    if (chosen && strcmp(chosen, json_text(item, "address", "-")) != 0)
+        return;
     struct groups waiters = {query, &locks_source, BY_STACK, order, .subject = total->id};
     struct groups holders = {query, &holders_source, BY_STACK, .subject = total->id};
     groups_answer(waiters, item, "waiters");
@@ -205,7 +215,8 @@ static void add_section(struct query *query, cJSON *report)
         total.rank = order == WAIT_NS ? total.wait_ns : total.contentions;
         all.value[CONTENTIONS] += total.contentions;
         all.value[WAIT_NS] += total.wait_ns;
-        query->out_of_memory |= total.contentions && !array_append(&totals, sizeof total, &total, 1);
+        query->out_of_memory |=
+            total.contentions && !array_append(&totals, sizeof total, &total, 1);
     }
     if (totals.count)
         qsort(totals.items, totals.count, sizeof(struct total), by_rank);
@@ -220,6 +231,8 @@ static void add_section(struct query *query, cJSON *report)
     array_deinit(&totals);
     locks_add_blocked(query, out);
 
+    if (json_get(query->params, "lock"))
+        return;
     cJSON *idle = json_add_object(out, "idle");
     all = groups_answer((struct groups){query, &idle_source, BY_STACK, .order = WAIT_NS}, idle,
                         "sites");

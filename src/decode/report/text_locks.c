@@ -101,10 +101,13 @@ static void write_lock(const struct text *text, const cJSON *lock)
 
 static void write_details(const struct text *text, const cJSON *report)
 {
-    static const struct text_column columns[] = {
-        {"WAITED", "wait_ns", UNIT_NS},     {"TIMES", "contentions", UNIT_COUNT},
-        {"FAILED", "failed", UNIT_COUNT},   {"MEDIAN", "p50_wait_ns", UNIT_NS},
-        {"99%", "p99_wait_ns", UNIT_NS},    {"LONGEST", "max_wait_ns", UNIT_NS}, {0}};
+    static const struct text_column columns[] = {{"WAITED", "wait_ns", UNIT_NS},
+                                                 {"TIMES", "contentions", UNIT_COUNT},
+                                                 {"FAILED", "failed", UNIT_COUNT},
+                                                 {"MEDIAN", "p50_wait_ns", UNIT_NS},
+                                                 {"99%", "p99_wait_ns", UNIT_NS},
+                                                 {"LONGEST", "max_wait_ns", UNIT_NS},
+                                                 {0}};
     const cJSON *locks = json_get(report, "locks");
     write_blocked(text, locks);
     if (cJSON_GetArraySize(json_get(locks, "locks")))

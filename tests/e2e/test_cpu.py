@@ -1,0 +1,130 @@
+"""CPU sampling. The programs burn set amounts of CPU time, so load does not change the counts."""
+
+from pathlib import Path
+
+import pytest
+from support import TAPLINE, functions, wait_until
+
+pytestmark = pytest.mark.daemon
+FAST = ["--cpu-rate", 1000]
+
+
+@pytest.fixture
+def burner(build):
+    return build("burner.c")
+
+
+def under(cpu, function):
+    return sum(site["samples"] for site in cpu["sites"] if function in functions(site))
+
+
+def start(tapline, burner, way, *options):
+    process = tapline.spawn(TAPLINE, "run", "-q", *options, "--", burner, way)
+    assert process.stdout.readline() == "done\n"
+    return process
+
+
+def burst(process):
+    process.stdin.write("\n")
+    process.stdin.flush()
+    assert process.stdout.readline() == "done\n"
+    return True
+
+
+def timer_count(tapline):
+    return Path(f"/proc/{tapline.sessions()[0]['pid']}/timers").read_text().count("ID:")
+
+
+def test_a_split_is_measured_within_three_points(tapline, burner):
+    report = tapline.profile(burner, "split", options=["--enable", "cpu", "-o", "cpu.tap"])
+    cpu = report["cpu"]
+    assert (cpu["clock"], cpu["period_ns"], report["session"]["warnings"]) == ("cpu", 10_000_000, [])
+    assert cpu["samples"] == pytest.approx(100, abs=3) == cpu["cpu_ns"] / cpu["period_ns"]
+    shares = {each["function"]: each["total_samples"] / cpu["samples"] for each in cpu["functions"]}
+    assert [shares["sixty"], shares["thirty"], shares["ten"]] == pytest.approx([0.6, 0.3, 0.1], abs=0.03)
+    assert sum(line["self_samples"] for line in cpu["lines"]) == cpu["samples"]
+    assert cpu["lines"][0]["line"] > 0
+    assert tapline.report("cpu.tap")["cpu"] == cpu
+    assert "sixty" in tapline("report").stdout.partition("CPU time by function")[2]
+
+
+def test_cpu_is_off_by_default_and_its_rate_is_checked(tapline, burner):
+    assert tapline.profile(burner, "brief")["cpu"] is None
+    assert "from 1 to 10000" in tapline("run", "--cpu-rate", 0, "--", "true", status=None).stderr
+
+
+def test_recursion_counts_once_and_stacks_reach_128_frames(tapline, burner):
+    cpu = tapline.profile(burner, "recursion", options=FAST)["cpu"]
+    (recurse,) = [each for each in cpu["functions"] if each["function"] == "recurse"]
+    assert recurse["total_samples"] == under(cpu, "recurse") == pytest.approx(200, abs=15)
+    assert max(sum(not frame.get("inlined") for frame in site["stack"]) for site in cpu["sites"]) == 128
+
+
+@pytest.mark.parametrize("flags", [(), ("-O0",)])
+def test_stacks_are_whole_from_any_instruction(tapline, build, flags):
+    cpu = tapline.profile(build("burner.c", *flags), "awkward", options=FAST)["cpu"]
+    frames = [frame for site in cpu["sites"] for frame in site["stack"]]
+    assert not [frame for frame in frames if "tapline" in frame.get("module", "")]
+    # All but the loader's work before main.
+    broken = [functions(site) for site in cpu["sites"] if functions(site)[-1:] != ["_start"]]
+    assert [stack for stack in broken if not any("_dl_" in name for name in stack)] == []
+    assert min(under(cpu, "realigned"), under(cpu, "in_handler")) > 0
+    assert under(cpu, "awkward") >= 530
+
+
+def test_threads_that_block_all_signals_are_sampled_by_name(tapline, burner):
+    cpu = tapline.profile(burner, "threads", options=FAST)["cpu"]
+    samples = {thread["name"]: thread["samples"] for thread in cpu["threads"]}
+    assert [samples["left"], samples["right"]] == pytest.approx([200, 200], abs=15)
+
+
+def test_the_programs_signals_timers_and_blocking_calls_are_undisturbed(tapline, burner):
+    assert under(tapline.profile(burner, "signals", options=FAST)["cpu"], "burn") >= 370
+
+
+def test_a_child_is_sampled_before_and_after_exec(tapline, burner):
+    tapline("run", "-q", *FAST, "--", burner, "forks")
+    _, forked, replaced = [tapline.report(session["id"])["cpu"] for session in tapline.sessions()]
+    assert [under(forked, "thirty"), under(replaced, "ten")] == pytest.approx([100, 100], abs=15)
+
+
+@pytest.mark.parametrize("way", ["on_request", "on_poll"])
+def test_sampling_is_switched_in_a_program_that_calls_no_hook(tapline, burner, way):
+    process = start(tapline, burner, way, "--paused")
+    assert timer_count(tapline) == 0
+    for _ in range(2):
+        before = under(tapline.report()["cpu"] or {"sites": []}, "burn")
+        tapline("enable", "burner", "cpu")
+        wait_until(lambda: burst(process) and under(tapline.report()["cpu"], "burn") > before)
+        tapline("disable", "burner", "cpu")
+        samples = tapline.report()["cpu"]["samples"]
+        wait_until(lambda: burst(process) and timer_count(tapline) == 0)
+        assert tapline.report()["cpu"]["samples"] == samples
+    process.stdin.close()
+    assert (process.wait(), tapline.report()["session"]["warnings"]) == (0, [])
+
+
+def test_the_timers_of_ended_threads_are_deleted(tapline, burner):
+    start(tapline, burner, "short_threads", "--enable", "cpu")
+    assert 1 <= timer_count(tapline) < 50
+
+
+@pytest.mark.parametrize("flags", [(), ("-O0", "-fno-omit-frame-pointer", "-no-pie")])
+def test_wall_mode_samples_blocked_threads_without_waking_them(tapline, build, flags):
+    process = start(tapline, build("burner.c", *flags), "sleepy", "--wall", "-o", "wall.tap")
+    wait_until(lambda: under(tapline.report()["cpu"], "nap") >= 10)
+    report = tapline.report()
+    (napper,) = [thread for thread in report["threads"] if thread["name"] == "napper"]
+    schedule = Path(f"/proc/{report['session']['pid']}/task/{napper['tid']}/schedstat")
+    before = schedule.read_text()
+    wait_until(lambda: under(tapline.report()["cpu"], "nap") >= 40)
+    assert schedule.read_text() == before
+    process.stdin.close()
+    assert process.wait() == 0
+
+    cpu = tapline.report()["cpu"]
+    (nap,) = [site for site in cpu["sites"] if "nap" in functions(site) and site["samples"] >= 40]
+    assert functions(nap)[-4:] == ["nap", "napper", "start_thread", "clone3"]
+    assert under(cpu, "main") >= 30
+    assert (cpu["clock"], cpu["cpu_ns"]) == ("wall", pytest.approx(100_000_000, abs=30_000_000))
+    assert tapline.report("wall.tap")["cpu"] == cpu
