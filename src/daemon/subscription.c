@@ -86,13 +86,13 @@ static int turn_to_target(struct connection *connection, const cJSON *params, st
         return error_memory(error);
     }
     connection->subscription->session = session;
-    return refresh(connection->subscription, error);
+    return 0;
 }
 
 static int renew(struct connection *connection, const cJSON *params, struct error *error)
 {
     const cJSON *queries = json_get(params, "queries");
-    const cJSON *mark = json_get(params, "mark");
+    bool mark = json_flag(params, "mark");
     uint64_t interval_ms =
         json_get(params, "interval_ms") ? json_u64(params, "interval_ms", 0) : DEFAULT_INTERVAL_MS;
     if (queries && !cJSON_IsObject(queries))
@@ -110,9 +110,10 @@ static int renew(struct connection *connection, const cJSON *params, struct erro
         queries ? cJSON_Duplicate(queries, true) : json_parse("{\"report\":{}}");
     subscription->paused = json_flag(params, "paused");
     subscription->interval_ns = interval_ms * NS_PER_MS;
-    if (is_moving(subscription) && (cJSON_IsTrue(mark) || !rest_ms(subscription, 0)))
+    if (!subscription->board.now ||
+        (is_moving(subscription) && (mark || !rest_ms(subscription, 0))))
         rc = refresh(subscription, error);
-    return rc < 0 || !mark ? rc : board_set_mark(&subscription->board, cJSON_IsTrue(mark), error);
+    return rc < 0 || !mark ? rc : board_set_mark(&subscription->board, error);
 }
 
 static int subscribe(struct connection *connection, const cJSON *params, struct error *error,

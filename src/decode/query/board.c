@@ -1,7 +1,11 @@
 #include "decode/query/board.h"
 
+#include "common/clock.h"
 #include "decode/profile/process.h"
 #include "decode/query/session.h"
+
+/* A rate over less time than this would be mostly noise. */
+#define MIN_RATE_SPAN_NS (100 * NS_PER_MS)
 
 int board_advance(struct board *board, struct profile *profile, struct error *error)
 {
@@ -12,16 +16,21 @@ int board_advance(struct board *board, struct profile *profile, struct error *er
         return rc;
     }
     query_deinit(&board->query);
-    profile_destroy(board->before);
-    *board = (struct board){profile, board->now, board->mark, query};
+    bool is_too_soon =
+        board->now &&
+        profile->process->row.time_ns - board->now->process->row.time_ns < MIN_RATE_SPAN_NS;
+    profile_destroy(is_too_soon ? board->now : board->before);
+    *board = (struct board){profile, is_too_soon ? board->before : board->now, board->mark, query};
     return 0;
 }
 
-int board_set_mark(struct board *board, bool marked, struct error *error)
+int board_set_mark(struct board *board, struct error *error)
 {
+    if (board->now->process->row.state != STATE_RUNNING)
+        return 0;
     profile_destroy(board->mark);
-    board->mark = marked ? profile_copy(board->now) : NULL;
-    return marked && !board->mark ? error_memory(error) : 0;
+    board->mark = profile_copy(board->now);
+    return board->mark ? 0 : error_memory(error);
 }
 
 void board_deinit(struct board *board)

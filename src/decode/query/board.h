@@ -12,8 +12,8 @@ struct board {
 
 /* Takes a settled profile, later than the last. If this fails, the board is as it was. */
 int board_advance(struct board *board, struct profile *profile, struct error *error);
-/* Growth counts from now on, or from the start again. */
-int board_set_mark(struct board *board, bool marked, struct error *error);
+/* Growth counts from now on. Does nothing once the session has ended. */
+int board_set_mark(struct board *board, struct error *error);
 void board_deinit(struct board *board);
 
 /*

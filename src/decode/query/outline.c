@@ -80,7 +80,8 @@ static uint64_t read_key(const char *text)
     return text ? strtoull(text, NULL, 16) : 0;
 }
 
-static void list_children(struct outline *outline, size_t index)
+/* `place` is the row of node `index`. */
+static void list_children(struct outline *outline, size_t index, size_t place)
 {
     struct tree *tree = &outline->tree;
     struct tree_node parent = tree_expand(tree, index);
@@ -94,11 +95,12 @@ static void list_children(struct outline *outline, size_t index)
         if (is_in_window(outline, outline->count++)) {
             node = tree_expand(tree, child);
             cJSON *item = add_node(outline, node, node.depth - 1);
+            json_add_u64(item, "parent", place);
             if (node.child_count)
                 json_add_flag(item, "open", open);
         }
         if (open)
-            list_children(outline, child);
+            list_children(outline, child, outline->count - 1);
     }
 }
 
@@ -112,7 +114,7 @@ static int answer_tree(struct query *query, struct error *error, cJSON *out)
     cJSON_ArrayForEach (choice, json_get(query->params, "open"))
         query->out_of_memory |=
             !map_put(&outline.choices, read_key(choice->string), cJSON_IsTrue(choice) ? 2 : 1);
-    list_children(&outline, TREE_ROOT);
+    list_children(&outline, TREE_ROOT, JSON_UNKNOWN);
     json_add_u64(out, "row_count", outline.count);
     map_deinit(&outline.choices);
     tree_deinit(&outline.tree);

@@ -140,7 +140,7 @@ static void add_callers(const struct query *query, cJSON *item, uint64_t stack)
         continue;
     cJSON *list = json_add_array(item, "callers");
     for (size_t i = first; i < depth && i < first + CALLERS_SHOWN; i++)
-        json_add_text(list, NULL, frames[i]->function);
+        json_add_text(json_add_object(list, NULL), "function", frames[i]->function);
 }
 
 static void add_sums(const struct trends *trends, cJSON *item, const uint64_t *sums)

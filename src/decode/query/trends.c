@@ -1,9 +1,11 @@
 #include "decode/query/trends.h"
 
 #include "decode/profile/allocs.h"
+#include "decode/profile/objects.h"
 #include "decode/profile/process.h"
 #include "decode/query/alloc.h"
 #include "decode/query/groups.h"
+#include "decode/query/managed.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -98,6 +100,20 @@ uint64_t trends_rate(const struct query *query, uint64_t added)
     return rate < 0x1p63 ? (uint64_t)rate : INT64_MAX;
 }
 
+void trends_add_signed(cJSON *object, const char *key, int64_t value)
+{
+    char digits[24];
+    snprintf(digits, sizeof digits, "%" PRId64, value);
+    cJSON_AddRawToObject(object, key, digits);
+}
+
+bool trends_knows(const struct profile *profile, const struct metric_source *source, size_t metric)
+{
+    if (source != &alloc_source || !managed_is_runtime(profile) || metric <= ALLOC_BYTES)
+        return true;
+    return metric != ALLOC_TEMPORARY_COUNT && profile->objects->censuses.count;
+}
+
 void trends_add_sum(const struct trends *trends, cJSON *object, const char *key, size_t index,
                     int64_t sum)
 {
@@ -107,7 +123,8 @@ void trends_add_sum(const struct trends *trends, cJSON *object, const char *key,
         size = trends_rate(trends->query, size);
     if (trends->source->metrics[field->metric].unit == UNIT_BLOCKS)
         size = allocs_whole(trends->query->profile, size);
-    char digits[24];
-    snprintf(digits, sizeof digits, "%s%" PRIu64, sum < 0 && size ? "-" : "", size);
-    cJSON_AddRawToObject(object, key, digits);
+    if (trends_knows(trends->query->profile, trends->source, field->metric))
+        trends_add_signed(object, key, (int64_t)(sum < 0 ? -size : size));
+    else
+        cJSON_AddNullToObject(object, key);
 }

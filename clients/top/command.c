@@ -1,0 +1,36 @@
+/* The command `top`. */
+#include "clients/cli/command.h"
+
+#include "clients/top/loop.h"
+#include "clients/top/terminal.h"
+#include "clients/top/views.h"
+
+#include <stdlib.h>
+#include <unistd.h>
+
+OPTION(view, "top", "view", 0, OPTION_TEXT, "TAB", "Start on this tab, such as locks or cpu");
+
+static int show(struct top *top, bool has_target, struct error *error)
+{
+    top->is_plain = !terminal_is_usable(STDOUT_FILENO) || json_flag(top->options, "json");
+    top->canvas.unicode = terminal_takes_unicode();
+    int rc = loop_fetch(top, error);
+    if (rc < 0 && (has_target || top->is_plain))
+        return rc;
+    if (rc < 0)
+        top_open(top, &sessions_view, NULL, "Sessions");
+    top->trouble[0] = '\0';
+    return top->is_plain ? loop_print(top, stdout, error) : loop_run(top, STDOUT_FILENO, error);
+}
+
+static int run(struct invocation *call, struct error *error)
+{
+    struct top top;
+    int rc = top_init(&top, call->operand_count ? call->operands[0] : NULL, call->params, error);
+    rc = rc < 0 ? rc : show(&top, call->operand_count, error);
+    top_deinit(&top);
+    return rc;
+}
+
+COMMAND(top, "top", 30, "[TARGET]", 0, 1, "Watch a session live, or browse a recording",
+        .run = run);

@@ -1,0 +1,139 @@
+#include "clients/top/feed.h"
+
+#include "common/io.h"
+#include "decode/profile/process.h"
+#include "decode/query/session.h"
+#include "protocol/rpc.h"
+
+#include <stdlib.h>
+
+enum { READ_SIZE = 1 << 16 };
+
+static int load(struct feed *feed, struct error *error)
+{
+    struct profile *profile = NULL;
+    int rc = input_load(&feed->file.input, &feed->file.request, error, &profile);
+    /* Later loads happen behind the dashboard. */
+    feed->file.request.progress = NULL;
+    return rc < 0 ? rc : board_advance(&feed->board, profile, error);
+}
+
+int feed_open(struct feed *feed, const char *target, const cJSON *options, struct error *error)
+{
+    *feed = (struct feed){options, .client.fd = -1};
+    int rc = target_open_file(target, options, error, &feed->file);
+    feed->is_file = rc > 0;
+    if (rc)
+        return rc < 0 ? rc : load(feed, error);
+    return client_open(&feed->client, options, CLIENT_START, error);
+}
+
+static void hang_up(struct feed *feed)
+{
+    client_close(&feed->client);
+    array_deinit(&feed->input);
+    feed->waiting = false;
+}
+
+void feed_close(struct feed *feed)
+{
+    hang_up(feed);
+    if (feed->is_file)
+        input_close(&feed->file.input);
+    board_deinit(&feed->board);
+    cJSON_Delete(feed->reply);
+}
+
+bool feed_reconnect(struct feed *feed)
+{
+    if (client_open(&feed->client, feed->options, CLIENT_NO_START, &(struct error){0}) < 0)
+        hang_up(feed);
+    return !feed_is_away(feed);
+}
+
+static int answer_from_file(struct feed *feed, const char *method, const cJSON *params,
+                            struct error *error, cJSON *out)
+{
+    if (strcmp(method, "ps") == 0)
+        return target_list_file(&feed->file, error, out);
+    uint64_t id = session_parse_id(json_text(params, "target", ""));
+    if (id && (!feed->board.now || id != feed->board.now->process->row.id)) {
+        feed->file.request.session = id;
+        board_deinit(&feed->board);
+    }
+    int rc = feed->board.now ? 0 : load(feed, error);
+    if (rc == 0)
+        board_answer(&feed->board, json_get(params, "queries"), out);
+    return rc;
+}
+
+void feed_ask(struct feed *feed, const char *method, const cJSON *params)
+{
+    if (feed->is_file) {
+        struct error error;
+        cJSON *answer = cJSON_CreateObject();
+        if (answer_from_file(feed, method, params, &error, answer) < 0)
+            json_add_text(answer, "error", error.message);
+        /* Through text, so that its numbers are of the kind that the daemon's are. */
+        char *text = cJSON_PrintUnformatted(answer);
+        cJSON_Delete(feed->reply);
+        feed->reply = text ? json_parse(text) : NULL;
+        free(text);
+        cJSON_Delete(answer);
+        return;
+    }
+    cJSON *sent = cJSON_Duplicate(params, true);
+    if (feed->client.token[0])
+        json_add_text(sent, "token", feed->client.token);
+    /* If this fails, so does the next read. */
+    rpc_send(feed->client.fd, rpc_request(method, sent, true), NULL, 0);
+    cJSON_Delete(sent);
+    feed->waiting = true;
+}
+
+static void read_line(struct feed *feed, const char *line)
+{
+    cJSON *message = json_parse(line);
+    bool is_update = json_get(message, "method");
+    if (!is_update || !feed->waiting) {
+        cJSON_Delete(feed->reply);
+        feed->reply = cJSON_DetachItemFromObject(message, is_update ? "params" : "result");
+        feed->waiting = false;
+    }
+    if (!is_update && !feed->reply) {
+        feed->reply = cJSON_CreateObject();
+        json_add_text(
+            feed->reply, "error",
+            json_text(json_get(message, "error"), "message", "the peer is not a Tapline daemon"));
+    }
+    cJSON_Delete(message);
+}
+
+static void receive(struct feed *feed)
+{
+    struct array *input = &feed->input;
+    ssize_t size = array_reserve(input, 1, READ_SIZE)
+                       ? recv(feed->client.fd, ARRAY_AT(input, char, input->count), READ_SIZE, 0)
+                       : -1;
+    if (size <= 0) {
+        hang_up(feed);
+        return;
+    }
+    size_t scanned = input->count;
+    input->count += (size_t)size;
+    for (char *end; (end = memchr(ARRAY_AT(input, char, scanned), '\n', input->count - scanned));
+         scanned = 0) {
+        *end = '\0';
+        read_line(feed, input->items);
+        array_remove(input, 1, 0, (size_t)(end - (char *)input->items) + 1);
+    }
+}
+
+cJSON *feed_take(struct feed *feed)
+{
+    while (feed->client.fd >= 0 && io_readable(feed->client.fd, 0))
+        receive(feed);
+    cJSON *reply = feed->reply;
+    feed->reply = NULL;
+    return reply;
+}

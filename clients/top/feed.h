@@ -1,0 +1,38 @@
+/* Where the figures come from: a subscription at the daemon, or a file. Both take the same
+ * requests. */
+#ifndef CLIENTS_TOP_FEED_H
+#define CLIENTS_TOP_FEED_H
+
+#include "clients/rpc/client.h"
+#include "clients/rpc/target.h"
+#include "decode/query/board.h"
+
+struct feed {
+    const cJSON *options;
+    struct client client; /* its descriptor is -1 for a file, and while the daemon is away */
+    struct array input;
+    bool waiting; /* for a reply; updates until then answer an older request, and are dropped */
+
+    bool is_file;
+    struct target_file file;
+    struct board board;
+    cJSON *reply;
+};
+
+/* `target` may be NULL. Close it even if this fails. */
+int feed_open(struct feed *feed, const char *target, const cJSON *options, struct error *error);
+void feed_close(struct feed *feed);
+
+/* Starts no daemon: whoever stopped it meant to. */
+bool feed_reconnect(struct feed *feed);
+/* Sends "subscribe" or "ps". Not while it is waiting or away. */
+void feed_ask(struct feed *feed, const char *method, const cJSON *params);
+/* The latest reply or update, to delete; NULL if none has come. A failure has only "error". */
+cJSON *feed_take(struct feed *feed);
+
+static inline bool feed_is_away(const struct feed *feed)
+{
+    return !feed->is_file && feed->client.fd < 0;
+}
+
+#endif

@@ -1,0 +1,118 @@
+/*
+ * `run --top`. What the program would write on the terminal goes to a file that has no name, and is
+ * copied to the terminal once the dashboard has left. A file never makes the program wait.
+ */
+#include "clients/cli/launch.h"
+#include "clients/top/loop.h"
+#include "clients/top/terminal.h"
+#include "common/io.h"
+
+#include <fcntl.h>
+#include <stdlib.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum { RELAY_MS = 50 };
+
+OPTION(top, "run", "top", 0, OPTION_FLAG, NULL, "Open the dashboard on it");
+
+/* -1 if there is no terminal. */
+static int find_screen(void)
+{
+    return terminal_is_usable(STDOUT_FILENO)   ? STDOUT_FILENO
+           : terminal_is_usable(STDERR_FILENO) ? STDERR_FILENO
+                                               : -1;
+}
+
+/* -1 unless the dashboard is to be shown. */
+static int output_of(const struct launch *launch)
+{
+    return (int)json_u64(launch->params, "top_output", JSON_UNKNOWN);
+}
+
+static int prepare(struct launch *launch, struct error *error)
+{
+    if (!json_flag(launch->params, "top") || find_screen() < 0)
+        return 0;
+    const char *folder = getenv("TMPDIR");
+    char path[PATH_MAX];
+    snprintf(path, sizeof path, "%s/tapline-XXXXXX", folder && *folder ? folder : P_tmpdir);
+    int fd = mkostemp(path, O_APPEND | O_CLOEXEC);
+    if (fd < 0)
+        return error_system(error, "cannot make %s for the program's output", path);
+    unlink(path);
+    json_add_u64(launch->params, "top_output", (uint64_t)fd);
+    return 0;
+}
+
+static void in_child(const struct launch *launch)
+{
+    if (output_of(launch) < 0)
+        return;
+    if (isatty(STDIN_FILENO))
+        dup2(open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO);
+    for (int fd = STDOUT_FILENO; fd <= STDERR_FILENO; fd++) {
+        if (isatty(fd))
+            dup2(output_of(launch), fd);
+    }
+}
+
+static bool has_ended(pid_t pid)
+{
+    siginfo_t info = {0};
+    return waitid(P_PID, (id_t)pid, &info, WEXITED | WNOWAIT | WNOHANG) < 0 || info.si_pid;
+}
+
+static void relay(const struct launch *launch, int screen)
+{
+    char bytes[1 << 16];
+    off_t offset = 0;
+    for (bool ended = false; !ended; poll(NULL, 0, ended ? 0 : RELAY_MS)) {
+        ended = has_ended(launch->pid);
+        for (ssize_t size; (size = pread(output_of(launch), bytes, sizeof bytes, offset)) > 0;
+             offset += size)
+            io_write_all(screen, bytes, (size_t)size);
+    }
+}
+
+static int open_top(struct top *top, const struct launch *launch, struct error *error)
+{
+    int rc = top_init(top, NULL, launch->params, error);
+    snprintf(top->target, sizeof top->target, "%d", launch->pid);
+    top->canvas.unicode = terminal_takes_unicode();
+    top->output_fd = output_of(launch);
+    return rc;
+}
+
+static void meanwhile(struct launch *launch)
+{
+    if (output_of(launch) < 0)
+        return;
+    struct top top;
+    struct error error;
+    int rc = open_top(&top, launch, &error);
+    top.follows = true;
+    if (rc < 0 || loop_run(&top, find_screen(), &error) < 0)
+        command_complain("%s", error.message);
+    top_deinit(&top);
+    if (!has_ended(launch->pid))
+        command_complain("the program runs on as pid %d; Ctrl-C interrupts it", launch->pid);
+    relay(launch, find_screen());
+}
+
+/* Without a terminal, there is one snapshot at the end. */
+static int judge(struct launch *launch, struct error *error)
+{
+    if (!json_flag(launch->params, "top") || output_of(launch) >= 0)
+        return 0;
+    struct top top;
+    int rc = open_top(&top, launch, error);
+    top.is_plain = true;
+    rc = rc < 0 ? rc : loop_fetch(&top, error);
+    rc = rc < 0 ? rc : loop_print(&top, stderr, error);
+    top_deinit(&top);
+    return rc;
+}
+
+static const struct launch_step top_step = {prepare, in_child, meanwhile, judge};
+REGISTER(launch_steps, top_step);

@@ -1,0 +1,18 @@
+/* What a row of a table is about: how to write that, and whether a filter matches it. */
+#ifndef CLIENTS_TOP_SUBJECTS_H
+#define CLIENTS_TOP_SUBJECTS_H
+
+#include "clients/top/canvas.h"
+#include "protocol/json.h"
+
+/* Shortened so that `spare` columns are left. Of MODULE+OFFSET, the offset is kept. */
+void subjects_write_name(struct pen *pen, enum style style, const char *function, int spare);
+/* The function, then its file and line or its module if there is room. */
+void subjects_draw_frame(struct pen *pen, const cJSON *frame);
+/* The row's type if it has one, then on the same line its "stack", or its frame and "callers". */
+void subjects_draw_stack(struct pen *pen, const cJSON *row);
+
+bool subjects_match_name(const cJSON *row, const char *filter);
+bool subjects_match_stack(const cJSON *row, const char *filter);
+
+#endif

@@ -1,0 +1,239 @@
+#include "clients/top/top.h"
+
+#include "clients/top/tabs.h"
+#include "clients/top/views.h"
+#include "common/clock.h"
+
+#include <inttypes.h>
+#include <stdarg.h>
+#include <stdlib.h>
+
+enum { MAX_ARGUMENTS = 16 };
+
+static void page_deinit(struct page *page)
+{
+    cJSON_Delete(page->subject);
+    cJSON_Delete(page->answer);
+    free(page->answered);
+    free(page->text);
+    *page = (struct page){0};
+}
+
+static void drop_tabs(struct top *top)
+{
+    while (top->tab_count)
+        page_deinit(&top->tabs[--top->tab_count]);
+}
+
+/* Which tabs there are depends on the runtime. The chosen one stays, if it can. */
+static void lay_out_tabs(struct top *top, const char *chosen)
+{
+    drop_tabs(top);
+    top->tab = 0;
+    for (const struct tab *tab = tabs_table; tab->name; tab++) {
+        if ((tab->runtimes && !(tab->runtimes >> top_runtime(top) & 1)) ||
+            (tab->view == &output_view && top->output_fd < 0))
+            continue;
+        top->tab = strcasecmp(tab->name, chosen) == 0 ? top->tab_count : top->tab;
+        top->tabs[top->tab_count++] = (struct page){++top->last_serial, tab, .view = tab->view};
+    }
+}
+
+int top_init(struct top *top, const char *target, const cJSON *options, struct error *error)
+{
+    *top = (struct top){options, .feed.client.fd = -1, .output_fd = -1, .mark_ns = JSON_UNKNOWN};
+    lay_out_tabs(top, "");
+    int rc = tabs_check_name(json_text(options, "view", NULL), error);
+    rc = rc < 0 ? rc : feed_open(&top->feed, target, options, error);
+    if (target && !top->feed.is_file)
+        snprintf(top->target, sizeof top->target, "%s", target);
+    return rc;
+}
+
+static void close_opened(struct top *top)
+{
+    while (top->opened_count)
+        top_go_back(top);
+}
+
+void top_deinit(struct top *top)
+{
+    close_opened(top);
+    drop_tabs(top);
+    job_deinit(&top->job);
+    feed_close(&top->feed);
+    canvas_deinit(&top->canvas);
+    cJSON_Delete(top->session);
+    cJSON_Delete(top->overview);
+}
+
+struct page *top_page(struct top *top)
+{
+    return top->opened_count ? &top->opened[top->opened_count - 1] : &top->tabs[top->tab];
+}
+
+struct page *top_open(struct top *top, const struct view *view, cJSON *subject, const char *format,
+                      ...)
+{
+    const struct page *under = top_page(top);
+    struct page page = {++top->last_serial, under->tab, view, .thread = under->thread,
+                        .subject = subject};
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(page.title, sizeof page.title, format, arguments);
+    va_end(arguments);
+    if (top->opened_count == TOP_MAX_OPENED)
+        top_go_back(top);
+    top->opened[top->opened_count++] = page;
+    return top_page(top);
+}
+
+void top_go_back(struct top *top)
+{
+    if (top->opened_count)
+        page_deinit(&top->opened[--top->opened_count]);
+}
+
+void top_choose_tab(struct top *top, size_t index)
+{
+    if (index >= top->tab_count)
+        return;
+    close_opened(top);
+    top->tab = index;
+}
+
+void top_choose_session(struct top *top, const char *target)
+{
+    snprintf(top->target, sizeof top->target, "%s", target);
+    close_opened(top);
+    cJSON_Delete(top->session);
+    cJSON_Delete(top->overview);
+    top->session = top->overview = NULL;
+    top->paused = top->follows = false;
+    lay_out_tabs(top, "");
+}
+
+void top_set_view(struct top *top, struct page *page, const struct view *view)
+{
+    struct page fresh = *page;
+    page_deinit(page);
+    fresh.subject = fresh.answer = NULL;
+    fresh.answered = fresh.text = NULL;
+    fresh.selected = NULL;
+    fresh.is_placed = false;
+    fresh.cursor = fresh.scroll = fresh.count = 0;
+    fresh.serial = ++top->last_serial;
+    fresh.view = view;
+    *page = fresh;
+}
+
+void top_take_header(struct top *top, cJSON *answer)
+{
+    bool is_first = !top->session;
+    enum runtime runtime = top_runtime(top);
+    cJSON_Delete(top->session);
+    cJSON_Delete(top->overview);
+    top->session = cJSON_DetachItemFromObject(answer, "session");
+    top->overview = cJSON_DetachItemFromObject(answer, "overview");
+    top->mark_ns = json_u64(answer, "mark_ns", JSON_UNKNOWN);
+    snprintf(top->target, sizeof top->target, "%s", json_text(top->session, "id", ""));
+    if (is_first || runtime != top_runtime(top))
+        lay_out_tabs(top, json_text(top->options, "view", ""));
+}
+
+void top_say(struct top *top, bool bad, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(top->message, sizeof top->message, format, arguments);
+    va_end(arguments);
+    top->message_is_bad = bad;
+    top->message_ns = clock_now_ns();
+}
+
+void top_run_command(struct top *top, const char *success, const char *const *arguments)
+{
+    const char *argv[MAX_ARGUMENTS] = {"tapline", "--connect",
+                                       json_text(top->options, "connect", NULL)};
+    size_t count = argv[2] ? 3 : 1;
+    while ((argv[count++] = *arguments++))
+        continue;
+    struct error error;
+    int rc = top->feed.is_file && strcmp(top->feed.file.path, "-") == 0
+                 ? error_set(&error, -EIO, "standard input cannot be read again; name a file")
+                 : job_start(&top->job, argv, top->canvas.width, &error);
+    if (rc < 0) {
+        if (!success)
+            top_go_back(top);
+        top_say(top, true, "%s", error.message);
+        return;
+    }
+    top->job_page = success ? 0 : top_page(top)->serial;
+    snprintf(top->job_success, sizeof top->job_success, "%s", success ? success : "");
+    top_say(top, false, "Working...");
+}
+
+void top_advance_job(struct top *top)
+{
+    if (!job_advance(&top->job))
+        return;
+    static const char lead[] = "tapline: ";
+    const char *output = top->job.output.items ? top->job.output.items : "out of memory";
+    output += strncmp(output, lead, strlen(lead)) == 0 ? strlen(lead) : 0;
+    top_say(top, false, "%s", top->job_success);
+    if (top->job.failed && !top->job_page)
+        top_say(top, true, "%.*s", (int)strcspn(output, "\n"), *output ? output : "it failed");
+    for (size_t i = 0; i < top->opened_count; i++) {
+        if (top->opened[i].serial == top->job_page)
+            top->opened[i].text = strdup(output);
+    }
+}
+
+struct target_text top_target(const struct top *top, uint64_t heapshot)
+{
+    struct target_text target;
+    const struct target_file *file = &top->feed.file;
+    const char *id = json_text(top->session, "id", "");
+    int length = !top->feed.is_file
+                     ? snprintf(target.text, sizeof target.text, "%.24s", id)
+                     : snprintf(target.text, sizeof target.text, "%s%s%s%.24s",
+                                file->path[0] == '/' ? "" : "./", file->path,
+                                file->request.session ? "#" : "", file->request.session ? id : "");
+    if (heapshot)
+        snprintf(target.text + length, sizeof target.text - (size_t)length, ":%" PRIu64, heapshot);
+    return target;
+}
+
+bool top_is_running(const struct top *top)
+{
+    return !top->feed.is_file && strcmp(json_text(top->session, "state", ""), "running") == 0;
+}
+
+bool top_is_enabled(const struct top *top, const char *class_name)
+{
+    const cJSON *name;
+    cJSON_ArrayForEach (name, json_get(top->session, "enabled")) {
+        if (cJSON_IsString(name) && strcmp(name->valuestring, class_name) == 0)
+            return true;
+    }
+    return false;
+}
+
+enum runtime top_runtime(const struct top *top)
+{
+    bool is_mono = strcmp(json_text(top->session, "runtime", ""), "mono") == 0;
+    return is_mono ? RUNTIME_MONO : RUNTIME_NATIVE;
+}
+
+unsigned top_abilities(struct top *top)
+{
+    const struct page *page = top_page(top);
+    unsigned abilities = page->view->abilities | (top->session ? HAS_SESSION : 0);
+    if (top->opened_count && top->session)
+        abilities |= CAN_GO_BACK;
+    if (top->opened_count > 1 || page->filter[0])
+        abilities |= CAN_GO_BACK;
+    if (top_is_running(top) && !feed_is_away(&top->feed))
+        abilities |= CAN_STEER | (page->tab->class_bit ? CAN_RECORD : 0);
+    return page->tab->class_bit == CLASS_ALLOC ? abilities : abilities & ~(unsigned)CAN_WHY;
+}

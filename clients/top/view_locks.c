@@ -1,0 +1,176 @@
+/* The locks that threads wait for, one lock's waiters and holders, and who is blocked now. */
+#include "clients/top/subjects.h"
+#include "clients/top/table.h"
+#include "clients/top/views.h"
+
+#include <inttypes.h>
+
+enum { MAX_ROWS = 200 };
+
+static const struct text_column lock_columns[] = {
+    {"WAITED", "wait_ns", UNIT_NS},
+    {"WAITS", "contentions", UNIT_COUNT},
+    {"LONGEST", "max_wait_ns", UNIT_NS},
+    {"MEDIAN", "p50_wait_ns", UNIT_NS},
+    {"99%", "p99_wait_ns", UNIT_NS},
+    {"FAILED", "failed", UNIT_COUNT},
+    {0},
+};
+
+/* Only the lock that the page was opened from comes with its stacks. */
+static void ask(const struct top *top, const struct page *page, cJSON *queries)
+{
+    (void)top;
+    cJSON *query = json_add_object(queries, "report");
+    json_add_text(query, "reports", "locks");
+    json_add_text(query, "lock", json_text(page->subject, "address", ""));
+    json_add_u64(query, "limit", MAX_ROWS);
+}
+
+static const cJSON *find_locks(struct top *top, struct page *page, struct area area)
+{
+    const cJSON *report = views_answer(top, page, area, "report");
+    const cJSON *locks = json_get(report, "locks");
+    if (report && !json_u64(locks, "contentions", 0) &&
+        !cJSON_GetArraySize(json_get(locks, "blocked"))) {
+        views_explain_empty(top, page, area);
+        return NULL;
+    }
+    return locks;
+}
+
+static bool is_deadlocked(const cJSON *locks, const cJSON *thread)
+{
+    const cJSON *cycle;
+    const cJSON *id;
+    cJSON_ArrayForEach (cycle, json_get(locks, "deadlocks")) {
+        cJSON_ArrayForEach (id, cycle) {
+            if (cJSON_Compare(id, json_get(thread, "thread"), true))
+                return true;
+        }
+    }
+    return false;
+}
+
+static void draw_blocked_thread(struct pen *pen, const cJSON *row)
+{
+    if (json_flag(row, "deadlocked"))
+        pen_write(pen, STYLE_BAD, "DEADLOCK ");
+    pen_write(pen, STYLE_PLAIN, "%s", json_text(row, "name", ""));
+    pen_write(pen, STYLE_FAINT, " #%" PRIu64 " waits for ", json_u64(row, "thread", 0));
+    pen_write_function(pen, STYLE_STRONG, json_text(row, "lock", ""), pen_room(pen) / 3);
+    if (json_u64(row, "owner", 0))
+        pen_write(pen, STYLE_FAINT, ", held by #%" PRIu64, json_u64(row, "owner", 0));
+    const char *function = json_text(json_get(row, "caller"), "function", "");
+    if (*function && pen_room(pen) >= (int)strlen(", in abc...")) {
+        pen_write(pen, STYLE_FAINT, ", in ");
+        pen_write_function(pen, STYLE_PLAIN, function, 0);
+    }
+}
+
+static void draw_blocked_table(struct top *top, struct page *page, struct area area,
+                               const cJSON *locks, const char *title)
+{
+    static const struct text_column columns[] = {{"FOR", "wait_ns", UNIT_NS}, {0}};
+    cJSON *row;
+    cJSON_ArrayForEach (row, json_get(locks, "blocked")) {
+        if (!json_get(row, "deadlocked"))
+            json_add_flag(row, "deadlocked", is_deadlocked(locks, row));
+    }
+    table_draw(top, page, area,
+               &(struct table){columns, title, 0, draw_blocked_thread,
+                               .rows = json_get(locks, "blocked"), .is_inert = !page->view});
+}
+
+static void draw_blocked(struct top *top, struct page *page, struct area area)
+{
+    const cJSON *report = views_answer(top, page, area, "report");
+    if (report)
+        draw_blocked_table(top, page, area, json_get(report, "locks"), "THREAD");
+    struct pen pen = canvas_pen(&top->canvas, area.y + 2);
+    if (report && !page->count)
+        pen_write(&pen, STYLE_PLAIN, "  No thread is waiting for a lock.");
+}
+
+static const struct view blocked_view = {CAN_OPEN, ask, .draw = draw_blocked,
+                                         views_press_for_stack};
+
+static void draw_party(struct pen *pen, const cJSON *row)
+{
+    bool is_waiter = json_get(row, "contentions");
+    pen_write(pen, is_waiter ? STYLE_NOTICE : STYLE_GOOD, is_waiter ? "waiter  " : "holder  ");
+    subjects_draw_stack(pen, row);
+}
+
+static void add_references(cJSON *rows, const cJSON *list)
+{
+    const cJSON *row;
+    cJSON_ArrayForEach (row, list)
+        json_add(rows, NULL, cJSON_CreateObjectReference(row->child));
+}
+
+static void draw_lock(struct top *top, struct page *page, struct area area)
+{
+    static const struct text_column columns[] = {
+        {"WAITED", "wait_ns", UNIT_NS}, {"WAITS", "contentions", UNIT_COUNT}, {0}};
+    const cJSON *lock;
+    cJSON_ArrayForEach (lock, json_get(find_locks(top, page, area), "locks")) {
+        if (cJSON_Compare(json_get(lock, "address"), json_get(page->subject, "address"), true) &&
+            cJSON_Compare(json_get(lock, "name"), json_get(page->subject, "name"), true))
+            break;
+    }
+    if (!lock)
+        return;
+    cJSON_DeleteItemFromObject(page->subject, "rows");
+    cJSON *rows = json_add_array(page->subject, "rows");
+    add_references(rows, json_get(lock, "holders"));
+    add_references(rows, json_get(lock, "waiters"));
+    table_draw(top, page, area,
+               &(struct table){columns, "STACK; a holder has the waiting that it caused", 0,
+                               draw_party, rows, lock, .keeps_order = true});
+}
+
+static const struct view lock_view = {CAN_OPEN, ask, .draw = draw_lock, views_press_for_stack};
+
+static void draw_lock_name(struct pen *pen, const cJSON *row)
+{
+    pen_write_function(pen, STYLE_PLAIN, json_text(row, "name", ""), 0);
+    if (pen_room(pen) >= (int)strlen("  monitor"))
+        pen_write(pen, STYLE_FAINT, "  %s", json_text(row, "type", ""));
+}
+
+static void draw_locks(struct top *top, struct page *page, struct area area)
+{
+    const cJSON *locks = find_locks(top, page, area);
+    if (!locks)
+        return;
+    /* Of a fixed height, so that the list does not jump as threads come and go. */
+    int below = area.height / 3 + 1;
+    table_draw(top, page, (struct area){area.y, area.height - below},
+               &(struct table){lock_columns, "LOCK", 30, draw_lock_name, json_get(locks, "locks"),
+                               locks, .matches = subjects_match_name});
+    char title[64];
+    snprintf(title, sizeof title, "BLOCKED %s: %d%s", top_is_running(top) ? "NOW" : "AT THE END",
+             cJSON_GetArraySize(json_get(locks, "blocked")),
+             top->is_plain ? "" : "; b shows their stacks");
+    draw_blocked_table(top, &(struct page){0}, (struct area){area.y + area.height - below, below},
+                       locks, title);
+}
+
+static bool press(struct top *top, struct page *page, struct press press)
+{
+    const cJSON *row = page->selected;
+    if (press.key == 'b') {
+        top_open(top, &blocked_view, NULL, "Blocked threads");
+    } else if (press.key == '\n' && row) {
+        cJSON *subject = cJSON_CreateObject();
+        json_add_text(subject, "address", json_text(row, "address", NULL));
+        json_add_text(subject, "name", json_text(row, "name", NULL));
+        top_open(top, &lock_view, subject, "%s %s", json_text(row, "type", "lock"),
+                 json_text(row, "name", ""));
+    }
+    return press.key == 'b' || press.key == '\n';
+}
+
+const struct view locks_view = {CAN_SORT | CAN_FILTER | CAN_GROUP | CAN_TREE | CAN_OPEN | CAN_BLOCK,
+                                ask, .draw = draw_locks, press};

@@ -1,0 +1,186 @@
+tapline-top(1)
+
+# NAME
+
+tapline-top - the live dashboard
+
+# SYNOPSIS
+
+*tapline top* [*--view* _TAB_] [_TARGET_]
+
+*tapline run --top* [_OPTIONS_] *--* _COMMAND_...
+
+# DESCRIPTION
+
+Shows what is growing, what is waiting and what is hot in a session, 2.5 times a
+second. _TARGET_ is as in *tapline*(1), and may be a recording. Without one it
+opens the newest run, or the list of sessions if there is none. A process that
+calls exec while it is watched is followed.
+
+The header has the live heap, the RSS and the allocation rate, each beside its
+chart over the whole session. The axis shows the peak, the heapshots and the
+mark. A session that lacks events says INCOMPLETE, with the reason below, and
+one with a cycle of blocked threads says DEADLOCK.
+
+*Growth* is the change since the mark, which is set when a running session is
+opened and again by *m*. *Rates* are those since the last refresh; in a
+recording, an ended session or a snapshot they are the mean of the whole run.
+
+If the daemon goes away the figures stay, marked as old, until one is there
+again. The dashboard does not start it a second time.
+
+# OPTIONS
+
+*--view* _TAB_
+	Start on this tab.
+
+*--top*
+	With *run*: open the dashboard on the program. What it would write on the
+	terminal goes to a file without a name in *TMPDIR*, shows on the tab Output,
+	and is copied to the terminal when you leave. The program may buffer that
+	output, as it would for any file, and reads /dev/null in place of the
+	terminal. Streams that are redirected are left alone. After *q* the program
+	runs on in the foreground; Ctrl-C interrupts it.
+
+If standard output is not a terminal, *top* prints one plain snapshot, and with
+*--json* the answers behind it. *run --top* without a terminal prints the
+snapshot on standard error when the program has ended.
+
+# TABS
+
+*Alloc*
+	By function, by stack or, for Mono, by type. A function is the first one
+	that is not an allocator's wrapper. Columns that do not fit come into sight
+	when they are sorted by. Mono's live figures are as of the last heap walk.
+
+*Locks*
+	The 200 locks with the most waiting, over the threads that are blocked now.
+	Enter shows who held a lock and who waited for it.
+
+*CPU*
+	Samples, by the function that was running. Off until *r* is pressed.
+
+*Threads*
+	Enter shows the functions behind a thread's figure in the sorted column.
+
+*Heapshots*
+	Enter shows the 300 largest groups of one.
+
+*GC*, *Exceptions*, *Calls*
+	For Mono.
+
+*Output*
+	Under *run --top*: the last 64 KiB that the program wrote.
+
+# KEYS
+
+The bar at the foot shows the keys that apply and fit. *?* lists all.
+
+[[ *Key*
+:[ *Does*
+|  Up, Down, j, k, PgUp, PgDn, Home, End
+:  Move
+|  Left, Right
+:  Close and open a node of a tree; move in a flame graph
+|  Tab, 1 to 9
+:  Choose a tab
+|  Enter
+:  Show the row's full stack and source, or its parts
+|  Esc, Backspace
+:  Clear the filter, zoom out, or go back
+|  s, S, >, <
+:  Sort by the next or the last column
+|  /
+:  Filter by function, file, module or type, in any case
+|  g
+:  Group by function, stack or type
+|  t
+:  The call tree: top-down, bottom-up, off
+|  f, z
+:  The flame graph; zoom in on a box
+|  b
+:  The threads that are blocked now
+|  m
+:  Set the mark
+|  Space, p
+:  Hold the figures still; all views go on showing that moment
+|  r, c
+:  Enable or disable this tab's class, or any class
+|  h
+:  Take a heapshot
+|  d
+:  Pick a heapshot; on a second one, show their diff
+|  w
+:  Show what keeps the row's memory alive
+|  e
+:  Export the sorted column; an existing file is never replaced
+|  l
+:  List the sessions
+|  !
+:  Show the session's warnings and command
+|  q
+:  Leave
+
+Trees and flame graphs show the sorted column; of growth, the stacks that grew.
+They start at the end of their trunk, and the frames above are a scroll away.
+For stacks and trees, a filter keeps every stack with a frame that matches.
+Source lines are read from this machine's files, if those are there.
+
+The wheel scrolls. A click chooses a tab, a column, a key or a row, and a second
+click opens the row. Most terminals still select text while Shift is held.
+
+# ENVIRONMENT
+
+*NO_COLOR*
+	If not empty, no colors are used.
+
+*LC_ALL*, *LC_CTYPE*, *LANG*
+	Unless the first that is set names UTF-8, only ASCII is written. Control
+	characters in names are always shown as question marks.
+
+# SUBSCRIPTIONS
+
+The dashboard is fed by the control method *subscribe*; see
+*tapline-protocol*(7). Its reply is repeated as the notification *update* until
+the session ends or *unsubscribe* is called. A connection has one subscription,
+and may make other requests meanwhile. To subscribe again to the same session
+changes the questions and keeps the mark.
+
+[[ *Parameter*
+:[ *Meaning*
+|  target
+:  The session
+|  queries
+:  Parameters by the name of each query; {"report": {}} if absent
+|  interval_ms
+:  From 10 to 3,600,000; 1,000 if absent. It stretches so that updates take at most half of the time
+|  paused
+:  Answer from the last snapshot, and send no updates
+|  mark
+:  Set the mark
+
+An update has *session*, *mark_ns*, and an answer under each query's name, all
+from one snapshot. An answer that failed has only *error*. These queries are
+also methods of their own:
+
+*overview*
+	The header's figures, and its *chart* as arrays of equal length.
+
+*ranking*
+	*rows*, *row_count* and *total* of a *source*: alloc, locks, cpu or
+	exceptions. *fields* lists up to seven of its fields, each as it is or with
+	_.growth_ or _.rate_; the first gives the order. *by* is function, stack or
+	type. *first* and *limit* choose a window, *filter* and *thread* a part.
+
+*tree*, *flame*
+	The same for the first field, as flat *rows* with *key*, *depth*, *total* and
+	*self*. A tree takes *bottom_up*, and *open*, which maps keys to true or
+	false. A flame graph takes *width* and *zoom*, a path of keys, and adds *x*
+	and *width* to its rows; its window is one of depths.
+
+*stack*
+	The frames of a row's *stack_id*.
+
+# SEE ALSO
+
+*tapline*(1), *tapline-protocol*(7)

@@ -1,0 +1,1 @@
+CLIENT_LIBS += -lncursesw -ltinfo

@@ -1,0 +1,67 @@
+"""A terminal for the tests of the dashboard: a tmux server of their own, with a shell in it."""
+
+import re
+import shlex
+import subprocess
+
+from support import TAPLINE, wait_until
+
+
+class Screen:
+    def __init__(self, tapline, width=80, height=24):
+        self.socket = tapline.folder / "tmux"
+        self.folder = tapline.folder
+        self.env = {key: value for key, value in tapline.env.items() if not key.startswith(("LC_", "TMUX", "NO_COLOR"))}
+        self.env.update(LANG="C.UTF-8", PS1="$ ", HISTFILE="", PATH=f"{TAPLINE.parent}:{self.env['PATH']}")
+        self.tmux("start", ";", "set", "-g", "status", "off", ";", "new", "-d", "-x", width, "-y", height, "bash", "--norc")
+        self.wait(r"^\$")
+
+    def tmux(self, *arguments):
+        command = ["tmux", "-u", "-f", "/dev/null", "-S", self.socket, *arguments]
+        return subprocess.run(list(map(str, command)), env=self.env, cwd=self.folder, check=True, capture_output=True, text=True).stdout
+
+    def start(self, *words):
+        """Types a command, and goes on once the dashboard is up."""
+        self.type(shlex.join(map(str, words)))
+        self.wait("q Quit")
+
+    def type(self, line):
+        self.tmux("send-keys", "-l", line, ";", "send-keys", "Enter")
+
+    def press(self, *keys, then=None):
+        for key in keys:
+            self.tmux("send-keys", key)
+        return then and self.wait(then)
+
+    def mouse(self, button, x, y):
+        """0 is the left button; 64 and 65 are the wheel."""
+        if self.flag("mouse_sgr_flag") == "1":
+            report = f"\033[<{button};{x + 1};{y + 1}M" + ("" if button else f"\033[<0;{x + 1};{y + 1}m")
+        else:
+            report = "".join(f"\033[M{32 + code:c}{33 + x:c}{33 + y:c}" for code in ([button] if button else [0, 3]))
+        self.tmux("send-keys", "-H", *(f"{byte:x}" for byte in report.encode()))
+
+    def click(self, text):
+        ((y, x), *_) = [(y, line.index(text)) for y, line in enumerate(self.text().splitlines()) if text in line]
+        self.mouse(0, x, y)
+
+    def text(self, *options):
+        return self.tmux("capture-pane", "-p", *options)
+
+    def flag(self, name):
+        return self.tmux("display", "-p", f"#{{{name}}}").strip()
+
+    def wait(self, pattern, without=None):
+        """Returns the screen once the pattern is on it."""
+
+        def look():
+            text = self.text()
+            return re.search(pattern, text, re.MULTILINE) and not (without and re.search(without, text)) and text
+
+        try:
+            return wait_until(look)
+        except AssertionError:
+            raise AssertionError(f"{pattern!r} never showed on\n{self.text()}") from None
+
+    def close(self):
+        self.tmux("kill-server")
