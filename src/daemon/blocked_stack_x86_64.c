@@ -154,18 +154,30 @@ static bool could_call(const struct reader *reader, uint64_t return_address, uin
     return false;
 }
 
+/* Whether a frame pointer leads, from caller to caller, to code that does without one. */
+static bool leads_out(struct reader *reader, uint64_t bp)
+{
+    for (unsigned depth = 0; depth < MAX_FRAMES; depth++) {
+        unsigned kind = rule_at(reader, load(reader, bp + sizeof bp) - 1).kind;
+        if (kind != UNWIND_FROM_BP)
+            return kind != UNWIND_END;
+        uint64_t caller = load(reader, bp);
+        if (caller <= bp || caller % sizeof bp)
+            return false;
+        bp = caller;
+    }
+    return true;
+}
+
 /* /proc does not give rbp. It points at the caller's rbp, with a return address above. */
 static uint64_t guess_bp(void *context, uint64_t pc, uint64_t sp)
 {
-    const struct reader *reader = context;
+    struct reader *reader = context;
     for (uint64_t bp = (sp + 15) & -UINT64_C(16); bp < sp + MAX_FRAME_BYTES; bp += 16) {
-        uint64_t return_address = load(context, bp + sizeof bp);
+        uint64_t return_address = load(reader, bp + sizeof bp);
         if (!reader->page_address)
             break;
-        unsigned kind = rule_at(reader, return_address - 1).kind;
-        bool is_chained = load(context, bp) - bp - 1 < MAX_FRAME_BYTES;
-        if ((kind == UNWIND_FROM_SP || (kind == UNWIND_FROM_BP && is_chained)) &&
-            could_call(reader, return_address, pc))
+        if (leads_out(reader, bp) && could_call(reader, return_address, pc))
             return bp;
     }
     return 0;

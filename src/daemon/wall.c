@@ -73,7 +73,7 @@ static bool read_stack(struct session *session, struct wall *wall, struct task t
         thread->stack.depth = 0;
         session_warn(session, false,
                      "the stacks of blocked threads are not known, because the daemon may not "
-                     "trace the program; see kernel.yama.ptrace_scope");
+                     "trace the program");
         return true;
     }
     if (rc <= 0)

@@ -113,11 +113,13 @@ static void on_signal(int number, siginfo_t *info, void *context)
     struct host_state host = host_save();
     enum thread_state state = thread_slot.state;
     thread_set_state(THREAD_DELEGATING);
+    atomic_fetch_add(&thread_visitors, 1);
     if (session_is_open() && definitions_lock_in_handler(LOCK_PATIENCE_NS)) {
         signal_call_on_stack(&(struct interruption){context, state == THREAD_OUTSIDE}, serve,
                              handler_stack + sizeof handler_stack);
         definitions_unlock();
     }
+    atomic_fetch_sub(&thread_visitors, 1);
     thread_set_state(state);
     host_restore(host);
 }
@@ -133,7 +135,7 @@ static bool install(void)
 
 void sampling_keep_handler(void)
 {
-    if (walk_context && !atomic_load(&glibc_handler))
+    if (walk_context)
         install();
 }
 
@@ -151,3 +153,6 @@ void sampling_start(sampling_walker *walker)
         atomic_store(&agent_control->sampling.state, SAMPLING_READY);
     definitions_unlock();
 }
+
+static const struct agent_part sampling_part = {.stop = sampling_obey};
+REGISTER(agent_parts, sampling_part);
