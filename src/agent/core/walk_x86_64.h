@@ -26,7 +26,7 @@ struct walk {
 bool walk_stack(struct walk *walk, const uint64_t *frame);
 bool walk_stack_generally(struct walk *walk, const uint64_t *frame);
 
-/* The rest is for walks through other kinds of code. */
+/* The rest is for walks through other kinds of code. With a NULL `frame`, a load is not noted. */
 
 struct walk_position {
     uintptr_t return_address; /* 0 at the end */
@@ -54,6 +54,8 @@ ALWAYS_INLINE uint64_t walk_load(struct walk *walk, const uint64_t *frame, uintp
         return 0;
     }
     const uint64_t *slot = (const uint64_t *)address;
+    if (!frame)
+        return *slot;
     uint64_t check = memo_check(frame, slot);
     walk->checks[walk->check_count++] = check;
     walk->repeatable &= check != 0;
