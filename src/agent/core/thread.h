@@ -28,7 +28,7 @@ struct thread {
     struct lock_call lock_calls[THREAD_LOCK_CALLS]; /* a ring of the latest */
     struct stack_cache stacks;
     const struct thread_slot *slot; /* in the thread's own storage, which may be gone */
-    struct managed_cache *managed; /* NULL until a managed runtime needs it */
+    struct managed_cache *managed;  /* NULL until a managed runtime needs it */
     pid_t tid;
     pthread_t handle;
     char name[THREAD_NAME_SIZE];

@@ -1,6 +1,7 @@
 /* The native side of the class Tapline.Profiler. */
 #include "agent/api/api.h"
 
+#include "agent/core/session.h"
 #include "agent/mono/heap.h"
 #include "agent/mono/managed.h"
 
@@ -11,27 +12,28 @@ EXPORT int tapline_mono_is_attached(void);
 
 int tapline_mono_is_attached(void)
 {
-    return managed_profiler && managed_thread();
+    return managed_profiler && session_is_open();
+}
+
+static void switch_classes(void (*change)(const char *classes), const char *classes)
+{
+    MANAGED_VISIT();
+    change(classes);
+    managed_follow_mode();
 }
 
 void tapline_mono_enable(const char *classes)
 {
-    if (!tapline_mono_is_attached())
-        return;
-    api_enable(classes);
-    managed_follow_mode();
+    switch_classes(api_enable, classes);
 }
 
 void tapline_mono_disable(const char *classes)
 {
-    if (!tapline_mono_is_attached())
-        return;
-    api_disable(classes);
-    managed_follow_mode();
+    switch_classes(api_disable, classes);
 }
 
 void tapline_mono_heapshot(const char *name)
 {
-    if (tapline_mono_is_attached())
-        heap_take_shot(name);
+    MANAGED_VISIT();
+    heap_take_shot(name);
 }

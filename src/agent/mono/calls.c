@@ -6,12 +6,12 @@
 
 static struct callspec callspec;
 static bool has_callspec;
-static PER_IMAGE _Atomic bool has_missed_methods;
+static _Atomic bool has_missed_methods;
 
 ALWAYS_INLINE void record(enum event_kind kind, MonoMethod *method)
 {
     uint32_t mode = managed_mode();
-    struct thread *thread = mode & CLASS_CALLS ? thread_enter(0) : NULL;
+    struct thread *thread = managed_enter(CLASS_CALLS);
     if (!thread)
         return;
     uint64_t location = methods_cached_location(thread, method);

@@ -3,15 +3,10 @@
 #include "agent/mono/methods.h"
 #include "agent/mono/types.h"
 
-static struct thread *enter(void)
-{
-    return managed_mode() & CLASS_EXCEPTIONS ? thread_enter(0) : NULL;
-}
-
 static void on_throw(MonoProfiler *unused, MonoObject *exception)
 {
     (void)unused;
-    struct thread *thread = enter();
+    struct thread *thread = managed_enter(CLASS_EXCEPTIONS);
     if (!thread)
         return;
     uint32_t type = types_id(mono_vtable_class(exception->vtable));
@@ -25,7 +20,7 @@ static void on_clause(MonoProfiler *unused, MonoMethod *method, uint32_t index,
 {
     (void)unused, (void)index;
     /* Each `lock` and `using` ends with a finally block, exception or not. */
-    struct thread *thread = exception ? enter() : NULL;
+    struct thread *thread = exception ? managed_enter(CLASS_EXCEPTIONS) : NULL;
     if (!thread)
         return;
     managed_put(thread, EVENT_CLAUSE, (uint64_t[]){kind, methods_cached_location(thread, method)});

@@ -1,136 +1,107 @@
 #include "agent/mono/frames.h"
 
-#include "agent/core/definitions.h"
+#include "agent/mono/gc.h"
+#include "agent/mono/jit.h"
 #include "agent/mono/methods.h"
-#include "agent/mono/prologue_x86_64.h"
+#include "agent/mono/rules.h"
 
-#include <dlfcn.h>
+enum { MAX_REMEMBERED_STACKS = 1 << 20 };
+enum outcome { WALKED, GUESSED, FAILED };
 
-enum { REGION_BITS = 16, MAX_LOADS_IN_A_STEP = 3 };
-
-/* A code_point that can say more, at the price of a smaller frame. */
-union rule {
-    struct {
-        uint32_t location : 24; /* 0 for native code, which is not shown */
-        int32_t bp_words : 8;
-        uint32_t kind : 3;
-        int32_t cfa_offset : 27;
-        uint32_t bp_from_sp : 1; /* rbp is saved `bp_words` above rsp, however large the frame */
-        uint32_t trusted : 1;    /* the top bit, so that a trusted rule is no address */
-    };
-    uint64_t bits;
-};
-
-static const union rule frame_pointer_rule = {
-    .kind = UNWIND_FROM_BP, .cfa_offset = 16, .bp_words = -2};
-
-/* Where the code that has rules lies; under the definitions lock. */
-static PER_IMAGE struct map regions;
-
-#pragma GCC diagnostic push
-#pragma GCC diagnostic ignored "-Wconversion" /* what does not fit is caught */
-#pragma GCC diagnostic ignored "-Wsign-conversion"
-
-static union rule method_rule(MonoJitInfo *info)
+static NOINLINE union rule learn(struct managed_cache *cache, uintptr_t return_address)
 {
-    const uint8_t *code = mono_jit_info_get_code_start(info);
-    struct prologue prologue = prologue_read(code, mono_jit_info_get_code_size(info));
-    union rule rule = {.kind = UNWIND_FROM_SP,
-                       .cfa_offset = prologue.frame_size + 8,
-                       .bp_from_sp = prologue.saves_bp,
-                       .bp_words = prologue.bp_offset / 8};
-    if (prologue.has_frame_pointer)
-        rule = frame_pointer_rule;
-    else if (rule.cfa_offset - 8U != prologue.frame_size ||
-             rule.bp_words * 8U != prologue.bp_offset)
-        rule.kind = UNWIND_OTHER;
-    rule.location = methods_location(mono_jit_info_get_method(info));
-
-    definitions_lock();
-    bool usable = rule.location && map_put(&regions, (uintptr_t)code >> REGION_BITS, 1);
-    definitions_unlock();
-    return usable ? rule : (union rule){0};
-}
-
-static union rule native_rule(uintptr_t pc)
-{
-    struct unwind_rule found = modules_rule(pc);
-    union rule rule = {
-        .kind = found.kind, .cfa_offset = found.cfa_offset, .bp_words = found.bp_offset / 8};
-    if (rule.cfa_offset != found.cfa_offset || rule.bp_words * 8 != found.bp_offset)
-        rule.kind = UNWIND_OTHER;
-    /* An end may only be code without unwind data, with managed callers beyond it. */
-    rule.trusted = rule.kind != UNWIND_END;
+    struct host_state host = host_save();
+    union rule rule = rules_find(return_address);
+    if (rule.bits && !rule.is_guess)
+        map_put(&cache->rules, return_address, rule.bits);
+    host_restore(host);
     return rule;
 }
 
-ALWAYS_INLINE bool step(struct walk *walk, const uint64_t *frame, union rule rule,
-                        struct walk_position *at)
+/* Finds the step's context. Returns the key of the instance that it stands for, or 0. */
+ALWAYS_INLINE uint64_t read_context(struct trail_step *step, union rule rule)
 {
-    union code_point point = {.kind = rule.kind, .cfa_offset = rule.cfa_offset};
-    if (rule.bp_from_sp)
-        at->bp_slot = at->sp + rule.bp_words * sizeof(uint64_t);
-    else
-        point.bp_words = rule.bp_words;
-    return walk_step(walk, frame, point, at);
+    if (rule.context == CONTEXT_UNREADABLE)
+        return 0;
+    step->context =
+        (const uint64_t *)(step->used_bp ? step->used_bp : step->sp) + rule.context_words;
+    uint64_t context = *step->context;
+    if (rule.context == CONTEXT_IN_OBJECT && context)
+        context = (uintptr_t)((const MonoObject *)context)->vtable;
+    return context ^ trail_mix(0, rule.location);
 }
 
-#pragma GCC diagnostic pop
-
-static union rule trusting(union rule rule)
+/* A cut trail serves only a stack that is too deep to show in any case. */
+ALWAYS_INLINE bool may_join(const struct trail *trail, size_t kept, size_t count, size_t depth)
 {
-    rule.trusted = true;
-    return rule;
+    return kept + count <= TRAIL_MAX_FRAMES &&
+           (!trail->is_cut || trail->frames[kept].depth + depth >= MAX_FRAMES);
 }
 
-static NOINLINE union rule learn(struct map *rules, uintptr_t pc)
+/* Unless it fails, the trail is then this stack. */
+ALWAYS_INLINE enum outcome walk_to_trail(struct thread *thread, const uint64_t *frame)
 {
-    MonoDomain *domain = mono_domain_get();
-    MonoJitInfo *info = domain ? mono_jit_info_table_find(domain, (void *)pc) : NULL;
-    struct dl_find_object module;
-    /* What is neither a method nor in a module is a trampoline, and most keep a frame pointer. */
-    union rule rule = info                                        ? method_rule(info)
-                      : _dl_find_object((void *)pc, &module) == 0 ? native_rule(pc)
-                                                                  : frame_pointer_rule;
-    /* A method has one rule for all of its return addresses. */
-    if (rule.location && map_get(rules, trusting(rule).bits))
-        rule.trusted = true;
-    if (rule.bits)
-        map_put(rules, pc, rule.bits);
-    return rule;
-}
-
-struct attempt {
-    bool trusts;        /* in: the runtime has agreed with this walk */
-    bool had_doubts;    /* out */
-    uintptr_t first_sp; /* out: of the innermost managed frame */
-};
-
-/* False if the rules do not reach the end. */
-static bool walk_by_rules(struct walk *walk, const uint64_t *frame, struct attempt *attempt)
-{
-    struct map *rules = &walk->code_points;
-    for (struct walk_position at = walk_begin(walk, frame); at.return_address;) {
-        uintptr_t pc = at.return_address - 1;
-        union rule rule = {.bits = map_get(rules, pc)};
-        if (UNLIKELY(!rule.bits))
-            rule = learn(rules, pc);
-        if (UNLIKELY(!rule.trusted) && attempt->trusts && rule.bits) {
-            map_put(rules, pc, trusting(rule).bits);
-            map_put(rules, trusting(rule).bits, 1);
-        }
-        attempt->had_doubts |= !rule.trusted;
-        if (rule.location) {
-            attempt->first_sp = walk->depth ? attempt->first_sp : at.sp;
-            walk->locations[walk->depth++] = rule.location;
-        }
-        if (rule.kind == UNWIND_END || walk->depth == MAX_FRAMES)
-            break;
-        if (walk->check_count + MAX_LOADS_IN_A_STEP >= MEMO_MAX_CHECKS ||
-            !step(walk, frame, rule, &at))
-            return false;
+    struct managed_cache *cache = thread->managed;
+    struct walk *walk = &thread->stacks.walk;
+    struct trail *trail = &cache->trail;
+    uint64_t pause_count = atomic_load_explicit(&gc_pause_count, memory_order_relaxed);
+    if (UNLIKELY(cache->pause_count != pause_count)) {
+        cache->pause_count = pause_count;
+        trail->last = 0;
     }
-    return true;
+    struct trail_search search = {trail->last, 0};
+    struct walk_position at = {frame[1], (uintptr_t)(frame + 2), (uintptr_t)frame};
+    size_t count = 0;
+    size_t depth = 0;
+    bool guessed = false;
+    while (!trail_meets(trail, &search, &at) || !may_join(trail, search.next, count, depth)) {
+        union rule rule = {.bits = map_get(&cache->rules, at.return_address)};
+        if (UNLIKELY(!rule.bits))
+            rule = learn(cache, at.return_address);
+        if (UNLIKELY(count == TRAIL_MAX_FRAMES))
+            return FAILED;
+        struct trail_step *step = &cache->steps[count++];
+        uintptr_t bp_slot = at.bp_slot;
+        step->sp = at.sp;
+        step->return_address = at.return_address;
+        step->used_bp = rule.kind == UNWIND_FROM_SP ? 0 : *(const uint64_t *)bp_slot;
+        step->saved_bp = 0;
+        step->context = NULL;
+        step->rule = rule.bits;
+        step->location = rule.location;
+        /* After a guess, what looks like a frame may be none, and its context anything. */
+        guessed |= rule.is_guess;
+        if (UNLIKELY(rule.context) && !guessed) {
+            uint64_t instance = map_get(&cache->instances, read_context(step, rule));
+            step->location = instance ? (uint32_t)instance : rule.location;
+            guessed = !instance;
+        }
+        depth += rule.location != 0;
+        if (UNLIKELY(rule.kind == UNWIND_END || depth == MAX_FRAMES)) {
+            trail->is_cut = depth == MAX_FRAMES;
+            step->used_bp = step->context ? step->used_bp : 0;
+            search.next = 0;
+            break;
+        }
+        /* Slots between two frames are safe to read, but a wrong guess can lead anywhere. */
+        if (UNLIKELY(!rules_step(walk, rule, &at) || !at.return_address || at.sp <= step->sp ||
+                     (at.bp_slot != bp_slot && at.bp_slot - step->sp >= at.sp - step->sp)))
+            return FAILED;
+        step->saved_bp = at.bp_slot == bp_slot ? 0 : at.bp_slot;
+    }
+    cache->step_count = count;
+    trail_extend(trail, search.next, cache->steps, count);
+    return guessed ? GUESSED : WALKED;
+}
+
+static size_t read_trail(const struct trail *trail, uint32_t locations[MAX_FRAMES])
+{
+    size_t depth = 0;
+    for (size_t i = trail->last; i && depth < MAX_FRAMES; i--) {
+        if (trail->frames[i].location)
+            locations[depth++] = trail->frames[i].location;
+    }
+    return depth;
 }
 
 static mono_bool add_frame(MonoMethod *method, int32_t offset, int32_t il_offset,
@@ -150,89 +121,110 @@ static void walk_by_runtime(struct thread *thread)
         mono_stack_walk_no_il(add_frame, thread);
 }
 
-/* Fills in the thread's walk. Returns whether its checks may be remembered. */
-static bool walk_stack_somehow(struct thread *thread, const uint64_t *frame,
-                               struct attempt *attempt)
+static bool trail_agrees(const struct thread *thread)
 {
-    struct walk *walk = &thread->stacks.walk;
-    /* The interpreter's frames are not on the machine's stack. */
-    bool walked = !mono_use_interpreter && walk_by_rules(walk, frame, attempt);
-    if (walked && !attempt->had_doubts)
-        return walk->repeatable;
+    const struct walk *walk = &thread->stacks.walk;
+    uint32_t locations[MAX_FRAMES];
+    return read_trail(&thread->managed->trail, locations) == walk->depth &&
+           memcmp(locations, walk->locations, walk->depth * sizeof *locations) == 0;
+}
 
-    size_t depth = walk->depth;
-    uint32_t guessed[MAX_FRAMES];
-    memcpy(guessed, walk->locations, depth * sizeof *guessed);
-    walk_by_runtime(thread);
-    if (!walked || depth != walk->depth ||
-        memcmp(guessed, walk->locations, depth * sizeof *guessed) != 0)
+/* Whether the runtime has found the frames of the guessed walk, but for instances of generics. */
+static bool steps_agree(const struct thread *thread)
+{
+    const struct managed_cache *cache = thread->managed;
+    const struct walk *walk = &thread->stacks.walk;
+    uint32_t locations[MAX_FRAMES];
+    if (read_trail(&cache->trail, locations) != walk->depth)
         return false;
-    attempt->trusts = true;
-    return walk_by_rules(walk, frame, attempt) && walk->repeatable;
+    for (size_t i = 0, depth = 0; i < cache->step_count; i++) {
+        union rule rule = {.bits = cache->steps[i].rule};
+        if (rule.context)
+            locations[depth] = walk->locations[depth];
+        depth += rule.location != 0;
+    }
+    return memcmp(locations, walk->locations, walk->depth * sizeof *locations) == 0;
 }
 
-static uint32_t intern(struct stack_cache *cache)
+static void learn_from_runtime(struct managed_cache *cache, const uint32_t *locations)
 {
-    return stacks_intern(cache, cache->walk.locations, cache->walk.depth);
+    for (struct trail_step *step = cache->steps; step < cache->steps + cache->step_count; step++) {
+        union rule rule = {.bits = step->rule};
+        uint32_t location = rule.location ? *locations++ : 0;
+        if (rule.is_guess && location == rule.location)
+            rule.context = CONTEXT_NONE;
+        uint64_t instance = rule.context && location ? read_context(step, rule) : 0;
+        if (instance)
+            map_put(&cache->instances, instance, location);
+        rule.is_guess = false;
+        map_put(&cache->rules, step->return_address, rule.bits);
+    }
 }
 
-uint32_t frames_capture_slowly(struct thread *thread, const uint64_t *frame)
+/* A static constructor that the JIT has called lies below it, and answers for itself. */
+static bool is_compiling(const struct trail *trail)
+{
+    size_t innermost = trail->last;
+    while (innermost && !trail->frames[innermost].location)
+        innermost--;
+    return jit_compiler_frame && (!innermost || trail->frames[innermost].sp > jit_compiler_frame);
+}
+
+static uint32_t intern(struct stack_cache *cache, bool compiling)
+{
+    struct walk *walk = &cache->walk;
+    if (compiling) {
+        walk->depth += walk->depth < MAX_FRAMES;
+        memmove(walk->locations + 1, walk->locations, (walk->depth - 1) * sizeof *walk->locations);
+        walk->locations[0] = methods_location_of_name(MANAGED_JIT_FUNCTION);
+    }
+    return stacks_intern(cache, walk->locations, walk->depth);
+}
+
+static NOINLINE uint32_t capture_slowly(struct thread *thread, enum outcome outcome)
 {
     struct host_state host = host_save();
-    struct stack_cache *cache = &thread->stacks;
-    uint64_t epoch = cache->epoch;
-    bool repeatable = walk_stack_somehow(thread, frame, &(struct attempt){0});
-    uint32_t stack = intern(cache);
-    if (stack && repeatable && cache->epoch == epoch)
-        memo_add(&cache->memo, frame, cache->walk.checks, cache->walk.check_count, stack);
+    struct managed_cache *cache = thread->managed;
+    struct walk *walk = &thread->stacks.walk;
+    if (outcome == WALKED && !(managed_mode() & MODE_CHECKED))
+        walk->depth = read_trail(&cache->trail, walk->locations);
+    else
+        walk_by_runtime(thread);
+    if (managed_mode() & MODE_CHECKED && outcome == WALKED)
+        stacks_count_check(trail_agrees(thread));
+
+    if (outcome == GUESSED && steps_agree(thread))
+        learn_from_runtime(cache, walk->locations);
+
+    bool compiling = outcome == FAILED ? jit_compiler_frame != 0 : is_compiling(&cache->trail);
+    if (outcome != WALKED)
+        cache->trail.last = 0;
+    uint32_t stack = intern(&thread->stacks, compiling);
+    if (cache->stacks.count == MAX_REMEMBERED_STACKS)
+        map_deinit(&cache->stacks);
+    if (stack && cache->trail.last && !compiling)
+        map_put(&cache->stacks, cache->trail.frames[cache->trail.last].hash, stack);
     host_restore(host);
     return stack;
+}
+
+uint32_t frames_capture(struct thread *thread, const uint64_t *frame)
+{
+    const struct managed_cache *cache = thread->managed;
+    /* The interpreter's frames are not on the machine's stack. */
+    enum outcome outcome = UNLIKELY(mono_use_interpreter) ? FAILED : walk_to_trail(thread, frame);
+    uint64_t stack = map_get(&cache->stacks, cache->trail.frames[cache->trail.last].hash);
+    if (UNLIKELY(outcome != WALKED || !stack || jit_compiler_frame ||
+                 managed_mode() & MODE_CHECKED))
+        return capture_slowly(thread, outcome);
+    return (uint32_t)stack;
 }
 
 uint32_t frames_ask_runtime(struct thread *thread)
 {
     struct host_state host = host_save();
     walk_by_runtime(thread);
-    uint32_t stack = intern(&thread->stacks);
+    uint32_t stack = intern(&thread->stacks, false);
     host_restore(host);
     return stack;
 }
-
-uint32_t frames_capture_compiling(struct thread *thread, const uint64_t *frame, uintptr_t compiler)
-{
-    struct host_state host = host_save();
-    struct walk *walk = &thread->stacks.walk;
-    struct attempt attempt = {.first_sp = UINTPTR_MAX};
-    stacks_refresh(&thread->stacks);
-    walk_stack_somehow(thread, frame, &attempt);
-    if (attempt.first_sp > compiler) {
-        walk->depth += walk->depth < MAX_FRAMES;
-        memmove(walk->locations + 1, walk->locations, (walk->depth - 1) * sizeof *walk->locations);
-        walk->locations[0] = methods_location_of_name(MANAGED_JIT_FUNCTION);
-    }
-    uint32_t stack = intern(&thread->stacks);
-    host_restore(host);
-    return stack;
-}
-
-/* A dynamic method has a chunk to itself, and starts near its beginning. */
-static void on_code_freed(MonoProfiler *unused, const mono_byte *chunk)
-{
-    (void)unused;
-    uintptr_t region = (uintptr_t)chunk >> REGION_BITS;
-    definitions_lock();
-    if (map_get(&regions, region) || map_get(&regions, region + 1)) {
-        map_deinit(&regions);
-        atomic_fetch_add(&modules_epoch, 1);
-    }
-    definitions_unlock();
-}
-
-static void install(bool late)
-{
-    (void)late;
-    MANAGED_CALLBACK(jit_chunk_destroyed, on_code_freed);
-}
-
-static const struct managed_part frames_part = {.install = install};
-REGISTER(managed_parts, frames_part);

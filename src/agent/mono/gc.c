@@ -4,6 +4,8 @@
 #include "agent/mono/heap.h"
 #include "agent/mono/types.h"
 
+_Atomic uint64_t gc_pause_count;
+
 /* The runtime's own lock lets only one thread collect. */
 static uint32_t mode_of_pause;
 static _Atomic uint64_t unsent_heap_size;
@@ -16,31 +18,49 @@ static void send_heap_size(void)
         managed_emit((struct event){.kind = EVENT_GC_RESIZE, .field = {size}}, NULL);
 }
 
+/* The whole pause is one visit. */
+static void begin_pause(void)
+{
+    if (!managed_begin_visit()) {
+        managed_end_visit(NULL);
+        return;
+    }
+    mode_of_pause = managed_mode() & (CLASS_GC | CLASS_ALLOC);
+    /* The thread's last chance to get a lane. */
+    if (heap_begin_pause() || mode_of_pause || managed_mode() & MODE_FREES)
+        managed_thread();
+    managed_in_pause = true;
+}
+
 static void on_phase(MonoProfiler *unused, MonoProfilerGCEvent phase, uint32_t generation,
                      mono_bool is_serial)
 {
     (void)unused, (void)is_serial;
-    if (phase == MONO_GC_EVENT_PRE_STOP_WORLD) {
-        mode_of_pause = managed_mode() & (CLASS_GC | CLASS_ALLOC);
-        if (heap_begin_pause() || mode_of_pause || managed_mode() & MODE_FREES)
-            managed_thread();
-        managed_in_pause = true;
-    } else if (phase == MONO_GC_EVENT_START || phase == MONO_GC_EVENT_END) {
+    if (phase == MONO_GC_EVENT_PRE_STOP_WORLD)
+        begin_pause();
+    if (phase == MONO_GC_EVENT_PRE_START_WORLD)
+        atomic_fetch_add(&gc_pause_count, 1);
+    if (!managed_in_pause)
+        return;
+
+    if (phase == MONO_GC_EVENT_START || phase == MONO_GC_EVENT_END)
         heap_note_collection(phase == MONO_GC_EVENT_END, generation);
-    } else if (phase == MONO_GC_EVENT_PRE_START_WORLD) {
+    if (phase == MONO_GC_EVENT_PRE_START_WORLD) {
         heap_end_pause(mode_of_pause);
         send_heap_size();
     }
-    if (mode_of_pause && phase <= MONO_GC_EVENT_POST_START_WORLD)
+    if (mode_of_pause && phase != MONO_GC_EVENT_PRE_STOP_WORLD_LOCKED)
         managed_emit((struct event){.kind = EVENT_GC_PHASE, .field = {phase, generation}}, NULL);
-    if (phase == MONO_GC_EVENT_POST_START_WORLD)
+    if (phase == MONO_GC_EVENT_POST_START_WORLD) {
         managed_in_pause = false;
+        managed_end_visit(NULL);
+    }
 }
 
 static void on_moves(MonoProfiler *unused, MonoObject *const *objects, uint64_t count)
 {
     (void)unused;
-    struct thread *thread = managed_thread();
+    struct thread *thread = managed_in_pause ? managed_thread() : NULL;
     for (uint64_t i = 0; thread && i + 1 < count; i += 2)
         managed_put(thread, EVENT_GC_MOVE,
                     (uint64_t[]){(uintptr_t)objects[i], (uintptr_t)objects[i + 1]});
@@ -50,6 +70,7 @@ static void on_moves(MonoProfiler *unused, MonoObject *const *objects, uint64_t 
 static void on_resize(MonoProfiler *unused, uintptr_t size)
 {
     (void)unused;
+    MANAGED_VISIT();
     atomic_store(&unsent_heap_size, size);
     if (thread_slot.thread->id)
         send_heap_size();
@@ -58,14 +79,13 @@ static void on_resize(MonoProfiler *unused, uintptr_t size)
 ALWAYS_INLINE void record_handle(enum event_kind kind, uint64_t *fields, size_t stack_field,
                                  const uint64_t *frame)
 {
-    if (!(managed_mode() & CLASS_GC))
-        return;
-    struct thread *thread = managed_in_pause ? NULL : thread_enter(0);
+    MANAGED_VISIT();
+    struct thread *thread = managed_in_pause ? NULL : managed_enter(CLASS_GC);
     if (thread) {
         fields[stack_field] = frames_capture(thread, frame);
         thread_leave();
     }
-    if ((thread = managed_thread()))
+    if (managed_mode() & CLASS_GC && (thread = managed_thread()))
         managed_put(thread, kind, fields);
 }
 
@@ -95,6 +115,7 @@ static void note_finalizing(enum finalize_step step, MonoObject *object)
 static void on_finalizing(MonoProfiler *unused, MonoObject *object)
 {
     (void)unused;
+    MANAGED_VISIT();
     if (!in_finalizer_pass)
         note_finalizing(FINALIZE_PASS, NULL);
     in_finalizer_pass = true;
@@ -104,6 +125,7 @@ static void on_finalizing(MonoProfiler *unused, MonoObject *object)
 static void on_finalized(MonoProfiler *unused, MonoObject *object)
 {
     (void)unused;
+    MANAGED_VISIT();
     note_finalizing(FINALIZE_ONE_END, object);
 }
 

@@ -54,6 +54,7 @@ static void on_done(MonoProfiler *unused, MonoMethod *method, MonoJitInfo *info)
 {
     (void)unused;
     uint64_t start_ns = end_below((uintptr_t)__builtin_frame_address(0));
+    MANAGED_VISIT();
     /* An internal call is reported twice: as its wrapper, and as itself with the same code. */
     static THREAD_LOCAL const MonoJitInfo *last;
     if (!is_wanted() || !info || (info == last && !start_ns))
@@ -71,20 +72,27 @@ static void on_buffer(MonoProfiler *unused, const mono_byte *code, uint64_t size
                       MonoProfilerCodeBufferType kind, const void *data)
 {
     (void)unused;
+    MANAGED_VISIT();
     if (is_wanted() && kind != MONO_PROFILER_CODE_BUFFER_METHOD)
         managed_emit(
             (struct event){.kind = EVENT_JIT_BUFFER, .field = {(uintptr_t)code, size, kind}},
             kind == MONO_PROFILER_CODE_BUFFER_SPECIFIC_TRAMPOLINE ? data : NULL);
 }
 
-static void install(bool late)
+/*
+ * With these set, the runtime does more for each precompiled method, so they wait for a class.
+ * They then stay, or a compilation under way would never be seen to end.
+ */
+static void follow(uint32_t mode)
 {
-    (void)late;
+    (void)mode;
+    if (!is_wanted())
+        return;
     MANAGED_CALLBACK(jit_failed, on_failed);
     MANAGED_CALLBACK(jit_done, on_done);
     MANAGED_CALLBACK(jit_begin, on_begin);
     MANAGED_CALLBACK(jit_code_buffer, on_buffer);
 }
 
-static const struct managed_part jit_part = {.install = install};
+static const struct managed_part jit_part = {.follow = follow};
 REGISTER(managed_parts, jit_part);

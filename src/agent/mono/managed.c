@@ -2,6 +2,7 @@
 #include "agent/mono/managed.h"
 
 #include "agent/core/definitions.h"
+#include "agent/core/session.h"
 #include "agent/mono/server.h"
 
 #include <threads.h>
@@ -11,6 +12,18 @@ struct mono_options managed_options;
 THREAD_LOCAL bool managed_in_pause;
 
 static PER_IMAGE mtx_t following;
+
+bool managed_begin_visit(void)
+{
+    atomic_fetch_add(&thread_visitors, 1);
+    return session_is_open();
+}
+
+void managed_end_visit(const bool *unused)
+{
+    (void)unused;
+    atomic_fetch_sub(&thread_visitors, 1);
+}
 
 struct thread *managed_thread(void)
 {
@@ -46,6 +59,7 @@ void managed_follow_mode(void)
 static void on_initialized(MonoProfiler *unused)
 {
     (void)unused;
+    MANAGED_VISIT();
     server_start();
 }
 
@@ -53,6 +67,7 @@ static void on_shutdown(MonoProfiler *unused)
 {
     (void)unused;
     server_stop();
+    MANAGED_VISIT();
     REGISTRY_EACH (managed_parts, part) {
         if (part->finish)
             part->finish();
@@ -76,18 +91,26 @@ static void start(void)
         definitions_warn(false, 0, "%.400s", error.message);
 
     bool late = mono_get_root_domain();
-    managed_profiler = mono_profiler_create(NULL);
+    /* The runtime never lets go of a handle, so each attach uses the same. */
+    if (!managed_profiler)
+        managed_profiler = mono_profiler_create(NULL);
     REGISTRY_EACH (managed_parts, part) {
         if (part->install)
             part->install(late);
     }
     /* Until there is a thread to follow the mode, any class may be switched on. */
-    follow(CLASS_ALL);
+    follow(late ? managed_mode() : CLASS_ALL);
     MANAGED_CALLBACK(runtime_initialized, on_initialized);
     MANAGED_CALLBACK(runtime_shutdown_begin, on_shutdown);
     if (late)
         server_start();
 }
 
-static const struct agent_part mono_part = {.find = find, .start = start};
+static void stop(void)
+{
+    if (managed_profiler)
+        follow(0);
+}
+
+static const struct agent_part mono_part = {.find = find, .start = start, .stop = stop};
 REGISTER(agent_parts, mono_part);

@@ -8,13 +8,14 @@
 #ifndef AGENT_MONO_MANAGED_H
 #define AGENT_MONO_MANAGED_H
 
-#include "agent/core/thread.h"
+#include "agent/mono/cache.h"
 #include "agent/mono/runtime.h"
 #include "protocol/mono_options.h"
 
 /* Any may be NULL. */
 struct managed_part {
-    /* Once. Unless `late`, the runtime has not started, and its features can still be enabled. */
+    /* For each session. Unless `late`, the runtime has not started, and its features can still be
+     * enabled. */
     void (*install)(bool late);
     /* Sets the callbacks that these classes need. They must still test the mode themselves. */
     void (*follow)(uint32_t mode);
@@ -43,15 +44,25 @@ static inline uint32_t managed_mode(void)
     return atomic_load_explicit(&agent_control->mode, memory_order_relaxed);
 }
 
+/* Between these, a detach frees nothing. The first says whether there is a session. */
+bool managed_begin_visit(void);
+void managed_end_visit(const bool *unused);
+
+/* Opens each callback that does not use managed_enter. Without a session, it returns. */
+#define MANAGED_VISIT()                                                                            \
+    __attribute__((cleanup(managed_end_visit))) bool has_session = managed_begin_visit();          \
+    if (!has_session)                                                                              \
+    return
+
 /* Brings the callbacks in line with the mode. */
 void managed_follow_mode(void);
 
 /* Safe anywhere. They run after the next tick. */
 void managed_request_errands(void);
 
-/* The calling thread's state, in any callback, even a nested one. NULL if it cannot record. */
+/* The calling thread's state, in any visit, even a nested one. NULL if it cannot record. */
 struct thread *managed_thread(void);
-/* In any callback. `text` may be NULL. */
+/* In any visit. `text` may be NULL. */
 void managed_emit(struct event event, const char *text);
 
 /* For long runs of events without text. False if the event is lost. */
@@ -65,16 +76,10 @@ ALWAYS_INLINE bool managed_put(struct thread *thread, enum event_kind kind, cons
     return true;
 }
 
-/*
- * What the thread knows about addresses: of code, of methods and of vtables. It is emptied when the
- * runtime frees any such thing that is in it.
- */
-ALWAYS_INLINE struct map *managed_cache(struct thread *thread)
+/* Enters the agent if the class is on. */
+ALWAYS_INLINE struct thread *managed_enter(uint32_t class)
 {
-    if (UNLIKELY(thread->stacks.epoch !=
-                 atomic_load_explicit(&modules_epoch, memory_order_relaxed)))
-        stacks_refresh(&thread->stacks);
-    return &thread->stacks.walk.code_points;
+    return managed_mode() & class ? cache_enter() : NULL;
 }
 
 #endif

@@ -52,7 +52,7 @@ uint32_t methods_learn(struct thread *thread, MonoMethod *method)
 {
     uint32_t location = methods_location(method);
     if (location)
-        map_put(&thread->stacks.walk.code_points, (uintptr_t)method, location);
+        map_put(&thread->managed->locations, (uintptr_t)method, location);
     return location;
 }
 

@@ -11,7 +11,7 @@ uint32_t methods_learn(struct thread *thread, MonoMethod *method);
 
 ALWAYS_INLINE uint32_t methods_cached_location(struct thread *thread, MonoMethod *method)
 {
-    uint64_t location = map_get(managed_cache(thread), (uintptr_t)method);
+    uint64_t location = map_get(&thread->managed->locations, (uintptr_t)method);
     return LIKELY(location) ? (uint32_t)location : methods_learn(thread, method);
 }
 

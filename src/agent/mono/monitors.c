@@ -15,7 +15,7 @@ static uint64_t identity_of(const MonoObject *object)
 static void on_contention(MonoProfiler *unused, MonoObject *object)
 {
     (void)unused;
-    struct thread *thread = managed_mode() & CLASS_LOCKS ? thread_enter(0) : NULL;
+    struct thread *thread = managed_enter(CLASS_LOCKS);
     if (!thread)
         return;
     uint32_t stack = frames_capture(thread, __builtin_frame_address(0));
@@ -31,6 +31,7 @@ static void on_contention(MonoProfiler *unused, MonoObject *object)
 
 static void end_wait(enum event_kind outcome)
 {
+    MANAGED_VISIT();
     if (awaited)
         managed_emit((struct event){.kind = outcome, .field = {awaited}}, NULL);
     awaited = 0;

@@ -1,7 +1,6 @@
 /* Allocations. */
 #include "agent/core/definitions.h"
 #include "agent/mono/frames.h"
-#include "agent/mono/jit.h"
 #include "agent/mono/types.h"
 #include "agent/native/sampler.h"
 
@@ -19,7 +18,7 @@ static NOINLINE union shape learn(struct thread *thread, MonoObject *object)
     bool varies = mono_class_get_rank(class) || class == mono_get_string_class();
     union shape shape = {{types_id(class), varies ? 0 : (uint32_t)types_object_size(object)}};
     if (shape.type)
-        map_put(managed_cache(thread), (uintptr_t)object->vtable, shape.bits);
+        map_put(&thread->managed->shapes, (uintptr_t)object->vtable, shape.bits);
     return shape;
 }
 
@@ -27,19 +26,16 @@ static void on_allocation(MonoProfiler *unused, MonoObject *object)
 {
     (void)unused;
     uint32_t mode = managed_mode();
-    struct thread *thread = mode & CLASS_ALLOC ? thread_enter(0) : NULL;
+    struct thread *thread = managed_enter(CLASS_ALLOC);
     if (!thread)
         return;
-    union shape shape = {.bits = map_get(managed_cache(thread), (uintptr_t)object->vtable)};
+    union shape shape = {.bits = map_get(&thread->managed->shapes, (uintptr_t)object->vtable)};
     if (UNLIKELY(!shape.bits))
         shape = learn(thread, object);
     uint64_t size = shape.size ? shape.size : types_object_size(object);
 
     if (!(mode & MODE_SAMPLED) || (!sampler_skips(size) && sampler_picks(size))) {
-        const uint64_t *frame = __builtin_frame_address(0);
-        uint32_t stack = UNLIKELY(jit_compiler_frame)
-                             ? frames_capture_compiling(thread, frame, jit_compiler_frame)
-                             : frames_capture(thread, frame);
+        uint32_t stack = frames_capture(thread, __builtin_frame_address(0));
         /* A collection in the meantime has not moved it: it is pinned by our stack. */
         managed_put(thread, EVENT_OBJECT, (uint64_t[]){(uintptr_t)object, size, stack, shape.type});
     }
@@ -49,7 +45,8 @@ static void on_allocation(MonoProfiler *unused, MonoObject *object)
 static void install(bool late)
 {
     (void)late;
-    if (!mono_profiler_enable_allocations())
+    static bool is_enabled;
+    if (!(is_enabled = is_enabled || mono_profiler_enable_allocations()))
         definitions_warn(false, CLASS_ALLOC,
                          "Mono reports allocations only to a profiler that was there at its start; "
                          "start the program with 'tapline run --paused' to switch them on later");

@@ -3,7 +3,9 @@
 #include <string.h>
 
 enum { PAGE_BYTES = 4096, LONGEST_STEP = 32 };
-enum { REX_W = 0x48, REX_R = 0x04, STORE = 0x89, SIB_RSP = 0x24, REGISTER_BP = 5, USES_SIB = 4 };
+enum { REX_W = 0x48, REX_R = 0x04, REX_B = 0x01, STORE = 0x89, LOAD = 0x8b };
+enum { MODE_BYTE = 1, MODE_WORD = 2, MODE_REGISTER = 3, SIB_RSP = 0x24 };
+enum { REGISTER_SP = 4, REGISTER_BP = 5, REGISTER_DI = 7, REGISTER_R10 = 10 };
 
 #define TAKE(code, bytes) take(code, bytes, sizeof(bytes) - 1)
 
@@ -46,20 +48,31 @@ static bool take_growth(const uint8_t **code, uint32_t *frame_size)
     return true;
 }
 
-/* mov %register, offset(%rsp) */
-static bool take_store(const uint8_t **code, struct prologue *prologue)
+/* A store into the frame, or a move between registers. */
+static bool take_move(const uint8_t **code, struct prologue *prologue)
 {
     const uint8_t *at = *code;
     unsigned mode = at[2] >> 6;
-    if ((at[0] & ~REX_R) != REX_W || at[1] != STORE || mode == 3 || (at[2] & 7) != USES_SIB ||
-        at[3] != SIB_RSP)
+    unsigned reg = (at[2] >> 3 & 7U) | (at[0] & REX_R ? 8U : 0U);
+    unsigned base = (at[2] & 7U) | (at[0] & REX_B ? 8U : 0U);
+    if ((at[0] & ~(REX_R | REX_B)) != REX_W)
         return false;
-    *code += 4;
-    uint32_t offset = take_number(code, mode == 2 ? 4 : mode);
-    if (at[0] == REX_W && (at[2] >> 3 & 7) == REGISTER_BP) {
-        prologue->saves_bp = true;
-        prologue->bp_offset = offset;
-    }
+    *code += 3;
+    if (mode == MODE_REGISTER)
+        return at[1] == LOAD && reg != REGISTER_DI;
+    bool is_in_frame = prologue->has_frame_pointer ? base == REGISTER_BP && mode
+                                                   : base == REGISTER_SP && *(*code)++ == SIB_RSP;
+    if (at[1] != STORE || !is_in_frame)
+        return false;
+
+    uint32_t offset = take_number(code, mode == MODE_WORD ? 4 : mode);
+    struct stored_register *stored = reg == REGISTER_BP    ? &prologue->bp
+                                     : reg == REGISTER_DI  ? &prologue->first_argument
+                                     : reg == REGISTER_R10 ? &prologue->generic_context
+                                                           : NULL;
+    if (stored && !stored->is_stored)
+        *stored =
+            (struct stored_register){true, mode == MODE_BYTE ? (int8_t)offset : (int32_t)offset};
     return true;
 }
 
@@ -70,11 +83,9 @@ struct prologue prologue_read(const uint8_t *code, size_t size)
     memcpy(head, code, size < sizeof head - LONGEST_STEP ? size : sizeof head - LONGEST_STEP);
     const uint8_t *at = head;
     struct prologue prologue = {.has_frame_pointer = TAKE(&at, "\x55\x48\x8b\xec")};
-    if (prologue.has_frame_pointer)
-        return prologue;
     while (take_growth(&at, &prologue.frame_size))
         continue;
-    while (!prologue.saves_bp && take_store(&at, &prologue))
+    while (take_move(&at, &prologue))
         continue;
     return prologue;
 }

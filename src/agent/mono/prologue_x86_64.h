@@ -6,14 +6,21 @@
 #include <stddef.h>
 #include <stdint.h>
 
-struct prologue {
-    bool has_frame_pointer; /* then the rest is 0 */
-    bool saves_bp;
-    uint32_t bp_offset;  /* from rsp */
-    uint32_t frame_size; /* without the return address */
+/* Where a register is stored: from rbp if there is a frame pointer, else from rsp. */
+struct stored_register {
+    bool is_stored;
+    int32_t offset;
 };
 
-/* A guess, to be checked: the runtime does not export its unwind tables. */
+struct prologue {
+    bool has_frame_pointer;
+    uint32_t frame_size; /* without the return address */
+    struct stored_register bp;
+    struct stored_register first_argument;
+    struct stored_register generic_context;
+};
+
+/* All zeros for code that starts in another way. The runtime does not export its unwind tables. */
 struct prologue prologue_read(const uint8_t *code, size_t size);
 
 #endif

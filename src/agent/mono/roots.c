@@ -53,6 +53,7 @@ static void on_range(MonoProfiler *unused, const mono_byte *start, uintptr_t siz
                      MonoGCRootSource source, const void *key, const char *name)
 {
     (void)unused, (void)name;
+    MANAGED_VISIT();
     if (!take_lock())
         return;
     size_t place = remove_range((uintptr_t)start);
@@ -67,6 +68,7 @@ static void on_range(MonoProfiler *unused, const mono_byte *start, uintptr_t siz
 static void on_range_gone(MonoProfiler *unused, const mono_byte *start)
 {
     (void)unused;
+    MANAGED_VISIT();
     if (!take_lock())
         return;
     remove_range((uintptr_t)start);
@@ -77,7 +79,7 @@ static void on_roots(MonoProfiler *unused, uint64_t count, const mono_byte *cons
                      MonoObject *const *objects)
 {
     (void)unused;
-    for (uint64_t i = 0; i < count; i++) {
+    for (uint64_t i = 0; managed_in_pause && i < count; i++) {
         struct root root = {(uintptr_t)slots[i], (uintptr_t)objects[i]};
         has_lost_roots |= !array_append(&roots, sizeof root, &root, 1);
     }

@@ -29,7 +29,8 @@ MONO_API mono_bool mono_callspec_parse(const char *text, struct callspec *spec, 
 MONO_API mono_bool mono_callspec_eval(MonoMethod *method, const struct callspec *spec);
 /* Unlike mono_object_get_size, it does not switch the thread's state. */
 MONO_API unsigned mono_object_get_size_internal(MonoObject *object);
-MONO_API void *mono_vtable_get_static_field_data(MonoVTable *vtable);
+/* NULL unless the method is an instance of a generic one, or belongs to such a class. */
+MONO_API void *mono_method_get_context(MonoMethod *method);
 extern MONO_API mono_bool mono_use_interpreter;
 
 #endif

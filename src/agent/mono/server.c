@@ -1,6 +1,7 @@
 #include "agent/mono/server.h"
 
 #include "agent/core/definitions.h"
+#include "agent/core/session.h"
 #include "agent/mono/gc.h"
 #include "agent/mono/managed.h"
 #include "common/clock.h"
@@ -11,8 +12,8 @@
 
 #define TICK_NS (100 * NS_PER_MS)
 
-static PER_IMAGE mtx_t using_runtime;
-static PER_IMAGE bool stopped; /* under that lock */
+static mtx_t using_runtime;
+static bool stopped; /* under that lock */
 static PER_IMAGE _Atomic bool errands_due;
 static PER_IMAGE _Atomic uint32_t asked_before_errands;
 
@@ -32,6 +33,7 @@ void server_run_errands(void)
 static void on_finalizer_idle(MonoProfiler *unused)
 {
     (void)unused;
+    MANAGED_VISIT();
     gc_end_finalizer_pass();
     uint32_t asked = atomic_load(&asked_before_errands);
     if (atomic_exchange(&errands_due, false))
@@ -54,20 +56,26 @@ static void tick(struct shared_requests *requests, uint32_t asked)
     atomic_store(&requests->answered, asked);
 }
 
-static void *serve(void *unused)
+static void *serve(void *serial)
 {
     prctl(PR_SET_NAME, "tapline");
-    for (bool serving = true; serving;) {
+    for (;;) {
+        /* Even a closed session's control page stays mapped. */
         struct shared_requests *requests = &agent_control->requests;
         uint32_t asked = atomic_load(&requests->asked);
         mtx_lock(&using_runtime);
-        serving = !stopped && !mono_runtime_is_shutting_down();
+        bool serving = managed_begin_visit() && session_serial == (uintptr_t)serial && !stopped &&
+                       !mono_runtime_is_shutting_down();
         if (serving)
             tick(requests, asked);
+        else if (session_serial == (uintptr_t)serial)
+            atomic_store(&requests->serving, false);
+        managed_end_visit(NULL);
         mtx_unlock(&using_runtime);
+        if (!serving)
+            return NULL;
         requests_await(requests, asked, TICK_NS);
     }
-    return unused;
 }
 
 static int spawn(void)
@@ -78,7 +86,7 @@ static int spawn(void)
     pthread_attr_init(&attributes);
     pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
     pthread_attr_setsigmask_np(&attributes, &all);
-    int rc = pthread_create(&(pthread_t){0}, &attributes, serve, NULL);
+    int rc = pthread_create(&(pthread_t){0}, &attributes, serve, (void *)session_serial);
     pthread_attr_destroy(&attributes);
     return rc;
 }

@@ -6,6 +6,7 @@
 #ifndef AGENT_MONO_SERVER_H
 #define AGENT_MONO_SERVER_H
 
+/* The thread ends with the session. */
 void server_start(void);
 /* Once it returns, the thread calls the runtime no more. */
 void server_stop(void);

@@ -7,6 +7,7 @@ static PER_IMAGE _Atomic bool must_list;
 
 static void note_load(enum unit_kind kind, const void *unit, const void *parent, const char *name)
 {
+    MANAGED_VISIT();
     managed_emit(
         (struct event){.kind = EVENT_LOAD, .field = {kind, (uintptr_t)unit, (uintptr_t)parent}},
         name);
@@ -14,11 +15,13 @@ static void note_load(enum unit_kind kind, const void *unit, const void *parent,
 
 static void note_unload(enum unit_kind kind, const void *unit)
 {
+    MANAGED_VISIT();
     managed_emit((struct event){.kind = EVENT_UNLOAD, .field = {kind, (uintptr_t)unit}}, NULL);
 }
 
 static void forget_addresses(void)
 {
+    MANAGED_VISIT();
     methods_forget();
     types_forget();
     atomic_fetch_add(&modules_epoch, 1);
@@ -65,6 +68,7 @@ static void on_domain(MonoProfiler *unused, MonoDomain *domain)
 static void on_domain_going(MonoProfiler *unused, MonoDomain *domain)
 {
     (void)unused;
+    MANAGED_VISIT();
     types_complete_names();
     forget_addresses();
     note_unload(UNIT_DOMAIN, domain);
@@ -98,12 +102,14 @@ static void on_context_gone(MonoProfiler *unused, MonoAppContext *context)
 static void on_thread(MonoProfiler *unused, uintptr_t handle)
 {
     (void)unused, (void)handle;
+    MANAGED_VISIT();
     managed_thread();
 }
 
 static void on_thread_name(MonoProfiler *unused, uintptr_t handle, const char *name)
 {
     (void)unused;
+    MANAGED_VISIT();
     if (managed_thread() && name)
         thread_pool_give_full_name((pthread_t)handle, name);
 }

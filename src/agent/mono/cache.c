@@ -1,0 +1,25 @@
+#include "agent/mono/cache.h"
+
+#include "common/memory.h"
+
+struct thread *cache_renew(struct thread *thread)
+{
+    struct host_state host = host_save();
+    if (!thread->managed)
+        thread->managed = memory_get(sizeof *thread->managed);
+    struct managed_cache *cache = thread->managed;
+    if (cache) {
+        cache->epoch = atomic_load(&modules_epoch);
+        map_deinit(&cache->rules);
+        map_deinit(&cache->locations);
+        map_deinit(&cache->instances);
+        map_deinit(&cache->shapes);
+        map_deinit(&cache->stacks);
+        cache->trail.last = 0;
+    } else {
+        atomic_fetch_add(&agent_control->missed_events, 1);
+        thread_leave();
+    }
+    host_restore(host);
+    return cache ? thread : NULL;
+}
