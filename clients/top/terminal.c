@@ -169,6 +169,9 @@ int terminal_open(int fd, struct error *error)
     noecho();
     curs_set(0);
     keypad(stdscr, true);
+    /* Terminals differ from their descriptions most often in these two. */
+    define_key("\033[1~", KEY_HOME);
+    define_key("\033[4~", KEY_END);
     nodelay(stdscr, true);
     set_escdelay(ESCAPE_DELAY_MS);
     mousemask(BUTTON1_PRESSED | BUTTON4_PRESSED | BUTTON5_PRESSED, NULL);
@@ -242,6 +245,23 @@ static struct press read_mouse(const struct canvas *shown)
     return cell && event.bstate & BUTTON1_PRESSED ? cell->click : (struct press){0};
 }
 
+/* Curses passes on a sequence that it does not know, and its letters must not act as keys. */
+static bool skip_sequence(void)
+{
+    wint_t code;
+    int kind = get_wch(&code);
+    if (kind == OK && (code == '[' || code == 'O')) {
+        while (get_wch(&code) == OK && code < '@')
+            continue;
+        return true;
+    }
+    if (kind == OK)
+        unget_wch((wchar_t)code);
+    else if (kind == KEY_CODE_YES)
+        ungetch((int)code);
+    return false;
+}
+
 bool terminal_read(const struct canvas *shown, struct press *out)
 {
     wint_t code;
@@ -249,7 +269,7 @@ bool terminal_read(const struct canvas *shown, struct press *out)
     if (kind == ERR)
         return false;
     *out = (struct press){0};
-    if (kind == OK)
+    if (kind == OK && !(code == PRESS_ESCAPE && skip_sequence()))
         out->key = code == '\b' || code == 0x7f ? PRESS_ERASE : (int)code;
     if (kind == OK && code == ('L' & 0x1f))
         clearok(curscr, true);

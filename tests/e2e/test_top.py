@@ -119,6 +119,7 @@ def test_the_mouse_and_long_lists(screen, tapline, build, kind):
     screen.mouse(0, 40, 12)
     screen.wait("FRAMES")
     screen.press("Escape", then="STACK")
+    screen.tmux("send-keys", "-l", "\033[99;4h")
     screen.press("End", then=r" (1,00\d)/\1(?s:.*) 8 B .*handle_")
     screen.click("GROWTH")
     screen.wait(r"GROWTH +%")

@@ -1,6 +1,6 @@
 /*
  * crowd STACKS BLOCKS: holds so many blocks, from so many different stacks. It then prints its pid
- * and allocates from all of them in turn, 100,000 times a second; each line of input leaks 64 MiB.
+ * and allocates from all of them in turn, 100,000 times a second; each line of input leaks 111 MiB.
  */
 #include "keep.h"
 
@@ -27,7 +27,7 @@ static step *const steps[10] = {EACH_DIGIT(NAME)};
 
 SITE static void leak(void)
 {
-    keep(malloc(64 << 20));
+    keep(malloc(111 << 20));
 }
 
 int main(int argc, char **argv)
