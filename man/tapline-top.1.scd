@@ -160,7 +160,8 @@ changes the questions and keeps the mark.
 :  Set the mark
 
 An update has *session*, *mark_ns*, and an answer under each query's name, all
-from one snapshot. An answer that failed has only *error*. These queries are
+from one snapshot. Updates do not wait for symbols or heap scans, so a new
+function may show as an address until the next. An answer that failed has only *error*. These queries are
 also methods of their own:
 
 *overview*

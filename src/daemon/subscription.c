@@ -35,11 +35,27 @@ static bool is_moving(const struct subscription *subscription)
     return !subscription->paused && subscription->board.now->process->row.state == STATE_RUNNING;
 }
 
+/*
+ * A running session's figures as they stand; NULL if it is not one. Unlike a snapshot, this waits
+ * for no names and no scan, and starts no survey of the program's pages. Those come when they do.
+ */
+static struct profile *glance(struct session *session)
+{
+    if (session_command(session, NULL, &(struct error){0}) < 0)
+        return NULL;
+    session_lock(session);
+    bool is_running =
+        session->phase == SESSION_RUNNING && session->profile->process->row.state == STATE_RUNNING;
+    struct profile *profile = is_running ? profile_copy(session->profile) : NULL;
+    session_unlock(session);
+    return profile;
+}
+
 static int refresh(struct subscription *subscription, struct error *error)
 {
-    struct profile *profile = NULL;
     subscription->taken_ns = clock_now_ns();
-    int rc = session_snapshot(subscription->session, error, &profile);
+    struct profile *profile = subscription->board.now ? glance(subscription->session) : NULL;
+    int rc = profile ? 0 : session_snapshot(subscription->session, error, &profile);
     return rc < 0 ? rc : board_advance(&subscription->board, profile, error);
 }
 

@@ -30,14 +30,14 @@ static void take(void *context, const struct sample *sample, const int64_t value
 /* A tree has no place for what shrank, so of growth it shows the stacks that grew. */
 static int plant(struct outline *outline, struct query *query, struct error *error, cJSON *out)
 {
-    *outline = (struct outline){
-        .tree = {query, json_flag(query->params, "bottom_up"), .skip_wrappers = true},
-        .first = json_u64(query->params, "first", 0)};
+    *outline = (struct outline){.tree = {query, .bottom_up = json_flag(query->params, "bottom_up")},
+                                .first = json_u64(query->params, "first", 0)};
     size_t stacks = query->profile->stacks->stacks.count + 1;
     int rc = trends_init(&outline->trends, query, error);
     if (rc < 0 || !(outline->sums = calloc(stacks, sizeof *outline->sums)))
         return rc < 0 ? rc : error_memory(error);
     outline->trends.count = 1;
+    outline->tree.skip_wrappers = trends_skips_wrappers(&outline->trends);
     sieve_init(&outline->sieve, query);
     trends_collect(&outline->trends, take, outline);
     for (size_t stack = 0; stack < stacks; stack++) {

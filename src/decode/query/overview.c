@@ -3,6 +3,7 @@
 #include "decode/profile/heapshots.h"
 #include "decode/profile/process.h"
 #include "decode/query/alloc.h"
+#include "decode/query/locks.h"
 #include "decode/query/timeline.h"
 #include "decode/query/trends.h"
 
@@ -60,6 +61,15 @@ static void add_chart(const struct profile *profile, cJSON *out)
     }
 }
 
+static void add_deadlocks(struct query *query, cJSON *out)
+{
+    cJSON *locks = cJSON_CreateObject();
+    query->limit = 0;
+    locks_add_blocked(query, locks);
+    json_add_u64(out, "deadlocks", (uint64_t)cJSON_GetArraySize(json_get(locks, "deadlocks")));
+    cJSON_Delete(locks);
+}
+
 static int answer(struct query *query, struct error *error, cJSON *out)
 {
     (void)error;
@@ -70,6 +80,7 @@ static int answer(struct query *query, struct error *error, cJSON *out)
     json_add_u64(out, "rss_bytes", row->rss_bytes ? row->rss_bytes : JSON_UNKNOWN);
     json_add_u64(out, "peak_rss_bytes", row->peak_rss_bytes ? row->peak_rss_bytes : JSON_UNKNOWN);
     add_chart(profile, json_add_object(out, "chart"));
+    add_deadlocks(query, out);
     const struct heapshots *heapshots = profile_part(profile, &heapshots_part);
     cJSON *list = json_add_array(out, "heapshots");
     ARRAY_EACH (&heapshots->shots, const struct heapshot_row, shot) {

@@ -23,16 +23,49 @@ struct ranking {
     struct sieve sieve;
     enum rank_by by;
     struct array entries;
-    struct map indexes; /* by key, plus one */
-    uint32_t *by_stack; /* the same by stack id, where that alone decides */
+    struct map indexes;  /* by key, plus one */
+    uint32_t *by_stack;  /* the same by stack id, where that alone decides */
+    uint8_t *key_counts; /* 0, 1 or more */
+    size_t key_mask;
     uint64_t totals[TRENDS_MAX];
 };
+
+static const struct frame_name *blamed_for(const struct ranking *ranking, uint64_t stack)
+{
+    const struct query *query = ranking->trends.query;
+    if (trends_skips_wrappers(&ranking->trends))
+        return names_caller(query->names, stack);
+    const struct stack_row *row =
+        TABLE_ROW(&query->profile->stacks->stacks, struct stack_row, stack - 1);
+    const struct frame_name *innermost;
+    names_location(query->names, row ? row->location : 0, &innermost);
+    return innermost;
+}
+
+/*
+ * Few stacks read the same as another, and a map of all would miss the cache at every look. So a
+ * count of the keys that share a short hash tells which can do without it.
+ */
+static bool count_keys(struct ranking *ranking)
+{
+    const struct query *query = ranking->trends.query;
+    size_t stacks = query->profile->stacks->stacks.count;
+    ranking->key_mask = SIZE_MAX >> __builtin_clzll(stacks * 4 + 1);
+    if (!(ranking->key_counts = calloc(ranking->key_mask + 1, 1)))
+        return false;
+    for (uint64_t id = 0; id <= stacks; id++) {
+        uint8_t *count =
+            &ranking->key_counts[names_stack_key(query->names, id) & ranking->key_mask];
+        *count = (uint8_t)(*count << 1 | 1);
+    }
+    return array_reserve(&ranking->entries, sizeof(struct entry), stacks + 1);
+}
 
 static uint64_t key_of(const struct ranking *ranking, const struct sample *sample)
 {
     const struct query *query = ranking->trends.query;
     if (ranking->by == RANK_FUNCTION)
-        return names_caller(query->names, sample->stack)->function_key;
+        return blamed_for(ranking, sample->stack)->function_key;
     uint64_t key = ranking->by == RANK_STACK ? names_stack_key(query->names, sample->stack) : 0;
     return sample->type ? hash_bytes(&sample->type, sizeof sample->type, key) : key;
 }
@@ -41,16 +74,20 @@ static uint64_t key_of(const struct ranking *ranking, const struct sample *sampl
 static struct entry *entry_for(struct ranking *ranking, const struct sample *sample)
 {
     bool untyped = !sample->type || ranking->by == RANK_FUNCTION;
-    uint32_t *shortcut =
-        untyped && sample->stack <= ranking->trends.query->profile->stacks->stacks.count
-            ? &ranking->by_stack[sample->stack]
-            : &(uint32_t){0};
+    bool has_shortcut =
+        untyped && sample->stack <= ranking->trends.query->profile->stacks->stacks.count;
+    uint32_t *shortcut = has_shortcut ? &ranking->by_stack[sample->stack] : &(uint32_t){0};
     if (!*shortcut) {
-        struct entry entry = {key_of(ranking, sample), .heaviest = INT64_MIN};
-        *shortcut = (uint32_t)map_get(&ranking->indexes, entry.key);
-        if (!*shortcut && array_append(&ranking->entries, sizeof entry, &entry, 1) &&
-            map_put(&ranking->indexes, entry.key, ranking->entries.count))
+        uint64_t key = key_of(ranking, sample);
+        bool is_alone = has_shortcut && ranking->key_counts &&
+                        ranking->key_counts[key & ranking->key_mask] == 1;
+        *shortcut = is_alone ? 0 : (uint32_t)map_get(&ranking->indexes, key);
+        struct entry *entry = *shortcut ? NULL : ARRAY_PUSH(&ranking->entries, struct entry);
+        if (entry && (is_alone || map_put(&ranking->indexes, key, ranking->entries.count))) {
+            entry->key = key;
+            entry->heaviest = INT64_MIN;
             *shortcut = (uint32_t)ranking->entries.count;
+        }
     }
     return *shortcut ? ARRAY_AT(&ranking->entries, struct entry, *shortcut - 1) : NULL;
 }
@@ -79,7 +116,7 @@ static bool passes(const struct ranking *ranking, const struct entry *entry)
     if (!*sieve->text)
         return true;
     if (ranking->by == RANK_FUNCTION)
-        return sieve_passes_frame(sieve, names_caller(query->names, entry->stack));
+        return sieve_passes_frame(sieve, blamed_for(ranking, entry->stack));
     if (ranking->by == RANK_TYPE)
         return sieve_passes_text(sieve, texts_get(query->profile, entry->type));
     return sieve_passes(sieve, &(struct sample){entry->stack, .type = entry->type});
@@ -91,8 +128,8 @@ static void sift_and_sum(struct ranking *ranking)
     ARRAY_EACH (&ranking->entries, const struct entry, entry) {
         for (size_t i = 0; i < TRENDS_MAX; i++)
             ranking->totals[i] += entry->sums[i];
-        if (passes(ranking, entry))
-            *kept++ = *entry;
+        if (passes(ranking, entry) && kept++ != entry)
+            kept[-1] = *entry;
     }
     ranking->entries.count = (size_t)(kept - (struct entry *)ranking->entries.items);
 }
@@ -130,11 +167,11 @@ static void sort_window(struct entry *begin, struct entry *end, const struct ent
     }
 }
 
-static void add_callers(const struct query *query, cJSON *item, uint64_t stack)
+static void add_callers(const struct ranking *ranking, cJSON *item, uint64_t stack)
 {
     const struct frame_name *frames[NAMES_MAX_FRAMES];
-    const struct frame_name *blamed = names_caller(query->names, stack);
-    size_t depth = names_stack(query->names, stack, frames);
+    const struct frame_name *blamed = blamed_for(ranking, stack);
+    size_t depth = names_stack(ranking->trends.query->names, stack, frames);
     size_t first = 0;
     while (first < depth && frames[first++] != blamed)
         continue;
@@ -153,9 +190,9 @@ static void add_entry(const struct ranking *ranking, const struct entry *entry, 
 {
     const struct query *query = ranking->trends.query;
     if (ranking->by != RANK_TYPE)
-        names_add_frame(item, names_caller(query->names, entry->stack));
+        names_add_frame(item, blamed_for(ranking, entry->stack));
     if (ranking->by == RANK_STACK)
-        add_callers(query, item, entry->stack);
+        add_callers(ranking, item, entry->stack);
     if (ranking->by == RANK_TYPE || (ranking->by == RANK_STACK && entry->type))
         json_add_text(item, "type",
                       entry->type ? texts_get(query->profile, entry->type) : "(no type)");
@@ -193,17 +230,21 @@ static int answer_ranking(struct query *query, struct error *error, cJSON *out)
     int rc = trends_init(&ranking.trends, query, error);
     if (rc < 0)
         return rc;
-    if (!(ranking.by_stack = calloc(query->profile->stacks->stacks.count + 1, sizeof(uint32_t))))
-        return error_memory(error);
-    sieve_init(&ranking.sieve, query);
-    trends_collect(&ranking.trends, take, &ranking);
-    sift_and_sum(&ranking);
-    add_window(&ranking, out);
-    sieve_deinit(&ranking.sieve);
+    ranking.by_stack = calloc(query->profile->stacks->stacks.count + 1, sizeof(uint32_t));
+    if (ranking.by_stack && (ranking.by != RANK_STACK || count_keys(&ranking))) {
+        sieve_init(&ranking.sieve, query);
+        trends_collect(&ranking.trends, take, &ranking);
+        sift_and_sum(&ranking);
+        add_window(&ranking, out);
+        sieve_deinit(&ranking.sieve);
+    } else {
+        rc = error_memory(error);
+    }
     array_deinit(&ranking.entries);
     map_deinit(&ranking.indexes);
     free(ranking.by_stack);
-    return 0;
+    free(ranking.key_counts);
+    return rc;
 }
 
 static int answer_stack(struct query *query, struct error *error, cJSON *out)

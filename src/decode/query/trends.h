@@ -23,6 +23,12 @@ struct trends {
 /* Reads the parameters "source" and "fields". Fails if the source was not measured. */
 int trends_init(struct trends *trends, struct query *query, struct error *error);
 
+/* Time is spent where it is spent, but a request for memory or a lock is its caller's. */
+static inline bool trends_skips_wrappers(const struct trends *trends)
+{
+    return trends->source->class_bit != CLASS_CPU;
+}
+
 /* A stack and type may come many times: their figures are the sums of what they come with. */
 typedef void trends_taker(void *context, const struct sample *sample,
                           const int64_t values[TRENDS_MAX]);
