@@ -169,10 +169,43 @@ static bool leads_out(struct reader *reader, uint64_t bp)
     return true;
 }
 
+/* Just after the "mov %rsp, %rbp" of the function at `pc`; 0 if it is not found. */
+static uint64_t find_prologue(struct reader *reader, uint64_t pc)
+{
+    uint64_t recent = 0;
+    for (uint64_t at = pc; pc - at < MAX_FUNCTION_BYTES && at; at--) {
+        recent = recent << 8 | (load(reader, at & -UINT64_C(8)) >> at % 8 * 8 & 0xff);
+        if (!reader->page_address)
+            break;
+        if ((recent & 0xffffff) == 0xe58948 && rule_at(reader, at).kind == UNWIND_FROM_SP)
+            return at + 3;
+    }
+    return 0;
+}
+
+/* What the function at `pc` takes from rsp for its variables, which hold stale return addresses. */
+static uint64_t variables_size(struct reader *reader, uint64_t pc)
+{
+    uint8_t code[48];
+    uint64_t start = find_prologue(reader, pc);
+    if (!start || !read_remote(reader->tid, start, code, sizeof code))
+        return 0;
+    for (size_t i = 0; i + 7 <= sizeof code && start + i < pc; i++) {
+        int32_t size = code[i + 3] & INT8_MAX;
+        if (memcmp(code + i, "\x48\x81\xec", 3) == 0)
+            memcpy(&size, code + i + 3, sizeof size);
+        else if (memcmp(code + i, "\x48\x83\xec", 3) != 0)
+            continue;
+        return size > 0 ? (uint64_t)size : 0;
+    }
+    return 0;
+}
+
 /* /proc does not give rbp. It points at the caller's rbp, with a return address above. */
 static uint64_t guess_bp(void *context, uint64_t pc, uint64_t sp)
 {
     struct reader *reader = context;
+    sp += variables_size(reader, pc);
     for (uint64_t bp = (sp + 15) & -UINT64_C(16); bp < sp + MAX_FRAME_BYTES; bp += 16) {
         uint64_t return_address = load(reader, bp + sizeof bp);
         if (!reader->page_address)

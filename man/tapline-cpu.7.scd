@@ -1,0 +1,90 @@
+tapline-cpu(7)
+
+# NAME
+
+tapline-cpu - where a program's threads spend their time
+
+# SYNOPSIS
+
+```
+tapline run --enable cpu [--cpu-rate HZ] [--wall] -- CMD
+tapline enable TARGET cpu
+tapline report --reports cpu [--traces]
+```
+
+# DESCRIPTION
+
+The class *cpu* is off by default. It samples each thread at a fixed interval of
+that thread's CPU time, with a stack of up to 128 frames. It needs neither root
+nor access to perf events. All its figures are estimates.
+
+A function's _self_ samples are those taken in it, and its _total_ samples those
+taken in it or in what it called. A recursive function counts once a sample, and
+an inlined one counts as a function. Time in the kernel goes to the function
+that entered it. Time in Tapline's hooks goes to their caller, so *--enable cpu*
+alone gives a truer picture than *--enable +cpu*.
+
+# OPTIONS
+
+Both are options of *run* and *attach*. Unless *--enable* or *--paused* is given,
+either adds *cpu* to the default classes.
+
+*--cpu-rate* _HZ_
+	Samples for each second of a thread's CPU time, from 1 to 10000. The
+	default is 100. The kernel looks at timers only at its tick, mostly 250
+	times a second; above that rate, one stack counts as several samples.
+
+*--wall*
+	Also counts the time that threads are blocked or wait for a processor.
+
+# WALL-CLOCK MODE
+
+A blocked thread is never signalled or woken. About 20 times a second, and less
+often if there are thousands of threads, the daemon reads from _/proc_ how long
+each has been off the processor. Blocked time goes to the stack on which the
+thread is next seen blocked, which the daemon reads from outside. Time in the run
+queue goes to the thread's last sample.
+
+The daemon needs leave to trace the program, or the stacks are empty and the
+session has a warning. A blocked thread's stack ends at a library that was loaded
+with *dlopen*(3) and has been in no other stack. Its frame pointer is not in
+_/proc_, so where the code needs one it is worked out from the stack, and can be
+wrong.
+
+# THE SIGNAL
+
+Samples use signal 33, which glibc keeps for itself and does not let a program
+block, catch or wait for. The program keeps *SIGPROF*, its timers and its masks.
+A timer's signal arrives as the thread returns from the kernel, so no call fails
+with *EINTR*. The kernel needs a few KiB of the thread's stack for it.
+
+The agent has no thread, so after *enable* the daemon sends the signal once to
+start the timers. It picks a thread in a call that resumes unnoticed: an untimed
+futex wait, a wait for a child, or a read from a pipe. Failing that, and always
+with *--wall*, it waits to see a thread running, so sampling of an idle program
+begins a little after it wakes. If the daemon may not signal the program, the
+session gets a warning. After *disable*, the next sample deletes the timers.
+
+# JSON
+
+```
+cpu   {samples, cpu_ns, clock: "cpu"|"wall", period_ns,
+       functions: [PLACE], functions_by_total: [PLACE],
+       lines: [PLACE], sites: [{stack, samples, cpu_ns}],
+       threads: [{thread, name, samples, cpu_ns}]}
+PLACE {function, file?, line?, module?, self_samples, total_samples}
+```
+
+A sample stands for _period_ns_. _cpu_ns_ counts only samples on the processor.
+_functions_ and _lines_ are in order of self samples. For a log that does not give
+its rate, the times are null.
+
+# LIMITS
+
+A stack ends at code that has no unwind data, such as that of a JIT compiler. A
+thread that was not started by *pthread_create*(3) may run for a second before
+it is sampled.
+
+# SEE ALSO
+
+*tapline*(1), *tapline-locks*(7)

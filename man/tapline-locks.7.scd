@@ -1,0 +1,104 @@
+tapline-locks(7)
+
+# NAME
+
+tapline-locks - who waits for locks, who makes them wait, and deadlocks
+
+# SYNOPSIS
+
+```
+tapline run -- CMD
+tapline report --reports locks [--traces] [--sort contentions]
+```
+
+# DESCRIPTION
+
+The class *locks* is on by default, and can be switched while the program runs.
+A lock that nobody else wants records nothing.
+
+## What counts
+
+*pthread mutexes and rwlocks*, and so *std::mutex* and *std::shared_mutex*. A
+contention is a call that finds the lock taken by another thread. It ends as
+_acquired_ or _failed_. A try that is refused is a failed contention that waited
+for no time. Return codes are those of the C library. Waiting on a condition
+variable is not contention.
+
+*Futex waits through syscall*(2), which is how Rust's *Mutex* and *RwLock* wait.
+Their holders are not known, and a thread that is woken and has to sleep again
+counts twice. Parking, condition variables and *Once* wait in the same way; they
+are _idle_ waits, and stay out of the totals. The name of the waiting function
+tells the two apart. Without symbols, the futex's value and timeout do, which
+can mistake one for the other.
+
+*Monitors*, in a Mono process.
+
+Times are summed over the waiters: four threads that wait 100 ms make 400 ms. A
+wait that is still going on counts up to the time of the report.
+
+## Holders
+
+A thread that lets go of a lock for which others wait is blamed for their
+waiting since the release before, and for the time that they take to wake. Its
+stack is taken after the release, so it shows where the lock was let go. If the
+function that took the lock ended with the unlock, it is put back on top. Of
+several readers, each is blamed for the time since the previous one left.
+
+Waiting that has no holder is _unblamed_: the lock is a futex or a monitor, is
+still held, was let go by *pthread_cond_wait*(3) or by another process, or was
+let go just as the wait began.
+
+## Names
+
+A lock is named by the global variable that it lies in, or else by the function
+that allocated its block, or else by its address. The second needs the class
+*alloc* to have recorded that block.
+
+## Deadlocks
+
+A report lists the threads that are waiting, each with the lock's owner. A cycle
+of threads that have each waited 100 ms, with no timeout, is a deadlock. A thread
+that waits for a plain mutex of its own is a cycle of one. If the process is
+killed, its session keeps the deadlock.
+
+A cycle is not found if it passes through a futex, a monitor, a rwlock that is
+held for reading, or a wait that began before the class was on. Readers and
+futexes have no known owner; their waiters are still listed.
+
+# JSON
+
+```
+locks   {contentions, wait_ns, lock_count, locks: [LOCK],
+         blocked: [BLOCKED], deadlocks: [[thread...]],
+         idle: {waits, wait_ns, sites: [{stack, waits, wait_ns}]}}
+LOCK    {name, address, type, allocation?, contentions, acquired,
+         failed, wait_ns, max_wait_ns, p50_wait_ns, p90_wait_ns,
+         p99_wait_ns, unblamed_ns,
+         waiters: [{stack, contentions, wait_ns}],
+         holders: [{stack, wait_ns}], top: {waiters, holders}}
+BLOCKED {thread, tid, name, lock, address, owner, owner_tid,
+         wait_ns, caller, stack}
+```
+
+_type_ is "mutex", "rwlock", "futex" or "monitor". _allocation_ is the stack that
+allocated the lock. _top_ groups by the first frame outside the standard
+libraries. _thread_ and _owner_ are thread ids, as *--thread* takes them. Each
+thread of a cycle waits for the next. *--limit* never hides one.
+
+Percentiles are those of the waits that have ended, without refused tries, and
+are up to a sixteenth too high. With *--thread* they are null, and the holders
+are that thread's.
+
+On the control socket, *report* takes the parameter _lock_, an address. Only that
+lock then has _waiters_, _holders_, _unblamed_ns_ and _top_, and _idle_ is left
+out.
+
+# LIMITS
+
+After 4,096 locks, later ones that have the same name share a row whose address
+is null. Locks inside the C library and the allocator, spin locks, semaphores and
+C11 mutexes are not seen.
+
+# SEE ALSO
+
+*tapline*(1), *tapline-cpu*(7)
