@@ -104,6 +104,11 @@ def test_sampling_is_switched_in_a_program_that_calls_no_hook(tapline, burner, w
     assert (process.wait(), tapline.report()["session"]["warnings"]) == (0, [])
 
 
+def test_a_program_switches_its_own_sampling_at_once(tapline, burner):
+    cpu = tapline.profile(burner, "by_itself", options=["--paused", *FAST])["cpu"]
+    assert [under(cpu, "ten"), under(cpu, "sixty"), under(cpu, "thirty")] == [0, pytest.approx(100, abs=15), 0]
+
+
 def test_the_timers_of_ended_threads_are_deleted(tapline, burner):
     start(tapline, burner, "short_threads", "--enable", "cpu")
     assert 1 <= timer_count(tapline) < 50

@@ -1,4 +1,5 @@
 /* Spends CPU time in known places. The argument names the way. */
+#include "agent/api/tapline.h"
 #include "keep.h"
 
 #include <errno.h>
@@ -169,6 +170,15 @@ static void brief(void)
     ten(100);
 }
 
+static void by_itself(void)
+{
+    ten(50);
+    tapline_enable("cpu");
+    sixty(100);
+    tapline_disable("cpu");
+    thirty(50);
+}
+
 static void *return_at_once(void *unused)
 {
     return unused;
@@ -242,7 +252,7 @@ int main(int argc, char **argv)
                 {"signals", own_signals}, {"forks", forks},
                 {"brief", brief},         {"on_request", on_request},
                 {"on_poll", on_poll},     {"short_threads", short_threads},
-                {"sleepy", sleepy}};
+                {"sleepy", sleepy},       {"by_itself", by_itself}};
     for (size_t i = 0; argc == 2 && i < sizeof ways / sizeof *ways; i++) {
         if (strcmp(argv[1], ways[i].name) == 0) {
             ways[i].run();

@@ -3,6 +3,7 @@
 
 #include "agent/api/tapline.h"
 #include "agent/core/definitions.h"
+#include "agent/core/sampling.h"
 #include "agent/core/thread.h"
 #include "common/hash.h"
 
@@ -25,6 +26,7 @@ static void switch_classes(const char *list, bool on)
         event.field[on ? ENABLED_ON : ENABLED_OFF] = classes;
         thread_emit_event(thread, &event);
         shared_switch_classes(agent_control, on ? classes : 0, on ? 0 : classes);
+        sampling_obey();
     }
     host_restore(host);
     thread_leave();

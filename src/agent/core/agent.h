@@ -46,6 +46,8 @@ struct agent_part {
     void (*find)(void);
     /* Once a session is open, other than a forked child's: so again at each attach. */
     void (*start)(void);
+    /* In a forked child, once it has a session of its own. */
+    void (*forked)(void);
     /* When the program exits. Unlike the others, it runs outside the agent, perhaps in a handler.
      */
     void (*at_exit)(void);

@@ -154,5 +154,12 @@ void sampling_start(sampling_walker *walker)
     definitions_unlock();
 }
 
-static const struct agent_part sampling_part = {.stop = sampling_obey};
+/* A child inherits the handler, but no timer. */
+static void start_in_child(void)
+{
+    if (walk_context)
+        sampling_start(walk_context);
+}
+
+static const struct agent_part sampling_part = {.forked = start_in_child, .stop = sampling_obey};
 REGISTER(agent_parts, sampling_part);

@@ -14,7 +14,7 @@ typedef uint32_t sampling_walker(struct stack_cache *cache, const ucontext_t *co
 
 /* All but the last are called from inside the agent. */
 
-/* For each session, that of a forked child too. */
+/* For each session but a forked child's, which follows by itself. */
 void sampling_start(sampling_walker *walker);
 /* Starts or stops the timers as the mode says. The daemon has this called, and so does a timer. */
 void sampling_obey(void);

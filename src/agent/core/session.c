@@ -194,11 +194,20 @@ void session_after_fork_in_parent(void)
     fork_in_progress = 0;
 }
 
+static void tell_parts_of_fork(void *unused)
+{
+    (void)unused;
+    REGISTRY_EACH (agent_parts, part) {
+        if (part->forked)
+            part->forked();
+    }
+}
+
 void session_after_fork_in_child(void)
 {
     atomic_store(&thread_visitors, 0);
     /* Opened at once, so that an idle worker shows what it inherited and takes commands. */
-    thread_ensure_started();
+    thread_run_inside(tell_parts_of_fork, NULL);
     fork_in_progress = 0;
 }
 

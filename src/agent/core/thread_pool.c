@@ -1,6 +1,7 @@
 #include "agent/core/thread_pool.h"
 
 #include "agent/core/definitions.h"
+#include "agent/core/sampling.h"
 #include "common/memory.h"
 #include "common/ptrace/remote.h"
 
@@ -89,6 +90,8 @@ struct thread *thread_pool_take(void)
                     codec_put_begin(&lane->codec, lane->cursor, thread->id, lane->codec.time));
     }
     definitions_unlock();
+    /* libc starts some threads by itself, past our hooks. */
+    sampling_keep_handler();
     if (thread && has_exit_key)
         pthread_setspecific(exit_key, thread);
     return thread;
