@@ -233,7 +233,8 @@ void blocked_stack_read(struct remote_code *code, const struct profile *profile,
          code->modules.count < MAX_MODULES &&
          (row = TABLE_ROW(&stacks->modules, struct module_row,
                           stacks->module_base + code->modules.count));) {
-        struct remote_module module = measure(task, row->base);
+        struct remote_module module =
+            row->head_size ? measure(task, row->base) : (struct remote_module){0};
         if (!array_append(&code->modules, sizeof module, &module, 1))
             break;
     }

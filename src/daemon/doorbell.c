@@ -77,6 +77,7 @@ static void tick(struct session *session, void *state, bool asked)
     const struct collector *collector = session->collector;
     const struct shared_control *control = collector->lanes.control;
     if (!(atomic_load(&control->mode) & CLASS_CPU) || collector->replaced ||
+        process_runtime(&session->profile->process->row) != RUNTIME_NATIVE ||
         atomic_load(&control->sampling.state) != SAMPLING_READY) {
         *doorbell = (struct doorbell){0};
         return;

@@ -61,19 +61,15 @@ struct interruption {
     bool was_outside;
 };
 
-static void put_sample(uint32_t thread, const ucontext_t *context)
+void sampling_put(uint32_t thread, uint32_t stack, uint32_t periods)
 {
-    stacks_refresh(&cache);
-    struct event event = {.kind = EVENT_CPU_SAMPLE,
-                          .thread = thread,
-                          .field = {walk_context(&cache, context), periods_owed}};
+    struct event event = {.kind = EVENT_CPU_SAMPLE, .thread = thread, .field = {stack, periods}};
     event.time = shared_tick(agent_control, atomic_load(&agent_control->mode));
     event.time = event.time > lane.codec.time ? event.time : lane.codec.time;
     if (!(lane.shared || lane_open(&lane)))
         atomic_fetch_add(&agent_control->missed_events, 1);
     else if (!lane_write(&lane, &event))
         atomic_fetch_add(&agent_control->lost_events, 1);
-    periods_owed = 0;
 }
 
 static void serve(void *argument)
@@ -91,8 +87,14 @@ static void serve(void *argument)
                 thread_set_state(THREAD_DELEGATING);
         }
     }
-    if (periods_owed && thread_slot.thread->id)
-        put_sample(thread_slot.thread->id, interruption->context);
+    uint32_t thread = thread_slot.thread->id;
+    if (!periods_owed || !thread)
+        return;
+    stacks_refresh(&cache);
+    uint32_t stack = walk_context(&cache, interruption->context, thread, periods_owed);
+    if (stack != SAMPLING_PUT_OFF)
+        sampling_put(thread, stack, periods_owed);
+    periods_owed = 0;
 }
 
 static void on_signal(int number, siginfo_t *info, void *context)

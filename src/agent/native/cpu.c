@@ -36,8 +36,10 @@ static uint64_t load(void *context, uint64_t address)
     return known || walk_probe(walk, address) ? *(const uint64_t *)address : 0;
 }
 
-static uint32_t walk_context(struct stack_cache *cache, const ucontext_t *context)
+static uint32_t walk_context(struct stack_cache *cache, const ucontext_t *context, uint32_t thread,
+                             uint32_t periods)
 {
+    (void)thread, (void)periods;
     struct walk *walk = &cache->walk;
     walk->depth = 0;
     /* The stack of the last sample may have been unmapped since. */
