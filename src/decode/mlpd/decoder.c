@@ -1,0 +1,288 @@
+/* Reads a buffer record by record. The frequent kinds are here: allocations and calls. */
+#include "decode/mlpd/decoder.h"
+
+#include <stdio.h>
+
+enum { ALLOC_WITH_BACKTRACE = 1 };
+enum { METHOD_LEAVE = 1, METHOD_ENTER, METHOD_UNWIND, METHOD_DEFINITION };
+enum { EXCEPTION_THROW, EXCEPTION_CLAUSE, EXCEPTION_THROW_WITH_BACKTRACE = 8 };
+enum { RUNTIME_HELPER = 1, HELPER_WITH_NAME = 5 };
+enum { META_SYNC_POINT, META_AOT_ID };
+
+void decoder_define(struct decoder *decoder, struct event event)
+{
+    decoder->sink.take(decoder->sink.context, &event, 1);
+}
+
+void decoder_put(struct decoder *decoder, struct map *map, uint64_t key, uint64_t value)
+{
+    decoder->out_of_memory |= value && !map_put(map, key, value);
+}
+
+void *decoder_push(struct decoder *decoder, struct array *array, size_t item_size)
+{
+    void *item = array_extend(array, item_size, 1);
+    decoder->out_of_memory |= !item;
+    return item;
+}
+
+/* A class that was asked for counts as measured even if nothing of it happened. */
+static uint32_t classes_asked_for(const char *arguments)
+{
+    static const struct {
+        const char *option;
+        uint32_t classes;
+    } options[] = {
+        {"alloc", CLASS_ALLOC | CLASS_GC},
+        {"gc", CLASS_GC},
+        {"heapshot", CLASS_GC},
+        {"monitor", CLASS_LOCKS},
+        {"exception", CLASS_EXCEPTIONS},
+        {"legacy", CLASS_GC | CLASS_LOCKS | CLASS_EXCEPTIONS},
+    };
+    uint32_t on = 0;
+    uint32_t off = 0;
+    for (const char *word = arguments; *(word += strspn(word, ":,")); word += strcspn(word, ":,")) {
+        bool negated = strncmp(word, "no", 2) == 0;
+        const char *name = negated ? word + 2 : word;
+        for (size_t i = 0; i < ARRAY_SIZE(options); i++) {
+            size_t length = strlen(options[i].option);
+            if (strcspn(name, ",=") == length && strncmp(name, options[i].option, length) == 0)
+                *(negated ? &off : &on) |= options[i].classes;
+        }
+    }
+    return on & ~off;
+}
+
+static void announce_classes(struct decoder *decoder)
+{
+    if (decoder->classes != decoder->announced_classes)
+        decoder_define(decoder, (struct event){.kind = EVENT_ENABLED, .field = {decoder->classes}});
+    decoder->announced_classes = decoder->classes;
+}
+
+static void define_module(struct decoder *decoder, uint64_t key, const char *path)
+{
+    struct event module = {.kind = EVENT_MODULE, .field = {key}};
+    event_set_text(&module, path);
+    decoder_define(decoder, module);
+}
+
+void decoder_begin(struct decoder *decoder)
+{
+    const struct mlpd_header *header = &decoder->facts.header;
+    char text[sizeof header->arguments + 32];
+    int size = snprintf(text, sizeof text, "mono%cmono --profile=%s", '\0', header->arguments);
+    decoder_define(decoder,
+                   (struct event){.kind = EVENT_PROCESS,
+                                  .field = {[PROCESS_PID] = header->pid,
+                                            [PROCESS_FLAGS] = PROCESS_IS_ROOT |
+                                                              RUNTIME_MONO << PROCESS_RUNTIME_SHIFT},
+                                  .text = text,
+                                  .text_size = (size_t)size});
+    decoder_define(decoder,
+                   (struct event){.kind = EVENT_STARTED, .field = {header->started_unix_ms}});
+    define_module(decoder, MODULE_MANAGED, MANAGED_MODULE_PATH);
+    define_module(decoder, MODULE_NATIVE, MLPD_NATIVE_MODULE_PATH);
+    decoder->classes = classes_asked_for(header->arguments);
+    announce_classes(decoder);
+}
+
+static uint32_t open_stack(struct decoder *decoder, const struct mlpd_thread *thread)
+{
+    struct open_frame *frames = thread ? thread->open_frames.items : NULL;
+    size_t count = thread ? thread->open_frames.count : 0;
+    size_t known = count;
+    while (known && !frames[known - 1].stack)
+        known--;
+    uint32_t stack = known ? frames[known - 1].stack : 0;
+    for (; known < count; known++)
+        stack = frames[known].stack = definitions_stack(decoder, stack, frames[known].location);
+    return stack;
+}
+
+uint32_t read_stack(struct decoder *decoder, struct buffer *buffer, bool has_backtrace)
+{
+    return has_backtrace ? read_backtrace(decoder, buffer)
+                         : open_stack(decoder, decoder_thread(decoder, buffer->thread));
+}
+
+ALWAYS_INLINE void read_alloc(struct decoder *decoder, struct buffer *buffer, bool has_backtrace)
+{
+    uint32_t type = read_type(decoder, buffer);
+    uint64_t object = read_object(buffer);
+    uint64_t size = read_number(buffer);
+    uint32_t stack = read_stack(decoder, buffer, has_backtrace);
+    DECODER_ADD(decoder, buffer, EVENT_OBJECT, object, size, stack, type);
+}
+
+/* Follows the calls by the rule for LEAVE, for records that have no backtrace of their own. */
+ALWAYS_INLINE void read_call(struct decoder *decoder, struct buffer *buffer, bool enters)
+{
+    uint32_t location = read_method(decoder, buffer);
+    if (enters)
+        DECODER_ADD(decoder, buffer, EVENT_ENTER, location);
+    else
+        DECODER_ADD(decoder, buffer, EVENT_LEAVE, location);
+    struct mlpd_thread *thread = decoder_thread(decoder, buffer->thread);
+    if (UNLIKELY(!thread))
+        return;
+    struct array *open = &thread->open_frames;
+    if (enters) {
+        if (LIKELY((open->count + 1) * sizeof(struct open_frame) <= open->capacity_bytes) ||
+            array_reserve(open, sizeof(struct open_frame), 1))
+            *ARRAY_AT(open, struct open_frame, open->count++) = (struct open_frame){location, 0};
+        return;
+    }
+    for (size_t depth = open->count; depth && depth + MAX_FRAMES > open->count; depth--) {
+        if (ARRAY_AT(open, struct open_frame, depth - 1)->location == location) {
+            open->count = depth - 1;
+            return;
+        }
+    }
+}
+
+static void read_exception(struct decoder *decoder, struct buffer *buffer, unsigned subtype)
+{
+    if (subtype == EXCEPTION_CLAUSE) {
+        uint64_t kind = read_byte(buffer);
+        read_number(buffer);
+        uint32_t location = read_method(decoder, buffer);
+        if (decoder_version(decoder) > 13)
+            read_object(buffer);
+        DECODER_ADD(decoder, buffer, EVENT_CLAUSE, kind, location);
+    } else if (subtype == EXCEPTION_THROW || subtype == EXCEPTION_THROW_WITH_BACKTRACE) {
+        uint64_t object = read_object(buffer);
+        uint32_t stack = read_stack(decoder, buffer, subtype != EXCEPTION_THROW);
+        DECODER_ADD(decoder, buffer, EVENT_THROW, object, stack, 0);
+    } else {
+        buffer->cursor.failed = true;
+    }
+}
+
+static void read_helper(struct decoder *decoder, struct buffer *buffer)
+{
+    uint64_t kind = read_byte(buffer) - (decoder_version(decoder) <= 13);
+    uint64_t code = read_pointer(buffer);
+    uint64_t size = read_number(buffer);
+    const char *name = kind == HELPER_WITH_NAME ? read_string(buffer) : "";
+    event_set_text(DECODER_ADD(decoder, buffer, EVENT_JIT_BUFFER, code, size, kind), name);
+}
+
+static void skip_coverage(struct buffer *buffer, unsigned subtype)
+{
+    static const struct {
+        unsigned strings, numbers;
+    } layouts[] = {{3, 3}, {5, 3}, {0, 5}, {2, 3}};
+    buffer->cursor.failed |= subtype >= ARRAY_SIZE(layouts);
+    for (unsigned i = 0; !buffer->cursor.failed && i < layouts[subtype].strings; i++)
+        read_string(buffer);
+    for (unsigned i = 0; !buffer->cursor.failed && i < layouts[subtype].numbers; i++)
+        read_number(buffer);
+}
+
+static NOINLINE void read_rare(struct decoder *decoder, struct buffer *buffer, unsigned type,
+                               unsigned subtype)
+{
+    if (type == RECORD_HEAP)
+        read_heap(decoder, buffer, subtype);
+    else if (type == RECORD_GC)
+        read_gc(decoder, buffer, subtype);
+    else if (type == RECORD_METADATA)
+        read_metadata(decoder, buffer, subtype);
+    else if (type == RECORD_METHOD && subtype == METHOD_DEFINITION)
+        read_method_definition(decoder, buffer);
+    else if (type == RECORD_EXCEPTION)
+        read_exception(decoder, buffer, subtype);
+    else if (type == RECORD_MONITOR)
+        read_monitor(decoder, buffer, subtype);
+    else if (type == RECORD_SAMPLE)
+        read_sample(decoder, buffer, subtype);
+    else if (type == RECORD_RUNTIME && subtype == RUNTIME_HELPER)
+        read_helper(decoder, buffer);
+    else if (type == RECORD_COVERAGE && decoder_version(decoder) <= 15)
+        skip_coverage(buffer, subtype);
+    else if (type == RECORD_META && subtype == META_SYNC_POINT)
+        read_byte(buffer);
+    else if (type == RECORD_META && subtype == META_AOT_ID)
+        read_string(buffer);
+    else
+        buffer->cursor.failed = true;
+}
+
+ALWAYS_INLINE void count_record(struct mlpd_record_stats *stats, uint64_t size)
+{
+    if (UNLIKELY(size < stats->min || !stats->count))
+        stats->min = size;
+    if (UNLIKELY(size > stats->max))
+        stats->max = size;
+    stats->count++;
+    stats->bytes += size;
+}
+
+/* Returns where the last record began. */
+static const uint8_t *read_records(struct decoder *decoder, struct buffer *buffer, uint64_t time_ns)
+{
+    struct cursor *cursor = &buffer->cursor;
+    const uint8_t *record = cursor->at;
+    while (!cursor->failed && cursor->at < cursor->end) {
+        record = cursor->at;
+        size_t first_event = decoder->events.count;
+        unsigned first = *cursor->at++;
+        /* A step back in time is a delta that wraps around. */
+        time_ns += read_number(buffer);
+        buffer->time_ns = (int64_t)time_ns > 0 ? time_ns : 0;
+
+        if (first == (METHOD_ENTER << 4 | RECORD_METHOD))
+            read_call(decoder, buffer, true);
+        else if (first == (METHOD_LEAVE << 4 | RECORD_METHOD) ||
+                 first == (METHOD_UNWIND << 4 | RECORD_METHOD))
+            read_call(decoder, buffer, false);
+        else if ((first & ~(ALLOC_WITH_BACKTRACE << 4U)) == RECORD_ALLOC)
+            read_alloc(decoder, buffer, first != RECORD_ALLOC);
+        else
+            read_rare(decoder, buffer, first & 0xf, first >> 4);
+
+        size_t size = (size_t)(cursor->at - record);
+        count_record(&decoder->facts.records[first], size);
+        if (LIKELY(first_event < decoder->events.count))
+            ARRAY_AT(&decoder->events, struct event, first_event)->encoded_size =
+                (uint16_t)(size < UINT16_MAX ? size : UINT16_MAX);
+    }
+    return record;
+}
+
+bool decoder_read(struct decoder *decoder, const uint8_t *data, size_t size, size_t *damage)
+{
+    struct buffer buffer = {{data + 8, data + size, false}, .pointer_mask = UINT64_MAX};
+    uint64_t time_base = cursor_fixed(&buffer.cursor, 8);
+    buffer.pointer_base = cursor_fixed(&buffer.cursor, 8);
+    buffer.object_base = cursor_fixed(&buffer.cursor, 8);
+    uint64_t pthread = cursor_fixed(&buffer.cursor, 8);
+    buffer.method = cursor_fixed(&buffer.cursor, 8);
+    if (decoder->facts.header.pointer_size == 4)
+        buffer.pointer_mask = UINT32_MAX;
+    if (!decoder->has_start)
+        decoder->start_ns = time_base;
+    decoder->has_start = true;
+    buffer.thread = definitions_thread(decoder, pthread & buffer.pointer_mask, UINT64_MAX);
+
+    decoder->events.count = 0;
+    *damage = (size_t)(read_records(decoder, &buffer, time_base - decoder->start_ns) - data);
+    if (buffer.cursor.failed)
+        return false;
+    decoder->facts.buffers++;
+    decoder->latest_ns = buffer.time_ns > decoder->latest_ns ? buffer.time_ns : decoder->latest_ns;
+    announce_classes(decoder);
+    if (decoder->events.count)
+        decoder->sink.take(decoder->sink.context, decoder->events.items, decoder->events.count);
+    return true;
+}
+
+void decoder_deinit(struct decoder *decoder)
+{
+    array_deinit(&decoder->events);
+    definitions_deinit(&decoder->definitions);
+    heap_state_deinit(&decoder->heap);
+    sample_state_deinit(&decoder->samples);
+}

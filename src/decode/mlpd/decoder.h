@@ -1,0 +1,256 @@
+/* What the parts of the .mlpd reader share. The decoder turns one buffer of records into events. */
+#ifndef DECODE_MLPD_DECODER_H
+#define DECODE_MLPD_DECODER_H
+
+#include "common/cursor.h"
+#include "decode/mlpd/mlpd.h"
+#include "decode/mlpd/spans.h"
+
+/* The low half of a record's first byte. The high half is its subtype. */
+enum record_type {
+    RECORD_ALLOC,
+    RECORD_GC,
+    RECORD_METADATA,
+    RECORD_METHOD,
+    RECORD_EXCEPTION,
+    RECORD_MONITOR,
+    RECORD_HEAP,
+    RECORD_SAMPLE,
+    RECORD_RUNTIME,
+    RECORD_COVERAGE,
+    RECORD_META,
+};
+
+enum { MODULE_MANAGED = 1, MODULE_NATIVE };
+
+/* A buffer that is being read. A record that makes no sense fails the cursor. */
+struct buffer {
+    struct cursor cursor;
+    uint64_t time_ns; /* of the current record, from the start of the file */
+    uint64_t pointer_base, object_base, method, pointer_mask;
+    uint32_t thread;
+};
+
+struct open_frame {
+    uint32_t location;
+    uint32_t stack; /* 0 until it is needed */
+};
+
+/* A pthread_t is given out again, so several of these may have the same. */
+struct mlpd_thread {
+    uint64_t pthread, started_ns;
+    uint32_t previous; /* the id of the one before with that pthread_t */
+    bool ended;
+    struct array open_frames; /* outermost first */
+};
+
+/* The file names things by the runtime's pointers; events need small ids. */
+struct definitions {
+    struct map type_ids;   /* by vtable or class */
+    struct array types;    /* struct mlpd_type, by id less one */
+    struct map methods;    /* by pointer: the location */
+    struct array names;    /* by location less one: a string; NULL until it has its SYMBOL */
+    struct map stack_ids;  /* by caller and location */
+    struct map backtraces; /* by a hash of their bytes: an index in `backtrace_ends`, plus one */
+    struct array backtrace_ends;
+    struct map thread_ids; /* by pthread_t: the latest */
+    struct array threads;  /* by id less one */
+    struct map strings;    /* by hash */
+};
+
+struct heap_state {
+    struct array roots;       /* since the world was last stopped */
+    struct map moved_roots;   /* from address to address; only where roots come before moves */
+    struct map root_ranges;   /* by start: a struct root_range to free */
+    struct map lock_ids;      /* by the object's present address */
+    struct map lock_counts; /* by address: how many locks were first seen there */
+    bool walking;
+};
+
+struct sample_state {
+    struct spans code;       /* the value is a location */
+    struct spans symbols;    /* the value is a string */
+    struct map native_ids;   /* locations, by address */
+    struct array counters;   /* struct counter_state, by index */
+};
+
+struct decoder {
+    struct event_sink sink;
+    struct mlpd_facts facts;
+    bool out_of_memory;
+    bool has_start, saw_shutdown;
+    uint64_t start_ns, latest_ns;
+    uint32_t classes, announced_classes;
+    struct array events; /* of the current buffer, which counts only if all of it makes sense */
+    struct event lost;   /* takes the place of one that there was no room for */
+
+    struct definitions definitions;
+    struct heap_state heap;
+    struct sample_state samples;
+};
+
+/* decoder.c */
+void decoder_begin(struct decoder *decoder);
+/* Takes a buffer with its header. If it is damaged, returns false and the offset of the damage. */
+bool decoder_read(struct decoder *decoder, const uint8_t *data, size_t size, size_t *damage);
+void decoder_deinit(struct decoder *decoder);
+/* Yields an event at once, and so before those of the current buffer. */
+void decoder_define(struct decoder *decoder, struct event event);
+void decoder_put(struct decoder *decoder, struct map *map, uint64_t key, uint64_t value);
+void *decoder_push(struct decoder *decoder, struct array *array, size_t item_size);
+
+/* definitions.c */
+/* A copy that lives as long as the decoder. */
+const char *definitions_string(struct decoder *decoder, const char *text);
+uint32_t definitions_new_type(struct decoder *decoder, uint64_t pointer);
+const char *definitions_type_name(const struct decoder *decoder, uint64_t pointer);
+uint32_t definitions_location(struct decoder *decoder, uint64_t module, uint64_t offset);
+void definitions_name_location(struct decoder *decoder, uint32_t location, uint64_t module,
+                               uint64_t offset, const char *name);
+uint32_t definitions_new_method(struct decoder *decoder, uint64_t method);
+uint32_t definitions_stack(struct decoder *decoder, uint32_t caller, uint32_t location);
+/* The thread that had this pthread_t at the time; 0 for 0. */
+uint32_t definitions_thread(struct decoder *decoder, uint64_t pthread, uint64_t time_ns);
+uint32_t read_backtrace(struct decoder *decoder, struct buffer *buffer);
+void read_metadata(struct decoder *decoder, struct buffer *buffer, unsigned subtype);
+void read_method_definition(struct decoder *decoder, struct buffer *buffer);
+void definitions_deinit(struct definitions *definitions);
+
+/* heap.c */
+void read_gc(struct decoder *decoder, struct buffer *buffer, unsigned subtype);
+void read_heap(struct decoder *decoder, struct buffer *buffer, unsigned subtype);
+void read_monitor(struct decoder *decoder, struct buffer *buffer, unsigned subtype);
+void heap_state_deinit(struct heap_state *heap);
+
+/* samples.c */
+void read_sample(struct decoder *decoder, struct buffer *buffer, unsigned subtype);
+void samples_name_native_code(struct decoder *decoder);
+void sample_state_deinit(struct sample_state *samples);
+
+/* The record's backtrace if it has one, or else the thread's open calls. */
+uint32_t read_stack(struct decoder *decoder, struct buffer *buffer, bool has_backtrace);
+
+/* Adds an event of the current record. The caller sets every field that its kind has. */
+ALWAYS_INLINE struct event *decoder_add(struct decoder *decoder, const struct buffer *buffer,
+                                        enum event_kind kind)
+{
+    struct array *events = &decoder->events;
+    struct event *event = &decoder->lost;
+    if (LIKELY((events->count + 1) * sizeof *event <= events->capacity_bytes) ||
+        array_reserve(events, sizeof *event, 1))
+        event = ARRAY_AT(events, struct event, events->count++);
+    else
+        decoder->out_of_memory = true;
+    event->time = buffer->time_ns;
+    event->thread = buffer->thread;
+    event->kind = (uint16_t)kind;
+    event->encoded_size = 0;
+    decoder->classes |= kind_table[kind].class_bit;
+    return event;
+}
+
+#define DECODER_ADD(decoder, buffer, kind, ...)                                                    \
+    decoder_fill(decoder_add(decoder, buffer, kind), (const uint64_t[]){__VA_ARGS__},              \
+                 sizeof((const uint64_t[]){__VA_ARGS__}))
+
+ALWAYS_INLINE struct event *decoder_fill(struct event *event, const uint64_t *fields, size_t size)
+{
+    memcpy(event->field, fields, size);
+    return event;
+}
+
+/* Borrows `text`, which must last until the end of the buffer. */
+static inline void event_set_text(struct event *event, const char *text)
+{
+    event->text = text;
+    event->text_size = strnlen(text, EVENT_MAX_TEXT);
+}
+
+#define CONTINUATION_BITS UINT64_C(0x8080808080808080)
+
+/* As cursor_leb128, but without a branch on the length, which no processor can predict here. */
+ALWAYS_INLINE uint64_t read_leb128(struct buffer *buffer, bool is_signed)
+{
+    struct cursor *cursor = &buffer->cursor;
+    uint64_t word = CONTINUATION_BITS;
+    if (LIKELY(cursor->end - cursor->at >= (ptrdiff_t)sizeof word))
+        memcpy(&word, cursor->at, sizeof word);
+    uint64_t stops = ~word & CONTINUATION_BITS;
+    if (UNLIKELY(!stops))
+        return cursor_leb128(cursor, is_signed);
+    unsigned size = (unsigned)__builtin_ctzll(stops) / 8 + 1;
+    cursor->at += size;
+    word &= (stops ^ (stops - 1)) & ~CONTINUATION_BITS;
+    word = (word & 0x007f007f007f007f) | (word & 0x7f007f007f007f00) >> 1;
+    word = (word & 0x00003fff00003fff) | (word & 0x3fff00003fff0000) >> 2;
+    word = (word & 0x000000000fffffff) | (word & 0x0fffffff00000000) >> 4;
+    unsigned spare = 64 - 7 * size;
+    return is_signed ? (uint64_t)((int64_t)(word << spare) >> spare) : word;
+}
+
+ALWAYS_INLINE uint64_t read_number(struct buffer *buffer)
+{
+    return read_leb128(buffer, false);
+}
+
+static inline uint64_t read_byte(struct buffer *buffer)
+{
+    return cursor_fixed(&buffer->cursor, 1);
+}
+
+/* How many items follow. Each takes a byte at least, so a damaged count cannot cost much. */
+ALWAYS_INLINE uint64_t read_count(struct buffer *buffer)
+{
+    uint64_t count = read_number(buffer);
+    buffer->cursor.failed |= count > cursor_left(&buffer->cursor);
+    return buffer->cursor.failed ? 0 : count;
+}
+
+ALWAYS_INLINE uint64_t read_pointer(struct buffer *buffer)
+{
+    return (buffer->pointer_base + read_leb128(buffer, true)) & buffer->pointer_mask;
+}
+
+ALWAYS_INLINE uint64_t read_object(struct buffer *buffer)
+{
+    return (buffer->object_base + read_leb128(buffer, true)) << 3 & buffer->pointer_mask;
+}
+
+ALWAYS_INLINE uint64_t read_method_pointer(struct buffer *buffer)
+{
+    return (buffer->method += read_leb128(buffer, true)) & buffer->pointer_mask;
+}
+
+/* A location. */
+ALWAYS_INLINE uint32_t read_method(struct decoder *decoder, struct buffer *buffer)
+{
+    uint64_t method = read_method_pointer(buffer);
+    uint64_t location = map_get(&decoder->definitions.methods, method);
+    return LIKELY(location) ? (uint32_t)location : definitions_new_method(decoder, method);
+}
+
+/* A type id, from a vtable or a class. */
+ALWAYS_INLINE uint32_t read_type(struct decoder *decoder, struct buffer *buffer)
+{
+    uint64_t pointer = read_pointer(buffer);
+    uint64_t type = map_get(&decoder->definitions.type_ids, pointer);
+    return LIKELY(type) ? (uint32_t)type : definitions_new_type(decoder, pointer);
+}
+
+static inline const char *read_string(struct buffer *buffer)
+{
+    return cursor_string(&buffer->cursor);
+}
+
+static inline unsigned decoder_version(const struct decoder *decoder)
+{
+    return decoder->facts.header.version;
+}
+
+/* NULL for thread 0. */
+static inline struct mlpd_thread *decoder_thread(const struct decoder *decoder, uint32_t id)
+{
+    return TABLE_ROW(&decoder->definitions.threads, struct mlpd_thread, (uint64_t)id - 1);
+}
+
+#endif

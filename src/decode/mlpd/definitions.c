@@ -1,0 +1,363 @@
+/* Types, methods, stacks and threads: gives them ids, and names them when the file does. */
+#include "common/hash.h"
+#include "decode/mlpd/decoder.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+enum { METADATA_NAME = 0, METADATA_LOAD = 2, METADATA_UNLOAD = 4 };
+enum { OF_CLASS = 1, OF_IMAGE, OF_ASSEMBLY, OF_DOMAIN, OF_THREAD, OF_CONTEXT, OF_VTABLE };
+
+/* How many earlier threads with the same pthread_t a late record is compared with. */
+enum { MAX_THREADS_BACK = 1024 };
+
+struct mlpd_type {
+    const char *name; /* NULL until the class has been defined */
+    uint32_t next;    /* another id of the same class, which waits for that name too */
+};
+
+struct backtrace_end {
+    uint64_t method;
+    uint32_t stack;
+};
+
+const char *definitions_string(struct decoder *decoder, const char *text)
+{
+    struct map *strings = &decoder->definitions.strings;
+    uint64_t hash = hash_bytes(text, strlen(text), 0);
+    char *copy = (char *)map_get(strings, hash);
+    if (copy)
+        return copy;
+    if ((copy = strdup(text)) && map_put(strings, hash, (uintptr_t)copy))
+        return copy;
+    free(copy);
+    decoder->out_of_memory = true;
+    return "";
+}
+
+static struct mlpd_type *type_at(const struct decoder *decoder, uint64_t id)
+{
+    return TABLE_ROW(&decoder->definitions.types, struct mlpd_type, id - 1);
+}
+
+static void announce_type(struct decoder *decoder, uint64_t id, const char *name)
+{
+    struct event event = {.kind = EVENT_TYPE, .field = {id}};
+    event_set_text(&event, name);
+    decoder_define(decoder, event);
+}
+
+static uint32_t add_type(struct decoder *decoder, uint64_t pointer)
+{
+    struct definitions *definitions = &decoder->definitions;
+    if (definitions->types.count + 1 >= MAX_TYPES ||
+        !decoder_push(decoder, &definitions->types, sizeof(struct mlpd_type)))
+        return 0;
+    decoder_put(decoder, &definitions->type_ids, pointer, definitions->types.count);
+    return (uint32_t)definitions->types.count;
+}
+
+/* A type may be used before it is defined, so it starts with a name that is only its own. */
+uint32_t definitions_new_type(struct decoder *decoder, uint64_t pointer)
+{
+    char name[64];
+    snprintf(name, sizeof name, "unresolved class 0x%" PRIx64, pointer);
+    uint32_t id = add_type(decoder, pointer);
+    if (id)
+        announce_type(decoder, id, name);
+    return id;
+}
+
+const char *definitions_type_name(const struct decoder *decoder, uint64_t pointer)
+{
+    const struct mlpd_type *type = type_at(decoder, map_get(&decoder->definitions.type_ids, pointer));
+    return type ? type->name : NULL;
+}
+
+static void name_type(struct decoder *decoder, uint64_t id, const char *name)
+{
+    for (struct mlpd_type *type; (type = type_at(decoder, id)) && !type->name; id = type->next) {
+        type->name = name;
+        announce_type(decoder, id, name);
+    }
+}
+
+/* An address that had another name belongs to a class that has been unloaded. */
+static void define_class(struct decoder *decoder, uint64_t class, const char *name)
+{
+    name = definitions_string(decoder, name);
+    uint64_t id = map_get(&decoder->definitions.type_ids, class);
+    const char *known = definitions_type_name(decoder, class);
+    name_type(decoder, !id || (known && known != name) ? add_type(decoder, class) : id, name);
+}
+
+static void define_vtable(struct decoder *decoder, uint64_t vtable, uint64_t class)
+{
+    struct map *ids = &decoder->definitions.type_ids;
+    uint64_t early_id = definitions_type_name(decoder, vtable) ? 0 : map_get(ids, vtable);
+    uint64_t id = map_get(ids, class);
+    if (!id && early_id) {
+        decoder_put(decoder, ids, class, early_id);
+        return;
+    }
+    id = id ? id : definitions_new_type(decoder, class);
+    struct mlpd_type *type = type_at(decoder, id);
+    struct mlpd_type *early = type_at(decoder, early_id);
+    decoder_put(decoder, ids, vtable, id);
+    if (type && type->name) {
+        name_type(decoder, early_id, type->name);
+    } else if (type && early && early != type) {
+        early->next = type->next;
+        type->next = (uint32_t)early_id;
+    }
+}
+
+uint32_t definitions_location(struct decoder *decoder, uint64_t module, uint64_t offset)
+{
+    if (!decoder_push(decoder, &decoder->definitions.names, sizeof(const char *)))
+        return 0;
+    decoder_define(decoder, (struct event){.kind = EVENT_LOCATION, .field = {module, offset}});
+    return (uint32_t)decoder->definitions.names.count;
+}
+
+static const char **name_at(const struct decoder *decoder, uint32_t location)
+{
+    return TABLE_ROW(&decoder->definitions.names, const char *, (uint64_t)location - 1);
+}
+
+void definitions_name_location(struct decoder *decoder, uint32_t location, uint64_t module,
+                               uint64_t offset, const char *name)
+{
+    const char **known = name_at(decoder, location);
+    if (!known || *known)
+        return;
+    *known = name;
+    struct event symbol = {.kind = EVENT_SYMBOL, .field = {module, offset}};
+    event_set_text(&symbol, name);
+    decoder_define(decoder, symbol);
+}
+
+/* Its offset is its location, since a freed method's pointer is given out again. */
+uint32_t definitions_new_method(struct decoder *decoder, uint64_t method)
+{
+    struct definitions *definitions = &decoder->definitions;
+    uint32_t location = definitions_location(decoder, MODULE_MANAGED, definitions->names.count + 1);
+    decoder_put(decoder, &definitions->methods, method, location);
+    return location;
+}
+
+void read_method_definition(struct decoder *decoder, struct buffer *buffer)
+{
+    struct definitions *definitions = &decoder->definitions;
+    uint64_t method = read_method_pointer(buffer);
+    uint64_t code = read_pointer(buffer);
+    uint64_t size = read_number(buffer);
+    const char *name = definitions_string(decoder, read_string(buffer));
+    if (buffer->cursor.failed)
+        return;
+    uint32_t location = (uint32_t)map_get(&definitions->methods, method);
+    const char *known = location ? *name_at(decoder, location) : NULL;
+    if (known && known != name) {
+        map_deinit(&definitions->backtraces);
+        definitions->backtrace_ends.count = 0;
+        location = 0;
+    }
+    location = location ? location : definitions_new_method(decoder, method);
+    definitions_name_location(decoder, location, MODULE_MANAGED, location, name);
+    struct span *span = code && size ? decoder_push(decoder, &decoder->samples.code.items, sizeof *span) : NULL;
+    if (span)
+        *span = (struct span){code, size, location};
+    if (code)
+        DECODER_ADD(decoder, buffer, EVENT_JIT_METHOD, code, size, location, 0);
+}
+
+uint32_t definitions_stack(struct decoder *decoder, uint32_t caller, uint32_t location)
+{
+    struct map *ids = &decoder->definitions.stack_ids;
+    uint64_t key = (uint64_t)caller << 32 | location;
+    uint64_t id = map_get(ids, key);
+    if (id)
+        return (uint32_t)id;
+    if (ids->count >= MAX_STACKS)
+        return caller;
+    id = ids->count + 1;
+    decoder_put(decoder, ids, key, id);
+    decoder_define(decoder, (struct event){.kind = EVENT_STACK, .field = {id - caller, location}});
+    if (id == MAX_STACKS)
+        decoder_define(decoder, event_warning(false, "there are too many stacks; new ones are cut"));
+    return (uint32_t)id;
+}
+
+/* The size of the next `count` numbers, or 0 if the buffer ends too soon after them to tell. */
+ALWAYS_INLINE size_t measure_numbers(const struct cursor *cursor, uint64_t count)
+{
+    uint64_t word;
+    for (const uint8_t *at = cursor->at; cursor->end - at >= (ptrdiff_t)sizeof word; at += 8) {
+        memcpy(&word, at, sizeof word);
+        /* Each byte of this holds how many numbers have ended by that byte. */
+        uint64_t ended = ((~word & CONTINUATION_BITS) >> 7) * 0x0101010101010101;
+        if (ended >> 56 >= count) {
+            uint64_t reached = (ended + (0x80 - count) * 0x0101010101010101) & CONTINUATION_BITS;
+            return (size_t)(at - cursor->at) + (size_t)__builtin_ctzll(reached) / 8 + 1;
+        }
+        count -= ended >> 56;
+    }
+    return 0;
+}
+
+/*
+ * Frames are deltas from the frame before, so after the first one a stack always has the same
+ * bytes. Looking those up costs far less than decoding them.
+ */
+uint32_t read_backtrace(struct decoder *decoder, struct buffer *buffer)
+{
+    struct definitions *definitions = &decoder->definitions;
+    uint64_t count = read_count(buffer);
+    if (!count)
+        return 0;
+    uint64_t outermost = read_method_pointer(buffer);
+    size_t size = --count ? measure_numbers(&buffer->cursor, count) : 0;
+    uint64_t key = size ? hash_bytes(buffer->cursor.at, size, 0) ^ hash_u64(outermost) << 32 ^ outermost : 0;
+    struct backtrace_end *end = TABLE_ROW(&definitions->backtrace_ends, struct backtrace_end,
+                                          map_get(&definitions->backtraces, key) - 1);
+    if (LIKELY(end)) {
+        buffer->cursor.at += size;
+        buffer->method = end->method;
+        return end->stack;
+    }
+
+    uint32_t location = (uint32_t)map_get(&definitions->methods, outermost);
+    location = location ? location : definitions_new_method(decoder, outermost);
+    uint32_t stack = definitions_stack(decoder, 0, location);
+    while (count-- && !buffer->cursor.failed)
+        stack = definitions_stack(decoder, stack, read_method(decoder, buffer));
+    if (key && !buffer->cursor.failed && definitions->backtrace_ends.count < MAX_STACKS &&
+        (end = decoder_push(decoder, &definitions->backtrace_ends, sizeof *end))) {
+        *end = (struct backtrace_end){buffer->method, stack};
+        decoder_put(decoder, &definitions->backtraces, key, definitions->backtrace_ends.count);
+    }
+    return stack;
+}
+
+static void name_thread(struct decoder *decoder, uint32_t id, uint64_t pthread, const char *name)
+{
+    struct event event = {.kind = EVENT_THREAD, .thread = id, .field = {id, pthread}};
+    event_set_text(&event, name);
+    decoder_define(decoder, event);
+}
+
+static uint32_t add_thread(struct decoder *decoder, uint64_t pthread, uint64_t time_ns,
+                           uint32_t previous)
+{
+    struct definitions *definitions = &decoder->definitions;
+    struct mlpd_thread *thread = decoder_push(decoder, &definitions->threads, sizeof *thread);
+    if (!thread)
+        return 0;
+    *thread = (struct mlpd_thread){pthread, time_ns, .previous = previous};
+    uint32_t id = (uint32_t)definitions->threads.count;
+    decoder_put(decoder, &definitions->thread_ids, pthread, id);
+    name_thread(decoder, id, pthread, "");
+    return id;
+}
+
+uint32_t definitions_thread(struct decoder *decoder, uint64_t pthread, uint64_t time_ns)
+{
+    uint32_t id = (uint32_t)map_get(&decoder->definitions.thread_ids, pthread);
+    if (!id)
+        return pthread ? add_thread(decoder, pthread, 0, 0) : 0;
+    for (int i = 0; i < MAX_THREADS_BACK && decoder_thread(decoder, id)->started_ns > time_ns; i++)
+        id = decoder_thread(decoder, id)->previous;
+    return id;
+}
+
+static void read_thread(struct decoder *decoder, struct buffer *buffer, unsigned subtype,
+                        uint64_t pthread)
+{
+    const char *name = subtype == METADATA_NAME ? read_string(buffer) : NULL;
+    uint32_t id = definitions_thread(decoder, pthread, name ? buffer->time_ns : UINT64_MAX);
+    struct mlpd_thread *thread = decoder_thread(decoder, id);
+    if (!thread || buffer->cursor.failed)
+        return;
+    if (name) {
+        name_thread(decoder, id, pthread, name);
+    } else if (subtype == METADATA_UNLOAD) {
+        thread->ended = true;
+        array_deinit(&thread->open_frames);
+        decoder_add(decoder, buffer, EVENT_THREAD_END)->thread = id;
+    } else if (thread->ended) {
+        uint32_t next = add_thread(decoder, pthread, buffer->time_ns, id);
+        buffer->thread = buffer->thread == id ? next : buffer->thread;
+    }
+}
+
+static void add_unit(struct decoder *decoder, const struct buffer *buffer, unsigned subtype,
+                     const uint64_t unit[LOAD_PARENT + 1], const char *name)
+{
+    if (subtype == METADATA_UNLOAD)
+        DECODER_ADD(decoder, buffer, EVENT_UNLOAD, unit[LOAD_KIND], unit[LOAD_ID]);
+    else
+        event_set_text(DECODER_ADD(decoder, buffer, EVENT_LOAD, unit[LOAD_KIND], unit[LOAD_ID],
+                                   unit[LOAD_PARENT]),
+                       name);
+}
+
+static void read_image(struct decoder *decoder, struct buffer *buffer, unsigned subtype, uint64_t id)
+{
+    add_unit(decoder, buffer, subtype, (uint64_t[]){UNIT_IMAGE, id, 0}, read_string(buffer));
+    if (subtype == METADATA_LOAD && decoder_version(decoder) >= 16)
+        read_string(buffer);
+}
+
+void read_metadata(struct decoder *decoder, struct buffer *buffer, unsigned subtype)
+{
+    uint64_t kind = read_byte(buffer);
+    uint64_t id = read_pointer(buffer);
+    buffer->cursor.failed |=
+        (subtype != METADATA_NAME && subtype != METADATA_LOAD && subtype != METADATA_UNLOAD) ||
+        kind < OF_CLASS || kind > OF_VTABLE;
+    bool has_parent = kind == OF_CLASS || kind == OF_CONTEXT || kind == OF_VTABLE ||
+                      (kind == OF_ASSEMBLY && decoder_version(decoder) > 13);
+    uint64_t parent = has_parent ? read_pointer(buffer) : 0;
+    if (kind == OF_CLASS) {
+        const char *name = read_string(buffer);
+        if (subtype == METADATA_LOAD && !buffer->cursor.failed)
+            define_class(decoder, id, name);
+    } else if (kind == OF_VTABLE) {
+        uint64_t class = read_pointer(buffer);
+        if (subtype == METADATA_LOAD && !buffer->cursor.failed)
+            define_vtable(decoder, id, class);
+    } else if (kind == OF_THREAD) {
+        read_thread(decoder, buffer, subtype, id);
+    } else if (kind == OF_IMAGE) {
+        read_image(decoder, buffer, subtype, id);
+    } else if (kind == OF_ASSEMBLY) {
+        add_unit(decoder, buffer, subtype, (uint64_t[]){UNIT_ASSEMBLY, id, parent},
+                 read_string(buffer));
+    } else if (kind == OF_CONTEXT) {
+        add_unit(decoder, buffer, subtype, (uint64_t[]){UNIT_CONTEXT, id, parent}, "");
+    } else {
+        add_unit(decoder, buffer, subtype, (uint64_t[]){UNIT_DOMAIN, id, 0},
+                 subtype == METADATA_NAME ? read_string(buffer) : "");
+        /* The format has no end mark, but the root domain goes only when the runtime does. */
+        decoder->saw_shutdown |= subtype == METADATA_UNLOAD && id == 0;
+    }
+}
+
+void definitions_deinit(struct definitions *definitions)
+{
+    ARRAY_EACH (&definitions->threads, struct mlpd_thread, thread)
+        array_deinit(&thread->open_frames);
+    MAP_EACH (&definitions->strings, entry)
+        free((void *)entry->value);
+    map_deinit(&definitions->type_ids);
+    array_deinit(&definitions->types);
+    map_deinit(&definitions->methods);
+    array_deinit(&definitions->names);
+    map_deinit(&definitions->stack_ids);
+    map_deinit(&definitions->backtraces);
+    array_deinit(&definitions->backtrace_ends);
+    map_deinit(&definitions->thread_ids);
+    array_deinit(&definitions->threads);
+    map_deinit(&definitions->strings);
+}
