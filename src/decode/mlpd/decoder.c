@@ -238,7 +238,7 @@ static const uint8_t *read_records(struct decoder *decoder, struct buffer *buffe
         else if (first == (METHOD_LEAVE << 4 | RECORD_METHOD) ||
                  first == (METHOD_UNWIND << 4 | RECORD_METHOD))
             read_call(decoder, buffer, false);
-        else if ((first & ~(ALLOC_WITH_BACKTRACE << 4U)) == RECORD_ALLOC)
+        else if (first == RECORD_ALLOC || first == (ALLOC_WITH_BACKTRACE << 4 | RECORD_ALLOC))
             read_alloc(decoder, buffer, first != RECORD_ALLOC);
         else
             read_rare(decoder, buffer, first & 0xf, first >> 4);

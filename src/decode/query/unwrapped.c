@@ -1,0 +1,73 @@
+#include "decode/query/unwrapped.h"
+
+#include "decode/profile/stacks.h"
+#include "decode/profile/texts.h"
+
+#include <stdlib.h>
+
+struct view {
+    struct profile profile;
+    struct stacks stacks;
+    struct stack_row rows[];
+};
+
+/* A dynamic method is called a wrapper too, but is the program's own code. */
+static bool is_wrapper(const char *function)
+{
+    static const char wrapper[] = "(wrapper ";
+    static const char dynamic[] = "(wrapper dynamic-method)";
+    return strncmp(function, wrapper, strlen(wrapper)) == 0 &&
+           strncmp(function, dynamic, strlen(dynamic)) != 0;
+}
+
+/* Sets a flag for each location id. */
+static bool find_wrappers(const struct profile *profile, bool *hidden)
+{
+    const struct stacks *stacks = profile->stacks;
+    struct map places = {0};
+    bool fits = true;
+    ARRAY_EACH (&stacks->symbols, const struct symbol_row, symbol) {
+        if (is_wrapper(texts_get(profile, symbol->function)))
+            fits &= map_put(&places, symbol->place, 1);
+    }
+    for (size_t i = 0; i < stacks->locations.count; i++) {
+        const struct location_row *location = ARRAY_AT(&stacks->locations, struct location_row, i);
+        const struct module_row *module =
+            TABLE_ROW(&stacks->modules, struct module_row, location->module - 1);
+        hidden[i + 1] = module && map_get(&places, stacks_place(module->key, location->offset));
+    }
+    map_deinit(&places);
+    return fits;
+}
+
+static bool is_hidden(const struct stacks *stacks, const bool *hidden, struct stack_row row)
+{
+    return row.location <= stacks->locations.count && hidden[row.location];
+}
+
+struct profile *unwrapped_create(const struct profile *profile)
+{
+    const struct stacks *stacks = profile->stacks;
+    struct view *view = malloc(sizeof *view + stacks->stacks.count * sizeof *view->rows);
+    bool *hidden = calloc(stacks->locations.count + 1, sizeof *hidden);
+    if (!view || !hidden || !find_wrappers(profile, hidden)) {
+        free(view);
+        free(hidden);
+        return NULL;
+    }
+    view->profile = *profile;
+    view->profile.stacks = &view->stacks;
+    view->stacks = *stacks;
+    view->stacks.stacks.items = view->rows;
+
+    /* A wrapper's row becomes a copy of its caller's, so it stays only where it has none to show. */
+    for (size_t i = 0; i < stacks->stacks.count; i++) {
+        struct stack_row row = *ARRAY_AT(&stacks->stacks, struct stack_row, i);
+        if (row.caller - 1 >= i || is_hidden(stacks, hidden, view->rows[row.caller - 1]))
+            row.caller = 0;
+        view->rows[i] =
+            row.caller && is_hidden(stacks, hidden, row) ? view->rows[row.caller - 1] : row;
+    }
+    free(hidden);
+    return &view->profile;
+}
