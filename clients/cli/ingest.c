@@ -66,5 +66,5 @@ static int ingest(struct invocation *call, struct error *error)
     return rc;
 }
 
-COMMAND(ingest, "ingest", 120, "[FILE]", 0, 1, "Make a session of the output of Mono's log profiler",
-        .run = ingest);
+COMMAND(ingest, "ingest", 120, "[FILE]", 0, 1,
+        "Make a session of the output of Mono's log profiler", .run = ingest);

@@ -1,6 +1,7 @@
 /*
- * The method `ingest`. Once it has been answered, the rest of the connection is the output of Mono's
- * log profiler, which becomes a session. After its end comes one more line, with the outcome.
+ * The method `ingest`. Once it has been answered, the rest of the connection is the output of
+ * Mono's log profiler, which becomes a session. After its end comes one more line, with the
+ * outcome.
  */
 #include "daemon/connection.h"
 #include "daemon/sessions.h"

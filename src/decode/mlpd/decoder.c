@@ -73,13 +73,13 @@ void decoder_begin(struct decoder *decoder)
     const struct mlpd_header *header = &decoder->facts.header;
     char text[sizeof header->arguments + 32];
     int size = snprintf(text, sizeof text, "mono%cmono --profile=%s", '\0', header->arguments);
-    decoder_define(decoder,
-                   (struct event){.kind = EVENT_PROCESS,
-                                  .field = {[PROCESS_PID] = header->pid,
-                                            [PROCESS_FLAGS] = PROCESS_IS_ROOT |
-                                                              RUNTIME_MONO << PROCESS_RUNTIME_SHIFT},
-                                  .text = text,
-                                  .text_size = (size_t)size});
+    decoder_define(
+        decoder, (struct event){.kind = EVENT_PROCESS,
+                                .field = {[PROCESS_PID] = header->pid,
+                                          [PROCESS_FLAGS] = PROCESS_IS_ROOT |
+                                                            RUNTIME_MONO << PROCESS_RUNTIME_SHIFT},
+                                .text = text,
+                                .text_size = (size_t)size});
     decoder_define(decoder,
                    (struct event){.kind = EVENT_STARTED, .field = {header->started_unix_ms}});
     define_module(decoder, MODULE_MANAGED, MANAGED_MODULE_PATH);

@@ -59,19 +59,19 @@ struct definitions {
 };
 
 struct heap_state {
-    struct array roots;       /* since the world was last stopped */
-    struct map moved_roots;   /* from address to address; only where roots come before moves */
-    struct map root_ranges;   /* by start: a struct root_range to free */
-    struct map lock_ids;      /* by the object's present address */
+    struct array roots;     /* since the world was last stopped */
+    struct map moved_roots; /* from address to address; only where roots come before moves */
+    struct map root_ranges; /* by start: a struct root_range to free */
+    struct map lock_ids;    /* by the object's present address */
     struct map lock_counts; /* by address: how many locks were first seen there */
     bool walking;
 };
 
 struct sample_state {
-    struct spans code;       /* the value is a location */
-    struct spans symbols;    /* the value is a string */
-    struct map native_ids;   /* locations, by address */
-    struct array counters;   /* struct counter_state, by index */
+    struct spans code;     /* the value is a location */
+    struct spans symbols;  /* the value is a string */
+    struct map native_ids; /* locations, by address */
+    struct array counters; /* struct counter_state, by index */
 };
 
 struct decoder {

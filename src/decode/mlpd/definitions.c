@@ -71,7 +71,8 @@ uint32_t definitions_new_type(struct decoder *decoder, uint64_t pointer)
 
 const char *definitions_type_name(const struct decoder *decoder, uint64_t pointer)
 {
-    const struct mlpd_type *type = type_at(decoder, map_get(&decoder->definitions.type_ids, pointer));
+    const struct mlpd_type *type =
+        type_at(decoder, map_get(&decoder->definitions.type_ids, pointer));
     return type ? type->name : NULL;
 }
 
@@ -165,7 +166,8 @@ void read_method_definition(struct decoder *decoder, struct buffer *buffer)
     }
     location = location ? location : definitions_new_method(decoder, method);
     definitions_name_location(decoder, location, MODULE_MANAGED, location, name);
-    struct span *span = code && size ? decoder_push(decoder, &decoder->samples.code.items, sizeof *span) : NULL;
+    struct span *span =
+        code && size ? decoder_push(decoder, &decoder->samples.code.items, sizeof *span) : NULL;
     if (span)
         *span = (struct span){code, size, location};
     if (code)
@@ -185,7 +187,8 @@ uint32_t definitions_stack(struct decoder *decoder, uint32_t caller, uint32_t lo
     decoder_put(decoder, ids, key, id);
     decoder_define(decoder, (struct event){.kind = EVENT_STACK, .field = {id - caller, location}});
     if (id == MAX_STACKS)
-        decoder_define(decoder, event_warning(false, "there are too many stacks; new ones are cut"));
+        decoder_define(decoder,
+                       event_warning(false, "there are too many stacks; new ones are cut"));
     return (uint32_t)id;
 }
 
@@ -218,7 +221,8 @@ uint32_t read_backtrace(struct decoder *decoder, struct buffer *buffer)
         return 0;
     uint64_t outermost = read_method_pointer(buffer);
     size_t size = --count ? measure_numbers(&buffer->cursor, count) : 0;
-    uint64_t key = size ? hash_bytes(buffer->cursor.at, size, 0) ^ hash_u64(outermost) << 32 ^ outermost : 0;
+    uint64_t key =
+        size ? hash_bytes(buffer->cursor.at, size, 0) ^ hash_u64(outermost) << 32 ^ outermost : 0;
     struct backtrace_end *end = TABLE_ROW(&definitions->backtrace_ends, struct backtrace_end,
                                           map_get(&definitions->backtraces, key) - 1);
     if (LIKELY(end)) {
@@ -302,7 +306,8 @@ static void add_unit(struct decoder *decoder, const struct buffer *buffer, unsig
                        name);
 }
 
-static void read_image(struct decoder *decoder, struct buffer *buffer, unsigned subtype, uint64_t id)
+static void read_image(struct decoder *decoder, struct buffer *buffer, unsigned subtype,
+                       uint64_t id)
 {
     add_unit(decoder, buffer, subtype, (uint64_t[]){UNIT_IMAGE, id, 0}, read_string(buffer));
     if (subtype == METADATA_LOAD && decoder_version(decoder) >= 16)
@@ -336,11 +341,11 @@ void read_metadata(struct decoder *decoder, struct buffer *buffer, unsigned subt
                  read_string(buffer));
     } else if (kind == OF_CONTEXT) {
         add_unit(decoder, buffer, subtype, (uint64_t[]){UNIT_CONTEXT, id, parent}, "");
+        /* The format has no end mark, but the first context goes only when the runtime does. */
+        decoder->saw_shutdown |= subtype == METADATA_UNLOAD && !id && !parent;
     } else {
         add_unit(decoder, buffer, subtype, (uint64_t[]){UNIT_DOMAIN, id, 0},
                  subtype == METADATA_NAME ? read_string(buffer) : "");
-        /* The format has no end mark, but the root domain goes only when the runtime does. */
-        decoder->saw_shutdown |= subtype == METADATA_UNLOAD && id == 0;
     }
 }
 

@@ -47,7 +47,8 @@ static void read_moves(struct decoder *decoder, struct buffer *buffer)
         uint64_t from = read_object(buffer);
         uint64_t to = read_object(buffer);
         DECODER_ADD(decoder, buffer, EVENT_GC_MOVE, from, to);
-        if (heap->lock_ids.count && (map_get(&heap->lock_ids, from) || map_get(&heap->lock_ids, to)))
+        if (heap->lock_ids.count &&
+            (map_get(&heap->lock_ids, from) || map_get(&heap->lock_ids, to)))
             move_lock(decoder, from, to);
         if (map_get(&heap->moved_roots, from))
             decoder_put(decoder, &heap->moved_roots, from, to);
@@ -181,7 +182,8 @@ static void read_range(struct decoder *decoder, struct buffer *buffer, bool adde
 /* The key of a range of static fields is their class's vtable. */
 static const char *range_name(const struct decoder *decoder, const struct root_range *range)
 {
-    const char *class = range->kind == ROOT_STATIC ? definitions_type_name(decoder, range->key) : NULL;
+    const char *class =
+        range->kind == ROOT_STATIC ? definitions_type_name(decoder, range->key) : NULL;
     return class ? class : range->kind == ROOT_RUNTIME ? range->name : "";
 }
 
@@ -190,9 +192,11 @@ static void end_walk(struct decoder *decoder, const struct buffer *buffer)
     struct heap_state *heap = &decoder->heap;
     struct spans ranges = {0};
     MAP_EACH (&heap->root_ranges, entry) {
-        struct span *span = entry->value ? decoder_push(decoder, &ranges.items, sizeof *span) : NULL;
+        struct span *span =
+            entry->value ? decoder_push(decoder, &ranges.items, sizeof *span) : NULL;
         if (span)
-            *span = (struct span){entry->key, ((struct root_range *)entry->value)->size, entry->value};
+            *span =
+                (struct span){entry->key, ((struct root_range *)entry->value)->size, entry->value};
     }
     ARRAY_EACH (&heap->roots, const struct root, root) {
         const struct span *span = spans_find(&ranges, root->slot);
@@ -247,8 +251,9 @@ void read_monitor(struct decoder *decoder, struct buffer *buffer, unsigned subty
     bool is_old = decoder_version(decoder) <= 13;
     uint64_t kind = is_old ? subtype & 3 : read_byte(buffer);
     uint64_t lock = lock_id(decoder, read_object(buffer));
-    uint32_t stack = read_stack(
-        decoder, buffer, subtype & MONITOR_WITH_BACKTRACE && (!is_old || kind == MONITOR_CONTENDED));
+    uint32_t stack =
+        read_stack(decoder, buffer,
+                   subtype & MONITOR_WITH_BACKTRACE && (!is_old || kind == MONITOR_CONTENDED));
     if (kind == MONITOR_CONTENDED)
         DECODER_ADD(decoder, buffer, EVENT_LOCK_CONTENDED, lock, stack, LOCK_MONITOR, 0, 0, 0);
     else if (kind == MONITOR_ACQUIRED)

@@ -39,7 +39,8 @@ int mlpd_read(const struct input *input, const struct input_request *request,
 {
     struct window window = {request, sink};
     bool all = !request->summary_only && !request->from_ns && request->to_ns == UINT64_MAX;
-    struct mlpd *mlpd = mlpd_create(input->name, all ? sink : (struct event_sink){take_wanted, &window});
+    struct mlpd *mlpd =
+        mlpd_create(input->name, all ? sink : (struct event_sink){take_wanted, &window});
     int rc = mlpd ? 0 : error_memory(error);
     for (size_t done = 0; rc == 0 && done < input->size; done += PIECE_SIZE) {
         size_t size = input->size - done < PIECE_SIZE ? input->size - done : PIECE_SIZE;

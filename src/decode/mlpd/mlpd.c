@@ -1,4 +1,5 @@
-/* The outer layers of the format: gzip, the file's header, and where each buffer starts and ends. */
+/* The outer layers of the format: gzip, the file's header, and where each buffer starts and ends.
+ */
 #include "decode/mlpd/decoder.h"
 
 #include <inttypes.h>
@@ -19,8 +20,8 @@ struct mlpd {
     enum { PACKING_UNKNOWN, PACKING_NONE, PACKING_GZIP, PACKING_BROKEN } packing;
     z_stream gzip;
     bool in_gzip_member;
-    struct array pending; /* the start of a header or a buffer whose end has not come yet */
-    size_t wanted;        /* how long that must be before it is worth another look */
+    struct array pending;     /* the start of a header or a buffer whose end has not come yet */
+    size_t wanted;            /* how long that must be before it is worth another look */
     bool has_header, is_lost; /* lost: looking for the next buffer after damage */
     uint64_t damaged;
     struct decoder decoder;
@@ -227,9 +228,10 @@ int mlpd_feed(struct mlpd *mlpd, const uint8_t *data, size_t size, struct error 
     if (mlpd->packing == PACKING_NONE)
         return feed_plain(mlpd, data, size, error);
     int rc = 0;
-    for (size_t done = 0; rc == 0 && done < size && mlpd->packing == PACKING_GZIP; done += PIECE_SIZE)
-        rc = feed_gzip(mlpd, data + done, size - done < PIECE_SIZE ? (uInt)(size - done) : PIECE_SIZE,
-                       error);
+    for (size_t done = 0; rc == 0 && done < size && mlpd->packing == PACKING_GZIP;
+         done += PIECE_SIZE)
+        rc = feed_gzip(mlpd, data + done,
+                       size - done < PIECE_SIZE ? (uInt)(size - done) : PIECE_SIZE, error);
     return rc;
 }
 
@@ -271,8 +273,9 @@ int mlpd_finish(struct mlpd *mlpd, struct error *error)
         decoder_define(decoder, event_warning(true, "the file is cut; the figures are those of the "
                                                     "part before the cut"));
     else if (!decoder->saw_shutdown)
-        decoder_define(decoder, event_warning(true, "the file ends before the process does: it was "
-                                                    "cut, or the process was killed or still runs"));
+        decoder_define(decoder,
+                       event_warning(true, "the file ends before the process does: it was "
+                                           "cut, or the process was killed or still runs"));
     bool exited = decoder->saw_shutdown && !is_cut;
     decoder_define(decoder, (struct event){.time = decoder->latest_ns,
                                            .kind = EVENT_END,

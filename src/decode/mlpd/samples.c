@@ -86,10 +86,10 @@ void samples_name_native_code(struct decoder *decoder)
 static const char *section_name(uint64_t section)
 {
     /* By the bit, from FIRST_SECTION up. Performance counters bring a name of their own. */
-    static const char *const names[] = {"Mono JIT",      "Mono GC",      "Mono Metadata",
-                                        "Mono Generics", "Mono Security", "Mono Runtime",
-                                        "Mono System",   "",              "Mono Profiler",
-                                        "Mono Interpreter"};
+    static const char *const names[] = {
+        "Mono JIT",      "Mono GC",         "Mono Metadata", "Mono Generics",
+        "Mono Security", "Mono Runtime",    "Mono System",   "",
+        "Mono Profiler", "Mono Interpreter"};
     for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
         if (section == (uint64_t)FIRST_SECTION << i)
             return names[i];
@@ -102,7 +102,8 @@ static struct counter_state *counter_at(struct decoder *decoder, struct buffer *
                                         uint64_t index)
 {
     struct counter_state *counter =
-        index < MAX_COUNTERS ? array_reach(&decoder->samples.counters, sizeof *counter, index) : NULL;
+        index < MAX_COUNTERS ? array_reach(&decoder->samples.counters, sizeof *counter, index)
+                             : NULL;
     buffer->cursor.failed |= !counter;
     return buffer->cursor.failed ? NULL : counter;
 }

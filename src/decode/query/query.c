@@ -2,7 +2,9 @@
 
 #include "decode/profile/texts.h"
 #include "decode/profile/threads.h"
+#include "decode/query/managed.h"
 #include "decode/query/metrics.h"
+#include "decode/query/unwrapped.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -67,7 +69,10 @@ int query_init(struct query *query, const struct profile *profile, const cJSON *
 {
     *query = (struct query){.profile = profile};
     int rc = query_set_params(query, params, error);
-    if (rc == 0 && !(query->names = names_create(profile)))
+    if (rc == 0 && managed_is_runtime(profile) && !json_flag(params, "wrappers") &&
+        !(query->profile = query->view = unwrapped_create(profile)))
+        rc = error_memory(error);
+    if (rc == 0 && !(query->names = names_create(query->profile)))
         rc = error_memory(error);
     return rc;
 }
@@ -76,6 +81,8 @@ void query_deinit(struct query *query)
 {
     names_destroy(query->names);
     query->names = NULL;
+    free(query->view);
+    query->view = NULL;
 }
 
 const struct query_method *query_find(const char *name)

@@ -14,6 +14,7 @@ struct query {
     const struct profile *profile;
     const cJSON *params;
     struct names *names;
+    struct profile *view; /* what `profile` points to, if that is not the one that was given */
     /* Optional: the same session a moment ago, and at a mark. Its ids are valid in `profile`. */
     const struct profile *before, *mark;
     /* From the parameters that all methods share. */

@@ -60,7 +60,8 @@ struct profile *unwrapped_create(const struct profile *profile)
     view->stacks = *stacks;
     view->stacks.stacks.items = view->rows;
 
-    /* A wrapper's row becomes a copy of its caller's, so it stays only where it has none to show. */
+    /* A wrapper's row becomes a copy of its caller's, so it stays only where it has none to show.
+     */
     for (size_t i = 0; i < stacks->stacks.count; i++) {
         struct stack_row row = *ARRAY_AT(&stacks->stacks, struct stack_row, i);
         if (row.caller - 1 >= i || is_hidden(stacks, hidden, view->rows[row.caller - 1]))

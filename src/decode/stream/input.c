@@ -65,7 +65,8 @@ int input_open(const char *path, struct error *error, struct input *out)
             return 0;
     }
     input_close(out);
-    return error_set(error, -EIO, "%s is not a recording; make one with 'tapline run -o FILE'",
+    return error_set(error, -EIO,
+                     "%s is not a recording or a .mlpd file; make one with 'tapline run -o FILE'",
                      out->name);
 }
 

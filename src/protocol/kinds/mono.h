@@ -7,8 +7,8 @@
  *
  * A managed frame is a LOCATION in its image's module, or else in MANAGED_MODULE_PATH. Its offset
  * is any number that stands for one method throughout the session, and the source names it with a
- * SYMBOL. A field called LOCATION or STACK holds such an id, or 0 if unknown. The source leaves the
- * runtime's wrappers out of stacks, unless it was asked for them.
+ * SYMBOL. A field called LOCATION or STACK holds such an id, or 0 if unknown. Stacks include the
+ * runtime's wrappers, which queries hide by their names.
  */
 #ifndef PROTOCOL_KINDS_MONO_H
 #define PROTOCOL_KINDS_MONO_H
