@@ -11,6 +11,15 @@ enum { PLAIN_WIDTH = 80, MIN_WIDTH = 60 };
 
 OPTION(json, "*", "json", 0, OPTION_FLAG, NULL, "Print JSON");
 
+const struct command *command_find(const char *name)
+{
+    REGISTRY_EACH (commands, command) {
+        if (strcmp(command->name, name) == 0)
+            return command;
+    }
+    return NULL;
+}
+
 void command_complain(const char *format, ...)
 {
     struct error error;

@@ -31,6 +31,9 @@ REGISTRY_DECLARE(commands, struct command);
     static const struct command symbol##_command = {__VA_ARGS__};                                  \
     REGISTER(commands, symbol##_command)
 
+/* NULL if there is none. */
+const struct command *command_find(const char *name);
+
 /* Writes "tapline: " and the message on standard error, with names made safe. */
 void command_complain(const char *format, ...) PRINTF(1, 2);
 

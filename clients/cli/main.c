@@ -7,15 +7,6 @@
 
 OPTION(help, "*", "help", 'h', OPTION_FLAG, NULL, "Show this text");
 
-static const struct command *find(const char *name)
-{
-    REGISTRY_EACH (commands, command) {
-        if (strcmp(command->name, name) == 0)
-            return command;
-    }
-    return NULL;
-}
-
 static void write_overview(FILE *out)
 {
     enum { LAST_ORDER = 200 };
@@ -61,7 +52,7 @@ static int invoke(const struct command *command, int argc, char **argv, cJSON *p
 
 static int dispatch(int argc, char **argv, cJSON *params, struct error *error)
 {
-    const struct command *linked = argc ? find(basename(argv[0])) : NULL;
+    const struct command *linked = argc ? command_find(basename(argv[0])) : NULL;
     if (linked && linked->is_foreign)
         return invoke(linked, argc, argv, params, error);
 
@@ -80,7 +71,7 @@ static int dispatch(int argc, char **argv, cJSON *params, struct error *error)
         write_overview(wants_help ? stdout : stderr);
         return wants_help ? 0 : EXIT_USAGE;
     }
-    const struct command *command = find(argv[first]);
+    const struct command *command = command_find(argv[first]);
     if (!command)
         return error_set(error, -EINVAL, "'%s' is not a command; 'tapline --help' lists them",
                          argv[first]);
