@@ -202,6 +202,6 @@ static void stop(struct daemon *daemon)
         MHD_stop_daemon(server);
 }
 
-/* Last, so that it serves only while all else is there. */
+/* Late, so that it serves only while all else is there. */
 static const struct service http_service = {90, start, .stop = stop};
 REGISTER(services, http_service);

@@ -42,7 +42,8 @@ static void write_paragraph(FILE *out, char **text)
 /* The text's next line is the heading. The section goes on until another comes. */
 static void write_section(FILE *out, char **text, bool is_summary)
 {
-    write_element(out, "<section><h2>", strsep(text, "\n"), "</h2><pre>\n");
+    write_element(out, "<section><h2>", strsep(text, "\n"), "</h2><pre>");
+    /* A browser drops the first newline of a <pre>, so an empty first paragraph leaves no gap. */
     write_paragraph(out, text);
     for (; *text && (**text == ' ' || is_summary); is_summary = false) {
         fputc('\n', out);

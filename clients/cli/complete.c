@@ -1,0 +1,158 @@
+/*
+ * The hidden command `complete WORD...`, which the shells' completions call with the words so far.
+ * The first line says what else fits the last word: "files", "nothing", or "program N" where a
+ * command line begins at word N. Each further line is CANDIDATE:DESCRIPTION.
+ */
+#include "clients/cli/command.h"
+#include "clients/rpc/client.h"
+#include "decode/report/export.h"
+#include "decode/report/label.h"
+#include "protocol/classes.h"
+
+#include <inttypes.h>
+
+enum { HIDDEN_ORDER = 1000, DESCRIPTION_COLUMNS = 80 };
+
+/* A program chooses its own name, so one that a shell could take for syntax is not offered. */
+static void offer(const char *typed, const char *candidate, const char *description)
+{
+    static const char plain[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_.,+-";
+    if (strncmp(candidate, typed, strlen(typed)) == 0 && !candidate[strspn(candidate, plain)])
+        printf("%s:%s\n", candidate, label_fit(description, DESCRIPTION_COLUMNS).text);
+}
+
+/* Completes the last item of a list such as "+cpu,lo". */
+static void offer_classes(const char *typed)
+{
+    const char *comma = strrchr(typed, ',');
+    const char *last = comma ? comma + 1 : typed;
+    last += *last == '+' || *last == '-';
+    for (size_t i = 0; i < class_count; i++) {
+        char list[256];
+        snprintf(list, sizeof list, "%.*s%s", (int)(last - typed), typed, class_table[i].name);
+        offer(typed, list, "");
+    }
+}
+
+static void offer_sessions(const char *typed, const cJSON *params)
+{
+    struct client client;
+    struct error error;
+    const char *result;
+    bool answered = client_open(&client, params, CLIENT_NO_START, &error) == 0 &&
+                    client_call(&client, "ps", NULL, NULL, 0, &error, &result) == 0;
+    cJSON *answer = answered ? json_parse(result) : NULL;
+    const cJSON *session;
+    cJSON_ArrayForEach (session, json_get(answer, "sessions")) {
+        offer(typed, json_text(session, "id", ""), json_text(session, "command", ""));
+        offer(typed, json_text(session, "name", ""), "");
+    }
+    cJSON_Delete(answer);
+    client_close(&client);
+}
+
+static bool takes(const char *command, const struct option_info *option)
+{
+    return option->help && (option->commands[0] == '*' || options_list_has(option->commands, command));
+}
+
+/* The option that `word` is, if the next word is its value. */
+static const struct option_info *awaiting_value(const char *command, const char *word)
+{
+    REGISTRY_EACH (option_table, option) {
+        bool is_named = word[0] == '-' && (word[1] == '-' ? strcmp(word + 2, option->name) == 0
+                                                          : word[1] && word[1] == option->letter && !word[2]);
+        if (is_named && takes(command, option) && option->type != OPTION_FLAG &&
+            option->type != OPTION_OPTIONAL_TEXT)
+            return option;
+    }
+    return NULL;
+}
+
+static void complete_value(const struct option_info *option, const char *typed, const cJSON *params)
+{
+    const char *kind = option->value_name;
+    puts(strstr(kind, "FILE") || strstr(kind, "TARGET") ? "files" : "nothing");
+    if (strstr(kind, "TARGET"))
+        offer_sessions(typed, params);
+    if (strcmp(option->name, "enable") == 0)
+        offer_classes(typed);
+    REGISTRY_EACH (export_formats, format) {
+        if (strcmp(kind, "FORMAT") == 0)
+            offer(typed, format->name, "");
+    }
+    REGISTRY_EACH (metric_sources, source) {
+        for (size_t i = 0; strcmp(kind, "FIELD") == 0 && i < metrics_count(source); i++)
+            offer(typed, source->metrics[i].name, source->metrics[i].title);
+    }
+}
+
+static void complete_option(const char *command, const char *typed)
+{
+    puts("nothing");
+    REGISTRY_EACH (option_table, option) {
+        char word[64];
+        snprintf(word, sizeof word, "--%s", option->name);
+        if (takes(command, option))
+            offer(typed, word, option->help);
+    }
+}
+
+static void complete_command(const char *typed)
+{
+    puts("nothing");
+    REGISTRY_EACH (commands, command) {
+        if (command->order != HIDDEN_ORDER)
+            offer(typed, command->name, command->summary);
+    }
+}
+
+/* Goes by the command's usage, such as "TARGET LIST", whose last word stands for all further. */
+static void complete_operand(const struct command *command, int index, const char *typed,
+                             const cJSON *params)
+{
+    const char *usage = command->operands;
+    for (int i = 0; i < index && strchr(usage, ' '); i++)
+        usage = strchr(usage, ' ') + 1;
+    char kind[64];
+    snprintf(kind, sizeof kind, "%.*s", index < command->max_operands ? (int)strcspn(usage, " ") : 0, usage);
+    puts(strstr(kind, "FILE") || strstr(kind, "TARGET") ? "files" : "nothing");
+    if (strstr(kind, "TARGET"))
+        offer_sessions(typed, params);
+    if (strstr(kind, "LIST"))
+        offer_classes(typed);
+}
+
+static int complete(struct invocation *call, struct error *error)
+{
+    (void)error;
+    char **words = call->operands;
+    int last = call->operand_count - 1;
+    const struct command *command = NULL;
+    const struct option_info *awaiting = NULL;
+    int operands = 0;
+    for (int i = 0; i <= last; i++) {
+        bool is_operand = !awaiting && words[i][0] != '-';
+        if (command && command->runs_program && (is_operand || (i < last && !strcmp(words[i], "--"))))
+            return printf("program %d\n", i + 1 + !is_operand) < 0;
+        if (i == last)
+            break;
+        if (awaiting && strcmp(awaiting->name, "connect") == 0)
+            json_add_text(call->params, "connect", words[i]);
+        operands += is_operand && command;
+        command = is_operand && !command ? command_find(words[i]) : command;
+        awaiting = awaiting ? NULL : awaiting_value(command ? command->name : "", words[i]);
+    }
+    if (awaiting)
+        complete_value(awaiting, words[last], call->params);
+    else if (words[last][0] == '-')
+        complete_option(command ? command->name : "", words[last]);
+    else if (command)
+        complete_operand(command, operands, words[last], call->params);
+    else
+        complete_command(words[last]);
+    return 0;
+}
+
+COMMAND(complete, "complete", HIDDEN_ORDER, "WORD...", 1, ANY_OPERANDS,
+        "List the ways to complete the last word", complete, .is_foreign = true);

@@ -1,0 +1,30 @@
+# The source tarball, the Debian package, and what is installed besides the programs.
+UNIT_FOLDER ?= $(PREFIX)/lib/systemd/system
+ZSH_FOLDER ?= $(PREFIX)/share/zsh/site-functions
+RELEASE := tapline-$(VERSION)
+
+.PHONY: dist deb install-integration
+
+# Holds what is committed, and so no stray file.
+dist:
+	@mkdir -p $(BUILD)
+	git archive --prefix=$(RELEASE)/ -o $(BUILD)/$(RELEASE).tar.gz HEAD
+
+# In an unpacked tarball, `dpkg-buildpackage -b` does the same.
+deb: dist
+	@scripts/install-packages build deb
+	$(RM) -r $(BUILD)/deb
+	mkdir $(BUILD)/deb
+	tar -xzf $(BUILD)/$(RELEASE).tar.gz -C $(BUILD)/deb
+	cd $(BUILD)/deb/$(RELEASE) && env -u MAKEFLAGS -u BUILD -u PREFIX dpkg-buildpackage -b --no-sign
+	mv $(BUILD)/deb/*.deb $(BUILD)/
+	$(RM) -r $(BUILD)/deb
+
+install: install-integration
+install-integration:
+	sed 's|@PREFIX@|$(PREFIX)|' packaging/taplined.service | \
+		install -D -m 644 /dev/stdin "$(DESTDIR)$(UNIT_FOLDER)/taplined.service"
+	install -D -m 644 packaging/tapline.zsh "$(DESTDIR)$(ZSH_FOLDER)/_tapline"
+	install -D -m 644 packaging/tapline.bash \
+		"$(DESTDIR)$(PREFIX)/share/bash-completion/completions/tapline"
+	ln -sf tapline "$(DESTDIR)$(PREFIX)/share/bash-completion/completions/taplined"
