@@ -98,7 +98,7 @@ static void complete_option(const char *command, const char *typed)
     }
 }
 
-static void complete_command(const char *typed)
+static void complete_name(const char *typed)
 {
     puts("nothing");
     REGISTRY_EACH (commands, command) {
@@ -150,7 +150,7 @@ static int complete(struct invocation *call, struct error *error)
     else if (command)
         complete_operand(command, operands, words[last], call->params);
     else
-        complete_command(words[last]);
+        complete_name(words[last]);
     return 0;
 }
 

@@ -2,6 +2,7 @@
 #include "clients/cli/export.h"
 
 #include "clients/cli/command.h"
+#include "clients/cli/shot_operand.h"
 #include "clients/rpc/fetch.h"
 #include "common/files.h"
 #include "decode/query/session.h"
@@ -12,7 +13,7 @@
 OPTION(format, "export", "format", 'f', OPTION_TEXT, "FORMAT",
        "Such as pprof, flamegraph or html; else by FILE's name");
 OPTION(metric, "export", "metric", 0, OPTION_TEXT, "FIELD", "What to show, such as live_bytes");
-OPTION(base, "export", "base", 0, OPTION_TEXT, "TARGET", "Show the change since this one");
+OPTION(base, "export", "base", 0, OPTION_TEXT, "TARGET[:SHOT]", "Show the change since this one");
 OPTION(export_output, "export", "output", 'o', OPTION_TEXT, "FILE",
        "Write to this file, not to standard output");
 
@@ -39,14 +40,18 @@ static int export_target(const cJSON *params, struct error *error, cJSON *sessio
     if (format->flags & EXPORT_BINARY && strcmp(path, "-") == 0 && isatty(STDOUT_FILENO))
         return error_set(error, -EINVAL, "%s is not text; name a file with -o", format->name);
 
+    struct shot_operand target = shot_operand_split(json_text(params, "target", ""));
+    struct shot_operand earlier = shot_operand_split(json_text(params, "base", ""));
     struct profile *shown = NULL;
     struct profile *base = NULL;
-    rc = fetch_profile(json_text(params, "target", NULL), params, error, &shown);
-    if (rc == 0 && json_get(params, "base"))
-        rc = fetch_profile(json_text(params, "base", NULL), params, error, &base);
+    rc = fetch_profile(*target.target ? target.target : NULL, params, error, &shown);
+    /* Read once, as standard input has to be. */
+    if (rc == 0 && *earlier.target && strcmp(earlier.target, target.target) != 0)
+        rc = fetch_profile(earlier.target, params, error, &base);
+    const struct profile *subtracted = base ? base : json_get(params, "base") ? shown : NULL;
     if (rc == 0)
-        rc = write_file(format, (struct export_input){shown, NULL},
-                        (struct export_input){base, NULL}, params, error);
+        rc = write_file(format, (struct export_input){shown, target.shot},
+                        (struct export_input){subtracted, earlier.shot}, params, error);
     if (rc == 0 && session)
         session_describe(shown, session);
     profile_destroy(shown);
@@ -79,5 +84,5 @@ static int run_export(struct invocation *call, struct error *error)
     return rc;
 }
 
-COMMAND(export, "export", 90, "[TARGET]", 0, 1, "Write a flame graph, a web page, pprof and more",
+COMMAND(export, "export", 90, "[TARGET[:SHOT]]", 0, 1, "Write a flame graph, a web page, pprof and more",
         .run = run_export);

@@ -4,6 +4,7 @@
 #include "decode/profile/texts.h"
 #include "decode/query/alloc.h"
 #include "decode/query/groups.h"
+#include "decode/query/shot.h"
 
 #include <fnmatch.h>
 #include <inttypes.h>
@@ -53,33 +54,65 @@ struct sample export_total(struct query *query, const struct metric_source *sour
     return groups.total;
 }
 
-static struct metric_choice usual_metric(const struct profile *profile)
+static struct metric_choice usual_metric(const struct profile *profile, bool is_difference)
 {
     REGISTRY_EACH (metric_sources, source) {
         if (!alloc_is_measured(profile) && export_is_measured(profile, source))
             return (struct metric_choice){source, metrics_count(source) - 1};
     }
-    return (struct metric_choice){&alloc_source, ALLOC_BYTES};
+    return (struct metric_choice){&alloc_source, is_difference ? ALLOC_LIVE_BYTES : ALLOC_BYTES};
 }
 
-static int choose(struct export_side *side, const char *name, struct error *error)
+static int take_metric(struct export_side *side, struct metric_choice metric, struct error *error)
 {
     const struct profile *profile = side->query->profile;
-    side->metric = usual_metric(profile);
-    int rc = name ? metrics_find(name, error, &side->metric) : 0;
-    if (rc < 0 || export_is_measured(profile, side->metric.source))
-        return rc;
+    side->metric = metric;
+    if (export_is_measured(profile, metric.source))
+        return 0;
     return error_set(error, -ENODATA,
                      "s%" PRIu64 " has no figures for %s; 'tapline report' shows what it recorded",
                      profile->process->row.id, export_metric(side)->name);
+}
+
+static int take_shot(struct export_side *side, const char *text, struct metric_choice metric,
+                     struct error *error)
+{
+    if (metric.source != &alloc_source || metric.index > ALLOC_LIVE_BYTES)
+        return error_set(error, -EINVAL, "a heapshot has only live_bytes and live_count");
+    struct shot shot;
+    int rc = shot_find(side->query->profile, text, error, &shot);
+    if (rc < 0)
+        return rc;
+    bool in_bytes = alloc_source.metrics[metric.index].unit == UNIT_BYTES;
+    side->metric = (struct metric_choice){shot.source, in_bytes ? SHOT_METRIC_BYTES : SHOT_METRIC_COUNT};
+    side->subject = shot.subject;
+    return 0;
+}
+
+static int choose(struct export_job *job, const char *name, const char *shown_shot,
+                  const char *base_shot, struct error *error)
+{
+    bool of_shots = shown_shot || base_shot;
+    struct metric_choice metric = usual_metric(job->shown.query->profile, job->base.query);
+    if (of_shots)
+        metric = (struct metric_choice){&alloc_source, ALLOC_LIVE_BYTES};
+    int rc = name ? metrics_find(name, error, &metric) : 0;
+    if (rc == 0)
+        rc = of_shots ? take_shot(&job->shown, shown_shot, metric, error)
+                      : take_metric(&job->shown, metric, error);
+    if (rc == 0 && job->base.query)
+        rc = of_shots ? take_shot(&job->base, base_shot, metric, error)
+                      : take_metric(&job->base, metric, error);
+    return rc;
 }
 
 int export_write(const struct export_format *format, struct export_input shown,
                  struct export_input base, const cJSON *params, FILE *out, struct error *error)
 {
     const char *metric = json_text(params, "metric", NULL);
-    if (base.profile && !(format->flags & EXPORT_BASE))
-        return error_set(error, -EINVAL, "%s cannot show a difference; try flamegraph or pprof",
+    if ((base.profile || shown.shot) && !(format->flags & EXPORT_BASE))
+        return error_set(error, -EINVAL,
+                         "%s shows a whole session; for a heapshot or a difference, try flamegraph",
                          format->name);
     if (metric && !(format->flags & EXPORT_METRIC))
         return error_set(error, -EINVAL, "%s takes no --metric", format->name);
@@ -88,12 +121,10 @@ int export_write(const struct export_format *format, struct export_input shown,
     struct export_job job = {
         out, {.query = &queries[0]}, {.query = base.profile ? &queries[1] : NULL}};
     int rc = query_init(job.shown.query, shown.profile, params, error);
-    if (rc == 0 && format->flags & EXPORT_METRIC)
-        rc = choose(&job.shown, metric, error);
-    if (rc == 0 && base.profile) {
+    if (rc == 0 && base.profile)
         rc = query_init(job.base.query, base.profile, params, error);
-        rc = rc < 0 ? rc : choose(&job.base, export_metric(&job.shown)->name, error);
-    }
+    if (rc == 0 && format->flags & EXPORT_METRIC)
+        rc = choose(&job, metric, shown.shot, base.shot, error);
     rc = rc < 0 ? rc : format->write(&job, error);
     query_deinit(&queries[0]);
     query_deinit(&queries[1]);
