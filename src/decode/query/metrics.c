@@ -48,5 +48,6 @@ int metrics_find(const char *name, struct error *error, struct metric_choice *ou
 bool metrics_measured(const struct profile *profile, uint32_t class_bit)
 {
     const struct process_row *row = &profile->process->row;
-    return row->ever_enabled & ~row->unmeasured & class_bit;
+    uint32_t classes = classes_of_runtime(process_runtime(row));
+    return row->ever_enabled & ~row->unmeasured & classes & class_bit;
 }
