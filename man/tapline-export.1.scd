@@ -6,5 +6,113 @@ tapline export - write a profile for other tools, or as a page to look at
 
 # SYNOPSIS
 
-*tapline export* [*--format* _FORMAT_] [*--metric* _FIELD_] [*--base* _TARGET_]
-\[*-o* _FILE_] [_TARGET_]
+*tapline export* [_OPTIONS_] [_TARGET_[*:*_SHOT_]]
+
+# DESCRIPTION
+
+Writes a session or a recording in one of the formats below. The client writes
+the file, also for a daemon on another machine. If it fails, a file that was
+there is kept. The session's warnings go to standard error.
+
+*-o*, *--output* _FILE_
+	Where to write; standard output without it.
+
+*-f*, *--format* _FORMAT_
+	Needed only if the name of _FILE_ does not tell it.
+
+*--metric* _FIELD_
+	What to show; see *METRICS*. Without it: *bytes*, or *live_bytes* for a
+	heapshot or a difference. A metric that was not recorded is an error.
+
+*--base* _TARGET_[*:*_SHOT_]
+	Show the change since this session or heapshot; see *DIFFERENCES*.
+
+*--thread* _ID_, *--time* _FROM_-_TO_
+	As for *report*.
+
+_SHOT_ is a heapshot's id or name, *peak* or *last*. It has the metrics
+*live_bytes* and *live_count*. *massif* and *html* show whole sessions, and take
+neither a _SHOT_ nor *--base*.
+
+# FORMATS
+
+*flamegraph* (_.svg_)
+	A flame graph with callers on top and the widest first. A click zooms in,
+	and the top row or Escape zooms out. The search takes text or a regular
+	expression. It holds the 20,000 widest frames, and says below what size
+	frames are left out; those still count in their callers.
+
+*html* (_.html_, _.htm_)
+	One page that loads nothing else: the summary, the heap over time, a flame
+	graph of 4,000 frames for each metric that is not zero, and the tables of
+	the report, with locks and leaks. *--metric* picks the graph shown first.
+	Like the report, it has the command line and source paths.
+
+*pprof* (_.pb.gz_, _.pprof_, _.pprof.gz_, _.pb_, _.prof_)
+	Gzipped, with lines, inlined calls and mappings, so it needs no binary. It
+	has all the metrics of the group of _FIELD_, which is the default one. A
+	managed type is the label *type*.
+
+*folded* (_.folded_, _.collapsed_)
+	A line for each stack, outermost function first, as flame graph tools take.
+
+*speedscope* (_.speedscope_, _.json_)
+	A sampled profile for speedscope. Stacks come by size, not by time.
+
+*massif* (_massif.out_..., _.massif_)
+	The timeline for *ms_print* and other viewers of Massif's files, with trees
+	of callers at the peak and at the detailed snapshots. Entries under 0.1% are
+	summed, and addresses are 0. It takes no *--metric* or *--thread*.
+
+In names, control characters and bytes that are not UTF-8 become *?*. In
+*folded*, a *;* becomes *:*. *ms_print* cuts a name at a *#*.
+
+# METRICS
+
+[- *To see*
+:[ *FIELD*
+:[ *In pprof*
+|  All that was allocated
+:  bytes, count
+:  alloc_space, alloc_objects
+|  What is live
+:  live_bytes, live_count
+:  inuse_space, inuse_objects
+|  What was held at the peak
+:  peak_bytes
+:  the same
+|  Temporary allocations
+:  temporary_count
+:  the same
+|  Leaks
+:  leaked_bytes, leaked_count
+:  the same
+|  Waiting for locks
+:  wait_ns, contentions
+:  delay, contentions
+|  CPU time
+:  cpu_ns, samples
+:  cpu, samples
+
+Any other field that *report --sort* takes works too, such as *mapped_bytes*,
+and Mono's *throws* and *self_ns*. Totals are those of the report, except that a
+sampled session's counts are rounded for each stack.
+
+# DIFFERENCES
+
+Stacks match by the names of their functions, so the two sides may be different
+builds. *flamegraph* and *speedscope* show what *grew* and what *shrank* side by
+side. In *folded* and *pprof*, what shrank is negative.
+
+# EXAMPLES
+
+```
+tapline export -o report.html
+tapline export --metric wait_ns -o locks.svg nginx
+tapline export --base s3:1 -o grown.svg s3:2
+tapline export -o heap.pb.gz run.tap && go tool pprof -top heap.pb.gz
+```
+
+# SEE ALSO
+
+*tapline*(1), *taplined-http*(7)

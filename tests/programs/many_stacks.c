@@ -1,7 +1,11 @@
-/* Allocates once from each of argv[1] different stacks, about 25 frames deep, and keeps half. */
+/*
+ * Allocates once from each of argv[1] different stacks, about 25 frames deep, and keeps half.
+ * With a second argument, it then prints a line and stays until its input ends.
+ */
 #include "keep.h"
 
 #include <stdlib.h>
+#include <unistd.h>
 
 enum { DIGITS = 5, OUTER_FRAMES = 10 };
 
@@ -46,5 +50,5 @@ SITE static void descend(int depth, unsigned count)
 int main(int argc, char **argv)
 {
     descend(OUTER_FRAMES, argc > 1 ? (unsigned)strtoul(argv[1], NULL, 10) : 0);
-    return 0;
+    return argc > 2 && (write(STDOUT_FILENO, "\n", 1) < 0 || read(STDIN_FILENO, argv[2], 1) < 0);
 }

@@ -1,0 +1,99 @@
+taplined-http(7)
+
+# NAME
+
+taplined --http - metrics for Prometheus, and profiles for pprof scrapers
+
+# SYNOPSIS
+
+*taplined --http* _IP_*:*_PORT_
+
+# DESCRIPTION
+
+HTTP is off unless this option is given. A bare _PORT_ is on loopback.
+
+Every request needs the daemon's token, as *Authorization: Bearer* or as the
+password of basic authentication with any user name. The token shows the
+sessions of all users, and HTTP is not encrypted.
+
+The argument *session* takes an id, a pid or a program's name. For a profile,
+leaving it out means the process of the newest run.
+
+# PAGES
+
+*/discovery*
+	The running sessions, in the format of Prometheus's HTTP service discovery.
+	Each target is the address that the client used, with the labels *session*,
+	*pid*, *program*, *service_name* and *\_\_param_session*. The last makes a
+	scraper add the argument *session* to its usual paths.
+
+*/metrics*
+	The daemon's series, and each running session's with the labels *session*,
+	*pid* and *program*. With *session*, only that one's, without labels.
+
+*/debug/pprof/heap*, */debug/pprof/allocs*
+	The sample types *alloc_objects*, *alloc_space*, *inuse_objects* and
+	*inuse_space*. The default is *inuse_space* in one, *alloc_space* in the
+	other.
+
+*/debug/pprof/mutex*
+	*contentions* and *delay*, by the stack that waited.
+
+*/debug/pprof/profile*
+	*samples* and *cpu*, over 30 seconds. If the class *cpu* is off, it is on
+	while such a request waits and off again afterwards.
+
+With *seconds=*_N_, a profile is the change over the next _N_ seconds. With 0,
+which is the default but for *profile*, it is all since the session began, and
+that also works once it has ended.
+
+An error is a line of text. The status is 400 for a bad argument, 401 without
+the token, and 404 for a page, a session or a class that is not there.
+
+# SERIES
+
+Each name begins with *tapline\_*. What a session does not record has no series.
+
+[- *Of the daemon*
+:[ *Meaning*
+|  sessions, sessions_running
+:  All that are listed, and those that run
+|  sessions_omitted
+:  Running sessions over the limit below
+|  stored_bytes, daemon_rss_bytes
+:  Its disk space and memory
+
+[- *Of a session*
+:[ *In the report*
+|  allocations_total, allocated_bytes_total
+:  count, bytes
+|  temporary_allocations_total
+:  temporary_count
+|  live_blocks, live_bytes, peak_bytes
+:  live_count, live_bytes, peak_bytes
+|  lock_contentions_total, lock_wait_seconds_total
+:  contentions, wait_ns
+|  cpu_samples_total
+:  samples
+|  session_rss_bytes, session_events_total
+:  rss_bytes, events
+|  session_complete, session_sample_bytes
+:  complete, sample_bytes
+
+# LIMITS
+
+*/metrics* and */discovery* list the 256 oldest running sessions. No label holds
+a stack or a function. *seconds* is at most 600. There may be 2,048 connections,
+and one that is idle for 20 seconds is closed.
+
+# EXAMPLES
+
+```
+token=$(cat ~/.local/state/tapline/token)
+curl -H "Authorization: Bearer $token" http://127.0.0.1:7071/metrics
+go tool pprof "http://:$token@127.0.0.1:7071/debug/pprof/heap?session=s3"
+```
+
+# SEE ALSO
+
+*taplined*(1), *tapline-export*(1)

@@ -1,0 +1,8 @@
+"""Needs tests/e2e on the path, and takes its fixtures."""
+
+import runpy
+
+from support import ROOT
+
+shared = runpy.run_path(str(ROOT / "tests" / "e2e" / "conftest.py"))
+tapline, build, puppet = shared["tapline"], shared["build"], shared["puppet"]
