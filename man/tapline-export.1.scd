@@ -64,8 +64,8 @@ neither a _SHOT_ nor *--base*.
 	of callers at the peak and at the detailed snapshots. Entries under 0.1% are
 	summed, and addresses are 0. It takes no *--metric* or *--thread*.
 
-In names, control characters and bytes that are not UTF-8 become *?*. In
-*folded*, a *;* becomes *:*. *ms_print* cuts a name at a *#*.
+In names, control characters become *?*, and bytes that are not UTF-8 become
+U+FFFD. In *folded*, a *;* becomes *:*. *ms_print* cuts a name at a *#*.
 
 # METRICS
 

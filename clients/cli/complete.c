@@ -16,7 +16,8 @@ enum { HIDDEN_ORDER = 1000, DESCRIPTION_COLUMNS = 80 };
 /* A program chooses its own name, so one that a shell could take for syntax is not offered. */
 static void offer(const char *typed, const char *candidate, const char *description)
 {
-    static const char plain[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_.,+-";
+    static const char plain[] =
+        "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_.,+-";
     if (strncmp(candidate, typed, strlen(typed)) == 0 && !candidate[strspn(candidate, plain)])
         printf("%s:%s\n", candidate, label_fit(description, DESCRIPTION_COLUMNS).text);
 }
@@ -53,15 +54,17 @@ static void offer_sessions(const char *typed, const cJSON *params)
 
 static bool takes(const char *command, const struct option_info *option)
 {
-    return option->help && (option->commands[0] == '*' || options_list_has(option->commands, command));
+    return option->help &&
+           (option->commands[0] == '*' || options_list_has(option->commands, command));
 }
 
 /* The option that `word` is, if the next word is its value. */
 static const struct option_info *awaiting_value(const char *command, const char *word)
 {
     REGISTRY_EACH (option_table, option) {
-        bool is_named = word[0] == '-' && (word[1] == '-' ? strcmp(word + 2, option->name) == 0
-                                                          : word[1] && word[1] == option->letter && !word[2]);
+        bool is_named =
+            word[0] == '-' && (word[1] == '-' ? strcmp(word + 2, option->name) == 0
+                                              : word[1] && word[1] == option->letter && !word[2]);
         if (is_named && takes(command, option) && option->type != OPTION_FLAG &&
             option->type != OPTION_OPTIONAL_TEXT)
             return option;
@@ -115,7 +118,8 @@ static void complete_operand(const struct command *command, int index, const cha
     for (int i = 0; i < index && strchr(usage, ' '); i++)
         usage = strchr(usage, ' ') + 1;
     char kind[64];
-    snprintf(kind, sizeof kind, "%.*s", index < command->max_operands ? (int)strcspn(usage, " ") : 0, usage);
+    snprintf(kind, sizeof kind, "%.*s",
+             index < command->max_operands ? (int)strcspn(usage, " ") : 0, usage);
     puts(strstr(kind, "FILE") || strstr(kind, "TARGET") ? "files" : "nothing");
     if (strstr(kind, "TARGET"))
         offer_sessions(typed, params);
@@ -133,7 +137,8 @@ static int complete(struct invocation *call, struct error *error)
     int operands = 0;
     for (int i = 0; i <= last; i++) {
         bool is_operand = !awaiting && words[i][0] != '-';
-        if (command && command->runs_program && (is_operand || (i < last && !strcmp(words[i], "--"))))
+        if (command && command->runs_program &&
+            (is_operand || (i < last && !strcmp(words[i], "--"))))
             return printf("program %d\n", i + 1 + !is_operand) < 0;
         if (i == last)
             break;

@@ -84,5 +84,5 @@ static int run_export(struct invocation *call, struct error *error)
     return rc;
 }
 
-COMMAND(export, "export", 90, "[TARGET[:SHOT]]", 0, 1, "Write a flame graph, a web page, pprof and more",
-        .run = run_export);
+COMMAND(export, "export", 90, "[TARGET[:SHOT]]", 0, 1,
+        "Write a flame graph, a web page, pprof and more", .run = run_export);

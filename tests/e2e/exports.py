@@ -9,7 +9,7 @@ from support import PATIENCE, free_port, functions
 
 ALLOC_FIELDS = ["count", "bytes", "live_count", "live_bytes", "peak_bytes", "temporary_count"]
 ODD_NAME = b"</script><img src=x onerror=alert(1)>]]>&amp;\"'\\;a\nb\x1b\xff\xef\xbf\xbf\xc3\xa9"
-ODD_TEXT = "</script><img src=x onerror=alert(1)>]]>&amp;\"'\\;a?b???é"
+ODD_TEXT = "</script><img src=x onerror=alert(1)>]]>&amp;\"'\\;a?b?\ufffd?é"
 TOKEN = "a-token"
 
 

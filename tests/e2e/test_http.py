@@ -76,7 +76,7 @@ def test_series_are_bounded(tapline, server):
     "path, status, cause",
     [
         ("/debug/pprof/heap?session=s9", 404, "no session"),
-        ("/debug/pprof/heap?session=%0a%ff", 404, "'??'"),
+        ("/debug/pprof/heap?session=%0a%ff", 404, "'?\ufffd'"),
         ("/debug/pprof/heap?seconds=soon", 400, "from 0 to 600"),
         ("/debug/pprof/profile?seconds=601", 400, "from 0 to 600"),
         ("/debug/pprof/profile?seconds=1", 404, "has ended"),

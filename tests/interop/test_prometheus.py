@@ -38,4 +38,4 @@ def test_prometheus_finds_and_scrapes_each_session(tapline, puppet):
             return None
         return len(rows) == 2 and {(row["metric"]["session"], row["metric"]["program"]): row["value"][1] for row in rows}
 
-    assert wait_until(lambda: query("tapline_live_bytes")) == {("s1", "puppet"): "1000", ("s2", 'a"b\\c?d?'): "21"}
+    assert wait_until(lambda: query("tapline_live_bytes")) == {("s1", "puppet"): "1000", ("s2", 'a"b\\c?d\ufffd'): "21"}

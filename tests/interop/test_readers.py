@@ -7,14 +7,14 @@ import subprocess
 import jsonschema
 import pytest
 from exports import ALLOC_FIELDS, ODD_TEXT, TOKEN, Server, by_stack, with_odd_names
-from support import BUILD, PATIENCE, site
+from support import BUILD, PATIENCE, TAPLINE, site, wait_until
 
 GO_NAMES = {"count": "alloc_objects", "bytes": "alloc_space", "live_count": "inuse_objects", "live_bytes": "inuse_space"}
 
 
 def pprof(tapline, *arguments):
     env = {**tapline.env, "PPROF_TMPDIR": str(tapline.folder), "HOME": str(tapline.folder)}
-    command = ["/usr/bin/go", "tool", "pprof", "-nodefraction=0", *map(str, arguments)]
+    command = ["/usr/bin/go", "tool", "pprof", "-nodefraction=0", "-edgefraction=0", *map(str, arguments)]
     done = subprocess.run(command, cwd=tapline.folder, env=env, capture_output=True, text=True, timeout=PATIENCE)
     assert done.returncode == 0, done.stderr
     return done.stdout
@@ -108,3 +108,20 @@ def test_speedscope_accepts_the_file(tapline, build, field):
     stacks = [tuple(names[index] for index in sample) for sample in profile["samples"]]
     assert dict(zip(stacks, profile["weights"], strict=True)) == by_stack(sites, field)
     jsonschema.validate(json.loads(tapline("export", "-f", "speedscope", "--base", "s1:peak").stdout), schema)
+
+
+def test_pprof_reads_locks_and_cpu_time(tapline, build):
+    server = Server(tapline)
+    url = f"http://:{TOKEN}@{server.address}/debug/pprof/"
+    locks = tapline.profile(build("contention.c"), "holder")["locks"]
+    tapline("export", "--metric", "wait_ns", "-o", "a.pb.gz")
+    for source in "a.pb.gz", url + "mutex":
+        assert top(tapline, source, "ns") == ("delay", by_function(locks["locks"][0]["waiters"], "wait_ns"))
+
+    tapline.spawn(TAPLINE, "run", "-q", "sh", "-c", "echo; while :; do :; done").stdout.readline()
+    kind, first = wait_until(lambda: (found := top(tapline, url + "profile?seconds=1", "ns"))[1] and found)
+    assert kind == "cpu" and sum(first.values()) > 0
+    cpu = tapline.report()["cpu"]
+    tapline("export", "--metric", "samples", "-o", "a.pb.gz")
+    assert top(tapline, "a.pb.gz", "count") == ("samples", by_function(cpu["sites"], "samples"))
+    assert "PeriodType: cpu nanoseconds" in pprof(tapline, "-raw", "a.pb.gz")

@@ -1,6 +1,7 @@
 #include "decode/report/escape.h"
 
 #include "decode/report/label.h"
+#include "protocol/json.h"
 
 #include <string.h>
 
@@ -24,7 +25,8 @@ static char *copy_part(char *out, const char **text, size_t size, enum syntax sy
             continue;
         }
         size_t length;
-        out = label_is_safe(next, &length) ? mempcpy(out, next, length) : stpcpy(out, "?");
+        const char *stand_in = utf8_length(next) ? "?" : "\xef\xbf\xbd";
+        out = label_is_safe(next, &length) ? mempcpy(out, next, length) : stpcpy(out, stand_in);
         next += length;
     }
     *text = next;

@@ -4,7 +4,7 @@
 
 #include <stdio.h>
 
-/* In each, control characters and bytes that are not UTF-8 become '?', as they do in a label. */
+/* In each, control characters become '?', and bytes that are not UTF-8 become U+FFFD. */
 enum syntax {
     SYNTAX_LINE,
     SYNTAX_FOLDED, /* ';' becomes ':' */

@@ -84,7 +84,8 @@ static int take_shot(struct export_side *side, const char *text, struct metric_c
     if (rc < 0)
         return rc;
     bool in_bytes = alloc_source.metrics[metric.index].unit == UNIT_BYTES;
-    side->metric = (struct metric_choice){shot.source, in_bytes ? SHOT_METRIC_BYTES : SHOT_METRIC_COUNT};
+    side->metric =
+        (struct metric_choice){shot.source, in_bytes ? SHOT_METRIC_BYTES : SHOT_METRIC_COUNT};
     side->subject = shot.subject;
     return 0;
 }

@@ -22,7 +22,7 @@ struct export_job {
 
 enum {
     EXPORT_METRIC = 1 << 0, /* without this, only the query of `shown` is set */
-    EXPORT_BASE = 1 << 1, /* and heapshots */
+    EXPORT_BASE = 1 << 1,   /* and heapshots */
     EXPORT_BINARY = 1 << 2,
 };
 
