@@ -200,9 +200,11 @@ static void draw_figure(struct top *top, int y, enum style style, const char *na
 static int draw_figures(struct top *top)
 {
     int rows = top->canvas.height >= 2 * MIN_HEIGHT_FOR_CHARTS ? 4 : 2;
-    draw_figure(top, 1, STYLE_GOOD, "Heap", figure(top, "live_bytes", UNIT_BYTES).text, "peak ",
-                figure(top, "peak_bytes", UNIT_BYTES).text);
-    if (top->mark_ns != JSON_UNKNOWN)
+    bool awaits_walk = top_runtime(top) == RUNTIME_MONO && !json_get(top->overview, "live_bytes");
+    draw_figure(top, 1, STYLE_GOOD, "Heap", figure(top, "live_bytes", UNIT_BYTES).text,
+                awaits_walk ? "known after a major collection or a heapshot" : "peak ",
+                awaits_walk ? "" : figure(top, "peak_bytes", UNIT_BYTES).text);
+    if (json_get(top->overview, "live_bytes.growth"))
         draw_figure(top, 2, STYLE_GOOD, "", figure(top, "live_bytes.growth", UNIT_BYTES).text,
                     "since the mark", "");
     draw_chart(top, "heap_bytes", STYLE_GOOD, (struct area){1, rows});

@@ -46,7 +46,7 @@ static void draw_tabs(struct top *top, int y)
         if (!is_chosen && (top->opened_count || top->is_plain))
             continue;
         pen.click = (struct press){PRESS_TAB, i};
-        pen_write(&pen, is_chosen ? STYLE_SELECTED : STYLE_FAINT, width > pen.end ? "%zu" : " %zu ",
+        pen_write(&pen, is_chosen ? STYLE_SELECTED : STYLE_FAINT, width > pen.end ? "%zu " : " %zu ",
                   i + 1);
         pen_write(&pen, is_chosen ? STYLE_SELECTED : STYLE_PLAIN, "%s ", top->tabs[i].tab->name);
     }

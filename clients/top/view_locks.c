@@ -57,7 +57,7 @@ static void draw_blocked_thread(struct pen *pen, const cJSON *row)
     if (json_flag(row, "deadlocked"))
         pen_write(pen, STYLE_BAD, "DEADLOCK ");
     pen_write(pen, STYLE_PLAIN, "%s", json_text(row, "name", ""));
-    pen_write(pen, STYLE_FAINT, " #%" PRIu64 " waits for ", json_u64(row, "thread", 0));
+    pen_write(pen, STYLE_FAINT, " #%" PRIu64 " wants ", json_u64(row, "thread", 0));
     pen_write_function(pen, STYLE_STRONG, json_text(row, "lock", ""), pen_room(pen) / 3);
     if (json_u64(row, "owner", 0))
         pen_write(pen, STYLE_FAINT, ", held by #%" PRIu64, json_u64(row, "owner", 0));

@@ -31,16 +31,14 @@ static void draw_text(struct top *top, struct page *page, struct area area, cons
     size_t count = 0;
     for (const char *line = text; *line; count++)
         line = strchrnul(line, '\n'), line += *line != '\0';
-    size_t rows = area.height > 0 ? (size_t)area.height : 1;
+    size_t rows = (size_t)area.height - (count > (size_t)area.height);
     table_place_cursor(page, count > rows ? count - rows + 1 : 1, 1);
     page->rows_shown = rows;
 
-    char place[64];
-    struct pen pen = canvas_pen(&top->canvas, area.y - 1);
-    pen.x = pen.end - snprintf(place, sizeof place, " %zu-%zu/%zu", page->cursor + 1,
-                               page->cursor + rows, count);
+    struct pen pen = canvas_pen(&top->canvas, area.y + (int)rows);
     if (count > rows)
-        pen_write(&pen, STYLE_ACCENT, "%s", place);
+        pen_write(&pen, STYLE_FAINT, "-- lines %zu-%zu of %zu --", page->cursor + 1,
+                  page->cursor + rows, count);
 
     bool after_gap = true;
     for (size_t index = 0; *text && index < page->cursor + rows; index++) {
