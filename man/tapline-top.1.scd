@@ -40,7 +40,9 @@ again. The dashboard does not start it a second time.
 	and is copied to the terminal when you leave. The program may buffer that
 	output, as it would for any file, and reads /dev/null in place of the
 	terminal. Streams that are redirected are left alone. After *q* the program
-	runs on in the foreground; Ctrl-C interrupts it.
+	runs on in the foreground; Ctrl-C interrupts it. What its descendants write
+	after it has ended is not shown, so redirect the output of a server that
+	leaves one behind.
 
 If standard output is not a terminal, *top* prints one plain snapshot, and with
 *--json* the answers behind it. *run --top* without a terminal prints the

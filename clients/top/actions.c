@@ -6,6 +6,7 @@
 #include "clients/top/views.h"
 #include "decode/report/text_session.h"
 
+#include <inttypes.h>
 #include <unistd.h>
 
 enum { WHEEL_ROWS = 3 };
@@ -176,23 +177,28 @@ static void take_file_name(struct top *top, const char *name, bool done)
 {
     if (!done || !*name)
         return;
+    if (strcmp(name, "-") == 0) {
+        top_say(top, true, "Name a file; the dashboard has the terminal.");
+        return;
+    }
     if (access(name, F_OK) == 0) {
         top_say(top, true, "%s exists; choose another name", name);
         return;
     }
     const struct page *page = top_page(top);
-    const char *field = page->tab->columns && page->columns == page->tab->columns
-                            ? page->columns[page->sort].field
-                            : NULL;
+    const struct text_column *columns = page->tab->columns;
+    const char *field = columns ? columns[page->columns == columns ? page->sort : 0].field : NULL;
     char success[sizeof top->job_success];
     char metric[TOP_MAX_TYPED];
+    char thread[32];
     snprintf(success, sizeof success, "Wrote %s.", name);
+    snprintf(thread, sizeof thread, "--thread=%" PRIu64, page->thread);
     if (field)
         snprintf(metric, sizeof metric, "--metric=%s.%.*s", page->tab->source,
                  (int)strcspn(field, "."), field);
     top_run_command(top, success,
                     (const char *[]){"export", "-o", name, top_target(top, 0).text,
-                                     field ? metric : NULL, NULL});
+                                     field ? metric : NULL, page->thread ? thread : NULL, NULL});
 }
 
 void action_export(struct top *top, struct press press)

@@ -46,8 +46,8 @@ static void draw_tabs(struct top *top, int y)
         if (!is_chosen && (top->opened_count || top->is_plain))
             continue;
         pen.click = (struct press){PRESS_TAB, i};
-        pen_write(&pen, is_chosen ? STYLE_SELECTED : STYLE_FAINT, width > pen.end ? "%zu " : " %zu ",
-                  i + 1);
+        pen_write(&pen, is_chosen ? STYLE_SELECTED : STYLE_FAINT,
+                  width > pen.end ? "%zu " : " %zu ", i + 1);
         pen_write(&pen, is_chosen ? STYLE_SELECTED : STYLE_PLAIN, "%s ", top->tabs[i].tab->name);
     }
     pen.click = (struct press){PRESS_ESCAPE, 0};
@@ -154,11 +154,12 @@ static bool take_answer(struct top *top, const struct request *request)
         return false;
     const char *trouble = json_text(answer, "error", "");
     /* A program that has only just started has no session yet. */
-    bool is_early = top->follows && !top->session && *trouble;
+    bool is_early = top->parent && !top->session && !request->lists_sessions &&
+                    json_u64(json_get(answer, "session"), "ppid", 0) != (uint64_t)top->parent;
     snprintf(top->trouble, sizeof top->trouble, "%s",
              is_early ? "Waiting for the program to load the agent..." : trouble);
     /* While the sessions are listed, updates go on for one that the user may just have left. */
-    if (json_get(answer, "session") && (top->session || !request->lists_sessions)) {
+    if (json_get(answer, "session") && !is_early && (top->session || !request->lists_sessions)) {
         bool was_running = top_is_running(top);
         top_take_header(top, answer);
         follow_exec(top, was_running);

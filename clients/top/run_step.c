@@ -92,6 +92,7 @@ static void meanwhile(struct launch *launch)
     struct error error;
     int rc = open_top(&top, launch, &error);
     top.follows = true;
+    top.parent = getpid();
     if (rc < 0 || loop_run(&top, find_screen(), &error) < 0)
         command_complain("%s", error.message);
     top_deinit(&top);

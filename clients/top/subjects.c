@@ -28,7 +28,8 @@ void subjects_draw_frame(struct pen *pen, const cJSON *frame)
     const char *module = json_text(frame, "module", "");
     uint64_t line = json_u64(frame, "line", 0);
     char place[NAME_MAX + 32] = "";
-    bool is_in_name = strncmp(function, module, strlen(module)) == 0 && function[strlen(module)] == '+';
+    bool is_in_name =
+        strncmp(function, module, strlen(module)) == 0 && function[strlen(module)] == '+';
     if (file || (!is_in_name && strcmp(module, MANAGED_MODULE_PATH) != 0))
         snprintf(place, sizeof place, "  %s%s%.0" PRIu64, file ? basename(file) : module,
                  line ? ":" : "", line);

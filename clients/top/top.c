@@ -82,8 +82,10 @@ struct page *top_open(struct top *top, const struct view *view, cJSON *subject, 
     va_start(arguments, format);
     vsnprintf(page.title, sizeof page.title, format, arguments);
     va_end(arguments);
-    if (top->opened_count == TOP_MAX_OPENED)
-        top_go_back(top);
+    if (top->opened_count == TOP_MAX_OPENED) {
+        page_deinit(top->opened);
+        memmove(top->opened, top->opened + 1, --top->opened_count * sizeof page);
+    }
     top->opened[top->opened_count++] = page;
     return top_page(top);
 }
@@ -105,6 +107,7 @@ void top_choose_tab(struct top *top, size_t index)
 void top_choose_session(struct top *top, const char *target)
 {
     snprintf(top->target, sizeof top->target, "%s", target);
+    top->parent = 0;
     close_opened(top);
     cJSON_Delete(top->session);
     cJSON_Delete(top->overview);
@@ -130,6 +133,10 @@ void top_set_view(struct top *top, struct page *page, const struct view *view)
 void top_take_header(struct top *top, cJSON *answer)
 {
     bool is_first = !top->session;
+    /* After an exec, the ids that opened pages hold are those of another session. */
+    if (!is_first && !cJSON_Compare(json_get(top->session, "id"),
+                                    json_get(json_get(answer, "session"), "id"), true))
+        close_opened(top);
     enum runtime runtime = top_runtime(top);
     cJSON_Delete(top->session);
     cJSON_Delete(top->overview);
@@ -138,7 +145,8 @@ void top_take_header(struct top *top, cJSON *answer)
     top->mark_ns = json_u64(answer, "mark_ns", JSON_UNKNOWN);
     snprintf(top->target, sizeof top->target, "%s", json_text(top->session, "id", ""));
     if (is_first || runtime != top_runtime(top))
-        lay_out_tabs(top, json_text(top->options, "view", ""));
+        lay_out_tabs(top, top->tab ? top->tabs[top->tab].tab->name
+                                   : json_text(top->options, "view", ""));
 }
 
 void top_say(struct top *top, bool bad, const char *format, ...)

@@ -98,6 +98,7 @@ struct top {
     struct feed feed;
     struct canvas canvas;
     bool is_plain; /* one snapshot, with no keys */
+    pid_t parent;  /* under `run`, tells the program from an older one that had its pid */
     bool follows;  /* the process, from one image to the next */
     int output_fd; /* under `run`, what the program has written; else -1 */
 

@@ -2,12 +2,12 @@
 #include "clients/top/subjects.h"
 #include "clients/top/table.h"
 #include "clients/top/views.h"
-#include "common/io.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 
-enum { SOURCE_LINES = 7, MAX_SOURCE_BYTES = 8 << 20, TAB_WIDTH = 4 };
+enum { SOURCE_LINES = 7, MAX_SOURCE_BYTES = 64 << 20 };
 
 static void ask(const struct top *top, const struct page *page, cJSON *queries)
 {
@@ -24,55 +24,66 @@ static void draw_frame(struct pen *pen, const cJSON *frame)
         pen_write(pen, STYLE_ACCENT, "  inlined");
 }
 
-/* The path comes from the profile, so it may name a device or a pipe. A string to free, or NULL. */
-static char *read_source(const char *path)
+/* Some lines of a file, to free; NULL if it cannot be read. */
+static char *read_lines(const char *path, uint64_t first, uint64_t count)
 {
+    /* The path comes from the profile, so it may name a device or a pipe. */
     struct stat file;
-    if (stat(path, &file) < 0 || !S_ISREG(file.st_mode) || file.st_size > MAX_SOURCE_BYTES)
-        return NULL;
-    char *text = malloc((size_t)file.st_size + 1);
-    if (text && io_read_text(path, text, (size_t)file.st_size + 1) > 0)
-        return text;
-    free(text);
-    return NULL;
-}
-
-static void draw_source_line(struct pen pen, uint64_t number, char *line, bool is_chosen)
-{
-    pen_write(&pen, is_chosen ? STYLE_NOTICE : STYLE_FAINT, "%6llu%s ", (unsigned long long)number,
-              is_chosen ? " >" : "  ");
-    int margin = pen.x;
-    line[strcspn(line, "\r")] = '\0';
-    for (const char *piece; (piece = strsep(&line, "\t"));) {
-        pen_write(&pen, is_chosen ? STYLE_STRONG : STYLE_PLAIN, "%s", piece);
-        pen_fill(&pen, STYLE_PLAIN, pen.x + TAB_WIDTH - (pen.x - margin) % TAB_WIDTH);
+    bool is_text = stat(path, &file) == 0 && S_ISREG(file.st_mode) && file.st_size &&
+                   file.st_size <= MAX_SOURCE_BYTES;
+    FILE *in = is_text ? fopen(path, "re") : NULL;
+    char *text = NULL;
+    size_t size;
+    FILE *out = in ? open_memstream(&text, &size) : NULL;
+    int byte;
+    for (uint64_t line = 1; out && line < first + count && (byte = getc_unlocked(in)) != EOF;
+         line += byte == '\n') {
+        if (line >= first)
+            fputc(byte, out);
     }
+    if (out)
+        fclose(out);
+    if (in)
+        fclose(in);
+    return text;
 }
 
-static void draw_source(struct top *top, const cJSON *frame, struct area area)
+/* Into the page's text, unless they are there. */
+static void load_lines(struct page *page, const char *path, uint64_t first, int count)
 {
-    const char *path = json_text(frame, "file", NULL);
-    uint64_t chosen = json_u64(frame, "line", 0);
+    char wanted[PATH_MAX + 64];
+    snprintf(wanted, sizeof wanted, "%" PRIu64 "+%d %s", first, count, path);
+    if (strcmp(wanted, json_text(page->subject, "lines", "")) == 0)
+        return;
+    cJSON_DeleteItemFromObject(page->subject, "lines");
+    json_add(page->subject, "lines", cJSON_CreateString(wanted));
+    free(page->text);
+    page->text = read_lines(path, first, (uint64_t)count);
+}
+
+static void draw_source(struct top *top, struct page *page, struct area area)
+{
+    const char *path = json_text(page->selected, "file", "");
+    uint64_t chosen = json_u64(page->selected, "line", 0);
     struct pen pen = canvas_pen(&top->canvas, area.y);
-    pen_write(&pen, STYLE_PLAIN, " %s", path ? path : json_text(frame, "module", ""));
+    pen_write(&pen, STYLE_PLAIN, " %s", *path ? path : json_text(page->selected, "module", ""));
     pen_cover_row(&pen, STYLE_TITLES);
 
-    char *text = path && chosen ? read_source(path) : NULL;
-    pen = canvas_pen(&top->canvas, area.y + 1);
-    if (!text)
-        pen_write(&pen, STYLE_FAINT,
-                  path ? " The source is not on this machine."
-                       : " There is no line information; build with -g.");
     uint64_t above = (uint64_t)(area.height - 1) / 2;
-    char *rest = text;
-    for (uint64_t number = 1; rest && pen.y < area.y + area.height; number++) {
-        char *line = strsep(&rest, "\n");
-        if (number + above >= chosen) {
-            draw_source_line(pen, number, line, number == chosen);
-            pen.y++;
-        }
+    uint64_t number = chosen > above ? chosen - above : 1;
+    load_lines(page, chosen ? path : "", number, area.height - 1);
+    pen = canvas_pen(&top->canvas, area.y + 1);
+    if (!page->text)
+        pen_write(&pen, STYLE_FAINT,
+                  chosen ? " The source is not on this machine."
+                         : " This frame has no line information.");
+    for (const char *line = page->text; line && *line; number++, pen.y++) {
+        bool is_chosen = number == chosen;
+        pen.x = 0;
+        pen_write(&pen, is_chosen ? STYLE_NOTICE : STYLE_FAINT, "%6" PRIu64 "%s", number,
+                  is_chosen ? " >" : "  ");
+        line = views_draw_line(pen, is_chosen ? STYLE_STRONG : STYLE_PLAIN, line);
     }
-    free(text);
 }
 
 static void draw(struct top *top, struct page *page, struct area area)
@@ -101,7 +112,7 @@ static void draw(struct top *top, struct page *page, struct area area)
                &(struct table){&(struct text_column){0}, "FRAMES, innermost first", 0, draw_frame,
                                frames, .keeps_order = true});
     if (page->selected && height + 1 < area.height)
-        draw_source(top, page->selected, (struct area){area.y + height, area.height - height});
+        draw_source(top, page, (struct area){area.y + height, area.height - height});
 }
 
 static const struct view stack_view = {0, ask, true, draw, .is_tall = true};

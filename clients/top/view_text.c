@@ -9,8 +9,7 @@
 
 enum { OUTPUT_TAIL_BYTES = 1 << 16, TAB_WIDTH = 8, REPORT_ROWS = 20 };
 
-/* Passes over the escape sequences with which programs color their output. */
-static void draw_line(struct pen pen, enum style style, const char *line)
+const char *views_draw_line(struct pen pen, enum style style, const char *line)
 {
     while (*line && *line != '\n' && pen_room(&pen)) {
         size_t length = strcspn(line, "\n\t\r\033");
@@ -22,6 +21,8 @@ static void draw_line(struct pen pen, enum style style, const char *line)
             line += 2 + strspn(line + 2, "0123456789;?");
         line += *line && *line != '\n';
     }
+    line = strchrnul(line, '\n');
+    return line + (*line != '\0');
 }
 
 /* `has_headings`: a line that starts at the margin after an empty one is such. */
@@ -44,8 +45,8 @@ static void draw_text(struct top *top, struct page *page, struct area area, cons
     for (size_t index = 0; *text && index < page->cursor + rows; index++) {
         bool is_heading = has_headings && after_gap && *text != ' ';
         if (index >= page->cursor)
-            draw_line(canvas_pen(&top->canvas, area.y + (int)(index - page->cursor)),
-                      is_heading ? STYLE_STRONG : STYLE_PLAIN, text);
+            views_draw_line(canvas_pen(&top->canvas, area.y + (int)(index - page->cursor)),
+                            is_heading ? STYLE_STRONG : STYLE_PLAIN, text);
         after_gap = *text == '\n';
         text = strchrnul(text, '\n');
         text += *text != '\0';

@@ -24,6 +24,9 @@ void views_explain_empty(struct top *top, const struct page *page, struct area a
  */
 size_t views_count_trunk(const cJSON *rows);
 
+/* Expands tabs, and leaves out the sequences that color a text. Returns the next line. */
+const char *views_draw_line(struct pen pen, enum style style, const char *line);
+
 /* Opens the full stack of a row that has "stack" or "stack_id". Accepts NULL. */
 void views_open_stack(struct top *top, const cJSON *row);
 /* A `press` that does so on Enter. */

@@ -2,11 +2,12 @@ import json
 import os
 import re
 import signal
+import subprocess
 from pathlib import Path
 
 import pytest
 from screen import Screen
-from support import TAPLINE, wait_until
+from support import PROGRAMS, TAPLINE, wait_until
 
 pytestmark = pytest.mark.daemon
 
@@ -287,3 +288,39 @@ def test_rankings_and_trees_agree_with_the_report(tapline, build):
                 path = (*path[: row["depth"]], row["function"])
                 found[path] = row["total"]
             assert found == expected
+
+
+def test_locks_holders_and_deadlocks(screen, tapline, build):
+    contention = build("contention.c")
+    tapline("run", "-q", "--", contention, "holder")
+    screen.start("tapline", "top", "--view", "locks")
+    screen.wait(r"100% +4 .* first_lock  mutex")
+    screen.press("Enter", then=r"holder  hold_mutex(?s:.*) 4 +waiter ")
+    screen.press("Enter", then=r"^hold_mutex  contention.c:\d+")
+    screen.press("Escape", then="waiter")
+    screen.press("Escape", then="BLOCKED AT THE END: 0")
+    screen.press("t", then="WAITED .*TOP-DOWN(?s:.*)start_thread")
+    tapline.spawn(TAPLINE, "run", "-q", "--", contention, "deadlock").stdout.readline()
+    screen.press("l", then="running .* deadlock")
+    screen.press("Enter", then="running .* DEADLOCK(?s:.*)BLOCKED NOW: 3")
+    text = screen.press("b", then="Blocked threads(?s:.*)second_lock")
+    assert len(re.findall(r"DEADLOCK contention #\d wants \w+_lock, held by #\d", text)) == 2
+    screen.press("Enter", then=r"\d+ > +pthread_mutex_lock")
+
+
+def test_cpu_is_switched_on_from_its_tab(screen, tapline, build):
+    tapline.spawn(TAPLINE, "run", "-q", "--", build("crowd.c"), 1000, 0).stdout.readline()
+    screen.start("tapline", "top")
+    screen.press("3", then="'cpu' is off. Press r")
+    screen.press("r", then=r"SAMPLES .*\n +[1-9]\d* +[\d.]+% ")
+    screen.press("t", then=r"\d% .* main")
+
+
+def test_mono_has_types_collections_and_exceptions(screen, tapline):
+    subprocess.run(["mcs", f"-out:{tapline.folder}/Shop.exe", PROGRAMS / "Shop.cs"], check=True, capture_output=True)
+    tapline.spawn(TAPLINE, "run", "-q", "--", "mono", "Shop.exe").stdout.readline()
+    screen.start("tapline", "top")
+    screen.press("g", "g", then=r"23.4 KiB .* 1,000 +23.4 KiB +Order$")
+    screen.press("6", then=r"[1-9] major")
+    screen.press("7", then=r"25 +[\d.]+% .* Shop:Reject")
+    screen.press("g", "g", then=r"25 +[\d.]+% .* System.InvalidOperationException")
