@@ -121,12 +121,30 @@ static void walk_by_runtime(struct thread *thread)
         mono_stack_walk_no_il(add_frame, thread);
 }
 
+/*
+ * For MODE_CHECKED. Where managed code has called a helper without a wrapper, the runtime's walk
+ * misses that whole run of managed frames, and ours does not.
+ */
 static bool trail_agrees(const struct thread *thread)
 {
     const struct walk *walk = &thread->stacks.walk;
-    uint32_t locations[MAX_FRAMES];
-    return read_trail(&thread->managed->trail, locations) == walk->depth &&
-           memcmp(locations, walk->locations, walk->depth * sizeof *locations) == 0;
+    const struct trail *trail = &thread->managed->trail;
+    size_t matched = 0;
+    size_t depth = 0;
+    bool skips = false;
+    for (size_t i = trail->last; i && depth < MAX_FRAMES; i--) {
+        uint32_t location = trail->frames[i].location;
+        if (!location)
+            continue;
+        bool matches = matched < walk->depth && walk->locations[matched] == location;
+        if (i < trail->last && !trail->frames[i + 1].location)
+            skips = !matches;
+        if (!skips && !matches)
+            return false;
+        matched += !skips;
+        depth++;
+    }
+    return matched == walk->depth || (depth == MAX_FRAMES && matched);
 }
 
 /* Whether the runtime has found the frames of the guessed walk, but for instances of generics. */

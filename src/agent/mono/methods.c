@@ -56,6 +56,13 @@ uint32_t methods_learn(struct thread *thread, MonoMethod *method)
     return location;
 }
 
+MonoJitInfo *methods_code_at(MonoDomain *domain, uintptr_t pc)
+{
+    MonoDomain *root = mono_get_root_domain();
+    MonoJitInfo *info = mono_jit_info_table_find(domain, (void *)pc);
+    return info || domain == root ? info : mono_jit_info_table_find(root, (void *)pc);
+}
+
 void methods_forget(void)
 {
     definitions_lock();

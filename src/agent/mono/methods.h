@@ -15,6 +15,9 @@ ALWAYS_INLINE uint32_t methods_cached_location(struct thread *thread, MonoMethod
     return LIKELY(location) ? (uint32_t)location : methods_learn(thread, method);
 }
 
+/* The method whose code holds `pc`, or NULL. Some wrappers serve all domains from the root. */
+MonoJitInfo *methods_code_at(MonoDomain *domain, uintptr_t pc);
+
 /* The runtime has freed methods, so their addresses may come back as others. */
 void methods_forget(void);
 

@@ -3,7 +3,15 @@
 #include <string.h>
 
 enum { PAGE_BYTES = 4096, LONGEST_STEP = 32 };
-enum { REX_W = 0x48, REX_R = 0x04, REX_B = 0x01, STORE = 0x89, LOAD = 0x8b };
+enum {
+    REX_W = 0x48,
+    REX_R = 0x04,
+    REX_B = 0x01,
+    STORE = 0x89,
+    LOAD = 0x8b,
+    PUSH_BP = 0x55,
+    RETURN = 0xc3
+};
 enum { MODE_BYTE = 1, MODE_WORD = 2, MODE_REGISTER = 3, SIB_RSP = 0x24 };
 enum { REGISTER_SP = 4, REGISTER_BP = 5, REGISTER_DI = 7, REGISTER_R10 = 10 };
 
@@ -88,4 +96,30 @@ struct prologue prologue_read(const uint8_t *code, size_t size)
     while (take_move(&at, &prologue))
         continue;
     return prologue;
+}
+
+/* At a return, or just after "add $frame_size, %rsp", which a tail call's jump may follow. */
+static bool has_left_frame(const uint8_t *code, size_t offset, const struct prologue *prologue)
+{
+    uint8_t shrink[] = {REX_W, prologue->frame_size <= INT8_MAX ? 0x83 : 0x81, 0xc4, 0, 0, 0, 0};
+    size_t size = prologue->frame_size <= INT8_MAX ? 4 : sizeof shrink;
+    memcpy(shrink + 3, &prologue->frame_size, sizeof prologue->frame_size);
+    return code[offset] == RETURN || (!prologue->has_frame_pointer && offset >= size &&
+                                      memcmp(code + offset - size, shrink, size) == 0);
+}
+
+struct unwind_rule prologue_rule_at(const uint8_t *code, size_t offset, bool is_interrupted)
+{
+    /* Only what has run counts. */
+    struct prologue prologue = prologue_read(code, offset);
+    if (is_interrupted && has_left_frame(code, offset, &prologue))
+        return (struct unwind_rule){8, 0, UNWIND_FROM_SP};
+    if (offset == 1 && code[0] == PUSH_BP)
+        return (struct unwind_rule){16, -16, UNWIND_FROM_SP};
+    if (prologue.has_frame_pointer)
+        return (struct unwind_rule){16, -16, UNWIND_FROM_BP};
+    int64_t cfa_offset = (int64_t)prologue.frame_size + 8;
+    int64_t bp_offset = prologue.bp.is_stored ? prologue.bp.offset - cfa_offset : 0;
+    return (struct unwind_rule){(int32_t)cfa_offset, (int16_t)bp_offset,
+                                bp_offset < INT16_MIN ? UNWIND_OTHER : UNWIND_FROM_SP};
 }

@@ -2,6 +2,8 @@
 #ifndef AGENT_MONO_PROLOGUE_X86_64_H
 #define AGENT_MONO_PROLOGUE_X86_64_H
 
+#include "common/unwind/cfi_x86_64.h"
+
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -22,5 +24,7 @@ struct prologue {
 
 /* All zeros for code that starts in another way. The runtime does not export its unwind tables. */
 struct prologue prologue_read(const uint8_t *code, size_t size);
+/* The rule `offset` bytes into a method. An interrupted one may be on its way in or out. */
+struct unwind_rule prologue_rule_at(const uint8_t *code, size_t offset, bool is_interrupted);
 
 #endif

@@ -68,7 +68,7 @@ union rule rules_find(uintptr_t return_address)
 {
     void *pc = (void *)(return_address - 1);
     MonoDomain *domain = mono_domain_get();
-    MonoJitInfo *info = domain ? mono_jit_info_table_find(domain, pc) : NULL;
+    MonoJitInfo *info = domain ? methods_code_at(domain, (uintptr_t)pc) : NULL;
     if (info)
         return method_rule(info);
 

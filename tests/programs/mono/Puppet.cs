@@ -1,0 +1,104 @@
+// Obeys lines on stdin, and answers each with its pid.
+using System;
+using System.Collections.Generic;
+using System.Diagnostics;
+using System.Runtime.CompilerServices;
+using System.Runtime.InteropServices;
+using System.Threading;
+
+class Item { public object Next; }
+
+static class Puppet
+{
+    static readonly List<Item> kept = new List<Item>();
+    static object sink;
+
+    [DllImport("libc")] static extern long clock();
+    [DllImport("libc")] static extern int getpid();
+
+    [MethodImpl(MethodImplOptions.NoInlining)]
+    static void Keep(int count) { while (count-- > 0) kept.Add(new Item()); }
+
+    [MethodImpl(MethodImplOptions.NoInlining)]
+    static void Churn(int count) { while (count-- > 0) sink = new Item(); }
+
+    [MethodImpl(MethodImplOptions.NoInlining)]
+    static long Step(long value) => value * 31 + 7;
+
+    [MethodImpl(MethodImplOptions.NoInlining)]
+    static void Spin(int milliseconds)
+    {
+        long value = 0;
+        for (long end = clock() + milliseconds * 1000; clock() < end;) {
+            for (int i = 0; i < 100000; i++)
+                value = Step(value);
+        }
+    }
+
+    [MethodImpl(MethodImplOptions.NoInlining)]
+    static void SpinNatively(int milliseconds)
+    {
+        for (long end = clock() + milliseconds * 1000; clock() < end;) { }
+    }
+
+    [MethodImpl(MethodImplOptions.NoInlining)]
+    static void Throw(int count)
+    {
+        while (count-- > 0) {
+            try { throw new FormatException(); } catch (FormatException) { }
+        }
+    }
+
+    static void Contend()
+    {
+        var waiter = new Thread(() => { lock (kept) { } });
+        lock (kept) {
+            waiter.Start();
+            while ((waiter.ThreadState & System.Threading.ThreadState.WaitSleepJoin) == 0)
+                Thread.Yield();
+        }
+        waiter.Join();
+    }
+
+    static void Work()
+    {
+        for (int round = 0;; round++) {
+            Item list = null;
+            for (int i = 0; i < 500; i++)
+                list = new Item { Next = list };
+            lock (kept)
+                sink = new Dictionary<Item, string> { { list, "n" + round } };
+            Throw(1);
+            if (round % 16 == 0)
+                Thread.Sleep(1);
+        }
+    }
+
+    static void Main()
+    {
+        Console.WriteLine(getpid());
+        for (string line; (line = Console.ReadLine()) != null; Console.WriteLine(getpid())) {
+            string[] words = line.Split(' ');
+            int.TryParse(words[words.Length - 1], out int count);
+            switch (words[0]) {
+            case "keep": Keep(count); break;
+            case "churn": Churn(count); break;
+            case "spin": Spin(count); break;
+            case "spin-natively": SpinNatively(count); break;
+            case "throw": Throw(count); break;
+            case "contend": Contend(); break;
+            case "collect": GC.Collect(); break;
+            case "enable": Tapline.Profiler.Enable(words[1]); break;
+            case "disable": Tapline.Profiler.Disable(words[1]); break;
+            case "heapshot": Tapline.Profiler.Heapshot(words[1]); break;
+            case "run": Process.Start(words[1]).WaitForExit(); break;
+            case "exit": Environment.Exit(count); break;
+            case "threads":
+                while (count-- > 0)
+                    new Thread(Work) { IsBackground = true }.Start();
+                break;
+            default: throw new ArgumentException(line);
+            }
+        }
+    }
+}
