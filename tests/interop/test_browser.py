@@ -64,10 +64,10 @@ def test_the_flame_graph_zooms_and_searches(tapline, chromium, show):
     click(chromium, "all")
     assert percent(chromium, ODD_TEXT) == pytest.approx(share) and "all (2.20 MiB" in text_of(chromium, ".details")
 
-    search = chromium.find_element(By.CSS_SELECTOR, "input")
-    search.send_keys("alert(1")
+    chromium.find_element(By.CSS_SELECTOR, "input").click()
+    webdriver.ActionChains(chromium).send_keys("alert(1").perform()
     assert text_of(chromium, "output") == f"{share:.1f}% matches"
-    search.send_keys(Keys.BACKSPACE * 7, "^(main|spike)$")
+    webdriver.ActionChains(chromium).send_keys(Keys.BACKSPACE * 7, "^(main|spike)$").perform()
     assert text_of(chromium, "output") == "100.0% matches"
     assert len(chromium.find_elements(By.CSS_SELECTOR, ".match")) == 2
     chromium.save_screenshot(str(BUILD / "interop" / "flamegraph.png"))

@@ -97,7 +97,7 @@ def test_a_real_shell_completes(tapline, name):
     tapline.profile("true")
     (tapline.folder / "recorded.tap").touch()
     program, set_up = SHELLS[name]
-    env = {**tapline.env, "PATH": f"{TAPLINE.parent}:/usr/bin:/bin", "HOME": str(tapline.folder)}
+    env = {**tapline.env, "PATH": f"{TAPLINE.parent}:/usr/bin:/bin", "HOME": str(tapline.folder), "HISTFILE": ""}
 
     def tmux(*arguments):
         command = ["tmux", "-S", tapline.folder / "tmux", *arguments]
