@@ -123,3 +123,13 @@ def test_an_address_that_cannot_be_served_is_an_error(tapline):
             command = [TAPLINED, "--http", str(address)]
             done = subprocess.run(command, env=tapline.env, capture_output=True, text=True, timeout=PATIENCE)
             assert done.returncode == status and cause in done.stderr
+
+
+def test_lock_waits_are_in_seconds(tapline, server, build):
+    program = tapline.spawn(TAPLINE, "run", "-q", build("contention.c"), "on_request")
+    program.stdin.write("\n\n")
+    program.stdin.flush()
+    assert [program.stdout.readline() for _ in range(2)] == ["held\n", "free\n"]
+    metrics, locks = server.metrics("?session=s1"), tapline.report()["locks"]
+    assert metrics["tapline_lock_contentions_total"] == locks["contentions"] == 1
+    assert metrics["tapline_lock_wait_seconds_total"] == pytest.approx(locks["wait_ns"] / 1e9)
