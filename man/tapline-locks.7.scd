@@ -42,7 +42,9 @@ A thread that lets go of a lock for which others wait is blamed for their
 waiting since the release before, and for the time that they take to wake. Its
 stack is taken after the release, so it shows where the lock was let go. If the
 function that took the lock ended with the unlock, it is put back on top. Of
-several readers, each is blamed for the time since the previous one left.
+several readers, each is blamed for the time since the previous one left. A
+thread that takes a lock again and again within 20 microseconds, while the same
+waiters sleep, gives a stack only about that often, and may not show as the owner.
 
 Waiting that has no holder is _unblamed_: the lock is a futex or a monitor, is
 still held, was let go by *pthread_cond_wait*(3) or by another process, or was

@@ -99,6 +99,14 @@ def test_a_deadlock_is_reported_while_it_lasts_and_after_a_kill(tapline, content
         assert [sorted(cycle) for cycle in report["locks"]["deadlocks"]] == [sorted([one["thread"], other["thread"]])]
 
 
+def test_a_deadlock_is_found_after_the_lock_was_taken_past_its_waiter(tapline, contention):
+    process = tapline.spawn(TAPLINE, "run", "-q", "--", contention, "barge")
+    assert process.stdout.readline() == "stuck\n"
+    assert wait_until(lambda: tapline.report()["locks"]["deadlocks"]) == [[1, 2]]
+    kinds = {kind["name"]: kind["count"] for kind in tapline.report("--reports", "stats")["stats"]["kinds"]}
+    assert kinds["lock_releasing"] < 200_000
+
+
 def test_locks_are_switched_while_the_program_runs(tapline, contention):
     process = tapline.spawn(TAPLINE, "run", "-q", "--paused", "--", contention, "on_request")
     assert (tell(process), tell(process)) == ("held", "free")

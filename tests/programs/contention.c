@@ -3,6 +3,7 @@
 
 #include <errno.h>
 #include <pthread.h>
+#include <signal.h>
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <stdio.h>
@@ -274,6 +275,39 @@ static SITE void deadlock(void)
     pthread_mutex_lock(&first_lock);
 }
 
+static SITE void *take_second_then_wait(void *unused)
+{
+    pthread_mutex_lock(&second_lock);
+    announce();
+    pthread_mutex_lock(&first_lock);
+    return unused;
+}
+
+static void hold_up(int number)
+{
+    (void)number;
+    started = 0;
+    pause();
+}
+
+/* The lock changes hands many times, with its waiter held up, before the cycle closes. */
+static SITE void barge(void)
+{
+    pthread_mutex_lock(&first_lock);
+    start_waiters(1, take_second_then_wait, NULL);
+    signal(SIGUSR1, hold_up);
+    pthread_kill(threads[0], SIGUSR1);
+    while (started)
+        usleep(100);
+    for (int i = 0; i < ROUNDS; i++) {
+        pthread_mutex_unlock(&first_lock);
+        pthread_mutex_lock(&first_lock);
+    }
+    puts("stuck");
+    fflush(stdout);
+    pthread_mutex_lock(&second_lock);
+}
+
 /* Holds the lock, with one waiter, from one line of input to the next. */
 static SITE void on_request(void)
 {
@@ -334,7 +368,7 @@ int main(int argc, char **argv)
     } ways[] = {{"holder", holder},     {"heap", heap},     {"rwlock", rwlock},
                 {"timeouts", timeouts}, {"codes", codes},   {"idle", idle},
                 {"deadlock", deadlock}, {"hammer", hammer}, {"on_request", on_request},
-                {"many", many}};
+                {"many", many},         {"barge", barge}};
     for (size_t i = 0; argc == 2 && i < sizeof ways / sizeof *ways; i++) {
         if (strcmp(argv[1], ways[i].name) == 0) {
             ways[i].run();
