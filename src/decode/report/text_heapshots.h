@@ -4,5 +4,8 @@
 #include "decode/report/text.h"
 
 void text_write_heapshot(const struct text *text, const cJSON *shot);
+void text_write_why(const struct text *text, const cJSON *why);
+/* A line for each, up to `limit`. */
+void text_write_referrers(const struct text *text, const cJSON *referrers, int limit);
 
 #endif

@@ -20,10 +20,10 @@
     X(WALK_END,       48, "walk_end",       0, 1, 0, KIND_TEXT)                                    \
     X(SCAN_BEGIN,     49, "scan_begin",     0, 1, 0, 0)                                            \
     X(SCAN_DATA,      50, "scan_data",      0, 0, 0, KIND_TEXT)                                    \
-    X(SCAN_END,       51, "scan_end",       0, 2, 0, 0)
+    X(SCAN_END,       51, "scan_end",       0, 3, 0, KIND_TEXT)
 /* clang-format on */
 
-/* The type is an id, as in the runtime's allocation events. Each object comes once. */
+/* The type is an id, as in OBJECT, and is defined before WALK_END. Each object comes once. */
 enum { WALK_OBJECT_ADDRESS, WALK_OBJECT_SIZE, WALK_OBJECT_TYPE };
 enum { WALK_REFERENCE_TARGET };
 /* The text may be empty: a static field as "Namespace.Class.field", or a thread's name. */
@@ -46,6 +46,7 @@ enum root_kind {
 
 enum { SCAN_BEGIN_FLAGS };
 enum { SCAN_AT_EXIT = 1 << 0 };
-enum { SCAN_END_PAUSE_NS, SCAN_END_FAILED };
+/* The text is a warning. If no SCAN_DATA came, it says why. */
+enum { SCAN_END_PAUSE_NS, SCAN_END_REFERENCES, SCAN_END_IS_PARTIAL };
 
 #endif

@@ -1,0 +1,142 @@
+/* The scan at the end of a run, and the gate `run --fail-on-leak`. */
+#include "clients/cli/launch.h"
+#include "clients/cli/suppressions.h"
+#include "protocol/scan.h"
+
+#include <fnmatch.h>
+#include <string.h>
+
+enum { SHOWN_LEAKS = 10, SHOWN_FRAMES = 16 };
+
+OPTION(fail_on_leak, "run", "fail-on-leak", 0, OPTION_OPTIONAL_TEXT, "GLOB",
+       "Exit with 23 if a process (with such a name) leaked");
+OPTION(suppressions, "run", "suppressions", 0, OPTION_TEXTS, "FILE",
+       "Leaks to pass, in LeakSanitizer's format");
+OPTION(leaks, "run", "leaks", 0, OPTION_FLAG, NULL, "Look for leaks as each process exits, even with -q");
+
+static int prepare_gate(struct launch *launch, struct error *error)
+{
+    cJSON *params = launch->params;
+    if (!(launch->settings.mode & CLASS_ALLOC) || launch->settings.sample_bytes)
+        return error_set(error, -EINVAL,
+                         "--fail-on-leak needs every allocation: 'alloc' on from the start, and no "
+                         "--sample");
+    if (!json_get(params, "gated"))
+        json_add_flag(params, "gated", true);
+    cJSON *patterns = json_add_array(params, "leak_patterns");
+    const cJSON *path;
+    cJSON_ArrayForEach (path, json_get(params, "suppressions")) {
+        int rc = suppressions_read(cJSON_GetStringValue(path), error, patterns);
+        if (rc < 0)
+            return rc;
+    }
+    return 0;
+}
+
+static int prepare(struct launch *launch, struct error *error)
+{
+    const cJSON *params = launch->params;
+    bool is_gated = json_get(params, "fail_on_leak");
+    if (!is_gated && json_get(params, "suppressions"))
+        return error_set(error, -EINVAL, "--suppressions needs --fail-on-leak");
+    launch->settings.exit_scan =
+        is_gated || json_flag(params, "leaks") || json_get(params, "summary") ? EXIT_SCAN_ALL
+        : json_flag(params, "quiet")                                          ? EXIT_SCAN_NONE
+                                                                              : EXIT_SCAN_ROOT;
+    return is_gated ? prepare_gate(launch, error) : 0;
+}
+
+static void write_leaks(const cJSON *answer)
+{
+    const cJSON *session = json_get(answer, "session");
+    uint64_t count = json_u64(answer, "count", 0);
+    command_complain("%s (%s) leaked %s in %s block%s", json_text(session, "name", ""),
+                     json_text(session, "id", ""), figure_bytes(json_u64(answer, "bytes", 0)).text,
+                     figure_count(count).text, figure_plural(count));
+    struct text text = command_text(stderr);
+    const cJSON *leak;
+    cJSON_ArrayForEach (leak, json_get(answer, "leaks")) {
+        count = json_u64(leak, "count", 0);
+        uint64_t direct = json_u64(leak, "direct_count", 0);
+        text_line(&text, "  %s in %s block%s, lost %s", figure_bytes(json_u64(leak, "bytes", 0)).text,
+                  figure_count(count).text, figure_plural(count),
+                  direct == count ? "directly"
+                  : direct        ? "directly and indirectly"
+                                  : "indirectly");
+        text_stack(&text, 6, json_get(leak, "stack"));
+    }
+}
+
+static const char *lack_of_scan(const cJSON *answer)
+{
+    const cJSON *session = json_get(answer, "session");
+    const char *state = json_text(session, "state", "");
+    if (json_text(answer, "warning", NULL))
+        return json_text(answer, "warning", "");
+    if (strcmp(json_text(session, "runtime", ""), "native") != 0)
+        return "a managed heap has no unreachable blocks; use 'tapline diff --fail-over'";
+    if (strcmp(state, "running") == 0)
+        return "it is still running";
+    return strcmp(state, "exited") == 0 ? "it ended without a scan" : "it did not exit by itself";
+}
+
+/* Counts the session in `judged` if the gate is about it. */
+static int judge_answer(const cJSON *answer, const char *glob, unsigned *judged, struct error *error)
+{
+    const cJSON *session = json_get(answer, "session");
+    const char *name = json_text(session, "name", "");
+    if ((*glob && fnmatch(glob, name, 0) != 0) || json_flag(answer, "replaced"))
+        return 0;
+    ++*judged;
+    if (json_u64(answer, "count", 0)) {
+        write_leaks(answer);
+        return EXIT_GATE;
+    }
+    if (json_flag(answer, "complete"))
+        return 0;
+    return error_set(error, -EIO, "--fail-on-leak has no complete scan of %s (%s): %s", name,
+                     json_text(session, "id", ""), lack_of_scan(answer));
+}
+
+static int judge_session(struct launch *launch, const char *id, unsigned *judged, struct error *error)
+{
+    cJSON *params = cJSON_CreateObject();
+    json_add_text(params, "target", id);
+    json_add_u64(params, "limit", SHOWN_LEAKS);
+    json_add_u64(params, "maxframes", SHOWN_FRAMES);
+    json_add(params, "suppressions", cJSON_Duplicate(json_get(launch->params, "leak_patterns"), true));
+    const char *result;
+    int rc = client_call(&launch->client, "leaks", params, NULL, 0, error, &result);
+    cJSON_Delete(params);
+    if (rc < 0)
+        return rc;
+    cJSON *answer = json_parse(result);
+    rc = judge_answer(answer, json_text(launch->params, "fail_on_leak", ""), judged, error);
+    cJSON_Delete(answer);
+    return rc;
+}
+
+/* A leak that was found counts before one that may have been missed. */
+static int judge(struct launch *launch, struct error *error)
+{
+    const char *glob = json_text(launch->params, "fail_on_leak", NULL);
+    if (!glob)
+        return 0;
+    int verdict = 0;
+    if (json_text(launch->outcome, "trouble", NULL))
+        verdict =
+            error_set(error, -EIO, "--fail-on-leak cannot pass a run that was not fully profiled");
+    unsigned judged = 0;
+    const cJSON *id;
+    cJSON_ArrayForEach (id, json_get(launch->outcome, "sessions")) {
+        int rc = judge_session(launch, cJSON_GetStringValue(id), &judged, error);
+        verdict = rc && verdict != EXIT_GATE ? rc : verdict;
+    }
+    if (!verdict && !judged)
+        return error_set(error, -EIO, "--fail-on-leak found no process to scan%s%s%s",
+                         *glob ? " with a name like '" : "", glob, *glob ? "'" : "");
+    return verdict;
+}
+
+static const struct launch_step leaks_step = {.prepare = prepare, .judge = judge};
+REGISTER(launch_steps, leaks_step);

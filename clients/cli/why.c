@@ -1,0 +1,24 @@
+/* The command `why`. */
+#include "clients/cli/command.h"
+#include "clients/cli/shot_operand.h"
+#include "clients/rpc/target.h"
+#include "decode/report/text_heapshots.h"
+
+enum { TEXT_LIMIT = 5 };
+
+static int why(struct invocation *call, struct error *error)
+{
+    struct shot_operand operand = shot_operand_split(call->operands[0]);
+    json_add_text(call->params, "target", operand.target);
+    if (operand.shot && *operand.shot)
+        json_add_text(call->params, "shot", operand.shot);
+    json_add_text(call->params, "subject", call->operands[1]);
+    if (!json_get(call->params, "limit") && !json_flag(call->params, "json"))
+        json_add_u64(call->params, "limit", TEXT_LIMIT);
+    char *answer;
+    int rc = target_ask("why", call->params, error, &answer);
+    return rc < 0 ? rc : command_print(call, answer, text_write_why, error);
+}
+
+COMMAND(why, "why", 66, "TARGET[:SHOT] ADDR-OR-NAME", 2, 2, "Show what keeps something alive",
+        .run = why);

@@ -1,0 +1,16 @@
+/* The agent's share in a scan of the heap. The daemon does the scanning. */
+#ifndef AGENT_NATIVE_SCAN_H
+#define AGENT_NATIVE_SCAN_H
+
+#include "agent/core/agent.h"
+
+/* Set within realloc, when a block's contents may be in no block that the daemon knows of. */
+extern INTERNAL THREAD_LOCAL volatile bool scan_resizing;
+
+/*
+ * Inside the agent: holds the thread still for a heapshot, and returns whether the daemon took one.
+ * `entry` is the function that the program called.
+ */
+bool scan_now(const char *name, uintptr_t entry);
+
+#endif

@@ -1,0 +1,205 @@
+#include "agent/native/scan.h"
+
+#include "agent/core/dynsym.h"
+#include "agent/core/link.h"
+#include "agent/core/thread.h"
+#include "common/clock.h"
+
+#include <linux/futex.h>
+#include <sched.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+#include <unwind.h>
+
+enum { PATIENCE_MS = 5000, NAP_NS = 20 * 1000 * 1000, MAX_FRAMES_TO_ENTRY = 16 };
+
+extern INTERNAL char library_start[] __asm__("__ehdr_start");
+extern INTERNAL char per_image_end[];
+
+THREAD_LOCAL volatile bool scan_resizing;
+
+static uintptr_t exit_functions[3];
+static size_t tls_size;
+
+static void find(void)
+{
+    const struct link_map *own = dynsym_own_module();
+    exit_functions[0] = (uintptr_t)dynsym_next("exit");
+    exit_functions[1] = (uintptr_t)dynsym_address(own, "_exit");
+    exit_functions[2] = (uintptr_t)dynsym_address(own, "quick_exit");
+    void (*get_tls_info)(size_t *size, size_t *alignment) =
+        (void (*)(size_t *, size_t *))dynsym_next("_dl_get_tls_static_info");
+    if (get_tls_info)
+        get_tls_info(&tls_size, &(size_t){0});
+}
+
+static PER_IMAGE uint64_t tracer;
+
+/* Under Yama, only a process's ancestors may trace it unless it names another. */
+static void allow_tracer(void)
+{
+    if (tracer)
+        prctl(PR_SET_PTRACER, tracer);
+}
+
+/* Lives for as long as the daemon shows signs of life, and holds none of the program's files. */
+static _Noreturn void be_image(struct shared_control *control)
+{
+    syscall(SYS_close_range, 0, ~0U, CLOSE_RANGE_UNSHARE);
+    prctl(PR_SET_NAME, "tapline-image");
+    atomic_store(&control->scan.image_ready, true);
+    for (uint64_t seen = UINT64_MAX; seen != atomic_load(&control->heartbeat);) {
+        seen = atomic_load(&control->heartbeat);
+        syscall(SYS_nanosleep, &(struct timespec){.tv_sec = PATIENCE_MS / 1000}, NULL);
+    }
+    syscall(SYS_exit_group, 0);
+    __builtin_unreachable();
+}
+
+/* The daemon calls this on a stopped thread. With no exit signal, a plain wait sees no child. */
+static void make_image(void)
+{
+    int saved = errno;
+    struct shared_control *control = agent_control;
+    uint64_t allowed = tracer;
+    long pid = syscall(SYS_clone, CLONE_FILES, 0, 0, 0, 0);
+    errno = saved;
+    if (pid == 0) {
+        tracer = allowed;
+        allow_tracer();
+        be_image(control);
+    }
+    atomic_store(&control->scan.image_pid, (int32_t)pid);
+}
+
+static void prepare(void)
+{
+    struct shared_scan *scan = &agent_control->scan;
+    scan->agent_start = (uintptr_t)library_start;
+    scan->agent_end = (uintptr_t)per_image_end;
+    scan->tls_size = tls_size;
+    scan->resizing_offset = (uintptr_t)&scan_resizing - (uintptr_t)__builtin_thread_pointer();
+    scan->make_image = (uintptr_t)make_image;
+
+    /* In another pid namespace the door's maker has no pid, and the daemon's is someone else's. */
+    struct ucred maker = {.pid = -1};
+    getsockopt((int)agent_settings.door_fd, SOL_SOCKET, SO_PEERCRED, &maker,
+               &(socklen_t){sizeof maker});
+    tracer = maker.pid ? agent_settings.daemon_pid : 0;
+    allow_tracer();
+}
+
+struct unwinding {
+    const uintptr_t *entries;
+    size_t entry_count;
+    struct hold *hold;
+    unsigned depth;
+    bool is_caller;
+};
+
+/* Dead frames leave pointers in the unused slots of later ones, which would hide leaks. */
+static _Unwind_Reason_Code find_caller(struct _Unwind_Context *context, void *argument)
+{
+    static const int preserved[HOLD_REGISTERS] = {3, 6, 12, 13, 14, 15}; /* DWARF's numbers */
+    struct unwinding *unwinding = argument;
+    if (unwinding->is_caller || !unwinding->depth) {
+        unwinding->hold->stack_pointer = _Unwind_GetCFA(context);
+        for (size_t i = 0; i < HOLD_REGISTERS; i++)
+            unwinding->hold->registers[i] = _Unwind_GetGR(context, preserved[i]);
+    }
+    if (unwinding->is_caller || ++unwinding->depth == MAX_FRAMES_TO_ENTRY)
+        return _URC_END_OF_STACK;
+    for (size_t i = 0; i < unwinding->entry_count; i++)
+        unwinding->is_caller |= _Unwind_GetRegionStart(context) == unwinding->entries[i];
+    return _URC_NO_REASON;
+}
+
+/* False if the state stays as it is, and the daemon has not been heard from for too long. */
+static bool await_change(struct shared_control *control, uint32_t state)
+{
+    uint64_t patience_ms = agent_settings.max_stall_ms + (state == HOLD_TAKEN ? PATIENCE_MS : 0);
+    uint64_t heartbeat = UINT64_MAX;
+    uint64_t deadline_ns = 0;
+    while (atomic_load(&control->scan.hold_state) == state) {
+        uint64_t latest = atomic_load(&control->heartbeat);
+        if (latest != heartbeat)
+            deadline_ns = clock_now_ns() + patience_ms * NS_PER_MS;
+        heartbeat = latest;
+        /* The message wakes the daemon, and finds out if it has gone. */
+        link_send(&(struct frame){.kind = FRAME_DONE}, "", -1, NULL);
+        if (clock_now_ns() >= deadline_ns || !atomic_load(&control->mode))
+            return false;
+        syscall(SYS_futex, &control->scan.hold_state, FUTEX_WAIT, state,
+                &(struct timespec){.tv_nsec = NAP_NS});
+    }
+    return true;
+}
+
+static bool swap_state(struct shared_scan *scan, uint32_t from, uint32_t to)
+{
+    return atomic_compare_exchange_strong(&scan->hold_state, &from, to);
+}
+
+static bool ask(struct shared_control *control, const char *name, struct unwinding unwinding)
+{
+    struct shared_scan *scan = &control->scan;
+    while (!swap_state(scan, HOLD_IDLE, HOLD_PREPARING)) {
+        uint32_t state = atomic_load(&scan->hold_state);
+        if (state != HOLD_IDLE && !await_change(control, state))
+            return false;
+    }
+    unwinding.hold = &scan->hold;
+    scan->hold.at_exit = unwinding.entries == exit_functions;
+    scan->hold.thread_pointer = (uintptr_t)__builtin_thread_pointer();
+    snprintf(scan->hold.name, sizeof scan->hold.name, "%s", name ? name : "");
+    _Unwind_Backtrace(find_caller, &unwinding);
+
+    atomic_store(&scan->hold_state, HOLD_ASKING);
+    if (!await_change(control, HOLD_ASKING) && swap_state(scan, HOLD_ASKING, HOLD_IDLE))
+        return false;
+    if (!await_change(control, HOLD_TAKEN))
+        swap_state(scan, HOLD_TAKEN, HOLD_IDLE);
+    return true;
+}
+
+static bool hold_still(const char *name, const uintptr_t *entries, size_t entry_count)
+{
+    if (!(agent_mode() & MODE_FREES) || agent_mode() & MODE_SAMPLED)
+        return false;
+    struct host_state host = host_save();
+    sigset_t all;
+    sigset_t before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_BLOCK, &all, &before);
+    bool taken = ask(agent_control, name, (struct unwinding){entries, .entry_count = entry_count});
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    host_restore(host);
+    return taken;
+}
+
+static void hold_for_exit(void *unused)
+{
+    (void)unused;
+    hold_still("exit", exit_functions, ARRAY_SIZE(exit_functions));
+}
+
+static void at_exit(void)
+{
+    static PER_IMAGE _Atomic bool done;
+    bool is_root = agent_settings.root_pid == (uint64_t)getpid();
+    if (agent_settings.exit_scan >= (is_root ? EXIT_SCAN_ROOT : EXIT_SCAN_ALL) &&
+        !atomic_exchange(&done, true))
+        thread_run_inside(hold_for_exit, NULL);
+}
+
+static const struct agent_part scan_part = {.find = find, .opened = prepare, .at_exit = at_exit};
+REGISTER(agent_parts, scan_part);
+
+bool scan_now(const char *name, uintptr_t entry)
+{
+    return hold_still(name, &entry, 1);
+}

@@ -1,0 +1,51 @@
+/* Holds all threads of a process still, and has it make an image of itself. For one thread's use. */
+#ifndef DAEMON_SCAN_FREEZE_H
+#define DAEMON_SCAN_FREEZE_H
+
+#include "common/error.h"
+#include "common/ptrace/diversion_x86_64.h"
+#include "protocol/scan.h"
+
+enum { FROZEN_MAX_WORDS = 512 };
+
+struct frozen_thread {
+    struct tracee tracee;
+    bool is_stopped; /* by us, and not by holding still of its own accord */
+    uint64_t thread_pointer;
+    uint64_t stack_pointer; /* the lowest address that is in use */
+    size_t word_count;
+    uint64_t words[FROZEN_MAX_WORDS]; /* its registers */
+};
+
+struct freeze {
+    /* Set by the caller. */
+    pid_t pid;
+    int pidfd;
+    struct shared_scan *shared;
+    const struct hold *hold; /* NULL unless a thread holds still */
+
+    struct array threads; /* they stay after freeze_end */
+    uint64_t start_ns, pause_ns;
+    bool in_realloc; /* a thread could not be stopped elsewhere */
+    bool wants_image;
+    struct diversion_code code;
+    struct array mappings; /* as of just before */
+    pid_t image;
+    int image_fd;
+};
+
+/* freeze_end is due even if this fails. */
+int freeze_begin(struct freeze *freeze, struct error *error);
+/* The pid of a copy that can be read, or 0 where it is better to scan the process itself. */
+pid_t freeze_make_image(struct freeze *freeze);
+/* Lets the threads go on. May be repeated. */
+void freeze_end(struct freeze *freeze);
+/* After freeze_end. False if the image has died. */
+bool freeze_await_image(struct freeze *freeze);
+/* Also ends the image, and has the program collect it. */
+void freeze_deinit(struct freeze *freeze);
+
+/* A thread that is alive, which the first need not be. */
+pid_t freeze_some_thread(const struct freeze *freeze);
+
+#endif

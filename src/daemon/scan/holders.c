@@ -1,0 +1,121 @@
+#include "daemon/scan/holders.h"
+
+#include "daemon/symbolizer.h"
+#include "decode/profile/stacks.h"
+#include "decode/profile/texts.h"
+
+#include <semaphore.h>
+#include <stdlib.h>
+
+struct module {
+    uint64_t base;
+    struct module_file *file;
+};
+
+struct job {
+    struct symbolizer_job base;
+    sem_t done;
+    const struct pointer_scan *scan;
+    const struct roots *roots;
+    struct array modules; /* by range */
+    struct array variables;
+};
+
+/* The roots from `first` on, up to those of the next. */
+struct variable {
+    size_t first;
+    uint64_t start;
+    char *name; /* NULL: the range itself */
+};
+
+/* The nearest below the range. Of two at one address, the later has taken the other's place. */
+static struct module open_module(struct session *session, const struct root_range *range)
+{
+    const struct module_row *found = NULL;
+    ARRAY_EACH (&session->profile->stacks->modules, const struct module_row, module) {
+        const char *name = basename(texts_get(session->profile, module->path));
+        if (module->base <= range->start && (!found || module->base >= found->base) &&
+            strncmp(name, range->name, strlen(range->name)) == 0)
+            found = module;
+    }
+    if (!found)
+        return (struct module){0};
+    struct module_request request = {session->uid, found->key, found->head_size,
+                                     texts_get(session->profile, found->path), -1};
+    return (struct module){found->base, symbolizer_open(session->daemon->symbolizer, &request)};
+}
+
+static void find_variables(struct symbolizer_job *base)
+{
+    struct job *job = (struct job *)base;
+    const struct root_pointer *roots = job->scan->root_pointers.items;
+    struct symbol_file *symbols = NULL;
+    struct symbol_variable symbol = {0};
+    for (size_t i = 0; i < job->scan->root_pointers.count; i++) {
+        const struct module *module = ARRAY_AT(&job->modules, struct module, roots[i].range);
+        bool same_range = i && roots[i].range == roots[i - 1].range;
+        uint64_t address = roots[i].slot - module->base;
+        if (same_range && (!symbols || address - symbol.start < symbol.size))
+            continue;
+        if (!same_range)
+            symbols = module->file ? symbolizer_read(module->file) : NULL;
+        bool had_name = symbol.size;
+        symbol = symbols ? symbol_file_variable(symbols, address) : (struct symbol_variable){0};
+        struct variable variable = {i, symbol.name ? module->base + symbol.start : module->base,
+                                    symbol.name};
+        if ((!same_range || had_name || symbol.name) &&
+            !array_append(&job->variables, sizeof variable, &variable, 1)) {
+            free(symbol.name);
+            job->scan->writer->failed = true;
+        }
+    }
+    sem_post(&job->done);
+}
+
+static void write_variable(const struct job *job, const struct variable *variable, size_t end)
+{
+    const struct root_pointer *roots = job->scan->root_pointers.items;
+    const struct root_range *range =
+        ARRAY_AT(&job->roots->ranges, struct root_range, roots[variable->first].range);
+    const char *name = variable->name ? variable->name : range->name;
+    uint64_t start = variable->start ? variable->start : range->base;
+    graph_put_holder(job->scan->writer, range->kind, name, strlen(name));
+    for (size_t i = variable->first; i < end; i++)
+        graph_put_root(job->scan->writer, roots[i].target, roots[i].slot - start);
+}
+
+void holders_write(struct session *session, const struct pointer_scan *scan,
+                   const struct roots *roots)
+{
+    struct job job = {{.run = find_variables}, .scan = scan, .roots = roots};
+    struct module *modules = array_extend(&job.modules, sizeof *modules, roots->ranges.count);
+    scan->writer->failed |= !modules;
+    if (!modules)
+        return;
+    session_lock(session);
+    ARRAY_EACH (&scan->root_pointers, const struct root_pointer, root) {
+        const struct root_range *range = ARRAY_AT(&roots->ranges, struct root_range, root->range);
+        bool is_first = root == scan->root_pointers.items || root->range != root[-1].range;
+        if (is_first && range->kind == ROOT_STATIC)
+            modules[root->range] = open_module(session, range);
+    }
+    session_unlock(session);
+
+    sem_init(&job.done, false, 0);
+    symbolizer_submit(session->daemon->symbolizer, &job.base);
+    TEMP_FAILURE_RETRY(sem_wait(&job.done));
+    sem_destroy(&job.done);
+
+    for (size_t i = 0; i < job.variables.count; i++) {
+        struct variable *variable = ARRAY_AT(&job.variables, struct variable, i);
+        write_variable(&job, variable,
+                       i + 1 < job.variables.count ? variable[1].first : scan->root_pointers.count);
+        free(variable->name);
+    }
+    ARRAY_EACH (&job.modules, struct module, module) {
+        if (module->file)
+            symbolizer_close(session->daemon->symbolizer, module->file);
+    }
+    array_deinit(&job.modules);
+    array_deinit(&job.variables);
+}

@@ -1,0 +1,184 @@
+#include "daemon/scan/pointers.h"
+
+#include <stdio.h>
+
+enum { BATCH = 256, WORD = sizeof(uint64_t), NEAR = 8192, CHUNK_ALIGNMENT = 16 };
+
+/* Lookups wait here, so that their cache misses overlap. */
+struct batch {
+    struct pointer_scan *scan;
+    const struct root_range *range; /* NULL while blocks are scanned */
+    uint32_t range_index;
+    uint32_t written; /* blocks */
+    size_t count;
+    struct candidate {
+        uint64_t value;
+        uint64_t source; /* the block that has it, or else its address */
+        const uint32_t *cell;
+    } candidates[BATCH];
+};
+
+static void write_blocks_before(struct batch *batch, uint64_t end)
+{
+    const struct pointer_scan *scan = batch->scan;
+    for (; batch->written < end; batch->written++) {
+        const struct block *block = &scan->blocks->items[batch->written];
+        uint32_t site = scan->blocks->sites[batch->written];
+        graph_put_object(scan->writer, block->start, block->end - block->start,
+                         site < scan->site_groups->count
+                             ? *ARRAY_AT(scan->site_groups, uint32_t, site)
+                             : 0);
+    }
+}
+
+/* malloc points at the headers of free chunks, which share a word with the block before. */
+static bool is_chunk_header(const struct block *block, uint64_t value)
+{
+    return value != block->start && value % CHUNK_ALIGNMENT == 0 && block->end - value <= WORD;
+}
+
+static void flush(struct batch *batch)
+{
+    struct pointer_scan *scan = batch->scan;
+    const struct blocks *blocks = scan->blocks;
+    const struct candidate *end = batch->candidates + batch->count;
+    for (const struct candidate *each = batch->candidates; each < end; each++)
+        __builtin_prefetch(&blocks->items[*each->cell]);
+    for (const struct candidate *each = batch->candidates; each < end; each++) {
+        uint32_t target = blocks_find(blocks, each->cell, each->value);
+        if (target == GRAPH_NONE)
+            continue;
+        if (!batch->range) {
+            write_blocks_before(batch, each->source + 1);
+            graph_put_reference_to_index(scan->writer, target);
+        } else if (!batch->range->in_libc || !is_chunk_header(&blocks->items[target], each->value)) {
+            struct root_pointer root = {each->source, target, batch->range_index};
+            scan->writer->failed |= !array_append(&scan->root_pointers, sizeof root, &root, 1);
+        }
+    }
+    batch->count = 0;
+}
+
+ALWAYS_INLINE void scan_words(struct batch *batch, const uint64_t *words, size_t count,
+                              uint64_t source)
+{
+    const struct blocks *blocks = batch->scan->blocks;
+    uint64_t start = blocks->start;
+    uint64_t span = blocks->span;
+    for (size_t i = 0; i < count; i++) {
+        const uint32_t *cell = words[i] - start < span ? blocks_cell(blocks, words[i]) : NULL;
+        if (!cell)
+            continue;
+        __builtin_prefetch(cell);
+        batch->candidates[batch->count++] =
+            (struct candidate){words[i], batch->range ? source + i * WORD : source, cell};
+        if (batch->count == BATCH)
+            flush(batch);
+    }
+}
+
+/* `limit` is how far it pays to read. */
+static void scan_run(struct batch *batch, struct memory *memory, struct block run, uint64_t limit,
+                     uint32_t block)
+{
+    for (uint64_t at = run.start; at < run.end && !memory->gone;) {
+        if (at < memory->start || at >= memory->end)
+            memory_fill(memory, at, limit);
+        if (at == memory->end) {
+            memory->unreadable_bytes += MEMORY_PAGE - at % MEMORY_PAGE;
+            at += MEMORY_PAGE - at % MEMORY_PAGE;
+            continue;
+        }
+        uint64_t end = run.end < memory->end ? run.end : memory->end;
+        scan_words(batch, memory->words + (at - memory->start) / WORD, (end - at) / WORD,
+                   batch->range ? at : block);
+        at = end;
+    }
+}
+
+static struct block whole_words(uint64_t start, uint64_t end)
+{
+    return (struct block){(start + WORD - 1) & -(uint64_t)WORD, end & -(uint64_t)WORD};
+}
+
+static void scan_touched(struct batch *batch, struct memory *memory, struct block whole,
+                         uint32_t block)
+{
+    for (struct block run = whole;
+         run.start < run.end && memory_find_touched(memory, &run.start, &run.end);
+         run = (struct block){run.end, whole.end})
+        scan_run(batch, memory, run, run.end, block);
+}
+
+static void scan_blocks(struct batch *batch)
+{
+    const struct blocks *blocks = batch->scan->blocks;
+    const struct block *items = blocks->items;
+    for (uint32_t block = 0, last = 0; block < blocks->count; block++) {
+        struct block words = whole_words(items[block].start, items[block].end);
+        if (words.end > words.start + MEMORY_WINDOW) {
+            scan_touched(batch, batch->scan->memory, words, block);
+            continue;
+        }
+        /* Neighbours are read along with it. */
+        last = last > block ? last : block;
+        while (last + 1 < blocks->count && items[last + 1].start - items[last].end < NEAR &&
+               items[last + 1].end - items[block].start < MEMORY_WINDOW)
+            last++;
+        scan_run(batch, batch->scan->memory, words, items[last].end & -(uint64_t)WORD, block);
+    }
+    flush(batch);
+    write_blocks_before(batch, blocks->count);
+}
+
+/* Outside its arenas, glibc has only blocks that it mapped alone, at the start of their pages. */
+static bool could_be_mapped_alone(const struct block *block)
+{
+    uint64_t offset = block->start % MEMORY_PAGE;
+    return !(offset & (offset - 1));
+}
+
+static void scan_range(struct batch *batch)
+{
+    struct pointer_scan *scan = batch->scan;
+    const struct root_range *range = batch->range;
+    struct memory *memory = range->not_in_image ? scan->program : scan->memory;
+    uint64_t at = range->start;
+    for (uint32_t i = blocks_from(scan->blocks, at);
+         i < scan->blocks->count && scan->blocks->items[i].start < range->end; i++) {
+        const struct block *block = &scan->blocks->items[i];
+        if (range->kind == ROOT_MAPPING || range->kind == ROOT_STATIC)
+            scan->has_other_allocator |= !could_be_mapped_alone(block);
+        struct block before = whole_words(at, block->start);
+        if (before.end > before.start + NEAR)
+            scan_touched(batch, memory, before, 0);
+        else
+            scan_run(batch, memory, before, range->end & -(uint64_t)WORD, 0);
+        at = block->end > at ? block->end : at;
+    }
+    scan_touched(batch, memory, whole_words(at, range->end), 0);
+}
+
+void pointers_scan(struct pointer_scan *scan, const struct freeze *freeze, struct roots *roots)
+{
+    struct batch batch = {.scan = scan};
+    /* Roots come first, since some are read from the program, which is moving on. */
+    for (; batch.range_index < roots->ranges.count; batch.range_index++) {
+        batch.range = ARRAY_AT(&roots->ranges, struct root_range, batch.range_index);
+        scan_range(&batch);
+        flush(&batch);
+    }
+    ARRAY_EACH (&freeze->threads, const struct frozen_thread, thread) {
+        struct root_range *range = ARRAY_PUSH(&roots->ranges, struct root_range);
+        scan->writer->failed |= !range;
+        if (!(batch.range = range))
+            return;
+        range->kind = ROOT_REGISTER;
+        snprintf(range->name, sizeof range->name, "thread %d", thread->tracee.tid);
+        scan_words(&batch, thread->words, thread->word_count, 0);
+        flush(&batch);
+        batch.range_index++;
+    }
+    batch.range = NULL;
+    scan_blocks(&batch);
+}

@@ -1,0 +1,290 @@
+#include "daemon/scan/roots.h"
+
+#include "common/io.h"
+#include "common/map.h"
+#include "common/ptrace/remote.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define NOT_A_ROOT ROOT_KIND_COUNT
+/* Even to ask which pages of a larger mapping are in use would take too long. */
+#define MAX_MAPPING (UINT64_C(1) << 40)
+
+/* Facts of glibc. */
+enum { ARENA_SIZE = 64 << 20, CONTROL_BLOCK_SIZE = 2304, CONTROL_BLOCK_ALIGNMENT = 64 };
+
+enum { HAS_DATA = 1, NOT_FORKED = 2, IS_OURS = 4 };
+
+struct finder {
+    const struct freeze *freeze;
+    const struct memory *memory;
+    bool heap_is_unknown;
+    struct array mappings;
+    struct map traits;    /* by the start of a mapping */
+    struct array patches; /* root ranges that take the place of parts of mappings */
+    bool out_of_memory;
+};
+
+static unsigned traits_of(const char *flags, uint64_t private_kib, uint64_t resident_kib)
+{
+    bool is_shared = strstr(flags, " sh");
+    bool is_device = strstr(flags, " io") || strstr(flags, " pf");
+    bool has_data = private_kib || (is_shared && resident_kib && strstr(flags, " wr"));
+    bool is_ours = strstr(flags, " wf") || (strstr(flags, " dc") && strstr(flags, " dd"));
+    return (has_data && !is_device ? HAS_DATA : 0U) |
+           (is_shared || strstr(flags, " dc") ? NOT_FORKED : 0U) | (is_ours ? IS_OURS : 0U);
+}
+
+static int read_traits(struct finder *finder, pid_t pid)
+{
+    char path[32];
+    snprintf(path, sizeof path, "/proc/%d/smaps", pid);
+    FILE *file = fopen(path, "re");
+    if (!file)
+        return -errno;
+    char *line = NULL;
+    uint64_t start = 0;
+    uint64_t private_kib = 0;
+    uint64_t resident_kib = 0;
+    for (size_t capacity = 0; getline(&line, &capacity, file) > 0;) {
+        char *end;
+        uint64_t address = strtoull(line, &end, 16);
+        uint64_t kib = strtoull(line + strcspn(line, " "), NULL, 10);
+        if (*end == '-') {
+            start = address;
+            private_kib = resident_kib = 0;
+        } else if (!strncmp(line, "Anonymous:", 10) || !strncmp(line, "Swap:", 5) ||
+                   !strncmp(line, "Private_Hugetlb:", 16) || !strncmp(line, "Shared_Hugetlb:", 15)) {
+            private_kib += kib;
+        } else if (!strncmp(line, "Rss:", 4)) {
+            resident_kib = kib;
+        } else if (!strncmp(line, "VmFlags:", 8)) {
+            unsigned traits = traits_of(line, private_kib, resident_kib);
+            finder->out_of_memory |= traits && !map_put(&finder->traits, start, traits);
+        }
+    }
+    free(line);
+    fclose(file);
+    return 0;
+}
+
+static void patch(struct finder *finder, uint64_t start, uint64_t end, enum root_kind kind,
+                  pid_t thread)
+{
+    struct root_range range = {start, end, kind, .base = start};
+    if (thread)
+        snprintf(range.name, sizeof range.name, "thread %d", thread);
+    finder->out_of_memory |= start < end && !array_append(&finder->patches, sizeof range, &range, 1);
+}
+
+static void patch_heap(struct finder *finder, uint64_t start, uint64_t end)
+{
+    patch(finder, start, end, finder->heap_is_unknown ? ROOT_UNKNOWN : NOT_A_ROOT, 0);
+}
+
+/* A thread's arena begins with a header at a multiple of its largest size. */
+static void patch_arenas(struct finder *finder, const struct remote_mapping *mapping)
+{
+    for (uint64_t at = (mapping->start + ARENA_SIZE - 1) & -(uint64_t)ARENA_SIZE; at < mapping->end;
+         at += ARENA_SIZE) {
+        struct {
+            uint64_t arena, previous, size, usable_size;
+        } header;
+        if (memory_read(finder->memory, at, &header, sizeof header) && header.arena &&
+            header.arena % ARENA_SIZE < 2 * sizeof header && header.previous % ARENA_SIZE == 0 &&
+            header.size && header.size <= header.usable_size && header.usable_size <= ARENA_SIZE &&
+            header.usable_size % MEMORY_PAGE == 0)
+            patch_heap(finder, at, at + header.usable_size);
+    }
+}
+
+/* Without address randomization, the heap's mapping may begin with the program's variables. */
+static uint64_t heap_start(pid_t pid)
+{
+    enum { FIELDS_FROM_NAME = 45 };
+    char path[32];
+    char stat[2048] = "";
+    snprintf(path, sizeof path, "/proc/%d/stat", pid);
+    io_read_text(path, stat, sizeof stat);
+    const char *at = strrchr(stat, ')');
+    for (int field = 0; at && field < FIELDS_FROM_NAME; field++)
+        at = strchr(at + 1, ' ');
+    return at ? strtoull(at, NULL, 10) : 0;
+}
+
+/* The control block, which points to itself twice, tops a stack that glibc made. 0 if none does. */
+static uint64_t control_block_of(const struct finder *finder, const struct remote_mapping *mapping)
+{
+    const struct remote_mapping *guard = remote_mapping_at(&finder->mappings, mapping->start - 1);
+    uint64_t page[MEMORY_PAGE / sizeof(uint64_t)];
+    uint64_t start = mapping->end - sizeof page;
+    if (!guard || guard->readable || !memory_read(finder->memory, start, page, sizeof page))
+        return 0;
+    for (size_t i = 0; i < ARRAY_SIZE(page); i += CONTROL_BLOCK_ALIGNMENT / sizeof *page) {
+        if (page[i] == start + i * sizeof *page && page[i + 2] == page[i])
+            return page[i];
+    }
+    return 0;
+}
+
+static uint64_t tls_start(const struct finder *finder, const struct frozen_thread *thread)
+{
+    uint64_t size = finder->freeze->shared->tls_size;
+    return thread->thread_pointer - (size > CONTROL_BLOCK_SIZE ? size - CONTROL_BLOCK_SIZE : 0);
+}
+
+/* Below a stack pointer is only rubbish, and so is the whole stack of a thread that has ended. */
+static void patch_stack(struct finder *finder, const struct remote_mapping *mapping)
+{
+    bool is_first = strcmp(mapping->path, "[stack]") == 0;
+    uint64_t block = is_first ? 0 : control_block_of(finder, mapping);
+    if (!is_first && !block)
+        return;
+    ARRAY_EACH (&finder->freeze->threads, const struct frozen_thread, thread) {
+        bool is_on_it = thread->stack_pointer - mapping->start < mapping->end - mapping->start;
+        if (is_first ? !is_on_it : thread->thread_pointer != block)
+            continue;
+        uint64_t low = is_on_it ? thread->stack_pointer : mapping->start;
+        patch(finder, mapping->start, low, NOT_A_ROOT, 0);
+        patch(finder, low, is_first ? mapping->end : tls_start(finder, thread), ROOT_STACK,
+              thread->tracee.tid);
+        return;
+    }
+    patch(finder, mapping->start, block, NOT_A_ROOT, 0);
+    patch(finder, is_first ? mapping->start : block, mapping->end,
+          is_first ? ROOT_STACK : ROOT_RUNTIME, 0);
+}
+
+static int by_start(const void *first, const void *second)
+{
+    const struct root_range *a = first;
+    const struct root_range *b = second;
+    return COMPARE(a->start, b->start);
+}
+
+static bool is_wanted(const struct finder *finder, const struct remote_mapping *mapping)
+{
+    return (map_get(&finder->traits, mapping->start) & (HAS_DATA | IS_OURS)) == HAS_DATA &&
+           strcmp(mapping->path, "/memfd:tapline") != 0;
+}
+
+static void find_patches(struct finder *finder, pid_t pid)
+{
+    const struct shared_scan *shared = finder->freeze->shared;
+    patch(finder, shared->agent_start, shared->agent_end, NOT_A_ROOT, 0);
+    ARRAY_EACH (&finder->freeze->threads, const struct frozen_thread, thread)
+        patch(finder, tls_start(finder, thread), thread->thread_pointer + CONTROL_BLOCK_SIZE,
+              ROOT_THREAD_LOCAL, thread->tracee.tid);
+    ARRAY_EACH (&finder->mappings, const struct remote_mapping, mapping) {
+        if (mapping->inode || !is_wanted(finder, mapping) ||
+            mapping->end - mapping->start > MAX_MAPPING)
+            continue;
+        if (strcmp(mapping->path, "[heap]") == 0) {
+            uint64_t start = heap_start(pid);
+            patch_heap(finder, start > mapping->start ? start : mapping->start, mapping->end);
+        } else {
+            patch_arenas(finder, mapping);
+            patch_stack(finder, mapping);
+        }
+    }
+    if (finder->patches.count)
+        qsort(finder->patches.items, finder->patches.count, sizeof(struct root_range), by_start);
+}
+
+static struct root_range describe(const struct finder *finder, const struct remote_mapping *mapping)
+{
+    struct root_range range = {mapping->start, mapping->end, ROOT_MAPPING, mapping->start,
+                               .not_in_image =
+                                   map_get(&finder->traits, mapping->start) & NOT_FORKED};
+    /* A module's zeroed variables follow its others, in memory with no name. */
+    const struct remote_mapping *file =
+        mapping->inode ? mapping : remote_mapping_at(&finder->mappings, mapping->start - 1);
+    if (file && file->inode && !file->shared && (file == mapping || file->writable)) {
+        const char *name = basename(file->path);
+        range.kind = strncmp(name, "ld-linux", 8) == 0 ? ROOT_RUNTIME : ROOT_STATIC;
+        range.in_libc = file == mapping && strcmp(name, "libc.so.6") == 0;
+        snprintf(range.name, sizeof range.name, "%s", name);
+    } else if (*mapping->path) {
+        snprintf(range.name, sizeof range.name, "%s", basename(mapping->path));
+    } else {
+        snprintf(range.name, sizeof range.name, "0x%" PRIx64, mapping->start);
+    }
+    return range;
+}
+
+static void add_range(struct finder *finder, struct roots *out, struct root_range range,
+                      uint64_t start, uint64_t end)
+{
+    range.start = start;
+    range.end = end;
+    if (start < end && range.kind != NOT_A_ROOT)
+        finder->out_of_memory |= !array_append(&out->ranges, sizeof range, &range, 1);
+}
+
+static void add_mapping(struct finder *finder, struct root_range whole, size_t *next_patch,
+                        struct roots *out)
+{
+    uint64_t at = whole.start;
+    for (; *next_patch < finder->patches.count; ++*next_patch) {
+        struct root_range part = *ARRAY_AT(&finder->patches, struct root_range, *next_patch);
+        if (part.start >= whole.end)
+            break;
+        if (part.end <= at)
+            continue;
+        part.not_in_image = whole.not_in_image;
+        uint64_t start = part.start > at ? part.start : at;
+        add_range(finder, out, whole, at, start);
+        at = part.end < whole.end ? part.end : whole.end;
+        add_range(finder, out, part, start, at);
+        if (part.end > whole.end)
+            break;
+    }
+    add_range(finder, out, whole, at, whole.end);
+}
+
+/* What the image lacks is as the program has it now. */
+static void add_unforked(struct finder *finder, struct roots *out)
+{
+    struct finder program = {0};
+    pid_t pid = freeze_some_thread(finder->freeze);
+    read_traits(&program, pid);
+    remote_read_mappings(pid, &program.mappings);
+    ARRAY_EACH (&program.mappings, const struct remote_mapping, mapping) {
+        if (is_wanted(&program, mapping) && map_get(&program.traits, mapping->start) & NOT_FORKED)
+            add_range(finder, out, describe(&program, mapping), mapping->start, mapping->end);
+    }
+    finder->out_of_memory |= program.out_of_memory;
+    remote_free_mappings(&program.mappings);
+    map_deinit(&program.traits);
+}
+
+int roots_find(const struct freeze *freeze, const struct memory *memory, bool heap_is_unknown,
+               struct roots *out)
+{
+    struct finder finder = {freeze, memory, .heap_is_unknown = heap_is_unknown};
+    pid_t pid = freeze->image ? freeze->image : freeze_some_thread(freeze);
+    int rc = remote_read_mappings(pid, &finder.mappings);
+    rc = rc < 0 ? rc : read_traits(&finder, pid);
+    find_patches(&finder, pid);
+    size_t next_patch = 0;
+    ARRAY_EACH (&finder.mappings, const struct remote_mapping, mapping) {
+        struct root_range whole = describe(&finder, mapping);
+        if (!is_wanted(&finder, mapping) || (freeze->image && whole.not_in_image))
+            continue;
+        if (whole.end - whole.start > MAX_MAPPING)
+            out->skipped_some = true;
+        else
+            add_mapping(&finder, whole, &next_patch, out);
+    }
+    if (freeze->image)
+        add_unforked(&finder, out);
+    if (rc == 0 && !out->ranges.count)
+        rc = -ESRCH;
+    remote_free_mappings(&finder.mappings);
+    map_deinit(&finder.traits);
+    array_deinit(&finder.patches);
+    return finder.out_of_memory ? -ENOMEM : rc;
+}

@@ -1,0 +1,276 @@
+/* Takes the native heapshots of a session on this machine, each on a thread of its own. */
+#include "daemon/analyses.h"
+#include "daemon/collector.h"
+#include "daemon/scan/holders.h"
+#include "decode/profile/allocs.h"
+#include "decode/profile/unseen.h"
+#include "decode/profile/heapshots.h"
+#include "decode/profile/process.h"
+
+#include <linux/futex.h>
+#include <stdlib.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+struct scanning {
+    uint64_t started, finished; /* how many; one runs at a time */
+    uint64_t last_taken;        /* the number of the latest that made a heapshot */
+};
+
+struct scan {
+    struct session *session;
+    struct shared_control *control;
+    struct hold hold; /* only its name, unless the agent asked */
+    struct freeze freeze;
+    bool released;
+
+    bool has_heapshot;
+    const char *doubt; /* why it may have missed leaks, or NULL */
+    struct live live;
+    struct array site_groups;
+    struct graph_writer writer;
+};
+
+static const struct feature scan_feature;
+
+/* False if the thread that was holding still had given up. */
+static bool release(struct scan *scan)
+{
+    freeze_end(&scan->freeze);
+    if (scan->released || !scan->freeze.hold)
+        return true;
+    scan->released = true;
+    _Atomic uint32_t *state = &scan->control->scan.hold_state;
+    bool held = atomic_compare_exchange_strong(state, &(uint32_t){HOLD_TAKEN}, HOLD_IDLE);
+    syscall(SYS_futex, state, FUTEX_WAKE, INT_MAX);
+    return held;
+}
+
+static bool copy_blocks(struct scan *scan, struct profile *profile)
+{
+    const struct heapshot_row *shot = heapshots_latest(profile, HEAPSHOT_SCANNING);
+    if (!shot || !array_extend(&scan->site_groups, sizeof(uint32_t), profile->allocs->sites.count))
+        return false;
+    size_t count;
+    const struct heapshot_group *groups = heapshots_groups(profile, shot, &count);
+    for (uint32_t i = 0; i < count; i++)
+        *ARRAY_AT(&scan->site_groups, uint32_t, groups[i].site) = i;
+    return live_share(&profile->allocs->live, &scan->live);
+}
+
+/* While the program is held still, the blocks that the profile has are exactly those it has. */
+static int add_heapshot(struct scan *scan, int rc, struct error *error)
+{
+    struct session *session = scan->session;
+    session_lock(session);
+    collector_cut(session->collector, true);
+    if ((scan->has_heapshot = !session->collector->over)) {
+        session_inject(session,
+                       (struct event){.kind = EVENT_HEAPSHOT,
+                                      .text = scan->hold.name,
+                                      .text_size = strnlen(scan->hold.name, HOLD_MAX_NAME)});
+        session_inject(session, (struct event){.kind = EVENT_SCAN_BEGIN,
+                                               .field = {scan->hold.at_exit ? SCAN_AT_EXIT : 0}});
+        if (rc == 0 && !copy_blocks(scan, session->profile))
+            rc = error_memory(error);
+        if (unseen_blocks_may_exist(session->profile))
+            scan->doubt = "some allocations were not seen, so all unknown memory counts as a root";
+        else if (scan->freeze.in_realloc)
+            scan->doubt = "a thread was inside realloc, so all free memory counts as a root";
+    }
+    session_unlock(session);
+    return scan->has_heapshot ? rc : -ESRCH;
+}
+
+static int open_memory(struct scan *scan, struct pointer_scan *pointers, struct error *error)
+{
+    struct freeze *freeze = &scan->freeze;
+    pointers->memory = pointers->program =
+        memory_open(freeze_some_thread(freeze), &scan->control->heartbeat);
+    if (!pointers->program)
+        return error_system(error, "the daemon may not read the program's memory");
+    if (!freeze_make_image(freeze))
+        return 0;
+    release(scan);
+    pointers->memory =
+        freeze_await_image(freeze) ? memory_open(freeze->image, &scan->control->heartbeat) : NULL;
+    return pointers->memory ? 0 : error_set(error, -EIO, "the program's image could not be read");
+}
+
+static int find_pointers(struct scan *scan, struct pointer_scan *pointers, struct roots *roots,
+                         struct error *error)
+{
+    int rc = roots_find(&scan->freeze, pointers->memory, scan->doubt, roots);
+    if (rc == 0)
+        pointers_scan(pointers, &scan->freeze, roots);
+    if (rc == -ENOMEM)
+        return error_memory(error);
+    if (!release(scan) || rc < 0 || pointers->memory->gone)
+        return error_set(error, -EIO, "the program or its image did not last through the scan");
+    if (!scan->doubt && pointers->has_other_allocator)
+        scan->doubt = "the allocator is not glibc's, so its free memory counts as a root";
+    if (!scan->doubt && (roots->skipped_some || pointers->memory->unreadable_bytes))
+        scan->doubt = "some memory could not be read, so blocks may wrongly seem unreachable";
+    return 0;
+}
+
+static int make_graph(struct scan *scan, struct error *error)
+{
+    struct blocks blocks = {0};
+    struct roots roots = {0};
+    struct pointer_scan pointers = {&blocks, &scan->site_groups, .writer = &scan->writer};
+    int rc = open_memory(scan, &pointers, error);
+    if (rc == 0 && !blocks_init(&blocks, &scan->live))
+        rc = error_memory(error);
+    live_deinit(&scan->live);
+    rc = rc < 0 ? rc : find_pointers(scan, &pointers, &roots, error);
+    release(scan);
+    if (pointers.memory != pointers.program)
+        memory_close(pointers.memory);
+    memory_close(pointers.program);
+    blocks_deinit(&blocks);
+    if (rc == 0)
+        holders_write(scan->session, &pointers, &roots);
+    array_deinit(&pointers.root_pointers);
+    array_deinit(&roots.ranges);
+    if (rc == 0 && !graph_writer_finish(&scan->writer))
+        rc = error_set(error, -ENOMEM, "the graph is too large");
+    return rc;
+}
+
+static void send_graph(struct scan *scan)
+{
+    const struct array *packed = &scan->writer.packed;
+    for (size_t at = 0, size; at < packed->count; at += size) {
+        size = packed->count - at < EVENT_MAX_TEXT ? packed->count - at : EVENT_MAX_TEXT;
+        session_lock(scan->session);
+        session_inject(scan->session, (struct event){.kind = EVENT_SCAN_DATA,
+                                                     .text = ARRAY_AT(packed, char, at),
+                                                     .text_size = size});
+        session_unlock(scan->session);
+    }
+}
+
+static void finish(struct scan *scan, const char *failure)
+{
+    struct session *session = scan->session;
+    struct scanning *scanning = session_feature(session, &scan_feature);
+    const char *warning = failure ? failure : scan->doubt ? scan->doubt : "";
+    session_lock(session);
+    if (scan->has_heapshot) {
+        scanning->last_taken = scanning->started;
+        if (failure)
+            session_warn(session, false, "a heapshot does not tell what is unreachable: %s", failure);
+        /* Whoever analyses the graph needs the names of its stacks first. */
+        analyses_await_names(session);
+        session_inject(session, (struct event){.kind = EVENT_SCAN_END,
+                                               .field = {scan->freeze.pause_ns,
+                                                         scan->writer.references, !!scan->doubt},
+                                               .text = warning,
+                                               .text_size = strlen(warning)});
+    }
+    scanning->finished++;
+    pthread_cond_broadcast(&session->changed);
+    session_unlock(session);
+}
+
+static void *run(void *argument)
+{
+    struct scan *scan = argument;
+    struct error error;
+    int rc = add_heapshot(scan, freeze_begin(&scan->freeze, &error), &error);
+    rc = rc < 0 ? rc : make_graph(scan, &error);
+    release(scan);
+    freeze_deinit(&scan->freeze);
+    if (rc == 0)
+        send_graph(scan);
+    finish(scan, rc < 0 ? error.message : NULL);
+
+    live_deinit(&scan->live);
+    array_deinit(&scan->site_groups);
+    graph_writer_deinit(&scan->writer);
+    session_release(scan->session);
+    free(scan);
+    return NULL;
+}
+
+/* The collector stays until the scan has finished, because the session's end waits for that. */
+static bool start(struct session *session, struct scanning *scanning, const struct hold *hold,
+                  bool is_held)
+{
+    struct collector *collector = session->collector;
+    struct scan *scan = malloc(sizeof *scan);
+    if (!scan)
+        return false;
+    *scan = (struct scan){session_retain(session), collector->lanes.control, *hold,
+                          .freeze = {collector->pid, collector->pidfd,
+                                     &collector->lanes.control->scan,
+                                     .hold = is_held ? &scan->hold : NULL}};
+    if (thread_spawn(run, scan) == 0) {
+        scanning->started++;
+        return true;
+    }
+    session_release(session);
+    free(scan);
+    return false;
+}
+
+static void tick(struct session *session, void *state, bool asked)
+{
+    (void)asked;
+    struct scanning *scanning = state;
+    struct shared_scan *shared = &session->collector->lanes.control->scan;
+    if (scanning->finished == scanning->started &&
+        atomic_compare_exchange_strong(&shared->hold_state, &(uint32_t){HOLD_ASKING}, HOLD_TAKEN) &&
+        !start(session, scanning, &shared->hold, true))
+        atomic_store(&shared->hold_state, HOLD_IDLE);
+}
+
+static void await(struct session *session, const struct scanning *scanning, uint64_t number)
+{
+    while (scanning->finished < number)
+        pthread_cond_wait(&session->changed, &session->lock);
+}
+
+static bool can_scan(const struct session *session)
+{
+    const struct process_row *row = &session->profile->process->row;
+    return process_runtime(row) == RUNTIME_NATIVE && !row->sample_bytes &&
+           row->ever_enabled & ~row->unmeasured & CLASS_ALLOC;
+}
+
+static int command(struct session *session, void *state, const struct event *command,
+                   struct error *error)
+{
+    if (command->kind != EVENT_HEAPSHOT)
+        return 0;
+    struct scanning *scanning = state;
+    struct hold hold = {0};
+    snprintf(hold.name, sizeof hold.name, "%.*s", (int)command->text_size, command->text);
+    session_lock(session);
+    if (session->phase == SESSION_RUNNING)
+        session->source->catch_up(session);
+    while (scanning->finished < scanning->started)
+        await(session, scanning, scanning->started);
+    int rc = 0;
+    if (session->phase == SESSION_RUNNING && can_scan(session)) {
+        uint64_t number = scanning->started + 1;
+        rc = start(session, scanning, &hold, false) ? 1 : error_memory(error);
+        await(session, scanning, scanning->started);
+        rc = rc > 0 && scanning->last_taken < number ? -ESRCH : rc;
+    }
+    session_unlock(session);
+    return rc;
+}
+
+static void settle(struct session *session, void *state)
+{
+    const struct scanning *scanning = state;
+    if (analyses_is_awaited(session, heapshots_latest(session->profile, HEAPSHOT_SCANNING)))
+        await(session, scanning, scanning->started);
+    analyses_settle(session);
+}
+
+static const struct feature scan_feature = {sizeof(struct scanning), .tick = tick,
+                                            .command = command, .settle = settle};
+REGISTER(session_features, scan_feature);

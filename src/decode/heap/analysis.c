@@ -1,0 +1,168 @@
+#include "decode/heap/analysis.h"
+
+#include "decode/heap/dominators.h"
+#include "decode/heap/reach.h"
+#include "decode/profile/allocs.h"
+#include "decode/query/groups.h"
+
+#include <stdlib.h>
+
+enum { AHEAD = 16, ROOT_BIT = 31, MAX_COUNTED_LINKS = 1 << 20 };
+
+void analysis_count_lost(const struct profile *profile, const struct graph *graph,
+                         const uint8_t *verdicts, struct heapshot_group *groups, size_t count)
+{
+    for (struct heapshot_group *group = groups; group < groups + count; group++)
+        group->unreachable_count = group->unreachable_bytes = group->direct_count =
+            group->direct_bytes = 0;
+    for (uint32_t object = 0; object < graph->count; object++) {
+        struct heapshot_group *group = &groups[graph->groups[object]];
+        if (verdicts[object] == VERDICT_REACHABLE || heapshots_site(profile, group)->inherited)
+            continue;
+        group->unreachable_count++;
+        group->unreachable_bytes += graph->sizes[object];
+        group->direct_count += verdicts[object] == VERDICT_DIRECT;
+        group->direct_bytes += verdicts[object] == VERDICT_DIRECT ? graph->sizes[object] : 0;
+    }
+}
+
+/* Gives each group the index of the first that a query merges it with. */
+static bool merge(struct query *query, const struct array *groups, enum merging merging,
+                  uint32_t *sets)
+{
+    static const enum grouping groupings[MERGINGS] = {BY_STACK, BY_CALLER, BY_TYPE};
+    struct groups keyed = {query, .grouping = groupings[merging]};
+    struct map firsts = {0};
+    bool fits = true;
+    for (uint32_t i = 0; fits && i < groups->count; i++) {
+        const struct site_key *site =
+            heapshots_site(query->profile, ARRAY_AT(groups, struct heapshot_group, i));
+        uint64_t key = groups_key(&keyed, &(struct sample){site->stack, .type = site->type});
+        uint64_t first = map_get(&firsts, key);
+        sets[i] = first ? (uint32_t)first - 1 : i;
+        fits = first || map_put(&firsts, key, i + 1);
+    }
+    map_deinit(&firsts);
+    return fits;
+}
+
+static bool find_retained(struct query *query, const struct graph *graph, const uint8_t *verdicts,
+                          uint32_t *sets, const struct array *groups)
+{
+    struct dominators dominators;
+    bool fits = dominators_find(graph, verdicts, &dominators);
+    for (enum merging merging = 0; fits && merging < MERGINGS; merging++) {
+        uint64_t *bytes = calloc(groups->count + 1, sizeof *bytes);
+        fits = bytes && merge(query, groups, merging, sets) &&
+               dominators_sum(&dominators, sets, groups->count, bytes);
+        for (size_t i = 0; fits && i < groups->count; i++)
+            ARRAY_AT(groups, struct heapshot_group, i)->retained_bytes[merging] = bytes[i];
+        free(bytes);
+    }
+    dominators_deinit(&dominators);
+    return fits;
+}
+
+/* Past a million pairs, only those met already are counted, so each count stays exact. */
+ALWAYS_INLINE bool count_link(struct map *counts, uint64_t to, uint64_t from)
+{
+    struct map_entry *entry = counts->entries ? map_probe(counts, to << 32 | from) : NULL;
+    if (entry && entry->value)
+        return ++entry->value;
+    return counts->count >= MAX_COUNTED_LINKS || map_put(counts, to << 32 | from, 1);
+}
+
+static int by_count(const void *first, const void *second)
+{
+    const struct heapshot_link *a = first;
+    const struct heapshot_link *b = second;
+    return a->count != b->count ? COMPARE(b->count, a->count) : memcmp(a, b, sizeof *a);
+}
+
+static bool find_links(const struct graph *graph, const uint32_t *sets, struct analysis *out)
+{
+    struct map counts = {0};
+    bool fits = true;
+    ARRAY_EACH (&graph->roots, const struct graph_root, root)
+        fits &= count_link(&counts, sets[graph->groups[root->object]],
+                           1U << ROOT_BIT | graph_holder_of(graph, root)->kind);
+    uint32_t edge_count = graph->first_edge[graph->count];
+    for (uint32_t object = 0, edge = 0; object < graph->count; object++) {
+        for (; edge < graph->first_edge[object + 1]; edge++) {
+            if (edge_count - edge > AHEAD)
+                __builtin_prefetch(&graph->groups[graph->edges[edge + AHEAD]]);
+            fits &= count_link(&counts, sets[graph->groups[graph->edges[edge]]],
+                               sets[graph->groups[object]]);
+        }
+    }
+    MAP_EACH (&counts, entry) {
+        struct heapshot_link link = {out->heapshot, entry->key >> 32,
+                                     entry->key & ((1U << ROOT_BIT) - 1),
+                                     entry->key >> ROOT_BIT & 1, entry->value};
+        fits &= !link.count || array_append(&out->links, sizeof link, &link, 1);
+    }
+    map_deinit(&counts);
+    if (out->links.count)
+        qsort(out->links.items, out->links.count, sizeof(struct heapshot_link), by_count);
+    if (out->links.count > ANALYSIS_MAX_LINKS)
+        out->links.count = ANALYSIS_MAX_LINKS;
+    return fits;
+}
+
+static bool analyse(struct query *query, const struct graph *graph, bool is_managed,
+                    struct analysis *out)
+{
+    uint32_t *sets = calloc(out->groups.count + 1, sizeof *sets);
+    uint8_t *verdicts = sets ? reach_verdicts(graph, NULL) : NULL;
+    /* A walk visits only live objects: one that seems lost has a root that was not reported. */
+    if (verdicts && !is_managed)
+        analysis_count_lost(query->profile, graph, verdicts, out->groups.items, out->groups.count);
+    bool fits = verdicts && find_retained(query, graph, verdicts, sets, &out->groups) &&
+                merge(query, &out->groups, is_managed ? MERGE_BY_TYPE : MERGE_BY_STACK, sets) &&
+                find_links(graph, sets, out);
+    column_destroy(verdicts);
+    free(sets);
+    return fits;
+}
+
+void analysis_make(const struct profile *profile, const struct heapshot_row *shot,
+                   struct analysis *out)
+{
+    *out = (struct analysis){.heapshot = shot->id};
+    size_t count;
+    const struct heapshot_group *groups = heapshots_groups(profile, shot, &count);
+    struct graph graph;
+    struct query query = {0};
+    if (heapshots_unpack(profile, shot, &out->failure, &graph) == 0 &&
+        query_init(&query, profile, NULL, &out->failure) == 0) {
+        column_destroy(graph.addresses);
+        graph.addresses = NULL;
+        if (!array_append(&out->groups, sizeof *groups, groups, count) ||
+            !analyse(&query, &graph, shot->flags & HEAPSHOT_MANAGED, out))
+            (void)error_memory(&out->failure);
+    }
+    query_deinit(&query);
+    graph_deinit(&graph);
+}
+
+void analysis_commit(struct analysis *analysis, struct profile *profile)
+{
+    struct heapshots *heapshots = profile_part(profile, &heapshots_part);
+    struct heapshot_row *shot = heapshots_get(profile, analysis->heapshot);
+    if (shot && !analysis->failure.message[0] &&
+        !array_append(&heapshots->links, sizeof(struct heapshot_link), analysis->links.items,
+                      analysis->links.count))
+        (void)error_memory(&analysis->failure);
+    if (shot && analysis->failure.message[0]) {
+        heapshots_give_up(profile, shot, analysis->failure.message);
+    } else if (shot) {
+        size_t count;
+        struct heapshot_group *groups = heapshots_groups(profile, shot, &count);
+        if (count)
+            memcpy(groups, analysis->groups.items, count * sizeof *groups);
+        shot->state = HEAPSHOT_ANALYSED;
+        heapshots_drop_old_graphs(profile);
+    }
+    array_deinit(&analysis->groups);
+    array_deinit(&analysis->links);
+}

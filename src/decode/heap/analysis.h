@@ -1,0 +1,28 @@
+/*
+ * From a heapshot's graph to its figures. The work is apart from the writing of its results, so
+ * that the daemon can do it on a copy of a profile, without the session's lock.
+ */
+#ifndef DECODE_HEAP_ANALYSIS_H
+#define DECODE_HEAP_ANALYSIS_H
+
+#include "decode/profile/heapshots.h"
+
+enum { ANALYSIS_MAX_LINKS = 1 << 15 }; /* those with the most references are kept */
+
+struct analysis {
+    uint64_t heapshot;
+    struct array groups, links;
+    struct error failure; /* empty if there was none */
+};
+
+/* Groups are merged by their names, so the profile should have its symbols. */
+void analysis_make(const struct profile *profile, const struct heapshot_row *shot,
+                   struct analysis *out);
+/* Also frees the analysis. The heapshot is no longer pending afterwards. */
+void analysis_commit(struct analysis *analysis, struct profile *profile);
+
+/* Sets the groups' unreachable figures. What a fork inherited is not its leak. */
+void analysis_count_lost(const struct profile *profile, const struct graph *graph,
+                         const uint8_t *verdicts, struct heapshot_group *groups, size_t count);
+
+#endif

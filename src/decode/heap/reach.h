@@ -1,0 +1,30 @@
+/* Which objects the roots reach, by what shortest paths, and how the rest were lost. */
+#ifndef DECODE_HEAP_REACH_H
+#define DECODE_HEAP_REACH_H
+
+#include "decode/heap/graph.h"
+
+/* Of objects that keep only each other alive, the first is lost directly, as in Memcheck. */
+enum verdict { VERDICT_NONE, VERDICT_REACHABLE, VERDICT_DIRECT, VERDICT_INDIRECT };
+
+/*
+ * A column of verdicts, or NULL when out of memory. `excused` is NULL, or tells for each group
+ * whether its objects count as roots.
+ */
+uint8_t *reach_verdicts(const struct graph *graph, const bool *excused);
+
+struct paths {
+    uint32_t *previous; /* by object: GRAPH_NONE if a root holds it */
+    uint32_t *roots;    /* by object: the root at its path's start plus one; 0 if there is none */
+    uint32_t *order;    /* the objects that have a path, nearest first */
+    uint32_t count;
+};
+
+/*
+ * A shortest path to each object. Variables come first: stacks, registers and nameless memory
+ * hold only what no variable does. False when out of memory; paths_deinit is due either way.
+ */
+bool paths_find(const struct graph *graph, struct paths *out);
+void paths_deinit(struct paths *paths);
+
+#endif

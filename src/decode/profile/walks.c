@@ -1,0 +1,99 @@
+/* Turns the walk of a managed heap into a heapshot with its graph. */
+#include "decode/profile/heapshots.h"
+#include "decode/profile/objects.h"
+#include "decode/profile/process.h"
+
+struct walk_group {
+    uint64_t site, type; /* a site if the allocation was seen, and else a type id */
+    uint64_t count, bytes;
+};
+
+struct walks {
+    bool walking;
+    struct graph_writer writer;
+    struct array groups;
+    struct map indexes; /* plus one, by site and type */
+};
+
+static void deinit(void *state)
+{
+    struct walks *walks = state;
+    graph_writer_deinit(&walks->writer);
+    array_deinit(&walks->groups);
+    map_deinit(&walks->indexes);
+    *walks = (struct walks){0};
+}
+
+static void add_object(const struct profile *profile, struct walks *walks, const uint64_t *field)
+{
+    struct live_block block = objects_find(profile, field[WALK_OBJECT_ADDRESS]);
+    uint64_t type = block.site ? 0 : (uint32_t)field[WALK_OBJECT_TYPE];
+    uint64_t key = type << 32 | block.site;
+    uint64_t index = map_get(&walks->indexes, key);
+    if (!index) {
+        struct walk_group group = {block.site, .type = type};
+        index = walks->groups.count + 1;
+        if (!array_append(&walks->groups, sizeof group, &group, 1) ||
+            !map_put(&walks->indexes, key, index)) {
+            walks->writer.failed = true;
+            return;
+        }
+    }
+    /* A walk may give the size of the allocator's slot, which is more than was asked for. */
+    uint64_t size = block.site ? block.size : field[WALK_OBJECT_SIZE];
+    struct walk_group *group = ARRAY_AT(&walks->groups, struct walk_group, index - 1);
+    group->count++;
+    group->bytes += size;
+    graph_put_object(&walks->writer, field[WALK_OBJECT_ADDRESS], size, (uint32_t)index - 1);
+}
+
+static void end(struct profile *profile, struct walks *walks, const struct event *event)
+{
+    struct heapshot_row *shot = heapshots_add(profile, event);
+    if (!shot)
+        return;
+    shot->flags = HEAPSHOT_MANAGED;
+    shot->pause_ns = event->field[WALK_END_PAUSE_NS];
+    shot->objects = walks->writer.objects;
+    shot->references = walks->writer.references;
+    unsigned scale = profile->process->row.sample_bytes ? ALLOCS_FRACTION_BITS : 0;
+    ARRAY_EACH (&walks->groups, const struct walk_group, group) {
+        struct site_key unseen = {.type = objects_type_name(profile, group->type)};
+        heapshots_add_group(
+            profile, shot,
+            (struct heapshot_group){.site = group->site ? group->site : allocs_site(profile, unseen),
+                                    .count = group->count << scale,
+                                    .bytes = group->bytes});
+    }
+    if (graph_writer_finish(&walks->writer))
+        heapshots_add_graph(profile, shot, &walks->writer.packed);
+    else
+        heapshots_give_up(profile, shot, "the graph is too large");
+}
+
+static void apply(struct profile *profile, void *state, const struct event *event)
+{
+    struct walks *walks = state;
+    if (event->kind == EVENT_WALK_BEGIN) {
+        deinit(walks);
+        walks->walking = true;
+    } else if (!walks->walking) {
+        return;
+    } else if (event->kind == EVENT_WALK_REFERENCE) {
+        graph_put_reference_to_address(&walks->writer, event->field[WALK_REFERENCE_TARGET]);
+    } else if (event->kind == EVENT_WALK_OBJECT) {
+        add_object(profile, walks, event->field);
+    } else if (event->kind == EVENT_WALK_ROOT) {
+        graph_put_holder(&walks->writer, (enum root_kind)event->field[WALK_ROOT_KIND], event->text,
+                         event->text_size);
+        graph_put_root(&walks->writer, event->field[WALK_ROOT_TARGET], 0);
+    } else {
+        end(profile, walks, event);
+        deinit(walks);
+    }
+}
+
+static const struct part walks_part = {sizeof(struct walks), (const struct table_info[]){{0}},
+                                       EVENT_WALK_BEGIN,     EVENT_WALK_END,
+                                       .apply = apply,       .deinit = deinit};
+REGISTER(profile_parts, walks_part);

@@ -1,0 +1,39 @@
+/* What an agent and the daemon share in order to scan a native heap. Part of the control page. */
+#ifndef PROTOCOL_SCAN_H
+#define PROTOCOL_SCAN_H
+
+#include <stdatomic.h>
+#include <stdint.h>
+
+/* A thread asks for a heapshot by holding still until the daemon has set this back to IDLE. */
+enum hold_state { HOLD_IDLE, HOLD_PREPARING, HOLD_ASKING, HOLD_TAKEN };
+
+/* Values of the setting `exit_scan`. */
+enum { EXIT_SCAN_NONE, EXIT_SCAN_ROOT, EXIT_SCAN_ALL };
+
+enum { HOLD_REGISTERS = 6, HOLD_MAX_NAME = 256 };
+
+/* A thread as it was where the program called exit or the agent. What lies below is not its own. */
+struct hold {
+    uint64_t at_exit;
+    uint64_t thread_pointer, stack_pointer;
+    uint64_t registers[HOLD_REGISTERS];
+    char name[HOLD_MAX_NAME];
+};
+
+struct shared_scan {
+    uint64_t agent_start, agent_end; /* the library's own addresses */
+    uint64_t tls_size;               /* of each thread's static TLS with its control block */
+    /* From the thread pointer to a flag that is set while the thread is inside realloc. */
+    uint64_t resizing_offset;
+
+    /* A function that makes an idle child with a copy of the memory, and sets the next two. */
+    uint64_t make_image;
+    _Atomic int32_t image_pid;
+    _Atomic uint32_t image_ready;
+
+    _Atomic uint32_t hold_state;
+    struct hold hold;
+};
+
+#endif
