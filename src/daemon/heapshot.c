@@ -44,7 +44,7 @@ static int heapshot(struct connection *connection, const cJSON *params, struct e
     int rc = connection_target(connection, params, error, &session);
     rc = rc < 0 ? rc : take(session, json_text(params, "name", ""), error);
     if (rc == 0)
-        rc = ask_about(session, await_newest(session), "heapshot.show", params, error, result);
+        rc = ask_about(session, await_newest(session), "heapshot.get", params, error, result);
     session_release(session);
     return rc;
 }

@@ -78,7 +78,8 @@ static void make_image(void)
 
 static void prepare(void)
 {
-    struct shared_scan *scan = &agent_control->scan;
+    /* Volatile, or GCC 12 joins the stores into one that the assembler refuses for TLS. */
+    volatile struct shared_scan *scan = &agent_control->scan;
     scan->agent_start = (uintptr_t)library_start;
     scan->agent_end = (uintptr_t)per_image_end;
     scan->tls_size = tls_size;

@@ -192,5 +192,5 @@ static int show(struct query *query, struct error *error, cJSON *out)
     return rc;
 }
 
-static const struct query_method show_method = {"heapshot.show", show};
+static const struct query_method show_method = {"heapshot.get", show};
 REGISTER(query_methods, show_method);

@@ -1,6 +1,4 @@
 /* The method `why`: the shortest paths from the roots to an object, a type or a function's blocks. */
-#include "decode/query/why.h"
-
 #include "decode/heap/reach.h"
 #include "decode/profile/allocs.h"
 #include "decode/profile/texts.h"
@@ -125,14 +123,6 @@ static void add_referrers(const struct why *why, cJSON *out)
     referrers_sort(why->query, why->shot, &links);
     referrers_add(why->query, why->shot, &links, 0, out);
     array_deinit(&links);
-}
-
-void why_add_referrers(struct query *query, const struct heapshot_row *shot,
-                       const struct graph *graph, uint32_t object, cJSON *out)
-{
-    struct why why = {query, shot, .graph = graph, .object = object};
-    why.groups = heapshots_groups(query->profile, shot, &why.group_count);
-    add_referrers(&why, out);
 }
 
 static void note_route(const struct why *why, struct route *routes, struct route route)

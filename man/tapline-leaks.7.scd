@@ -1,0 +1,162 @@
+tapline-leaks(7)
+
+# NAME
+
+tapline-leaks - what leaked, and what keeps the rest alive
+
+# SYNOPSIS
+
+*tapline heapshot* [*--name* _NAME_] _TARGET_
+
+*tapline why* _TARGET_[:_SHOT_] _ADDR-OR-NAME_
+
+*tapline run* [*--leaks*] [*--fail-on-leak*[=_GLOB_] [*--suppressions* _FILE_]] *--* _COMMAND_...
+
+# DESCRIPTION
+
+A heapshot has the heap's object graph: from a scan for pointers in a native
+program, and from the collector's own walk in Mono. The graph is stored and
+recorded with the session, so everything here also works afterwards.
+
+*Unreachable*
+	No root leads to the block, so it has leaked. It is lost _indirectly_ if
+	another lost block points to it, and otherwise _directly_; of a lost cycle,
+	one block counts as direct. What a forked child inherited is not its leak.
+	Mono collects such objects, so there the figures are null: look for growth
+	with *tapline diff*.
+
+*Retained*
+	An object retains itself and whatever every path from a root reaches only
+	through it. A group retains what any one of its objects does, each block
+	counted once. Groups overlap, so their figures do not add up to the heap.
+
+*Referrers*
+	How many references to a group come from each type, each allocating line
+	and each kind of root.
+
+*export --metric* and *top* take *retained_bytes*, *unreachable_bytes* (also
+called *leaked_bytes*) and *leaked_count* from the latest heapshot.
+
+# WHY
+
+_ADDR-OR-NAME_ is a hexadecimal address anywhere in an object, a type, or a
+function that allocated. A name may leave out its namespace and parameters. If
+it is no type or allocating function, it means the blocks with that function
+anywhere in their stacks, and failing that, those with names that contain it.
+
+_SHOT_ is a heapshot's id or name, and by default the last. A running session
+that has none gets one.
+
+For each root that keeps any of the objects alive, *why* prints a shortest path,
+up to *--limit* of them. Variables go first: a stack, a register or nameless
+memory is shown for what no variable holds. For an address, it also shows the
+roots of the object's other referrers.
+
+```
+$ tapline why server make_session
+make_session: 1000 B in 10 blocks in heapshot 1, at 7.43 s
+
+sessions (static root) keeps 1000 B in 10 blocks
+  -> 0x5628a6fda8d0       48 B  list_add  list.c:38
+  -> 0x5628a6fda910      100 B  make_session  server.c:39
+```
+
+[[ *Root*
+:[ *Is*
+|  static
+:  A global variable or a static field; without symbols, a module and an offset
+|  thread-local
+:  A thread's own variables
+|  stack, register
+:  A running thread's
+|  mapping
+:  Memory that the program mapped itself
+|  unknown
+:  Heap memory whose allocation was not seen
+|  handle, finalizer
+:  A GC handle; the queue of objects to be finalized
+|  runtime, other
+:  The tables of Mono or of the C library
+
+# LEAKS AT EXIT
+
+*run* scans the program as it exits, after its destructors and exit handlers,
+and makes a heapshot named *exit*. With *-q* it does not. A process that is
+killed or sampled has no such scan.
+
+*--leaks*
+	Scan every process of the run, even with *-q*. *--summary* and
+	*--fail-on-leak* imply it.
+
+*--fail-on-leak*[=_GLOB_]
+	Print the leaks of each process, or of each whose name matches, and exit
+	with 23 if there are any. If none is found but no process matches, or one
+	has no complete scan, exit with 1. A command that fails keeps its own status.
+
+*--suppressions* _FILE_
+	Let the gate pass the leaks that _FILE_ names, and all that they point to.
+	It may be repeated. The format is LeakSanitizer's: a line *leak:*_PATTERN_
+	matches any part of any function, source path or module path in the stack.
+	*\** stands for any text, and *^* and *$* for the start and the end. *#*
+	after a space or at the start of a line begins a comment.
+
+# THE NATIVE SCAN
+
+Any aligned word that points to or into a block refers to it. Roots are the
+registers, the stacks above their pointers, thread-local and global data, and
+all other written memory that is not the allocator's. So a stale copy of a
+pointer can hide a leak, and a block that is held only by a disguised, unaligned
+or past-the-end pointer seems lost. Blocks of the program's own pools are not
+told apart.
+
+The daemon stops the threads with *ptrace*(2) and has the program make a
+copy-on-write child, *tapline-image*, which *wait*(2) does not see. The program
+goes on while the child is scanned. It stays stopped throughout if it has less
+than 4 MiB of private memory, if the machine or its cgroup has no room for a
+copy, under a seccomp filter, in another pid namespace than the daemon, and at
+exit. Under Yama, the agent of a run names the daemon with *PR_SET_PTRACER*.
+
+A heapshot has only counts and bytes, and a warning, where ptrace is refused or
+a debugger has the program, and while a thread waits in a long write, which a
+stop would cut short. A sampled session's have no graph.
+
+A scan is _partial_, and may miss leaks, when all of the allocator's memory has
+to count as a root: after an attach, a pause or a gap, and with an allocator
+other than glibc's. A block whose free fell into a gap may seem lost.
+
+# JSON
+
+```
+heapshots [{id, name, time_ns, pause_ns, at_exit, warning,
+            graph: "complete"|"partial"|"pending"|"none", FIGURES,
+            groups, top, retainers?, leaks?}]
+FIGURES   count, bytes, unreachable_count, unreachable_bytes,
+          direct_count, direct_bytes, indirect_count, indirect_bytes
+groups    [{type | stack, FIGURES, retained_bytes, referrers}]
+referrers [{type | function... | root, references}]
+why       {heapshot, time_ns, managed, subject, count, bytes,
+           unreachable_count, unreachable_bytes, referrers,
+           paths: [{root: {kind, name, offset}, count, bytes, length,
+                    steps: [{address, bytes, type | function...,
+                             repeats, skipped_before?}]}]}
+```
+
+*top*, *retainers* and *leaks* are like *groups*, but by allocating line, and
+ranked by size, retained size and leaked size. Mono's *groups* and *retainers*
+are by type. A step with _repeats_ stands for that many objects of one type or
+line in a row. A long path keeps 16 steps at each end.
+
+The control methods are *heapshot* (name), *heapshot.get* (shot), *why* (shot,
+subject) and *leaks* (suppressions, an array of patterns), which the gate uses.
+
+# LIMITS
+
+A graph may have 2^30 objects and 2^32 references. The newest is kept, and older
+ones while together they pack into 16 MiB; a heapshot whose graph has gone keeps
+its figures, but *why* cannot use it. Referrers are kept for the 32,768 pairs of
+groups with the most references. While a heapshot of more than 200,000 objects
+is analysed, reports do not wait for it and show it as _pending_.
+
+# SEE ALSO
+
+*tapline*(1), *tapline-memory*(7)

@@ -1,0 +1,227 @@
+"""Object graphs: leaks live and at exit, retained sizes, `why`, and the gate."""
+
+import collections
+import ctypes
+import subprocess
+from pathlib import Path
+from xml.etree import ElementTree
+
+import pytest
+from support import PROGRAMS, TAPLINE, free_port, functions, total, wait_until
+
+pytestmark = pytest.mark.daemon
+
+# By function: the bytes lost directly, and those lost indirectly.
+LOST = {
+    "lose_node": (48, 192),
+    "lose_payload": (0, 500),
+    "lose_cycle": (48, 96),
+    "lose_behind_freed": (64, 0),
+    "lose_past_end": (32, 0),
+    "lose_large": (1 << 20, 0),
+    "lose_before_top": (24, 0),
+}
+LOST_BYTES = sum(map(sum, LOST.values()))
+
+
+@pytest.fixture
+def lost(build):
+    return build("lost.c")
+
+
+def verdicts(shot):
+    return {
+        functions(group)[0]: (group["direct_bytes"], group["indirect_bytes"])
+        for group in shot["groups"]
+        if group["unreachable_count"]
+    }
+
+
+def waiting(tapline, *command, options=()):
+    """Returns the client, the program's pid and the address of a block that two variables keep."""
+    process = tapline.spawn(TAPLINE, "run", "-q", *options, "--", *command, "wait")
+    pid, address = process.stdout.readline().split()
+    wait_until(lambda: Path(f"/proc/{pid}/syscall").read_text().startswith("0 "))
+    return process, pid, address
+
+
+def shoot(tapline, target):
+    return tapline.json("heapshot", "--limit", 0, target)
+
+
+def memcheck(folder, *command):
+    report = folder / "memcheck.xml"
+    options = ["--leak-check=full", "--show-leak-kinds=all", "--xml=yes", f"--xml-file={report}"]
+    subprocess.run(["valgrind", *options, *command], check=True)
+    found = collections.defaultdict(lambda: [0, 0])
+    for error in ElementTree.parse(report).iter("error"):
+        kind = error.findtext("kind")
+        if kind in ("Leak_DefinitelyLost", "Leak_IndirectlyLost"):
+            # "N bytes in" or "N (DIRECT direct, INDIRECT indirect) bytes in"
+            words = error.findtext("xwhat/text").replace(",", "").split()
+            own = int(words[1][1:] if words[1].startswith("(") else words[0])
+            found[error.findall("stack/frame/fn")[1].text][kind == "Leak_IndirectlyLost"] += own
+    return {function: tuple(figures) for function, figures in found.items()}
+
+
+def test_verdicts_at_exit_equal_memchecks(tapline, lost):
+    command = [lost, "keep", "threads", "lose"]
+    (shot,) = tapline.profile(*command, options=["--leaks"])["heapshots"]
+    assert (shot["at_exit"], shot["graph"]) == (True, "complete")
+    assert verdicts(shot) == memcheck(tapline.folder, *command) == {**LOST, "lose_in_thread": (700, 0)}
+
+
+@pytest.mark.parametrize("size", [[], ["large"]], ids=["in place", "from an image"])
+def test_a_live_heapshot(tapline, lost, size):
+    process, pid, _ = waiting(tapline, lost, *size, "keep", "threads", "lose")
+    shot = shoot(tapline, pid)
+    assert shot["graph"] == "complete" and shot["pause_ns"] > 0
+    assert verdicts(shot) == {**LOST, "lose_in_thread": (700, 0)}
+    # One payload is also in a table, so the list does not retain it.
+    assert total(shot["groups"], "keep_node", "retained_bytes") == 10 * 48 + 9 * 100
+    (payloads,) = [row for row in shot["top"] if row["function"] == "keep_payload"]
+    sources = [(row.get("function") or row["root"], row["references"]) for row in payloads["referrers"]]
+    assert sources == [("keep_node", 10), ("static", 1)]
+    assert not any(path.read_text() for path in Path(f"/proc/{pid}/task").glob("*/children"))
+    process.stdin.close()
+    assert process.wait() == 0
+
+
+@pytest.mark.parametrize("size", [[], ["large"]], ids=["in place", "from an image"])
+def test_busy_threads_never_seem_to_leak(tapline, lost, size):
+    _, pid, _ = waiting(tapline, lost, *size, "busy")
+    assert [shoot(tapline, pid)["unreachable_count"] for _ in range(8)] == [0] * 8
+
+
+def test_the_program_asks_for_one(tapline, lost):
+    shots = tapline.profile(lost, "keep", "heapshot", "large", "lose", "heapshot")["heapshots"]
+    assert [(shot["name"], verdicts(shot)) for shot in shots] == [("own", {}), ("own", LOST)]
+
+
+def test_only_a_run_with_a_use_for_it_scans_at_exit(tapline, lost):
+    assert tapline.profile(lost, "lose")["heapshots"] == []
+    assert "in 17 blocks unreachable at exit" in tapline("run", "--", lost, "lose").stderr
+
+
+def test_a_fork_has_not_leaked_what_it_inherited(tapline, lost):
+    tapline("run", "-q", "--leaks", "--", lost, "lose", "fork", "keep")
+    assert [tapline.report(name)["heapshots"][0]["unreachable_bytes"] for name in ("s1", "s2")] == [LOST_BYTES, 0]
+
+
+def test_after_a_gap_unknown_memory_is_a_root(tapline, build):
+    program = tapline.spawn(TAPLINE, "run", "-q", "--paused", "--", build("late_owner.c"))
+    pid = program.stdout.readline().strip()
+    tapline("enable", pid, "alloc")
+    print(file=program.stdin, flush=True)
+    program.stdout.readline()
+    shot = shoot(tapline, pid)
+    assert (shot["graph"], shot["bytes"], shot["unreachable_bytes"]) == ("partial", 1234, 0)
+    assert [path["root"]["kind"] for path in tapline.json("why", pid, "main")["paths"]][0] == "unknown"
+
+
+def test_without_ptrace_there_are_figures_by_stack_and_a_warning(tapline, lost):
+    process, pid, _ = waiting(tapline, lost, "keep")
+    seize = 0x4206
+    assert ctypes.CDLL(None).ptrace(seize, int(pid), None, None) == 0
+    shot = shoot(tapline, pid)
+    assert (shot["graph"], shot["unreachable_bytes"]) == ("none", None)
+    assert total(shot["groups"], "keep_node", "bytes") == 480
+    assert "another tracer" in shot["warning"] and "another tracer" in tapline("why", pid, "main", status=1).stderr
+    process.stdin.close()
+    ctypes.CDLL(None).waitpid(int(pid), None, 0)
+
+
+def test_why(tapline, lost):
+    _, pid, address = waiting(tapline, lost, "keep", "lose")
+    answer = tapline.json("why", pid, hex(int(address, 16) + 5))
+    paths = [(path["root"], [step["function"] for step in path["steps"]], path["length"]) for path in answer["paths"]]
+    assert paths[:2] == [
+        ({"kind": "static", "name": "kept_table", "offset": 16}, ["keep_payload"], 1),
+        ({"kind": "static", "name": "kept_list", "offset": 0}, ["keep_node", "keep_payload"], 3),
+    ]
+    assert tapline.json("why", f"{pid}:1", "keep_in_tls")["paths"][0]["root"]["kind"] == "thread-local"
+    assert "kept_list (static root) keeps 900 B in 9 blocks" in tapline("why", "lost:last", "keep_payload").stdout
+    assert "Leaked: 500 B in 5 blocks" in tapline("why", pid, "lose_payload").stdout
+    assert len(tapline.report()["heapshots"]) == 1
+    for target, subject, message in (pid, "0x10", "lies at 0x10"), (pid, "absent", "like 'absent'"), (f"{pid}:7", "main", "no heapshot '7'"):
+        assert message in tapline("why", target, subject, status=1).stderr
+
+
+@pytest.mark.parametrize("transport", ["unix", "tcp"])
+def test_a_session_its_recording_and_the_store_agree(tapline, lost, transport):
+    if transport == "tcp":
+        address = f"tcp:127.0.0.1:{free_port()}"
+        tapline.start_daemon("--listen", address)
+        tapline.env["TAPLINE_CONNECT"] = address
+    process, pid, _ = waiting(tapline, lost, "keep", "lose", options=["--fail-on-leak", "-o", "run.tap"])
+    assert verdicts(shoot(tapline, pid)) == LOST
+    process.stdin.close()
+    assert process.wait() == 23
+
+    def answers(target):
+        return tapline.report(target)["heapshots"], tapline.json("why", f"{target}:1", "keep_payload")
+
+    expected = answers("s1")
+    assert [verdicts(shot) for shot in expected[0]] == [LOST, LOST]
+    assert answers("run.tap") == expected
+    tapline("shutdown")
+    tapline.env.pop("TAPLINE_CONNECT", None)
+    assert answers("s1") == expected
+
+
+def test_leaks_can_be_exported(tapline, lost):
+    tapline("run", "-q", "--leaks", "--", lost, "keep", "lose")
+    tapline("export", "--format", "folded", "--metric", "unreachable_bytes", "-o", "leaks")
+    assert sum(int(line.split()[-1]) for line in (tapline.folder / "leaks").read_text().splitlines()) == LOST_BYTES
+
+
+@pytest.mark.parametrize(
+    "option, script, status, message",
+    [
+        ("", "exec $0 keep", 0, ""),
+        ("", "exec $0 lose", 23, "lose_payload"),
+        ("", "exec $0 lose fail", 7, "leaked"),
+        ("=l?st", "$0 keep; $0 lose; true", 23, "lost (s"),
+        ("=lost", "$0 keep; true", 0, ""),
+        ("=lost", "$0 abort; true", 1, "did not exit by itself"),
+        ("=other", "exec $0 lose", 1, "a name like 'other'"),
+    ],
+)
+def test_the_gate(tapline, lost, option, script, status, message):
+    done = tapline("run", "-q", f"--fail-on-leak{option}", "--", "sh", "-c", script, lost, status=status)
+    assert message in done.stderr and bool(message) == bool(done.stderr)
+
+
+@pytest.mark.parametrize(
+    "text, status, message",
+    [
+        ("leak:lose_some\n", 0, ""),
+        ("\ufeff# known\r\n\r\n  leak: lose_some  # until it is fixed\r\n", 0, ""),
+        ("leak:programs/lost.c$", 0, ""),
+        ("leak:/lost$", 0, ""),
+        # The payloads hang from the suppressed nodes, so they pass too.
+        ("leak:^lose_n*e$\nleak:lose_large\n", 23, "leaked 264 B in 6 blocks"),
+        ("leak:^ose_some\nleak:lose_som$\nleak:lose_s?me", 23, "in 17 blocks"),
+        ("leak:a\nrace:b\n", 2, "known:2: 'race:b'"),
+    ],
+)
+def test_suppressions(tapline, lost, text, status, message):
+    (tapline.folder / "known").write_text(text)
+    done = tapline("run", "-q", "--fail-on-leak", "--suppressions", "known", "--", lost, "lose", status=status)
+    assert message in done.stderr
+
+
+def test_a_managed_heap(tapline):
+    subprocess.run(["mcs", "-out:holders.exe", PROGRAMS / "Holders.cs"], cwd=tapline.folder, check=True)
+    program = tapline.spawn(TAPLINE, "run", "-q", "-o", "run.tap", "--", "mono", "holders.exe")
+    program.stdout.readline()
+    shot = shoot(tapline, "s1")
+    (links,) = [group for group in shot["groups"] if group["type"] == "Link"]
+    assert (links["count"], links["bytes"], links["retained_bytes"]) == (1000, 32000, 64000)
+    assert links["referrers"][0] == {"type": "Link", "references": 999}
+    program.stdin.close()
+    assert program.wait() == 0
+    for target in "s1:1", "run.tap:1":
+        path = tapline.json("why", target, "Payload")["paths"][0]
+        assert (path["root"]["name"], path["count"]) == ("Holders.chain", 1000)
+        assert [step["type"] for step in path["steps"]] == ["Link", "Payload"]
