@@ -81,6 +81,9 @@ int launch_init(struct launch *launch, cJSON *params, uint64_t default_stall_ms,
     launch->door = io_move_high(pair[1]);
     launch->settings.door_fd = (uint64_t)launch->door;
     launch->settings.door_cookie = io_cookie(launch->door);
+    struct ucred daemon = {0};
+    getsockopt(launch->client.fd, SOL_SOCKET, SO_PEERCRED, &daemon, &(socklen_t){sizeof daemon});
+    launch->settings.daemon_pid = (uint64_t)daemon.pid;
     memcpy(launch->settings.socket, launch->client.address.local.sun_path, ADDRESS_MAX_PATH);
     return 0;
 }

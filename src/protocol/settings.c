@@ -21,6 +21,8 @@ static const struct field {
     {"root=", offsetof(struct settings, root_pid)},
     {"children=", offsetof(struct settings, children)},
     {"hidden=", offsetof(struct settings, hidden)},
+    {"scan=", offsetof(struct settings, exit_scan)},
+    {"daemon=", offsetof(struct settings, daemon_pid)},
     {"door=", offsetof(struct settings, door_fd)},
     {"cookie=", offsetof(struct settings, door_cookie)},
 };

@@ -22,6 +22,8 @@ struct settings {
     uint64_t children; /* whether its descendants are profiled too */
     uint64_t hidden;   /* the program dropped our variables, so it should not see them again */
     uint64_t attached; /* to a process that was running; such settings go to no other */
+    uint64_t exit_scan; /* which processes wait at exit for a scan of their heaps */
+    uint64_t daemon_pid; /* gets leave to trace them */
     /* An inherited socket to the daemon, which still works after a chroot or change of user. */
     uint64_t door_fd;
     uint64_t door_cookie;

@@ -9,6 +9,7 @@
 #include "protocol/classes.h"
 #include "protocol/requests.h"
 #include "protocol/sampling.h"
+#include "protocol/scan.h"
 #include "protocol/tick_x86_64.h"
 
 #include <stdalign.h>
@@ -56,6 +57,7 @@ struct shared_control {
 
     struct shared_requests requests;
     struct shared_sampling sampling;
+    struct shared_scan scan;
 };
 
 /* Positions count all bytes ever written to the lane. `data` holds those from start to end. */

@@ -5,6 +5,7 @@
 #include "agent/core/definitions.h"
 #include "agent/core/sampling.h"
 #include "agent/core/thread.h"
+#include "agent/native/scan.h"
 #include "common/hash.h"
 
 static PER_IMAGE struct map pool_ids; /* by the hash of the name; under the definitions lock */
@@ -49,7 +50,8 @@ void api_heapshot(const char *name)
         return;
     struct event event = {
         .kind = EVENT_HEAPSHOT, .text = name, .text_size = name ? strlen(name) : 0};
-    thread_emit_event(thread, &event);
+    if (!scan_now(name, (uintptr_t)api_heapshot))
+        thread_emit_event(thread, &event);
     thread_leave();
 }
 

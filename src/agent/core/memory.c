@@ -24,6 +24,8 @@ static void *advise(void *block, size_t size)
     if (block == MAP_FAILED)
         return NULL;
     madvise(block, size, MADV_DONTFORK);
+    /* The two together tell a scan for pointers that it is ours. */
+    madvise(block, size, MADV_DONTDUMP);
     if (size >= HUGE_PAGE_SIZE)
         madvise(block, size, MADV_HUGEPAGE);
     return block;

@@ -3,6 +3,7 @@
 
 #include "agent/core/definitions.h"
 #include "agent/core/dynsym.h"
+#include "agent/native/scan.h"
 
 #include <dlfcn.h>
 #include <malloc.h>
@@ -170,16 +171,18 @@ static void *resize(void *block, size_t size, const uint64_t *frame)
     return moved;
 }
 
-/* Keeps the compiler from turning the call into a jump, which would give up the hook's frame. */
-ALWAYS_INLINE void *keeping_frame(void *result)
+/* The store after it also keeps the call from becoming a jump, which would give up `frame`. */
+ALWAYS_INLINE void *resize_flagged(void *block, size_t size, const uint64_t *frame)
 {
-    __asm__ volatile("" : "+r"(result));
-    return result;
+    scan_resizing = true;
+    void *moved = resize(block, size, frame);
+    scan_resizing = false;
+    return moved;
 }
 
 EXPORT void *realloc(void *block, size_t size)
 {
-    return keeping_frame(resize(block, size, __builtin_frame_address(0)));
+    return resize_flagged(block, size, __builtin_frame_address(0));
 }
 
 EXPORT void *reallocarray(void *block, size_t count, size_t size)
@@ -191,5 +194,5 @@ EXPORT void *reallocarray(void *block, size_t count, size_t size)
     /* glibc's calls whichever realloc the program uses. */
     if (UNLIKELY(bypassed))
         return realloc(block, size);
-    return keeping_frame(resize(block, size, __builtin_frame_address(0)));
+    return resize_flagged(block, size, __builtin_frame_address(0));
 }

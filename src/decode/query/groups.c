@@ -6,7 +6,7 @@
 
 #include <stdlib.h>
 
-static uint64_t key_of(const struct groups *groups, const struct sample *sample)
+uint64_t groups_key(const struct groups *groups, const struct sample *sample)
 {
     const struct query *query = groups->query;
     if (groups->grouping == BY_THREAD)
@@ -39,7 +39,7 @@ void groups_add(struct groups *groups, const struct sample *sample)
     if (groups->grouping == BY_CALLER && !weight)
         return;
 
-    uint64_t key = key_of(groups, sample);
+    uint64_t key = groups_key(groups, sample);
     struct group *group =
         TABLE_ROW(&groups->rows, struct group, map_get(&groups->indexes, key) - 1);
     if (!group) {

@@ -36,6 +36,8 @@ struct groups {
 /* Takes `groups` with its first members set. Leaves out the threads that the query does. */
 void groups_collect(struct groups *groups);
 void groups_add(struct groups *groups, const struct sample *sample);
+/* The key of the row that the sample goes to. */
+uint64_t groups_key(const struct groups *groups, const struct sample *sample);
 /* Keeps the `limit` largest, in order. */
 void groups_rank(struct groups *groups, size_t limit);
 void groups_deinit(struct groups *groups);

@@ -170,3 +170,12 @@ size_t symbol_file_find(struct symbol_file *file, uint64_t address, const struct
     *out = count ? ARRAY_AT(&file->frames, struct symbol_frame, (found >> COUNT_BITS) - 1) : NULL;
     return count;
 }
+
+struct symbol_variable symbol_file_variable(const struct symbol_file *file, uint64_t address)
+{
+    const struct range *symbol = ranges_find(&file->symbols, address);
+    if (!symbol)
+        return (struct symbol_variable){0};
+    return (struct symbol_variable){readable((const char *)symbol->value), symbol->start,
+                                    symbol->end - symbol->start};
+}

@@ -29,4 +29,12 @@ void symbol_file_destroy(struct symbol_file *file);
 size_t symbol_file_find(struct symbol_file *file, uint64_t address,
                         const struct symbol_frame **out);
 
+struct symbol_variable {
+    char *name; /* demangled, to free; NULL if there is none */
+    uint64_t start, size;
+};
+
+/* The variable around a link-time address. */
+struct symbol_variable symbol_file_variable(const struct symbol_file *file, uint64_t address);
+
 #endif
