@@ -104,7 +104,8 @@ killed or sampled has no such scan.
 
 Any aligned word that points to or into a block refers to it. Roots are the
 registers, the stacks above their pointers, thread-local and global data, and
-all other written memory that is not the allocator's. So a stale copy of a
+all other written memory that is not the allocator's, except for shared
+mappings with over 16 MiB resident. So a stale copy of a
 pointer can hide a leak, and a block that is held only by a disguised, unaligned
 or past-the-end pointer seems lost. Blocks of the program's own pools are not
 told apart.

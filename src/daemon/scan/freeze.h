@@ -34,6 +34,8 @@ struct freeze {
     int image_fd;
 };
 
+/* Does what the program need not wait for, and sets `wants_image`. Returns one of its threads. */
+pid_t freeze_prepare(struct freeze *freeze);
 /* freeze_end is due even if this fails. */
 int freeze_begin(struct freeze *freeze, struct error *error);
 /* The pid of a copy that can be read, or 0 where it is better to scan the process itself. */

@@ -58,14 +58,22 @@ static bool may_clone(pid_t tid)
            stat("/proc/self/ns/pid", &ours) == 0 && theirs.st_ino == ours.st_ino;
 }
 
-/* What need not be done while the program waits. */
-static void look_ahead(struct freeze *freeze, pid_t tid)
+pid_t freeze_prepare(struct freeze *freeze)
 {
+    struct array tids = {0};
+    pid_t tid = freeze->pid;
+    remote_list_threads(tid, &tids);
+    ARRAY_EACH (&tids, const pid_t, other) {
+        if (!is_dead(tid = *other))
+            break;
+    }
+    array_deinit(&tids);
     uint64_t kib = status_number(tid, "\nRssAnon:") + status_number(tid, "\nVmSwap:");
     remote_read_mappings(tid, &freeze->mappings);
     freeze->wants_image = !(freeze->hold && freeze->hold->at_exit) && kib >= IMAGE_FROM_KIB &&
                           headroom_bytes(tid) > kib * 1024 &&
                           diversion_find_code(tid, &freeze->mappings, &freeze->code) == 0;
+    return tid;
 }
 
 /* A stop would cut such a call short, which not every program is ready for. */
@@ -234,7 +242,6 @@ int freeze_begin(struct freeze *freeze, struct error *error)
 {
     struct array tids = {0};
     remote_list_threads(freeze->pid, &tids);
-    look_ahead(freeze, tids.count ? *ARRAY_AT(&tids, pid_t, tids.count - 1) : freeze->pid);
     bool at_exit = freeze->hold && freeze->hold->at_exit;
     int rc = at_exit ? 0 : await_transfers(&tids, error);
     freeze->start_ns = clock_now_ns();

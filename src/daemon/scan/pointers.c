@@ -142,8 +142,12 @@ static void scan_range(struct batch *batch)
 {
     struct pointer_scan *scan = batch->scan;
     const struct root_range *range = batch->range;
-    struct memory *memory = range->not_in_image ? scan->program : scan->memory;
+    struct memory *memory = scan->memory;
     uint64_t at = range->start;
+    if (range->copy) {
+        scan_words(batch, range->copy, (range->end - at) / WORD, at);
+        return;
+    }
     for (uint32_t i = blocks_from(scan->blocks, at);
          i < scan->blocks->count && scan->blocks->items[i].start < range->end; i++) {
         const struct block *block = &scan->blocks->items[i];
@@ -162,7 +166,6 @@ static void scan_range(struct batch *batch)
 void pointers_scan(struct pointer_scan *scan, const struct freeze *freeze, struct roots *roots)
 {
     struct batch batch = {.scan = scan};
-    /* Roots come first, since some are read from the program, which is moving on. */
     for (; batch.range_index < roots->ranges.count; batch.range_index++) {
         batch.range = ARRAY_AT(&roots->ranges, struct root_range, batch.range_index);
         scan_range(&batch);

@@ -16,7 +16,7 @@ struct pointer_scan {
     /* Set by the caller. */
     const struct blocks *blocks;
     const struct array *site_groups; /* each site's uint32_t group in the heapshot */
-    struct memory *memory, *program; /* the same, unless there is an image */
+    struct memory *memory;
     struct graph_writer *writer;     /* gets the blocks and their references */
 
     struct array root_pointers;

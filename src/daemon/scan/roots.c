@@ -16,6 +16,9 @@
 /* Facts of glibc. */
 enum { ARENA_SIZE = 64 << 20, CONTROL_BLOCK_SIZE = 2304, CONTROL_BLOCK_ALIGNMENT = 64 };
 
+/* Shared memory must be read during the pause, and when large it is data for other processes. */
+enum { MAX_SHARED_KIB = 16 << 10 };
+
 enum { HAS_DATA = 1, NOT_FORKED = 2, IS_OURS = 4 };
 
 struct finder {
@@ -32,7 +35,7 @@ static unsigned traits_of(const char *flags, uint64_t private_kib, uint64_t resi
 {
     bool is_shared = strstr(flags, " sh");
     bool is_device = strstr(flags, " io") || strstr(flags, " pf");
-    bool has_data = private_kib || (is_shared && resident_kib && strstr(flags, " wr"));
+    bool has_data = private_kib || (is_shared && resident_kib && resident_kib <= MAX_SHARED_KIB && strstr(flags, " wr"));
     bool is_ours = strstr(flags, " wf") || (strstr(flags, " dc") && strstr(flags, " dd"));
     return (has_data && !is_device ? HAS_DATA : 0U) |
            (is_shared || strstr(flags, " dc") ? NOT_FORKED : 0U) | (is_ours ? IS_OURS : 0U);
@@ -171,6 +174,11 @@ static bool is_wanted(const struct finder *finder, const struct remote_mapping *
            strcmp(mapping->path, "/memfd:tapline") != 0;
 }
 
+static bool is_unforked(const struct finder *finder, const struct remote_mapping *mapping)
+{
+    return map_get(&finder->traits, mapping->start) & NOT_FORKED;
+}
+
 static void find_patches(struct finder *finder, pid_t pid)
 {
     const struct shared_scan *shared = finder->freeze->shared;
@@ -196,9 +204,7 @@ static void find_patches(struct finder *finder, pid_t pid)
 
 static struct root_range describe(const struct finder *finder, const struct remote_mapping *mapping)
 {
-    struct root_range range = {mapping->start, mapping->end, ROOT_MAPPING, mapping->start,
-                               .not_in_image =
-                                   map_get(&finder->traits, mapping->start) & NOT_FORKED};
+    struct root_range range = {mapping->start, mapping->end, ROOT_MAPPING, .base = mapping->start};
     /* A module's zeroed variables follow its others, in memory with no name. */
     const struct remote_mapping *file =
         mapping->inode ? mapping : remote_mapping_at(&finder->mappings, mapping->start - 1);
@@ -234,7 +240,6 @@ static void add_mapping(struct finder *finder, struct root_range whole, size_t *
             break;
         if (part.end <= at)
             continue;
-        part.not_in_image = whole.not_in_image;
         uint64_t start = part.start > at ? part.start : at;
         add_range(finder, out, whole, at, start);
         at = part.end < whole.end ? part.end : whole.end;
@@ -245,20 +250,43 @@ static void add_mapping(struct finder *finder, struct root_range whole, size_t *
     add_range(finder, out, whole, at, whole.end);
 }
 
-/* What the image lacks is as the program has it now. */
-static void add_unforked(struct finder *finder, struct roots *out)
+int roots_list_unforked(pid_t pid, struct roots *out)
 {
-    struct finder program = {0};
-    pid_t pid = freeze_some_thread(finder->freeze);
-    read_traits(&program, pid);
-    remote_read_mappings(pid, &program.mappings);
-    ARRAY_EACH (&program.mappings, const struct remote_mapping, mapping) {
-        if (is_wanted(&program, mapping) && map_get(&program.traits, mapping->start) & NOT_FORKED)
-            add_range(finder, out, describe(&program, mapping), mapping->start, mapping->end);
+    struct finder finder = {0};
+    int rc = remote_read_mappings(pid, &finder.mappings);
+    rc = rc < 0 ? rc : read_traits(&finder, pid);
+    ARRAY_EACH (&finder.mappings, const struct remote_mapping, mapping) {
+        struct root_range range = describe(&finder, mapping);
+        if (is_wanted(&finder, mapping) && is_unforked(&finder, mapping))
+            finder.out_of_memory |= !array_append(&out->unforked, sizeof range, &range, 1);
     }
-    finder->out_of_memory |= program.out_of_memory;
-    remote_free_mappings(&program.mappings);
-    map_deinit(&program.traits);
+    remote_free_mappings(&finder.mappings);
+    map_deinit(&finder.traits);
+    return finder.out_of_memory ? -ENOMEM : rc;
+}
+
+int roots_copy_unforked(struct memory *program, struct roots *roots)
+{
+    ARRAY_EACH (&roots->unforked, const struct root_range, whole) {
+        for (struct root_range run = *whole; memory_find_touched(program, &run.start, &run.end);
+             run.start = run.end, run.end = whole->end) {
+            if (!(run.copy = calloc(1, run.end - run.start)) ||
+                !array_append(&roots->ranges, sizeof run, &run, 1)) {
+                free(run.copy);
+                return -ENOMEM;
+            }
+            roots->skipped_some |= !memory_read(program, run.start, run.copy, run.end - run.start);
+        }
+    }
+    return 0;
+}
+
+void roots_deinit(struct roots *roots)
+{
+    ARRAY_EACH (&roots->ranges, struct root_range, range)
+        free(range->copy);
+    array_deinit(&roots->ranges);
+    array_deinit(&roots->unforked);
 }
 
 int roots_find(const struct freeze *freeze, const struct memory *memory, bool heap_is_unknown,
@@ -272,16 +300,14 @@ int roots_find(const struct freeze *freeze, const struct memory *memory, bool he
     size_t next_patch = 0;
     ARRAY_EACH (&finder.mappings, const struct remote_mapping, mapping) {
         struct root_range whole = describe(&finder, mapping);
-        if (!is_wanted(&finder, mapping) || (freeze->image && whole.not_in_image))
+        if (!is_wanted(&finder, mapping) || (freeze->image && is_unforked(&finder, mapping)))
             continue;
         if (whole.end - whole.start > MAX_MAPPING)
             out->skipped_some = true;
         else
             add_mapping(&finder, whole, &next_patch, out);
     }
-    if (freeze->image)
-        add_unforked(&finder, out);
-    if (rc == 0 && !out->ranges.count)
+    if (rc == 0 && !finder.traits.count)
         rc = -ESRCH;
     remote_free_mappings(&finder.mappings);
     map_deinit(&finder.traits);

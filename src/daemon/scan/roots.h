@@ -12,16 +12,22 @@ struct root_range {
     uint64_t base;     /* what offsets in it are counted from */
     char name[64];     /* a file's or a thread's */
     bool in_libc;      /* where malloc keeps its own lists */
-    bool not_in_image; /* a child does not get it, so it is read from the program itself */
+    uint64_t *copy; /* its contents, where the image lacks them */
 };
 
 struct roots {
     struct array ranges; /* they may have blocks in them */
     bool skipped_some;
+    struct array unforked; /* ranges of which a child gets no copy */
 };
+
+/* For a scan of an image: the first before the program is stopped, the second while it is. */
+int roots_list_unforked(pid_t pid, struct roots *out);
+int roots_copy_unforked(struct memory *program, struct roots *roots);
 
 /* With `heap_is_unknown`, the allocator's memory counts too. 0 or a negative errno. */
 int roots_find(const struct freeze *freeze, const struct memory *memory, bool heap_is_unknown,
                struct roots *out);
+void roots_deinit(struct roots *roots);
 
 #endif

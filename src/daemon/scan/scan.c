@@ -26,6 +26,7 @@ struct scan {
 
     bool has_heapshot;
     const char *doubt; /* why it may have missed leaks, or NULL */
+    struct roots roots;
     struct live live;
     struct array site_groups;
     struct graph_writer writer;
@@ -82,24 +83,26 @@ static int add_heapshot(struct scan *scan, int rc, struct error *error)
     return scan->has_heapshot ? rc : -ESRCH;
 }
 
-static int open_memory(struct scan *scan, struct pointer_scan *pointers, struct error *error)
+/* Of an image if there can be one, and the program then goes on. */
+static int open_memory(struct scan *scan, struct error *error, struct memory **out)
 {
     struct freeze *freeze = &scan->freeze;
-    pointers->memory = pointers->program =
-        memory_open(freeze_some_thread(freeze), &scan->control->heartbeat);
-    if (!pointers->program)
+    if (!(*out = memory_open(freeze_some_thread(freeze), &scan->control->heartbeat)))
         return error_system(error, "the daemon may not read the program's memory");
     if (!freeze_make_image(freeze))
         return 0;
+    int rc = roots_copy_unforked(*out, &scan->roots);
     release(scan);
-    pointers->memory =
-        freeze_await_image(freeze) ? memory_open(freeze->image, &scan->control->heartbeat) : NULL;
-    return pointers->memory ? 0 : error_set(error, -EIO, "the program's image could not be read");
+    memory_close(*out);
+    *out = freeze_await_image(freeze) ? memory_open(freeze->image, &scan->control->heartbeat) : NULL;
+    if (rc < 0)
+        return error_memory(error);
+    return *out ? 0 : error_set(error, -EIO, "the program's image could not be read");
 }
 
-static int find_pointers(struct scan *scan, struct pointer_scan *pointers, struct roots *roots,
-                         struct error *error)
+static int find_pointers(struct scan *scan, struct pointer_scan *pointers, struct error *error)
 {
+    struct roots *roots = &scan->roots;
     int rc = roots_find(&scan->freeze, pointers->memory, scan->doubt, roots);
     if (rc == 0)
         pointers_scan(pointers, &scan->freeze, roots);
@@ -117,22 +120,18 @@ static int find_pointers(struct scan *scan, struct pointer_scan *pointers, struc
 static int make_graph(struct scan *scan, struct error *error)
 {
     struct blocks blocks = {0};
-    struct roots roots = {0};
     struct pointer_scan pointers = {&blocks, &scan->site_groups, .writer = &scan->writer};
-    int rc = open_memory(scan, &pointers, error);
+    int rc = open_memory(scan, error, &pointers.memory);
     if (rc == 0 && !blocks_init(&blocks, &scan->live))
         rc = error_memory(error);
     live_deinit(&scan->live);
-    rc = rc < 0 ? rc : find_pointers(scan, &pointers, &roots, error);
+    rc = rc < 0 ? rc : find_pointers(scan, &pointers, error);
     release(scan);
-    if (pointers.memory != pointers.program)
-        memory_close(pointers.memory);
-    memory_close(pointers.program);
+    memory_close(pointers.memory);
     blocks_deinit(&blocks);
     if (rc == 0)
-        holders_write(scan->session, &pointers, &roots);
+        holders_write(scan->session, &pointers, &scan->roots);
     array_deinit(&pointers.root_pointers);
-    array_deinit(&roots.ranges);
     if (rc == 0 && !graph_writer_finish(&scan->writer))
         rc = error_set(error, -ENOMEM, "the graph is too large");
     return rc;
@@ -178,6 +177,9 @@ static void *run(void *argument)
 {
     struct scan *scan = argument;
     struct error error;
+    pid_t thread = freeze_prepare(&scan->freeze);
+    if (scan->freeze.wants_image && roots_list_unforked(thread, &scan->roots) < 0)
+        scan->freeze.wants_image = false;
     int rc = add_heapshot(scan, freeze_begin(&scan->freeze, &error), &error);
     rc = rc < 0 ? rc : make_graph(scan, &error);
     release(scan);
@@ -187,6 +189,7 @@ static void *run(void *argument)
     finish(scan, rc < 0 ? error.message : NULL);
 
     live_deinit(&scan->live);
+    roots_deinit(&scan->roots);
     array_deinit(&scan->site_groups);
     graph_writer_deinit(&scan->writer);
     session_release(scan->session);
