@@ -12,7 +12,8 @@ OPTION(fail_on_leak, "run", "fail-on-leak", 0, OPTION_OPTIONAL_TEXT, "GLOB",
        "Exit with 23 if a process (with such a name) leaked");
 OPTION(suppressions, "run", "suppressions", 0, OPTION_TEXTS, "FILE",
        "Leaks to pass, in LeakSanitizer's format");
-OPTION(leaks, "run", "leaks", 0, OPTION_FLAG, NULL, "Look for leaks as each process exits, even with -q");
+OPTION(leaks, "run", "leaks", 0, OPTION_FLAG, NULL,
+       "Look for leaks as each process exits, even with -q");
 
 static int prepare_gate(struct launch *launch, struct error *error)
 {
@@ -58,8 +59,9 @@ static void write_leaks(const cJSON *answer)
     cJSON_ArrayForEach (leak, json_get(answer, "leaks")) {
         count = json_u64(leak, "count", 0);
         uint64_t direct = json_u64(leak, "direct_count", 0);
-        text_line(&text, "  %s in %s block%s, lost %s", figure_bytes(json_u64(leak, "bytes", 0)).text,
-                  figure_count(count).text, figure_plural(count),
+        text_line(&text, "  %s in %s block%s, lost %s",
+                  figure_bytes(json_u64(leak, "bytes", 0)).text, figure_count(count).text,
+                  figure_plural(count),
                   direct == count ? "directly"
                   : direct        ? "directly and indirectly"
                                   : "indirectly");
@@ -81,7 +83,8 @@ static const char *lack_of_scan(const cJSON *answer)
 }
 
 /* Counts the session in `judged` if the gate is about it. */
-static int judge_answer(const cJSON *answer, const char *glob, unsigned *judged, struct error *error)
+static int judge_answer(const cJSON *answer, const char *glob, unsigned *judged,
+                        struct error *error)
 {
     const cJSON *session = json_get(answer, "session");
     const char *name = json_text(session, "name", "");
@@ -98,13 +101,15 @@ static int judge_answer(const cJSON *answer, const char *glob, unsigned *judged,
                      json_text(session, "id", ""), lack_of_scan(answer));
 }
 
-static int judge_session(struct launch *launch, const char *id, unsigned *judged, struct error *error)
+static int judge_session(struct launch *launch, const char *id, unsigned *judged,
+                         struct error *error)
 {
     cJSON *params = cJSON_CreateObject();
     json_add_text(params, "target", id);
     json_add_u64(params, "limit", SHOWN_LEAKS);
     json_add_u64(params, "maxframes", SHOWN_FRAMES);
-    json_add(params, "suppressions", cJSON_Duplicate(json_get(launch->params, "leak_patterns"), true));
+    json_add(params, "suppressions",
+             cJSON_Duplicate(json_get(launch->params, "leak_patterns"), true));
     const char *result;
     int rc = client_call(&launch->client, "leaks", params, NULL, 0, error, &result);
     cJSON_Delete(params);

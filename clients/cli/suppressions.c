@@ -46,8 +46,8 @@ static int read_lines(const char *path, char *text, struct error *error, cJSON *
         char *colon = strncasecmp(line, "leak", 4) == 0 ? trim(line + 4) : NULL;
         const char *pattern = colon && *colon == ':' ? trim(colon + 1) : "";
         if (!*pattern)
-            return error_set(error, -EINVAL, "%s:%u: '%.100s' is not of the form leak:PATTERN", path,
-                             number, line);
+            return error_set(error, -EINVAL, "%s:%u: '%.100s' is not of the form leak:PATTERN",
+                             path, number, line);
         json_add_text(patterns, NULL, pattern);
     }
     return 0;

@@ -54,7 +54,8 @@ static void watch(struct session *session, void *state, const struct event *even
         return;
     struct analyses *analyses = state;
     struct heapshots *heapshots = profile_part(session->profile, &heapshots_part);
-    if (!analyses->running && !(analyses->running = thread_spawn(run, session_retain(session)) == 0))
+    if (!analyses->running &&
+        !(analyses->running = thread_spawn(run, session_retain(session)) == 0))
         session_release(session);
     heapshots->analysed_elsewhere = analyses->running;
     pthread_cond_broadcast(&session->changed);
@@ -69,10 +70,10 @@ bool analyses_is_awaited(const struct session *session, const struct heapshot_ro
 void analyses_await(struct session *session, uint64_t heapshot)
 {
     const struct analyses *analyses = session_feature(session, &analyses_feature);
-    for (const struct heapshot_row *shot;
-         session->phase != SESSION_FINISHED && (shot = heapshots_get(session->profile, heapshot)) &&
-         (shot->state == HEAPSHOT_SCANNING ||
-          (shot->state == HEAPSHOT_PENDING && analyses->running));)
+    for (const struct heapshot_row *shot; session->phase != SESSION_FINISHED &&
+                                          (shot = heapshots_get(session->profile, heapshot)) &&
+                                          (shot->state == HEAPSHOT_SCANNING ||
+                                           (shot->state == HEAPSHOT_PENDING && analyses->running));)
         pthread_cond_wait(&session->changed, &session->lock);
 }
 

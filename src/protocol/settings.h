@@ -17,12 +17,12 @@ struct settings {
     uint64_t cpu_hz;
     uint64_t wall; /* whether time off the processor is sampled too */
     uint64_t max_stall_ms;
-    uint64_t run;      /* the run's key; 0 for an agent loaded by hand */
-    uint64_t root_pid; /* the process that the user named */
-    uint64_t children; /* whether its descendants are profiled too */
-    uint64_t hidden;   /* the program dropped our variables, so it should not see them again */
-    uint64_t attached; /* to a process that was running; such settings go to no other */
-    uint64_t exit_scan; /* which processes wait at exit for a scan of their heaps */
+    uint64_t run;        /* the run's key; 0 for an agent loaded by hand */
+    uint64_t root_pid;   /* the process that the user named */
+    uint64_t children;   /* whether its descendants are profiled too */
+    uint64_t hidden;     /* the program dropped our variables, so it should not see them again */
+    uint64_t attached;   /* to a process that was running; such settings go to no other */
+    uint64_t exit_scan;  /* which processes wait at exit for a scan of their heaps */
     uint64_t daemon_pid; /* gets leave to trace them */
     /* An inherited socket to the daemon, which still works after a chroot or change of user. */
     uint64_t door_fd;

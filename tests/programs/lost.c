@@ -54,7 +54,8 @@ ALLOCATOR(lose_in_thread)
 ALLOCATOR(lose_large)
 ALLOCATOR(lose_before_top)
 
-SITE static struct node *make_list(void *(*make_node)(size_t), void *(*make_data)(size_t), int count)
+SITE static struct node *make_list(void *(*make_node)(size_t), void *(*make_data)(size_t),
+                                   int count)
 {
     struct node *list = NULL;
     while (count--) {

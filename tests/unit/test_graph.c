@@ -59,8 +59,12 @@ static void write_random(uint64_t *seed, bool by_address, struct model *model,
 
 static struct packed_graph packed_from(const struct graph_writer *writer, bool by_address)
 {
-    return (struct packed_graph){writer->packed.items, writer->packed.count, writer->objects,
-                                 writer->references,   GROUPS,               by_address};
+    return (struct packed_graph){writer->packed.items,
+                                 writer->packed.count,
+                                 writer->objects,
+                                 writer->references,
+                                 GROUPS,
+                                 by_address};
 }
 
 static uint64_t step_from(const struct model *model, uint64_t set)

@@ -48,8 +48,6 @@ struct agent_part {
     void (*start)(void);
     /* In a forked child, once it has a session of its own. */
     void (*forked)(void);
-    /* Whenever a session has been opened, in a forked child too. */
-    void (*opened)(void);
     /* When the program exits. Unlike the others, it runs outside the agent, perhaps in a handler.
      */
     void (*at_exit)(void);

@@ -122,10 +122,6 @@ static bool open_session(bool is_child, struct error *error)
         definitions_warn(true, 0,
                          "this process was cloned without fork(), so the blocks that it "
                          "inherited are not known");
-    REGISTRY_EACH (agent_parts, part) {
-        if (part->opened)
-            part->opened();
-    }
     return true;
 }
 

@@ -31,7 +31,7 @@ static void find(void)
     exit_functions[0] = (uintptr_t)dynsym_next("exit");
     exit_functions[1] = (uintptr_t)dynsym_address(own, "_exit");
     exit_functions[2] = (uintptr_t)dynsym_address(own, "quick_exit");
-    void (*get_tls_info)(size_t *size, size_t *alignment) =
+    void (*get_tls_info)(size_t * size, size_t * alignment) =
         (void (*)(size_t *, size_t *))dynsym_next("_dl_get_tls_static_info");
     if (get_tls_info)
         get_tls_info(&tls_size, &(size_t){0});
@@ -197,7 +197,8 @@ static void at_exit(void)
         thread_run_inside(hold_for_exit, NULL);
 }
 
-static const struct agent_part scan_part = {.find = find, .opened = prepare, .at_exit = at_exit};
+static const struct agent_part scan_part = {
+    .find = find, .start = prepare, .forked = prepare, .at_exit = at_exit};
 REGISTER(agent_parts, scan_part);
 
 bool scan_now(const char *name, uintptr_t entry)

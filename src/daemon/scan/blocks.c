@@ -83,7 +83,8 @@ static size_t index_run(const struct blocks *blocks, uint32_t first, uint32_t la
 bool blocks_init(struct blocks *blocks, const struct live *live)
 {
     *blocks = (struct blocks){0};
-    if (!sort_blocks(blocks, live) || !(blocks->cells = COLUMN(uint32_t, 2 * (size_t)blocks->count)))
+    if (!sort_blocks(blocks, live) ||
+        !(blocks->cells = COLUMN(uint32_t, 2 * (size_t)blocks->count)))
         return false;
     const struct block *items = blocks->items;
     uint32_t *cells = blocks->cells;

@@ -1,4 +1,5 @@
-/* Holds all threads of a process still, and has it make an image of itself. For one thread's use. */
+/* Holds all threads of a process still, and has it make an image of itself. For one thread's use.
+ */
 #ifndef DAEMON_SCAN_FREEZE_H
 #define DAEMON_SCAN_FREEZE_H
 

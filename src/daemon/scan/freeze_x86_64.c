@@ -84,7 +84,8 @@ static int await_transfers(const struct array *tids, struct error *error)
         while (tracee_is_mid_transfer(*tid)) {
             if (clock_now_ns() > deadline_ns)
                 return error_set(error, -EBUSY,
-                                 "thread %d is in a long write, which a stop would cut short", *tid);
+                                 "thread %d is in a long write, which a stop would cut short",
+                                 *tid);
             usleep(NAP_US);
         }
     }
@@ -275,8 +276,8 @@ static bool is_on_own_stack(const struct freeze *freeze, const struct user_regs_
 
 static bool divert(const struct freeze *freeze, struct tracee *tracee, struct diversion *diversion)
 {
-    return !tracee->job_stopped && is_on_own_stack(freeze, &tracee->registers) && may_clone(tracee->tid) &&
-           diversion_begin(diversion, tracee, freeze->code) == 0;
+    return !tracee->job_stopped && is_on_own_stack(freeze, &tracee->registers) &&
+           may_clone(tracee->tid) && diversion_begin(diversion, tracee, freeze->code) == 0;
 }
 
 pid_t freeze_make_image(struct freeze *freeze)

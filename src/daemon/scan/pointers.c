@@ -24,10 +24,9 @@ static void write_blocks_before(struct batch *batch, uint64_t end)
     for (; batch->written < end; batch->written++) {
         const struct block *block = &scan->blocks->items[batch->written];
         uint32_t site = scan->blocks->sites[batch->written];
-        graph_put_object(scan->writer, block->start, block->end - block->start,
-                         site < scan->site_groups->count
-                             ? *ARRAY_AT(scan->site_groups, uint32_t, site)
-                             : 0);
+        graph_put_object(
+            scan->writer, block->start, block->end - block->start,
+            site < scan->site_groups->count ? *ARRAY_AT(scan->site_groups, uint32_t, site) : 0);
     }
 }
 
@@ -51,7 +50,8 @@ static void flush(struct batch *batch)
         if (!batch->range) {
             write_blocks_before(batch, each->source + 1);
             graph_put_reference_to_index(scan->writer, target);
-        } else if (!batch->range->in_libc || !is_chunk_header(&blocks->items[target], each->value)) {
+        } else if (!batch->range->in_libc ||
+                   !is_chunk_header(&blocks->items[target], each->value)) {
             struct root_pointer root = {each->source, target, batch->range_index};
             scan->writer->failed |= !array_append(&scan->root_pointers, sizeof root, &root, 1);
         }

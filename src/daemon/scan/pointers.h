@@ -17,7 +17,7 @@ struct pointer_scan {
     const struct blocks *blocks;
     const struct array *site_groups; /* each site's uint32_t group in the heapshot */
     struct memory *memory;
-    struct graph_writer *writer;     /* gets the blocks and their references */
+    struct graph_writer *writer; /* gets the blocks and their references */
 
     struct array root_pointers;
     bool has_other_allocator;

@@ -35,7 +35,8 @@ static unsigned traits_of(const char *flags, uint64_t private_kib, uint64_t resi
 {
     bool is_shared = strstr(flags, " sh");
     bool is_device = strstr(flags, " io") || strstr(flags, " pf");
-    bool has_data = private_kib || (is_shared && resident_kib && resident_kib <= MAX_SHARED_KIB && strstr(flags, " wr"));
+    bool has_data = private_kib || (is_shared && resident_kib && resident_kib <= MAX_SHARED_KIB &&
+                                    strstr(flags, " wr"));
     bool is_ours = strstr(flags, " wf") || (strstr(flags, " dc") && strstr(flags, " dd"));
     return (has_data && !is_device ? HAS_DATA : 0U) |
            (is_shared || strstr(flags, " dc") ? NOT_FORKED : 0U) | (is_ours ? IS_OURS : 0U);
@@ -60,7 +61,8 @@ static int read_traits(struct finder *finder, pid_t pid)
             start = address;
             private_kib = resident_kib = 0;
         } else if (!strncmp(line, "Anonymous:", 10) || !strncmp(line, "Swap:", 5) ||
-                   !strncmp(line, "Private_Hugetlb:", 16) || !strncmp(line, "Shared_Hugetlb:", 15)) {
+                   !strncmp(line, "Private_Hugetlb:", 16) ||
+                   !strncmp(line, "Shared_Hugetlb:", 15)) {
             private_kib += kib;
         } else if (!strncmp(line, "Rss:", 4)) {
             resident_kib = kib;
@@ -80,7 +82,8 @@ static void patch(struct finder *finder, uint64_t start, uint64_t end, enum root
     struct root_range range = {start, end, kind, .base = start};
     if (thread)
         snprintf(range.name, sizeof range.name, "thread %d", thread);
-    finder->out_of_memory |= start < end && !array_append(&finder->patches, sizeof range, &range, 1);
+    finder->out_of_memory |=
+        start < end && !array_append(&finder->patches, sizeof range, &range, 1);
 }
 
 static void patch_heap(struct finder *finder, uint64_t start, uint64_t end)

@@ -9,9 +9,9 @@
 struct root_range {
     uint64_t start, end;
     enum root_kind kind;
-    uint64_t base;     /* what offsets in it are counted from */
-    char name[64];     /* a file's or a thread's */
-    bool in_libc;      /* where malloc keeps its own lists */
+    uint64_t base;  /* what offsets in it are counted from */
+    char name[64];  /* a file's or a thread's */
+    bool in_libc;   /* where malloc keeps its own lists */
     uint64_t *copy; /* its contents, where the image lacks them */
 };
 

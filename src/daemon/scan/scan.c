@@ -3,9 +3,9 @@
 #include "daemon/collector.h"
 #include "daemon/scan/holders.h"
 #include "decode/profile/allocs.h"
-#include "decode/profile/unseen.h"
 #include "decode/profile/heapshots.h"
 #include "decode/profile/process.h"
+#include "decode/profile/unseen.h"
 
 #include <linux/futex.h>
 #include <stdlib.h>
@@ -94,7 +94,8 @@ static int open_memory(struct scan *scan, struct error *error, struct memory **o
     int rc = roots_copy_unforked(*out, &scan->roots);
     release(scan);
     memory_close(*out);
-    *out = freeze_await_image(freeze) ? memory_open(freeze->image, &scan->control->heartbeat) : NULL;
+    *out =
+        freeze_await_image(freeze) ? memory_open(freeze->image, &scan->control->heartbeat) : NULL;
     if (rc < 0)
         return error_memory(error);
     return *out ? 0 : error_set(error, -EIO, "the program's image could not be read");
@@ -159,7 +160,8 @@ static void finish(struct scan *scan, const char *failure)
     if (scan->has_heapshot) {
         scanning->last_taken = scanning->started;
         if (failure)
-            session_warn(session, false, "a heapshot does not tell what is unreachable: %s", failure);
+            session_warn(session, false, "a heapshot does not tell what is unreachable: %s",
+                         failure);
         /* Whoever analyses the graph needs the names of its stacks first. */
         analyses_await_names(session);
         session_inject(session, (struct event){.kind = EVENT_SCAN_END,
@@ -205,10 +207,10 @@ static bool start(struct session *session, struct scanning *scanning, const stru
     struct scan *scan = malloc(sizeof *scan);
     if (!scan)
         return false;
-    *scan = (struct scan){session_retain(session), collector->lanes.control, *hold,
-                          .freeze = {collector->pid, collector->pidfd,
-                                     &collector->lanes.control->scan,
-                                     .hold = is_held ? &scan->hold : NULL}};
+    *scan =
+        (struct scan){session_retain(session), collector->lanes.control, *hold,
+                      .freeze = {collector->pid, collector->pidfd, &collector->lanes.control->scan,
+                                 .hold = is_held ? &scan->hold : NULL}};
     if (thread_spawn(run, scan) == 0) {
         scanning->started++;
         return true;

@@ -14,7 +14,7 @@ struct dominators {
         uint64_t retained_bytes;
         uint32_t end; /* the first place past what it dominates */
         uint32_t group;
-    } *places;
+    } * places;
 };
 
 /* `verdicts` come from reach_verdicts. False when out of memory. */

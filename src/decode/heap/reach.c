@@ -20,8 +20,7 @@ static void spread(const struct graph *graph, uint8_t *verdicts, uint32_t *queue
 {
     for (size_t at = 0; at < end; at++) {
         look_ahead(graph, queue, at, end);
-        GRAPH_EACH_EDGE(graph, queue[at], edge)
-        {
+        GRAPH_EACH_EDGE (graph, queue[at], edge) {
             if (verdicts[*edge] == VERDICT_NONE)
                 queue[end++] = *edge;
             if (verdicts[*edge] != VERDICT_REACHABLE)
@@ -75,8 +74,7 @@ static void search_from(const struct graph *graph, unsigned kinds, struct paths 
     for (; at < paths->count; at++) {
         uint32_t object = paths->order[at];
         look_ahead(graph, paths->order, at, paths->count);
-        GRAPH_EACH_EDGE(graph, object, edge)
-        {
+        GRAPH_EACH_EDGE (graph, object, edge) {
             if (paths->roots[*edge])
                 continue;
             paths->roots[*edge] = paths->roots[object];

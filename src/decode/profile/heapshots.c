@@ -66,7 +66,8 @@ struct heapshot_group *heapshots_groups(const struct profile *profile,
 {
     const struct array *groups = &state_of(profile)->groups;
     struct heapshot_group *first = TABLE_ROW(groups, struct heapshot_group, shot->first_group);
-    *count = first && shot->group_count <= groups->count - shot->first_group ? shot->group_count : 0;
+    *count =
+        first && shot->group_count <= groups->count - shot->first_group ? shot->group_count : 0;
     return first;
 }
 
@@ -116,7 +117,8 @@ static void drop_graph(struct heapshots *heapshots, struct heapshot_row *dropped
     size_t words = words_for(dropped->graph_size);
     array_remove(&heapshots->graphs, sizeof(uint64_t), dropped->graph_start, words);
     ARRAY_EACH (&heapshots->shots, struct heapshot_row, shot)
-        shot->graph_start -= shot->graph_size && shot->graph_start > dropped->graph_start ? words : 0;
+        shot->graph_start -=
+            shot->graph_size && shot->graph_start > dropped->graph_start ? words : 0;
     dropped->graph_size = 0;
 }
 
@@ -273,8 +275,8 @@ static const struct table_info tables[] = {
     {0},
 };
 
-const struct part heapshots_part = {sizeof(struct heapshots), tables,           EVENT_HEAPSHOT,
-                                    EVENT_HEAPSHOT,           apply_native,     .settle = settle,
+const struct part heapshots_part = {sizeof(struct heapshots), tables,       EVENT_HEAPSHOT,
+                                    EVENT_HEAPSHOT,           apply_native, .settle = settle,
                                     .deinit = deinit};
 REGISTER(profile_parts, heapshots_part);
 

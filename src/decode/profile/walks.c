@@ -59,11 +59,11 @@ static void end(struct profile *profile, struct walks *walks, const struct event
     unsigned scale = profile->process->row.sample_bytes ? ALLOCS_FRACTION_BITS : 0;
     ARRAY_EACH (&walks->groups, const struct walk_group, group) {
         struct site_key unseen = {.type = objects_type_name(profile, group->type)};
-        heapshots_add_group(
-            profile, shot,
-            (struct heapshot_group){.site = group->site ? group->site : allocs_site(profile, unseen),
-                                    .count = group->count << scale,
-                                    .bytes = group->bytes});
+        heapshots_add_group(profile, shot,
+                            (struct heapshot_group){
+                                .site = group->site ? group->site : allocs_site(profile, unseen),
+                                .count = group->count << scale,
+                                .bytes = group->bytes});
     }
     if (graph_writer_finish(&walks->writer))
         heapshots_add_graph(profile, shot, &walks->writer.packed);

@@ -137,7 +137,8 @@ static struct sample add_list(struct query *query, const struct heapshot_row *sh
             groups_add_identity(&groups, item, &group->sum);
         add_values(query, shot, group->sum, item);
     }
-    if (shot->state == HEAPSHOT_ANALYSED && (grouping == BY_TYPE) == !!(shot->flags & HEAPSHOT_MANAGED))
+    if (shot->state == HEAPSHOT_ANALYSED &&
+        (grouping == BY_TYPE) == !!(shot->flags & HEAPSHOT_MANAGED))
         referrers_add_to_list(&groups, shot, list);
     groups_deinit(&groups);
     return groups.total;

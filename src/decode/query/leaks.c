@@ -47,7 +47,8 @@ static bool any_matches(const struct array *globs, const char *text)
 static bool location_matches(const struct query *query, const struct array *globs, uint64_t id)
 {
     const struct stacks *stacks = query->profile->stacks;
-    const struct location_row *location = TABLE_ROW(&stacks->locations, struct location_row, id - 1);
+    const struct location_row *location =
+        TABLE_ROW(&stacks->locations, struct location_row, id - 1);
     const struct module_row *module =
         location ? TABLE_ROW(&stacks->modules, struct module_row, location->module - 1) : NULL;
     bool matches = module && any_matches(globs, texts_get(query->profile, module->path));
@@ -62,7 +63,8 @@ static bool stack_matches(const struct query *query, const struct array *globs, 
                           uint64_t stack)
 {
     const struct stacks *stacks = query->profile->stacks;
-    for (const struct stack_row *row; (row = TABLE_ROW(&stacks->stacks, struct stack_row, stack - 1));
+    for (const struct stack_row *row;
+         (row = TABLE_ROW(&stacks->stacks, struct stack_row, stack - 1));
          stack = row->caller < stack ? row->caller : 0) {
         uint64_t id = row->location <= stacks->locations.count ? row->location : 0;
         if (known[id] == NOT_TRIED)
@@ -87,8 +89,9 @@ static bool *find_excused(const struct query *query, const struct array *groups)
     bool *excused = fits ? calloc(groups->count + 1, sizeof *excused) : NULL;
     for (size_t i = 0; excused && i < groups->count; i++) {
         const struct heapshot_group *group = ARRAY_AT(groups, struct heapshot_group, i);
-        excused[i] = group->unreachable_count &&
-                     stack_matches(query, &globs, known, heapshots_site(query->profile, group)->stack);
+        excused[i] =
+            group->unreachable_count &&
+            stack_matches(query, &globs, known, heapshots_site(query->profile, group)->stack);
     }
     ARRAY_EACH (&globs, char *, glob)
         free(*glob);
@@ -124,10 +127,10 @@ static void collect(const struct profile *profile, uint64_t unused, struct group
     const struct array *members = groups->context;
     ARRAY_EACH (members, const struct heapshot_group, member) {
         const struct site_key *site = heapshots_site(profile, member);
-        groups_add(groups, &(struct sample){site->stack, site->thread,
-                                            .value = {member->unreachable_bytes,
-                                                      member->unreachable_count,
-                                                      member->direct_bytes, member->direct_count}});
+        groups_add(groups,
+                   &(struct sample){site->stack, site->thread,
+                                    .value = {member->unreachable_bytes, member->unreachable_count,
+                                              member->direct_bytes, member->direct_count}});
     }
 }
 
@@ -163,7 +166,8 @@ static int answer(struct query *query, struct error *error, cJSON *out)
                  : error_memory(error);
     if (rc == 0) {
         struct sample total = groups_answer(
-            (struct groups){query, &unsuppressed_source, BY_STACK, .context = &groups}, out, "leaks");
+            (struct groups){query, &unsuppressed_source, BY_STACK, .context = &groups}, out,
+            "leaks");
         groups_add_values(out, &unsuppressed_source, &total);
     }
     array_deinit(&groups);

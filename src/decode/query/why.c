@@ -1,4 +1,5 @@
-/* The method `why`: the shortest paths from the roots to an object, a type or a function's blocks. */
+/* The method `why`: the shortest paths from the roots to an object, a type or a function's blocks.
+ */
 #include "decode/heap/reach.h"
 #include "decode/profile/allocs.h"
 #include "decode/profile/texts.h"
@@ -100,12 +101,13 @@ static void add_referrers(const struct why *why, cJSON *out)
     const struct graph *graph = why->graph;
     struct array links = {0};
     /* One for each group, and then for each kind of root. */
-    struct heapshot_link *all = array_extend(&links, sizeof *all, why->group_count + ROOT_KIND_COUNT);
+    struct heapshot_link *all =
+        array_extend(&links, sizeof *all, why->group_count + ROOT_KIND_COUNT);
     why->query->out_of_memory |= !all;
     if (!all)
         return;
     for (uint32_t object = 0; object < graph->count; object++) {
-        GRAPH_EACH_EDGE(graph, object, edge)
+        GRAPH_EACH_EDGE (graph, object, edge)
             all[graph->groups[object]].count += is_subject(why, *edge);
     }
     ARRAY_EACH (&graph->roots, const struct graph_root, root)
@@ -153,8 +155,7 @@ static void find_other_routes(const struct why *why, struct route *routes)
         uint32_t before = paths->previous[object];
         if ((behind[object] = object == why->object || (before != GRAPH_NONE && behind[before])))
             continue;
-        GRAPH_EACH_EDGE(graph, object, edge)
-        {
+        GRAPH_EACH_EDGE (graph, object, edge) {
             if (*edge == why->object)
                 note_route(why, routes,
                            (struct route){.rank = i + 2, paths->roots[object] - 1, object, *edge});
@@ -267,8 +268,10 @@ static bool add_paths(const struct why *why, cJSON *out)
         uint32_t object = paths->order[i];
         if (is_subject(why, object))
             note_route(why, routes,
-                       (struct route){.rank = why->chosen ? i : 0, paths->roots[object] - 1,
-                                      paths->previous[object], object});
+                       (struct route){.rank = why->chosen ? i : 0,
+                                      paths->roots[object] - 1,
+                                      paths->previous[object],
+                                      object});
     }
     if (!why->chosen)
         find_other_routes(why, routes);
