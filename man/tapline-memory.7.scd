@@ -2,7 +2,7 @@ tapline-memory(7)
 
 # NAME
 
-tapline-memory - the heap over time, where the RSS is, and what grew
+tapline-memory - the heap over time, where the RSS is, what grew, and the lives of objects
 
 # SYNOPSIS
 
@@ -154,6 +154,43 @@ CHANGE  delta_bytes, delta_count, before_bytes, before_count,
 ```
 
 The control method *diff* takes *before* and *after*, each as {target, shot}.
+
+# THE LIVES OF OBJECTS
+
+With *--track* or *--find*, *report* prints the life of each matching object in
+place of the usual report: when and where it was created, its reallocs or moves,
+its death, and who referred to it in the last heapshot that it was in. Both need
+a recording, and may be repeated.
+
+*--track* _ADDR_,...
+	Each object that ever started at one of these hexadecimal addresses. Objects
+	that had one address in turn are kept apart.
+
+*--find* S:_MINSIZE_, *--find* T:_NAMEPART_
+	Objects of at least this size, or whose type has this in its name. For a
+	native block the name is that of the allocating function, or of a wrapper
+	such as *strdup*. All conditions must hold, at its allocation or at one
+	realloc.
+
+*--limit* cuts the objects and their referrers, and unless it is 0, a life is cut
+to 100 events. *--thread* picks the thread that created them.
+
+```
+history  {count, objects: [{address, size, type?, created_ns, died_ns,
+                            event_count, events: [EVENT],
+                            referrers: {heapshot, count, list: [REFERRER]}}]}
+
+EVENT     {event, time_ns, address, size?, thread?, stack?}
+REFERRER  {address, type?, function} or {root, name}
+```
+
+An *event* is *allocated*, *found* (its allocation was not seen), *reallocated*,
+*moved*, *freed*, *collected* or *replaced* (its address was given out with no
+free seen). Mono has no free, so *collected* is the latest collection before a
+heap walk missed the object or another took its address. A sampled session
+follows only sampled blocks, and in Mono may mistake an unsampled object for a
+dead one whose address it took. *referrers* is null if the object was in no
+heapshot, or that one's graph is not kept.
 
 # GATES
 

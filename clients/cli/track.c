@@ -1,0 +1,33 @@
+#include "clients/cli/track.h"
+
+#include "clients/rpc/target.h"
+#include "decode/history/history.h"
+#include "protocol/options.h"
+
+OPTION(track, "report", "track", 0, OPTION_TEXTS, "ADDR,...",
+       "The lives of the objects at these addresses");
+OPTION(find, "report", "find", 0, OPTION_TEXTS, "WHAT",
+       "The same by size or name: S:MINSIZE, T:NAMEPART");
+
+bool track_is_wanted(const cJSON *params)
+{
+    return json_get(params, "track") || json_get(params, "find");
+}
+
+int track_ask(const cJSON *params, struct error *error, char **answer)
+{
+    struct target_file file;
+    int rc = target_open_file(json_text(params, "target", NULL), params, error, &file);
+    if (rc == 0)
+        return error_set(error, -EIO,
+                         "--track and --find need a recording; make one with 'tapline run -o FILE'");
+    if (rc < 0)
+        return rc;
+    cJSON *result = cJSON_CreateObject();
+    rc = history_answer(&file.input, file.request, params, error, result);
+    if (rc == 0 && !(*answer = cJSON_PrintUnformatted(result)))
+        rc = error_memory(error);
+    cJSON_Delete(result);
+    input_close(&file.input);
+    return rc;
+}

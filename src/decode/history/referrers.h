@@ -1,0 +1,16 @@
+/* Who refers to some objects, each in the last heapshot that it was in. */
+#ifndef DECODE_HISTORY_REFERRERS_H
+#define DECODE_HISTORY_REFERRERS_H
+
+#include "decode/query/query.h"
+
+/* All zeros if the object was in no heapshot. */
+struct sighting {
+    uint64_t address, time_ns;
+};
+
+/* There is a sighting for each of `objects`. Adds "referrers" to each: null without a graph. */
+int referrers_add(const struct query *query, const struct sighting *sightings, cJSON *objects,
+                  struct error *error);
+
+#endif

@@ -1,0 +1,33 @@
+// One object that survives collections and is then dropped, and one that is kept.
+using System;
+using System.Threading;
+
+class Parcel { public long Weight; }
+class Shelf { public Parcel Parcel; }
+
+static class Lives
+{
+    static Shelf kept, dropped;
+
+    static void Stock()
+    {
+        kept = new Shelf { Parcel = new Parcel() };
+        dropped = new Shelf { Parcel = new Parcel() };
+    }
+
+    static void OnOtherStack(ThreadStart work)
+    {
+        var thread = new Thread(work);
+        thread.Start();
+        thread.Join();
+    }
+
+    static void Main()
+    {
+        OnOtherStack(Stock);
+        GC.Collect(0);
+        OnOtherStack(() => dropped = null);
+        Console.WriteLine("ready");
+        Console.ReadLine();
+    }
+}
