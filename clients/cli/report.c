@@ -1,5 +1,6 @@
 /* The commands that print figures: `report` and `heapshot`. */
 #include "clients/cli/command.h"
+#include "clients/cli/track.h"
 #include "clients/rpc/target.h"
 #include "decode/report/text_heapshots.h"
 
@@ -33,7 +34,8 @@ static int report(struct invocation *call, struct error *error)
 {
     prepare(call);
     char *answer;
-    int rc = target_ask("report", call->params, error, &answer);
+    int rc = track_is_wanted(call->params) ? track_ask(call->params, error, &answer)
+ : target_ask("report", call->params, error, &answer);
     return rc < 0 ? rc : command_print(call, answer, text_write_report, error);
 }
 
