@@ -32,7 +32,7 @@ timeline  {interval_ns,
 
 *heap_bytes*
 	What the program asked for and had not freed. In Mono, as of the last heap
-	walk.
+	walk, and null before the first.
 
 *high_bytes*
 	The most that the heap held since the snapshot before, so no spike is lost.
@@ -95,7 +95,8 @@ After an attach or a gap, where *alloc* has been off, and in Mono,
 that were not seen.
 
 *mappings* has what is still mapped, by the stack that mapped it, files included.
-An *mremap* passes a mapping to its own stack. *--sort* takes any of the figures.
+An *mremap* passes a mapping to its own stack. *sites* is ranked by resident and
+*top* by mapped bytes, unless *--sort* names one of the figures.
 
 Limits:
 
@@ -202,7 +203,8 @@ fails keeps its own status.
 	Fails if the whole heap grew by more.
 
 *run --max-peak* _BYTES_
-	Fails if the heap of any one process of the run ever held more.
+	Fails if the heap of any one process of the run ever held more. In Mono,
+	only heap walks count.
 
 # TRIGGERS
 

@@ -1,7 +1,9 @@
 """--track and --find."""
 
+import subprocess
+
 import pytest
-from support import functions
+from support import PROGRAMS, TAPLINE, functions
 
 pytestmark = pytest.mark.daemon
 
@@ -50,3 +52,27 @@ def test_bad_requests_are_explained(tapline, addresses):
     assert "need a recording" in tapline("report", "s1", "--find", "S:1", status=1).stderr
     for option, value in ("--find", "X:1"), ("--find", "S:big"), ("--find", "T:"), ("--track", "0x1g"), ("--track", ""):
         assert f"{option} takes" in tapline("report", "l.tap", option, value, status=2).stderr
+
+
+def test_managed_objects_are_followed_diffed_and_gated(tapline):
+    subprocess.run(["mcs", f"-out:{tapline.folder}/Lives.exe", PROGRAMS / "Lives.cs"], check=True)
+    program = tapline.spawn(TAPLINE, "run", "-q", "-o", "l.tap", "--", "mono", "Lives.exe")
+    for _ in range(2):
+        program.stdout.readline()
+        tapline("heapshot", "s1")
+        program.stdin.write("\n")
+        program.stdin.flush()
+    assert program.wait() == 0
+
+    kept, dropped = objects(tapline, "--find", "T:Parcel")
+    assert [event["event"] for event in kept["events"]] == ["allocated", "moved"]
+    assert [event["event"] for event in dropped["events"]] == ["allocated", "moved", "collected"]
+    assert [item["type"] for item in kept["referrers"]["list"]] == ["Shelf"]
+    assert kept in objects(tapline, "--track", kept["address"])
+    assert objects(tapline, "--find", "T:Parcel", "--find", "S:25") == []
+
+    types = {row["name"]: row["delta_bytes"] for row in tapline.json("diff", "s1:1", "s1:2")["types"]}
+    assert types["Parcel"] == 24
+    tapline("diff", "--fail-over", 23, "l.tap:1", "l.tap:2", status=23)
+    snapshots = tapline.report("s1")["timeline"]["snapshots"]
+    assert snapshots[0]["heap_bytes"] is None and snapshots[-1]["heap_bytes"] > 0

@@ -45,7 +45,7 @@ def test_exit_is_surveyed_and_recorded(tapline, mapper):
     assert_everything_is_placed(memory)
     assert tapline.report("m.tap")["memory"] == memory
     assert re.search(r"RSS gap .* mapped itself .*map_and_touch.* free space .* never touched", " ".join(summary.split()))
-    assert "thread stacks" in tapline("report", "--reports", "memory").stdout
+    assert re.search(r"thread stacks.*1.00 GiB .* reserve", tapline("report", "--reports", "memory").stdout, re.S)
 
 
 def test_a_small_gap_is_not_explained(tapline, mapper):

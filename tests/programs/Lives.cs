@@ -2,12 +2,12 @@
 using System;
 using System.Threading;
 
-class Parcel { public long Weight; }
+class Parcel { public long Weight = 1; }
 class Shelf { public Parcel Parcel; }
 
 static class Lives
 {
-    static Shelf kept, dropped;
+    public static Shelf kept, dropped;
 
     static void Stock()
     {
@@ -22,12 +22,18 @@ static class Lives
         thread.Join();
     }
 
+    static void Pause()
+    {
+        Console.WriteLine("ready");
+        Console.ReadLine();
+    }
+
     static void Main()
     {
+        Pause();
         OnOtherStack(Stock);
         GC.Collect(0);
         OnOtherStack(() => dropped = null);
-        Console.WriteLine("ready");
-        Console.ReadLine();
+        Pause();
     }
 }

@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+enum { LOOKAHEAD = 12 };
+
 /* A realloc that has begun. It is a free if its thread goes on to anything but its other half. */
 struct resizing {
     uint64_t object;
@@ -181,7 +183,10 @@ static void take(struct follower *follower, const struct event *event)
 
 void follower_take(struct follower *follower, const struct event *events, size_t count)
 {
+    const struct map *objects = &follower->objects;
     for (const struct event *event = events; event < events + count; event++) {
+        if (event + LOOKAHEAD < events + count && objects->entries)
+            __builtin_prefetch(&objects->entries[hash_u64(event[LOOKAHEAD].field[0]) & (objects->capacity - 1)]);
         follower->events++;
         if (event->kind >= EVENT_ALLOC && event->kind <= EVENT_REALLOC_FAILED)
             take_native(follower, event);

@@ -57,7 +57,8 @@ static void consider(struct follower *follower, uint64_t identity, const struct 
 static uint64_t meet_all(struct follower *follower, uint64_t identity, const struct step *step)
 {
     consider(follower, identity, step);
-    return identity;
+    /* A managed object keeps its size, so only an address can pick it later. */
+    return step->type && !((struct history *)follower)->criteria.addresses.count ? 0 : identity;
 }
 
 static void write_down(struct follower *follower, uint64_t number, const struct step *step)

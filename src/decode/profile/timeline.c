@@ -1,6 +1,8 @@
 #include "decode/profile/timeline.h"
 
 #include "decode/profile/allocs.h"
+#include "decode/profile/objects.h"
+#include "decode/profile/process.h"
 
 /* The first interval is the resolution of heap events; the last still fits 128 times in 64 bits. */
 enum { FIRST_INTERVAL_BITS = 16, MAX_DOUBLINGS = 40, MAGNITUDES = 64 };
@@ -30,9 +32,10 @@ static uint64_t count_allocations(const struct profile *profile)
 struct timeline_snapshot timeline_now(const struct profile *profile)
 {
     const struct alloc_totals *totals = &profile->allocs->totals;
+    bool is_unknown = process_runtime(&profile->process->row) != RUNTIME_NATIVE && !profile->objects->censuses.count;
     return (struct timeline_snapshot){totals->live_bytes, totals->overhead_bytes,
                                       larger(totals->high_bytes, totals->live_bytes),
-                                      profile->timeline->row.gauges, count_allocations(profile)};
+                                      profile->timeline->row.gauges, count_allocations(profile), is_unknown};
 }
 
 struct timeline_gauges timeline_peak_gauges(const struct profile *profile)

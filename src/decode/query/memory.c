@@ -5,7 +5,7 @@
 #include "decode/query/groups.h"
 #include "decode/query/report.h"
 
-enum { MAPPED_RESIDENT_BYTES };
+enum { MAPPED_RESIDENT_BYTES, MAPPED_BYTES };
 
 static void collect(const struct profile *profile, uint64_t subject, struct groups *groups)
 {
@@ -72,6 +72,8 @@ static void add_mappings(struct query *query, cJSON *memory)
     size_t order = metrics_index(&mappings_source, query->sort, MAPPED_RESIDENT_BYTES);
     struct sample total = groups_answer(
         (struct groups){query, &mappings_source, BY_STACK, .order = order}, out, "sites");
+    /* By size, since a caller whose mappings are all untouched has no other weight. */
+    order = metrics_index(&mappings_source, query->sort, MAPPED_BYTES);
     groups_answer((struct groups){query, &mappings_source, BY_CALLER, .order = order}, out, "top");
     groups_add_values(out, &mappings_source, &total);
 }

@@ -56,6 +56,8 @@ int shot_find(const struct profile *profile, const char *text, struct error *err
     if (!alloc_is_measured(profile) && !(shot && process_runtime(row) == RUNTIME_MONO))
         return error_set(error, -ENODATA,
                          "the heap of s%" PRIu64 " was not measured; its report says why", row->id);
+    if (!shot && timeline_now(profile).heap_is_unknown)
+        return error_set(error, -ENODATA, "the heap of s%" PRIu64 " has not been walked; take a heapshot first", row->id);
     if (shot)
         *out = (struct shot){&heapshot_source, shot->id, "heapshot", shot->id, shot->time_ns};
     else if (is_peak)

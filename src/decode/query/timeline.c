@@ -63,7 +63,7 @@ size_t timeline_points(const struct profile *profile,
                                              totals->peak_time_ns,
                                              {totals->peak_bytes, totals->peak_overhead_bytes,
                                               totals->peak_bytes, timeline_peak_gauges(profile),
-                                              JSON_UNKNOWN}};
+                                              JSON_UNKNOWN, false}};
     }
     out[count] = (struct timeline_point){POINT_DETAILED, TIMELINE_NOW,
                                          profile->process->row.time_ns, timeline_now(profile)};
@@ -78,8 +78,8 @@ static void add_point(struct query *query, const struct timeline_point *point, c
     bool is_native = process_runtime(&query->profile->process->row) == RUNTIME_NATIVE;
     json_add_text(item, "kind", kinds[point->kind]);
     json_add_u64(item, "time_ns", point->time_ns);
-    json_add_u64(item, "heap_bytes", figures->heap_bytes);
-    json_add_u64(item, "high_bytes", figures->high_bytes);
+    json_add_u64(item, "heap_bytes", figures->heap_is_unknown ? JSON_UNKNOWN : figures->heap_bytes);
+    json_add_u64(item, "high_bytes", figures->heap_is_unknown ? JSON_UNKNOWN : figures->high_bytes);
     json_add_u64(item, "overhead_bytes", is_native ? figures->overhead_bytes : JSON_UNKNOWN);
     json_add_u64(item, "stack_bytes", gauges->stack_bytes ? gauges->stack_bytes : JSON_UNKNOWN);
     json_add_u64(item, "rss_bytes", gauges->rss_bytes ? gauges->rss_bytes : JSON_UNKNOWN);

@@ -4,6 +4,8 @@
 static void write_details(const struct text *text, const cJSON *report)
 {
     const cJSON *sites = json_get(json_get(report, "growth"), "sites");
+    if (cJSON_IsNull(json_get(report, "growth")))
+        text_heading(text, "There are no leak suspects: the live heap has not been measured.");
     if (!sites)
         return;
     text_heading(text, cJSON_GetArraySize(sites) ? "Sites whose live bytes keep rising"

@@ -34,21 +34,27 @@ static int by_size(const void *first, const void *second)
     return a->bytes == b->bytes ? strcmp(a->field, b->field) : COMPARE(b->bytes, a->bytes);
 }
 
-static void rank(const cJSON *resident, struct portion out[ARRAY_SIZE(titles)])
+static void rank(const cJSON *report, struct portion out[ARRAY_SIZE(titles)])
 {
+    const cJSON *resident = json_get(json_get(report, "memory"), "resident");
+    bool is_mono = strcmp(json_text(json_get(report, "session"), "runtime", ""), "mono") == 0;
     for (size_t i = 0; i < ARRAY_SIZE(titles); i++) {
         out[i] = titles[i];
         out[i].bytes = json_u64(json_get(resident, "parts"), titles[i].field, 0);
+        if (is_mono && strcmp(out[i].field, "other_bytes") == 0)
+            out[i].title = "the rest of the collector's heap, and other mappings";
     }
     qsort(out, ARRAY_SIZE(titles), sizeof *out, by_size);
 }
 
-static void explain_gap(const struct text *text, const cJSON *memory, uint64_t gap)
+static void explain_gap(const struct text *text, const cJSON *report, uint64_t gap)
 {
+    const cJSON *memory = json_get(report, "memory");
     const cJSON *resident = json_get(memory, "resident");
-    const cJSON *mapper = cJSON_GetArrayItem(json_get(json_get(memory, "mappings"), "top"), 0);
+    const cJSON *site = cJSON_GetArrayItem(json_get(json_get(memory, "mappings"), "sites"), 0);
+    const cJSON *mapper = cJSON_GetArrayItem(json_get(site, "stack"), 0);
     struct portion portions[ARRAY_SIZE(titles)];
-    rank(resident, portions);
+    rank(report, portions);
     char list[1024] = "";
     for (size_t i = 0; i < ARRAY_SIZE(portions) && portions[i].bytes >= gap / 10; i++) {
         if (strcmp(portions[i].field, "heap_bytes") == 0)
@@ -72,8 +78,10 @@ static void write_headline(const struct text *text, const cJSON *report)
     uint64_t rss = json_u64(resident, "rss_bytes", 0);
     uint64_t heap = json_u64(json_get(resident, "parts"), "heap_bytes", 0);
     uint64_t untouched = json_u64(resident, "untouched_heap_bytes", 0);
+    if (cJSON_IsNull(json_get(json_get(report, "alloc"), "live_bytes")))
+        return;
     if (rss > heap && rss - heap >= LARGE_GAP_BYTES && rss - heap >= rss / 3)
-        explain_gap(text, memory, rss - heap);
+        explain_gap(text, report, rss - heap);
     if (untouched >= LARGE_GAP_BYTES && untouched >= heap / 2)
         text_wrap(text, "RSS gap     ",
                   "%s of the live heap is not resident: never touched, or swapped out",
@@ -82,8 +90,7 @@ static void write_headline(const struct text *text, const cJSON *report)
 
 static void write_details(const struct text *text, const cJSON *report)
 {
-    static const struct text_column columns[] = {{"RESIDENT", "resident_bytes", UNIT_BYTES},
-                                                 {"MAPPED", "mapped_bytes", UNIT_BYTES},
+    static const struct text_column columns[] = {{"MAPPED", "mapped_bytes", UNIT_BYTES}, {"RESIDENT", "resident_bytes", UNIT_BYTES},
                                                  {"CALLS", "map_count", UNIT_COUNT},
                                                  {0}};
     const cJSON *resident = json_get(json_get(report, "memory"), "resident");
@@ -95,13 +102,13 @@ static void write_details(const struct text *text, const cJSON *report)
         text_heading(text, "Where the RSS of %s is, at %s", figure_bytes(rss).text,
                      figure_duration(json_u64(resident, "time_ns", 0)).text);
     struct portion portions[ARRAY_SIZE(titles)];
-    rank(resident, portions);
+    rank(report, portions);
     for (size_t i = 0; i < ARRAY_SIZE(portions) && portions[i].bytes; i++)
         text_line(text, "  %9s %6s  %s", figure_bytes(portions[i].bytes).text,
                   figure_share(portions[i].bytes, rss).text, portions[i].title);
     if (cJSON_GetArraySize(json_get(mappings, "top")))
         text_heading(text, "Mapped by the program");
-    text_table(text, json_get(mappings, "top"), columns, json_u64(mappings, "resident_bytes", 0));
+    text_table(text, json_get(mappings, "top"), columns, json_u64(mappings, "mapped_bytes", 0));
 }
 
 static const struct text_section memory_text = {13, write_headline, write_details};
