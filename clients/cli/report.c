@@ -35,7 +35,7 @@ static int report(struct invocation *call, struct error *error)
     prepare(call);
     char *answer;
     int rc = track_is_wanted(call->params) ? track_ask(call->params, error, &answer)
- : target_ask("report", call->params, error, &answer);
+                                           : target_ask("report", call->params, error, &answer);
     return rc < 0 ? rc : command_print(call, answer, text_write_report, error);
 }
 

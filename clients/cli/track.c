@@ -19,8 +19,9 @@ int track_ask(const cJSON *params, struct error *error, char **answer)
     struct target_file file;
     int rc = target_open_file(json_text(params, "target", NULL), params, error, &file);
     if (rc == 0)
-        return error_set(error, -EIO,
-                         "--track and --find need a recording; make one with 'tapline run -o FILE'");
+        return error_set(
+            error, -EIO,
+            "--track and --find need a recording; make one with 'tapline run -o FILE'");
     if (rc < 0)
         return rc;
     cJSON *result = cJSON_CreateObject();

@@ -17,8 +17,9 @@ static int read_addresses(const char *list, struct error *error, struct criteria
         errno = 0;
         uint64_t address = strtoull(at, &end, 16);
         if (!isxdigit((unsigned char)*at) || errno || !strchr(", ", *end))
-            return error_set(error, -EINVAL,
-                             "--track takes hexadecimal addresses, such as 0x7f10,0x7f80, not '%.200s'", list);
+            return error_set(
+                error, -EINVAL,
+                "--track takes hexadecimal addresses, such as 0x7f10,0x7f80, not '%.200s'", list);
         if (!map_put(&out->addresses, address, 1))
             return error_memory(error);
         at = end + strspn(end, ", ");
@@ -35,7 +36,8 @@ static int read_condition(const char *text, struct error *error, struct criteria
     if (letter == 'T')
         return array_append(&out->name_parts, sizeof value, &value, 1) ? 0 : error_memory(error);
     if (letter != 'S' || !options_parse_size(value, &size))
-        return error_set(error, -EINVAL, "--find takes S:MINSIZE or T:NAMEPART, not '%.200s'", text);
+        return error_set(error, -EINVAL, "--find takes S:MINSIZE or T:NAMEPART, not '%.200s'",
+                         text);
     out->min_size = size > out->min_size ? size : out->min_size;
     return 0;
 }
@@ -46,9 +48,11 @@ int criteria_read(const cJSON *params, struct error *error, struct criteria *out
     int rc = 0;
     const cJSON *item;
     cJSON_ArrayForEach (item, json_get(params, "track"))
-        rc = rc < 0 ? rc : read_addresses(cJSON_IsString(item) ? item->valuestring : "", error, out);
+        rc =
+            rc < 0 ? rc : read_addresses(cJSON_IsString(item) ? item->valuestring : "", error, out);
     cJSON_ArrayForEach (item, json_get(params, "find"))
-        rc = rc < 0 ? rc : read_condition(cJSON_IsString(item) ? item->valuestring : "", error, out);
+        rc =
+            rc < 0 ? rc : read_condition(cJSON_IsString(item) ? item->valuestring : "", error, out);
     return rc;
 }
 
@@ -69,7 +73,8 @@ static bool has_all_parts(const struct criteria *criteria, const char *name)
 }
 
 /* Wrappers such as strdup count, and so does the function that called them. */
-static bool matches_stack(const struct criteria *criteria, const struct query *query, uint64_t stack)
+static bool matches_stack(const struct criteria *criteria, const struct query *query,
+                          uint64_t stack)
 {
     const struct frame_name *frames[NAMES_MAX_FRAMES];
     size_t depth = names_stack(query->names, stacks_id(query->profile->stacks, stack), frames);
@@ -90,8 +95,10 @@ bool criteria_match_name(struct criteria *criteria, const struct query *query, u
     uint64_t key = is_native ? event_stack : type;
     uint64_t verdict = map_get(&criteria->verdicts, key);
     if (!verdict) {
-        verdict = 1U + (is_native ? matches_stack(criteria, query, event_stack)
-                                  : has_all_parts(criteria, texts_get(profile, objects_type_name(profile, type))));
+        verdict =
+            1U + (is_native ? matches_stack(criteria, query, event_stack)
+                            : has_all_parts(criteria,
+                                            texts_get(profile, objects_type_name(profile, type))));
         map_put(&criteria->verdicts, key, verdict);
     }
     return verdict == 2;

@@ -8,8 +8,8 @@ struct criteria {
     struct map addresses;
     bool finds;
     uint64_t min_size;
-    struct array name_parts;           /* const char *, borrowed from the parameters */
-    struct map verdicts; /* by stack or type: 1 for no, 2 for yes */
+    struct array name_parts; /* const char *, borrowed from the parameters */
+    struct map verdicts;     /* by stack or type: 1 for no, 2 for yes */
 };
 
 /* Reads "track" and "find", each an array of texts. criteria_deinit is due even if this fails. */

@@ -23,14 +23,16 @@ static void put(struct follower *follower, struct map *map, uint64_t key, uint64
 static void lose(struct follower *follower, uint64_t object, uint64_t address, bool is_managed,
                  uint64_t time_ns)
 {
-    struct step step = {is_managed ? STEP_COLLECTED : STEP_REPLACED, .time_ns = time_ns, .address = address};
+    struct step step = {is_managed ? STEP_COLLECTED : STEP_REPLACED, .time_ns = time_ns,
+                        .address = address};
     if (is_managed && follower->collected_ns)
         step.time_ns = follower->collected_ns;
     follower->extend(follower, object, &step);
 }
 
 /* Gives the address to `object`, which is 0 if it is not followed. Whatever had it is dead. */
-static void occupy(struct follower *follower, const struct step *step, uint64_t object, bool is_managed)
+static void occupy(struct follower *follower, const struct step *step, uint64_t object,
+                   bool is_managed)
 {
     uint64_t previous = map_remove(&follower->objects, step->address);
     if (previous)
@@ -59,7 +61,8 @@ static struct step allocation(enum step_kind kind, const struct event *event)
 static void allocate(struct follower *follower, const struct event *event)
 {
     struct step step = allocation(STEP_ALLOCATED, event);
-    occupy(follower, &step, follower->meet(follower, follower->events, &step), event->kind == EVENT_OBJECT);
+    occupy(follower, &step, follower->meet(follower, follower->events, &step),
+           event->kind == EVENT_OBJECT);
 }
 
 static void arrive(struct follower *follower, uint64_t object, struct step step)
@@ -186,7 +189,8 @@ void follower_take(struct follower *follower, const struct event *events, size_t
     const struct map *objects = &follower->objects;
     for (const struct event *event = events; event < events + count; event++) {
         if (event + LOOKAHEAD < events + count && objects->entries)
-            __builtin_prefetch(&objects->entries[hash_u64(event[LOOKAHEAD].field[0]) & (objects->capacity - 1)]);
+            __builtin_prefetch(
+                &objects->entries[hash_u64(event[LOOKAHEAD].field[0]) & (objects->capacity - 1)]);
         follower->events++;
         if (event->kind >= EVENT_ALLOC && event->kind <= EVENT_REALLOC_FAILED)
             take_native(follower, event);

@@ -32,7 +32,8 @@ struct follower {
     uint64_t (*meet)(struct follower *follower, uint64_t identity, const struct step *step);
     void (*extend)(struct follower *follower, uint64_t object, const struct step *step);
     /* Optional: the object is in the heapshot that is taken now. */
-    void (*pictured)(struct follower *follower, uint64_t object, uint64_t address, uint64_t time_ns);
+    void (*pictured)(struct follower *follower, uint64_t object, uint64_t address,
+                     uint64_t time_ns);
 
     uint64_t events;
     uint64_t collected_ns;

@@ -6,7 +6,7 @@
 
 #include "decode/history/criteria.h"
 #include "decode/history/follow.h"
-#include "decode/history/referrers.h"
+#include "decode/history/sightings.h"
 #include "decode/profile/objects.h"
 #include "decode/profile/process.h"
 #include "decode/profile/stacks.h"
@@ -51,7 +51,8 @@ static void consider(struct follower *follower, uint64_t identity, const struct 
     const struct candidate *last =
         TABLE_ROW(&history->candidates, struct candidate, history->candidates.count - 1);
     if (!last || last->identity != identity || last->stack != step->stack)
-        follower->out_of_memory |= !array_append(&history->candidates, sizeof candidate, &candidate, 1);
+        follower->out_of_memory |=
+            !array_append(&history->candidates, sizeof candidate, &candidate, 1);
 }
 
 static uint64_t meet_all(struct follower *follower, uint64_t identity, const struct step *step)
@@ -76,15 +77,17 @@ static uint64_t meet_chosen(struct follower *follower, uint64_t identity, const 
 {
     struct history *history = (struct history *)follower;
     bool has_size = step->kind == STEP_ALLOCATED || step->size;
-    bool wanted = map_get(&history->chosen, identity) ||
-                  (has_size && criteria_match_size(&history->criteria, step->size) &&
-                   criteria_match_name(&history->criteria, &history->query, step->stack, step->type));
+    bool wanted =
+        map_get(&history->chosen, identity) ||
+        (has_size && criteria_match_size(&history->criteria, step->size) &&
+         criteria_match_name(&history->criteria, &history->query, step->stack, step->type));
     /* One that is not listed is followed too, or a heap walk would count it again. */
     if (!wanted || !query_wants_thread(&history->query, threads_row(step->thread)))
         return wanted ? UNLISTED : 0;
     if (history->count++ >= history->query.limit)
         return UNLISTED;
-    if (!ARRAY_PUSH(&history->sightings, struct sighting) || !ARRAY_PUSH(&history->lives, struct life)) {
+    if (!ARRAY_PUSH(&history->sightings, struct sighting) ||
+        !ARRAY_PUSH(&history->lives, struct life)) {
         follower->out_of_memory = true;
         return 0;
     }
@@ -92,7 +95,8 @@ static uint64_t meet_chosen(struct follower *follower, uint64_t identity, const 
     return history->lives.count;
 }
 
-static void note_picture(struct follower *follower, uint64_t number, uint64_t address, uint64_t time_ns)
+static void note_picture(struct follower *follower, uint64_t number, uint64_t address,
+                         uint64_t time_ns)
 {
     struct sighting *sighting =
         TABLE_ROW(&((struct history *)follower)->sightings, struct sighting, number - 1);
@@ -100,7 +104,8 @@ static void note_picture(struct follower *follower, uint64_t number, uint64_t ad
         *sighting = (struct sighting){address, time_ns};
 }
 
-static void observe(void *follower, const struct profile *profile, const struct event *events, size_t count)
+static void observe(void *follower, const struct profile *profile, const struct event *events,
+                    size_t count)
 {
     (void)profile;
     follower_take(follower, events, count);
@@ -142,7 +147,8 @@ static void add_life(const struct query *query, const struct life *life, cJSON *
     json_add_hex(item, "address", last->address);
     json_add_u64(item, "size", size);
     if (first->type)
-        json_add_text(item, "type", texts_get(query->profile, objects_type_name(query->profile, first->type)));
+        json_add_text(item, "type",
+                      texts_get(query->profile, objects_type_name(query->profile, first->type)));
     json_add_u64(item, "created_ns", first->kind == STEP_ALLOCATED ? first->time_ns : JSON_UNKNOWN);
     json_add_u64(item, "died_ns", last->kind >= STEP_FREED ? last->time_ns : JSON_UNKNOWN);
     json_add_u64(item, "event_count", life->step_count);
@@ -159,7 +165,7 @@ static int add_lives(struct history *history, struct error *error, cJSON *out)
     cJSON *objects = json_add_array(section, "objects");
     ARRAY_EACH (&history->lives, const struct life, life)
         add_life(&history->query, life, json_add_object(objects, NULL));
-    return referrers_add(&history->query, history->sightings.items, objects, error);
+    return sightings_add_referrers(&history->query, history->sightings.items, objects, error);
 }
 
 static int trace(struct history *history, const struct input *input, struct input_request request,

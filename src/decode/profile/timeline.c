@@ -32,10 +32,14 @@ static uint64_t count_allocations(const struct profile *profile)
 struct timeline_snapshot timeline_now(const struct profile *profile)
 {
     const struct alloc_totals *totals = &profile->allocs->totals;
-    bool is_unknown = process_runtime(&profile->process->row) != RUNTIME_NATIVE && !profile->objects->censuses.count;
-    return (struct timeline_snapshot){totals->live_bytes, totals->overhead_bytes,
+    bool is_unknown = process_runtime(&profile->process->row) != RUNTIME_NATIVE &&
+                      !profile->objects->censuses.count;
+    return (struct timeline_snapshot){totals->live_bytes,
+                                      totals->overhead_bytes,
                                       larger(totals->high_bytes, totals->live_bytes),
-                                      profile->timeline->row.gauges, count_allocations(profile), is_unknown};
+                                      profile->timeline->row.gauges,
+                                      count_allocations(profile),
+                                      is_unknown};
 }
 
 struct timeline_gauges timeline_peak_gauges(const struct profile *profile)

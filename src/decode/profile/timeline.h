@@ -18,7 +18,7 @@ struct timeline_snapshot {
     uint64_t heap_bytes, overhead_bytes;
     uint64_t high_bytes; /* the most that the heap held since the snapshot before */
     struct timeline_gauges gauges;
-    uint64_t allocations; /* so far, in whole blocks */
+    uint64_t allocations;     /* so far, in whole blocks */
     uint64_t heap_is_unknown; /* a managed heap that has not yet been walked */
 };
 

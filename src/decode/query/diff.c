@@ -38,19 +38,24 @@ static uint64_t hash_text(const char *text, uint64_t seed)
     return hash_bytes(text, strlen(text), seed);
 }
 
-/* Lines, addresses and even the program's file name differ between builds. Functions stay. */
+uint64_t diff_stack_key(const struct names *names, uint64_t stack)
+{
+    const struct frame_name *frames[NAMES_MAX_FRAMES];
+    size_t depth = names_stack(names, stack, frames);
+    uint64_t key = 0;
+    for (size_t i = 0; i < depth; i++)
+        key = hash_text(frames[i]->function, key);
+    return key;
+}
+
 static uint64_t portable_key(const struct groups *groups, const struct group *group)
 {
     const struct query *query = groups->query;
     if (groups->grouping == BY_CALLER)
         return hash_text(names_caller(query->names, group->sum.stack)->function, 0);
-    const struct frame_name *frames[NAMES_MAX_FRAMES];
-    size_t depth =
-        groups->grouping == BY_STACK ? names_stack(query->names, group->sum.stack, frames) : 0;
-    uint64_t key = hash_text(texts_get(query->profile, group->sum.type), 0);
-    for (size_t i = 0; i < depth; i++)
-        key = hash_text(frames[i]->function, key);
-    return key;
+    uint64_t key =
+        groups->grouping == BY_STACK ? diff_stack_key(query->names, group->sum.stack) : 0;
+    return hash_text(texts_get(query->profile, group->sum.type), key);
 }
 
 static bool merge(const struct comparison *comparison, const struct groups *groups, size_t side,

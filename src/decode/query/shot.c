@@ -9,7 +9,7 @@
 #include <inttypes.h>
 
 _Static_assert((int)HEAPSHOT_BYTES == SHOT_METRIC_BYTES && (int)TIMELINE_BYTES == SHOT_METRIC_BYTES,
- "the sources of shots agree");
+               "the sources of shots agree");
 
 int shot_find(const struct profile *profile, const char *text, struct error *error,
               struct shot *out)
@@ -24,7 +24,9 @@ int shot_find(const struct profile *profile, const char *text, struct error *err
         return error_set(error, -ENODATA,
                          "the heap of s%" PRIu64 " was not measured; its report says why", row->id);
     if (!shot && timeline_now(profile).heap_is_unknown)
-        return error_set(error, -ENODATA, "the heap of s%" PRIu64 " has not been walked; take a heapshot first", row->id);
+        return error_set(error, -ENODATA,
+                         "the heap of s%" PRIu64 " has not been walked; take a heapshot first",
+                         row->id);
     if (shot)
         *out = (struct shot){&heapshot_source, shot->id, "heapshot", shot->id, shot->time_ns};
     else if (is_peak)

@@ -32,16 +32,18 @@ static void write_referrers(const struct text *text, const cJSON *referrers)
     if (!cJSON_IsObject(referrers))
         return;
     uint64_t count = json_u64(referrers, "count", 0);
-    text_line(text, "  In heapshot %" PRIu64 " it has %s referrer%s", json_u64(referrers, "heapshot", 0),
-              figure_count(count).text, figure_plural(count));
+    text_line(text, "  In heapshot %" PRIu64 " it has %s referrer%s",
+              json_u64(referrers, "heapshot", 0), figure_count(count).text, figure_plural(count));
     const cJSON *item;
     cJSON_ArrayForEach (item, json_get(referrers, "list")) {
         char lead[64];
         snprintf(lead, sizeof lead, "    %.20s from ", json_text(item, "address", ""));
         if (json_get(item, "root"))
-            text_line(text, "    root (%s) %s", json_text(item, "root", ""), json_text(item, "name", ""));
+            text_line(text, "    root (%s) %s", json_text(item, "root", ""),
+                      json_text(item, "name", ""));
         else if (json_get(item, "type"))
-            text_line(text, "    %s %s", json_text(item, "address", ""), json_text(item, "type", ""));
+            text_line(text, "    %s %s", json_text(item, "address", ""),
+                      json_text(item, "type", ""));
         else
             text_frame(text, lead, item);
     }
@@ -52,7 +54,8 @@ static void write_object(const struct text *text, const cJSON *object)
     const cJSON *events = json_get(object, "events");
     uint64_t left_out = json_u64(object, "event_count", 0) - (uint64_t)cJSON_GetArraySize(events);
     text_heading(text, "%s  %s  %s", json_text(object, "address", ""),
-                 figure_bytes(json_u64(object, "size", JSON_UNKNOWN)).text, json_text(object, "type", "block"));
+                 figure_bytes(json_u64(object, "size", JSON_UNKNOWN)).text,
+                 json_text(object, "type", "block"));
     const cJSON *event;
     cJSON_ArrayForEach (event, events) {
         if (!event->next && left_out)
@@ -72,7 +75,9 @@ static void write_details(const struct text *text, const cJSON *report)
     const cJSON *objects = json_get(history, "objects");
     uint64_t count = json_u64(history, "count", 0);
     text_line(text, "%s object%s matched%s", figure_count(count).text, figure_plural(count),
-              count > (uint64_t)cJSON_GetArraySize(objects) ? "; these are the first, and --limit 0 shows all" : "");
+              count > (uint64_t)cJSON_GetArraySize(objects)
+                  ? "; these are the first, and --limit 0 shows all"
+                  : "");
     const cJSON *object;
     cJSON_ArrayForEach (object, objects)
         write_object(text, object);

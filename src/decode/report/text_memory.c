@@ -90,7 +90,8 @@ static void write_headline(const struct text *text, const cJSON *report)
 
 static void write_details(const struct text *text, const cJSON *report)
 {
-    static const struct text_column columns[] = {{"MAPPED", "mapped_bytes", UNIT_BYTES}, {"RESIDENT", "resident_bytes", UNIT_BYTES},
+    static const struct text_column columns[] = {{"MAPPED", "mapped_bytes", UNIT_BYTES},
+                                                 {"RESIDENT", "resident_bytes", UNIT_BYTES},
                                                  {"CALLS", "map_count", UNIT_COUNT},
                                                  {0}};
     const cJSON *resident = json_get(json_get(report, "memory"), "resident");

@@ -1,6 +1,6 @@
 /* Who refers to some objects, each in the last heapshot that it was in. */
-#ifndef DECODE_HISTORY_REFERRERS_H
-#define DECODE_HISTORY_REFERRERS_H
+#ifndef DECODE_HISTORY_SIGHTINGS_H
+#define DECODE_HISTORY_SIGHTINGS_H
 
 #include "decode/query/query.h"
 
@@ -10,7 +10,7 @@ struct sighting {
 };
 
 /* There is a sighting for each of `objects`. Adds "referrers" to each: null without a graph. */
-int referrers_add(const struct query *query, const struct sighting *sightings, cJSON *objects,
-                  struct error *error);
+int sightings_add_referrers(const struct query *query, const struct sighting *sightings,
+                            cJSON *objects, struct error *error);
 
 #endif

@@ -1,4 +1,4 @@
-#include "decode/history/referrers.h"
+#include "decode/history/sightings.h"
 
 #include "decode/profile/allocs.h"
 #include "decode/profile/heapshots.h"
@@ -18,7 +18,8 @@ static cJSON *add_item(const struct query *query, struct target *target)
     return target->count++ < query->limit ? json_add_object(target->list, NULL) : NULL;
 }
 
-static void add_roots(const struct query *query, const struct graph *graph, const struct map *targets)
+static void add_roots(const struct query *query, const struct graph *graph,
+                      const struct map *targets)
 {
     ARRAY_EACH (&graph->roots, const struct graph_root, root) {
         struct target *target = (struct target *)map_get(targets, graph->addresses[root->object]);
@@ -37,15 +38,17 @@ static void add_objects(const struct query *query, const struct heapshot_row *sh
     size_t group_count;
     const struct heapshot_group *groups = heapshots_groups(query->profile, shot, &group_count);
     for (uint32_t source = 0; source < graph->count; source++) {
-        GRAPH_EACH_EDGE(graph, source, edge) {
+        GRAPH_EACH_EDGE (graph, source, edge) {
             struct target *target = (struct target *)map_get(targets, graph->addresses[*edge]);
-            if (!target || target->last_source == source + 1 || graph->groups[source] >= group_count)
+            if (!target || target->last_source == source + 1 ||
+                graph->groups[source] >= group_count)
                 continue;
             target->last_source = source + 1;
             cJSON *item = add_item(query, target);
             if (!item)
                 continue;
-            const struct site_key *site = heapshots_site(query->profile, &groups[graph->groups[source]]);
+            const struct site_key *site =
+                heapshots_site(query->profile, &groups[graph->groups[source]]);
             json_add_hex(item, "address", graph->addresses[source]);
             if (site->type)
                 json_add_text(item, "type", texts_get(query->profile, site->type));
@@ -74,7 +77,8 @@ static int add_from(const struct query *query, const struct heapshot_row *shot,
     struct map targets = {0};
     int rc = 0;
     for (cJSON *object = objects->child; rc == 0 && object; object = object->next, sighting++) {
-        if (!sighting->address || sighting->time_ns != shot->time_ns || json_get(object, "referrers"))
+        if (!sighting->address || sighting->time_ns != shot->time_ns ||
+            json_get(object, "referrers"))
             continue;
         cJSON *referrers = json_add_object(object, "referrers");
         json_add_u64(referrers, "heapshot", shot->id);
@@ -92,8 +96,8 @@ static int add_from(const struct query *query, const struct heapshot_row *shot,
     return rc;
 }
 
-int referrers_add(const struct query *query, const struct sighting *sightings, cJSON *objects,
-                  struct error *error)
+int sightings_add_referrers(const struct query *query, const struct sighting *sightings,
+                            cJSON *objects, struct error *error)
 {
     const struct heapshots *heapshots = profile_part(query->profile, &heapshots_part);
     struct target *room = calloc((size_t)cJSON_GetArraySize(objects) + 1, sizeof *room);
