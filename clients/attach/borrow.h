@@ -1,0 +1,37 @@
+/* Finds a thread of the host at a safe point, lends it out, and gives it back as it was. */
+#ifndef CLIENTS_ATTACH_BORROW_H
+#define CLIENTS_ATTACH_BORROW_H
+
+#include "clients/attach/host.h"
+
+enum { LOAN_DATA_SIZE = 4096 };
+
+struct loan {
+    struct host *host;
+    struct tracee tracee;
+    struct diversion diversion;
+    uint64_t data;  /* LOAN_DATA_SIZE bytes in the host */
+    bool stranded;  /* it is still in a call, and will find its own way back once we have exited */
+};
+
+/* -EAGAIN asks to be called again, perhaps with another thread. */
+typedef int loan_function(struct loan *loan, void *context, struct error *error);
+
+/*
+ * One thread is stopped at a time. After -ETIMEDOUT the caller must exit soon, since only that
+ * lets go of a thread that would not stop.
+ */
+int borrow_thread(struct host *host, uint64_t deadline_ns, loan_function *use, void *context,
+                  struct error *error);
+
+#define LOAN_ARGUMENTS(...) ((const uint64_t[DIVERSION_ARGUMENTS]){__VA_ARGS__})
+/* The result, or a negative errno. */
+#define LOAN_SYSCALL(loan, name, ...)                                                              \
+    diversion_syscall(&(loan)->diversion, SYS_##name, LOAN_ARGUMENTS(__VA_ARGS__))
+
+int loan_call(struct loan *loan, uint64_t function, uint64_t first, uint64_t second,
+              struct error *error);
+/* What dlerror would say after a call; `text` is empty if nothing failed. */
+void loan_take_loader_error(struct loan *loan, char *text, size_t size);
+
+#endif

@@ -1,0 +1,220 @@
+#include "clients/attach/host.h"
+
+#include "common/clock.h"
+#include "common/io.h"
+#include "common/program.h"
+#include "protocol/attach.h"
+
+#include <fcntl.h>
+#include <linux/capability.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/pidfd.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+void status_read(pid_t tid, struct status *status)
+{
+    char path[48];
+    snprintf(path, sizeof path, "/proc/%d/status", tid);
+    io_read_text(path, status->text, sizeof status->text);
+}
+
+static const char *status_line(const struct status *status, const char *label)
+{
+    char start[32];
+    int length = snprintf(start, sizeof start, "\n%s:\t", label);
+    const char *line = strstr(status->text, start);
+    return line ? line + length : "";
+}
+
+uint64_t status_number(const struct status *status, const char *label, int base)
+{
+    const char *line = status_line(status, label);
+    const char *last = memrchr(line, '\t', strcspn(line, "\n"));
+    return strtoull(last ? last : line, NULL, base);
+}
+
+char status_state(const struct status *status)
+{
+    return *(*status_line(status, "State") ? status_line(status, "State") : "X");
+}
+
+bool status_has_capability(const struct status *status, int capability)
+{
+    return status_number(status, "CapEff", 16) >> capability & 1;
+}
+
+static int refuse_traced(const struct status *status, struct error *error)
+{
+    int tracer = (int)status_number(status, "TracerPid", 10);
+    return tracer ? error_set(error, -EBUSY,
+                              "it is traced already, by process %d; quit that debugger or tracer",
+                              tracer)
+                  : 0;
+}
+
+int host_explain_denial(const struct host *host, pid_t tid, struct error *error)
+{
+    struct status own;
+    struct status theirs;
+    status_read(getpid(), &own);
+    status_read(tid ? tid : host->pid, &theirs);
+    if (refuse_traced(&theirs, error) < 0)
+        return -EBUSY;
+    char scope[8];
+    io_read_text("/proc/sys/kernel/yama/ptrace_scope", scope, sizeof scope);
+    const char *why = "a security module or a seccomp filter forbids ptrace; run tapline outside "
+                      "its confinement";
+    if (scope[0] == '3')
+        why = "Yama forbids all ptrace until a reboot (kernel.yama.ptrace_scope is 3); start the "
+              "program with 'tapline run'";
+    else if (status_has_capability(&own, CAP_SYS_PTRACE))
+        ;
+    else if (status_number(&theirs, "Uid", 10) != geteuid())
+        why = "it is another user's, and tapline lacks CAP_SYS_PTRACE; run tapline as root";
+    else if (scope[0] == '1' || scope[0] == '2')
+        why = "Yama restricts ptrace; run tapline as root, or 'sysctl kernel.yama.ptrace_scope=0'";
+    else
+        why = "it is privileged or not dumpable, and tapline lacks CAP_SYS_PTRACE; run tapline as "
+              "root, and in a container add that capability";
+    return error_set(error, -EPERM, "not permitted: %s", why);
+}
+
+int host_refresh(struct host *host, struct error *error)
+{
+    int rc = remote_list_threads(host->pid, &host->tids);
+    host->alive = 0;
+    for (size_t i = 0; rc != -EACCES && i < host->tids.count && !host->alive; i++) {
+        pid_t tid = *ARRAY_AT(&host->tids, pid_t, i);
+        rc = remote_read_mappings(tid, &host->mappings);
+        host->alive = rc == 0 && host->mappings.count ? tid : 0;
+    }
+    if (rc == -EACCES)
+        return host_explain_denial(host, 0, error);
+    if (!host->alive || io_readable(host->pidfd, 0))
+        return error_set(error, -ESRCH, "it has ended, or is a thread of the kernel");
+    for (struct image *image = host->images; image; image = image->next)
+        image->pid = host->alive;
+    return 0;
+}
+
+struct image *host_image_at(struct host *host, uint64_t address)
+{
+    return image_at(&host->images, host->alive, &host->mappings, address);
+}
+
+static struct image *image_named(struct host *host, const char *name)
+{
+    const struct remote_mapping *code = remote_code_named(&host->mappings, name);
+    return code ? host_image_at(host, code->start) : NULL;
+}
+
+uint64_t host_agent_entry(struct host *host)
+{
+    ARRAY_EACH (&host->mappings, const struct remote_mapping, mapping) {
+        const struct image *agent = mapping->executable && strstr(mapping->path, ATTACH_IMAGE)
+                                        ? host_image_at(host, mapping->start)
+                                        : NULL;
+        if (agent)
+            return image_address(agent, ATTACH_ENTRY);
+    }
+    return 0;
+}
+
+static int check_state(const struct host *host, struct error *error)
+{
+    struct status status;
+    status_read(host->alive, &status);
+    if (status_state(&status) == 'T')
+        return error_set(error, -EBUSY, "it is stopped; continue it with 'kill -CONT %d'",
+                         host->pid);
+    if (refuse_traced(&status, error) < 0)
+        return -EBUSY;
+    const struct remote_mapping *first = host->mappings.items;
+    if (!remote_read(host->alive, first->start, &(char){0}, 1) && errno == EPERM)
+        return host_explain_denial(host, host->alive, error);
+    if (remote_code_named(&host->mappings, "libtapline-agent.so"))
+        return error_set(error, -EBUSY,
+                         "it was started with Tapline's agent, as by 'tapline run'; use 'tapline "
+                         "report %d' or 'tapline enable %d LIST'",
+                         host->pid, host->pid);
+    return 0;
+}
+
+static int find_libc(struct host *host, struct error *error)
+{
+    char path[32];
+    snprintf(path, sizeof path, "/proc/%d/exe", host->alive);
+    struct stat program;
+    host->program_inode = stat(path, &program) == 0 ? program.st_ino : 0;
+    host->libc = image_named(host, "libc.so.6");
+    host->loader = image_named(host, "ld-linux-x86-64.so.2");
+    if (host->libc && host->loader && image_address(host->libc, "_dl_find_object") &&
+        image_find(host->loader, "_rtld_global", &host->loader_state) &&
+        (host->libc_storage = image_storage_offset(host->libc)) &&
+        diversion_find_code(host->alive, &host->mappings, &host->code) == 0)
+        return 0;
+    const char *obstacle = program_linkage_obstacle(path);
+    if (obstacle)
+        return error_set(error, -ENOTSUP, "it %s", obstacle);
+    /* It may only just have been started. */
+    return error_set(error, -EAGAIN,
+                     "it does not use glibc 2.35 or later; build it against such a glibc");
+}
+
+static int open_process(struct host *host, struct error *error)
+{
+    struct status status;
+    status_read(host->pid, &status);
+    pid_t process = (pid_t)status_number(&status, "Tgid", 10);
+    if (process && process != host->pid)
+        return error_set(error, -ESRCH, "that is a thread; name its process, %d", process);
+    if (host->pid == getpid() || (host->pidfd = pidfd_open(host->pid, 0)) < 0)
+        return host->pid == getpid() || errno == ESRCH || errno == EINVAL
+                   ? error_set(error, -ESRCH, "there is no such process; 'ps -e' lists them")
+                   : error_system(error, "it cannot be watched");
+    return 0;
+}
+
+/* Two clients at once would each load an agent. */
+static int take_turn(struct host *host, uint64_t deadline_ns, struct error *error)
+{
+    char path[32];
+    snprintf(path, sizeof path, "/proc/%d/fd", host->pid);
+    host->lock = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    while (flock(host->lock, LOCK_EX | LOCK_NB) < 0 && errno == EWOULDBLOCK) {
+        if (clock_now_ns() >= deadline_ns)
+            return error_set(error, -EBUSY, "another tapline is at work on it; try again");
+        usleep(1000);
+    }
+    return 0;
+}
+
+int host_open(struct host *host, pid_t pid, uint64_t deadline_ns, struct error *error)
+{
+    *host = (struct host){.pid = pid, .pidfd = -1, .lock = -1};
+    int rc = open_process(host, error);
+    rc = rc < 0 ? rc : take_turn(host, deadline_ns, error);
+    while (rc == 0) {
+        rc = host_refresh(host, error);
+        rc = rc < 0 ? rc : check_state(host, error);
+        rc = rc < 0 ? rc : find_libc(host, error);
+        if (rc != -EAGAIN || clock_now_ns() >= deadline_ns)
+            break;
+        images_free(&host->images);
+        usleep(1000);
+        rc = 0;
+    }
+    return rc;
+}
+
+void host_close(struct host *host)
+{
+    io_close(&host->pidfd);
+    io_close(&host->lock);
+    array_deinit(&host->tids);
+    remote_free_mappings(&host->mappings);
+    images_free(&host->images);
+}

@@ -1,0 +1,52 @@
+/* The process to attach to, as far as it can be known without touching it. */
+#ifndef CLIENTS_ATTACH_HOST_H
+#define CLIENTS_ATTACH_HOST_H
+
+#include "clients/attach/image.h"
+#include "common/error.h"
+#include "common/ptrace/diversion_x86_64.h"
+
+#include <stdio.h>
+
+struct host {
+    pid_t pid;
+    pid_t alive; /* a thread to look through, since the first may have ended */
+    int pidfd;
+    int lock;
+    struct array tids, mappings;
+    struct image *images, *libc, *loader;
+    struct diversion_code code;
+    Elf64_Sym loader_state;
+    uint64_t libc_storage; /* from the thread pointer */
+    uint64_t program_inode;
+};
+
+/*
+ * Fails if it cannot be attached to. Messages here and in the rest of this folder are worded to
+ * follow "cannot attach to PID: ". host_close is due either way.
+ */
+int host_open(struct host *host, pid_t pid, uint64_t deadline_ns, struct error *error);
+void host_close(struct host *host);
+/* Reads its threads and its map again. */
+int host_refresh(struct host *host, struct error *error);
+
+struct image *host_image_at(struct host *host, uint64_t address);
+/* The entry of the agent that an earlier attach has left in it, or 0. */
+uint64_t host_agent_entry(struct host *host);
+
+/* Explains why the kernel would not let us trace `tid`. */
+int host_explain_denial(const struct host *host, pid_t tid, struct error *error);
+
+/* A thread's /proc status. Empty if it has gone. */
+struct status {
+    char text[8192];
+};
+
+void status_read(pid_t tid, struct status *status);
+/* The last number on the line, or 0. */
+uint64_t status_number(const struct status *status, const char *label, int base);
+/* R, S, D, T and so on; X if it has gone. */
+char status_state(const struct status *status);
+bool status_has_capability(const struct status *status, int capability);
+
+#endif

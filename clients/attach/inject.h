@@ -1,0 +1,14 @@
+/* Gets the agent into the host, and has it join a run or leave. */
+#ifndef CLIENTS_ATTACH_INJECT_H
+#define CLIENTS_ATTACH_INJECT_H
+
+#include "clients/attach/host.h"
+#include "protocol/settings.h"
+
+/* `agent` is the library's path. The agent says hello through `door` before this returns. */
+int inject_join(struct host *host, const char *agent, const struct settings *settings, int door,
+                uint64_t deadline_ns, struct error *error);
+/* Takes the hooks out, once the daemon has ended the session. The library stays, idle. */
+int inject_leave(struct host *host, uint64_t deadline_ns, struct error *error);
+
+#endif

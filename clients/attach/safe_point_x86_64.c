@@ -1,0 +1,157 @@
+/*
+ * The allocator's locks do not name their owners, so the thread's stack is unwound. Much of libc
+ * has no symbols, so a thread in libc is trusted only where it is known to be harmless.
+ */
+#include "clients/attach/safe_point.h"
+
+#include "clients/attach/loader_locks.h"
+#include "common/macros.h"
+
+#include <linux/futex.h>
+#include <string.h>
+#include <sys/syscall.h>
+
+enum { MAX_DEPTH = 512, SIGNAL_FRAME_ROOM = 4096 };
+
+/* What holds a lock that we need while it blocks or calls out. An attach redirects plain names. */
+static const char *const locking_functions[] = {
+    "__libc_malloc", "__libc_free",    "__libc_calloc",  "__libc_realloc",    "__libc_memalign",
+    "__libc_valloc", "__libc_pvalloc", "__libc_mallopt", "mallinfo2",         "malloc_trim",
+    "malloc_stats",  "malloc_info",    "__libc_fork",    "__register_atfork", "dl_iterate_phdr",
+    "exit",          "__cxa_finalize", "dlerror",        "__vfork",           "abort",
+};
+_Static_assert(ARRAY_SIZE(locking_functions) == SAFE_POINT_FUNCTIONS, "one symbol for each");
+
+/* What a walk up the stack has found. */
+struct survey {
+    const char *obstacle;
+    size_t libc_frames; /* before the first that is not libc's */
+    bool is_leaf;       /* the innermost function has no frame of its own */
+    bool in_mutex_lock, in_agent, has_own_malloc;
+};
+
+void safe_points_init(struct safe_points *points, struct host *host)
+{
+    *points = (struct safe_points){.host = host};
+    points->agent = host_image_at(host, host_agent_entry(host));
+    for (size_t i = 0; i < SAFE_POINT_FUNCTIONS; i++) {
+        if (!image_find(host->libc, locking_functions[i], &points->locking[i]))
+            points->locking[i].st_size = 0;
+    }
+    if (!image_find(host->libc, "__pthread_mutex_lock", &points->mutex_lock))
+        points->mutex_lock.st_size = 0;
+    /* Copies libc's tables now, and not while a thread waits. */
+    image_rule(host->libc, host->code.sigreturn);
+}
+
+static bool is_within(const Elf64_Sym *function, uint64_t pc)
+{
+    return pc - function->st_value < function->st_size;
+}
+
+static void survey_frame(const struct safe_points *points, const struct image *image, uint64_t pc,
+                         struct survey *survey)
+{
+    const struct host *host = points->host;
+    if (image == host->loader) {
+        survey->obstacle = "in the dynamic loader";
+    } else if (image == host->libc) {
+        survey->in_mutex_lock |= is_within(&points->mutex_lock, pc);
+        for (size_t i = 0; i < SAFE_POINT_FUNCTIONS; i++) {
+            if (is_within(&points->locking[i], pc))
+                survey->obstacle = "in the allocator, or in fork or exit";
+        }
+    } else if (image == points->agent) {
+        survey->in_agent = true;
+    } else if (image->has_malloc && image->inode == host->program_inode) {
+        survey->has_own_malloc = true;
+    } else if (image->has_malloc) {
+        survey->obstacle = "in the allocator";
+    }
+}
+
+/* 0 if it cannot be read, which ends the walk. */
+static uint64_t load(const struct tracee *tracee, uint64_t address)
+{
+    uint64_t value;
+    return remote_read(tracee->tid, address, &value, sizeof value) ? value : 0;
+}
+
+static struct survey survey_stack(const struct safe_points *points, const struct tracee *tracee)
+{
+    struct survey survey = {0};
+    struct host *host = points->host;
+    uint64_t pc = tracee->registers.rip;
+    uint64_t sp = tracee->registers.rsp;
+    uint64_t bp = tracee->registers.rbp;
+    for (size_t depth = 0; depth < MAX_DEPTH && !survey.obstacle; depth++) {
+        struct image *image = host_image_at(host, pc);
+        /* Such as generated code, which no allocator calls. */
+        if (!image)
+            break;
+        survey_frame(points, image, pc, &survey);
+        survey.libc_frames += image == host->libc && survey.libc_frames == depth;
+        struct unwind_rule rule = image_rule(image, pc);
+        if (rule.kind == UNWIND_SIGNAL)
+            survey.obstacle = "in a signal handler";
+        else if (rule.kind >= UNWIND_END && image == host->libc && !depth)
+            survey.obstacle = "in libc";
+        if (rule.kind >= UNWIND_SIGNAL)
+            break;
+        survey.is_leaf |= !depth && rule.kind == UNWIND_FROM_SP && rule.cfa_offset == sizeof pc;
+        uint64_t cfa = (rule.kind == UNWIND_FROM_SP ? sp : bp) + (uint64_t)rule.cfa_offset;
+        if (rule.kind == UNWIND_REALIGNED) {
+            cfa = load(tracee, cfa);
+            bp = load(tracee, bp);
+        } else if (rule.bp_offset) {
+            bp = load(tracee, cfa + (uint64_t)rule.bp_offset);
+        }
+        pc = load(tracee, cfa - sizeof pc) - 1;
+        sp = cfa;
+    }
+    return survey;
+}
+
+/* A fiber's stack may be a small part of some heap, where a signal frame would hit a neighbour. */
+static bool has_whole_stack(const struct host *host, const struct user_regs_struct *registers)
+{
+    const struct remote_mapping *stack = remote_mapping_at(&host->mappings, registers->rsp);
+    if (!stack || registers->rsp - stack->start < SIGNAL_FRAME_ROOM)
+        return false;
+    bool is_guarded = stack != host->mappings.items && stack[-1].end == stack->start &&
+                      !stack[-1].readable && !stack[-1].inode;
+    bool is_threads_own = registers->fs_base > registers->rsp && registers->fs_base < stack->end;
+    /* One of malloc's arenas follows the unused part of another, but is aligned to its size. */
+    bool is_arena = stack->start % (64 << 20) == 0 && !is_threads_own;
+    return strcmp(stack->path, "[stack]") == 0 || (is_guarded && !is_arena);
+}
+
+static bool waits_for_lock(const struct user_regs_struct *registers)
+{
+    return registers->orig_rax == SYS_futex && ((int)registers->rsi & FUTEX_CMD_MASK) == FUTEX_WAIT;
+}
+
+const char *safe_point_obstacle(const struct safe_points *points, const struct tracee *tracee)
+{
+    const struct user_regs_struct *registers = &tracee->registers;
+    if (!has_whole_stack(points->host, registers))
+        return "on a stack that has no guard, or no room";
+    struct survey survey = survey_stack(points, tracee);
+    if (survey.obstacle)
+        return survey.obstacle;
+    if (loader_locks_held_by(points->host, tracee->tid))
+        return "in the dynamic loader";
+
+    bool is_blocked = tracee_is_blocked(tracee);
+    if (survey.has_own_malloc && (!is_blocked || waits_for_lock(registers)))
+        return "busy in the program, which has its own allocator";
+    if (is_blocked)
+        return waits_for_lock(registers) && survey.libc_frames > 1 && !survey.in_mutex_lock
+                   ? "waiting for one of libc's locks"
+                   : NULL;
+    if (survey.in_agent && host_image_at(points->host, registers->rip) == points->agent)
+        return "in Tapline's agent";
+    /* The likes of memcpy, and a system call that the program made itself. */
+    bool is_plain = survey.libc_frames == 1 && (survey.is_leaf || (long)registers->orig_rax >= 0);
+    return survey.libc_frames && !is_plain ? "in libc" : NULL;
+}

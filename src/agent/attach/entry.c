@@ -1,0 +1,162 @@
+/* What `tapline attach` and `detach` call, on a thread that they have borrowed. */
+#include "agent/attach/redirect.h"
+#include "agent/core/definitions.h"
+#include "agent/core/dynsym.h"
+#include "agent/core/link.h"
+#include "agent/core/session.h"
+#include "agent/core/thread.h"
+#include "common/io.h"
+#include "protocol/attach.h"
+
+#include <dlfcn.h>
+#include <unistd.h>
+
+typedef int step_function(struct attach_request *request);
+
+/* Volatile, because dlsym is declared never to call back. */
+static THREAD_LOCAL struct attach_request *volatile current;
+
+static void run_inside(step_function *step, struct attach_request *request)
+{
+    thread_set_state(THREAD_DELEGATING);
+    struct host_state host = host_save();
+    request->result = step(request);
+    host_restore(host);
+    thread_leave();
+}
+
+static int still_inside(struct attach_request *request)
+{
+    return error_set(&request->error, -EAGAIN, "one of its threads stays inside Tapline's agent");
+}
+
+static int close_session(struct attach_request *request)
+{
+    if (!session_is_open())
+        return 0;
+    if (link_is_heard())
+        return error_set(&request->error, -EBUSY, "it is being profiled already");
+    session_decline();
+    agent_stop_parts();
+    return 0;
+}
+
+static void define_given_modules(int socket)
+{
+    struct io_extras file = {0};
+    for (void *address; io_receive(socket, &address, sizeof address, &file) == sizeof address;) {
+        if (file.fd_count)
+            modules_define_from(address, file.fds[--file.fd_count]);
+    }
+    io_extras_close(&file);
+}
+
+static void put_hooks_in(void)
+{
+    /* Nothing is recorded until all are in, or a block could be seen and its free not. */
+    static _Atomic uint32_t no_mode;
+    _Atomic uint32_t *mode = agent_native_mode;
+    agent_native_mode = &no_mode;
+    const char *failed = redirect_calls(true);
+    agent_native_mode = mode;
+    if (failed)
+        definitions_warn(true, 0,
+                         "some calls are not seen, because the tables of %.300s cannot be written",
+                         failed);
+}
+
+static int join(struct attach_request *request)
+{
+    struct io_extras given = {0};
+    io_receive(request->socket, &(char){0}, 1, &given);
+    int rc = given.fd_count == 2
+                 ? 0
+                 : error_set(&request->error, -EMFILE,
+                             "it is out of file descriptors; raise its limit with prlimit");
+    if (rc == 0) {
+        request->settings.root_pid = (uint64_t)getpid();
+        request->settings.door_fd = (uint64_t)given.fds[0];
+        rc = session_open_anew(&request->settings, &request->error);
+    }
+    if (rc == 0) {
+        define_given_modules(given.fds[1]);
+        modules_define_loaded();
+        put_hooks_in();
+    } else {
+        session_wipe();
+    }
+    io_extras_close(&given);
+    return rc;
+}
+
+static int change_hooks(struct attach_request *request)
+{
+    if (session_is_open())
+        return still_inside(request);
+    const char *failed = request->action == ATTACH_LEAVE ? redirect_calls(false) : NULL;
+    if (!session_wipe())
+        return still_inside(request);
+    if (failed)
+        return error_set(&request->error, -EIO, "the tables of %.300s cannot be written", failed);
+    return request->action == ATTACH_JOIN ? join(request) : 0;
+}
+
+static int start_parts(struct attach_request *request)
+{
+    (void)request;
+    agent_start_parts();
+    return 0;
+}
+
+static void nothing(void)
+{
+}
+
+/* dlsym calls a resolver with the loader's lock, so no module is half loaded or about to go. */
+__attribute__((used)) static void (*resolve_locked(void))(void)
+{
+    if (current)
+        run_inside(change_hooks, current);
+    return nothing;
+}
+
+EXPORT __attribute__((ifunc("resolve_locked"))) void tapline_attach_locked(void);
+
+EXPORT void tapline_attach(struct attach_request *request);
+
+void tapline_attach(struct attach_request *request)
+{
+    if (request->size != sizeof *request || strcmp(request->version, TAPLINE_VERSION) != 0) {
+        request->result = -EPROTO;
+        return;
+    }
+    if (thread_slot.state != THREAD_OUTSIDE) {
+        request->result = still_inside(request);
+        return;
+    }
+    run_inside(close_session, request);
+    if (request->result < 0)
+        return;
+
+    /* Outside the agent, so that the client can give up a wait for the lock. */
+    int error_number = errno;
+    request->result = error_set(&request->error, -ENOSYS, "its dlsym does not find the agent");
+    current = request;
+    (void)!dlsym(RTLD_DEFAULT, "tapline_attach_locked");
+    current = NULL;
+    errno = error_number;
+    if (request->result == 0 && request->action == ATTACH_JOIN)
+        run_inside(start_parts, request);
+}
+
+/* A debugger would open the path that we were loaded by, and get a descriptor of its own. */
+static void hide_path(void)
+{
+    char *path = dynsym_own_module()->l_name;
+    if (dynsym_loaded_late() && strncmp(path, "/proc/", 6) == 0 &&
+        strlen(path) >= strlen(ATTACH_IMAGE))
+        memcpy(path, ATTACH_IMAGE, sizeof ATTACH_IMAGE);
+}
+
+static const struct agent_part entry_part = {.find = hide_path};
+REGISTER(agent_parts, entry_part);

@@ -1,0 +1,14 @@
+/*
+ * Puts the agent's hooks in the way of a program that started without them. The slots through which
+ * modules call a function are rewritten, and so is the symbol that defines it, so that the loader
+ * itself binds lazy calls and later libraries to the hook. No code is changed.
+ */
+#ifndef AGENT_ATTACH_REDIRECT_H
+#define AGENT_ATTACH_REDIRECT_H
+
+#include <stdbool.h>
+
+/* With the loader's lock. Returns the name of a module that could not be changed, or NULL. */
+const char *redirect_calls(bool to_hooks);
+
+#endif

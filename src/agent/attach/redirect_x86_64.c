@@ -1,0 +1,233 @@
+#include "agent/attach/redirect.h"
+
+#include "agent/core/dynsym.h"
+#include "agent/core/modules.h"
+
+#include <sys/mman.h>
+
+enum { MAX_HOOKS = 512, PAGE_BYTES = 4096 };
+
+struct hook {
+    const char *name;
+    uintptr_t real, ours;
+};
+
+static struct hook hooks[MAX_HOOKS];
+static size_t hook_count;
+
+/* One module as it is being rewritten. */
+struct pass {
+    const struct link_map *module;
+    const Elf64_Phdr *segments, *segments_end;
+    bool to_hooks;
+    uint64_t filter[16]; /* has a bit for each address that is to be replaced */
+    uintptr_t open_page;
+    int open_page_protection;
+    bool failed;
+};
+
+/* The index after the last symbol in the chain that starts at `index`. */
+static uint32_t end_of_chain(const uint32_t *gnu_hash, uint32_t index)
+{
+    const uint32_t *chain = gnu_hash + 4 + (size_t)gnu_hash[2] * 2 + gnu_hash[0];
+    while (!(chain[index - gnu_hash[1]] & 1))
+        index++;
+    return index + 1;
+}
+
+static size_t symbol_count(const struct link_map *module)
+{
+    const uint32_t *gnu_hash = dynsym_table(module, DT_GNU_HASH);
+    const uint32_t *sysv_hash = dynsym_table(module, DT_HASH);
+    if (!gnu_hash)
+        return sysv_hash ? sysv_hash[1] : 0;
+    const uint32_t *buckets = gnu_hash + 4 + (size_t)gnu_hash[2] * 2;
+    uint32_t last = 0;
+    for (uint32_t i = 0; i < gnu_hash[0]; i++)
+        last = buckets[i] > last ? buckets[i] : last;
+    return last ? end_of_chain(gnu_hash, last) : 0;
+}
+
+/* A hook is whatever the agent exports under the name of another module's function. */
+static void find(void)
+{
+    if (!dynsym_loaded_late())
+        return;
+    const struct link_map *own = dynsym_own_module();
+    const Elf64_Sym *symbols = dynsym_table(own, DT_SYMTAB);
+    const char *names = dynsym_table(own, DT_STRTAB);
+    for (size_t i = symbol_count(own); i-- > 0 && hook_count < MAX_HOOKS;) {
+        const char *name = names + symbols[i].st_name;
+        if (dynsym_in(own, name) != &symbols[i] || ELF64_ST_TYPE(symbols[i].st_info) != STT_FUNC)
+            continue;
+        struct hook hook = {name, (uintptr_t)dynsym_next(name), own->l_addr + symbols[i].st_value};
+        if (hook.real && dynsym_can_hook(name))
+            hooks[hook_count++] = hook;
+    }
+}
+
+static const struct agent_part redirect_part = {.find = find};
+REGISTER(agent_parts, redirect_part);
+
+static uintptr_t replaced(const struct pass *pass, const struct hook *hook)
+{
+    return pass->to_hooks ? hook->real : hook->ours;
+}
+
+static size_t filter_bit(uintptr_t address)
+{
+    return (address >> 4) % (64 * ARRAY_SIZE((struct pass){0}.filter));
+}
+
+/* What is to stand in place of `address`, or 0. Functions may share one, so a name counts too. */
+static uintptr_t replacement(const struct pass *pass, uintptr_t address, const char *name)
+{
+    if (!(pass->filter[filter_bit(address) / 64] >> filter_bit(address) % 64 & 1))
+        return 0;
+    for (const struct hook *hook = hooks; hook < hooks + hook_count; hook++) {
+        if (replaced(pass, hook) == address && (!name || strcmp(name, hook->name) == 0))
+            return pass->to_hooks ? hook->ours : hook->real;
+    }
+    return 0;
+}
+
+static uintptr_t page_of(uintptr_t address)
+{
+    return address & -(uintptr_t)PAGE_BYTES;
+}
+
+static int protection_at(const struct pass *pass, uintptr_t address)
+{
+    int protection = PROT_NONE;
+    address -= pass->module->l_addr;
+    for (const Elf64_Phdr *part = pass->segments; part < pass->segments_end; part++) {
+        if (part->p_type == PT_GNU_RELRO && address >= page_of(part->p_vaddr) &&
+            address < page_of(part->p_vaddr + part->p_memsz))
+            return PROT_READ;
+        if (part->p_type == PT_LOAD && address - part->p_vaddr < part->p_memsz)
+            protection = PROT_READ | (part->p_flags & PF_W ? PROT_WRITE : 0) |
+                         (part->p_flags & PF_X ? PROT_EXEC : 0);
+    }
+    return protection;
+}
+
+static void close_page(struct pass *pass)
+{
+    if (pass->open_page)
+        mprotect((void *)pass->open_page, PAGE_BYTES, pass->open_page_protection);
+    pass->open_page = 0;
+}
+
+/* Other threads read the word meanwhile, and the program may be storing to it. */
+static void swap(struct pass *pass, _Atomic uintptr_t *word, uintptr_t old, uintptr_t new)
+{
+    uintptr_t page = page_of((uintptr_t)word);
+    int protection = protection_at(pass, (uintptr_t)word);
+    if (page != pass->open_page && !(protection & PROT_WRITE)) {
+        close_page(pass);
+        if (!protection || mprotect((void *)page, PAGE_BYTES, protection | PROT_WRITE) < 0) {
+            pass->failed = true;
+            return;
+        }
+        pass->open_page = page;
+        pass->open_page_protection = protection;
+    }
+    atomic_compare_exchange_strong(word, &old, new);
+}
+
+static void rewrite_slot(struct pass *pass, uintptr_t address, const char *name)
+{
+    _Atomic uintptr_t *slot = (_Atomic uintptr_t *)address;
+    uintptr_t old = address % sizeof *slot ? 0 : atomic_load(slot);
+    uintptr_t new = replacement(pass, old, name);
+    if (new)
+        swap(pass, slot, old, new);
+}
+
+static void rewrite_relocations(struct pass *pass, Elf64_Sxword table, Elf64_Sxword size,
+                                size_t skipped)
+{
+    const Elf64_Rela *relocations = dynsym_table(pass->module, table);
+    const Elf64_Sym *symbols = dynsym_table(pass->module, DT_SYMTAB);
+    const char *names = dynsym_table(pass->module, DT_STRTAB);
+    size_t count = relocations ? dynsym_number(pass->module, size) / sizeof *relocations : 0;
+    for (size_t i = skipped; i < count; i++) {
+        uint64_t type = ELF64_R_TYPE(relocations[i].r_info);
+        if (type == R_X86_64_JUMP_SLOT || type == R_X86_64_GLOB_DAT || type == R_X86_64_64)
+            rewrite_slot(pass, pass->module->l_addr + relocations[i].r_offset,
+                         names + symbols[ELF64_R_SYM(relocations[i].r_info)].st_name);
+    }
+}
+
+static void rewrite_slots(struct pass *pass)
+{
+    rewrite_relocations(pass, DT_RELA, DT_RELASZ, dynsym_number(pass->module, DT_RELACOUNT));
+    rewrite_relocations(pass, DT_JMPREL, DT_PLTRELSZ, 0);
+    /* The loader keeps its own pointers to the allocator, for which there are no relocations. */
+    for (const Elf64_Phdr *part = pass->segments; part < pass->segments_end; part++) {
+        if (part->p_type != PT_GNU_RELRO || pass->module->l_addr != _r_debug.r_ldbase)
+            continue;
+        for (size_t at = 0; at + sizeof(uintptr_t) <= part->p_memsz; at += sizeof(uintptr_t))
+            rewrite_slot(pass, pass->module->l_addr + part->p_vaddr + at, NULL);
+    }
+}
+
+static bool has_replaced_function(const struct pass *pass)
+{
+    const struct link_map *module = pass->module;
+    for (const struct hook *hook = hooks; hook < hooks + hook_count; hook++) {
+        if (protection_at(pass, hook->real) && dynsym_in(module, hook->name))
+            return true;
+    }
+    return false;
+}
+
+/* All symbols are looked at, since one function may have several versions. */
+static void rewrite_symbols(struct pass *pass)
+{
+    if (!has_replaced_function(pass))
+        return;
+    Elf64_Sym *symbols = dynsym_table(pass->module, DT_SYMTAB);
+    const char *names = dynsym_table(pass->module, DT_STRTAB);
+    uintptr_t base = pass->module->l_addr;
+    for (Elf64_Sym *symbol = symbols + symbol_count(pass->module); symbol-- > symbols;) {
+        uintptr_t new = symbol->st_shndx != SHN_UNDEF && ELF64_ST_TYPE(symbol->st_info) == STT_FUNC
+                            ? replacement(pass, base + symbol->st_value, names + symbol->st_name)
+                            : 0;
+        if (new)
+            swap(pass, (_Atomic uintptr_t *)&symbol->st_value, symbol->st_value, new - base);
+    }
+}
+
+static const char *each_module(bool to_hooks, void (*rewrite)(struct pass *pass))
+{
+    struct pass pass = {.to_hooks = to_hooks};
+    for (const struct hook *hook = hooks; hook < hooks + hook_count; hook++) {
+        size_t bit = filter_bit(replaced(&pass, hook));
+        pass.filter[bit / 64] |= UINT64_C(1) << bit % 64;
+    }
+    const char *failed = NULL;
+    for (pass.module = _r_debug.r_map; pass.module; pass.module = pass.module->l_next) {
+        if (pass.module->l_ld == _DYNAMIC)
+            continue;
+        const Elf64_Ehdr *elf = modules_header(pass.module);
+        pass.failed = !elf;
+        if (elf) {
+            pass.segments = (const Elf64_Phdr *)((const char *)elf + elf->e_phoff);
+            pass.segments_end = pass.segments + elf->e_phnum;
+            rewrite(&pass);
+            close_page(&pass);
+        }
+        if (pass.failed)
+            failed = pass.module->l_name[0] ? pass.module->l_name : "the program";
+    }
+    return failed;
+}
+
+const char *redirect_calls(bool to_hooks)
+{
+    /* Symbols first, so that a lazy call that is bound meanwhile gets the new address. */
+    const char *failed_symbols = each_module(to_hooks, rewrite_symbols);
+    const char *failed_slots = each_module(to_hooks, rewrite_slots);
+    return failed_symbols ? failed_symbols : failed_slots;
+}

@@ -1,0 +1,29 @@
+/* What `tapline attach` and `detach` put in a process's memory, and call the agent with. */
+#ifndef PROTOCOL_ATTACH_H
+#define PROTOCOL_ATTACH_H
+
+#include "protocol/settings.h"
+
+#define ATTACH_ENTRY "tapline_attach"
+/* Ends the name under which the injected agent is mapped. */
+#define ATTACH_IMAGE "libtapline-attached.so"
+
+enum attach_action { ATTACH_JOIN, ATTACH_LEAVE };
+
+struct attach_request {
+    /* These three keep their places, since an agent of any version may be in the process. */
+    int32_t result; /* 0 or a negative errno; -EAGAIN asks for another try */
+    uint32_t size;
+    char version[32];
+
+    uint32_t action;
+    /*
+     * For JOIN. One message waits here, with the door and a second socket. Each message on that has
+     * an address in a module, and the module's file.
+     */
+    int32_t socket;
+    struct settings settings;
+    struct error error;
+};
+
+#endif

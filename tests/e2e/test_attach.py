@@ -1,0 +1,436 @@
+"""Attaching to processes that were started without Tapline, and leaving them again."""
+
+import json
+import os
+import random
+import shutil
+import signal
+import subprocess
+import time
+from pathlib import Path
+
+import pytest
+from support import BUILD, PATIENCE, TAPLINE, free_port, functions, site, total, wait_until
+
+CYCLES = int(os.environ.get("ATTACH_CYCLES", 8))
+SYS_MEMFD_CREATE, SYS_REBOOT = 319, 169
+NOBODY = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
+as_root = pytest.mark.skipif(os.geteuid() != 0, reason="only root can do what this tests")
+
+
+class Host:
+    """A program of tests/programs/attach, once it has said that it is ready."""
+
+    def __init__(self, tapline, *command, **options):
+        self.process = tapline.spawn(*command, **options)
+        self.pid = self.process.pid
+        assert self.process.stdout.readline()
+
+    def do(self, line):
+        self.process.stdin.write(line + "\n")
+        self.process.stdin.flush()
+        return self.process.stdout.readline().strip()
+
+    def finish(self):
+        output = self.process.communicate(timeout=PATIENCE)[0]
+        assert self.process.returncode == 0, output
+        return output.strip()
+
+    def proc(self, name):
+        return Path(f"/proc/{self.pid}/{name}").read_text()
+
+    def is_in(self, state):
+        return f"State:\t{state}" in self.proc("status")
+
+    def footprint(self):
+        return self.proc("maps"), sorted(os.listdir(f"/proc/{self.pid}/fd"))
+
+
+@pytest.fixture
+def servant(build):
+    return build("attach/servant.c")
+
+
+@pytest.fixture
+def library(build):
+    return build("attach/library.c", "-shared", "-fPIC")
+
+
+@pytest.fixture
+def host(tapline, servant):
+    return Host(tapline, servant)
+
+
+def cycle(tapline, pid, count=CYCLES):
+    for _ in range(count):
+        tapline("attach", pid)
+        tapline("detach", pid)
+
+
+def assert_work_is_counted(report):
+    sites = report["alloc"]["sites"]
+    expected = {
+        "by_malloc": (1001, 100077, 77),
+        "by_calloc": (10, 330, 330),
+        "by_strdup": (5, 35, 35),
+        "by_pointer": (1, 55, 55),
+        "in_thread": (1, 4242, 4242),
+    }
+    fields = "count", "bytes", "live_bytes"
+    assert {name: tuple(total(sites, name, field) for field in fields) for name in expected} == expected
+    assert report["session"]["since_attach"]
+    assert (report["session"]["complete"], report["session"]["warnings"]) == (True, [])
+
+
+def assert_refused(tapline, host, *words):
+    wait_until(lambda: not host.is_in("R"))
+    before = host.footprint()
+    message = tapline("attach", host.pid, status=1).stderr
+    assert all(word in message for word in words), message
+    assert host.footprint() == before
+
+
+VARIANTS = {
+    "lazy": ["-Wl,-z,lazy"],
+    "full RELRO": ["-Wl,-z,now,-z,relro"],
+    "no PLT": ["-fno-plt", "-Wl,-z,now"],
+    "no PIE": ["-fno-pie", "-no-pie"],
+    "old layout": ["-Wl,-z,noseparate-code,--hash-style=sysv"],
+    "jemalloc": ["-l:libjemalloc.so.2"],
+    "tcmalloc": ["-l:libtcmalloc_minimal.so.4"],
+    "mimalloc": ["-l:libmimalloc.so.2"],
+}
+
+
+@pytest.mark.parametrize("variant", VARIANTS)
+def test_counts_are_exact_at_each_attach(tapline, build, library, variant):
+    host = Host(tapline, build("attach/servant.c", *VARIANTS[variant]))
+    for _ in range(2):
+        tapline("attach", host.pid)
+        assert (host.do("work"), host.do(f"plugin {library}")) == ("ok", "ok")
+        tapline("detach", host.pid)
+        host.do("work")
+        report = tapline.report(host.pid)
+        assert_work_is_counted(report)
+        assert (site(report, "plugin_start")["bytes"], site(report, "plugin_call")["bytes"]) == (31, 1234)
+        assert report["session"]["state"] == "detached"
+    host.finish()
+
+
+@pytest.mark.parametrize("flags", [(), ("-l:libjemalloc.so.2",)])
+def test_new_and_delete(tapline, build, flags):
+    host = Host(tapline, build("attach/operators.cpp", "-Wl,--no-as-needed", *flags))
+    tapline("attach", host.pid)
+    host.do("")
+    alloc = tapline.report()["alloc"]
+    assert (total(alloc["sites"], "by_new", "bytes"), alloc["count"], alloc["live_bytes"]) == (74, 2, 64)
+
+
+@pytest.mark.daemon
+def test_detach_puts_everything_back(tapline, host):
+    host.do("work")
+    descriptors = host.footprint()[1]
+    session = tapline.json("attach", host.pid)["session"]
+    assert (session["pid"], session["name"], session["state"]) == (host.pid, "servant", "running")
+    assert "tapline" in host.do("allocator")
+    assert "since attach" in tapline("report").stdout
+    assert "attached to already" in tapline("attach", host.pid, status=1).stderr
+    assert tapline.json("detach", session["id"])["session"]["state"] == "detached"
+    assert host.do("allocator") == "libc.so.6"
+    assert host.footprint()[1] == descriptors
+
+    def size_after_a_session():
+        tapline("attach", host.pid)
+        host.do("work")
+        tapline("detach", host.pid)
+        return sum(int(line.split()[1]) for line in host.proc("status").splitlines() if line.startswith("VmSize"))
+
+    assert len({size_after_a_session() for _ in range(4)}) == 1
+
+
+def test_options_apply_to_each_attach_alone(tapline, host):
+    tapline("attach", "--sample", "1G", host.pid)
+    host.do("work")
+    tapline("detach", host.pid)
+    tapline("attach", "--sample", 1, host.pid)
+    host.do("work")
+    assert total(tapline.report()["alloc"]["sites"], "by_malloc", "count") == 1001
+    tapline("detach", host.pid)
+    tapline("attach", "--paused", "-o", "attached.tap", host.pid)
+    host.do("work")
+    tapline("enable", host.pid, "alloc")
+    host.do("work")
+    tapline("detach", host.pid)
+    assert_work_is_counted(tapline.report("attached.tap"))
+
+
+@pytest.mark.parametrize("kinds", ["mmmdddff", "m", "d", "f"])
+def test_busy_threads_notice_nothing(tapline, build, library, kinds):
+    host = Host(tapline, build("attach/busy.c"), kinds, library)
+    cycle(tapline, host.pid)
+    assert host.finish() == "all was well"
+    assert [session["state"] for session in tapline.sessions()] == ["detached"] * CYCLES
+
+
+SLEEPS = {
+    "read": "1 ok 0",
+    "poll": "1 ok 0",
+    "epoll_wait": "1 ok 0",
+    "nanosleep": "-1 EINTR 1",
+    "sigsuspend": "-1 EINTR 1",
+    "sigwaitinfo": "10 ok 0",
+}
+
+
+@pytest.mark.parametrize("call", SLEEPS)
+def test_a_blocked_call_goes_on(tapline, build, call):
+    host = Host(tapline, build("attach/sleeper.c"), call, 3600)
+    cycle(tapline, host.pid)
+    assert host.process.poll() is None
+    if SLEEPS[call] == "1 ok 0":
+        assert host.do("") == SLEEPS[call]
+    else:
+        wait_until(lambda: host.is_in("S"))
+        host.process.send_signal(signal.SIGUSR1)
+        assert host.finish() == SLEEPS[call]
+
+
+def test_a_sleep_does_not_start_over(tapline, build):
+    host = Host(tapline, build("attach/sleeper.c"), "nanosleep", 1)
+
+    def ends_while_we_keep_at_it():
+        tapline("attach", host.pid, status=None)
+        tapline("detach", host.pid, status=None)
+        return host.process.poll() is not None
+
+    wait_until(ends_while_we_keep_at_it)
+    assert host.finish() == "0 ok 0"
+
+
+def test_errno_and_dlerror_are_kept(tapline, host):
+    assert host.do("errors") == "waiting"
+    cycle(tapline, host.pid, 1)
+    assert host.do("") == "kept"
+
+
+@pytest.mark.parametrize("program", [("busy.c", "f"), ("busy.c", "m"), ("sleeper.c", "poll")])
+def test_the_process_survives_a_killed_client(tapline, build, library, program):
+    source, kind = program
+    chance = random.Random(4)
+    tapline("status")
+    for _ in range(CYCLES // 2):
+        host = Host(tapline, build(f"attach/{source}"), kind, library if source == "busy.c" else 3600)
+        for command in "attach", "detach", "attach", "attach", "detach":
+            client = tapline.spawn(TAPLINE, command, host.pid, stderr=subprocess.DEVNULL)
+            while client.poll() is None and "TracerPid:\t0" in host.proc("status"):
+                pass
+            time.sleep(chance.random() ** 2 * 0.004)
+            client.kill()
+            client.communicate()
+        tapline("detach", host.pid, status=None)
+        cycle(tapline, host.pid, 1)
+        assert host.finish() == ("all was well" if source == "busy.c" else "1 ok 0")
+
+
+@pytest.mark.daemon
+def test_duration_detaches_and_prints_the_summary(tapline, build, library):
+    host = Host(tapline, build("attach/busy.c"), "m", library)
+    assert "since attach" in tapline("attach", "--duration", "50ms", "--summary", "out.json", host.pid).stdout
+    assert json.loads((tapline.folder / "out.json").read_text())["session"]["state"] == "detached"
+    assert host.finish() == "all was well"
+
+
+def test_an_interrupt_ends_the_duration_early(tapline, host):
+    client = tapline.spawn(TAPLINE, "attach", "--json", "--duration", "1h", host.pid)
+    wait_until(lambda: "tapline" in host.do("allocator"))
+    host.do("work")
+    client.send_signal(signal.SIGINT)
+    assert_work_is_counted(json.loads(client.communicate(timeout=PATIENCE)[0]))
+    assert (client.returncode, host.do("allocator")) == (0, "libc.so.6")
+
+
+@pytest.mark.daemon
+def test_the_daemon_ends_the_duration_of_a_killed_client(tapline, host):
+    client = tapline.spawn(TAPLINE, "attach", "--duration", "0.5", host.pid)
+    wait_until(tapline.sessions)
+    client.kill()
+    wait_until(lambda: tapline.sessions()[0]["state"] == "detached")
+    tapline("detach", host.pid)
+    assert host.do("allocator") == "libc.so.6"
+
+
+def test_attach_works_again_after_the_daemon_died(tapline, host):
+    daemon = tapline.start_daemon()
+    tapline("attach", host.pid)
+    daemon.kill()
+    daemon.wait()
+    host.do("work")
+    tapline("attach", host.pid)
+    host.do("work")
+    assert_work_is_counted(tapline.report(host.pid))
+
+
+def test_children_and_later_programs_are_left_alone(tapline, host, servant):
+    tapline("attach", host.pid)
+    host.do("fork")
+    child = int(host.do("pid"))
+    host.do("work")
+    assert len(tapline.sessions()) == 1
+    tapline("attach", child)
+    host.do("work")
+    assert_work_is_counted(tapline.report(child))
+    assert int(host.do(f"exec {servant}")) == child
+    assert (host.do("environment"), host.do("allocator")) == ("clean", "libc.so.6")
+    assert total(tapline.report(host.pid)["alloc"]["sites"], "by_malloc", "count") == 0
+
+
+def test_a_process_whose_main_thread_has_ended(tapline, host):
+    host.do("end-main")
+    wait_until(lambda: host.is_in("Z"))
+    tapline("attach", host.pid)
+    host.do("work")
+    tapline("detach", host.pid)
+    assert tapline.report()["alloc"]["count"] >= 1018
+    assert host.do("allocator") == "libc.so.6"
+
+
+def test_a_deleted_program_keeps_its_names(tapline, servant):
+    copy = Path(shutil.copy(servant, tapline.folder))
+    host = Host(tapline, copy)
+    copy.unlink()
+    shutil.copy("/bin/true", copy)
+    tapline("attach", host.pid)
+    host.do("work")
+    assert_work_is_counted(tapline.report())
+
+
+@as_root
+def test_a_service_in_a_container_with_deleted_files(tapline, servant, library):
+    script = f"""mount -t tmpfs tmpfs /tmp && cat <&$0 >/tmp/service && cat <&$1 >/tmp/library.so && chmod 755 /tmp/* &&
+        LD_PRELOAD=/tmp/library.so exec {" ".join(NOBODY)} /tmp/service"""
+    with open(servant) as program, open(library) as plugin:
+        given = program.fileno(), plugin.fileno()
+        namespaces = ["unshare", "--mount", "--pid", "--net", "--fork", "--mount-proc"]
+        host = Host(tapline, *namespaces, "bash", "-c", script, *given, pass_fds=given)
+    host.pid = int(host.proc(f"task/{host.pid}/children"))
+    for name in "service", "library.so":
+        os.unlink(f"/proc/{host.pid}/root/tmp/{name}")
+    host.do("undumpable")
+    tapline("attach", host.pid)
+    assert (host.do("pid"), host.do("work"), host.do("plugin /tmp/library.so")) == ("1", "ok", "ok")
+    tapline("detach", host.pid)
+    report = tapline.report(host.pid)
+    assert_work_is_counted(report)
+    assert site(report, "plugin_call")["bytes"] == 1234
+    host.finish()
+
+
+@as_root
+def test_a_process_in_an_empty_chroot(tapline, host):
+    (jail := tapline.folder / "jail").mkdir()
+    assert host.do(f"chroot {jail}") == "ok"
+    tapline("attach", host.pid)
+    host.do("work")
+    assert_work_is_counted(tapline.report())
+    assert not list(jail.iterdir())
+
+
+def test_redis_under_load(tapline):
+    port = free_port()
+    server = tapline.spawn("redis-server", "--bind", "127.0.0.1", "--port", port, "--save", "")
+    while "Ready to accept" not in server.stdout.readline():
+        assert server.poll() is None
+    load = ["redis-benchmark", "-h", "127.0.0.1", "-p", port, "-t", "set,get,lpush,lpop", "-n", 5000, "-r", 999, "-q", "-l"]
+    clients = tapline.spawn(*load, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE)
+    for _ in range(3):
+        tapline("attach", server.pid)
+        wait_until(lambda: any("processCommand" in functions(item) for item in tapline.report()["alloc"]["sites"]))
+        tapline("detach", server.pid)
+    assert clients.poll() is None
+    clients.terminate()
+    assert clients.communicate()[1] == ""
+    assert tapline.report()["session"]["warnings"] == []
+
+
+@pytest.mark.parametrize("operands", [["x1"], ["0"], ["--duration", "0", "99"], ["--summary", "out.json", "99"]])
+def test_wrong_usage(tapline, operands):
+    tapline("attach", *operands[:-1], operands[-1].replace("99", "2147483647"), status=2)
+
+
+def test_refuses_what_is_not_a_process(tapline, host):
+    assert "no such process" in tapline("attach", 2**31 - 1, status=1).stderr
+    host.do("lock-loader")
+    (thread,) = set(os.listdir(f"/proc/{host.pid}/task")) - {str(host.pid)}
+    assert f"name its process, {host.pid}" in tapline("attach", thread, status=1).stderr
+
+
+def test_refuses_a_stopped_process(tapline, host):
+    host.process.send_signal(signal.SIGSTOP)
+    wait_until(lambda: host.is_in("T"))
+    assert_refused(tapline, host, "stopped", "kill -CONT")
+    assert host.is_in("T")
+
+
+def test_refuses_a_traced_process(tapline, host):
+    seize = f"import ctypes; print(ctypes.CDLL(None).ptrace(0x4206, {host.pid}, 0, 0), flush=True); input()"
+    tracer = Host(tapline, "/usr/bin/python3", "-c", seize)
+    assert_refused(tapline, host, f"traced already, by process {tracer.pid}")
+
+
+@pytest.mark.parametrize(("flags", "compiler", "cause"), [(["-static"], "gcc", "statically linked"), ([], "musl-gcc", "musl")])
+def test_refuses_other_linkage(tapline, build, flags, compiler, cause):
+    host = Host(tapline, build("attach/idle.c", *flags, compiler=compiler))
+    assert_refused(tapline, host, cause)
+
+
+def test_refuses_a_process_of_run(tapline, puppet):
+    program = tapline.puppet(puppet)
+    assert f"tapline report {program.pid}" in tapline("attach", program.pid, status=1).stderr
+    assert "tapline disable" in tapline("detach", program.pid, status=1).stderr
+
+
+def test_refuses_without_permission(tapline, host):
+    host.do("undumpable")
+    drop = ["setpriv", "--bounding-set=-sys_ptrace"] if os.geteuid() == 0 else []
+    client = tapline.spawn(*drop, TAPLINE, "attach", host.pid, stderr=subprocess.PIPE)
+    message = client.communicate(timeout=PATIENCE)[1]
+    assert (client.returncode, host.do("allocator")) == (1, "libc.so.6")
+    assert "not permitted" in message and "as root" in message
+
+
+@pytest.mark.parametrize("line", [f"kill-on {SYS_MEMFD_CREATE}", "strict"])
+def test_refuses_a_fatal_seccomp_filter(tapline, host, line):
+    host.do(line)
+    assert_refused(tapline, host, "seccomp", "kill")
+    assert host.do("nothing") == "ok"
+
+
+@as_root
+def test_accepts_a_harmless_seccomp_filter(tapline, host):
+    host.do(f"kill-on {SYS_REBOOT}")
+    tapline("attach", host.pid)
+    host.do("work")
+    assert_work_is_counted(tapline.report())
+
+
+def test_a_failing_call_is_reported_and_harmless(tapline, host):
+    host.do(f"fail-on {SYS_MEMFD_CREATE}")
+    before = host.footprint()
+    assert "Operation not permitted" in tapline("attach", "--trust-seccomp", host.pid, status=1).stderr
+    assert (host.footprint(), host.do("work")) == (before, "ok")
+
+
+def test_waits_for_a_safe_point_and_then_refuses(tapline, build, servant):
+    locked, handling = Host(tapline, servant), Host(tapline, servant)
+    writing = Host(tapline, build("attach/sleeper.c"), "write", 0)
+    locked.do("lock-loader")
+    handling.do("handler")
+    wait_until(lambda: writing.is_in("S"))
+    causes = {locked: "loader locked", handling: "signal handler", writing: "long write"}
+    clients = {host: tapline.spawn(TAPLINE, "attach", host.pid, stderr=subprocess.PIPE) for host in causes}
+    for host, client in clients.items():
+        assert causes[host] in client.communicate(timeout=PATIENCE)[1]
+        assert "tapline" not in host.proc("maps").replace(str(tapline.folder), "").replace(str(BUILD), "")
+    assert writing.process.stdout.read().endswith(f".{2**20} ok 0\n")
+    assert (locked.do("unlock-loader"), handling.do("")) == ("ok", "ok")
+    cycle(tapline, locked.pid, 1)

@@ -1,0 +1,53 @@
+/* Makes one blocking call, with no retry, and prints how it returned. SIGUSR1 or input ends it. */
+#include <errno.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/epoll.h>
+#include <sys/prctl.h>
+#include <time.h>
+#include <unistd.h>
+
+static volatile sig_atomic_t handled;
+
+static void handle(int number)
+{
+    (void)number;
+    handled++;
+}
+
+static long block(const char *call, long seconds)
+{
+    static char bytes[1 << 20];
+    sigset_t set;
+    sigemptyset(&set);
+    struct epoll_event event = {.events = EPOLLIN};
+    int poller = epoll_create1(0);
+    epoll_ctl(poller, EPOLL_CTL_ADD, STDIN_FILENO, &event);
+    if (!strcmp(call, "read"))
+        return read(STDIN_FILENO, bytes, 1);
+    if (!strcmp(call, "write"))
+        return write(STDOUT_FILENO, memset(bytes, '.', sizeof bytes), sizeof bytes);
+    if (!strcmp(call, "poll"))
+        return poll(&(struct pollfd){STDIN_FILENO, POLLIN, 0}, 1, (int)seconds * 1000);
+    if (!strcmp(call, "epoll_wait"))
+        return epoll_wait(poller, &event, 1, (int)seconds * 1000);
+    if (!strcmp(call, "nanosleep"))
+        return nanosleep(&(struct timespec){.tv_sec = seconds}, NULL);
+    sigset_t blocked = set;
+    sigaddset(&blocked, SIGUSR1);
+    sigprocmask(SIG_BLOCK, &blocked, NULL);
+    return !strcmp(call, "sigsuspend") ? sigsuspend(&set) : sigwaitinfo(&blocked, NULL);
+}
+
+int main(int argc, char **argv)
+{
+    prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY);
+    sigaction(SIGUSR1, &(struct sigaction){.sa_handler = handle}, NULL);
+    printf("%d\n", getpid());
+    fflush(stdout);
+    long result = argc == 3 ? block(argv[1], strtol(argv[2], NULL, 10)) : 0;
+    printf("%ld %s %d\n", result, result < 0 ? strerrorname_np(errno) : "ok", handled);
+}
