@@ -77,7 +77,9 @@ def assert_work_is_counted(report):
         "in_thread": (1, 4242, 4242),
     }
     fields = "count", "bytes", "live_bytes"
-    assert {name: tuple(total(sites, name, field) for field in fields) for name in expected} == expected
+    for name, figures in expected.items():
+        beneath = [item for item in sites if name in functions(item)]
+        assert tuple(sum(item[field] for item in beneath) for field in fields) == figures, name
     assert report["session"]["since_attach"]
     assert (report["session"]["complete"], report["session"]["warnings"]) == (True, [])
 
