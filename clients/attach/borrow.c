@@ -40,8 +40,9 @@ static uint64_t variable_at(const struct loan *loan, const char *name)
 static void set_variables_aside(const struct loan *loan, struct thread_variables *saved)
 {
     pid_t tid = loan->tracee.tid;
-    *saved = (struct thread_variables){.error_number_at = variable_at(loan, "errno"),
-                                       .loader_error_at = variable_at(loan, "__libc_dlerror_result")};
+    *saved =
+        (struct thread_variables){.error_number_at = variable_at(loan, "errno"),
+                                  .loader_error_at = variable_at(loan, "__libc_dlerror_result")};
     remote_read(tid, saved->error_number_at, &saved->error_number, sizeof saved->error_number);
     remote_read(tid, saved->loader_error_at, &saved->loader_error, sizeof saved->loader_error);
     remote_write(tid, saved->loader_error_at, &(uint64_t){0}, sizeof(uint64_t));
@@ -68,7 +69,8 @@ void loan_take_loader_error(struct loan *loan, char *text, size_t size)
         return;
     snprintf(text, size, "out of memory");
     if (remote_read(tid, address, &failure, sizeof failure)) {
-        for (size_t i = 0; i < size - 1 && remote_read(tid, failure.message + i, &text[i], 1); i++) {
+        for (size_t i = 0; i < size - 1 && remote_read(tid, failure.message + i, &text[i], 1);
+             i++) {
             if (!text[i])
                 break;
         }

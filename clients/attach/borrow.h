@@ -10,8 +10,8 @@ struct loan {
     struct host *host;
     struct tracee tracee;
     struct diversion diversion;
-    uint64_t data;  /* LOAN_DATA_SIZE bytes in the host */
-    bool stranded;  /* it is still in a call, and will find its own way back once we have exited */
+    uint64_t data; /* LOAN_DATA_SIZE bytes in the host */
+    bool stranded; /* it is still in a call, and will find its own way back once we have exited */
 };
 
 /* -EAGAIN asks to be called again, perhaps with another thread. */

@@ -28,7 +28,8 @@ static void note_interruption(int number)
     interrupted = true;
 }
 
-/* The first such signal lets us leave the process tidily. It also survives a second, which kills. */
+/* The first such signal lets us leave the process tidily. It also survives a second, which kills.
+ */
 static void catch_interruptions(void)
 {
     struct sigaction action = {.sa_handler = note_interruption,
@@ -83,7 +84,8 @@ static void write_detached(const struct text *text, const cJSON *answer)
 {
     const cJSON *session = json_get(answer, "session");
     const char *id = json_text(session, "id", "");
-    bool lives = !json_flag(session, "replaced") && strcmp(json_text(session, "state", ""), "exited") != 0 &&
+    bool lives = !json_flag(session, "replaced") &&
+                 strcmp(json_text(session, "state", ""), "exited") != 0 &&
                  strcmp(json_text(session, "state", ""), "killed") != 0;
     text_line(text, "%s %s (pid %d). Its figures: tapline report %s",
               lives ? "Detached from" : "Nothing is left of", json_text(session, "name", ""),
@@ -140,7 +142,8 @@ static void wait_out(const struct launch *launch, uint64_t deadline_ns)
     sigprocmask(SIG_BLOCK, &all, &before);
     struct pollfd watched[] = {{.fd = pidfd_open(launch->pid, 0), .events = POLLIN},
                                {.fd = launch->client.fd, .events = POLLIN}};
-    for (uint64_t now; !interrupted && watched[0].fd >= 0 && (now = clock_now_ns()) < deadline_ns;) {
+    for (uint64_t now;
+         !interrupted && watched[0].fd >= 0 && (now = clock_now_ns()) < deadline_ns;) {
         struct timespec left = clock_timespec(deadline_ns - now);
         if (ppoll(watched, ARRAY_SIZE(watched), &left, &before) > 0)
             break;
@@ -197,7 +200,8 @@ static int read_pid(const struct invocation *call, struct error *error)
     char *end;
     long pid = strtol(text, &end, 10);
     if (*end || pid <= 0 || pid > INT_MAX)
-        return error_set(error, -EINVAL, "'%.100s' is not a pid; 'pidof NAME' gives a program's", text);
+        return error_set(error, -EINVAL, "'%.100s' is not a pid; 'pidof NAME' gives a program's",
+                         text);
     if (json_get(call->params, "duration") && !json_u64(call->params, "duration", 0))
         return error_set(error, -EINVAL, "--duration must be more than 0");
     if (json_get(call->params, "summary") && !json_get(call->params, "duration"))

@@ -87,7 +87,8 @@ struct image *image_at(struct image **cache, pid_t pid, const struct array *mapp
                                !first[-1].offset && first[-1].end == first->start)))
         first--;
     struct image *image;
-    LL_FOREACH (*cache, image) {
+    LL_FOREACH(*cache, image)
+    {
         if (image->start == first->start && image->inode == inside->inode) {
             image->pid = pid;
             return image;

@@ -22,7 +22,7 @@ _Static_assert(sizeof(struct attach_request) <= LOAN_DATA_SIZE, "the request fit
 struct errand {
     struct attach_request request;
     uint64_t entry;
-    int library; /* the agent's file, if it has to be loaded */
+    int library;  /* the agent's file, if it has to be loaded */
     int given[2]; /* the door, and the socket with the modules' files */
 };
 
@@ -71,9 +71,9 @@ static int load_from(struct loan *loan, struct errand *errand, long fd, const ch
 {
     size_t size = loaded_size(errand->library);
     int copy = fetch(loan, fd);
-    long rc = copy < 0                                                          ? copy
+    long rc = copy < 0                                                           ? copy
               : sendfile(copy, errand->library, &(off_t){0}, size) != (long)size ? -ENOSPC
-                                                                                : 0;
+                                                                                 : 0;
     io_close(&copy);
     if (rc < 0)
         return describe_failure(rc, "be given the agent", error);
@@ -154,7 +154,8 @@ static int call_agent(struct loan *loan, void *context, struct error *error)
                          loan->host->pid);
     if (request.result >= 0)
         return 0;
-    return error_set(error, request.result == -EAGAIN ? -EAGAIN : -EIO, "%.1000s",request.error.message);
+    return error_set(error, request.result == -EAGAIN ? -EAGAIN : -EIO, "%.1000s",
+                     request.error.message);
 }
 
 static int join(struct loan *loan, void *context, struct error *error)
@@ -187,8 +188,8 @@ static void queue_files(const struct host *host, int socket, bool deleted)
         snprintf(path, sizeof path, "/proc/%d/map_files/%" PRIx64 "-%" PRIx64, host->alive,
                  mapping->start, mapping->end);
         struct stat file;
-        int fd = stat(path, &file) == 0 && S_ISREG(file.st_mode) ? open(path, O_RDONLY | O_CLOEXEC)
-                                                                 : -1;
+        int fd =
+            stat(path, &file) == 0 && S_ISREG(file.st_mode) ? open(path, O_RDONLY | O_CLOEXEC) : -1;
         if (fd >= 0)
             io_send(socket, &(struct iovec){(void *)&mapping->start, sizeof mapping->start}, 1, &fd,
                     1, MSG_DONTWAIT);

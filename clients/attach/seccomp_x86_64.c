@@ -15,22 +15,61 @@
 #include <unistd.h>
 
 #define REMEDY "; start it with 'tapline run', or add --trust-seccomp if you know the filter"
-#define CALL(name) {SYS_##name, #name}
+#define CALL(name)                                                                                 \
+    {                                                                                              \
+        SYS_##name, #name                                                                          \
+    }
 
 /* All that loading the agent, and the agent itself, may call. */
 static const struct call {
     uint32_t number;
     const char *name;
 } calls[] = {
-    CALL(restart_syscall), CALL(rt_sigreturn), CALL(rt_sigprocmask), CALL(rt_sigaction),
-    CALL(mmap), CALL(munmap), CALL(mremap), CALL(mprotect), CALL(madvise), CALL(brk),
-    CALL(openat), CALL(close), CALL(read), CALL(pread64), CALL(newfstatat), CALL(fstat),
-    CALL(readlink), CALL(unlink), CALL(fcntl), CALL(ftruncate), CALL(memfd_create),
-    CALL(socketpair), CALL(sendmsg), CALL(recvmsg), CALL(getsockopt), CALL(setsockopt),
-    CALL(poll), CALL(futex), CALL(getpid), CALL(getppid), CALL(gettid), CALL(tgkill),
-    CALL(pidfd_open), CALL(prctl), CALL(prlimit64), CALL(getrandom), CALL(clock_gettime),
-    CALL(sched_getaffinity), CALL(process_vm_readv), CALL(timer_create), CALL(timer_settime),
+    CALL(restart_syscall),
+    CALL(rt_sigreturn),
+    CALL(rt_sigprocmask),
+    CALL(rt_sigaction),
+    CALL(mmap),
+    CALL(munmap),
+    CALL(mremap),
+    CALL(mprotect),
+    CALL(madvise),
+    CALL(brk),
+    CALL(openat),
+    CALL(close),
+    CALL(read),
+    CALL(pread64),
+    CALL(newfstatat),
+    CALL(fstat),
+    CALL(readlink),
+    CALL(unlink),
+    CALL(fcntl),
+    CALL(ftruncate),
+    CALL(memfd_create),
+    CALL(socketpair),
+    CALL(sendmsg),
+    CALL(recvmsg),
+    CALL(getsockopt),
+    CALL(setsockopt),
+    CALL(poll),
+    CALL(futex),
+    CALL(getpid),
+    CALL(getppid),
+    CALL(gettid),
+    CALL(tgkill),
+    CALL(pidfd_open),
+    CALL(prctl),
+    CALL(prlimit64),
+    CALL(getrandom),
+    CALL(clock_gettime),
+    CALL(sched_getaffinity),
+    CALL(process_vm_readv),
+    CALL(timer_create),
+    CALL(timer_settime),
     CALL(timer_delete),
+    CALL(getdents64),
+    CALL(getcwd),
+    CALL(sched_yield),
 };
 
 /* The accumulator as an instruction is reached, over all the arguments that a call may have. */
@@ -127,7 +166,8 @@ static int judge_filters(struct tracee *tracee, struct error *error)
     }
     return rc < 0 || read_all
                ? rc
-               : error_set(error, -EPERM, "its seccomp filter cannot be read, and might kill it" REMEDY);
+               : error_set(error, -EPERM,
+                           "its seccomp filter cannot be read, and might kill it" REMEDY);
 }
 
 static bool shares_mounts(pid_t tid)
@@ -164,7 +204,8 @@ static int check_thread(const struct host *host, pid_t tid, const struct status 
         return host_explain_denial(host, tid, error);
     rc = rc < 0 ? rc : tracee_await(&tracee, deadline_ns);
     if (rc < 0)
-        return rc == -ESRCH ? 1 : error_set(error, rc, "its thread %d does not stop; try again", tid);
+        return rc == -ESRCH ? 1
+                            : error_set(error, rc, "its thread %d does not stop; try again", tid);
     rc = judge_filters(&tracee, error);
     tracee_release(&tracee);
     return rc;

@@ -377,6 +377,7 @@ def test_refuses_a_traced_process(tapline, host):
     seize = f"import ctypes; print(ctypes.CDLL(None).ptrace(0x4206, {host.pid}, 0, 0), flush=True); input()"
     tracer = Host(tapline, "/usr/bin/python3", "-c", seize)
     assert_refused(tapline, host, f"traced already, by process {tracer.pid}")
+    assert (tracer.do(""), tracer.process.wait(PATIENCE), host.do("nothing")) == ("", 0, "ok")
 
 
 @pytest.mark.parametrize(("flags", "compiler", "cause"), [(["-static"], "gcc", "statically linked"), ([], "musl-gcc", "musl")])

@@ -191,7 +191,7 @@ static void rewrite_symbols(struct pass *pass)
     const char *names = dynsym_table(pass->module, DT_STRTAB);
     uintptr_t base = pass->module->l_addr;
     for (Elf64_Sym *symbol = symbols + symbol_count(pass->module); symbol-- > symbols;) {
-        uintptr_t new = symbol->st_shndx != SHN_UNDEF && ELF64_ST_TYPE(symbol->st_info) == STT_FUNC
+        uintptr_t new = symbol->st_shndx != SHN_UNDEF &&ELF64_ST_TYPE(symbol->st_info) == STT_FUNC
                             ? replacement(pass, base + symbol->st_value, names + symbol->st_name)
                             : 0;
         if (new)

@@ -58,17 +58,17 @@ static void calculate(void)
     uint64_t red[2];
     uint64_t flags;
     uint64_t count = 200000;
-    __asm__ volatile("sub $128, %%rsp; vmovupd %[given], %%ymm0; vmovupd %[given], %%ymm15;"
-                     "fldl %[given]; movq $71, -8(%%rsp); movq $72, -128(%%rsp); std;"
-                     "1: dec %[count]; jnz 1b;"
-                     "mov -8(%%rsp), %[near]; mov -128(%%rsp), %[far]; pushf; pop %[flags]; cld;"
-                     "add $128, %%rsp; vmovupd %%ymm0, %[first]; vmovupd %%ymm15, %[last];"
-                     "fstpl %[x87]; vzeroupper"
-                     : [count] "+r"(count), [near] "=&r"(red[0]), [far] "=&r"(red[1]),
-                       [flags] "=&r"(flags), [first] "=m"(vector[0]), [last] "=m"(vector[1]),
-                       [x87] "=m"(x87)
-                     : [given] "m"(given)
-                     : "xmm0", "xmm15", "st", "cc");
+    __asm__ volatile(
+        "sub $128, %%rsp; vmovupd %[given], %%ymm0; vmovupd %[given], %%ymm15;"
+        "fldl %[given]; movq $71, -8(%%rsp); movq $72, -128(%%rsp); std;"
+        "1: dec %[count]; jnz 1b;"
+        "mov -8(%%rsp), %[near]; mov -128(%%rsp), %[far]; pushf; pop %[flags]; cld;"
+        "add $128, %%rsp; vmovupd %%ymm0, %[first]; vmovupd %%ymm15, %[last];"
+        "fstpl %[x87]; vzeroupper"
+        : [count] "+r"(count), [near] "=&r"(red[0]), [far] "=&r"(red[1]), [flags] "=&r"(flags),
+          [first] "=m"(vector[0]), [last] "=m"(vector[1]), [x87] "=m"(x87)
+        : [given] "m"(given)
+        : "xmm0", "xmm15", "st", "cc");
     for (size_t i = 0; i < 4; i++)
         require(vector[0][i] == given[i] && vector[1][i] == given[i], "a vector register changed");
     require(x87 == given[0], "an x87 register changed");
