@@ -437,3 +437,19 @@ def test_waits_for_a_safe_point_and_then_refuses(tapline, build, servant):
     assert writing.process.stdout.read().endswith(f".{2**20} ok 0\n")
     assert (locked.do("unlock-loader"), handling.do("")) == ("ok", "ok")
     cycle(tapline, locked.pid, 1)
+
+
+def test_static_tls_that_is_nearly_or_quite_used_up(tapline, build, servant):
+    library = build("attach/library.c", "-shared", "-fPIC", "-DSTATIC_TLS=128")
+    copies = [shutil.copy(library, tapline.folder / f"copy{number}.so") for number in range(40)]
+    full, nearly = Host(tapline, servant), Host(tapline, servant)
+    fitting = [copy for copy in copies if full.do(f"load {copy}") == "ok"]
+    for copy in fitting[:-3]:
+        nearly.do(f"load {copy}")
+    tapline("attach", nearly.pid)
+    nearly.do("work")
+    assert_work_is_counted(tapline.report())
+
+    full.do(f"load {shutil.copy(build('attach/library.c', '-shared', '-fPIC', '-DSTATIC_TLS=32'), tapline.folder)}")
+    assert_refused(tapline, full, "static TLS", "tapline run")
+    assert full.do("work") == "ok"

@@ -10,7 +10,8 @@ from support import PATIENCE, PROGRAMS, total
 HOSTS = PROGRAMS / "hosts"
 SCENARIOS = [name for path in sorted(HOSTS.glob("*.c")) for name in re.findall(r"^SCENARIO\((\w+)\)", path.read_text(), re.M)]
 MARKED = {"short_threads_with_small_stacks": 3000, "every_descriptor_reused": 100000}
-WARNINGS = {"deep_binding": "RTLD_DEEPBIND"}
+# An attach does not follow children.
+MARKED_BY_PARENT = {**MARKED, "fork_among_busy_threads": 0, "daemonize": 0, "chroot_and_drop_root": 500}
 ALL_CLASSES = ["--enable", "+cpu"]
 
 
@@ -26,25 +27,46 @@ def host(build, tmp_path_factory):
     return build("hosts/main.c", *parts, library), folder
 
 
-def check_figures(tapline, name):
+def run_alone(command):
+    alone = subprocess.run(command, capture_output=True, text=True, timeout=PATIENCE)
+    assert alone.returncode in (0, 5, 14, -9), alone.stderr
+    return alone
+
+
+def check_figures(tapline, name, marked):
     reports = [tapline.report(session["id"]) for session in tapline.sessions()]
     counted = sum(total(report["alloc"]["sites"], "marked", "count") for report in reports)
     warnings = [text for report in reports for text in report["session"]["warnings"]]
-    assert counted == MARKED.get(name, 1000), warnings
-    if name in WARNINGS:
-        assert any(WARNINGS[name] in text for text in warnings)
-    elif name != "no_descriptors_left":
+    assert counted == marked.get(name, 1000), warnings
+    if name != "no_descriptors_left":
         assert all(report["session"]["complete"] for report in reports), warnings
 
 
-@pytest.mark.parametrize("name", [name for name in SCENARIOS if name != "deep_binding"])
+@pytest.mark.parametrize("name", SCENARIOS)
 def test_under_run(tapline, host, name):
     command = [host[0], name, host[1]]
-    alone = subprocess.run(command, capture_output=True, text=True, timeout=PATIENCE)
-    assert alone.returncode in (0, 5, 14, -9), alone.stderr
+    alone = run_alone(command)
     done = tapline("run", "-q", *ALL_CLASSES, "--", *command, status=alone.returncode)
     assert (done.stdout, done.stderr) == (alone.stdout, alone.stderr)
-    check_figures(tapline, name)
+    check_figures(tapline, name, MARKED)
+
+
+@pytest.mark.parametrize("name", SCENARIOS)
+def test_under_attach(tapline, host, name):
+    command = [host[0], name, host[1]]
+    alone = run_alone(command)
+    process = tapline.spawn(*command, env={"HOST_WAITS": "1"}, stderr=subprocess.PIPE)
+    assert process.stdout.readline() == "ready\n"
+    tapline("attach", "--max-stall", 5000, *ALL_CLASSES, process.pid)
+    assert process.communicate("\n", timeout=PATIENCE) == (alone.stdout, alone.stderr)
+    assert process.returncode == alone.returncode
+    check_figures(tapline, name, MARKED_BY_PARENT)
+
+
+def test_a_deep_bound_library_is_counted(tapline, host):
+    alloc = tapline.profile(host[0], "deep_binding", host[1])["alloc"]
+    assert total(alloc["sites"], "library_malloc", "count") == 100
+    assert total(alloc["sites"], "deep_binding", "live_count") == 0
 
 
 def test_a_program_built_with_address_sanitizer(tapline, build):

@@ -48,26 +48,37 @@ static size_t symbol_count(const struct link_map *module)
     return last ? end_of_chain(gnu_hash, last) : 0;
 }
 
-/* A hook is whatever the agent exports under the name of another module's function. */
-static void find(void)
+static void add_hook(const struct link_map *own, const char *name)
 {
-    if (!dynsym_loaded_late())
-        return;
-    const struct link_map *own = dynsym_own_module();
+    struct hook hook = {name, (uintptr_t)dynsym_next(name), (uintptr_t)dynsym_address(own, name)};
+    if (hook.real && dynsym_can_hook(name) && hook_count < MAX_HOOKS)
+        hooks[hook_count++] = hook;
+}
+
+/* A hook is whatever the agent exports under the name of another module's function. */
+static void add_all_hooks(const struct link_map *own)
+{
     const Elf64_Sym *symbols = dynsym_table(own, DT_SYMTAB);
     const char *names = dynsym_table(own, DT_STRTAB);
-    for (size_t i = symbol_count(own); i-- > 0 && hook_count < MAX_HOOKS;) {
+    for (size_t i = symbol_count(own); i-- > 0;) {
         const char *name = names + symbols[i].st_name;
-        if (dynsym_in(own, name) != &symbols[i] || ELF64_ST_TYPE(symbols[i].st_info) != STT_FUNC)
-            continue;
-        struct hook hook = {name, (uintptr_t)dynsym_next(name), own->l_addr + symbols[i].st_value};
-        if (hook.real && dynsym_can_hook(name))
-            hooks[hook_count++] = hook;
+        if (dynsym_in(own, name) == &symbols[i] && ELF64_ST_TYPE(symbols[i].st_info) == STT_FUNC)
+            add_hook(own, name);
     }
 }
 
-static const struct agent_part redirect_part = {.find = find};
-REGISTER(agent_parts, redirect_part);
+static void find(void)
+{
+    static const char *const allocating[] = {"malloc",         "free",     "calloc",
+                                             "realloc",        "memalign", "aligned_alloc",
+                                             "posix_memalign", "valloc",   "pvalloc"};
+    const struct link_map *own = dynsym_own_module();
+    if (dynsym_loaded_late())
+        add_all_hooks(own);
+    else if (dynsym_can_hook("malloc"))
+        for (size_t i = 0; i < ARRAY_SIZE(allocating); i++)
+            add_hook(own, allocating[i]);
+}
 
 static uintptr_t replaced(const struct pass *pass, const struct hook *hook)
 {
@@ -231,3 +242,13 @@ const char *redirect_calls(bool to_hooks)
     const char *failed_slots = each_module(to_hooks, rewrite_slots);
     return failed_symbols ? failed_symbols : failed_slots;
 }
+
+/* A library opened with RTLD_DEEPBIND looks in libc before it looks in a preloaded agent. */
+static void catch_deep_binding(void)
+{
+    if (!dynsym_loaded_late() && agent_runtime == RUNTIME_NATIVE)
+        each_module(true, rewrite_symbols);
+}
+
+static const struct agent_part redirect_part = {.find = find, .start = catch_deep_binding};
+REGISTER(agent_parts, redirect_part);

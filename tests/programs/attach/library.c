@@ -5,6 +5,17 @@
 
 void plugin_call(void);
 
+#ifdef STATIC_TLS
+static __thread __attribute__((tls_model("initial-exec"))) char storage[STATIC_TLS];
+
+void *plugin_storage(void);
+
+void *plugin_storage(void)
+{
+    return storage;
+}
+#endif
+
 SITE __attribute__((constructor)) static void plugin_start(void)
 {
     free(keep(malloc(31)));

@@ -155,6 +155,8 @@ static const char *obey(const char *word, const char *rest)
         return allocator_module();
     else if (!strcmp(word, "plugin"))
         return call_plugin(rest);
+    else if (!strcmp(word, "load"))
+        return dlopen(rest, RTLD_NOW) ? "ok" : dlerror();
     else if (!strcmp(word, "errors"))
         return keep_errors();
     else if (!strcmp(word, "kill-on"))

@@ -1,6 +1,7 @@
 #include "host.h"
 
 #include <stdatomic.h>
+#include <sys/prctl.h>
 #include <sys/wait.h>
 
 static pthread_t busy_threads[16];
@@ -57,8 +58,10 @@ int main(int argc, char **argv)
 {
     setvbuf(stdout, NULL, _IONBF, 0);
     char line;
-    if (getenv("HOST_WAITS"))
+    if (getenv("HOST_WAITS")) {
+        prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY);
         CHECK(puts("ready") >= 0 && read(STDIN_FILENO, &line, 1) == 1);
+    }
     REGISTRY_EACH (scenarios, scenario) {
         if (argc > 1 && strcmp(scenario->name, argv[1]) == 0) {
             scenario->run(argv + 2);
