@@ -82,6 +82,17 @@ def test_the_programs_signals_timers_and_blocking_calls_are_undisturbed(tapline,
     assert under(tapline.profile(burner, "signals", options=FAST)["cpu"], "burn") >= 370
 
 
+def test_sampling_goes_on_when_libc_starts_the_first_thread(tapline, burner):
+    cpu = tapline.profile(burner, "libc_thread", options=["--enable", "cpu", *FAST])["cpu"]
+    assert under(cpu, "burn") == pytest.approx(100, abs=15)
+
+
+def test_wall_mode_sees_through_the_lock_hooks(tapline, build):
+    tapline.spawn(TAPLINE, "run", "-q", "--enable", "cpu,locks", "--wall", "--", build("contention.c"), "deadlock").stdout.readline()
+    cpu = wait_until(lambda: under(cpu := tapline.report()["cpu"], "take_first_then_second") > 10 and cpu)
+    assert "tapline" not in str(cpu["functions"])
+
+
 def test_a_child_is_sampled_before_and_after_exec(tapline, burner):
     tapline("run", "-q", *FAST, "--", burner, "forks")
     _, forked, replaced = [tapline.report(session["id"])["cpu"] for session in tapline.sessions()]

@@ -40,6 +40,7 @@ def test_the_holder_is_blamed_for_all_its_waiters(tapline, build, flags):
     assert all(functions(each)[1] == "holder" for each in lock["holders"] if "hold_mutex" in functions(each))
     assert total(lock["holders"], "hold_mutex", "wait_ns") >= 400 * MS
     assert sum(holder["wait_ns"] for holder in lock["holders"]) + lock["unblamed_ns"] == lock["wait_ns"]
+    assert "libtapline" not in str(report["alloc"]), "a frame of the hook on pthread_create"
     assert report["locks"]["blocked"] == report["locks"]["deadlocks"] == []
     assert sorted(thread["contentions"] for thread in report["threads"]) == [0, 1, 1, 1, 1]
 

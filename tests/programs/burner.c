@@ -170,6 +170,18 @@ static void brief(void)
     ten(100);
 }
 
+static void on_timer(union sigval unused)
+{
+    (void)unused;
+}
+
+static void libc_thread(void)
+{
+    struct sigevent event = {.sigev_notify = SIGEV_THREAD, .sigev_notify_function = on_timer};
+    CHECK(timer_create(CLOCK_MONOTONIC, &event, &(timer_t){0}) == 0);
+    burn(100);
+}
+
 static void by_itself(void)
 {
     ten(50);
@@ -247,12 +259,19 @@ int main(int argc, char **argv)
     static const struct {
         const char *name;
         void (*run)(void);
-    } ways[] = {{"split", split},         {"recursion", recursion},
-                {"awkward", awkward},     {"threads", two_threads},
-                {"signals", own_signals}, {"forks", forks},
-                {"brief", brief},         {"on_request", on_request},
-                {"on_poll", on_poll},     {"short_threads", short_threads},
-                {"sleepy", sleepy},       {"by_itself", by_itself}};
+    } ways[] = {{"split", split},
+                {"recursion", recursion},
+                {"awkward", awkward},
+                {"threads", two_threads},
+                {"signals", own_signals},
+                {"forks", forks},
+                {"brief", brief},
+                {"on_request", on_request},
+                {"on_poll", on_poll},
+                {"short_threads", short_threads},
+                {"sleepy", sleepy},
+                {"by_itself", by_itself},
+                {"libc_thread", libc_thread}};
     for (size_t i = 0; argc == 2 && i < sizeof ways / sizeof *ways; i++) {
         if (strcmp(argv[1], ways[i].name) == 0) {
             ways[i].run();

@@ -157,6 +157,8 @@ static union code_point describe(uintptr_t pc)
         if (!module)
             return (union code_point){0};
         rule = cfi_rule(&module->image, pc - (uintptr_t)module->image.start);
+        if (module->link_map->l_ld == _DYNAMIC)
+            return pack(rule, LOCATION_OWN);
         event.field[LOCATION_MODULE] = module->id;
         event.field[LOCATION_OFFSET] -= module->id ? module->link_map->l_addr : 0;
     }

@@ -8,6 +8,9 @@
 
 #include <link.h>
 
+/* Stands for any place in the agent itself. Stacks leave such frames out. */
+enum { LOCATION_OWN = (1 << 24) - 1 };
+
 /* Fits the value of a map, and is never all zeros. */
 union code_point {
     struct {

@@ -147,6 +147,11 @@ void sampling_start(sampling_walker *walker)
         return;
     walk_context = walker;
     periods_owed = 0;
+    /* The daemon walks only through modules that it knows, and threads block inside our hooks. */
+    if (agent_settings.wall) {
+        modules_define_loaded();
+        modules_code_point((uintptr_t)sampling_start);
+    }
     definitions_lock();
     definitions_put(
         &(struct event){.kind = EVENT_CPU_SETTINGS, .field = {period_ns(), agent_settings.wall}});

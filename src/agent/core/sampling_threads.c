@@ -3,7 +3,25 @@
 #include "agent/core/sampling.h"
 #include "agent/core/thread.h"
 
-#include <threads.h>
+#include <sys/single_threaded.h>
+
+/* The other calls in which libc may start the first thread. */
+#define OTHER_STARTERS(X)                                                                          \
+    X(thrd_create)                                                                                 \
+    X(timer_create)                                                                                \
+    X(mq_notify)                                                                                   \
+    X(getaddrinfo_a)                                                                               \
+    X(aio_read)                                                                                    \
+    X(aio_write)                                                                                   \
+    X(aio_fsync)                                                                                   \
+    X(lio_listio)                                                                                  \
+    X(aio_read64)                                                                                  \
+    X(aio_write64)                                                                                 \
+    X(aio_fsync64)                                                                                 \
+    X(lio_listio64)
+
+#define DECLARE(name) static int (*real_##name)(void *a, void *b, void *c, void *d);
+#define FIND(name) real_##name = (__typeof__(real_##name))dynsym_next(#name);
 
 /* Not per image: a detach must not wipe what a new thread has yet to read. */
 static struct birth {
@@ -13,12 +31,12 @@ static struct birth {
 } births[256];
 
 static __typeof__(pthread_create) *real_pthread_create;
-static __typeof__(thrd_create) *real_thrd_create;
+OTHER_STARTERS(DECLARE)
 
 static void find(void)
 {
-    real_pthread_create = (__typeof__(real_pthread_create))dynsym_next("pthread_create");
-    real_thrd_create = (__typeof__(real_thrd_create))dynsym_next("thrd_create");
+    OTHER_STARTERS(FIND)
+    FIND(pthread_create)
 }
 
 static const struct agent_part threads_part = {.find = find};
@@ -76,9 +94,16 @@ EXPORT int pthread_create(pthread_t *thread, const pthread_attr_t *attributes,
     return after_creating(result);
 }
 
-EXPORT int thrd_create(thrd_t *thread, thrd_start_t run, void *argument)
-{
-    if (!real_thrd_create)
-        thread_ensure_started();
-    return after_creating(real_thrd_create(thread, run, argument));
-}
+/* None has more than four arguments, all in registers, or returns more than an int. */
+#define DEFINE_HOOK(name)                                                                          \
+    EXPORT int hook_##name(void *a, void *b, void *c, void *d) __asm__(#name);                     \
+    int hook_##name(void *a, void *b, void *c, void *d)                                            \
+    {                                                                                              \
+        if (!real_pthread_create)                                                                  \
+            thread_ensure_started();                                                               \
+        bool was_alone = __libc_single_threaded;                                                   \
+        int result = real_##name(a, b, c, d);                                                      \
+        return was_alone ? after_creating(result) : result;                                        \
+    }
+
+OTHER_STARTERS(DEFINE_HOOK)

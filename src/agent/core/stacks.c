@@ -53,8 +53,11 @@ uint32_t stacks_intern(struct stack_cache *cache, const uint32_t *locations, siz
         return stack;
 
     definitions_lock();
-    for (; done < depth && (stack = extend(stack, locations[depth - 1 - done])); done++) {
-        cache->last[done].location = locations[depth - 1 - done];
+    for (; done < depth; done++) {
+        uint32_t location = locations[depth - 1 - done];
+        if (location != LOCATION_OWN && !(stack = extend(stack, location)))
+            break;
+        cache->last[done].location = location;
         cache->last[done].stack = stack;
     }
     definitions_unlock();
