@@ -94,9 +94,10 @@ U+FFFD. In *folded*, a *;* becomes *:*. *ms_print* cuts a name at a *#*.
 :  cpu_ns, samples
 :  cpu, samples
 
-Any other field that *report --sort* takes works too, such as *mapped_bytes*,
-and Mono's *throws* and *self_ns*. Totals are those of the report, except that a
-sampled session's counts are rounded for each stack.
+Leaks are those of the latest heapshot or of the scan at exit; see
+*tapline-leaks*(7). Any other field that *report --sort* takes works too, such
+as *mapped_bytes*, and Mono's *throws* and *self_ns*. Totals are those of the
+report, except that a sampled session's counts are rounded for each stack.
 
 # DIFFERENCES
 

@@ -34,7 +34,8 @@ leaving it out means the process of the newest run.
 */debug/pprof/heap*, */debug/pprof/allocs*
 	The sample types *alloc_objects*, *alloc_space*, *inuse_objects* and
 	*inuse_space*. The default is *inuse_space* in one, *alloc_space* in the
-	other.
+	other. In Mono, live figures need a heapshot: until then *heap* is not
+	there, and *allocs* has 0 for them.
 
 */debug/pprof/mutex*
 	*contentions* and *delay*, by the stack that waited.

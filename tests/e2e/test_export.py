@@ -2,11 +2,12 @@
 
 import gzip
 import json
+import subprocess
 from xml.etree import ElementTree
 
 import pytest
 from exports import ALLOC_FIELDS, ODD_TEXT, by_stack, read_folded, with_odd_names
-from support import free_port
+from support import PATIENCE, TAPLINE, free_port
 
 pytestmark = pytest.mark.daemon
 SVG = "{http://www.w3.org/2000/svg}"
@@ -124,6 +125,8 @@ def test_estimates_say_so(tapline, build):
         ("-o kept -f png", 2, "choose from"),
         ("-o kept -f folded --metric size", 2, "not a field"),
         ("-o kept -f folded --metric throws", 1, "no figures for throws"),
+        ("-o kept -f folded --metric leaked_bytes", 1, "run --leaks"),
+        ("-o kept -f folded --metric cpu_ns", 1, "--enable"),
         ("-o kept -f folded s9", 1, "no session"),
         ("-o kept -f folded s1:7", 1, "no heapshot"),
         ("-o kept -f folded --metric temporary_count s1:peak", 2, "only live_bytes"),
@@ -138,3 +141,32 @@ def test_a_failure_names_its_cause_and_keeps_the_old_file(tapline, arguments, st
     (tapline.folder / "kept").write_text("old")
     assert cause in tapline("export", *arguments.split(), status=status).stderr
     assert [path.read_text() for path in tapline.folder.glob("kept*")] == ["old"]
+
+
+def test_leaks_and_locks_are_in_the_graphs_and_on_the_page(tapline, build):
+    (shot,) = tapline.profile(build("leaky.c"), options=["--leaks"])["heapshots"]
+    assert sum(folded(tapline, "--metric", "leaked_bytes").values()) == shot["unreachable_bytes"] > 0
+    page = tapline("export", "--format", "html").stdout
+    assert 'id="leaks.leaked_bytes"' in page and "<h2>Leak" in page
+
+    (lock,) = tapline.profile(build("contention.c"), "holder")["locks"]["locks"]
+    assert folded(tapline, "--metric", "wait_ns") == by_stack(lock["waiters"], "wait_ns")
+    page = tapline("export", "--format", "html").stdout
+    assert 'id="locks.wait_ns"' in page and "<h2>Who held the mutex first_lock" in page and 'id="leaks' not in page
+
+
+def test_a_managed_heap_exports_only_what_is_known(tapline):
+    (tapline.folder / "a.cs").write_text("class A { static void Main() { System.Console.WriteLine(); System.Console.Read(); } }")
+    subprocess.run(["mcs", "a.cs"], cwd=tapline.folder, check=True)
+    program = tapline.spawn(TAPLINE, "run", "-q", "mono", "a.exe")
+    program.stdout.readline()
+    assert "take a heapshot" in tapline("export", "-f", "folded", "--metric", "live_bytes", status=1).stderr
+    assert "take a heapshot" in tapline("export", "-f", "massif", status=1).stderr
+    profile = gzip.decompress(tapline("export", "-f", "pprof", text=False).stdout)
+    assert b"alloc_space" in profile and b"System.String" in profile and b"inuse_space" not in profile
+    assert "The heap over time" not in tapline("export", "-f", "html").stdout
+
+    program.communicate(timeout=PATIENCE)
+    alloc = tapline.report()["alloc"]
+    for field in "bytes", "live_bytes":
+        assert sum(folded(tapline, "--metric", field).values()) == alloc[field]

@@ -4,6 +4,7 @@
 #include "daemon/sessions.h"
 #include "decode/profile/process.h"
 #include "decode/profile/texts.h"
+#include "decode/query/known.h"
 #include "decode/query/session.h"
 #include "decode/report/escape.h"
 #include "decode/report/export.h"
@@ -50,7 +51,7 @@ static void read_sources(const struct profile *profile, struct reading *reading)
         reading->values[i] = JSON_UNKNOWN;
         if (!families[i].metric ||
             metrics_find(families[i].metric, &(struct error){0}, &choice) < 0 ||
-            !export_is_measured(profile, choice.source))
+            !metric_is_known(profile, choice))
             continue;
         if (choice.source != summed)
             total = export_total(&query, summed = choice.source);

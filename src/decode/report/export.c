@@ -4,6 +4,7 @@
 #include "decode/profile/texts.h"
 #include "decode/query/alloc.h"
 #include "decode/query/groups.h"
+#include "decode/query/known.h"
 #include "decode/query/shot.h"
 
 #include <fnmatch.h>
@@ -40,12 +41,6 @@ int export_find(const char *name, const char *path, struct error *error,
                      known);
 }
 
-bool export_is_measured(const struct profile *profile, const struct metric_source *source)
-{
-    return source == &alloc_source ? alloc_is_measured(profile)
-                                   : metrics_measured(profile, source->class_bit);
-}
-
 struct sample export_total(struct query *query, const struct metric_source *source)
 {
     struct groups groups = {query, source, .grouping = BY_THREAD};
@@ -57,8 +52,9 @@ struct sample export_total(struct query *query, const struct metric_source *sour
 static struct metric_choice usual_metric(const struct profile *profile, bool is_difference)
 {
     REGISTRY_EACH (metric_sources, source) {
-        if (!alloc_is_measured(profile) && export_is_measured(profile, source))
-            return (struct metric_choice){source, metrics_count(source) - 1};
+        struct metric_choice last = {source, metrics_count(source) - 1};
+        if (!alloc_is_measured(profile) && metric_is_known(profile, last))
+            return last;
     }
     return (struct metric_choice){&alloc_source, is_difference ? ALLOC_LIVE_BYTES : ALLOC_BYTES};
 }
@@ -67,11 +63,11 @@ static int take_metric(struct export_side *side, struct metric_choice metric, st
 {
     const struct profile *profile = side->query->profile;
     side->metric = metric;
-    if (export_is_measured(profile, metric.source))
+    if (metric_is_known(profile, metric))
         return 0;
-    return error_set(error, -ENODATA,
-                     "s%" PRIu64 " has no figures for %s; 'tapline report' shows what it recorded",
-                     profile->process->row.id, export_metric(side)->name);
+    return error_set(error, -ENODATA, "s%" PRIu64 " has no figures for %s; %s",
+                     profile->process->row.id, export_metric(side)->name,
+                     metric_remedy(profile, metric));
 }
 
 static int take_shot(struct export_side *side, const char *text, struct metric_choice metric,

@@ -50,7 +50,6 @@ struct export_input {
 int export_write(const struct export_format *format, struct export_input shown,
                  struct export_input base, const cJSON *params, FILE *out, struct error *error);
 
-bool export_is_measured(const struct profile *profile, const struct metric_source *source);
 /* Needs no names in the query, unless the source does. */
 struct sample export_total(struct query *query, const struct metric_source *source);
 

@@ -1,10 +1,12 @@
 /* One page that needs nothing else: the report, a timeline and a flame graph for each metric. */
 #include "decode/query/alloc.h"
+#include "decode/query/known.h"
 #include "decode/report/asset.h"
 #include "decode/report/escape.h"
 #include "decode/report/flamegraph.h"
 #include "decode/report/text.h"
 #include "decode/report/timeline_svg.h"
+#include "protocol/options.h"
 
 #include <stdlib.h>
 
@@ -60,13 +62,16 @@ static bool is_shown(const struct export_job *job, const struct metric_source *s
 /* Returns a bit for each metric that has got a button. */
 static unsigned write_buttons(const struct export_job *job, const struct metric_source *source)
 {
-    if (!export_is_measured(job->shown.query->profile, source))
-        return 0;
+    /* These repeat another metric, or do not add up. */
+    static const char *const on_request = "unreachable_bytes total_ns retained_bytes";
     struct sample total = export_total(job->shown.query, source);
     unsigned written = 0;
     for (size_t i = 0; i < metrics_count(source); i++) {
         const struct metric *metric = &source->metrics[i];
-        if (!total.value[i] && !is_shown(job, source, i))
+        bool is_worth_showing =
+            total.value[i] && !options_list_has(on_request, metric->name) &&
+            metric_is_known(job->shown.query->profile, (struct metric_choice){source, i});
+        if (!is_worth_showing && !is_shown(job, source, i))
             continue;
         fprintf(job->out, "<button data-graph=\"%s.%s\" aria-pressed=\"%s\"><b>%s</b>%s</button>\n",
                 source->name, metric->name, is_shown(job, source, i) ? "true" : "false",
@@ -132,7 +137,8 @@ static int write_html(const struct export_job *job, struct error *error)
         char *text = printed;
         if (text)
             write_section(out, &text, true);
-        if (alloc_is_measured(query->profile)) {
+        if (metric_is_known(query->profile,
+                            (struct metric_choice){&alloc_source, ALLOC_LIVE_BYTES})) {
             fputs("<section><h2>The heap over time</h2>\n", out);
             timeline_svg_write(out, query->profile);
             fputs("<p class=\"legend\">Dark: the live heap. Light: what it reached in between. "

@@ -3,6 +3,7 @@
 #include "decode/profile/process.h"
 #include "decode/profile/texts.h"
 #include "decode/query/alloc.h"
+#include "decode/query/known.h"
 #include "decode/query/timeline.h"
 #include "decode/query/tree.h"
 #include "decode/report/escape.h"
@@ -73,8 +74,10 @@ static int write_massif(const struct export_job *job, struct error *error)
     const struct process_row *row = &profile->process->row;
     if (job->shown.query->thread != QUERY_ALL_THREADS)
         return error_set(error, -EINVAL, "massif shows the whole heap, so it takes no --thread");
-    if (!alloc_is_measured(profile))
-        return error_set(error, -ENODATA, "s%" PRIu64 " recorded no allocations", row->id);
+    struct metric_choice live = {&alloc_source, ALLOC_LIVE_BYTES};
+    if (!metric_is_known(profile, live))
+        return error_set(error, -ENODATA, "s%" PRIu64 " has no figures for the live heap; %s",
+                         row->id, metric_remedy(profile, live));
     fprintf(job->out, "desc: (from Tapline%s)\ncmd: ", row->sample_bytes ? "; estimates" : "");
     escape_write(job->out, texts_get(profile, row->command), SYNTAX_LINE);
     fputs("\ntime_unit: ms\n", job->out);

@@ -9,6 +9,7 @@
 #include "decode/profile/process.h"
 #include "decode/profile/stacks.h"
 #include "decode/profile/texts.h"
+#include "decode/query/known.h"
 #include "decode/query/session.h"
 #include "decode/report/escape.h"
 #include "decode/report/weights.h"
@@ -225,17 +226,21 @@ static const struct go_name *go_name_of(const struct metric_source *source, size
     return NULL;
 }
 
-static void write_columns(struct writer *writer, struct metric_choice chosen,
+static void write_columns(struct writer *writer, const struct export_side *shown,
                           enum pprof_columns columns)
 {
     static const char *const units[] = {[UNIT_COUNT] = "count",
                                         [UNIT_BLOCKS] = "count",
                                         [UNIT_BYTES] = "bytes",
                                         [UNIT_NS] = "nanoseconds"};
+    struct metric_choice chosen = shown->metric;
     for (size_t i = 0; i < metrics_count(chosen.source); i++) {
         const struct metric *metric = &chosen.source->metrics[i];
         const struct go_name *go = go_name_of(chosen.source, i);
-        if (!go && columns == PPROF_SCRAPED)
+        bool is_known =
+            i == chosen.index ||
+            metric_is_known(shown->query->profile, (struct metric_choice){chosen.source, i});
+        if (columns == PPROF_SCRAPED ? !go : !is_known)
             continue;
         writer->columns[writer->column_count++] = i;
         Pprof__ValueType type = PPROF__VALUE_TYPE__INIT;
@@ -281,7 +286,7 @@ static void write_head(struct writer *writer, const struct export_job *job,
     if (columns == PPROF_SCRAPED && !is_interval)
         start_ns = clock_read_ns(CLOCK_REALTIME);
     string_id(writer, "");
-    write_columns(writer, job->shown.metric, columns);
+    write_columns(writer, &job->shown, columns);
     emit(writer,
          &(Pprof__Profile){.time_nanos = start_ns,
                            .duration_nanos =

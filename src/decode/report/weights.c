@@ -1,10 +1,7 @@
 #include "decode/report/weights.h"
 
-#include "common/hash.h"
-#include "decode/profile/stacks.h"
+#include "decode/query/diff.h"
 #include "decode/query/groups.h"
-
-#include <stdlib.h>
 
 static struct groups collect(const struct export_side *side)
 {
@@ -47,21 +44,6 @@ struct array weights_collect(const struct export_job *job)
     return weights;
 }
 
-/* By stack id, a hash of the names of its functions. To free; NULL when out of memory. */
-static uint64_t *key_by_names(const struct query *query)
-{
-    const struct array *stacks = &query->profile->stacks->stacks;
-    uint64_t *keys = calloc(stacks->count + 1, sizeof *keys);
-    for (size_t id = 1; keys && id <= stacks->count; id++) {
-        const struct stack_row *row = ARRAY_AT(stacks, struct stack_row, id - 1);
-        const struct frame_name *frames;
-        keys[id] = keys[row->caller < id ? row->caller : 0];
-        for (size_t i = names_location(query->names, row->location, &frames); i--;)
-            keys[id] = hash_bytes(frames[i].function, strlen(frames[i].function), keys[id]);
-    }
-    return keys;
-}
-
 struct change {
     uint64_t stack[2], value[2]; /* by part */
 };
@@ -70,12 +52,10 @@ static bool add_changes(const struct export_side *side, size_t part, struct map 
                         struct array *changes)
 {
     struct groups groups = collect(side);
-    uint64_t *keys = key_by_names(side->query);
-    bool fits = keys && array_reserve(changes, sizeof(struct change), groups.rows.count + 1);
+    bool fits = array_reserve(changes, sizeof(struct change), groups.rows.count + 1);
     for (size_t row = 0; fits && row < groups.rows.count; row++) {
         const struct sample *sum = &ARRAY_AT(&groups.rows, struct group, row)->sum;
-        uint64_t key =
-            sum->stack <= side->query->profile->stacks->stacks.count ? keys[sum->stack] : 0;
+        uint64_t key = diff_stack_key(side->query->names, sum->stack);
         struct change *change = TABLE_ROW(changes, struct change, map_get(indexes, key) - 1);
         if (!change) {
             change = ARRAY_PUSH(changes, struct change);
@@ -84,7 +64,6 @@ static bool add_changes(const struct export_side *side, size_t part, struct map 
         change->stack[part] = sum->stack;
         change->value[part] += sum->value[side->metric.index];
     }
-    free(keys);
     groups_deinit(&groups);
     return fits;
 }

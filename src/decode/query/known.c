@@ -1,0 +1,45 @@
+#include "decode/query/known.h"
+
+#include "decode/profile/objects.h"
+#include "decode/profile/process.h"
+#include "decode/profile/resident.h"
+#include "decode/query/alloc.h"
+#include "decode/query/heapshots.h"
+#include "decode/query/managed.h"
+
+static const char other_runtime[] = "its runtime has none";
+static const char take_heapshot[] = "take a heapshot while it runs";
+
+static bool is_called(struct metric_choice metric, const char *name)
+{
+    return metrics_index(metric.source, name, METRICS_MAX) == metric.index;
+}
+
+static const char *managed_remedy(const struct profile *profile, struct metric_choice metric)
+{
+    if (is_called(metric, "alloc.temporary_count") || strcmp(metric.source->name, "mappings") == 0)
+        return other_runtime;
+    bool needs_walk = metric.source == &alloc_source && metric.index >= ALLOC_LIVE_COUNT;
+    return needs_walk && !profile->objects->censuses.count ? take_heapshot : NULL;
+}
+
+const char *metric_remedy(const struct profile *profile, struct metric_choice metric)
+{
+    const struct metric_source *source = metric.source;
+    bool is_managed = managed_is_runtime(profile);
+    if (source == &leak_source && !heapshots_latest_scan(profile))
+        return is_managed ? other_runtime : "take a heapshot while it runs, or use 'run --leaks'";
+    if (source == &retained_source)
+        return heapshots_latest(profile, HEAPSHOT_ANALYSED) ? NULL : take_heapshot;
+    if (!(classes_of_runtime(process_runtime(&profile->process->row)) & source->class_bit))
+        return other_runtime;
+    if (source == &alloc_source ? !alloc_is_measured(profile)
+                                : !metrics_measured(profile, source->class_bit))
+        return "their class was off (see --enable), or its report says why it could not be seen";
+    if (is_managed)
+        return managed_remedy(profile, metric);
+    const struct resident *resident = profile_part(profile, &resident_part);
+    return is_called(metric, "mappings.resident_bytes") && !resident->row.rss_bytes
+               ? "its memory was not surveyed; see tapline-memory(7)"
+               : NULL;
+}
