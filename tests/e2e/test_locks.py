@@ -122,6 +122,18 @@ def test_locks_are_switched_while_the_program_runs(tapline, contention):
     assert (locks["contentions"], locks["locks"][0]["acquired"], locks["blocked"]) == (1, 1, [])
 
 
+def test_a_wait_may_outlast_a_detach(tapline, contention):
+    process = tapline.spawn(contention, "on_request")
+    assert (tell(process), tell(process)) == ("held", "free")
+    for _ in range(2):
+        tapline("attach", "-q", process.pid)
+        assert [tell(process) for _ in range(3)] == ["held", "free", "held"]
+        (lock,) = tapline.report()["locks"]["locks"]
+        assert (lock["contentions"], functions(lock["holders"][0])[0]) == (2, "on_request")
+        tapline("detach", process.pid)
+        assert tell(process) == "free"
+
+
 def test_every_wait_under_heavy_contention_ends(tapline, contention):
     report = tapline.profile(contention, "hammer")
     lock = by_name(report)["first_lock"]

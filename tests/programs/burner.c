@@ -3,6 +3,7 @@
 #include "keep.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <poll.h>
 #include <pthread.h>
 #include <signal.h>
@@ -23,17 +24,20 @@ static void fail(const char *what, int line)
     exit(1);
 }
 
+/* Not the CPU clock: on a busy machine, reading that has a thread preempted between all ticks. */
 static long cpu_us(void)
 {
-    struct timespec now;
-    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
-    return now.tv_sec * 1000000 + now.tv_nsec / 1000;
+    char text[64] = "";
+    int fd = open("/proc/thread-self/schedstat", O_RDONLY);
+    CHECK(read(fd, text, sizeof text - 1) > 0);
+    close(fd);
+    return strtol(text, NULL, 10) / 1000;
 }
 
 /* Runs the statement for so many milliseconds of the thread's CPU time. */
 #define FOR_MS(ms, statement)                                                                      \
     for (long end = cpu_us() + (ms)*1000L; cpu_us() < end;)                                        \
-        for (int turn = 0; turn < 20000; turn++)                                                   \
+        for (int turn = 0; turn < 100000; turn++)                                                   \
     statement
 
 #define BURNER(name)                                                                               \
@@ -142,7 +146,7 @@ static void own_signals(void)
     pthread_sigmask(SIG_BLOCK, &all, &old);
     pthread_create(&thread, NULL, await_any_signal, NULL);
     pthread_sigmask(SIG_SETMASK, &old, NULL);
-    for (int i = 0; i < 200; i++) {
+    for (int i = 0; i < 50; i++) {
         burn(1);
         CHECK(poll(NULL, 0, i % 2) == 0);
     }
