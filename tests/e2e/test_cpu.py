@@ -32,7 +32,7 @@ def burst(process):
 
 
 def timer_count(tapline):
-    return Path(f"/proc/{tapline.sessions()[0]['pid']}/timers").read_text().count("ID:")
+    return Path(f"/proc/{tapline.sessions()[0]['pid']}/timers").read_text().count("ClockID:")
 
 
 def test_a_split_is_measured_within_three_points(tapline, burner):

@@ -37,7 +37,7 @@ static long cpu_us(void)
 /* Runs the statement for so many milliseconds of the thread's CPU time. */
 #define FOR_MS(ms, statement)                                                                      \
     for (long end = cpu_us() + (ms)*1000L; cpu_us() < end;)                                        \
-        for (int turn = 0; turn < 100000; turn++)                                                   \
+        for (int turn = 0; turn < 100000; turn++)                                                  \
     statement
 
 #define BURNER(name)                                                                               \
@@ -93,7 +93,7 @@ static SITE void awkward(void)
     FOR_MS(150, keep((void *)strlen(keep(""))));
     FOR_MS(50, clock_gettime(CLOCK_MONOTONIC, &now));
     FOR_MS(150, free(keep(malloc(16))));
-    signal(SIGUSR1, in_handler);
+    sigaction(SIGUSR1, &(struct sigaction){.sa_handler = in_handler}, NULL);
     raise(SIGUSR1);
 }
 
