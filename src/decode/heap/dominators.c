@@ -23,10 +23,18 @@ struct search {
     uint32_t count;      /* numbers given out */
     uint32_t first_lost; /* the first number of an unreachable object */
     uint32_t *numbers;   /* by object; 0 for none yet */
+    uint32_t *first_targets; /* by object; only a hint */
     struct vertex *vertices;
     /* For each vertex, the later ones that refer to it. */
     uint32_t *first_referrer, *referrers;
 };
+
+ALWAYS_INLINE void prefetch_object(const struct search *search, uint32_t object)
+{
+    __builtin_prefetch(&search->numbers[object]);
+    __builtin_prefetch(&search->first_targets[object]);
+    __builtin_prefetch(&search->graph->first_edge[object]);
+}
 
 ALWAYS_INLINE uint32_t visit(struct search *search, uint32_t object, uint32_t parent)
 {
@@ -35,12 +43,9 @@ ALWAYS_INLINE uint32_t visit(struct search *search, uint32_t object, uint32_t pa
     /* Until the search is over, the last two hold the range of the edges still to follow. */
     search->vertices[number] =
         (struct vertex){parent, parent, graph->first_edge[object], graph->first_edge[object + 1]};
-    /* Whichever is followed next, its edges are then on their way already. */
-    for (uint32_t edge = graph->first_edge[object];
-         edge < graph->first_edge[object + 1] && edge < graph->first_edge[object] + 4; edge++) {
-        __builtin_prefetch(&search->numbers[graph->edges[edge]]);
-        __builtin_prefetch(&graph->first_edge[graph->edges[edge]]);
-    }
+    /* The next step's cache misses overlap with that of this object's edges. */
+    prefetch_object(search, search->first_targets[object]);
+    __builtin_prefetch(&graph->edges[graph->first_edge[object]]);
     return number;
 }
 
@@ -50,13 +55,20 @@ static void search_from(struct search *search, uint32_t root)
         search->vertices[search->numbers[root]].semi = 0;
         return;
     }
+    const uint32_t *edges = search->graph->edges;
     for (uint32_t number = visit(search, root, 0); number;) {
         struct vertex *vertex = &search->vertices[number];
         if (vertex->best == vertex->best_semi) {
             number = vertex->ancestor;
+            /* The search is likely to go back up through the vertices before this one. */
+            if (number > AHEAD) {
+                __builtin_prefetch(&edges[vertex[-AHEAD].best]);
+                __builtin_prefetch(&search->numbers[edges[vertex[-AHEAD / 2].best]]);
+            }
             continue;
         }
-        uint32_t target = search->graph->edges[vertex->best++];
+        uint32_t target = edges[vertex->best++];
+        prefetch_object(search, edges[vertex->best]);
         if (!search->numbers[target])
             number = visit(search, target, number);
     }
@@ -132,10 +144,23 @@ ALWAYS_INLINE const struct vertex *evaluate(struct vertex *vertices, uint32_t nu
     return &vertices[number];
 }
 
+/* Takes each of the next few evaluations a step up its path, so that their cache misses overlap. */
+ALWAYS_INLINE void climb_ahead(const struct search *search, uint32_t climbers[AHEAD], uint32_t next,
+                               uint32_t limit)
+{
+    for (uint32_t i = next % 2; i < AHEAD; i += 2) {
+        if (climbers[i] > limit)
+            __builtin_prefetch(&search->vertices[climbers[i] = search->vertices[climbers[i]].ancestor]);
+    }
+    climbers[next % AHEAD] = next >= AHEAD ? search->referrers[next - AHEAD] : 0;
+    __builtin_prefetch(&search->vertices[climbers[next % AHEAD]]);
+}
+
 /* `buckets` and, for now, `idoms` link the vertices that have the same semi. */
 static void find_idoms(const struct search *search, uint32_t *idoms, uint32_t *buckets)
 {
     struct vertex *vertices = search->vertices;
+    uint32_t climbers[AHEAD] = {0};
     for (uint32_t number = search->count - 1; number > 0; number--) {
         for (uint32_t member = buckets[number], next; member; member = next) {
             next = idoms[member];
@@ -145,10 +170,7 @@ static void find_idoms(const struct search *search, uint32_t *idoms, uint32_t *b
         struct vertex *vertex = &vertices[number];
         for (uint32_t i = search->first_referrer[number + 1];
              vertex->semi && i-- > search->first_referrer[number];) {
-            if (i >= AHEAD) {
-                __builtin_prefetch(&vertices[search->referrers[i - AHEAD]]);
-                __builtin_prefetch(&vertices[vertices[search->referrers[i - AHEAD / 2]].ancestor]);
-            }
+            climb_ahead(search, climbers, i, number);
             uint32_t semi = evaluate(vertices, search->referrers[i], number)->best_semi;
             vertex->semi = semi < vertex->semi ? semi : vertex->semi;
         }
@@ -207,6 +229,9 @@ bool dominators_find(const struct graph *graph, const uint8_t *verdicts, struct 
     uint32_t *buckets = COLUMN(uint32_t, count);
     bool fits = search.numbers && search.vertices && idoms && buckets;
     if (fits) {
+        search.first_targets = idoms;
+        for (uint32_t object = 0; object < graph->count; object++)
+            idoms[object] = graph->edges[graph->first_edge[object]];
         ARRAY_EACH (&graph->roots, const struct graph_root, root)
             search_from(&search, root->object);
         search.first_lost = search.count;

@@ -158,7 +158,7 @@ static void resolve_waiting(struct reader *reader)
 
 static void drop_dangling(struct graph *graph)
 {
-    uint32_t kept = 0;
+        uint32_t kept = 0;
     for (uint32_t object = 0, edge = 0; object < graph->count; object++) {
         uint32_t end = graph->first_edge[object + 1];
         for (; edge < end; edge++) {
@@ -167,6 +167,7 @@ static void drop_dangling(struct graph *graph)
         }
         graph->first_edge[object + 1] = kept;
     }
+    graph->edges[kept] = 0;
 }
 
 static int read_object(struct reader *reader, const uint64_t value[3])
@@ -282,7 +283,7 @@ int graph_unpack(const struct packed_graph *packed, struct graph *out)
                           .sizes = COLUMN(uint64_t, packed->objects),
                           .groups = COLUMN(uint32_t, packed->objects),
                           .first_edge = COLUMN(uint32_t, packed->objects + 1),
-                          .edges = COLUMN(uint32_t, packed->references)};
+                          .edges = COLUMN(uint32_t, packed->references + 1)};
     if (!out->addresses || !out->sizes || !out->groups || !out->first_edge || !out->edges)
         return -ENOMEM;
 
