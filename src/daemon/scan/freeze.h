@@ -22,6 +22,7 @@ struct freeze {
     /* Set by the caller. */
     pid_t pid;
     int pidfd;
+    uid_t owner; /* of its session */
     struct shared_scan *shared;
     const struct hold *hold; /* NULL unless a thread holds still */
 
@@ -48,6 +49,8 @@ bool freeze_await_image(struct freeze *freeze);
 /* Also ends the image, and has the program collect it. */
 void freeze_deinit(struct freeze *freeze);
 
+/* Whether the owner could trace it too. Since its hello, it may have run a set-user-ID program. */
+bool freeze_is_permitted(const struct freeze *freeze, pid_t tid);
 /* A thread that is alive, which the first need not be. */
 pid_t freeze_some_thread(const struct freeze *freeze);
 

@@ -89,6 +89,8 @@ static int open_memory(struct scan *scan, struct error *error, struct memory **o
     struct freeze *freeze = &scan->freeze;
     if (!(*out = memory_open(freeze_some_thread(freeze), &scan->control->heartbeat)))
         return error_system(error, "the daemon may not read the program's memory");
+    if (!freeze_is_permitted(freeze, freeze_some_thread(freeze)))
+        return error_set(error, -EPERM, "the program has rights that its session's user has not");
     if (!freeze_make_image(freeze))
         return 0;
     int rc = roots_copy_unforked(*out, &scan->roots);
@@ -209,7 +211,7 @@ static bool start(struct session *session, struct scanning *scanning, const stru
         return false;
     *scan =
         (struct scan){session_retain(session), collector->lanes.control, *hold,
-                      .freeze = {collector->pid, collector->pidfd, &collector->lanes.control->scan,
+                      .freeze = {collector->pid, collector->pidfd, session->uid, &collector->lanes.control->scan,
                                  .hold = is_held ? &scan->hold : NULL}};
     if (thread_spawn(run, scan) == 0) {
         scanning->started++;

@@ -166,3 +166,18 @@ void analysis_commit(struct analysis *analysis, struct profile *profile)
     array_deinit(&analysis->groups);
     array_deinit(&analysis->links);
 }
+
+static void settle(struct profile *profile, void *state)
+{
+    (void)state;
+    const struct heapshots *heapshots = profile_part(profile, &heapshots_part);
+    for (const struct heapshot_row *shot;
+         !heapshots->analysed_elsewhere && (shot = heapshots_latest(profile, HEAPSHOT_PENDING));) {
+        struct analysis analysis;
+        analysis_make(profile, shot, &analysis);
+        analysis_commit(&analysis, profile);
+    }
+}
+
+static const struct part analysis_part = {1, (const struct table_info[]){{0}}, .settle = settle};
+REGISTER(profile_parts, analysis_part);

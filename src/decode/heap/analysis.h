@@ -5,7 +5,7 @@
 #ifndef DECODE_HEAP_ANALYSIS_H
 #define DECODE_HEAP_ANALYSIS_H
 
-#include "decode/profile/heapshots.h"
+#include "decode/heap/kept.h"
 
 enum { ANALYSIS_MAX_LINKS = 1 << 15 }; /* those with the most references are kept */
 

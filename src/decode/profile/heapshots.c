@@ -1,6 +1,5 @@
 #include "decode/profile/heapshots.h"
 
-#include "decode/heap/analysis.h"
 #include "decode/profile/allocs.h"
 #include "decode/profile/texts.h"
 
@@ -78,33 +77,6 @@ const struct site_key *heapshots_site(const struct profile *profile,
     const struct site_key *key =
         TABLE_ROW(&profile->allocs->site_keys, struct site_key, group->site);
     return key ? key : &unknown;
-}
-
-int heapshots_unpack(const struct profile *profile, const struct heapshot_row *shot,
-                     struct error *error, struct graph *out)
-{
-    *out = (struct graph){0};
-    const struct array *words = &state_of(profile)->graphs;
-    if (shot->state == HEAPSHOT_ANALYSED && !shot->graph_size)
-        return error_set(error, -ENOENT,
-                         "the graph of heapshot %" PRIu64 " made room for later ones", shot->id);
-    if (!shot->graph_size)
-        return error_set(error, -ENOENT, "heapshot %" PRIu64 " has no object graph%s%s", shot->id,
-                         shot->warning ? ": " : "", texts_get(profile, shot->warning));
-    size_t group_count;
-    heapshots_groups(profile, shot, &group_count);
-    struct packed_graph packed = {TABLE_ROW(words, uint64_t, shot->graph_start),
-                                  shot->graph_size,
-                                  shot->objects,
-                                  shot->references,
-                                  group_count,
-                                  shot->flags & HEAPSHOT_MANAGED};
-    bool within =
-        packed.bytes && packed.size <= (words->count - shot->graph_start) * sizeof(uint64_t);
-    int rc = within ? graph_unpack(&packed, out) : -EIO;
-    if (rc == -EIO)
-        return error_set(error, rc, "the object graph is damaged, or its events are not all there");
-    return rc < 0 ? error_memory(error) : 0;
 }
 
 static size_t words_for(size_t bytes)
@@ -251,17 +223,6 @@ static void apply_scan(struct profile *profile, void *state, const struct event 
     }
 }
 
-static void settle(struct profile *profile, void *state)
-{
-    const struct heapshots *heapshots = state;
-    for (const struct heapshot_row *shot;
-         !heapshots->analysed_elsewhere && (shot = heapshots_latest(profile, HEAPSHOT_PENDING));) {
-        struct analysis analysis;
-        analysis_make(profile, shot, &analysis);
-        analysis_commit(&analysis, profile);
-    }
-}
-
 static void deinit(void *state)
 {
     array_deinit(&((struct heapshots *)state)->arriving);
@@ -276,7 +237,7 @@ static const struct table_info tables[] = {
 };
 
 const struct part heapshots_part = {sizeof(struct heapshots), tables,       EVENT_HEAPSHOT,
-                                    EVENT_HEAPSHOT,           apply_native, .settle = settle,
+                                    EVENT_HEAPSHOT,           .apply = apply_native,
                                     .deinit = deinit};
 REGISTER(profile_parts, heapshots_part);
 

@@ -6,7 +6,6 @@
 #define DECODE_PROFILE_HEAPSHOTS_H
 
 #include "common/error.h"
-#include "decode/heap/packed.h"
 #include "decode/profile/profile.h"
 
 /* The newest graph is kept whatever its size, and older ones while together they fit in this. */
@@ -82,9 +81,6 @@ struct heapshot_group *heapshots_groups(const struct profile *profile,
 /* Never NULL. */
 const struct site_key *heapshots_site(const struct profile *profile,
                                       const struct heapshot_group *group);
-/* graph_deinit is due even if this fails. */
-int heapshots_unpack(const struct profile *profile, const struct heapshot_row *shot,
-                     struct error *error, struct graph *out);
 
 /* For the sources of heapshots. Groups are added to the newest. */
 struct heapshot_row *heapshots_add(struct profile *profile, const struct event *event);

@@ -1,5 +1,7 @@
 #include "decode/query/referrers.h"
 
+#include "decode/heap/graph.h"
+
 #include <stdlib.h>
 
 static int by_source(const void *first, const void *second)

@@ -1,5 +1,6 @@
 /* The method `why`: the shortest paths from the roots to an object, a type or a function's blocks.
  */
+#include "decode/heap/kept.h"
 #include "decode/heap/reach.h"
 #include "decode/profile/allocs.h"
 #include "decode/profile/texts.h"

@@ -1,4 +1,5 @@
 /* Turns the walk of a managed heap into a heapshot with its graph. */
+#include "decode/heap/packed.h"
 #include "decode/profile/heapshots.h"
 #include "decode/profile/objects.h"
 #include "decode/profile/process.h"

@@ -1,0 +1,12 @@
+/* The graphs that a profile keeps with its heapshots. */
+#ifndef DECODE_HEAP_KEPT_H
+#define DECODE_HEAP_KEPT_H
+
+#include "decode/heap/graph.h"
+#include "decode/profile/heapshots.h"
+
+/* graph_deinit is due even if this fails. */
+int heapshots_unpack(const struct profile *profile, const struct heapshot_row *shot,
+                     struct error *error, struct graph *out);
+
+#endif
