@@ -1,5 +1,6 @@
 #include "decode/history/sightings.h"
 
+#include "decode/heap/kept.h"
 #include "decode/profile/allocs.h"
 #include "decode/profile/heapshots.h"
 #include "decode/profile/texts.h"
