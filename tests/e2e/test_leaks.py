@@ -225,3 +225,23 @@ def test_a_managed_heap(tapline):
         path = tapline.json("why", target, "Payload")["paths"][0]
         assert (path["root"]["name"], path["count"]) == ("Holders.chain", 1000)
         assert [step["type"] for step in path["steps"]] == ["Link", "Payload"]
+
+
+def test_after_an_attach(tapline, build):
+    program = tapline.spawn(build("late_owner.c"))
+    pid = program.stdout.readline().strip()
+    tapline("attach", "-q", pid)
+    print(file=program.stdin, flush=True)
+    program.stdout.readline()
+    shot = shoot(tapline, pid)
+    assert (shot["graph"], shot["bytes"], shot["unreachable_bytes"]) == ("partial", 1234, 0)
+
+
+def test_a_heapshot_that_races_the_exit(tapline, lost):
+    for _ in range(4):
+        process, pid, _ = waiting(tapline, lost, "large", "keep", "busy", options=["--fail-on-leak"])
+        client = tapline.spawn(TAPLINE, "heapshot", pid, stderr=subprocess.PIPE)
+        process.stdin.close()
+        assert process.wait() == 0
+        assert client.wait() == 0 or "has ended" in client.stderr.read()
+        assert not any(shot["unreachable_count"] for shot in tapline.report(pid)["heapshots"])

@@ -286,8 +286,9 @@ static bool is_on_own_stack(const struct freeze *freeze, const struct user_regs_
 
 static bool divert(const struct freeze *freeze, struct tracee *tracee, struct diversion *diversion)
 {
-    return !tracee->job_stopped && freeze_is_permitted(freeze, tracee->tid) && is_on_own_stack(freeze, &tracee->registers) &&
-           may_clone(tracee->tid) && diversion_begin(diversion, tracee, freeze->code) == 0;
+    return !tracee->job_stopped && freeze_is_permitted(freeze, tracee->tid) &&
+           is_on_own_stack(freeze, &tracee->registers) && may_clone(tracee->tid) &&
+           diversion_begin(diversion, tracee, freeze->code) == 0;
 }
 
 pid_t freeze_make_image(struct freeze *freeze)

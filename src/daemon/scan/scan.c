@@ -209,10 +209,10 @@ static bool start(struct session *session, struct scanning *scanning, const stru
     struct scan *scan = malloc(sizeof *scan);
     if (!scan)
         return false;
-    *scan =
-        (struct scan){session_retain(session), collector->lanes.control, *hold,
-                      .freeze = {collector->pid, collector->pidfd, session->uid, &collector->lanes.control->scan,
-                                 .hold = is_held ? &scan->hold : NULL}};
+    *scan = (struct scan){session_retain(session), collector->lanes.control, *hold,
+                          .freeze = {collector->pid, collector->pidfd, session->uid,
+                                     &collector->lanes.control->scan,
+                                     .hold = is_held ? &scan->hold : NULL}};
     if (thread_spawn(run, scan) == 0) {
         scanning->started++;
         return true;

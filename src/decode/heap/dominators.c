@@ -20,9 +20,9 @@ struct vertex {
 
 struct search {
     const struct graph *graph;
-    uint32_t count;      /* numbers given out */
-    uint32_t first_lost; /* the first number of an unreachable object */
-    uint32_t *numbers;   /* by object; 0 for none yet */
+    uint32_t count;          /* numbers given out */
+    uint32_t first_lost;     /* the first number of an unreachable object */
+    uint32_t *numbers;       /* by object; 0 for none yet */
     uint32_t *first_targets; /* by object; only a hint */
     struct vertex *vertices;
     /* For each vertex, the later ones that refer to it. */
@@ -150,7 +150,8 @@ ALWAYS_INLINE void climb_ahead(const struct search *search, uint32_t climbers[AH
 {
     for (uint32_t i = next % 2; i < AHEAD; i += 2) {
         if (climbers[i] > limit)
-            __builtin_prefetch(&search->vertices[climbers[i] = search->vertices[climbers[i]].ancestor]);
+            __builtin_prefetch(
+                &search->vertices[climbers[i] = search->vertices[climbers[i]].ancestor]);
     }
     climbers[next % AHEAD] = next >= AHEAD ? search->referrers[next - AHEAD] : 0;
     __builtin_prefetch(&search->vertices[climbers[next % AHEAD]]);

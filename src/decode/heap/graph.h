@@ -28,7 +28,7 @@ struct graph {
     uint64_t *addresses, *sizes;
     uint32_t *groups;     /* which of its heapshot's groups each object is in */
     uint32_t *first_edge; /* by object, and one more */
-    uint32_t *edges; /* one more may be read, as a hint */
+    uint32_t *edges;      /* one more may be read, as a hint */
     struct array roots, holders, names;
 };
 

@@ -158,7 +158,7 @@ static void resolve_waiting(struct reader *reader)
 
 static void drop_dangling(struct graph *graph)
 {
-        uint32_t kept = 0;
+    uint32_t kept = 0;
     for (uint32_t object = 0, edge = 0; object < graph->count; object++) {
         uint32_t end = graph->first_edge[object + 1];
         for (; edge < end; edge++) {

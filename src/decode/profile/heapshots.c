@@ -236,9 +236,9 @@ static const struct table_info tables[] = {
     {0},
 };
 
-const struct part heapshots_part = {sizeof(struct heapshots), tables,       EVENT_HEAPSHOT,
-                                    EVENT_HEAPSHOT,           .apply = apply_native,
-                                    .deinit = deinit};
+const struct part heapshots_part = {sizeof(struct heapshots), tables,
+                                    EVENT_HEAPSHOT,           EVENT_HEAPSHOT,
+                                    .apply = apply_native,    .deinit = deinit};
 REGISTER(profile_parts, heapshots_part);
 
 /* A part takes one range of kinds, so these need a row of their own. */
