@@ -7,11 +7,15 @@
 #include <signal.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <sys/ptrace.h>
+#include <sys/socket.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
-enum { SCRATCH_SIZE = 256 * 1024, CALL_PATIENCE_S = 5, QUICK_ROUNDS = 200 };
+/* How long what we have learned of the host's map and locks is taken to hold. */
+#define FRESH_NS (20 * NS_PER_MS)
+
+enum { BUSY_NAP_US = 20, IDLE_NAP_US = 5000 };
+enum { SCRATCH_SIZE = 256 * 1024, CALL_PATIENCE_S = 5 };
 
 /* The thread's own variables that the loader's functions change. */
 struct thread_variables {
@@ -26,6 +30,9 @@ struct search {
     uint64_t deadline_ns;
     loan_function *use;
     void *context;
+    uint64_t locks_turned_ns;
+    bool doubts_locks;
+    bool saw_running;
 };
 
 /* Where a thread-local variable of libc is, for the borrowed thread. */
@@ -77,7 +84,7 @@ void loan_take_loader_error(struct loan *loan, char *text, size_t size)
     }
     /* The second call frees what the first has made. */
     for (int i = 0; i < 2; i++)
-        loan_call(loan, image_address(loan->host->libc, "dlerror"), 0, 0, &(struct error){0});
+        loan_call(loan, image_address(loan->host->libc, "dlerror"), 0, 0, -1, &(struct error){0});
 }
 
 static volatile sig_atomic_t out_of_patience;
@@ -92,33 +99,39 @@ static void lose_patience(int number)
 /* The lock's holder may be waiting for this very thread, so the call is dropped if that is safe. */
 static int give_up(struct loan *loan, struct error *error)
 {
-    struct tracee now = {.tid = loan->tracee.tid};
-    ptrace(PTRACE_INTERRUPT, now.tid, NULL, NULL);
-    if (tracee_await(&now, clock_now_ns() + NS_PER_S) == 0 &&
-        loader_locks_only_awaited_by(loan->host, &now)) {
-        loan->diversion.running = false;
+    struct tracee now;
+    int rc = diversion_halt(&loan->diversion, loan->stack_bottom, &now);
+    if (rc == -ESRCH)
+        return error_set(error, rc, "it ended meanwhile");
+    if (rc == 0 && loader_locks_only_awaited_by(loan->host, &now))
         return error_set(error, -EBUSY,
                          "its dynamic loader stays locked; try again when it has finished loading");
-    }
-    loan->stranded = true;
+    loan->diversion.begun = false;
     return error_set(error, -ETIMEDOUT,
                      "its thread %d is taking too long, and will finish by itself; try again",
                      now.tid);
 }
 
-int loan_call(struct loan *loan, uint64_t function, uint64_t first, uint64_t second,
+int loan_call(struct loan *loan, uint64_t function, uint64_t first, uint64_t second, int word_fd,
               struct error *error)
 {
     sigaction(SIGALRM, &(struct sigaction){.sa_handler = lose_patience}, NULL);
     out_of_patience = false;
     alarm(CALL_PATIENCE_S);
-    int rc = diversion_call(&loan->diversion, function, LOAN_ARGUMENTS(first, second));
+    int rc =
+        diversion_call_freely(&loan->diversion, function, LOAN_ARGUMENTS(first, second), word_fd);
     while (rc == -EINTR && !out_of_patience)
         rc = diversion_wait(&loan->diversion);
     alarm(0);
+    /* The program may have closed the socket under a call that has yet to finish. */
+    if (rc == 0 && word_fd >= 0 && recv(word_fd, &(char){0}, 1, MSG_DONTWAIT) != 1)
+        rc = -EINTR;
+    if (rc == 0 && word_fd >= 0)
+        rc = diversion_halt(&loan->diversion, loan->stack_bottom, &(struct tracee){0});
     return rc == -EINTR    ? give_up(loan, error)
-           : rc == -EFAULT ? error_set(error, rc, "a call in it faulted, and was undone")
-           : rc < 0        ? error_set(error, rc, "it ended meanwhile")
+           : rc == -EFAULT ? error_set(error, rc, "a call in it faulted, and was given up")
+           : rc == -ESRCH  ? error_set(error, rc, "it ended meanwhile")
+           : rc < 0        ? error_set(error, rc, "its thread did not wait for us; try again")
                            : 0;
 }
 
@@ -130,12 +143,13 @@ static int lend(struct search *search, struct error *error)
                                 MAP_PRIVATE | MAP_ANONYMOUS, UINT64_MAX);
     if (scratch < 0)
         return error_set(error, (int)scratch, "it cannot map memory: %s", strerror((int)-scratch));
+    loan->stack_bottom = (uint64_t)scratch;
     loan->data = (uint64_t)scratch + SCRATCH_SIZE - LOAN_DATA_SIZE;
     struct thread_variables saved;
     set_variables_aside(loan, &saved);
     int rc = diversion_use_stack(&loan->diversion, loan->data);
     rc = rc < 0 ? rc : search->use(loan, search->context, error);
-    if (loan->stranded)
+    if (!loan->diversion.begun)
         return rc;
     put_variables_back(loan, &saved);
     if (diversion_use_stack(&loan->diversion, 0) == 0)
@@ -159,6 +173,10 @@ static int use_if_safe(struct search *search, struct error *error)
                                : safe_point_obstacle(&search->points, &loan->tracee);
     if (obstacle)
         return pass_over(obstacle, error);
+    search->doubts_locks =
+        clock_now_ns() - search->locks_turned_ns > FRESH_NS && loader_locks_are_held(loan->host);
+    if (search->doubts_locks)
+        return pass_over("behind another in the dynamic loader", error);
     int rc = diversion_begin(&loan->diversion, &loan->tracee, loan->host->code);
     if (rc == -ENOTSUP)
         return error_set(error, rc, "it uses a shadow stack; start it with 'tapline run'");
@@ -167,8 +185,7 @@ static int use_if_safe(struct search *search, struct error *error)
     if (rc < 0)
         return pass_over("not able to make a call", error);
     rc = lend(search, error);
-    if (!loan->stranded)
-        diversion_end(&loan->diversion);
+    diversion_end(&loan->diversion);
     return rc;
 }
 
@@ -178,6 +195,7 @@ static int try_thread(struct search *search, pid_t tid, struct error *error)
     struct status status;
     status_read(tid, &status);
     char state = status_state(&status);
+    search->saw_running |= state == 'R';
     if (state != 'R' && state != 'S')
         return state == 'D' ? pass_over("in an uninterruptible sleep", error) : -EAGAIN;
     if (state == 'S' && tracee_is_mid_transfer(tid))
@@ -195,18 +213,40 @@ static int try_thread(struct search *search, pid_t tid, struct error *error)
                             : error_set(error, rc, "its thread %d does not stop; try again", tid);
     loan->host->alive = tid;
     rc = use_if_safe(search, error);
-    if (!loan->stranded)
-        tracee_release(&loan->tracee);
+    tracee_release(&loan->tracee);
     return rc;
 }
 
 static int try_threads(struct search *search, struct error *error)
 {
     struct host *host = search->loan.host;
-    int rc = loader_locks_await_turnover(host, search->deadline_ns, error);
-    rc = rc < 0 ? rc : -EAGAIN;
-    for (size_t i = 0; rc == -EAGAIN && i < host->tids.count; i++)
+    int rc = -EAGAIN;
+    search->saw_running = false;
+    for (size_t i = 0; rc == -EAGAIN && i < host->tids.count; i++) {
+        if (search->doubts_locks) {
+            if (loader_locks_await_turnover(host, search->deadline_ns, error) < 0)
+                return -EBUSY;
+            search->locks_turned_ns = clock_now_ns();
+            search->doubts_locks = false;
+        }
         rc = try_thread(search, *ARRAY_AT(&host->tids, pid_t, i), error);
+    }
+    return rc;
+}
+
+static int search_until_deadline(struct search *search, struct error *error)
+{
+    int rc;
+    uint64_t refreshed_ns = clock_now_ns();
+    while ((rc = try_threads(search, error)) == -EAGAIN && clock_now_ns() < search->deadline_ns) {
+        /* A running thread is somewhere else each time. Those that sleep are left in peace. */
+        usleep(search->saw_running ? BUSY_NAP_US : IDLE_NAP_US);
+        if (clock_now_ns() - refreshed_ns < FRESH_NS)
+            continue;
+        if ((rc = host_refresh(search->loan.host, error)) < 0)
+            break;
+        refreshed_ns = clock_now_ns();
+    }
     return rc;
 }
 
@@ -214,7 +254,7 @@ int borrow_thread(struct host *host, uint64_t deadline_ns, loan_function *use, v
                   struct error *error)
 {
     struct search search = {
-        .loan.host = host, .deadline_ns = deadline_ns, .use = use, .context = context};
+        .loan.host = host, .deadline_ns = deadline_ns, .use = use, .context = context, .doubts_locks = true};
     safe_points_init(&search.points, host);
     (void)pass_over("not running", error);
     /* If we were suspended, the thread would be too. */
@@ -223,14 +263,7 @@ int borrow_thread(struct host *host, uint64_t deadline_ns, loan_function *use, v
     sigemptyset(&suspending);
     sigaddset(&suspending, SIGTSTP);
     sigprocmask(SIG_BLOCK, &suspending, &before);
-    int rc;
-    for (unsigned round = 0; (rc = try_threads(&search, error)) == -EAGAIN; round++) {
-        if (clock_now_ns() >= deadline_ns)
-            break;
-        usleep(round < QUICK_ROUNDS ? 50 : 2000);
-        if ((rc = host_refresh(host, error)) < 0)
-            break;
-    }
+    int rc = search_until_deadline(&search, error);
     sigprocmask(SIG_SETMASK, &before, NULL);
     return rc;
 }

@@ -10,8 +10,8 @@ struct loan {
     struct host *host;
     struct tracee tracee;
     struct diversion diversion;
+    uint64_t stack_bottom;
     uint64_t data; /* LOAN_DATA_SIZE bytes in the host */
-    bool stranded; /* it is still in a call, and will find its own way back once we have exited */
 };
 
 /* -EAGAIN asks to be called again, perhaps with another thread. */
@@ -29,7 +29,8 @@ int borrow_thread(struct host *host, uint64_t deadline_ns, loan_function *use, v
 #define LOAN_SYSCALL(loan, name, ...)                                                              \
     diversion_syscall(&(loan)->diversion, SYS_##name, LOAN_ARGUMENTS(__VA_ARGS__))
 
-int loan_call(struct loan *loan, uint64_t function, uint64_t first, uint64_t second,
+/* `word_fd` is -1, or as for diversion_call_freely. */
+int loan_call(struct loan *loan, uint64_t function, uint64_t first, uint64_t second, int word_fd,
               struct error *error);
 /* What dlerror would say after a call; `text` is empty if nothing failed. */
 void loan_take_loader_error(struct loan *loan, char *text, size_t size);

@@ -39,10 +39,9 @@ static void catch_interruptions(void)
     sigaction(SIGHUP, &action, NULL);
 }
 
-static int open_host(struct host *host, pid_t pid, const cJSON *params, struct error *error)
+static int check_filters(const struct host *host, const cJSON *params, struct error *error)
 {
-    int rc = host_open(host, pid, clock_now_ns() + PATIENCE_NS, error);
-    return rc < 0 || json_flag(params, "trust_seccomp")
+    return json_flag(params, "trust_seccomp")
                ? rc
                : seccomp_check(host, clock_now_ns() + PATIENCE_NS, error);
 }
@@ -51,11 +50,14 @@ static int take_hooks_out(pid_t pid, const cJSON *params, struct error *error)
 {
     struct host host;
     struct error cause;
-    int rc = open_host(&host, pid, params, &cause);
+    int rc = host_open(&host, pid, clock_now_ns() + PATIENCE_NS, &cause);
+    /* The pid may be another process's by now. */
+    if (host.mappings.count && !host_has_agent(&host))
+        rc = -ESRCH;
+    rc = rc < 0 ? rc : check_filters(&host, params, &cause);
     rc = rc < 0 ? rc : inject_leave(&host, clock_now_ns() + PATIENCE_NS, &cause);
-    bool has_agent = rc != -ESRCH && (!host.mappings.count || host_agent_entry(&host));
     host_close(&host);
-    if (rc == 0 || !has_agent)
+    if (rc == 0 || rc == -ESRCH)
         return 0;
     return error_set(error, -EIO,
                      "recording has stopped, but the calls of %d still pass through the idle agent "
@@ -63,7 +65,6 @@ static int take_hooks_out(pid_t pid, const cJSON *params, struct error *error)
                      pid, pid, cause.message);
 }
 
-/* A daemon that is reached over TCP may know the process by a pid that is not this machine's. */
 static int end_session(const cJSON *params, struct error *error, char **answer)
 {
     int rc = target_ask_daemon("detach", params, error, answer);
@@ -180,8 +181,9 @@ static int begin(struct launch *launch, pid_t pid, struct error *error)
     struct error cause;
     launch->settings.attached = true;
     launch->settings.children = false;
-    int rc = open_host(&host, pid, launch->params, &cause) < 0 ? refuse(pid, &cause, error)
-                                                               : launch_begin(launch, pid, error);
+    int rc = host_open(&host, pid, clock_now_ns() + PATIENCE_NS, &cause);
+    rc = rc < 0 ? rc : check_filters(&host, launch->params, &cause);
+    rc = rc < 0 ? refuse(pid, &cause, error) : launch_begin(launch, pid, error);
     if (rc == 0 && inject_join(&host, launch->agent, &launch->settings, launch->door,
                                clock_now_ns() + PATIENCE_NS, &cause) < 0)
         rc = refuse(pid, &cause, error);

@@ -111,16 +111,25 @@ static struct image *image_named(struct host *host, const char *name)
     return code ? host_image_at(host, code->start) : NULL;
 }
 
-uint64_t host_agent_entry(struct host *host)
+static const struct remote_mapping *agent_code(const struct host *host)
 {
     ARRAY_EACH (&host->mappings, const struct remote_mapping, mapping) {
-        const struct image *agent = mapping->executable && strstr(mapping->path, ATTACH_IMAGE)
-                                        ? host_image_at(host, mapping->start)
-                                        : NULL;
-        if (agent)
-            return image_address(agent, ATTACH_ENTRY);
+        if (mapping->executable && strstr(mapping->path, ATTACH_IMAGE))
+            return mapping;
     }
-    return 0;
+    return NULL;
+}
+
+bool host_has_agent(const struct host *host)
+{
+    return agent_code(host);
+}
+
+uint64_t host_agent_entry(struct host *host)
+{
+    const struct remote_mapping *code = agent_code(host);
+    const struct image *agent = code ? host_image_at(host, code->start) : NULL;
+    return agent ? image_address(agent, ATTACH_ENTRY) : 0;
 }
 
 static int check_state(const struct host *host, struct error *error)

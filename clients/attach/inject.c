@@ -79,7 +79,7 @@ static int load_from(struct loan *loan, struct errand *errand, long fd, const ch
         return describe_failure(rc, "be given the agent", error);
     struct host *host = loan->host;
     rc = loan_call(loan, image_address(host->libc, "dlopen"), put_text(loan, path),
-                   RTLD_NOW | RTLD_NODELETE, error);
+                   RTLD_NOW | RTLD_NODELETE, -1, error);
     if (rc < 0)
         return (int)rc;
     char reason[256];
@@ -134,13 +134,13 @@ static int load(struct loan *loan, struct errand *errand, struct error *error)
     return rc;
 }
 
-static int call_agent(struct loan *loan, void *context, struct error *error)
+static int call_agent(struct loan *loan, const struct errand *errand, int socket,
+                      struct error *error)
 {
-    const struct errand *errand = context;
     struct attach_request request = errand->request;
     pid_t tid = loan->tracee.tid;
     remote_write(tid, loan->data, &request, sizeof request);
-    int rc = loan_call(loan, errand->entry, loan->data, 0, error);
+    int rc = loan_call(loan, errand->entry, loan->data, 0, socket, error);
     if (rc < 0)
         return rc;
     if (!remote_read(tid, loan->data, &request, sizeof request))
@@ -158,23 +158,46 @@ static int call_agent(struct loan *loan, void *context, struct error *error)
                      request.error.message);
 }
 
-static int join(struct loan *loan, void *context, struct error *error)
+/* Returns our end of a socket, whose other end is in the request. */
+static int connect_to(struct loan *loan, struct errand *errand, struct error *error)
 {
-    struct errand *errand = context;
     int pair[2];
+    errand->request.socket = -1;
     long rc = LOAN_SYSCALL(loan, socketpair, AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, loan->data);
     if (rc < 0 || !remote_read(loan->tracee.tid, loan->data, pair, sizeof pair))
         return describe_failure(rc, "make a socket", error);
     int ours = fetch(loan, pair[1]);
-    rc = ours < 0 ? ours : io_send(ours, &(struct iovec){"", 1}, 1, errand->given, 2, 0);
-    io_close(&ours);
     LOAN_SYSCALL(loan, close, (uint64_t)pair[1]);
-    rc = rc < 0 ? describe_failure(rc, "be given a socket", error) : 0;
-    rc = rc < 0 || errand->entry ? rc : load(loan, errand, error);
-    errand->request.socket = pair[0];
-    rc = rc < 0 ? rc : call_agent(loan, errand, error);
+    if (ours >= 0) {
+        errand->request.socket = pair[0];
+        return ours;
+    }
     LOAN_SYSCALL(loan, close, (uint64_t)pair[0]);
-    return (int)rc;
+    return describe_failure(ours, "share a socket", error);
+}
+
+static int prepare_join(struct loan *loan, struct errand *errand, int socket, struct error *error)
+{
+    if (socket < 0)
+        return socket;
+    long sent = io_send(socket, &(struct iovec){"", 1}, 1, errand->given, 2, 0);
+    if (sent < 0)
+        return describe_failure(sent, "be given a socket", error);
+    return errand->entry ? 0 : load(loan, errand, error);
+}
+
+static int run_errand(struct loan *loan, void *context, struct error *error)
+{
+    struct errand *errand = context;
+    int socket = connect_to(loan, errand, error);
+    /* Leaving works without the socket, only more slowly. */
+    int rc = errand->request.action == ATTACH_JOIN ? prepare_join(loan, errand, socket, error) : 0;
+    socket = socket < 0 ? -1 : socket;
+    rc = rc < 0 ? rc : call_agent(loan, errand, socket, error);
+    if (errand->request.socket >= 0)
+        LOAN_SYSCALL(loan, close, (uint64_t)errand->request.socket);
+    io_close(&socket);
+    return rc;
 }
 
 /* The host may be unable to open its modules: they can be deleted, or outside its chroot. */
@@ -222,7 +245,7 @@ int inject_join(struct host *host, const char *agent, const struct settings *set
         close(files[0]);
         errand.given[0] = door;
         errand.given[1] = files[1];
-        rc = borrow_thread(host, deadline_ns, join, &errand, error);
+        rc = borrow_thread(host, deadline_ns, run_errand, &errand, error);
         close(files[1]);
     } else {
         rc = error_system(error, "cannot make a socket");
@@ -234,7 +257,7 @@ int inject_join(struct host *host, const char *agent, const struct settings *set
 int inject_leave(struct host *host, uint64_t deadline_ns, struct error *error)
 {
     struct errand errand = errand_for(host, ATTACH_LEAVE);
-    int rc = errand.entry ? borrow_thread(host, deadline_ns, call_agent, &errand, error) : 0;
+    int rc = errand.entry ? borrow_thread(host, deadline_ns, run_errand, &errand, error) : 0;
     /* Someone has attached again, and the hooks are theirs now. */
     return rc == -EEXIST ? 0 : rc;
 }

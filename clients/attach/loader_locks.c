@@ -35,6 +35,13 @@ static void read_owners(const struct host *host, struct owners *owners)
     }
 }
 
+bool loader_locks_are_held(const struct host *host)
+{
+    struct owners owners;
+    read_owners(host, &owners);
+    return owners.count;
+}
+
 bool loader_locks_held_by(const struct host *host, pid_t tid)
 {
     struct owners owners;

@@ -4,6 +4,7 @@
 
 #include "clients/attach/host.h"
 
+bool loader_locks_are_held(const struct host *host);
 /* For a stopped thread. */
 bool loader_locks_held_by(const struct host *host, pid_t tid);
 /* Whether the stopped thread waits for one while it holds none, and so has done nothing yet. */

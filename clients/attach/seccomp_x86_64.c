@@ -51,7 +51,7 @@ static const struct call {
     CALL(recvmsg),
     CALL(getsockopt),
     CALL(setsockopt),
-    CALL(poll),
+    CALL(poll), CALL(ppoll), CALL(sendto),
     CALL(futex),
     CALL(getpid),
     CALL(getppid),

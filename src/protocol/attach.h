@@ -11,17 +11,18 @@
 enum attach_action { ATTACH_JOIN, ATTACH_LEAVE };
 
 struct attach_request {
-    /* These three keep their places, since an agent of any version may be in the process. */
+    /* These four keep their places, since an agent of any version may be in the process. */
     int32_t result; /* 0 or a negative errno; -EAGAIN asks for another try */
     uint32_t size;
     char version[32];
-
-    uint32_t action;
     /*
-     * For JOIN. One message waits here, with the door and a second socket. Each message on that has
-     * an address in a module, and the module's file.
+     * Or -1. The agent sends a byte when it has finished, and waits to be stopped. For JOIN,
+     * a message there has the door and a second socket. Each message on that has an address in a
+     * module, and the module's file.
      */
     int32_t socket;
+
+    uint32_t action;
     struct settings settings;
     struct error error;
 };

@@ -10,7 +10,7 @@ import time
 from pathlib import Path
 
 import pytest
-from support import BUILD, PATIENCE, TAPLINE, free_port, functions, site, total, wait_until
+from support import BUILD, PATIENCE, PROGRAMS, TAPLINE, free_port, functions, site, total, wait_until
 
 CYCLES = int(os.environ.get("ATTACH_CYCLES", 8))
 SYS_MEMFD_CREATE, SYS_REBOOT = 319, 169
@@ -148,6 +148,28 @@ def test_detach_puts_everything_back(tapline, host):
         return sum(int(line.split()[1]) for line in host.proc("status").splitlines() if line.startswith("VmSize"))
 
     assert len({size_after_a_session() for _ in range(4)}) == 1
+
+
+def test_locks_cpu_and_heapshots(tapline, host):
+    for _ in range(2):
+        tapline("attach", "--enable", "+cpu", host.pid)
+        host.do("contend")
+        host.do("work")
+        tapline("heapshot", host.pid)
+        assert host.proc("timers")
+        tapline("detach", host.pid)
+        assert not host.proc("timers")
+        report = tapline.report()
+        (lock,) = report["locks"]["locks"]
+        assert total(lock["waiters"], "take_lock", "contentions") == 1
+        assert report["heapshots"][0]["bytes"] == report["alloc"]["live_bytes"]
+
+
+def test_a_program_with_its_own_malloc(tapline, build):
+    host = Host(tapline, build("attach/idle.c", PROGRAMS / "attach" / "allocator.c"))
+    assert "its own malloc" in tapline("attach", host.pid).stderr
+    tapline("detach", host.pid)
+    host.finish()
 
 
 def test_options_apply_to_each_attach_alone(tapline, host):
@@ -384,6 +406,11 @@ def test_refuses_a_traced_process(tapline, host):
 def test_refuses_other_linkage(tapline, build, flags, compiler, cause):
     host = Host(tapline, build("attach/idle.c", *flags, compiler=compiler))
     assert_refused(tapline, host, cause)
+
+
+def test_refuses_another_architecture(tapline, build):
+    host = Host(tapline, build("attach/idle_i386.S", "-m32", "-nostdlib", "-static", compiler="gcc"))
+    assert_refused(tapline, host, "not an x86-64 program")
 
 
 def test_refuses_a_process_of_run(tapline, puppet):

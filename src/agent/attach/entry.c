@@ -9,7 +9,11 @@
 #include "protocol/attach.h"
 
 #include <dlfcn.h>
+#include <poll.h>
+#include <sys/syscall.h>
 #include <unistd.h>
+
+enum { CLIENT_PATIENCE_S = 10 };
 
 typedef int step_function(struct attach_request *request);
 
@@ -122,9 +126,7 @@ __attribute__((used)) static void (*resolve_locked(void))(void)
 
 EXPORT __attribute__((ifunc("resolve_locked"))) void tapline_attach_locked(void);
 
-EXPORT void tapline_attach(struct attach_request *request);
-
-void tapline_attach(struct attach_request *request)
+static void serve(struct attach_request *request)
 {
     if (request->size != sizeof *request || strcmp(request->version, TAPLINE_VERSION) != 0) {
         request->result = -EPROTO;
@@ -139,14 +141,28 @@ void tapline_attach(struct attach_request *request)
         return;
 
     /* Outside the agent, so that the client can give up a wait for the lock. */
-    int error_number = errno;
     request->result = error_set(&request->error, -ENOSYS, "its dlsym does not find the agent");
     current = request;
     (void)!dlsym(RTLD_DEFAULT, "tapline_attach_locked");
     current = NULL;
-    errno = error_number;
     if (request->result == 0 && request->action == ATTACH_JOIN)
         run_inside(start_parts, request);
+}
+
+EXPORT void tapline_attach(struct attach_request *request);
+
+/* Returns only if the client has died. Otherwise it puts the thread back from the wait. */
+void tapline_attach(struct attach_request *request)
+{
+    int error_number = errno;
+    serve(request);
+    /* Raw, since a cancellation point must not be left halfway. Unlike poll, ppoll does not
+     * overwrite what the kernel remembers of the thread's own sleep. */
+    struct pollfd hang_up = {.fd = request->socket};
+    if (syscall(SYS_sendto, request->socket, "", 1, MSG_NOSIGNAL | MSG_DONTWAIT, NULL, 0) == 1)
+        syscall(SYS_ppoll, &hang_up, 1, &(struct timespec){.tv_sec = CLIENT_PATIENCE_S}, NULL, 0);
+    syscall(SYS_close, request->socket);
+    errno = error_number;
 }
 
 /* A debugger would open the path that we were loaded by, and get a descriptor of its own. */

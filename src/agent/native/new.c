@@ -74,7 +74,7 @@ static void find(void)
         is_standard &= dynsym_can_hook(names[form]) &&
                        (!next || next == of_malloc || dynsym_in(next, "_ZSt15get_new_handlerv") ||
                         dynsym_in(next, "_ZNSt3__14coutE"));
-        if (!next)
+        if (!next && !dynsym_loaded_late())
             withdraw_hook(names[form]);
     }
 }

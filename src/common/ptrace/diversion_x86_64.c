@@ -7,13 +7,18 @@
 #include <elf.h>
 #include <errno.h>
 #include <linux/rseq.h>
+#include <poll.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/ptrace.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
+#include <sys/wait.h>
+
+#define STOP_PATIENCE_NS (10 * NS_PER_S)
 
 enum {
+    TEND_MS = 2,
     SYSCALL_SIZE = 2,
     SYSCALL_STOP = SIGTRAP | 0x80,
     DIRECTION_FLAG = 1 << 10,
@@ -164,6 +169,8 @@ static int park(const struct diversion *diversion)
 int diversion_use_stack(struct diversion *diversion, uint64_t top)
 {
     top = top ? top : diversion->tracee->registers.rsp - TRACEE_RED_ZONE;
+    if (!diversion->begun)
+        return -ECANCELED;
     return write_frame(diversion, top) ? park(diversion) : -EAGAIN;
 }
 
@@ -195,7 +202,7 @@ static uint64_t fault_signals(void)
 int diversion_begin(struct diversion *diversion, struct tracee *tracee, struct diversion_code code)
 {
     pid_t tid = tracee->tid;
-    *diversion = (struct diversion){.tracee = tracee, .code = code};
+    *diversion = (struct diversion){.tracee = tracee, .code = code, .word_fd = -1};
     uint8_t found[sizeof sigreturn_bytes];
     if (!remote_read(tid, code.sigreturn, found, sizeof found) ||
         memcmp(found, sigreturn_bytes, sizeof found) != 0)
@@ -211,6 +218,7 @@ int diversion_begin(struct diversion *diversion, struct tracee *tracee, struct d
         ptrace(PTRACE_GETSIGMASK, tid, sizeof(uint64_t), &diversion->signal_mask) < 0)
         return -errno;
     diversion->vector_size = state.iov_len;
+    diversion->begun = true;
     int rc = diversion_use_stack(diversion, 0);
     diversion->begun = rc == 0;
     /* Only now that the frame would put the mask back. */
@@ -248,10 +256,10 @@ static int await_syscall(struct diversion *diversion, uint64_t rip, struct user_
 static int resume(struct diversion *diversion, const struct user_regs_struct *registers)
 {
     pid_t tid = diversion->tracee->tid;
-    if (diversion->running)
-        return -EBUSY;
+    if (diversion->running || !diversion->begun)
+        return diversion->begun ? -EBUSY : -ECANCELED;
     if ((registers && ptrace(PTRACE_SETREGS, tid, NULL, registers) < 0) ||
-        ptrace(PTRACE_SYSCALL, tid, NULL, NULL) < 0)
+        ptrace(diversion->word_fd < 0 ? PTRACE_SYSCALL : PTRACE_CONT, tid, NULL, NULL) < 0)
         return -errno;
     diversion->running = true;
     return 0;
@@ -279,8 +287,30 @@ long diversion_syscall(struct diversion *diversion, long number,
     return rc < 0 ? rc : (long)registers.rax;
 }
 
+static int await_word(struct diversion *diversion)
+{
+    pid_t tid = diversion->tracee->tid;
+    for (;;) {
+        int ready = poll(&(struct pollfd){.fd = diversion->word_fd, .events = POLLIN}, 1, TEND_MS);
+        if (ready)
+            return ready < 0 ? -errno : 0;
+        int stop = tracee_next_stop(tid, WNOHANG);
+        if (stop < 0)
+            return stop;
+        if (stop && is_fault(tid, stop)) {
+            diversion->running = false;
+            diversion->word_fd = -1;
+            return -EFAULT;
+        }
+        if (stop)
+            ptrace(PTRACE_CONT, tid, NULL, (long)(stop < NSIG ? stop : 0));
+    }
+}
+
 int diversion_wait(struct diversion *diversion)
 {
+    if (diversion->word_fd >= 0)
+        return await_word(diversion);
     struct user_regs_struct now;
     return await_syscall(diversion, diversion->code.sigreturn + sizeof sigreturn_bytes, &now);
 }
@@ -300,6 +330,27 @@ int diversion_call(struct diversion *diversion, uint64_t function,
     return rc < 0 ? rc : diversion_wait(diversion);
 }
 
+int diversion_call_freely(struct diversion *diversion, uint64_t function,
+                          const uint64_t arguments[DIVERSION_ARGUMENTS], int fd)
+{
+    diversion->word_fd = fd;
+    return diversion_call(diversion, function, arguments);
+}
+
+int diversion_halt(struct diversion *diversion, uint64_t stack_bottom, struct tracee *where)
+{
+    *where = (struct tracee){.tid = diversion->tracee->tid};
+    ptrace(PTRACE_INTERRUPT, where->tid, NULL, NULL);
+    int rc = tracee_await(where, clock_now_ns() + STOP_PATIENCE_NS);
+    uint64_t sp = where->registers.rsp;
+    if (rc == 0 && (sp < stack_bottom || sp > diversion->frame + sizeof sp))
+        rc = -ECANCELED;
+    diversion->begun = rc == 0;
+    diversion->running = false;
+    diversion->word_fd = -1;
+    return rc;
+}
+
 void diversion_end(struct diversion *diversion)
 {
     if (!diversion->begun)
@@ -311,7 +362,7 @@ void diversion_end(struct diversion *diversion)
     ptrace(PTRACE_INTERRUPT, tracee->tid, NULL, NULL);
     if (!diversion->running && park(diversion) == 0)
         ptrace(PTRACE_CONT, tracee->tid, NULL, NULL);
-    if (tracee_await(&meanwhile, clock_now_ns() + 10 * NS_PER_S) < 0 || park(diversion) < 0)
+    if (tracee_await(&meanwhile, clock_now_ns() + STOP_PATIENCE_NS) < 0 || park(diversion) < 0)
         return;
     /* The general registers come last: until then, the frame still holds everything. */
     struct iovec state = {diversion->vector_state, diversion->vector_size};

@@ -24,7 +24,9 @@ struct diversion {
     struct diversion_code code;
     uint64_t frame; /* calls use the stack below this */
     uint64_t signal_mask;
-    bool begun, running;
+    bool begun; /* false again once the thread is on its own */
+    bool running;
+    int word_fd; /* -1 unless the call runs freely */
     size_t vector_size;
     uint8_t vector_state[DIVERSION_MAX_VECTOR_STATE];
 };
@@ -54,7 +56,18 @@ long diversion_syscall(struct diversion *diversion, long number,
  */
 int diversion_call(struct diversion *diversion, uint64_t function,
                    const uint64_t arguments[DIVERSION_ARGUMENTS]);
+/*
+ * Much quicker for a function that makes many system calls, since it is not stopped at each. When
+ * it has finished it must make `fd` readable and block, but return if we die. Then diversion_halt.
+ */
+int diversion_call_freely(struct diversion *diversion, uint64_t function,
+                          const uint64_t arguments[DIVERSION_ARGUMENTS], int fd);
 int diversion_wait(struct diversion *diversion);
+/*
+ * Stops a running call for good, and says where. -ECANCELED: the thread has left the stack that
+ * starts at `stack_bottom`, and so is back in the program.
+ */
+int diversion_halt(struct diversion *diversion, uint64_t stack_bottom, struct tracee *where);
 
 /* Leaves the thread stopped as it was, for tracee_release. */
 void diversion_end(struct diversion *diversion);

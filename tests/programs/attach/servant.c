@@ -103,6 +103,27 @@ static void *hold_loader(void *unused)
     return NULL;
 }
 
+static pthread_mutex_t contended = PTHREAD_MUTEX_INITIALIZER;
+
+SITE static void *take_lock(void *unused)
+{
+    pthread_mutex_lock(&contended);
+    pthread_mutex_unlock(&contended);
+    return unused;
+}
+
+static void contend(void)
+{
+    pthread_t waiter;
+    pthread_mutex_lock(&contended);
+    pthread_create(&waiter, NULL, take_lock, NULL);
+    /* glibc's word for a mutex that has a waiter. */
+    while (__atomic_load_n(&contended.__data.__lock, __ATOMIC_RELAXED) != 2)
+        sched_yield();
+    pthread_mutex_unlock(&contended);
+    pthread_join(waiter, NULL);
+}
+
 static void answer(const char *text)
 {
     char line[512];
@@ -157,6 +178,8 @@ static const char *obey(const char *word, const char *rest)
         return call_plugin(rest);
     else if (!strcmp(word, "load"))
         return dlopen(rest, RTLD_NOW) ? "ok" : dlerror();
+    else if (!strcmp(word, "contend"))
+        contend();
     else if (!strcmp(word, "errors"))
         return keep_errors();
     else if (!strcmp(word, "kill-on"))
