@@ -87,7 +87,7 @@ Each leaves the process as it was, and exits with 1.
 :  Build it otherwise
 |  A seccomp filter might kill it
 :  *tapline run*, or *--trust-seccomp*
-|  No safe point within 3 s
+|  No safe point in 3 s, or 12 s if it is busy
 :  Try again, or *tapline run*
 |  No static TLS left, or a shadow stack
 :  *tapline run*

@@ -14,7 +14,7 @@
 /* How long what we have learned of the host's map and locks is taken to hold. */
 #define FRESH_NS (20 * NS_PER_MS)
 
-enum { BUSY_NAP_US = 20, IDLE_NAP_US = 5000 };
+enum { BUSY_NAP_US = 20, IDLE_NAP_US = 5000, BUSY_PATIENCE_FACTOR = 4 };
 enum { SCRATCH_SIZE = 256 * 1024, CALL_PATIENCE_S = 5 };
 
 /* The thread's own variables that the loader's functions change. */
@@ -27,7 +27,7 @@ struct thread_variables {
 struct search {
     struct loan loan;
     struct safe_points points;
-    uint64_t deadline_ns;
+    uint64_t start_ns;
     loan_function *use;
     void *context;
     uint64_t locks_turned_ns;
@@ -207,7 +207,7 @@ static int try_thread(struct search *search, pid_t tid, struct error *error)
     /* Even then it may only be ending, or be stopped for a heapshot. */
     if (rc < 0)
         return -EAGAIN;
-    rc = tracee_await(&loan->tracee, search->deadline_ns + NS_PER_S);
+    rc = tracee_await(&loan->tracee, clock_now_ns() + HOST_PATIENCE_NS);
     if (rc < 0)
         return rc == -ESRCH ? -EAGAIN
                             : error_set(error, rc, "its thread %d does not stop; try again", tid);
@@ -224,7 +224,7 @@ static int try_threads(struct search *search, struct error *error)
     search->saw_running = false;
     for (size_t i = 0; rc == -EAGAIN && i < host->tids.count; i++) {
         if (search->doubts_locks) {
-            if (loader_locks_await_turnover(host, search->deadline_ns, error) < 0)
+            if (loader_locks_await_turnover(host, clock_now_ns() + HOST_PATIENCE_NS, error) < 0)
                 return -EBUSY;
             search->locks_turned_ns = clock_now_ns();
             search->doubts_locks = false;
@@ -234,11 +234,17 @@ static int try_threads(struct search *search, struct error *error)
     return rc;
 }
 
+static bool has_hope(const struct search *search)
+{
+    return clock_now_ns() - search->start_ns <
+           HOST_PATIENCE_NS * (search->saw_running ? BUSY_PATIENCE_FACTOR : 1);
+}
+
 static int search_until_deadline(struct search *search, struct error *error)
 {
     int rc;
     uint64_t refreshed_ns = clock_now_ns();
-    while ((rc = try_threads(search, error)) == -EAGAIN && clock_now_ns() < search->deadline_ns) {
+    while ((rc = try_threads(search, error)) == -EAGAIN && has_hope(search)) {
         /* A running thread is somewhere else each time. Those that sleep are left in peace. */
         usleep(search->saw_running ? BUSY_NAP_US : IDLE_NAP_US);
         if (clock_now_ns() - refreshed_ns < FRESH_NS)
@@ -250,11 +256,13 @@ static int search_until_deadline(struct search *search, struct error *error)
     return rc;
 }
 
-int borrow_thread(struct host *host, uint64_t deadline_ns, loan_function *use, void *context,
-                  struct error *error)
+int borrow_thread(struct host *host, loan_function *use, void *context, struct error *error)
 {
-    struct search search = {
-        .loan.host = host, .deadline_ns = deadline_ns, .use = use, .context = context, .doubts_locks = true};
+    struct search search = {.loan.host = host,
+                            .start_ns = clock_now_ns(),
+                            .use = use,
+                            .context = context,
+                            .doubts_locks = true};
     safe_points_init(&search.points, host);
     (void)pass_over("not running", error);
     /* If we were suspended, the thread would be too. */

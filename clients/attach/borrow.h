@@ -21,8 +21,7 @@ typedef int loan_function(struct loan *loan, void *context, struct error *error)
  * One thread is stopped at a time. After -ETIMEDOUT the caller must exit soon, since only that
  * lets go of a thread that would not stop.
  */
-int borrow_thread(struct host *host, uint64_t deadline_ns, loan_function *use, void *context,
-                  struct error *error);
+int borrow_thread(struct host *host, loan_function *use, void *context, struct error *error);
 
 #define LOAN_ARGUMENTS(...) ((const uint64_t[DIVERSION_ARGUMENTS]){__VA_ARGS__})
 /* The result, or a negative errno. */

@@ -11,8 +11,6 @@
 #include <stdlib.h>
 #include <sys/pidfd.h>
 
-#define PATIENCE_NS (3 * NS_PER_S)
-
 enum { DEFAULT_STALL_MS = 100 };
 
 OPTION(duration, "attach", "duration", 0, OPTION_SECONDS, "SECONDS",
@@ -41,21 +39,19 @@ static void catch_interruptions(void)
 
 static int check_filters(const struct host *host, const cJSON *params, struct error *error)
 {
-    return json_flag(params, "trust_seccomp")
-               ? rc
-               : seccomp_check(host, clock_now_ns() + PATIENCE_NS, error);
+    return json_flag(params, "trust_seccomp") ? 0 : seccomp_check(host, error);
 }
 
 static int take_hooks_out(pid_t pid, const cJSON *params, struct error *error)
 {
     struct host host;
     struct error cause;
-    int rc = host_open(&host, pid, clock_now_ns() + PATIENCE_NS, &cause);
+    int rc = host_open(&host, pid, &cause);
     /* The pid may be another process's by now. */
     if (host.mappings.count && !host_has_agent(&host))
         rc = -ESRCH;
     rc = rc < 0 ? rc : check_filters(&host, params, &cause);
-    rc = rc < 0 ? rc : inject_leave(&host, clock_now_ns() + PATIENCE_NS, &cause);
+    rc = rc < 0 ? rc : inject_leave(&host, &cause);
     host_close(&host);
     if (rc == 0 || rc == -ESRCH)
         return 0;
@@ -181,11 +177,10 @@ static int begin(struct launch *launch, pid_t pid, struct error *error)
     struct error cause;
     launch->settings.attached = true;
     launch->settings.children = false;
-    int rc = host_open(&host, pid, clock_now_ns() + PATIENCE_NS, &cause);
+    int rc = host_open(&host, pid, &cause);
     rc = rc < 0 ? rc : check_filters(&host, launch->params, &cause);
     rc = rc < 0 ? refuse(pid, &cause, error) : launch_begin(launch, pid, error);
-    if (rc == 0 && inject_join(&host, launch->agent, &launch->settings, launch->door,
-                               clock_now_ns() + PATIENCE_NS, &cause) < 0)
+    if (rc == 0 && inject_join(&host, launch->agent, &launch->settings, launch->door, &cause) < 0)
         rc = refuse(pid, &cause, error);
     host_close(&host);
     io_close(&launch->door);

@@ -14,6 +14,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#define STARTING_NS (NS_PER_S / 4)
+
 void status_read(pid_t tid, struct status *status)
 {
     char path[48];
@@ -188,8 +190,9 @@ static int open_process(struct host *host, struct error *error)
 }
 
 /* Two clients at once would each load an agent. */
-static int take_turn(struct host *host, uint64_t deadline_ns, struct error *error)
+static int take_turn(struct host *host, struct error *error)
 {
+    uint64_t deadline_ns = clock_now_ns() + HOST_PATIENCE_NS;
     char path[32];
     snprintf(path, sizeof path, "/proc/%d/fd", host->pid);
     host->lock = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
@@ -201,12 +204,12 @@ static int take_turn(struct host *host, uint64_t deadline_ns, struct error *erro
     return 0;
 }
 
-int host_open(struct host *host, pid_t pid, uint64_t deadline_ns, struct error *error)
+int host_open(struct host *host, pid_t pid, struct error *error)
 {
     *host = (struct host){.pid = pid, .pidfd = -1, .lock = -1};
     int rc = open_process(host, error);
-    rc = rc < 0 ? rc : take_turn(host, deadline_ns, error);
-    while (rc == 0) {
+    rc = rc < 0 ? rc : take_turn(host, error);
+    for (uint64_t deadline_ns = clock_now_ns() + STARTING_NS; rc == 0;) {
         rc = host_refresh(host, error);
         rc = rc < 0 ? rc : check_state(host, error);
         rc = rc < 0 ? rc : find_libc(host, error);

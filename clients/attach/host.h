@@ -3,10 +3,14 @@
 #define CLIENTS_ATTACH_HOST_H
 
 #include "clients/attach/image.h"
+#include "common/clock.h"
 #include "common/error.h"
 #include "common/ptrace/diversion_x86_64.h"
 
 #include <stdio.h>
+
+/* How long to wait for anything in the process. */
+#define HOST_PATIENCE_NS (3 * NS_PER_S)
 
 struct host {
     pid_t pid;
@@ -25,7 +29,7 @@ struct host {
  * Fails if it cannot be attached to. Messages here and in the rest of this folder are worded to
  * follow "cannot attach to PID: ". host_close is due either way.
  */
-int host_open(struct host *host, pid_t pid, uint64_t deadline_ns, struct error *error);
+int host_open(struct host *host, pid_t pid, struct error *error);
 void host_close(struct host *host);
 /* Reads its threads and its map again. */
 int host_refresh(struct host *host, struct error *error);

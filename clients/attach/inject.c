@@ -22,6 +22,7 @@ _Static_assert(sizeof(struct attach_request) <= LOAN_DATA_SIZE, "the request fit
 struct errand {
     struct attach_request request;
     uint64_t entry;
+    bool hooks_are_out;
     int library;  /* the agent's file, if it has to be loaded */
     int given[2]; /* the door, and the socket with the modules' files */
 };
@@ -134,8 +135,7 @@ static int load(struct loan *loan, struct errand *errand, struct error *error)
     return rc;
 }
 
-static int call_agent(struct loan *loan, const struct errand *errand, int socket,
-                      struct error *error)
+static int call_agent(struct loan *loan, struct errand *errand, int socket, struct error *error)
 {
     struct attach_request request = errand->request;
     pid_t tid = loan->tracee.tid;
@@ -145,6 +145,7 @@ static int call_agent(struct loan *loan, const struct errand *errand, int socket
         return rc;
     if (!remote_read(tid, loan->data, &request, sizeof request))
         return error_set(error, -ESRCH, "it ended meanwhile");
+    errand->hooks_are_out |= request.hooks_are_out;
     if (request.result == -EPROTO)
         return error_set(error, -EPROTO,
                          "it holds the agent of another version of Tapline; use that version, or "
@@ -229,7 +230,7 @@ static struct errand errand_for(struct host *host, enum attach_action action)
 }
 
 int inject_join(struct host *host, const char *agent, const struct settings *settings, int door,
-                uint64_t deadline_ns, struct error *error)
+                struct error *error)
 {
     struct errand errand = errand_for(host, ATTACH_JOIN);
     errand.request.settings = *settings;
@@ -245,7 +246,7 @@ int inject_join(struct host *host, const char *agent, const struct settings *set
         close(files[0]);
         errand.given[0] = door;
         errand.given[1] = files[1];
-        rc = borrow_thread(host, deadline_ns, run_errand, &errand, error);
+        rc = borrow_thread(host, run_errand, &errand, error);
         close(files[1]);
     } else {
         rc = error_system(error, "cannot make a socket");
@@ -254,10 +255,10 @@ int inject_join(struct host *host, const char *agent, const struct settings *set
     return rc;
 }
 
-int inject_leave(struct host *host, uint64_t deadline_ns, struct error *error)
+int inject_leave(struct host *host, struct error *error)
 {
     struct errand errand = errand_for(host, ATTACH_LEAVE);
-    int rc = errand.entry ? borrow_thread(host, deadline_ns, run_errand, &errand, error) : 0;
-    /* Someone has attached again, and the hooks are theirs now. */
-    return rc == -EEXIST ? 0 : rc;
+    int rc = errand.entry ? borrow_thread(host, run_errand, &errand, error) : 0;
+    /* Either someone has attached again, or what is left is for the next attach to free. */
+    return rc == -EEXIST || (errand.hooks_are_out && rc != -ETIMEDOUT) ? 0 : rc;
 }

@@ -7,8 +7,8 @@
 
 /* `agent` is the library's path. The agent says hello through `door` before this returns. */
 int inject_join(struct host *host, const char *agent, const struct settings *settings, int door,
-                uint64_t deadline_ns, struct error *error);
+                struct error *error);
 /* Takes the hooks out, once the daemon has ended the session. The library stays, idle. */
-int inject_leave(struct host *host, uint64_t deadline_ns, struct error *error);
+int inject_leave(struct host *host, struct error *error);
 
 #endif

@@ -51,7 +51,9 @@ static const struct call {
     CALL(recvmsg),
     CALL(getsockopt),
     CALL(setsockopt),
-    CALL(poll), CALL(ppoll), CALL(sendto),
+    CALL(poll),
+    CALL(ppoll),
+    CALL(sendto),
     CALL(futex),
     CALL(getpid),
     CALL(getppid),
@@ -181,7 +183,7 @@ static bool shares_mounts(pid_t tid)
 }
 
 static int check_thread(const struct host *host, pid_t tid, const struct status *status,
-                        uint64_t deadline_ns, struct error *error)
+                        struct error *error)
 {
     if (status_number(status, "Seccomp", 10) == SECCOMP_MODE_STRICT)
         return error_set(error, -EPERM,
@@ -202,7 +204,7 @@ static int check_thread(const struct host *host, pid_t tid, const struct status 
     int rc = tracee_seize(&tracee, tid);
     if (rc == -EPERM)
         return host_explain_denial(host, tid, error);
-    rc = rc < 0 ? rc : tracee_await(&tracee, deadline_ns);
+    rc = rc < 0 ? rc : tracee_await(&tracee, clock_now_ns() + HOST_PATIENCE_NS);
     if (rc < 0)
         return rc == -ESRCH ? 1
                             : error_set(error, rc, "its thread %d does not stop; try again", tid);
@@ -211,7 +213,7 @@ static int check_thread(const struct host *host, pid_t tid, const struct status 
     return rc;
 }
 
-int seccomp_check(const struct host *host, uint64_t deadline_ns, struct error *error)
+int seccomp_check(const struct host *host, struct error *error)
 {
     /* Hooks run on every thread. Those of one name with as many filters are taken to be alike. */
     struct map checked = {0};
@@ -225,7 +227,7 @@ int seccomp_check(const struct host *host, uint64_t deadline_ns, struct error *e
         if (!status_number(&status, "Seccomp", 10) || status_state(&status) == 'Z' ||
             map_get(&checked, kind))
             continue;
-        if ((rc = check_thread(host, tid, &status, deadline_ns, error)) == 0)
+        if ((rc = check_thread(host, tid, &status, error)) == 0)
             map_put(&checked, kind, 1);
     }
     map_deinit(&checked);

@@ -23,6 +23,7 @@ struct attach_request {
     int32_t socket;
 
     uint32_t action;
+    uint32_t hooks_are_out; /* set by the agent, even if it could not free its memory yet */
     struct settings settings;
     struct error error;
 };

@@ -19,9 +19,13 @@ typedef int step_function(struct attach_request *request);
 
 /* Volatile, because dlsym is declared never to call back. */
 static THREAD_LOCAL struct attach_request *volatile current;
+static bool hooks_are_in;
 
+/* Like the other steps, does nothing once one has failed. */
 static void run_inside(step_function *step, struct attach_request *request)
 {
+    if (request->result < 0)
+        return;
     thread_set_state(THREAD_DELEGATING);
     struct host_state host = host_save();
     request->result = step(request);
@@ -63,6 +67,7 @@ static void put_hooks_in(void)
     agent_native_mode = &no_mode;
     const char *failed = redirect_calls(true);
     agent_native_mode = mode;
+    hooks_are_in = true;
     if (failed)
         definitions_warn(true, 0,
                          "some calls are not seen, because the tables of %.300s cannot be written",
@@ -93,16 +98,19 @@ static int join(struct attach_request *request)
     return rc;
 }
 
-static int change_hooks(struct attach_request *request)
+static int leave(struct attach_request *request)
 {
-    if (session_is_open())
-        return still_inside(request);
-    const char *failed = request->action == ATTACH_LEAVE ? redirect_calls(false) : NULL;
-    if (!session_wipe())
-        return still_inside(request);
-    if (failed)
-        return error_set(&request->error, -EIO, "the tables of %.300s cannot be written", failed);
-    return request->action == ATTACH_JOIN ? join(request) : 0;
+    const char *failed = redirect_calls(false);
+    hooks_are_in = failed;
+    return failed
+               ? error_set(&request->error, -EIO, "the tables of %.300s cannot be written", failed)
+               : 0;
+}
+
+static int wipe(struct attach_request *request)
+{
+    request->hooks_are_out = !hooks_are_in;
+    return session_wipe() ? 0 : still_inside(request);
 }
 
 static int start_parts(struct attach_request *request)
@@ -120,11 +128,22 @@ static void nothing(void)
 __attribute__((used)) static void (*resolve_locked(void))(void)
 {
     if (current)
-        run_inside(change_hooks, current);
+        run_inside(current->action == ATTACH_JOIN ? join : leave, current);
     return nothing;
 }
 
 EXPORT __attribute__((ifunc("resolve_locked"))) void tapline_attach_locked(void);
+
+/* The wait is outside the agent, so that the client can give it up. */
+static void change_hooks(struct attach_request *request)
+{
+    if (request->result < 0)
+        return;
+    current = request;
+    if (!dlsym(RTLD_DEFAULT, "tapline_attach_locked"))
+        request->result = error_set(&request->error, -ENOSYS, "its dlsym does not find the agent");
+    current = NULL;
+}
 
 static void serve(struct attach_request *request)
 {
@@ -132,21 +151,17 @@ static void serve(struct attach_request *request)
         request->result = -EPROTO;
         return;
     }
-    if (thread_slot.state != THREAD_OUTSIDE) {
-        request->result = still_inside(request);
-        return;
-    }
+    request->result = thread_slot.state == THREAD_OUTSIDE ? 0 : still_inside(request);
     run_inside(close_session, request);
-    if (request->result < 0)
-        return;
-
-    /* Outside the agent, so that the client can give up a wait for the lock. */
-    request->result = error_set(&request->error, -ENOSYS, "its dlsym does not find the agent");
-    current = request;
-    (void)!dlsym(RTLD_DEFAULT, "tapline_attach_locked");
-    current = NULL;
-    if (request->result == 0 && request->action == ATTACH_JOIN)
+    if (request->action == ATTACH_JOIN) {
+        run_inside(wipe, request);
+        change_hooks(request);
         run_inside(start_parts, request);
+    } else {
+        if (hooks_are_in)
+            change_hooks(request);
+        run_inside(wipe, request);
+    }
 }
 
 EXPORT void tapline_attach(struct attach_request *request);
