@@ -15,7 +15,7 @@ SITE static void *create(void)
 
 SITE static void *grow(void *block, size_t size)
 {
-    return keep(realloc(block, size));
+    return keep(realloc(block, size)); /* NOLINT(clang-analyzer-optin.*): 0 is meant to free */
 }
 
 SITE static void *succeed(void)
