@@ -10,7 +10,7 @@ def against_massif(bench: Bench, name: str, command: list[str]) -> None:
         "tapline": [bench.tapline, "run", "-q", "--", *command],
         "massif": ["valgrind", "--tool=massif", "--massif-out-file=massif.out", *command],
     }
-    alone, ours, theirs = bench.medians(contenders, native_workloads.ENV, rounds=3).values()
+    alone, ours, theirs = bench.medians(contenders, native_workloads.ENV, rounds=min(bench.rounds, 3)).values()
     row(name, f"{alone:.2f} s", f"{ours / alone:.2f}x", f"{theirs / alone:.2f}x")
 
 
