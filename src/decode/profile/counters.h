@@ -27,6 +27,16 @@ struct counters {
 
 extern const struct part counters_part;
 
+/* The nanoseconds in one unit of the counter, or 0 if it is no time. */
+static inline uint64_t counter_tick_ns(const struct counter_row *row)
+{
+    if (row->type == COUNTER_INTERVAL)
+        return 1000;
+    if (row->unit != COUNTER_TIME)
+        return 0;
+    return row->type == COUNTER_LONG || row->type == COUNTER_ULONG ? 100 : 0;
+}
+
 static inline double counter_double(uint64_t bits)
 {
     double value;

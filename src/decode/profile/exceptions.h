@@ -21,5 +21,7 @@ struct clause_counts {
 };
 
 extern const struct part exceptions_part;
+/* NULL for a number that is no kind. */
+extern const char *const clause_names[CLAUSE_KINDS];
 
 #endif

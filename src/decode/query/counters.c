@@ -9,22 +9,12 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-/* The nanoseconds in one unit of the counter, or 0 if it is no time. */
-static uint64_t tick_ns(const struct counter_row *row)
-{
-    if (row->type == COUNTER_INTERVAL)
-        return 1000;
-    if (row->unit != COUNTER_TIME)
-        return 0;
-    return row->type == COUNTER_LONG || row->type == COUNTER_ULONG ? 100 : 0;
-}
-
 static cJSON *value_of(const struct counter_row *row, uint64_t bits)
 {
     if (row->type == COUNTER_DOUBLE)
         return cJSON_CreateNumber(counter_double(bits));
     char digits[32];
-    bits *= tick_ns(row) ? tick_ns(row) : 1;
+    bits *= counter_tick_ns(row) ? counter_tick_ns(row) : 1;
     if (row->type == COUNTER_UINT || row->type == COUNTER_ULONG)
         snprintf(digits, sizeof digits, "%" PRIu64, bits);
     else
@@ -48,7 +38,7 @@ static void add_counter(const struct query *query, const struct counter_row *row
     json_add_text(out, "section", texts_get(profile, row->section));
     json_add_text(out, "name", texts_get(profile, row->name));
     json_add_text(out, "unit",
-                  tick_ns(row)                      ? "ns"
+                  counter_tick_ns(row)                      ? "ns"
                   : row->unit == COUNTER_BYTES      ? "bytes"
                   : row->unit == COUNTER_PERCENTAGE ? "percent"
                                                     : NULL);

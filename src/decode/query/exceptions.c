@@ -30,12 +30,6 @@ static uint64_t add_list(struct query *query, enum grouping grouping, cJSON *out
 
 static void add_clauses(const struct query *query, cJSON *out)
 {
-    static const char *const names[CLAUSE_KINDS] = {
-        [CLAUSE_CATCH] = "catch",
-        [CLAUSE_FILTER] = "filter",
-        [CLAUSE_FINALLY] = "finally",
-        [CLAUSE_FAULT] = "fault",
-    };
     const struct exceptions *exceptions = profile_part(query->profile, &exceptions_part);
     for (size_t kind = 0; kind < CLAUSE_KINDS; kind++) {
         uint64_t count = 0;
@@ -46,8 +40,8 @@ static void add_clauses(const struct query *query, cJSON *out)
         }
         /* A runtime reports handlers only if it was asked to at its start. */
         bool known = exceptions->clauses.count || !exceptions->throws.count;
-        if (names[kind])
-            json_add_u64(out, names[kind], known ? count : JSON_UNKNOWN);
+        if (clause_names[kind])
+            json_add_u64(out, clause_names[kind], known ? count : JSON_UNKNOWN);
     }
 }
 
