@@ -10,7 +10,7 @@
 
 /* A reading, or with NULL a counter itself. They are sorted by their keys, in turn. */
 struct line {
-    uint64_t keys[3];
+    uint64_t keys[4];
     const struct counter_row *counter;
     const struct tally_reading *reading;
 };
@@ -102,7 +102,7 @@ static void gather(struct mprof *mprof, bool by_time, struct array *lines)
             continue;
         uint64_t id = reading->counter;
         add_line(mprof, lines,
-                 by_time ? (struct line){{reading->time_ns, counter->section, id}, counter, reading}
+                 by_time ? (struct line){{reading->time_ns / NS_PER_MS, counter->section, id, lines->count}, counter, reading}
                          : (struct line){{counter->section, id, lines->count}, counter, reading});
     }
 }
@@ -126,7 +126,7 @@ static void write_line(const struct mprof *mprof, bool by_time, const struct lin
     const char *name = texts_get(profile, counter->name);
     bool is_new = !previous || previous->keys[0] != line->keys[0];
     if (by_time && is_new)
-        mprof_print(mprof->out, "\t", "%s:", moment_of(line->keys[0]).text);
+        mprof_print(mprof->out, "\t", "%s:", moment_of(line->reading->time_ns).text);
     if (is_new || previous->counter->section != counter->section)
         mprof_print(mprof->out, by_time ? "\t\t" : "\t", "%s:", texts_get(profile, counter->section));
 

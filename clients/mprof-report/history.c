@@ -31,7 +31,7 @@ static void write_life(FILE *out, const struct mprof_options *options, const cJS
             write_stack(out, json_get(step, "stack"));
     }
     const cJSON *referrer;
-    cJSON_ArrayForEach (referrer, json_get(object, "referrers")) {
+    cJSON_ArrayForEach (referrer, json_get(json_get(object, "referrers"), "list")) {
         if (json_get(referrer, "root"))
             mprof_print(out, "", "object %s is a %s root", address, json_text(referrer, "root", ""));
         else

@@ -3,7 +3,7 @@
 #include "clients/rpc/target.h"
 #include "common/files.h"
 #include "decode/history/history.h"
-#include "decode/profile/process.h"
+#include "decode/profile/objects.h"
 #include "decode/query/session.h"
 
 #include <inttypes.h>
@@ -31,37 +31,31 @@ static void observe(void *context, const struct profile *profile, const struct e
 {
     (void)profile;
     struct mprof *mprof = context;
-    for (size_t i = 0; i < count; i++) {
-        if (mprof->options->lists_events)
-            list_event(&events[i]);
-        tally_take(&mprof->tally, &events[i]);
-    }
+    for (size_t i = 0; mprof->options->lists_events && i < count; i++)
+        list_event(&events[i]);
+    tally_take(&mprof->tally, events, count);
 }
 
 static bool is_only_for_tally(unsigned kind)
 {
-    return kind == EVENT_GC_MOVE || (kind >= EVENT_WALK_BEGIN && kind <= EVENT_WALK_END);
+    return kind == EVENT_GC_MOVE || tally_is_walk(kind);
 }
 
 /* Spares the profile the moves and the heap walks: no report here needs what it makes of them. */
 static void take(void *context, const struct event *events, size_t count)
 {
     const struct reading *reading = context;
-    bool lists = reading->mprof->options->lists_events;
-    size_t first = 0;
-    for (size_t i = 0; i < count; i++) {
-        unsigned kind = events[i].kind;
-        if (LIKELY(!lists && (kind == EVENT_OBJECT || kind == EVENT_ENTER || kind == EVENT_LEAVE)))
-            continue;
-        observe(reading->mprof, NULL, &events[i], 1);
-        if (!is_only_for_tally(kind))
-            continue;
-        if (i > first)
-            profile_apply(reading->profile, events + first, i - first);
-        first = i + 1;
+    /* In pieces that stay in the fastest cache from one pass over them to the next. */
+    for (size_t size; count; events += size, count -= size) {
+        size = count < EVENT_BATCH_SIZE ? count : EVENT_BATCH_SIZE;
+        observe(reading->mprof, NULL, events, size);
+        for (size_t first = 0, end; first < size; first = end + 1) {
+            for (end = first; end < size && !is_only_for_tally(events[end].kind);)
+                end++;
+            if (end > first)
+                profile_apply(reading->profile, events + first, end - first);
+        }
     }
-    if (count > first)
-        profile_apply(reading->profile, events + first, count - first);
 }
 
 static int load(struct mprof *mprof, struct target_file *file, struct mlpd_facts *facts,
@@ -75,6 +69,7 @@ static int load(struct mprof *mprof, struct target_file *file, struct mlpd_facts
     struct reading reading = {mprof, *out = profile_create()};
     if (!reading.profile)
         return error_memory(error);
+    reading.profile->objects->only_counts = true;
     mprof->facts = facts;
     int rc = mlpd_read(&file->input, &file->request, (struct event_sink){take, &reading}, error, facts);
     profile_settle(reading.profile);

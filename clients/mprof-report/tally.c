@@ -77,14 +77,10 @@ static void take_reading(struct tally *tally, const struct event *event)
         reading->value = event->field[COUNTER_VALUE_BITS];
 }
 
-void tally_take(struct tally *tally, const struct event *event)
+static void take_rare(struct tally *tally, const struct event *event)
 {
     const uint64_t *field = event->field;
-    if (event->kind == EVENT_GC_MOVE)
-        tally->moves++;
-    else if (event->kind >= EVENT_WALK_BEGIN && event->kind <= EVENT_WALK_END)
-        tally_take_walk(tally, event);
-    else if (event->kind == EVENT_GC_PHASE)
+    if (event->kind == EVENT_GC_PHASE)
         take_phase(tally, event);
     else if (event->kind == EVENT_HANDLE)
         take_handle(tally, field[HANDLE_KIND], true, field[HANDLE_STACK]);
@@ -95,6 +91,23 @@ void tally_take(struct tally *tally, const struct event *event)
     else if ((event->kind == EVENT_COUNTER_VALUE || event->kind == EVENT_COUNTER_TEXT) &&
              tally->keeps_readings)
         take_reading(tally, event);
+}
+
+void tally_take(struct tally *tally, const struct event *events, size_t count)
+{
+    static const bool is_frequent[KIND_LIMIT] = {
+        [EVENT_OBJECT] = true, [EVENT_ENTER] = true, [EVENT_LEAVE] = true, [EVENT_GC_MOVE] = true};
+    uint64_t moves = 0;
+    for (size_t i = 0; i < count; i++) {
+        unsigned kind = events[i].kind;
+        if (LIKELY(is_frequent[kind]))
+            moves += kind == EVENT_GC_MOVE;
+        else if (tally_is_walk(kind))
+            i += tally_take_walk(tally, events + i, count - i) - 1;
+        else
+            take_rare(tally, &events[i]);
+    }
+    tally->moves += moves;
 }
 
 void tally_deinit(struct tally *tally)

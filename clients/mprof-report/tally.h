@@ -69,11 +69,16 @@ static inline uint64_t tally_handle_subject(uint64_t kind, bool created)
     return 2 * kind + created;
 }
 
-void tally_take(struct tally *tally, const struct event *event);
+static inline bool tally_is_walk(unsigned kind)
+{
+    return kind >= EVENT_WALK_BEGIN && kind <= EVENT_WALK_END;
+}
+
+void tally_take(struct tally *tally, const struct event *events, size_t count);
 void tally_deinit(struct tally *tally);
 
-/* For tally.c. */
-void tally_take_walk(struct tally *tally, const struct event *event);
+/* For tally.c. Takes the events of a walk at the start of `events`, and returns their number. */
+size_t tally_take_walk(struct tally *tally, const struct event *events, size_t count);
 void tally_walk_deinit(struct tally_walk *walk);
 
 #endif

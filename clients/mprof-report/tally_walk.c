@@ -35,7 +35,7 @@ static void add_object(struct tally *tally, const uint64_t *field)
     class->bytes += field[WALK_OBJECT_SIZE];
 }
 
-static void add_edge(struct tally *tally, uint64_t target, uint32_t from)
+ALWAYS_INLINE void add_edge(struct tally *tally, uint64_t target, uint32_t from)
 {
     struct array *edges = &tally->walk.edges;
     if (LIKELY((edges->count + 1) * sizeof(struct edge) <= edges->capacity_bytes) ||
@@ -111,7 +111,7 @@ static void end_walk(struct tally *tally)
     }
 }
 
-void tally_take_walk(struct tally *tally, const struct event *event)
+ALWAYS_INLINE void take(struct tally *tally, const struct event *event)
 {
     struct tally_walk *walk = &tally->walk;
     if (event->kind == EVENT_WALK_BEGIN) {
@@ -134,4 +134,12 @@ void tally_take_walk(struct tally *tally, const struct event *event)
     } else if (event->kind == EVENT_WALK_END) {
         end_walk(tally);
     }
+}
+
+size_t tally_take_walk(struct tally *tally, const struct event *events, size_t count)
+{
+    size_t taken = 0;
+    while (taken < count && tally_is_walk(events[taken].kind))
+        take(tally, &events[taken++]);
+    return taken;
 }

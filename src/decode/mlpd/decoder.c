@@ -1,4 +1,4 @@
-/* Reads a buffer record by record. The frequent kinds are here: allocations and calls. */
+/* Reads a buffer record by record. The frequent kinds are here: allocations, calls, heap objects. */
 #include "decode/mlpd/decoder.h"
 
 #include <stdio.h>
@@ -8,6 +8,11 @@ enum { METHOD_LEAVE = 1, METHOD_ENTER, METHOD_UNWIND, METHOD_DEFINITION };
 enum { EXCEPTION_THROW, EXCEPTION_CLAUSE, EXCEPTION_THROW_WITH_BACKTRACE = 8 };
 enum { RUNTIME_HELPER = 1, HELPER_WITH_NAME = 5 };
 enum { META_SYNC_POINT, META_AOT_ID };
+
+uint64_t read_long_leb128(struct cursor *cursor, bool is_signed)
+{
+    return cursor_leb128(cursor, is_signed);
+}
 
 void decoder_define(struct decoder *decoder, struct event event)
 {
@@ -101,6 +106,58 @@ static uint32_t open_stack(struct decoder *decoder, const struct mlpd_thread *th
     return stack;
 }
 
+ALWAYS_INLINE uint64_t mix(uint64_t hash, uint64_t word)
+{
+    __uint128_t product = (__uint128_t)(hash ^ word) * 0x9e3779b97f4a7c15U;
+    return (uint64_t)product ^ (uint64_t)(product >> 64);
+}
+
+/* Hashes the next `count` numbers, at least one. 0 if the buffer ends too soon to tell their size. */
+ALWAYS_INLINE uint64_t hash_numbers(struct cursor cursor, uint64_t count, uint64_t hash, size_t *size)
+{
+    const uint64_t ones = 0x0101010101010101;
+    uint64_t word;
+    for (const uint8_t *at = cursor.at; cursor.end - at >= (ptrdiff_t)sizeof word; at += sizeof word) {
+        memcpy(&word, at, sizeof word);
+        /* Each byte of this holds how many numbers have ended by that byte. */
+        uint64_t ended = ((~word & CONTINUATION_BITS) >> 7) * ones;
+        if (ended >> 56 >= count) {
+            uint64_t reached = (ended + (0x80 - count) * ones) & CONTINUATION_BITS;
+            *size = (size_t)(at - cursor.at) + (size_t)__builtin_ctzll(reached) / 8 + 1;
+            return mix(hash, word & (reached ^ (reached - 1)));
+        }
+        count -= ended >> 56;
+        hash = mix(hash, word);
+    }
+    return 0;
+}
+
+/*
+ * Frames are deltas from the frame before, so after the first one a stack always has the same
+ * bytes. Looking those up costs far less than decoding them.
+ */
+ALWAYS_INLINE uint32_t read_backtrace(struct decoder *decoder, struct buffer *buffer)
+{
+    const struct definitions *definitions = &decoder->definitions;
+    uint64_t count = read_count(buffer);
+    if (!count)
+        return 0;
+    uint64_t seed = mix(count << 48, read_method_pointer(buffer));
+    size_t size = 0;
+    uint64_t key = --count ? hash_numbers(buffer->cursor, count, seed, &size) : seed;
+    const struct backtrace_end *end = TABLE_ROW(&definitions->backtrace_ends, struct backtrace_end,
+                                                map_get(&definitions->backtraces, key) - 1);
+    if (LIKELY(end)) {
+        buffer->cursor.at += size;
+        buffer->method = end->method;
+        return end->stack;
+    }
+    struct buffer copy = *buffer;
+    uint32_t stack = read_new_backtrace(decoder, &copy, count, key);
+    *buffer = copy;
+    return stack;
+}
+
 uint32_t read_stack(struct decoder *decoder, struct buffer *buffer, bool has_backtrace)
 {
     return has_backtrace ? read_backtrace(decoder, buffer)
@@ -112,7 +169,8 @@ ALWAYS_INLINE void read_alloc(struct decoder *decoder, struct buffer *buffer, bo
     uint32_t type = read_type(decoder, buffer);
     uint64_t object = read_object(buffer);
     uint64_t size = read_number(buffer);
-    uint32_t stack = read_stack(decoder, buffer, has_backtrace);
+    uint32_t stack = has_backtrace ? read_backtrace(decoder, buffer)
+                                   : open_stack(decoder, decoder_thread(decoder, buffer->thread));
     DECODER_ADD(decoder, buffer, EVENT_OBJECT, object, size, stack, type);
 }
 
@@ -139,6 +197,23 @@ ALWAYS_INLINE void read_call(struct decoder *decoder, struct buffer *buffer, boo
             open->count = depth - 1;
             return;
         }
+    }
+}
+
+/* A record of size 0 holds further references of the object before it. */
+ALWAYS_INLINE void read_heap_object(struct decoder *decoder, struct buffer *buffer)
+{
+    uint64_t object = read_object(buffer);
+    uint32_t type = read_type(decoder, buffer);
+    uint64_t size = read_number(buffer);
+    if (decoder_version(decoder) >= 16)
+        read_byte(buffer);
+    if (size)
+        DECODER_ADD(decoder, buffer, EVENT_WALK_OBJECT, object, size, type);
+    for (uint64_t count = read_count(buffer); count; count--) {
+        read_number(buffer);
+        uint64_t target = read_object(buffer);
+        DECODER_ADD(decoder, buffer, EVENT_WALK_REFERENCE, target);
     }
 }
 
@@ -181,9 +256,11 @@ static void skip_coverage(struct buffer *buffer, unsigned subtype)
         read_number(buffer);
 }
 
-static NOINLINE void read_rare(struct decoder *decoder, struct buffer *buffer, unsigned type,
-                               unsigned subtype)
+/* Works on a copy, so that the caller's buffer can stay in registers. */
+static NOINLINE struct buffer read_rare(struct decoder *decoder, struct buffer copy, unsigned type,
+                                        unsigned subtype)
 {
+    struct buffer *buffer = &copy;
     if (type == RECORD_HEAP)
         read_heap(decoder, buffer, subtype);
     else if (type == RECORD_GC)
@@ -208,6 +285,7 @@ static NOINLINE void read_rare(struct decoder *decoder, struct buffer *buffer, u
         read_string(buffer);
     else
         buffer->cursor.failed = true;
+    return copy;
 }
 
 ALWAYS_INLINE void count_record(struct mlpd_record_stats *stats, uint64_t size)
@@ -221,7 +299,7 @@ ALWAYS_INLINE void count_record(struct mlpd_record_stats *stats, uint64_t size)
 }
 
 /* Returns where the last record began. */
-static const uint8_t *read_records(struct decoder *decoder, struct buffer *buffer, uint64_t time_ns)
+ALWAYS_INLINE const uint8_t *read_records(struct decoder *decoder, struct buffer *buffer, uint64_t time_ns)
 {
     struct cursor *cursor = &buffer->cursor;
     const uint8_t *record = cursor->at;
@@ -240,8 +318,10 @@ static const uint8_t *read_records(struct decoder *decoder, struct buffer *buffe
             read_call(decoder, buffer, false);
         else if (first == RECORD_ALLOC || first == (ALLOC_WITH_BACKTRACE << 4 | RECORD_ALLOC))
             read_alloc(decoder, buffer, first != RECORD_ALLOC);
+        else if (first == (HEAP_OBJECT << 4 | RECORD_HEAP))
+            read_heap_object(decoder, buffer);
         else
-            read_rare(decoder, buffer, first & 0xf, first >> 4);
+            *buffer = read_rare(decoder, *buffer, first & 0xf, first >> 4);
 
         size_t size = (size_t)(cursor->at - record);
         count_record(&decoder->facts.records[first], size);

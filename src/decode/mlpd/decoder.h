@@ -21,6 +21,7 @@ enum record_type {
     RECORD_META,
 };
 
+enum { HEAP_START, HEAP_END, HEAP_OBJECT, HEAP_ROOTS, HEAP_RANGE, HEAP_RANGE_REMOVED };
 enum { MODULE_MANAGED = 1, MODULE_NATIVE };
 
 /* A buffer that is being read. A record that makes no sense fails the cursor. */
@@ -42,6 +43,11 @@ struct mlpd_thread {
     uint32_t previous; /* the id of the one before with that pthread_t */
     bool ended;
     struct array open_frames; /* outermost first */
+};
+
+struct backtrace_end {
+    uint64_t method;
+    uint32_t stack;
 };
 
 /* The file names things by the runtime's pointers; events need small ids. */
@@ -111,7 +117,9 @@ uint32_t definitions_new_method(struct decoder *decoder, uint64_t method);
 uint32_t definitions_stack(struct decoder *decoder, uint32_t caller, uint32_t location);
 /* The thread that had this pthread_t at the time; 0 for 0. */
 uint32_t definitions_thread(struct decoder *decoder, uint64_t pthread, uint64_t time_ns);
-uint32_t read_backtrace(struct decoder *decoder, struct buffer *buffer);
+/* Reads the `count` frames after the current method, and remembers them by `key` unless it is 0. */
+uint32_t read_new_backtrace(struct decoder *decoder, struct buffer *buffer, uint64_t count,
+                            uint64_t key);
 void read_metadata(struct decoder *decoder, struct buffer *buffer, unsigned subtype);
 void read_method_definition(struct decoder *decoder, struct buffer *buffer);
 void definitions_deinit(struct definitions *definitions);
@@ -155,7 +163,10 @@ ALWAYS_INLINE struct event *decoder_add(struct decoder *decoder, const struct bu
 
 ALWAYS_INLINE struct event *decoder_fill(struct event *event, const uint64_t *fields, size_t size)
 {
-    memcpy(event->field, fields, size);
+    /* With memcpy the fields would go through the stack, and stall when loaded in pairs. */
+#pragma GCC unroll 8
+    for (size_t i = 0; i < size / sizeof *fields; i++)
+        event->field[i] = fields[i];
     return event;
 }
 
@@ -168,16 +179,27 @@ static inline void event_set_text(struct event *event, const char *text)
 
 #define CONTINUATION_BITS UINT64_C(0x8080808080808080)
 
-/* As cursor_leb128, but without a branch on the length, which no processor can predict here. */
+uint64_t read_long_leb128(struct cursor *cursor, bool is_signed);
+
+/* As cursor_leb128, but with one branch on the length, which is hard to predict here. */
 ALWAYS_INLINE uint64_t read_leb128(struct buffer *buffer, bool is_signed)
 {
     struct cursor *cursor = &buffer->cursor;
     uint64_t word = CONTINUATION_BITS;
     if (LIKELY(cursor->end - cursor->at >= (ptrdiff_t)sizeof word))
         memcpy(&word, cursor->at, sizeof word);
+    if (!(word & 0x80)) {
+        cursor->at++;
+        return is_signed ? (uint64_t)((int64_t)(word << 57) >> 57) : word & 0x7f;
+    }
     uint64_t stops = ~word & CONTINUATION_BITS;
-    if (UNLIKELY(!stops))
-        return cursor_leb128(cursor, is_signed);
+    if (UNLIKELY(!stops)) {
+        /* Through a copy, so that the caller's buffer can stay in registers. */
+        struct cursor copy = *cursor;
+        word = read_long_leb128(&copy, is_signed);
+        *cursor = copy;
+        return word;
+    }
     unsigned size = (unsigned)__builtin_ctzll(stops) / 8 + 1;
     cursor->at += size;
     word &= (stops ^ (stops - 1)) & ~CONTINUATION_BITS;
@@ -193,7 +215,7 @@ ALWAYS_INLINE uint64_t read_number(struct buffer *buffer)
     return read_leb128(buffer, false);
 }
 
-static inline uint64_t read_byte(struct buffer *buffer)
+ALWAYS_INLINE uint64_t read_byte(struct buffer *buffer)
 {
     return cursor_fixed(&buffer->cursor, 1);
 }
@@ -221,12 +243,18 @@ ALWAYS_INLINE uint64_t read_method_pointer(struct buffer *buffer)
     return (buffer->method += read_leb128(buffer, true)) & buffer->pointer_mask;
 }
 
-/* A location. */
-ALWAYS_INLINE uint32_t read_method(struct decoder *decoder, struct buffer *buffer)
+/* Of the method that was read last. */
+ALWAYS_INLINE uint32_t method_location(struct decoder *decoder, const struct buffer *buffer)
 {
-    uint64_t method = read_method_pointer(buffer);
+    uint64_t method = buffer->method & buffer->pointer_mask;
     uint64_t location = map_get(&decoder->definitions.methods, method);
     return LIKELY(location) ? (uint32_t)location : definitions_new_method(decoder, method);
+}
+
+ALWAYS_INLINE uint32_t read_method(struct decoder *decoder, struct buffer *buffer)
+{
+    read_method_pointer(buffer);
+    return method_location(decoder, buffer);
 }
 
 /* A type id, from a vtable or a class. */

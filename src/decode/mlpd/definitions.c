@@ -17,11 +17,6 @@ struct mlpd_type {
     uint32_t next;    /* another id of the same class, which waits for that name too */
 };
 
-struct backtrace_end {
-    uint64_t method;
-    uint32_t stack;
-};
-
 const char *definitions_string(struct decoder *decoder, const char *text)
 {
     struct map *strings = &decoder->definitions.strings;
@@ -192,50 +187,14 @@ uint32_t definitions_stack(struct decoder *decoder, uint32_t caller, uint32_t lo
     return (uint32_t)id;
 }
 
-/* The size of the next `count` numbers, or 0 if the buffer ends too soon after them to tell. */
-ALWAYS_INLINE size_t measure_numbers(const struct cursor *cursor, uint64_t count)
-{
-    uint64_t word;
-    for (const uint8_t *at = cursor->at; cursor->end - at >= (ptrdiff_t)sizeof word; at += 8) {
-        memcpy(&word, at, sizeof word);
-        /* Each byte of this holds how many numbers have ended by that byte. */
-        uint64_t ended = ((~word & CONTINUATION_BITS) >> 7) * 0x0101010101010101;
-        if (ended >> 56 >= count) {
-            uint64_t reached = (ended + (0x80 - count) * 0x0101010101010101) & CONTINUATION_BITS;
-            return (size_t)(at - cursor->at) + (size_t)__builtin_ctzll(reached) / 8 + 1;
-        }
-        count -= ended >> 56;
-    }
-    return 0;
-}
-
-/*
- * Frames are deltas from the frame before, so after the first one a stack always has the same
- * bytes. Looking those up costs far less than decoding them.
- */
-uint32_t read_backtrace(struct decoder *decoder, struct buffer *buffer)
+uint32_t read_new_backtrace(struct decoder *decoder, struct buffer *buffer, uint64_t count,
+                            uint64_t key)
 {
     struct definitions *definitions = &decoder->definitions;
-    uint64_t count = read_count(buffer);
-    if (!count)
-        return 0;
-    uint64_t outermost = read_method_pointer(buffer);
-    size_t size = --count ? measure_numbers(&buffer->cursor, count) : 0;
-    uint64_t key =
-        size ? hash_bytes(buffer->cursor.at, size, 0) ^ hash_u64(outermost) << 32 ^ outermost : 0;
-    struct backtrace_end *end = TABLE_ROW(&definitions->backtrace_ends, struct backtrace_end,
-                                          map_get(&definitions->backtraces, key) - 1);
-    if (LIKELY(end)) {
-        buffer->cursor.at += size;
-        buffer->method = end->method;
-        return end->stack;
-    }
-
-    uint32_t location = (uint32_t)map_get(&definitions->methods, outermost);
-    location = location ? location : definitions_new_method(decoder, outermost);
-    uint32_t stack = definitions_stack(decoder, 0, location);
+    uint32_t stack = definitions_stack(decoder, 0, method_location(decoder, buffer));
     while (count-- && !buffer->cursor.failed)
         stack = definitions_stack(decoder, stack, read_method(decoder, buffer));
+    struct backtrace_end *end;
     if (key && !buffer->cursor.failed && definitions->backtrace_ends.count < MAX_STACKS &&
         (end = decoder_push(decoder, &definitions->backtrace_ends, sizeof *end))) {
         *end = (struct backtrace_end){buffer->method, stack};

@@ -13,7 +13,6 @@ enum {
     GC_OF_HANDLE_FREE_WITH_BACKTRACE,
     GC_OF_FINALIZER_PASS, /* and the three further values of enum finalize_step */
 };
-enum { HEAP_START, HEAP_END, HEAP_OBJECT, HEAP_ROOTS, HEAP_RANGE, HEAP_RANGE_REMOVED };
 enum { MONITOR_CONTENDED = 1, MONITOR_ACQUIRED, MONITOR_FAILED, MONITOR_WITH_BACKTRACE = 8 };
 
 /* Of the roots of versions 13 and 14, which have no slot. */
@@ -99,23 +98,6 @@ void read_gc(struct decoder *decoder, struct buffer *buffer, unsigned subtype)
         DECODER_ADD(decoder, buffer, EVENT_FINALIZE, object, step, 0);
     } else {
         buffer->cursor.failed = true;
-    }
-}
-
-/* A record of size 0 holds further references of the object before it. */
-static void read_heap_object(struct decoder *decoder, struct buffer *buffer)
-{
-    uint64_t object = read_object(buffer);
-    uint32_t type = read_type(decoder, buffer);
-    uint64_t size = read_number(buffer);
-    if (decoder_version(decoder) >= 16)
-        read_byte(buffer);
-    if (size)
-        DECODER_ADD(decoder, buffer, EVENT_WALK_OBJECT, object, size, type);
-    for (uint64_t count = read_count(buffer); count; count--) {
-        read_number(buffer);
-        uint64_t target = read_object(buffer);
-        DECODER_ADD(decoder, buffer, EVENT_WALK_REFERENCE, target);
     }
 }
 
@@ -214,9 +196,7 @@ static void end_walk(struct decoder *decoder, const struct buffer *buffer)
 void read_heap(struct decoder *decoder, struct buffer *buffer, unsigned subtype)
 {
     struct heap_state *heap = &decoder->heap;
-    if (subtype == HEAP_OBJECT) {
-        read_heap_object(decoder, buffer);
-    } else if (subtype == HEAP_ROOTS) {
+    if (subtype == HEAP_ROOTS) {
         read_roots(decoder, buffer);
     } else if (subtype == HEAP_START) {
         heap->walking = true;
@@ -225,7 +205,7 @@ void read_heap(struct decoder *decoder, struct buffer *buffer, unsigned subtype)
         if (heap->walking)
             end_walk(decoder, buffer);
         heap->walking = false;
-    } else if (subtype <= HEAP_RANGE_REMOVED && decoder_version(decoder) >= 15) {
+    } else if ((subtype == HEAP_RANGE || subtype == HEAP_RANGE_REMOVED) && decoder_version(decoder) >= 15) {
         read_range(decoder, buffer, subtype == HEAP_RANGE);
     } else {
         buffer->cursor.failed = true;

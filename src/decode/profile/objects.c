@@ -29,11 +29,19 @@ static NOINLINE void mark_young(struct profile *profile, uint64_t address)
                     marks | UINT64_C(1) << objects->young_kib % 64);
 }
 
+ALWAYS_INLINE void keep(struct profile *profile, uint64_t address, struct live_block block)
+{
+    struct live_block dead;
+    if (UNLIKELY(!live_add(&profile->allocs->live, 0, address, block, &dead)))
+        profile->process->row.out_of_memory = true;
+    if (UNLIKELY(address / KIB != profile->objects->young_kib) && block.size <= MAX_YOUNG_SIZE)
+        mark_young(profile, address);
+}
+
 ALWAYS_INLINE void allocate(struct profile *profile, const struct event *event)
 {
     struct allocs *allocs = profile->allocs;
     struct objects *objects = profile->objects;
-    uint64_t address = event->field[OBJECT_ADDRESS];
     uint64_t stack = stacks_id(profile->stacks, event->field[OBJECT_STACK]);
     uint64_t type = event->field[OBJECT_TYPE] < MAX_TYPES ? event->field[OBJECT_TYPE] : 0;
     uint32_t thread = threads_row(event->thread);
@@ -42,13 +50,10 @@ ALWAYS_INLINE void allocate(struct profile *profile, const struct event *event)
                                (uint32_t)map_get(&objects->site_ids, packed)};
     if (UNLIKELY(!block.site))
         block.site = add_site(profile, packed, (struct site_key){stack, thread, .type = type});
-    struct live_block dead;
-    if (UNLIKELY(!block.site || !live_add(&allocs->live, 0, address, block, &dead))) {
-        profile->process->row.out_of_memory = true;
+    if (UNLIKELY(!block.site))
         return;
-    }
-    if (UNLIKELY(address / KIB != objects->young_kib) && block.size <= MAX_YOUNG_SIZE)
-        mark_young(profile, address);
+    if (!objects->only_counts)
+        keep(profile, event->field[OBJECT_ADDRESS], block);
     allocs_count(allocs, ARRAY_AT(&allocs->sites, struct site_row, block.site), thread, block.size,
                  allocs_weigh(block.size, profile->process->row.sample_bytes));
 }
@@ -58,7 +63,7 @@ size_t objects_apply_run(struct profile *profile, const struct event *events, si
     for (size_t i = 0; i < count; i++) {
         if (events[i].kind != EVENT_OBJECT)
             return i;
-        if (i + LOOKAHEAD < count)
+        if (i + LOOKAHEAD < count && !profile->objects->only_counts)
             live_prefetch(&profile->allocs->live, events[i + LOOKAHEAD].field[OBJECT_ADDRESS]);
         allocate(profile, &events[i]);
         process_count(profile->process, &events[i]);

@@ -31,6 +31,7 @@ struct objects {
     struct array censuses;     /* the latest ones, oldest first */
     struct array census_types; /* in the order of their censuses */
 
+    bool only_counts; /* may be set by whoever will not ask what is live, to save the time */
     struct map site_ids;
     struct map renamed; /* from text to text, until the sites' keys have been changed */
 
