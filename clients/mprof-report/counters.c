@@ -25,7 +25,8 @@ static struct moment moment_of(uint64_t time_ns)
     uint64_t seconds = ms / 1000;
     struct moment moment;
     snprintf(moment.text, sizeof moment.text, "%" PRIu64 ":%02d:%02d:%02d.%03d", seconds / 86400,
-             (int)(seconds / 3600 % 24), (int)(seconds / 60 % 60), (int)(seconds % 60), (int)(ms % 1000));
+             (int)(seconds / 3600 % 24), (int)(seconds / 60 % 60), (int)(seconds % 60),
+             (int)(ms % 1000));
     return moment;
 }
 
@@ -67,11 +68,20 @@ static void write_traits(FILE *out, const char *name, const struct counter_row *
 
 static bool is_usual(const char *name)
 {
-    static const char *const usual[] = {
-        "Methods from AOT", "Methods JITted using mono JIT", "Methods JITted using LLVM",
-        "Total time spent JITting (sec)", "User Time", "System Time", "Total Time", "Working Set",
-        "Private Bytes", "Virtual Bytes", "Page Faults", "CPU Load Average - 1min",
-        "CPU Load Average - 5min", "CPU Load Average - 15min"};
+    static const char *const usual[] = {"Methods from AOT",
+                                        "Methods JITted using mono JIT",
+                                        "Methods JITted using LLVM",
+                                        "Total time spent JITting (sec)",
+                                        "User Time",
+                                        "System Time",
+                                        "Total Time",
+                                        "Working Set",
+                                        "Private Bytes",
+                                        "Virtual Bytes",
+                                        "Page Faults",
+                                        "CPU Load Average - 1min",
+                                        "CPU Load Average - 5min",
+                                        "CPU Load Average - 15min"};
     for (size_t i = 0; i < ARRAY_SIZE(usual); i++) {
         if (strcmp(name, usual[i]) == 0)
             return true;
@@ -90,8 +100,9 @@ static void gather(struct mprof *mprof, bool by_time, struct array *lines)
     const struct counters *counters = profile_part(mprof->query.profile, &counters_part);
     for (size_t id = 0; !by_time && id < counters->rows.count; id++) {
         const struct counter_row *counter = ARRAY_AT(&counters->rows, struct counter_row, id);
-        bool is_shown = mprof->options->verbose ||
-                        (counter->changes && is_usual(texts_get(mprof->query.profile, counter->name)));
+        bool is_shown =
+            mprof->options->verbose ||
+            (counter->changes && is_usual(texts_get(mprof->query.profile, counter->name)));
         if (counter->name && is_shown)
             add_line(mprof, lines, (struct line){{counter->section, id, 0}, .counter = counter});
     }
@@ -102,7 +113,10 @@ static void gather(struct mprof *mprof, bool by_time, struct array *lines)
             continue;
         uint64_t id = reading->counter;
         add_line(mprof, lines,
-                 by_time ? (struct line){{reading->time_ns / NS_PER_MS, counter->section, id, lines->count}, counter, reading}
+                 by_time ? (struct line){{reading->time_ns / NS_PER_MS, counter->section, id,
+                                          lines->count},
+                                         counter,
+                                         reading}
                          : (struct line){{counter->section, id, lines->count}, counter, reading});
     }
 }
@@ -128,7 +142,8 @@ static void write_line(const struct mprof *mprof, bool by_time, const struct lin
     if (by_time && is_new)
         mprof_print(mprof->out, "\t", "%s:", moment_of(line->reading->time_ns).text);
     if (is_new || previous->counter->section != counter->section)
-        mprof_print(mprof->out, by_time ? "\t\t" : "\t", "%s:", texts_get(profile, counter->section));
+        mprof_print(mprof->out, by_time ? "\t\t" : "\t",
+                    "%s:", texts_get(profile, counter->section));
 
     if (by_time)
         write_value(mprof->out, "\t\t\t", NAME_WIDTH, name, counter, line->reading);

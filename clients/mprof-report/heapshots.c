@@ -20,10 +20,10 @@ static int by_type(const void *a, const void *b)
 static void write_class(const struct mprof *mprof, const struct shot *shot,
                         const struct shot_class *class, const struct shot *previous)
 {
-    const struct shot_class *before =
-        previous && previous->classes.count
-            ? bsearch(class, previous->classes.items, previous->classes.count, sizeof *class, by_type)
-            : NULL;
+    const struct shot_class *before = previous && previous->classes.count
+                                          ? bsearch(class, previous->classes.items,
+                                                    previous->classes.count, sizeof *class, by_type)
+                                          : NULL;
     char change[80] = "";
     if (before)
         snprintf(change, sizeof change, " (bytes: %+" PRId64 ", count: %+" PRId64 ")",
@@ -57,7 +57,8 @@ static void write_shot(struct mprof *mprof, size_t number)
     mprof_print(mprof->out, "\n\t",
                 "Heap shot %zu at %.3f secs: size: %" PRIu64 ", object count: %" PRIu64
                 ", class count: %zu, roots: %" PRIu64,
-                number, (double)shot->time_ns / 1e9, bytes, count, shot->classes.count, shot->roots);
+                number, (double)shot->time_ns / 1e9, bytes, count, shot->classes.count,
+                shot->roots);
     mprof_print(mprof->out, "\t", "%10s %10s %8s Class name", "Bytes", "Count", "Average");
     ranked_sort(&ranking, mprof->options->verbose ? SIZE_MAX : CLASSES_SHOWN);
     ARRAY_EACH (&ranking, const struct ranked, item)

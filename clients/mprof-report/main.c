@@ -20,7 +20,8 @@ static void list_event(const struct event *event)
     char fields[EVENT_MAX_FIELDS * sizeof(struct pointer_text) + 1] = "";
     char *end = fields;
     for (unsigned i = 0; i < kind->field_count; i++)
-        end += sprintf(end, kind->address_mask >> i & 1 ? " 0x%" PRIx64 : " %" PRIu64, event->field[i]);
+        end += sprintf(end, kind->address_mask >> i & 1 ? " 0x%" PRIx64 : " %" PRIu64,
+                       event->field[i]);
     int size = kind->flags & KIND_TEXT ? (int)event->text_size : 0;
     mprof_print(stderr, "", "%" PRIu64 " thread %" PRIu32 " %s%s %.*s", event->time, event->thread,
                 kind->name, fields, size, size ? event->text : "");
@@ -71,7 +72,8 @@ static int load(struct mprof *mprof, struct target_file *file, struct mlpd_facts
         return error_memory(error);
     reading.profile->objects->only_counts = true;
     mprof->facts = facts;
-    int rc = mlpd_read(&file->input, &file->request, (struct event_sink){take, &reading}, error, facts);
+    int rc =
+        mlpd_read(&file->input, &file->request, (struct event_sink){take, &reading}, error, facts);
     profile_settle(reading.profile);
     return rc;
 }
@@ -80,7 +82,8 @@ static void warn(const char *name, const cJSON *session)
 {
     const cJSON *warning;
     cJSON_ArrayForEach (warning, json_get(session, "warnings"))
-        command_complain("warning: %s: %s", name, cJSON_IsString(warning) ? warning->valuestring : "");
+        command_complain("warning: %s: %s", name,
+                         cJSON_IsString(warning) ? warning->valuestring : "");
 }
 
 static int write_reports(const struct mprof_options *options, struct target_file *file, FILE *out,

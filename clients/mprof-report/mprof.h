@@ -1,6 +1,7 @@
 /*
- * `mprof-report`: the options and the layout of Mono's tool of that name. Most figures come from the
- * profile. The rest, which a profile keeps in another form or only for a while, are in the tally.
+ * `mprof-report`: the options and the layout of Mono's tool of that name. Most figures come from
+ * the profile. The rest, which a profile keeps in another form or only for a while, are in the
+ * tally.
  */
 #ifndef CLIENTS_MPROF_REPORT_MPROF_H
 #define CLIENTS_MPROF_REPORT_MPROF_H
@@ -20,7 +21,7 @@ struct mprof_options {
     enum method_sort method_sort;
     uint64_t max_frames;
     uint64_t thread; /* a tid; 0 for all */
-    cJSON *params; /* of queries: "time", "track" and "find" among them */
+    cJSON *params;   /* of queries: "time", "track" and "find" among them */
 };
 
 struct mprof {

@@ -80,7 +80,8 @@ void mprof_write_allocations(struct mprof *mprof)
     }
     ARRAY_EACH (&types.rows, struct sum, type)
         type->count = allocs_whole(profile, type->count);
-    rank(&types, mprof->options->by_count ? offsetof(struct sum, count) : offsetof(struct sum, total));
+    rank(&types,
+         mprof->options->by_count ? offsetof(struct sum, count) : offsetof(struct sum, total));
     if (types.ranking.count) {
         mprof_heading(mprof->out, "Allocation summary");
         mprof_print(mprof->out, "", "%10s %10s %8s Type name", "Bytes", "Count", "Average");
@@ -95,8 +96,9 @@ void mprof_write_allocations(struct mprof *mprof)
         all.total += type->total;
     }
     if (all.count)
-        mprof_print(mprof->out, "", "Total memory allocated: %" PRIu64 " bytes in %" PRIu64 " objects",
-                    all.total, all.count);
+        mprof_print(mprof->out, "",
+                    "Total memory allocated: %" PRIu64 " bytes in %" PRIu64 " objects", all.total,
+                    all.count);
     sums_deinit(&types);
 }
 
@@ -127,11 +129,13 @@ void mprof_write_calls(struct mprof *mprof)
             continue;
         if (!has_heading) {
             mprof_heading(mprof->out, "Method call summary");
-            mprof_print(mprof->out, "", "%8s %8s %10s Method name", "Total(ms)", "Self(ms)", "Calls");
+            mprof_print(mprof->out, "", "%8s %8s %10s Method name", "Total(ms)", "Self(ms)",
+                        "Calls");
         }
         has_heading = true;
         mprof_print(mprof->out, "", "%8" PRIu64 " %8" PRIu64 " %10" PRIu64 " %s",
-                    method->total / NS_PER_MS, method->self / NS_PER_MS, method->count, method->name);
+                    method->total / NS_PER_MS, method->self / NS_PER_MS, method->count,
+                    method->name);
         traces_write(&methods.traces, method->key, "calls");
     }
     if (calls)
@@ -214,10 +218,12 @@ void mprof_write_exceptions(struct mprof *mprof)
         uint64_t count = 0;
         for (size_t thread = 0; thread < exceptions->clauses.count; thread++) {
             if (mprof_wants_thread(mprof, thread))
-                count += ARRAY_AT(&exceptions->clauses, struct clause_counts, thread)->of_kind[kind];
+                count +=
+                    ARRAY_AT(&exceptions->clauses, struct clause_counts, thread)->of_kind[kind];
         }
         if (count && clause_names[kind])
-            mprof_print(mprof->out, "\t", "Executed %s clauses: %" PRIu64, clause_names[kind], count);
+            mprof_print(mprof->out, "\t", "Executed %s clauses: %" PRIu64, clause_names[kind],
+                        count);
     }
 }
 
@@ -248,8 +254,8 @@ void mprof_write_monitors(struct mprof *mprof)
         double seconds = (double)monitor->total / 1e9;
         mprof_print(mprof->out, "\t", "Lock object %s: %" PRIu64 " contentions",
                     mprof_pointer(address).text, monitor->count);
-        mprof_print(mprof->out, "\t\t", "%.6f secs total wait time, %.6f max, %.6f average", seconds,
-                    (double)monitor->max / 1e9, seconds / (double)monitor->count);
+        mprof_print(mprof->out, "\t\t", "%.6f secs total wait time, %.6f max, %.6f average",
+                    seconds, (double)monitor->max / 1e9, seconds / (double)monitor->count);
         traces_write(&monitors.traces, monitor->key, "contentions");
     }
     if (all.contentions) {

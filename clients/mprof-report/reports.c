@@ -35,7 +35,8 @@ static void write_header(struct mprof *mprof)
     mprof_print(out, "\t", "Arguments: %s", header.arguments);
     mprof_print(out, "\t", "Architecture: %s", header.architecture);
     mprof_print(out, "\t", "Operating system: %s", header.system);
-    mprof_print(out, "\t", "Mean timer overhead: %" PRIu64 " nanoseconds", header.timer_overhead_ns);
+    mprof_print(out, "\t", "Mean timer overhead: %" PRIu64 " nanoseconds",
+                header.timer_overhead_ns);
     char date[64] = "";
     struct tm local;
     if (localtime_r(&(time_t){(time_t)(header.started_unix_ms / 1000)}, &local))
@@ -149,17 +150,19 @@ static void write_threads(struct mprof *mprof)
 {
     mprof_heading(mprof->out, "Thread summary");
     for (size_t id = mprof->tally.threads.count; id--;) {
-        const struct tally_thread *thread = ARRAY_AT(&mprof->tally.threads, struct tally_thread, id);
+        const struct tally_thread *thread =
+            ARRAY_AT(&mprof->tally.threads, struct tally_thread, id);
         if (thread->name)
-            mprof_print(mprof->out, "\t", "Thread: %s, name: \"%s\"", mprof_pointer(thread->tid).text,
-                        thread->name);
+            mprof_print(mprof->out, "\t", "Thread: %s, name: \"%s\"",
+                        mprof_pointer(thread->tid).text, thread->name);
     }
 }
 
 static void write_coverage(struct mprof *mprof)
 {
-    mprof_print(mprof->out, "", "Coverage is not reported from this file; Mono records it with "
-                                "--profile=coverage.");
+    mprof_print(mprof->out, "",
+                "Coverage is not reported from this file; Mono records it with "
+                "--profile=coverage.");
 }
 
 const struct mprof_report *mprof_next_report(const char **list)

@@ -53,15 +53,17 @@ static const struct {
 static void write_totals(FILE *out, uint64_t buffers, unsigned header_size)
 {
     mprof_heading(out, "Mlpd statistics");
-    fprintf(out, "\tBuffer count %" PRIu64 "\toverhead %" PRIu64 " (%u bytes per header)\n", buffers,
-            buffers * header_size, header_size);
+    fprintf(out, "\tBuffer count %" PRIu64 "\toverhead %" PRIu64 " (%u bytes per header)\n",
+            buffers, buffers * header_size, header_size);
     mprof_heading(out, "Event details:");
 }
 
-static void write_row(FILE *out, const char *type, const char *subtype, struct mlpd_record_stats stats)
+static void write_row(FILE *out, const char *type, const char *subtype,
+                      struct mlpd_record_stats stats)
 {
     fprintf(out,
-            "\t%16s\t%26s\tcount %6" PRIu64 "\tmin %3" PRIu64 "\tmax %6" PRIu64 "\tbytes %" PRIu64 "\n",
+            "\t%16s\t%26s\tcount %6" PRIu64 "\tmin %3" PRIu64 "\tmax %6" PRIu64 "\tbytes %" PRIu64
+            "\n",
             type, subtype, stats.count, stats.min, stats.max, stats.bytes);
 }
 
@@ -83,8 +85,8 @@ static void write_events(struct mprof *mprof)
     cJSON *params = cJSON_CreateObject();
     cJSON *answer = cJSON_CreateObject();
     json_add_text(params, "reports", "stats");
-    mprof->query.out_of_memory |=
-        query_ask(query_find("report"), mprof->query.profile, params, &(struct error){""}, answer) < 0;
+    mprof->query.out_of_memory |= query_ask(query_find("report"), mprof->query.profile, params,
+                                            &(struct error){""}, answer) < 0;
     const cJSON *stats = json_get(answer, "stats");
     write_totals(mprof->out, json_u64(stats, "blocks", 0), FRAME_HEADER_SIZE);
     const cJSON *kind;

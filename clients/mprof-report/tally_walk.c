@@ -24,9 +24,10 @@ static void add_object(struct tally *tally, const uint64_t *field)
     walk->type = field[WALK_OBJECT_TYPE] < MAX_TYPES ? (uint32_t)field[WALK_OBJECT_TYPE] : 0;
     struct shot_class *class = TABLE_ROW(&walk->classes, struct shot_class, walk->type);
     class = class ? class : array_reach(&walk->classes, sizeof *class, walk->type);
-    if (!class || (tally->counts_references &&
-                   !live_add(&walk->types, 0, field[WALK_OBJECT_ADDRESS],
-                             (struct live_block){.site = walk->type + 1}, &(struct live_block){0}))) {
+    if (!class ||
+        (tally->counts_references &&
+         !live_add(&walk->types, 0, field[WALK_OBJECT_ADDRESS],
+                   (struct live_block){.site = walk->type + 1}, &(struct live_block){0}))) {
         tally->out_of_memory = true;
         return;
     }
@@ -53,9 +54,9 @@ static void count_reference(struct tally *tally, struct shot *shot, struct map *
     if (row)
         row->count++;
     else
-        tally->out_of_memory |=
-            !array_append(&shot->referrers, sizeof *row, &(struct shot_referrer){type, from, 1}, 1) ||
-            !map_put(rows, type << 32 | from, shot->referrers.count);
+        tally->out_of_memory |= !array_append(&shot->referrers, sizeof *row,
+                                              &(struct shot_referrer){type, from, 1}, 1) ||
+                                !map_put(rows, type << 32 | from, shot->referrers.count);
 }
 
 static int by_type_and_count(const void *first, const void *second)

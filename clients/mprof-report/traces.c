@@ -25,8 +25,8 @@ void traces_add(struct traces *traces, uint64_t subject, uint64_t stack, uint64_
     uint64_t functions[NAMES_MAX_FRAMES];
     for (size_t i = 0; i < depth; i++)
         functions[i] = frames[i]->function_key;
-    struct trace added = {subject, weight, hash_bytes(functions, depth * sizeof *functions, subject),
-                          stack};
+    struct trace added = {subject, weight,
+                          hash_bytes(functions, depth * sizeof *functions, subject), stack};
     struct trace *known =
         TABLE_ROW(&traces->rows, struct trace, map_get(&traces->row_ids, added.key) - 1);
     if (known)
@@ -63,7 +63,8 @@ void traces_write(struct traces *traces, uint64_t subject, const char *unit)
     FILE *out = traces->mprof->out;
     const struct trace *trace;
     for (uint64_t id = map_get(&traces->row_ids, subject);
-         (trace = TABLE_ROW(&traces->rows, struct trace, id - 1)) && trace->subject == subject; id++) {
+         (trace = TABLE_ROW(&traces->rows, struct trace, id - 1)) && trace->subject == subject;
+         id++) {
         mprof_print(out, "\t", "%" PRIu64 " %s from:", trace->weight, unit);
         const struct frame_name *frames[NAMES_MAX_FRAMES];
         for (size_t depth = frames_of(traces->mprof, trace->stack, frames); depth--;)

@@ -1,4 +1,5 @@
-/* Reads a buffer record by record. The frequent kinds are here: allocations, calls, heap objects. */
+/* Reads a buffer record by record. The frequent kinds are here: allocations, calls, heap objects.
+ */
 #include "decode/mlpd/decoder.h"
 
 #include <stdio.h>
@@ -112,12 +113,15 @@ ALWAYS_INLINE uint64_t mix(uint64_t hash, uint64_t word)
     return (uint64_t)product ^ (uint64_t)(product >> 64);
 }
 
-/* Hashes the next `count` numbers, at least one. 0 if the buffer ends too soon to tell their size. */
-ALWAYS_INLINE uint64_t hash_numbers(struct cursor cursor, uint64_t count, uint64_t hash, size_t *size)
+/* Hashes the next `count` numbers, at least one. 0 if the buffer ends too soon to tell their size.
+ */
+ALWAYS_INLINE uint64_t hash_numbers(struct cursor cursor, uint64_t count, uint64_t hash,
+                                    size_t *size)
 {
     const uint64_t ones = 0x0101010101010101;
     uint64_t word;
-    for (const uint8_t *at = cursor.at; cursor.end - at >= (ptrdiff_t)sizeof word; at += sizeof word) {
+    for (const uint8_t *at = cursor.at; cursor.end - at >= (ptrdiff_t)sizeof word;
+         at += sizeof word) {
         memcpy(&word, at, sizeof word);
         /* Each byte of this holds how many numbers have ended by that byte. */
         uint64_t ended = ((~word & CONTINUATION_BITS) >> 7) * ones;
@@ -299,7 +303,8 @@ ALWAYS_INLINE void count_record(struct mlpd_record_stats *stats, uint64_t size)
 }
 
 /* Returns where the last record began. */
-ALWAYS_INLINE const uint8_t *read_records(struct decoder *decoder, struct buffer *buffer, uint64_t time_ns)
+ALWAYS_INLINE const uint8_t *read_records(struct decoder *decoder, struct buffer *buffer,
+                                          uint64_t time_ns)
 {
     struct cursor *cursor = &buffer->cursor;
     const uint8_t *record = cursor->at;

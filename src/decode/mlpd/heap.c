@@ -205,7 +205,8 @@ void read_heap(struct decoder *decoder, struct buffer *buffer, unsigned subtype)
         if (heap->walking)
             end_walk(decoder, buffer);
         heap->walking = false;
-    } else if ((subtype == HEAP_RANGE || subtype == HEAP_RANGE_REMOVED) && decoder_version(decoder) >= 15) {
+    } else if ((subtype == HEAP_RANGE || subtype == HEAP_RANGE_REMOVED) &&
+               decoder_version(decoder) >= 15) {
         read_range(decoder, buffer, subtype == HEAP_RANGE);
     } else {
         buffer->cursor.failed = true;

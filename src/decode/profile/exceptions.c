@@ -6,11 +6,11 @@
 #include "decode/profile/threads.h"
 
 const char *const clause_names[CLAUSE_KINDS] = {
-        [CLAUSE_CATCH] = "catch",
-        [CLAUSE_FILTER] = "filter",
-        [CLAUSE_FINALLY] = "finally",
-        [CLAUSE_FAULT] = "fault",
-    };
+    [CLAUSE_CATCH] = "catch",
+    [CLAUSE_FILTER] = "filter",
+    [CLAUSE_FINALLY] = "finally",
+    [CLAUSE_FAULT] = "fault",
+};
 
 static void add_throw(struct profile *profile, struct exceptions *exceptions,
                       const struct event *event)

@@ -38,7 +38,7 @@ static void add_counter(const struct query *query, const struct counter_row *row
     json_add_text(out, "section", texts_get(profile, row->section));
     json_add_text(out, "name", texts_get(profile, row->name));
     json_add_text(out, "unit",
-                  counter_tick_ns(row)                      ? "ns"
+                  counter_tick_ns(row)              ? "ns"
                   : row->unit == COUNTER_BYTES      ? "bytes"
                   : row->unit == COUNTER_PERCENTAGE ? "percent"
                                                     : NULL);

@@ -1,0 +1,122 @@
+tapline-mprof-report(1)
+
+# NAME
+
+tapline-mprof-report - print a profile in the layout of Mono's mprof-report
+
+# SYNOPSIS
+
+*tapline mprof-report* [_OPTIONS_] _FILE_
+
+*mprof-report* [_OPTIONS_] _FILE_
+
+# DESCRIPTION
+
+Takes the options of Mono's *mprof-report* and prints its layout, so that
+scripts written for it go on working. _FILE_ is a _.mlpd_ file, gzipped or not
+(see *tapline-mlpd*(7)), a recording of Tapline's own, or *-* for standard
+input.
+
+Through a link named *mprof-report*, *tapline* is this command. None is
+installed, since Mono's packages own that name; make one early on PATH:
+
+```
+ln -s "$(command -v tapline)" ~/.local/bin/mprof-report
+```
+
+# OPTIONS
+
+*--reports*=_LIST_
+	Prints these, in this order. The default is _header_, _jit_, _gc_,
+	_sample_, _alloc_, _call_, _metadata_, _exception_, _monitor_, _thread_,
+	_domain_, _context_, _heapshot_, _counters_. _stats_ counts the file's
+	records by kind, and _coverage_ prints only a notice.
+
+*--traces*
+	Shows stacks, outermost frame first, and who refers to each type in a
+	heapshot.
+
+*--maxframes*=_N_
+	Keeps the innermost _N_ frames of each stack; 6 by default.
+
+*--verbose*
+	Also shows methods under 1 ms, samples under 0.1%, a heapshot's types after
+	the 30th, the names of images and assemblies, and every reading of every
+	counter.
+
+*--method-sort*=*total*|*self*|*calls*, *--alloc-sort*=*bytes*|*count*
+	How to rank methods, and the types of allocations and heapshots.
+
+*--counters-sort*=*time*|*category*
+	How *--verbose* groups the counters.
+
+*--thread*=_ID_
+	Only this thread's allocations, calls, samples, exceptions and monitors.
+	_ID_ is as in the report _thread_. Only a file's first 1,023 threads can be
+	picked.
+
+*--time*=_FROM_-_TO_
+	Only the events of these seconds.
+
+*--track*=_ADDRESS_,..., *--find*=*S:*_SIZE_, *--find*=*T:*_NAME_
+	Tells when these objects were created, where they moved, and what referred
+	to them in their last heapshot. *--find* picks objects by their least size,
+	or by a part of their type's name. The reports are printed only if *--find*
+	stands alone and finds nothing.
+
+*--out*=_FILE_
+	Writes there, once all has been read.
+
+*--debug*
+	Lists every event on standard error.
+
+*--coverage-out*=_FILE_
+	Is ignored.
+
+*--help*
+	Lists the options.
+
+# DIFFERENCES
+
+Where the original's figure is wrong, this prints the right one:
+
+- Types that are used before the file defines them have their names, and are
+  not summed as _unresolved class (nil)_.
+- The monitors of data version 13 are counted, and not all 0.
+- A lock is followed when its object moves, and is shown by its first address.
+  With *calls*, its traces count each contention once.
+- *--thread* applies to allocations too.
+- *--maxframes* keeps the innermost frames of a backtrace, not the outermost.
+- Pinned GC handles are listed.
+- The record after an image's unloading is not lost.
+- Threads that had the same id in turn are listed each with its name.
+- A heapshot's roots are those of its own collection, and are counted without
+  *--traces* too. Those on a stack count as pinning.
+- A recursive method's total time counts once. A leave closes its method's
+  innermost open call and those above it; one without an enter is passed over in
+  silence.
+- A concurrent collection's time is that for which it stopped the world.
+- Performance counters are shown as they are, not summed. Two readings in one
+  millisecond are shown once each.
+- No figure is cut to 32 bits, and no number has a stray _d_ after it.
+
+It also differs in these ways:
+
+- A cut or damaged file gives what is intact, and a warning on standard error.
+  Errors go there too; wrong usage exits with 2, and other failures with 1.
+- Gzip is read from standard input as well.
+- Allocated types, and methods, that have the same name share a row. Rows that
+  tie are in the order of their names.
+- The lines of *--track* and *--find* come object by object, and leave out GC
+  handles.
+- Control characters in names are printed as _?_.
+- For a recording of Tapline's own, the header gives the versions of Mono 6 and
+  the command line, a thread's id is the kernel's, and _stats_ lists Tapline's
+  kinds of event.
+
+One fault remains, since the file does not hold what would mend it: a sample in
+native code that is not exported goes to an exported symbol nearby.
+
+# SEE ALSO
+
+*tapline*(1), *tapline-mlpd*(7), *tapline-managed*(7)
