@@ -70,8 +70,7 @@ def test_trees_and_the_flame_graph(screen, program):
     screen.press("t", then=r"BOTTOM-UP.*\n +100 KiB .*▸ hold.*\n +4.14 KiB .*▸ in_thread")
     screen.press("Right", then=r"▾ hold.*\n +100 KiB .* ▸ obey")
     screen.press("Left", then=r"▸ hold.*\n.*in_thread")
-    text = screen.press("f", then=r"^▏hold")
-    assert re.search(r"^▏_start {70,76}▏", text, re.M)
+    screen.press("f", then=r"^▏_start {70,76}▏(?s:.*)^▏hold")
     screen.press("Down", "Right", then=r"LIVE 4.14 KiB +[\d.]+%")
     screen.press("z")
     screen.wait(r"Zoomed in(?s:.*)^▏in_thread$", without="hold")
@@ -142,7 +141,7 @@ def test_sizes_colors_and_ascii(screen, program):
     for keys, title in ([], "hold"), (["t"], "- main"), (["f"], r"\|hold"):
         screen.press(*keys, then=title)
         styled = screen.text("-e")
-        assert styled.isascii() and "\033[7m" in styled
+        assert styled.isascii() and re.search(r"[\[;]7m", styled)
         assert not re.search(r"\033\[([\d;]*;)?[34][0-8][;m]", styled)
     screen.press("f")
     for width, height in (1, 1), (20, 5), (40, 12), (160, 50):
@@ -303,8 +302,7 @@ def test_locks_holders_and_deadlocks(screen, tapline, build):
     tapline.spawn(TAPLINE, "run", "-q", "--", contention, "deadlock").stdout.readline()
     screen.press("l", then="running .* deadlock")
     screen.press("Enter", then="running .* DEADLOCK(?s:.*)BLOCKED NOW: 3")
-    text = screen.press("b", then="Blocked threads(?s:.*)second_lock")
-    assert len(re.findall(r"DEADLOCK contention #\d wants \w+_lock, held by #\d", text)) == 2
+    screen.press("b", then=r"Blocked threads((?s:.*)DEADLOCK contention #\d wants \w+_lock, held by #\d){2}")
     screen.press("Enter", then=r"\d+ > +pthread_mutex_lock")
 
 
@@ -314,6 +312,14 @@ def test_cpu_is_switched_on_from_its_tab(screen, tapline, build):
     screen.press("3", then="'cpu' is off. Press r")
     screen.press("r", then=r"SAMPLES .*\n +[1-9]\d* +[\d.]+% ")
     screen.press("t", then=r"\d% .* main")
+
+
+def test_what_retains_a_group(screen, program, tapline):
+    tapline("heapshot")
+    screen.start("tapline", "top", "--view", "heapshots")
+    screen.wait("1 at ")
+    screen.press("Enter", then=r"RETAINED(?s:.*)100 KiB +100% +100 KiB .* hold:\d+ < obey")
+    screen.press("w", then=r"What keeps alive: hold(?s:.*)\bheld\b")
 
 
 def test_mono_has_types_collections_and_exceptions(screen, tapline):
