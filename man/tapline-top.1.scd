@@ -53,7 +53,8 @@ snapshot on standard error when the program has ended.
 *Alloc*
 	By function, by stack or, for Mono, by type. A function is the first one
 	that is not an allocator's wrapper. Columns that do not fit come into sight
-	when they are sorted by. Mono's live figures are as of the last heap walk.
+	when they are sorted by. Mono's live figures are as of the last heap walk,
+	so its growth needs a mark that was set after the first.
 
 *Locks*
 	The 200 locks with the most waiting, over the threads that are blocked now.
@@ -66,7 +67,7 @@ snapshot on standard error when the program has ended.
 	Enter shows the functions behind a thread's figure in the sorted column.
 
 *Heapshots*
-	Enter shows the 300 largest groups of one.
+	Enter shows the 300 largest groups of one, and *w* what retains a group.
 
 *GC*, *Exceptions*, *Calls*
 	For Mono.

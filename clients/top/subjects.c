@@ -3,11 +3,33 @@
 #include "decode/report/label.h"
 #include "protocol/kinds.h"
 
+#include <ctype.h>
 #include <inttypes.h>
 #include <limits.h>
 #include <string.h>
 
 enum { MIN_FUNCTION_WIDTH = 8, BRIEF_WIDTH = 24 };
+
+static bool fits(const char *name, int width)
+{
+    return width > 0 && !strstr(label_fit_function(name, (size_t)width).text, "...");
+}
+
+const char *subjects_shorten(const char *name, int width)
+{
+    if (fits(name, width) || strstr(name, "+0x"))
+        return name;
+    const char *start = name;
+    int depth = 0;
+    for (const char *at = name; *at && (depth || *at != '('); at++) {
+        depth += (*at == '<') - (*at == '>' && depth);
+        /* What follows a dot in C is a suffix, such as .cold, and not the name. */
+        bool ends_scope = *at == ':' ? at[1] != ':' : *at == '.' && isupper((unsigned char)at[1]);
+        if (!depth && ends_scope && at[1] && fits(start = at + 1, width))
+            break;
+    }
+    return start;
+}
 
 void subjects_write_name(struct pen *pen, enum style style, const char *function, int spare)
 {
@@ -18,7 +40,7 @@ void subjects_write_name(struct pen *pen, enum style style, const char *function
         snprintf(shorter, sizeof shorter, "%.*s%s", stem, function, offset);
         function = shorter;
     }
-    pen_write_function(pen, style, function, spare);
+    pen_write_function(pen, style, subjects_shorten(function, pen_room(pen) - spare), spare);
 }
 
 void subjects_draw_frame(struct pen *pen, const cJSON *frame)
@@ -36,8 +58,7 @@ void subjects_draw_frame(struct pen *pen, const cJSON *frame)
     int width = (int)label_fit(place, LABEL_MAX_COLUMNS).columns;
     /* Parameters give way to the place, but the name itself does not. */
     int left = pen_room(pen) - width;
-    bool both_fit = left >= MIN_FUNCTION_WIDTH &&
-                    !strstr(label_fit_function(function, (size_t)left).text, "...");
+    bool both_fit = fits(function, left);
     subjects_write_name(pen, STYLE_PLAIN, function, both_fit ? width : 0);
     if (pen_room(pen) >= width)
         pen_write(pen, STYLE_FAINT, "%s", place);
@@ -56,7 +77,7 @@ void subjects_draw_stack(struct pen *pen, const cJSON *row)
     const cJSON *stack = json_get(row, "stack");
     const cJSON *frame = stack ? stack->child : json_get(row, "callers") ? row : NULL;
     if (!frame) {
-        pen_write_function(pen, STYLE_PLAIN, type ? type : "(no stack)", 0);
+        subjects_write_name(pen, STYLE_PLAIN, type ? type : "(no stack)", 0);
         return;
     }
     if (type) {

@@ -5,6 +5,8 @@
 #include "clients/top/canvas.h"
 #include "protocol/json.h"
 
+/* The name without as many of its leading namespaces as keep it from fitting. */
+const char *subjects_shorten(const char *name, int width);
 /* Shortened so that `spare` columns are left. Of MODULE+OFFSET, the offset is kept. */
 void subjects_write_name(struct pen *pen, enum style style, const char *function, int spare);
 /* The function, then its file and line or its module if there is room. */

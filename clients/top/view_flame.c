@@ -37,10 +37,11 @@ static void draw_box(struct pen pen, const cJSON *box, bool selected)
     pen.x = number(box, "x");
     pen.end = pen.x + number(box, "width");
     pen_draw(&pen, style, L'▏', '|');
-    if (pen_room(&pen) > 2 * MIN_LABEL_WIDTH) {
+    if (pen_room(&pen) > 4 * MIN_LABEL_WIDTH) {
         subjects_write_name(&pen, style, function, 0);
     } else if (pen_room(&pen) >= MIN_LABEL_WIDTH) {
         /* Here an ellipsis would leave no room for the name. */
+        function = subjects_shorten(function, pen_room(&pen));
         for (; *function > ' ' && *function <= '~' && pen_room(&pen); function++)
             pen_draw(&pen, style, *function, *function);
     }

@@ -36,8 +36,17 @@ static void draw_groups(struct top *top, struct page *page, struct area area)
                                    .matches = subjects_match_stack});
 }
 
+/* A type has no one stack. */
+static bool press_group(struct top *top, struct page *page, struct press press)
+{
+    if (press.key != '\n' || json_get(page->selected, "stack"))
+        return views_press_for_stack(top, page, press);
+    views_open_why(top, press);
+    return true;
+}
+
 static const struct view groups_view = {CAN_SORT | CAN_FILTER | CAN_OPEN | CAN_WHY, ask_groups,
-                                        true, .draw = draw_groups, views_press_for_stack};
+                                        true, .draw = draw_groups, press_group};
 
 static void ask_shots(const struct top *top, const struct page *page, cJSON *queries)
 {

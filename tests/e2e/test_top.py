@@ -324,9 +324,12 @@ def test_what_retains_a_group(screen, program, tapline):
 
 def test_mono_has_types_collections_and_exceptions(screen, tapline):
     subprocess.run(["mcs", f"-out:{tapline.folder}/Shop.exe", PROGRAMS / "Shop.cs"], check=True, capture_output=True)
-    tapline.spawn(TAPLINE, "run", "-q", "--", "mono", "Shop.exe").stdout.readline()
+    shop = tapline.spawn(TAPLINE, "run", "-q", "--", "mono", "Shop.exe")
+    shop.stdout.readline()
     screen.start("tapline", "top")
-    screen.press("g", "g", then=r"23.4 KiB .* 1,000 +23.4 KiB +Order$")
+    screen.press("g", "g", then=r"known after a major collection(?s:.*)23.4 KiB .* 1,000 +- +Order$")
+    print(file=shop.stdin, flush=True)
+    assert "since the mark" not in screen.wait(r"23.4 KiB .* 1,000 +23.4 KiB +Order$")
     screen.press("6", then=r"[1-9] major")
     screen.press("7", then=r"25 +[\d.]+% .* Shop:Reject")
     screen.press("g", "g", then=r"25 +[\d.]+% .* System.InvalidOperationException")

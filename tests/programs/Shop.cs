@@ -1,4 +1,4 @@
-// Keeps 1,000 orders, throws 25 exceptions, collects once, and then waits for its input to end.
+// Keeps 1,000 orders, throws 25 exceptions, and collects once a line of input has come.
 using System;
 using System.Collections.Generic;
 using System.Runtime.CompilerServices;
@@ -18,8 +18,9 @@ class Shop
             Kept.Add(new Order { Price = i });
         for (int i = 0; i < 25; i++)
             try { Reject(); } catch (InvalidOperationException) { }
-        GC.Collect();
         Console.WriteLine("ready");
+        Console.ReadLine();
+        GC.Collect();
         Console.In.ReadToEnd();
     }
 }

@@ -38,7 +38,7 @@ static void add_heap(const struct query *query, cJSON *out)
     json_add_u64(out, "live_bytes", totals->live_bytes);
     json_add_u64(out, "peak_bytes", totals->peak_bytes);
     json_add_u64(out, "peak_time_ns", totals->peak_time_ns);
-    if (query->mark)
+    if (query->mark && trends_knows(query->mark, &alloc_source, ALLOC_LIVE_BYTES))
         trends_add_signed(out, "live_bytes.growth",
                           (int64_t)(totals->live_bytes - query->mark->allocs->totals.live_bytes));
 }

@@ -123,7 +123,9 @@ void trends_add_sum(const struct trends *trends, cJSON *object, const char *key,
         size = trends_rate(trends->query, size);
     if (trends->source->metrics[field->metric].unit == UNIT_BLOCKS)
         size = allocs_whole(trends->query->profile, size);
-    if (trends_knows(trends->query->profile, trends->source, field->metric))
+    const struct query *query = trends->query;
+    bool from_mark = field->kind == TREND_GROWTH && query->mark;
+    if (trends_knows(from_mark ? query->mark : query->profile, trends->source, field->metric))
         trends_add_signed(object, key, (int64_t)(sum < 0 ? -size : size));
     else
         cJSON_AddNullToObject(object, key);
