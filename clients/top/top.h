@@ -46,6 +46,7 @@ struct view {
     void (*draw)(struct top *top, struct page *page, struct area area);
     /* Optional. Gets the keys that move, and Enter, first. Returns whether it took the key. */
     bool (*press)(struct top *top, struct page *page, struct press press);
+    bool reads_heapshots;
     bool is_tall; /* it takes the room of the charts */
 };
 

@@ -13,7 +13,7 @@ struct subscription {
     struct session *session;
     struct board board;
     cJSON *queries;
-    bool paused;
+    bool paused, wants_lean, is_lean;
     uint64_t interval_ns;
     uint64_t taken_ns; /* when the board's profile was asked for */
 };
@@ -54,7 +54,9 @@ static struct profile *glance(struct session *session)
 static int refresh(struct subscription *subscription, struct error *error)
 {
     subscription->taken_ns = clock_now_ns();
-    struct profile *profile = subscription->board.now ? glance(subscription->session) : NULL;
+    struct profile *profile =
+        subscription->board.now && subscription->wants_lean ? glance(subscription->session) : NULL;
+    subscription->is_lean = profile;
     int rc = profile ? 0 : session_snapshot(subscription->session, error, &profile);
     return rc < 0 ? rc : board_advance(&subscription->board, profile, error);
 }
@@ -125,8 +127,9 @@ static int renew(struct connection *connection, const cJSON *params, struct erro
     subscription->queries =
         queries ? cJSON_Duplicate(queries, true) : json_parse("{\"report\":{}}");
     subscription->paused = json_flag(params, "paused");
+    subscription->wants_lean = json_flag(params, "lean");
     subscription->interval_ns = interval_ms * NS_PER_MS;
-    if (!subscription->board.now ||
+    if (!subscription->board.now || (subscription->is_lean && !subscription->wants_lean) ||
         (is_moving(subscription) && (mark || !rest_ms(subscription, 0))))
         rc = refresh(subscription, error);
     return rc < 0 || !mark ? rc : board_set_mark(&subscription->board, error);
