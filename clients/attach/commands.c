@@ -219,6 +219,8 @@ static int attach(struct invocation *call, struct error *error)
     if (rc == 0 && (duration_ns || interrupted)) {
         wait_out(&launch, clock_now_ns() + duration_ns);
         rc = finish(&launch, error);
+        if (rc == 0 && !duration_ns)
+            rc = error_set(error, -EINTR, "interrupted, and so detached from %d again", pid);
     } else if (rc == 0) {
         rc = announce(call, &launch, error);
     }

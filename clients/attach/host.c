@@ -141,8 +141,9 @@ static int check_state(const struct host *host, struct error *error)
     if (status_state(&status) == 'T')
         return error_set(error, -EBUSY, "it is stopped; continue it with 'kill -CONT %d'",
                          host->pid);
+    /* Perhaps only for a heapshot. */
     if (refuse_traced(&status, error) < 0)
-        return -EBUSY;
+        return -EAGAIN;
     const struct remote_mapping *first = host->mappings.items;
     if (!remote_read(host->alive, first->start, &(char){0}, 1) && errno == EPERM)
         return host_explain_denial(host, host->alive, error);

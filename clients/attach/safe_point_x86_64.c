@@ -6,6 +6,7 @@
 
 #include "clients/attach/loader_locks.h"
 #include "common/macros.h"
+#include "common/unwind/interrupted_x86_64.h"
 
 #include <linux/futex.h>
 #include <string.h>
@@ -24,6 +25,8 @@ _Static_assert(ARRAY_SIZE(locking_functions) == SAFE_POINT_FUNCTIONS, "one symbo
 
 /* What a walk up the stack has found. */
 struct survey {
+    const struct safe_points *points;
+    size_t depth;
     const char *obstacle;
     size_t libc_frames; /* before the first that is not libc's */
     bool is_leaf;       /* the innermost function has no frame of its own */
@@ -70,60 +73,48 @@ static void survey_frame(const struct safe_points *points, const struct image *i
     }
 }
 
-/* 0 if it cannot be read, which ends the walk. */
-static uint64_t load(const struct tracee *tracee, uint64_t address)
+static struct unwind_rule visit(void *context, uint64_t pc)
 {
-    uint64_t value;
-    return remote_read(tracee->tid, address, &value, sizeof value) ? value : 0;
+    struct survey *survey = context;
+    struct host *host = survey->points->host;
+    struct image *image = host_image_at(host, pc);
+    size_t depth = survey->depth++;
+    /* Code outside any module is generated, and no allocator calls that. */
+    if (!image || depth == MAX_DEPTH)
+        return (struct unwind_rule){.kind = UNWIND_END};
+    survey_frame(survey->points, image, pc, survey);
+    survey->libc_frames += image == host->libc && survey->libc_frames == depth;
+    struct unwind_rule rule = image_rule(image, pc);
+    survey->is_leaf |= !depth && rule.kind == UNWIND_FROM_SP && rule.cfa_offset == sizeof pc;
+    if (rule.kind == UNWIND_SIGNAL)
+        survey->obstacle = "in a signal handler";
+    else if (rule.kind >= UNWIND_END && image == host->libc && !depth)
+        survey->obstacle = "in libc";
+    return survey->obstacle ? (struct unwind_rule){.kind = UNWIND_END} : rule;
 }
 
-static struct survey survey_stack(const struct safe_points *points, const struct tracee *tracee)
+static uint64_t load(void *context, uint64_t address)
 {
-    struct survey survey = {0};
-    struct host *host = points->host;
-    uint64_t pc = tracee->registers.rip;
-    uint64_t sp = tracee->registers.rsp;
-    uint64_t bp = tracee->registers.rbp;
-    for (size_t depth = 0; depth < MAX_DEPTH && !survey.obstacle; depth++) {
-        struct image *image = host_image_at(host, pc);
-        /* Such as generated code, which no allocator calls. */
-        if (!image)
-            break;
-        survey_frame(points, image, pc, &survey);
-        survey.libc_frames += image == host->libc && survey.libc_frames == depth;
-        struct unwind_rule rule = image_rule(image, pc);
-        if (rule.kind == UNWIND_SIGNAL)
-            survey.obstacle = "in a signal handler";
-        else if (rule.kind >= UNWIND_END && image == host->libc && !depth)
-            survey.obstacle = "in libc";
-        if (rule.kind >= UNWIND_SIGNAL)
-            break;
-        survey.is_leaf |= !depth && rule.kind == UNWIND_FROM_SP && rule.cfa_offset == sizeof pc;
-        uint64_t cfa = (rule.kind == UNWIND_FROM_SP ? sp : bp) + (uint64_t)rule.cfa_offset;
-        if (rule.kind == UNWIND_REALIGNED) {
-            cfa = load(tracee, cfa);
-            bp = load(tracee, bp);
-        } else if (rule.bp_offset) {
-            bp = load(tracee, cfa + (uint64_t)rule.bp_offset);
-        }
-        pc = load(tracee, cfa - sizeof pc) - 1;
-        sp = cfa;
-    }
-    return survey;
+    const struct survey *survey = context;
+    uint64_t value;
+    return remote_read(survey->points->host->alive, address, &value, sizeof value) ? value : 0;
 }
 
 /* A fiber's stack may be a small part of some heap, where a signal frame would hit a neighbour. */
-static bool has_whole_stack(const struct host *host, const struct user_regs_struct *registers)
+static bool has_whole_stack(const struct host *host, const struct tracee *tracee)
 {
+    const struct user_regs_struct *registers = &tracee->registers;
     const struct remote_mapping *stack = remote_mapping_at(&host->mappings, registers->rsp);
     if (!stack || registers->rsp - stack->start < SIGNAL_FRAME_ROOM)
         return false;
     bool is_guarded = stack != host->mappings.items && stack[-1].end == stack->start &&
                       !stack[-1].readable && !stack[-1].inode;
-    bool is_threads_own = registers->fs_base > registers->rsp && registers->fs_base < stack->end;
+    /* glibc puts a new thread's descriptor at the top of its stack. */
+    bool is_threads_own = tracee->tid != host->pid && registers->fs_base > registers->rsp &&
+                          registers->fs_base < stack->end;
     /* One of malloc's arenas follows the unused part of another, but is aligned to its size. */
-    bool is_arena = stack->start % (64 << 20) == 0 && !is_threads_own;
-    return strcmp(stack->path, "[stack]") == 0 || (is_guarded && !is_arena);
+    bool is_arena = stack->start % (64 << 20) == 0;
+    return strcmp(stack->path, "[stack]") == 0 || is_threads_own || (is_guarded && !is_arena);
 }
 
 static bool waits_for_lock(const struct user_regs_struct *registers)
@@ -134,9 +125,12 @@ static bool waits_for_lock(const struct user_regs_struct *registers)
 const char *safe_point_obstacle(const struct safe_points *points, const struct tracee *tracee)
 {
     const struct user_regs_struct *registers = &tracee->registers;
-    if (!has_whole_stack(points->host, registers))
+    if (!has_whole_stack(points->host, tracee))
         return "on a stack that has no guard, or no room";
-    struct survey survey = survey_stack(points, tracee);
+    struct survey survey = {.points = points};
+    unwind_interrupted(
+        &(struct unwind_target){visit, load, NULL, &survey},
+        (struct unwind_registers){registers->rip, registers->rsp, registers->rbp, registers->r10});
     if (survey.obstacle)
         return survey.obstacle;
     if (loader_locks_held_by(points->host, tracee->tid))

@@ -3,6 +3,7 @@
 import json
 import os
 import random
+import re
 import shutil
 import signal
 import subprocess
@@ -10,10 +11,10 @@ import time
 from pathlib import Path
 
 import pytest
-from support import BUILD, PATIENCE, PROGRAMS, TAPLINE, free_port, functions, site, total, wait_until
+from support import BUILD, PATIENCE, PROGRAMS, ROOT, TAPLINE, free_port, functions, site, total, wait_until
 
 CYCLES = int(os.environ.get("ATTACH_CYCLES", 8))
-SYS_MEMFD_CREATE, SYS_REBOOT = 319, 169
+SYS_MEMFD_CREATE = 319
 NOBODY = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
 as_root = pytest.mark.skipif(os.geteuid() != 0, reason="only root can do what this tests")
 
@@ -294,6 +295,28 @@ def test_attach_works_again_after_the_daemon_died(tapline, host):
     assert_work_is_counted(tapline.report(host.pid))
 
 
+def test_detach_takes_the_hooks_out_after_the_daemon_has_gone(tapline, host):
+    tapline("attach", host.pid)
+    tapline("shutdown")
+    assert "tapline" in host.do("allocator")
+    tapline("detach", host.pid)
+    assert host.do("allocator") == "libc.so.6"
+
+
+@pytest.mark.daemon
+def test_with_a_daemon_on_tcp(tapline, host):
+    address = f"tcp:127.0.0.1:{free_port()}"
+    tapline.env["TAPLINE_TOKEN"] = "a token for this test"
+    tapline.start_daemon("--listen", address)
+    session = tapline.json("attach", "--connect", address, host.pid)["session"]
+    host.do("work")
+    tapline("detach", "--connect", address, session["id"])
+    assert_work_is_counted(tapline.report(session["id"]))
+    assert host.do("allocator") == "libc.so.6"
+    assert "since attach" in tapline("attach", "--connect", address, "--duration", "1ms", host.pid).stdout
+    assert [item["state"] for item in tapline.sessions()] == ["detached"] * 2
+
+
 def test_children_and_later_programs_are_left_alone(tapline, host, servant):
     tapline("attach", host.pid)
     host.do("fork")
@@ -436,11 +459,21 @@ def test_refuses_a_fatal_seccomp_filter(tapline, host, line):
 
 
 @as_root
-def test_accepts_a_harmless_seccomp_filter(tapline, host):
-    host.do(f"kill-on {SYS_REBOOT}")
+def test_the_calls_that_are_checked_are_all_that_the_agent_makes(tapline, host):
+    checked = re.findall(r"CALL\((\w+)\),", (ROOT / "clients/attach/seccomp_x86_64.c").read_text())
+    own = ["write", "clone3", "rseq", "set_robust_list", "exit", "exit_group"]
+    source = "#include <sys/syscall.h>\n" + " ".join(f"SYS_{name}" for name in checked + own)
+    numbers = subprocess.run(["cpp", "-P"], input=source, text=True, capture_output=True, check=True).stdout
+    assert host.do(f"allow-only {numbers.strip()}") == "ok"
+    for _ in range(2):
+        tapline("attach", "--enable", "+cpu", host.pid)
+        assert (host.do("work"), host.do("contend")) == ("ok", "ok")
+        tapline("detach", host.pid)
+        assert total(tapline.report()["alloc"]["sites"], "by_malloc", "count") == 1001
     tapline("attach", host.pid)
-    host.do("work")
-    assert_work_is_counted(tapline.report())
+    assert host.do("nothing") == "ok"
+    tapline("heapshot", host.pid, status=None)
+    host.finish()
 
 
 def test_a_failing_call_is_reported_and_harmless(tapline, host):

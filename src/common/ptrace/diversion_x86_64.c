@@ -149,7 +149,7 @@ static bool write_frame(struct diversion *diversion, uint64_t top)
     return true;
 }
 
-/* About to run `code`, which returns to the frame. A system call that it is entering is skipped. */
+/* About to run `code`, which returns to the frame. No system call is to be restarted. */
 static struct user_regs_struct poised(const struct diversion *diversion, uint64_t code)
 {
     struct user_regs_struct registers = diversion->tracee->registers;
@@ -243,8 +243,7 @@ static int await_syscall(struct diversion *diversion, uint64_t rip, struct user_
         if (stop < 0)
             return stop;
         bool arrived = stop == SYSCALL_STOP && ptrace(PTRACE_GETREGS, tid, NULL, now) == 0 &&
-                       now->rip == rip && (long)now->orig_rax >= 0 &&
-                       now->rsp - diversion->frame <= sizeof rip;
+                       now->rip == rip && now->rsp - diversion->frame <= sizeof rip;
         if (arrived || is_fault(tid, stop)) {
             diversion->running = false;
             return arrived ? 0 : -EFAULT;
@@ -265,6 +264,15 @@ static int resume(struct diversion *diversion, const struct user_regs_struct *re
     return 0;
 }
 
+static int run_to_stop(struct diversion *diversion, const struct user_regs_struct *from,
+                       uint64_t rip, struct user_regs_struct *now)
+{
+    int rc = resume(diversion, from);
+    while (rc == 0 && (rc = await_syscall(diversion, rip, now)) == -EINTR)
+        rc = 0;
+    return rc;
+}
+
 long diversion_syscall(struct diversion *diversion, long number,
                        const uint64_t arguments[DIVERSION_ARGUMENTS])
 {
@@ -277,13 +285,9 @@ long diversion_syscall(struct diversion *diversion, long number,
     registers.r8 = arguments[4];
     registers.r9 = arguments[5];
     uint64_t after = registers.rip + SYSCALL_SIZE;
-    int rc = 0;
     /* It stops once on the way in, and once on the way out. */
-    for (int stops = 0; rc == 0 && stops < 2; stops++) {
-        rc = resume(diversion, stops ? NULL : &registers);
-        while (rc == 0 && (rc = await_syscall(diversion, after, &registers)) == -EINTR)
-            rc = 0;
-    }
+    int rc = run_to_stop(diversion, &registers, after, &registers);
+    rc = rc < 0 ? rc : run_to_stop(diversion, NULL, after, &registers);
     return rc < 0 ? rc : (long)registers.rax;
 }
 
@@ -311,8 +315,15 @@ int diversion_wait(struct diversion *diversion)
 {
     if (diversion->word_fd >= 0)
         return await_word(diversion);
-    struct user_regs_struct now;
-    return await_syscall(diversion, diversion->code.sigreturn + sizeof sigreturn_bytes, &now);
+    struct user_regs_struct registers;
+    int rc =
+        await_syscall(diversion, diversion->code.sigreturn + sizeof sigreturn_bytes, &registers);
+    if (rc < 0)
+        return rc;
+    /* Sigreturn becomes a harmless call. Skipping it would show seccomp the number -1. */
+    registers = poised(diversion, diversion->code.sigreturn);
+    registers.orig_rax = SYS_getpid;
+    return run_to_stop(diversion, &registers, diversion->code.sigreturn, &registers);
 }
 
 int diversion_call(struct diversion *diversion, uint64_t function,

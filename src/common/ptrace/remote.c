@@ -89,7 +89,7 @@ const struct remote_mapping *remote_code_named(const struct array *mappings, con
     /* From the top, where the loader puts what the program started with. */
     for (size_t i = mappings->count; i-- > 0;) {
         const struct remote_mapping *mapping = ARRAY_AT(mappings, const struct remote_mapping, i);
-        if (mapping->executable && strcmp(basename(mapping->path), name) == 0)
+        if (mapping->executable && strncmp(basename(mapping->path), name, strlen(name)) == 0)
             return mapping;
     }
     return NULL;

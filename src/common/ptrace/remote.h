@@ -20,7 +20,7 @@ struct remote_mapping {
 /* Replaces the contents of `mappings`, which are in order of address. 0 or a negative errno. */
 int remote_read_mappings(pid_t pid, struct array *mappings);
 void remote_free_mappings(struct array *mappings);
-/* Each gives NULL if there is none. `name` is the last part of the path. */
+/* Each gives NULL if there is none. A file's name may go on after `name`: upgrades rename. */
 const struct remote_mapping *remote_mapping_at(const struct array *mappings, uint64_t address);
 const struct remote_mapping *remote_code_named(const struct array *mappings, const char *name);
 

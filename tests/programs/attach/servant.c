@@ -78,15 +78,35 @@ static const char *allocator_module(void)
                : "inconsistent";
 }
 
+static void install_filter(struct sock_filter *steps, unsigned short count)
+{
+    prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
+    if (prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){count, steps}) < 0)
+        abort();
+}
+
 static void forbid(unsigned number, unsigned action)
 {
     struct sock_filter steps[] = {
         BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
         BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, number, 0, 1), BPF_STMT(BPF_RET | BPF_K, action),
         BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW)};
-    prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
-    if (prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){4, steps}) < 0)
-        abort();
+    install_filter(steps, sizeof steps / sizeof *steps);
+}
+
+/* Any call that is not in the list of numbers kills the process. */
+static void allow_only(const char *list)
+{
+    struct sock_filter steps[256] = {
+        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr))};
+    unsigned short count = 1;
+    for (char *end; *list && count < 250; list = end) {
+        unsigned number = (unsigned)strtoul(list, &end, 10);
+        steps[count++] = (struct sock_filter)BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, number, 0, 1);
+        steps[count++] = (struct sock_filter)BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW);
+    }
+    steps[count++] = (struct sock_filter)BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_KILL_PROCESS);
+    install_filter(steps, count);
 }
 
 static int wait_in_callback(struct dl_phdr_info *info, size_t size, void *unused)
@@ -126,7 +146,7 @@ static void contend(void)
 
 static void answer(const char *text)
 {
-    char line[512];
+    char line[2048];
     int length = snprintf(line, sizeof line, "%s\n", text);
     if (write(STDOUT_FILENO, line, (size_t)length) < 0)
         _exit(1);
@@ -186,6 +206,8 @@ static const char *obey(const char *word, const char *rest)
         forbid((unsigned)strtoul(rest, NULL, 10), SECCOMP_RET_KILL_PROCESS);
     else if (!strcmp(word, "fail-on"))
         forbid((unsigned)strtoul(rest, NULL, 10), SECCOMP_RET_ERRNO | EPERM);
+    else if (!strcmp(word, "allow-only"))
+        allow_only(rest);
     else if (!strcmp(word, "strict"))
         prctl(PR_SET_SECCOMP, SECCOMP_MODE_STRICT);
     else if (!strcmp(word, "undumpable"))
@@ -212,7 +234,7 @@ static const char *obey(const char *word, const char *rest)
 static void *serve(void *unused)
 {
     (void)unused;
-    char line[256];
+    char line[1024];
     snprintf(line, sizeof line, "%d", getpid());
     for (answer(line);;) {
         ssize_t size = read(STDIN_FILENO, line, sizeof line);
