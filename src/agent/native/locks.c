@@ -182,23 +182,25 @@ ALWAYS_INLINE int release(void *lock, enum access access, const uint64_t *frame)
 
 #define FRAME __builtin_frame_address(0)
 
-#define DEFINE_HOOKS(type, prefix, verb, access)                                                   \
-    EXPORT int prefix##verb(type lock)                                                             \
+/* The hook only jumps, so that it saves no registers while the class is off. */
+#define DEFINE_HOOK(name, access, form, parameters, arguments, ...)                                \
+    static NOINLINE int watched_##name parameters                                                  \
     {                                                                                              \
-        return acquire(lock, access, PLAIN, (struct deadline){0}, FRAME);                          \
+        return acquire(lock, access, form, (struct deadline){__VA_ARGS__}, FRAME);                 \
     }                                                                                              \
-    EXPORT int prefix##try##verb(type lock)                                                        \
+    EXPORT int name parameters                                                                     \
     {                                                                                              \
-        return acquire(lock, access, TRY, (struct deadline){0}, FRAME);                            \
-    }                                                                                              \
-    EXPORT int prefix##timed##verb(type lock, const struct timespec *time)                         \
-    {                                                                                              \
-        return acquire(lock, access, TIMED, (struct deadline){CLOCK_REALTIME, time}, FRAME);       \
-    }                                                                                              \
-    EXPORT int prefix##clock##verb(type lock, clockid_t clock, const struct timespec *time)        \
-    {                                                                                              \
-        return acquire(lock, access, CLOCKED, (struct deadline){clock, time}, FRAME);              \
+        return agent_mode() & CLASS_LOCKS ? watched_##name arguments : real_##name arguments;      \
     }
+
+#define DEFINE_HOOKS(type, prefix, verb, access)                                                   \
+    DEFINE_HOOK(prefix##verb, access, PLAIN, (type lock), (lock), 0)                               \
+    DEFINE_HOOK(prefix##try##verb, access, TRY, (type lock), (lock), 0)                            \
+    DEFINE_HOOK(prefix##timed##verb, access, TIMED, (type lock, const struct timespec *time),      \
+                (lock, time), CLOCK_REALTIME, time)                                                \
+    DEFINE_HOOK(prefix##clock##verb, access, CLOCKED,                                              \
+                (type lock, clockid_t clock, const struct timespec *time), (lock, clock, time),    \
+                clock, time)
 
 DEFINE_HOOKS(pthread_mutex_t *, pthread_mutex_, lock, MUTEX)
 DEFINE_HOOKS(pthread_rwlock_t *, pthread_rwlock_, rdlock, READ)
