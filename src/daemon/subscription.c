@@ -46,7 +46,7 @@ static struct profile *glance(struct session *session)
     session_lock(session);
     bool is_running =
         session->phase == SESSION_RUNNING && session->profile->process->row.state == STATE_RUNNING;
-    struct profile *profile = is_running ? profile_copy(session->profile) : NULL;
+    struct profile *profile = is_running ? profile_copy_lean(session->profile) : NULL;
     session_unlock(session);
     return profile;
 }

@@ -81,14 +81,15 @@ static bool copy_table(const struct table_info *table, const char *from, char *t
                         rows->count);
 }
 
-static struct profile *copy_tables(struct profile *profile, unsigned required_flags)
+static struct profile *copy_tables(struct profile *profile, unsigned required_flags,
+                                   unsigned refused_flags)
 {
     struct profile *copy = profile_create();
     if (!copy)
         return NULL;
     REGISTRY_EACH (profile_parts, part) {
         for (const struct table_info *table = part->tables; table->name; table++) {
-            if ((table->flags & required_flags) == required_flags &&
+            if ((table->flags & (required_flags | refused_flags)) == required_flags &&
                 !copy_table(table, profile->states[part_index], copy->states[part_index])) {
                 profile_destroy(copy);
                 return NULL;
@@ -101,12 +102,18 @@ static struct profile *copy_tables(struct profile *profile, unsigned required_fl
 struct profile *profile_copy(struct profile *profile)
 {
     profile_settle(profile);
-    return copy_tables(profile, 0);
+    return copy_tables(profile, 0, 0);
+}
+
+struct profile *profile_copy_lean(struct profile *profile)
+{
+    profile_settle(profile);
+    return copy_tables(profile, 0, TABLE_BULKY);
 }
 
 struct profile *profile_fork(struct profile *parent)
 {
-    struct profile *child = copy_tables(parent, TABLE_INHERITED);
+    struct profile *child = copy_tables(parent, TABLE_INHERITED, 0);
     REGISTRY_EACH (profile_parts, part) {
         if (child && part->inherit)
             part->inherit(child, child->states[part_index], parent->states[part_index]);

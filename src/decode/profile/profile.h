@@ -19,6 +19,7 @@ struct profile;
 enum {
     TABLE_SINGLE = 1 << 0,    /* the member is one row, not a struct array of them */
     TABLE_INHERITED = 1 << 1, /* a forked child starts with a copy */
+    TABLE_BULKY = 1 << 2,     /* a lean copy has none of its rows */
 };
 
 struct table_info {
@@ -74,6 +75,8 @@ struct profile {
 struct profile *profile_create(void);
 /* For queries: it takes no more events. */
 struct profile *profile_copy(struct profile *profile);
+/* For frequent queries that read no bulky table. */
+struct profile *profile_copy_lean(struct profile *profile);
 /* What a child that is forked now starts from. */
 struct profile *profile_fork(struct profile *parent);
 void profile_destroy(struct profile *profile);

@@ -29,7 +29,7 @@ int board_set_mark(struct board *board, struct error *error)
     if (board->now->process->row.state != STATE_RUNNING)
         return 0;
     profile_destroy(board->mark);
-    board->mark = profile_copy(board->now);
+    board->mark = profile_copy_lean(board->now);
     return board->mark ? 0 : error_memory(error);
 }
 
