@@ -159,12 +159,13 @@ changes the questions and keeps the mark.
 :  From 10 to 3,600,000; 1,000 if absent. It stretches so that updates take at most half of the time
 |  paused
 :  Answer from the last snapshot, and send no updates
+|  lean
+:  Much cheaper updates, which wait for no symbols or scans and lack the contents of heapshots
 |  mark
 :  Set the mark
 
 An update has *session*, *mark_ns*, and an answer under each query's name, all
-from one snapshot. Updates do not wait for symbols or heap scans, so a new
-function may show as an address until the next. An answer that failed has only *error*. These queries are
+from one snapshot. An answer that failed has only *error*. These queries are
 also methods of their own:
 
 *overview*

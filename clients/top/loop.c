@@ -126,6 +126,10 @@ static void send_request(struct top *top, struct request *last)
         json_add_u64(params, "interval_ms", INTERVAL_MS);
         json_add_flag(params, "paused", top->paused || top->is_plain);
         add_queries(top, json_add_object(params, "queries"), &request);
+        /* While paused, any view may yet be asked of this moment. */
+        json_add_flag(params, "lean",
+                      !top->paused && !top->is_plain &&
+                          !(request.page && page->view->reads_heapshots));
     }
     request.text = cJSON_PrintUnformatted(params);
     bool marks = !request.lists_sessions && !top->is_plain &&

@@ -45,8 +45,12 @@ static bool press_group(struct top *top, struct page *page, struct press press)
     return true;
 }
 
-static const struct view groups_view = {CAN_SORT | CAN_FILTER | CAN_OPEN | CAN_WHY, ask_groups,
-                                        true, .draw = draw_groups, press_group};
+static const struct view groups_view = {CAN_SORT | CAN_FILTER | CAN_OPEN | CAN_WHY,
+                                        ask_groups,
+                                        true,
+                                        .draw = draw_groups,
+                                        press_group,
+                                        .reads_heapshots = true};
 
 static void ask_shots(const struct top *top, const struct page *page, cJSON *queries)
 {
@@ -120,8 +124,8 @@ static bool press(struct top *top, struct page *page, struct press press)
     return press.key == '\n' || press.key == 'd';
 }
 
-const struct view heapshots_view = {CAN_OPEN | CAN_DIFF, ask_shots, true, .draw = draw_shots,
-                                    press};
+const struct view heapshots_view = {CAN_OPEN | CAN_DIFF, ask_shots, true,
+                                    .draw = draw_shots,  press,     .reads_heapshots = true};
 
 void views_open_why(struct top *top, struct press press)
 {

@@ -66,7 +66,7 @@ static bool press_session(struct top *top, struct page *page, struct press press
 }
 
 const struct view sessions_view = {CAN_FILTER | CAN_OPEN, .draw = draw_sessions, press_session,
-                                   true};
+                                   .is_tall = true};
 
 static void draw_class(struct pen *pen, const cJSON *row)
 {

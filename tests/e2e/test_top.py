@@ -316,8 +316,10 @@ def test_cpu_is_switched_on_from_its_tab(screen, tapline, build):
 
 def test_what_retains_a_group(screen, program, tapline):
     tapline("heapshot")
-    screen.start("tapline", "top", "--view", "heapshots")
-    screen.wait("1 at ")
+    screen.start("tapline", "top")
+    program.do("hold 1 1024")
+    screen.wait("101 KiB")
+    screen.press("5", then="100 KiB +100 .* 1 at ")
     screen.press("Enter", then=r"RETAINED(?s:.*)100 KiB +100% +100 KiB .* hold:\d+ < obey")
     screen.press("w", then=r"What keeps alive: hold(?s:.*)\bheld\b")
 
