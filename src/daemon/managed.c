@@ -71,8 +71,8 @@ static bool is_shot_taken(const struct shared_requests *requests, uint32_t asked
 static void flush(struct session *session)
 {
     struct shared_requests *requests = requests_of(session);
-    if (requests &&
-        atomic_load(&session->collector->lanes.control->mode) & (CLASS_CPU | CLASS_COUNTERS))
+    if (requests && atomic_load(&session->collector->lanes.control->mode) &
+                        (CLASS_CPU | CLASS_COUNTERS | CLASS_COVERAGE))
         await(session, is_flushed, requests_ask(requests), FLUSH_MS);
 }
 

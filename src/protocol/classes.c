@@ -15,6 +15,8 @@ const struct class_info class_table[] = {
     {"exceptions", CLASS_EXCEPTIONS, MONO, true},
     {"calls", CLASS_CALLS, MONO, false},
     {"counters", CLASS_COUNTERS, MONO, true},
+    {"coverage", CLASS_COVERAGE, MONO, false},
+    {"iomap", CLASS_IOMAP, MONO, false},
 };
 const size_t class_count = ARRAY_SIZE(class_table);
 

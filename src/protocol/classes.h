@@ -15,6 +15,8 @@ enum {
     CLASS_EXCEPTIONS = 1 << 4,
     CLASS_CALLS = 1 << 5,
     CLASS_COUNTERS = 1 << 6,
+    CLASS_COVERAGE = 1 << 7,
+    CLASS_IOMAP = 1 << 8,
     CLASS_ALL = 0xffff,
 };
 

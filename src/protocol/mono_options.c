@@ -41,13 +41,22 @@ static bool take_schedule(const char **text, struct mono_options *out)
 int mono_options_parse(const char *text, struct error *error, struct mono_options *out)
 {
     *out = (struct mono_options){0};
+    bool in_cover = false;
     while (*(text += strspn(text, separators))) {
         if (take(&text, "callspec=")) {
             snprintf(out->callspec, sizeof out->callspec, "%s", text);
             replace(out->callspec, ';', ',');
             return 0;
         }
-        take(&text, "heapshot=");
+        in_cover = take(&text, "cover=") || (!take(&text, "heapshot=") && in_cover);
+        if (in_cover) {
+            text += strspn(text, " ");
+            size_t length = strcspn(text, separators);
+            size_t used = strlen(out->cover);
+            snprintf(out->cover + used, sizeof out->cover - used, "%.*s;", (int)length, text);
+            text += length;
+            continue;
+        }
         const char *word = text;
         if (!take_schedule(&text, out) || !strchr(separators, *text))
             return error_set(error, -EINVAL,

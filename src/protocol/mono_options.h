@@ -9,6 +9,7 @@ struct mono_options {
     uint64_t heapshot_majors; /* a heapshot at every so many major collections; 0 for none */
     uint64_t heapshot_ms;
     bool heapshot_at_exit;
+    char cover[SETTINGS_MAX_MONO];    /* patterns of assemblies, each with a ';' after it */
     char callspec[SETTINGS_MAX_MONO]; /* empty if not given */
 };
 

@@ -12,11 +12,12 @@ EXPORT void mono_profiler_init_tapline(const char *description);
 static int read_setting(const char *key, const char *value, struct error *error,
                         struct settings *settings)
 {
-    if (strcmp(key, "heapshot") == 0 || strcmp(key, "callspec") == 0)
+    if (strcmp(key, "heapshot") == 0 || strcmp(key, "cover") == 0 || strcmp(key, "callspec") == 0)
         return mono_options_add(settings, key, value, error);
     if (strcmp(key, "sample") != 0)
         return error_set(error, -EINVAL,
-                         "'%s' is not an option; choose from sample, heapshot and callspec", key);
+                         "'%s' is not an option; choose from sample, heapshot, cover and callspec",
+                         key);
     if (!options_parse_size(value, &settings->sample_bytes))
         return error_set(error, -EINVAL, "'%s' is not a size, such as 512K", value);
     return 0;

@@ -1,0 +1,104 @@
+tapline-coverage(7)
+
+# NAME
+
+tapline-coverage - statement coverage, ahead-of-time profiles and unportable paths in Mono programs
+
+# SYNOPSIS
+
+```
+tapline run --enable +coverage [--cover NAMES] -- mono App.exe
+tapline export -o app.info && genhtml -o html app.info
+
+tapline run -- mono App.exe
+tapline export -o app.aotprofile
+mono --aot=profile=app.aotprofile App.exe
+
+tapline run --enable +iomap -- mono App.exe
+tapline report --reports iomap
+```
+
+# COVERAGE
+
+The class *coverage* counts how often each statement runs. It is off by default, and *attach*
+cannot add it, because the JIT puts the counters in as it compiles. Build with *-debug* to get
+files and lines; without symbols the figures are by method only.
+
+*--cover* _NAMES_
+	The assemblies to count: names without *.dll* or *.exe*, in any letter case, with commas
+	between and the wildcards of *glob*(7). The default is every assembly outside Mono's own
+	library folder. With *mono --profile=tapline*, write *cover=*_NAME_ for each.
+
+Counts run from the start of the program. *disable* stops their updates, and *enable* catches up.
+To begin with the class off, give *--cover*.
+
+The counters are read for each report, when a domain is unloaded, and at exit. They are also read
+once a second, or more seldom if that would take over 2% of a processor, so a killed program loses
+its last moments. Mono's finalizer thread does the reading. A report waits half a second for it, and
+then uses the reading before.
+
+## JSON
+
+```
+coverage    {FIGURES, assemblies: [{name, FIGURES}], files: [{name, FIGURES}],
+             methods: [{name, assembly, file, line, calls, FIGURES,
+                        lines: [{file, line, count}]}]}
+FIGURES     method_count, covered_methods, statement_count, covered_statements,
+            line_count, covered_lines
+```
+
+Lists have the most uncovered statements first. All instances of a generic method count as one.
+_calls_ is the count of a method's first statement. A line's _count_ is that of its most frequent
+statement. A line that holds several methods, as with a lambda, counts once in a file. Counts are
+for all threads, whatever *--thread* says.
+
+## lcov
+
+*export --format lcov*, or a file named \*.info or \*.lcov, writes a tracefile with lines and
+functions. A comma in a method's name becomes a semicolon, since the format has no way to quote it.
+
+## Limits
+
+- Precompiled code has no counters. If some of it runs in a chosen assembly, the session gets a
+  warning: run *mono -O=-aot*.
+- Mono keeps one set of counters for a method. Once a second domain has compiled it, runs in the
+  first are missed, and the session gets a warning.
+- To list the methods that never ran, the agent has Mono load each type of a chosen assembly, and so
+  the assemblies that those types need.
+
+# AHEAD-OF-TIME PROFILES
+
+*export --format aot*, or a file named \*.aotprofile, writes the methods that Mono compiled or
+took from a precompiled image while any class was on. Under *attach*, those are the ones since.
+
+*mono --aot=profile=*_FILE_ then also precompiles the generic instances that ran. With
+*--aot=profile-only,profile=*_FILE_ it precompiles only what the profile lists. Methods are given by
+assembly, type, name and signature, so a profile holds across builds.
+
+The format cannot name wrappers, emitted code, or an instance with an array or a pointer as a
+generic argument. Those are left out. A .mlpd file lacks the names that the format needs.
+
+# PATH PORTABILITY
+
+The class *iomap* finds paths that work on Windows and fail here, because of letter case or
+backslashes. It only reports: the call fails as it would have. It is off by default, and can be
+switched on at any time, also under *attach*.
+
+```
+iomap    {count, paths: [{path, match, count, stack}]}
+```
+
+_path_ is as Mono gave it to the system, which often means absolute. _match_ is the file that
+Windows would have used. _count_ is of failed system calls, and one managed call may make several.
+After 65,536 different entries, further ones are only in the total.
+
+## Limits
+
+- It sees the runtime and its class library, not a program's own native libraries.
+- Letter case is known for the Latin, Greek and Cyrillic alphabets. Drive letters are not mapped.
+- A call that succeeds is not reported, even one that makes a file with a backslash in its name.
+- Each call that fails for a missing file costs a listing of one folder.
+
+# SEE ALSO
+
+*tapline*(1), *tapline-export*(1), *tapline-mono*(7), *genhtml*(1)
