@@ -60,32 +60,39 @@ ALWAYS_INLINE bool free_is_late(uint32_t mode)
     return !(mode & CLASS_ALLOC) || ((mode & MODE_SAMPLED) && sampler_has_skipped());
 }
 
-ALWAYS_INLINE struct thread *begin_free(void *block, uint32_t mode)
+ALWAYS_INLINE bool wants_free(void *block, uint32_t mode)
 {
-    if (!(mode & MODE_FREES) || !block || ((mode & MODE_SAMPLED) && !sampler_may_hold(block)))
-        return NULL;
-    return thread_enter(MODE_FREES);
+    return (mode & MODE_FREES) && block && (!(mode & MODE_SAMPLED) || sampler_may_hold(block));
 }
 
-ALWAYS_INLINE void note_free(void *block)
+static NOINLINE void recorded_free(void *block, uint32_t mode)
+{
+    struct thread *thread = thread_enter(MODE_FREES);
+    if (thread) {
+        thread_set_state(THREAD_RECORDING);
+        if (UNLIKELY(mode & MODE_SAMPLED))
+            sampler_forget(block);
+        if (UNLIKELY(free_is_late(mode)))
+            thread_emit(thread, EVENT_FREE_LATE, (uint64_t[]){(uintptr_t)block});
+        else
+            thread_emit(thread, EVENT_FREE, (uint64_t[]){(uintptr_t)block});
+        thread_leave();
+    }
+    allocator.free(block);
+}
+
+ALWAYS_INLINE void release(void *block)
 {
     uint32_t mode = agent_mode();
-    struct thread *thread = begin_free(block, mode);
-    if (!thread)
-        return;
-    thread_set_state(THREAD_RECORDING);
-    if (UNLIKELY(mode & MODE_SAMPLED))
-        sampler_forget(block);
-    if (UNLIKELY(free_is_late(mode)))
-        thread_emit(thread, EVENT_FREE_LATE, (uint64_t[]){(uintptr_t)block});
-    else
-        thread_emit(thread, EVENT_FREE, (uint64_t[]){(uintptr_t)block});
-    thread_leave();
+    if (wants_free(block, mode))
+        recorded_free(block, mode);
+    else if (block)
+        allocator.free(block);
 }
 
-void allocator_note_free(void *block)
+void allocator_free(void *block)
 {
-    note_free(block);
+    release(block);
 }
 
 static void forget_unloaded(void *unused)
@@ -94,49 +101,41 @@ static void forget_unloaded(void *unused)
     modules_forget_unloaded();
 }
 
+/*
+ * The loader frees a module's records just after unmapping it, under its lock. Unlike a hook on
+ * dlclose, this sees libc's own unloads too, and comes before the address can be reused.
+ */
+static NOINLINE void free_for_loader(void *block)
+{
+    thread_run_inside(forget_unloaded, NULL);
+    release(block);
+}
+
 EXPORT void free(void *block)
 {
-    /*
-     * The loader frees a module's records just after unmapping it, under its lock. Unlike a hook
-     * on dlclose, this sees libc's own unloads too, and comes before the address can be reused.
-     */
     if (UNLIKELY((uintptr_t)__builtin_return_address(0) - loader_start < loader_size))
-        thread_run_inside(forget_unloaded, NULL);
-    if (!block)
-        return;
-    note_free(block);
-    allocator.free(block);
+        free_for_loader(block);
+    else
+        release(block);
 }
 
-EXPORT void *malloc(size_t size)
-{
-    return ALLOCATOR_RECORDED(size, allocator.malloc(size));
-}
+/* The hook itself only jumps, so that a call which is not recorded pays for no frame. */
+#define DEFINE_HOOK(name, parameters, arguments, bytes)                                            \
+    static NOINLINE void *recorded_##name parameters                                               \
+    {                                                                                              \
+        return ALLOCATOR_RECORDED(bytes, allocator.name arguments);                                \
+    }                                                                                              \
+    EXPORT void *name parameters                                                                   \
+    {                                                                                              \
+        return allocator_wants(bytes) ? recorded_##name arguments : allocator.name arguments;      \
+    }
 
-EXPORT void *calloc(size_t count, size_t size)
-{
-    return ALLOCATOR_RECORDED(count * size, allocator.calloc(count, size));
-}
-
-EXPORT void *memalign(size_t alignment, size_t size)
-{
-    return ALLOCATOR_RECORDED(size, allocator.memalign(alignment, size));
-}
-
-EXPORT void *aligned_alloc(size_t alignment, size_t size)
-{
-    return ALLOCATOR_RECORDED(size, allocator.aligned_alloc(alignment, size));
-}
-
-EXPORT void *valloc(size_t size)
-{
-    return ALLOCATOR_RECORDED(size, allocator.valloc(size));
-}
-
-EXPORT void *pvalloc(size_t size)
-{
-    return ALLOCATOR_RECORDED(size, allocator.pvalloc(size));
-}
+DEFINE_HOOK(malloc, (size_t size), (size), size)
+DEFINE_HOOK(calloc, (size_t count, size_t size), (count, size), (count * size))
+DEFINE_HOOK(memalign, (size_t alignment, size_t size), (alignment, size), size)
+DEFINE_HOOK(aligned_alloc, (size_t alignment, size_t size), (alignment, size), size)
+DEFINE_HOOK(valloc, (size_t size), (size), size)
+DEFINE_HOOK(pvalloc, (size_t size), (size), size)
 
 EXPORT int posix_memalign(void **out, size_t alignment, size_t size)
 {
@@ -152,7 +151,8 @@ static void *resize(void *block, size_t size, const uint64_t *frame)
     uint32_t mode = agent_mode();
     bool is_late = free_is_late(mode);
     struct thread *allocating = allocator_begin(size);
-    struct thread *thread = allocating ? allocating : begin_free(block, mode);
+    struct thread *thread =
+        allocating || !wants_free(block, mode) ? allocating : thread_enter(MODE_FREES);
     if (!thread)
         return allocator.realloc(block, size);
 

@@ -23,13 +23,17 @@ void allocator_find(void);
 /* Whether a module ahead of the agent has its own malloc, so that the hooks are not called. */
 bool allocator_is_bypassed(void);
 
+/* Asked once for each allocation, since the sampler counts its bytes. */
+ALWAYS_INLINE bool allocator_wants(size_t size)
+{
+    uint32_t mode = agent_mode();
+    return (mode & CLASS_ALLOC) && !((mode & MODE_SAMPLED) && sampler_skips(size));
+}
+
 /* Before the real call. NULL means that this allocation is not to be recorded. */
 ALWAYS_INLINE struct thread *allocator_begin(size_t size)
 {
-    uint32_t mode = agent_mode();
-    if (!(mode & CLASS_ALLOC) || ((mode & MODE_SAMPLED) && sampler_skips(size)))
-        return NULL;
-    return thread_enter(CLASS_ALLOC);
+    return allocator_wants(size) ? thread_enter(CLASS_ALLOC) : NULL;
 }
 
 /* After the real call, with the thread that allocator_begin gave. `block` may be NULL. */
@@ -45,16 +49,15 @@ ALWAYS_INLINE void *allocator_end(struct thread *thread, enum event_kind kind, v
     return block;
 }
 
-/* The body of a hook whose real `call` returns a block of `size` bytes. */
+/* For an allocation that is wanted, whose real `call` returns a block of `size` bytes. */
 #define ALLOCATOR_RECORDED(size, call)                                                             \
     __extension__({                                                                                \
-        struct thread *recorder = allocator_begin(size);                                           \
+        struct thread *recorder = thread_enter(CLASS_ALLOC);                                       \
         recorder ? allocator_end(recorder, EVENT_ALLOC, call, size, __builtin_frame_address(0))    \
                  : (call);                                                                         \
     })
 
-/* Records a free, which must come before the real one: after it, another thread may have the block.
- */
-void allocator_note_free(void *block);
+/* Records the free first: after the real one, another thread may have the block. */
+void allocator_free(void *block);
 
 #endif

@@ -86,15 +86,21 @@ static void *allocate_aligned(size_t size, size_t alignment)
     return allocator.posix_memalign(&block, alignment, size) == 0 ? block : NULL;
 }
 
+ALWAYS_INLINE void *allocate(size_t size, bool aligned, size_t alignment)
+{
+    size_t at_least_one = size + !size;
+    return aligned ? allocate_aligned(at_least_one, alignment) : allocator.malloc(at_least_one);
+}
+
 ALWAYS_INLINE void *hook_new(enum form form, bool aligned, size_t size, uintptr_t second,
                              uintptr_t third)
 {
     if (UNLIKELY(!real[form]))
         thread_ensure_started();
     if (LIKELY(is_standard)) {
-        size_t at_least_one = size + !size;
-        void *block = ALLOCATOR_RECORDED(size, aligned ? allocate_aligned(at_least_one, second)
-                                                       : allocator.malloc(at_least_one));
+        void *block = allocator_wants(size)
+                          ? ALLOCATOR_RECORDED(size, allocate(size, aligned, second))
+                          : allocate(size, aligned, second);
         if (LIKELY(block))
             return block;
     }
@@ -109,8 +115,7 @@ ALWAYS_INLINE void hook_delete(enum form form, void *block, uintptr_t second, ui
         real[form]((uintptr_t)block, second, third);
         return;
     }
-    allocator_note_free(block);
-    allocator.free(block);
+    allocator_free(block);
 }
 
 #define DEFINE_NEW(name, aligned)                                                                  \
