@@ -98,8 +98,11 @@ static bool open_session(bool is_child, struct error *error)
     mode |=
         (mode & CLASS_ALLOC ? MODE_FREES : 0) | (agent_settings.sample_bytes ? MODE_SAMPLED : 0);
     pid = getpid();
-    if (!agent_settings.children && agent_settings.root_pid != (uint64_t)pid)
+    if (!agent_settings.children && agent_settings.root_pid != (uint64_t)pid) {
+        /* While a child has the parent's socket, the daemon cannot tell that the parent execs. */
+        link_close();
         return false;
+    }
     madvise(per_image_start, (size_t)(per_image_end - per_image_start), MADV_WIPEONFORK);
 
     struct shared_control *control;
