@@ -114,6 +114,10 @@ daemon has gone.
   wait afresh on the thread that was stopped. So does any sleep if *tapline* is
   killed in those milliseconds, which can also leave 256 KiB and three
   descriptors behind.
+- A long write that begins to wait just as its thread is stopped returns a short
+  count, as it would after a signal.
+- With a daemon on another machine, run *detach* where the process is. Elsewhere
+  it only stops the recording.
 - The agent's code stays loaded after a detach, and so does its handler for the
   signal that samples the CPU. Another version of Tapline cannot attach until
   the program is restarted.

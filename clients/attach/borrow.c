@@ -15,7 +15,7 @@
 #define FRESH_NS (20 * NS_PER_MS)
 
 enum { BUSY_NAP_US = 20, IDLE_NAP_US = 5000, BUSY_PATIENCE_FACTOR = 4 };
-enum { SCRATCH_SIZE = 256 * 1024, CALL_PATIENCE_S = 5 };
+enum { SCRATCH_SIZE = 256 * 1024, CALL_PATIENCE_S = 5, FRESH_TRIES = 32 };
 
 /* The thread's own variables that the loader's functions change. */
 struct thread_variables {
@@ -31,6 +31,7 @@ struct search {
     loan_function *use;
     void *context;
     uint64_t locks_turned_ns;
+    unsigned tries_since_turn;
     bool doubts_locks;
     bool saw_running;
 };
@@ -165,6 +166,13 @@ static int pass_over(const char *obstacle, struct error *error)
                      obstacle);
 }
 
+/* Tries count too, since on an overloaded machine a single one outlasts the time. */
+static bool trusts_locks(const struct search *search)
+{
+    return search->tries_since_turn < FRESH_TRIES ||
+           clock_now_ns() - search->locks_turned_ns < FRESH_NS;
+}
+
 static int use_if_safe(struct search *search, struct error *error)
 {
     struct loan *loan = &search->loan;
@@ -173,8 +181,7 @@ static int use_if_safe(struct search *search, struct error *error)
                                : safe_point_obstacle(&search->points, &loan->tracee);
     if (obstacle)
         return pass_over(obstacle, error);
-    search->doubts_locks =
-        clock_now_ns() - search->locks_turned_ns > FRESH_NS && loader_locks_are_held(loan->host);
+    search->doubts_locks = !trusts_locks(search) && loader_locks_are_held(loan->host);
     if (search->doubts_locks)
         return pass_over("behind another in the dynamic loader", error);
     int rc = diversion_begin(&loan->diversion, &loan->tracee, loan->host->code);
@@ -227,9 +234,11 @@ static int try_threads(struct search *search, struct error *error)
             if (loader_locks_await_turnover(host, clock_now_ns() + HOST_PATIENCE_NS, error) < 0)
                 return -EBUSY;
             search->locks_turned_ns = clock_now_ns();
+            search->tries_since_turn = 0;
             search->doubts_locks = false;
         }
         rc = try_thread(search, *ARRAY_AT(&host->tids, pid_t, i), error);
+        search->tries_since_turn++;
     }
     return rc;
 }

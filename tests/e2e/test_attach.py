@@ -323,6 +323,7 @@ def test_children_and_later_programs_are_left_alone(tapline, host, servant):
     child = int(host.do("pid"))
     host.do("work")
     assert len(tapline.sessions()) == 1
+    assert sorted(os.listdir(f"/proc/{child}/fd")) == ["0", "1", "2"]
     tapline("attach", child)
     host.do("work")
     assert_work_is_counted(tapline.report(child))

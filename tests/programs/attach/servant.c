@@ -146,9 +146,7 @@ static void contend(void)
 
 static void answer(const char *text)
 {
-    char line[2048];
-    int length = snprintf(line, sizeof line, "%s\n", text);
-    if (write(STDOUT_FILENO, line, (size_t)length) < 0)
+    if (write(STDOUT_FILENO, text, strlen(text)) < 0 || write(STDOUT_FILENO, "\n", 1) < 0)
         _exit(1);
 }
 
