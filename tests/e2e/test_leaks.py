@@ -115,7 +115,7 @@ def test_after_a_gap_unknown_memory_is_a_root(tapline, build):
     print(file=program.stdin, flush=True)
     program.stdout.readline()
     shot = shoot(tapline, pid)
-    assert (shot["graph"], shot["bytes"], shot["unreachable_bytes"]) == ("partial", 1234, 0)
+    assert (shot["graph"], total(shot["groups"], "main", "bytes"), shot["unreachable_bytes"]) == ("partial", 1234, 0)
     assert [path["root"]["kind"] for path in tapline.json("why", pid, "main")["paths"]][0] == "unknown"
 
 
@@ -234,7 +234,7 @@ def test_after_an_attach(tapline, build):
     print(file=program.stdin, flush=True)
     program.stdout.readline()
     shot = shoot(tapline, pid)
-    assert (shot["graph"], shot["bytes"], shot["unreachable_bytes"]) == ("partial", 1234, 0)
+    assert (shot["graph"], total(shot["groups"], "main", "bytes"), shot["unreachable_bytes"]) == ("partial", 1234, 0)
 
 
 def test_a_heapshot_that_races_the_exit(tapline, lost):
