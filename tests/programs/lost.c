@@ -144,6 +144,9 @@ static void *move_about(void *unused)
         free(table[turn % 8]);
         table[turn % 8] = keep_moving(50);
         free(wall);
+        /* So that the daemon keeps up. */
+        if (turn % 1024 == 0)
+            usleep(500);
     }
     return unused;
 }
