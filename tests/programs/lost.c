@@ -38,7 +38,7 @@ static sem_t started;
 ALLOCATOR(keep_node)
 ALLOCATOR(keep_payload)
 ALLOCATOR(keep_inside)
-ALLOCATOR(keep_empty)
+ALLOCATOR(keep_empty) /* NOLINT(clang-analyzer-optin.portability.UnixAPI): on purpose */
 ALLOCATOR(keep_in_tls)
 ALLOCATOR(keep_on_stack)
 ALLOCATOR(keep_in_mapping)

@@ -90,7 +90,8 @@ static void prepare(void)
     struct ucred maker = {.pid = -1};
     getsockopt((int)agent_settings.door_fd, SOL_SOCKET, SO_PEERCRED, &maker,
                &(socklen_t){sizeof maker});
-    tracer = maker.pid ? agent_settings.daemon_pid : 0;
+    /* An attach leaves the program's own choice alone: it may be what let the attach in. */
+    tracer = maker.pid && !agent_settings.attached ? agent_settings.daemon_pid : 0;
     allow_tracer();
 }
 

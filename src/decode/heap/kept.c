@@ -15,8 +15,11 @@ int heapshots_unpack(const struct profile *profile, const struct heapshot_row *s
         return error_set(error, -ENOENT,
                          "the graph of heapshot %" PRIu64 " made room for later ones", shot->id);
     if (!shot->graph_size)
-        return error_set(error, -ENOENT, "heapshot %" PRIu64 " has no object graph%s%s", shot->id,
-                         shot->warning ? ": " : "", texts_get(profile, shot->warning));
+        return error_set(error, -ENOENT, "heapshot %" PRIu64 " has no object graph: %s", shot->id,
+                         shot->warning ? texts_get(profile, shot->warning)
+                         : shot->state == HEAPSHOT_SCANNING
+                             ? "its scan has not ended"
+                             : "a scan needs 'alloc' to be on, without --sample");
     size_t group_count;
     heapshots_groups(profile, shot, &group_count);
     struct packed_graph packed = {TABLE_ROW(words, uint64_t, shot->graph_start),
