@@ -15,7 +15,8 @@ the file, also for a daemon on another machine. If it fails, a file that was
 there is kept. The session's warnings go to standard error.
 
 *-o*, *--output* _FILE_
-	Where to write; standard output without it.
+	Where to write; standard output without it. A name that ends as a
+	recording's does is refused.
 
 *-f*, *--format* _FORMAT_
 	Needed only if the name of _FILE_ does not tell it.

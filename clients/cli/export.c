@@ -8,6 +8,7 @@
 #include "decode/query/session.h"
 #include "decode/report/export.h"
 
+#include <fnmatch.h>
 #include <unistd.h>
 
 OPTION(format, "export", "format", 'f', OPTION_TEXT, "FORMAT",
@@ -37,6 +38,10 @@ static int export_target(const cJSON *params, struct error *error, cJSON *sessio
     int rc = export_find(json_text(params, "format", NULL), path, error, &format);
     if (rc < 0)
         return rc;
+    /* As when the name after -o was forgotten, and the TARGET has taken its place. */
+    if (fnmatch("*.@(tap|mlpd|mlpd.gz)", path, FNM_EXTMATCH) == 0)
+        return error_set(error, -EINVAL, "%s is named like a recording; give -o another name",
+                         path);
     if (format->flags & EXPORT_BINARY && strcmp(path, "-") == 0 && isatty(STDOUT_FILENO))
         return error_set(error, -EINVAL, "%s is not text; name a file with -o", format->name);
 

@@ -133,6 +133,7 @@ def test_estimates_say_so(tapline, build):
         ("-o kept -f folded --time 1-2", 1, "needs a recording"),
         ("-o kept -f massif --base s1", 2, "whole session"),
         ("-o kept -f massif --metric count", 2, "no --metric"),
+        ("-o kept.tap -f folded", 2, "like a recording"),
         ("-o /dev/full -f html", 1, "No space"),
     ],
 )
