@@ -65,6 +65,9 @@ neither a _SHOT_ nor *--base*.
 	of callers at the peak and at the detailed snapshots. Entries under 0.1% are
 	summed, and addresses are 0. It takes no *--metric* or *--thread*.
 
+*lcov* (_.info_, _.lcov_), *aot* (_.aotprofile_)
+	For Mono only; see *tapline-coverage*(7).
+
 In names, control characters become *?*, and bytes that are not UTF-8 become
 U+FFFD. In *folded*, a *;* becomes *:*. *ms_print* cuts a name at a *#*.
 
