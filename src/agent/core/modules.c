@@ -16,6 +16,7 @@
 struct module {
     const struct link_map *link_map;
     void *inside; /* any address in it */
+    const void *frames;
     struct unwind_image image;
     uint64_t id;
 };
@@ -123,10 +124,11 @@ static bool identify(struct module *module, size_t head_size)
 static const struct module *module_of(const struct dl_find_object *found, void *inside)
 {
     ARRAY_EACH (&loaded, struct module, module) {
-        if (module->link_map == found->dlfo_link_map)
+        /* An unload goes unseen where the program has its own free, and the record is reused. */
+        if (module->link_map == found->dlfo_link_map && module->frames == found->dlfo_eh_frame)
             return module;
     }
-    struct module module = {.link_map = found->dlfo_link_map, .inside = inside};
+    struct module module = {.link_map = found->dlfo_link_map, .inside = inside, .frames = found->dlfo_eh_frame};
     if (!identify(&module, measure(found, &module.image)) ||
         !array_append(&loaded, sizeof module, &module, 1))
         return NULL;
