@@ -108,14 +108,16 @@ VARIANTS = {
 @pytest.mark.parametrize("variant", VARIANTS)
 def test_counts_are_exact_at_each_attach(tapline, build, library, variant):
     host = Host(tapline, build("attach/servant.c", *VARIANTS[variant]))
+    successor = build("attach/library.c", "-shared", "-fPIC", "-DNAME=plugin_next")
     for _ in range(2):
         tapline("attach", host.pid)
-        assert (host.do("work"), host.do(f"plugin {library}")) == ("ok", "ok")
+        assert [host.do(line) for line in ("work", f"plugin {library}", f"plugin {successor}")] == ["ok"] * 3
         tapline("detach", host.pid)
         host.do("work")
         report = tapline.report(host.pid)
         assert_work_is_counted(report)
-        assert (site(report, "plugin_start")["bytes"], site(report, "plugin_call")["bytes"]) == (31, 1234)
+        plugins = [total(report["alloc"]["sites"], f"plugin_{name}", "bytes") for name in ("start", "work", "next")]
+        assert plugins == [62, 1234, 1234]
         assert report["session"]["state"] == "detached"
     host.finish()
 
@@ -369,7 +371,7 @@ def test_a_service_in_a_container_with_deleted_files(tapline, servant, library):
     tapline("detach", host.pid)
     report = tapline.report(host.pid)
     assert_work_is_counted(report)
-    assert site(report, "plugin_call")["bytes"] == 1234
+    assert site(report, "plugin_work")["bytes"] == 1234
     host.finish()
 
 

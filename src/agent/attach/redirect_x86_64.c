@@ -96,7 +96,7 @@ static uintptr_t replacement(const struct pass *pass, uintptr_t address, const c
     if (!(pass->filter[filter_bit(address) / 64] >> filter_bit(address) % 64 & 1))
         return 0;
     for (const struct hook *hook = hooks; hook < hooks + hook_count; hook++) {
-        if (replaced(pass, hook) == address && (!name || strcmp(name, hook->name) == 0))
+        if (replaced(pass, hook) == address && strcmp(name, hook->name) == 0)
             return pass->to_hooks ? hook->ours : hook->real;
     }
     return 0;
@@ -170,6 +170,15 @@ static void rewrite_relocations(struct pass *pass, Elf64_Sxword table, Elf64_Sxw
     }
 }
 
+/* By name, since an allocator's free may also be its operator delete, and only free sees unloads.
+ */
+static void rewrite_loader_slot(struct pass *pass, uintptr_t address)
+{
+    static const char *const names[] = {"malloc", "calloc", "realloc", "free"};
+    for (size_t i = 0; i < ARRAY_SIZE(names); i++)
+        rewrite_slot(pass, address, names[i]);
+}
+
 static void rewrite_slots(struct pass *pass)
 {
     rewrite_relocations(pass, DT_RELA, DT_RELASZ, dynsym_number(pass->module, DT_RELACOUNT));
@@ -179,7 +188,7 @@ static void rewrite_slots(struct pass *pass)
         if (part->p_type != PT_GNU_RELRO || pass->module->l_addr != _r_debug.r_ldbase)
             continue;
         for (size_t at = 0; at + sizeof(uintptr_t) <= part->p_memsz; at += sizeof(uintptr_t))
-            rewrite_slot(pass, pass->module->l_addr + part->p_vaddr + at, NULL);
+            rewrite_loader_slot(pass, pass->module->l_addr + part->p_vaddr + at);
     }
 }
 

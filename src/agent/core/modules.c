@@ -128,7 +128,8 @@ static const struct module *module_of(const struct dl_find_object *found, void *
         if (module->link_map == found->dlfo_link_map && module->frames == found->dlfo_eh_frame)
             return module;
     }
-    struct module module = {.link_map = found->dlfo_link_map, .inside = inside, .frames = found->dlfo_eh_frame};
+    struct module module = {
+        .link_map = found->dlfo_link_map, .inside = inside, .frames = found->dlfo_eh_frame};
     if (!identify(&module, measure(found, &module.image)) ||
         !array_append(&loaded, sizeof module, &module, 1))
         return NULL;

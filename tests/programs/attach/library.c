@@ -21,7 +21,16 @@ SITE __attribute__((constructor)) static void plugin_start(void)
     free(keep(malloc(31)));
 }
 
-SITE void plugin_call(void)
+#ifndef NAME
+#define NAME plugin_work
+#endif
+
+SITE static void NAME(void)
 {
     free(keep(malloc(1234)));
+}
+
+SITE void plugin_call(void)
+{
+    NAME();
 }
