@@ -47,7 +47,9 @@ REGISTER(metric_sources, alloc_source);
 
 bool alloc_is_measured(const struct profile *profile)
 {
-    return metrics_measured(profile, CLASS_ALLOC) || profile->allocs->sites.count;
+    /* A walk of a managed heap makes sites too, for objects that nobody saw allocated. */
+    return metrics_measured(profile, CLASS_ALLOC) ||
+           (profile->allocs->sites.count && !managed_is_runtime(profile));
 }
 
 static void add_pools(struct query *query, size_t order, cJSON *out)
