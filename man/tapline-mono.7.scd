@@ -134,6 +134,8 @@ or by time, and the unwinding of CPU samples, run on Mono's finalizer thread. Wh
 a finalizer blocks it, *tapline heapshot* gives up after 10 s and samples wait, up
 to 64 MiB of them. A process that is killed loses the last 100 ms of samples.
 
+Under *mono --interpreter*, the runtime has no stack for most allocations.
+
 A program that loads Mono with *dlopen* counts as a native one.
 
 # SEE ALSO

@@ -25,7 +25,7 @@ static class Known
     [MethodImpl(MethodImplOptions.NoInlining)]
     static void Shapes()
     {
-        sink = new sbyte[11];
+        sink = new Scrap[11];
         sink = new short[3, 5];
         sink = new ushort[100000];
         sink = new Queue<Link>();

@@ -11,6 +11,8 @@ class Item { public object Next; }
 static class Puppet
 {
     static readonly List<Item> kept = new List<Item>();
+    static volatile bool calm;
+    static int restless;
     static object sink;
 
     [DllImport("libc")] static extern long clock();
@@ -66,12 +68,24 @@ static class Puppet
             Item list = null;
             for (int i = 0; i < 500; i++)
                 list = new Item { Next = list };
-            lock (kept)
-                sink = new Dictionary<Item, string> { { list, "n" + round } };
-            Throw(1);
+            sink = new Dictionary<Item, string> { { list, "n" + round } };
+            Interlocked.Increment(ref restless);
+            if (!calm) {
+                lock (kept)
+                    Throw(1);
+            }
+            Interlocked.Decrement(ref restless);
             if (round % 16 == 0)
                 Thread.Sleep(1);
         }
+    }
+
+    // Even unprofiled, Mono crashes or hangs if it exits while threads throw or contend.
+    static void LeaveThreadsAllocating()
+    {
+        calm = true;
+        while (Interlocked.Add(ref restless, 0) > 0)
+            Thread.Sleep(1);
     }
 
     static void Main()
@@ -92,7 +106,7 @@ static class Puppet
             case "disable": Tapline.Profiler.Disable(words[1]); break;
             case "heapshot": Tapline.Profiler.Heapshot(words[1]); break;
             case "run": Process.Start(words[1]).WaitForExit(); break;
-            case "exit": Environment.Exit(count); break;
+            case "exit": LeaveThreadsAllocating(); Environment.Exit(count); break;
             case "threads":
                 while (count-- > 0)
                     new Thread(Work) { IsBackground = true }.Start();
@@ -100,5 +114,6 @@ static class Puppet
             default: throw new ArgumentException(line);
             }
         }
+        LeaveThreadsAllocating();
     }
 }

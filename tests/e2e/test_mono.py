@@ -1,0 +1,305 @@
+"""
+Real programs on the Mono runtime. TEST_MONO names another runtime to run them on, and
+TEST_MONO_ROUNDS makes the stress test longer.
+"""
+
+import functools
+import os
+import random
+import re
+import signal
+import subprocess
+
+import pytest
+from support import BUILD, PATIENCE, PROGRAMS, ROOT, TAPLINE, Puppet, functions, total, wait_until
+
+pytestmark = pytest.mark.daemon
+
+MONO = os.environ.get("TEST_MONO", "mono")
+ROUNDS = int(os.environ.get("TEST_MONO_ROUNDS", "3"))
+BY_HAND = {"LD_LIBRARY_PATH": str(BUILD / "lib")}
+
+
+@pytest.fixture(scope="session")
+def assembly(tmp_path_factory):
+    @functools.cache
+    def compile_program(name):
+        output = tmp_path_factory.mktemp("assembly") / f"{name}.exe"
+        sources = [PROGRAMS / "mono" / f"{name}.cs", ROOT / "src/agent/api/Tapline.cs"]
+        subprocess.run(["mcs", "-unsafe", "-warn:0", f"-out:{output}", *sources], check=True)
+        return output
+
+    return compile_program
+
+
+@pytest.fixture
+def start(tapline, assembly):
+    def start_puppet(*options, **more):
+        return Puppet(tapline.spawn(TAPLINE, "run", "-q", *options, "--", MONO, assembly("Puppet"), **more))
+
+    return start_puppet
+
+
+def named(items, name):
+    (found,) = [item for item in items if item["name"] == name]
+    return found
+
+
+def figures(item, *fields):
+    return tuple(item[field] for field in fields)
+
+
+def count_of(report, type_name):
+    return sum(item["count"] for item in report["alloc"]["types"] if item["name"] == type_name)
+
+
+def in_shot(shot, type_name):
+    return sum(group["count"] for group in shot["groups"] if group.get("type") == type_name)
+
+
+def check_stacks(tapline, *command):
+    """Nearly all stacks must come from the cache, since only those are compared."""
+    tapline("run", "-q", "--", *command, env={"TAPLINE_DEBUG": "check-stacks"})
+    report = tapline.json("report", "--reports", "alloc", "--limit", 1)
+    (warning,) = report["session"]["warnings"]
+    differing, checked = map(int, re.match(r"(\d+) of (\d+) stacks differed", warning).groups())
+    assert differing == 0 and checked > 0.95 * report["alloc"]["count"] > 10000
+
+
+def test_allocations_are_exact_by_type_and_stack(tapline, assembly):
+    report = tapline.profile(MONO, assembly("Known"))
+    assert figures(report["session"], "runtime", "complete", "warnings") == ("mono", True, [])
+    types = report["alloc"]["types"]
+    assert figures(named(types, "Link"), "count", "bytes", "live_count") == (1500, 48000, 1500)
+    assert figures(named(types, "Scrap"), "count", "bytes", "live_count") == (300000, 7200000, 0)
+    assert figures(named(types, "Scrap[]"), "count", "bytes") == (1, 120)
+    assert figures(named(types, "System.Int16[,]"), "count", "bytes") == (1, 80)
+    assert named(types, "System.UInt16[]")["bytes"] >= 200032
+    assert named(types, "System.Collections.Generic.Queue<Link>")["count"] == 1
+
+    links = [item for item in report["alloc"]["sites"] if item["type"] == "Link"]
+    assert {tuple(functions(item)) for item in links} == {("Known:Keep (int)", "Known:Main ()")}
+    assert total(links, "Known:Keep (int)", "live_count") == 1500
+    assert any(functions(item)[:2] == ["[JIT]", "Known:Main ()"] for item in report["alloc"]["sites"])
+    # The runtime makes these in a helper from which its own walk finds no managed frame.
+    assert total(report["alloc"]["sites"], "Known:Fail ()", "count") >= 10
+    # The runtime's own calls of malloc are not managed events.
+    assert all(item["type"] for item in report["alloc"]["sites"])
+
+
+def test_the_other_classes_have_the_known_answers(tapline, assembly):
+    report = tapline.profile(MONO, assembly("Known"), options=["--enable", "+calls"])
+    assert total(report["exceptions"]["sites"], "Known:Fail ()", "count") == 10
+    assert named(report["exceptions"]["types"], "System.FormatException")["count"] == 10
+    assert report["exceptions"]["clauses"]["finally"] == 10
+
+    gate = named(report["locks"]["locks"], "Gate")
+    assert figures(gate, "contentions", "acquired", "failed") == (4, 3, 1)
+    assert sum(item["contentions"] for item in gate["waiters"] if "Known:Queue (Gate)" in functions(item)) == 3
+
+    methods = report["calls"]["methods"]
+    assert named(methods, "Known:Fibonacci (int)")["calls"] == 177
+    assert named(methods, "Known:Fail ()")["calls"] == 10
+    main = named(methods, "Known:Main ()")
+    assert main["calls"] == 1 and 0 < main["self_ns"] < main["total_ns"] < report["session"]["duration_ns"]
+
+    gc = report["gc"]
+    assert named(gc["generations"], "minor")["collections"] >= 4 and gc["moves"] >= 1000
+    assert named(gc["generations"], "major")["pause_ns"] > 0 and gc["heap_bytes"] > 0
+    assert named(gc["handles"], "weak_track")["live"] >= 5
+    assert named(gc["finalizers"]["types"], "Mortal")["count"] == 7
+    first = min(gc["summaries"], key=lambda summary: summary["collection"])
+    assert named(first["types"], "Scrap")["died_count"] == 300000
+    assert named(first["types"], "Link")["survived_count"] == 1000
+
+    assert named(report["jit"]["methods"], "Known:Keep (int)")["compile_ns"] > 0
+    assert named(report["loaded"]["domains"]["list"], "Known.exe")
+    assert any(unit["name"].startswith("Known, Version") for unit in report["loaded"]["assemblies"]["list"])
+    assert named(report["counters"], "Minor GC collections")["value"] >= 4
+    assert {"Main", "Finalizer", "a waiter with a long name 2"} <= {thread["name"] for thread in report["threads"]}
+
+
+def test_heapshots_have_objects_references_and_roots(tapline, assembly):
+    first, last = tapline.profile(MONO, assembly("Known"), options=["--heapshot", "exit"])["heapshots"]
+    assert (first["name"], in_shot(first, "Link"), in_shot(first, "Scrap")) == ("first", 1000, 0)
+    assert (last["name"], in_shot(last, "Link")) == ("exit", 1500)
+    assert first["top"][0]["function"] == "Known:Keep (int)" and first["top"][0]["count"] == 1000
+    assert "Known.chain" in tapline("why", "s1:exit", "Link").stdout
+
+
+def test_heapshots_follow_a_schedule(tapline, start):
+    puppet = start("--heapshot", "2gc")
+    for _ in range(5):
+        puppet.do("keep 10")
+        puppet.do("collect")
+    assert [in_shot(shot, "Item") for shot in tapline.report()["heapshots"]] == [20, 40]
+    start("--heapshot", "20ms")
+    wait_until(lambda: len(tapline.report()["heapshots"]) >= 2)
+
+
+def test_cached_stacks_are_the_runtimes(tapline, assembly):
+    check_stacks(tapline, MONO, assembly("Stacks"))
+
+    tapline("run", "-q", "--", MONO, assembly("Stacks"))
+    sites = tapline.report("--reports", "alloc", "--maxframes", 4)["alloc"]["sites"]
+    marks = [item for item in sites if item["type"] == "Mark"]
+
+    def under(*callers):
+        return sum(item["count"] for item in marks if functions(item)[1 : 1 + len(callers)] == list(callers))
+
+    assert (under("Box`1<First>:Fill ()"), under("Box`1<Second>:Fill ()")) == (10, 20)
+    assert under("Box`1<Second>:Build ()") == under("Stacks:Generic<First> ()") == 10
+    assert under("Stacks:Touch (byte*)", "Stacks:Huge ()", "Stacks:Main ()") == 10
+    assert under("Stacks:Compare (intptr,intptr)", "Stacks:Main ()") == 10
+    assert under("(wrapper dynamic-method) Stacks:Emitted7 ()", "Stacks:Emitted (int)") == 1
+    assert under("Visitor:Visit ()") == 20
+    deepest = tapline.json("report", "--reports", "alloc", "--sort", "count", "--limit", 3, "--wrappers")
+    assert max(len(item["stack"]) for item in deepest["alloc"]["sites"]) == 128
+
+
+def test_cached_stacks_are_the_runtimes_in_the_compiler_run_by_its_script(tapline):
+    check_stacks(tapline, "mcs", "-unsafe", "-warn:0", "-out:out.exe", PROGRAMS / "mono/Stacks.cs")
+
+
+def test_the_interpreter_is_counted_too(tapline, assembly):
+    report = tapline.profile(MONO, "--interpreter", assembly("Known"))
+    assert count_of(report, "Link") == 1500
+
+
+def test_sampling_estimates_the_totals(tapline, assembly):
+    tapline("run", "-q", "--sample", "4K", "--", MONO, assembly("Known"))
+    assert count_of(tapline.report(), "Scrap") == pytest.approx(300000, rel=0.2)
+    assert named(tapline.report("--reports", "stats")["stats"]["kinds"], "object")["count"] < 5000
+
+
+def test_switches_are_in_force_when_they_return(tapline, start):
+    puppet = start("--paused")
+    for _ in range(3):
+        puppet.do("churn 7")
+        tapline("enable", puppet.pid, "alloc,exceptions")
+        puppet.do("churn 1000")
+        puppet.do("throw 2")
+        tapline("disable", puppet.pid, "alloc,exceptions")
+        puppet.do("throw 5")
+    for line in "enable alloc", "churn 500", "disable alloc", "churn 7", "keep 9", "heapshot own":
+        puppet.do(line)
+    tapline("heapshot", "--name", "asked", puppet.pid)
+    report = tapline.report()
+    assert (count_of(report, "Item"), report["exceptions"]["throws"]) == (3500, 6)
+    assert [(shot["name"], in_shot(shot, "Item")) for shot in report["heapshots"]] == [("own", 10), ("asked", 10)]
+    assert in_shot(report["heapshots"][1], "System.Collections.Generic.List<Item>") == 1
+
+
+def test_a_callspec_chooses_methods_and_lets_calls_start_late(tapline, start):
+    puppet = start("--paused", "--callspec", "T:Puppet,-M:Puppet:Keep")
+    puppet.do("churn 1")
+    tapline("enable", puppet.pid, "calls")
+    for line in "churn 5", "keep 5", "churn 5":
+        puppet.do(line)
+    report = tapline.report()
+    assert [figures(method, "name", "calls") for method in report["calls"]["methods"]] == [("Puppet:Churn (int)", 2)]
+    assert report["session"]["warnings"] == []
+
+    tapline("enable", start().pid, "calls")
+    assert "--callspec all" in tapline.report()["session"]["warnings"][0]
+
+
+def test_cpu_samples_have_managed_and_native_frames(tapline, start):
+    puppet = start("--paused", "--cpu-rate", 500)
+    tapline("enable", puppet.pid, "cpu")
+    puppet.do("spin 300")
+    puppet.do("spin-natively 200")
+    cpu = tapline.report()["cpu"]
+
+    def samples(*wanted):
+        def holds(stack):
+            rest = iter(stack)
+            return all(any(word in function for function in rest) for word in wanted)
+
+        return sum(item["samples"] for item in cpu["sites"] if holds(functions(item)))
+
+    assert samples("Puppet:Spin (int)", "Puppet:Main ()", "mono_jit_exec") == pytest.approx(150, rel=0.2)
+    assert samples("Puppet:Step", "Puppet:Spin (int)") == samples("Puppet:Step") > 0
+    assert samples("clock", "Puppet:SpinNatively", "Puppet:Main ()") > 50
+
+
+def test_a_kill_loses_no_allocation(tapline, start):
+    puppet = start()
+    puppet.do("churn 12345")
+    os.kill(puppet.pid, signal.SIGKILL)
+    puppet.finish()
+    assert count_of(tapline.report(), "Item") == 12345
+
+
+def test_children_and_the_exit_status_are_left_alone(tapline, start):
+    puppet = start()
+    puppet.do("run /bin/true")
+    puppet.do("exit 7")
+    assert puppet.finish() == 7
+    assert named(tapline.sessions(), "true")["runtime"] == "native"
+
+
+def test_the_agent_loads_by_hand(tapline, assembly):
+    def run(*options):
+        process = tapline.spawn(MONO, *options, assembly("Known"), env=BY_HAND, stderr=subprocess.PIPE)
+        output = process.communicate(timeout=PATIENCE)
+        assert process.returncode == 0
+        return output
+
+    assert run() == ("False\n", "")
+    assert run("--profile=tapline:allok")[1].startswith("tapline: not profiling: 'allok' is not a class")
+    assert run("--profile=tapline:alloc,calls,heapshot=exit,callspec=M:Known:Fail,M:Known:Keep") == ("True\n", "")
+    report = tapline.report("s1")
+    assert (report["session"]["enabled"], count_of(report, "Link")) == (["alloc", "calls"], 1500)
+    assert (report["calls"]["calls"], len(report["heapshots"])) == (12, 2)
+
+
+@pytest.mark.parametrize("when", ["0gc", "5", "gc", "5gcs", "-1ms"])
+def test_a_wrong_schedule_is_refused(tapline, when):
+    assert "write 5gc, 500ms or exit" in tapline("run", f"--heapshot={when}", "--", "true", status=2).stderr
+
+
+def test_attach_gives_all_but_allocations(tapline, assembly):
+    puppet = Puppet(tapline.spawn(MONO, assembly("Puppet")))
+    for round in 1, 2:
+        puppet.do("keep 100")
+        tapline("attach", "--enable", "+cpu", puppet.pid)
+        for line in "throw 3", "contend", "spin 100", "collect":
+            puppet.do(line)
+        tapline("heapshot", puppet.pid)
+        tapline("detach", puppet.pid)
+        report = tapline.report(puppet.pid)
+        assert any("run --paused" in warning for warning in report["session"]["warnings"])
+        assert (report["alloc"], report["exceptions"]["throws"]) == (None, 3)
+        assert named(report["locks"]["locks"], "System.Collections.Generic.List<Item>")["contentions"] == 1
+        assert any("Puppet:Spin (int)" in functions(item) for item in report["cpu"]["sites"])
+        assert named(report["gc"]["generations"], "major")["collections"] == 2
+        assert in_shot(report["heapshots"][0], "Item") == 100 * round
+        assert any(unit["name"].startswith("Puppet,") for unit in report["loaded"]["assemblies"]["list"])
+    puppet.do("collect")
+    assert puppet.finish() == 0
+
+
+@pytest.mark.parametrize("seed", range(ROUNDS))
+def test_switches_and_heapshots_under_load_never_hang(tapline, start, seed):
+    chance = random.Random(seed)
+    suspend = {"MONO_THREADS_SUSPEND": "preemptive"} if seed % 4 == 2 else {}
+    puppet = start("--callspec", "T:Puppet", "--heapshot", "1gc,150ms,exit", "--max-stall", 60000, env=suspend)
+    puppet.do("threads 8")
+    classes = ["alloc", "locks", "cpu", "gc", "exceptions", "calls", "counters"]
+    for _ in range(4):
+        tapline(chance.choice(["enable", "disable"]), puppet.pid, ",".join(chance.sample(classes, 3)))
+        puppet.do(f"{chance.choice(['enable', 'disable'])} {chance.choice(classes)}")
+    tapline("heapshot", puppet.pid)
+
+    racer = tapline.spawn(TAPLINE, "heapshot", puppet.pid, stderr=subprocess.DEVNULL)
+    if seed % 3 == 0:
+        os.kill(tapline.daemon_pid(), signal.SIGKILL)
+        for line in "churn 100000", "heapshot lost", "enable alloc", "collect":
+            assert puppet.do(line)
+    elif seed % 3 == 1:
+        puppet.do("exit 0")
+    assert puppet.finish() == 0
+    assert racer.wait(PATIENCE) in (0, 1)
+    if seed % 3:
+        assert tapline.report(puppet.pid)["session"]["complete"]
