@@ -140,4 +140,4 @@ A program that loads Mono with *dlopen* counts as a native one.
 
 # SEE ALSO
 
-*tapline*(1), *tapline-managed*(7), *mono*(1)
+*tapline*(1), *tapline-managed*(7), *tapline-coverage*(7), *mono*(1)

@@ -42,8 +42,12 @@ def benchmark(bench: Bench) -> None:
     compare(bench, workloads, [], "alloc")
     # Precompiled code is not instrumented, by either, so the compiler runs from a copy that has none.
     shutil.copy(COMPILER, bench.folder / "compiler.exe")
-    compiling = {"mcs, not precompiled": ["compiler.exe", *workloads["mcs"][1:]]}
-    compare(bench, {"Trees": workloads["Trees"], "Orders": workloads["Orders"], **compiling}, ["--enable", "calls"], "calls")
+    calling = {
+        "Trees": workloads["Trees"],
+        "Orders": ["Orders.exe", "5"],
+        "mcs, not precompiled": ["compiler.exe", *workloads["mcs"][1:]],
+    }
+    compare(bench, calling, ["--enable", "calls"], "calls")
 
     # Long enough that the few milliseconds of starting a session do not pass for a rate.
     row("Paused", "Alone", "Tapline")

@@ -187,7 +187,9 @@ def test_switches_are_in_force_when_they_return(tapline, start):
     report = tapline.report()
     assert (count_of(report, "Item"), report["exceptions"]["throws"]) == (3500, 6)
     assert [(shot["name"], in_shot(shot, "Item")) for shot in report["heapshots"]] == [("own", 10), ("asked", 10)]
-    assert in_shot(report["heapshots"][1], "System.Collections.Generic.List<Item>") == 1
+    # Both were first met while the world was stopped, when their arguments could not be named.
+    for argument in "Item", "Item[]":
+        assert in_shot(report["heapshots"][1], f"System.Collections.Generic.List<{argument}>") == 1
 
 
 def test_a_callspec_chooses_methods_and_lets_calls_start_late(tapline, start):

@@ -28,7 +28,7 @@ static bool send_name(struct thread *thread, uint32_t id, const char *name)
     return true;
 }
 
-/* With the lock. A name that is not `whole` may be that of several types. */
+/* With the lock. A name that is not `whole` will be replaced. */
 static uint32_t define(struct thread *thread, MonoClass *class, const char *name, bool whole)
 {
     uint64_t key = hash_bytes(name, strlen(name), 0);
@@ -95,6 +95,10 @@ uint32_t types_id_while_held(MonoClass *class)
     char name[TYPES_MAX_PLAIN_NAME];
     types_plain_name(class, name);
     bool whole = !strpbrk(name, "`[");
+    /* The daemon renames by text, so instances of one generic type must differ meanwhile. */
+    size_t used = strnlen(name, sizeof name - sizeof " #4294967295");
+    if (!whole)
+        snprintf(name + used, sizeof name - used, " #%u", last_id + 1);
     id = define(managed_thread(), class, name, whole);
     if (id && !whole) {
         array_append(&unfinished, sizeof(struct unfinished), &(struct unfinished){class, id}, 1);

@@ -13,6 +13,7 @@ static class Puppet
     static readonly List<Item> kept = new List<Item>();
     static volatile bool calm;
     static int restless;
+    static readonly List<Item[]> unused = new List<Item[]>();
     static object sink;
 
     [DllImport("libc")] static extern long clock();
