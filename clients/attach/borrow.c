@@ -224,6 +224,17 @@ static int try_thread(struct search *search, pid_t tid, struct error *error)
     return rc;
 }
 
+static bool is_running(const struct host *host)
+{
+    ARRAY_EACH (&host->tids, const pid_t, tid) {
+        struct status status;
+        status_read(*tid, &status);
+        if (status_state(&status) == 'R')
+            return true;
+    }
+    return false;
+}
+
 static int try_threads(struct search *search, struct error *error)
 {
     struct host *host = search->loan.host;
@@ -232,7 +243,7 @@ static int try_threads(struct search *search, struct error *error)
     for (size_t i = 0; rc == -EAGAIN && i < host->tids.count; i++) {
         if (search->doubts_locks) {
             if (loader_locks_await_turnover(host, clock_now_ns() + HOST_PATIENCE_NS, error) < 0)
-                return -EBUSY;
+                return (search->saw_running = is_running(host)) ? -EAGAIN : -EBUSY;
             search->locks_turned_ns = clock_now_ns();
             search->tries_since_turn = 0;
             search->doubts_locks = false;

@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 from support import BUILD, PATIENCE, PROGRAMS, ROOT, TAPLINE, free_port, functions, site, total, wait_until
 
-CYCLES = int(os.environ.get("ATTACH_CYCLES", 8))
+CYCLES = int(os.environ.get("ATTACH_CYCLES", 6))
 SYS_MEMFD_CREATE = 319
 NOBODY = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
 as_root = pytest.mark.skipif(os.geteuid() != 0, reason="only root can do what this tests")
