@@ -230,9 +230,9 @@ static void deinit(void *state)
 
 static const struct table_info tables[] = {
     TABLE("heapshots", struct heapshots, shots, struct heapshot_row, 0),
-    TABLE("heapshots.groups", struct heapshots, groups, struct heapshot_group, 0),
-    TABLE("heapshots.graphs", struct heapshots, graphs, uint64_t, 0),
-    TABLE("heapshots.links", struct heapshots, links, struct heapshot_link, 0),
+    TABLE("heapshots.groups", struct heapshots, groups, struct heapshot_group, TABLE_BULKY),
+    TABLE("heapshots.graphs", struct heapshots, graphs, uint64_t, TABLE_BULKY),
+    TABLE("heapshots.links", struct heapshots, links, struct heapshot_link, TABLE_BULKY),
     {0},
 };
 
