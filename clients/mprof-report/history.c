@@ -32,10 +32,7 @@ static void write_life(FILE *out, const struct mprof_options *options, const cJS
     }
     const cJSON *referrer;
     cJSON_ArrayForEach (referrer, json_get(json_get(object, "referrers"), "list")) {
-        if (json_get(referrer, "root"))
-            mprof_print(out, "", "object %s is a %s root", address,
-                        json_text(referrer, "root", ""));
-        else
+        if (!json_get(referrer, "root"))
             mprof_print(out, "", "Object %s referenced from %s (%s).", address,
                         json_text(referrer, "address", ""), json_text(referrer, "type", ""));
     }

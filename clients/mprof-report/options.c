@@ -123,7 +123,7 @@ static bool are_reports(const char *list)
 /* False if the value is wrong. */
 static bool take(int option, const char *value, struct mprof_options *out)
 {
-    int choice = value ? choose(table[option].value, value) : 0;
+    int choice = table[option].value ? choose(table[option].value, value) : 0;
     switch (option) {
     case OUT:
         return *(out->out = value);
@@ -178,7 +178,7 @@ int mprof_read_options(int argc, char **argv, struct error *error, struct mprof_
         if (option >= OPTION_LIMIT)
             return error_set(error, -EINVAL, "%s %s; see --help", argv[optind - 1],
                              option == ':' ? "needs a value" : "is not an option of mprof-report");
-        if (!take(option, optarg, out))
+        if (!take(option, optarg ? optarg : "", out))
             return error_set(error, -EINVAL, "--%s takes %s, not '%s'; see --help",
                              table[option].name, table[option].value, optarg);
     }

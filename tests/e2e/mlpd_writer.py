@@ -121,7 +121,7 @@ class Buffer:
 
     def handle_root(self, address):
         if self.version < 15:
-            return self.add(6, 3, uleb(1), uleb(0), self.object(address), b"\4", uleb(0))
+            return self.add(6, 3, uleb(1), uleb(0), self.object(address), b"\2" if self.version == 13 else b"\4", uleb(0))
         self.add(6, 4, self.pointer(4096), uleb(64), b"\6", self.pointer(0), string("GC handles"))
         return self.add(6, 3, uleb(1), self.pointer(4104), self.object(address))
 

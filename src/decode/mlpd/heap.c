@@ -15,9 +15,6 @@ enum {
 };
 enum { MONITOR_CONTENDED = 1, MONITOR_ACQUIRED, MONITOR_FAILED, MONITOR_WITH_BACKTRACE = 8 };
 
-/* Of the roots of versions 13 and 14, which have no slot. */
-enum { OLD_ROOT_STACK = 1, OLD_ROOT_FINALIZER = 2, OLD_ROOT_HANDLE = 4 };
-
 struct root {
     uint64_t slot, object;
     enum root_kind kind; /* unless the slot is in a known range */
@@ -101,15 +98,18 @@ void read_gc(struct decoder *decoder, struct buffer *buffer, unsigned subtype)
     }
 }
 
+/* Versions 13 and 14 give no slot but a kind: the first as a number, the second as that bit. */
 static struct root read_old_root(struct decoder *decoder, struct buffer *buffer)
 {
+    /* The last is for pinned objects, which stacks point to. */
+    static const enum root_kind kinds[] = {ROOT_STACK, ROOT_FINALIZER, ROOT_HANDLE, ROOT_OTHER,
+                                           ROOT_STACK};
     struct root root = {.object = read_object(buffer)};
-    uint64_t flags = decoder_version(decoder) == 13 ? read_byte(buffer) : read_number(buffer);
+    uint64_t kind = decoder_version(decoder) == 13
+                        ? read_byte(buffer)
+                        : (uint64_t)__builtin_ffsll((long long)read_number(buffer)) - 1;
     read_number(buffer);
-    root.kind = flags & OLD_ROOT_STACK       ? ROOT_STACK
-                : flags & OLD_ROOT_FINALIZER ? ROOT_FINALIZER
-                : flags & OLD_ROOT_HANDLE    ? ROOT_HANDLE
-                                             : ROOT_OTHER;
+    root.kind = kind < ARRAY_SIZE(kinds) ? kinds[kind] : ROOT_OTHER;
     decoder_put(decoder, &decoder->heap.moved_roots, root.object, root.object);
     return root;
 }

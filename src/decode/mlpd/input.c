@@ -89,7 +89,7 @@ static int load(const struct input *input, const struct input_request *request, 
     struct loading loading = {request, profile_create()};
     if (!loading.profile)
         return error_memory(error);
-    struct mlpd_facts facts;
+    struct mlpd_facts facts = {0};
     int rc = mlpd_read(input, request, (struct event_sink){apply, &loading}, error, &facts);
     if (rc < 0) {
         profile_destroy(loading.profile);
