@@ -41,7 +41,7 @@ def everything(version):
 
     two = Buffer(version, at_ms=100).phases(1, 6, 7, 0).move(YOUNG, OLD).move(YOUNG + 32, OLD + 32).handle_root(OLD)
     two.phases(1, 5, 8).add(6, 0).heap_object(NODE, OLD, 40, [OLD + 32]).heap_object(NODE, OLD, 0, [OLD + 32])
-    two.heap_object(NODE, OLD + 32, 40).add(6, 1).phases(1, 9)
+    two.heap_object(NODE, OLD + 32, 40).heap_object(LATE, OLD + 96, 24).add(6, 1).phases(1, 9)
     two.monitor(1, OLD, [MAIN]).after(5).monitor(3, OLD, [MAIN]).vtable(LATE).klass(LATE, "Late")
     return one, two
 
@@ -75,7 +75,7 @@ def test_every_version_gives_the_same_figures(tapline, version):
 
     assert (report["gc"]["collections"], report["gc"]["moves"]) == (1, 2)
     (summary,) = report["gc"]["summaries"]
-    assert by_name(summary["types"], "survived_count", "died_count")["Node"] == (2, 1)
+    assert by_name(summary["types"], "survived_count", "died_count") == {"Node": (2, 1), "Late": (1, 1), "Error": (0, 1)}
     text = tapline("mprof-report", "--traces", "--reports=heapshot", name).stdout
     assert "1 root references (0 pinning)\n\t\t2 references from: Node\n" in text
     assert "handle" in tapline("why", f"{name}:last", "Node").stdout

@@ -311,7 +311,7 @@ ALWAYS_INLINE const uint8_t *read_records(struct decoder *decoder, struct buffer
     while (!cursor->failed && cursor->at < cursor->end) {
         record = cursor->at;
         size_t first_event = decoder->events.count;
-        unsigned first = *cursor->at++;
+        unsigned first = (unsigned)read_byte(buffer);
         /* A step back in time is a delta that wraps around. */
         time_ns += read_number(buffer);
         buffer->time_ns = (int64_t)time_ns > 0 ? time_ns : 0;

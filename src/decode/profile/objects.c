@@ -127,15 +127,21 @@ static void name_type(struct profile *profile, struct objects *objects, const st
     *name = text;
 }
 
+static void rename_text(const struct objects *objects, uint64_t *text)
+{
+    uint64_t name = map_get(&objects->renamed, *text);
+    *text = name ? name : *text;
+}
+
 static void settle(struct profile *profile, void *state)
 {
     struct objects *objects = state;
     if (!objects->renamed.count)
         return;
-    ARRAY_EACH (&profile->allocs->site_keys, struct site_key, key) {
-        uint64_t name = map_get(&objects->renamed, key->type);
-        key->type = name ? name : key->type;
-    }
+    ARRAY_EACH (&profile->allocs->site_keys, struct site_key, key)
+        rename_text(objects, &key->type);
+    ARRAY_EACH (&objects->census_types, struct census_type, type)
+        rename_text(objects, &type->name);
     map_deinit(&objects->renamed);
 }
 

@@ -46,7 +46,8 @@
 /*
  * A definition, which comes before its first use, or for a heap walk before the walk's end. Ids are
  * small, since they index a table: count them from 1. In other events, type 0 is unknown. The text
- * is the full name ("System.String[]"). Repeating a TYPE replaces its name wherever that was used.
+ * is the full name ("System.String[]"). Repeating a TYPE replaces its name wherever that was used,
+ * so a name that is to be replaced must be no other type's.
  */
 enum { TYPE_ID };
 enum { MAX_TYPES = 1 << 22 };
