@@ -28,11 +28,17 @@ static inline uint64_t hash_u64(uint64_t key)
     return (uint64_t)(product >> 64) ^ ((uint64_t)product >> 32);
 }
 
+/* Where a search for the key starts. The map must have entries. */
+static inline struct map_entry *map_home(const struct map *map, uint64_t key)
+{
+    return &map->entries[hash_u64(key) & (map->capacity - 1)];
+}
+
 /* The key's entry, or the free one where it would go. The map must have entries. */
 static inline struct map_entry *map_probe(const struct map *map, uint64_t key)
 {
     size_t mask = map->capacity - 1;
-    size_t index = hash_u64(key) & mask;
+    size_t index = (size_t)(map_home(map, key) - map->entries);
     while (map->entries[index].key != key && map->entries[index].value)
         index = (index + 1) & mask;
     return &map->entries[index];

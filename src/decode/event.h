@@ -10,7 +10,7 @@ struct event_sink {
     void *context;
 };
 
-enum { EVENT_BATCH_SIZE = 192 };
+enum { EVENT_BATCH_SIZE = 256 };
 
 /* Gathers events so that a sink is called once for many. Fill event_batch_next, then keep it. */
 struct event_batch {

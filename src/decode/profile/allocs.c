@@ -10,11 +10,8 @@
 /* Leaves room for each thread's and pool's overflow site, which has no stack. */
 enum { MAX_SITES_WITH_STACKS = LIVE_MAX_SITES - (1 << 20) };
 
-enum { LOOKAHEAD = 12 };
-
-struct last_site {
-    uint32_t thread, site;
-};
+/* With fewer sites than this, they stay in the cache without help. */
+enum { LOOKAHEAD = 8, FEW_SITES = 2048 };
 
 struct resizing {
     struct live_block block;
@@ -54,12 +51,19 @@ uint32_t allocs_site(struct profile *profile, struct site_key key)
     return (uint32_t)id;
 }
 
-static NOINLINE uint32_t remember_site(struct profile *profile, uint64_t stack, uint32_t thread)
+ALWAYS_INLINE uint64_t caller_of(const struct event *event)
 {
-    uint32_t site = allocs_site(profile, (struct site_key){.stack = stack, .thread = thread});
-    struct last_site *last = array_reach(&profile->allocs->last_sites, sizeof *last, stack);
-    if (last)
-        *last = (struct last_site){thread, site};
+    return event->field[ALLOC_STACK] << 16 | threads_row(event->thread);
+}
+
+static NOINLINE uint32_t remember_site(struct profile *profile, const struct event *event)
+{
+    struct site_key key = {.stack = stacks_id(profile->stacks, event->field[ALLOC_STACK]),
+                           .thread = threads_row(event->thread)};
+    uint32_t site = allocs_site(profile, key);
+    struct map *known = &profile->allocs->sites_by_caller;
+    if (site && key.stack && known->count < LIVE_MAX_SITES)
+        map_put(known, caller_of(event), site);
     return site;
 }
 
@@ -125,13 +129,11 @@ ALWAYS_INLINE void set_last_block(struct profile *profile, uint32_t thread, uint
 ALWAYS_INLINE void allocate(struct profile *profile, const struct event *event)
 {
     struct allocs *allocs = profile->allocs;
-    uint64_t stack = stacks_id(profile->stacks, event->field[ALLOC_STACK]);
     uint32_t thread = threads_row(event->thread);
-    const struct last_site *last = TABLE_ROW(&allocs->last_sites, struct last_site, stack);
     struct live_block block = {event->field[ALLOC_SIZE],
-                               LIKELY(last && last->thread == thread && last->site)
-                                   ? last->site
-                                   : remember_site(profile, stack, thread)};
+                               (uint32_t)map_get(&allocs->sites_by_caller, caller_of(event))};
+    if (UNLIKELY(!block.site))
+        block.site = remember_site(profile, event);
     struct weight weight = allocs_weigh(block.size, profile->process->row.sample_bytes);
     struct site_row *site = add(profile, event, block, weight);
     if (UNLIKELY(!site))
@@ -167,12 +169,28 @@ ALWAYS_INLINE struct resizing release(struct profile *profile, const struct even
     return freed;
 }
 
+/* In two stages, since a site's place is known only once its entry in the map has come. */
+ALWAYS_INLINE void prefetch_sites(const struct allocs *allocs, const struct event *near)
+{
+    const struct map *known = &allocs->sites_by_caller;
+    const struct event *far = near + LOOKAHEAD;
+    if (far->kind == EVENT_ALLOC)
+        __builtin_prefetch(map_home(known, caller_of(far)));
+    if (near->kind == EVENT_ALLOC)
+        __builtin_prefetch(ARRAY_AT(&allocs->sites, struct site_row, map_home(known, caller_of(near))->value));
+}
+
 size_t allocs_apply_run(struct profile *profile, const struct event *events, size_t count)
 {
+    struct allocs *allocs = profile->allocs;
+    bool many_sites = allocs->sites_by_caller.count > FEW_SITES;
     for (size_t i = 0; i < count; i++) {
-        /* For another kind the field is no address, which costs only a look at `recent`. */
-        if (i + LOOKAHEAD < count)
-            live_prefetch(&profile->allocs->live, events[i + LOOKAHEAD].field[0]);
+        if (i + 2 * LOOKAHEAD < count) {
+            /* For another kind the field is no address, which costs only a look at `recent`. */
+            live_prefetch(&allocs->live, events[i + 2 * LOOKAHEAD].field[0]);
+            if (many_sites)
+                prefetch_sites(allocs, &events[i + LOOKAHEAD]);
+        }
         if (events[i].kind == EVENT_ALLOC)
             allocate(profile, &events[i]);
         else if (events[i].kind == EVENT_FREE)
@@ -260,7 +278,7 @@ static void deinit(void *state)
     struct allocs *allocs = state;
     live_deinit(&allocs->live);
     map_deinit(&allocs->site_ids);
-    array_deinit(&allocs->last_sites);
+    map_deinit(&allocs->sites_by_caller);
     array_deinit(&allocs->last_blocks);
     map_deinit(&allocs->other_blocks);
     MAP_EACH (&allocs->resizing, entry)

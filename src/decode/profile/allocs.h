@@ -52,7 +52,7 @@ struct allocs {
 
     struct live live;
     struct map site_ids;
-    struct array last_sites;  /* by stack */
+    struct map sites_by_caller; /* by the stack id in events and the thread row */
     struct array last_blocks; /* by thread row: the address that a temporary would have */
     struct map other_blocks;  /* the same for the threads that share a row */
     struct map resizing;      /* by thread: the block that a realloc in progress has freed */

@@ -66,7 +66,7 @@ struct live_region *live_find_region(struct live *live, uint64_t key, bool addin
         release(region);
         region = fresh;
     }
-    *live_recent(live, key) = (struct live_recent){key, region};
+    *live_recent(live, key) = (struct live_recent){key, region, region->shift};
     return region;
 }
 

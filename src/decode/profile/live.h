@@ -35,6 +35,7 @@ struct live {
     struct live_recent {
         uint64_t key;
         struct live_region *region; /* not shared */
+        uint32_t shift;             /* the region's, so that a prefetch need not wait for it */
     } recent[LIVE_RECENT];
 };
 
@@ -62,22 +63,24 @@ ALWAYS_INLINE struct live_recent *live_recent(struct live *live, uint64_t key)
     return &live->recent[(key ^ key >> 10) % LIVE_RECENT];
 }
 
-ALWAYS_INLINE uint32_t live_home(const struct live_region *region, uint16_t offset)
+ALWAYS_INLINE uint32_t live_home(uint32_t shift, uint16_t offset)
 {
-    return (offset * 0x9e3779b1U) >> region->shift;
+    return (offset * 0x9e3779b1U) >> shift;
 }
 
 ALWAYS_INLINE void live_prefetch(struct live *live, uint64_t address)
 {
     uint64_t key = live_key(0, address);
     const struct live_recent *recent = live_recent(live, key);
-    if (recent->key == key)
-        __builtin_prefetch(&recent->region->entries[live_home(recent->region, (uint16_t)address)]);
+    if (recent->key != key)
+        return;
+    __builtin_prefetch(recent->region);
+    __builtin_prefetch(&recent->region->entries[live_home(recent->shift, (uint16_t)address)]);
 }
 
 ALWAYS_INLINE uint32_t live_probe(const struct live_region *region, uint16_t offset)
 {
-    uint32_t index = live_home(region, offset);
+    uint32_t index = live_home(region->shift, offset);
     while (region->entries[index] && (uint16_t)region->entries[index] != offset)
         index = (index + 1) & region->mask;
     return index;
@@ -146,7 +149,7 @@ ALWAYS_INLINE struct live_block live_remove(struct live *live, uint32_t heap, ui
     /* Moves up the entries that had to pass this one, so that none is cut off from its home. */
     uint32_t mask = region->mask;
     for (uint32_t next = (hole + 1) & mask; region->entries[next]; next = (next + 1) & mask) {
-        uint32_t home = live_home(region, (uint16_t)region->entries[next]);
+        uint32_t home = live_home(region->shift, (uint16_t)region->entries[next]);
         if (((next - home) & mask) >= ((next - hole) & mask)) {
             region->entries[hole] = region->entries[next];
             hole = next;
