@@ -2,7 +2,7 @@ tapline(1)
 
 # NAME
 
-tapline - profile a running program's memory, exactly and live
+tapline - profile a running program's memory, locks and CPU time, exactly and live
 
 # SYNOPSIS
 
@@ -26,6 +26,8 @@ _TARGET_ names a session:
 :  A recording, which needs no daemon: the last image of the command that was run
 |  *run.tap#s5*
 :  Another session of that recording
+|  *app.mlpd*
+:  A file of Mono's log profiler, plain or gzipped
 
 With no _TARGET_, it is the process of the newest run. Sizes take K, M and G.
 
@@ -84,6 +86,21 @@ summary goes to standard error.
 *--force*
 	Replace an existing recording.
 
+More options of *run* stand with their subjects:
+
+[- *--fail-on-leak*, *--leaks*, *--suppressions*
+:[ *tapline-leaks*(7)
+|  *--max-peak*, *--heapshot-every*, *--heapshot-at-rss*
+:  *tapline-memory*(7)
+|  *--cpu-rate*, *--wall*
+:  *tapline-cpu*(7)
+|  *--heapshot*, *--callspec*
+:  *tapline-mono*(7)
+|  *--cover*
+:  *tapline-coverage*(7)
+|  *--top*
+:  *tapline-top*(1)
+
 ## report [OPTIONS] [TARGET]
 
 Shows what was measured. For a running session it includes every event from
@@ -91,16 +108,17 @@ before the call. Tables name the caller of well-known wrappers such as
 *operator new*, *xmalloc* and the standard containers; stacks have every frame.
 
 *--reports* _LIST_
-	Only these parts: *alloc*, *sizes*, *memory*, *threads*, *heapshots*,
-	*stats*, or *all*. *stats* is shown only on request, and gives the count and
-	encoded sizes of each kind of event and the overhead of blocks.
+	Only these parts, or *all*: *alloc*, *sizes*, *timeline*, *memory*, *locks*,
+	*cpu*, *threads* and *heapshots*, and for Mono *gc*, *exceptions*, *calls*,
+	*jit*, *loaded*, *counters*, *coverage* and *iomap*. Two are shown only on
+	request: *growth*, the leak suspects, and *stats*, the count and encoded
+	sizes of each kind of event and the overhead of blocks.
 
 *--limit* _N_
 	Rows in each list: 10 in text, 20 in JSON, all with 0. Totals are never cut.
 
 *--sort* _FIELD_
-	Rank by a JSON field: *count*, *bytes*, *live_count*, *live_bytes*,
-	*peak_bytes* or *temporary_count*.
+	Rank by a JSON field, such as *live_bytes*, *count* or *wait_ns*.
 
 *--traces*
 	Show the heaviest stack under each row.
@@ -109,7 +127,7 @@ before the call. Tables name the caller of well-known wrappers such as
 	Frames in each stack.
 
 *--thread* _ID_
-	Only what this thread allocated. _ID_ is its id, its tid or its name.
+	Only this thread's figures. _ID_ is its id, its tid or its name.
 
 *--time* _FROM_-_TO_
 	Only the events in these seconds of a recording; either end may be left
@@ -118,10 +136,17 @@ before the call. Tables name the caller of well-known wrappers such as
 *--out* _FILE_
 	Write to this file.
 
+*--track* _ADDRESSES_, *--find* _WHAT_
+	The lives of chosen objects; see *tapline-memory*(7).
+
+*--wrappers*
+	Keep Mono's wrapper methods in stacks.
+
 ## heapshot [--name NAME] TARGET
 
-Takes a snapshot of the live blocks and prints it. Ids count from 1, and a
-session keeps its latest 32. It takes *--limit*, *--traces* and *--maxframes*.
+Takes a snapshot of the heap and prints it, with what is unreachable and what
+each group retains; see *tapline-leaks*(7). Ids count from 1, and a session keeps
+its latest 32. It takes *--limit*, *--traces* and *--maxframes*.
 
 ## enable TARGET LIST, disable TARGET LIST
 
@@ -139,12 +164,47 @@ only passes from fork to exec is not listed. *rm* removes ended sessions.
 *status* describes the daemon. *shutdown* stops it, and returns once its
 sessions are saved. Profiled programs go on.
 
+## Commands with pages of their own
+
+[- *attach*, *detach*
+:[ Profile a process that is already running
+:[ *tapline-attach*(1)
+|  *top*
+:  The live dashboard
+:  *tapline-top*(1)
+|  *diff*
+:  What grew between two heapshots or runs
+:  *tapline-memory*(7)
+|  *why*
+:  What keeps something alive
+:  *tapline-leaks*(7)
+|  *export*
+:  Flame graphs, web pages, pprof and more
+:  *tapline-export*(1)
+|  *ingest*
+:  Take the stream of Mono's log profiler
+:  *tapline-mlpd*(7)
+|  *mprof-report*
+:  Print in the layout of Mono's tool
+:  *tapline-mprof-report*(1)
+
 # CLASSES
 
 *alloc*
 	Every function of the malloc family and every form of C++ new and delete,
 	on glibc's allocator or on jemalloc, tcmalloc or mimalloc, each with its
-	stack of up to 128 frames. On by default.
+	stack of up to 128 frames; and mappings.
+
+*locks*
+	Contention, with the holders to blame, and deadlocks: *tapline-locks*(7).
+
+*cpu*
+	Samples of CPU time: *tapline-cpu*(7).
+
+*gc*, *exceptions*, *calls*, *counters*, *coverage*, *iomap*
+	For Mono, where all classes mean managed events: *tapline-mono*(7).
+
+All but *cpu*, *calls*, *coverage* and *iomap* are on by default.
 
 # FIGURES
 
@@ -171,7 +231,8 @@ why.
 
 Counts are integers, addresses are hex strings, and what was not measured is
 null. Order is deterministic. *ps* prints *{"sessions": [SESSION...]}*, and
-*report* an object with these members:
+*report* an object with these members, and those that the pages on locks, CPU,
+memory, leaks and Mono describe:
 
 ```
 session    {id, pid, ppid, name, command, runtime, enabled, sample_bytes,
@@ -182,9 +243,7 @@ alloc      {FIGURES, peak_time_ns, inherited_bytes, site_count,
             top: {FIELD: [{function, file, line, module, FIGURES}]},
             pools: [{name, FIGURES, sites}]}
 sizes      [{min, max, count, bytes}]
-memory     {rss_bytes, peak_rss_bytes}
 threads    [{id, tid, name, ended, FIGURES}]
-heapshots  [{id, name, time_ns, count, bytes, groups, top}]
 stats      {events, bytes, compressed_bytes, blocks, block_overhead_bytes,
             kinds: [{name, count, min, max, bytes}]}
 
@@ -214,8 +273,8 @@ no symbol is named _module_*+0x*_offset_.
 
 # EXIT STATUS
 
-0 on success, 1 on an error and 2 for wrong usage. *run* ends as _COMMAND_ did,
-or with 126 or 127 if it could not be run.
+0 on success, 1 on an error, 2 for wrong usage and 23 for a gate that failed.
+*run* ends as _COMMAND_ did, or with 126 or 127 if it could not be run.
 
 # LIMITS
 
@@ -228,4 +287,4 @@ that killed a descendant may be unknown.
 
 # SEE ALSO
 
-*taplined*(1), *tapline*(3), *tapline-file*(5), *tapline-protocol*(7)
+*taplined*(1), *tapline*(3), *tapline-managed*(7), *tapline-file*(5), *tapline-protocol*(7)

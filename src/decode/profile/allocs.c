@@ -177,7 +177,8 @@ ALWAYS_INLINE void prefetch_sites(const struct allocs *allocs, const struct even
     if (far->kind == EVENT_ALLOC)
         __builtin_prefetch(map_home(known, caller_of(far)));
     if (near->kind == EVENT_ALLOC)
-        __builtin_prefetch(ARRAY_AT(&allocs->sites, struct site_row, map_home(known, caller_of(near))->value));
+        __builtin_prefetch(
+            ARRAY_AT(&allocs->sites, struct site_row, map_home(known, caller_of(near))->value));
 }
 
 size_t allocs_apply_run(struct profile *profile, const struct event *events, size_t count)

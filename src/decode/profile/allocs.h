@@ -53,9 +53,9 @@ struct allocs {
     struct live live;
     struct map site_ids;
     struct map sites_by_caller; /* by the stack id in events and the thread row */
-    struct array last_blocks; /* by thread row: the address that a temporary would have */
-    struct map other_blocks;  /* the same for the threads that share a row */
-    struct map resizing;      /* by thread: the block that a realloc in progress has freed */
+    struct array last_blocks;   /* by thread row: the address that a temporary would have */
+    struct map other_blocks;    /* the same for the threads that share a row */
+    struct map resizing;        /* by thread: the block that a realloc in progress has freed */
     uint32_t pool_heaps[MAX_POOLS + 1]; /* by the id in events */
 };
 
