@@ -49,8 +49,10 @@ reports.
 
 *calls*
 	Each entry to a method and each exit. Mono decides on a method as it compiles
-	it, and then does not inline it. Precompiled code is never counted; to count
-	the core library too, run *mono -O=-aot*.
+	it, and then does not inline it. So to switch the class on later, start the
+	program with *--callspec*; *--paused* alone prepares no method, which keeps it
+	cheap. Precompiled code is never counted, with a warning unless it is the core
+	library's; to count it too, run *mono -O=-aot*.
 
 Loaded images, assemblies, domains and contexts and the names of threads are
 always recorded, and compiled code is while any class is on.
@@ -131,8 +133,8 @@ this does not count as a difference.
 
 The agent has one thread in a Mono process, named _tapline_. Heapshots on command
 or by time, and the unwinding of CPU samples, run on Mono's finalizer thread. While
-a finalizer blocks it, *tapline heapshot* gives up after 10 s and samples wait, up
-to 64 MiB of them. A process that is killed loses the last 100 ms of samples.
+a finalizer blocks it, a heapshot is taken a second late, by a thread that lives
+only for that, and samples wait, up to 64 MiB of them. A process that is killed loses the last 100 ms of samples.
 
 Under *mono --interpreter*, the runtime has no stack for most allocations.
 

@@ -109,8 +109,8 @@ static int take_shot(struct session *session, const struct event *command, struc
     int rc = await(session, is_shot_begun, asked, ANSWER_MS);
     if (rc == -ETIMEDOUT)
         return error_set(error, rc,
-                         "Mono has not begun the heapshot: the process is stopped, or a finalizer "
-                         "does not return; it is taken once that changes");
+                         "Mono has not begun the heapshot: the process is stopped or hangs; "
+                         "it is taken once that changes");
     /* A large heap takes its time. */
     return rc < 0 ? rc : await(session, is_shot_taken, asked, UINT32_MAX);
 }

@@ -7,6 +7,7 @@ import functools
 import os
 import random
 import re
+import shutil
 import signal
 import subprocess
 
@@ -137,6 +138,28 @@ def test_heapshots_follow_a_schedule(tapline, start):
     wait_until(lambda: len(tapline.report()["heapshots"]) >= 2)
 
 
+@pytest.mark.parametrize("suspend", ["hybrid", "preemptive"])
+def test_heapshots_are_taken_while_a_finalizer_blocks(tapline, start, suspend):
+    puppet = start(env={"MONO_THREADS_SUSPEND": suspend})
+    for line in "keep 10", "block-finalizer":
+        puppet.do(line)
+    before = tapline.report("--reports", "alloc")
+    tapline("heapshot", puppet.pid)
+    report = tapline.report()
+    assert [in_shot(shot, "Item") for shot in report["heapshots"]] == [10]
+    assert count_of(report, "System.Threading.Thread") == count_of(before, "System.Threading.Thread")
+    for line in "collect", "free-finalizer":
+        puppet.do(line)
+    assert puppet.finish() == 0
+
+
+def test_a_recording_gives_the_live_answers(tapline, assembly):
+    tapline("run", "-q", "--enable", "+calls", "--heapshot", "exit", "-o", "run.tap", "--", MONO, assembly("Known"))
+    live, recorded = tapline.report("s1"), tapline.report("run.tap")
+    for part in "alloc", "locks", "exceptions", "calls", "gc", "jit", "counters", "heapshots":
+        assert live[part] and live[part] == recorded[part], part
+
+
 def test_cached_stacks_are_the_runtimes(tapline, assembly):
     check_stacks(tapline, MONO, assembly("Stacks"))
 
@@ -204,6 +227,16 @@ def test_a_callspec_chooses_methods_and_lets_calls_start_late(tapline, start):
 
     tapline("enable", start().pid, "calls")
     assert "--callspec all" in tapline.report()["session"]["warnings"][0]
+
+
+def test_calls_that_precompiled_code_hides_get_a_warning(tapline, assembly):
+    shutil.copy(assembly("Known"), tapline.folder)
+    subprocess.run([MONO, "--aot", "Known.exe"], cwd=tapline.folder, check=True, stdout=subprocess.DEVNULL)
+    (warning,) = tapline.profile(MONO, "Known.exe", options=["--enable", "calls"])["session"]["warnings"]
+    assert "those of Known" in warning and "-O=-aot" in warning
+    report = tapline.profile(MONO, "-O=-aot", "Known.exe", options=["--enable", "calls"])
+    assert named(report["calls"]["methods"], "Known:Fibonacci (int)")["calls"] == 177
+    assert report["session"]["warnings"] == []
 
 
 def test_cpu_samples_have_managed_and_native_frames(tapline, start):

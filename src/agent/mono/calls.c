@@ -1,7 +1,9 @@
-/* Entries to methods and exits from them. The JIT decides on each method as it compiles it. */
+#include "agent/mono/calls.h"
+
 #include "agent/core/definitions.h"
 #include "agent/mono/methods.h"
 
+#include <dlfcn.h>
 #include <x86intrin.h>
 
 static struct callspec callspec;
@@ -74,6 +76,22 @@ static MonoProfilerCallInstrumentationFlags choose(MonoProfiler *unused, MonoMet
     return MONO_PROFILER_CALL_INSTRUMENTATION_ENTER | MONO_PROFILER_CALL_INSTRUMENTATION_LEAVE |
            MONO_PROFILER_CALL_INSTRUMENTATION_TAIL_CALL |
            MONO_PROFILER_CALL_INSTRUMENTATION_EXCEPTION_LEAVE;
+}
+
+void calls_check_code(MonoMethod *method, void *code)
+{
+    static PER_IMAGE _Atomic bool has_warned;
+    if (!(managed_mode() & CLASS_CALLS) || has_warned)
+        return;
+    /* Nearly every program uses a precompiled core library, as the manual says. */
+    MonoImage *image = mono_class_get_image(mono_method_get_class(method));
+    struct dl_find_object module;
+    if (image != mono_get_corlib() && _dl_find_object(code, &module) == 0 && is_chosen(method) &&
+        !atomic_exchange(&has_warned, true))
+        definitions_warn(false, 0,
+                         "calls of precompiled methods, such as those of %.200s, are not counted; "
+                         "run 'mono -O=-aot' to count them",
+                         mono_image_get_name(image));
 }
 
 static void install(bool late)

@@ -2,10 +2,13 @@
 
 #include "agent/core/definitions.h"
 #include "agent/mono/roots.h"
+#include "agent/mono/stand_in.h"
 #include "agent/mono/types.h"
 #include "common/clock.h"
 
 #include <stdio.h>
+
+#define FINALIZER_PATIENCE_NS NS_PER_S
 
 /* A collection does not serve if it only ends a concurrent one, or takes another thread's shot. */
 enum { MAX_TRIES = 64 };
@@ -19,6 +22,7 @@ struct order {
 static PER_IMAGE _Atomic(struct order *) waiting_order;
 static PER_IMAGE _Atomic uint64_t next_timed_ns;
 static PER_IMAGE _Atomic bool timed_shot_due;
+static PER_IMAGE _Atomic uint64_t due_since_ns; /* 0 unless a heapshot waits for a thread */
 
 /* The runtime's own lock lets only one thread collect. */
 static PER_IMAGE uint64_t majors_since_shot;
@@ -161,21 +165,9 @@ static void schedule_timed_shot(void)
     atomic_store(&next_timed_ns, clock_now_ns() + managed_options.heapshot_ms * NS_PER_MS);
 }
 
-static void tick(bool asked)
-{
-    (void)asked;
-    if (!atomic_load(&next_timed_ns))
-        schedule_timed_shot();
-    if (managed_options.heapshot_ms && clock_now_ns() >= atomic_load(&next_timed_ns)) {
-        atomic_store(&next_timed_ns, UINT64_MAX);
-        atomic_store(&timed_shot_due, true);
-    }
-    if (atomic_load(&timed_shot_due) || daemon_wants_shot())
-        managed_request_errands();
-}
-
 static void errand(void)
 {
+    atomic_store(&due_since_ns, 0);
     /* Timed from the end of the last, so that the program runs however long a heapshot takes. */
     if (atomic_exchange(&timed_shot_due, false)) {
         heap_take_shot(NULL);
@@ -190,6 +182,26 @@ static void errand(void)
         types_complete_names();
         atomic_store(&requests->heapshots_answered, asked);
     }
+}
+
+static void tick(bool asked)
+{
+    (void)asked;
+    if (!atomic_load(&next_timed_ns))
+        schedule_timed_shot();
+    if (managed_options.heapshot_ms && clock_now_ns() >= atomic_load(&next_timed_ns)) {
+        atomic_store(&next_timed_ns, UINT64_MAX);
+        atomic_store(&timed_shot_due, true);
+    }
+    if (!atomic_load(&timed_shot_due) && !daemon_wants_shot())
+        return;
+    managed_request_errands();
+    /* A finalizer that never returns is a common cause of the very leak that is being looked for.
+     */
+    uint64_t since_ns = 0;
+    if (!atomic_compare_exchange_strong(&due_since_ns, &since_ns, clock_now_ns()) &&
+        clock_now_ns() - since_ns > FINALIZER_PATIENCE_NS)
+        stand_in_start(errand);
 }
 
 static void finish(void)

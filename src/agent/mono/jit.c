@@ -1,5 +1,6 @@
 #include "agent/mono/jit.h"
 
+#include "agent/mono/calls.h"
 #include "agent/mono/methods.h"
 #include "common/clock.h"
 
@@ -60,6 +61,7 @@ static void on_done(MonoProfiler *unused, MonoMethod *method, MonoJitInfo *info)
     if (!is_wanted() || !info || (info == last && !start_ns))
         return;
     last = info;
+    calls_check_code(method, mono_jit_info_get_code_start(info));
     uint64_t took_ns = start_ns ? clock_now_ns() - start_ns : 0;
     managed_emit((struct event){.kind = EVENT_JIT_METHOD,
                                 .field = {(uintptr_t)mono_jit_info_get_code_start(info),

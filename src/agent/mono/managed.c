@@ -4,6 +4,7 @@
 #include "agent/core/definitions.h"
 #include "agent/core/session.h"
 #include "agent/mono/server.h"
+#include "agent/mono/stand_in.h"
 
 #include <threads.h>
 
@@ -67,6 +68,7 @@ static void on_shutdown(MonoProfiler *unused)
 {
     (void)unused;
     server_stop();
+    stand_in_await();
     MANAGED_VISIT();
     REGISTRY_EACH (managed_parts, part) {
         if (part->finish)

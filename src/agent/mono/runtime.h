@@ -14,6 +14,7 @@
 #include <mono/metadata/attrdefs.h>
 #include <mono/metadata/debug-helpers.h>
 #include <mono/metadata/profiler.h>
+#include <mono/metadata/threads.h>
 #include <mono/utils/mono-counters.h>
 
 #pragma weak mono_free
@@ -31,6 +32,11 @@ MONO_API mono_bool mono_callspec_eval(MonoMethod *method, const struct callspec 
 MONO_API unsigned mono_object_get_size_internal(MonoObject *object);
 /* NULL unless the method is an instance of a generic one, or belongs to such a class. */
 MONO_API void *mono_method_get_context(MonoMethod *method);
+/* In a safe region, a collection does not wait for the thread. */
+MONO_API void *mono_threads_enter_gc_safe_region(void **stack_mark);
+MONO_API void mono_threads_exit_gc_safe_region(void *cookie, void **stack_mark);
+MONO_API void *mono_threads_enter_gc_unsafe_region(void **stack_mark);
+MONO_API void mono_threads_exit_gc_unsafe_region(void *cookie, void **stack_mark);
 extern MONO_API mono_bool mono_use_interpreter;
 
 #endif

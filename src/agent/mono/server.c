@@ -78,7 +78,7 @@ static void *serve(void *serial)
     }
 }
 
-static int spawn(void)
+int server_spawn(void *(*run)(void *argument), void *argument)
 {
     pthread_attr_t attributes;
     sigset_t all;
@@ -86,14 +86,14 @@ static int spawn(void)
     pthread_attr_init(&attributes);
     pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
     pthread_attr_setsigmask_np(&attributes, &all);
-    int rc = pthread_create(&(pthread_t){0}, &attributes, serve, (void *)session_serial);
+    int rc = pthread_create(&(pthread_t){0}, &attributes, run, argument);
     pthread_attr_destroy(&attributes);
     return rc;
 }
 
 void server_start(void)
 {
-    int rc = spawn();
+    int rc = server_spawn(serve, (void *)session_serial);
     if (rc) {
         definitions_warn(false, 0, "no heapshots or counters: cannot start a thread: %s",
                          strerrordesc_np(rc));

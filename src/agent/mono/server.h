@@ -12,5 +12,7 @@ void server_start(void);
 void server_stop(void);
 /* On a thread that the runtime knows. */
 void server_run_errands(void);
+/* Starts a detached thread with all signals blocked. Returns 0 or an error number. */
+int server_spawn(void *(*run)(void *argument), void *argument);
 
 #endif

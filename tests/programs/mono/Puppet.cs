@@ -8,6 +8,12 @@ using System.Threading;
 
 class Item { public object Next; }
 
+class Stuck
+{
+    public static readonly SemaphoreSlim Entered = new SemaphoreSlim(0), Released = new SemaphoreSlim(0);
+    ~Stuck() { Entered.Release(); Released.Wait(); }
+}
+
 static class Puppet
 {
     static readonly List<Item> kept = new List<Item>();
@@ -63,6 +69,15 @@ static class Puppet
         waiter.Join();
     }
 
+    static void BlockFinalizer()
+    {
+        do {
+            sink = new Stuck();
+            sink = null;
+            GC.Collect();
+        } while (!Stuck.Entered.Wait(10));
+    }
+
     static void Work()
     {
         for (int round = 0;; round++) {
@@ -102,6 +117,8 @@ static class Puppet
             case "spin-natively": SpinNatively(count); break;
             case "throw": Throw(count); break;
             case "contend": Contend(); break;
+            case "block-finalizer": BlockFinalizer(); break;
+            case "free-finalizer": Stuck.Released.Release(1 << 20); break;
             case "collect": GC.Collect(); break;
             case "enable": Tapline.Profiler.Enable(words[1]); break;
             case "disable": Tapline.Profiler.Disable(words[1]); break;

@@ -1,0 +1,83 @@
+#include "agent/mono/stand_in.h"
+
+#include "agent/mono/managed.h"
+#include "agent/mono/server.h"
+#include "common/clock.h"
+
+#include <signal.h>
+#include <sys/prctl.h>
+#include <threads.h>
+
+/* A thread that attaches during the shutdown never returns. Time in a pause does not count. */
+enum { MAX_NAPS = 1000 };
+
+static _Atomic(void (*)(void)) current_job;
+
+/* The collector stops threads by these. All others stay blocked, since they are the program's. */
+static void admit_suspension(void)
+{
+    sigset_t signals;
+    sigemptyset(&signals);
+    for (int number = SIGRTMIN; number <= SIGRTMAX; number++) {
+        struct sigaction action;
+        if (sigaction(number, NULL, &action) == 0 && action.sa_handler != SIG_DFL)
+            sigaddset(&signals, number);
+    }
+    pthread_sigmask(SIG_UNBLOCK, &signals, NULL);
+}
+
+/* Attaching may collect, and the moves must be recorded. */
+static void get_lane(void)
+{
+    MANAGED_VISIT();
+    managed_thread();
+}
+
+static void do_job(void)
+{
+    MANAGED_VISIT();
+    atomic_load (&current_job)();
+}
+
+static void *stand_in(void *unused)
+{
+    (void)unused;
+    prctl(PR_SET_NAME, "tapline");
+    admit_suspension();
+    get_lane();
+    /* The objects that stand for this thread are not the program's. */
+    thread_set_state(THREAD_DELEGATING);
+    MonoThread *thread = mono_thread_attach(mono_get_root_domain());
+    thread_leave();
+    do_job();
+    thread_set_state(THREAD_DELEGATING);
+    mono_thread_detach(thread);
+    thread_leave();
+    atomic_store(&current_job, NULL);
+    return NULL;
+}
+
+void stand_in_start(void (*job)(void))
+{
+    if (atomic_load(&current_job))
+        return;
+    atomic_store(&current_job, job);
+    if (server_spawn(stand_in, NULL))
+        atomic_store(&current_job, NULL);
+}
+
+void stand_in_await(void)
+{
+    if (!atomic_load(&current_job))
+        return;
+    /* The job may collect meanwhile. The caller may be in either state, hence both steps. */
+    void *outer_mark = NULL;
+    void *inner_mark = NULL;
+    void *outer = mono_threads_enter_gc_unsafe_region(&outer_mark);
+    void *inner = mono_threads_enter_gc_safe_region(&inner_mark);
+    struct timespec nap = clock_timespec(NS_PER_MS);
+    for (int naps = 0; naps < MAX_NAPS && atomic_load(&current_job); naps++)
+        thrd_sleep(&nap, NULL);
+    mono_threads_exit_gc_safe_region(inner, &inner_mark);
+    mono_threads_exit_gc_unsafe_region(outer, &outer_mark);
+}
