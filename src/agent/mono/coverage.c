@@ -1,0 +1,275 @@
+/* Chooses the methods that the JIT gives counters, and when those are read. */
+#include "agent/core/definitions.h"
+#include "agent/mono/statements.h"
+#include "agent/mono/tools.h"
+#include "common/clock.h"
+
+#include <fnmatch.h>
+#include <limits.h>
+#include <stdio.h>
+#include <threads.h>
+
+/* Readings that nobody asked for take at most this part of the time. */
+enum { DUTY_DIVISOR = 50 };
+
+static MonoProfilerHandle handle;
+static PER_IMAGE bool is_counting;
+static PER_IMAGE _Atomic bool is_due;
+static PER_IMAGE _Atomic uint64_t next_reading_ns;
+
+/* Under the definitions lock. */
+static PER_IMAGE struct map chosen_images;
+static PER_IMAGE struct array unlisted_images;
+static PER_IMAGE struct array codes; /* struct counted_code, by serial - 1; unloaded ones are empty */
+static PER_IMAGE struct map serials; /* by method */
+static PER_IMAGE struct map offered; /* methods that the JIT has asked about */
+
+/* Keeps the runtime from freeing what is being read. Recursive, since reading may load code. */
+static mtx_t reading;
+
+/* The holder calls the runtime, so whoever waits must not hold up a collection. */
+static void lock_reading(void)
+{
+    void *frame;
+    void *running = mono_threads_enter_gc_unsafe_region(&frame);
+    void *waiting = mono_threads_enter_gc_safe_region(&frame);
+    mtx_lock(&reading);
+    mono_threads_exit_gc_safe_region(waiting, &frame);
+    mono_threads_exit_gc_unsafe_region(running, &frame);
+}
+
+static uint64_t look_up(const struct map *map, const void *key)
+{
+    definitions_lock();
+    uint64_t value = map_get(map, (uintptr_t)key);
+    definitions_unlock();
+    return value;
+}
+
+/* The serial is 0 if there is no such code, and the method NULL once it is unloaded. */
+static struct counted_code code_numbered(uint64_t serial)
+{
+    definitions_lock();
+    struct counted_code code = {0};
+    if (serial - 1 < codes.count)
+        code = *ARRAY_AT(&codes, struct counted_code, serial - 1);
+    definitions_unlock();
+    return code;
+}
+
+static MonoImage *image_of(MonoMethod *method)
+{
+    return mono_class_get_image(mono_method_get_class(method));
+}
+
+static bool is_chosen(MonoMethod *method)
+{
+    return mono_method_get_token(method) && look_up(&chosen_images, image_of(method));
+}
+
+static bool is_wanted(MonoImage *image)
+{
+    char text[PATH_MAX];
+    if (!*managed_options.cover) {
+        int length = snprintf(text, sizeof text, "%s/mono/", mono_assembly_getrootdir());
+        return strncmp(mono_image_get_filename(image), text, (size_t)length) != 0;
+    }
+    for (const char *rest = managed_options.cover; *rest; rest += strlen(text) + 1) {
+        snprintf(text, sizeof text, "%.*s", (int)strcspn(rest, ";"), rest);
+        if (fnmatch(text, mono_image_get_name(image), FNM_CASEFOLD) == 0)
+            return true;
+    }
+    return false;
+}
+
+static void on_assembly(MonoProfiler *unused, MonoAssembly *assembly)
+{
+    (void)unused;
+    MANAGED_VISIT();
+    MonoImage *image = mono_assembly_get_image(assembly);
+    if (mono_image_is_dynamic(image) || !is_wanted(image))
+        return;
+    definitions_lock();
+    if (!map_put(&chosen_images, (uintptr_t)image, 1) ||
+        !array_append(&unlisted_images, sizeof(void *), &image, 1))
+        atomic_fetch_add(&agent_control->lost_events, 1);
+    definitions_unlock();
+}
+
+static void note_offer(MonoMethod *method)
+{
+    MANAGED_VISIT();
+    definitions_lock();
+    map_put(&offered, (uintptr_t)method, 1);
+    definitions_unlock();
+    /* The runtime is about to replace the counters that another domain has been using. */
+    struct counted_code code = code_numbered(look_up(&serials, method));
+    if (code.method && code.domain != mono_domain_get())
+        statements_read(handle, code);
+}
+
+static mono_bool choose(MonoProfiler *unused, MonoMethod *method)
+{
+    (void)unused;
+    bool chosen = managed_begin_visit() && is_chosen(method);
+    managed_end_visit(NULL);
+    if (chosen)
+        note_offer(method);
+    return chosen;
+}
+
+static void on_compiled(MonoProfiler *unused, MonoMethod *asked, MonoJitInfo *info)
+{
+    (void)unused, (void)asked;
+    MANAGED_VISIT();
+    /* For shared generic code, this is not the instance that was asked for. */
+    MonoMethod *method = info ? mono_jit_info_get_method(info) : NULL;
+    if (!method || !is_chosen(method))
+        return;
+    static PER_IMAGE atomic_bool told_of_precompiled;
+    static PER_IMAGE atomic_bool told_of_domains;
+    if (!look_up(&offered, method)) {
+        if (!atomic_exchange(&told_of_precompiled, true))
+            definitions_warn(false, 0,
+                             "coverage misses precompiled code, as in %.200s; run 'mono -O=-aot'",
+                             mono_image_get_name(image_of(method)));
+        return;
+    }
+    MonoDomain *domain = mono_domain_get();
+    definitions_lock();
+    uint64_t serial = map_get(&serials, (uintptr_t)method);
+    struct counted_code *old = serial ? ARRAY_AT(&codes, struct counted_code, serial - 1) : NULL;
+    bool has_moved = old && old->domain != domain;
+    if (has_moved)
+        old->method = NULL;
+    struct counted_code code = {method, domain, codes.count + 1};
+    if ((!old || has_moved) && !(array_append(&codes, sizeof code, &code, 1) &&
+                                 map_put(&serials, (uintptr_t)method, code.serial)))
+        atomic_fetch_add(&agent_control->lost_events, 1);
+    definitions_unlock();
+    if (has_moved && !atomic_exchange(&told_of_domains, true))
+        definitions_warn(false, 0,
+                         "coverage counts may be too low: %.200s runs in several domains, and Mono "
+                         "counts a method only in the last that compiled it",
+                         mono_image_get_name(image_of(method)));
+}
+
+static MonoImage *take_unlisted(void)
+{
+    definitions_lock();
+    MonoImage *image = unlisted_images.count
+                           ? *ARRAY_AT(&unlisted_images, MonoImage *, --unlisted_images.count)
+                           : NULL;
+    definitions_unlock();
+    return image;
+}
+
+static void list_images(void)
+{
+    for (MonoImage *image; (image = take_unlisted());)
+        statements_list(handle, image);
+}
+
+/* With the lock. A NULL domain stands for all. */
+static void read_codes(const MonoDomain *domain)
+{
+    for (struct counted_code code = {0}; (code = code_numbered(code.serial + 1)).serial;) {
+        if (code.method && (!domain || code.domain == domain))
+            statements_read(handle, code);
+    }
+}
+
+static void on_assembly_going(MonoProfiler *unused, MonoAssembly *assembly)
+{
+    (void)unused;
+    MANAGED_VISIT();
+    MonoImage *image = mono_assembly_get_image(assembly);
+    if (!look_up(&chosen_images, image))
+        return;
+    lock_reading();
+    definitions_lock();
+    map_remove(&chosen_images, (uintptr_t)image);
+    for (size_t i = unlisted_images.count; i-- > 0;) {
+        if (*ARRAY_AT(&unlisted_images, MonoImage *, i) == image)
+            array_remove(&unlisted_images, sizeof(void *), i, 1);
+    }
+    definitions_unlock();
+    mtx_unlock(&reading);
+}
+
+static void on_domain_going(MonoProfiler *unused, MonoDomain *domain)
+{
+    (void)unused;
+    MANAGED_VISIT();
+    lock_reading();
+    if (!mono_runtime_is_shutting_down()) {
+        list_images();
+        read_codes(domain);
+    }
+    definitions_lock();
+    ARRAY_EACH (&codes, struct counted_code, code) {
+        if (code->method && code->domain == domain) {
+            map_remove(&serials, (uintptr_t)code->method);
+            code->method = NULL;
+        }
+    }
+    definitions_unlock();
+    mtx_unlock(&reading);
+}
+
+static void errand(void)
+{
+    if (!atomic_exchange(&is_due, false))
+        return;
+    lock_reading();
+    list_images();
+    uint64_t start_ns = clock_now_ns();
+    read_codes(NULL);
+    uint64_t rest_ns = (clock_now_ns() - start_ns) * DUTY_DIVISOR;
+    atomic_store(&next_reading_ns, start_ns + (rest_ns > NS_PER_S ? rest_ns : NS_PER_S));
+    mtx_unlock(&reading);
+}
+
+static void finish(void)
+{
+    atomic_store(&is_due, is_counting && managed_mode() & CLASS_COVERAGE);
+}
+
+static void tick(bool asked)
+{
+    if (!is_counting || !(managed_mode() & CLASS_COVERAGE) ||
+        (!asked && clock_now_ns() < atomic_load(&next_reading_ns)))
+        return;
+    atomic_store(&next_reading_ns, UINT64_MAX);
+    atomic_store(&is_due, true);
+    managed_request_errands();
+}
+
+static void install(bool late)
+{
+    bool wanted = managed_mode() & CLASS_COVERAGE || *managed_options.cover;
+    if (!(is_counting = wanted && !late && mono_profiler_enable_coverage()))
+        return;
+    mtx_init(&reading, mtx_plain | mtx_recursive);
+    atomic_store(&next_reading_ns, clock_now_ns() + NS_PER_S);
+    tools_ensure_handle(&handle);
+    mono_profiler_set_assembly_loaded_callback(handle, on_assembly);
+    mono_profiler_set_assembly_unloading_callback(handle, on_assembly_going);
+    mono_profiler_set_domain_unloading_callback(handle, on_domain_going);
+    mono_profiler_set_jit_done_callback(handle, on_compiled);
+    mono_profiler_set_coverage_filter_callback(handle, choose);
+}
+
+static void follow(uint32_t mode)
+{
+    static PER_IMAGE bool has_warned;
+    if (mode & managed_mode() & CLASS_COVERAGE && !is_counting && !has_warned) {
+        has_warned = true;
+        definitions_warn(false, CLASS_COVERAGE,
+                         "coverage must be chosen when the program starts; use 'tapline run "
+                         "--enable +coverage', or '--cover NAMES' to switch it on later");
+    }
+}
+
+static const struct managed_part coverage_part = {install, follow, tick, errand, finish};
+REGISTER(managed_parts, coverage_part);

@@ -1,0 +1,19 @@
+/* Reads the runtime's counters of statements, and tells the daemon what is new. */
+#ifndef AGENT_MONO_STATEMENTS_H
+#define AGENT_MONO_STATEMENTS_H
+
+#include "agent/mono/managed.h"
+
+/* One compilation of a method. Each starts from zero, so each has a serial of its own. */
+struct counted_code {
+    MonoMethod *method;
+    MonoDomain *domain;
+    uint64_t serial;
+};
+
+/* Both call the runtime. */
+void statements_read(MonoProfilerHandle handle, struct counted_code code);
+/* Declares every method that has a body, whether or not it will run. */
+void statements_list(MonoProfilerHandle handle, MonoImage *image);
+
+#endif

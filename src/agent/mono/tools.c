@@ -1,0 +1,14 @@
+#include "agent/mono/tools.h"
+
+#include "agent/core/definitions.h"
+
+bool tools_put_pair(struct event event, const char *first, const char *second)
+{
+    static char text[EVENT_MAX_TEXT];
+    char *end = mempcpy(text, first, strnlen(first, sizeof text / 2 - 1));
+    *end++ = '\0';
+    end = mempcpy(end, second, strnlen(second, sizeof text / 2));
+    event.text = text;
+    event.text_size = (size_t)(end - text);
+    return definitions_put(&event);
+}

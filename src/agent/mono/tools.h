@@ -1,0 +1,23 @@
+/* What coverage, the ahead-of-time profile and iomap share. */
+#ifndef AGENT_MONO_TOOLS_H
+#define AGENT_MONO_TOOLS_H
+
+#include "agent/mono/managed.h"
+
+/* Exported by the runtime, but not in its headers. `frame` marks the caller's place on the stack. */
+MONO_API void *mono_threads_enter_gc_unsafe_region(void **frame);
+MONO_API void mono_threads_exit_gc_unsafe_region(void *cookie, void **frame);
+MONO_API void *mono_threads_enter_gc_safe_region(void **frame);
+MONO_API void mono_threads_exit_gc_safe_region(void *cookie, void **frame);
+
+/* With the definitions lock: as definitions_put, for a text of the form "first NUL second". */
+bool tools_put_pair(struct event event, const char *first, const char *second);
+
+/* A handle has one callback for each event, so a part that shares an event needs its own. */
+static inline void tools_ensure_handle(MonoProfilerHandle *handle)
+{
+    if (!*handle)
+        *handle = mono_profiler_create(NULL);
+}
+
+#endif
