@@ -73,7 +73,8 @@ took from a precompiled image while any class was on. Under *attach*, those are 
 
 *mono --aot=profile=*_FILE_ then also precompiles the generic instances that ran. With
 *--aot=profile-only,profile=*_FILE_ it precompiles only what the profile lists. Methods are given by
-assembly, type, name and signature, so a profile holds across builds.
+assembly, type, name and signature, so a profile holds across builds. Mono 6.8 uses only the entries
+whose types all belong to the assembly that it is compiling.
 
 The format cannot name wrappers, emitted code, or an instance with an array or a pointer as a
 generic argument. Those are left out. A .mlpd file lacks the names that the format needs.
@@ -89,8 +90,8 @@ iomap    {count, paths: [{path, match, count, stack}]}
 ```
 
 _path_ is as Mono gave it to the system, which often means absolute. _match_ is the file that
-Windows would have used. _count_ is of failed system calls, and one managed call may make several.
-After 65,536 different entries, further ones are only in the total.
+Windows would have used. _count_ is of the program's calls of *System.IO*, however many system calls
+each makes. After 65,536 different failures, further ones only add their system calls to the total.
 
 ## Limits
 

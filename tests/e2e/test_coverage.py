@@ -44,7 +44,7 @@ def test_lines_have_their_known_counts_and_agree_with_mono(tapline, built):
     assert [method(report, name)["calls"] for name in ("Sort", "Same", "Never")] == [30, 5, 0]
     assert tapline.report("run.tap")["coverage"] == report["coverage"]
     text = tapline("report", "--reports", "coverage").stdout
-    assert "(never called) Shapes.Covered:Never (int,int)" in text and "not run: Covered.cs:32\n" in text
+    assert "(never called) Shapes.Covered:Never (int,int)" in text and "not run: Covered.cs:35\n" in text
 
     ours = lcov_lines(tapline("export", "--format", "lcov").stdout)
     marks = [re.search(r"// (\d+)$", line) for line in SOURCE.read_text().splitlines()]
@@ -117,7 +117,7 @@ def test_mono_precompiles_the_exported_methods_in_another_build(tapline, built):
     trace = {**tapline.env, "MONO_LOG_LEVEL": "debug", "MONO_LOG_MASK": "aot"}
     log = call("mono", "Covered.exe", cwd=tapline.folder, env=trace)
     found = "\n".join(re.findall(r"AOT: FOUND method (.*)", log))
-    for name in "Covered:Sort", "Inner:Deep", "Same<int>", "Same<Shapes.Point>", "Dictionary`2<long, Shapes.Point>:Add":
+    for name in "Covered:Sort", "Inner:Deep", "Same<T>", "Same<Shapes.Point>":
         assert name in found
     symbols = call("nm", "Covered.exe.so", cwd=tapline.folder)
     assert "Covered_Sort" in symbols and "Never" not in symbols and "Shift" not in symbols

@@ -127,7 +127,8 @@ static void install(bool late)
 
 static void follow(uint32_t mode)
 {
-    mono_profiler_set_jit_done_callback(handle, mode & managed_mode() & CLASS_ALL ? on_compiled : NULL);
+    mono_profiler_set_jit_done_callback(handle,
+                                        mode & managed_mode() & CLASS_ALL ? on_compiled : NULL);
 }
 
 static const struct managed_part aot_part = {.install = install, .follow = follow};

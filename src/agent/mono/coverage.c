@@ -20,7 +20,8 @@ static PER_IMAGE _Atomic uint64_t next_reading_ns;
 /* Under the definitions lock. */
 static PER_IMAGE struct map chosen_images;
 static PER_IMAGE struct array unlisted_images;
-static PER_IMAGE struct array codes; /* struct counted_code, by serial - 1; unloaded ones are empty */
+static PER_IMAGE struct array
+    codes; /* struct counted_code, by serial - 1; unloaded ones are empty */
 static PER_IMAGE struct map serials; /* by method */
 static PER_IMAGE struct map offered; /* methods that the JIT has asked about */
 

@@ -28,7 +28,8 @@ static void replace(const struct dl_phdr_info *info, uintptr_t slot, const struc
 {
     /* As the loader would bind it, so that a preloaded library still gets its turn. */
     if (!*import->original)
-        *import->original = dynsym_address(dynsym_definer(_r_debug.r_map, import->name), import->name);
+        *import->original =
+            dynsym_address(dynsym_definer(_r_debug.r_map, import->name), import->name);
     void *page = (void *)page_of(slot);
     bool is_locked = is_read_only(info, (uintptr_t)page);
     if (!*import->original || (is_locked && mprotect(page, PAGE_BYTES, PROT_READ | PROT_WRITE)))

@@ -13,7 +13,7 @@
 
 static MonoProfilerHandle handle;
 
-static void report(const char *text, size_t size)
+static void report(unsigned call, const char *text, size_t size)
 {
     /* The runtime lets the collector run during system calls, but a walk must not overlap that. */
     void *frame;
@@ -21,7 +21,7 @@ static void report(const char *text, size_t size)
     struct thread *thread = managed_enter(CLASS_IOMAP);
     if (thread) {
         thread_emit_event(thread, &(struct event){.kind = EVENT_PATH_MISS,
-                                                  .field = {frames_ask_runtime(thread)},
+                                                  .field = {frames_ask_runtime(thread), call},
                                                   .text = text,
                                                   .text_size = size});
         thread_leave();
@@ -29,25 +29,26 @@ static void report(const char *text, size_t size)
     mono_threads_exit_gc_unsafe_region(cookie, &frame);
 }
 
-__attribute__((noinline)) static void examine(const char *path, bool may_be_new)
+__attribute__((noinline)) static void examine(unsigned call, const char *path, bool may_be_new)
 {
     MANAGED_VISIT();
     struct host_state host = host_save();
     char text[2 * PATH_MAX];
     size_t length = strnlen(path, PATH_MAX - 1);
     char *match = text + length + 1;
-    if (windows_path_match(path, may_be_new, match)) {
+    /* The class library asks for this in the wrong case on purpose, to test the file system. */
+    if (!strstr(path, "/casesensitivetest") && windows_path_match(path, may_be_new, match)) {
         memcpy(text, path, length + 1);
-        report(text, length + 1 + strlen(match));
+        report(call, text, length + 1 + strlen(match));
     }
     host_restore(host);
 }
 
 /* A thread without a domain is not running the program, and has no stack to give. */
-static void check(bool has_failed, const char *path, bool may_be_new)
+static void check(unsigned call, bool has_failed, const char *path, bool may_be_new)
 {
     if (has_failed && errno == ENOENT && managed_mode() & CLASS_IOMAP && mono_domain_get())
-        examine(path, may_be_new);
+        examine(call, path, may_be_new);
 }
 
 /*
@@ -79,7 +80,7 @@ static void check(bool has_failed, const char *path, bool may_be_new)
     static type hook_##name(const char *path, uintptr_t second, uintptr_t third)                   \
     {                                                                                              \
         type result = real_##name(path, second, third);                                            \
-        check(result == (failure), path, creates);                                                 \
+        check(__COUNTER__, result == (failure), path, creates);                                    \
         return result;                                                                             \
     }
 PATH_CALLS(DEFINE_HOOK)
@@ -91,8 +92,8 @@ PATH_CALLS(DEFINE_HOOK)
     static int hook_##name(const char *from, const char *to)                                       \
     {                                                                                              \
         int result = real_##name(from, to);                                                        \
-        check(result < 0, from, false);                                                            \
-        check(result < 0, to, true);                                                               \
+        check(__COUNTER__, result < 0, from, false);                                               \
+        check(__COUNTER__, result < 0, to, true);                                                  \
         return result;                                                                             \
     }
 MOVE_CALLS(DEFINE_MOVE_HOOK)
@@ -104,7 +105,7 @@ MOVE_CALLS(DEFINE_MOVE_HOOK)
     static int hook_##name(int version, const char *path, void *status)                            \
     {                                                                                              \
         int result = real_##name(version, path, status);                                           \
-        check(result < 0, path, false);                                                            \
+        check(__COUNTER__, result < 0, path, false);                                               \
         return result;                                                                             \
     }
 VERSIONED_CALLS(DEFINE_VERSIONED_HOOK)
@@ -129,7 +130,8 @@ static int hook_module(struct dl_phdr_info *info, size_t size, void *unused)
     return 0;
 }
 
-/* The class library's native half is loaded for a wrapper, which is compiled before it is called. */
+/* The class library's native half is loaded for a wrapper, which is compiled before it is called.
+ */
 static void on_compiled(MonoProfiler *unused, MonoMethod *method, MonoJitInfo *info)
 {
     (void)unused, (void)method, (void)info;

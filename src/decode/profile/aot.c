@@ -8,7 +8,8 @@ static void apply(struct profile *profile, void *state, const struct event *even
     const uint64_t *field = event->field;
     uint64_t owner = map_get(&aot->rows, field[AOT_RECORD_OWNER]);
     uint64_t arguments = map_get(&aot->rows, field[AOT_RECORD_ARGUMENTS]);
-    bool is_whole = !owner == !field[AOT_RECORD_OWNER] && !arguments == !field[AOT_RECORD_ARGUMENTS];
+    bool is_whole =
+        !owner == !field[AOT_RECORD_OWNER] && !arguments == !field[AOT_RECORD_ARGUMENTS];
     struct aot_row *row;
     if (!is_whole || map_get(&aot->rows, field[AOT_RECORD_KEY]) ||
         !(row = PROFILE_ADD(profile, &aot->records, struct aot_row)))
@@ -31,6 +32,6 @@ static const struct table_info tables[] = {
     {0},
 };
 
-const struct part aot_part = {
-    sizeof(struct aot), tables, EVENT_AOT_RECORD, EVENT_AOT_RECORD, .apply = apply, .deinit = deinit};
+const struct part aot_part = {sizeof(struct aot), tables,         EVENT_AOT_RECORD,
+                              EVENT_AOT_RECORD,   .apply = apply, .deinit = deinit};
 REGISTER(profile_parts, aot_part);

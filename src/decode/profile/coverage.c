@@ -3,7 +3,8 @@
 #include "common/hash.h"
 #include "decode/profile/texts.h"
 
-static void add_method(struct profile *profile, struct coverage *coverage, const struct event *event)
+static void add_method(struct profile *profile, struct coverage *coverage,
+                       const struct event *event)
 {
     uint64_t key = event->field[SOURCE_METHOD_KEY];
     struct source_method_row *row;
@@ -30,7 +31,8 @@ static void add_statement(struct profile *profile, struct coverage *coverage,
     bool is_counted = field[STATEMENT_IS_COUNTED];
     uint64_t key = statement_key(field[STATEMENT_METHOD], field[STATEMENT_OFFSET], is_counted);
     uint64_t index = map_get(&coverage->method_rows, field[STATEMENT_METHOD]) - 1;
-    struct source_method_row *method = TABLE_ROW(&coverage->methods, struct source_method_row, index);
+    struct source_method_row *method =
+        TABLE_ROW(&coverage->methods, struct source_method_row, index);
     struct statement_row *row;
     if (!method || map_get(&coverage->statement_rows, key) ||
         !(row = PROFILE_ADD(profile, &coverage->statements, struct statement_row)))
@@ -74,6 +76,7 @@ static const struct table_info tables[] = {
     {0},
 };
 
-const struct part coverage_part = {
-    sizeof(struct coverage), tables, EVENT_SOURCE_METHOD, EVENT_RUNS, .apply = apply, .deinit = deinit};
+const struct part coverage_part = {sizeof(struct coverage), tables,
+                                   EVENT_SOURCE_METHOD,     EVENT_RUNS,
+                                   .apply = apply,          .deinit = deinit};
 REGISTER(profile_parts, coverage_part);

@@ -9,7 +9,8 @@ static void apply(struct profile *profile, void *state, const struct event *even
 {
     struct iomap *iomap = state;
     struct path_miss_row miss = {.stack = stacks_id(profile->stacks, event->field[PATH_MISS_STACK]),
-                                 .thread = threads_row(event->thread)};
+                                 .thread = threads_row(event->thread),
+                                 .call = event->field[PATH_MISS_CALL]};
     uint64_t key = hash_bytes(event->text, event->text_size, hash_bytes(&miss, sizeof miss, 0));
     bool is_full = iomap->misses.count >= IOMAP_MAX_ROWS;
     if (is_full && !map_get(&iomap->rows, key))
@@ -38,6 +39,6 @@ static const struct table_info tables[] = {
     {0},
 };
 
-const struct part iomap_part = {
-    sizeof(struct iomap), tables, EVENT_PATH_MISS, EVENT_PATH_MISS, .apply = apply, .deinit = deinit};
+const struct part iomap_part = {sizeof(struct iomap), tables,         EVENT_PATH_MISS,
+                                EVENT_PATH_MISS,      .apply = apply, .deinit = deinit};
 REGISTER(profile_parts, iomap_part);

@@ -8,7 +8,7 @@
 enum { IOMAP_MAX_ROWS = 1 << 16 };
 
 struct path_miss_row {
-    uint64_t stack, thread;
+    uint64_t stack, thread, call;
     uint64_t path, match; /* texts */
     uint64_t count;
 };

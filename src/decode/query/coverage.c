@@ -16,7 +16,8 @@ static void add_figures(cJSON *out, const struct covered_group *group)
 
 static void add_place(const struct covered *covered, cJSON *out, const struct covered_point *point)
 {
-    json_add_text(out, "file", point->file ? texts_get(covered->query->profile, point->file) : NULL);
+    json_add_text(out, "file",
+                  point->file ? texts_get(covered->query->profile, point->file) : NULL);
     json_add_u64(out, "line", point->file ? point->line : JSON_UNKNOWN);
 }
 

@@ -87,7 +87,8 @@ static const char *group_name(const struct covered *covered, enum covered_by by,
 void covered_group_by(struct covered *covered, enum covered_by by)
 {
     ARRAY_EACH (&covered->points, struct covered_point, point) {
-        const uint64_t groups[] = {[COVERED_BY_ASSEMBLY] = method_row(covered, point->method)->assembly,
+        const uint64_t groups[] = {[COVERED_BY_ASSEMBLY] =
+                                       method_row(covered, point->method)->assembly,
                                    [COVERED_BY_FILE] = point->file,
                                    [COVERED_BY_METHOD] = point->method};
         point->group = groups[by];
@@ -108,8 +109,8 @@ void covered_group_by(struct covered *covered, enum covered_by by)
         if (is_new)
             *group = (struct covered_group){group_name(covered, by, point->group), .first = point};
         group->end = point + 1;
-        point->starts_line =
-            point->file && (is_new || point[-1].file != point->file || point[-1].line != point->line);
+        point->starts_line = point->file && (is_new || point[-1].file != point->file ||
+                                             point[-1].line != point->line);
         tally(&group->methods, point->starts_method, point->runs);
         tally(&group->statements, point->is_statement, point->runs);
         tally(&group->lines, point->starts_line, point->runs);

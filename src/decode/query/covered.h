@@ -11,7 +11,7 @@ struct covered_point {
     uint64_t method;     /* a row */
     uint64_t file, line; /* a text and a number; both 0 if unknown */
     uint64_t runs;
-    bool is_statement;  /* a method without symbols that never ran has a point that is none */
+    bool is_statement; /* a method without symbols that never ran has a point that is none */
     bool starts_method;
     bool starts_line; /* it has the most runs of the group's points on that line */
 };

@@ -6,28 +6,60 @@
 #include "decode/query/managed.h"
 #include "decode/query/report.h"
 
-/* Sums the rows that read the same. Returns the total. */
+static bool is_library(const char *function)
+{
+    return strncmp(function, "System.IO.", strlen("System.IO.")) == 0 ||
+           strncmp(function, "Interop", strlen("Interop")) == 0;
+}
+
+/* Stands for the path, and the stack from where the program called the class library. */
+static uint64_t use_key(const struct query *query, const struct path_miss_row *row)
+{
+    const struct frame_name *frames[NAMES_MAX_FRAMES];
+    size_t count = names_stack(query->names, row->stack, frames);
+    size_t entry = 0;
+    while (entry + 1 < count && is_library(frames[entry + 1]->function))
+        entry++;
+    uint64_t key = hash_bytes(&row->path, sizeof row->path, row->match);
+    for (size_t i = entry; i < count; i++)
+        key = hash_bytes(&frames[i]->line_key, sizeof key, key);
+    return key;
+}
+
+/*
+ * The library tries a path with several system calls for one call of the program's, so a use counts
+ * as often as the most frequent of them. Returns the total.
+ */
 static uint64_t collect(struct query *query, struct array *list)
 {
     const struct iomap *iomap = profile_part(query->profile, &iomap_part);
     struct map indexes = {0};
+    struct map sums = {0}; /* over threads */
     uint64_t total = 0;
     ARRAY_EACH (&iomap->misses, const struct path_miss_row, row) {
-        if (!query_wants_thread(query, row->thread))
+        if (!query_wants_thread(query, row->thread) || !row->count)
             continue;
-        total += row->count;
-        uint64_t words[] = {row->path, row->match, names_stack_key(query->names, row->stack)};
-        uint64_t key = hash_bytes(words, sizeof words, 0);
-        struct ranked *item = TABLE_ROW(list, struct ranked, map_get(&indexes, key) - 1);
-        if (item) {
-            item->weight += row->count;
-        } else if (row->path) {
-            ranked_add(query, list,
-                       (struct ranked){row->count, texts_get(query->profile, row->path), row});
-            query->out_of_memory |= !map_put(&indexes, key, list->count);
+        if (!row->path) {
+            total += row->count;
+            continue;
+        }
+        uint64_t use = use_key(query, row);
+        uint64_t words[] = {row->call, names_stack_key(query->names, row->stack)};
+        uint64_t call = hash_bytes(words, sizeof words, use);
+        uint64_t sum = map_get(&sums, call) + row->count;
+        query->out_of_memory |= !map_put(&sums, call, sum);
+        if (!map_get(&indexes, use)) {
+            ranked_add(query, list, (struct ranked){0, texts_get(query->profile, row->path), row});
+            query->out_of_memory |= !map_put(&indexes, use, list->count);
+        }
+        struct ranked *item = TABLE_ROW(list, struct ranked, map_get(&indexes, use) - 1);
+        if (item && sum > item->weight) {
+            total += sum - item->weight;
+            item->weight = sum;
         }
     }
     map_deinit(&indexes);
+    map_deinit(&sums);
     return total;
 }
 

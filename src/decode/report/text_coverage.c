@@ -51,7 +51,8 @@ static void write_gaps(const struct text *text, const cJSON *method)
                                  last > first ? last : 0);
     }
     if (used)
-        text_line(text, "  %31s   not run: %s:%s", "", basename(json_text(method, "file", "")), gaps);
+        text_line(text, "  %31s   not run: %s:%s", "", basename(json_text(method, "file", "")),
+                  gaps);
 }
 
 static void write_list(const struct text *text, const char *title, const cJSON *list)

@@ -8,7 +8,7 @@
     X(STATEMENT,     115, "statement",     0,           4, 0, KIND_CONTEXT | KIND_TEXT)            \
     X(RUNS,          116, "runs",          0,           3, 0, 0)                                   \
     X(AOT_RECORD,    117, "aot_record",    0,           5, 0, KIND_CONTEXT | KIND_TEXT)            \
-    X(PATH_MISS,     118, "path_miss",     CLASS_IOMAP, 1, 0, KIND_TEXT)
+    X(PATH_MISS,     118, "path_miss",     CLASS_IOMAP, 2, 0, KIND_TEXT)
 /* clang-format on */
 
 /*
@@ -37,7 +37,10 @@ enum { RUNS_METHOD, RUNS_OFFSET, RUNS_COUNT };
 enum { AOT_RECORD_WHAT, AOT_RECORD_KEY, AOT_RECORD_OWNER, AOT_RECORD_ARGUMENTS, AOT_RECORD_COUNT };
 enum aot_what { AOT_TYPE, AOT_ARGUMENTS, AOT_METHOD };
 
-/* A call that failed on a path that Windows would accept. The text is that path, NUL, its match. */
-enum { PATH_MISS_STACK };
+/*
+ * A system call, known by any number, that failed on a path that Windows would accept. The text is
+ * that path, NUL, its match.
+ */
+enum { PATH_MISS_STACK, PATH_MISS_CALL };
 
 #endif

@@ -1,6 +1,7 @@
 // A comment that ends a line with a number says how often that line runs.
 using System;
 using System.Collections.Generic;
+using System.Runtime.CompilerServices;
 
 namespace Shapes {
 struct Point {
@@ -10,6 +11,7 @@ struct Point {
 class Outer {
     public class Middle {
         public class Inner {
+            [MethodImpl(MethodImplOptions.NoInlining)]
             public static int Deep(int[] numbers, ref string text)
             {
                 return numbers.Length + text.Length; // 1
@@ -19,6 +21,7 @@ class Outer {
 }
 
 class Covered {
+    [MethodImpl(MethodImplOptions.NoInlining)]
     static T Same<T>(T value)
     {
         return value; // 5
