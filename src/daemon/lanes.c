@@ -5,6 +5,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 
@@ -53,8 +54,8 @@ void lanes_deinit(struct lanes *lanes)
         munmap(lanes->memory, memory_size(lanes->mapped_lanes));
 }
 
-/* False if no message is waiting. */
-static bool receive(struct lanes *lanes)
+/* The size of the message, or 0 if none is waiting. */
+static size_t receive(struct lanes *lanes)
 {
     struct io_extras extras = {0};
     ssize_t size = lanes->socket < 0
@@ -63,7 +64,7 @@ static bool receive(struct lanes *lanes)
     if (size <= 0) {
         if (size != -EAGAIN)
             io_close(&lanes->socket);
-        return false;
+        return 0;
     }
     struct frame frame;
     const uint8_t *payload = lanes->buffer + FRAME_HEADER_SIZE;
@@ -80,7 +81,16 @@ static bool receive(struct lanes *lanes)
                           extras.fd_count ? extras.fds[--extras.fd_count] : -1);
     }
     io_extras_close(&extras);
-    return true;
+    return (size_t)size;
+}
+
+/* Not until the socket is empty: a program that sends faster than we read would fill our memory. */
+static void receive_queued(struct lanes *lanes)
+{
+    int queued = 0;
+    ioctl(lanes->socket, FIONREAD, &queued);
+    for (size_t taken = 0, size = 1; size && taken < (size_t)queued; taken += size)
+        size = receive(lanes);
 }
 
 /* The lane's blocks before `start` are on the socket, unless they were taken from here. */
@@ -145,9 +155,7 @@ void lanes_cut(struct lanes *lanes)
     for (uint32_t number = 1; number < lanes->mapped_lanes; number++)
         read_tail(lanes, number);
     /* Last, so that it defines whatever the others use. A module's file is sent before it. */
-    if (lanes->mapped_lanes && read_tail(lanes, SHARED_DEFINITIONS_LANE)) {
-        for (size_t i = 0; i < SHARED_MAX_LANES && receive(lanes); i++)
-            continue;
-    }
+    if (lanes->mapped_lanes && read_tail(lanes, SHARED_DEFINITIONS_LANE))
+        receive_queued(lanes);
     lanes->damaged |= !merger_cut(lanes->merger, tick, time_ns);
 }
