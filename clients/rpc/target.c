@@ -84,7 +84,7 @@ int target_list_file(const struct target_file *file, struct error *error, cJSON 
     return rc;
 }
 
-int target_ask_daemon(const char *method, const cJSON *params, struct error *error, char **answer)
+static int ask_daemon(const char *method, const cJSON *params, struct error *error, char **answer)
 {
     struct client client;
     const char *result;
@@ -96,17 +96,38 @@ int target_ask_daemon(const char *method, const cJSON *params, struct error *err
     return rc;
 }
 
+int target_ask_daemon(const char *method, const cJSON *params, struct error *error, char **answer)
+{
+    struct target_file file;
+    if (target_open_file(json_text(params, "target", NULL), NULL, error, &file) <= 0)
+        return ask_daemon(method, params, error, answer);
+    input_close(&file.input);
+    return error_set(
+        error, -EIO,
+        "%.500s is a file, and '%s' needs a session of the daemon; 'tapline ps' lists them",
+        file.path, method);
+}
+
+static void add_range(cJSON *session, const struct input_request *request)
+{
+    cJSON *range = json_add_object(session, "range");
+    json_add_u64(range, "from_ns", request->from_ns);
+    json_add_u64(range, "to_ns", request->to_ns);
+}
+
 int target_ask(const char *method, const cJSON *params, struct error *error, char **answer)
 {
     struct target_file file;
     int rc = target_open_file(json_text(params, "target", NULL), params, error, &file);
     if (rc <= 0)
-        return rc < 0 ? rc : target_ask_daemon(method, params, error, answer);
+        return rc < 0 ? rc : ask_daemon(method, params, error, answer);
 
     struct profile *profile = NULL;
     cJSON *result = cJSON_CreateObject();
     rc = input_load(&file.input, &file.request, error, &profile);
     rc = rc < 0 ? rc : query_ask(query_find(method), profile, params, error, result);
+    if (rc == 0 && json_get(params, "time"))
+        add_range(json_get(result, "session"), &file.request);
     if (rc == 0 && !(*answer = cJSON_PrintUnformatted(result)))
         rc = error_memory(error);
     cJSON_Delete(result);

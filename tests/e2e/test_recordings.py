@@ -2,6 +2,8 @@
 
 import shutil
 
+import re
+
 import pytest
 from support import site
 
@@ -84,3 +86,30 @@ def test_max_size(tapline, build):
     assert "--max-size" in done.stderr and (tapline.folder / "x.tap").stat().st_size <= 1 << 20
     assert not tapline.report("x.tap")["session"]["complete"]
     assert tapline.report()["session"]["complete"]
+
+
+def test_a_report_on_a_range_says_so(tapline, puppet):
+    program = tapline.puppet(puppet, "-o", "run.tap")
+    program.do("hold 1000 1000")
+    start = tapline.report()["session"]["duration_ns"] + 1000
+    program.do("hold 3000 1000")
+    tapline.report()
+    program.finish()
+    span = f"{start / 1e9:.9f}-"
+    assert tapline.report("run.tap", "--time", span)["session"]["range"] == {"from_ns": pytest.approx(start, abs=1), "to_ns": None}
+    whole, part = tapline("report", "run.tap").stdout, tapline("report", "run.tap", "--time", span).stdout
+    assert "Where the RSS" in whole and "Where the RSS" not in part
+    assert "to the end only" in part and "at exit" not in part
+
+
+def test_what_needs_a_session_refuses_a_recording(tapline):
+    tapline("run", "-q", "-o", "run.tap", "--", "true")
+    for command in ["rm", "run.tap"], ["heapshot", "run.tap"], ["enable", "run.tap", "cpu"]:
+        assert "run.tap is a file" in tapline(*command, status=1).stderr
+
+
+def test_a_number_keeps_its_unit_on_its_line(tapline, build):
+    tapline("run", "-q", "-o", "run.tap", "--", build("known.c"))
+    for columns in range(40, 64):
+        text = tapline("report", "run.tap", "--reports", "alloc", env={"COLUMNS": str(columns)}).stdout
+        assert not re.search(r"^ +([KM]?i?B|[num]?s)\b", text, re.M), text

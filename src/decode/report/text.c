@@ -3,11 +3,12 @@
 #include "decode/report/label.h"
 #include "decode/report/text_session.h"
 
+#include <ctype.h>
 #include <inttypes.h>
 #include <limits.h>
 #include <stdarg.h>
 
-enum { MAX_LINE = 4096, MIN_FUNCTION_COLUMNS = 24 };
+enum { MAX_LINE = 4096, MIN_FUNCTION_COLUMNS = 24, MAX_UNIT = 3 };
 
 #define FORMAT_INTO(line, format)                                                                  \
     do {                                                                                           \
@@ -32,6 +33,14 @@ void text_heading(const struct text *text, const char *format, ...)
     text_line(text, "%s", line);
 }
 
+/* The room that a number needs after it, so that its unit stays on its line. */
+static size_t unit_columns(const char *word, const char *rest)
+{
+    size_t length = rest ? strcspn(rest, " ") : 0;
+    bool is_unit = length && strcspn(rest, " ,;:.") <= MAX_UNIT;
+    return is_unit && isdigit((unsigned char)word[0]) ? length + 1 : 0;
+}
+
 void text_wrap(const struct text *text, const char *lead, const char *format, ...)
 {
     char line[MAX_LINE];
@@ -42,7 +51,8 @@ void text_wrap(const struct text *text, const char *lead, const char *format, ..
     char *rest = line;
     for (const char *word; (word = strsep(&rest, " "));) {
         struct label label = label_fit(word, LABEL_MAX_COLUMNS);
-        if (column > indent && column + 1 + label.columns > text->width) {
+        if (column > indent &&
+            column + 1 + label.columns + unit_columns(word, rest) > text->width) {
             fprintf(text->out, "\n%*s", (int)indent, "");
             column = indent;
         }

@@ -26,6 +26,8 @@ struct figure text_session_state(const cJSON *session)
 const char *text_session_moment(const cJSON *session)
 {
     const char *state = json_text(session, "state", "");
+    if (json_get(session, "range"))
+        return "at the end of the range";
     return strcmp(state, "running") == 0  ? "now"
            : strcmp(state, "exited") == 0 ? "at exit"
                                           : "at the end";
@@ -51,6 +53,12 @@ void text_write_session(const struct text *text, const cJSON *session)
         if (cJSON_IsString(warning))
             text_wrap(text, "Warning: ", "%s", warning->valuestring);
     }
+    const cJSON *range = json_get(session, "range");
+    uint64_t to_ns = json_u64(range, "to_ns", JSON_UNKNOWN);
+    if (range)
+        text_wrap(text, "", "Figures are of the events from %s to %s only.",
+                  figure_duration(json_u64(range, "from_ns", 0)).text,
+                  to_ns == JSON_UNKNOWN ? "the end" : figure_duration(to_ns).text);
     if (json_flag(session, "since_attach"))
         text_line(text, "Figures are since attach: earlier blocks are not counted.");
     uint64_t sample_bytes = json_u64(session, "sample_bytes", 0);

@@ -93,6 +93,9 @@ static bool is_wanted(struct replay *replay, const struct event *event)
         bool numbered = event->kind >= EVENT_MODULE && event->kind <= EVENT_STACK;
         return !numbered || !replay->context_lost;
     }
+    /* Without the blocks from before the range, a survey would take them for free space. */
+    if (replay->request->from_ns && event->kind >= EVENT_SURVEY && event->kind <= EVENT_SURVEY_END)
+        return false;
     if (!replay->until_fork)
         return event->time >= replay->request->from_ns && event->time <= replay->request->to_ns;
     replay->forked |= event->kind == EVENT_FORK && event->field[FORK_NUMBER] == replay->until_fork;
@@ -103,7 +106,7 @@ static void take(void *context, const struct event *events, size_t count)
 {
     struct replay *replay = context;
     const struct input_request *request = replay->request;
-    bool all = !replay->until_fork && !replay->context_lost && events->time >= request->from_ns &&
+    bool all = !replay->until_fork && !replay->context_lost && !request->from_ns &&
                events[count - 1].time <= request->to_ns;
     for (size_t first = 0, end; first < count; first = end + 1) {
         end = all ? count : first;
