@@ -38,7 +38,11 @@ the token: *TAPLINE_TOKEN* if that is set, or else the file _token_, which is
 made when first needed. TCP is not encrypted, so between machines use a tunnel.
 
 Agents pass open descriptors of their program's files. The daemon opens a file
-by its path only for agents of its own user, and asks no debuginfod server.
+by its path only for agents of its own user, and asks no debuginfod server. So
+another user's program whose DWARF is split or shared (_.dwo_, *dwz*(1)) gets
+function names without lines, unless its debug file is under _/usr/lib/debug_.
+The daemon reads the stacks, mappings and memory of another user's process only
+while that user could trace it too.
 
 Agents reach a TCP address through a forwarder: a taplined on their own machine
 that merges, names and compresses their events. It is started on demand, and
@@ -64,8 +68,29 @@ descendants that ran for under ten seconds, then others, and killed ones last.
 |  Connections
 :  5,120
 :  Refused, with the reason
+|  Connections of other users
+:  512
+:  Refused, with the reason
+|  TCP connections before the token
+:  256
+:  Refused, with the reason; a client has 10 seconds to give it
+|  A reply that is not read
+:  30 seconds
+:  The connection is closed
+|  A recording that is not read
+:  10 seconds
+:  The recording stops, and *run* says so
+|  A block of events
+:  4 MiB
+:  The session ends as *lost*
 |  A request
 :  1 MiB
+:  Refused, with the reason
+|  Nesting in a request
+:  1,000
+:  Refused as not JSON
+|  Requests in a batch
+:  100
 :  Refused, with the reason
 |  Nodes of a session's stack tree
 :  8,388,608
@@ -76,6 +101,10 @@ descendants that ran for under ten seconds, then others, and killed ones last.
 |  Heapshots kept
 :  32
 :  The oldest is dropped
+
+Each session and each connection has a thread, and so 8 MiB of address space.
+Out of memory, the daemon refuses new ones and reports that do not fit, and a
+session whose events it cannot count says that it is incomplete.
 
 # FILES
 

@@ -1,4 +1,5 @@
 #include "clients/cli/command.h"
+#include "protocol/json_shortage.h"
 
 #include <fcntl.h>
 #include <locale.h>
@@ -88,10 +89,13 @@ int main(int argc, char **argv)
             (void)!open("/dev/null", O_RDWR | O_CLOEXEC);
     }
     setlocale(LC_CTYPE, "C.UTF-8");
+    json_count_shortages();
     cJSON *params = cJSON_CreateObject();
     struct error error;
     int status = dispatch(argc, argv, params, &error);
     cJSON_Delete(params);
+    if (status == 0 && json_shortages())
+        status = error_set(&error, -ENOMEM, "out of memory, so the output is not whole");
     if (status >= 0)
         return status;
     command_complain("%s", error.message);

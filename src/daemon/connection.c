@@ -1,13 +1,14 @@
 #include "daemon/connection.h"
 
+#include "common/clock.h"
 #include "daemon/gates.h"
 #include "daemon/remote.h"
 #include "daemon/runs.h"
-#include "daemon/sessions.h"
 #include "daemon/subscription.h"
 #include "daemon/targets.h"
 #include "daemon/wire.h"
 #include "decode/query/query.h"
+#include "protocol/json_shortage.h"
 #include "protocol/rpc.h"
 
 #include <fcntl.h>
@@ -15,12 +16,35 @@
 #include <unistd.h>
 
 enum {
-    MAX_CONNECTIONS = SESSIONS_MAX_RUNNING + 1024,
+    MAX_STRANGERS = 256,
     MAX_BATCH = 100,
     READ_SIZE = 1 << 14,
     GREETING_PATIENCE_S = 10,
     SEND_PATIENCE_S = 30,
 };
+
+static void leave_share(struct connection *connection)
+{
+    if (connection->share)
+        atomic_fetch_sub(connection->share, 1);
+    connection->share = NULL;
+}
+
+static void destroy(struct connection *connection)
+{
+    leave_share(connection);
+    atomic_fetch_sub(&connection->daemon->connections, 1);
+    free(connection);
+}
+
+bool connection_try_token(struct connection *connection, const char *token, size_t size)
+{
+    if (!connection->trusted && daemon_has_token(connection->daemon, token, size)) {
+        connection->trusted = true;
+        leave_share(connection);
+    }
+    return connection->trusted;
+}
 
 int connection_target(struct connection *connection, const cJSON *params, struct error *error,
                       struct session **out)
@@ -82,8 +106,7 @@ static cJSON *answer(struct connection *connection, const cJSON *request)
         return rpc_error(id, RPC_INVALID_REQUEST,
                          "a request needs \"jsonrpc\": \"2.0\" and a method");
     const char *token = json_text(params, "token", "");
-    connection->trusted |= daemon_has_token(connection->daemon, token, strlen(token));
-    if (!connection->trusted)
+    if (!connection_try_token(connection, token, strlen(token)))
         return rpc_error(id, RPC_DENIED,
                          "the token is missing or wrong; set TAPLINE_TOKEN to the daemon's");
 
@@ -120,23 +143,43 @@ static bool serve_line(struct connection *connection, const char *line)
 {
     if (!line[strspn(line, " \t\r")])
         return true;
+    uint64_t shortages = json_shortages();
     cJSON *request = json_parse(line);
     cJSON *reply = !request ? rpc_error(NULL, RPC_PARSE_ERROR, "the line is not JSON")
                    : cJSON_IsArray(request) ? answer_batch(connection, request)
                                             : answer(connection, request);
-    bool sent = !reply || rpc_send(connection->fd, reply, NULL, 0) == 0;
-    if (connection->afterwards)
+    int rc = json_shortages() != shortages ? -ENOMEM : 0;
+    if (rc == 0 && reply)
+        rc = rpc_send(connection->fd, reply, NULL, 0);
+    else
+        cJSON_Delete(reply);
+    if (rc == -ENOMEM)
+        rc = rpc_send(connection->fd,
+                      rpc_error(json_get(request, "id"), RPC_FAILED,
+                                "the daemon is out of memory; ask for less, with --limit"),
+                      NULL, 0);
+    else if (connection->afterwards)
         connection->afterwards(connection, json_get(request, "params"));
     connection->afterwards = NULL;
     cJSON_Delete(request);
     io_extras_close(&connection->extras);
-    return sent && connection->trusted;
+    return rc == 0 && connection->trusted;
+}
+
+/* The time for the token counts from the start, or a trickle of bytes could hold a place. */
+static bool await_input(const struct connection *connection)
+{
+    if (connection->trusted)
+        return io_readable(connection->fd, -1);
+    int64_t left_ms = (int64_t)GREETING_PATIENCE_S * 1000 -
+                      (int64_t)((clock_now_ns() - connection->start_ns) / NS_PER_MS);
+    return left_ms > 0 && io_readable(connection->fd, (int)left_ms);
 }
 
 static ssize_t receive(struct connection *connection, struct array *input)
 {
     if (!array_reserve(input, 1, READ_SIZE + 1) || !subscription_serve(connection) ||
-        !io_readable(connection->fd, connection->trusted ? -1 : GREETING_PATIENCE_S * 1000))
+        !await_input(connection))
         return -ETIMEDOUT;
     return io_receive(connection->fd, ARRAY_AT(input, char, input->count), READ_SIZE,
                       &connection->extras);
@@ -178,7 +221,7 @@ static void *serve(void *argument)
     char first = 0;
     if (!connection->trusted && recv(connection->fd, &first, 1, MSG_PEEK) == 1 &&
         first == FRAME_MAGIC[0])
-        remote_serve(connection->daemon, connection->fd);
+        remote_serve(connection);
     else if (connection->trusted || first)
         serve_lines(connection);
 
@@ -187,23 +230,43 @@ static void *serve(void *argument)
     run_release(connection->run);
     io_extras_close(&connection->extras);
     close(connection->fd);
-    atomic_fetch_sub(&connection->daemon->connections, 1);
-    free(connection);
+    destroy(connection);
     return NULL;
+}
+
+/* Counts the connection either way. Returns why it has to be refused, or NULL. */
+static const char *count_in(struct connection *connection)
+{
+    struct daemon *daemon = connection->daemon;
+    bool has_room = atomic_fetch_add(&daemon->connections, 1) < CONNECTION_MAX;
+    /* Shares of their own, so that neither kind can keep the owner out. */
+    if (!connection->trusted) {
+        connection->share = &daemon->strangers;
+        if (atomic_fetch_add(connection->share, 1) >= MAX_STRANGERS)
+            return "the daemon has too many connections that have not given the token";
+    } else if (!daemon_lets_see(connection->uid, geteuid())) {
+        connection->share = &daemon->guests;
+        if (atomic_fetch_add(connection->share, 1) >= CONNECTION_MAX_GUESTS)
+            return "the daemon has too many connections from other users";
+    }
+    return has_room ? NULL : "the daemon has too many connections";
 }
 
 void connection_start(struct daemon *daemon, int fd, const struct ucred *peer)
 {
-    bool has_room = atomic_fetch_add(&daemon->connections, 1) < MAX_CONNECTIONS;
-    struct connection *connection = has_room ? malloc(sizeof *connection) : NULL;
-    if (connection)
-        *connection =
-            (struct connection){daemon, fd, .trusted = peer, .uid = peer ? peer->uid : geteuid()};
-    if (connection && thread_spawn(serve, connection) == 0)
+    struct connection *connection = malloc(sizeof *connection);
+    if (!connection) {
+        connection_refuse(fd, "the daemon is out of memory");
         return;
-    free(connection);
-    atomic_fetch_sub(&daemon->connections, 1);
-    connection_refuse(fd, "the daemon has too many connections");
+    }
+    *connection =
+        (struct connection){daemon, fd, .trusted = peer, .uid = peer ? peer->uid : geteuid(),
+                            .start_ns = clock_now_ns()};
+    const char *refusal = count_in(connection);
+    if (!refusal && thread_spawn(serve, connection) == 0)
+        return;
+    destroy(connection);
+    connection_refuse(fd, refusal ? refusal : "the daemon is out of memory or threads");
 }
 
 void connection_refuse(int fd, const char *reason)

@@ -5,11 +5,15 @@
 #include "common/io.h"
 #include "daemon/session.h"
 
+enum { CONNECTION_MAX = 5120, CONNECTION_MAX_GUESTS = 512 };
+
 struct connection {
     struct daemon *daemon;
     int fd;
     bool trusted;            /* by its credentials, or since it gave the token */
     uid_t uid;               /* the daemon's own for TCP */
+    _Atomic unsigned *share; /* the count of guests or strangers that it is in, or NULL */
+    uint64_t start_ns;
     struct io_extras extras; /* descriptors that came with the request, for a method to take */
     struct run *run;         /* that this client began */
     struct subscription *subscription;
@@ -34,6 +38,8 @@ REGISTRY_DECLARE(daemon_methods, struct method);
 /* Both take `fd`. `peer` is NULL for TCP. */
 void connection_start(struct daemon *daemon, int fd, const struct ucred *peer);
 void connection_refuse(int fd, const char *reason);
+/* Trusts the connection from now on if this is the token. Returns whether it is trusted. */
+bool connection_try_token(struct connection *connection, const char *token, size_t size);
 
 /* The session that the parameter "target" names, for the caller to release. */
 int connection_target(struct connection *connection, const cJSON *params, struct error *error,

@@ -34,6 +34,7 @@ struct daemon {
 
     unsigned idle_seconds; /* of a forwarder */
     _Atomic unsigned connections;
+    _Atomic unsigned guests, strangers; /* of those: other users, and peers yet to give the token */
     _Atomic bool stopping;
 };
 
@@ -63,6 +64,11 @@ bool thread_wait(pthread_cond_t *condition, pthread_mutex_t *lock, uint64_t dead
 
 /* The owner and root see everything; any other user, only what is that user's own. */
 bool daemon_lets_see(uid_t viewer, uid_t owner);
+/*
+ * Whether the user could trace the thread too. Ask after reading from it: since its hello it may
+ * have run a set-user-ID program, or its id may have passed to another user's.
+ */
+bool daemon_lets_inspect(uid_t user, pid_t tid);
 bool daemon_admits(const struct daemon *daemon, uid_t user);
 bool daemon_has_token(const struct daemon *daemon, const char *token, size_t size);
 

@@ -58,6 +58,10 @@ static int ring(const struct collector *collector, bool while_blocked)
     ARRAY_EACH (&tasks, struct task, task) {
         if (rc != 0 || !can_be_rung(*task, while_blocked))
             continue;
+        if (!daemon_lets_inspect(collector->session->uid, task->tid)) {
+            rc = -EPERM;
+            continue;
+        }
         atomic_store(&control->sampling.ringing, true);
         if (!atomic_load(&control->execs_pending) && !io_readable(collector->pidfd, 0))
             rc = syscall(SYS_rt_tgsigqueueinfo, task->pid, task->tid, SAMPLING_SIGNAL, &info) == 0

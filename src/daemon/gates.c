@@ -10,7 +10,7 @@
 #include <unistd.h>
 #include <utlist.h>
 
-enum { MAX_NEWCOMERS = 1024, MAX_HELLO = 8192, HELLOS_AT_A_TIME = 4096 };
+enum { KEEPALIVE_IDLE_S = 60, KEEPALIVE_PERIOD_S = 10, MAX_HELLO = 8192, HELLOS_AT_A_TIME = 4096 };
 
 enum gate_kind { LISTENER, NEWCOMER, DOOR };
 
@@ -25,8 +25,20 @@ struct gate {
 
 struct gates {
     struct gate *list;
-    size_t newcomers;
+    size_t own_newcomers, other_newcomers; /* apart, so that no other user keeps the owner out */
 };
+
+static size_t *newcomers_like(struct daemon *daemon, uid_t user)
+{
+    return daemon_lets_see(user, geteuid()) ? &daemon->gates->own_newcomers
+                                            : &daemon->gates->other_newcomers;
+}
+
+static bool has_room_for(struct daemon *daemon, uid_t user)
+{
+    return *newcomers_like(daemon, user) <
+           (daemon_lets_see(user, geteuid()) ? CONNECTION_MAX : CONNECTION_MAX_GUESTS);
+}
 
 static void free_gate(uv_handle_t *handle)
 {
@@ -37,7 +49,7 @@ static void free_gate(uv_handle_t *handle)
 static int remove_gate(struct daemon *daemon, struct gate *gate)
 {
     DL_DELETE(daemon->gates->list, gate);
-    daemon->gates->newcomers -= gate->kind == NEWCOMER;
+    *newcomers_like(daemon, gate->peer.uid) -= gate->kind == NEWCOMER;
     run_release(gate->run);
     uv_close((uv_handle_t *)&gate->poll, free_gate);
     return gate->fd;
@@ -56,7 +68,6 @@ static struct gate *add_gate(struct daemon *daemon, enum gate_kind kind, int fd)
     gate->kind = kind;
     gate->fd = fd;
     DL_APPEND(daemon->gates->list, gate);
-    daemon->gates->newcomers += kind == NEWCOMER;
     uv_poll_start(&gate->poll, UV_READABLE, on_readable);
     return gate;
 }
@@ -103,10 +114,13 @@ static void welcome(struct daemon *daemon, int fd, bool is_tcp)
     struct ucred peer;
     if (is_tcp) {
         setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
+        /* By default, the sessions of a machine that has died would run for two more hours. */
         setsockopt(fd, SOL_SOCKET, SO_KEEPALIVE, &(int){1}, sizeof(int));
+        setsockopt(fd, IPPROTO_TCP, TCP_KEEPIDLE, &(int){KEEPALIVE_IDLE_S}, sizeof(int));
+        setsockopt(fd, IPPROTO_TCP, TCP_KEEPINTVL, &(int){KEEPALIVE_PERIOD_S}, sizeof(int));
         connection_start(daemon, fd, NULL);
-    } else if (daemon->gates->newcomers >= MAX_NEWCOMERS ||
-               getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer}) < 0) {
+    } else if (getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer}) < 0 ||
+               !has_room_for(daemon, peer.uid)) {
         connection_refuse(fd, "the daemon has too many connections");
     } else if (!daemon_admits(daemon, peer.uid)) {
         connection_refuse(fd,
@@ -115,6 +129,7 @@ static void welcome(struct daemon *daemon, int fd, bool is_tcp)
         struct gate *gate = add_gate(daemon, NEWCOMER, fd);
         if (gate) {
             gate->peer = peer;
+            ++*newcomers_like(daemon, peer.uid);
             serve_newcomer(daemon, gate);
         }
     }
@@ -130,7 +145,7 @@ static void serve_listener(struct daemon *daemon, struct gate *gate)
         welcome(daemon, fd, from.sa_family != AF_UNIX);
     }
     /* It would stay readable and keep the loop spinning. The timer tries again. */
-    if (errno == EMFILE || errno == ENFILE)
+    if (errno == EMFILE || errno == ENFILE || errno == ENOMEM || errno == ENOBUFS)
         uv_poll_stop(&gate->poll);
 }
 

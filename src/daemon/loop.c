@@ -5,7 +5,7 @@
 #include <signal.h>
 #include <stdlib.h>
 
-enum { MAX_SERVICES = 32 };
+enum { MAX_SERVICES = 32, STACK_SIZE = 8 << 20 };
 
 struct call {
     void (*work)(struct daemon *daemon, void *argument);
@@ -23,9 +23,15 @@ struct loop_calls {
 
 int thread_spawn(void *(*run)(void *argument), void *argument)
 {
+    /* The default size follows the `ulimit -s` of whichever program needed a daemon first. */
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    pthread_attr_setstacksize(&attributes, STACK_SIZE);
+    pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
     pthread_t thread;
-    int rc = pthread_create(&thread, NULL, run, argument);
-    return -(rc ? rc : pthread_detach(thread));
+    int rc = pthread_create(&thread, &attributes, run, argument);
+    pthread_attr_destroy(&attributes);
+    return -rc;
 }
 
 bool thread_wait(pthread_cond_t *condition, pthread_mutex_t *lock, uint64_t deadline_ns)

@@ -1,6 +1,7 @@
 #include "common/clock.h"
 #include "common/io.h"
 #include "daemon/daemon.h"
+#include "protocol/json_shortage.h"
 #include "protocol/launch.h"
 #include "protocol/options.h"
 
@@ -105,6 +106,7 @@ int main(int argc, char **argv)
 {
     /* Static, because clients' threads go on using it until the process is gone. */
     static struct daemon daemon;
+    json_count_shortages();
     daemon.options = cJSON_CreateObject();
     daemon.start_ns = clock_now_ns();
     struct error error;

@@ -93,7 +93,7 @@ static void receive(struct session *session, int fd, struct array *payload)
     block_reader_deinit(&reader);
 }
 
-static int greet(struct daemon *daemon, struct remote *remote, struct array *payload,
+static int greet(struct connection *connection, struct remote *remote, struct array *payload,
                  struct error *error, struct session **out)
 {
     struct frame frame;
@@ -101,7 +101,7 @@ static int greet(struct daemon *daemon, struct remote *remote, struct array *pay
     if (wire_read(remote->fd, TOKEN_MAX, &frame, payload) != FRAME_OK ||
         frame.kind != FRAME_FORWARD)
         return error_set(error, -EPROTO, "this is not the protocol of Tapline " TAPLINE_VERSION);
-    bool has_token = daemon_has_token(daemon, payload->items, frame.size);
+    bool has_token = connection_try_token(connection, payload->items, frame.size);
     /* Read even so: closing with bytes unread would lose our answer. */
     bool has_hello =
         wire_read(remote->fd, (size_t)2 * EVENT_MAX_TEXT, &frame, payload) == FRAME_OK &&
@@ -110,20 +110,21 @@ static int greet(struct daemon *daemon, struct remote *remote, struct array *pay
         return error_set(error, -EPERM, "the token is wrong; set TAPLINE_TOKEN");
     if (!has_hello)
         return error_set(error, -EPROTO, "the hello is damaged");
-    if (!(*out = session_create(daemon, &process, geteuid())))
+    if (!(*out = session_create(connection->daemon, &process, geteuid())))
         return error_memory(error);
     (*out)->source = &remote_source;
     (*out)->remote = remote;
     return sessions_add(*out, &process, error);
 }
 
-void remote_serve(struct daemon *daemon, int fd)
+void remote_serve(struct connection *connection)
 {
+    int fd = connection->fd;
     struct remote remote = {.fd = fd};
     struct array payload = {0};
     struct session *session = NULL;
     struct error error;
-    int rc = greet(daemon, &remote, &payload, &error, &session);
+    int rc = greet(connection, &remote, &payload, &error, &session);
     wire_write_text(fd, FRAME_DONE, rc < 0 ? 0 : session->id, rc < 0 ? error.message : "");
     wire_set_timeout(fd, SO_RCVTIMEO, 0);
     if (rc == 0 && session_begin(session)) {

@@ -2,9 +2,9 @@
 #ifndef DAEMON_REMOTE_H
 #define DAEMON_REMOTE_H
 
-#include "daemon/daemon.h"
+#include "daemon/connection.h"
 
-/* Returns when the session has finished. Borrows `fd`. */
-void remote_serve(struct daemon *daemon, int fd);
+/* Returns when the session has finished. */
+void remote_serve(struct connection *connection);
 
 #endif

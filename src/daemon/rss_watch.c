@@ -44,7 +44,7 @@ static uint64_t count_changes(const struct process *process)
 
 struct survey_job {
     struct session *session;
-    char folder[32];
+    pid_t pid;
     struct array events;
     bool short_of_memory;
     struct survey_buffers buffers;
@@ -64,8 +64,10 @@ static void *run_survey(void *argument)
 {
     struct survey_job *job = argument;
     struct session *session = job->session;
-    bool done =
-        survey_process(job->folder, &job->buffers, take_piece, job) && !job->short_of_memory;
+    char folder[32];
+    snprintf(folder, sizeof folder, "/proc/%d", job->pid);
+    bool done = survey_process(folder, &job->buffers, take_piece, job) && !job->short_of_memory &&
+                daemon_lets_inspect(session->uid, job->pid);
     uint64_t cost_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
 
     session_lock(session);
@@ -98,7 +100,7 @@ static void start_survey(struct session *session, struct rss_watch *watch)
     if (!job)
         return;
     job->session = session_retain(session);
-    snprintf(job->folder, sizeof job->folder, "/proc/%d", session->collector->pid);
+    job->pid = session->collector->pid;
     watch->surveyed_changes = count_changes(process);
     watch->surveying = thread_spawn(run_survey, job) == 0;
     if (!watch->surveying) {

@@ -3,10 +3,15 @@
 #include "common/clock.h"
 #include "common/io.h"
 
+#include <fcntl.h>
+#include <poll.h>
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 #include <utlist.h>
+
+enum { RECORDING_PATIENCE_S = 10 };
 
 struct runs {
     pthread_mutex_t lock;
@@ -20,6 +25,8 @@ struct run *run_create(struct daemon *daemon, uid_t uid, const cJSON *options, i
         io_close(&recording_fd);
         return NULL;
     }
+    if (recording_fd >= 0)
+        fcntl(recording_fd, F_SETFL, fcntl(recording_fd, F_GETFL) | O_NONBLOCK);
     *run = (struct run){.daemon = daemon,
                         .key = json_hex(options, "key"),
                         .pid = (pid_t)json_u64(options, "pid", 0),
@@ -29,6 +36,7 @@ struct run *run_create(struct daemon *daemon, uid_t uid, const cJSON *options, i
                         .lock = PTHREAD_MUTEX_INITIALIZER,
                         .changed = PTHREAD_COND_INITIALIZER,
                         .wait_status = -1,
+                        .recording_lock = PTHREAD_MUTEX_INITIALIZER,
                         .recording_fd = recording_fd};
     pthread_mutex_lock(&daemon->runs->lock);
     DL_APPEND(daemon->runs->list, run);
@@ -88,21 +96,48 @@ bool run_is_recorded(const struct run *run)
     return run && run->recording_fd >= 0;
 }
 
+/* A pipe's reader may pause, but the session, and all who ask about it, wait meanwhile. */
+static int write_patiently(int fd, const uint8_t *data, size_t size)
+{
+    while (size) {
+        ssize_t written = TEMP_FAILURE_RETRY(write(fd, data, size));
+        struct pollfd room = {fd, POLLOUT, 0};
+        if (written < 0 && errno != EAGAIN)
+            return -errno;
+        if (written < 0 && poll(&room, 1, RECORDING_PATIENCE_S * 1000) == 0)
+            return -ETIMEDOUT;
+        data += written > 0 ? written : 0;
+        size -= written > 0 ? (size_t)written : 0;
+    }
+    return 0;
+}
+
+static int write_frame(int fd, const struct frame *frame, const void *payload)
+{
+    uint8_t header[FRAME_HEADER_SIZE];
+    frame_put_header(frame, payload, header);
+    int rc = write_patiently(fd, header, sizeof header);
+    return rc < 0 ? rc : write_patiently(fd, payload, frame->size);
+}
+
 void run_record(struct run *run, const struct frame *frame, const void *payload)
 {
     if (!run_is_recorded(run))
         return;
-    pthread_mutex_lock(&run->lock);
+    pthread_mutex_lock(&run->recording_lock);
     bool was_stopped = run->recording_stopped;
     run->recorded_bytes += FRAME_HEADER_SIZE + frame->size;
     bool fits = run->recorded_bytes <= json_u64(run->options, "max_size", UINT64_MAX);
-    int rc = fits && !was_stopped ? frame_write(run->recording_fd, frame, payload) : 0;
+    int rc = fits && !was_stopped ? write_frame(run->recording_fd, frame, payload) : 0;
     run->recording_stopped |= !fits || rc < 0;
-    pthread_mutex_unlock(&run->lock);
-    if (rc < 0)
+    if (rc == -ETIMEDOUT)
+        run_note_trouble(run, "the recording stops early: nothing read it for %d seconds",
+                         RECORDING_PATIENCE_S);
+    else if (rc < 0)
         run_note_trouble(run, "the recording stops early: %s", strerror(-rc));
     else if (!fits && !was_stopped)
         run_note_trouble(run, "the recording stops early: it reached --max-size");
+    pthread_mutex_unlock(&run->recording_lock);
 }
 
 void run_note_trouble(struct run *run, const char *format, ...)

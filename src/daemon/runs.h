@@ -12,16 +12,19 @@ struct run {
     pid_t pid; /* of the process that the user named, as the daemon sees it */
     uid_t uid;
     cJSON *options;
+    int recording_fd;
 
     _Atomic unsigned references;
-    pthread_mutex_t lock; /* guards the rest; taken after a session's */
+    pthread_mutex_t lock; /* guards this group; taken after a session's */
     pthread_cond_t changed;
     int wait_status; /* of that process; -1 until the client tells */
     bool client_left;
-    int recording_fd;
-    uint64_t recorded_bytes;
     struct error trouble; /* the first thing that the user has to be told; empty if none */
+
+    pthread_mutex_t recording_lock; /* its own, since a write may wait and the loop must not */
+    uint64_t recorded_bytes;
     bool recording_stopped;
+
     struct run *prev, *next;
 };
 

@@ -24,9 +24,15 @@ struct session *session_create(struct daemon *daemon, const struct event *proces
                                 .uid = uid,
                                 .references = 1,
                                 .saving = PTHREAD_MUTEX_INITIALIZER,
-                                .turnstile = PTHREAD_MUTEX_INITIALIZER,
                                 .lock = PTHREAD_MUTEX_INITIALIZER,
                                 .changed = PTHREAD_COND_INITIALIZER};
+    /* The kernel hands this kind of mutex to its waiters in turn, also after a wait on `changed`.
+     */
+    pthread_mutexattr_t fair;
+    pthread_mutexattr_init(&fair);
+    pthread_mutexattr_setprotocol(&fair, PTHREAD_PRIO_INHERIT);
+    pthread_mutex_init(&session->lock, &fair);
+    pthread_mutexattr_destroy(&fair);
     memcpy(session->process, process->field, sizeof session->process);
     snprintf(session->card.name, sizeof session->card.name, "%.*s", (int)process->text_size,
              process->text);
@@ -54,9 +60,7 @@ void session_release(struct session *session)
 
 void session_lock(struct session *session)
 {
-    pthread_mutex_lock(&session->turnstile);
     pthread_mutex_lock(&session->lock);
-    pthread_mutex_unlock(&session->turnstile);
 }
 
 void session_unlock(struct session *session)
@@ -256,7 +260,8 @@ void session_finish(struct session *session)
     set_phase(session, SESSION_FINISHED);
     session_unlock(session);
 
-    store_put_away(session);
+    if (!passing)
+        store_put_away(session);
     sessions_note_done(session->daemon);
 }
 

@@ -67,9 +67,10 @@ struct session {
     _Atomic unsigned references;
     struct card card;
     pthread_mutex_t saving; /* taken before the lock */
+    uint64_t saved_events;  /* under `saving` */
 
     /* The lock guards the rest. */
-    pthread_mutex_t turnstile, lock;
+    pthread_mutex_t lock;
     pthread_cond_t changed;
     enum session_phase phase;
     struct profile *profile; /* NULL once only the store has it */
@@ -80,7 +81,6 @@ struct session {
     struct upstream *upstream;
     struct block_writer writer; /* has a sink if the events are recorded or forwarded */
     uint64_t flushed_ns;
-    uint64_t saved_events;
     void *features[MAX_FEATURES];
 };
 

@@ -99,28 +99,35 @@ static void keep_within_quota(struct daemon *daemon)
         continue;
 }
 
+/* Saves a copy, because a query meanwhile settles the profile, which rewrites some tables. */
 void store_put_away(struct session *session)
 {
-    struct error error;
+    struct error error = {"out of memory"};
     pthread_mutex_lock(&session->saving);
-    /* A finished profile does not change, so it can be read without the lock. */
-    bool saved = session->daemon->store && save(session, session->profile, &error) == 0;
-    struct profile *tables = saved ? NULL : profile_copy(session->profile);
     session_lock(session);
-    struct profile *whole = saved || tables ? session->profile : NULL;
-    session->profile = whole ? tables : session->profile;
+    struct profile *tables = profile_copy(session->profile);
+    session_unlock(session);
+    bool saved = session->daemon->store && tables && save(session, tables, &error) == 0;
+
+    session_lock(session);
+    struct profile *whole = tables ? session->profile : NULL;
+    if (tables)
+        session->profile = saved ? NULL : tables;
     if (!saved && session->daemon->store)
         process_warn(session->profile, false, "this session will not outlive the daemon: %s",
                      error.message);
     session_unlock(session);
     pthread_mutex_unlock(&session->saving);
     profile_destroy(whole);
+    profile_destroy(saved ? tables : NULL);
     if (session->daemon->store)
         keep_within_quota(session->daemon);
 }
 
 int store_load(const struct session *session, struct error *error, struct profile **out)
 {
+    if (!session->daemon->store)
+        return error_set(error, -ENOENT, "s%" PRIu64 " could not be started", session->id);
     struct path path = path_of(session->daemon->store, session->id);
     struct input input;
     struct error cause;
@@ -156,12 +163,12 @@ static void save_running(struct session *session)
     uint64_t events =
         session->phase == SESSION_RUNNING ? process_event_count(session->profile->process) : 0;
     struct profile *copy = events > session->saved_events ? profile_copy(session->profile) : NULL;
-    session->saved_events = copy ? events : session->saved_events;
     session_unlock(session);
     if (copy) {
         copy->process->row.state = STATE_LOST;
         process_warn(copy, true, STORE_LOST_WARNING);
-        save(session, copy, &(struct error){0});
+        if (save(session, copy, &(struct error){0}) == 0)
+            session->saved_events = events;
     }
     pthread_mutex_unlock(&session->saving);
     profile_destroy(copy);

@@ -69,18 +69,17 @@ static bool read_stack(struct session *session, struct wall *wall, struct task t
 {
     struct task_stop stop;
     int rc = task_read_stop(task, &stop);
-    if (rc == -EPERM || rc == -EACCES) {
+    if (rc > 0)
+        blocked_stack_read(&wall->code, session->profile, task, &stop, &thread->stack);
+    if (rc == -EPERM || rc == -EACCES || (rc > 0 && !daemon_lets_inspect(session->uid, task.tid))) {
         thread->stack.depth = 0;
         session_warn(session, false,
                      "the stacks of blocked threads are not known, because the daemon may not "
                      "trace the program");
         return true;
     }
-    if (rc <= 0)
-        return false;
-    blocked_stack_read(&wall->code, session->profile, task, &stop, &thread->stack);
     struct schedule after;
-    return read_schedule(task, &after) && after.turns == thread->schedule.turns;
+    return rc > 0 && read_schedule(task, &after) && after.turns == thread->schedule.turns;
 }
 
 static uint64_t id_of(const struct profile *profile, uint64_t own_tid)

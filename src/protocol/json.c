@@ -65,7 +65,7 @@ size_t utf8_length(const char *text)
 void json_add_text(cJSON *parent, const char *key, const char *text)
 {
     static const char replacement[] = "\xef\xbf\xbd";
-    char *clean = text ? malloc(strlen(text) * strlen(replacement) + 1) : NULL;
+    char *clean = text ? cJSON_malloc(strlen(text) * strlen(replacement) + 1) : NULL;
     if (!clean) {
         json_add(parent, key, cJSON_CreateNull());
         return;
@@ -78,7 +78,7 @@ void json_add_text(cJSON *parent, const char *key, const char *text)
     }
     *out = '\0';
     json_add(parent, key, cJSON_CreateString(clean));
-    free(clean);
+    cJSON_free(clean);
 }
 
 cJSON *json_get(const cJSON *object, const char *key)
@@ -113,7 +113,5 @@ bool json_flag(const cJSON *object, const char *key)
 
 cJSON *json_parse(const char *text)
 {
-    /* The end pointer keeps cJSON from needing its global one, which threads would share. */
-    const char *end;
-    return cJSON_ParseWithOpts(text, &end, true);
+    return cJSON_ParseWithOpts(text, NULL, true);
 }

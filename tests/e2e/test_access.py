@@ -6,7 +6,7 @@ import shutil
 import subprocess
 
 import pytest
-from support import AGENT, PATIENCE, TAPLINE, TAPLINED, site
+from support import AGENT, PATIENCE, PROGRAMS, TAPLINE, TAPLINED, site
 
 pytestmark = [pytest.mark.daemon, pytest.mark.skipif(os.getuid() != 0, reason="only root can change user")]
 NOBODY = pwd.getpwnam("nobody")
@@ -62,6 +62,48 @@ def test_the_daemon_reads_no_file_for_a_user_who_could_not(tapline, guest):
     program.chmod(0o711)
     text = guest("tapline", "run", program, TAPLINE_CONNECT=address).stderr
     assert "Live heap" in text and "known.c" not in text
+
+
+def test_the_daemon_opens_no_path_that_another_users_program_names(tapline, guest):
+    address = f"unix:{tapline.folder}/shared.sock"
+    tapline.start_daemon("--listen", address, "--allow-user", "nobody")
+    home = tapline.folder / "guest"
+    subprocess.run(["gcc", "-O2", "-g", "-gsplit-dwarf", "-D_GNU_SOURCE", PROGRAMS / "known.c", "-o", "split"], cwd=home, check=True)
+    (split,) = home.glob("*.dwo")
+    split.unlink()
+    os.mkfifo(split, 0o600)  # opening it would never return
+    assert "leak" in guest("tapline", "run", "./split", TAPLINE_CONNECT=address).stderr
+
+
+@pytest.mark.parametrize("dumpable", [0, 1])
+def test_the_daemon_looks_into_no_process_that_its_user_could_not(tapline, guest, dumpable):
+    address = f"unix:{tapline.folder}/shared.sock"
+    tapline.start_daemon("--listen", address, "--allow-user", "nobody")
+    script = f"""
+import ctypes, subprocess
+ctypes.CDLL(None).prctl(4, {dumpable})  # PR_SET_DUMPABLE, which a set-user-ID program has off
+for _ in range(5):
+    subprocess.run("sleep 0.05; tapline report", shell=True, check=True)
+"""
+    done = guest("tapline", "run", "--no-children", "--enable", "cpu", "--wall", "python3", "-c", script, TAPLINE_CONNECT=address)
+    assert done.returncode == 0
+    assert ("may not trace" in "".join(tapline.report()["session"]["warnings"])) == (not dumpable)
+
+
+def test_other_users_cannot_keep_the_owner_out(tapline, guest):
+    shared = tapline.folder / "shared.sock"
+    tapline.start_daemon("--listen", f"unix:{shared}", "--allow-user", "nobody")
+    script = f"""
+import socket
+held = [socket.socket(socket.AF_UNIX) for _ in range(513)]
+for connection in held:
+    connection.connect("{shared}")
+print(held[-1].makefile().readline(), end="", flush=True)
+input()
+"""
+    crowd = tapline.spawn("/usr/bin/python3", "-c", script, user=NOBODY.pw_uid)
+    assert "too many connections" in crowd.stdout.readline()
+    assert tapline.profile("true")["session"]["complete"]
 
 
 @pytest.mark.parametrize("trick", ["folder", "link"])

@@ -1,6 +1,7 @@
 """Things going wrong around the daemon. The program goes on, and the user is told."""
 
 import contextlib
+import fcntl
 import json
 import os
 import random
@@ -10,7 +11,7 @@ import socket
 import subprocess
 
 import pytest
-from support import ROOT, TAPLINED, is_gone, site, total, wait_until
+from support import PATIENCE, ROOT, TAPLINED, is_gone, site, total, wait_until
 
 pytestmark = pytest.mark.daemon
 
@@ -58,6 +59,23 @@ def test_a_program_killed_at_any_moment_has_whole_figures(tapline, puppet, seed)
 def test_a_full_disk_under_the_recording(tapline, build):
     assert "No space left" in tapline("run", "-q", "-o", "/dev/full", "--", build("known.c")).stderr
     assert tapline.report()["alloc"]["count"] == 50118
+
+
+def test_a_recording_that_nothing_reads_is_given_up(tapline, build):
+    os.mkfifo(tapline.folder / "pipe")
+    with open(os.open(tapline.folder / "pipe", os.O_RDONLY | os.O_NONBLOCK), "rb") as pipe:
+        fcntl.fcntl(pipe, fcntl.F_SETPIPE_SZ, 4096)
+        done = tapline("run", "-q", "--max-stall", 60000, "-o", "pipe", "--", build("branches.c"), 5000)
+    assert "nothing read it" in done.stderr and tapline.json("report", "--limit", 1)["alloc"]["count"] == 5000
+
+
+def test_a_recording_through_a_slow_pipe_is_whole(tapline, build):
+    os.mkfifo(tapline.folder / "pipe")
+    reader = tapline.spawn("dd", "if=pipe", "of=run.tap", "bs=64", "status=none")
+    tapline("run", "-q", "-o", "pipe", "--", build("branches.c"), 30000)
+    assert reader.wait(PATIENCE) == 0
+    report = tapline.json("report", "--limit", 1, "run.tap")
+    assert report["session"]["complete"] and report["alloc"]["count"] == 30000
 
 
 @pytest.mark.parametrize("cause", ["full", "unusable"])

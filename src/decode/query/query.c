@@ -5,6 +5,7 @@
 #include "decode/query/managed.h"
 #include "decode/query/metrics.h"
 #include "decode/query/unwrapped.h"
+#include "protocol/json_shortage.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -97,12 +98,14 @@ const struct query_method *query_find(const char *name)
 int query_ask(const struct query_method *method, const struct profile *profile, const cJSON *params,
               struct error *error, cJSON *out)
 {
+    uint64_t shortages = json_shortages();
     struct query query;
     int rc = query_init(&query, profile, params, error);
     if (rc == 0)
         rc = method->answer(&query, error, out);
     query_deinit(&query);
-    return rc == 0 && query.out_of_memory ? error_memory(error) : rc;
+    bool is_whole = !query.out_of_memory && json_shortages() == shortages;
+    return rc == 0 && !is_whole ? error_memory(error) : rc;
 }
 
 void query_add_stack(const struct query *query, cJSON *object, const char *key, uint64_t stack)

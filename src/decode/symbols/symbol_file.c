@@ -5,6 +5,8 @@
 #include "decode/symbols/debug_info.h"
 #include "decode/symbols/ranges.h"
 
+#include <dwarf.h>
+#include <elfutils/libdwelf.h>
 #include <elfutils/libdwfl.h>
 #include <libiberty/demangle.h>
 #include <stdio.h>
@@ -58,6 +60,19 @@ static void index_symbols(struct symbol_file *file)
     ranges_sort(&file->symbols);
 }
 
+/* libdw opens, with our rights, whatever paths a file gives for its shared or split DWARF. */
+static bool names_other_files(Dwarf *dwarf)
+{
+    const char *name;
+    const void *build_id;
+    bool found = dwelf_dwarf_gnu_debugaltlink(dwarf, &name, &build_id) != 0;
+    uint8_t type;
+    for (Dwarf_CU *cu = NULL;
+         !found && dwarf_get_units(dwarf, cu, &cu, NULL, &type, NULL, NULL) == 0;)
+        found = type == DW_UT_skeleton;
+    return found;
+}
+
 struct symbol_file *symbol_file_create(int fd, const char *path, bool near_path)
 {
     struct symbol_file *file = calloc(1, sizeof *file);
@@ -74,9 +89,10 @@ struct symbol_file *symbol_file_create(int fd, const char *path, bool near_path)
     if (file->module && dwfl_report_end(file->dwfl, NULL, NULL) == 0 &&
         dwfl_module_info(file->module, &user_data, NULL, NULL, NULL, NULL, NULL, NULL)) {
         *user_data = file;
-        if (dwfl_module_getelf(file->module, &file->bias)) {
+        Elf *elf = dwfl_module_getelf(file->module, &file->bias);
+        if (elf) {
             Dwarf *dwarf = dwfl_module_getdwarf(file->module, &file->dwarf_bias);
-            if (dwarf)
+            if (dwarf && (near_path || dwarf_getelf(dwarf) != elf || !names_other_files(dwarf)))
                 debug_info_init(&file->debug_info, dwarf);
             index_symbols(file);
             return file;
