@@ -61,6 +61,7 @@ static void write_enabled(const struct text *text, const cJSON *answer)
                  classes[0] ? ", " : "", cJSON_IsString(name) ? name->valuestring : "");
     text_line(text, "%s now records %s.", json_text(session, "id", ""),
               classes[0] ? classes : "nothing");
+    text_write_warnings(text, session);
 }
 
 static int switch_classes(const char *method, struct invocation *call, struct error *error)

@@ -225,8 +225,9 @@ def test_a_callspec_chooses_methods_and_lets_calls_start_late(tapline, start):
     assert [figures(method, "name", "calls") for method in report["calls"]["methods"]] == [("Puppet:Churn (int)", 2)]
     assert report["session"]["warnings"] == []
 
-    tapline("enable", start().pid, "calls")
+    assert "--callspec all" in " ".join(tapline("enable", start().pid, "calls").stdout.split())
     assert "--callspec all" in tapline.report()["session"]["warnings"][0]
+    assert "Calls       none seen; only methods" in tapline("report").stdout
 
 
 def test_calls_that_precompiled_code_hides_get_a_warning(tapline, assembly):

@@ -32,7 +32,11 @@ static void write_call_count(const struct text *text, const cJSON *report)
 {
     const cJSON *calls = json_get(report, "calls");
     uint64_t methods = json_u64(calls, "method_count", 0);
-    if (cJSON_IsObject(calls))
+    if (cJSON_IsObject(calls) && !methods)
+        text_wrap(text, "Calls       ",
+                  "none seen; only methods compiled while 'calls' is on count, or with --callspec, "
+                  "those that it names");
+    else if (cJSON_IsObject(calls))
         text_line(text, "Calls       %s to %s method%s",
                   figure_count(json_u64(calls, "calls", 0)).text, figure_count(methods).text,
                   figure_plural(methods));

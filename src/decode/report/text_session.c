@@ -40,6 +40,15 @@ const char *text_session_command(const cJSON *session)
     return slash ? slash + 1 : *command ? command : json_text(session, "name", "");
 }
 
+void text_write_warnings(const struct text *text, const cJSON *session)
+{
+    const cJSON *warning;
+    cJSON_ArrayForEach (warning, json_get(session, "warnings")) {
+        if (cJSON_IsString(warning))
+            text_wrap(text, "Warning: ", "%s", warning->valuestring);
+    }
+}
+
 void text_write_session(const struct text *text, const cJSON *session)
 {
     text_line(text, "%s: session %s, pid %" PRIu64 ", %s %s %s%s",
@@ -48,11 +57,7 @@ void text_write_session(const struct text *text, const cJSON *session)
               strcmp(text_session_moment(session), "now") == 0 ? "for" : "after",
               figure_duration(json_u64(session, "duration_ns", 0)).text,
               json_flag(session, "complete") ? "" : ", INCOMPLETE");
-    const cJSON *warning;
-    cJSON_ArrayForEach (warning, json_get(session, "warnings")) {
-        if (cJSON_IsString(warning))
-            text_wrap(text, "Warning: ", "%s", warning->valuestring);
-    }
+    text_write_warnings(text, session);
     const cJSON *range = json_get(session, "range");
     uint64_t to_ns = json_u64(range, "to_ns", JSON_UNKNOWN);
     if (range)

@@ -11,6 +11,7 @@ const char *text_session_moment(const cJSON *session);
 /* Without the folder of the program, which would crowd out its name. */
 const char *text_session_command(const cJSON *session);
 
+void text_write_warnings(const struct text *text, const cJSON *session);
 /* The head of a report, with the warnings. */
 void text_write_session(const struct text *text, const cJSON *session);
 void text_write_session_list(const struct text *text, const cJSON *sessions);
