@@ -38,7 +38,7 @@ def benchmark(bench: Bench) -> None:
     (bench.folder / "Files").mkdir()
     for number in range(100):
         (bench.folder / "Files" / f"File{number}").touch()
-    row("iomap, 200,000 probes", "Alone", "Tapline")
+    row("iomap, 50,000 probes", "Alone", "Tapline")
     for name, path in {"present": "Files/File7", "absent": "Files/None", "wrong case": "files/file7"}.items():
-        arguments = ["Probes.exe", path, "200000"]
+        arguments = ["Probes.exe", path, "50000"]
         compare(bench, name, {"alone": ["mono", *arguments], "tapline": under(bench, "iomap", arguments)})
