@@ -4,13 +4,6 @@
 
 #include "agent/mono/managed.h"
 
-/* Exported by the runtime, but not in its headers. `frame` marks the caller's place on the stack.
- */
-MONO_API void *mono_threads_enter_gc_unsafe_region(void **frame);
-MONO_API void mono_threads_exit_gc_unsafe_region(void *cookie, void **frame);
-MONO_API void *mono_threads_enter_gc_safe_region(void **frame);
-MONO_API void mono_threads_exit_gc_safe_region(void *cookie, void **frame);
-
 /* With the definitions lock: as definitions_put, for a text of the form "first NUL second". */
 bool tools_put_pair(struct event event, const char *first, const char *second);
 
