@@ -18,6 +18,26 @@ first request must have *token* among its parameters.
 *enable* and *disable* take *classes*. Besides the standard error codes, -32000
 is a failure and -32001 a refusal of access.
 
+*subscribe*, *unsubscribe*
+	Live updates; see *tapline-top*(1).
+
+*snapshot*
+	Takes *target*. The reply gives *bytes*, and that many bytes follow it: the
+	session in the stored form of *tapline-file*(5).
+
+*heapshot.get*
+	A heapshot that was taken earlier: *shot*, or else the newest.
+
+*why*
+	Takes *subject*, an address or a name, and optionally *shot*.
+
+*leaks*
+	The session's leaks, less those that match *suppressions*.
+
+*ingest*
+	After the reply, the rest of the connection is the output of Mono's log
+	profiler. One more line follows its end, with the session or an error.
+
 *run.begin* and *run.end* bracket a run. The first carries descriptors: the
 daemon's end of the run's door, and its recording if it has one.
 

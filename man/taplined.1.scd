@@ -25,6 +25,9 @@ until SIGTERM, SIGINT or *tapline shutdown*, and saves its sessions as it stops.
 	and steers only sessions of its own, and cannot stop the daemon. May be
 	repeated.
 
+*--http* _IP_*:*_PORT_
+	Serve Prometheus metrics and pprof profiles; see *taplined-http*(7).
+
 *--quota* _BYTES_
 	Disk space for stored sessions: 1G.
 
@@ -116,4 +119,4 @@ _$XDG_STATE_HOME/tapline/_, or else _~/.local/state/tapline/_
 
 # SEE ALSO
 
-*tapline*(1), *tapline-protocol*(7), *tapline-file*(5)
+*tapline*(1), *taplined-http*(7), *tapline-protocol*(7), *tapline-file*(5)

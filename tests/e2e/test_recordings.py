@@ -5,6 +5,7 @@ import shutil
 import re
 
 import pytest
+from mlpd_writer import Buffer, header
 from support import site
 
 pytestmark = pytest.mark.daemon
@@ -113,3 +114,11 @@ def test_a_number_keeps_its_unit_on_its_line(tapline, build):
     for columns in range(40, 64):
         text = tapline("report", "run.tap", "--reports", "alloc", env={"COLUMNS": str(columns)}).stdout
         assert not re.search(r"^ +([KM]?i?B|[num]?s)\b", text, re.M), text
+
+
+def test_a_managed_thread_has_no_live_figures_before_a_heap_walk(tapline):
+    events = Buffer(17).klass(0x1000, "Order").vtable(0x1000).alloc(0x1000, 0x7E00_0000_1000, 24)
+    (tapline.folder / "app.mlpd").write_bytes(header(17) + bytes(events))
+    (thread,) = tapline.report("app.mlpd")["threads"]
+    assert (thread["bytes"], thread["live_bytes"], thread["temporary_count"]) == (24, None, None)
+    assert "EiB" not in tapline("report", "app.mlpd", "--reports", "threads").stdout

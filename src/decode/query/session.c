@@ -48,8 +48,8 @@ static bool add_warnings(const struct profile *profile, cJSON *list)
     uint64_t unseen_frees = profile->allocs->totals.unseen_frees;
     if (unseen_frees && !row->gaps) {
         snprintf(text, sizeof text,
-                 "%" PRIu64 " blocks were freed unseen, as by a library opened with RTLD_DEEPBIND; "
-                 "live figures may be too high",
+                 "%" PRIu64 " blocks were freed unseen, as through a pointer to free "
+                 "that was copied before an attach; live figures may be too high",
                  unseen_frees);
         json_add_text(list, NULL, text);
     }

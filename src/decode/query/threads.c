@@ -4,6 +4,7 @@
 #include "decode/profile/texts.h"
 #include "decode/query/alloc.h"
 #include "decode/query/groups.h"
+#include "decode/query/managed.h"
 #include "decode/query/report.h"
 
 #include <stdlib.h>
@@ -79,10 +80,12 @@ static void add(struct query *query, cJSON *report)
     }
     qsort(entries, count, sizeof *entries, by_weight);
     for (size_t i = 0, shown = 0; i < count; i++) {
-        if (entries[i].item && shown++ < query->limit)
+        if (entries[i].item && shown++ < query->limit) {
+            managed_amend_alloc(query->profile, entries[i].item);
             json_add(list, NULL, entries[i].item);
-        else
+        } else {
             cJSON_Delete(entries[i].item);
+        }
     }
     free(entries);
 }
