@@ -26,8 +26,8 @@ file looks for it once, at its first call. Any thread may call them.
 *tapline_enable* and *tapline_disable* take a list of classes, as the commands
 of those names do. A wrong list gives the session a warning.
 
-*tapline_heapshot* takes a heapshot at this point of the program. _name_ may be
-NULL.
+*tapline_heapshot* takes a heapshot at this point of the program, and returns
+once the daemon has an image of it. _name_ may be NULL.
 
 The pool calls report the blocks of the program's own allocator. The same name
 is the same pool, and there may be 255. *tapline_pool_reset* frees all of a

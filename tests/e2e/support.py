@@ -152,11 +152,13 @@ class Tapline:
         return connection
 
     def close(self):
-        self("shutdown", status=None)
-        for process in self.processes:
-            if process.poll() is None:
-                os.killpg(process.pid, signal.SIGKILL)
-            with contextlib.suppress(OSError), process:
-                pass
+        try:
+            self("shutdown", status=None)
+        finally:
+            for process in self.processes:
+                if process.poll() is None:
+                    os.killpg(process.pid, signal.SIGKILL)
+                with contextlib.suppress(OSError), process:
+                    pass
         findings = [path.read_text() for path in self.folder.glob("sanitizer.*")]
         assert not findings, findings[0]
