@@ -41,8 +41,11 @@ static void flush(struct batch *batch)
     struct pointer_scan *scan = batch->scan;
     const struct blocks *blocks = scan->blocks;
     const struct candidate *end = batch->candidates + batch->count;
-    for (const struct candidate *each = batch->candidates; each < end; each++)
-        __builtin_prefetch(&blocks->items[*each->cell]);
+    for (const struct candidate *each = batch->candidates; each < end; each++) {
+        /* A cell's blocks often lie across two cache lines. */
+        __builtin_prefetch(&blocks->items[each->cell[0]]);
+        __builtin_prefetch(&blocks->items[each->cell[1]]);
+    }
     for (const struct candidate *each = batch->candidates; each < end; each++) {
         uint32_t target = blocks_find(blocks, each->cell, each->value);
         if (target == GRAPH_NONE)

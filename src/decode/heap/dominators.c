@@ -1,7 +1,7 @@
 /*
- * Lengauer and Tarjan's algorithm with path compression, without recursion. Semi-NCA is a little
- * faster on most heaps, but quadratic on a long list that ends in a shared table. Objects are known
- * by their depth-first numbers; number 0 stands for all roots together.
+ * Georgiadis's Semi-NCA, without recursion. Its plain climb of the dominator tree is quadratic on a
+ * long list that ends in a shared table, so this one jumps. Objects are known by their depth-first
+ * numbers; number 0 stands for all roots together.
  */
 #include "decode/heap/dominators.h"
 
@@ -9,69 +9,106 @@
 #include "decode/heap/reach.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 enum { AHEAD = 16 };
 
+/* All that the search needs of an object, so that a step costs one cache miss. */
+struct stop {
+    uint32_t number; /* 0 for none yet */
+    uint32_t first_edge;
+    uint32_t targets[2]; /* only a hint */
+};
+
 struct vertex {
-    uint32_t ancestor; /* at first, the parent in the search */
-    uint32_t semi;
-    uint32_t best, best_semi; /* the least semi on the way up to `ancestor`, and who has it */
+    uint32_t parent; /* in the search, and in the end in the dominator tree */
+    union {
+        uint32_t semi;
+        uint32_t group; /* once the tree is known */
+    };
+    union { /* one for each phase */
+        struct {
+            uint32_t edge, end_edge; /* those still to follow */
+        };
+        uint32_t referrer_count;
+        struct {
+            uint32_t ancestor, least_semi; /* the least on the way up to `ancestor` */
+        };
+        struct {
+            uint32_t depth, jump; /* in the dominator tree */
+        };
+        uint64_t retained_bytes;
+    };
 };
 
 struct search {
     const struct graph *graph;
-    uint32_t count;          /* numbers given out */
-    uint32_t first_lost;     /* the first number of an unreachable object */
-    uint32_t *numbers;       /* by object; 0 for none yet */
-    uint32_t *first_targets; /* by object; only a hint */
+    uint32_t count;      /* numbers given out */
+    uint32_t first_lost; /* the first number of an unreachable object */
+    struct stop *stops;  /* by object, and one more */
+    uint32_t *numbers;   /* by object */
     struct vertex *vertices;
     /* For each vertex, the later ones that refer to it. */
     uint32_t *first_referrer, *referrers;
 };
 
-ALWAYS_INLINE void prefetch_object(const struct search *search, uint32_t object)
-{
-    __builtin_prefetch(&search->numbers[object]);
-    __builtin_prefetch(&search->first_targets[object]);
-    __builtin_prefetch(&search->graph->first_edge[object]);
-}
-
 ALWAYS_INLINE uint32_t visit(struct search *search, uint32_t object, uint32_t parent)
 {
-    const struct graph *graph = search->graph;
-    uint32_t number = search->numbers[object] = search->count++;
-    /* Until the search is over, the last two hold the range of the edges still to follow. */
-    search->vertices[number] =
-        (struct vertex){parent, parent, graph->first_edge[object], graph->first_edge[object + 1]};
-    /* The next step's cache misses overlap with that of this object's edges. */
-    prefetch_object(search, search->first_targets[object]);
-    __builtin_prefetch(&graph->edges[graph->first_edge[object]]);
-    return number;
+    struct stop *stop = &search->stops[object];
+    /* The next step's cache miss overlaps with that of this object's edges. */
+    __builtin_prefetch(&search->stops[stop->targets[0]]);
+    __builtin_prefetch(&search->stops[stop->targets[1]]);
+    search->vertices[search->count] = (struct vertex){
+        parent, .semi = parent, .edge = stop->first_edge, .end_edge = stop[1].first_edge};
+    return stop->number = search->count++;
 }
 
 static void search_from(struct search *search, uint32_t root)
 {
-    if (search->numbers[root]) {
-        search->vertices[search->numbers[root]].semi = 0;
+    const struct stop *stops = search->stops;
+    if (stops[root].number) {
+        search->vertices[stops[root].number].semi = 0;
         return;
     }
     const uint32_t *edges = search->graph->edges;
     for (uint32_t number = visit(search, root, 0); number;) {
         struct vertex *vertex = &search->vertices[number];
-        if (vertex->best == vertex->best_semi) {
-            number = vertex->ancestor;
+        if (vertex->edge == vertex->end_edge) {
+            vertex->referrer_count = 0;
+            number = vertex->parent;
             /* The search is likely to go back up through the vertices before this one. */
-            if (number > AHEAD) {
-                __builtin_prefetch(&edges[vertex[-AHEAD].best]);
-                __builtin_prefetch(&search->numbers[edges[vertex[-AHEAD / 2].best]]);
+            if (number > 2 * AHEAD) {
+                __builtin_prefetch(&edges[vertex[-2 * (ptrdiff_t)AHEAD].edge]);
+                __builtin_prefetch(&stops[edges[vertex[-AHEAD].edge]]);
             }
             continue;
         }
-        uint32_t target = edges[vertex->best++];
-        prefetch_object(search, edges[vertex->best]);
-        if (!search->numbers[target])
+        uint32_t target = edges[vertex->edge++];
+        __builtin_prefetch(&stops[edges[vertex->edge]]);
+        if (!stops[target].number)
             number = visit(search, target, number);
     }
+}
+
+static void number_objects(struct search *search, const uint8_t *verdicts)
+{
+    const struct graph *graph = search->graph;
+    for (uint32_t object = 0; object < graph->count; object++) {
+        uint32_t first = graph->first_edge[object];
+        uint32_t second = first + (graph->first_edge[object + 1] - first > 1);
+        search->stops[object] =
+            (struct stop){0, first, {graph->edges[first], graph->edges[second]}};
+    }
+    search->stops[graph->count].first_edge = graph->first_edge[graph->count];
+    ARRAY_EACH (&graph->roots, const struct graph_root, root)
+        search_from(search, root->object);
+    search->first_lost = search->count;
+    for (uint32_t object = 0; object < graph->count; object++) {
+        if (verdicts[object] == VERDICT_DIRECT)
+            search_from(search, object);
+    }
+    for (uint32_t object = 0; object < graph->count; object++)
+        search->numbers[object] = search->stops[object].number;
 }
 
 /* What is lost keeps nothing alive that the program can reach. */
@@ -95,16 +132,14 @@ static bool list_referrers(struct search *search)
                 if (edge_count - edge > 2 * AHEAD) {
                     __builtin_prefetch(&search->numbers[graph->edges[edge + 2 * AHEAD]]);
                     uint32_t soon = search->numbers[graph->edges[edge + AHEAD]];
-                    __builtin_prefetch(&first[soon]);
-                    if (!filling)
-                        __builtin_prefetch(&search->vertices[soon]);
+                    __builtin_prefetch(filling ? (void *)&first[soon] : &search->vertices[soon]);
                 }
                 uint32_t to = search->numbers[graph->edges[edge]];
                 if (from > to && counts(search, from, to)) {
                     if (filling)
                         search->referrers[--first[to]] = from;
                     else
-                        first[to]++;
+                        search->vertices[to].referrer_count++;
                 } else if (!filling && from < to && from < search->vertices[to].semi) {
                     search->vertices[to].semi = from;
                 }
@@ -112,16 +147,16 @@ static bool list_referrers(struct search *search)
         }
         if (filling)
             return true;
-        for (uint32_t number = 1; number <= search->count; number++)
-            first[number] += first[number - 1];
+        for (uint32_t number = 1; number < search->count; number++)
+            first[number] = first[number - 1] + search->vertices[number].referrer_count;
+        first[search->count] = first[search->count - 1];
         if (!(search->referrers = COLUMN(uint32_t, first[search->count])))
             return false;
     }
 }
 
-/* Of the vertices above `number` that come after `limit`, and itself, the one of least semi. */
-ALWAYS_INLINE const struct vertex *evaluate(struct vertex *vertices, uint32_t number,
-                                            uint32_t limit)
+/* The least semi of `number` and of the vertices above it that come after `limit`. */
+ALWAYS_INLINE uint32_t evaluate(struct vertex *vertices, uint32_t number, uint32_t limit)
 {
     /* Up, turning the links round; then down, pointing each at the top. */
     uint32_t below = 0;
@@ -136,12 +171,10 @@ ALWAYS_INLINE const struct vertex *evaluate(struct vertex *vertices, uint32_t nu
         struct vertex *vertex = &vertices[number = below];
         below = vertex->ancestor;
         vertex->ancestor = above->ancestor;
-        if (above->best_semi < vertex->best_semi) {
-            vertex->best = above->best;
-            vertex->best_semi = above->best_semi;
-        }
+        if (above->least_semi < vertex->least_semi)
+            vertex->least_semi = above->least_semi;
     }
-    return &vertices[number];
+    return vertices[number].least_semi;
 }
 
 /* Takes each of the next few evaluations a step up its path, so that their cache misses overlap. */
@@ -157,100 +190,90 @@ ALWAYS_INLINE void climb_ahead(const struct search *search, uint32_t climbers[AH
     __builtin_prefetch(&search->vertices[climbers[next % AHEAD]]);
 }
 
-/* `buckets` and, for now, `idoms` link the vertices that have the same semi. */
-static void find_idoms(const struct search *search, uint32_t *idoms, uint32_t *buckets)
+static void find_semis(const struct search *search)
 {
     struct vertex *vertices = search->vertices;
     uint32_t climbers[AHEAD] = {0};
     for (uint32_t number = search->count - 1; number > 0; number--) {
-        for (uint32_t member = buckets[number], next; member; member = next) {
-            next = idoms[member];
-            const struct vertex *found = evaluate(vertices, member, number);
-            idoms[member] = found->best_semi < number ? found->best : number;
-        }
         struct vertex *vertex = &vertices[number];
         for (uint32_t i = search->first_referrer[number + 1];
              vertex->semi && i-- > search->first_referrer[number];) {
             climb_ahead(search, climbers, i, number);
-            uint32_t semi = evaluate(vertices, search->referrers[i], number)->best_semi;
+            uint32_t semi = evaluate(vertices, search->referrers[i], number);
             vertex->semi = semi < vertex->semi ? semi : vertex->semi;
         }
-        vertex->best = number;
-        vertex->best_semi = vertex->semi;
-        if (vertex->semi == vertex->ancestor || !vertex->semi) {
-            idoms[number] = vertex->semi;
-        } else {
-            idoms[number] = buckets[vertex->semi];
-            buckets[vertex->semi] = number;
-        }
+        vertex->ancestor = vertex->parent;
+        vertex->least_semi = vertex->semi;
     }
-    for (uint32_t number = 1; number < search->count; number++) {
-        if (idoms[number] != vertices[number].semi)
-            idoms[number] = idoms[idoms[number]];
+}
+
+/*
+ * A vertex hangs from the nearest of its parent's dominators that does not come after its semi.
+ * Jumps have skew-binary lengths, as in Myers's random-access stack, so a climb is logarithmic.
+ */
+static void find_dominators(const struct search *search)
+{
+    struct vertex *vertices = search->vertices;
+    for (struct vertex *vertex = vertices + 1; vertex < vertices + search->count; vertex++) {
+        const struct vertex *above = &vertices[vertex->parent];
+        while (vertex->parent > vertex->semi) {
+            vertex->parent = above->jump > vertex->semi ? above->jump : above->parent;
+            above = &vertices[vertex->parent];
+        }
+        const struct vertex *far = &vertices[above->jump];
+        bool doubles = above->depth - far->depth == far->depth - vertices[far->jump].depth;
+        vertex->jump = doubles ? far->jump : vertex->parent;
+        vertex->depth = above->depth + 1;
     }
 }
 
 /* A dominator's number is below those of what it dominates, so plain loops do for a traversal. */
-static bool lay_out(const struct search *search, uint32_t *idoms, struct dominators *out)
+static void lay_out(const struct search *search, struct dominated *places)
 {
     const struct graph *graph = search->graph;
-    struct dominated *sums = COLUMN(struct dominated, search->count);
-    out->places = sums ? COLUMN(struct dominated, graph->count) : NULL;
-    if (!out->places) {
-        column_destroy(sums);
-        return false;
+    struct vertex *vertices = search->vertices;
+    for (uint32_t object = 0; object < graph->count; object++) {
+        vertices[search->numbers[object]].group = graph->groups[object];
+        vertices[search->numbers[object]].retained_bytes = graph->sizes[object];
     }
-    for (uint32_t object = 0; object < graph->count; object++)
-        sums[search->numbers[object]] =
-            (struct dominated){graph->sizes[object], 1, graph->groups[object]};
+    /* By number: how many a vertex dominates, and once it is placed, where its next child goes. */
+    uint32_t *tallies = memset(search->numbers, 0, search->count * sizeof *tallies);
     for (uint32_t number = search->count - 1; number > 0; number--) {
-        sums[idoms[number]].retained_bytes += sums[number].retained_bytes;
-        sums[idoms[number]].end += sums[number].end;
+        vertices[vertices[number].parent].retained_bytes += vertices[number].retained_bytes;
+        tallies[vertices[number].parent] += ++tallies[number];
     }
-    /* Once a vertex is placed, its `end` in `sums` is where its next child goes. */
-    sums[0].end = 0;
+    tallies[0] = 0;
     for (uint32_t number = 1; number < search->count; number++) {
-        uint32_t place = sums[idoms[number]].end;
-        sums[number].end = sums[idoms[number]].end += sums[number].end;
-        out->places[place] = sums[number];
-        sums[number].end = place + 1;
+        const struct vertex *vertex = &vertices[number];
+        uint32_t place = tallies[vertex->parent];
+        uint32_t end = tallies[vertex->parent] += tallies[number];
+        places[place] = (struct dominated){vertex->retained_bytes, end, vertex->group};
+        tallies[number] = place + 1;
     }
-    out->count = graph->count;
-    column_destroy(sums);
-    return true;
 }
 
 bool dominators_find(const struct graph *graph, const uint8_t *verdicts, struct dominators *out)
 {
-    *out = (struct dominators){0};
+    /* The places take over the memory of the stops, since fresh pages are slow to get. */
+    _Static_assert(sizeof(struct dominated) <= sizeof(struct stop), "a place fits in a stop");
     size_t count = (size_t)graph->count + 1;
-    struct search search = {graph, 1, .numbers = COLUMN(uint32_t, count),
+    struct search search = {graph, 1, .stops = COLUMN(struct stop, count),
+                            .numbers = COLUMN(uint32_t, count),
                             .vertices = COLUMN(struct vertex, count)};
-    uint32_t *idoms = COLUMN(uint32_t, count);
-    uint32_t *buckets = COLUMN(uint32_t, count);
-    bool fits = search.numbers && search.vertices && idoms && buckets;
-    if (fits) {
-        search.first_targets = idoms;
-        for (uint32_t object = 0; object < graph->count; object++)
-            idoms[object] = graph->edges[graph->first_edge[object]];
-        ARRAY_EACH (&graph->roots, const struct graph_root, root)
-            search_from(&search, root->object);
-        search.first_lost = search.count;
-        for (uint32_t object = 0; object < graph->count; object++) {
-            if (verdicts[object] == VERDICT_DIRECT)
-                search_from(&search, object);
-        }
-        fits = list_referrers(&search);
-    }
+    bool fits = search.stops && search.numbers && search.vertices;
     if (fits)
-        find_idoms(&search, idoms, buckets);
-    column_destroy(buckets);
-    column_destroy(search.vertices);
+        number_objects(&search, verdicts);
+    fits = fits && list_referrers(&search);
+    *out = (struct dominators){graph->count, (void *)search.stops};
+    if (fits) {
+        find_semis(&search);
+        find_dominators(&search);
+        lay_out(&search, out->places);
+    }
     column_destroy(search.first_referrer);
     column_destroy(search.referrers);
-    fits = fits && lay_out(&search, idoms, out);
+    column_destroy(search.vertices);
     column_destroy(search.numbers);
-    column_destroy(idoms);
     return fits;
 }
 
