@@ -2,7 +2,8 @@
 
 #include <stdio.h>
 
-enum { BATCH = 256, WORD = sizeof(uint64_t), NEAR = 8192, CHUNK_ALIGNMENT = 16 };
+enum { BATCH = 1024, AHEAD = 12, FAR_AHEAD = 2 * AHEAD };
+enum { WORD = sizeof(uint64_t), NEAR = 8192, CHUNK_ALIGNMENT = 16 };
 
 /* Lookups wait here, so that their cache misses overlap. */
 struct batch {
@@ -42,11 +43,13 @@ static void flush(struct batch *batch)
     const struct blocks *blocks = scan->blocks;
     const struct candidate *end = batch->candidates + batch->count;
     for (const struct candidate *each = batch->candidates; each < end; each++) {
-        /* A cell's blocks often lie across two cache lines. */
-        __builtin_prefetch(&blocks->items[each->cell[0]]);
-        __builtin_prefetch(&blocks->items[each->cell[1]]);
-    }
-    for (const struct candidate *each = batch->candidates; each < end; each++) {
+        /* Processors drop the prefetches of a long burst. A cell's blocks may span two lines. */
+        if (end - each > FAR_AHEAD)
+            __builtin_prefetch(each[FAR_AHEAD].cell);
+        if (end - each > AHEAD) {
+            __builtin_prefetch(&blocks->items[each[AHEAD].cell[0]]);
+            __builtin_prefetch(&blocks->items[each[AHEAD].cell[1]]);
+        }
         uint32_t target = blocks_find(blocks, each->cell, each->value);
         if (target == GRAPH_NONE)
             continue;
@@ -72,7 +75,6 @@ ALWAYS_INLINE void scan_words(struct batch *batch, const uint64_t *words, size_t
         const uint32_t *cell = words[i] - start < span ? blocks_cell(blocks, words[i]) : NULL;
         if (!cell)
             continue;
-        __builtin_prefetch(cell);
         batch->candidates[batch->count++] =
             (struct candidate){words[i], batch->range ? source + i * WORD : source, cell};
         if (batch->count == BATCH)
