@@ -59,6 +59,12 @@ static void take(void *context, const struct event *events, size_t count)
     }
 }
 
+static void take_calls(void *context, uint32_t thread, const struct call_step *steps, size_t count)
+{
+    const struct reading *reading = context;
+    calls_apply_steps(reading->profile, thread, steps, count);
+}
+
 static int load(struct mprof *mprof, struct target_file *file, struct mlpd_facts *facts,
                 struct error *error, struct profile **out)
 {
@@ -73,7 +79,7 @@ static int load(struct mprof *mprof, struct target_file *file, struct mlpd_facts
     reading.profile->objects->only_counts = true;
     mprof->facts = facts;
     int rc =
-        mlpd_read(&file->input, &file->request, (struct event_sink){take, &reading}, error, facts);
+        mlpd_read(&file->input, &file->request, (struct event_sink){take, &reading}, mprof->options->lists_events ? NULL : take_calls, error, facts);
     profile_settle(reading.profile);
     return rc;
 }

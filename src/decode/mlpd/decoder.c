@@ -5,7 +5,6 @@
 #include <stdio.h>
 
 enum { ALLOC_WITH_BACKTRACE = 1 };
-enum { METHOD_LEAVE = 1, METHOD_ENTER, METHOD_UNWIND, METHOD_DEFINITION };
 enum { EXCEPTION_THROW, EXCEPTION_CLAUSE, EXCEPTION_THROW_WITH_BACKTRACE = 8 };
 enum { RUNTIME_HELPER = 1, HELPER_WITH_NAME = 5 };
 enum { META_SYNC_POINT, META_AOT_ID };
@@ -178,29 +177,18 @@ ALWAYS_INLINE void read_alloc(struct decoder *decoder, struct buffer *buffer, bo
     DECODER_ADD(decoder, buffer, EVENT_OBJECT, object, size, stack, type);
 }
 
-/* Follows the calls by the rule for LEAVE, for records that have no backtrace of their own. */
 ALWAYS_INLINE void read_call(struct decoder *decoder, struct buffer *buffer, bool enters)
 {
     uint32_t location = read_method(decoder, buffer);
-    if (enters)
+    follow_call(decoder_thread(decoder, buffer->thread), location, enters);
+    if (decoder->take_calls) {
+        decoder->classes |= CLASS_CALLS;
+        *ARRAY_AT(&decoder->steps, struct call_step, decoder->steps.count++) =
+            (struct call_step){buffer->time_ns, location, enters};
+    } else if (enters) {
         DECODER_ADD(decoder, buffer, EVENT_ENTER, location);
-    else
+    } else {
         DECODER_ADD(decoder, buffer, EVENT_LEAVE, location);
-    struct mlpd_thread *thread = decoder_thread(decoder, buffer->thread);
-    if (UNLIKELY(!thread))
-        return;
-    struct array *open = &thread->open_frames;
-    if (enters) {
-        if (LIKELY((open->count + 1) * sizeof(struct open_frame) <= open->capacity_bytes) ||
-            array_reserve(open, sizeof(struct open_frame), 1))
-            *ARRAY_AT(open, struct open_frame, open->count++) = (struct open_frame){location, 0};
-        return;
-    }
-    for (size_t depth = open->count; depth && depth + MAX_FRAMES > open->count; depth--) {
-        if (ARRAY_AT(open, struct open_frame, depth - 1)->location == location) {
-            open->count = depth - 1;
-            return;
-        }
     }
 }
 
@@ -260,11 +248,19 @@ static void skip_coverage(struct buffer *buffer, unsigned subtype)
         read_number(buffer);
 }
 
+static void add_fence(struct decoder *decoder, uint32_t thread)
+{
+    struct fence *fence = decoder_push(decoder, &decoder->fences, sizeof *fence);
+    if (fence)
+        *fence = (struct fence){decoder->events.count, decoder->steps.count, thread};
+}
+
 /* Works on a copy, so that the caller's buffer can stay in registers. */
 static NOINLINE struct buffer read_rare(struct decoder *decoder, struct buffer copy, unsigned type,
                                         unsigned subtype)
 {
     struct buffer *buffer = &copy;
+    uint32_t thread = buffer->thread;
     if (type == RECORD_HEAP)
         read_heap(decoder, buffer, subtype);
     else if (type == RECORD_GC)
@@ -289,32 +285,51 @@ static NOINLINE struct buffer read_rare(struct decoder *decoder, struct buffer c
         read_string(buffer);
     else
         buffer->cursor.failed = true;
+    if (type == RECORD_METADATA && decoder->take_calls)
+        add_fence(decoder, thread);
     return copy;
 }
 
-ALWAYS_INLINE void count_record(struct mlpd_record_stats *stats, uint64_t size)
+static void count_records(struct mlpd_record_stats *stats, uint64_t size, uint64_t count)
 {
-    if (UNLIKELY(size < stats->min || !stats->count))
+    if (size < stats->min || !stats->count)
         stats->min = size;
-    if (UNLIKELY(size > stats->max))
+    if (size > stats->max)
         stats->max = size;
-    stats->count++;
-    stats->bytes += size;
+    stats->count += count;
+    stats->bytes += size * count;
+}
+
+void decoder_sum_records(struct decoder *decoder)
+{
+    for (size_t first = 0; first <= UINT8_MAX; first++) {
+        for (size_t size = 0; size < SHORT_RECORD_LIMIT; size++) {
+            uint64_t count = decoder->short_records[first][size];
+            if (count)
+                count_records(&decoder->facts.records[first], size, count);
+        }
+    }
 }
 
 /* Returns where the last record began. */
-ALWAYS_INLINE const uint8_t *read_records(struct decoder *decoder, struct buffer *buffer,
-                                          uint64_t time_ns)
+ALWAYS_INLINE const uint8_t *read_records(struct decoder *decoder, struct buffer *buffer)
 {
     struct cursor *cursor = &buffer->cursor;
     const uint8_t *record = cursor->at;
     while (!cursor->failed && cursor->at < cursor->end) {
+        if ((*cursor->at & 0xf) == RECORD_METHOD && decoder->take_calls) {
+            struct buffer copy = *buffer;
+            read_usual_calls(decoder, &copy);
+            cursor->at = copy.cursor.at;
+            buffer->clock_ns = copy.clock_ns;
+            buffer->method = copy.method;
+        }
         record = cursor->at;
         size_t first_event = decoder->events.count;
         unsigned first = (unsigned)read_byte(buffer);
         /* A step back in time is a delta that wraps around. */
-        time_ns += read_number(buffer);
-        buffer->time_ns = (int64_t)time_ns > 0 ? time_ns : 0;
+        buffer->clock_ns += read_number(buffer);
+        buffer->time_ns = (int64_t)buffer->clock_ns > 0 ? buffer->clock_ns : 0;
 
         if (first == (METHOD_ENTER << 4 | RECORD_METHOD))
             read_call(decoder, buffer, true);
@@ -329,12 +344,32 @@ ALWAYS_INLINE const uint8_t *read_records(struct decoder *decoder, struct buffer
             *buffer = read_rare(decoder, *buffer, first & 0xf, first >> 4);
 
         size_t size = (size_t)(cursor->at - record);
-        count_record(&decoder->facts.records[first], size);
+        if (LIKELY(size < SHORT_RECORD_LIMIT))
+            decoder->short_records[first][size]++;
+        else
+            count_records(&decoder->facts.records[first], size, 1);
         if (LIKELY(first_event < decoder->events.count))
             ARRAY_AT(&decoder->events, struct event, first_event)->encoded_size =
                 (uint16_t)(size < UINT16_MAX ? size : UINT16_MAX);
     }
     return record;
+}
+
+static void yield_buffer(struct decoder *decoder, uint32_t thread)
+{
+    struct fence done = {0};
+    add_fence(decoder, thread);
+    ARRAY_EACH (&decoder->fences, const struct fence, fence) {
+        if (fence->steps > done.steps)
+            decoder->take_calls(decoder->sink.context, fence->thread,
+                                ARRAY_AT(&decoder->steps, struct call_step, done.steps),
+                                fence->steps - done.steps);
+        if (fence->events > done.events)
+            decoder->sink.take(decoder->sink.context,
+                               ARRAY_AT(&decoder->events, struct event, done.events),
+                               fence->events - done.events);
+        done = *fence;
+    }
 }
 
 bool decoder_read(struct decoder *decoder, const uint8_t *data, size_t size, size_t *damage)
@@ -351,22 +386,29 @@ bool decoder_read(struct decoder *decoder, const uint8_t *data, size_t size, siz
         decoder->start_ns = time_base;
     decoder->has_start = true;
     buffer.thread = definitions_thread(decoder, pthread & buffer.pointer_mask, UINT64_MAX);
+    buffer.clock_ns = time_base - decoder->start_ns;
 
-    decoder->events.count = 0;
-    *damage = (size_t)(read_records(decoder, &buffer, time_base - decoder->start_ns) - data);
+    decoder->events.count = decoder->steps.count = decoder->fences.count = 0;
+    /* A call takes three bytes at least, and the header's size covers a last one that is cut. */
+    if (decoder->take_calls && !array_reserve(&decoder->steps, sizeof(struct call_step), size / 3)) {
+        decoder->out_of_memory = true;
+        return true;
+    }
+    *damage = (size_t)(read_records(decoder, &buffer) - data);
     if (buffer.cursor.failed)
         return false;
     decoder->facts.buffers++;
     decoder->latest_ns = buffer.time_ns > decoder->latest_ns ? buffer.time_ns : decoder->latest_ns;
     announce_classes(decoder);
-    if (decoder->events.count)
-        decoder->sink.take(decoder->sink.context, decoder->events.items, decoder->events.count);
+    yield_buffer(decoder, buffer.thread);
     return true;
 }
 
 void decoder_deinit(struct decoder *decoder)
 {
     array_deinit(&decoder->events);
+    array_deinit(&decoder->steps);
+    array_deinit(&decoder->fences);
     definitions_deinit(&decoder->definitions);
     heap_state_deinit(&decoder->heap);
     sample_state_deinit(&decoder->samples);

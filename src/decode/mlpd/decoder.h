@@ -22,12 +22,15 @@ enum record_type {
 };
 
 enum { HEAP_START, HEAP_END, HEAP_OBJECT, HEAP_ROOTS, HEAP_RANGE, HEAP_RANGE_REMOVED };
+enum { METHOD_LEAVE = 1, METHOD_ENTER, METHOD_UNWIND, METHOD_DEFINITION };
+enum { SHORT_RECORD_LIMIT = 64 };
 enum { MODULE_MANAGED = 1, MODULE_NATIVE };
 
 /* A buffer that is being read. A record that makes no sense fails the cursor. */
 struct buffer {
     struct cursor cursor;
     uint64_t time_ns; /* of the current record, from the start of the file */
+    uint64_t clock_ns; /* the same, but it wraps around where that stays 0 */
     uint64_t pointer_base, object_base, method, pointer_mask;
     uint32_t thread;
 };
@@ -80,8 +83,15 @@ struct sample_state {
     struct array counters; /* struct counter_state, by index */
 };
 
+/* How many events and steps of a buffer come before a point that neither may be moved across. */
+struct fence {
+    size_t events, steps;
+    uint32_t thread; /* of the steps since the last fence */
+};
+
 struct decoder {
     struct event_sink sink;
+    mlpd_take_calls *take_calls;
     struct mlpd_facts facts;
     bool out_of_memory;
     bool has_start, saw_shutdown;
@@ -89,21 +99,31 @@ struct decoder {
     uint32_t classes, announced_classes;
     struct array events; /* of the current buffer, which counts only if all of it makes sense */
     struct event lost;   /* takes the place of one that there was no room for */
+    struct array steps, fences; /* of the current buffer too, if calls are diverted */
 
     struct definitions definitions;
     struct heap_state heap;
     struct sample_state samples;
+    uint64_t short_records[UINT8_MAX + 1][SHORT_RECORD_LIMIT]; /* by first byte and size */
 };
 
 /* decoder.c */
 void decoder_begin(struct decoder *decoder);
 /* Takes a buffer with its header. If it is damaged, returns false and the offset of the damage. */
 bool decoder_read(struct decoder *decoder, const uint8_t *data, size_t size, size_t *damage);
+/* Completes the statistics in `facts`, once. */
+void decoder_sum_records(struct decoder *decoder);
 void decoder_deinit(struct decoder *decoder);
 /* Yields an event at once, and so before those of the current buffer. */
 void decoder_define(struct decoder *decoder, struct event event);
 void decoder_put(struct decoder *decoder, struct map *map, uint64_t key, uint64_t value);
 void *decoder_push(struct decoder *decoder, struct array *array, size_t item_size);
+
+/* call_records.c */
+/* Follows the calls by the rule for LEAVE, for records that have no backtrace of their own. */
+void follow_call(struct mlpd_thread *thread, uint32_t location, bool enters);
+/* Turns the next records into steps for as long as they are short calls of the usual kind. */
+void read_usual_calls(struct decoder *decoder, struct buffer *buffer);
 
 /* definitions.c */
 /* A copy that lives as long as the decoder. */
@@ -181,6 +201,14 @@ static inline void event_set_text(struct event *event, const char *text)
 
 uint64_t read_long_leb128(struct cursor *cursor, bool is_signed);
 
+/* Joins the low seven bits of each byte. */
+ALWAYS_INLINE uint64_t pack_septets(uint64_t word)
+{
+    word = (word & 0x007f007f007f007f) | (word & 0x7f007f007f007f00) >> 1;
+    word = (word & 0x00003fff00003fff) | (word & 0x3fff00003fff0000) >> 2;
+    return (word & 0x000000000fffffff) | (word & 0x0fffffff00000000) >> 4;
+}
+
 /* As cursor_leb128, but with one branch on the length, which is hard to predict here. */
 ALWAYS_INLINE uint64_t read_leb128(struct buffer *buffer, bool is_signed)
 {
@@ -202,10 +230,7 @@ ALWAYS_INLINE uint64_t read_leb128(struct buffer *buffer, bool is_signed)
     }
     unsigned size = (unsigned)__builtin_ctzll(stops) / 8 + 1;
     cursor->at += size;
-    word &= (stops ^ (stops - 1)) & ~CONTINUATION_BITS;
-    word = (word & 0x007f007f007f007f) | (word & 0x7f007f007f007f00) >> 1;
-    word = (word & 0x00003fff00003fff) | (word & 0x3fff00003fff0000) >> 2;
-    word = (word & 0x000000000fffffff) | (word & 0x0fffffff00000000) >> 4;
+    word = pack_septets(word & (stops ^ (stops - 1)));
     unsigned spare = 64 - 7 * size;
     return is_signed ? (uint64_t)((int64_t)(word << spare) >> spare) : word;
 }

@@ -35,13 +35,15 @@ static void take_wanted(void *context, const struct event *events, size_t count)
 }
 
 int mlpd_read(const struct input *input, const struct input_request *request,
-              struct event_sink sink, struct error *error, struct mlpd_facts *facts)
+              struct event_sink sink, mlpd_take_calls *take_calls, struct error *error, struct mlpd_facts *facts)
 {
     struct window window = {request, sink};
     bool all = !request->summary_only && !request->from_ns && request->to_ns == UINT64_MAX;
     struct mlpd *mlpd =
         mlpd_create(input->name, all ? sink : (struct event_sink){take_wanted, &window});
     int rc = mlpd ? 0 : error_memory(error);
+    if (mlpd && all)
+        mlpd_divert_calls(mlpd, take_calls);
     for (size_t done = 0; rc == 0 && done < input->size; done += PIECE_SIZE) {
         size_t size = input->size - done < PIECE_SIZE ? input->size - done : PIECE_SIZE;
         rc = mlpd_feed(mlpd, input->data + done, size, error);
@@ -90,7 +92,7 @@ static int load(const struct input *input, const struct input_request *request, 
     if (!loading.profile)
         return error_memory(error);
     struct mlpd_facts facts = {0};
-    int rc = mlpd_read(input, request, (struct event_sink){apply, &loading}, error, &facts);
+    int rc = mlpd_read(input, request, (struct event_sink){apply, &loading}, NULL, error, &facts);
     if (rc < 0) {
         profile_destroy(loading.profile);
         return rc;

@@ -48,6 +48,11 @@ void mlpd_destroy(struct mlpd *mlpd)
     free(mlpd);
 }
 
+void mlpd_divert_calls(struct mlpd *mlpd, mlpd_take_calls *take_calls)
+{
+    mlpd->decoder.take_calls = take_calls;
+}
+
 const struct mlpd_facts *mlpd_facts(const struct mlpd *mlpd)
 {
     return &mlpd->decoder.facts;
@@ -260,6 +265,7 @@ int mlpd_finish(struct mlpd *mlpd, struct error *error)
         return error_set(error, -EIO, "%s is cut or damaged inside its .mlpd header", mlpd->name);
     bool is_cut = read_leftovers(mlpd) || mlpd->in_gzip_member;
     samples_name_native_code(decoder);
+    decoder_sum_records(decoder);
 
     char text[128];
     snprintf(text, sizeof text, "the file is damaged: %" PRIu64 " of its buffers had to be skipped",

@@ -18,9 +18,13 @@ struct call_thread {
     uint32_t row;
 };
 
-/* The callee that a path had last, which is often the next one too. */
-struct guess {
+struct callee {
     uint32_t location, path;
+};
+
+/* The callees that a path had last, which are often the next ones too. */
+struct guess {
+    struct callee latest, earlier;
 };
 
 static struct call_row *path_at(const struct calls *calls, uint32_t id)
@@ -71,10 +75,15 @@ static NOINLINE uint32_t add_path(struct profile *profile, const struct call_thr
         return make_path(profile, 0, location, thread->row);
     bool fits = thread->open.count < MAX_FRAMES && profile->calls->paths.count < CALLS_MAX_PATHS;
     uint32_t from = fits ? caller->path : make_path(profile, 0, caller->location, thread->row);
-    uint32_t path = make_path(profile, from, location, thread->row);
-    *ARRAY_AT(&profile->calls->guesses, struct guess, caller->path) =
-        (struct guess){location, path};
-    return path;
+    return make_path(profile, from, location, thread->row);
+}
+
+/* 0 if it is neither. */
+ALWAYS_INLINE uint32_t guess_path(const struct guess *guess, uint32_t location)
+{
+    if (guess->latest.location == location)
+        return guess->latest.path;
+    return guess->earlier.location == location ? guess->earlier.path : 0;
 }
 
 ALWAYS_INLINE uint32_t find_path(struct profile *profile, const struct call_thread *thread,
@@ -83,14 +92,16 @@ ALWAYS_INLINE uint32_t find_path(struct profile *profile, const struct call_thre
     const struct open_call *caller = innermost(thread);
     if (UNLIKELY(!caller))
         return add_path(profile, thread, location);
-    struct guess *guess = ARRAY_AT(&profile->calls->guesses, struct guess, caller->path);
-    if (guess->location == location && guess->path)
-        return guess->path;
-    uint64_t path = map_get(&profile->calls->path_ids, path_key(caller->path, location, 0));
+    struct calls *calls = profile->calls;
+    uint32_t path = guess_path(ARRAY_AT(&calls->guesses, struct guess, caller->path), location);
+    if (path)
+        return path;
+    path = (uint32_t)map_get(&calls->path_ids, path_key(caller->path, location, 0));
     if (UNLIKELY(!path))
-        return add_path(profile, thread, location);
-    *guess = (struct guess){location, (uint32_t)path};
-    return (uint32_t)path;
+        path = add_path(profile, thread, location);
+    struct guess *guess = ARRAY_AT(&calls->guesses, struct guess, caller->path);
+    *guess = (struct guess){{location, path}, guess->latest};
+    return path;
 }
 
 ALWAYS_INLINE void charge_self(struct calls *calls, struct call_thread *thread, uint64_t time_ns)
@@ -163,6 +174,76 @@ static struct call_thread *find_thread(struct profile *profile, uint32_t id)
     return thread;
 }
 
+ALWAYS_INLINE void apply_step(struct profile *profile, struct call_thread *thread,
+                              struct call_step step)
+{
+    uint32_t location = (uint32_t)stacks_translate(&profile->stacks->location_ids, step.location);
+    charge_self(profile->calls, thread, step.time_ns);
+    if (step.enters)
+        enter(profile, thread, location);
+    else
+        leave(profile->calls, thread, location);
+}
+
+/*
+ * Applies steps for as long as they are the usual ones, with its state in registers: a guessed
+ * callee is entered, or the innermost call is left. Returns the first step that is not.
+ */
+static NOINLINE const struct call_step *apply_usual_steps(struct profile *profile,
+                                                          struct call_thread *thread,
+                                                          const struct call_step *step,
+                                                          const struct call_step *end)
+{
+    struct open_call *top = innermost(thread);
+    if (!top)
+        return step;
+    struct open_call *bottom = thread->open.items;
+    size_t room = thread->open.capacity_bytes / sizeof *top;
+    const struct open_call *ceiling = bottom + (room < CALLS_MAX_OPEN ? room : CALLS_MAX_OPEN) - 1;
+    const struct array location_ids = profile->stacks->location_ids;
+    const struct guess *guesses = profile->calls->guesses.items;
+    struct call_row *paths = profile->calls->paths.items;
+    uint32_t *depths = thread->depths.items;
+    uint64_t now_ns = thread->time_ns;
+    for (; step < end && LIKELY(step->time_ns >= now_ns); step++) {
+        uint32_t location = (uint32_t)stacks_translate(&location_ids, step->location);
+        uint32_t current = top->path;
+        uint64_t time_ns = step->time_ns;
+        if (step->enters) {
+            uint32_t path = guess_path(&guesses[current], location);
+            if (UNLIKELY(!path || top == ceiling || location >= thread->depths.count))
+                break;
+            paths[path].calls++;
+            depths[location]++;
+            *++top = (struct open_call){time_ns, path, location};
+        } else {
+            if (UNLIKELY(top->location != location || top == bottom))
+                break;
+            if (--depths[location] == 0)
+                paths[current].total_ns += time_ns - top->since_ns;
+            top--;
+        }
+        paths[current].self_ns += time_ns - now_ns;
+        now_ns = time_ns;
+    }
+    thread->time_ns = now_ns;
+    thread->open.count = (size_t)(top - bottom) + 1;
+    return step;
+}
+
+void calls_apply_steps(struct profile *profile, uint32_t thread_id, const struct call_step *steps,
+                       size_t count)
+{
+    struct call_thread *thread = find_thread(profile, thread_id);
+    if (!thread)
+        return;
+    const struct call_step *end = steps + count;
+    while ((steps = apply_usual_steps(profile, thread, steps, end)) < end)
+        apply_step(profile, thread, *steps++);
+    if (thread->time_ns > profile->process->row.time_ns)
+        profile->process->row.time_ns = thread->time_ns;
+}
+
 size_t calls_apply_run(struct profile *profile, const struct event *events, size_t count)
 {
     uint32_t id = events->thread;
@@ -173,13 +254,10 @@ size_t calls_apply_run(struct profile *profile, const struct event *events, size
         const struct event *event = &events[i];
         if ((event->kind != EVENT_ENTER && event->kind != EVENT_LEAVE) || event->thread != id)
             return i;
-        uint64_t location =
-            stacks_translate(&profile->stacks->location_ids, event->field[CALL_LOCATION]);
-        charge_self(profile->calls, thread, event->time);
-        if (event->kind == EVENT_ENTER)
-            enter(profile, thread, (uint32_t)location);
-        else
-            leave(profile->calls, thread, (uint32_t)location);
+        uint64_t location = event->field[CALL_LOCATION];
+        apply_step(profile, thread,
+                   (struct call_step){event->time, location <= UINT32_MAX ? (uint32_t)location : 0,
+                                      event->kind == EVENT_ENTER});
         process_count(profile->process, event);
     }
     return count;

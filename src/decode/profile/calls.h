@@ -25,9 +25,19 @@ struct calls {
     struct map threads; /* struct call_thread, by thread id */
 };
 
+/* An ENTER or a LEAVE, in a sixth of an event's size. */
+struct call_step {
+    uint64_t time_ns;
+    uint32_t location; /* as in events */
+    bool enters;
+};
+
 extern const struct part calls_part;
 
 /* Applies the ENTER and LEAVE events at the start of `events`, and returns how many there were. */
 size_t calls_apply_run(struct profile *profile, const struct event *events, size_t count);
+/* The same for one thread's steps, but the timeline and the stream's statistics miss them. */
+void calls_apply_steps(struct profile *profile, uint32_t thread_id, const struct call_step *steps,
+                       size_t count);
 
 #endif

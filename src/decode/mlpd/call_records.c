@@ -1,0 +1,81 @@
+/* The records of methods being entered and left, which are nearly all of a file that has any. */
+#include "decode/mlpd/decoder.h"
+
+void follow_call(struct mlpd_thread *thread, uint32_t location, bool enters)
+{
+    if (UNLIKELY(!thread))
+        return;
+    struct array *open = &thread->open_frames;
+    if (enters) {
+        if (LIKELY((open->count + 1) * sizeof(struct open_frame) <= open->capacity_bytes) ||
+            array_reserve(open, sizeof(struct open_frame), 1))
+            *ARRAY_AT(open, struct open_frame, open->count++) = (struct open_frame){location, 0};
+        return;
+    }
+    for (size_t depth = open->count; depth && depth + MAX_FRAMES > open->count; depth--) {
+        if (ARRAY_AT(open, struct open_frame, depth - 1)->location == location) {
+            open->count = depth - 1;
+            return;
+        }
+    }
+}
+
+/* Always leaves the buffer's last record, so the caller reads one more by the general rules. */
+void read_usual_calls(struct decoder *decoder, struct buffer *buffer)
+{
+    enum { ENTER = METHOD_ENTER << 4 | RECORD_METHOD, LEAVE = METHOD_LEAVE << 4 | RECORD_METHOD };
+    struct mlpd_thread *thread = decoder_thread(decoder, buffer->thread);
+    const struct map methods = decoder->definitions.methods;
+    if (!thread || !thread->open_frames.count || !methods.entries ||
+        buffer->pointer_mask != UINT64_MAX)
+        return;
+    struct open_frame *bottom = thread->open_frames.items;
+    struct open_frame *top = bottom + thread->open_frames.count - 1;
+    const struct open_frame *ceiling = bottom + thread->open_frames.capacity_bytes / sizeof *top - 1;
+    struct call_step *step = ARRAY_AT(&decoder->steps, struct call_step, decoder->steps.count);
+    const uint8_t *at = buffer->cursor.at;
+    const uint8_t *limit = buffer->cursor.end - 1 - sizeof(uint64_t);
+    uint64_t clock_ns = buffer->clock_ns;
+    uint64_t method = buffer->method;
+    if ((int64_t)clock_ns < 0)
+        return;
+    while (at < limit && (*at == ENTER || *at == LEAVE)) {
+        /* One word holds both numbers: the time since the last record, and the method's delta. */
+        uint64_t word;
+        memcpy(&word, at + 1, sizeof word);
+        uint64_t stops = ~word & CONTINUATION_BITS;
+        uint64_t later_stops = stops & (stops - 1);
+        if (UNLIKELY(!later_stops))
+            break;
+        unsigned time_size = (unsigned)__builtin_ctzll(stops) / 8 + 1;
+        unsigned size = (unsigned)__builtin_ctzll(later_stops) / 8 + 1;
+        word = pack_septets(word);
+        uint64_t time_ns = clock_ns + (word & ((UINT64_C(1) << 7 * time_size) - 1));
+        unsigned spare = 64 - 7 * size;
+        uint64_t next = method + (uint64_t)((int64_t)(word << spare) >> (spare + 7 * time_size));
+        uint32_t location = (uint32_t)map_probe(&methods, next)->value;
+        if (UNLIKELY(!location || (int64_t)time_ns < 0))
+            break;
+        if (*at == ENTER) {
+            if (UNLIKELY(top == ceiling))
+                break;
+            *++top = (struct open_frame){location, 0};
+            *step++ = (struct call_step){time_ns, location, true};
+            decoder->short_records[ENTER][1 + size]++;
+        } else {
+            if (UNLIKELY(top == bottom || top->location != location))
+                break;
+            top--;
+            *step++ = (struct call_step){time_ns, location, false};
+            decoder->short_records[LEAVE][1 + size]++;
+        }
+        at += 1 + size;
+        clock_ns = time_ns;
+        method = next;
+    }
+    thread->open_frames.count = (size_t)(top - bottom) + 1;
+    decoder->steps.count = (size_t)(step - (struct call_step *)decoder->steps.items);
+    buffer->cursor.at = at;
+    buffer->clock_ns = clock_ns;
+    buffer->method = method;
+}
