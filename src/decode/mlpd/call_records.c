@@ -20,13 +20,41 @@ void follow_call(struct mlpd_thread *thread, uint32_t location, bool enters)
     }
 }
 
+enum { SHORT_NUMBER_SIZE = 8, SHORT_CALL_SIZE = 1 + 2 * SHORT_NUMBER_SIZE };
+
+/*
+ * Returns the end of the number, or NULL if it is not short. Unlike in other records, the lengths
+ * here are easy to predict, and a branch for each lets the next record start early.
+ */
+ALWAYS_INLINE const uint8_t *read_short_number(const uint8_t *at, bool is_signed, uint64_t *out)
+{
+    uint64_t value = 0;
+#pragma GCC unroll 8
+    for (unsigned i = 0; i < SHORT_NUMBER_SIZE; i++) {
+        value |= (uint64_t)(at[i] & 0x7f) << 7 * i;
+        if (!(at[i] & 0x80)) {
+            unsigned spare = 64 - 7 * (i + 1);
+            *out = is_signed ? (uint64_t)((int64_t)(value << spare) >> spare) : value;
+            return at + i + 1;
+        }
+    }
+    return NULL;
+}
+
+ALWAYS_INLINE uint32_t known_location(struct decoder *decoder, uint64_t method)
+{
+    struct map_entry *recent = recent_method(decoder, method);
+    if (UNLIKELY(recent->key != method))
+        *recent = (struct map_entry){method, map_get(&decoder->definitions.methods, method)};
+    return (uint32_t)recent->value;
+}
+
 /* Always leaves the buffer's last record, so the caller reads one more by the general rules. */
 void read_usual_calls(struct decoder *decoder, struct buffer *buffer)
 {
     enum { ENTER = METHOD_ENTER << 4 | RECORD_METHOD, LEAVE = METHOD_LEAVE << 4 | RECORD_METHOD };
     struct mlpd_thread *thread = decoder_thread(decoder, buffer->thread);
-    const struct map methods = decoder->definitions.methods;
-    if (!thread || !thread->open_frames.count || !methods.entries ||
+    if (!thread || !thread->open_frames.count ||
         buffer->pointer_mask != UINT64_MAX)
         return;
     struct open_frame *bottom = thread->open_frames.items;
@@ -34,26 +62,19 @@ void read_usual_calls(struct decoder *decoder, struct buffer *buffer)
     const struct open_frame *ceiling = bottom + thread->open_frames.capacity_bytes / sizeof *top - 1;
     struct call_step *step = ARRAY_AT(&decoder->steps, struct call_step, decoder->steps.count);
     const uint8_t *at = buffer->cursor.at;
-    const uint8_t *limit = buffer->cursor.end - 1 - sizeof(uint64_t);
+    const uint8_t *limit = buffer->cursor.end - SHORT_CALL_SIZE;
     uint64_t clock_ns = buffer->clock_ns;
     uint64_t method = buffer->method;
     if ((int64_t)clock_ns < 0)
         return;
     while (at < limit && (*at == ENTER || *at == LEAVE)) {
-        /* One word holds both numbers: the time since the last record, and the method's delta. */
-        uint64_t word;
-        memcpy(&word, at + 1, sizeof word);
-        uint64_t stops = ~word & CONTINUATION_BITS;
-        uint64_t later_stops = stops & (stops - 1);
-        if (UNLIKELY(!later_stops))
+        uint64_t elapsed_ns;
+        uint64_t delta;
+        const uint8_t *end = read_short_number(at + 1, false, &elapsed_ns);
+        if (UNLIKELY(!end || !(end = read_short_number(end, true, &delta))))
             break;
-        unsigned time_size = (unsigned)__builtin_ctzll(stops) / 8 + 1;
-        unsigned size = (unsigned)__builtin_ctzll(later_stops) / 8 + 1;
-        word = pack_septets(word);
-        uint64_t time_ns = clock_ns + (word & ((UINT64_C(1) << 7 * time_size) - 1));
-        unsigned spare = 64 - 7 * size;
-        uint64_t next = method + (uint64_t)((int64_t)(word << spare) >> (spare + 7 * time_size));
-        uint32_t location = (uint32_t)map_probe(&methods, next)->value;
+        uint64_t time_ns = clock_ns + elapsed_ns;
+        uint32_t location = known_location(decoder, method + delta);
         if (UNLIKELY(!location || (int64_t)time_ns < 0))
             break;
         if (*at == ENTER) {
@@ -61,17 +82,17 @@ void read_usual_calls(struct decoder *decoder, struct buffer *buffer)
                 break;
             *++top = (struct open_frame){location, 0};
             *step++ = (struct call_step){time_ns, location, true};
-            decoder->short_records[ENTER][1 + size]++;
+            decoder->short_records[ENTER][end - at]++;
         } else {
             if (UNLIKELY(top == bottom || top->location != location))
                 break;
             top--;
             *step++ = (struct call_step){time_ns, location, false};
-            decoder->short_records[LEAVE][1 + size]++;
+            decoder->short_records[LEAVE][end - at]++;
         }
-        at += 1 + size;
+        at = end;
         clock_ns = time_ns;
-        method = next;
+        method += delta;
     }
     thread->open_frames.count = (size_t)(top - bottom) + 1;
     decoder->steps.count = (size_t)(step - (struct call_step *)decoder->steps.items);

@@ -101,8 +101,16 @@ static uint32_t open_stack(struct decoder *decoder, const struct mlpd_thread *th
     while (known && !frames[known - 1].stack)
         known--;
     uint32_t stack = known ? frames[known - 1].stack : 0;
-    for (; known < count; known++)
-        stack = frames[known].stack = definitions_stack(decoder, stack, frames[known].location);
+    for (; known < count; known++) {
+        /* The slot does not depend on the caller's stack, so the look-ups overlap. */
+        uint32_t location = frames[known].location;
+        struct map_entry *recent =
+            &decoder->definitions.recent_stacks[(known * 37 + location) % RECENT_SLOTS];
+        uint64_t key = (uint64_t)stack << 32 | location;
+        if (UNLIKELY(recent->key != key))
+            *recent = (struct map_entry){key, definitions_stack(decoder, stack, location)};
+        stack = frames[known].stack = (uint32_t)recent->value;
+    }
     return stack;
 }
 

@@ -23,7 +23,7 @@ enum record_type {
 
 enum { HEAP_START, HEAP_END, HEAP_OBJECT, HEAP_ROOTS, HEAP_RANGE, HEAP_RANGE_REMOVED };
 enum { METHOD_LEAVE = 1, METHOD_ENTER, METHOD_UNWIND, METHOD_DEFINITION };
-enum { SHORT_RECORD_LIMIT = 64 };
+enum { SHORT_RECORD_LIMIT = 64, RECENT_SLOTS = 1024 };
 enum { MODULE_MANAGED = 1, MODULE_NATIVE };
 
 /* A buffer that is being read. A record that makes no sense fails the cursor. */
@@ -64,6 +64,8 @@ struct definitions {
     struct array backtrace_ends;
     struct map thread_ids; /* by pthread_t: the latest */
     struct array threads;  /* by id less one */
+    /* Quicker ways to the latest answers of `methods` and `stack_ids`. */
+    struct map_entry recent_methods[RECENT_SLOTS], recent_stacks[RECENT_SLOTS];
     struct map strings;    /* by hash */
 };
 
@@ -201,14 +203,6 @@ static inline void event_set_text(struct event *event, const char *text)
 
 uint64_t read_long_leb128(struct cursor *cursor, bool is_signed);
 
-/* Joins the low seven bits of each byte. */
-ALWAYS_INLINE uint64_t pack_septets(uint64_t word)
-{
-    word = (word & 0x007f007f007f007f) | (word & 0x7f007f007f007f00) >> 1;
-    word = (word & 0x00003fff00003fff) | (word & 0x3fff00003fff0000) >> 2;
-    return (word & 0x000000000fffffff) | (word & 0x0fffffff00000000) >> 4;
-}
-
 /* As cursor_leb128, but with one branch on the length, which is hard to predict here. */
 ALWAYS_INLINE uint64_t read_leb128(struct buffer *buffer, bool is_signed)
 {
@@ -230,7 +224,10 @@ ALWAYS_INLINE uint64_t read_leb128(struct buffer *buffer, bool is_signed)
     }
     unsigned size = (unsigned)__builtin_ctzll(stops) / 8 + 1;
     cursor->at += size;
-    word = pack_septets(word & (stops ^ (stops - 1)));
+    word &= (stops ^ (stops - 1)) & ~CONTINUATION_BITS;
+    word = (word & 0x007f007f007f007f) | (word & 0x7f007f007f007f00) >> 1;
+    word = (word & 0x00003fff00003fff) | (word & 0x3fff00003fff0000) >> 2;
+    word = (word & 0x000000000fffffff) | (word & 0x0fffffff00000000) >> 4;
     unsigned spare = 64 - 7 * size;
     return is_signed ? (uint64_t)((int64_t)(word << spare) >> spare) : word;
 }
@@ -266,6 +263,11 @@ ALWAYS_INLINE uint64_t read_object(struct buffer *buffer)
 ALWAYS_INLINE uint64_t read_method_pointer(struct buffer *buffer)
 {
     return (buffer->method += read_leb128(buffer, true)) & buffer->pointer_mask;
+}
+
+ALWAYS_INLINE struct map_entry *recent_method(struct decoder *decoder, uint64_t method)
+{
+    return &decoder->definitions.recent_methods[method / sizeof(uint64_t) % RECENT_SLOTS];
 }
 
 /* Of the method that was read last. */

@@ -140,6 +140,7 @@ uint32_t definitions_new_method(struct decoder *decoder, uint64_t method)
     struct definitions *definitions = &decoder->definitions;
     uint32_t location = definitions_location(decoder, MODULE_MANAGED, definitions->names.count + 1);
     decoder_put(decoder, &definitions->methods, method, location);
+    *recent_method(decoder, method) = (struct map_entry){method, location};
     return location;
 }
 

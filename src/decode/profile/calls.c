@@ -18,13 +18,13 @@ struct call_thread {
     uint32_t row;
 };
 
-struct callee {
-    uint32_t location, path;
-};
+enum { GUESSED_CALLEES = 4 };
 
-/* The callees that a path had last, which are often the next ones too. */
+/* Callees that a path had lately, by the low bits of their locations. */
 struct guess {
-    struct callee latest, earlier;
+    struct callee {
+        uint32_t location, path;
+    } callees[GUESSED_CALLEES];
 };
 
 static struct call_row *path_at(const struct calls *calls, uint32_t id)
@@ -67,6 +67,11 @@ static uint32_t make_path(struct profile *profile, uint32_t caller, uint32_t loc
     return (uint32_t)id;
 }
 
+ALWAYS_INLINE struct callee *guessed_callee(struct calls *calls, uint32_t caller, uint32_t location)
+{
+    return &ARRAY_AT(&calls->guesses, struct guess, caller)->callees[location % GUESSED_CALLEES];
+}
+
 static NOINLINE uint32_t add_path(struct profile *profile, const struct call_thread *thread,
                                   uint32_t location)
 {
@@ -75,33 +80,27 @@ static NOINLINE uint32_t add_path(struct profile *profile, const struct call_thr
         return make_path(profile, 0, location, thread->row);
     bool fits = thread->open.count < MAX_FRAMES && profile->calls->paths.count < CALLS_MAX_PATHS;
     uint32_t from = fits ? caller->path : make_path(profile, 0, caller->location, thread->row);
-    return make_path(profile, from, location, thread->row);
+    uint32_t path = make_path(profile, from, location, thread->row);
+    *guessed_callee(profile->calls, caller->path, location) = (struct callee){location, path};
+    return path;
 }
 
-/* 0 if it is neither. */
-ALWAYS_INLINE uint32_t guess_path(const struct guess *guess, uint32_t location)
+/* 0 if the caller has no such path yet. */
+ALWAYS_INLINE uint32_t known_path(struct calls *calls, uint32_t caller, uint32_t location)
 {
-    if (guess->latest.location == location)
-        return guess->latest.path;
-    return guess->earlier.location == location ? guess->earlier.path : 0;
+    struct callee *callee = guessed_callee(calls, caller, location);
+    if (UNLIKELY(callee->location != location || !callee->path))
+        *callee = (struct callee){
+            location, (uint32_t)map_get(&calls->path_ids, path_key(caller, location, 0))};
+    return callee->path;
 }
 
 ALWAYS_INLINE uint32_t find_path(struct profile *profile, const struct call_thread *thread,
                                  uint32_t location)
 {
     const struct open_call *caller = innermost(thread);
-    if (UNLIKELY(!caller))
-        return add_path(profile, thread, location);
-    struct calls *calls = profile->calls;
-    uint32_t path = guess_path(ARRAY_AT(&calls->guesses, struct guess, caller->path), location);
-    if (path)
-        return path;
-    path = (uint32_t)map_get(&calls->path_ids, path_key(caller->path, location, 0));
-    if (UNLIKELY(!path))
-        path = add_path(profile, thread, location);
-    struct guess *guess = ARRAY_AT(&calls->guesses, struct guess, caller->path);
-    *guess = (struct guess){{location, path}, guess->latest};
-    return path;
+    uint32_t path = caller ? known_path(profile->calls, caller->path, location) : 0;
+    return LIKELY(path) ? path : add_path(profile, thread, location);
 }
 
 ALWAYS_INLINE void charge_self(struct calls *calls, struct call_thread *thread, uint64_t time_ns)
@@ -186,7 +185,7 @@ ALWAYS_INLINE void apply_step(struct profile *profile, struct call_thread *threa
 }
 
 /*
- * Applies steps for as long as they are the usual ones, with its state in registers: a guessed
+ * Applies steps for as long as they are the usual ones, with its state in registers: a known
  * callee is entered, or the innermost call is left. Returns the first step that is not.
  */
 static NOINLINE const struct call_step *apply_usual_steps(struct profile *profile,
@@ -201,7 +200,6 @@ static NOINLINE const struct call_step *apply_usual_steps(struct profile *profil
     size_t room = thread->open.capacity_bytes / sizeof *top;
     const struct open_call *ceiling = bottom + (room < CALLS_MAX_OPEN ? room : CALLS_MAX_OPEN) - 1;
     const struct array location_ids = profile->stacks->location_ids;
-    const struct guess *guesses = profile->calls->guesses.items;
     struct call_row *paths = profile->calls->paths.items;
     uint32_t *depths = thread->depths.items;
     uint64_t now_ns = thread->time_ns;
@@ -210,7 +208,7 @@ static NOINLINE const struct call_step *apply_usual_steps(struct profile *profil
         uint32_t current = top->path;
         uint64_t time_ns = step->time_ns;
         if (step->enters) {
-            uint32_t path = guess_path(&guesses[current], location);
+            uint32_t path = known_path(profile->calls, current, location);
             if (UNLIKELY(!path || top == ceiling || location >= thread->depths.count))
                 break;
             paths[path].calls++;
