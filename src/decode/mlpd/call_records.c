@@ -20,26 +20,7 @@ void follow_call(struct mlpd_thread *thread, uint32_t location, bool enters)
     }
 }
 
-enum { SHORT_NUMBER_SIZE = 8, SHORT_CALL_SIZE = 1 + 2 * SHORT_NUMBER_SIZE };
-
-/*
- * Returns the end of the number, or NULL if it is not short. Unlike in other records, the lengths
- * here are easy to predict, and a branch for each lets the next record start early.
- */
-ALWAYS_INLINE const uint8_t *read_short_number(const uint8_t *at, bool is_signed, uint64_t *out)
-{
-    uint64_t value = 0;
-#pragma GCC unroll 8
-    for (unsigned i = 0; i < SHORT_NUMBER_SIZE; i++) {
-        value |= (uint64_t)(at[i] & 0x7f) << 7 * i;
-        if (!(at[i] & 0x80)) {
-            unsigned spare = 64 - 7 * (i + 1);
-            *out = is_signed ? (uint64_t)((int64_t)(value << spare) >> spare) : value;
-            return at + i + 1;
-        }
-    }
-    return NULL;
-}
+enum { SHORT_CALL_SIZE = 1 + 2 * SHORT_NUMBER_SIZE };
 
 ALWAYS_INLINE uint32_t known_location(struct decoder *decoder, uint64_t method)
 {

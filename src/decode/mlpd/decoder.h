@@ -203,33 +203,44 @@ static inline void event_set_text(struct event *event, const char *text)
 
 uint64_t read_long_leb128(struct cursor *cursor, bool is_signed);
 
-/* As cursor_leb128, but with one branch on the length, which is hard to predict here. */
+enum { SHORT_NUMBER_SIZE = 8 };
+
+/*
+ * Returns the end of the number, or NULL if it is not short. Lengths are mostly predictable, so a
+ * branch for each lets the next number start early.
+ */
+ALWAYS_INLINE const uint8_t *read_short_number(const uint8_t *at, bool is_signed, uint64_t *out)
+{
+    uint64_t value = 0;
+#pragma GCC unroll 8
+    for (unsigned i = 0; i < SHORT_NUMBER_SIZE; i++) {
+        value |= (uint64_t)(at[i] & 0x7f) << 7 * i;
+        if (!(at[i] & 0x80)) {
+            unsigned spare = 64 - 7 * (i + 1);
+            *out = is_signed ? (uint64_t)((int64_t)(value << spare) >> spare) : value;
+            return at + i + 1;
+        }
+    }
+    return NULL;
+}
+
+/* As cursor_leb128, but with one check of the bounds. */
 ALWAYS_INLINE uint64_t read_leb128(struct buffer *buffer, bool is_signed)
 {
     struct cursor *cursor = &buffer->cursor;
-    uint64_t word = CONTINUATION_BITS;
-    if (LIKELY(cursor->end - cursor->at >= (ptrdiff_t)sizeof word))
-        memcpy(&word, cursor->at, sizeof word);
-    if (!(word & 0x80)) {
-        cursor->at++;
-        return is_signed ? (uint64_t)((int64_t)(word << 57) >> 57) : word & 0x7f;
+    uint64_t value;
+    const uint8_t *end = LIKELY(cursor->end - cursor->at >= SHORT_NUMBER_SIZE)
+                             ? read_short_number(cursor->at, is_signed, &value)
+                             : NULL;
+    if (LIKELY(end)) {
+        cursor->at = end;
+        return value;
     }
-    uint64_t stops = ~word & CONTINUATION_BITS;
-    if (UNLIKELY(!stops)) {
-        /* Through a copy, so that the caller's buffer can stay in registers. */
-        struct cursor copy = *cursor;
-        word = read_long_leb128(&copy, is_signed);
-        *cursor = copy;
-        return word;
-    }
-    unsigned size = (unsigned)__builtin_ctzll(stops) / 8 + 1;
-    cursor->at += size;
-    word &= (stops ^ (stops - 1)) & ~CONTINUATION_BITS;
-    word = (word & 0x007f007f007f007f) | (word & 0x7f007f007f007f00) >> 1;
-    word = (word & 0x00003fff00003fff) | (word & 0x3fff00003fff0000) >> 2;
-    word = (word & 0x000000000fffffff) | (word & 0x0fffffff00000000) >> 4;
-    unsigned spare = 64 - 7 * size;
-    return is_signed ? (uint64_t)((int64_t)(word << spare) >> spare) : word;
+    /* Through a copy, so that the caller's buffer can stay in registers. */
+    struct cursor copy = *cursor;
+    value = read_long_leb128(&copy, is_signed);
+    *cursor = copy;
+    return value;
 }
 
 ALWAYS_INLINE uint64_t read_number(struct buffer *buffer)
