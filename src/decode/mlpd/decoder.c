@@ -93,7 +93,7 @@ void decoder_begin(struct decoder *decoder)
     announce_classes(decoder);
 }
 
-static uint32_t open_stack(struct decoder *decoder, const struct mlpd_thread *thread)
+ALWAYS_INLINE uint32_t open_stack(struct decoder *decoder, const struct mlpd_thread *thread)
 {
     struct open_frame *frames = thread ? thread->open_frames.items : NULL;
     size_t count = thread ? thread->open_frames.count : 0;
@@ -153,9 +153,12 @@ ALWAYS_INLINE uint32_t read_backtrace(struct decoder *decoder, struct buffer *bu
     uint64_t count = read_count(buffer);
     if (!count)
         return 0;
-    uint64_t seed = mix(count << 48, read_method_pointer(buffer));
+    uint64_t method = read_method_pointer(buffer);
     size_t size = 0;
-    uint64_t key = --count ? hash_numbers(buffer->cursor, count, seed, &size) : seed;
+    /* The method comes last, since it has to wait for the look-up of the backtrace before. */
+    uint64_t key = mix(0, count);
+    key = --count ? hash_numbers(buffer->cursor, count, key, &size) : key;
+    key = key ? mix(key, method) : 0;
     const struct backtrace_end *end = TABLE_ROW(&definitions->backtrace_ends, struct backtrace_end,
                                                 map_get(&definitions->backtraces, key) - 1);
     if (LIKELY(end)) {

@@ -203,25 +203,28 @@ static NOINLINE const struct call_step *apply_usual_steps(struct profile *profil
     struct call_row *paths = profile->calls->paths.items;
     uint32_t *depths = thread->depths.items;
     uint64_t now_ns = thread->time_ns;
+    uint32_t current = top->path;
     for (; step < end && LIKELY(step->time_ns >= now_ns); step++) {
         uint32_t location = (uint32_t)stacks_translate(&location_ids, step->location);
-        uint32_t current = top->path;
         uint64_t time_ns = step->time_ns;
+        struct call_row *row = &paths[current];
         if (step->enters) {
-            uint32_t path = known_path(profile->calls, current, location);
-            if (UNLIKELY(!path || top == ceiling || location >= thread->depths.count))
+            current = known_path(profile->calls, current, location);
+            if (UNLIKELY(!current || top == ceiling || location >= thread->depths.count))
                 break;
-            paths[path].calls++;
+            row->self_ns += time_ns - now_ns;
             depths[location]++;
-            *++top = (struct open_call){time_ns, path, location};
+            *++top = (struct open_call){time_ns, current, location};
+            paths[current].calls++;
         } else {
             if (UNLIKELY(top->location != location || top == bottom))
                 break;
+            current = top[-1].path;
+            row->self_ns += time_ns - now_ns;
             if (--depths[location] == 0)
-                paths[current].total_ns += time_ns - top->since_ns;
+                row->total_ns += time_ns - top->since_ns;
             top--;
         }
-        paths[current].self_ns += time_ns - now_ns;
         now_ns = time_ns;
     }
     thread->time_ns = now_ns;
