@@ -78,8 +78,8 @@ static int load(struct mprof *mprof, struct target_file *file, struct mlpd_facts
         return error_memory(error);
     reading.profile->objects->only_counts = true;
     mprof->facts = facts;
-    int rc =
-        mlpd_read(&file->input, &file->request, (struct event_sink){take, &reading}, mprof->options->lists_events ? NULL : take_calls, error, facts);
+    int rc = mlpd_read(&file->input, &file->request, (struct event_sink){take, &reading},
+                       mprof->options->lists_events ? NULL : take_calls, error, facts);
     profile_settle(reading.profile);
     return rc;
 }

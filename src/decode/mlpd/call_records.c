@@ -35,12 +35,12 @@ void read_usual_calls(struct decoder *decoder, struct buffer *buffer)
 {
     enum { ENTER = METHOD_ENTER << 4 | RECORD_METHOD, LEAVE = METHOD_LEAVE << 4 | RECORD_METHOD };
     struct mlpd_thread *thread = decoder_thread(decoder, buffer->thread);
-    if (!thread || !thread->open_frames.count ||
-        buffer->pointer_mask != UINT64_MAX)
+    if (!thread || !thread->open_frames.count || buffer->pointer_mask != UINT64_MAX)
         return;
     struct open_frame *bottom = thread->open_frames.items;
     struct open_frame *top = bottom + thread->open_frames.count - 1;
-    const struct open_frame *ceiling = bottom + thread->open_frames.capacity_bytes / sizeof *top - 1;
+    const struct open_frame *ceiling =
+        bottom + thread->open_frames.capacity_bytes / sizeof *top - 1;
     struct call_step *step = ARRAY_AT(&decoder->steps, struct call_step, decoder->steps.count);
     const uint8_t *at = buffer->cursor.at;
     const uint8_t *limit = buffer->cursor.end - SHORT_CALL_SIZE;

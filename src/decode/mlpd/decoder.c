@@ -401,7 +401,8 @@ bool decoder_read(struct decoder *decoder, const uint8_t *data, size_t size, siz
 
     decoder->events.count = decoder->steps.count = decoder->fences.count = 0;
     /* A call takes three bytes at least, and the header's size covers a last one that is cut. */
-    if (decoder->take_calls && !array_reserve(&decoder->steps, sizeof(struct call_step), size / 3)) {
+    if (decoder->take_calls &&
+        !array_reserve(&decoder->steps, sizeof(struct call_step), size / 3)) {
         decoder->out_of_memory = true;
         return true;
     }

@@ -29,7 +29,7 @@ enum { MODULE_MANAGED = 1, MODULE_NATIVE };
 /* A buffer that is being read. A record that makes no sense fails the cursor. */
 struct buffer {
     struct cursor cursor;
-    uint64_t time_ns; /* of the current record, from the start of the file */
+    uint64_t time_ns;  /* of the current record, from the start of the file */
     uint64_t clock_ns; /* the same, but it wraps around where that stays 0 */
     uint64_t pointer_base, object_base, method, pointer_mask;
     uint32_t thread;
@@ -66,7 +66,7 @@ struct definitions {
     struct array threads;  /* by id less one */
     /* Quicker ways to the latest answers of `methods` and `stack_ids`. */
     struct map_entry recent_methods[RECENT_SLOTS], recent_stacks[RECENT_SLOTS];
-    struct map strings;    /* by hash */
+    struct map strings; /* by hash */
 };
 
 struct heap_state {

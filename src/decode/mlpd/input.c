@@ -35,7 +35,8 @@ static void take_wanted(void *context, const struct event *events, size_t count)
 }
 
 int mlpd_read(const struct input *input, const struct input_request *request,
-              struct event_sink sink, mlpd_take_calls *take_calls, struct error *error, struct mlpd_facts *facts)
+              struct event_sink sink, mlpd_take_calls *take_calls, struct error *error,
+              struct mlpd_facts *facts)
 {
     struct window window = {request, sink};
     bool all = !request->summary_only && !request->from_ns && request->to_ns == UINT64_MAX;

@@ -66,6 +66,7 @@ extern const struct input_format mlpd_format;
  * if that is all of them. It and `facts` may be NULL.
  */
 int mlpd_read(const struct input *input, const struct input_request *request,
-              struct event_sink sink, mlpd_take_calls *take_calls, struct error *error, struct mlpd_facts *facts);
+              struct event_sink sink, mlpd_take_calls *take_calls, struct error *error,
+              struct mlpd_facts *facts);
 
 #endif
