@@ -131,7 +131,8 @@ before the call. Tables name the caller of well-known wrappers such as
 
 *--time* _FROM_-_TO_
 	Only the events in these seconds of a recording; either end may be left
-	out. Live figures are then those of the blocks allocated in that time.
+	out. Live figures are then those of the blocks allocated in that time, and
+	the JSON has the range in *session.range*.
 
 *--out* _FILE_
 	Write to this file.

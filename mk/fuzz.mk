@@ -16,6 +16,6 @@ $(BUILD)/fuzz_control: $$(call objects,$$(filter-out src/daemon/main.c,$$(DAEMON
 
 run-fuzzer-%: $(BUILD)/fuzz_%
 	@mkdir -p $(BUILD)/corpus/$*
-	$< -timeout=20 -artifact_prefix=$(BUILD)/$*- $(FUZZ) $(BUILD)/corpus/$* \
+	$< -timeout=20 -len_control=5 -artifact_prefix=$(BUILD)/$*- $(FUZZ) $(BUILD)/corpus/$* \
 		$(wildcard tests/fuzz/seeds/$*) >$<.log 2>&1 || { tail -n 40 $<.log; exit 1; }
 	@echo "$*: $$(tail -n 1 $<.log)"

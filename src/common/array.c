@@ -55,7 +55,7 @@ void *array_reach(struct array *array, size_t item_size, size_t index)
 
 void array_remove(struct array *array, size_t item_size, size_t first, size_t count)
 {
-    if (!count)
+    if (!count || first > array->count || count > array->count - first)
         return;
     char *hole = (char *)array->items + first * item_size;
     array->count -= count;

@@ -24,7 +24,7 @@ void *array_extend(struct array *array, size_t item_size, size_t extra);
 bool array_append(struct array *array, size_t item_size, const void *items, size_t count);
 /* Returns item `index`, adding zeroed items up to it if need be. */
 void *array_reach(struct array *array, size_t item_size, size_t index);
-/* Keeps the order of the rest. */
+/* Keeps the order of the rest. A range that is not all inside, as a file may give, is ignored. */
 void array_remove(struct array *array, size_t item_size, size_t first, size_t count);
 void array_deinit(struct array *array);
 
