@@ -26,7 +26,7 @@ def candidates(tapline, *words):
         ("export --metric live_", "nothing", {"live_bytes", "live_count"}),
         ("export -o x", "files", set()),
         ("enable s1 cpu,lo", "nothing", {"cpu,locks"}),
-        ("run --enable +c", "nothing", {"+cpu", "+calls", "+counters"}),
+        ("run --enable +c", "nothing", {"+cpu", "+calls", "+counters", "+coverage"}),
         ("run --sample 4K ls -", "program 4", set()),
         ("run -- -x", "program 3", set()),
     ],

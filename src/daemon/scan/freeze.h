@@ -49,8 +49,6 @@ bool freeze_await_image(struct freeze *freeze);
 /* Also ends the image, and has the program collect it. */
 void freeze_deinit(struct freeze *freeze);
 
-/* Whether the owner could trace it too. Since its hello, it may have run a set-user-ID program. */
-bool freeze_is_permitted(const struct freeze *freeze, pid_t tid);
 /* A thread that is alive, which the first need not be. */
 pid_t freeze_some_thread(const struct freeze *freeze);
 

@@ -1,6 +1,7 @@
 #include "daemon/scan/freeze.h"
 
 #include "common/clock.h"
+#include "daemon/daemon.h"
 #include "common/io.h"
 #include "common/map.h"
 #include "common/ptrace/remote.h"
@@ -45,16 +46,6 @@ pid_t freeze_some_thread(const struct freeze *freeze)
 {
     const struct frozen_thread *first = freeze->threads.items;
     return freeze->threads.count ? first->tracee.tid : freeze->pid;
-}
-
-bool freeze_is_permitted(const struct freeze *freeze, pid_t tid)
-{
-    /* The file belongs to root once the process has, or has had, rights beyond its user's. */
-    char path[32];
-    snprintf(path, sizeof path, "/proc/%d/mem", tid);
-    struct stat file;
-    return freeze->owner == geteuid() || freeze->owner == 0 ||
-           (stat(path, &file) == 0 && file.st_uid == freeze->owner);
 }
 
 /* A filter may kill a program that calls clone, and in a new pid namespace the child is init. */
@@ -122,7 +113,7 @@ static int seize_new(struct freeze *freeze, const struct array *tids, struct map
                                            : NULL;
         if (!thread)
             return error_memory(error);
-        if (freeze_is_permitted(freeze, *tid) && tracee_seize(&thread->tracee, *tid) == 0)
+        if (daemon_lets_inspect(freeze->owner, *tid) && tracee_seize(&thread->tracee, *tid) == 0)
             continue;
         freeze->threads.count--;
         if (!is_dead(*tid))
@@ -286,7 +277,7 @@ static bool is_on_own_stack(const struct freeze *freeze, const struct user_regs_
 
 static bool divert(const struct freeze *freeze, struct tracee *tracee, struct diversion *diversion)
 {
-    return !tracee->job_stopped && freeze_is_permitted(freeze, tracee->tid) &&
+    return !tracee->job_stopped && daemon_lets_inspect(freeze->owner, tracee->tid) &&
            is_on_own_stack(freeze, &tracee->registers) && may_clone(tracee->tid) &&
            diversion_begin(diversion, tracee, freeze->code) == 0;
 }

@@ -89,7 +89,7 @@ static int open_memory(struct scan *scan, struct error *error, struct memory **o
     struct freeze *freeze = &scan->freeze;
     if (!(*out = memory_open(freeze_some_thread(freeze), &scan->control->heartbeat)))
         return error_system(error, "the daemon may not read the program's memory");
-    if (!freeze_is_permitted(freeze, freeze_some_thread(freeze)))
+    if (!daemon_lets_inspect(freeze->owner, freeze_some_thread(freeze)))
         return error_set(error, -EPERM, "the program has rights that its session's user has not");
     if (!freeze_make_image(freeze))
         return 0;
