@@ -139,6 +139,8 @@ static bool trail_agrees(const struct thread *thread)
         bool matches = matched < walk->depth && walk->locations[matched] == location;
         if (i < trail->last && !trail->frames[i + 1].location)
             skips = !matches;
+        /* It also resumes in the middle of a run, at a wrapper for calls between domains. */
+        skips &= !matches || trail->frames[i].depth != walk->depth - matched;
         if (!skips && !matches)
             return false;
         matched += !skips;

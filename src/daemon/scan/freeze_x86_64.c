@@ -1,10 +1,10 @@
 #include "daemon/scan/freeze.h"
 
 #include "common/clock.h"
-#include "daemon/daemon.h"
 #include "common/io.h"
 #include "common/map.h"
 #include "common/ptrace/remote.h"
+#include "daemon/daemon.h"
 #include "daemon/scan/headroom.h"
 
 #include <elf.h>
