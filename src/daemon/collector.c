@@ -42,6 +42,10 @@ static void note_losses(struct collector *collector)
                      "some events were missed: the agent was out of memory, or a signal "
                      "handler allocated in the middle of another allocation");
     }
+    if (atomic_load(&control->missed_children) && !collector->told_children) {
+        collector->told_children = true;
+        session_warn(session, false, "a forked child was not profiled: it had no descriptors or memory left, or could not reach the daemon");
+    }
     if (collector->lanes.damaged && !collector->told_damaged) {
         collector->told_damaged = true;
         session_warn(

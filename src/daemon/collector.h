@@ -16,7 +16,7 @@ struct collector {
     char process_text[EVENT_MAX_TEXT];
     uint64_t lost_events;
     uint64_t whole_until_ns;
-    bool told_missed, told_damaged;
+    bool told_missed, told_children, told_damaged;
     bool replaced; /* the process has opened another session */
     bool over;     /* END is in */
 };

@@ -48,6 +48,8 @@ def test_under_run(tapline, host, name):
     alone = run_alone(command)
     done = tapline("run", "-q", *ALL_CLASSES, "--", *command, status=alone.returncode)
     assert (done.stdout, done.stderr) == (alone.stdout, alone.stderr)
+    told = "child was not profiled" in "".join(tapline.sessions()[0]["warnings"])
+    assert told == (name == "no_descriptors_left")
     check_figures(tapline, name, MARKED)
 
 

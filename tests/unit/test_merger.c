@@ -99,9 +99,24 @@ TEST(any_split_and_interleaving_gives_the_models_figures)
     }
 }
 
+TEST(events_that_no_cut_takes_do_not_pile_up)
+{
+    static uint8_t block[1 << 20];
+    codec_put_begin(&(struct codec){0}, block, 1, UINT64_MAX / 2);
+    struct merger *merger = merger_create(0, (struct event_sink){0});
+    size_t taken = 0;
+    while (taken < 2 * (size_t)MERGER_MAX_WAITING && merger_add(merger, 1, taken, block, sizeof block)) {
+        taken += sizeof block;
+        merger_cut(merger, taken, taken);
+    }
+    assert_int_equal(taken, MERGER_MAX_WAITING + sizeof block);
+    merger_destroy(merger);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(events_that_no_cut_takes_do_not_pile_up),
         cmocka_unit_test(any_split_and_interleaving_gives_the_models_figures)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

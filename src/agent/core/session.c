@@ -107,6 +107,9 @@ static bool open_session(bool is_child, struct error *error)
 
     struct shared_control *control;
     if (say_hello(mode, error, &control) < 0 || !definitions_open()) {
+        /* The control page is still the parent's. */
+        if (is_child)
+            atomic_store(&agent_control->missed_children, true);
         /* `tapline run` explains a missing session; nobody else would. */
         if (!agent_settings.run && !is_child) {
             struct iovec line[] = {

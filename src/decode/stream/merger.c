@@ -68,6 +68,8 @@ bool merger_add(struct merger *merger, uint32_t number, uint64_t position, const
     uint64_t known = lane->position - position;
     if (known >= size)
         return true;
+    if (lane->bytes.count - lane->consumed > MERGER_MAX_WAITING)
+        return false;
     array_remove(&lane->bytes, 1, 0, lane->consumed);
     lane->consumed = 0;
     if (!array_reserve(&lane->bytes, 1, size - known + CODEC_SLACK))

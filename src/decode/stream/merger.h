@@ -7,6 +7,9 @@
 
 #include "decode/event.h"
 
+/* Bytes of one lane. Only events from the far future, which no cut takes, could come to more. */
+enum { MERGER_MAX_WAITING = 64 << 20 };
+
 struct merger;
 
 /* `start_tick` is time 0. NULL when out of memory. */
