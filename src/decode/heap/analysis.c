@@ -171,8 +171,10 @@ static void settle(struct profile *profile, void *state)
 {
     (void)state;
     const struct heapshots *heapshots = profile_part(profile, &heapshots_part);
+    /* Counted, since a damaged table may give one id to several. */
+    size_t tries = heapshots->analysed_elsewhere ? 0 : heapshots->shots.count;
     for (const struct heapshot_row *shot;
-         !heapshots->analysed_elsewhere && (shot = heapshots_latest(profile, HEAPSHOT_PENDING));) {
+         tries-- && (shot = heapshots_latest(profile, HEAPSHOT_PENDING));) {
         struct analysis analysis;
         analysis_make(profile, shot, &analysis);
         analysis_commit(&analysis, profile);
