@@ -44,7 +44,9 @@ static void note_losses(struct collector *collector)
     }
     if (atomic_load(&control->missed_children) && !collector->told_children) {
         collector->told_children = true;
-        session_warn(session, false, "a forked child was not profiled: it had no descriptors or memory left, or could not reach the daemon");
+        session_warn(session, false,
+                     "a forked child was not profiled: it had no descriptors or memory left, or "
+                     "could not reach the daemon");
     }
     if (collector->lanes.damaged && !collector->told_damaged) {
         collector->told_damaged = true;

@@ -47,10 +47,10 @@ struct shared_control {
     alignas(64) uint64_t start_tick;
     uint64_t start_ns;
     _Atomic uint32_t lane_count;
-    _Atomic uint32_t exit_code;     /* plus one; 0 until the program exits */
-    _Atomic uint32_t execs_pending; /* calls of exec that have not failed */
-    _Atomic uint64_t lost_events;   /* while the daemon was not reading */
-    _Atomic uint64_t missed_events; /* for want of memory, or inside the agent itself */
+    _Atomic uint32_t exit_code;       /* plus one; 0 until the program exits */
+    _Atomic uint32_t execs_pending;   /* calls of exec that have not failed */
+    _Atomic uint64_t lost_events;     /* while the daemon was not reading */
+    _Atomic uint64_t missed_events;   /* for want of memory, or inside the agent itself */
     _Atomic uint32_t missed_children; /* set by a forked child that could open no session */
 
     /* Written by the daemon: rises for as long as it reads. */

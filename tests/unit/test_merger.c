@@ -105,7 +105,8 @@ TEST(events_that_no_cut_takes_do_not_pile_up)
     codec_put_begin(&(struct codec){0}, block, 1, UINT64_MAX / 2);
     struct merger *merger = merger_create(0, (struct event_sink){0});
     size_t taken = 0;
-    while (taken < 2 * (size_t)MERGER_MAX_WAITING && merger_add(merger, 1, taken, block, sizeof block)) {
+    while (taken < 2 * (size_t)MERGER_MAX_WAITING &&
+           merger_add(merger, 1, taken, block, sizeof block)) {
         taken += sizeof block;
         merger_cut(merger, taken, taken);
     }
