@@ -1,7 +1,6 @@
 #include "daemon/connection.h"
 
 #include "common/clock.h"
-#include "daemon/gates.h"
 #include "daemon/remote.h"
 #include "daemon/runs.h"
 #include "daemon/subscription.h"
@@ -57,7 +56,6 @@ int connection_target(struct connection *connection, const cJSON *params, struct
     if (target && !text && !cJSON_IsNull(target))
         return error_set(error, -EINVAL,
                          "'target' must be a session id, a pid or a program's name");
-    gates_admit_waiting(connection->daemon);
     return targets_find(connection->daemon, connection->uid, text, error, out);
 }
 

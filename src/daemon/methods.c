@@ -2,9 +2,9 @@
 #include "common/clock.h"
 #include "common/rss.h"
 #include "daemon/connection.h"
-#include "daemon/gates.h"
 #include "daemon/sessions.h"
 #include "daemon/store.h"
+#include "daemon/targets.h"
 #include "decode/query/session.h"
 
 #include <inttypes.h>
@@ -14,8 +14,7 @@ static int list(struct connection *connection, const cJSON *params, struct error
                 cJSON *result)
 {
     (void)params, (void)error;
-    gates_admit_waiting(connection->daemon);
-    struct array sessions = sessions_select(connection->daemon, connection->uid, NULL, NULL);
+    struct array sessions = targets_select(connection->daemon, connection->uid, NULL, NULL);
     cJSON *items = json_add_array(result, "sessions");
     ARRAY_EACH (&sessions, struct session *, session)
         json_add(items, NULL, session_summary(*session));
@@ -95,8 +94,7 @@ static int status(struct connection *connection, const cJSON *params, struct err
 {
     (void)params, (void)error;
     struct daemon *daemon = connection->daemon;
-    gates_admit_waiting(daemon);
-    struct array running = sessions_select(daemon, 0, sessions_is_running, NULL);
+    struct array running = targets_select(daemon, 0, sessions_is_running, NULL);
     struct rss rss;
     json_add_text(result, "version", TAPLINE_VERSION);
     json_add_u64(result, "pid", (uint64_t)getpid());

@@ -4,6 +4,7 @@
 #include "daemon/gates.h"
 #include "daemon/runs.h"
 #include "daemon/sessions.h"
+#include "daemon/targets.h"
 #include "daemon/upstream.h"
 #include "decode/query/session.h"
 
@@ -93,8 +94,7 @@ static int end(struct connection *connection, const cJSON *params, struct error 
         return error_set(error, -EINVAL, "this connection has begun no run");
     int status = json_get(params, "status") ? (int)(json_u64(params, "status", 0) & 0xffff) : -1;
     run_note_end(run, status);
-    gates_admit_waiting(connection->daemon);
-    struct array sessions = sessions_select(connection->daemon, connection->uid, is_in_run, run);
+    struct array sessions = targets_select(connection->daemon, connection->uid, is_in_run, run);
     ARRAY_EACH (&sessions, struct session *, session)
         bring_in(*session);
     sessions_release(&sessions);

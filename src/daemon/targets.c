@@ -1,6 +1,6 @@
 #include "daemon/targets.h"
 
-#include "daemon/sessions.h"
+#include "daemon/gates.h"
 #include "decode/query/session.h"
 
 #include <inttypes.h>
@@ -69,10 +69,17 @@ static struct session *pick_newest(const struct array *sessions, bool skip_forks
     return chosen;
 }
 
+struct array targets_select(struct daemon *daemon, uid_t viewer, session_filter *filter,
+                            const void *argument)
+{
+    gates_admit_waiting(daemon);
+    return sessions_select(daemon, viewer, filter, argument);
+}
+
 int targets_find(struct daemon *daemon, uid_t viewer, const char *target, struct error *error,
                  struct session **out)
 {
-    struct array found = sessions_select(daemon, viewer, target ? has_number : is_root, target);
+    struct array found = targets_select(daemon, viewer, target ? has_number : is_root, target);
     *out = pick_newest(&found, false);
     int rc = 0;
     if (!*out && target) {

@@ -1,7 +1,11 @@
 #ifndef DAEMON_TARGETS_H
 #define DAEMON_TARGETS_H
 
-#include "daemon/session.h"
+#include "daemon/sessions.h"
+
+/* sessions_select for an answer: it has every process that began before the question. */
+struct array targets_select(struct daemon *daemon, uid_t viewer, session_filter *filter,
+                            const void *argument);
 
 /*
  * Finds a session by id, pid or program name; with NULL, the newest run's or attach's process.

@@ -1,6 +1,8 @@
 """`taplined --http`. Prometheus and pprof themselves read it in tests/interop."""
 
 import base64
+import contextlib
+import http.client
 import json
 import signal
 import socket
@@ -133,3 +135,16 @@ def test_lock_waits_are_in_seconds(tapline, server, build):
     metrics, locks = server.metrics("?session=s1"), tapline.report()["locks"]
     assert metrics["tapline_lock_contentions_total"] == locks["contentions"] == 1
     assert metrics["tapline_lock_wait_seconds_total"] == pytest.approx(locks["wait_ns"] / 1e9)
+
+
+def test_a_scrape_has_every_process_that_began_before_it(tapline, server, puppet):
+    program = tapline.puppet(puppet)
+    with contextlib.closing(http.client.HTTPConnection(server.address, timeout=PATIENCE)) as scraper:
+        headers = {"Authorization": f"Bearer {TOKEN}"}
+        scraper.request("GET", "/", headers=headers)
+        scraper.getresponse().read()
+        server.process.send_signal(signal.SIGSTOP)
+        children = [program.do("fork") for _ in range(8)]
+        scraper.request("GET", f"/metrics?session={children[-1]}", headers=headers)
+        server.process.send_signal(signal.SIGCONT)
+        assert scraper.getresponse().status == 200

@@ -1,7 +1,7 @@
 /* /metrics and /discovery. No label holds a stack or a function, so their number is bounded. */
 #include "common/rss.h"
 #include "daemon/http/http.h"
-#include "daemon/sessions.h"
+#include "daemon/targets.h"
 #include "decode/profile/process.h"
 #include "decode/profile/texts.h"
 #include "decode/query/known.h"
@@ -91,7 +91,7 @@ static bool read_session(struct session *session, bool with_figures, struct read
 /* Of the oldest running sessions. Returns how many run in all. */
 static size_t read_sessions(struct daemon *daemon, bool with_figures, struct array *readings)
 {
-    struct array running = sessions_select(daemon, geteuid(), sessions_is_running, NULL);
+    struct array running = targets_select(daemon, geteuid(), sessions_is_running, NULL);
     size_t count = running.count;
     ARRAY_EACH (&running, struct session *, session) {
         struct reading reading;
