@@ -20,10 +20,11 @@ class Screen:
         command = ["tmux", "-u", "-f", "/dev/null", "-S", self.socket, *arguments]
         return subprocess.run(list(map(str, command)), env=self.env, cwd=self.folder, check=True, capture_output=True, text=True).stdout
 
-    def start(self, *words):
-        """Types a command, and goes on once the dashboard is up."""
+    def start(self, *words, then=r"\A.*  s\d+  pid "):
+        """Types a command. The dashboard may be up before its first answer, so this waits for both."""
         self.type(shlex.join(map(str, words)))
         self.wait("q Quit")
+        self.wait(then)
 
     def type(self, line):
         self.tmux("send-keys", "-l", line, ";", "send-keys", "Enter")
@@ -42,7 +43,8 @@ class Screen:
         self.tmux("send-keys", "-H", *(f"{byte:x}" for byte in report.encode()))
 
     def click(self, text):
-        ((y, x), *_) = [(y, line.index(text)) for y, line in enumerate(self.text().splitlines()) if text in line]
+        lines = self.wait(re.escape(text)).splitlines()
+        ((y, x), *_) = [(y, line.index(text)) for y, line in enumerate(lines) if text in line]
         self.mouse(0, x, y)
 
     def text(self, *options):

@@ -16,6 +16,7 @@ TAPLINED = BUILD / "bin" / "taplined"
 AGENT = BUILD / "lib" / "tapline" / "libtapline-agent.so"
 PROGRAMS = ROOT / "tests" / "programs"
 PATIENCE = 60  # seconds; only a hang takes this long
+reserved_ports = []
 
 
 def wait_until(condition):
@@ -28,16 +29,38 @@ def wait_until(condition):
 
 
 def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
+    """Stays bound, so that the kernel gives it to no one else. A server with SO_REUSEADDR can listen."""
+    holder = socket.socket()
+    holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+    holder.bind(("127.0.0.1", 0))
+    reserved_ports.append(holder)
+    return holder.getsockname()[1]
+
+
+def state_of(task):
+    """The letter of a process or thread, given its folder in /proc."""
+    try:
+        return (task / "stat").read_text().rpartition(") ")[2][0]
+    except OSError:
+        return "X"
 
 
 def is_gone(pid):
+    """Its descriptors close only with the last thread, which need not be the first."""
     try:
-        return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2][0] in "ZX"
+        return state_of(Path(f"/proc/{pid}")) in "ZX" and len(os.listdir(f"/proc/{pid}/task")) <= 1
     except OSError:
         return True
+
+
+@contextlib.contextmanager
+def stopped(pid):
+    os.kill(pid, signal.SIGSTOP)
+    try:
+        wait_until(lambda: all(state_of(task) in "TZX" for task in Path(f"/proc/{pid}/task").iterdir()))
+        yield
+    finally:
+        os.kill(pid, signal.SIGCONT)
 
 
 def functions(item):
@@ -81,6 +104,7 @@ class Tapline:
         self.processes = []
         self.env = {key: value for key, value in os.environ.items() if not key.startswith(("TAPLINE_", "COLUMNS"))}
         self.env.update(XDG_RUNTIME_DIR=str(folder), XDG_STATE_HOME=str(folder / "state"))
+        self.env.update(TAPLINE_DEBUG=os.environ.get("TEST_DEBUG", ""))
         for sanitizer in "ASAN", "UBSAN", "TSAN":
             self.env[f"{sanitizer}_OPTIONS"] = f"log_path={folder}/sanitizer"
 

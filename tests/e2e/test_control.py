@@ -1,7 +1,7 @@
 """Steering a running program: from the client, on either kind of socket, and from inside."""
 
 import pytest
-from support import Puppet, free_port, site, total
+from support import Puppet, free_port, site, total, wait_until
 
 pytestmark = pytest.mark.daemon
 
@@ -45,11 +45,11 @@ def test_nothing_is_counted_after_disable_returns(remote, puppet):
     program = remote.puppet(puppet)
     program.process.stdin.write("churn 100000000000 10\n")
     program.process.stdin.flush()
-    while not remote.report()["alloc"]["count"]:
-        pass
+    wait_until(lambda: remote.report()["alloc"]["count"])
     remote("disable", "s1", "alloc")
-    first, second = (remote.report()["alloc"] for _ in range(2))
-    assert first["count"] == second["count"] and second["live_count"] == 0
+    count = remote.report()["alloc"]["count"]
+    wait_until(lambda: remote.report()["alloc"]["live_count"] == 0)
+    assert remote.report()["alloc"]["count"] == count
 
 
 def test_paused_records_nothing_until_enabled(remote, puppet):

@@ -1,4 +1,4 @@
-"""CPU sampling. The programs burn set amounts of CPU time, so load does not change the counts."""
+"""CPU sampling. The programs say how much CPU time they used, so load does not matter."""
 
 from pathlib import Path
 
@@ -16,6 +16,16 @@ def burner(build):
 
 def under(cpu, function):
     return sum(site["samples"] for site in cpu["sites"] if function in functions(site))
+
+
+def burned_ms(tapline, function):
+    lines = map(str.split, (tapline.folder / "burned").read_text().splitlines())
+    return [int(us) / 1000 for name, us in lines if name == function]
+
+
+def about(ms):
+    """So many samples at the fast rate."""
+    return pytest.approx(ms, rel=0.25)
 
 
 def start(tapline, burner, way, *options):
@@ -39,9 +49,10 @@ def test_a_split_is_measured_within_three_points(tapline, burner):
     report = tapline.profile(burner, "split", options=["--enable", "cpu", "-o", "cpu.tap"])
     cpu = report["cpu"]
     assert (cpu["clock"], cpu["period_ns"], report["session"]["warnings"]) == ("cpu", 10_000_000, [])
-    assert cpu["samples"] == pytest.approx(101, abs=4) == cpu["cpu_ns"] / cpu["period_ns"]
-    shares = {each["function"]: each["total_samples"] / cpu["samples"] for each in cpu["functions"]}
-    assert [shares["sixty"], shares["thirty"], shares["ten"]] == pytest.approx([0.6, 0.3, 0.1], abs=0.03)
+    used = {name: burned_ms(tapline, name)[0] for name in ("sixty", "thirty", "ten")}
+    assert {name: under(cpu, name) for name in used} == pytest.approx({name: ms / 10 for name, ms in used.items()}, abs=3)
+    assert cpu["samples"] == cpu["cpu_ns"] / cpu["period_ns"]
+    assert all(each["total_samples"] == under(cpu, each["function"]) for each in cpu["functions"] if each["function"] in used)
     assert sum(line["self_samples"] for line in cpu["lines"]) == cpu["samples"]
     assert cpu["lines"][0]["line"] > 0
     assert tapline.report("cpu.tap")["cpu"] == cpu
@@ -56,18 +67,16 @@ def test_cpu_is_off_by_default_and_its_rate_is_checked(tapline, burner):
 def test_recursion_counts_once_and_stacks_reach_128_frames(tapline, burner):
     cpu = tapline.profile(burner, "recursion", options=FAST)["cpu"]
     (recurse,) = [each for each in cpu["functions"] if each["function"] == "recurse"]
-    assert recurse["total_samples"] == under(cpu, "recurse") == pytest.approx(200, rel=0.25)
+    assert recurse["total_samples"] == under(cpu, "recurse") == about(sum(burned_ms(tapline, "burn")))
     assert max(sum(not frame.get("inlined") for frame in site["stack"]) for site in cpu["sites"]) == 128
 
 
 @pytest.mark.parametrize("flags", [(), ("-O0",)])
 def test_stacks_are_whole_from_any_instruction(tapline, build, flags):
-    cpu = tapline.profile(build("burner.c", *flags), "awkward", options=FAST)["cpu"]
+    cpu = tapline.profile(build("burner.c", *flags), "awkward", options=["--paused", *FAST])["cpu"]
     frames = [frame for site in cpu["sites"] for frame in site["stack"]]
     assert not [frame for frame in frames if "tapline" in frame.get("module", "")]
-    # All but the loader's work before main.
-    broken = [functions(site) for site in cpu["sites"] if functions(site)[-1:] != ["_start"]]
-    assert [stack for stack in broken if not any("_dl_" in name for name in stack)] == []
+    assert [functions(site) for site in cpu["sites"] if functions(site)[-1:] != ["_start"]] == []
     assert min(under(cpu, "realigned"), under(cpu, "in_handler")) > 0
     assert under(cpu, "awkward") >= 450
 
@@ -75,7 +84,7 @@ def test_stacks_are_whole_from_any_instruction(tapline, build, flags):
 def test_threads_that_block_all_signals_are_sampled_by_name(tapline, burner):
     cpu = tapline.profile(burner, "threads", options=FAST)["cpu"]
     samples = {thread["name"]: thread["samples"] for thread in cpu["threads"]}
-    assert [samples["left"], samples["right"]] == pytest.approx([200, 200], rel=0.25)
+    assert sorted([samples["left"], samples["right"]]) == about(sorted(burned_ms(tapline, "burn")))
 
 
 def test_the_programs_signals_timers_and_blocking_calls_are_undisturbed(tapline, burner):
@@ -84,7 +93,7 @@ def test_the_programs_signals_timers_and_blocking_calls_are_undisturbed(tapline,
 
 def test_sampling_goes_on_when_libc_starts_the_first_thread(tapline, burner):
     cpu = tapline.profile(burner, "libc_thread", options=["--enable", "cpu", *FAST])["cpu"]
-    assert under(cpu, "burn") == pytest.approx(100, rel=0.25)
+    assert [under(cpu, "burn")] == about(burned_ms(tapline, "burn"))
 
 
 def test_wall_mode_sees_through_the_lock_hooks(tapline, build):
@@ -96,7 +105,7 @@ def test_wall_mode_sees_through_the_lock_hooks(tapline, build):
 def test_a_child_is_sampled_before_and_after_exec(tapline, burner):
     tapline("run", "-q", *FAST, "--", burner, "forks")
     _, forked, replaced = [tapline.report(session["id"])["cpu"] for session in tapline.sessions()]
-    assert [under(forked, "thirty"), under(replaced, "ten")] == pytest.approx([100, 100], rel=0.25)
+    assert [under(forked, "thirty"), under(replaced, "ten")] == about(burned_ms(tapline, "thirty") + burned_ms(tapline, "ten"))
 
 
 @pytest.mark.parametrize("way", ["on_request", "on_poll"])
@@ -121,7 +130,7 @@ def test_attach_samples_and_detach_deletes_the_timers(tapline, burner):
     for _ in range(2):
         tapline("attach", "-q", *FAST, process.pid)
         burst(process)
-        assert under(tapline.report()["cpu"], "burn") == pytest.approx(100, rel=0.25)
+        assert under(tapline.report()["cpu"], "burn") == about(burned_ms(tapline, "burn")[-1])
         assert timer_count(tapline) == 2
         tapline("detach", process.pid)
         assert timer_count(tapline) == 0
@@ -131,7 +140,7 @@ def test_attach_samples_and_detach_deletes_the_timers(tapline, burner):
 
 def test_a_program_switches_its_own_sampling_at_once(tapline, burner):
     cpu = tapline.profile(burner, "by_itself", options=["--paused", *FAST])["cpu"]
-    assert [under(cpu, "ten"), under(cpu, "sixty"), under(cpu, "thirty")] == [0, pytest.approx(100, rel=0.25), 0]
+    assert [under(cpu, "ten"), under(cpu, "sixty"), under(cpu, "thirty")] == [0, about(burned_ms(tapline, "sixty")[0]), 0]
 
 
 def test_the_timers_of_ended_threads_are_deleted(tapline, burner):
@@ -147,7 +156,7 @@ def test_wall_mode_samples_blocked_threads_without_waking_them(tapline, build, f
     (napper,) = [thread for thread in report["threads"] if thread["name"] == "napper"]
     schedule = Path(f"/proc/{report['session']['pid']}/task/{napper['tid']}/schedstat")
     before = schedule.read_text()
-    wait_until(lambda: under(tapline.report()["cpu"], "nap") >= 40)
+    wait_until(lambda: min(under(tapline.report()["cpu"], name) for name in ("nap", "main")) >= 40)
     assert schedule.read_text() == before
     process.stdin.close()
     assert process.wait() == 0
@@ -155,6 +164,5 @@ def test_wall_mode_samples_blocked_threads_without_waking_them(tapline, build, f
     cpu = tapline.report()["cpu"]
     (nap,) = [site for site in cpu["sites"] if "nap" in functions(site) and site["samples"] >= 40]
     assert functions(nap)[-4:] == ["nap", "napper", "start_thread", "clone3"]
-    assert under(cpu, "main") >= 30
-    assert (cpu["clock"], cpu["cpu_ns"]) == ("wall", pytest.approx(100_000_000, abs=30_000_000))
+    assert (cpu["clock"], cpu["cpu_ns"]) == ("wall", pytest.approx(burned_ms(tapline, "burn")[0] * 1e6, abs=30e6))
     assert tapline.report("wall.tap")["cpu"] == cpu

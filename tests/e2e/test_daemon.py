@@ -6,7 +6,7 @@ import signal
 import socket
 
 import pytest
-from support import PATIENCE, TAPLINE, free_port, is_gone, site, wait_until
+from support import PATIENCE, TAPLINE, free_port, is_gone, site, stopped, wait_until
 
 pytestmark = pytest.mark.daemon
 
@@ -70,12 +70,8 @@ def test_shutdown_keeps_what_a_running_session_has(tapline, puppet):
 
 def test_a_stopped_daemon_leaves_a_gap_that_is_reported(tapline, puppet):
     program = tapline.puppet(puppet, "--max-stall", "20")
-    daemon = tapline.daemon_pid()
-    os.kill(daemon, signal.SIGSTOP)
-    try:
-        program.do("churn 3000000 10")
-    finally:
-        os.kill(daemon, signal.SIGCONT)
+    with stopped(tapline.daemon_pid()):
+        program.do("churn 10000000 10")
     tapline.report()
     program.do("hold 5 10")
     report = tapline.report()

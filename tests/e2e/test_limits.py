@@ -64,8 +64,11 @@ def test_live_blocks_past_the_daemons_memory_are_told(tapline, daemon, puppet):
     program = tapline.puppet(puppet)
     program.do("hold 1 10")
     tapline.report()
-    cap(daemon, MIB)
-    program.do("hold 1000000 10")
+    with tapline.connect() as connection:
+        ask(connection, "status")
+        cap(daemon, MIB)
+        program.do("hold 1000000 10")
+        ask(connection, "enable", classes="alloc")  # the events may still be on their way
     cap(daemon, None)
     session = tapline.report()["session"]
     assert not session["complete"] and "out of memory" in "".join(session["warnings"])

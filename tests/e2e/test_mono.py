@@ -10,6 +10,7 @@ import re
 import shutil
 import signal
 import subprocess
+from pathlib import Path
 
 import pytest
 from support import BUILD, PATIENCE, PROGRAMS, ROOT, TAPLINE, Puppet, functions, total, wait_until
@@ -243,7 +244,10 @@ def test_calls_that_precompiled_code_hides_get_a_warning(tapline, assembly):
 def test_cpu_samples_have_managed_and_native_frames(tapline, start):
     puppet = start("--paused", "--cpu-rate", 500)
     tapline("enable", puppet.pid, "cpu")
+    schedule = Path(f"/proc/{puppet.pid}/schedstat")
+    before_ns = int(schedule.read_text().split()[0])
     puppet.do("spin 300")
+    used_ms = (int(schedule.read_text().split()[0]) - before_ns) / 1e6
     puppet.do("spin-natively 200")
     cpu = tapline.report()["cpu"]
 
@@ -254,9 +258,9 @@ def test_cpu_samples_have_managed_and_native_frames(tapline, start):
 
         return sum(item["samples"] for item in cpu["sites"] if holds(functions(item)))
 
-    assert samples("Puppet:Spin (int)", "Puppet:Main ()", "mono_jit_exec") == pytest.approx(150, rel=0.2)
+    assert samples("Puppet:Spin (int)", "Puppet:Main ()", "mono_jit_exec") == pytest.approx(used_ms / 2, rel=0.25)
     assert samples("Puppet:Step", "Puppet:Spin (int)") == samples("Puppet:Step") > 0
-    assert samples("clock", "Puppet:SpinNatively", "Puppet:Main ()") > 50
+    assert samples("strverscmp", "Puppet:SpinNatively", "Puppet:Main ()") > 50
 
 
 def test_a_kill_loses_no_allocation(tapline, start):

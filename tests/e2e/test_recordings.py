@@ -1,14 +1,24 @@
 """Recordings, whole and damaged."""
 
-import shutil
-
 import re
+import shutil
+import struct
 
 import pytest
 from mlpd_writer import Buffer, header
 from support import site
 
 pytestmark = pytest.mark.daemon
+FRAME_HEADER = struct.Struct("<6xH36xI8x")  # its kind and size
+FRAME_EVENTS = 5
+
+
+def frames(data):
+    start = 0
+    while start < len(data):
+        kind, size = FRAME_HEADER.unpack_from(data, start)
+        yield kind, start
+        start += FRAME_HEADER.size + size
 
 
 @pytest.fixture
@@ -63,7 +73,8 @@ def test_stats(tapline, recording):
 def test_damage_gives_the_rest_and_a_warning(tapline, recording, harm):
     whole = tapline.report(recording)["alloc"]["count"]
     data = bytearray(recording.read_bytes())
-    middle = len(data) // 2
+    blocks = [start for kind, start in frames(data) if kind == FRAME_EVENTS]
+    middle = blocks[len(blocks) // 2] + FRAME_HEADER.size
     data[middle] ^= 0xFF
     recording.write_bytes(data[:middle] if harm == "cut" else data)
     report = tapline.report(recording)

@@ -37,8 +37,8 @@ def test_it_opens_on_allocations_and_follows_them(screen, program):
     screen.start("tapline", "top")
     text = screen.wait(r"^ +100 KiB +100% +0 .* hold  puppet\.c:\d+")
     assert re.search(rf"^puppet  s1  pid {program.pid}  running", text)
-    assert re.search(r"^Heap +100 KiB peak 100 KiB .*[▁-█]", text, re.M) and "▲" in text
-    assert re.search(r"^RSS +[\d.]+ [KM]iB", text, re.M)
+    for pattern in r"^Heap +100 KiB peak 100 KiB .*[▁-█]", "▲", r"^RSS +[\d.]+ [KM]iB":
+        screen.wait(pattern)
     program.do("hold 50 1024")
     screen.wait(r"\+50.0 KiB since the mark(?s:.*)150 KiB +100% +\+50.0 KiB .* hold")
     screen.press("m", then=r"150 KiB +100% +0 ")
@@ -50,8 +50,7 @@ def test_it_opens_on_allocations_and_follows_them(screen, program):
 
 
 def test_sorting_grouping_filtering_and_stacks(screen, program):
-    screen.start("tapline", "top")
-    screen.wait(r"FUNCTION *\n.*hold.*\n.*churn")
+    screen.start("tapline", "top", then=r"FUNCTION *\n.*hold.*\n.*churn")
     screen.press("s", "s", "s", then=r"TEMPORARY +% .*\n.* 500 +100% +churn")
     screen.press("s", then=r"AT PEAK +% .*\n.* 100 KiB +[\d.]+% +hold")
     screen.press("/", "C", "h", "U", "Enter")
@@ -65,7 +64,7 @@ def test_sorting_grouping_filtering_and_stacks(screen, program):
 
 def test_trees_and_the_flame_graph(screen, program):
     program.do("thread worker")
-    screen.start("tapline", "top")
+    screen.start("tapline", "top", then="100 KiB .* hold")
     screen.press("t", then=r"TOP-DOWN(?s:.*)100 KiB +[\d.]+% +0 +▾ main(?s:.*)100 KiB +[\d.]+% +100 KiB +hold")
     screen.press("t", then=r"BOTTOM-UP.*\n +100 KiB .*▸ hold.*\n +4.14 KiB .*▸ in_thread")
     screen.press("Right", then=r"▾ hold.*\n +100 KiB .* ▸ obey")
@@ -78,7 +77,7 @@ def test_trees_and_the_flame_graph(screen, program):
 
 
 def test_pause_holds_every_view_still(screen, program, tapline):
-    screen.start("tapline", "top")
+    screen.start("tapline", "top", then="100 KiB .* hold")
     screen.press("Space", then="PAUSED")
     screen.press("g", then=r"100 KiB .* hold:")
     program.do("hold 100 1024")
@@ -98,7 +97,7 @@ def test_keys_steer_the_session(screen, program, tapline):
     screen.press("h", then=r"100 KiB +100 .* 1 at (?s:.*)Took a heapshot")
     program.do("hold 30 1024")
     screen.press("h", then=r"130 KiB +130 .* 2 at (?s:.*)Took a heapshot")
-    assert "◆" in screen.text()
+    screen.wait("◆")
     screen.press("d", "Down", "d", then=r"From heapshot 1 to 2(?s:.*)\+30.0 KiB .*hold")
     screen.press("1", "e", "C-u", *"a.folded", "Enter", then="Wrote a.folded")
     assert (tapline.folder / "a.folded").read_text().endswith(f"hold {130 * 1024}\n")
@@ -109,7 +108,7 @@ def test_keys_steer_the_session(screen, program, tapline):
 def test_the_mouse_and_long_lists(screen, tapline, build, kind):
     crowd = tapline.spawn(TAPLINE, "run", "-q", "--", build("crowd.c"), 1000, 1000)
     crowd.stdout.readline()
-    screen.start("env", f"TERM={kind}", "tapline", "top")
+    screen.start("env", f"TERM={kind}", "tapline", "top", then="handle_")
     screen.click("Group")
     screen.wait(r" 1/1,00\d")
     screen.mouse(65, 40, 15)
@@ -146,10 +145,10 @@ def test_sizes_colors_and_ascii(screen, program):
     screen.press("f")
     for width, height in (1, 1), (20, 5), (40, 12), (160, 50):
         screen.tmux("resize-window", "-x", width, "-y", height)
-    assert screen.wait("ALLOCATED(?s:.*)q Quit$").count("\n") == 50
+    screen.wait(r"\A(?=(?s:.*)ALLOCATED)(.*\n){49}.*q Quit$")
     screen.press("q", then=r"^\$")
     screen.start("tapline", "top")
-    assert "\033[32m" in screen.text("-e")
+    wait_until(lambda: "\033[32m" in screen.text("-e"))
 
 
 @pytest.mark.parametrize("how", ["q", "C-c", signal.SIGTERM, signal.SIGABRT])
@@ -157,7 +156,7 @@ def test_the_terminal_is_given_back(screen, program, how):
     screen.type("ulimit -c 0; before=$(stty -g)")
     screen.start("tapline", "top")
     flags = "alternate_on", "mouse_any_flag", "cursor_flag"
-    assert [screen.flag(name) for name in flags] == ["1", "1", "0"]
+    wait_until(lambda: [screen.flag(name) for name in flags] == ["1", "1", "0"])
     if isinstance(how, str):
         screen.press(how)
     else:
@@ -169,7 +168,7 @@ def test_the_terminal_is_given_back(screen, program, how):
 
 
 def test_it_reconnects_and_shows_a_lost_session_as_incomplete(screen, program, tapline):
-    screen.start("tapline", "top")
+    screen.start("tapline", "top", then="100 KiB .* hold")
     tapline("shutdown")
     screen.wait("Reconnecting(?s:.*)hold")
     tapline("ps")
@@ -178,8 +177,7 @@ def test_it_reconnects_and_shows_a_lost_session_as_incomplete(screen, program, t
 
 
 def test_sessions_are_listed_as_they_come_and_exec_is_followed(screen, tapline, puppet):
-    screen.start("tapline", "top")
-    screen.wait("No sessions yet")
+    screen.start("tapline", "top", then="No sessions yet")
     tapline("run", "-q", "--", "true")
     running = tapline.puppet(puppet)
     screen.wait(r"s2 +\d+ +running .* puppet\n s1 +\d+ +exited 0 .* true")
@@ -223,13 +221,14 @@ def test_run_passes_an_interrupt_on_and_leaves_redirections_alone(screen, taplin
 
 def test_the_help_and_the_manual_have_the_keys_of_the_bar(screen, program):
     screen.tmux("resize-window", "-x", 200, "-y", 50)
-    screen.start("tapline", "top")
+    screen.start("tapline", "top", then="100 KiB .* hold(?s:.*)q Quit")
     keys = screen.text().splitlines()[-1].split()[::2]
-    text = screen.press("?", then="Leave; the program runs on")
+    screen.press("?", then="Leave; the program runs on")
     manual = (Path(__file__).parents[2] / "man" / "tapline-top.1.scd").read_text()
     assert len(keys) > 12
     for key in map(re.escape, keys):
-        assert re.search(rf"^ +{key}  \w", text, re.M) and re.search(rf"^\|  (.*, )?{key}(,|$)|\*{key}\*", manual, re.M)
+        screen.wait(rf"^ +{key}  \w")
+        assert re.search(rf"^\|  (.*, )?{key}(,|$)|\*{key}\*", manual, re.M)
 
 
 def test_without_a_terminal_it_prints_a_snapshot(program, tapline, build):
@@ -328,7 +327,7 @@ def test_mono_has_types_collections_and_exceptions(screen, tapline):
     subprocess.run(["mcs", f"-out:{tapline.folder}/Shop.exe", PROGRAMS / "Shop.cs"], check=True, capture_output=True)
     shop = tapline.spawn(TAPLINE, "run", "-q", "--", "mono", "Shop.exe")
     shop.stdout.readline()
-    screen.start("tapline", "top")
+    screen.start("tapline", "top", then="Shop:")
     screen.press("g", "g", then=r"known after a major collection(?s:.*)23.4 KiB .* 1,000 +- +Order$")
     print(file=shop.stdin, flush=True)
     assert "since the mark" not in screen.wait(r"23.4 KiB .* 1,000 +23.4 KiB +Order$")

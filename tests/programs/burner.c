@@ -1,4 +1,4 @@
-/* Spends CPU time in known places. The argument names the way. */
+/* Spends CPU time in known places. The argument names the way. The file `burned` gets how much. */
 #include "agent/api/tapline.h"
 #include "keep.h"
 
@@ -40,10 +40,22 @@ static long cpu_us(void)
         for (int turn = 0; turn < 100000; turn++)                                                  \
     statement
 
+/* A virtual machine's pause counts as CPU time, so a function may use more than it meant to. */
+static void note_use(const char *function, long us)
+{
+    char line[64];
+    int length = snprintf(line, sizeof line, "%s %ld\n", function, us);
+    int fd = open("burned", O_WRONLY | O_CREAT | O_APPEND, 0600);
+    CHECK(write(fd, line, (size_t)length) == length);
+    close(fd);
+}
+
 #define BURNER(name)                                                                               \
     static SITE void name(int ms)                                                                  \
     {                                                                                              \
+        long start = cpu_us();                                                                     \
         FOR_MS(ms, keep(NULL));                                                                    \
+        note_use(#name, cpu_us() - start);                                                         \
     }
 
 BURNER(sixty)
@@ -89,12 +101,15 @@ static SITE void in_handler(int number)
 static SITE void awkward(void)
 {
     struct timespec now;
+    /* Only from here to the end: the C runtime's first and last code has no unwind data. */
+    tapline_enable("alloc,cpu");
     FOR_MS(150, realigned(16));
     FOR_MS(150, keep((void *)strlen(keep(""))));
     FOR_MS(50, clock_gettime(CLOCK_MONOTONIC, &now));
     FOR_MS(150, free(keep(malloc(16))));
     sigaction(SIGUSR1, &(struct sigaction){.sa_handler = in_handler}, NULL);
     raise(SIGUSR1);
+    tapline_disable("cpu");
 }
 
 static void *masked_worker(void *name)

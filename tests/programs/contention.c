@@ -326,6 +326,7 @@ static SITE void on_request(void)
 
 static SITE void *count_up(void *counter)
 {
+    announce();
     for (int i = 0; i < ROUNDS; i++) {
         pthread_mutex_lock(&first_lock);
         ++*(long *)counter;
@@ -339,8 +340,9 @@ static SITE void *count_up(void *counter)
 static void hammer(void)
 {
     long counter = 0;
-    for (int i = 0; i < WAITERS; i++)
-        pthread_create(&threads[i], NULL, count_up, &counter);
+    pthread_mutex_lock(&first_lock);
+    start_waiters(WAITERS, count_up, &counter);
+    pthread_mutex_unlock(&first_lock);
     join(WAITERS);
     CHECK(counter == (long)WAITERS * ROUNDS);
 }

@@ -1,6 +1,11 @@
 // One wait each for a Mutex and on both sides of an RwLock, and two threads that are only idle.
 use std::sync::{Condvar, Mutex, RwLock};
-use std::{fs, sync::mpsc, thread, time::Duration};
+use std::sync::atomic::{AtomicI32, Ordering::SeqCst};
+use std::{fs, thread, time::Duration};
+
+extern "C" {
+    fn gettid() -> i32;
+}
 
 static QUEUE: Mutex<u32> = Mutex::new(0);
 static TABLE: RwLock<u32> = RwLock::new(0);
@@ -9,13 +14,15 @@ static CHANGED: Condvar = Condvar::new();
 
 /// Returns once the new thread has been asleep on a futex for a while.
 fn start(work: fn()) -> thread::JoinHandle<()> {
-    let (sender, receiver) = mpsc::channel();
+    // Not a channel, which has a lock of its own.
+    static TID: AtomicI32 = AtomicI32::new(0);
+    TID.store(0, SeqCst);
     let handle = thread::spawn(move || {
-        sender.send(fs::read_link("/proc/thread-self").unwrap()).unwrap();
+        TID.store(unsafe { gettid() }, SeqCst);
         work()
     });
-    let path = format!("/proc/{}/syscall", receiver.recv().unwrap().display());
-    while !fs::read_to_string(&path).unwrap().starts_with("202 ") {
+    let path = || format!("/proc/self/task/{}/syscall", TID.load(SeqCst));
+    while !fs::read_to_string(path()).unwrap_or_default().starts_with("202 ") {
         thread::sleep(Duration::from_millis(1));
     }
     thread::sleep(Duration::from_millis(30));

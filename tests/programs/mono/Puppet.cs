@@ -22,8 +22,22 @@ static class Puppet
     static readonly List<Item[]> unused = new List<Item[]>();
     static object sink;
 
-    [DllImport("libc")] static extern long clock();
     [DllImport("libc")] static extern int getpid();
+    [DllImport("libc")] static extern int open(string path, int flags);
+    [DllImport("libc")] static extern unsafe long read(int fd, byte* text, long size);
+    [DllImport("libc")] static extern int close(int fd);
+    [DllImport("libc")] static extern unsafe long atol(byte* text);
+    [DllImport("libc")] static extern int strverscmp(IntPtr one, IntPtr other);
+
+    // Not the CPU clock: on a busy machine, reading that has a thread preempted between all ticks.
+    static unsafe long CpuMilliseconds()
+    {
+        byte* text = stackalloc byte[64];
+        int fd = open("/proc/thread-self/schedstat", 0);
+        read(fd, text, 63);
+        close(fd);
+        return atol(text) / 1000000;
+    }
 
     [MethodImpl(MethodImplOptions.NoInlining)]
     static void Keep(int count) { while (count-- > 0) kept.Add(new Item()); }
@@ -38,7 +52,7 @@ static class Puppet
     static void Spin(int milliseconds)
     {
         long value = 0;
-        for (long end = clock() + milliseconds * 1000; clock() < end;) {
+        for (long end = CpuMilliseconds() + milliseconds; CpuMilliseconds() < end;) {
             for (int i = 0; i < 100000; i++)
                 value = Step(value);
         }
@@ -47,7 +61,9 @@ static class Puppet
     [MethodImpl(MethodImplOptions.NoInlining)]
     static void SpinNatively(int milliseconds)
     {
-        for (long end = clock() + milliseconds * 1000; clock() < end;) { }
+        IntPtr text = Marshal.StringToHGlobalAnsi(new string('a', 100000));
+        for (long end = CpuMilliseconds() + milliseconds; CpuMilliseconds() < end;)
+            strverscmp(text, text + 1);
     }
 
     [MethodImpl(MethodImplOptions.NoInlining)]
