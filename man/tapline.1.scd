@@ -264,9 +264,10 @@ no symbol is named _module_*+0x*_offset_.
 	The token for TCP. Without it, the one in the local daemon's file is used.
 
 *TAPLINE_DEBUG*
-	*check-stacks* compares every stack with that of libgcc's unwinder, and
+	*check-stacks* compares every stack with that of libgcc's unwinder,
 	*no-tsc* orders events with a shared counter, as on a machine whose time
-	stamp counter is not reliable.
+	stamp counter is not reliable, and *small-buffer* leaves the agent's socket
+	with the kernel's default size.
 
 *LD_PRELOAD*
 	A program can also be profiled by preloading

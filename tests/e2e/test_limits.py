@@ -61,14 +61,12 @@ def test_a_report_that_does_not_fit_is_refused_and_not_cut(tapline, daemon, buil
 
 
 def test_live_blocks_past_the_daemons_memory_are_told(tapline, daemon, puppet):
-    program = tapline.puppet(puppet)
+    # A large socket could hold all of the events until the cap is lifted.
+    program = tapline.puppet(puppet, env={"TAPLINE_DEBUG": "small-buffer"})
     program.do("hold 1 10")
     tapline.report()
-    with tapline.connect() as connection:
-        ask(connection, "status")
-        cap(daemon, MIB)
-        program.do("hold 1000000 10")
-        ask(connection, "enable", classes="alloc")  # the events may still be on their way
+    cap(daemon, MIB)
+    program.do("hold 1000000 10")
     cap(daemon, None)
     session = tapline.report()["session"]
     assert not session["complete"] and "out of memory" in "".join(session["warnings"])

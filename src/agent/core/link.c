@@ -178,7 +178,8 @@ int link_open(const void *hello, size_t size, uint32_t mode, struct error *error
     }
     socket_fd = io_move_high(pair[0]);
     socket_cookie = io_cookie(socket_fd);
-    setsockopt(socket_fd, SOL_SOCKET, SO_SNDBUF, &(int){SEND_BUFFER_BYTES}, sizeof(int));
+    if (!settings_debug("small-buffer"))
+        setsockopt(socket_fd, SOL_SOCKET, SO_SNDBUF, &(int){SEND_BUFFER_BYTES}, sizeof(int));
     *out = control;
     return 0;
 }
