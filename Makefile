@@ -1,4 +1,4 @@
-# Sources are found by folder, and a feature adds its own flags and rules in mk/.
+# Builds and installs. Sources are found by folder. Tests, packages and Mono are in mk/.
 VERSION := 0.1.0
 BUILD ?= build
 PREFIX ?= /usr/local
@@ -19,9 +19,9 @@ DAEMON_SOURCES := $(call sources,src/daemon)
 CLIENT_SOURCES := $(call sources,clients)
 AGENT_SOURCES := $(call sources,src/agent)
 
-DECODE_LIBS := -lcjson -lzstd -ldw -lelf -liberty -lm
-DAEMON_LIBS := -luv
-CLIENT_LIBS :=
+DECODE_LIBS := -lcjson -lzstd -ldw -lelf -liberty -lprotobuf-c -lz -lm
+DAEMON_LIBS := -luv -lmicrohttpd
+CLIENT_LIBS := -lncursesw -ltinfo
 
 # Objects and not archives, because registered rows have no other reference to pull them in.
 SHARED_OBJECTS = $(call objects,$(BASE_SOURCES) $(DECODE_SOURCES))

@@ -1,7 +1,6 @@
-# What the export writers and the daemon's HTTP server need.
+# What the export writers need besides their C: pprof's generated code, and the embedded assets.
 GENERATED := $(BUILD)/generated
 LANGUAGE += -isystem $(GENERATED)
-DECODE_LIBS += -lprotobuf-c -lz
 SHARED_OBJECTS += $(GENERATED)/pprof.pb-c.o
 
 $(GENERATED)/%.pb-c.c $(GENERATED)/%.pb-c.h: src/decode/report/%.proto
@@ -16,5 +15,3 @@ $(call objects,src/decode/report/pprof.c) $(BUILD)/tidy/src/decode/report/pprof.
 
 $(call objects,src/decode/report/flamegraph.c src/decode/report/export_html.c): \
 	$(wildcard src/decode/report/assets/*)
-
-DAEMON_LIBS += -lmicrohttpd

@@ -1,1 +1,0 @@
-CLIENT_LIBS += -lncursesw -ltinfo
