@@ -46,16 +46,12 @@ static bool is_only_for_tally(unsigned kind)
 static void take(void *context, const struct event *events, size_t count)
 {
     const struct reading *reading = context;
-    /* In pieces that stay in the fastest cache from one pass over them to the next. */
-    for (size_t size; count; events += size, count -= size) {
-        size = count < EVENT_BATCH_SIZE ? count : EVENT_BATCH_SIZE;
-        observe(reading->mprof, NULL, events, size);
-        for (size_t first = 0, end; first < size; first = end + 1) {
-            for (end = first; end < size && !is_only_for_tally(events[end].kind);)
-                end++;
-            if (end > first)
-                profile_apply(reading->profile, events + first, end - first);
-        }
+    observe(reading->mprof, NULL, events, count);
+    for (size_t first = 0, end; first < count; first = end + 1) {
+        for (end = first; end < count && !is_only_for_tally(events[end].kind);)
+            end++;
+        if (end > first)
+            profile_apply(reading->profile, events + first, end - first);
     }
 }
 
@@ -78,8 +74,9 @@ static int load(struct mprof *mprof, struct target_file *file, struct mlpd_facts
         return error_memory(error);
     reading.profile->objects->only_counts = true;
     mprof->facts = facts;
-    int rc = mlpd_read(&file->input, &file->request, (struct event_sink){take, &reading},
-                       mprof->options->lists_events ? NULL : take_calls, error, facts);
+    struct recipient recipient = {{take, &reading},
+                                  mprof->options->lists_events ? NULL : take_calls};
+    int rc = mlpd_read(&file->input, &file->request, recipient, error, facts);
     profile_settle(reading.profile);
     return rc;
 }

@@ -61,6 +61,11 @@ static void take(void *context, const struct event *events, size_t count)
     sink.take(sink.context, events, count);
 }
 
+static void ship(void *ingest, struct parcel *parcel)
+{
+    parcel_deliver(parcel, &(struct recipient){.sink = {take, ingest}});
+}
+
 static void receive(struct ingest *ingest, struct mlpd *mlpd)
 {
     uint8_t bytes[READ_SIZE];
@@ -80,7 +85,7 @@ static void serve(struct connection *connection, const cJSON *params)
 {
     (void)params;
     struct ingest ingest = {{.command = command, .interrupt = interrupt}, .connection = connection};
-    struct mlpd *mlpd = mlpd_create("the input", (struct event_sink){take, &ingest});
+    struct mlpd *mlpd = mlpd_create("the input", (struct shipper){ship, .context = &ingest});
     wire_set_timeout(connection->fd, SO_RCVTIMEO, 0);
     if (mlpd)
         receive(&ingest, mlpd);

@@ -41,7 +41,8 @@ void read_usual_calls(struct decoder *decoder, struct buffer *buffer)
     struct open_frame *top = bottom + thread->open_frames.count - 1;
     const struct open_frame *ceiling =
         bottom + thread->open_frames.capacity_bytes / sizeof *top - 1;
-    struct call_step *step = ARRAY_AT(&decoder->steps, struct call_step, decoder->steps.count);
+    struct array *steps = &decoder->parcel.steps;
+    struct call_step *step = ARRAY_AT(steps, struct call_step, steps->count);
     const uint8_t *at = buffer->cursor.at;
     const uint8_t *limit = buffer->cursor.end - SHORT_CALL_SIZE;
     uint64_t clock_ns = buffer->clock_ns;
@@ -62,13 +63,13 @@ void read_usual_calls(struct decoder *decoder, struct buffer *buffer)
             if (UNLIKELY(top == ceiling))
                 break;
             *++top = (struct open_frame){location, 0};
-            *step++ = (struct call_step){time_ns, location, true};
+            *step++ = (struct call_step){time_ns, location, true, (uint8_t)(end - at)};
             decoder->short_records[ENTER][end - at]++;
         } else {
             if (UNLIKELY(top == bottom || top->location != location))
                 break;
             top--;
-            *step++ = (struct call_step){time_ns, location, false};
+            *step++ = (struct call_step){time_ns, location, false, (uint8_t)(end - at)};
             decoder->short_records[LEAVE][end - at]++;
         }
         at = end;
@@ -76,7 +77,7 @@ void read_usual_calls(struct decoder *decoder, struct buffer *buffer)
         method += delta;
     }
     thread->open_frames.count = (size_t)(top - bottom) + 1;
-    decoder->steps.count = (size_t)(step - (struct call_step *)decoder->steps.items);
+    steps->count = (size_t)(step - (struct call_step *)steps->items);
     buffer->cursor.at = at;
     buffer->clock_ns = clock_ns;
     buffer->method = method;

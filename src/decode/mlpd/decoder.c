@@ -16,7 +16,17 @@ uint64_t read_long_leb128(struct cursor *cursor, bool is_signed)
 
 void decoder_define(struct decoder *decoder, struct event event)
 {
-    decoder->sink.take(decoder->sink.context, &event, 1);
+    decoder->out_of_memory |= !parcel_add(&decoder->parcel, &decoder->parcel.definitions, event);
+}
+
+void decoder_add_whole(struct decoder *decoder, const struct buffer *buffer, struct event event,
+                       const char *text)
+{
+    event.time = buffer->time_ns;
+    event.thread = buffer->thread;
+    event_set_text(&event, text);
+    decoder->classes |= kind_table[event.kind].class_bit;
+    decoder->out_of_memory |= !parcel_add(&decoder->parcel, &decoder->parcel.events, event);
 }
 
 void decoder_put(struct decoder *decoder, struct map *map, uint64_t key, uint64_t value)
@@ -188,14 +198,16 @@ ALWAYS_INLINE void read_alloc(struct decoder *decoder, struct buffer *buffer, bo
     DECODER_ADD(decoder, buffer, EVENT_OBJECT, object, size, stack, type);
 }
 
-ALWAYS_INLINE void read_call(struct decoder *decoder, struct buffer *buffer, bool enters)
+ALWAYS_INLINE void read_call(struct decoder *decoder, struct buffer *buffer, const uint8_t *record,
+                             bool enters)
 {
     uint32_t location = read_method(decoder, buffer);
     follow_call(decoder_thread(decoder, buffer->thread), location, enters);
-    if (decoder->take_calls) {
+    if (decoder->makes_steps) {
         decoder->classes |= CLASS_CALLS;
-        *ARRAY_AT(&decoder->steps, struct call_step, decoder->steps.count++) =
-            (struct call_step){buffer->time_ns, location, enters};
+        struct array *steps = &decoder->parcel.steps;
+        *ARRAY_AT(steps, struct call_step, steps->count++) = (struct call_step){
+            buffer->time_ns, location, enters, (uint8_t)(buffer->cursor.at - record)};
     } else if (enters) {
         DECODER_ADD(decoder, buffer, EVENT_ENTER, location);
     } else {
@@ -244,7 +256,7 @@ static void read_helper(struct decoder *decoder, struct buffer *buffer)
     uint64_t code = read_pointer(buffer);
     uint64_t size = read_number(buffer);
     const char *name = kind == HELPER_WITH_NAME ? read_string(buffer) : "";
-    event_set_text(DECODER_ADD(decoder, buffer, EVENT_JIT_BUFFER, code, size, kind), name);
+    DECODER_ADD_WHOLE(decoder, buffer, EVENT_JIT_BUFFER, name, code, size, kind);
 }
 
 static void skip_coverage(struct buffer *buffer, unsigned subtype)
@@ -259,11 +271,12 @@ static void skip_coverage(struct buffer *buffer, unsigned subtype)
         read_number(buffer);
 }
 
-static void add_fence(struct decoder *decoder, uint32_t thread)
+static void end_stage(struct decoder *decoder, uint32_t thread)
 {
-    struct fence *fence = decoder_push(decoder, &decoder->fences, sizeof *fence);
-    if (fence)
-        *fence = (struct fence){decoder->events.count, decoder->steps.count, thread};
+    struct parcel *parcel = &decoder->parcel;
+    struct stage *stage = decoder_push(decoder, &parcel->stages, sizeof *stage);
+    if (stage)
+        *stage = (struct stage){0, parcel->events.count, parcel->steps.count, thread};
 }
 
 /* Works on a copy, so that the caller's buffer can stay in registers. */
@@ -271,7 +284,9 @@ static NOINLINE struct buffer read_rare(struct decoder *decoder, struct buffer c
                                         unsigned subtype)
 {
     struct buffer *buffer = &copy;
-    uint32_t thread = buffer->thread;
+    /* It may end a thread. */
+    if (type == RECORD_METADATA && decoder->makes_steps)
+        end_stage(decoder, buffer->thread);
     if (type == RECORD_HEAP)
         read_heap(decoder, buffer, subtype);
     else if (type == RECORD_GC)
@@ -296,8 +311,6 @@ static NOINLINE struct buffer read_rare(struct decoder *decoder, struct buffer c
         read_string(buffer);
     else
         buffer->cursor.failed = true;
-    if (type == RECORD_METADATA && decoder->take_calls)
-        add_fence(decoder, thread);
     return copy;
 }
 
@@ -326,9 +339,10 @@ void decoder_sum_records(struct decoder *decoder)
 ALWAYS_INLINE const uint8_t *read_records(struct decoder *decoder, struct buffer *buffer)
 {
     struct cursor *cursor = &buffer->cursor;
+    const struct array *events = &decoder->parcel.events;
     const uint8_t *record = cursor->at;
     while (!cursor->failed && cursor->at < cursor->end) {
-        if ((*cursor->at & 0xf) == RECORD_METHOD && decoder->take_calls) {
+        if ((*cursor->at & 0xf) == RECORD_METHOD && decoder->makes_steps) {
             struct buffer copy = *buffer;
             read_usual_calls(decoder, &copy);
             cursor->at = copy.cursor.at;
@@ -336,17 +350,17 @@ ALWAYS_INLINE const uint8_t *read_records(struct decoder *decoder, struct buffer
             buffer->method = copy.method;
         }
         record = cursor->at;
-        size_t first_event = decoder->events.count;
+        size_t first_event = events->count;
         unsigned first = (unsigned)read_byte(buffer);
         /* A step back in time is a delta that wraps around. */
         buffer->clock_ns += read_number(buffer);
         buffer->time_ns = (int64_t)buffer->clock_ns > 0 ? buffer->clock_ns : 0;
 
         if (first == (METHOD_ENTER << 4 | RECORD_METHOD))
-            read_call(decoder, buffer, true);
+            read_call(decoder, buffer, record, true);
         else if (first == (METHOD_LEAVE << 4 | RECORD_METHOD) ||
                  first == (METHOD_UNWIND << 4 | RECORD_METHOD))
-            read_call(decoder, buffer, false);
+            read_call(decoder, buffer, record, false);
         else if (first == RECORD_ALLOC || first == (ALLOC_WITH_BACKTRACE << 4 | RECORD_ALLOC))
             read_alloc(decoder, buffer, first != RECORD_ALLOC);
         else if (first == (HEAP_OBJECT << 4 | RECORD_HEAP))
@@ -359,28 +373,11 @@ ALWAYS_INLINE const uint8_t *read_records(struct decoder *decoder, struct buffer
             decoder->short_records[first][size]++;
         else
             count_records(&decoder->facts.records[first], size, 1);
-        if (LIKELY(first_event < decoder->events.count))
-            ARRAY_AT(&decoder->events, struct event, first_event)->encoded_size =
+        if (LIKELY(first_event < events->count))
+            ARRAY_AT(events, struct slot, first_event)->encoded_size =
                 (uint16_t)(size < UINT16_MAX ? size : UINT16_MAX);
     }
     return record;
-}
-
-static void yield_buffer(struct decoder *decoder, uint32_t thread)
-{
-    struct fence done = {0};
-    add_fence(decoder, thread);
-    ARRAY_EACH (&decoder->fences, const struct fence, fence) {
-        if (fence->steps > done.steps)
-            decoder->take_calls(decoder->sink.context, fence->thread,
-                                ARRAY_AT(&decoder->steps, struct call_step, done.steps),
-                                fence->steps - done.steps);
-        if (fence->events > done.events)
-            decoder->sink.take(decoder->sink.context,
-                               ARRAY_AT(&decoder->events, struct event, done.events),
-                               fence->events - done.events);
-        done = *fence;
-    }
 }
 
 bool decoder_read(struct decoder *decoder, const uint8_t *data, size_t size, size_t *damage)
@@ -399,28 +396,33 @@ bool decoder_read(struct decoder *decoder, const uint8_t *data, size_t size, siz
     buffer.thread = definitions_thread(decoder, pthread & buffer.pointer_mask, UINT64_MAX);
     buffer.clock_ns = time_base - decoder->start_ns;
 
-    decoder->events.count = decoder->steps.count = decoder->fences.count = 0;
+    struct parcel *parcel = &decoder->parcel;
     /* A call takes three bytes at least, and the header's size covers a last one that is cut. */
-    if (decoder->take_calls &&
-        !array_reserve(&decoder->steps, sizeof(struct call_step), size / 3)) {
+    if (decoder->makes_steps &&
+        !array_reserve(&parcel->steps, sizeof(struct call_step), size / 3)) {
         decoder->out_of_memory = true;
         return true;
     }
+    const struct parcel before = *parcel;
     *damage = (size_t)(read_records(decoder, &buffer) - data);
-    if (buffer.cursor.failed)
+    if (buffer.cursor.failed) {
+        parcel->events.count = before.events.count;
+        parcel->steps.count = before.steps.count;
+        parcel->stages.count = before.stages.count;
         return false;
+    }
     decoder->facts.buffers++;
     decoder->latest_ns = buffer.time_ns > decoder->latest_ns ? buffer.time_ns : decoder->latest_ns;
     announce_classes(decoder);
-    yield_buffer(decoder, buffer.thread);
+    end_stage(decoder, buffer.thread);
+    for (size_t i = before.stages.count; i < parcel->stages.count; i++)
+        ARRAY_AT(&parcel->stages, struct stage, i)->definitions = parcel->definitions.count;
     return true;
 }
 
 void decoder_deinit(struct decoder *decoder)
 {
-    array_deinit(&decoder->events);
-    array_deinit(&decoder->steps);
-    array_deinit(&decoder->fences);
+    parcel_deinit(&decoder->parcel);
     definitions_deinit(&decoder->definitions);
     heap_state_deinit(&decoder->heap);
     sample_state_deinit(&decoder->samples);

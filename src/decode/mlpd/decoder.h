@@ -6,6 +6,8 @@
 #include "decode/mlpd/mlpd.h"
 #include "decode/mlpd/spans.h"
 
+#include <assert.h>
+
 /* The low half of a record's first byte. The high half is its subtype. */
 enum record_type {
     RECORD_ALLOC,
@@ -85,23 +87,15 @@ struct sample_state {
     struct array counters; /* struct counter_state, by index */
 };
 
-/* How many events and steps of a buffer come before a point that neither may be moved across. */
-struct fence {
-    size_t events, steps;
-    uint32_t thread; /* of the steps since the last fence */
-};
-
 struct decoder {
-    struct event_sink sink;
-    mlpd_take_calls *take_calls;
+    struct parcel parcel;
+    bool makes_steps; /* of calls, and not events */
     struct mlpd_facts facts;
     bool out_of_memory;
     bool has_start, saw_shutdown;
     uint64_t start_ns, latest_ns;
     uint32_t classes, announced_classes;
-    struct array events; /* of the current buffer, which counts only if all of it makes sense */
-    struct event lost;   /* takes the place of one that there was no room for */
-    struct array steps, fences; /* of the current buffer too, if calls are diverted */
+    struct slot lost; /* takes the place of an event that there was no room for */
 
     struct definitions definitions;
     struct heap_state heap;
@@ -116,8 +110,11 @@ bool decoder_read(struct decoder *decoder, const uint8_t *data, size_t size, siz
 /* Completes the statistics in `facts`, once. */
 void decoder_sum_records(struct decoder *decoder);
 void decoder_deinit(struct decoder *decoder);
-/* Yields an event at once, and so before those of the current buffer. */
+/* Yields an event before those of the current buffer, and even if that is damaged. */
 void decoder_define(struct decoder *decoder, struct event event);
+/* Adds an event of the current record, of any kind. */
+void decoder_add_whole(struct decoder *decoder, const struct buffer *buffer, struct event event,
+                       const char *text);
 void decoder_put(struct decoder *decoder, struct map *map, uint64_t key, uint64_t value);
 void *decoder_push(struct decoder *decoder, struct array *array, size_t item_size);
 
@@ -160,15 +157,16 @@ void sample_state_deinit(struct sample_state *samples);
 /* The record's backtrace if it has one, or else the thread's open calls. */
 uint32_t read_stack(struct decoder *decoder, struct buffer *buffer, bool has_backtrace);
 
-/* Adds an event of the current record. The caller sets every field that its kind has. */
-ALWAYS_INLINE struct event *decoder_add(struct decoder *decoder, const struct buffer *buffer,
-                                        enum event_kind kind)
+/* Adds an event of the current record that fits a slot. The caller sets all fields of its kind. */
+ALWAYS_INLINE struct slot *decoder_add(struct decoder *decoder, const struct buffer *buffer,
+                                       enum event_kind kind)
 {
-    struct array *events = &decoder->events;
-    struct event *event = &decoder->lost;
+    assert(slots_of_kind(kind) == 1);
+    struct array *events = &decoder->parcel.events;
+    struct slot *event = &decoder->lost;
     if (LIKELY((events->count + 1) * sizeof *event <= events->capacity_bytes) ||
         array_reserve(events, sizeof *event, 1))
-        event = ARRAY_AT(events, struct event, events->count++);
+        event = ARRAY_AT(events, struct slot, events->count++);
     else
         decoder->out_of_memory = true;
     event->time = buffer->time_ns;
@@ -183,7 +181,11 @@ ALWAYS_INLINE struct event *decoder_add(struct decoder *decoder, const struct bu
     decoder_fill(decoder_add(decoder, buffer, kind), (const uint64_t[]){__VA_ARGS__},              \
                  sizeof((const uint64_t[]){__VA_ARGS__}))
 
-ALWAYS_INLINE struct event *decoder_fill(struct event *event, const uint64_t *fields, size_t size)
+#define DECODER_ADD_WHOLE(decoder, buffer, event_kind, text, ...)                                  \
+    decoder_add_whole(decoder, buffer,                                                             \
+                      (struct event){.kind = (event_kind), .field = {__VA_ARGS__}}, text)
+
+ALWAYS_INLINE struct slot *decoder_fill(struct slot *event, const uint64_t *fields, size_t size)
 {
     /* With memcpy the fields would go through the stack, and stall when loaded in pairs. */
 #pragma GCC unroll 8
@@ -192,7 +194,7 @@ ALWAYS_INLINE struct event *decoder_fill(struct event *event, const uint64_t *fi
     return event;
 }
 
-/* Borrows `text`, which must last until the end of the buffer. */
+/* Borrows `text`. */
 static inline void event_set_text(struct event *event, const char *text)
 {
     event->text = text;

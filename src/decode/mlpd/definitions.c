@@ -261,9 +261,8 @@ static void add_unit(struct decoder *decoder, const struct buffer *buffer, unsig
     if (subtype == METADATA_UNLOAD)
         DECODER_ADD(decoder, buffer, EVENT_UNLOAD, unit[LOAD_KIND], unit[LOAD_ID]);
     else
-        event_set_text(DECODER_ADD(decoder, buffer, EVENT_LOAD, unit[LOAD_KIND], unit[LOAD_ID],
-                                   unit[LOAD_PARENT]),
-                       name);
+        DECODER_ADD_WHOLE(decoder, buffer, EVENT_LOAD, name, unit[LOAD_KIND], unit[LOAD_ID],
+                          unit[LOAD_PARENT]);
 }
 
 static void read_image(struct decoder *decoder, struct buffer *buffer, unsigned subtype,

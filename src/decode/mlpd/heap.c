@@ -184,13 +184,12 @@ static void end_walk(struct decoder *decoder, const struct buffer *buffer)
         const struct span *span = spans_find(&ranges, root->slot);
         const struct root_range *range = span ? (struct root_range *)span->value : NULL;
         uint64_t moved = map_get(&heap->moved_roots, root->object);
-        event_set_text(DECODER_ADD(decoder, buffer, EVENT_WALK_ROOT, moved ? moved : root->object,
-                                   range ? range->kind : root->kind),
-                       range ? range_name(decoder, range) : "");
+        DECODER_ADD_WHOLE(decoder, buffer, EVENT_WALK_ROOT, range ? range_name(decoder, range) : "",
+                          moved ? moved : root->object, range ? range->kind : root->kind);
     }
     array_deinit(&ranges.items);
     heap->roots.count = 0;
-    event_set_text(DECODER_ADD(decoder, buffer, EVENT_WALK_END, 0), "");
+    DECODER_ADD_WHOLE(decoder, buffer, EVENT_WALK_END, "", 0);
 }
 
 void read_heap(struct decoder *decoder, struct buffer *buffer, unsigned subtype)
@@ -236,7 +235,7 @@ void read_monitor(struct decoder *decoder, struct buffer *buffer, unsigned subty
         read_stack(decoder, buffer,
                    subtype & MONITOR_WITH_BACKTRACE && (!is_old || kind == MONITOR_CONTENDED));
     if (kind == MONITOR_CONTENDED)
-        DECODER_ADD(decoder, buffer, EVENT_LOCK_CONTENDED, lock, stack, LOCK_MONITOR, 0, 0, 0);
+        DECODER_ADD_WHOLE(decoder, buffer, EVENT_LOCK_CONTENDED, "", lock, stack, LOCK_MONITOR);
     else if (kind == MONITOR_ACQUIRED)
         DECODER_ADD(decoder, buffer, EVENT_LOCK_ACQUIRED, lock);
     else if (kind == MONITOR_FAILED)

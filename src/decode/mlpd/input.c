@@ -1,10 +1,10 @@
 /* A .mlpd file as an input: one session. */
-#include "decode/mlpd/mlpd.h"
+#include "decode/mlpd/relay.h"
 #include "decode/profile/process.h"
 
 #include <inttypes.h>
 
-enum { ONLY_SESSION = 1, PIECE_SIZE = 8 << 20 };
+enum { ONLY_SESSION = 1 };
 
 struct window {
     const struct input_request *request;
@@ -35,27 +35,12 @@ static void take_wanted(void *context, const struct event *events, size_t count)
 }
 
 int mlpd_read(const struct input *input, const struct input_request *request,
-              struct event_sink sink, mlpd_take_calls *take_calls, struct error *error,
-              struct mlpd_facts *facts)
+              struct recipient recipient, struct error *error, struct mlpd_facts *facts)
 {
-    struct window window = {request, sink};
-    bool all = !request->summary_only && !request->from_ns && request->to_ns == UINT64_MAX;
-    struct mlpd *mlpd =
-        mlpd_create(input->name, all ? sink : (struct event_sink){take_wanted, &window});
-    int rc = mlpd ? 0 : error_memory(error);
-    if (mlpd && all)
-        mlpd_divert_calls(mlpd, take_calls);
-    for (size_t done = 0; rc == 0 && done < input->size; done += PIECE_SIZE) {
-        size_t size = input->size - done < PIECE_SIZE ? input->size - done : PIECE_SIZE;
-        rc = mlpd_feed(mlpd, input->data + done, size, error);
-        if (request->progress)
-            request->progress(request->context, done + size, input->size);
-    }
-    rc = rc < 0 ? rc : mlpd_finish(mlpd, error);
-    if (rc == 0 && facts)
-        *facts = *mlpd_facts(mlpd);
-    mlpd_destroy(mlpd);
-    return rc;
+    struct window window = {request, recipient.sink};
+    if (request->summary_only || request->from_ns || request->to_ns != UINT64_MAX)
+        recipient = (struct recipient){.sink = {take_wanted, &window}};
+    return relay_read(input, request, recipient, error, facts);
 }
 
 static bool recognizes(const struct input *input)
@@ -70,17 +55,18 @@ static int list(const struct input *input, struct error *error, struct array *id
                                                                              : error_memory(error);
 }
 
-/* In batches no longer than those of other sources, which an observer may count on. */
 static void apply(void *context, const struct event *events, size_t count)
 {
     const struct loading *loading = context;
     const struct input_request *request = loading->request;
-    for (size_t size; count; events += size, count -= size) {
-        size = request->observe && count > EVENT_BATCH_SIZE ? EVENT_BATCH_SIZE : count;
-        if (request->observe)
-            request->observe(request->context, loading->profile, events, size);
-        profile_apply(loading->profile, events, size);
-    }
+    if (request->observe)
+        request->observe(request->context, loading->profile, events, count);
+    profile_apply(loading->profile, events, count);
+}
+
+static void apply_calls(void *context, uint32_t thread, const struct call_step *steps, size_t count)
+{
+    calls_apply_steps(((const struct loading *)context)->profile, thread, steps, count);
 }
 
 static int load(const struct input *input, const struct input_request *request, struct error *error,
@@ -93,7 +79,8 @@ static int load(const struct input *input, const struct input_request *request, 
     if (!loading.profile)
         return error_memory(error);
     struct mlpd_facts facts = {0};
-    int rc = mlpd_read(input, request, (struct event_sink){apply, &loading}, NULL, error, &facts);
+    struct recipient recipient = {{apply, &loading}, request->observe ? NULL : apply_calls};
+    int rc = mlpd_read(input, request, recipient, error, &facts);
     if (rc < 0) {
         profile_destroy(loading.profile);
         return rc;

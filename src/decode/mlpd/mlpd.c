@@ -14,9 +14,11 @@
 
 enum { MAGIC_SIZE = 4, GZIP_FIRST_BYTE = 0x1f, GZIP_WINDOW_BITS = 15 + 16 };
 enum { MAX_PAYLOAD = 4 << 20, MAX_HEADER_TEXT = 1 << 20, PIECE_SIZE = 1 << 18 };
+enum { FULL_PARCEL_BYTES = 1 << 19 };
 
 struct mlpd {
     const char *name;
+    struct shipper shipper;
     enum { PACKING_UNKNOWN, PACKING_NONE, PACKING_GZIP, PACKING_BROKEN } packing;
     z_stream gzip;
     bool in_gzip_member;
@@ -28,12 +30,13 @@ struct mlpd {
     uint8_t unpacked[PIECE_SIZE];
 };
 
-struct mlpd *mlpd_create(const char *name, struct event_sink sink)
+struct mlpd *mlpd_create(const char *name, struct shipper shipper)
 {
     struct mlpd *mlpd = calloc(1, sizeof *mlpd);
     if (mlpd) {
         mlpd->name = name;
-        mlpd->decoder.sink = sink;
+        mlpd->shipper = shipper;
+        mlpd->decoder.makes_steps = shipper.takes_steps;
     }
     return mlpd;
 }
@@ -48,9 +51,9 @@ void mlpd_destroy(struct mlpd *mlpd)
     free(mlpd);
 }
 
-void mlpd_divert_calls(struct mlpd *mlpd, mlpd_take_calls *take_calls)
+static void ship(struct mlpd *mlpd)
 {
-    mlpd->decoder.take_calls = take_calls;
+    mlpd->shipper.ship(mlpd->shipper.context, &mlpd->decoder.parcel);
 }
 
 const struct mlpd_facts *mlpd_facts(const struct mlpd *mlpd)
@@ -141,6 +144,8 @@ static size_t skip_damage(struct mlpd *mlpd, const uint8_t *data, size_t size, s
 static size_t read_buffers(struct mlpd *mlpd, const uint8_t *data, size_t size)
 {
     for (size_t used = 0;;) {
+        if (parcel_bytes(&mlpd->decoder.parcel) >= FULL_PARCEL_BYTES)
+            ship(mlpd);
         const uint8_t *start = data + used;
         size_t left = size - used;
         mlpd->wanted = MLPD_BUFFER_HEADER_SIZE;
@@ -230,13 +235,12 @@ int mlpd_feed(struct mlpd *mlpd, const uint8_t *data, size_t size, struct error 
         if (mlpd->packing == PACKING_GZIP && inflateInit2(&mlpd->gzip, GZIP_WINDOW_BITS) != Z_OK)
             return error_memory(error);
     }
-    if (mlpd->packing == PACKING_NONE)
-        return feed_plain(mlpd, data, size, error);
-    int rc = 0;
+    int rc = mlpd->packing == PACKING_NONE ? feed_plain(mlpd, data, size, error) : 0;
     for (size_t done = 0; rc == 0 && done < size && mlpd->packing == PACKING_GZIP;
          done += PIECE_SIZE)
         rc = feed_gzip(mlpd, data + done,
                        size - done < PIECE_SIZE ? (uInt)(size - done) : PIECE_SIZE, error);
+    ship(mlpd);
     return rc;
 }
 
@@ -286,5 +290,6 @@ int mlpd_finish(struct mlpd *mlpd, struct error *error)
     decoder_define(decoder, (struct event){.time = decoder->latest_ns,
                                            .kind = EVENT_END,
                                            .field = {exited ? STATE_EXITED : STATE_LOST}});
+    ship(mlpd);
     return decoder->out_of_memory ? error_memory(error) : 0;
 }

@@ -7,7 +7,7 @@
 #define DECODE_MLPD_MLPD_H
 
 #include "common/error.h"
-#include "decode/profile/calls.h"
+#include "decode/mlpd/parcel.h"
 #include "decode/stream/input.h"
 
 enum { MLPD_OLDEST_VERSION = 13, MLPD_NEWEST_VERSION = 17, MLPD_BUFFER_HEADER_SIZE = 48 };
@@ -37,20 +37,19 @@ struct mlpd_facts {
 
 struct mlpd;
 
-/*
- * Takes calls in place of the sink, and with its context, at far less cost. They keep their order
- * among themselves and with the ends of threads, but may come before other events of their buffer.
- */
-typedef void mlpd_take_calls(void *context, uint32_t thread, const struct call_step *steps,
-                             size_t count);
+/* Gets each parcel when it is full or the input pauses, and must leave an empty one. */
+struct shipper {
+    void (*ship)(void *context, struct parcel *parcel);
+    void *context;
+    bool takes_steps; /* its recipient has `take_calls` */
+};
 
 /* Whether a file that starts so is one, of any version. */
 bool mlpd_recognizes(const uint8_t *data, size_t size);
 
 /* Borrows `name`, which is for messages. NULL when out of memory. */
-struct mlpd *mlpd_create(const char *name, struct event_sink sink);
+struct mlpd *mlpd_create(const char *name, struct shipper shipper);
 void mlpd_destroy(struct mlpd *mlpd);
-void mlpd_divert_calls(struct mlpd *mlpd, mlpd_take_calls *take_calls);
 
 /* Fails if the stream is of another kind or version, and must then not be fed again. */
 int mlpd_feed(struct mlpd *mlpd, const uint8_t *data, size_t size, struct error *error);
@@ -62,11 +61,10 @@ const struct mlpd_facts *mlpd_facts(const struct mlpd *mlpd);
 extern const struct input_format mlpd_format;
 
 /*
- * Gives `sink` the events of a whole file that lie in the request's time. `take_calls` is used only
- * if that is all of them. It and `facts` may be NULL.
+ * Delivers the events of a whole file that lie in the request's time. `take_calls` is used only if
+ * that is all of them.
  */
 int mlpd_read(const struct input *input, const struct input_request *request,
-              struct event_sink sink, mlpd_take_calls *take_calls, struct error *error,
-              struct mlpd_facts *facts);
+              struct recipient recipient, struct error *error, struct mlpd_facts *facts);
 
 #endif

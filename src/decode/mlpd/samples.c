@@ -144,7 +144,7 @@ static void read_counter_value(struct decoder *decoder, struct buffer *buffer, u
         return;
     if (type == COUNTER_STRING) {
         const char *text = read_byte(buffer) ? read_string(buffer) : "";
-        event_set_text(DECODER_ADD(decoder, buffer, EVENT_COUNTER_TEXT, index), text);
+        DECODER_ADD_WHOLE(decoder, buffer, EVENT_COUNTER_TEXT, text, index);
         return;
     }
     if (type == COUNTER_DOUBLE)

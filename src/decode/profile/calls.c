@@ -3,6 +3,7 @@
 #include "decode/profile/process.h"
 #include "decode/profile/stacks.h"
 #include "decode/profile/threads.h"
+#include "decode/profile/timeline.h"
 
 #include <stdlib.h>
 
@@ -232,17 +233,40 @@ static NOINLINE const struct call_step *apply_usual_steps(struct profile *profil
     return step;
 }
 
+/* As process_count, with the sums in registers. */
+static void count_steps(struct process *process, const struct call_step *steps, size_t count)
+{
+    struct kind_stats *enters = &process->kinds[EVENT_ENTER];
+    struct kind_stats *leaves = &process->kinds[EVENT_LEAVE];
+    struct kind_stats in = *enters;
+    struct kind_stats out = *leaves;
+    for (const struct call_step *step = steps; step < steps + count; step++) {
+        uint64_t mask = -(uint64_t)step->enters;
+        uint64_t size_bit = UINT64_C(1) << step->encoded_size;
+        in.count += step->enters;
+        in.bytes += step->encoded_size & mask;
+        in.sizes |= size_bit & mask;
+        out.bytes += step->encoded_size & ~mask;
+        out.sizes |= size_bit & ~mask;
+    }
+    out.count += count - (in.count - enters->count);
+    *enters = in;
+    *leaves = out;
+}
+
 void calls_apply_steps(struct profile *profile, uint32_t thread_id, const struct call_step *steps,
                        size_t count)
 {
     struct call_thread *thread = find_thread(profile, thread_id);
     if (!thread)
         return;
+    count_steps(profile->process, steps, count);
     const struct call_step *end = steps + count;
     while ((steps = apply_usual_steps(profile, thread, steps, end)) < end)
         apply_step(profile, thread, *steps++);
     if (thread->time_ns > profile->process->row.time_ns)
         profile->process->row.time_ns = thread->time_ns;
+    timeline_advance(profile, &(struct event){thread->time_ns, .kind = EVENT_LEAVE}, 1);
 }
 
 size_t calls_apply_run(struct profile *profile, const struct event *events, size_t count)
@@ -258,7 +282,7 @@ size_t calls_apply_run(struct profile *profile, const struct event *events, size
         uint64_t location = event->field[CALL_LOCATION];
         apply_step(profile, thread,
                    (struct call_step){event->time, location <= UINT32_MAX ? (uint32_t)location : 0,
-                                      event->kind == EVENT_ENTER});
+                                      .enters = event->kind == EVENT_ENTER});
         process_count(profile->process, event);
     }
     return count;
