@@ -26,6 +26,7 @@ struct daemon {
     uv_loop_t loop;
     struct loop_calls *calls;
     struct gates *gates;
+    struct hellos *hellos; /* NULL unless this is a forwarder */
     struct sessions *sessions;
     struct runs *runs;
     struct store *store; /* NULL in a forwarder */
@@ -33,6 +34,7 @@ struct daemon {
     struct forks *forks;
 
     unsigned idle_seconds; /* of a forwarder */
+    _Atomic uint64_t upstream_retry_ns; /* until then, the daemon upstream counts as dead */
     _Atomic unsigned connections;
     _Atomic unsigned guests, strangers; /* of those: other users, and peers yet to give the token */
     _Atomic bool stopping;

@@ -1,16 +1,15 @@
 #include "daemon/gates.h"
 
 #include "common/clock.h"
-#include "daemon/collector.h"
 #include "daemon/connection.h"
-#include "daemon/runs.h"
+#include "daemon/hellos.h"
 
 #include <netinet/tcp.h>
 #include <stdlib.h>
 #include <unistd.h>
 #include <utlist.h>
 
-enum { KEEPALIVE_IDLE_S = 60, KEEPALIVE_PERIOD_S = 10, MAX_HELLO = 8192, HELLOS_AT_A_TIME = 4096 };
+enum { KEEPALIVE_IDLE_S = 60, KEEPALIVE_PERIOD_S = 10, HELLOS_AT_A_TIME = 4096 };
 
 enum gate_kind { LISTENER, NEWCOMER, DOOR };
 
@@ -75,12 +74,12 @@ static struct gate *add_gate(struct daemon *daemon, enum gate_kind kind, int fd)
 /* Returns what io_receive did. */
 static ssize_t take_hello(struct daemon *daemon, const struct gate *gate)
 {
-    uint8_t message[MAX_HELLO + CODEC_SLACK] = {0};
-    struct io_extras extras = {.sender = gate->peer};
-    ssize_t size = io_receive(gate->fd, message, MAX_HELLO, &extras);
+    struct hello hello = {gate->run, .extras.sender = gate->peer};
+    ssize_t size = io_receive(gate->fd, hello.message, HELLO_MAX_SIZE, &hello.extras);
+    hello.size = (size_t)size;
     if (size > 0)
-        collector_admit(daemon, gate->run, message, (size_t)size, &extras);
-    io_extras_close(&extras);
+        hellos_admit(daemon, &hello);
+    io_extras_close(&hello.extras);
     return size;
 }
 
@@ -210,6 +209,7 @@ static void serve_all(struct daemon *daemon, void *unused)
 void gates_admit_waiting(struct daemon *daemon)
 {
     loop_call(daemon, serve_all, NULL);
+    hellos_await(daemon);
 }
 
 static void resume_listeners(struct daemon *daemon)

@@ -5,6 +5,7 @@
 #include "daemon/upstream.h"
 
 #include <stdlib.h>
+#include <unistd.h>
 
 #define SHORT_SESSION_NS (10 * NS_PER_S)
 #define STOP_PATIENCE_NS (30 * NS_PER_S)
@@ -37,9 +38,9 @@ int sessions_add(struct session *session, const struct event *process, struct er
     struct daemon *daemon = session->daemon;
     if (atomic_load(&daemon->stopping))
         return error_set(error, -ESHUTDOWN, "the daemon is stopping");
-    if (sessions_count(daemon).running >= SESSIONS_MAX_RUNNING)
-        return error_set(error, -EMFILE, "the daemon already has %d running sessions",
-                         SESSIONS_MAX_RUNNING);
+    size_t most = SESSIONS_MAX_RUNNING - (daemon_lets_see(session->uid, geteuid()) ? 0 : SESSIONS_KEPT_FOR_OWNER);
+    if (sessions_count(daemon).running >= most)
+        return error_set(error, -EMFILE, "the daemon already has %zu running sessions", most);
     pthread_mutex_lock(&daemon->sessions->numbering);
     int rc = 0;
     if (daemon->store)
@@ -57,10 +58,9 @@ bool sessions_add_stored(struct session *session)
     return append(session, false);
 }
 
-void sessions_remove(struct session *session)
+/* With the lock. Returns whether it was listed, and the list's reference is then the caller's. */
+static bool unlist(struct sessions *sessions, struct session *session)
 {
-    struct sessions *sessions = session->daemon->sessions;
-    pthread_mutex_lock(&sessions->lock);
     bool listed = !session->card.removed;
     session->card.removed = true;
     for (size_t i = 0; listed && i < sessions->list.count; i++) {
@@ -69,6 +69,14 @@ void sessions_remove(struct session *session)
     }
     sessions->stored_bytes -= session->card.stored_bytes;
     session->card.stored_bytes = 0;
+    return listed;
+}
+
+void sessions_remove(struct session *session)
+{
+    struct sessions *sessions = session->daemon->sessions;
+    pthread_mutex_lock(&sessions->lock);
+    bool listed = unlist(sessions, session);
     pthread_mutex_unlock(&sessions->lock);
     store_delete(session);
     if (listed)
@@ -84,25 +92,59 @@ static int worth(const struct session *session)
            card->duration_ns >= SHORT_SESSION_NS;
 }
 
-bool sessions_evict(struct daemon *daemon)
+struct account {
+    uid_t user;
+    struct allowance used;
+    struct session *newest, *victim;
+};
+
+static bool exceeds(struct allowance used, struct allowance allowance)
 {
-    struct sessions *sessions = daemon->sessions;
+    return used.sessions > allowance.sessions || used.stored_bytes > allowance.stored_bytes;
+}
+
+/* A user's newest session stays, or a full store would take a run's result before it is read. */
+static void charge(struct array *accounts, struct session *session)
+{
+    struct account *account = NULL;
+    ARRAY_EACH (accounts, struct account, each)
+        account = each->user == session->uid ? each : account;
+    if (!account && !(account = ARRAY_PUSH(accounts, struct account)))
+        return;
+    struct session *older = account->newest;
+    if (older && older->card.summary && (!account->victim || worth(older) < worth(account->victim)))
+        account->victim = older;
+    account->user = session->uid;
+    account->newest = session;
+    account->used.sessions++;
+    account->used.stored_bytes += session->card.stored_bytes;
+}
+
+/* Chosen and unlisted in one step, or two threads would each make the same room. */
+static struct session *take_victim(struct sessions *sessions, struct allowance allowance)
+{
+    struct array accounts = {0};
     struct session *victim = NULL;
     pthread_mutex_lock(&sessions->lock);
-    ARRAY_EACH (&sessions->list, struct session *, entry) {
-        /* The newest stays, or a full store would take a run's result before it is read. */
-        bool is_newest =
-            entry + 1 == ARRAY_AT(&sessions->list, struct session *, sessions->list.count);
-        if ((*entry)->card.summary && !is_newest && (!victim || worth(*entry) < worth(victim)))
-            victim = *entry;
+    if (exceeds((struct allowance){sessions->list.count, sessions->stored_bytes}, allowance)) {
+        ARRAY_EACH (&sessions->list, struct session *, entry)
+            charge(&accounts, *entry);
     }
+    ARRAY_EACH (&accounts, const struct account, account)
+        victim = !victim && exceeds(account->used, allowance) ? account->victim : victim;
     if (victim)
-        session_retain(victim);
+        unlist(sessions, victim);
     pthread_mutex_unlock(&sessions->lock);
-    if (victim)
-        sessions_remove(victim);
-    session_release(victim);
+    array_deinit(&accounts);
     return victim;
+}
+
+void sessions_evict(struct daemon *daemon, struct allowance allowance)
+{
+    for (struct session *victim; (victim = take_victim(daemon->sessions, allowance));) {
+        store_delete(victim);
+        session_release(victim);
+    }
 }
 
 void sessions_note_end(struct session *session, enum session_state state, uint64_t duration_ns)

@@ -4,7 +4,7 @@
 
 #include "daemon/session.h"
 
-enum { SESSIONS_MAX_RUNNING = 4096 };
+enum { SESSIONS_MAX_RUNNING = 4096, SESSIONS_KEPT_FOR_OWNER = 1024 };
 
 /* Gives a new session its id and a place. Its thread must then call session_begin. */
 int sessions_add(struct session *session, const struct event *process, struct error *error);
@@ -12,8 +12,14 @@ int sessions_add(struct session *session, const struct event *process, struct er
 bool sessions_add_stored(struct session *session);
 /* Takes it off the list and out of the store. */
 void sessions_remove(struct session *session);
-/* Takes off the list the finished session that is the least likely to be missed. */
-bool sessions_evict(struct daemon *daemon);
+
+struct allowance {
+    size_t sessions;
+    uint64_t stored_bytes;
+};
+
+/* Brings each user within the allowance, by removing what is the least likely to be missed. */
+void sessions_evict(struct daemon *daemon, struct allowance allowance);
 
 /* A session's own thread reports these, in this order. The summary is taken. */
 void sessions_note_end(struct session *session, enum session_state state, uint64_t duration_ns);

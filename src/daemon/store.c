@@ -23,7 +23,7 @@
 
 enum { MAX_STORED = 10000, MAX_SAVING_SHARE = 20, DISK_BLOCK = 4096 };
 
-OPTION(quota, "taplined", "quota", 0, OPTION_SIZE, "BYTES", "Disk space for stored sessions (1G)");
+OPTION(quota, "taplined", "quota", 0, OPTION_SIZE, "BYTES", "Disk space for each user's sessions (1G)");
 
 struct store {
     char folder[PATH_MAX]; /* ends with a slash */
@@ -92,11 +92,7 @@ static int save(struct session *session, const struct profile *profile, struct e
 
 static void keep_within_quota(struct daemon *daemon)
 {
-    for (struct session_counts counts;
-         counts = sessions_count(daemon),
-         (counts.listed > MAX_STORED || counts.stored_bytes > daemon->store->quota_bytes) &&
-             sessions_evict(daemon);)
-        continue;
+    sessions_evict(daemon, (struct allowance){MAX_STORED, daemon->store->quota_bytes});
 }
 
 /* Saves a copy, because a query meanwhile settles the profile, which rewrites some tables. */

@@ -26,7 +26,7 @@ static int greet(struct upstream *upstream, const struct event *process, struct 
     if (upstream->fd < 0)
         return error_system(error, "cannot reach the daemon at %s", address);
     wire_set_timeout(upstream->fd, SO_SNDTIMEO, PATIENCE_S);
-    wire_set_timeout(upstream->fd, SO_RCVTIMEO, PATIENCE_S);
+    wire_set_timeout(upstream->fd, SO_RCVTIMEO, ADDRESS_PATIENCE_S);
     wire_write_text(upstream->fd, FRAME_FORWARD, 0, session->daemon->token);
     wire_write_event(upstream->fd, FRAME_HELLO, 0, process);
 
@@ -49,11 +49,19 @@ static int greet(struct upstream *upstream, const struct event *process, struct 
 
 int upstream_open(struct session *session, const struct event *process, struct error *error)
 {
+    struct daemon *daemon = session->daemon;
+    uint64_t start_ns = clock_now_ns();
+    if (start_ns < atomic_load(&daemon->upstream_retry_ns))
+        return error_set(error, -ETIMEDOUT, "the daemon at %s does not answer", daemon->upstream.text);
     if (!(session->upstream = malloc(sizeof *session->upstream)))
         return error_memory(error);
-    *session->upstream =
-        (struct upstream){session, .fd = address_connect(&session->daemon->upstream, 0)};
-    return greet(session->upstream, process, error);
+    *session->upstream = (struct upstream){session, .fd = address_connect(&daemon->upstream, 0)};
+    int rc = greet(session->upstream, process, error);
+    /* Or each process that has begun meanwhile would wait as long again. */
+    uint64_t now_ns = clock_now_ns();
+    if (rc < 0 && now_ns - start_ns > ADDRESS_PATIENCE_S * NS_PER_S / 2)
+        atomic_store(&daemon->upstream_retry_ns, now_ns + ADDRESS_PATIENCE_S * NS_PER_S);
+    return rc;
 }
 
 void upstream_destroy(struct upstream *upstream)
@@ -153,8 +161,7 @@ static void tidy(struct daemon *daemon)
     ARRAY_EACH (&finished, struct session *, entry)
         sessions_remove(*entry);
     sessions_release(&finished);
-    while (sessions_count(daemon).listed > SESSIONS_MAX_RUNNING && sessions_evict(daemon))
-        continue;
+    sessions_evict(daemon, (struct allowance){SESSIONS_MAX_RUNNING, UINT64_MAX});
     daemon->idle_seconds =
         has_runs || sessions_count(daemon).running ? 0 : daemon->idle_seconds + 1;
     if (daemon->idle_seconds > IDLE_S)

@@ -121,13 +121,19 @@ int address_connect(const struct address *address, int flags)
     int fd = socket(address->any.sa_family, SOCK_STREAM | SOCK_CLOEXEC | flags, 0);
     if (fd < 0)
         return -errno;
+    /* The kernel would go on calling a dead machine for two minutes. */
+    struct timeval patience = {.tv_sec = ADDRESS_PATIENCE_S};
+    if (address_is_tcp(address))
+        setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof patience);
     if (connect(fd, &address->any, address->size) < 0) {
-        int cause = errno;
+        int cause = errno == EINPROGRESS ? ETIMEDOUT : errno;
         close(fd);
         return -cause;
     }
-    if (address_is_tcp(address))
+    if (address_is_tcp(address)) {
+        setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &(struct timeval){0}, sizeof patience);
         setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
+    }
     return fd;
 }
 

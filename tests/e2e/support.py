@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import pwd
 import signal
 import socket
 import subprocess
@@ -16,6 +17,7 @@ TAPLINED = BUILD / "bin" / "taplined"
 AGENT = BUILD / "lib" / "tapline" / "libtapline-agent.so"
 PROGRAMS = ROOT / "tests" / "programs"
 PATIENCE = 60  # seconds; only a hang takes this long
+NOBODY = pwd.getpwnam("nobody")
 reserved_ports = []
 
 
@@ -107,6 +109,7 @@ class Tapline:
         self.env.update(TAPLINE_DEBUG=os.environ.get("TEST_DEBUG", ""))
         for sanitizer in "ASAN", "UBSAN", "TSAN":
             self.env[f"{sanitizer}_OPTIONS"] = f"log_path={folder}/sanitizer"
+        self.env["TSAN_OPTIONS"] += ":atexit_sleep_ms=0"
 
     def __call__(self, *arguments, status=0, env=None, **options):
         """With status=None, any exit status is accepted."""
@@ -165,11 +168,11 @@ class Tapline:
     def daemon_pid(self):
         return self.json("status")["pid"]
 
-    def connect(self):
+    def connect(self, name="control.sock"):
         connection = socket.socket(socket.AF_UNIX)
         connection.settimeout(PATIENCE)
         try:
-            connection.connect(str(self.folder / "tapline" / "control.sock"))
+            connection.connect(str(self.folder / "tapline" / name))
         except OSError:
             connection.close()
             raise

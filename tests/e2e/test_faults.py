@@ -6,12 +6,13 @@ import json
 import os
 import random
 import resource
+import select
 import signal
 import socket
 import subprocess
 
 import pytest
-from support import PATIENCE, ROOT, TAPLINED, is_gone, site, total, wait_until
+from support import PATIENCE, ROOT, TAPLINED, free_port, is_gone, site, stopped, total, wait_until
 
 pytestmark = pytest.mark.daemon
 
@@ -128,6 +129,22 @@ def test_a_client_that_never_reads_holds_nothing_up(tapline, puppet):
         program.do("churn 1000000 10")
         assert tapline.report()["alloc"]["count"] == 1000000
         tapline("shutdown")
+
+
+def test_a_forwarder_whose_daemon_is_silent_goes_on_serving(tapline, puppet):
+    address = f"tcp:127.0.0.1:{free_port()}"
+    daemon = tapline.start_daemon("--listen", address)
+    program = tapline.puppet(puppet, "--connect", address, stderr=subprocess.PIPE)
+    tapline("status", "--connect", address)
+    (forwarder,) = (tapline.folder / "tapline").glob("tcp-*")
+    with stopped(daemon.pid), tapline.connect(forwarder.name) as waiting, tapline.connect(forwarder.name) as other:
+        for _ in range(8):
+            assert program.do("fork") and program.do("exit 0")
+        waiting.sendall(b'{"jsonrpc":"2.0","id":1,"method":"ps"}\n')
+        other.sendall(b"nonsense\n")
+        assert "not JSON" in other.makefile().readline() and not select.select([waiting], [], [], 0)[0]
+        assert len(json.loads(waiting.makefile().readline())["result"]["sessions"]) == 1
+    assert program.finish() == 0 and "did not answer" in program.process.stderr.read()
 
 
 @pytest.mark.parametrize("line, code", [(b"x" * (2 << 20), -32600), (b"[" * 100000, -32700)], ids=["long", "deep"])
