@@ -29,7 +29,7 @@ until SIGTERM, SIGINT or *tapline shutdown*, and saves its sessions as it stops.
 	Serve Prometheus metrics and pprof profiles; see *taplined-http*(7).
 
 *--quota* _BYTES_
-	Disk space for stored sessions: 1G.
+	Disk space for each user's stored sessions: 1G.
 
 *-h*, *--help*, *--version*
 	Show the options, or the version.
@@ -49,7 +49,9 @@ while that user could trace it too.
 
 Agents reach a TCP address through a forwarder: a taplined on their own machine
 that merges, names and compresses their events. It is started on demand, and
-leaves after ten idle seconds.
+leaves after ten idle seconds. If the daemon does not answer within ten seconds,
+the processes of those and the next ten seconds are not profiled, and *run* says
+so.
 
 # STORED SESSIONS
 
@@ -57,8 +59,9 @@ A session is saved as its figures, not its events: when it ends, and every two
 to three seconds while it runs, or less often where that would take over a
 twentieth of the time. One that was running when the daemon stopped is *lost*.
 
-Over the quota, or over 10,000 sessions, the oldest are removed: first
-descendants that ran for under ten seconds, then others, and killed ones last.
+When a user is over the quota, or has over 10,000 sessions, that user's oldest
+are removed: first descendants that ran for under ten seconds, then others, and
+killed ones last.
 
 # LIMITS
 
@@ -68,6 +71,9 @@ descendants that ran for under ten seconds, then others, and killed ones last.
 |  Running sessions
 :  4,096
 :  *run* says that the process was not profiled
+|  Running sessions, for other users to start one
+:  3,072
+:  The same
 |  Connections
 :  5,120
 :  Refused, with the reason
@@ -85,7 +91,7 @@ descendants that ran for under ten seconds, then others, and killed ones last.
 :  The recording stops, and *run* says so
 |  A block of events
 :  4 MiB
-:  The session ends as *lost*
+:  The session ends as *lost*, with the reason
 |  A request
 :  1 MiB
 :  Refused, with the reason

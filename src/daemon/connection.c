@@ -195,7 +195,8 @@ static void serve_lines(struct connection *connection)
         /* The end of the stream ends the last line too. */
         if (!size)
             text[input.count++] = '\n';
-        for (char *end; open && (end = memchr(text + scanned, '\n', input.count - scanned));) {
+        for (char *end; open && (end = memchr(text + scanned, '\n', input.count - scanned)) &&
+                        (size_t)(end - text) - served <= RPC_MAX_REQUEST;) {
             *end = '\0';
             open = serve_line(connection, text + served);
             served = scanned = (size_t)(end - text) + 1;

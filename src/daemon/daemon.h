@@ -33,7 +33,7 @@ struct daemon {
     struct symbolizer *symbolizer;
     struct forks *forks;
 
-    unsigned idle_seconds; /* of a forwarder */
+    unsigned idle_seconds;              /* of a forwarder */
     _Atomic uint64_t upstream_retry_ns; /* until then, the daemon upstream counts as dead */
     _Atomic unsigned connections;
     _Atomic unsigned guests, strangers; /* of those: other users, and peers yet to give the token */

@@ -85,10 +85,13 @@ static void receive(struct session *session, int fd, struct array *payload)
     struct frame frame;
     for (bool open = true; open;) {
         session_unlock(session);
-        open = wire_read(fd, FRAME_MAX_PAYLOAD, &frame, payload) == FRAME_OK;
+        enum frame_status status = wire_read(fd, FRAME_MAX_PAYLOAD, &frame, payload);
         session_lock(session);
-        if (open)
+        if ((open = status == FRAME_OK))
             take_frame(session, &reader, &frame, payload->items);
+        else if (status != FRAME_SHORT)
+            session_warn(session, true, "a block of events was damaged, or larger than %d MiB",
+                         FRAME_MAX_PAYLOAD >> 20);
     }
     block_reader_deinit(&reader);
 }

@@ -38,7 +38,8 @@ int sessions_add(struct session *session, const struct event *process, struct er
     struct daemon *daemon = session->daemon;
     if (atomic_load(&daemon->stopping))
         return error_set(error, -ESHUTDOWN, "the daemon is stopping");
-    size_t most = SESSIONS_MAX_RUNNING - (daemon_lets_see(session->uid, geteuid()) ? 0 : SESSIONS_KEPT_FOR_OWNER);
+    size_t most = SESSIONS_MAX_RUNNING -
+                  (daemon_lets_see(session->uid, geteuid()) ? 0 : SESSIONS_KEPT_FOR_OWNER);
     if (sessions_count(daemon).running >= most)
         return error_set(error, -EMFILE, "the daemon already has %zu running sessions", most);
     pthread_mutex_lock(&daemon->sessions->numbering);

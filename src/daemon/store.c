@@ -23,7 +23,8 @@
 
 enum { MAX_STORED = 10000, MAX_SAVING_SHARE = 20, DISK_BLOCK = 4096 };
 
-OPTION(quota, "taplined", "quota", 0, OPTION_SIZE, "BYTES", "Disk space for each user's sessions (1G)");
+OPTION(quota, "taplined", "quota", 0, OPTION_SIZE, "BYTES",
+       "Disk space for each user's sessions (1G)");
 
 struct store {
     char folder[PATH_MAX]; /* ends with a slash */

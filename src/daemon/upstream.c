@@ -52,7 +52,8 @@ int upstream_open(struct session *session, const struct event *process, struct e
     struct daemon *daemon = session->daemon;
     uint64_t start_ns = clock_now_ns();
     if (start_ns < atomic_load(&daemon->upstream_retry_ns))
-        return error_set(error, -ETIMEDOUT, "the daemon at %s does not answer", daemon->upstream.text);
+        return error_set(error, -ETIMEDOUT, "the daemon at %s does not answer",
+                         daemon->upstream.text);
     if (!(session->upstream = malloc(sizeof *session->upstream)))
         return error_memory(error);
     *session->upstream = (struct upstream){session, .fd = address_connect(&daemon->upstream, 0)};

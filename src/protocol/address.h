@@ -10,7 +10,11 @@
 #include <sys/socket.h>
 #include <sys/un.h>
 
-enum { ADDRESS_MAX_PATH = sizeof((struct sockaddr_un){0}).sun_path, ADDRESS_PATIENCE_S = 10, TOKEN_MAX = 256 };
+enum {
+    ADDRESS_MAX_PATH = sizeof((struct sockaddr_un){0}).sun_path,
+    ADDRESS_PATIENCE_S = 10,
+    TOKEN_MAX = 256
+};
 
 struct address {
     union {

@@ -1,10 +1,12 @@
 import functools
+import os
+import shutil
 import subprocess
 import tempfile
 from pathlib import Path
 
 import pytest
-from support import PROGRAMS, ROOT, Tapline
+from support import AGENT, NOBODY, PATIENCE, PROGRAMS, ROOT, TAPLINE, TAPLINED, Tapline
 
 
 def pytest_configure(config):
@@ -39,3 +41,23 @@ def build(tmp_path_factory):
 @pytest.fixture
 def puppet(build):
     return build("puppet.c")
+
+
+@pytest.fixture
+def guest(tapline, build):
+    """Runs a command as another user, in a folder with copies of our programs and of `known`."""
+    if os.getuid() != 0:
+        pytest.skip("only root can change user")
+    tapline.folder.chmod(0o755)
+    home = tapline.folder / "guest"
+    for source, folder in (TAPLINE, "bin"), (TAPLINED, "bin"), (AGENT, "lib/tapline"), (build("known.c"), "."):
+        (home / folder).mkdir(parents=True, exist_ok=True)
+        shutil.copy(source, home / folder)
+    os.chown(home, NOBODY.pw_uid, -1)
+
+    def run(*command, **env):
+        identity = {"user": NOBODY.pw_uid, "group": NOBODY.pw_gid, "extra_groups": []}
+        env = {"PATH": f"{home}/bin:/usr/bin", **env}
+        return subprocess.run(command, cwd=home, env=env, capture_output=True, text=True, timeout=PATIENCE, **identity)
+
+    return run

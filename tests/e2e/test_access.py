@@ -1,33 +1,12 @@
 """Other users. These tests need root, so that they can be someone else."""
 
 import os
-import pwd
-import shutil
 import subprocess
 
 import pytest
-from support import AGENT, PATIENCE, PROGRAMS, TAPLINE, TAPLINED, site
+from support import AGENT, NOBODY, PROGRAMS, site, wait_until
 
 pytestmark = [pytest.mark.daemon, pytest.mark.skipif(os.getuid() != 0, reason="only root can change user")]
-NOBODY = pwd.getpwnam("nobody")
-
-
-@pytest.fixture
-def guest(tapline, build):
-    """Runs a command as another user, in a folder with copies of our programs and of `known`."""
-    tapline.folder.chmod(0o755)
-    home = tapline.folder / "guest"
-    for source, folder in (TAPLINE, "bin"), (TAPLINED, "bin"), (AGENT, "lib/tapline"), (build("known.c"), "."):
-        (home / folder).mkdir(parents=True, exist_ok=True)
-        shutil.copy(source, home / folder)
-    os.chown(home, NOBODY.pw_uid, -1)
-
-    def run(*command, **env):
-        identity = {"user": NOBODY.pw_uid, "group": NOBODY.pw_gid, "extra_groups": []}
-        env = {"PATH": f"{home}/bin:/usr/bin", **env}
-        return subprocess.run(command, cwd=home, env=env, capture_output=True, text=True, timeout=PATIENCE, **identity)
-
-    return run
 
 
 def test_a_stranger_is_refused_even_where_the_socket_is_open(tapline, guest):
@@ -52,6 +31,16 @@ def test_an_allowed_user_has_only_its_own_sessions(tapline, guest):
         assert guest("tapline", *command, TAPLINE_CONNECT=address).returncode == 1
     forbidden = tapline.folder / "root-only.tap"
     assert "Permission denied" in guest("tapline", "run", "-o", forbidden, "./known", TAPLINE_CONNECT=address).stderr
+
+
+def test_no_user_evicts_anothers_sessions(tapline, guest):
+    address = f"unix:{tapline.folder}/shared.sock"
+    tapline.start_daemon("--listen", address, "--allow-user", "nobody", "--quota", "8K")
+    for _ in range(2):
+        tapline("run", "-q", "--paused", "true")
+    for _ in range(4):
+        assert guest("tapline", "run", "-q", "--paused", "true", TAPLINE_CONNECT=address).returncode == 0
+    wait_until(lambda: [item["id"] for item in tapline.sessions()] == ["s1", "s2", "s5", "s6"])
 
 
 def test_the_daemon_reads_no_file_for_a_user_who_could_not(tapline, guest):

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 from mlpd_writer import Buffer, header
-from support import PATIENCE, free_port, wait_until
+from support import PATIENCE, ROOT, free_port, wait_until
 
 MIB = 1 << 20
 TOKEN = {"TAPLINE_TOKEN": "secret"}
@@ -112,6 +112,65 @@ def test_peers_without_the_token_cannot_keep_the_owner_out(tapline):
     wait_until(lambda: tapline("ps", "--connect", f"tcp:127.0.0.1:{port}", env=TOKEN, status=None).returncode == 0)
 
 
+@pytest.mark.daemon
+@pytest.mark.parametrize("size, state", [(4 * MIB, "exited"), (4 * MIB + 1, "lost")])
+def test_a_block_past_the_limit_ends_its_session(tapline, build, size, state):
+    sources = [ROOT / "src" / f"{name}.c" for name in ("protocol/frame", "protocol/codec", "common/io", "common/hash")]
+    port = free_port()
+    tapline.start_daemon("--listen", f"tcp:127.0.0.1:{port}", env=TOKEN)
+    with socket.create_connection(("127.0.0.1", port)) as connection:
+        subprocess.run([build("large_block.c", *sources), "secret", str(size)], stdout=connection, check=True, timeout=PATIENCE)
+        (session,) = wait_until(lambda: [item for item in tapline.sessions() if item["state"] != "running"])
+    assert (session["state"], "larger than 4 MiB" in "".join(session["warnings"])) == (state, state == "lost")
+
+
+def test_requests_at_the_limits_are_served_and_past_them_refused(tapline, daemon):
+    cap(daemon, 256 * MIB)
+
+    def request(params):
+        return f'{{"jsonrpc":"2.0","id":1,"method":"ps","params":{{"a":{params}}}}}'
+
+    def refusal(line):
+        with tapline.connect() as connection:
+            with contextlib.suppress(OSError):
+                connection.sendall(line.encode() + b"\n")
+            reply = json.loads(connection.makefile().readline())
+        return reply["error"]["message"] if "error" in reply else None
+
+    for make, limit, reason in [
+        (lambda size: request(0).ljust(size), MIB, "at most 1 MiB"),
+        (lambda depth: request("[" * (depth - 2) + "]" * (depth - 2)), 1000, "not JSON"),
+        (lambda count: f"[{','.join([request(0)] * count)}]", 100, "from 1 to 100"),
+    ]:
+        assert refusal(make(limit)) is None and reason in refusal(make(limit + 1))
+
+
+def test_threads_past_the_limit_share_a_row(tapline, daemon, puppet):
+    cap(daemon, 256 * MIB)
+    program = tapline.puppet(puppet)
+    for _ in range(1100):
+        program.do("thread worker")
+    threads = tapline.report()["threads"]
+    assert len(threads) == 1024 and max(thread["count"] for thread in threads) == 1101 - 1023
+
+
+def test_the_oldest_heapshots_make_way(tapline, daemon, puppet):
+    cap(daemon, 256 * MIB)
+    program = tapline.puppet(puppet)
+    for _ in range(34):
+        program.do("heapshot again")
+    assert [shot["id"] for shot in tapline.report()["heapshots"]] == list(range(3, 35))
+
+
+def test_stored_sessions_past_the_limit_are_removed(tapline):
+    tapline.profile("true")
+    tapline("shutdown")
+    first = tapline.folder / "state" / "tapline" / "s1.session"
+    for number in range(2, 10003):
+        first.with_stem(f"s{number}").hardlink_to(first)
+    assert tapline.json("status")["sessions"] == 10000 and not first.exists()
+
+
 @pytest.fixture
 def many_files():
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
@@ -129,14 +188,29 @@ def test_connections_past_the_limit_are_refused(tapline, daemon, many_files):
     wait_until(lambda: tapline("ps", status=None).returncode == 0)
 
 
-def test_sessions_past_the_limit_are_refused(tapline, daemon, many_files):
+@contextlib.contextmanager
+def running_sessions(tapline, count):
     # Logs of Mono's profiler make the cheapest sessions.
     with contextlib.ExitStack() as held:
-        for _ in range(4096):
+        for _ in range(count):
             connection = held.enter_context(tapline.connect())
             ask(connection, "ingest")
             connection.sendall(header(17) + bytes(Buffer(17).assembly("a")))
-        wait_until(lambda: tapline.json("status")["running"] == 4096)
+        wait_until(lambda: tapline.json("status")["running"] == count)
+        yield
+
+
+def test_the_last_sessions_are_kept_for_the_owner(tapline, guest, many_files):
+    address = f"unix:{tapline.folder}/shared.sock"
+    daemon = tapline.start_daemon("--listen", address, "--allow-user", "nobody")
+    with running_sessions(tapline, 3072):
+        assert "already has 3072" in guest("tapline", "run", "-q", "true", TAPLINE_CONNECT=address).stderr
+        assert tapline("run", "-q", "true").stderr == ""
+        daemon.kill()
+
+
+def test_sessions_past_the_limit_are_refused(tapline, daemon, many_files):
+    with running_sessions(tapline, 4096):
         done = tapline("run", "-q", "--", "echo", "unharmed")
         assert done.stdout == "unharmed\n" and "already has 4096 running sessions" in done.stderr
         daemon.kill()  # sooner than storing them all
