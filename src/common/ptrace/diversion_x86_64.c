@@ -239,7 +239,7 @@ static int await_syscall(struct diversion *diversion, uint64_t rip, struct user_
 {
     pid_t tid = diversion->tracee->tid;
     for (;;) {
-        int stop = tracee_next_stop(tid, 0);
+        int stop = diversion->has_company ? tracee_poll(tid, UINT64_MAX) : tracee_next_stop(tid, 0);
         if (stop < 0)
             return stop;
         bool arrived = stop == SYSCALL_STOP && ptrace(PTRACE_GETREGS, tid, NULL, now) == 0 &&

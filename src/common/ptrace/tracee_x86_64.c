@@ -6,6 +6,7 @@
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/ptrace.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -47,10 +48,32 @@ static void hide_interruption(struct tracee *tracee)
     ptrace(PTRACE_SETREGS, tracee->tid, NULL, registers);
 }
 
+static bool is_zombie(pid_t tid)
+{
+    char path[32];
+    char stat[128];
+    snprintf(path, sizeof path, "/proc/%d/stat", tid);
+    const char *name_end = io_read_text(path, stat, sizeof stat) > 0 ? strrchr(stat, ')') : NULL;
+    return name_end && strncmp(name_end, ") Z", 3) == 0;
+}
+
+int tracee_poll(pid_t tid, uint64_t deadline_ns)
+{
+    for (long nap_ns = FIRST_NAP_NS;; nap_ns += nap_ns < LONGEST_NAP_NS ? nap_ns / 2 : 0) {
+        bool has_ended = nap_ns >= LONGEST_NAP_NS && is_zombie(tid);
+        int stop = tracee_next_stop(tid, WNOHANG);
+        if (stop || has_ended)
+            return stop ? stop : -ESRCH;
+        if (clock_now_ns() >= deadline_ns)
+            return -ETIMEDOUT;
+        nanosleep(&(struct timespec){.tv_nsec = nap_ns}, NULL);
+    }
+}
+
 int tracee_await(struct tracee *tracee, uint64_t deadline_ns)
 {
-    for (long nap_ns = FIRST_NAP_NS;;) {
-        int stop = tracee_next_stop(tracee->tid, WNOHANG);
+    for (;;) {
+        int stop = tracee_poll(tracee->tid, deadline_ns);
         if (stop < 0)
             return stop;
         if (stop >> 8 == PTRACE_EVENT_STOP) {
@@ -61,16 +84,9 @@ int tracee_await(struct tracee *tracee, uint64_t deadline_ns)
             hide_interruption(tracee);
             return 0;
         }
-        if (stop) {
-            /* Any stop uses up the request. */
-            ptrace(PTRACE_INTERRUPT, tracee->tid, NULL, NULL);
-            ptrace(PTRACE_CONT, tracee->tid, NULL, (long)(stop < NSIG ? stop : 0));
-        } else if (clock_now_ns() >= deadline_ns) {
-            return -ETIMEDOUT;
-        } else {
-            nanosleep(&(struct timespec){.tv_nsec = nap_ns}, NULL);
-            nap_ns += nap_ns < LONGEST_NAP_NS ? nap_ns / 2 : 0;
-        }
+        /* Any stop uses up the request. */
+        ptrace(PTRACE_INTERRUPT, tracee->tid, NULL, NULL);
+        ptrace(PTRACE_CONT, tracee->tid, NULL, (long)(stop < NSIG ? stop : 0));
     }
 }
 

@@ -41,5 +41,10 @@ enum { RESTART_SYS = 512, RESTART_NO_INTR = 513, RESTART_NO_HANDLER = 514, RESTA
 /* For diversions: the next stop's signal and event, as in `status >> 8`. 0 if WNOHANG finds none.
  */
 int tracee_next_stop(pid_t tid, int options);
+/*
+ * The same, for a tracer of several threads. A wait would never return for a first thread that has
+ * been killed, since the kernel tells of its end only once the others have been collected.
+ */
+int tracee_poll(pid_t tid, uint64_t deadline_ns);
 
 #endif
