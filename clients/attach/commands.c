@@ -1,10 +1,12 @@
 /* The commands `attach` and `detach`. */
+#include "clients/attach/copies.h"
 #include "clients/attach/inject.h"
 #include "clients/attach/seccomp.h"
 #include "clients/cli/launch.h"
 #include "clients/rpc/target.h"
 #include "common/clock.h"
 #include "common/io.h"
+#include "protocol/classes.h"
 
 #include <poll.h>
 #include <signal.h>
@@ -175,16 +177,22 @@ static int begin(struct launch *launch, pid_t pid, struct error *error)
 {
     struct host host;
     struct error cause;
+    struct attach_addresses addresses;
     launch->settings.attached = true;
     launch->settings.children = false;
     int rc = host_open(&host, pid, &cause);
     rc = rc < 0 ? rc : check_filters(&host, launch->params, &cause);
     rc = rc < 0 ? refuse(pid, &cause, error) : launch_begin(launch, pid, error);
-    if (rc == 0 && inject_join(&host, launch->agent, &launch->settings, launch->door, &cause) < 0)
+    if (rc == 0 && inject_join(&host, launch->agent, &launch->settings, launch->door, &cause, &addresses) < 0)
         rc = refuse(pid, &cause, error);
+    cJSON *ending = cJSON_CreateObject();
+    uint64_t classes = launch->settings.mode & CLASS_ALL;
+    if (rc == 0 && (!classes || classes & CLASS_ALLOC) && copies_find(&host, &addresses, &cause))
+        json_add_text(ending, "warning", cause.message);
     host_close(&host);
     io_close(&launch->door);
-    rc = rc < 0 ? rc : launch_end(launch, NULL, error);
+    rc = rc < 0 ? rc : launch_end(launch, ending, error);
+    cJSON_Delete(ending);
     if (rc < 0 || json_flag(launch->outcome, "profiled"))
         return rc;
     take_hooks_out(pid, launch->params, &cause);

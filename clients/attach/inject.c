@@ -2,7 +2,6 @@
 
 #include "clients/attach/borrow.h"
 #include "common/io.h"
-#include "protocol/attach.h"
 
 #include <dlfcn.h>
 #include <fcntl.h>
@@ -23,6 +22,7 @@ struct errand {
     struct attach_request request;
     uint64_t entry;
     bool hooks_are_out;
+    struct attach_addresses addresses;
     int library;  /* the agent's file, if it has to be loaded */
     int given[2]; /* the door, and the socket with the modules' files */
 };
@@ -146,6 +146,7 @@ static int call_agent(struct loan *loan, struct errand *errand, int socket, stru
     if (!remote_read(tid, loan->data, &request, sizeof request))
         return error_set(error, -ESRCH, "it ended meanwhile");
     errand->hooks_are_out |= request.hooks_are_out;
+    errand->addresses = request.addresses;
     if (request.result == -EPROTO)
         return error_set(error, -EPROTO,
                          "it holds the agent of another version of Tapline; use that version, or "
@@ -230,7 +231,7 @@ static struct errand errand_for(struct host *host, enum attach_action action)
 }
 
 int inject_join(struct host *host, const char *agent, const struct settings *settings, int door,
-                struct error *error)
+                struct error *error, struct attach_addresses *out)
 {
     struct errand errand = errand_for(host, ATTACH_JOIN);
     errand.request.settings = *settings;
@@ -252,6 +253,7 @@ int inject_join(struct host *host, const char *agent, const struct settings *set
         rc = error_system(error, "cannot make a socket");
     }
     close(errand.library);
+    *out = errand.addresses;
     return rc;
 }
 

@@ -3,11 +3,11 @@
 #define CLIENTS_ATTACH_INJECT_H
 
 #include "clients/attach/host.h"
-#include "protocol/settings.h"
+#include "protocol/attach.h"
 
 /* `agent` is the library's path. The agent says hello through `door` before this returns. */
 int inject_join(struct host *host, const char *agent, const struct settings *settings, int door,
-                struct error *error);
+                struct error *error, struct attach_addresses *out);
 /* Takes the hooks out, once the daemon has ended the session. The library stays, idle. */
 int inject_leave(struct host *host, struct error *error);
 

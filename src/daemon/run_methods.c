@@ -72,10 +72,12 @@ static struct session *stand_in(struct run *run, const cJSON *params, int status
 }
 
 /* Returns once the daemon, and the recording, have the session's events up to now. */
-static void bring_in(struct session *session)
+static void bring_in(struct session *session, const char *warning)
 {
     session_command(session, NULL, &(struct error){0});
     session_lock(session);
+    if (warning && session->phase == SESSION_RUNNING)
+        session_warn(session, false, "%s", warning);
     if (session->writer.sink.take && session->phase == SESSION_RUNNING)
         session_settle(session);
     if (session->phase == SESSION_RUNNING)
@@ -96,7 +98,7 @@ static int end(struct connection *connection, const cJSON *params, struct error 
     run_note_end(run, status);
     struct array sessions = targets_select(connection->daemon, connection->uid, is_in_run, run);
     ARRAY_EACH (&sessions, struct session *, session)
-        bring_in(*session);
+        bring_in(*session, json_text(params, "warning", NULL));
     sessions_release(&sessions);
 
     /* Selected again, since those that only passed from a fork to an exec are gone by now. */

@@ -10,6 +10,12 @@
 
 enum attach_action { ATTACH_JOIN, ATTACH_LEAVE };
 
+/* Where the functions lie that the agent's hooks stand in for, and the agent itself. */
+struct attach_addresses {
+    uint64_t malloc, calloc, realloc, free;
+    uint64_t agent_start, agent_end;
+};
+
 struct attach_request {
     /* These four keep their places, since an agent of any version may be in the process. */
     int32_t result; /* 0 or a negative errno; -EAGAIN asks for another try */
@@ -24,6 +30,7 @@ struct attach_request {
 
     uint32_t action;
     uint32_t hooks_are_out; /* set by the agent, even if it could not free its memory yet */
+    struct attach_addresses addresses; /* set by JOIN, if it records native allocations */
     struct settings settings;
     struct error error;
 };

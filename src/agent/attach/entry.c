@@ -5,6 +5,7 @@
 #include "agent/core/link.h"
 #include "agent/core/session.h"
 #include "agent/core/thread.h"
+#include "agent/native/allocator.h"
 #include "common/io.h"
 #include "protocol/attach.h"
 
@@ -115,8 +116,11 @@ static int wipe(struct attach_request *request)
 
 static int start_parts(struct attach_request *request)
 {
-    (void)request;
     agent_start_parts();
+    if (agent_runtime == RUNTIME_NATIVE && !allocator_is_bypassed())
+        request->addresses = (struct attach_addresses){
+            (uintptr_t)allocator.malloc, (uintptr_t)allocator.calloc, (uintptr_t)allocator.realloc,
+            (uintptr_t)allocator.free, agent_control->scan.agent_start, agent_control->scan.agent_end};
     return 0;
 }
 

@@ -20,6 +20,7 @@
 
 static void *early[100];
 static void *(*volatile allocate)(size_t size) = malloc;
+static void *volatile copied;
 static sem_t entered, released;
 static pthread_t holder;
 
@@ -198,6 +199,10 @@ static const char *obey(const char *word, const char *rest)
         return dlopen(rest, RTLD_NOW) ? "ok" : dlerror();
     else if (!strcmp(word, "contend"))
         contend();
+    else if (!strcmp(word, "copy-to-variable"))
+        copied = keep(malloc);
+    else if (!strcmp(word, "copy-to-heap"))
+        *(void *volatile *)keep(malloc(sizeof(void *))) = keep(free);
     else if (!strcmp(word, "errors"))
         return keep_errors();
     else if (!strcmp(word, "kill-on"))
