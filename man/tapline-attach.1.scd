@@ -86,7 +86,7 @@ Each leaves the process as it was, and exits with 1.
 |  Static, musl, glibc before 2.35, not x86-64
 :  Build it otherwise
 |  A seccomp filter might kill it
-:  *tapline run*, or *--trust-seccomp*
+:  *--trust-seccomp*, if you know that it will not
 |  No safe point in 3 s, or 12 s if it is busy
 :  Try again, or *tapline run*
 |  No static TLS left, or a shadow stack
@@ -107,7 +107,9 @@ daemon has gone.
   process that matters.
 - A function's address that the program copied before the attach, to a variable
   or a register, still leads straight to the function. Such calls are not seen,
-  and such a copy of _free_ is unequal to _free_ until the detach.
+  and such a copy of _free_ is unequal to _free_ until the detach. *attach*
+  warns if it finds one of _malloc_, _calloc_, _realloc_ or _free_. It searches
+  64 MiB, variables first and then the heap, but no stacks or registers.
 - Calls in other namespaces of *dlmopen*(3) are not seen, nor is a wait for a
   lock that had begun before the attach. The calls of *tapline*(3) do nothing.
 - *epoll_wait*(2), *sigtimedwait*(2) and sockets with a time limit start their

@@ -284,6 +284,11 @@ Tapline needs x86-64 Linux 5.3 and glibc 2.35, or later ones. It cannot enter
 static, setuid or musl programs, nor see a malloc that is defined in the
 executable; each gets a message that says so.
 
+Recording stops, with a warning, when a program installs through libc a seccomp
+filter that might kill it for one of the agent's system calls. The programs that
+it then runs are not profiled. Libraries loaded by *dlmopen*(3) are not seen
+either, and get a warning.
+
 A stack ends at code that has no unwind data. Before Linux 6.15, the signal
 that killed a descendant may be unknown.
 

@@ -7,6 +7,7 @@
 
 #include <stdlib.h>
 #include <threads.h>
+#include <unistd.h>
 
 static once_flag started = ONCE_FLAG_INIT;
 static const char *own_path;
@@ -99,7 +100,9 @@ bool agent_start_with(const struct settings *settings)
 __attribute__((constructor)) static void construct(void)
 {
     thread_run_inside(register_handlers, NULL);
-    environment_hide();
+    /* The parent had not meant to pass our variables on. */
+    if (agent_settings.hidden)
+        environment_unload(environ);
 }
 
 /* AddressSanitizer's runtime refuses to start behind a preloaded library unless told otherwise. */

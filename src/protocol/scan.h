@@ -31,6 +31,8 @@ struct shared_scan {
     uint64_t make_image;
     _Atomic int32_t image_pid;
     _Atomic uint32_t image_ready;
+    /* A seccomp filter might kill it for the call with which a stopped thread resumes its sleep. */
+    _Atomic uint32_t is_confined;
 
     _Atomic uint32_t hold_state;
     struct hold hold;

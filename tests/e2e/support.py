@@ -153,8 +153,8 @@ class Tapline:
     def puppet(self, program, *options, **more):
         return Puppet(self.spawn(TAPLINE, "run", "-q", *options, "--", program, **more))
 
-    def start_daemon(self, *options, **more):
-        process = self.spawn(TAPLINED, *options, **more)
+    def start_daemon(self, *options, behind=(), **more):
+        process = self.spawn(*behind, TAPLINED, *options, **more)
 
         def listens():
             assert process.poll() is None

@@ -175,6 +175,13 @@ def test_a_program_with_its_own_malloc(tapline, build):
     host.finish()
 
 
+@pytest.mark.parametrize("place, function", [("variable", "malloc"), ("heap", "free")])
+def test_a_copy_of_an_allocators_address_gets_a_warning(tapline, host, place, function):
+    host.do(f"copy-to-{place}")
+    assert f"copied the address of {function}" in tapline("attach", host.pid).stderr
+    assert "copied the address" in tapline.report()["session"]["warnings"][0]
+
+
 def test_options_apply_to_each_attach_alone(tapline, host):
     tapline("attach", "--sample", "1G", host.pid)
     host.do("work")
@@ -463,7 +470,7 @@ def test_refuses_a_fatal_seccomp_filter(tapline, host, line):
 
 @as_root
 def test_the_calls_that_are_checked_are_all_that_the_agent_makes(tapline, host):
-    checked = re.findall(r"CALL\((\w+)\),", (ROOT / "clients/attach/seccomp_x86_64.c").read_text())
+    checked = re.findall(r"CALL\((\w+)\),", (ROOT / "src/common/seccomp_x86_64.c").read_text().partition("children")[0])
     own = ["write", "clone3", "rseq", "set_robust_list", "exit", "exit_group"]
     source = "#include <sys/syscall.h>\n" + " ".join(f"SYS_{name}" for name in checked + own)
     numbers = subprocess.run(["cpp", "-P"], input=source, text=True, capture_output=True, check=True).stdout

@@ -65,6 +65,34 @@ def test_under_attach(tapline, host, name):
     check_figures(tapline, name, MARKED_BY_PARENT)
 
 
+@pytest.mark.parametrize("way", ["strict", "filter", "threads"])
+def test_recording_stops_before_a_fatal_seccomp_filter(tapline, build, way):
+    script = 'echo "[$LD_PRELOAD$TAPLINE_AGENT]"; /bin/true'
+    done = tapline("run", "-q", *ALL_CLASSES, "--", build("confined.c"), way, "/bin/sh", "-c", script)
+    assert done.stdout == ("" if way == "strict" else "[]\n")
+    report = tapline.report()
+    assert total(report["alloc"]["sites"], "churn", "count") >= 200000 and not report["session"]["complete"]
+    assert "seccomp" in report["session"]["warnings"][0] and len(tapline.sessions()) == 1
+
+
+def test_recording_goes_on_under_a_harmless_seccomp_filter(tapline, build):
+    tapline("run", "-q", *ALL_CLASSES, "--", build("confined.c"), "harmless", build("known.c"))
+    first, second = (tapline.report(session["id"]) for session in tapline.sessions())
+    assert (first["alloc"]["count"], second["alloc"]["count"], first["session"]["warnings"]) == (400000, 50118, [])
+
+
+def test_a_library_in_another_namespace_gets_a_warning(tapline):
+    script = "import ctypes; assert ctypes.CDLL(None).dlmopen(ctypes.c_long(-1), b'libm.so.6', 2)"
+    session = tapline.profile("/usr/bin/python3", "-c", script)["session"]
+    assert not session["complete"] and "dlmopen" in session["warnings"][0]
+
+
+def test_a_child_of_vfork_allocates_for_its_thread(tapline, host):
+    report = tapline.profile(host[0], "vfork_that_allocates")
+    counts = {thread["tid"]: thread["count"] for thread in report["threads"]}
+    assert counts.pop(report["session"]["pid"]) >= 400 and list(counts.values()) == [600]
+
+
 def test_a_deep_bound_library_is_counted(tapline, host):
     alloc = tapline.profile(host[0], "deep_binding", host[1])["alloc"]
     assert total(alloc["sites"], "library_malloc", "count") == 100

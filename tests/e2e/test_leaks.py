@@ -2,12 +2,14 @@
 
 import collections
 import ctypes
+import os
+import signal
 import subprocess
 from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
-from support import PROGRAMS, TAPLINE, free_port, functions, total, wait_until
+from support import PATIENCE, PROGRAMS, TAPLINE, Puppet, free_port, functions, total, wait_until
 
 pytestmark = pytest.mark.daemon
 
@@ -21,6 +23,7 @@ LOST = {
     "lose_large": (1 << 20, 0),
     "lose_before_top": (24, 0),
 }
+SYS_RESTART_SYSCALL = 219
 LOST_BYTES = sum(map(sum, LOST.values()))
 
 
@@ -91,6 +94,54 @@ def test_a_live_heapshot(tapline, lost, size):
 def test_busy_threads_never_seem_to_leak(tapline, lost, size):
     _, pid, _ = waiting(tapline, lost, *size, "busy")
     assert [shoot(tapline, pid)["unreachable_count"] for _ in range(8)] == [0] * 8
+
+
+def has_collected_an_image(pid):
+    children_faults = Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2].split()[8]
+    return int(children_faults) > 0
+
+
+# Each changes only the view of the daemon, in a mount namespace of its own.
+SHORT_OF_MEMORY = {
+    "machine": "echo 'MemAvailable: 9000 kB' > meminfo; mount --bind meminfo /proc/meminfo",
+    "cgroup": "mount -t tmpfs tmpfs /sys/fs/cgroup; cd /sys/fs/cgroup; mkdir memory;"
+    "echo 90000000 | tee memory.max memory/memory.limit_in_bytes;"
+    "echo 80000000 | tee memory.current memory/memory.usage_in_bytes",
+}
+
+
+@pytest.mark.skipif(os.getuid() != 0, reason="only root can make namespaces")
+@pytest.mark.parametrize("obstacle", [None, "seccomp", "namespace", *SHORT_OF_MEMORY])
+def test_where_an_image_could_do_harm_the_program_itself_is_scanned(tapline, build, lost, obstacle):
+    if obstacle in SHORT_OF_MEMORY:
+        tapline.start_daemon(behind=["unshare", "--mount", "sh", "-ec", f'{SHORT_OF_MEMORY[obstacle]}; exec "$0"'])
+    prefix = {"seccomp": [build("confined.c"), "harmless"], "namespace": ["unshare", "--pid", "--fork"]}.get(obstacle, [])
+    process = tapline.spawn(TAPLINE, "run", "-q", "--", *prefix, lost, "large", "keep", "lose", "wait")
+    process.stdout.readline()
+    pid = tapline.report("lost")["session"]["pid"]
+    wait_until(lambda: Path(f"/proc/{pid}/syscall").read_text().startswith("0 "))
+    shot = shoot(tapline, pid)
+    assert (shot["graph"], verdicts(shot), has_collected_an_image(pid)) == ("complete", LOST, not obstacle)
+    process.stdin.close()
+    assert process.wait(PATIENCE) == 0
+
+
+def test_a_program_under_a_fatal_seccomp_filter_is_not_stopped(tapline, build):
+    host = Puppet(tapline.spawn(TAPLINE, "run", "-q", "--", build("attach/servant.c")))
+    print(f"kill-on {SYS_RESTART_SYSCALL}", file=host.process.stdin, flush=True)
+    host.process.stdout.readline()
+    assert "seccomp" in shoot(tapline, host.pid)["warning"] and host.finish() == 0
+
+
+def test_a_kill_while_the_image_is_made_ends_the_program(tapline, lost):
+    for _ in range(3):
+        process, pid, _ = waiting(tapline, lost, *["large"] * 4, "threads")
+        client = tapline.spawn(TAPLINE, "heapshot", pid, stderr=subprocess.DEVNULL)
+        # Its signals are held back for just that time.
+        while client.poll() is None and "SigBlk:\t0000" in Path(f"/proc/{pid}/status").read_text():
+            pass
+        os.kill(int(pid), signal.SIGKILL)
+        assert process.wait(PATIENCE) == -signal.SIGKILL and client.wait(PATIENCE) in (0, 1)
 
 
 def test_the_program_asks_for_one(tapline, lost):

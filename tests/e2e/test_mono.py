@@ -330,7 +330,9 @@ def test_switches_and_heapshots_under_load_never_hang(tapline, start, seed):
     for _ in range(4):
         tapline(chance.choice(["enable", "disable"]), puppet.pid, ",".join(chance.sample(classes, 3)))
         puppet.do(f"{chance.choice(['enable', 'disable'])} {chance.choice(classes)}")
-    tapline("heapshot", puppet.pid)
+    # On a slow machine, the scheduled ones may push it out before it is read.
+    done = tapline("heapshot", puppet.pid, status=None)
+    assert done.returncode == 0 or "those kept are" in done.stderr
 
     racer = tapline.spawn(TAPLINE, "heapshot", puppet.pid, stderr=subprocess.DEVNULL)
     if seed % 3 == 0:

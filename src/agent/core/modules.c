@@ -209,9 +209,20 @@ uint64_t modules_invent(const struct event *definition)
     return definitions_number(ids, key, definition);
 }
 
+/* The loader raises the version when it makes a second namespace, which has a libc of its own. */
+static void warn_of_namespaces(void)
+{
+    static PER_IMAGE bool has_warned;
+    if (has_warned || _r_debug.r_version < 2 || agent_runtime != RUNTIME_NATIVE)
+        return;
+    has_warned = true;
+    definitions_warn(true, 0, "the calls of libraries that dlmopen or LD_AUDIT loaded are not seen");
+}
+
 void modules_define_loaded(void)
 {
     definitions_lock();
+    warn_of_namespaces();
     struct dl_find_object found;
     for (const struct link_map *module = _r_debug.r_map; module; module = module->l_next) {
         if (module->l_ld != _DYNAMIC && _dl_find_object(module->l_ld, &found) == 0)
@@ -234,6 +245,7 @@ void modules_define_from(void *address, int fd)
 void modules_forget_unloaded(void)
 {
     definitions_lock();
+    warn_of_namespaces();
     for (size_t i = loaded.count; i-- > 0;) {
         const struct module *module = ARRAY_AT(&loaded, struct module, i);
         struct dl_find_object found;

@@ -137,7 +137,7 @@ static bool install(void)
 
 void sampling_keep_handler(void)
 {
-    if (walk_context)
+    if (walk_context && session_is_open())
         install();
 }
 

@@ -2,6 +2,7 @@
 
 #include "agent/core/definitions.h"
 #include "agent/core/sampling.h"
+#include "agent/core/session.h"
 #include "common/memory.h"
 #include "common/ptrace/remote.h"
 
@@ -70,16 +71,25 @@ static void define(struct thread *thread, const char *name)
                                     .text_size = strlen(name)});
 }
 
+static pid_t tid_in_libc(void)
+{
+    clockid_t clock = 0;
+    pthread_getcpuclockid(pthread_self(), &clock);
+    return ~clock >> 3; /* the kernel's numbering of clocks */
+}
+
 struct thread *thread_pool_take(void)
 {
     char name[THREAD_NAME_SIZE] = "";
     prctl(PR_GET_NAME, name);
     definitions_lock();
-    struct thread *thread = reclaim();
+    /* A child of vfork acts for the thread that it came from, and to it all threads seem gone. */
+    bool is_own_process = session_is_this_process();
+    struct thread *thread = is_own_process ? reclaim() : NULL;
     if (thread || (thread = create())) {
         thread->id = ++last_id;
         thread->slot = &thread_slot;
-        thread->tid = gettid();
+        thread->tid = is_own_process ? gettid() : tid_in_libc();
         thread->handle = pthread_self();
         thread->has_full_name = false;
         thread->ticks_until_solo = 64;

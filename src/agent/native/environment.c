@@ -1,6 +1,7 @@
 #include "agent/native/environment.h"
 
 #include "agent/core/agent.h"
+#include "agent/native/confinement.h"
 
 #include <errno.h>
 #include <string.h>
@@ -45,19 +46,30 @@ bool environment_read(struct settings *settings)
     return preloads_agent(environ);
 }
 
-void environment_hide(void)
+/* Returns whether any library is left. */
+static bool drop_agent(char *libraries)
 {
-    if (!agent_settings.hidden)
+    char *own = strstr(libraries, agent_path());
+    if (!own)
+        return true;
+    const char *rest = own + strlen(agent_path());
+    bool has_others = *rest || own > libraries;
+    if (*rest)
+        rest++;
+    else if (own > libraries)
+        own--;
+    memmove(own, rest, strlen(rest) + 1);
+    return has_others;
+}
+
+void environment_unload(char **variables)
+{
+    if (!variables)
         return;
-    char **kept = environ;
-    for (char **entry = environ; *entry; entry++) {
-        if (has_prefix(*entry, preload_prefix)) {
-            const char *others = strchr(*entry, ':');
-            if (!others)
-                continue;
-            memmove(*entry + strlen(preload_prefix), others + 1, strlen(others + 1) + 1);
-        }
-        if (!has_prefix(*entry, settings_prefix))
+    char **kept = variables;
+    for (char **entry = variables; *entry; entry++) {
+        if (has_prefix(*entry, preload_prefix) ? drop_agent(*entry + strlen(preload_prefix))
+                                               : !has_prefix(*entry, settings_prefix))
             *kept++ = *entry;
     }
     *kept = NULL;
@@ -73,7 +85,9 @@ static size_t count_of(char *const *variables)
 
 size_t environment_restored_size(char *const *variables)
 {
-    if (preloads_agent(variables) && (value_of(variables, settings_prefix) || !agent_settings.run))
+    bool is_right = confinement_is_fatal() ? !preloads_agent(variables) :
+        preloads_agent(variables) && (value_of(variables, settings_prefix) || !agent_settings.run);
+    if (is_right)
         return 0;
     const char *libraries = value_of(variables, preload_prefix);
     return (count_of(variables) + 3) * sizeof *variables + sizeof settings_prefix +
@@ -90,9 +104,10 @@ char *const *environment_restore(char *const *variables, void *memory)
 
     char *preload = text;
     const char *libraries = value_of(variables, preload_prefix);
-    text = stpcpy(stpcpy(text, preload_prefix), agent_path());
-    if (libraries)
-        text = stpcpy(stpcpy(text, ":"), libraries);
+    text = stpcpy(text, preload_prefix);
+    if (!confinement_is_fatal())
+        text = stpcpy(stpcpy(text, agent_path()), libraries ? ":" : "");
+    text = stpcpy(text, libraries ? libraries : "");
     for (size_t i = 0; i < count; i++) {
         if (!has_prefix(variables[i], settings_prefix))
             *next++ = has_prefix(variables[i], preload_prefix) ? preload : variables[i];
@@ -105,5 +120,7 @@ char *const *environment_restore(char *const *variables, void *memory)
     *next++ = ++text;
     settings_format(&settings, stpcpy(text, settings_prefix));
     *next = NULL;
+    if (confinement_is_fatal())
+        environment_unload(restored);
     return restored;
 }

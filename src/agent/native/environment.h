@@ -6,12 +6,12 @@
 
 /* False if the agent was not preloaded, and so is not asked to profile. */
 bool environment_read(struct settings *settings);
-/* Takes our variables out again if the parent had not meant to pass them on. */
-void environment_hide(void);
+/* Takes the agent and its settings out, in place. */
+void environment_unload(char **variables);
 
-/* The bytes that environment_restore needs; 0 if `variables` already loads the agent. */
+/* The bytes that environment_restore needs; 0 if `variables` is right as it is. */
 size_t environment_restored_size(char *const *variables);
-/* Builds in `memory` a copy of `variables` that loads the agent. */
+/* Builds in `memory` a copy of `variables` that loads the agent, unless that would be fatal. */
 char *const *environment_restore(char *const *variables, void *memory);
 
 #endif

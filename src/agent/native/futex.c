@@ -1,5 +1,6 @@
 /* A hook on syscall(), through which Rust's locks wait. Who holds a futex cannot be known. */
 #include "agent/core/dynsym.h"
+#include "agent/native/confinement.h"
 #include "agent/native/waits.h"
 
 #include <linux/futex.h>
@@ -70,6 +71,8 @@ long hook_syscall(long number, long a, long b, long c, long d, long e, long f)
     /* Not by starting the agent: a sanitizer calls this before libc can be used. */
     if (UNLIKELY(!real_syscall))
         find();
+    if (number != SYS_futex)
+        confinement_check(number, a, b, c);
     int command = (int)b & FUTEX_CMD_MASK;
     bool waits = number == SYS_futex && (command == FUTEX_WAIT || command == FUTEX_WAIT_BITSET);
     if (!waits || !a || !waits_thread())

@@ -3,6 +3,7 @@
 #include "agent/core/dynsym.h"
 #include "agent/core/session.h"
 #include "agent/core/thread_pool.h"
+#include "agent/native/confinement.h"
 #include "agent/native/environment.h"
 #include "common/clock.h"
 #include "common/program.h"
@@ -71,6 +72,8 @@ static void warn_of_obstacle(void *argument)
 static size_t prepare(struct program program, char *const *variables, bool replaces_image)
 {
     ensure_found();
+    if (confinement_is_fatal())
+        return environment_restored_size(variables);
     if (!session_is_open() || agent_settings.attached ||
         !(agent_settings.children || (replaces_image && session_is_this_process())))
         return 0;
@@ -142,7 +145,7 @@ EXPORT int execveat(int fd, const char *path, char *const arguments[], char *con
 
 EXPORT int fexecve(int fd, char *const arguments[], char *const variables[])
 {
-    if (fd < 0) {
+    if (fd < 0 || !variables) {
         errno = EINVAL;
         return -1;
     }

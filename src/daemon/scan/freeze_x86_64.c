@@ -246,6 +246,8 @@ int freeze_begin(struct freeze *freeze, struct error *error)
     remote_list_threads(freeze->pid, &tids);
     bool at_exit = freeze->hold && freeze->hold->at_exit;
     int rc = at_exit ? 0 : await_transfers(&tids, error);
+    if (atomic_load(&freeze->shared->is_confined))
+        rc = error_set(error, -EPERM, "the program's seccomp filter might kill it after a stop");
     freeze->start_ns = clock_now_ns();
     if (rc == 0 && freeze->hold && tids.count == 1 && !freeze->wants_image) {
         struct frozen_thread only = {.tracee.tid = freeze->pid};
@@ -291,6 +293,7 @@ pid_t freeze_make_image(struct freeze *freeze)
         struct diversion diversion;
         if (!freeze->wants_image || !divert(freeze, &thread->tracee, &diversion))
             continue;
+        diversion.has_company = freeze->threads.count > 1;
         int rc = diversion_call(&diversion, shared->make_image, (uint64_t[DIVERSION_ARGUMENTS]){0});
         while (rc == -EINTR)
             rc = diversion_wait(&diversion);

@@ -129,3 +129,23 @@ SCENARIO(main_thread_leaves_first)
     start_thread(outlive, &first);
     pthread_exit(NULL);
 }
+
+/* The thread's first allocation is made by its child. */
+static void *allocate_in_vfork(void *unused)
+{
+    pid_t child = vfork(); /* NOLINT(*-insecureAPI.vfork) */
+    if (!child) {
+        marked(500); /* NOLINT(*-unix.Vfork): as shells do */
+        _exit(0);
+    }
+    CHECK(wait_for_child(child) == 0);
+    marked(100);
+    return unused;
+}
+
+SCENARIO(vfork_that_allocates)
+{
+    marked(100);
+    pthread_join(start_thread(allocate_in_vfork, NULL), NULL);
+    marked(300);
+}

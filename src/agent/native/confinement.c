@@ -1,0 +1,100 @@
+#include "agent/native/confinement.h"
+
+#include "agent/core/definitions.h"
+#include "agent/core/dynsym.h"
+#include "agent/core/session.h"
+#include "agent/core/thread_pool.h"
+#include "agent/native/environment.h"
+#include "common/clock.h"
+#include "common/seccomp.h"
+
+#include <linux/prctl.h>
+#include <linux/seccomp.h>
+#include <sched.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+static _Atomic bool is_fatal;
+
+bool confinement_is_fatal(void)
+{
+    return atomic_load(&is_fatal);
+}
+
+/* With NULL, the strict mode. */
+static const char *fatal_call(const struct sock_fprog *filter)
+{
+    if (!filter)
+        return "sendmsg";
+    definitions_lock();
+    const char *name = seccomp_fatal_call(filter->filter, filter->len, !agent_settings.attached);
+    definitions_unlock();
+    return name;
+}
+
+static void end_session(const char *call)
+{
+    definitions_warn(true, 0,
+                     "recording stopped when the program installed a seccomp filter that might "
+                     "kill it for the agent's call of %s",
+                     call);
+    struct shared_control *control = agent_control;
+    atomic_store(&control->scan.is_confined, true);
+    session_decline();
+    agent_stop_parts();
+    atomic_store(&control->sampling.state, SAMPLING_ABSENT);
+    /* The filter may be for all threads, and some may be inside the agent still. */
+    uint64_t deadline_ns = clock_now_ns() + agent_settings.max_stall_ms * NS_PER_MS;
+    while (!thread_pool_vacate() && clock_now_ns() < deadline_ns)
+        sched_yield();
+}
+
+static void prepare_for(const struct sock_fprog *filter)
+{
+    thread_ensure_started();
+    /* A child of vfork would decide for its parent too. */
+    if (thread_slot.state != THREAD_OUTSIDE || (session_is_open() && !session_is_this_process()))
+        return;
+    thread_set_state(THREAD_DELEGATING);
+    struct host_state host = host_save();
+    const char *call = fatal_call(filter);
+    if (call && !atomic_exchange(&is_fatal, true))
+        environment_unload(environ);
+    if (call && session_is_open())
+        end_session(call);
+    host_restore(host);
+    thread_leave();
+}
+
+void confinement_check(long number, long a, long b, long c)
+{
+    bool by_prctl = number == SYS_prctl && (int)a == PR_SET_SECCOMP;
+    if (!by_prctl && number != SYS_seccomp)
+        return;
+    /* Libraries probe for features with flags that are not allowed, or with no filter. */
+    bool is_strict = by_prctl ? (int)b == SECCOMP_MODE_STRICT : (int)a == SECCOMP_SET_MODE_STRICT && !(int)b && !c;
+    bool has_filter = by_prctl ? (int)b == SECCOMP_MODE_FILTER : (int)a == SECCOMP_SET_MODE_FILTER;
+    const struct sock_fprog *filter = has_filter ? (const struct sock_fprog *)c : NULL;
+    if (is_strict || (filter && filter->filter && filter->len && filter->len <= BPF_MAXINSNS))
+        prepare_for(filter);
+}
+
+EXPORT int hook_prctl(int option, long a, long b, long c, long d) __asm__("prctl");
+
+static __typeof__(hook_prctl) *real_prctl;
+
+static void find(void)
+{
+    real_prctl = (__typeof__(real_prctl))dynsym_next("prctl");
+}
+
+static const struct agent_part confinement_part = {.find = find};
+REGISTER(agent_parts, confinement_part);
+
+int hook_prctl(int option, long a, long b, long c, long d)
+{
+    if (UNLIKELY(!real_prctl))
+        find();
+    confinement_check(SYS_prctl, option, a, b);
+    return real_prctl(option, a, b, c, d);
+}
