@@ -183,7 +183,8 @@ static int begin(struct launch *launch, pid_t pid, struct error *error)
     int rc = host_open(&host, pid, &cause);
     rc = rc < 0 ? rc : check_filters(&host, launch->params, &cause);
     rc = rc < 0 ? refuse(pid, &cause, error) : launch_begin(launch, pid, error);
-    if (rc == 0 && inject_join(&host, launch->agent, &launch->settings, launch->door, &cause, &addresses) < 0)
+    if (rc == 0 &&
+        inject_join(&host, launch->agent, &launch->settings, launch->door, &cause, &addresses) < 0)
         rc = refuse(pid, &cause, error);
     cJSON *ending = cJSON_CreateObject();
     uint64_t classes = launch->settings.mode & CLASS_ALL;

@@ -39,7 +39,8 @@ static void search_pages(struct search *search, uint64_t start, size_t count)
     for (ssize_t i = 0; i < size / (ssize_t)sizeof *words && !search->function; i++) {
         const char *function = function_at(addresses, words[i]);
         search->found_at = start + (size_t)i * sizeof *words;
-        if (function && (search->found_at < addresses->agent_start || search->found_at >= addresses->agent_end))
+        if (function &&
+            (search->found_at < addresses->agent_start || search->found_at >= addresses->agent_end))
             search->function = function;
     }
 }
@@ -53,7 +54,8 @@ static void search_mapping(struct search *search, const struct remote_mapping *m
         size_t count = (mapping->end - at) / PAGE_BYTES;
         count = count < PAGES_AT_ONCE ? count : PAGES_AT_ONCE;
         search->budget -= PAGE_BYTES;
-        if (pread(search->pagemap, pages, count * sizeof *pages, (off_t)(at / PAGE_BYTES * sizeof *pages)) <= 0)
+        if (pread(search->pagemap, pages, count * sizeof *pages,
+                  (off_t)(at / PAGE_BYTES * sizeof *pages)) <= 0)
             return;
         for (size_t first = 0, end; first < count && !search->function; first = end + 1) {
             for (end = first; end < count && pages[end] & PAGE_IS_PRESENT;)
@@ -67,8 +69,8 @@ static void search_mapping(struct search *search, const struct remote_mapping *m
 /* Stacks are full of leftovers, the loader's among them. */
 static bool is_stack(const struct remote_mapping *mapping, const struct remote_mapping *below)
 {
-    return strcmp(mapping->path, "[stack]") == 0 ||
-           (below && !below->readable && !below->inode && below->end - below->start <= MAX_GUARD_BYTES);
+    return strcmp(mapping->path, "[stack]") == 0 || (below && !below->readable && !below->inode &&
+                                                     below->end - below->start <= MAX_GUARD_BYTES);
 }
 
 static int open_file(pid_t pid, const char *name)
@@ -91,8 +93,7 @@ static void search_all(struct search *search, const struct array *mappings, bool
     }
 }
 
-bool copies_find(struct host *host, const struct attach_addresses *addresses,
-                 struct error *warning)
+bool copies_find(struct host *host, const struct attach_addresses *addresses, struct error *warning)
 {
     if (!addresses->malloc || remote_read_mappings(host->alive, &host->mappings) < 0)
         return false;
@@ -104,7 +105,8 @@ bool copies_find(struct host *host, const struct attach_addresses *addresses,
     io_close(&search.pagemap);
     if (search.function)
         error_format(warning, 0,
-                     "the program copied the address of %s before the attach (to 0x%" PRIx64 "), and calls "
+                     "the program copied the address of %s before the attach (to 0x%" PRIx64
+                     "), and calls "
                      "through such a copy are not seen; 'tapline run' sees them",
                      search.function, search.found_at);
     return search.function;

@@ -1,4 +1,5 @@
-/* Looks for the addresses of malloc and free in the host's variables. Calls by those pass the hooks. */
+/* Looks for the addresses of malloc and free in the host's variables. Calls by those pass the
+ * hooks. */
 #ifndef CLIENTS_ATTACH_COPIES_H
 #define CLIENTS_ATTACH_COPIES_H
 

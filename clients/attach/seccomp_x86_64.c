@@ -24,8 +24,9 @@ static int judge_filters(struct tracee *tracee, struct error *error)
         may_restart &= !seccomp_might_kill(steps, (size_t)count, SYS_restart_syscall);
         const char *fatal = rc == 0 ? seccomp_fatal_call(steps, (size_t)count, false) : NULL;
         if (fatal)
-            rc = error_set(error, -EPERM,
-                           "its seccomp filter might kill it when the agent calls %s" REMEDY, fatal);
+            rc =
+                error_set(error, -EPERM,
+                          "its seccomp filter might kill it when the agent calls %s" REMEDY, fatal);
     }
     bool read_all = errno == ENOENT;
     /* The stop itself must not be fatal: the call is made again, rather than resumed. */

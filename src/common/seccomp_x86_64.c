@@ -117,7 +117,8 @@ static bool stays_inside(const struct sock_filter *step, size_t steps_after)
 {
     if (BPF_CLASS(step->code) != BPF_JMP)
         return true;
-    return BPF_OP(step->code) == BPF_JA ? step->k < steps_after : step->jt < steps_after && step->jf < steps_after;
+    return BPF_OP(step->code) == BPF_JA ? step->k < steps_after
+                                        : step->jt < steps_after && step->jf < steps_after;
 }
 
 /* Jumps only go forward, so one pass sees every path. */
@@ -165,6 +166,7 @@ static const char *first_fatal(const struct sock_filter *steps, size_t count,
 const char *seccomp_fatal_call(const struct sock_filter *steps, size_t count, bool children)
 {
     const char *name = first_fatal(steps, count, calls, ARRAY_SIZE(calls));
-    return name || !children ? name
-                             : first_fatal(steps, count, calls_for_children, ARRAY_SIZE(calls_for_children));
+    return name || !children
+               ? name
+               : first_fatal(steps, count, calls_for_children, ARRAY_SIZE(calls_for_children));
 }

@@ -119,8 +119,9 @@ static int start_parts(struct attach_request *request)
     agent_start_parts();
     if (agent_runtime == RUNTIME_NATIVE && !allocator_is_bypassed())
         request->addresses = (struct attach_addresses){
-            (uintptr_t)allocator.malloc, (uintptr_t)allocator.calloc, (uintptr_t)allocator.realloc,
-            (uintptr_t)allocator.free, agent_control->scan.agent_start, agent_control->scan.agent_end};
+            (uintptr_t)allocator.malloc,     (uintptr_t)allocator.calloc,
+            (uintptr_t)allocator.realloc,    (uintptr_t)allocator.free,
+            agent_control->scan.agent_start, agent_control->scan.agent_end};
     return 0;
 }
 

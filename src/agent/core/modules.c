@@ -216,7 +216,8 @@ static void warn_of_namespaces(void)
     if (has_warned || _r_debug.r_version < 2 || agent_runtime != RUNTIME_NATIVE)
         return;
     has_warned = true;
-    definitions_warn(true, 0, "the calls of libraries that dlmopen or LD_AUDIT loaded are not seen");
+    definitions_warn(true, 0,
+                     "the calls of libraries that dlmopen or LD_AUDIT loaded are not seen");
 }
 
 void modules_define_loaded(void)

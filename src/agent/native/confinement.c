@@ -72,7 +72,8 @@ void confinement_check(long number, long a, long b, long c)
     if (!by_prctl && number != SYS_seccomp)
         return;
     /* Libraries probe for features with flags that are not allowed, or with no filter. */
-    bool is_strict = by_prctl ? (int)b == SECCOMP_MODE_STRICT : (int)a == SECCOMP_SET_MODE_STRICT && !(int)b && !c;
+    bool is_strict = by_prctl ? (int)b == SECCOMP_MODE_STRICT
+                              : (int)a == SECCOMP_SET_MODE_STRICT && !(int)b && !c;
     bool has_filter = by_prctl ? (int)b == SECCOMP_MODE_FILTER : (int)a == SECCOMP_SET_MODE_FILTER;
     const struct sock_fprog *filter = has_filter ? (const struct sock_fprog *)c : NULL;
     if (is_strict || (filter && filter->filter && filter->len && filter->len <= BPF_MAXINSNS))

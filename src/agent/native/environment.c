@@ -85,8 +85,10 @@ static size_t count_of(char *const *variables)
 
 size_t environment_restored_size(char *const *variables)
 {
-    bool is_right = confinement_is_fatal() ? !preloads_agent(variables) :
-        preloads_agent(variables) && (value_of(variables, settings_prefix) || !agent_settings.run);
+    bool is_right = confinement_is_fatal()
+                        ? !preloads_agent(variables)
+                        : preloads_agent(variables) &&
+                              (value_of(variables, settings_prefix) || !agent_settings.run);
     if (is_right)
         return 0;
     const char *libraries = value_of(variables, preload_prefix);

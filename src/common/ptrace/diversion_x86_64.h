@@ -27,7 +27,7 @@ struct diversion {
     bool begun; /* false again once the thread is on its own */
     bool running;
     bool has_company; /* set by a caller that traces other threads of the process too */
-    int word_fd; /* -1 unless the call runs freely */
+    int word_fd;      /* -1 unless the call runs freely */
     size_t vector_size;
     uint8_t vector_state[DIVERSION_MAX_VECTOR_STATE];
 };
