@@ -77,7 +77,10 @@ static int save(struct session *session, const struct profile *profile, struct e
 {
     struct store *store = session->daemon->store;
     struct new_file file;
-    int rc = new_file_open(&file, path_of(store, session->id).text, error);
+    struct path path = path_of(store, session->id);
+    if (access(store->folder, F_OK) < 0 && files_make_folders(path.text) < 0)
+        return error_system(error, "cannot make the folder %.900s", store->folder);
+    int rc = new_file_open(&file, path.text, error);
     if (rc < 0)
         return rc;
     char *opening = opening_of(session, profile);
