@@ -88,6 +88,16 @@ def test_a_store_that_cannot_be_written(tapline, build, cause):
     wait_until(lambda: "will not outlive" in "".join(tapline.report()["session"]["warnings"]))
 
 
+@pytest.mark.skipif(os.getuid() != 0, reason="only root can mount")
+@pytest.mark.parametrize("mount, cause", [("-o ro tmpfs state", "Read-only"), ("-o size=4k tmpfs state", "No space")])
+def test_a_store_on_a_disk_that_is_read_only_or_full(tapline, build, mount, cause):
+    (tapline.folder / "state").mkdir()
+    tapline.start_daemon(behind=["unshare", "--mount", "sh", "-ec", f'mount -t tmpfs {mount}; exec "$0"'])
+    assert tapline.profile(build("known.c"))["alloc"]["count"] == 50118
+    (warning,) = wait_until(lambda: tapline.report()["session"]["warnings"])
+    assert "will not outlive" in warning and cause in warning
+
+
 def test_a_damaged_stored_session(tapline):
     tapline.profile("true")
     tapline("shutdown")

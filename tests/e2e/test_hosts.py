@@ -9,7 +9,7 @@ from support import PATIENCE, PROGRAMS, total
 
 HOSTS = PROGRAMS / "hosts"
 SCENARIOS = [name for path in sorted(HOSTS.glob("*.c")) for name in re.findall(r"^SCENARIO\((\w+)\)", path.read_text(), re.M)]
-MARKED = {"short_threads_with_small_stacks": 3000, "every_descriptor_reused": 100000}
+MARKED = {"short_threads_with_small_stacks": 3000, "every_descriptor_reused": 100000, "descriptors_closed_and_reopened": 100000}
 # An attach does not follow children.
 MARKED_BY_PARENT = {**MARKED, "fork_among_busy_threads": 0, "daemonize": 0, "chroot_and_drop_root": 500}
 ALL_CLASSES = ["--enable", "+cpu"]
@@ -29,7 +29,7 @@ def host(build, tmp_path_factory):
 
 def run_alone(command):
     alone = subprocess.run(command, capture_output=True, text=True, timeout=PATIENCE)
-    assert alone.returncode in (0, 5, 14, -9), alone.stderr
+    assert alone.returncode in (0, 5, 14, -6, -9), alone.stderr
     return alone
 
 

@@ -17,7 +17,7 @@ def test_input_output_and_status_pass_through(tapline):
 
 
 def test_closed_standard_descriptors_stay_closed(tapline):
-    script = f"'{TAPLINE}' run -q -- sh -c 'test ! -e /proc/$$/fd/0 -a ! -e /proc/$$/fd/1' <&- >&-"
+    script = f"'{TAPLINE}' run -q -- sh -c 'test ! -e /proc/$$/fd/0 -a ! -e /proc/$$/fd/1 -a ! -e /proc/$$/fd/2' <&- >&- 2>&-"
     assert subprocess.run(script, shell=True, env=tapline.env).returncode == 0
 
 

@@ -5,6 +5,7 @@
 #include <fcntl.h>
 #include <sched.h>
 #include <signal.h>
+#include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
@@ -21,6 +22,22 @@ SCENARIO(fork_among_busy_threads)
         CHECK(wait_for_child(child) == W_EXITCODE(i, 0));
     }
     stop_busy_threads();
+}
+
+/* A fork that takes longer than a sampling period starts over at each signal in some profilers. */
+SCENARIO(fork_of_a_large_process)
+{
+    enum { SIZE = 256 << 20 };
+    char *memory = mmap(NULL, SIZE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    madvise(memory, SIZE, MADV_NOHUGEPAGE);
+    keep(memset(memory, 1, SIZE));
+    for (int i = 0; i < 10; i++) {
+        pid_t child = fork();
+        if (!child)
+            _exit(0);
+        CHECK(wait_for_child(child) == 0);
+        marked(100);
+    }
 }
 
 SCENARIO(daemonize)
@@ -69,6 +86,17 @@ SCENARIO(every_descriptor_reused)
     CHECK(fstat(3, &written) == 0 && written.st_size == 0 && fcntl(1023, F_GETFD) == 0);
 }
 
+SCENARIO(descriptors_closed_and_reopened)
+{
+    CHECK(close_range(3, ~0U, 0) == 0);
+    FILE *file = tmpfile();
+    for (int fd = 0; fd >= 0 && fd < 1000;)
+        fd = dup(fileno(file));
+    marked(100000);
+    struct stat written;
+    CHECK(fstat(fileno(file), &written) == 0 && written.st_size == 0);
+}
+
 static void *mark(void *unused)
 {
     marked(1000);
@@ -114,6 +142,14 @@ SCENARIO(kill_among_busy_threads)
     start_busy_threads(4);
     marked(1000);
     raise(SIGKILL);
+}
+
+SCENARIO(abort_among_busy_threads)
+{
+    setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
+    start_busy_threads(4);
+    marked(1000);
+    abort();
 }
 
 static void *outlive(void *first)

@@ -38,6 +38,21 @@ SCENARIO(short_threads_with_small_stacks)
     }
 }
 
+/* What C++ registers the destructor of a thread_local with. */
+int at_thread_exit(void (*destroy)(void *), void *object, void *module) __asm__("__cxa_thread_atexit_impl");
+
+static void *make_thread_local(void *unused)
+{
+    at_thread_exit(destroy_value, malloc(10), &key);
+    return unused;
+}
+
+SCENARIO(thread_local_destructors)
+{
+    for (int i = 0; i < 1000; i++)
+        pthread_join(start_thread(make_thread_local, NULL), NULL);
+}
+
 static void *guarded_stack(size_t size)
 {
     char *memory = mmap(NULL, size + 8192, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
@@ -138,6 +153,20 @@ SCENARIO(condition_variables)
     void *result;
     pthread_join(waiter, &result);
     CHECK(result == PTHREAD_CANCELED);
+}
+
+int old_timedwait(void *condition, pthread_mutex_t *mutex, const struct timespec *deadline);
+__asm__(".symver old_timedwait, pthread_cond_timedwait@GLIBC_2.2.5");
+
+/* The old version takes a single word for a condition, and allocates the rest. */
+SCENARIO(old_condition_variables)
+{
+    void *words[8] = {0};
+    pthread_mutex_lock(&lock);
+    CHECK(old_timedwait((void *)words, &lock, &(struct timespec){0}) == ETIMEDOUT);
+    CHECK(words[0] && !words[1] && !words[2]);
+    pthread_mutex_unlock(&lock);
+    marked(1000);
 }
 
 static volatile sig_atomic_t own_ticks;
