@@ -39,7 +39,8 @@ SCENARIO(short_threads_with_small_stacks)
 }
 
 /* What C++ registers the destructor of a thread_local with. */
-int at_thread_exit(void (*destroy)(void *), void *object, void *module) __asm__("__cxa_thread_atexit_impl");
+int at_thread_exit(void (*destroy)(void *), void *object,
+                   void *module) __asm__("__cxa_thread_atexit_impl");
 
 static void *make_thread_local(void *unused)
 {
