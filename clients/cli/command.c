@@ -1,9 +1,9 @@
 #include "clients/cli/command.h"
 
 #include "common/files.h"
+#include "common/strings.h"
 #include "decode/report/label.h"
 
-#include <stdarg.h>
 #include <stdlib.h>
 #include <sys/ioctl.h>
 
@@ -23,10 +23,7 @@ const struct command *command_find(const char *name)
 void command_complain(const char *format, ...)
 {
     struct error error;
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(error.message, sizeof error.message, format, arguments);
-    va_end(arguments);
+    STRING_FORMAT(error.message, format);
     fprintf(stderr, "tapline: %s\n", label_fit(error.message, sizeof error.message).text);
 }
 

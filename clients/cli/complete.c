@@ -5,6 +5,7 @@
  */
 #include "clients/cli/command.h"
 #include "clients/rpc/client.h"
+#include "common/strings.h"
 #include "decode/report/export.h"
 #include "decode/report/label.h"
 #include "protocol/classes.h"
@@ -18,7 +19,7 @@ static void offer(const char *typed, const char *candidate, const char *descript
 {
     static const char plain[] =
         "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_.,+-";
-    if (strncmp(candidate, typed, strlen(typed)) == 0 && !candidate[strspn(candidate, plain)])
+    if (string_starts_with(candidate, typed) && !candidate[strspn(candidate, plain)])
         printf("%s:%s\n", candidate, label_fit(description, DESCRIPTION_COLUMNS).text);
 }
 

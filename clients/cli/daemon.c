@@ -20,7 +20,7 @@ static void write_status(const struct text *text, const cJSON *status)
               json_text(status, "store", ""));
     const cJSON *address;
     cJSON_ArrayForEach (address, json_get(status, "listening"))
-        text_wrap(text, "Listening  ", "%s", cJSON_IsString(address) ? address->valuestring : "");
+        text_wrap(text, "Listening  ", "%s", json_string(address));
 }
 
 static int status(struct invocation *call, struct error *error)

@@ -75,7 +75,7 @@ static const char *lack_of_scan(const cJSON *answer)
     const char *state = json_text(session, "state", "");
     if (json_text(answer, "warning", NULL))
         return json_text(answer, "warning", "");
-    if (strcmp(json_text(session, "runtime", ""), "native") != 0)
+    if (!json_is(session, "runtime", "native"))
         return "a managed heap has no unreachable blocks; use 'tapline diff --fail-over'";
     if (strcmp(state, "running") == 0)
         return "it is still running";

@@ -2,6 +2,7 @@
 #include "clients/cli/launch.h"
 #include "common/io.h"
 #include "common/program.h"
+#include "common/strings.h"
 
 #include <fcntl.h>
 #include <signal.h>
@@ -101,8 +102,7 @@ static cJSON *describe_end(char **argv, int status, const char *unprofiled)
 {
     char command[2048] = "";
     for (char **argument = argv; *argument; argument++)
-        snprintf(command + strlen(command), sizeof command - strlen(command), "%s%s",
-                 command[0] ? " " : "", *argument);
+        STRING_APPEND(command, " ", "%s", *argument);
     cJSON *params = cJSON_CreateObject();
     json_add_u64(params, "status", (uint64_t)status);
     json_add_text(params, "name", argv[0] ? basename(argv[0]) : "");

@@ -1,6 +1,7 @@
 /* The commands that list and steer sessions: `ps`, `rm`, `enable` and `disable`. */
 #include "clients/cli/command.h"
 #include "clients/rpc/target.h"
+#include "common/strings.h"
 #include "decode/report/text_session.h"
 
 static int list_file(struct target_file *file, struct error *error, char **answer)
@@ -57,8 +58,7 @@ static void write_enabled(const struct text *text, const cJSON *answer)
     char classes[256] = "";
     const cJSON *name;
     cJSON_ArrayForEach (name, json_get(session, "enabled"))
-        snprintf(classes + strlen(classes), sizeof classes - strlen(classes), "%s%s",
-                 classes[0] ? ", " : "", cJSON_IsString(name) ? name->valuestring : "");
+        STRING_APPEND(classes, ", ", "%s", json_string(name));
     text_line(text, "%s now records %s.", json_text(session, "id", ""),
               classes[0] ? classes : "nothing");
     text_write_warnings(text, session);

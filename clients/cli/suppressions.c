@@ -1,5 +1,7 @@
 #include "clients/cli/suppressions.h"
 
+#include "common/strings.h"
+
 #include <ctype.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -38,7 +40,7 @@ static int read_lines(const char *path, char *text, struct error *error, cJSON *
         *text = '\0';
         text += ending;
         /* Files that were joined have one at the start of each. */
-        if (strncmp(line, byte_order_mark, strlen(byte_order_mark)) == 0)
+        if (string_starts_with(line, byte_order_mark))
             line += strlen(byte_order_mark);
         cut_comment(line);
         if (!*(line = trim(line)))

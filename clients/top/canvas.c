@@ -1,8 +1,8 @@
 #include "clients/top/canvas.h"
 
+#include "common/strings.h"
 #include "decode/report/label.h"
 
-#include <stdarg.h>
 #include <stdlib.h>
 
 bool canvas_reset(struct canvas *canvas, int width, int height)
@@ -74,10 +74,7 @@ static void put_label(struct pen *pen, enum style style, const struct label *lab
 void pen_write(struct pen *pen, enum style style, const char *format, ...)
 {
     char text[sizeof(struct label)];
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(text, sizeof text, format, arguments);
-    va_end(arguments);
+    STRING_FORMAT(text, format);
     struct label label = label_fit(text, (size_t)pen_room(pen));
     put_label(pen, style, &label);
 }

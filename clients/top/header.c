@@ -45,7 +45,7 @@ static void draw_title(struct top *top)
     pen_write(&pen, STYLE_STRONG, "%s",
               label_fit(json_text(session, "name", "Tapline"), (size_t)pen.end / 4).text);
     if (session) {
-        bool is_running = strcmp(json_text(session, "state", ""), "running") == 0;
+        bool is_running = json_is(session, "state", "running");
         pen_write(&pen, STYLE_FAINT, "  %s  pid %" PRIu64 "  ", json_text(session, "id", ""),
                   json_u64(session, "pid", 0));
         pen_write(&pen, is_running ? STYLE_GOOD : STYLE_NOTICE, "%s",

@@ -5,6 +5,7 @@
 #include "clients/cli/launch.h"
 #include "clients/top/loop.h"
 #include "clients/top/terminal.h"
+#include "common/files.h"
 #include "common/io.h"
 
 #include <fcntl.h>
@@ -34,13 +35,9 @@ static int prepare(struct launch *launch, struct error *error)
 {
     if (!json_flag(launch->params, "top") || find_screen() < 0)
         return 0;
-    const char *folder = getenv("TMPDIR");
-    char path[PATH_MAX];
-    snprintf(path, sizeof path, "%s/tapline-XXXXXX", folder && *folder ? folder : P_tmpdir);
-    int fd = mkostemp(path, O_APPEND | O_CLOEXEC);
+    int fd = files_open_nameless(O_APPEND);
     if (fd < 0)
-        return error_system(error, "cannot make %s for the program's output", path);
-    unlink(path);
+        return error_system(error, "cannot make a file in TMPDIR for the program's output");
     json_add_u64(launch->params, "top_output", (uint64_t)fd);
     return 0;
 }

@@ -159,8 +159,8 @@ static struct array list_rows(const struct page *page, const struct table *table
         if (!table->matches || !page->filter[0] || table->matches(row, page->filter))
             array_append(&slots, sizeof slot, &slot, 1);
     }
-    if (sorts && slots.count)
-        qsort(slots.items, slots.count, sizeof(struct slot), by_value);
+    if (sorts)
+        array_sort(&slots, sizeof(struct slot), by_value);
     return slots;
 }
 

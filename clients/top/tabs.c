@@ -1,6 +1,7 @@
 #include "clients/top/tabs.h"
 
 #include "clients/top/views.h"
+#include "common/strings.h"
 
 enum { NATIVE = 1 << RUNTIME_NATIVE, MONO = 1 << RUNTIME_MONO };
 
@@ -65,8 +66,7 @@ int tabs_check_name(const char *name, struct error *error)
         if (!name || strcasecmp(tab->name, name) == 0)
             return 0;
         if (!strstr(known, tab->name))
-            snprintf(known + strlen(known), sizeof known - strlen(known), "%s%s",
-                     known[0] ? ", " : "", tab->name);
+            STRING_APPEND(known, ", ", "%s", tab->name);
     }
     return error_set(error, -EINVAL, "'%.100s' is not a view; choose from %s", name, known);
 }

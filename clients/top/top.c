@@ -3,9 +3,9 @@
 #include "clients/top/tabs.h"
 #include "clients/top/views.h"
 #include "common/clock.h"
+#include "common/strings.h"
 
 #include <inttypes.h>
-#include <stdarg.h>
 #include <stdlib.h>
 
 enum { MAX_ARGUMENTS = 16 };
@@ -78,10 +78,7 @@ struct page *top_open(struct top *top, const struct view *view, cJSON *subject, 
     const struct page *under = top_page(top);
     struct page page = {++top->last_serial, under->tab, view, .thread = under->thread,
                         .subject = subject};
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(page.title, sizeof page.title, format, arguments);
-    va_end(arguments);
+    STRING_FORMAT(page.title, format);
     if (top->opened_count == TOP_MAX_OPENED) {
         page_deinit(top->opened);
         memmove(top->opened, top->opened + 1, --top->opened_count * sizeof page);
@@ -151,10 +148,7 @@ void top_take_header(struct top *top, cJSON *answer)
 
 void top_say(struct top *top, bool bad, const char *format, ...)
 {
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(top->message, sizeof top->message, format, arguments);
-    va_end(arguments);
+    STRING_FORMAT(top->message, format);
     top->message_is_bad = bad;
     top->message_ns = clock_now_ns();
 }
@@ -187,7 +181,7 @@ void top_advance_job(struct top *top)
         return;
     static const char lead[] = "tapline: ";
     const char *output = top->job.output.items ? top->job.output.items : "out of memory";
-    output += strncmp(output, lead, strlen(lead)) == 0 ? strlen(lead) : 0;
+    output += string_starts_with(output, lead) ? strlen(lead) : 0;
     top_say(top, false, "%s", top->job_success);
     if (top->job.failed && !top->job_page)
         top_say(top, true, "%.*s", (int)strcspn(output, "\n"), *output ? output : "it failed");
@@ -214,7 +208,7 @@ struct target_text top_target(const struct top *top, uint64_t heapshot)
 
 bool top_is_running(const struct top *top)
 {
-    return !top->feed.is_file && strcmp(json_text(top->session, "state", ""), "running") == 0;
+    return !top->feed.is_file && json_is(top->session, "state", "running");
 }
 
 bool top_is_enabled(const struct top *top, const char *class_name)
@@ -229,7 +223,7 @@ bool top_is_enabled(const struct top *top, const char *class_name)
 
 enum runtime top_runtime(const struct top *top)
 {
-    bool is_mono = strcmp(json_text(top->session, "runtime", ""), "mono") == 0;
+    bool is_mono = json_is(top->session, "runtime", "mono");
     return is_mono ? RUNTIME_MONO : RUNTIME_NATIVE;
 }
 

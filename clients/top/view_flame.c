@@ -32,7 +32,7 @@ static void ask(const struct top *top, const struct page *page, cJSON *queries)
 static void draw_box(struct pen pen, const cJSON *box, bool selected)
 {
     const char *function = json_text(box, "function", "all");
-    enum style style = STYLE_FLAME + hash_bytes(function, strlen(function), 0) % FLAME_SHADES;
+    enum style style = STYLE_FLAME + hash_text(function, 0) % FLAME_SHADES;
     style = selected ? STYLE_SELECTED : style;
     pen.x = number(box, "x");
     pen.end = pen.x + number(box, "width");
@@ -96,7 +96,7 @@ static void draw(struct top *top, struct page *page, struct area area)
     const cJSON *box;
     page->selected = cJSON_GetArrayItem(boxes_of(page), 0);
     cJSON_ArrayForEach (box, boxes_of(page)) {
-        if (strcmp(json_text(box, "key", ""), json_text(page->subject, "selected", "")) == 0)
+        if (json_is(box, "key", json_text(page->subject, "selected", "")))
             page->selected = box;
     }
     if (!page->selected) {

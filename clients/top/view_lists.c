@@ -10,7 +10,7 @@ static const struct text_column no_columns[] = {{0}};
 
 static void draw_session(struct pen *pen, const cJSON *row)
 {
-    bool is_running = strcmp(json_text(row, "state", ""), "running") == 0;
+    bool is_running = json_is(row, "state", "running");
     pen_write(pen, STYLE_PLAIN, " %-6s %7" PRIu64 "  ", json_text(row, "id", ""),
               json_u64(row, "pid", 0));
     pen_write(pen, is_running ? STYLE_GOOD : STYLE_FAINT, "%-12s", text_session_state(row).text);
@@ -23,8 +23,7 @@ static void draw_session(struct pen *pen, const cJSON *row)
 static bool session_matches(const cJSON *row, const char *filter)
 {
     return strcasestr(text_session_command(row), filter) ||
-           strcasestr(json_text(row, "state", ""), filter) ||
-           strcmp(json_text(row, "id", ""), filter) == 0;
+           strcasestr(json_text(row, "state", ""), filter) || json_is(row, "id", filter);
 }
 
 /* The running ones first, and the newest first among each. */
@@ -36,7 +35,7 @@ static cJSON *in_order(const cJSON *sessions)
         const cJSON *row = oldest;
         do {
             row = row->prev;
-            if ((strcmp(json_text(row, "state", ""), "running") == 0) == running)
+            if (json_is(row, "state", "running") == running)
                 json_add(rows, NULL, cJSON_CreateObjectReference(row->child));
         } while (row != oldest);
     }

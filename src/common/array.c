@@ -3,6 +3,7 @@
 #include "common/memory.h"
 
 #include <stdint.h>
+#include <stdlib.h>
 #include <string.h>
 
 bool array_reserve(struct array *array, size_t item_size, size_t extra)
@@ -60,6 +61,12 @@ void array_remove(struct array *array, size_t item_size, size_t first, size_t co
     char *hole = (char *)array->items + first * item_size;
     array->count -= count;
     memmove(hole, hole + count * item_size, (array->count - first) * item_size);
+}
+
+void array_sort(struct array *array, size_t item_size, int (*compare)(const void *, const void *))
+{
+    if (array->count)
+        qsort(array->items, array->count, item_size, compare);
 }
 
 void array_deinit(struct array *array)

@@ -26,6 +26,7 @@ bool array_append(struct array *array, size_t item_size, const void *items, size
 void *array_reach(struct array *array, size_t item_size, size_t index);
 /* Keeps the order of the rest. A range that is not all inside, as a file may give, is ignored. */
 void array_remove(struct array *array, size_t item_size, size_t first, size_t count);
+void array_sort(struct array *array, size_t item_size, int (*compare)(const void *, const void *));
 void array_deinit(struct array *array);
 
 #endif

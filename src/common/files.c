@@ -1,5 +1,6 @@
 #include "common/files.h"
 
+#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -38,6 +39,17 @@ int new_file_close(struct new_file *file, bool keep, struct error *error)
     if (file->temporary[0])
         unlink(file->temporary);
     return rc;
+}
+
+int files_open_nameless(int flags)
+{
+    const char *folder = getenv("TMPDIR");
+    char path[PATH_MAX];
+    snprintf(path, sizeof path, "%s/tapline-XXXXXX", folder && *folder ? folder : P_tmpdir);
+    int fd = mkostemp(path, flags | O_CLOEXEC);
+    if (fd >= 0)
+        unlink(path);
+    return fd;
 }
 
 int files_make_folders(const char *path)

@@ -20,6 +20,9 @@ int new_file_open(struct new_file *file, const char *path, struct error *error);
 /* Puts the file in its place if `keep` and all writes succeeded. */
 int new_file_close(struct new_file *file, bool keep, struct error *error);
 
+/* In TMPDIR. Returns a descriptor, or -1 with errno set. `flags` are those of mkostemp. */
+int files_open_nameless(int flags);
+
 /* Makes the folders before the last slash, with mode 0700. Sets errno. */
 int files_make_folders(const char *path);
 

@@ -1,5 +1,7 @@
 #include "protocol/classes.h"
 
+#include "common/strings.h"
+
 #include <stdbool.h>
 #include <stdio.h>
 #include <string.h>
@@ -49,8 +51,8 @@ static uint32_t class_named(const char *name, size_t length)
 static int refuse(const char *name, size_t length, struct error *error)
 {
     char known[256] = "";
-    for (size_t i = 0, used = 0; i < class_count; i++, used = strlen(known))
-        snprintf(known + used, sizeof known - used, "%s%s", i ? ", " : "", class_table[i].name);
+    for (size_t i = 0; i < class_count; i++)
+        STRING_APPEND(known, ", ", "%s", class_table[i].name);
     return error_set(error, -EINVAL, "'%.*s' is not a class of events; choose from %s", (int)length,
                      name, known);
 }

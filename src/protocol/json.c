@@ -1,5 +1,7 @@
 #include "protocol/json.h"
 
+#include "common/utf8.h"
+
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -36,6 +38,23 @@ void json_add_u64(cJSON *parent, const char *key, uint64_t value)
     json_add(parent, key, value == JSON_UNKNOWN ? cJSON_CreateNull() : cJSON_CreateRaw(digits));
 }
 
+void json_add_nonzero(cJSON *parent, const char *key, uint64_t value)
+{
+    json_add_u64(parent, key, value ? value : JSON_UNKNOWN);
+}
+
+void json_add_i64(cJSON *parent, const char *key, int64_t value)
+{
+    char digits[24];
+    snprintf(digits, sizeof digits, "%" PRId64, value);
+    cJSON_AddRawToObject(parent, key, digits);
+}
+
+void json_add_null(cJSON *parent, const char *key)
+{
+    json_add(parent, key, cJSON_CreateNull());
+}
+
 void json_add_hex(cJSON *parent, const char *key, uint64_t value)
 {
     char digits[24];
@@ -43,37 +62,17 @@ void json_add_hex(cJSON *parent, const char *key, uint64_t value)
     json_add(parent, key, cJSON_CreateString(digits));
 }
 
-size_t utf8_length(const char *text)
-{
-    const unsigned char *bytes = (const unsigned char *)text;
-    if (bytes[0] < 0x80)
-        return 1;
-    if (bytes[0] < 0xc2 || bytes[0] > 0xf4)
-        return 0;
-    size_t length = bytes[0] >= 0xf0 ? 4 : bytes[0] >= 0xe0 ? 3 : 2;
-    uint32_t code = bytes[0] & (0x7fU >> length);
-    for (size_t i = 1; i < length; i++) {
-        if ((bytes[i] & 0xc0) != 0x80)
-            return 0;
-        code = code << 6 | (bytes[i] & 0x3fU);
-    }
-    static const uint32_t smallest[] = {[2] = 0x80, [3] = 0x800, [4] = 0x10000};
-    bool surrogate = code >= 0xd800 && code <= 0xdfff;
-    return code >= smallest[length] && code <= 0x10ffff && !surrogate ? length : 0;
-}
-
 void json_add_text(cJSON *parent, const char *key, const char *text)
 {
-    static const char replacement[] = "\xef\xbf\xbd";
-    char *clean = text ? cJSON_malloc(strlen(text) * strlen(replacement) + 1) : NULL;
+    char *clean = text ? cJSON_malloc(strlen(text) * strlen(UTF8_REPLACEMENT) + 1) : NULL;
     if (!clean) {
-        json_add(parent, key, cJSON_CreateNull());
+        json_add_null(parent, key);
         return;
     }
     char *out = clean;
     while (*text) {
-        size_t length = utf8_length(text);
-        out = length ? mempcpy(out, text, length) : stpcpy(out, replacement);
+        size_t length = utf8_read(text, &(uint32_t){0});
+        out = length ? mempcpy(out, text, length) : stpcpy(out, UTF8_REPLACEMENT);
         text += length ? length : 1;
     }
     *out = '\0';
@@ -106,9 +105,25 @@ const char *json_text(const cJSON *object, const char *key, const char *absent)
     return text ? text : absent;
 }
 
+bool json_is(const cJSON *object, const char *key, const char *text)
+{
+    return strcmp(json_text(object, key, ""), text) == 0;
+}
+
 bool json_flag(const cJSON *object, const char *key)
 {
     return cJSON_IsTrue(json_get(object, key));
+}
+
+const char *json_string(const cJSON *item)
+{
+    return cJSON_IsString(item) ? item->valuestring : "";
+}
+
+void json_make_null(cJSON *object, const char *key)
+{
+    if (json_get(object, key))
+        cJSON_ReplaceItemInObjectCaseSensitive(object, key, cJSON_CreateNull());
 }
 
 cJSON *json_parse(const char *text)

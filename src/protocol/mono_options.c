@@ -1,5 +1,7 @@
 #include "protocol/mono_options.h"
 
+#include "common/strings.h"
+
 #include <ctype.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -52,8 +54,7 @@ int mono_options_parse(const char *text, struct error *error, struct mono_option
         if (in_cover) {
             text += strspn(text, " ");
             size_t length = strcspn(text, separators);
-            size_t used = strlen(out->cover);
-            snprintf(out->cover + used, sizeof out->cover - used, "%.*s;", (int)length, text);
+            STRING_APPEND(out->cover, "", "%.*s;", (int)length, text);
             text += length;
             continue;
         }

@@ -1,6 +1,7 @@
 #include "protocol/rpc.h"
 
 #include "common/io.h"
+#include "common/strings.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -62,7 +63,7 @@ int rpc_read_reply(char *line, struct error *error, const char **result)
 {
     static const char success[] = "{\"jsonrpc\":\"2.0\",\"id\":1,\"result\":";
     char *last_brace = strrchr(line, '}');
-    if (strncmp(line, success, strlen(success)) == 0 && last_brace) {
+    if (string_starts_with(line, success) && last_brace) {
         *last_brace = '\0';
         *result = line + strlen(success);
         return 0;

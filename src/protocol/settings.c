@@ -1,6 +1,7 @@
 #include "protocol/settings.h"
 
 #include "common/io.h"
+#include "common/strings.h"
 #include "protocol/shared.h"
 
 #include <inttypes.h>
@@ -69,11 +70,11 @@ void settings_format(const struct settings *settings, char text[SETTINGS_MAX_TEX
 void settings_parse(const char *text, struct settings *settings)
 {
     for (; *text; text += strcspn(text, ","), text += *text == ',') {
-        if (strncmp(text, socket_label, strlen(socket_label)) == 0) {
+        if (string_starts_with(text, socket_label)) {
             snprintf(settings->socket, sizeof settings->socket, "%s", text + strlen(socket_label));
             return;
         }
-        if (strncmp(text, mono_label, strlen(mono_label)) == 0) {
+        if (string_starts_with(text, mono_label)) {
             const char *value = text + strlen(mono_label);
             snprintf(settings->mono, sizeof settings->mono, "%.*s", (int)strcspn(value, ","),
                      value);

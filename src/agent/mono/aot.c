@@ -2,6 +2,7 @@
 #include "agent/core/definitions.h"
 #include "agent/mono/tools.h"
 #include "common/hash.h"
+#include "common/strings.h"
 
 #include <stdio.h>
 
@@ -30,7 +31,7 @@ static uint64_t define(enum aot_what what, uint64_t owner, uint64_t arguments, u
 {
     struct event event = {.kind = EVENT_AOT_RECORD, .field = {what, 0, owner, arguments, count}};
     uint64_t key = hash_bytes(event.field, sizeof event.field, 0);
-    key = hash_bytes(second, strlen(second), hash_bytes(first, strlen(first), key)) | 1;
+    key = hash_text(second, hash_text(first, key)) | 1;
     event.field[AOT_RECORD_KEY] = key;
     definitions_lock();
     bool is_defined =
@@ -47,8 +48,7 @@ static void spell(MonoClass *class, char name[MAX_NAME])
         spell(outer, name);
     else
         snprintf(name, MAX_NAME, "%s", mono_class_get_namespace(class));
-    size_t used = strlen(name);
-    snprintf(name + used, MAX_NAME - used, "%c%s", outer ? '/' : '.', mono_class_get_name(class));
+    string_append(name, MAX_NAME, "", "%c%s", outer ? '/' : '.', mono_class_get_name(class));
 }
 
 static uint64_t define_plain(MonoClass *class, uint64_t arguments)

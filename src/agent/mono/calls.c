@@ -2,6 +2,7 @@
 
 #include "agent/core/definitions.h"
 #include "agent/mono/methods.h"
+#include "protocol/managed_names.h"
 
 #include <dlfcn.h>
 #include <x86intrin.h>
@@ -55,11 +56,8 @@ static bool is_chosen(MonoMethod *method)
     spec.program = mono_assembly_get_main();
     if (has_callspec && !mono_callspec_eval(method, &spec))
         return false;
-    static const char wrapper[] = "(wrapper ";
-    static const char emitted[] = "(wrapper dynamic-method)";
     char *name = mono_method_full_name(method, false);
-    bool chosen = strncmp(name, wrapper, strlen(wrapper)) != 0 ||
-                  strncmp(name, emitted, strlen(emitted)) == 0;
+    bool chosen = !managed_is_wrapper(name);
     mono_free(name);
     return chosen;
 }

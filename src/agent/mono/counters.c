@@ -45,7 +45,7 @@ static mono_bool read_counter(MonoCounter *counter, void *thread)
     if (mono_counters_sample(counter, &value, sizeof value - 1) < 0)
         return true;
     int type = mono_counter_get_type(counter);
-    uint64_t bits = type == MONO_COUNTER_STRING ? hash_bytes(value.text, strlen(value.text), 0)
+    uint64_t bits = type == MONO_COUNTER_STRING ? hash_text(value.text, 0)
                     : type == MONO_COUNTER_INT  ? (uint64_t)(int64_t)value.narrow
                                                 : value.bits;
 

@@ -9,8 +9,8 @@ static PER_IMAGE struct map locations; /* by method; under the definitions lock 
 static uint32_t define(const char *name)
 {
     static const char path[] = MANAGED_MODULE_PATH;
-    uint64_t key = hash_bytes(path, strlen(path), 0);
-    uint64_t offset = hash_bytes(name, strlen(name), 0) & LOCATION_OFFSET_MASK;
+    uint64_t key = hash_text(path, 0);
+    uint64_t offset = hash_text(name, 0) & LOCATION_OFFSET_MASK;
     uint64_t module = modules_invent(&(struct event){
         .kind = EVENT_MODULE, .field = {key}, .text = path, .text_size = strlen(path)});
     struct event symbol = {

@@ -1,5 +1,6 @@
 /* The way in for `mono --profile=tapline:WORD,WORD`. */
 #include "agent/core/agent.h"
+#include "common/strings.h"
 #include "protocol/mono_options.h"
 #include "protocol/options.h"
 
@@ -29,7 +30,7 @@ static int read_words(char *rest, struct error *error, struct settings *settings
     bool paused = false;
     while (rest) {
         /* A callspec has commas of its own. */
-        bool takes_rest = strncmp(rest, "callspec=", strlen("callspec=")) == 0;
+        bool takes_rest = string_starts_with(rest, "callspec=");
         char *value = strsep(&rest, takes_rest ? "" : ",");
         const char *word = strsep(&value, "=");
         if (value && read_setting(word, value, error, settings) < 0)
@@ -37,7 +38,7 @@ static int read_words(char *rest, struct error *error, struct settings *settings
         if (!value && strcmp(word, "paused") == 0)
             paused = true;
         else if (!value && *word)
-            snprintf(list + strlen(list), sizeof list - strlen(list), "%s,", word);
+            STRING_APPEND(list, ",", "%s", word);
     }
     uint32_t classes = classes_default();
     if (*list && classes_parse(list, error, &classes) < 0)

@@ -1,6 +1,7 @@
 #include "agent/mono/roots.h"
 
 #include "agent/mono/types.h"
+#include "common/strings.h"
 
 #include <stdio.h>
 #include <threads.h>
@@ -138,8 +139,8 @@ static void name_static(const struct range *range, uintptr_t slot, char name[TYP
         }
     }
     types_plain_name(class, name);
-    size_t used = strlen(name);
-    snprintf(name + used, TYPES_MAX_PLAIN_NAME - used, "%s%s", *found ? "." : "", found);
+    if (*found)
+        string_append(name, TYPES_MAX_PLAIN_NAME, ".", "%s", found);
 }
 
 static void send_root(const struct root *root)

@@ -28,7 +28,7 @@ static bool is_declared(uint64_t key)
 static uint64_t key_of(MonoImage *image, uint32_t token)
 {
     const char *build = mono_image_get_guid(image);
-    return hash_bytes(&token, sizeof token, hash_bytes(build, strlen(build), 0));
+    return hash_bytes(&token, sizeof token, hash_text(build, 0));
 }
 
 static bool declare(MonoImage *image, MonoMethod *method, uint64_t key)

@@ -1,6 +1,7 @@
 #include "agent/mono/types.h"
 
 #include "common/hash.h"
+#include "common/strings.h"
 
 #include <stdio.h>
 #include <threads.h>
@@ -31,7 +32,7 @@ static bool send_name(struct thread *thread, uint32_t id, const char *name)
 /* With the lock. A name that is not `whole` will be replaced. */
 static uint32_t define(struct thread *thread, MonoClass *class, const char *name, bool whole)
 {
-    uint64_t key = hash_bytes(name, strlen(name), 0);
+    uint64_t key = hash_text(name, 0);
     uint32_t id = whole ? (uint32_t)map_get(&by_name, key) : 0;
     if (!id) {
         if (last_id + 1 == MAX_TYPES || !send_name(thread, last_id + 1, name))
@@ -81,9 +82,7 @@ void types_plain_name(MonoClass *class, char name[TYPES_MAX_PLAIN_NAME])
         types_plain_name(outer, name);
     else
         snprintf(name, TYPES_MAX_PLAIN_NAME, "%s", mono_class_get_namespace(class));
-    size_t used = strlen(name);
-    snprintf(name + used, TYPES_MAX_PLAIN_NAME - used, "%s%s", used ? "." : "",
-             mono_class_get_name(class));
+    string_append(name, TYPES_MAX_PLAIN_NAME, ".", "%s", mono_class_get_name(class));
 }
 
 uint32_t types_id_while_held(MonoClass *class)

@@ -48,11 +48,9 @@ int criteria_read(const cJSON *params, struct error *error, struct criteria *out
     int rc = 0;
     const cJSON *item;
     cJSON_ArrayForEach (item, json_get(params, "track"))
-        rc =
-            rc < 0 ? rc : read_addresses(cJSON_IsString(item) ? item->valuestring : "", error, out);
+        rc = rc < 0 ? rc : read_addresses(json_string(item), error, out);
     cJSON_ArrayForEach (item, json_get(params, "find"))
-        rc =
-            rc < 0 ? rc : read_condition(cJSON_IsString(item) ? item->valuestring : "", error, out);
+        rc = rc < 0 ? rc : read_condition(json_string(item), error, out);
     return rc;
 }
 

@@ -112,7 +112,7 @@ int sightings_add_referrers(const struct query *query, const struct sighting *si
     cJSON *object;
     cJSON_ArrayForEach (object, objects) {
         if (!json_get(object, "referrers"))
-            json_add(object, "referrers", cJSON_CreateNull());
+            json_add_null(object, "referrers");
     }
     return rc;
 }

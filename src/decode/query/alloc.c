@@ -68,8 +68,8 @@ static void add_pools(struct query *query, size_t order, cJSON *out)
         groups_add_values(item, &alloc_source, &total);
         cJSON *site;
         cJSON_ArrayForEach (site, json_get(item, "sites")) {
-            cJSON_ReplaceItemInObject(site, "peak_bytes", cJSON_CreateNull());
-            cJSON_ReplaceItemInObject(site, "temporary_count", cJSON_CreateNull());
+            json_make_null(site, "peak_bytes");
+            json_make_null(site, "temporary_count");
         }
     }
 }
@@ -90,7 +90,7 @@ static void add_alloc(struct query *query, cJSON *report)
 {
     const struct profile *profile = query->profile;
     if (!alloc_is_measured(profile)) {
-        json_add(report, "alloc", cJSON_CreateNull());
+        json_add_null(report, "alloc");
         return;
     }
     cJSON *out = json_add_object(report, "alloc");

@@ -56,11 +56,11 @@ static void add_thread(const struct query *query, const struct lock_blocked_row 
                        const struct lock_row *lock, uint64_t stack, cJSON *item)
 {
     json_add_u64(item, "thread", row->thread);
-    json_add_u64(item, "tid", row->tid ? row->tid : JSON_UNKNOWN);
+    json_add_nonzero(item, "tid", row->tid);
     json_add_text(item, "name", thread_name(query->profile, row->thread));
     locks_add_name(query, item, "lock", lock, row->identity);
-    json_add_u64(item, "owner", row->owner ? row->owner : JSON_UNKNOWN);
-    json_add_u64(item, "owner_tid", row->owner_tid ? row->owner_tid : JSON_UNKNOWN);
+    json_add_nonzero(item, "owner", row->owner);
+    json_add_nonzero(item, "owner_tid", row->owner_tid);
     json_add_u64(item, "wait_ns", age_of(query, row));
     names_add_frame(json_add_object(item, "caller"), names_caller(query->names, stack));
     query_add_stack(query, item, "stack", stack);

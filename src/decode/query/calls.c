@@ -45,7 +45,7 @@ REGISTER(metric_sources, calls_source);
 static struct method *add_to(struct query *query, struct array *rows, struct map *ids,
                              const char *name, uint64_t seed, const struct call_row *path)
 {
-    uint64_t key = hash_bytes(name, strlen(name), seed);
+    uint64_t key = hash_text(name, seed);
     struct method *method = TABLE_ROW(rows, struct method, map_get(ids, key) - 1);
     if (!method &&
         (!(method = ARRAY_PUSH(rows, struct method)) || !map_put(ids, key, rows->count))) {

@@ -11,11 +11,6 @@ static void add_figures(cJSON *out, const struct code_figures *figures)
     json_add_u64(out, "bytes", figures->bytes);
 }
 
-static void add_compile_time(cJSON *out, const struct code_figures *figures)
-{
-    json_add_u64(out, "compile_ns", figures->compile_ns ? figures->compile_ns : JSON_UNKNOWN);
-}
-
 static void add_buffers(const struct code_totals *totals, cJSON *list)
 {
     /* By MonoProfilerCodeBufferType. */
@@ -45,7 +40,7 @@ static void add_jit(struct query *query, cJSON *report)
         return;
     const struct code *code = profile_part(query->profile, &code_part);
     add_figures(out, &code->totals.methods);
-    add_compile_time(out, &code->totals.methods);
+    json_add_nonzero(out, "compile_ns", code->totals.methods.compile_ns);
     struct array methods = {0};
     for (size_t location = 0; location < code->methods.count; location++) {
         const struct code_figures *row = ARRAY_AT(&code->methods, struct code_figures, location);
@@ -58,8 +53,9 @@ static void add_jit(struct query *query, cJSON *report)
     ARRAY_EACH (&methods, const struct ranked, method) {
         cJSON *item = json_add_object(list, NULL);
         json_add_text(item, "name", method->name);
-        add_figures(item, method->row);
-        add_compile_time(item, method->row);
+        const struct code_figures *figures = method->row;
+        add_figures(item, figures);
+        json_add_nonzero(item, "compile_ns", figures->compile_ns);
     }
     array_deinit(&methods);
     add_buffers(&code->totals, json_add_array(out, "buffers"));

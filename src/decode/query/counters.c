@@ -6,30 +6,19 @@
 #include "decode/query/metrics.h"
 #include "decode/query/report.h"
 
-#include <inttypes.h>
-#include <stdio.h>
-
-static cJSON *value_of(const struct counter_row *row, uint64_t bits)
-{
-    if (row->type == COUNTER_DOUBLE)
-        return cJSON_CreateNumber(counter_double(bits));
-    char digits[32];
-    bits *= counter_tick_ns(row) ? counter_tick_ns(row) : 1;
-    if (row->type == COUNTER_UINT || row->type == COUNTER_ULONG)
-        snprintf(digits, sizeof digits, "%" PRIu64, bits);
-    else
-        snprintf(digits, sizeof digits, "%" PRId64, (int64_t)bits);
-    return cJSON_CreateRaw(digits);
-}
-
 static void add_point(const struct profile *profile, const struct counter_row *row,
                       struct counter_point point, cJSON *out)
 {
+    uint64_t scaled = point.value * (counter_tick_ns(row) ? counter_tick_ns(row) : 1);
     json_add_u64(out, "time_ns", point.time_ns);
     if (row->type == COUNTER_STRING)
         json_add_text(out, "value", texts_get(profile, point.value));
+    else if (row->type == COUNTER_DOUBLE)
+        json_add(out, "value", cJSON_CreateNumber(counter_double(point.value)));
+    else if (row->type == COUNTER_UINT || row->type == COUNTER_ULONG)
+        json_add_u64(out, "value", scaled);
     else
-        json_add(out, "value", value_of(row, point.value));
+        json_add_i64(out, "value", (int64_t)scaled);
 }
 
 static void add_counter(const struct query *query, const struct counter_row *row, cJSON *out)
@@ -57,7 +46,7 @@ static void add(struct query *query, cJSON *report)
     if (!managed_is_runtime(query->profile))
         return;
     if (!metrics_measured(query->profile, CLASS_COUNTERS)) {
-        json_add(report, "counters", cJSON_CreateNull());
+        json_add_null(report, "counters");
         return;
     }
     const struct counters *counters = profile_part(query->profile, &counters_part);

@@ -93,8 +93,7 @@ void covered_group_by(struct covered *covered, enum covered_by by)
                                    [COVERED_BY_METHOD] = point->method};
         point->group = groups[by];
     }
-    if (covered->points.count)
-        qsort(covered->points.items, covered->points.count, sizeof(struct covered_point), by_place);
+    array_sort(&covered->points, sizeof(struct covered_point), by_place);
 
     covered->groups.count = 0;
     struct covered_group *group = NULL;

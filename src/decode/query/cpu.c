@@ -79,8 +79,7 @@ static int by_self(const void *first, const void *second)
 static void add_list(const struct query *query, struct places *places,
                      int (*order)(const void *, const void *), cJSON *list)
 {
-    if (places->rows.count)
-        qsort(places->rows.items, places->rows.count, sizeof(struct place), order);
+    array_sort(&places->rows, sizeof(struct place), order);
     for (size_t i = 0; i < places->rows.count && i < query->limit; i++) {
         const struct place *place = ARRAY_AT(&places->rows, struct place, i);
         struct frame_name frame = *place->frame;
@@ -116,19 +115,17 @@ static void add_places(struct query *query, const struct groups *sites, cJSON *o
 /* A log that does not give its rate has samples, but no times. */
 static void drop_times(cJSON *object)
 {
-    cJSON_ReplaceItemInObject(object, "cpu_ns", cJSON_CreateNull());
+    json_make_null(object, "cpu_ns");
     for (cJSON *list = object->child; list; list = list->next) {
-        for (cJSON *item = list->child; item; item = item->next) {
-            if (json_get(item, "cpu_ns"))
-                cJSON_ReplaceItemInObject(item, "cpu_ns", cJSON_CreateNull());
-        }
+        for (cJSON *item = list->child; item; item = item->next)
+            json_make_null(item, "cpu_ns");
     }
 }
 
 static void add_section(struct query *query, cJSON *report)
 {
     if (!metrics_measured(query->profile, CLASS_CPU)) {
-        json_add(report, "cpu", cJSON_CreateNull());
+        json_add_null(report, "cpu");
         return;
     }
     const struct cpu *cpu = profile_part(query->profile, &cpu_part);
@@ -138,8 +135,7 @@ static void add_section(struct query *query, cJSON *report)
     groups_collect(&sites);
     groups_add_values(out, &cpu_source, &sites.total);
     json_add_text(out, "clock", cpu->settings.wall ? "wall" : "cpu");
-    json_add_u64(out, "period_ns",
-                 cpu->settings.period_ns ? cpu->settings.period_ns : JSON_UNKNOWN);
+    json_add_nonzero(out, "period_ns", cpu->settings.period_ns);
     if (query->traces)
         json_add_flag(out, "traces", true);
     add_places(query, &sites, out);

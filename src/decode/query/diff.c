@@ -33,11 +33,6 @@ static int64_t delta(const struct change *change, size_t metric)
     return (int64_t)(change->value[AFTER][metric] - change->value[BEFORE][metric]);
 }
 
-static uint64_t hash_text(const char *text, uint64_t seed)
-{
-    return hash_bytes(text, strlen(text), seed);
-}
-
 uint64_t diff_stack_key(const struct names *names, uint64_t stack)
 {
     const struct frame_name *frames[NAMES_MAX_FRAMES];
@@ -92,17 +87,10 @@ static int by_growth(const void *a, const void *b, void *order)
                   : COMPARE(((const struct change *)a)->key, ((const struct change *)b)->key);
 }
 
-static void add_signed(cJSON *object, const char *key, int64_t value)
-{
-    char digits[24];
-    snprintf(digits, sizeof digits, "%" PRId64, value);
-    json_add(object, key, cJSON_CreateRaw(digits));
-}
-
 static void add_figures(cJSON *object, const struct change *change)
 {
-    add_signed(object, "delta_bytes", delta(change, SHOT_METRIC_BYTES));
-    add_signed(object, "delta_count", delta(change, SHOT_METRIC_COUNT));
+    json_add_i64(object, "delta_bytes", delta(change, SHOT_METRIC_BYTES));
+    json_add_i64(object, "delta_count", delta(change, SHOT_METRIC_COUNT));
     json_add_u64(object, "before_bytes", change->value[BEFORE][SHOT_METRIC_BYTES]);
     json_add_u64(object, "before_count", change->value[BEFORE][SHOT_METRIC_COUNT]);
     json_add_u64(object, "after_bytes", change->value[AFTER][SHOT_METRIC_BYTES]);
@@ -156,7 +144,7 @@ static int open_side(struct diff_side side, const cJSON *params, struct error *e
         return rc;
     session_describe(side.profile, json_add_object(out, "session"));
     json_add_text(out, "kind", shot->kind);
-    json_add_u64(out, "heapshot", shot->heapshot ? shot->heapshot : JSON_UNKNOWN);
+    json_add_nonzero(out, "heapshot", shot->heapshot);
     json_add_u64(out, "time_ns", shot->time_ns);
     return 0;
 }

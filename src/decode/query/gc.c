@@ -82,7 +82,7 @@ static void add_figures(const struct profile *profile, cJSON *out,
 
 static void add_summary(struct query *query, const struct census_row *census, cJSON *out)
 {
-    json_add_u64(out, "collection", census->collection ? census->collection : JSON_UNKNOWN);
+    json_add_nonzero(out, "collection", census->collection);
     json_add_u64(out, "time_ns", census->time_ns);
     add_figures(query->profile, out, &census->total);
     struct array types = {0};

@@ -15,7 +15,7 @@ uint64_t groups_key(const struct groups *groups, const struct sample *sample)
         return names_caller(query->names, sample->stack)->line_key;
     uint64_t key = groups->grouping == BY_STACK ? names_stack_key(query->names, sample->stack) : 0;
     const char *type = texts_get(query->profile, sample->type);
-    return *type ? hash_bytes(type, strlen(type), key) : key;
+    return *type ? hash_text(type, key) : key;
 }
 
 static void add_values(struct sample *sum, const struct sample *sample)

@@ -126,7 +126,7 @@ static void add_suspect(const struct history *history, const struct groups *now,
 static void add(struct query *query, cJSON *report)
 {
     if (!alloc_is_measured(query->profile) || timeline_now(query->profile).heap_is_unknown) {
-        json_add(report, "growth", cJSON_CreateNull());
+        json_add_null(report, "growth");
         return;
     }
     struct timeline_point points[TIMELINE_MAX_POINTS];

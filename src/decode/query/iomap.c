@@ -2,14 +2,14 @@
 #include "decode/profile/iomap.h"
 
 #include "common/hash.h"
+#include "common/strings.h"
 #include "decode/profile/texts.h"
 #include "decode/query/managed.h"
 #include "decode/query/report.h"
 
 static bool is_library(const char *function)
 {
-    return strncmp(function, "System.IO.", strlen("System.IO.")) == 0 ||
-           strncmp(function, "Interop", strlen("Interop")) == 0;
+    return string_starts_with(function, "System.IO.") || string_starts_with(function, "Interop");
 }
 
 /* Stands for the path, and the stack from where the program called the class library. */

@@ -90,7 +90,7 @@ void locks_add_name(const struct query *query, cJSON *object, const char *key,
     if (identity)
         json_add_hex(object, "address", identity);
     else
-        json_add(object, "address", cJSON_CreateNull());
+        json_add_null(object, "address");
 }
 
 struct total {
@@ -149,8 +149,7 @@ static void add_percentiles(struct query *query, const struct locks *locks,
         query->out_of_memory |= !array_append(&buckets, sizeof *row, row, 1);
         count += row->count;
     }
-    if (buckets.count)
-        qsort(buckets.items, buckets.count, sizeof(struct lock_bucket_row), by_length);
+    array_sort(&buckets, sizeof(struct lock_bucket_row), by_length);
     for (size_t i = 0; i < ARRAY_SIZE(wanted); i++) {
         uint64_t ns = JSON_UNKNOWN;
         uint64_t seen = 0;
@@ -203,7 +202,7 @@ static void add_lock(struct query *query, const struct locks *locks, const struc
 static void add_section(struct query *query, cJSON *report)
 {
     if (!metrics_measured(query->profile, CLASS_LOCKS)) {
-        json_add(report, "locks", cJSON_CreateNull());
+        json_add_null(report, "locks");
         return;
     }
     const struct locks *locks = profile_part(query->profile, &locks_part);
@@ -218,8 +217,7 @@ static void add_section(struct query *query, cJSON *report)
         query->out_of_memory |=
             total.contentions && !array_append(&totals, sizeof total, &total, 1);
     }
-    if (totals.count)
-        qsort(totals.items, totals.count, sizeof(struct total), by_rank);
+    array_sort(&totals, sizeof(struct total), by_rank);
 
     cJSON *out = json_add_object(report, "locks");
     groups_add_values(out, &locks_source, &all);

@@ -19,23 +19,17 @@ cJSON *managed_add_section(const struct query *query, cJSON *report, const char 
         return NULL;
     if (!class_bit || metrics_measured(query->profile, class_bit))
         return json_add_object(report, key);
-    json_add(report, key, cJSON_CreateNull());
+    json_add_null(report, key);
     return NULL;
-}
-
-static void make_null(cJSON *object, const char *key)
-{
-    if (json_get(object, key))
-        cJSON_ReplaceItemInObjectCaseSensitive(object, key, cJSON_CreateNull());
 }
 
 static void amend_figures(cJSON *object, bool walked)
 {
     static const char *const from_walks[] = {"live_count", "live_bytes", "peak_bytes",
                                              "peak_time_ns"};
-    make_null(object, "temporary_count");
+    json_make_null(object, "temporary_count");
     for (size_t i = 0; !walked && i < ARRAY_SIZE(from_walks); i++)
-        make_null(object, from_walks[i]);
+        json_make_null(object, from_walks[i]);
 }
 
 static void amend_list(cJSON *list, bool walked)
@@ -87,7 +81,6 @@ static int by_rank(const void *first, const void *second)
 
 void ranked_sort(struct array *list, size_t limit)
 {
-    if (list->count)
-        qsort(list->items, list->count, sizeof(struct ranked), by_rank);
+    array_sort(list, sizeof(struct ranked), by_rank);
     list->count = list->count < limit ? list->count : limit;
 }

@@ -47,7 +47,7 @@ static void add_resident(const struct profile *profile, cJSON *memory)
     const struct resident_row *row =
         &((struct resident *)profile_part(profile, &resident_part))->row;
     if (!row->rss_bytes) {
-        json_add(memory, "resident", cJSON_CreateNull());
+        json_add_null(memory, "resident");
         return;
     }
     cJSON *out = json_add_object(memory, "resident");
@@ -65,7 +65,7 @@ static void add_mappings(struct query *query, cJSON *memory)
 {
     if (!metrics_measured(query->profile, CLASS_ALLOC) ||
         process_runtime(&query->profile->process->row) != RUNTIME_NATIVE) {
-        json_add(memory, "mappings", cJSON_CreateNull());
+        json_add_null(memory, "mappings");
         return;
     }
     cJSON *out = json_add_object(memory, "mappings");
@@ -82,8 +82,8 @@ static void add(struct query *query, cJSON *report)
 {
     const struct process_row *row = &query->profile->process->row;
     cJSON *out = json_add_object(report, "memory");
-    json_add_u64(out, "rss_bytes", row->rss_bytes ? row->rss_bytes : JSON_UNKNOWN);
-    json_add_u64(out, "peak_rss_bytes", row->peak_rss_bytes ? row->peak_rss_bytes : JSON_UNKNOWN);
+    json_add_nonzero(out, "rss_bytes", row->rss_bytes);
+    json_add_nonzero(out, "peak_rss_bytes", row->peak_rss_bytes);
     add_resident(query->profile, out);
     add_mappings(query, out);
 }

@@ -1,5 +1,6 @@
 #include "decode/query/metrics.h"
 
+#include "common/strings.h"
 #include "decode/profile/process.h"
 #include "decode/query/alloc.h"
 
@@ -36,10 +37,8 @@ int metrics_find(const char *name, struct error *error, struct metric_choice *ou
         for (size_t i = 0; i < metrics_count(source); i++) {
             struct metric_choice first;
             metrics_find(source->metrics[i].name, error, &first);
-            size_t used = strlen(known);
             if (first.source == source)
-                snprintf(known + used, sizeof known - used, "%s%s", used ? ", " : "",
-                         source->metrics[i].name);
+                STRING_APPEND(known, ", ", "%s", source->metrics[i].name);
         }
     }
     return error_set(error, -EINVAL, "'%.100s' is not a field; choose from %s", name, known);

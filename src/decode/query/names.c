@@ -19,11 +19,6 @@ struct names {
 
 static const struct frame_name unknown = {.function = "(no stack)", .file = "", .module = ""};
 
-static uint64_t hash_text(const char *text, uint64_t seed)
-{
-    return hash_bytes(text, strlen(text), seed);
-}
-
 static bool add_frame(struct names *names, struct frame_name frame)
 {
     frame.function_key = hash_text(frame.function, hash_text(frame.module, 0));

@@ -39,8 +39,8 @@ static void add_heap(const struct query *query, cJSON *out)
     json_add_u64(out, "peak_bytes", totals->peak_bytes);
     json_add_u64(out, "peak_time_ns", totals->peak_time_ns);
     if (query->mark && trends_knows(query->mark, &alloc_source, ALLOC_LIVE_BYTES))
-        trends_add_signed(out, "live_bytes.growth",
-                          (int64_t)(totals->live_bytes - query->mark->allocs->totals.live_bytes));
+        json_add_i64(out, "live_bytes.growth",
+                     (int64_t)(totals->live_bytes - query->mark->allocs->totals.live_bytes));
 }
 
 static void add_chart(const struct profile *profile, cJSON *out)
@@ -77,8 +77,8 @@ static int answer(struct query *query, struct error *error, cJSON *out)
     const struct process_row *row = &profile->process->row;
     if (alloc_is_measured(profile))
         add_heap(query, out);
-    json_add_u64(out, "rss_bytes", row->rss_bytes ? row->rss_bytes : JSON_UNKNOWN);
-    json_add_u64(out, "peak_rss_bytes", row->peak_rss_bytes ? row->peak_rss_bytes : JSON_UNKNOWN);
+    json_add_nonzero(out, "rss_bytes", row->rss_bytes);
+    json_add_nonzero(out, "peak_rss_bytes", row->peak_rss_bytes);
     add_chart(profile, json_add_object(out, "chart"));
     add_deadlocks(query, out);
     const struct heapshots *heapshots = profile_part(profile, &heapshots_part);

@@ -1,5 +1,6 @@
 #include "decode/query/report.h"
 
+#include "common/strings.h"
 #include "decode/query/session.h"
 
 #include <stdio.h>
@@ -32,8 +33,7 @@ static int choose(const struct report_section *const *sections, size_t count, co
                 *chosen |= UINT64_C(1) << i;
                 found = true;
             }
-            snprintf(known + strlen(known), sizeof known - strlen(known), ", %s",
-                     sections[i]->name);
+            STRING_APPEND(known, ", ", "%s", sections[i]->name);
         }
         if (!found)
             return error_set(error, -EINVAL, "'%.*s' is not a report; choose from %s", (int)length,

@@ -64,7 +64,7 @@ void session_describe(const struct profile *profile, cJSON *out)
     enum runtime runtime = process_runtime(row);
     session_add_id(out, "id", row->id);
     json_add_u64(out, "pid", row->pid);
-    json_add_u64(out, "ppid", row->ppid ? row->ppid : JSON_UNKNOWN);
+    json_add_nonzero(out, "ppid", row->ppid);
     json_add_text(out, "name", texts_get(profile, row->name));
     json_add_text(out, "command", texts_get(profile, row->command));
     json_add_text(out, "runtime", runtime == RUNTIME_MONO ? "mono" : "native");
@@ -81,8 +81,7 @@ void session_describe(const struct profile *profile, cJSON *out)
     json_add_u64(out, "signal", row->signal - 1);
     json_add_flag(out, "replaced", row->state == STATE_REPLACED);
     json_add_flag(out, "forked", row->parent_key);
-    json_add_u64(out, "started_unix_ms",
-                 row->started_unix_ms ? row->started_unix_ms : JSON_UNKNOWN);
+    json_add_nonzero(out, "started_unix_ms", row->started_unix_ms);
     json_add_u64(out, "duration_ns", row->time_ns);
     json_add_flag(out, "complete", add_warnings(profile, json_add_array(out, "warnings")));
 }

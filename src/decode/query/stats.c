@@ -26,8 +26,7 @@ static void add(struct query *query, cJSON *report)
     cJSON *out = json_add_object(report, "stats");
     json_add_u64(out, "events", process_event_count(process));
     json_add_u64(out, "bytes", bytes);
-    json_add_u64(out, "compressed_bytes",
-                 process->row.packed_bytes ? process->row.packed_bytes : JSON_UNKNOWN);
+    json_add_nonzero(out, "compressed_bytes", process->row.packed_bytes);
     json_add_u64(out, "blocks", process->row.blocks);
     json_add_u64(out, "block_overhead_bytes", process->row.blocks * FRAME_HEADER_SIZE);
     cJSON *list = json_add_array(out, "kinds");

@@ -20,7 +20,7 @@ static cJSON *describe(const struct profile *profile, size_t id)
     const struct thread_row *row = ARRAY_AT(&profile->threads->rows, struct thread_row, id);
     cJSON *item = cJSON_CreateObject();
     json_add_u64(item, "id", id);
-    json_add_u64(item, "tid", row->tid ? row->tid : JSON_UNKNOWN);
+    json_add_nonzero(item, "tid", row->tid);
     json_add_text(item, "name",
                   id == THREADS_OTHERS ? "(later threads)" : texts_get(profile, row->name));
     json_add_flag(item, "ended", row->ended);

@@ -81,8 +81,8 @@ static void add_point(struct query *query, const struct timeline_point *point, c
     json_add_u64(item, "heap_bytes", figures->heap_is_unknown ? JSON_UNKNOWN : figures->heap_bytes);
     json_add_u64(item, "high_bytes", figures->heap_is_unknown ? JSON_UNKNOWN : figures->high_bytes);
     json_add_u64(item, "overhead_bytes", is_native ? figures->overhead_bytes : JSON_UNKNOWN);
-    json_add_u64(item, "stack_bytes", gauges->stack_bytes ? gauges->stack_bytes : JSON_UNKNOWN);
-    json_add_u64(item, "rss_bytes", gauges->rss_bytes ? gauges->rss_bytes : JSON_UNKNOWN);
+    json_add_nonzero(item, "stack_bytes", gauges->stack_bytes);
+    json_add_nonzero(item, "rss_bytes", gauges->rss_bytes);
     json_add_u64(item, "allocations", figures->allocations);
     if (point->kind != POINT_NORMAL)
         groups_answer((struct groups){query, &timeline_source, BY_CALLER, TIMELINE_BYTES,
@@ -93,7 +93,7 @@ static void add_point(struct query *query, const struct timeline_point *point, c
 static void add(struct query *query, cJSON *report)
 {
     if (!alloc_is_measured(query->profile)) {
-        json_add(report, "timeline", cJSON_CreateNull());
+        json_add_null(report, "timeline");
         return;
     }
     cJSON *out = json_add_object(report, "timeline");

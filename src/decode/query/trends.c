@@ -100,13 +100,6 @@ uint64_t trends_rate(const struct query *query, uint64_t added)
     return rate < 0x1p63 ? (uint64_t)rate : INT64_MAX;
 }
 
-void trends_add_signed(cJSON *object, const char *key, int64_t value)
-{
-    char digits[24];
-    snprintf(digits, sizeof digits, "%" PRId64, value);
-    cJSON_AddRawToObject(object, key, digits);
-}
-
 bool trends_knows(const struct profile *profile, const struct metric_source *source, size_t metric)
 {
     if (source != &alloc_source || !managed_is_runtime(profile) || metric <= ALLOC_BYTES)
@@ -126,7 +119,7 @@ void trends_add_sum(const struct trends *trends, cJSON *object, const char *key,
     const struct query *query = trends->query;
     bool from_mark = field->kind == TREND_GROWTH && query->mark;
     if (trends_knows(from_mark ? query->mark : query->profile, trends->source, field->metric))
-        trends_add_signed(object, key, (int64_t)(sum < 0 ? -size : size));
+        json_add_i64(object, key, (int64_t)(sum < 0 ? -size : size));
     else
         cJSON_AddNullToObject(object, key);
 }

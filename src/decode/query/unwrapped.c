@@ -2,6 +2,7 @@
 
 #include "decode/profile/stacks.h"
 #include "decode/profile/texts.h"
+#include "protocol/managed_names.h"
 
 #include <stdlib.h>
 
@@ -11,15 +12,6 @@ struct view {
     struct stack_row rows[];
 };
 
-/* A dynamic method is called a wrapper too, but is the program's own code. */
-static bool is_wrapper(const char *function)
-{
-    static const char wrapper[] = "(wrapper ";
-    static const char dynamic[] = "(wrapper dynamic-method)";
-    return strncmp(function, wrapper, strlen(wrapper)) == 0 &&
-           strncmp(function, dynamic, strlen(dynamic)) != 0;
-}
-
 /* Sets a flag for each location id. */
 static bool find_wrappers(const struct profile *profile, bool *hidden)
 {
@@ -27,7 +19,7 @@ static bool find_wrappers(const struct profile *profile, bool *hidden)
     struct map places = {0};
     bool fits = true;
     ARRAY_EACH (&stacks->symbols, const struct symbol_row, symbol) {
-        if (is_wrapper(texts_get(profile, symbol->function)))
+        if (managed_is_wrapper(texts_get(profile, symbol->function)))
             fits &= map_put(&places, symbol->place, 1);
     }
     for (size_t i = 0; i < stacks->locations.count; i++) {

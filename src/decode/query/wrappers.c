@@ -1,6 +1,7 @@
 #include "decode/query/wrappers.h"
 
 #include "common/macros.h"
+#include "common/strings.h"
 
 #include <fnmatch.h>
 #include <string.h>
@@ -41,5 +42,5 @@ bool wrappers_has_function(const char *function)
 
 bool wrappers_has_file(const char *file)
 {
-    return strstr(file, "/include/c++/") || strncmp(file, "/rustc/", strlen("/rustc/")) == 0;
+    return strstr(file, "/include/c++/") || string_starts_with(file, "/rustc/");
 }

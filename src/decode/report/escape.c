@@ -1,7 +1,7 @@
 #include "decode/report/escape.h"
 
+#include "common/utf8.h"
 #include "decode/report/label.h"
-#include "protocol/json.h"
 
 #include <string.h>
 
@@ -25,7 +25,7 @@ static char *copy_part(char *out, const char **text, size_t size, enum syntax sy
             continue;
         }
         size_t length;
-        const char *stand_in = utf8_length(next) ? "?" : "\xef\xbf\xbd";
+        const char *stand_in = utf8_read(next, &(uint32_t){0}) ? "?" : UTF8_REPLACEMENT;
         out = label_is_safe(next, &length) ? mempcpy(out, next, length) : stpcpy(out, stand_in);
         next += length;
     }

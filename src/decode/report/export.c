@@ -1,5 +1,6 @@
 #include "decode/report/export.h"
 
+#include "common/strings.h"
 #include "decode/profile/process.h"
 #include "decode/profile/texts.h"
 #include "decode/query/alloc.h"
@@ -31,8 +32,7 @@ int export_find(const char *name, const char *path, struct error *error,
         *out = format;
         if (name ? strcasecmp(format->name, name) == 0 : implies(format, path))
             return 0;
-        snprintf(known + strlen(known), sizeof known - strlen(known), "%s%s", *known ? ", " : "",
-                 format->name);
+        STRING_APPEND(known, ", ", "%s", format->name);
     }
     if (name)
         return error_set(error, -EINVAL, "'%.100s' is not a format; choose from %s", name, known);

@@ -64,7 +64,7 @@ static void write_frame(const struct graph *graph, struct frame frame)
     FILE *out = graph->out;
     double scale = graph->total ? 100.0 / (double)graph->total : 0;
     double width = graph->total ? (double)frame.value * scale : 100;
-    uint64_t shade = hash_bytes(frame.name, strlen(frame.name), 0);
+    uint64_t shade = hash_text(frame.name, 0);
     fprintf(out,
             "<svg class=\"frame\" x=\"%.3f%%\" width=\"%.3f%%\" y=\"%zu\" height=\"%d\" "
             "data-start=\"%" PRIu64 "\" data-value=\"%" PRIu64 "\"%s><title>",

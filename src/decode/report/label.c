@@ -1,19 +1,11 @@
 #include "decode/report/label.h"
 
-#include "protocol/json.h"
+#include "common/utf8.h"
 
 #include <string.h>
 #include <wchar.h>
 
 static const char ellipsis[] = "...";
-
-static uint32_t decode(const unsigned char *bytes, size_t length)
-{
-    uint32_t code = length == 1 ? bytes[0] : bytes[0] & (0x7fU >> length);
-    for (size_t i = 1; i < length; i++)
-        code = code << 6 | (bytes[i] & 0x3fU);
-    return code;
-}
 
 /* Controls, the marks that break a line or turn its direction, and what XML forbids. */
 static bool is_unsafe(uint32_t code)
@@ -24,9 +16,10 @@ static bool is_unsafe(uint32_t code)
 
 bool label_is_safe(const char *character, size_t *length)
 {
-    size_t valid = utf8_length(character);
+    uint32_t code;
+    size_t valid = utf8_read(character, &code);
     *length = valid ? valid : 1;
-    return valid && !is_unsafe(decode((const unsigned char *)character, valid));
+    return valid && !is_unsafe(code);
 }
 
 /* Returns whether all of the text went in. */
@@ -35,13 +28,14 @@ static bool fill(struct label *label, const char *text, size_t columns)
     char *out = label->text;
     const char *end = label->text + sizeof label->text - sizeof ellipsis - 4;
     for (label->columns = 0; *text && out < end;) {
-        size_t length = utf8_length(text);
-        uint32_t code = length ? decode((const unsigned char *)text, length) : 0;
-        int width = is_unsafe(code) ? 1 : wcwidth((wchar_t)code);
+        uint32_t code;
+        size_t length = utf8_read(text, &code);
+        bool is_masked = !length || is_unsafe(code);
+        int width = is_masked ? 1 : wcwidth((wchar_t)code);
         size_t taken = width < 0 ? 1 : (size_t)width;
         if (label->columns + taken > columns)
             break;
-        out = is_unsafe(code) ? stpcpy(out, "?") : mempcpy(out, text, length);
+        out = is_masked ? stpcpy(out, "?") : mempcpy(out, text, length);
         label->columns += taken;
         text += length ? length : 1;
     }

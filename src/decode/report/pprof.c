@@ -103,7 +103,7 @@ static uint64_t string_id(struct writer *writer, const char *text)
 
 static uint64_t function_id(struct writer *writer, const struct frame_name *frame)
 {
-    uint64_t key = hash_bytes(frame->file, strlen(frame->file), frame->function_key);
+    uint64_t key = hash_text(frame->file, frame->function_key);
     uint64_t known = map_get(&writer->functions, key);
     if (known)
         return known;
@@ -298,7 +298,7 @@ static void write_head(struct writer *writer, const struct export_job *job,
     session_describe(profile, session);
     const cJSON *warning;
     cJSON_ArrayForEach (warning, json_get(session, "warnings"))
-        write_comment(writer, cJSON_IsString(warning) ? warning->valuestring : "");
+        write_comment(writer, json_string(warning));
     cJSON_Delete(session);
 }
 

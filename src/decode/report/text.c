@@ -1,34 +1,26 @@
 #include "decode/report/text.h"
 
+#include "common/strings.h"
 #include "decode/report/label.h"
 #include "decode/report/text_session.h"
 
 #include <ctype.h>
 #include <inttypes.h>
 #include <limits.h>
-#include <stdarg.h>
 
 enum { MAX_LINE = 4096, MIN_FUNCTION_COLUMNS = 24, MAX_UNIT = 3 };
-
-#define FORMAT_INTO(line, format)                                                                  \
-    do {                                                                                           \
-        va_list arguments;                                                                         \
-        va_start(arguments, format);                                                               \
-        vsnprintf(line, sizeof(line), format, arguments);                                          \
-        va_end(arguments);                                                                         \
-    } while (0)
 
 void text_line(const struct text *text, const char *format, ...)
 {
     char line[MAX_LINE];
-    FORMAT_INTO(line, format);
+    STRING_FORMAT(line, format);
     fprintf(text->out, "%s\n", label_fit(line, text->width).text);
 }
 
 void text_heading(const struct text *text, const char *format, ...)
 {
     char line[MAX_LINE];
-    FORMAT_INTO(line, format);
+    STRING_FORMAT(line, format);
     fputc('\n', text->out);
     text_line(text, "%s", line);
 }
@@ -44,7 +36,7 @@ static size_t unit_columns(const char *word, const char *rest)
 void text_wrap(const struct text *text, const char *lead, const char *format, ...)
 {
     char line[MAX_LINE];
-    FORMAT_INTO(line, format);
+    STRING_FORMAT(line, format);
     size_t indent = strlen(lead);
     size_t column = indent;
     fputs(lead, text->out);

@@ -1,4 +1,5 @@
 /* Coverage as text. */
+#include "common/strings.h"
 #include "decode/report/text.h"
 
 #include <inttypes.h>
@@ -37,20 +38,19 @@ static void write_headline(const struct text *text, const cJSON *report)
 static void write_gaps(const struct text *text, const cJSON *method)
 {
     char gaps[200] = "";
-    size_t used = 0;
+
     for (const cJSON *line = cJSON_GetArrayItem(json_get(method, "lines"), 0);
-         line && used < sizeof gaps; line = line->next) {
+         line && strlen(gaps) + 1 < sizeof gaps; line = line->next) {
         if (json_u64(line, "count", 0))
             continue;
         uint64_t first = json_u64(line, "line", 0);
         while (line->next && !json_u64(line->next, "count", 0))
             line = line->next;
         uint64_t last = json_u64(line, "line", 0);
-        used += (size_t)snprintf(gaps + used, sizeof gaps - used, "%s%" PRIu64 "%s%.0" PRIu64,
-                                 used ? "," : "", first, last > first ? "-" : "",
-                                 last > first ? last : 0);
+        STRING_APPEND(gaps, ",", "%" PRIu64 "%s%.0" PRIu64, first, last > first ? "-" : "",
+                      last > first ? last : 0);
     }
-    if (used)
+    if (*gaps)
         text_line(text, "  %31s   not run: %s:%s", "", basename(json_text(method, "file", "")),
                   gaps);
 }

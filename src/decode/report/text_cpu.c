@@ -6,7 +6,7 @@
 
 static bool is_wall(const cJSON *cpu)
 {
-    return strcmp(json_text(cpu, "clock", ""), "wall") == 0;
+    return json_is(cpu, "clock", "wall");
 }
 
 static void write_headline(const struct text *text, const cJSON *report)

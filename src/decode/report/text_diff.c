@@ -26,8 +26,7 @@ static void write_side(const struct text *text, const char *lead, const cJSON *s
         snprintf(moment, sizeof moment, "in heapshot %" PRIu64, json_u64(side, "heapshot", 0));
     else
         snprintf(moment, sizeof moment, "%s",
-                 strcmp(json_text(side, "kind", ""), "peak") == 0 ? "at the peak"
-                                                                  : text_session_moment(session));
+                 json_is(side, "kind", "peak") ? "at the peak" : text_session_moment(session));
     text_wrap(text, lead, "%s %s of %s (%s), %s from its start%s%s", figure_bytes(bytes).text,
               moment, json_text(session, "id", ""),
               label_fit(json_text(session, "name", ""), 24).text,

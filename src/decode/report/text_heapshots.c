@@ -107,7 +107,7 @@ static void write_shot(const struct text *text, const cJSON *shot, bool in_full)
     write_verdict(text, "Leaks: ", shot);
     if (json_text(shot, "warning", NULL))
         text_wrap(text, "Warning: ", "%s", json_text(shot, "warning", ""));
-    if (strcmp(json_text(shot, "graph", ""), "pending") == 0)
+    if (json_is(shot, "graph", "pending"))
         text_line(text, "Its object graph has not been analysed yet.");
     const cJSON *rows = is_managed ? groups : json_get(shot, "top");
     write_table(text, rows, columns, json_u64(shot, "bytes", 0));

@@ -1,4 +1,5 @@
 /* Where the RSS is, as text. */
+#include "common/strings.h"
 #include "decode/report/label.h"
 #include "decode/report/text.h"
 
@@ -37,7 +38,7 @@ static int by_size(const void *first, const void *second)
 static void rank(const cJSON *report, struct portion out[ARRAY_SIZE(titles)])
 {
     const cJSON *resident = json_get(json_get(report, "memory"), "resident");
-    bool is_mono = strcmp(json_text(json_get(report, "session"), "runtime", ""), "mono") == 0;
+    bool is_mono = json_is(json_get(report, "session"), "runtime", "mono");
     for (size_t i = 0; i < ARRAY_SIZE(titles); i++) {
         out[i] = titles[i];
         out[i].bytes = json_u64(json_get(resident, "parts"), titles[i].field, 0);
@@ -60,11 +61,10 @@ static void explain_gap(const struct text *text, const cJSON *report, uint64_t g
         if (strcmp(portions[i].field, "heap_bytes") == 0)
             continue;
         bool named = mapper && strcmp(portions[i].field, "mapping_bytes") == 0;
-        snprintf(list + strlen(list), sizeof list - strlen(list), "%s%s is %s%s%.200s%s",
-                 list[0] ? "; " : "", figure_bytes(portions[i].bytes).text, portions[i].title,
-                 named ? " (mmap, most of all in " : "",
-                 named ? label_fit_function(json_text(mapper, "function", ""), 40).text : "",
-                 named ? ")" : "");
+        STRING_APPEND(list, "; ", "%s is %s%s%.200s%s", figure_bytes(portions[i].bytes).text,
+                      portions[i].title, named ? " (mmap, most of all in " : "",
+                      named ? label_fit_function(json_text(mapper, "function", ""), 40).text : "",
+                      named ? ")" : "");
     }
     text_wrap(text, "RSS gap     ", "%s of the %s resident at %s is not live heap: %s",
               figure_bytes(gap).text, figure_bytes(json_u64(resident, "rss_bytes", 0)).text,

@@ -12,11 +12,6 @@ struct column {
     char mark;
 };
 
-static bool is_kind(const cJSON *snapshot, const char *kind)
-{
-    return strcmp(json_text(snapshot, "kind", ""), kind) == 0;
-}
-
 /* A column shows the last snapshot that covers it, and above that the most that any reached. */
 static uint64_t plot(const cJSON *snapshots, uint64_t end_ns, struct column *columns, size_t width)
 {
@@ -30,7 +25,7 @@ static uint64_t plot(const cJSON *snapshots, uint64_t end_ns, struct column *col
         uint64_t held = json_u64(snapshot, "heap_bytes", 0);
         uint64_t reached = json_u64(snapshot, "high_bytes", 0);
         most = reached > most ? reached : most;
-        if (is_kind(snapshot, "peak")) {
+        if (json_is(snapshot, "kind", "peak")) {
             peak_column = last;
             continue;
         }
@@ -79,8 +74,9 @@ static void write_snapshots(const struct text *text, const cJSON *snapshots, uin
     const cJSON *snapshot;
     cJSON_ArrayForEach (snapshot, snapshots) {
         uint64_t time_ns = json_u64(snapshot, "time_ns", 0);
-        bool is_peak = is_kind(snapshot, "peak");
-        if (!is_peak && snapshot->next && (is_kind(snapshot, "normal") || time_ns < next_ns))
+        bool is_peak = json_is(snapshot, "kind", "peak");
+        if (!is_peak && snapshot->next &&
+            (json_is(snapshot, "kind", "normal") || time_ns < next_ns))
             continue;
         next_ns += is_peak ? 0 : end_ns / LISTED_SNAPSHOTS;
         const cJSON *largest = cJSON_GetArrayItem(json_get(snapshot, "top"), 0);

@@ -1,11 +1,10 @@
 #include "decode/stream/input.h"
 
+#include "common/files.h"
 #include "common/io.h"
 
 #include <fcntl.h>
-#include <limits.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -13,12 +12,7 @@
 /* A pipe cannot be mapped, and may hold more than memory does. Returns the copy, or -1. */
 static int spool(int fd)
 {
-    const char *folder = getenv("TMPDIR");
-    char path[PATH_MAX];
-    snprintf(path, sizeof path, "%s/tapline-XXXXXX", folder && *folder ? folder : "/tmp");
-    int copy = mkostemp(path, O_CLOEXEC);
-    if (copy >= 0)
-        unlink(path);
+    int copy = files_open_nameless(0);
     char buffer[1 << 16];
     for (ssize_t size = 1; copy >= 0 && size;) {
         size = TEMP_FAILURE_RETRY(read(fd, buffer, sizeof buffer));

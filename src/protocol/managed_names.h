@@ -1,0 +1,14 @@
+/* What the name of a managed method tells. */
+#ifndef PROTOCOL_MANAGED_NAMES_H
+#define PROTOCOL_MANAGED_NAMES_H
+
+#include "common/strings.h"
+
+/* A dynamic method is called a wrapper too, but is the program's own code. */
+static inline bool managed_is_wrapper(const char *function)
+{
+    return string_starts_with(function, "(wrapper ") &&
+           !string_starts_with(function, "(wrapper dynamic-method)");
+}
+
+#endif
