@@ -39,19 +39,6 @@ static const cJSON *find_locks(struct top *top, struct page *page, struct area a
     return locks;
 }
 
-static bool is_deadlocked(const cJSON *locks, const cJSON *thread)
-{
-    const cJSON *cycle;
-    const cJSON *id;
-    cJSON_ArrayForEach (cycle, json_get(locks, "deadlocks")) {
-        cJSON_ArrayForEach (id, cycle) {
-            if (cJSON_Compare(id, json_get(thread, "thread"), true))
-                return true;
-        }
-    }
-    return false;
-}
-
 static void draw_blocked_thread(struct pen *pen, const cJSON *row)
 {
     if (json_flag(row, "deadlocked"))
@@ -72,11 +59,7 @@ static void draw_blocked_table(struct top *top, struct page *page, struct area a
                                const cJSON *locks, const char *title)
 {
     static const struct text_column columns[] = {{"FOR", "wait_ns", UNIT_NS}, {0}};
-    cJSON *row;
-    cJSON_ArrayForEach (row, json_get(locks, "blocked")) {
-        if (!json_get(row, "deadlocked"))
-            json_add_flag(row, "deadlocked", is_deadlocked(locks, row));
-    }
+
     table_draw(top, page, area,
                &(struct table){columns, title, 0, draw_blocked_thread,
                                .rows = json_get(locks, "blocked"), .is_inert = !page->view});

@@ -68,3 +68,10 @@ def test_an_installed_tree_works(tapline, build):
     subprocess.run([prefix / "bin" / "tapline", "run", "-q", build("known.c")], env=tapline.env, check=True)
     assert tapline.report()["alloc"]["count"] == 50118
     assert (prefix / "share/man/man1/tapline.1").exists() and (prefix / "include/tapline.h").exists()
+
+
+def test_what_was_not_measured_is_null(tapline, build):
+    report = tapline.profile(build("known.c"))
+    assert [report[part] for part in ("cpu", "exceptions", "calls")] == [None] * 3
+    assert report["threads"][0]["leaked_bytes"] is None
+    assert tapline.profile(build("leaky.c"), options=["--leaks"])["threads"][0]["leaked_count"] == 10000

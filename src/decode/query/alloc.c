@@ -2,6 +2,7 @@
 #include "decode/query/alloc.h"
 
 #include "decode/profile/allocs.h"
+#include "decode/profile/objects.h"
 #include "decode/profile/process.h"
 #include "decode/profile/texts.h"
 #include "decode/query/groups.h"
@@ -52,6 +53,37 @@ bool alloc_is_measured(const struct profile *profile)
            (profile->allocs->sites.count && !managed_is_runtime(profile));
 }
 
+bool alloc_knows(const struct profile *profile, size_t metric)
+{
+    if (!managed_is_runtime(profile) || metric <= ALLOC_BYTES)
+        return true;
+    return metric != ALLOC_TEMPORARY_COUNT && profile->objects->censuses.count;
+}
+
+/* In the object, and in all that it holds. */
+static void make_unknown_null(const struct profile *profile, cJSON *object)
+{
+    for (size_t i = 0; i < metrics_count(&alloc_source); i++) {
+        const char *name = alloc_source.metrics[i].name;
+        if (!alloc_knows(profile, i) && cJSON_IsRaw(json_get(object, name)))
+            json_make_null(object, name);
+    }
+    for (cJSON *member = object->child; member; member = member->next) {
+        if (member->child && member != json_get(object, "stack"))
+            make_unknown_null(profile, member);
+    }
+}
+
+static void amend_for_walks(const struct profile *profile, cJSON *out)
+{
+    const struct array *censuses = &profile->objects->censuses;
+    const struct census_row *last = TABLE_ROW(censuses, struct census_row, censuses->count - 1);
+    json_add_u64(out, "live_time_ns", last ? last->time_ns : JSON_UNKNOWN);
+    if (!last)
+        json_make_null(out, "peak_time_ns");
+    make_unknown_null(profile, out);
+}
+
 static void add_pools(struct query *query, size_t order, cJSON *out)
 {
     const struct array *pools = &query->profile->allocs->pools;
@@ -89,10 +121,8 @@ static uint64_t inherited_bytes(const struct query *query)
 static void add_alloc(struct query *query, cJSON *report)
 {
     const struct profile *profile = query->profile;
-    if (!alloc_is_measured(profile)) {
-        json_add_null(report, "alloc");
+    if (!alloc_is_measured(profile))
         return;
-    }
     cJSON *out = json_add_object(report, "alloc");
     size_t order = metrics_index(&alloc_source, query->sort, ALLOC_BYTES);
     struct groups sites = {query, &alloc_source, BY_STACK, .order = order};
@@ -115,7 +145,8 @@ static void add_alloc(struct query *query, cJSON *report)
         groups_answer(callers, top, alloc_source.metrics[callers.order].name);
     }
     add_pools(query, order, out);
-    managed_amend_alloc(profile, out);
+    if (out && managed_is_runtime(profile))
+        amend_for_walks(profile, out);
 }
 
 static void add_sizes(struct query *query, cJSON *report)

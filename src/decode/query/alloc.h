@@ -17,5 +17,7 @@ extern const struct metric_source alloc_source;
 
 /* Whether there are figures. A program with its own malloc has some if it uses `new`. */
 bool alloc_is_measured(const struct profile *profile);
+/* A managed heap has no frees: nothing is temporary, and what is live is known only by a walk. */
+bool alloc_knows(const struct profile *profile, size_t metric);
 
 #endif

@@ -86,10 +86,14 @@ void locks_add_blocked(struct query *query, cJSON *out)
         const struct lock_row *lock =
             waiter ? TABLE_ROW(&locks->locks, struct lock_row, waiter->link.lock - 1) : NULL;
         /* No option hides a part of a deadlock. */
-        if (lock && !waiter->is_idle &&
-            (nodes[i + 1].is_in_cycle ||
-             (query_wants_thread(query, waiter->thread) && shown++ < query->limit)))
-            add_thread(query, row, lock, waiter->stack, json_add_object(list, NULL));
+        bool is_deadlocked = nodes[i + 1].is_in_cycle;
+        if (!lock || waiter->is_idle ||
+            (!is_deadlocked &&
+             (!query_wants_thread(query, waiter->thread) || shown++ >= query->limit)))
+            continue;
+        cJSON *item = json_add_object(list, NULL);
+        add_thread(query, row, lock, waiter->stack, item);
+        json_add_flag(item, "deadlocked", is_deadlocked);
     }
     free(nodes);
 }

@@ -2,6 +2,7 @@
 #include "decode/profile/calls.h"
 
 #include "common/hash.h"
+#include "common/keyed.h"
 #include "decode/query/groups.h"
 #include "decode/query/managed.h"
 #include "decode/query/report.h"
@@ -17,8 +18,7 @@ struct method {
 
 struct methods {
     struct query *query;
-    struct array rows, callers;
-    struct map row_ids, caller_ids;
+    struct keyed all, callers;
 };
 
 /* Whoever sums stacks adds the callees' time to their callers, so a total starts as self time. */
@@ -42,13 +42,11 @@ static const struct metric_source calls_source = {
 };
 REGISTER(metric_sources, calls_source);
 
-static struct method *add_to(struct query *query, struct array *rows, struct map *ids,
-                             const char *name, uint64_t seed, const struct call_row *path)
+static struct method *add_to(struct query *query, struct keyed *rows, const char *name,
+                             uint64_t seed, const struct call_row *path)
 {
-    uint64_t key = hash_text(name, seed);
-    struct method *method = TABLE_ROW(rows, struct method, map_get(ids, key) - 1);
-    if (!method &&
-        (!(method = ARRAY_PUSH(rows, struct method)) || !map_put(ids, key, rows->count))) {
+    struct method *method = keyed_reach(rows, sizeof *method, hash_text(name, seed));
+    if (!method) {
         query->out_of_memory = true;
         return NULL;
     }
@@ -62,19 +60,19 @@ static struct method *add_to(struct query *query, struct array *rows, struct map
 static void add_path(struct methods *methods, const struct call_row *path)
 {
     struct query *query = methods->query;
-    struct method *method = add_to(query, &methods->rows, &methods->row_ids,
-                                   managed_method(query, path->location), 0, path);
+    struct method *method =
+        add_to(query, &methods->all, managed_method(query, path->location), 0, path);
     const struct call_row *from =
         TABLE_ROW(&query->profile->calls->paths, struct call_row, path->caller);
     if (!method || !from || !path->caller)
         return;
-    size_t known = methods->callers.count;
-    uint64_t index = (uint64_t)(method - (struct method *)methods->rows.items);
-    struct method *caller = add_to(query, &methods->callers, &methods->caller_ids,
-                                   managed_method(query, from->location), index, path);
-    if (caller && methods->callers.count > known) {
+    size_t known = methods->callers.rows.count;
+    uint64_t index = (uint64_t)(method - (struct method *)methods->all.rows.items);
+    struct method *caller =
+        add_to(query, &methods->callers, managed_method(query, from->location), index, path);
+    if (caller && methods->callers.rows.count > known) {
         caller->next_caller = method->first_caller;
-        method->first_caller = methods->callers.count;
+        method->first_caller = methods->callers.rows.count;
     }
 }
 
@@ -92,7 +90,8 @@ static void add_callers(const struct methods *methods, const struct method *meth
     struct array callers = {0};
     const struct method *caller;
     for (uint64_t id = method->first_caller;
-         (caller = TABLE_ROW(&methods->callers, struct method, id - 1)); id = caller->next_caller)
+         (caller = TABLE_ROW(&methods->callers.rows, struct method, id - 1));
+         id = caller->next_caller)
         ranked_add(methods->query, &callers,
                    (struct ranked){caller->value[CALLS], caller->name, caller});
     ranked_sort(&callers, methods->query->limit);
@@ -118,21 +117,19 @@ static void add(struct query *query, cJSON *report)
     }
     json_add_u64(out, "calls", calls);
     json_add_u64(out, "self_ns", self_ns);
-    json_add_u64(out, "method_count", methods.rows.count);
+    json_add_u64(out, "method_count", methods.all.rows.count);
 
     size_t order = metrics_index(&calls_source, query->sort, TOTAL_NS);
     struct array ranking = {0};
-    ARRAY_EACH (&methods.rows, const struct method, method)
+    ARRAY_EACH (&methods.all.rows, const struct method, method)
         ranked_add(query, &ranking, (struct ranked){method->value[order], method->name, method});
     ranked_sort(&ranking, query->limit);
     cJSON *list = json_add_array(out, "methods");
     ARRAY_EACH (&ranking, const struct ranked, item)
         add_callers(&methods, item->row, json_add_array(add_method(list, item->row), "callers"));
     array_deinit(&ranking);
-    array_deinit(&methods.rows);
-    array_deinit(&methods.callers);
-    map_deinit(&methods.row_ids);
-    map_deinit(&methods.caller_ids);
+    keyed_deinit(&methods.all);
+    keyed_deinit(&methods.callers);
 }
 
 static const struct report_section calls_section = {"calls", 64, false, add};

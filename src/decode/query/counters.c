@@ -43,12 +43,9 @@ static void add_counter(const struct query *query, const struct counter_row *row
 /* Those that changed most come first, so that a limit keeps what is worth watching. */
 static void add(struct query *query, cJSON *report)
 {
-    if (!managed_is_runtime(query->profile))
+
+    if (!metrics_measured(query->profile, CLASS_COUNTERS))
         return;
-    if (!metrics_measured(query->profile, CLASS_COUNTERS)) {
-        json_add_null(report, "counters");
-        return;
-    }
     const struct counters *counters = profile_part(query->profile, &counters_part);
     struct array ranking = {0};
     ARRAY_EACH (&counters->rows, const struct counter_row, row) {

@@ -1,6 +1,7 @@
 /* The section `cpu`. */
 #include "decode/profile/cpu.h"
 
+#include "common/keyed.h"
 #include "decode/query/groups.h"
 #include "decode/query/report.h"
 #include "decode/query/thread_name.h"
@@ -36,24 +37,14 @@ struct place {
     const struct group *counted_for; /* so that recursion counts once */
 };
 
-struct places {
-    bool by_line;
-    struct array rows;
-    struct map ids;
-};
-
-static bool count_frame(struct places *places, const struct frame_name *frame, bool is_innermost,
-                        const struct group *site)
+static bool count_frame(struct keyed *places, uint64_t key, const struct frame_name *frame,
+                        bool is_innermost, const struct group *site)
 {
-    uint64_t key = places->by_line ? frame->line_key : frame->function_key;
-    struct place *place = TABLE_ROW(&places->rows, struct place, map_get(&places->ids, key) - 1);
-    if (!place) {
-        if (!(place = ARRAY_PUSH(&places->rows, struct place)))
-            return false;
+    struct place *place = keyed_reach(places, sizeof *place, key);
+    if (!place)
+        return false;
+    if (!place->frame)
         *place = (struct place){frame, .key = key};
-        if (!map_put(&places->ids, key, places->rows.count))
-            return false;
-    }
     place->self += is_innermost ? site->sum.value[SAMPLES] : 0;
     place->total += place->counted_for != site ? site->sum.value[SAMPLES] : 0;
     place->counted_for = site;
@@ -76,14 +67,14 @@ static int by_self(const void *first, const void *second)
     return a->self != b->self ? COMPARE(b->self, a->self) : by_total(a, b);
 }
 
-static void add_list(const struct query *query, struct places *places,
+static void add_list(const struct query *query, struct keyed *places, bool by_line,
                      int (*order)(const void *, const void *), cJSON *list)
 {
     array_sort(&places->rows, sizeof(struct place), order);
     for (size_t i = 0; i < places->rows.count && i < query->limit; i++) {
         const struct place *place = ARRAY_AT(&places->rows, struct place, i);
         struct frame_name frame = *place->frame;
-        frame.line = places->by_line ? frame.line : 0;
+        frame.line = by_line ? frame.line : 0;
         cJSON *item = json_add_object(list, NULL);
         names_add_frame(item, &frame);
         json_add_u64(item, "self_samples", place->self);
@@ -93,23 +84,23 @@ static void add_list(const struct query *query, struct places *places,
 
 static void add_places(struct query *query, const struct groups *sites, cJSON *out)
 {
-    struct places both[] = {{.by_line = false}, {.by_line = true}};
+    struct keyed functions = {0};
+    struct keyed lines = {0};
     const struct frame_name *frames[NAMES_MAX_FRAMES];
     ARRAY_EACH (&sites->rows, const struct group, site) {
         size_t depth = names_stack(query->names, site->sum.stack, frames);
         if (!depth)
             frames[depth++] = names_caller(query->names, 0);
         for (size_t i = 0; i < depth; i++)
-            query->out_of_memory |= !count_frame(&both[0], frames[i], i == 0, site) ||
-                                    !count_frame(&both[1], frames[i], i == 0, site);
+            query->out_of_memory |=
+                !count_frame(&functions, frames[i]->function_key, frames[i], i == 0, site) ||
+                !count_frame(&lines, frames[i]->line_key, frames[i], i == 0, site);
     }
-    add_list(query, &both[0], by_self, json_add_array(out, "functions"));
-    add_list(query, &both[0], by_total, json_add_array(out, "functions_by_total"));
-    add_list(query, &both[1], by_self, json_add_array(out, "lines"));
-    for (size_t i = 0; i < ARRAY_SIZE(both); i++) {
-        array_deinit(&both[i].rows);
-        map_deinit(&both[i].ids);
-    }
+    add_list(query, &functions, false, by_self, json_add_array(out, "functions"));
+    add_list(query, &functions, false, by_total, json_add_array(out, "functions_by_total"));
+    add_list(query, &lines, true, by_self, json_add_array(out, "lines"));
+    keyed_deinit(&functions);
+    keyed_deinit(&lines);
 }
 
 /* A log that does not give its rate has samples, but no times. */
@@ -124,10 +115,8 @@ static void drop_times(cJSON *object)
 
 static void add_section(struct query *query, cJSON *report)
 {
-    if (!metrics_measured(query->profile, CLASS_CPU)) {
-        json_add_null(report, "cpu");
+    if (!metrics_measured(query->profile, CLASS_CPU))
         return;
-    }
     const struct cpu *cpu = profile_part(query->profile, &cpu_part);
     size_t order = metrics_index(&cpu_source, query->sort, SAMPLES);
     cJSON *out = json_add_object(report, "cpu");

@@ -1,6 +1,7 @@
 #include "decode/query/diff.h"
 
 #include "common/hash.h"
+#include "common/keyed.h"
 #include "decode/profile/process.h"
 #include "decode/profile/texts.h"
 #include "decode/query/groups.h"
@@ -54,15 +55,14 @@ static uint64_t portable_key(const struct groups *groups, const struct group *gr
 }
 
 static bool merge(const struct comparison *comparison, const struct groups *groups, size_t side,
-                  struct map *indexes, struct array *changes)
+                  struct keyed *changes)
 {
     ARRAY_EACH (&groups->rows, const struct group, group) {
         if (groups->grouping == BY_TYPE && !group->sum.type)
             continue;
         uint64_t key = comparison->same_image ? group->key : portable_key(groups, group);
-        struct change *change = TABLE_ROW(changes, struct change, map_get(indexes, key) - 1);
-        if (!change && (!(change = ARRAY_PUSH(changes, struct change)) ||
-                        !map_put(indexes, key, changes->count)))
+        struct change *change = keyed_reach(changes, sizeof *change, key);
+        if (!change)
             return false;
         change->key = key;
         change->value[side][SHOT_METRIC_COUNT] += group->sum.value[SHOT_METRIC_COUNT];
@@ -101,8 +101,7 @@ static void add_figures(cJSON *object, const struct change *change)
 static struct change add_list(struct comparison *comparison, enum grouping grouping, cJSON *list)
 {
     struct groups groups[SIDES];
-    struct array changes = {0};
-    struct map indexes = {0};
+    struct keyed changes = {0};
     struct change total = {0};
     for (size_t side = 0; side < SIDES; side++) {
         const struct shot *shot = &comparison->shots[side];
@@ -110,28 +109,25 @@ static struct change add_list(struct comparison *comparison, enum grouping group
                                        comparison->order, .subject = shot->subject};
         groups_collect(&groups[side]);
         memcpy(total.value[side], groups[side].total.value, sizeof total.value[side]);
-        if (!merge(comparison, &groups[side], side, &indexes, &changes)) {
+        if (!merge(comparison, &groups[side], side, &changes))
             comparison->queries[side].out_of_memory = true;
-            changes.count = 0;
-        }
     }
     size_t count = 0;
-    ARRAY_EACH (&changes, const struct change, change) {
+    ARRAY_EACH (&changes.rows, const struct change, change) {
         if (delta(change, SHOT_METRIC_BYTES) || delta(change, SHOT_METRIC_COUNT))
-            *ARRAY_AT(&changes, struct change, count++) = *change;
+            *ARRAY_AT(&changes.rows, struct change, count++) = *change;
     }
     if (count)
-        qsort_r(changes.items, count, sizeof(struct change), by_growth, &comparison->order);
+        qsort_r(changes.rows.items, count, sizeof(struct change), by_growth, &comparison->order);
     for (size_t i = 0; i < count && i < comparison->queries[AFTER].limit; i++) {
-        const struct change *change = ARRAY_AT(&changes, struct change, i);
+        const struct change *change = ARRAY_AT(&changes.rows, struct change, i);
         cJSON *item = json_add_object(list, NULL);
         groups_add_identity(&groups[change->side], item, &change->example->sum);
         add_figures(item, change);
     }
     groups_deinit(&groups[BEFORE]);
     groups_deinit(&groups[AFTER]);
-    array_deinit(&changes);
-    map_deinit(&indexes);
+    keyed_deinit(&changes);
     return total;
 }
 

@@ -1,4 +1,5 @@
 /* The section `growth`: the sites whose live bytes keep rising from one detailed snapshot on. */
+#include "common/keyed.h"
 #include "decode/query/alloc.h"
 #include "decode/query/groups.h"
 #include "decode/query/report.h"
@@ -22,8 +23,7 @@ struct trend {
 struct history {
     size_t steps;
     uint64_t time_ns[MAX_STEPS];
-    struct array trends;
-    struct map indexes;
+    struct keyed trends;
 };
 
 /* The first step from which on the site never shrinks, if it has often and lately grown since. */
@@ -85,15 +85,11 @@ static void judge(const struct history *history, struct trend *trend)
 static void add_step(struct history *history, struct groups *groups, bool is_now)
 {
     ARRAY_EACH (&groups->rows, const struct group, group) {
-        struct trend *trend =
-            TABLE_ROW(&history->trends, struct trend, map_get(&history->indexes, group->key) - 1);
-        if (!trend && is_now)
+        struct trend *trend = is_now ? keyed_find(&history->trends, sizeof *trend, group->key)
+                                     : keyed_reach(&history->trends, sizeof *trend, group->key);
+        groups->query->out_of_memory |= !trend && !is_now;
+        if (!trend)
             continue;
-        if (!trend && (!(trend = ARRAY_PUSH(&history->trends, struct trend)) ||
-                       !map_put(&history->indexes, group->key, history->trends.count))) {
-            groups->query->out_of_memory = true;
-            return;
-        }
         trend->bytes[history->steps] = group->sum.value[TIMELINE_BYTES];
         trend->now = is_now ? group : NULL;
     }
@@ -125,10 +121,8 @@ static void add_suspect(const struct history *history, const struct groups *now,
 
 static void add(struct query *query, cJSON *report)
 {
-    if (!alloc_is_measured(query->profile) || timeline_now(query->profile).heap_is_unknown) {
-        json_add_null(report, "growth");
+    if (!alloc_is_measured(query->profile) || timeline_now(query->profile).heap_is_unknown)
         return;
-    }
     struct timeline_point points[TIMELINE_MAX_POINTS];
     size_t count = timeline_points(query->profile, points);
     struct history history = {0};
@@ -145,23 +139,22 @@ static void add(struct query *query, cJSON *report)
     }
 
     size_t suspects = 0;
-    ARRAY_EACH (&history.trends, struct trend, trend) {
+    ARRAY_EACH (&history.trends.rows, struct trend, trend) {
         if (trend->now)
             judge(&history, trend);
         if (trend->growth_bytes)
-            *ARRAY_AT(&history.trends, struct trend, suspects++) = *trend;
+            *ARRAY_AT(&history.trends.rows, struct trend, suspects++) = *trend;
     }
     if (suspects)
-        qsort(history.trends.items, suspects, sizeof(struct trend), by_growth);
+        qsort(history.trends.rows.items, suspects, sizeof(struct trend), by_growth);
     cJSON *out = json_add_object(report, "growth");
     json_add_u64(out, "site_count", suspects);
     cJSON *list = json_add_array(out, "sites");
     for (size_t i = 0; i < suspects && i < query->limit; i++)
-        add_suspect(&history, &groups, ARRAY_AT(&history.trends, struct trend, i),
+        add_suspect(&history, &groups, ARRAY_AT(&history.trends.rows, struct trend, i),
                     json_add_object(list, NULL));
     groups_deinit(&groups);
-    array_deinit(&history.trends);
-    map_deinit(&history.indexes);
+    keyed_deinit(&history.trends);
 }
 
 static const struct report_section growth_section = {"growth", 27, true, add};

@@ -1,6 +1,5 @@
 #include "decode/query/known.h"
 
-#include "decode/profile/objects.h"
 #include "decode/profile/process.h"
 #include "decode/profile/resident.h"
 #include "decode/query/alloc.h"
@@ -19,8 +18,8 @@ static const char *managed_remedy(const struct profile *profile, struct metric_c
 {
     if (is_called(metric, "alloc.temporary_count") || strcmp(metric.source->name, "mappings") == 0)
         return other_runtime;
-    bool needs_walk = metric.source == &alloc_source && metric.index >= ALLOC_LIVE_COUNT;
-    return needs_walk && !profile->objects->censuses.count ? take_heapshot : NULL;
+    return metric.source != &alloc_source || alloc_knows(profile, metric.index) ? NULL
+                                                                                : take_heapshot;
 }
 
 const char *metric_remedy(const struct profile *profile, struct metric_choice metric)
@@ -33,8 +32,7 @@ const char *metric_remedy(const struct profile *profile, struct metric_choice me
         return heapshots_latest(profile, HEAPSHOT_ANALYSED) ? NULL : take_heapshot;
     if (!(classes_of_runtime(process_runtime(&profile->process->row)) & source->class_bit))
         return other_runtime;
-    if (source == &alloc_source ? !alloc_is_measured(profile)
-                                : !metrics_measured(profile, source->class_bit))
+    if (!metrics_source_measured(profile, source))
         return "their class was off (see --enable), or its report says why it could not be seen";
     if (is_managed)
         return managed_remedy(profile, metric);

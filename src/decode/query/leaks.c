@@ -62,11 +62,9 @@ static bool location_matches(const struct query *query, const struct array *glob
 static bool stack_matches(const struct query *query, const struct array *globs, uint8_t *known,
                           uint64_t stack)
 {
-    const struct stacks *stacks = query->profile->stacks;
-    for (const struct stack_row *row;
-         (row = TABLE_ROW(&stacks->stacks, struct stack_row, stack - 1));
-         stack = row->caller < stack ? row->caller : 0) {
-        uint64_t id = row->location <= stacks->locations.count ? row->location : 0;
+    for (struct stack_row row; stack; stack = row.caller) {
+        row = names_row(query->profile, stack);
+        uint64_t id = row.location <= query->profile->stacks->locations.count ? row.location : 0;
         if (known[id] == NOT_TRIED)
             known[id] = location_matches(query, globs, id) ? MATCHES : DOES_NOT_MATCH;
         if (known[id] == MATCHES)

@@ -201,10 +201,8 @@ static void add_lock(struct query *query, const struct locks *locks, const struc
 
 static void add_section(struct query *query, cJSON *report)
 {
-    if (!metrics_measured(query->profile, CLASS_LOCKS)) {
-        json_add_null(report, "locks");
+    if (!metrics_measured(query->profile, CLASS_LOCKS))
         return;
-    }
     const struct locks *locks = profile_part(query->profile, &locks_part);
     size_t order = metrics_index(&locks_source, query->sort, WAIT_NS);
     struct array totals = {0};

@@ -50,3 +50,9 @@ bool metrics_measured(const struct profile *profile, uint32_t class_bit)
     uint32_t classes = classes_of_runtime(process_runtime(row));
     return row->ever_enabled & ~row->unmeasured & classes & class_bit;
 }
+
+bool metrics_source_measured(const struct profile *profile, const struct metric_source *source)
+{
+    return source == &alloc_source ? alloc_is_measured(profile)
+                                   : metrics_measured(profile, source->class_bit);
+}

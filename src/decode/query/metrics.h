@@ -54,6 +54,7 @@ size_t metrics_index(const struct metric_source *source, const char *name, size_
 
 /* Whether the class was on at some time and could be seen. If not, its figures are null. */
 bool metrics_measured(const struct profile *profile, uint32_t class_bit);
+bool metrics_source_measured(const struct profile *profile, const struct metric_source *source);
 
 static inline size_t metrics_count(const struct metric_source *source)
 {

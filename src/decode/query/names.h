@@ -3,6 +3,7 @@
 #define DECODE_QUERY_NAMES_H
 
 #include "decode/profile/profile.h"
+#include "decode/profile/stacks.h"
 #include "protocol/json.h"
 
 /* Room for MAX_FRAMES real frames with much inlining. A deeper stack loses its outer end. */
@@ -18,6 +19,14 @@ struct frame_name {
     bool inlined;
     bool is_wrapper; /* it only passes a request on, so its caller is the one to blame */
 };
+
+/* All zeros if there is no such stack. Its caller has a lower id, whatever a file says. */
+static inline struct stack_row names_row(const struct profile *profile, uint64_t stack)
+{
+    const struct stack_row *row = TABLE_ROW(&profile->stacks->stacks, struct stack_row, stack - 1);
+    return row ? (struct stack_row){row->caller < stack ? row->caller : 0, row->location}
+               : (struct stack_row){0};
+}
 
 struct names;
 

@@ -33,12 +33,12 @@ static void add_heap(const struct query *query, cJSON *out)
     struct allocated before = allocated_by(query->before);
     json_add_u64(out, "count.rate", trends_rate(query, now.count - before.count));
     json_add_u64(out, "bytes.rate", trends_rate(query, now.bytes - before.bytes));
-    if (!trends_knows(query->profile, &alloc_source, ALLOC_LIVE_BYTES))
+    if (!alloc_knows(query->profile, ALLOC_LIVE_BYTES))
         return;
     json_add_u64(out, "live_bytes", totals->live_bytes);
     json_add_u64(out, "peak_bytes", totals->peak_bytes);
     json_add_u64(out, "peak_time_ns", totals->peak_time_ns);
-    if (query->mark && trends_knows(query->mark, &alloc_source, ALLOC_LIVE_BYTES))
+    if (query->mark && alloc_knows(query->mark, ALLOC_LIVE_BYTES))
         json_add_i64(out, "live_bytes.growth",
                      (int64_t)(totals->live_bytes - query->mark->allocs->totals.live_bytes));
 }

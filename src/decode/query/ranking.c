@@ -35,10 +35,9 @@ static const struct frame_name *blamed_for(const struct ranking *ranking, uint64
     const struct query *query = ranking->trends.query;
     if (trends_skips_wrappers(&ranking->trends))
         return names_caller(query->names, stack);
-    const struct stack_row *row =
-        TABLE_ROW(&query->profile->stacks->stacks, struct stack_row, stack - 1);
+
     const struct frame_name *innermost;
-    names_location(query->names, row ? row->location : 0, &innermost);
+    names_location(query->names, names_row(query->profile, stack).location, &innermost);
     return innermost;
 }
 

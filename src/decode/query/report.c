@@ -59,8 +59,11 @@ static int answer(struct query *query, struct error *error, cJSON *out)
         return rc;
     session_describe(query->profile, json_add_object(out, "session"));
     for (size_t i = 0; i < count; i++) {
-        if (list ? chosen >> i & 1 : !sections[i]->on_request)
-            sections[i]->add(query, out);
+        if (list ? !(chosen >> i & 1) : sections[i]->on_request)
+            continue;
+        sections[i]->add(query, out);
+        if (!json_get(out, sections[i]->name))
+            json_add_null(out, sections[i]->name);
     }
     return 0;
 }

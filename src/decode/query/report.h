@@ -8,6 +8,7 @@ struct report_section {
     const char *name; /* in --reports */
     int order;
     bool on_request; /* left out unless --reports names it */
+    /* If it was not measured, adds nothing, and the member becomes null. */
     void (*add)(struct query *query, cJSON *report);
 };
 

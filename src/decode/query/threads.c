@@ -1,11 +1,12 @@
 /* The section `threads`: each thread with the metrics of every source. */
 #include "decode/profile/threads.h"
 
-#include "decode/profile/texts.h"
 #include "decode/query/alloc.h"
 #include "decode/query/groups.h"
-#include "decode/query/managed.h"
+#include "decode/query/heapshots.h"
+#include "decode/query/known.h"
 #include "decode/query/report.h"
+#include "decode/query/thread_name.h"
 
 #include <stdlib.h>
 
@@ -21,8 +22,7 @@ static cJSON *describe(const struct profile *profile, size_t id)
     cJSON *item = cJSON_CreateObject();
     json_add_u64(item, "id", id);
     json_add_nonzero(item, "tid", row->tid);
-    json_add_text(item, "name",
-                  id == THREADS_OTHERS ? "(later threads)" : texts_get(profile, row->name));
+    json_add_text(item, "name", thread_name(profile, id));
     json_add_flag(item, "ended", row->ended);
     return item;
 }
@@ -31,6 +31,8 @@ static cJSON *describe(const struct profile *profile, size_t id)
 static void add_source(struct query *query, const struct metric_source *source,
                        struct entry *entries, size_t count)
 {
+    if (!metrics_source_measured(query->profile, source))
+        return;
     struct groups groups = {query, source, .grouping = BY_THREAD};
     groups_collect(&groups);
     struct sample *sums = calloc(count, sizeof *sums);
@@ -40,11 +42,13 @@ static void add_source(struct query *query, const struct metric_source *source,
             sums[group->key] = group->sum;
     }
     size_t order = metrics_index(source, query->sort ? query->sort : "alloc.bytes", METRICS_MAX);
-    for (size_t id = 0; sums && id < count; id++) {
-        for (size_t i = 0; i < metrics_count(source); i++) {
-            if (json_get(entries[id].item, source->metrics[i].name))
+    for (size_t i = 0; sums && i < metrics_count(source); i++) {
+        const char *name = source->metrics[i].name;
+        bool is_known = metric_is_known(query->profile, (struct metric_choice){source, i});
+        for (size_t id = 0; id < count; id++) {
+            if (json_get(entries[id].item, name))
                 continue;
-            json_add_u64(entries[id].item, source->metrics[i].name, sums[id].value[i]);
+            json_add_u64(entries[id].item, name, is_known ? sums[id].value[i] : JSON_UNKNOWN);
             if (i == order)
                 entries[id].weight = sums[id].value[i];
         }
@@ -72,20 +76,18 @@ static void add(struct query *query, cJSON *report)
         if (query_wants_thread(query, id))
             entries[id] = (struct entry){.thread = id, .item = describe(query->profile, id)};
     }
-    if (alloc_is_measured(query->profile))
-        add_source(query, &alloc_source, entries, count);
+    add_source(query, &alloc_source, entries, count);
     REGISTRY_EACH (metric_sources, source) {
-        if (source != &alloc_source && metrics_measured(query->profile, source->class_bit))
+        /* Retained sizes overlap, so they have no sum. */
+        if (source != &alloc_source && source != &retained_source)
             add_source(query, source, entries, count);
     }
     qsort(entries, count, sizeof *entries, by_weight);
     for (size_t i = 0, shown = 0; i < count; i++) {
-        if (entries[i].item && shown++ < query->limit) {
-            managed_amend_alloc(query->profile, entries[i].item);
+        if (entries[i].item && shown++ < query->limit)
             json_add(list, NULL, entries[i].item);
-        } else {
+        else
             cJSON_Delete(entries[i].item);
-        }
     }
     free(entries);
 }

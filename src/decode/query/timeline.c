@@ -92,10 +92,8 @@ static void add_point(struct query *query, const struct timeline_point *point, c
 
 static void add(struct query *query, cJSON *report)
 {
-    if (!alloc_is_measured(query->profile)) {
-        json_add_null(report, "timeline");
+    if (!alloc_is_measured(query->profile))
         return;
-    }
     cJSON *out = json_add_object(report, "timeline");
     json_add_u64(out, "interval_ns", timeline_interval_ns(query->profile->timeline));
     cJSON *list = json_add_array(out, "snapshots");

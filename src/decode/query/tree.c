@@ -29,10 +29,7 @@ struct expansion {
 
 static struct stack_row row_of(const struct tree *tree, uint64_t stack)
 {
-    const struct stack_row *row =
-        TABLE_ROW(&tree->query->profile->stacks->stacks, struct stack_row, stack - 1);
-    return row ? (struct stack_row){row->caller < stack ? row->caller : 0, row->location}
-               : (struct stack_row){0};
+    return names_row(tree->query->profile, stack);
 }
 
 static uint32_t frames_of(const struct tree *tree, uint64_t stack, const struct frame_name **out)

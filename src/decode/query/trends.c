@@ -52,8 +52,7 @@ int trends_init(struct trends *trends, struct query *query, struct error *error)
     if (!trends->count)
         return error_set(error, -EINVAL, "'fields' must list fields of %s, such as \"%s\"", name,
                          source->metrics[0].name);
-    if (source == &alloc_source ? alloc_is_measured(query->profile)
-                                : metrics_measured(query->profile, source->class_bit))
+    if (metrics_source_measured(query->profile, source))
         return 0;
     return error_set(error, -ENOENT, "this session has no figures for %s", name);
 }
@@ -100,13 +99,6 @@ uint64_t trends_rate(const struct query *query, uint64_t added)
     return rate < 0x1p63 ? (uint64_t)rate : INT64_MAX;
 }
 
-bool trends_knows(const struct profile *profile, const struct metric_source *source, size_t metric)
-{
-    if (source != &alloc_source || !managed_is_runtime(profile) || metric <= ALLOC_BYTES)
-        return true;
-    return metric != ALLOC_TEMPORARY_COUNT && profile->objects->censuses.count;
-}
-
 void trends_add_sum(const struct trends *trends, cJSON *object, const char *key, size_t index,
                     int64_t sum)
 {
@@ -118,7 +110,8 @@ void trends_add_sum(const struct trends *trends, cJSON *object, const char *key,
         size = allocs_whole(trends->query->profile, size);
     const struct query *query = trends->query;
     bool from_mark = field->kind == TREND_GROWTH && query->mark;
-    if (trends_knows(from_mark ? query->mark : query->profile, trends->source, field->metric))
+    if (trends->source != &alloc_source ||
+        alloc_knows(from_mark ? query->mark : query->profile, field->metric))
         json_add_i64(object, key, (int64_t)(sum < 0 ? -size : size));
     else
         cJSON_AddNullToObject(object, key);

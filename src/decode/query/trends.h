@@ -37,8 +37,6 @@ void trends_collect(const struct trends *trends, trends_taker *take, void *conte
 /* Adds a sum of field `index`, in the unit that people read. */
 void trends_add_sum(const struct trends *trends, cJSON *object, const char *key, size_t index,
                     int64_t sum);
-/* Whether the metric has a value. A managed heap's live figures have none until it is walked. */
-bool trends_knows(const struct profile *profile, const struct metric_source *source, size_t metric);
 /* Per second, for what has been added since query->before, or without one since the start. */
 uint64_t trends_rate(const struct query *query, uint64_t added);
 

@@ -162,14 +162,13 @@ static void write_sample(struct writer *writer, const struct side *side,
     const struct profile *profile = side->query->profile;
     uint64_t locations[NAMES_MAX_FRAMES];
     size_t depth = 0;
-    const struct stack_row *row;
-    for (uint64_t stack = weight->stack;
-         depth < NAMES_MAX_FRAMES &&
-         (row = TABLE_ROW(&profile->stacks->stacks, struct stack_row, stack - 1));
-         stack = row->caller < stack ? row->caller : 0)
-        locations[depth++] = location_id(writer, side, row->location);
-    if (!depth)
-        locations[depth++] = location_id(writer, side, 0);
+    /* A sample without a stack gets location 0, which is named so. */
+    uint64_t stack = weight->stack;
+    do {
+        struct stack_row row = names_row(profile, stack);
+        locations[depth++] = location_id(writer, side, row.location);
+        stack = row.caller;
+    } while (stack && depth < NAMES_MAX_FRAMES);
 
     Pprof__Label type = PPROF__LABEL__INIT;
     if (weight->type) {

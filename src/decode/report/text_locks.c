@@ -66,10 +66,7 @@ static void write_blocked(const struct text *text, const cJSON *locks)
     }
     bool has_heading = false;
     cJSON_ArrayForEach (thread, json_get(locks, "blocked")) {
-        bool shown = false;
-        cJSON_ArrayForEach (cycle, json_get(locks, "deadlocks"))
-            shown |= is_in(cycle, thread);
-        if (shown)
+        if (json_flag(thread, "deadlocked"))
             continue;
         if (!has_heading)
             text_heading(text, "Still waiting for a lock");

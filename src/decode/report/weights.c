@@ -1,5 +1,6 @@
 #include "decode/report/weights.h"
 
+#include "common/keyed.h"
 #include "decode/query/diff.h"
 #include "decode/query/groups.h"
 
@@ -48,21 +49,17 @@ struct change {
     uint64_t stack[2], value[2]; /* by part */
 };
 
-static bool add_changes(const struct export_side *side, size_t part, struct map *indexes,
-                        struct array *changes)
+static bool add_changes(const struct export_side *side, size_t part, struct keyed *changes)
 {
     struct groups groups = collect(side);
-    bool fits = array_reserve(changes, sizeof(struct change), groups.rows.count + 1);
-    for (size_t row = 0; fits && row < groups.rows.count; row++) {
-        const struct sample *sum = &ARRAY_AT(&groups.rows, struct group, row)->sum;
-        uint64_t key = diff_stack_key(side->query->names, sum->stack);
-        struct change *change = TABLE_ROW(changes, struct change, map_get(indexes, key) - 1);
-        if (!change) {
-            change = ARRAY_PUSH(changes, struct change);
-            fits = map_put(indexes, key, changes->count);
-        }
-        change->stack[part] = sum->stack;
-        change->value[part] += sum->value[side->metric.index];
+    bool fits = true;
+    ARRAY_EACH (&groups.rows, const struct group, group) {
+        uint64_t key = diff_stack_key(side->query->names, group->sum.stack);
+        struct change *change = keyed_reach(changes, sizeof *change, key);
+        if (!(fits = change))
+            break;
+        change->stack[part] = group->sum.stack;
+        change->value[part] += group->sum.value[side->metric.index];
     }
     groups_deinit(&groups);
     return fits;
@@ -77,17 +74,15 @@ void flames_init(struct flames *flames, const struct export_job *job)
     }
     *flames = (struct flames){
         2, {{"grew", {.query = job->shown.query}}, {"shrank", {.query = job->base.query}}}};
-    struct array changes = {0};
-    struct map indexes = {0};
-    job->shown.query->out_of_memory |= !add_changes(&job->shown, 0, &indexes, &changes) ||
-                                       !add_changes(&job->base, 1, &indexes, &changes);
-    ARRAY_EACH (&changes, const struct change, change) {
+    struct keyed changes = {0};
+    job->shown.query->out_of_memory |=
+        !add_changes(&job->shown, 0, &changes) || !add_changes(&job->base, 1, &changes);
+    ARRAY_EACH (&changes.rows, const struct change, change) {
         size_t larger = change->value[1] > change->value[0];
         tree_add(&flames->parts[larger].tree, change->stack[larger],
                  change->value[larger] - change->value[!larger]);
     }
-    array_deinit(&changes);
-    map_deinit(&indexes);
+    keyed_deinit(&changes);
 }
 
 void flames_deinit(struct flames *flames)
