@@ -1,5 +1,6 @@
 #include "clients/cli/command.h"
 
+#include "clients/rpc/target.h"
 #include "common/files.h"
 #include "common/strings.h"
 #include "decode/report/label.h"
@@ -25,6 +26,13 @@ void command_complain(const char *format, ...)
     struct error error;
     STRING_FORMAT(error.message, format);
     fprintf(stderr, "tapline: %s\n", label_fit(error.message, sizeof error.message).text);
+}
+
+void command_pass_on_warnings(const cJSON *session)
+{
+    const cJSON *warning;
+    cJSON_ArrayForEach (warning, json_get(session, "warnings"))
+        command_complain("warning: %s", json_string(warning));
 }
 
 struct text command_text(FILE *out)
@@ -53,6 +61,14 @@ int command_print(const struct invocation *call, char *answer, answer_writer *wr
     }
     free(answer);
     return rc < 0 ? rc : new_file_close(&file, true, error);
+}
+
+int command_ask_daemon(const struct invocation *call, const char *method, answer_writer *write,
+                       struct error *error)
+{
+    char *answer;
+    int rc = target_ask_daemon(method, call->params, error, &answer);
+    return rc < 0 ? rc : command_print(call, answer, write, error);
 }
 
 void command_take_target(struct invocation *call)

@@ -37,6 +37,8 @@ const struct command *command_find(const char *name);
 /* Writes "tapline: " and the message on standard error, with names made safe. */
 void command_complain(const char *format, ...) PRINTF(1, 2);
 
+void command_pass_on_warnings(const cJSON *session);
+
 /* As wide as the terminal, or 80 columns. */
 struct text command_text(FILE *out);
 
@@ -44,6 +46,10 @@ typedef void answer_writer(const struct text *text, const cJSON *answer);
 /* Prints `answer` as it is with --json, else through `write`, to --out if given. Frees it. */
 int command_print(const struct invocation *call, char *answer, answer_writer *write,
                   struct error *error);
+
+/* Puts the options to a method that only the daemon has, and prints its answer in that way. */
+int command_ask_daemon(const struct invocation *call, const char *method, answer_writer *write,
+                       struct error *error);
 
 /* Sets the parameter "target" from the first operand, if there is one. */
 void command_take_target(struct invocation *call);

@@ -9,15 +9,12 @@ static void write_status(const struct text *text, const cJSON *status)
 {
     text_line(text, "taplined %s, pid %" PRIu64 ", up for %s, %s resident",
               json_text(status, "version", ""), json_u64(status, "pid", 0),
-              figure_duration(json_u64(status, "uptime_ns", 0)).text,
-              figure_bytes(json_u64(status, "rss_bytes", JSON_UNKNOWN)).text);
-    text_line(text, "Sessions   %s, of which %s running",
-              figure_count(json_u64(status, "sessions", 0)).text,
-              figure_count(json_u64(status, "running", 0)).text);
-    text_wrap(text, "Stored     ", "%s of %s in %s",
-              figure_bytes(json_u64(status, "stored_bytes", 0)).text,
-              figure_bytes(json_u64(status, "quota_bytes", 0)).text,
-              json_text(status, "store", ""));
+              figure_duration_in(status, "uptime_ns").text,
+              figure_bytes_in(status, "rss_bytes").text);
+    text_line(text, "Sessions   %s, of which %s running", figure_count_in(status, "sessions").text,
+              figure_count_in(status, "running").text);
+    text_wrap(text, "Stored     ", "%s of %s in %s", figure_bytes_in(status, "stored_bytes").text,
+              figure_bytes_in(status, "quota_bytes").text, json_text(status, "store", ""));
     const cJSON *address;
     cJSON_ArrayForEach (address, json_get(status, "listening"))
         text_wrap(text, "Listening  ", "%s", json_string(address));
@@ -25,9 +22,7 @@ static void write_status(const struct text *text, const cJSON *status)
 
 static int status(struct invocation *call, struct error *error)
 {
-    char *answer;
-    int rc = target_ask_daemon("status", call->params, error, &answer);
-    return rc < 0 ? rc : command_print(call, answer, write_status, error);
+    return command_ask_daemon(call, "status", write_status, error);
 }
 
 static void write_stopped(const struct text *text, const cJSON *answer)

@@ -1,12 +1,11 @@
 /* The command `export`. The client writes the file itself, wherever the session is. */
-#include "clients/cli/export.h"
 
+#include "decode/report/export.h"
 #include "clients/cli/command.h"
 #include "clients/cli/shot_operand.h"
 #include "clients/rpc/fetch.h"
 #include "common/files.h"
 #include "decode/query/session.h"
-#include "decode/report/export.h"
 
 #include <fnmatch.h>
 #include <unistd.h>
@@ -30,9 +29,21 @@ static int write_file(const struct export_format *format, struct export_input sh
     return rc < 0 ? rc : closed;
 }
 
-/* Fills in `session`, unless it is NULL. */
-static int export_target(const cJSON *params, struct error *error, cJSON *session)
+/* Most formats have no place for what a report would say of its figures. */
+static void pass_on_warnings(const struct profile *profile)
 {
+    cJSON *session = cJSON_CreateObject();
+    session_describe(profile, session);
+    command_pass_on_warnings(session);
+    if (json_u64(session, "sample_bytes", 0))
+        command_complain("allocations were sampled, so their figures are estimates");
+    cJSON_Delete(session);
+}
+
+static int run_export(struct invocation *call, struct error *error)
+{
+    command_take_target(call);
+    const cJSON *params = call->params;
     const char *path = json_text(params, "output", "-");
     const struct export_format *format;
     int rc = export_find(json_text(params, "format", NULL), path, error, &format);
@@ -57,35 +68,10 @@ static int export_target(const cJSON *params, struct error *error, cJSON *sessio
     if (rc == 0)
         rc = write_file(format, (struct export_input){shown, target.shot},
                         (struct export_input){subtracted, earlier.shot}, params, error);
-    if (rc == 0 && session)
-        session_describe(shown, session);
+    if (rc == 0)
+        pass_on_warnings(shown);
     profile_destroy(shown);
     profile_destroy(base);
-    return rc;
-}
-
-int export_file(const cJSON *params, struct error *error)
-{
-    return export_target(params, error, NULL);
-}
-
-/* Most formats have no place for what a report would say of its figures. */
-static void pass_on_warnings(const cJSON *session)
-{
-    const cJSON *warning;
-    cJSON_ArrayForEach (warning, json_get(session, "warnings"))
-        command_complain("warning: %s", cJSON_GetStringValue(warning));
-    if (json_u64(session, "sample_bytes", 0))
-        command_complain("allocations were sampled, so their figures are estimates");
-}
-
-static int run_export(struct invocation *call, struct error *error)
-{
-    command_take_target(call);
-    cJSON *session = cJSON_CreateObject();
-    int rc = export_target(call->params, error, session);
-    pass_on_warnings(session);
-    cJSON_Delete(session);
     return rc;
 }
 

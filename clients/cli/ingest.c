@@ -29,9 +29,7 @@ static int tell_outcome(struct client *client, const cJSON *params, struct error
     if (!session)
         rc = error_set(error, -EIO, "%s",
                        json_text(json_get(outcome, "error"), "message", "the daemon has gone"));
-    const cJSON *warning;
-    cJSON_ArrayForEach (warning, json_get(session, "warnings"))
-        command_complain("%s", json_string(warning));
+    command_pass_on_warnings(session);
     char *text = session && json_flag(params, "json") ? cJSON_PrintUnformatted(session) : NULL;
     if (text)
         puts(text);

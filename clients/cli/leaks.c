@@ -1,5 +1,5 @@
 /* The scan at the end of a run, and the gate `run --fail-on-leak`. */
-#include "clients/cli/launch.h"
+#include "clients/cli/gate.h"
 #include "clients/cli/suppressions.h"
 #include "protocol/scan.h"
 
@@ -22,8 +22,7 @@ static int prepare_gate(struct launch *launch, struct error *error)
         return error_set(error, -EINVAL,
                          "--fail-on-leak needs every allocation: 'alloc' on from the start, and no "
                          "--sample");
-    if (!json_get(params, "gated"))
-        json_add_flag(params, "gated", true);
+    gate_prepare(launch);
     cJSON *patterns = json_add_array(params, "leak_patterns");
     const cJSON *path;
     cJSON_ArrayForEach (path, json_get(params, "suppressions")) {
@@ -50,18 +49,15 @@ static int prepare(struct launch *launch, struct error *error)
 static void write_leaks(const cJSON *answer)
 {
     const cJSON *session = json_get(answer, "session");
-    uint64_t count = json_u64(answer, "count", 0);
-    command_complain("%s (%s) leaked %s in %s block%s", json_text(session, "name", ""),
-                     json_text(session, "id", ""), figure_bytes(json_u64(answer, "bytes", 0)).text,
-                     figure_count(count).text, figure_plural(count));
+
+    command_complain("%s (%s) leaked %s", json_text(session, "name", ""),
+                     json_text(session, "id", ""), figure_amount(answer, "", "block").text);
     struct text text = command_text(stderr);
     const cJSON *leak;
     cJSON_ArrayForEach (leak, json_get(answer, "leaks")) {
-        count = json_u64(leak, "count", 0);
+        uint64_t count = json_u64(leak, "count", 0);
         uint64_t direct = json_u64(leak, "direct_count", 0);
-        text_line(&text, "  %s in %s block%s, lost %s",
-                  figure_bytes(json_u64(leak, "bytes", 0)).text, figure_count(count).text,
-                  figure_plural(count),
+        text_line(&text, "  %s, lost %s", figure_amount(leak, "", "block").text,
                   direct == count ? "directly"
                   : direct        ? "directly and indirectly"
                                   : "indirectly");
@@ -82,15 +78,19 @@ static const char *lack_of_scan(const cJSON *answer)
     return strcmp(state, "exited") == 0 ? "it ended without a scan" : "it did not exit by itself";
 }
 
-/* Counts the session in `judged` if the gate is about it. */
-static int judge_answer(const cJSON *answer, const char *glob, unsigned *judged,
-                        struct error *error)
+struct choice {
+    const char *glob;
+    unsigned judged; /* how many sessions the gate was about */
+};
+
+static int judge_answer(const cJSON *answer, void *context, struct error *error)
 {
+    struct choice *choice = context;
     const cJSON *session = json_get(answer, "session");
     const char *name = json_text(session, "name", "");
-    if ((*glob && fnmatch(glob, name, 0) != 0) || json_flag(answer, "replaced"))
+    if ((*choice->glob && fnmatch(choice->glob, name, 0) != 0) || json_flag(answer, "replaced"))
         return 0;
-    ++*judged;
+    choice->judged++;
     if (json_u64(answer, "count", 0)) {
         write_leaks(answer);
         return EXIT_GATE;
@@ -101,43 +101,20 @@ static int judge_answer(const cJSON *answer, const char *glob, unsigned *judged,
                      json_text(session, "id", ""), lack_of_scan(answer));
 }
 
-static int judge_session(struct launch *launch, const char *id, unsigned *judged,
-                         struct error *error)
-{
-    cJSON *params = cJSON_CreateObject();
-    json_add_text(params, "target", id);
-    json_add_u64(params, "limit", SHOWN_LEAKS);
-    json_add_u64(params, "maxframes", SHOWN_FRAMES);
-    json_add(params, "suppressions",
-             cJSON_Duplicate(json_get(launch->params, "leak_patterns"), true));
-    const char *result;
-    int rc = client_call(&launch->client, "leaks", params, NULL, 0, error, &result);
-    cJSON_Delete(params);
-    if (rc < 0)
-        return rc;
-    cJSON *answer = json_parse(result);
-    rc = judge_answer(answer, json_text(launch->params, "fail_on_leak", ""), judged, error);
-    cJSON_Delete(answer);
-    return rc;
-}
-
-/* A leak that was found counts before one that may have been missed. */
 static int judge(struct launch *launch, struct error *error)
 {
     const char *glob = json_text(launch->params, "fail_on_leak", NULL);
     if (!glob)
         return 0;
-    int verdict = 0;
-    if (json_text(launch->outcome, "trouble", NULL))
-        verdict =
-            error_set(error, -EIO, "--fail-on-leak cannot pass a run that was not fully profiled");
-    unsigned judged = 0;
-    const cJSON *id;
-    cJSON_ArrayForEach (id, json_get(launch->outcome, "sessions")) {
-        int rc = judge_session(launch, cJSON_GetStringValue(id), &judged, error);
-        verdict = rc && verdict != EXIT_GATE ? rc : verdict;
-    }
-    if (!verdict && !judged)
+    cJSON *params = cJSON_CreateObject();
+    json_add_u64(params, "limit", SHOWN_LEAKS);
+    json_add_u64(params, "maxframes", SHOWN_FRAMES);
+    json_add(params, "suppressions",
+             cJSON_Duplicate(json_get(launch->params, "leak_patterns"), true));
+    struct choice choice = {glob, 0};
+    int verdict = gate_check(
+        launch, (struct gate){"--fail-on-leak", "leaks", params, judge_answer, &choice}, error);
+    if (!verdict && !choice.judged)
         return error_set(error, -EIO, "--fail-on-leak found no process to scan%s%s%s",
                          *glob ? " with a name like '" : "", glob, *glob ? "'" : "");
     return verdict;

@@ -42,9 +42,7 @@ static int report(struct invocation *call, struct error *error)
 static int heapshot(struct invocation *call, struct error *error)
 {
     prepare(call);
-    char *answer;
-    int rc = target_ask_daemon("heapshot", call->params, error, &answer);
-    return rc < 0 ? rc : command_print(call, answer, text_write_heapshot, error);
+    return command_ask_daemon(call, "heapshot", text_write_heapshot, error);
 }
 
 COMMAND(report, "report", 50, "[TARGET]", 0, 1, "Show what was measured, live or afterwards",

@@ -4,16 +4,6 @@
 #include "common/strings.h"
 #include "decode/report/text_session.h"
 
-static int list_file(struct target_file *file, struct error *error, char **answer)
-{
-    cJSON *result = cJSON_CreateObject();
-    int rc = target_list_file(file, error, result);
-    if (rc == 0 && !(*answer = cJSON_PrintUnformatted(result)))
-        rc = error_memory(error);
-    cJSON_Delete(result);
-    return rc;
-}
-
 static void write_list(const struct text *text, const cJSON *answer)
 {
     text_write_session_list(text, json_get(answer, "sessions"));
@@ -21,16 +11,15 @@ static void write_list(const struct text *text, const cJSON *answer)
 
 static int list(struct invocation *call, struct error *error)
 {
-    char *answer = NULL;
-    int rc;
-    if (call->operand_count) {
-        struct target_file file = {.request = INPUT_WHOLE};
-        rc = input_open(call->operands[0], error, &file.input);
-        rc = rc < 0 ? rc : list_file(&file, error, &answer);
-        input_close(&file.input);
-    } else {
-        rc = target_ask_daemon("ps", call->params, error, &answer);
-    }
+    if (!call->operand_count)
+        return command_ask_daemon(call, "ps", write_list, error);
+    struct target_file file = {.request = INPUT_WHOLE};
+    cJSON *result = cJSON_CreateObject();
+    int rc = input_open(call->operands[0], error, &file.input);
+    rc = rc < 0 ? rc : target_list_file(&file, error, result);
+    input_close(&file.input);
+    char *answer;
+    rc = target_give_answer(rc, result, error, &answer);
     return rc < 0 ? rc : command_print(call, answer, write_list, error);
 }
 
@@ -43,11 +32,9 @@ static int remove_sessions(struct invocation *call, struct error *error)
 {
     int rc = 0;
     for (; rc == 0 && call->operand_count; call->operands++, call->operand_count--) {
-        char *answer;
         cJSON_DeleteItemFromObject(call->params, "target");
         command_take_target(call);
-        rc = target_ask_daemon("rm", call->params, error, &answer);
-        rc = rc < 0 ? rc : command_print(call, answer, write_removed, error);
+        rc = command_ask_daemon(call, "rm", write_removed, error);
     }
     return rc;
 }
@@ -68,9 +55,7 @@ static int switch_classes(const char *method, struct invocation *call, struct er
 {
     command_take_target(call);
     json_add_text(call->params, "classes", call->operands[1]);
-    char *answer;
-    int rc = target_ask_daemon(method, call->params, error, &answer);
-    return rc < 0 ? rc : command_print(call, answer, write_enabled, error);
+    return command_ask_daemon(call, method, write_enabled, error);
 }
 
 static int enable(struct invocation *call, struct error *error)

@@ -26,9 +26,6 @@ int track_ask(const cJSON *params, struct error *error, char **answer)
         return rc;
     cJSON *result = cJSON_CreateObject();
     rc = history_answer(&file.input, file.request, params, error, result);
-    if (rc == 0 && !(*answer = cJSON_PrintUnformatted(result)))
-        rc = error_memory(error);
-    cJSON_Delete(result);
     input_close(&file.input);
-    return rc;
+    return target_give_answer(rc, result, error, answer);
 }

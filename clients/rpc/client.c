@@ -118,16 +118,20 @@ char *client_read_line(struct client *client)
     return length > 0 && client->line[length - 1] == '\n' ? client->line : NULL;
 }
 
-int client_call(struct client *client, const char *method, const cJSON *params, const int *fds,
-                size_t fd_count, struct error *error, const char **result)
+void client_send(struct client *client, const char *method, const cJSON *params, const int *fds,
+                 size_t fd_count)
 {
     cJSON *sent = params ? cJSON_Duplicate(params, true) : cJSON_CreateObject();
     if (client->token[0])
         json_add_text(sent, "token", client->token);
-    /* A daemon that refuses us closes at once, so its reason is worth reading even if this fails.
-     */
     rpc_send(client->fd, rpc_request(method, sent, true), fds, fd_count);
     cJSON_Delete(sent);
+}
+
+int client_call(struct client *client, const char *method, const cJSON *params, const int *fds,
+                size_t fd_count, struct error *error, const char **result)
+{
+    client_send(client, method, params, fds, fd_count);
     if (!client_read_line(client))
         return error_set(error, -EIO, "the daemon at %s went away", client->address.text);
     return rpc_read_reply(client->line, error, result);

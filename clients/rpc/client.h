@@ -30,6 +30,9 @@ void client_close(struct client *client);
 /* The result is JSON text, valid until the next call. Descriptors are borrowed. */
 int client_call(struct client *client, const char *method, const cJSON *params, const int *fds,
                 size_t fd_count, struct error *error, const char **result);
+/* Its first half. A failure shows in the next read, with the reason of a daemon that refuses us. */
+void client_send(struct client *client, const char *method, const cJSON *params, const int *fds,
+                 size_t fd_count);
 /* The next message, such as a notification, or NULL if the daemon has gone. */
 char *client_read_line(struct client *client);
 

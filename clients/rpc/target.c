@@ -84,6 +84,14 @@ int target_list_file(const struct target_file *file, struct error *error, cJSON 
     return rc;
 }
 
+int target_give_answer(int rc, cJSON *result, struct error *error, char **answer)
+{
+    if (rc == 0 && !(*answer = cJSON_PrintUnformatted(result)))
+        rc = error_memory(error);
+    cJSON_Delete(result);
+    return rc;
+}
+
 static int ask_daemon(const char *method, const cJSON *params, struct error *error, char **answer)
 {
     struct client client;
@@ -128,10 +136,7 @@ int target_ask(const char *method, const cJSON *params, struct error *error, cha
     rc = rc < 0 ? rc : query_ask(query_find(method), profile, params, error, result);
     if (rc == 0 && json_get(params, "time"))
         add_range(json_get(result, "session"), &file.request);
-    if (rc == 0 && !(*answer = cJSON_PrintUnformatted(result)))
-        rc = error_memory(error);
-    cJSON_Delete(result);
     profile_destroy(profile);
     input_close(&file.input);
-    return rc;
+    return target_give_answer(rc, result, error, answer);
 }

@@ -19,6 +19,9 @@ int target_open_file(const char *target, const cJSON *params, struct error *erro
 /* Adds what `ps` says of the file. */
 int target_list_file(const struct target_file *file, struct error *error, cJSON *out);
 
+/* Unless `rc` is an error, prints `result` as the answer. Deletes it in any case. */
+int target_give_answer(int rc, cJSON *result, struct error *error, char **answer);
+
 /* Asks params["target"]. The answer is JSON text, to free. */
 int target_ask(const char *method, const cJSON *params, struct error *error, char **answer);
 /* The same, for a method that only a daemon has. */

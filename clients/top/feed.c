@@ -3,7 +3,6 @@
 #include "common/io.h"
 #include "decode/profile/process.h"
 #include "decode/query/session.h"
-#include "protocol/rpc.h"
 
 #include <stdlib.h>
 
@@ -82,12 +81,7 @@ void feed_ask(struct feed *feed, const char *method, const cJSON *params)
         cJSON_Delete(answer);
         return;
     }
-    cJSON *sent = cJSON_Duplicate(params, true);
-    if (feed->client.token[0])
-        json_add_text(sent, "token", feed->client.token);
-    /* If this fails, so does the next read. */
-    rpc_send(feed->client.fd, rpc_request(method, sent, true), NULL, 0);
-    cJSON_Delete(sent);
+    client_send(&feed->client, method, params, NULL, 0);
     feed->waiting = true;
 }
 

@@ -51,7 +51,7 @@ static void draw_title(struct top *top)
         pen_write(&pen, is_running ? STYLE_GOOD : STYLE_NOTICE, "%s",
                   text_session_state(session).text);
         pen_write(&pen, STYLE_PLAIN, " %s %s", is_running ? "for" : "after",
-                  figure_duration(json_u64(session, "duration_ns", 0)).text);
+                  figure_duration_in(session, "duration_ns").text);
     }
     draw_badge(&pen, session && !json_flag(session, "complete"), STYLE_ALARM, "INCOMPLETE");
     draw_badge(&pen, json_u64(top->overview, "deadlocks", 0), STYLE_ALARM, "DEADLOCK");
@@ -179,7 +179,7 @@ static void draw_axis(struct top *top, int y)
         cJSON_ArrayForEach (shot, json_get(overview, "heapshots"))
             draw_milestone(top, pen, pass,
                            (struct milestone){number(shot, "time_ns"), STYLE_STRONG, L'◆', '*',
-                                              figure_count(json_u64(shot, "id", 0)).text});
+                                              figure_count_in(shot, "id").text});
     }
 }
 

@@ -1,6 +1,7 @@
 #include "clients/top/subjects.h"
 
 #include "decode/report/label.h"
+#include "decode/report/text.h"
 #include "protocol/kinds.h"
 
 #include <ctype.h>
@@ -46,22 +47,14 @@ void subjects_write_name(struct pen *pen, enum style style, const char *function
 void subjects_draw_frame(struct pen *pen, const cJSON *frame)
 {
     const char *function = json_text(frame, "function", "");
-    const char *file = json_text(frame, "file", NULL);
-    const char *module = json_text(frame, "module", "");
-    uint64_t line = json_u64(frame, "line", 0);
-    char place[NAME_MAX + 32] = "";
-    bool is_in_name =
-        strncmp(function, module, strlen(module)) == 0 && function[strlen(module)] == '+';
-    if (file || (!is_in_name && strcmp(module, MANAGED_MODULE_PATH) != 0))
-        snprintf(place, sizeof place, "  %s%s%.0" PRIu64, file ? basename(file) : module,
-                 line ? ":" : "", line);
-    int width = (int)label_fit(place, LABEL_MAX_COLUMNS).columns;
+    struct place_text place = text_place(frame);
+    int width = (int)label_fit(place.text, LABEL_MAX_COLUMNS).columns;
     /* Parameters give way to the place, but the name itself does not. */
     int left = pen_room(pen) - width;
     bool both_fit = fits(function, left);
     subjects_write_name(pen, STYLE_PLAIN, function, both_fit ? width : 0);
     if (pen_room(pen) >= width)
-        pen_write(pen, STYLE_FAINT, "%s", place);
+        pen_write(pen, STYLE_FAINT, "%s", place.text);
 }
 
 /* So that one long name leaves room for the next. */

@@ -66,7 +66,7 @@ static void ask_shots(const struct top *top, const struct page *page, cJSON *que
 static void draw_shot(struct pen *pen, const cJSON *row)
 {
     pen_write(pen, STYLE_STRONG, "%" PRIu64, json_u64(row, "id", 0));
-    pen_write(pen, STYLE_FAINT, " at %s ", figure_duration(json_u64(row, "time_ns", 0)).text);
+    pen_write(pen, STYLE_FAINT, " at %s ", figure_duration_in(row, "time_ns").text);
     pen_write(pen, STYLE_PLAIN, "%s", json_text(row, "name", ""));
     if (json_flag(row, "picked"))
         pen_write(pen, STYLE_NOTICE, " (picked)");

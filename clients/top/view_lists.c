@@ -14,7 +14,7 @@ static void draw_session(struct pen *pen, const cJSON *row)
     pen_write(pen, STYLE_PLAIN, " %-6s %7" PRIu64 "  ", json_text(row, "id", ""),
               json_u64(row, "pid", 0));
     pen_write(pen, is_running ? STYLE_GOOD : STYLE_FAINT, "%-12s", text_session_state(row).text);
-    pen_write(pen, STYLE_PLAIN, " %8s  ", figure_duration(json_u64(row, "duration_ns", 0)).text);
+    pen_write(pen, STYLE_PLAIN, " %8s  ", figure_duration_in(row, "duration_ns").text);
     if (!json_flag(row, "complete"))
         pen_write(pen, STYLE_BAD, "incomplete  ");
     pen_write(pen, is_running ? STYLE_STRONG : STYLE_PLAIN, "%s", text_session_command(row));

@@ -117,19 +117,14 @@ static void draw(struct top *top, struct page *page, struct area area)
 
 static const struct view stack_view = {0, ask, true, draw, .is_tall = true};
 
-void views_open_stack(struct top *top, const cJSON *row)
+bool views_press_for_stack(struct top *top, struct page *page, struct press press)
 {
-    if (!json_get(row, "stack") && !json_get(row, "stack_id"))
-        return;
+    const cJSON *row = page->selected;
+    if (press.key != '\n' || (!json_get(row, "stack") && !json_get(row, "stack_id")))
+        return press.key == '\n';
     bool is_one_stack = json_get(row, "stack") || json_get(row, "callers");
     const char *name = json_text(row, "function", json_text(row, "type", ""));
     top_open(top, &stack_view, cJSON_Duplicate(row, true), "%s%s",
              is_one_stack ? "Stack" : "A heavy stack of ", is_one_stack ? "" : name);
-}
-
-bool views_press_for_stack(struct top *top, struct page *page, struct press press)
-{
-    if (press.key == '\n')
-        views_open_stack(top, page->selected);
-    return press.key == '\n';
+    return true;
 }

@@ -27,9 +27,7 @@ size_t views_count_trunk(const cJSON *rows);
 /* Expands tabs, and leaves out the sequences that color a text. Returns the next line. */
 const char *views_draw_line(struct pen pen, enum style style, const char *line);
 
-/* Opens the full stack of a row that has "stack" or "stack_id". Accepts NULL. */
-void views_open_stack(struct top *top, const cJSON *row);
-/* A `press` that does so on Enter. */
+/* A `press` that, on Enter, opens the full stack of a row that has "stack" or "stack_id". */
 bool views_press_for_stack(struct top *top, struct page *page, struct press press);
 void views_open_why(struct top *top, struct press press);
 void views_toggle_class(struct top *top, const char *name);

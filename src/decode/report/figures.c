@@ -73,3 +73,23 @@ struct figure figure_of(enum unit unit, uint64_t value)
            : unit == UNIT_NS  ? figure_duration(value)
                               : figure_count(value);
 }
+
+struct phrase figure_counted(uint64_t count, const char *noun)
+{
+    struct phrase phrase;
+    snprintf(phrase.text, sizeof phrase.text, "%s %s%s", figure_count(count).text, noun,
+             count == 1 ? "" : "s");
+    return phrase;
+}
+
+struct phrase figure_amount(const cJSON *object, const char *prefix, const char *noun)
+{
+    char bytes[32];
+    char count[32];
+    snprintf(bytes, sizeof bytes, "%sbytes", prefix);
+    snprintf(count, sizeof count, "%scount", prefix);
+    struct phrase phrase;
+    snprintf(phrase.text, sizeof phrase.text, "%s in %.60s", figure_bytes_in(object, bytes).text,
+             figure_counted(json_u64(object, count, JSON_UNKNOWN), noun).text);
+    return phrase;
+}

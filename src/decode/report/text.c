@@ -6,7 +6,6 @@
 
 #include <ctype.h>
 #include <inttypes.h>
-#include <limits.h>
 
 enum { MAX_LINE = 4096, MIN_FUNCTION_COLUMNS = 24, MAX_UNIT = 3 };
 
@@ -54,22 +53,30 @@ void text_wrap(const struct text *text, const char *lead, const char *format, ..
     fputc('\n', text->out);
 }
 
-void text_frame(const struct text *text, const char *lead, const cJSON *frame)
+struct place_text text_place(const cJSON *frame)
 {
-    const char *function = json_text(frame, "function", json_text(frame, "name", ""));
+    const char *function = json_text(frame, "function", "");
     const char *file = json_text(frame, "file", NULL);
     const char *module = json_text(frame, "module", "");
-    char place[NAME_MAX + 32] = "";
-    if (file && json_get(frame, "line"))
-        snprintf(place, sizeof place, "  %s:%" PRIu64, basename(file), json_u64(frame, "line", 0));
-    else if (strncmp(function, module, strlen(module)) != 0 || function[strlen(module)] != '+')
-        snprintf(place, sizeof place, "%s%s", *module ? "  " : "", module);
+    uint64_t line = json_u64(frame, "line", 0);
+    bool is_in_name = string_starts_with(function, module) && function[strlen(module)] == '+';
+    struct place_text place = {""};
+    if (file || (*module && !is_in_name && strcmp(module, MANAGED_MODULE_PATH) != 0))
+        snprintf(place.text, sizeof place.text, "  %s%s%.0" PRIu64, file ? basename(file) : module,
+                 line ? ":" : "", line);
+    return place;
+}
 
+void text_frame(const struct text *text, const char *lead, const cJSON *frame)
+{
+    const char *function =
+        json_text(frame, "function", json_text(frame, "name", json_text(frame, "type", "")));
+    struct place_text place = text_place(frame);
     size_t room = text->width > strlen(lead) ? text->width - strlen(lead) : 0;
-    size_t left = room > strlen(place) ? room - strlen(place) : 0;
+    size_t left = room > strlen(place.text) ? room - strlen(place.text) : 0;
     struct label name =
         label_fit_function(function, left > MIN_FUNCTION_COLUMNS ? left : MIN_FUNCTION_COLUMNS);
-    text_line(text, "%s%s%s", lead, name.text, place);
+    text_line(text, "%s%s%s", lead, name.text, place.text);
 }
 
 void text_stack(const struct text *text, size_t indent, const cJSON *stack)
@@ -104,9 +111,11 @@ static void format_cells(const cJSON *rows, const cJSON *row, const struct text_
     sprintf(lead, "  %s", row ? "" : subject);
 }
 
-void text_table(const struct text *text, const cJSON *rows, const struct text_column *columns,
-                uint64_t whole)
+void text_table(const struct text *text, const char *title, const cJSON *rows,
+                const struct text_column *columns, uint64_t whole)
 {
+    if (!cJSON_GetArraySize(rows))
+        return;
     int widths[METRICS_MAX];
     const cJSON *row;
     for (size_t i = 0; columns[i].title; i++) {
@@ -117,10 +126,10 @@ void text_table(const struct text *text, const cJSON *rows, const struct text_co
         }
     }
     char lead[MAX_LINE];
-    if (cJSON_GetArraySize(rows)) {
-        format_cells(rows, NULL, columns, widths, whole, lead);
-        text_line(text, "%s", lead);
-    }
+    if (title)
+        text_heading(text, "%s", title);
+    format_cells(rows, NULL, columns, widths, whole, lead);
+    text_line(text, "%s", lead);
     cJSON_ArrayForEach (row, rows) {
         format_cells(rows, row, columns, widths, whole, lead);
         text_frame(text, lead, row);

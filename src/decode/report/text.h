@@ -6,6 +6,7 @@
 #include "decode/report/figures.h"
 #include "protocol/json.h"
 
+#include <limits.h>
 #include <stdio.h>
 
 struct text {
@@ -33,7 +34,13 @@ void text_wrap(const struct text *text, const char *lead, const char *format, ..
 /* An empty line, then this one. */
 void text_heading(const struct text *text, const char *format, ...) PRINTF(2, 3);
 
-/* A line of `lead`, then the frame's function and its file and line or module. */
+/* What follows a frame's function: two spaces and its file and line or its module, or nothing. */
+struct place_text {
+    char text[NAME_MAX + 32];
+};
+
+struct place_text text_place(const cJSON *frame);
+/* A line of `lead`, then the frame's function and place, or a row's name or type. */
 void text_frame(const struct text *text, const char *lead, const cJSON *frame);
 void text_stack(const struct text *text, size_t indent, const cJSON *stack);
 
@@ -45,9 +52,10 @@ struct text_column {
 
 /*
  * Rows that are frames or have a name, with their stacks if they have any. The first column is
- * also shown as a share of `whole`. `columns` ends with an empty one.
+ * also shown as a share of `whole`. `columns` ends with an empty one. `title` may be NULL.
+ * Without rows, nothing is written.
  */
-void text_table(const struct text *text, const cJSON *rows, const struct text_column *columns,
-                uint64_t whole);
+void text_table(const struct text *text, const char *title, const cJSON *rows,
+                const struct text_column *columns, uint64_t whole);
 
 #endif

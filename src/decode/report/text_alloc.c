@@ -20,11 +20,6 @@ static const struct ranking {
      {{"TEMPORARY", "temporary_count", UNIT_COUNT}, {"CALLS", "count", UNIT_COUNT}}},
 };
 
-static struct figure bytes_in(const cJSON *object, const char *key)
-{
-    return figure_bytes(json_u64(object, key, JSON_UNKNOWN));
-}
-
 static const char *live_moment(const cJSON *report)
 {
     return json_get(json_get(report, "alloc"), "live_time_ns")
@@ -37,27 +32,26 @@ static void write_headline(const struct text *text, const cJSON *report)
     const cJSON *alloc = json_get(report, "alloc");
     const cJSON *memory = json_get(report, "memory");
     const char *moment = text_session_moment(json_get(report, "session"));
-    uint64_t blocks = json_u64(alloc, "live_count", 0);
+
     uint64_t count = json_u64(alloc, "count", 0);
     if (cJSON_IsNull(alloc) || cJSON_IsNull(json_get(alloc, "live_count")))
         text_line(text, "Live heap   not measured");
     else if (alloc)
-        text_wrap(text, "Live heap   ", "%s in %s block%s %s; peak %s at %s",
-                  bytes_in(alloc, "live_bytes").text, figure_count(blocks).text,
-                  figure_plural(blocks), live_moment(report), bytes_in(alloc, "peak_bytes").text,
-                  figure_duration(json_u64(alloc, "peak_time_ns", 0)).text);
+        text_wrap(text, "Live heap   ", "%s %s; peak %s at %s",
+                  figure_amount(alloc, "live_", "block").text, live_moment(report),
+                  figure_bytes_in(alloc, "peak_bytes").text,
+                  figure_duration_in(alloc, "peak_time_ns").text);
     if (json_u64(alloc, "inherited_bytes", 0))
         text_line(text, "            of which %s came from the parent process",
-                  bytes_in(alloc, "inherited_bytes").text);
+                  figure_bytes_in(alloc, "inherited_bytes").text);
     if (json_u64(memory, "rss_bytes", 0))
-        text_wrap(text, "RSS         ", "%s %s; peak %s", bytes_in(memory, "rss_bytes").text,
-                  moment, bytes_in(memory, "peak_rss_bytes").text);
+        text_wrap(text, "RSS         ", "%s %s; peak %s", figure_bytes_in(memory, "rss_bytes").text,
+                  moment, figure_bytes_in(memory, "peak_rss_bytes").text);
     if (count && cJSON_IsNull(json_get(alloc, "temporary_count")))
-        text_wrap(text, "Allocated   ", "%s in %s object%s", bytes_in(alloc, "bytes").text,
-                  figure_count(count).text, figure_plural(count));
+        text_wrap(text, "Allocated   ", "%s", figure_amount(alloc, "", "object").text);
     else if (count)
-        text_wrap(text, "Allocated   ", "%s in %s call%s, %s of them temporary",
-                  bytes_in(alloc, "bytes").text, figure_count(count).text, figure_plural(count),
+        text_wrap(text, "Allocated   ", "%s, %s of them temporary",
+                  figure_amount(alloc, "", "call").text,
                   figure_share(json_u64(alloc, "temporary_count", 0), count).text);
 }
 
@@ -74,9 +68,9 @@ static void write_sizes(const struct text *text, const cJSON *sizes)
     cJSON_ArrayForEach (size, sizes) {
         uint64_t count = json_u64(size, "count", 0);
         int bar = (int)((double)count / (double)most * BAR_COLUMNS + 0.5);
-        text_line(text, "  %9s  %13s  %9s%s%.*s", bytes_in(size, "max").text,
-                  figure_count(count).text, bytes_in(size, "bytes").text, bar ? "  " : "", bar,
-                  "##############################");
+        text_line(text, "  %9s  %13s  %9s%s%.*s", figure_bytes_in(size, "max").text,
+                  figure_count(count).text, figure_bytes_in(size, "bytes").text, bar ? "  " : "",
+                  bar, "##############################");
     }
 }
 
@@ -91,9 +85,7 @@ static void write_pools(const struct text *text, const cJSON *pools)
     const cJSON *pool;
     cJSON_ArrayForEach (pool, pools)
         whole += json_u64(pool, "live_bytes", 0);
-    if (cJSON_GetArraySize(pools))
-        text_heading(text, "The program's own pools");
-    text_table(text, pools, columns, whole);
+    text_table(text, "The program's own pools", pools, columns, whole);
 }
 
 static void write_details(const struct text *text, const cJSON *report)
@@ -105,7 +97,7 @@ static void write_details(const struct text *text, const cJSON *report)
         if (!cJSON_GetArraySize(rows))
             continue;
         text_heading(text, ranking->title, live_moment(report));
-        text_table(text, rows, ranking->columns, json_u64(alloc, ranking->columns->field, 0));
+        text_table(text, NULL, rows, ranking->columns, json_u64(alloc, ranking->columns->field, 0));
     }
     write_pools(text, json_get(alloc, "pools"));
     if (!text->brief)

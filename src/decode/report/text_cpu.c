@@ -16,18 +16,17 @@ static void write_headline(const struct text *text, const cJSON *report)
         return;
     uint64_t samples = json_u64(cpu, "samples", 0);
     uint64_t period_ns = json_u64(cpu, "period_ns", 0);
-    struct figure count = figure_count(samples);
-    struct figure cpu_time = figure_duration(json_u64(cpu, "cpu_ns", 0));
+    struct phrase count = figure_counted(samples, "sample");
+    struct figure cpu_time = figure_duration_in(cpu, "cpu_ns");
     if (!period_ns)
-        text_line(text, "CPU         %s sample%s", count.text, figure_plural(samples));
+        text_line(text, "CPU         %s", count.text);
     else if (is_wall(cpu))
-        text_wrap(text, "Wall time   ",
-                  "about %s over all threads, %s of it on the CPU; %s sample%s of %s",
+        text_wrap(text, "Wall time   ", "about %s over all threads, %s of it on the CPU; %s of %s",
                   figure_duration(samples * period_ns).text, cpu_time.text, count.text,
-                  figure_plural(samples), figure_duration(period_ns).text);
+                  figure_duration(period_ns).text);
     else
-        text_wrap(text, "CPU         ", "about %s; %s sample%s of %s", cpu_time.text, count.text,
-                  figure_plural(samples), figure_duration(period_ns).text);
+        text_wrap(text, "CPU         ", "about %s; %s of %s", cpu_time.text, count.text,
+                  figure_duration(period_ns).text);
 }
 
 static void write_places(const struct text *text, const cJSON *cpu, const char *key,
@@ -65,14 +64,14 @@ static void write_details(const struct text *text, const cJSON *report)
     write_places(text, cpu, "functions_by_total", "by function, with all that it called");
     write_places(text, cpu, "lines", "by line");
     text_heading(text, "%s by thread", is_wall(cpu) ? "Wall time" : "CPU time");
-    text_table(text, json_get(cpu, "threads"), threads, whole);
+    text_table(text, NULL, json_get(cpu, "threads"), threads, whole);
     if (!json_flag(cpu, "traces"))
         return;
     text_heading(text, "Stacks with the most samples");
     const cJSON *site;
     cJSON_ArrayForEach (site, json_get(cpu, "sites")) {
         uint64_t samples = json_u64(site, "samples", 0);
-        text_line(text, "  %s sample%s, %s", figure_count(samples).text, figure_plural(samples),
+        text_line(text, "  %s, %s", figure_counted(samples, "sample").text,
                   figure_share(samples, whole).text);
         text_stack(text, 8, json_get(site, "stack"));
     }

@@ -30,7 +30,7 @@ static void write_side(const struct text *text, const char *lead, const cJSON *s
     text_wrap(text, lead, "%s %s of %s (%s), %s from its start%s%s", figure_bytes(bytes).text,
               moment, json_text(session, "id", ""),
               label_fit(json_text(session, "name", ""), 24).text,
-              figure_duration(json_u64(side, "time_ns", 0)).text,
+              figure_duration_in(side, "time_ns").text,
               json_u64(session, "sample_bytes", 0) ? "; an estimate" : "",
               json_flag(session, "complete") ? "" : "; INCOMPLETE: its report says why");
 }
@@ -44,8 +44,8 @@ static void write_rows(const struct text *text, const char *subject, const cJSON
     cJSON_ArrayForEach (row, rows) {
         char lead[160];
         snprintf(lead, sizeof lead, CELLS, change(UNIT_BYTES, row).text,
-                 change(UNIT_COUNT, row).text, figure_bytes(json_u64(row, "before_bytes", 0)).text,
-                 figure_bytes(json_u64(row, "after_bytes", 0)).text);
+                 change(UNIT_COUNT, row).text, figure_bytes_in(row, "before_bytes").text,
+                 figure_bytes_in(row, "after_bytes").text);
         text_frame(text, lead, row);
         text_stack(text, 8, json_get(row, "stack"));
     }

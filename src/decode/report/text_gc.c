@@ -3,11 +3,6 @@
 
 #include <inttypes.h>
 
-static uint64_t number(const cJSON *object, const char *key)
-{
-    return json_u64(object, key, JSON_UNKNOWN);
-}
-
 static void write_types(const struct text *text, const cJSON *report)
 {
     static const struct text_column columns[] = {{"BYTES", "bytes", UNIT_BYTES},
@@ -15,10 +10,8 @@ static void write_types(const struct text *text, const cJSON *report)
                                                  {"LIVE", "live_bytes", UNIT_BYTES},
                                                  {0}};
     const cJSON *alloc = json_get(report, "alloc");
-    if (!cJSON_GetArraySize(json_get(alloc, "types")))
-        return;
-    text_heading(text, "Allocations by type");
-    text_table(text, json_get(alloc, "types"), columns, number(alloc, "bytes"));
+    text_table(text, "Allocations by type", json_get(alloc, "types"), columns,
+               json_u64(alloc, "bytes", 0));
 }
 
 static void write_headline(const struct text *text, const cJSON *report)
@@ -27,11 +20,10 @@ static void write_headline(const struct text *text, const cJSON *report)
     uint64_t count = json_u64(gc, "collections", 0);
     const cJSON *major = cJSON_GetArrayItem(json_get(gc, "generations"), 1);
     if (count)
-        text_wrap(text, "GC          ", "%s collection%s, %s major; paused for %s, at most %s",
-                  figure_count(count).text, figure_plural(count),
-                  figure_count(number(major, "collections")).text,
-                  figure_duration(number(gc, "pause_ns")).text,
-                  figure_duration(number(gc, "max_pause_ns")).text);
+        text_wrap(
+            text, "GC          ", "%s, %s major; paused for %s, at most %s",
+            figure_counted(count, "collection").text, figure_count_in(major, "collections").text,
+            figure_duration_in(gc, "pause_ns").text, figure_duration_in(gc, "max_pause_ns").text);
     else if (cJSON_IsObject(gc))
         text_line(text, "GC          no collections");
 }
@@ -43,21 +35,19 @@ static void write_collections(const struct text *text, const cJSON *gc)
                                                  {"PAUSES", "pauses", UNIT_COUNT},
                                                  {"COLLECTIONS", "collections", UNIT_COUNT},
                                                  {0}};
-    text_heading(text, "GC pauses by generation");
-    text_table(text, json_get(gc, "generations"), columns, number(gc, "pause_ns"));
+    text_table(text, "GC pauses by generation", json_get(gc, "generations"), columns,
+               json_u64(gc, "pause_ns", 0));
     if (json_u64(gc, "resizes", 0))
         text_line(text, "  The heap is %s, and was at most %s; resizes: %s",
-                  figure_bytes(number(gc, "heap_bytes")).text,
-                  figure_bytes(number(gc, "max_heap_bytes")).text,
-                  figure_count(number(gc, "resizes")).text);
+                  figure_bytes_in(gc, "heap_bytes").text,
+                  figure_bytes_in(gc, "max_heap_bytes").text, figure_count_in(gc, "resizes").text);
     text_heading(text, "The latest collections");
     text_line(text, "  %8s  %9s  %9s  %11s  %s", "NUMBER", "AT", "PAUSED", "MOVES", "GENERATION");
     const cJSON *row;
     cJSON_ArrayForEach (row, json_get(gc, "recent"))
-        text_line(text, "  %8" PRIu64 "  %9s  %9s  %11s  %s", number(row, "number"),
-                  figure_duration(number(row, "time_ns")).text,
-                  figure_duration(number(row, "pause_ns")).text,
-                  figure_count(number(row, "moves")).text, json_text(row, "generation", ""));
+        text_line(text, "  %8" PRIu64 "  %9s  %9s  %11s  %s", json_u64(row, "number", 0),
+                  figure_duration_in(row, "time_ns").text, figure_duration_in(row, "pause_ns").text,
+                  figure_count_in(row, "moves").text, json_text(row, "generation", ""));
 }
 
 static void write_summary(const struct text *text, const cJSON *summaries)
@@ -71,8 +61,8 @@ static void write_summary(const struct text *text, const cJSON *summaries)
     if (!last)
         return;
     text_heading(text, "After the major collection at %s",
-                 figure_duration(number(last, "time_ns")).text);
-    text_table(text, json_get(last, "types"), columns, number(last, "survived_bytes"));
+                 figure_duration_in(last, "time_ns").text);
+    text_table(text, NULL, json_get(last, "types"), columns, json_u64(last, "survived_bytes", 0));
 }
 
 static void write_handles(const struct text *text, const cJSON *handles)
@@ -88,8 +78,7 @@ static void write_handles(const struct text *text, const cJSON *handles)
         created += json_u64(kind, "created", 0);
     if (!created)
         return;
-    text_heading(text, "GC handles");
-    text_table(text, handles, columns, created);
+    text_table(text, "GC handles", handles, columns, created);
 }
 
 static void write_finalizers(const struct text *text, const cJSON *finalizers)
@@ -100,8 +89,8 @@ static void write_finalizers(const struct text *text, const cJSON *finalizers)
                                                  {0}};
     if (!json_u64(finalizers, "count", 0))
         return;
-    text_heading(text, "Finalizers");
-    text_table(text, json_get(finalizers, "types"), columns, number(finalizers, "count"));
+    text_table(text, "Finalizers", json_get(finalizers, "types"), columns,
+               json_u64(finalizers, "count", 0));
 }
 
 static void write_details(const struct text *text, const cJSON *report)

@@ -13,12 +13,11 @@ static void write_details(const struct text *text, const cJSON *report)
     const cJSON *site;
     cJSON_ArrayForEach (site, sites) {
         const char *type = json_text(site, "type", "");
-        text_heading(text, "  +%s since %s, %s a second; now %s in %s blocks%s%s",
-                     figure_bytes(json_u64(site, "growth_bytes", 0)).text,
-                     figure_duration(json_u64(site, "since_ns", 0)).text,
-                     figure_bytes(json_u64(site, "bytes_per_second", JSON_UNKNOWN)).text,
-                     figure_bytes(json_u64(site, "live_bytes", 0)).text,
-                     figure_count(json_u64(site, "live_count", 0)).text, *type ? " of " : "", type);
+        text_heading(text, "  +%s since %s, %s a second; now %s%s%s",
+                     figure_bytes_in(site, "growth_bytes").text,
+                     figure_duration_in(site, "since_ns").text,
+                     figure_bytes_in(site, "bytes_per_second").text,
+                     figure_amount(site, "live_", "block").text, *type ? " of " : "", type);
         text_stack(text, 8, json_get(site, "stack"));
     }
 }

@@ -13,7 +13,7 @@ static void write_event(const struct text *text, const cJSON *event)
     char line[160];
     if (json_get(event, "stack"))
         snprintf(line, sizeof line, "%.16s at %.20s, %s bytes, by thread %" PRIu64, kind, address,
-                 figure_count(json_u64(event, "size", 0)).text, json_u64(event, "thread", 0));
+                 figure_count_in(event, "size").text, json_u64(event, "thread", 0));
     else if (strcmp(kind, "freed") == 0)
         snprintf(line, sizeof line, "freed by thread %" PRIu64, json_u64(event, "thread", 0));
     else
@@ -32,8 +32,8 @@ static void write_referrers(const struct text *text, const cJSON *referrers)
     if (!cJSON_IsObject(referrers))
         return;
     uint64_t count = json_u64(referrers, "count", 0);
-    text_line(text, "  In heapshot %" PRIu64 " it has %s referrer%s",
-              json_u64(referrers, "heapshot", 0), figure_count(count).text, figure_plural(count));
+    text_line(text, "  In heapshot %" PRIu64 " it has %s", json_u64(referrers, "heapshot", 0),
+              figure_counted(count, "referrer").text);
     const cJSON *item;
     cJSON_ArrayForEach (item, json_get(referrers, "list")) {
         char lead[64];
@@ -54,8 +54,7 @@ static void write_object(const struct text *text, const cJSON *object)
     const cJSON *events = json_get(object, "events");
     uint64_t left_out = json_u64(object, "event_count", 0) - (uint64_t)cJSON_GetArraySize(events);
     text_heading(text, "%s  %s  %s", json_text(object, "address", ""),
-                 figure_bytes(json_u64(object, "size", JSON_UNKNOWN)).text,
-                 json_text(object, "type", "block"));
+                 figure_bytes_in(object, "size").text, json_text(object, "type", "block"));
     const cJSON *event;
     cJSON_ArrayForEach (event, events) {
         if (!event->next && left_out)
@@ -74,7 +73,7 @@ static void write_details(const struct text *text, const cJSON *report)
         return;
     const cJSON *objects = json_get(history, "objects");
     uint64_t count = json_u64(history, "count", 0);
-    text_line(text, "%s object%s matched%s", figure_count(count).text, figure_plural(count),
+    text_line(text, "%s matched%s", figure_counted(count, "object").text,
               count > (uint64_t)cJSON_GetArraySize(objects)
                   ? "; these are the first, and --limit 0 shows all"
                   : "");

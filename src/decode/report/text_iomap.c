@@ -6,8 +6,8 @@ static void write_headline(const struct text *text, const cJSON *report)
     const cJSON *iomap = json_get(report, "iomap");
     uint64_t count = json_u64(iomap, "count", 0);
     if (cJSON_IsObject(iomap))
-        text_line(text, "Paths       %s call%s failed that would work on Windows",
-                  figure_count(count).text, figure_plural(count));
+        text_line(text, "Paths       %s failed that would work on Windows",
+                  figure_counted(count, "call").text);
 }
 
 static void write_details(const struct text *text, const cJSON *report)
@@ -18,7 +18,7 @@ static void write_details(const struct text *text, const cJSON *report)
     const cJSON *item;
     cJSON_ArrayForEach (item, paths) {
         char lead[64];
-        snprintf(lead, sizeof lead, "  %9s  ", figure_count(json_u64(item, "count", 0)).text);
+        snprintf(lead, sizeof lead, "  %9s  ", figure_count_in(item, "count").text);
         text_wrap(text, lead, "%s", json_text(item, "path", ""));
         text_wrap(text, "    matches  ", "%s", json_text(item, "match", ""));
         if (!text->brief)

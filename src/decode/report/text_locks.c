@@ -5,11 +5,6 @@
 
 enum { BRIEF_LOCKS = 1, DETAILED_LOCKS = 5 };
 
-static struct figure time_in(const cJSON *object, const char *key)
-{
-    return figure_duration(json_u64(object, key, JSON_UNKNOWN));
-}
-
 static void write_headline(const struct text *text, const cJSON *report)
 {
     const cJSON *locks = json_get(report, "locks");
@@ -17,14 +12,14 @@ static void write_headline(const struct text *text, const cJSON *report)
     uint64_t count = json_u64(locks, "lock_count", 0);
     int deadlocks = cJSON_GetArraySize(json_get(locks, "deadlocks"));
     if (contentions)
-        text_wrap(text, "Locks       ", "%s contention%s on %s lock%s; threads waited %s in all",
-                  figure_count(contentions).text, figure_plural(contentions),
-                  figure_count(count).text, figure_plural(count), time_in(locks, "wait_ns").text);
+        text_wrap(text, "Locks       ", "%s on %s; threads waited %s in all",
+                  figure_counted(contentions, "contention").text,
+                  figure_counted(count, "lock").text, figure_duration_in(locks, "wait_ns").text);
     else if (cJSON_IsObject(locks) && !json_get(json_get(report, "alloc"), "count"))
         text_line(text, "Locks       no thread had to wait for one");
     if (deadlocks)
-        text_line(text, "DEADLOCK    %d cycle%s of threads that wait for each other", deadlocks,
-                  figure_plural((uint64_t)deadlocks));
+        text_line(text, "DEADLOCK    %s of threads that wait for each other",
+                  figure_counted((uint64_t)deadlocks, "cycle").text);
 }
 
 static void write_blocked_thread(const struct text *text, const cJSON *thread, bool with_stack)
@@ -36,7 +31,7 @@ static void write_blocked_thread(const struct text *text, const cJSON *thread, b
         snprintf(owner, sizeof owner, ", held by tid %" PRIu64, json_u64(thread, "owner_tid", 0));
     text_wrap(text, "  ", "Thread %" PRIu64 " (%s) has waited %s for %s%s",
               json_u64(thread, "thread", 0), json_text(thread, "name", ""),
-              time_in(thread, "wait_ns").text, json_text(thread, "lock", ""), owner);
+              figure_duration_in(thread, "wait_ns").text, json_text(thread, "lock", ""), owner);
     if (with_stack)
         text_stack(text, 8, json_get(thread, "stack"));
     else
@@ -86,14 +81,15 @@ static void write_lock(const struct text *text, const cJSON *lock)
     uint64_t whole = json_u64(lock, "wait_ns", 0);
     if (cJSON_GetArraySize(json_get(top, "holders"))) {
         text_heading(text, "Who held the %s %s", type, name);
-        text_table(text, json_get(top, "holders"), holders, whole);
+        text_table(text, NULL, json_get(top, "holders"), holders, whole);
         if (json_u64(lock, "unblamed_ns", 0) > whole / 100)
-            text_line(text, "  The holder is not known for %s.", time_in(lock, "unblamed_ns").text);
+            text_line(text, "  The holder is not known for %s.",
+                      figure_duration_in(lock, "unblamed_ns").text);
     }
     if (text->brief && cJSON_GetArraySize(json_get(top, "holders")))
         return;
     text_heading(text, "Who waited for the %s %s", type, name);
-    text_table(text, json_get(top, "waiters"), waiters, whole);
+    text_table(text, NULL, json_get(top, "waiters"), waiters, whole);
 }
 
 static void write_details(const struct text *text, const cJSON *report)
@@ -107,9 +103,8 @@ static void write_details(const struct text *text, const cJSON *report)
                                                  {0}};
     const cJSON *locks = json_get(report, "locks");
     write_blocked(text, locks);
-    if (cJSON_GetArraySize(json_get(locks, "locks")))
-        text_heading(text, "Locks that threads waited for");
-    text_table(text, json_get(locks, "locks"), columns, json_u64(locks, "wait_ns", 0));
+    text_table(text, "Locks that threads waited for", json_get(locks, "locks"), columns,
+               json_u64(locks, "wait_ns", 0));
     int left = text->brief ? BRIEF_LOCKS : DETAILED_LOCKS;
     const cJSON *lock;
     cJSON_ArrayForEach (lock, json_get(locks, "locks")) {
@@ -119,8 +114,9 @@ static void write_details(const struct text *text, const cJSON *report)
     const cJSON *idle = json_get(locks, "idle");
     uint64_t waits = json_u64(idle, "waits", 0);
     if (waits && !text->brief)
-        text_heading(text, "Not counted: %s idle wait%s on futexes, %s in all",
-                     figure_count(waits).text, figure_plural(waits), time_in(idle, "wait_ns").text);
+        text_heading(text, "Not counted: %s on futexes, %s in all",
+                     figure_counted(waits, "idle wait").text,
+                     figure_duration_in(idle, "wait_ns").text);
 }
 
 static const struct text_section locks_text = {40, write_headline, write_details};

@@ -3,14 +3,6 @@
 
 enum { CALLERS_SHOWN = 3 };
 
-static void write_table(const struct text *text, const char *title, const cJSON *rows,
-                        const struct text_column *columns, uint64_t whole)
-{
-    if (cJSON_GetArraySize(rows))
-        text_heading(text, "%s", title);
-    text_table(text, rows, columns, whole);
-}
-
 static void write_throws(const struct text *text, const cJSON *report)
 {
     uint64_t throws = json_u64(json_get(report, "exceptions"), "throws", 0);
@@ -24,8 +16,8 @@ static void write_exceptions(const struct text *text, const cJSON *report)
     const cJSON *exceptions = json_get(report, "exceptions");
     uint64_t throws = json_u64(exceptions, "throws", 0);
     if (!text->brief)
-        write_table(text, "Exceptions by type", json_get(exceptions, "types"), columns, throws);
-    write_table(text, "Most exceptions thrown", json_get(exceptions, "top"), columns, throws);
+        text_table(text, "Exceptions by type", json_get(exceptions, "types"), columns, throws);
+    text_table(text, "Most exceptions thrown", json_get(exceptions, "top"), columns, throws);
 }
 
 static void write_call_count(const struct text *text, const cJSON *report)
@@ -37,9 +29,8 @@ static void write_call_count(const struct text *text, const cJSON *report)
                   "none seen; only methods compiled while 'calls' is on count, or with --callspec, "
                   "those that it names");
     else if (cJSON_IsObject(calls))
-        text_line(text, "Calls       %s to %s method%s",
-                  figure_count(json_u64(calls, "calls", 0)).text, figure_count(methods).text,
-                  figure_plural(methods));
+        text_line(text, "Calls       %s to %s", figure_count_in(calls, "calls").text,
+                  figure_counted(methods, "method").text);
 }
 
 static void write_callers(const struct text *text, const cJSON *method)
@@ -50,8 +41,7 @@ static void write_callers(const struct text *text, const cJSON *method)
     for (int i = 0; i < CALLERS_SHOWN && i < cJSON_GetArraySize(callers); i++) {
         const cJSON *caller = cJSON_GetArrayItem(callers, i);
         char lead[64];
-        snprintf(lead, sizeof lead, "  %13s from ",
-                 figure_count(json_u64(caller, "calls", 0)).text);
+        snprintf(lead, sizeof lead, "  %13s from ", figure_count_in(caller, "calls").text);
         text_frame(text, lead, caller);
     }
 }
@@ -64,7 +54,7 @@ static void write_calls(const struct text *text, const cJSON *report)
                                                  {0}};
     const cJSON *calls = json_get(report, "calls");
     const cJSON *methods = json_get(calls, "methods");
-    write_table(text, "Method calls", methods, columns, json_u64(calls, "self_ns", 0));
+    text_table(text, "Method calls", methods, columns, json_u64(calls, "self_ns", 0));
     if (text->brief || !cJSON_GetArraySize(methods))
         return;
     text_heading(text, "Their callers");
@@ -80,28 +70,26 @@ static void write_jit(const struct text *text, const cJSON *jit)
     static const struct text_column buffers[] = {
         {"CODE", "bytes", UNIT_BYTES}, {"BUFFERS", "count", UNIT_COUNT}, {0}};
     uint64_t count = json_u64(jit, "count", 0);
-    char title[128];
-    snprintf(title, sizeof title, "The largest of %s compiled method%s, %s in all",
-             figure_count(count).text, figure_plural(count),
-             figure_bytes(json_u64(jit, "bytes", 0)).text);
-    write_table(text, title, json_get(jit, "methods"), methods, json_u64(jit, "bytes", 0));
+    char title[192];
+    snprintf(title, sizeof title, "The largest of %s, %s in all",
+             figure_counted(count, "compiled method").text, figure_bytes_in(jit, "bytes").text);
+    text_table(text, title, json_get(jit, "methods"), methods, json_u64(jit, "bytes", 0));
     uint64_t bytes = 0;
     const cJSON *kind;
     cJSON_ArrayForEach (kind, json_get(jit, "buffers"))
         bytes += json_u64(kind, "bytes", 0);
-    write_table(text, "Other generated code", json_get(jit, "buffers"), buffers, bytes);
+    text_table(text, "Other generated code", json_get(jit, "buffers"), buffers, bytes);
 }
 
 static void write_units(const struct text *text, const char *title, const cJSON *units)
 {
     if (!json_u64(units, "loads", 0))
         return;
-    text_heading(text, "%s: %s loaded, %s unloaded", title,
-                 figure_count(json_u64(units, "loads", 0)).text,
-                 figure_count(json_u64(units, "unloads", 0)).text);
+    text_heading(text, "%s: %s loaded, %s unloaded", title, figure_count_in(units, "loads").text,
+                 figure_count_in(units, "unloads").text);
     const cJSON *unit;
     cJSON_ArrayForEach (unit, json_get(units, "list"))
-        text_line(text, "  %9s  %s", figure_duration(json_u64(unit, "time_ns", 0)).text,
+        text_line(text, "  %9s  %s", figure_duration_in(unit, "time_ns").text,
                   json_text(unit, "name", ""));
 }
 

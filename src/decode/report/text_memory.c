@@ -67,8 +67,8 @@ static void explain_gap(const struct text *text, const cJSON *report, uint64_t g
                       named ? ")" : "");
     }
     text_wrap(text, "RSS gap     ", "%s of the %s resident at %s is not live heap: %s",
-              figure_bytes(gap).text, figure_bytes(json_u64(resident, "rss_bytes", 0)).text,
-              figure_duration(json_u64(resident, "time_ns", 0)).text, list);
+              figure_bytes(gap).text, figure_bytes_in(resident, "rss_bytes").text,
+              figure_duration_in(resident, "time_ns").text, list);
 }
 
 static void write_headline(const struct text *text, const cJSON *report)
@@ -101,15 +101,14 @@ static void write_details(const struct text *text, const cJSON *report)
         return;
     if (rss)
         text_heading(text, "Where the RSS of %s is, at %s", figure_bytes(rss).text,
-                     figure_duration(json_u64(resident, "time_ns", 0)).text);
+                     figure_duration_in(resident, "time_ns").text);
     struct portion portions[ARRAY_SIZE(titles)];
     rank(report, portions);
     for (size_t i = 0; i < ARRAY_SIZE(portions) && portions[i].bytes; i++)
         text_line(text, "  %9s %6s  %s", figure_bytes(portions[i].bytes).text,
                   figure_share(portions[i].bytes, rss).text, portions[i].title);
-    if (cJSON_GetArraySize(json_get(mappings, "top")))
-        text_heading(text, "Mapped by the program");
-    text_table(text, json_get(mappings, "top"), columns, json_u64(mappings, "mapped_bytes", 0));
+    text_table(text, "Mapped by the program", json_get(mappings, "top"), columns,
+               json_u64(mappings, "mapped_bytes", 0));
 }
 
 static const struct text_section memory_text = {13, write_headline, write_details};

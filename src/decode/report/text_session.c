@@ -55,14 +55,14 @@ void text_write_session(const struct text *text, const cJSON *session)
               label_fit(json_text(session, "name", ""), 24).text, json_text(session, "id", ""),
               json_u64(session, "pid", 0), text_session_state(session).text,
               strcmp(text_session_moment(session), "now") == 0 ? "for" : "after",
-              figure_duration(json_u64(session, "duration_ns", 0)).text,
+              figure_duration_in(session, "duration_ns").text,
               json_flag(session, "complete") ? "" : ", INCOMPLETE");
     text_write_warnings(text, session);
     const cJSON *range = json_get(session, "range");
     uint64_t to_ns = json_u64(range, "to_ns", JSON_UNKNOWN);
     if (range)
         text_wrap(text, "", "Figures are of the events from %s to %s only.",
-                  figure_duration(json_u64(range, "from_ns", 0)).text,
+                  figure_duration_in(range, "from_ns").text,
                   to_ns == JSON_UNKNOWN ? "the end" : figure_duration(to_ns).text);
     if (json_flag(session, "since_attach"))
         text_line(text, "Figures are since attach: earlier blocks are not counted.");
@@ -99,8 +99,7 @@ void text_write_session_list(const struct text *text, const cJSON *sessions)
         snprintf(state, sizeof state, "%s%s", text_session_state(session).text,
                  complete ? "" : "*");
         text_line(text, ROW, json_text(session, "id", ""), pid, state, start_time(session).text,
-                  figure_duration(json_u64(session, "duration_ns", 0)).text,
-                  text_session_command(session));
+                  figure_duration_in(session, "duration_ns").text, text_session_command(session));
     }
     if (any_incomplete)
         text_line(text, "* incomplete: its report says why");

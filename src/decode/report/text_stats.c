@@ -1,10 +1,5 @@
 #include "decode/report/text.h"
 
-static struct figure count_in(const cJSON *object, const char *key)
-{
-    return figure_count(json_u64(object, key, JSON_UNKNOWN));
-}
-
 static void write_stats(const struct text *text, const cJSON *report)
 {
     const cJSON *stats = json_get(report, "stats");
@@ -15,14 +10,14 @@ static void write_stats(const struct text *text, const cJSON *report)
     text_line(text, ROW, "KIND", "COUNT", "MIN", "MAX", "BYTES");
     const cJSON *kind;
     cJSON_ArrayForEach (kind, json_get(stats, "kinds"))
-        text_line(text, ROW, json_text(kind, "name", ""), count_in(kind, "count").text,
-                  count_in(kind, "min").text, count_in(kind, "max").text,
-                  count_in(kind, "bytes").text);
-    text_line(text, ROW, "all events", count_in(stats, "events").text, "", "",
-              count_in(stats, "bytes").text);
-    text_line(text, ROW, "block overhead", count_in(stats, "blocks").text, "", "",
-              count_in(stats, "block_overhead_bytes").text);
-    text_line(text, ROW, "compressed", "", "", "", count_in(stats, "compressed_bytes").text);
+        text_line(text, ROW, json_text(kind, "name", ""), figure_count_in(kind, "count").text,
+                  figure_count_in(kind, "min").text, figure_count_in(kind, "max").text,
+                  figure_count_in(kind, "bytes").text);
+    text_line(text, ROW, "all events", figure_count_in(stats, "events").text, "", "",
+              figure_count_in(stats, "bytes").text);
+    text_line(text, ROW, "block overhead", figure_count_in(stats, "blocks").text, "", "",
+              figure_count_in(stats, "block_overhead_bytes").text);
+    text_line(text, ROW, "compressed", "", "", "", figure_count_in(stats, "compressed_bytes").text);
 }
 
 static const struct text_section stats_text = {100, .details = write_stats};

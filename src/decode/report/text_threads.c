@@ -2,11 +2,6 @@
 
 #include <inttypes.h>
 
-static struct figure field(const cJSON *thread, const char *key, enum unit unit)
-{
-    return figure_of(unit, json_u64(thread, key, JSON_UNKNOWN));
-}
-
 static void write_threads(const struct text *text, const cJSON *report)
 {
     const cJSON *threads = json_get(report, "threads");
@@ -20,8 +15,8 @@ static void write_threads(const struct text *text, const cJSON *report)
     cJSON_ArrayForEach (thread, threads)
         text_line(text, "  %4" PRIu64 "  %7" PRIu64 "  %13s  %9s  %9s  %s",
                   json_u64(thread, "id", 0), json_u64(thread, "tid", 0),
-                  field(thread, "count", UNIT_COUNT).text, field(thread, "bytes", UNIT_BYTES).text,
-                  field(thread, "live_bytes", UNIT_BYTES).text, json_text(thread, "name", ""));
+                  figure_count_in(thread, "count").text, figure_bytes_in(thread, "bytes").text,
+                  figure_bytes_in(thread, "live_bytes").text, json_text(thread, "name", ""));
 }
 
 static const struct text_section threads_text = {80, .details = write_threads};

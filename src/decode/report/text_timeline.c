@@ -61,11 +61,6 @@ static void write_chart(const struct text *text, const struct column *columns, s
     text_line(text, "%*s%*s", AXIS_COLUMNS + 1, "0", (int)width - 1, figure_duration(end_ns).text);
 }
 
-static struct figure bytes_in(const cJSON *snapshot, const char *key)
-{
-    return figure_bytes(json_u64(snapshot, key, JSON_UNKNOWN));
-}
-
 static void write_snapshots(const struct text *text, const cJSON *snapshots, uint64_t end_ns)
 {
 #define ROW "  %-4s %8s %9s %9s %9s %9s  %s"
@@ -81,8 +76,10 @@ static void write_snapshots(const struct text *text, const cJSON *snapshots, uin
         next_ns += is_peak ? 0 : end_ns / LISTED_SNAPSHOTS;
         const cJSON *largest = cJSON_GetArrayItem(json_get(snapshot, "top"), 0);
         text_line(text, ROW, is_peak ? "peak" : "", figure_duration(time_ns).text,
-                  bytes_in(snapshot, "heap_bytes").text, bytes_in(snapshot, "overhead_bytes").text,
-                  bytes_in(snapshot, "stack_bytes").text, bytes_in(snapshot, "rss_bytes").text,
+                  figure_bytes_in(snapshot, "heap_bytes").text,
+                  figure_bytes_in(snapshot, "overhead_bytes").text,
+                  figure_bytes_in(snapshot, "stack_bytes").text,
+                  figure_bytes_in(snapshot, "rss_bytes").text,
                   label_fit_function(json_text(largest, "function", "-"), text->width / 4).text);
     }
 }

@@ -1,0 +1,24 @@
+/* What the gates of `run` share. Each puts one question to every session of the run. */
+#ifndef CLIENTS_CLI_GATE_H
+#define CLIENTS_CLI_GATE_H
+
+#include "clients/cli/launch.h"
+
+/* For a step's `prepare`: the run then fails if its figures cannot be had. */
+void gate_prepare(struct launch *launch);
+
+/* Returns 0, EXIT_GATE or an error. */
+typedef int gate_judge(const cJSON *answer, void *context, struct error *error);
+
+struct gate {
+    const char *option;
+    const char *method;
+    cJSON *params; /* taken; each session in turn is their target */
+    gate_judge *judge;
+    void *context;
+};
+
+/* A fault that was found counts before one that may have been missed. */
+int gate_check(struct launch *launch, struct gate gate, struct error *error);
+
+#endif
