@@ -76,8 +76,9 @@ static int dispatch(int argc, char **argv, cJSON *params, struct error *error)
     if (!command)
         return error_set(error, -EINVAL, "'%s' is not a command; 'tapline --help' lists them",
                          argv[first]);
-    return wants_help ? write_help(command)
-                      : invoke(command, argc - first, argv + first, params, error);
+    if (wants_help)
+        return invoke(command, 2, (char *[]){argv[first], "--help", NULL}, params, error);
+    return invoke(command, argc - first, argv + first, params, error);
 }
 
 int main(int argc, char **argv)

@@ -2,6 +2,7 @@
 #include "clients/cli/command.h"
 #include "clients/cli/track.h"
 #include "clients/rpc/target.h"
+#include "common/strings.h"
 #include "decode/report/text_heapshots.h"
 
 enum { TEXT_LIMIT = 10 };
@@ -30,13 +31,31 @@ static void prepare(struct invocation *call)
         json_add_u64(call->params, "limit", TEXT_LIMIT);
 }
 
+/* Without this, a part that was asked for by name could be missing with no word. */
+static void write_chosen(const struct text *text, const cJSON *answer)
+{
+    text_write_report(text, answer);
+    char missing[256] = "";
+    const cJSON *part;
+    cJSON_ArrayForEach (part, answer) {
+        if (cJSON_IsNull(part))
+            STRING_APPEND(missing, ", ", "%s", part->string);
+    }
+    if (!*missing)
+        return;
+    fputc('\n', text->out);
+    text_wrap(text, "Not measured: ",
+              "%s. A part needs its class to be on (see --enable), and some need Mono.", missing);
+}
+
 static int report(struct invocation *call, struct error *error)
 {
     prepare(call);
     char *answer;
     int rc = track_is_wanted(call->params) ? track_ask(call->params, error, &answer)
                                            : target_ask("report", call->params, error, &answer);
-    return rc < 0 ? rc : command_print(call, answer, text_write_report, error);
+    answer_writer *write = json_get(call->params, "reports") ? write_chosen : text_write_report;
+    return rc < 0 ? rc : command_print(call, answer, write, error);
 }
 
 static int heapshot(struct invocation *call, struct error *error)
@@ -47,4 +66,4 @@ static int heapshot(struct invocation *call, struct error *error)
 
 COMMAND(report, "report", 50, "[TARGET]", 0, 1, "Show what was measured, live or afterwards",
         .run = report);
-COMMAND(heapshot, "heapshot", 60, "TARGET", 0, 1, "Take a snapshot of the heap", .run = heapshot);
+COMMAND(heapshot, "heapshot", 60, "[TARGET]", 0, 1, "Take a snapshot of the heap", .run = heapshot);

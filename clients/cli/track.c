@@ -7,7 +7,7 @@
 OPTION(track, "report", "track", 0, OPTION_TEXTS, "ADDR,...",
        "The lives of the objects at these addresses");
 OPTION(find, "report", "find", 0, OPTION_TEXTS, "WHAT",
-       "The same by size or name: S:MINSIZE, T:NAMEPART");
+       "The lives of objects by S:MINSIZE or T:NAMEPART");
 
 bool track_is_wanted(const cJSON *params)
 {

@@ -44,6 +44,7 @@ def test_limit_sort_and_maxframes(tapline, build):
         ("report --sort size", "choose from count"),
         ("report --reports nonesuch", "not a report"),
         ("report --limit", "needs a value"),
+        ("export", "give -o FILE"),
         ("ps --connect nowhere", "not an address"),
     ],
 )
@@ -75,3 +76,10 @@ def test_what_was_not_measured_is_null(tapline, build):
     assert [report[part] for part in ("cpu", "exceptions", "calls")] == [None] * 3
     assert report["threads"][0]["leaked_bytes"] is None
     assert tapline.profile(build("leaky.c"), options=["--leaks"])["threads"][0]["leaked_count"] == 10000
+    assert "Not measured: gc, cpu." in tapline("report", "--reports", "cpu,alloc,gc").stdout
+    assert "Not measured" not in tapline("report").stdout
+
+
+@pytest.mark.parametrize("command", ["report", "run", "mprof-report"])
+def test_both_ways_to_ask_for_help_agree(tapline, command):
+    assert tapline("help", command).stdout == tapline(command, "--help").stdout != ""

@@ -36,6 +36,9 @@ int export_find(const char *name, const char *path, struct error *error,
     }
     if (name)
         return error_set(error, -EINVAL, "'%.100s' is not a format; choose from %s", name, known);
+    if (strcmp(path, "-") == 0)
+        return error_set(error, -EINVAL,
+                         "give -o FILE, such as profile.html, or --format, one of %s", known);
     return error_set(error, -EINVAL,
                      "the name '%.200s' does not tell the format; give --format, one of %s", path,
                      known);

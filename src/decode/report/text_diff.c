@@ -27,10 +27,9 @@ static void write_side(const struct text *text, const char *lead, const cJSON *s
     else
         snprintf(moment, sizeof moment, "%s",
                  json_is(side, "kind", "peak") ? "at the peak" : text_session_moment(session));
-    text_wrap(text, lead, "%s %s of %s (%s), %s from its start%s%s", figure_bytes(bytes).text,
-              moment, json_text(session, "id", ""),
-              label_fit(json_text(session, "name", ""), 24).text,
-              figure_duration_in(side, "time_ns").text,
+    text_wrap(text, lead, "%s (%s): %s %s, %s from its start%s%s",
+              label_fit(json_text(session, "name", ""), 24).text, json_text(session, "id", ""),
+              figure_bytes(bytes).text, moment, figure_duration_in(side, "time_ns").text,
               json_u64(session, "sample_bytes", 0) ? "; an estimate" : "",
               json_flag(session, "complete") ? "" : "; INCOMPLETE: its report says why");
 }
