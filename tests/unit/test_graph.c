@@ -21,9 +21,10 @@ static uint64_t bit(uint64_t object)
     return UINT64_C(1) << object;
 }
 
+/* Runs of neighbours, some of which share their 512 bytes with a run that came long before. */
 static uint64_t address_of(uint64_t object)
 {
-    return 0x10000 + object * 37 % 61 * 4096;
+    return 0x10000 + object / 5 * 7 % 13 * 200 + object % 5 * 40 + object / 50 * 0x100000;
 }
 
 static void write_random(uint64_t *seed, bool by_address, struct model *model,
@@ -113,7 +114,11 @@ static void check_retained(const struct model *model, const struct graph *graph)
                                              reached(model, direct, reachable | bit(object)));
     struct dominators dominators;
     uint64_t bytes[GROUPS] = {0};
-    assert_true(dominators_find(graph, verdicts, &dominators));
+    assert_true(dominators_find(graph, &dominators));
+    if (reachable == bit(model->count) - 1)
+        assert_null(dominators.verdicts);
+    else
+        assert_memory_equal(dominators.verdicts, verdicts, model->count);
     assert_true(dominators_sum(&dominators, (uint32_t[GROUPS]){0, 1, 2, 3, 3}, GROUPS, bytes));
     retained[3] |= retained[4];
     retained[4] = 0;
@@ -205,15 +210,13 @@ TEST(a_long_list_that_ends_in_a_shared_table)
     struct packed_graph packed = packed_from(&writer, false);
     struct graph graph;
     assert_int_equal(graph_unpack(&packed, &graph), 0);
-    uint8_t *verdicts = reach_verdicts(&graph, NULL);
     struct dominators dominators;
     uint64_t bytes[2] = {0};
-    assert_true(dominators_find(&graph, verdicts, &dominators));
+    assert_true(dominators_find(&graph, &dominators));
     assert_true(dominators_sum(&dominators, (uint32_t[]){0, 1}, 2, bytes));
     assert_int_equal(bytes[0], LENGTH + 1);
     assert_int_equal(bytes[1], LENGTH);
     dominators_deinit(&dominators);
-    column_destroy(verdicts);
     graph_deinit(&graph);
     graph_writer_deinit(&writer);
 }

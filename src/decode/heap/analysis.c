@@ -5,6 +5,7 @@
 #include "decode/profile/allocs.h"
 #include "decode/query/groups.h"
 
+#include <pthread.h>
 #include <stdlib.h>
 
 enum { AHEAD = 16, ROOT_BIT = 31, MAX_COUNTED_LINKS = 1 << 20 };
@@ -46,20 +47,18 @@ static bool merge(struct query *query, const struct array *groups, enum merging 
     return fits;
 }
 
-static bool find_retained(struct query *query, const struct graph *graph, const uint8_t *verdicts,
-                          uint32_t *sets, const struct array *groups)
+static bool find_retained(struct query *query, const struct dominators *dominators, uint32_t *sets,
+                          const struct array *groups)
 {
-    struct dominators dominators;
-    bool fits = dominators_find(graph, verdicts, &dominators);
+    bool fits = true;
     for (enum merging merging = 0; fits && merging < MERGINGS; merging++) {
         uint64_t *bytes = calloc(groups->count + 1, sizeof *bytes);
         fits = bytes && merge(query, groups, merging, sets) &&
-               dominators_sum(&dominators, sets, groups->count, bytes);
+               dominators_sum(dominators, sets, groups->count, bytes);
         for (size_t i = 0; fits && i < groups->count; i++)
             ARRAY_AT(groups, struct heapshot_group, i)->retained_bytes[merging] = bytes[i];
         free(bytes);
     }
-    dominators_deinit(&dominators);
     return fits;
 }
 
@@ -113,14 +112,16 @@ static bool analyse(struct query *query, const struct graph *graph, bool is_mana
                     struct analysis *out)
 {
     uint32_t *sets = calloc(out->groups.count + 1, sizeof *sets);
-    uint8_t *verdicts = sets ? reach_verdicts(graph, NULL) : NULL;
+    struct dominators dominators;
+    bool fits = dominators_find(graph, &dominators) && sets;
     /* A walk visits only live objects: one that seems lost has a root that was not reported. */
-    if (verdicts && !is_managed)
-        analysis_count_lost(query->profile, graph, verdicts, out->groups.items, out->groups.count);
-    bool fits = verdicts && find_retained(query, graph, verdicts, sets, &out->groups) &&
-                merge(query, &out->groups, is_managed ? MERGE_BY_TYPE : MERGE_BY_STACK, sets) &&
-                find_links(graph, sets, out);
-    column_destroy(verdicts);
+    if (fits && dominators.verdicts && !is_managed)
+        analysis_count_lost(query->profile, graph, dominators.verdicts, out->groups.items,
+                            out->groups.count);
+    fits = fits && find_retained(query, &dominators, sets, &out->groups);
+    dominators_deinit(&dominators);
+    fits = fits && merge(query, &out->groups, is_managed ? MERGE_BY_TYPE : MERGE_BY_STACK, sets) &&
+           find_links(graph, sets, out);
     free(sets);
     return fits;
 }
@@ -167,18 +168,42 @@ void analysis_commit(struct analysis *analysis, struct profile *profile)
     array_deinit(&analysis->links);
 }
 
+struct backlog {
+    const struct profile *profile;
+    size_t count;
+    const struct heapshot_row *shots[HEAPSHOTS_KEPT];
+    struct analysis analyses[HEAPSHOTS_KEPT];
+    _Atomic size_t next; /* the results are published by the join */
+};
+
+static void *work_off(void *argument)
+{
+    struct backlog *backlog = argument;
+    for (size_t i; (i = backlog->next++) < backlog->count;)
+        analysis_make(backlog->profile, backlog->shots[i], &backlog->analyses[i]);
+    return NULL;
+}
+
 static void settle(struct profile *profile, void *state)
 {
     (void)state;
     const struct heapshots *heapshots = profile_part(profile, &heapshots_part);
-    /* Counted, since a damaged table may give one id to several. */
-    size_t tries = heapshots->analysed_elsewhere ? 0 : heapshots->shots.count;
-    for (const struct heapshot_row *shot;
-         tries-- && (shot = heapshots_latest(profile, HEAPSHOT_PENDING));) {
-        struct analysis analysis;
-        analysis_make(profile, shot, &analysis);
-        analysis_commit(&analysis, profile);
+    if (heapshots->analysed_elsewhere || !heapshots_latest(profile, HEAPSHOT_PENDING))
+        return;
+    struct backlog backlog = {.profile = profile};
+    for (size_t i = heapshots->shots.count; i-- > 0 && backlog.count < HEAPSHOTS_KEPT;) {
+        const struct heapshot_row *shot = ARRAY_AT(&heapshots->shots, struct heapshot_row, i);
+        /* A damaged table may give one id to several. */
+        if (shot->state == HEAPSHOT_PENDING && shot == heapshots_get(profile, shot->id))
+            backlog.shots[backlog.count++] = shot;
     }
+    pthread_t helper;
+    bool is_helped = backlog.count > 1 && pthread_create(&helper, NULL, work_off, &backlog) == 0;
+    work_off(&backlog);
+    if (is_helped)
+        pthread_join(helper, NULL);
+    for (size_t i = 0; i < backlog.count; i++)
+        analysis_commit(&backlog.analyses[i], profile);
 }
 
 static const struct part analysis_part = {1, (const struct table_info[]){{0}}, .settle = settle};

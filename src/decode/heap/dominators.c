@@ -28,10 +28,6 @@ struct vertex {
     };
     union { /* one for each phase */
         struct {
-            uint32_t edge, end_edge; /* those still to follow */
-        };
-        uint32_t referrer_count;
-        struct {
             uint32_t ancestor, least_semi; /* the least on the way up to `ancestor` */
         };
         struct {
@@ -41,118 +37,97 @@ struct vertex {
     };
 };
 
+struct reference {
+    uint32_t from;
+    uint32_t to; /* an object until the search has followed it */
+};
+
 struct search {
     const struct graph *graph;
     uint32_t count;      /* numbers given out */
-    uint32_t first_lost; /* the first number of an unreachable object */
+    uint32_t first_lost; /* the first number of an unreachable object, once there is one */
     struct stop *stops;  /* by object, and one more */
-    uint32_t *numbers;   /* by object */
     struct vertex *vertices;
-    /* For each vertex, the later ones that refer to it. */
+    /* One column: from its start those still to follow, from its end those outside the tree. */
+    struct reference *stack, *others, *end;
+    /* For each vertex, those that refer to it from outside the search's tree. */
     uint32_t *first_referrer, *referrers;
 };
 
-ALWAYS_INLINE uint32_t visit(struct search *search, uint32_t object, uint32_t parent)
-{
-    struct stop *stop = &search->stops[object];
-    /* The next step's cache miss overlaps with that of this object's edges. */
-    __builtin_prefetch(&search->stops[stop->targets[0]]);
-    __builtin_prefetch(&search->stops[stop->targets[1]]);
-    search->vertices[search->count] = (struct vertex){
-        parent, .semi = parent, .edge = stop->first_edge, .end_edge = stop[1].first_edge};
-    return stop->number = search->count++;
-}
-
+/* Takes an object's last reference first, as copying collectors do, so their heaps are in order. */
 static void search_from(struct search *search, uint32_t root)
 {
-    const struct stop *stops = search->stops;
-    if (stops[root].number) {
-        search->vertices[stops[root].number].semi = 0;
-        return;
-    }
+    struct stop *stops = search->stops;
     const uint32_t *edges = search->graph->edges;
-    for (uint32_t number = visit(search, root, 0); number;) {
-        struct vertex *vertex = &search->vertices[number];
-        if (vertex->edge == vertex->end_edge) {
-            vertex->referrer_count = 0;
-            number = vertex->parent;
-            /* The search is likely to go back up through the vertices before this one. */
-            if (number > 2 * AHEAD) {
-                __builtin_prefetch(&edges[vertex[-2 * (ptrdiff_t)AHEAD].edge]);
-                __builtin_prefetch(&stops[edges[vertex[-AHEAD].edge]]);
-            }
+    uint32_t count = search->count;
+    struct reference *top = search->stack;
+    for (*top++ = (struct reference){0, root}; top > search->stack;) {
+        struct reference next = *--top;
+        struct stop *stop = &stops[next.to];
+        if (stop->number) {
+            /* What is lost keeps nothing alive that the program can reach. */
+            if (stop->number != next.from && stop->number >= search->first_lost)
+                *--search->others = (struct reference){next.from, stop->number};
+            if (top - search->stack > AHEAD)
+                __builtin_prefetch(&stops[top[-AHEAD].to]);
             continue;
         }
-        uint32_t target = edges[vertex->edge++];
-        __builtin_prefetch(&stops[edges[vertex->edge]]);
-        if (!stops[target].number)
-            number = visit(search, target, number);
+        /* The next step's cache miss overlaps with that of this object's edges. */
+        __builtin_prefetch(&stops[stop->targets[0]]);
+        __builtin_prefetch(&stops[stop->targets[1]]);
+        search->vertices[count] = (struct vertex){next.from, .semi = next.from};
+        for (uint32_t edge = stop->first_edge, end = stop[1].first_edge; edge < end; edge++)
+            *top++ = (struct reference){count, edges[edge]};
+        stop->number = count++;
     }
+    search->count = count;
 }
 
-static void number_objects(struct search *search, const uint8_t *verdicts)
+static void number_reachable(struct search *search)
 {
     const struct graph *graph = search->graph;
     for (uint32_t object = 0; object < graph->count; object++) {
         uint32_t first = graph->first_edge[object];
-        uint32_t second = first + (graph->first_edge[object + 1] - first > 1);
+        uint32_t last = graph->first_edge[object + 1] - (graph->first_edge[object + 1] > first);
         search->stops[object] =
-            (struct stop){0, first, {graph->edges[first], graph->edges[second]}};
+            (struct stop){0, first, {graph->edges[last], graph->edges[last - (last > first)]}};
     }
     search->stops[graph->count].first_edge = graph->first_edge[graph->count];
     ARRAY_EACH (&graph->roots, const struct graph_root, root)
         search_from(search, root->object);
+}
+
+static bool number_lost(struct search *search, uint8_t **out)
+{
+    const struct graph *graph = search->graph;
+    if (search->count > graph->count)
+        return true;
+    uint8_t *verdicts = *out = COLUMN(uint8_t, graph->count);
+    for (uint32_t object = 0; verdicts && object < graph->count; object++)
+        verdicts[object] = search->stops[object].number ? VERDICT_REACHABLE : VERDICT_NONE;
+    if (!verdicts || !reach_judge_lost(graph, verdicts))
+        return false;
     search->first_lost = search->count;
     for (uint32_t object = 0; object < graph->count; object++) {
         if (verdicts[object] == VERDICT_DIRECT)
             search_from(search, object);
     }
-    for (uint32_t object = 0; object < graph->count; object++)
-        search->numbers[object] = search->stops[object].number;
+    return true;
 }
 
-/* What is lost keeps nothing alive that the program can reach. */
-ALWAYS_INLINE bool counts(const struct search *search, uint32_t from, uint32_t to)
-{
-    return from != to && (from < search->first_lost || to >= search->first_lost);
-}
-
-/* An earlier referrer is a candidate for `semi` as it is, so only the later ones are listed. */
 static bool list_referrers(struct search *search)
 {
-    const struct graph *graph = search->graph;
-    uint32_t edge_count = graph->first_edge[graph->count];
     uint32_t *first = search->first_referrer = COLUMN(uint32_t, (size_t)search->count + 1);
-    if (!first)
+    search->referrers = COLUMN(uint32_t, (size_t)(search->end - search->others));
+    if (!first || !search->referrers)
         return false;
-    for (bool filling = false;; filling = true) {
-        for (uint32_t object = 0, edge = 0; object < graph->count; object++) {
-            uint32_t from = search->numbers[object];
-            for (; edge < graph->first_edge[object + 1]; edge++) {
-                if (edge_count - edge > 2 * AHEAD) {
-                    __builtin_prefetch(&search->numbers[graph->edges[edge + 2 * AHEAD]]);
-                    uint32_t soon = search->numbers[graph->edges[edge + AHEAD]];
-                    __builtin_prefetch(filling ? (void *)&first[soon] : &search->vertices[soon]);
-                }
-                uint32_t to = search->numbers[graph->edges[edge]];
-                if (from > to && counts(search, from, to)) {
-                    if (filling)
-                        search->referrers[--first[to]] = from;
-                    else
-                        search->vertices[to].referrer_count++;
-                } else if (!filling && from < to && from < search->vertices[to].semi) {
-                    search->vertices[to].semi = from;
-                }
-            }
-        }
-        if (filling)
-            return true;
-        for (uint32_t number = 1; number < search->count; number++)
-            first[number] = first[number - 1] + search->vertices[number].referrer_count;
-        first[search->count] = first[search->count - 1];
-        if (!(search->referrers = COLUMN(uint32_t, first[search->count])))
-            return false;
-    }
+    for (const struct reference *other = search->others; other < search->end; other++)
+        first[other->to]++;
+    for (uint32_t number = 1; number <= search->count; number++)
+        first[number] += first[number - 1];
+    for (const struct reference *other = search->others; other < search->end; other++)
+        search->referrers[--first[other->to]] = other->from;
+    return true;
 }
 
 /* The least semi of `number` and of the vertices above it that come after `limit`. */
@@ -199,7 +174,8 @@ static void find_semis(const struct search *search)
         for (uint32_t i = search->first_referrer[number + 1];
              vertex->semi && i-- > search->first_referrer[number];) {
             climb_ahead(search, climbers, i, number);
-            uint32_t semi = evaluate(vertices, search->referrers[i], number);
+            uint32_t referrer = search->referrers[i];
+            uint32_t semi = referrer < number ? referrer : evaluate(vertices, referrer, number);
             vertex->semi = semi < vertex->semi ? semi : vertex->semi;
         }
         vertex->ancestor = vertex->parent;
@@ -233,11 +209,12 @@ static void lay_out(const struct search *search, struct dominated *places)
     const struct graph *graph = search->graph;
     struct vertex *vertices = search->vertices;
     for (uint32_t object = 0; object < graph->count; object++) {
-        vertices[search->numbers[object]].group = graph->groups[object];
-        vertices[search->numbers[object]].retained_bytes = graph->sizes[object];
+        struct vertex *vertex = &vertices[search->stops[object].number];
+        vertex->group = graph->groups[object];
+        vertex->retained_bytes = graph->sizes[object];
     }
     /* By number: how many a vertex dominates, and once it is placed, where its next child goes. */
-    uint32_t *tallies = memset(search->numbers, 0, search->count * sizeof *tallies);
+    uint32_t *tallies = memset(search->first_referrer, 0, search->count * sizeof *tallies);
     for (uint32_t number = search->count - 1; number > 0; number--) {
         vertices[vertices[number].parent].retained_bytes += vertices[number].retained_bytes;
         tallies[vertices[number].parent] += ++tallies[number];
@@ -252,19 +229,23 @@ static void lay_out(const struct search *search, struct dominated *places)
     }
 }
 
-bool dominators_find(const struct graph *graph, const uint8_t *verdicts, struct dominators *out)
+bool dominators_find(const struct graph *graph, struct dominators *out)
 {
     /* The places take over the memory of the stops, since fresh pages are slow to get. */
     _Static_assert(sizeof(struct dominated) <= sizeof(struct stop), "a place fits in a stop");
     size_t count = (size_t)graph->count + 1;
+    size_t references = graph->first_edge[graph->count] + graph->roots.count + count;
     struct search search = {graph, 1, .stops = COLUMN(struct stop, count),
-                            .numbers = COLUMN(uint32_t, count),
-                            .vertices = COLUMN(struct vertex, count)};
-    bool fits = search.stops && search.numbers && search.vertices;
-    if (fits)
-        number_objects(&search, verdicts);
-    fits = fits && list_referrers(&search);
-    *out = (struct dominators){graph->count, (void *)search.stops};
+                            .vertices = COLUMN(struct vertex, count),
+                            .stack = COLUMN(struct reference, references)};
+    bool fits = search.stops && search.vertices && search.stack;
+    if (fits) {
+        search.others = search.end = search.stack + references;
+        number_reachable(&search);
+    }
+    *out = (struct dominators){graph->count, .places = (void *)search.stops};
+    fits = fits && number_lost(&search, &out->verdicts) && list_referrers(&search);
+    column_destroy(search.stack);
     if (fits) {
         find_semis(&search);
         find_dominators(&search);
@@ -273,13 +254,13 @@ bool dominators_find(const struct graph *graph, const uint8_t *verdicts, struct 
     column_destroy(search.first_referrer);
     column_destroy(search.referrers);
     column_destroy(search.vertices);
-    column_destroy(search.numbers);
     return fits;
 }
 
 void dominators_deinit(struct dominators *dominators)
 {
     column_destroy(dominators->places);
+    column_destroy(dominators->verdicts);
 }
 
 bool dominators_sum(const struct dominators *dominators, const uint32_t *sets, size_t group_count,

@@ -15,10 +15,11 @@ struct dominators {
         uint32_t end; /* the first place past what it dominates */
         uint32_t group;
     } * places;
+    uint8_t *verdicts; /* by object, as from reach_verdicts; NULL if nothing is lost */
 };
 
-/* `verdicts` come from reach_verdicts. False when out of memory. */
-bool dominators_find(const struct graph *graph, const uint8_t *verdicts, struct dominators *out);
+/* False when out of memory. dominators_deinit is due either way. */
+bool dominators_find(const struct graph *graph, struct dominators *out);
 void dominators_deinit(struct dominators *dominators);
 
 /*

@@ -2,15 +2,19 @@
 
 #include <sys/mman.h>
 
-enum { COLUMN_HEADER = 64, HUGE_FROM = 4 << 20 };
+enum { COLUMN_HEADER = 64, HUGE_PAGE_SIZE = 2 << 20 };
 
 void *column_create(size_t count, size_t item_size)
 {
     size_t size = COLUMN_HEADER + count * item_size;
+    /* The kernel aligns only whole huge pages. */
+    bool is_huge = size >= HUGE_PAGE_SIZE / 2;
+    if (is_huge)
+        size += -size % HUGE_PAGE_SIZE;
     size_t *header = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (header == MAP_FAILED)
         return NULL;
-    if (size >= HUGE_FROM)
+    if (is_huge)
         madvise(header, size, MADV_HUGEPAGE);
     *header = size;
     return (char *)header + COLUMN_HEADER;

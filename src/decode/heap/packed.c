@@ -2,6 +2,7 @@
 
 #include "common/hash.h"
 #include "common/map.h"
+#include "decode/heap/address_index.h"
 #include "decode/stream/blocks.h"
 
 #include <errno.h>
@@ -13,7 +14,6 @@ enum {
     FRAME_SIZE = 1 << 19,
     MAX_NAME = 1024,
     MAX_RECORD = 1 + 3 * VARINT_MAX + MAX_NAME,
-    LOOKUPS_AT_ONCE = 64,
 };
 
 static void close_frame(struct graph_writer *writer)
@@ -27,22 +27,45 @@ static void close_frame(struct graph_writer *writer)
     writer->raw.count = 0;
 }
 
+/* Most numbers take one byte, and a branch on that lets the next one start early. */
+ALWAYS_INLINE uint8_t *put_number(uint8_t *out, uint64_t value)
+{
+    if (UNLIKELY(value >> 7))
+        return varint_put(out, value);
+    *out = (uint8_t)(value << 1 | 1);
+    return out + 1;
+}
+
+ALWAYS_INLINE uint64_t take_number(const uint8_t **in)
+{
+    if (LIKELY(**in & 1))
+        return *(*in)++ >> 1;
+    uint64_t value;
+    *in = varint_get(*in, &value);
+    return value;
+}
+
+static NOINLINE bool make_room(struct graph_writer *writer)
+{
+    if (writer->raw.count >= FRAME_SIZE)
+        close_frame(writer);
+    bool fits = array_reserve(&writer->raw, 1, FRAME_SIZE + MAX_RECORD - writer->raw.count);
+    writer->failed |= !fits;
+    return fits;
+}
+
 /* Returns where the record's next byte goes, or NULL. */
 ALWAYS_INLINE uint8_t *put(struct graph_writer *writer, enum tag tag, const uint64_t *values,
                            size_t count)
 {
-    if (UNLIKELY(writer->raw.count >= FRAME_SIZE))
-        close_frame(writer);
-    if (UNLIKELY(writer->raw.count + MAX_RECORD > writer->raw.capacity_bytes) &&
-        !array_reserve(&writer->raw, 1, MAX_RECORD)) {
-        writer->failed = true;
+    if (UNLIKELY(!writer->raw.count || writer->raw.count >= FRAME_SIZE) && !make_room(writer))
         return NULL;
-    }
     uint8_t *start = writer->raw.items;
     uint8_t *out = start + writer->raw.count;
     *out++ = (uint8_t)tag;
+#pragma GCC unroll 3
     for (size_t i = 0; i < count; i++)
-        out = varint_put(out, values[i]);
+        out = put_number(out, values[i]);
     writer->raw.count = (size_t)(out - start);
     return out;
 }
@@ -54,7 +77,7 @@ void graph_put_object(struct graph_writer *writer, uint64_t address, uint64_t si
     writer->objects++;
 }
 
-static void put_reference(struct graph_writer *writer, uint64_t distance)
+ALWAYS_INLINE void put_reference(struct graph_writer *writer, uint64_t distance)
 {
     if (!writer->objects)
         return;
@@ -107,54 +130,13 @@ void graph_writer_deinit(struct graph_writer *writer)
 struct reader {
     const struct packed_graph *packed;
     struct graph *graph;
-    bool objects_only; /* the first of two passes, where targets are addresses */
     uint32_t objects, references, holder;
     uint64_t address;
-    uint32_t *slots; /* a hash table of objects plus one, by address */
-    uint64_t mask;
     struct map holders; /* by kind and name */
-    /* References wait here, so that the cache misses of their lookups overlap. */
-    uint64_t waiting[LOOKUPS_AT_ONCE];
-    uint32_t waiting_count;
+    /* A target may come later than what refers to it. */
+    uint64_t *target_addresses; /* by edge; NULL where targets are indexes */
+    struct array root_targets;
 };
-
-/* Neighbours on a page get neighbouring slots. */
-static uint64_t home_slot(const struct reader *reader, uint64_t address)
-{
-    return (hash_u64(address >> 10) + (address >> 4 & 63)) & reader->mask;
-}
-
-static uint32_t *probe(const struct reader *reader, uint64_t address)
-{
-    uint64_t slot = home_slot(reader, address);
-    for (uint64_t step = 1;
-         reader->slots[slot] && reader->graph->addresses[reader->slots[slot] - 1] != address;)
-        slot = (slot + step++) & reader->mask;
-    return &reader->slots[slot];
-}
-
-static bool index_addresses(struct reader *reader)
-{
-    const struct graph *graph = reader->graph;
-    while (reader->mask < 2 * (uint64_t)graph->count)
-        reader->mask = 2 * reader->mask + 1;
-    if (!(reader->slots = COLUMN(uint32_t, reader->mask + 1)))
-        return false;
-    for (uint32_t object = 0; object < graph->count; object++)
-        *probe(reader, graph->addresses[object]) = object + 1;
-    return true;
-}
-
-static void resolve_waiting(struct reader *reader)
-{
-    struct graph *graph = reader->graph;
-    for (uint32_t i = 0; i < reader->waiting_count; i++)
-        __builtin_prefetch(&graph->addresses[reader->slots[home_slot(reader, reader->waiting[i])]]);
-    uint32_t *edges = graph->edges + reader->references - reader->waiting_count;
-    for (uint32_t i = 0; i < reader->waiting_count; i++)
-        edges[i] = *probe(reader, reader->waiting[i]) - 1;
-    reader->waiting_count = 0;
-}
 
 static void drop_dangling(struct graph *graph)
 {
@@ -170,33 +152,31 @@ static void drop_dangling(struct graph *graph)
     graph->edges[kept] = 0;
 }
 
-static int read_object(struct reader *reader, const uint64_t value[3])
+ALWAYS_INLINE int read_object(struct reader *reader, uint64_t distance, uint64_t size,
+                              uint64_t group)
 {
     struct graph *graph = reader->graph;
-    if (reader->objects == graph->count || value[2] >= reader->packed->groups)
+    if (reader->objects == graph->count || group >= reader->packed->groups)
         return -EIO;
-    graph->addresses[reader->objects] = reader->address += codec_unfold(value[0]);
-    graph->sizes[reader->objects] = value[1];
-    graph->groups[reader->objects] = (uint32_t)value[2];
-    graph->first_edge[reader->objects++] = reader->references;
+    uint32_t object = reader->objects++;
+    graph->addresses[object] = reader->address += distance;
+    graph->sizes[object] = size;
+    graph->groups[object] = (uint32_t)group;
+    graph->first_edge[object] = reader->references;
     return 0;
 }
 
-static int read_reference(struct reader *reader, uint64_t distance)
+ALWAYS_INLINE int read_reference(struct reader *reader, uint64_t distance)
 {
     if (!reader->objects || reader->references == reader->packed->references)
         return -EIO;
-    if (!reader->packed->by_address) {
-        uint64_t target = reader->objects - 1 + (uint64_t)((int64_t)distance >> 3);
-        reader->graph->edges[reader->references++] = (uint32_t)target;
-        return target < reader->graph->count ? 0 : -EIO;
+    if (reader->target_addresses) {
+        reader->target_addresses[reader->references++] = reader->address + distance;
+        return 0;
     }
-    reader->references++;
-    reader->waiting[reader->waiting_count++] = reader->address + distance;
-    __builtin_prefetch(&reader->slots[home_slot(reader, reader->address + distance)]);
-    if (reader->waiting_count == LOOKUPS_AT_ONCE)
-        resolve_waiting(reader);
-    return 0;
+    uint64_t target = reader->objects - 1 + (uint64_t)((int64_t)distance >> 3);
+    reader->graph->edges[reader->references++] = (uint32_t)target;
+    return target < reader->graph->count ? 0 : -EIO;
 }
 
 static int read_holder(struct reader *reader, uint64_t kind, const uint8_t *name, size_t size)
@@ -217,47 +197,44 @@ static int read_holder(struct reader *reader, uint64_t kind, const uint8_t *name
 static int read_root(struct reader *reader, uint64_t target, uint64_t offset)
 {
     struct graph *graph = reader->graph;
-    if (reader->packed->by_address)
-        target = *probe(reader, target) - 1;
-    if (target >= graph->count || !reader->holder)
+    if (!reader->holder)
         return 0;
-    struct graph_root root = {(uint32_t)target, reader->holder - 1, offset};
+    struct graph_root root = {.holder = reader->holder - 1, offset};
     return graph->roots.count < GRAPH_MAX_OBJECTS &&
-                   array_append(&graph->roots, sizeof root, &root, 1)
+                   array_append(&graph->roots, sizeof root, &root, 1) &&
+                   array_append(&reader->root_targets, sizeof target, &target, 1)
                ? 0
                : -ENOMEM;
 }
 
+/* There must be room for a record after `end`. */
 static int read_records(struct reader *reader, const uint8_t *in, const uint8_t *end)
 {
-    static const uint8_t value_counts[] = {3, 1, 2, 2};
     int rc = 0;
     while (rc == 0 && in < end) {
         unsigned tag = *in++;
-        uint64_t value[3] = {0};
-        if (tag >= ARRAY_SIZE(value_counts))
-            return -EIO;
-        for (unsigned i = 0; i < value_counts[tag]; i++)
-            in = varint_get(in, &value[i]);
-        uint64_t name_size = tag == TAG_HOLDER ? value[1] : 0;
-        if (in > end || name_size > (size_t)(end - in))
-            return -EIO;
-        if (tag == TAG_OBJECT)
-            rc = read_object(reader, value);
-        else if (!reader->objects_only)
-            rc = tag == TAG_REFERENCE ? read_reference(reader, codec_unfold(value[0]))
-                 : tag == TAG_HOLDER  ? read_holder(reader, value[0], in, name_size)
-                                      : read_root(reader, value[0], value[1]);
-        in += name_size;
+        uint64_t first = take_number(&in);
+        if (tag == TAG_REFERENCE) {
+            rc = read_reference(reader, codec_unfold(first));
+            continue;
+        }
+        uint64_t second = take_number(&in);
+        if (tag == TAG_OBJECT) {
+            rc = read_object(reader, codec_unfold(first), second, take_number(&in));
+        } else if (tag == TAG_ROOT) {
+            rc = read_root(reader, first, second);
+        } else if (tag == TAG_HOLDER && in <= end && second <= (size_t)(end - in)) {
+            rc = read_holder(reader, first, in, second);
+            in += second;
+        } else {
+            rc = -EIO;
+        }
     }
-    return rc;
+    return in > end ? -EIO : rc;
 }
 
-static int read_frames(struct reader *reader, bool objects_only)
+static int read_frames(struct reader *reader)
 {
-    reader->objects_only = objects_only;
-    reader->objects = 0;
-    reader->address = 0;
     const uint8_t *in = reader->packed->bytes;
     uint8_t *raw = calloc(1, FRAME_SIZE + 2 * MAX_RECORD);
     int rc = raw ? 0 : -ENOMEM;
@@ -273,13 +250,43 @@ static int read_frames(struct reader *reader, bool objects_only)
     return rc == 0 && reader->objects != reader->graph->count ? -EIO : rc;
 }
 
+/* Drops those that name no object. `index` is NULL where targets are indexes. */
+static void resolve_roots(const struct reader *reader, const struct address_index *index)
+{
+    struct graph *graph = reader->graph;
+    struct graph_root *roots = graph->roots.items;
+    graph->roots.count = 0;
+    for (size_t i = 0; i < reader->root_targets.count; i++) {
+        const uint64_t *target = ARRAY_AT(&reader->root_targets, uint64_t, i);
+        roots[i].object = *target < graph->count ? (uint32_t)*target : GRAPH_NONE;
+        if (index)
+            address_index_find(index, target, 1, &roots[i].object);
+        if (roots[i].object != GRAPH_NONE)
+            roots[graph->roots.count++] = roots[i];
+    }
+}
+
+static int resolve_addresses(const struct reader *reader)
+{
+    struct graph *graph = reader->graph;
+    struct address_index index;
+    bool fits = address_index_init(&index, graph);
+    if (fits) {
+        if (!address_index_find(&index, reader->target_addresses, reader->references, graph->edges))
+            drop_dangling(graph);
+        resolve_roots(reader, &index);
+    }
+    address_index_deinit(&index);
+    return fits ? 0 : -ENOMEM;
+}
+
 int graph_unpack(const struct packed_graph *packed, struct graph *out)
 {
     *out = (struct graph){0};
     if (packed->objects > GRAPH_MAX_OBJECTS || packed->references > GRAPH_MAX_REFERENCES)
         return -EIO;
     *out = (struct graph){.count = (uint32_t)packed->objects,
-                          .addresses = COLUMN(uint64_t, packed->objects + 1),
+                          .addresses = COLUMN(uint64_t, packed->objects),
                           .sizes = COLUMN(uint64_t, packed->objects),
                           .groups = COLUMN(uint32_t, packed->objects),
                           .first_edge = COLUMN(uint32_t, packed->objects + 1),
@@ -287,17 +294,17 @@ int graph_unpack(const struct packed_graph *packed, struct graph *out)
     if (!out->addresses || !out->sizes || !out->groups || !out->first_edge || !out->edges)
         return -ENOMEM;
 
-    struct reader reader = {packed, out, .mask = 1};
-    int rc = packed->by_address ? read_frames(&reader, true) : 0;
-    if (rc == 0 && packed->by_address && !index_addresses(&reader))
-        rc = -ENOMEM;
-    rc = rc < 0 ? rc : read_frames(&reader, false);
+    struct reader reader = {packed, .graph = out};
+    if (packed->by_address && !(reader.target_addresses = COLUMN(uint64_t, packed->references)))
+        return -ENOMEM;
+    int rc = read_frames(&reader);
     out->first_edge[out->count] = reader.references;
-    if (rc == 0 && packed->by_address) {
-        resolve_waiting(&reader);
-        drop_dangling(out);
-    }
-    column_destroy(reader.slots);
+    if (rc == 0 && packed->by_address)
+        rc = resolve_addresses(&reader);
+    else
+        resolve_roots(&reader, NULL);
+    column_destroy(reader.target_addresses);
+    array_deinit(&reader.root_targets);
     map_deinit(&reader.holders);
     return rc;
 }

@@ -29,6 +29,23 @@ static void spread(const struct graph *graph, uint8_t *verdicts, uint32_t *queue
     }
 }
 
+bool reach_judge_lost(const struct graph *graph, uint8_t *verdicts)
+{
+    uint32_t *queue = COLUMN(uint32_t, graph->count);
+    if (!queue)
+        return false;
+    /* An object is direct until one that comes later turns out to lead to it. */
+    for (uint32_t object = 0; object < graph->count; object++) {
+        if (verdicts[object] != VERDICT_NONE)
+            continue;
+        verdicts[queue[0] = object] = VERDICT_INDIRECT;
+        spread(graph, verdicts, queue, 1, VERDICT_INDIRECT);
+        verdicts[object] = VERDICT_DIRECT;
+    }
+    column_destroy(queue);
+    return true;
+}
+
 uint8_t *reach_verdicts(const struct graph *graph, const bool *excused)
 {
     uint8_t *verdicts = COLUMN(uint8_t, graph->count);
@@ -47,17 +64,11 @@ uint8_t *reach_verdicts(const struct graph *graph, const bool *excused)
             verdicts[queue[end++] = root->object] = VERDICT_REACHABLE;
     }
     spread(graph, verdicts, queue, end, VERDICT_REACHABLE);
-
-    /* An object is direct until one that comes later turns out to lead to it. */
-    for (uint32_t object = 0; object < graph->count; object++) {
-        if (verdicts[object] != VERDICT_NONE)
-            continue;
-        verdicts[queue[0] = object] = VERDICT_INDIRECT;
-        spread(graph, verdicts, queue, 1, VERDICT_INDIRECT);
-        verdicts[object] = VERDICT_DIRECT;
-    }
     column_destroy(queue);
-    return verdicts;
+    if (reach_judge_lost(graph, verdicts))
+        return verdicts;
+    column_destroy(verdicts);
+    return NULL;
 }
 
 static void search_from(const struct graph *graph, unsigned kinds, struct paths *paths)

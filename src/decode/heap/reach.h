@@ -12,6 +12,8 @@ enum verdict { VERDICT_NONE, VERDICT_REACHABLE, VERDICT_DIRECT, VERDICT_INDIRECT
  * whether its objects count as roots.
  */
 uint8_t *reach_verdicts(const struct graph *graph, const bool *excused);
+/* Completes a column in which only the reachable have their verdict. False when out of memory. */
+bool reach_judge_lost(const struct graph *graph, uint8_t *verdicts);
 
 struct paths {
     uint32_t *previous; /* by object: GRAPH_NONE if a root holds it */

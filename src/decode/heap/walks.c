@@ -1,4 +1,5 @@
-/* Turns the walk of a managed heap into a heapshot with its graph. */
+#include "decode/heap/walks.h"
+
 #include "decode/heap/packed.h"
 #include "decode/profile/heapshots.h"
 #include "decode/profile/objects.h"
@@ -25,9 +26,10 @@ static void deinit(void *state)
     *walks = (struct walks){0};
 }
 
-static void add_object(const struct profile *profile, struct walks *walks, const uint64_t *field)
+static void add_object(struct profile *profile, struct walks *walks, const struct event *event)
 {
-    struct live_block block = objects_find(profile, field[WALK_OBJECT_ADDRESS]);
+    const uint64_t *field = event->field;
+    struct live_block block = census_visit(profile, event);
     uint64_t type = block.site ? 0 : (uint32_t)field[WALK_OBJECT_TYPE];
     uint64_t key = type << 32 | block.site;
     uint64_t index = map_get(&walks->indexes, key);
@@ -80,10 +82,6 @@ static void apply(struct profile *profile, void *state, const struct event *even
         walks->walking = true;
     } else if (!walks->walking) {
         return;
-    } else if (event->kind == EVENT_WALK_REFERENCE) {
-        graph_put_reference_to_address(&walks->writer, event->field[WALK_REFERENCE_TARGET]);
-    } else if (event->kind == EVENT_WALK_OBJECT) {
-        add_object(profile, walks, event->field);
     } else if (event->kind == EVENT_WALK_ROOT) {
         graph_put_holder(&walks->writer, (enum root_kind)event->field[WALK_ROOT_KIND], event->text,
                          event->text_size);
@@ -98,3 +96,20 @@ static const struct part walks_part = {sizeof(struct walks), (const struct table
                                        EVENT_WALK_BEGIN,     EVENT_WALK_END,
                                        .apply = apply,       .deinit = deinit};
 REGISTER(profile_parts, walks_part);
+
+size_t walks_apply_run(struct profile *profile, const struct event *events, size_t count)
+{
+    struct walks *walks = profile_part(profile, &walks_part);
+    for (size_t i = 0; i < count; i++) {
+        const struct event *event = &events[i];
+        if (event->kind == EVENT_WALK_REFERENCE) {
+            graph_put_reference_to_address(&walks->writer, event->field[WALK_REFERENCE_TARGET]);
+        } else if (event->kind != EVENT_WALK_OBJECT) {
+            return i;
+        } else if (walks->walking) {
+            add_object(profile, walks, event);
+        }
+        process_count(profile->process, event);
+    }
+    return count;
+}

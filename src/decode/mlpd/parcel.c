@@ -28,6 +28,7 @@ static void deliver_slots(const struct parcel *parcel, const struct slot *slots,
     while (at < end) {
         struct event *event = batch;
         for (; at < end && event < batch + EVENT_BATCH_SIZE; event++, at++) {
+            __builtin_prefetch(&slots[at + SLOTS_AHEAD]);
             memcpy(event, &slots[at], sizeof *slots);
             if (LIKELY(slots_of_kind(slots[at].kind) == 1))
                 continue;

@@ -35,7 +35,7 @@ ALWAYS_INLINE void *reach(struct array *table, size_t row_size, uint64_t index)
     return LIKELY(row) ? row : array_reach(table, row_size, index);
 }
 
-void census_visit(struct profile *profile, const struct event *survivor)
+struct live_block census_visit(struct profile *profile, const struct event *survivor)
 {
     struct objects *objects = profile->objects;
     uint64_t address = survivor->field[SURVIVOR_ADDRESS];
@@ -47,7 +47,7 @@ void census_visit(struct profile *profile, const struct event *survivor)
     if (!of_type || !of_site ||
         (block.site && !live_add(&objects->survivors, 0, address, block, &twin))) {
         profile->process->row.out_of_memory = true;
-        return;
+        return block;
     }
     /* A walk may give the size of the allocator's slot, which is more than was asked for. */
     add_weight(of_type,
@@ -55,6 +55,7 @@ void census_visit(struct profile *profile, const struct event *survivor)
                                .bytes = block.site ? block.size : survivor->field[SURVIVOR_SIZE]});
     if (block.site && !twin.site)
         add_weight(&of_site->live, allocs_weigh(block.size, profile->process->row.sample_bytes));
+    return block;
 }
 
 static void add_figures(struct census_figures *sum, struct census_figures figures)

@@ -146,9 +146,6 @@ static void apply(struct profile *profile, void *state, const struct event *even
 {
     struct gc *gc = state;
     switch (event->kind) {
-    case EVENT_GC_MOVE:
-        gc->totals.moves++;
-        break;
     case EVENT_GC_PHASE:
         follow_phase(profile, gc, event);
         break;
@@ -182,6 +179,6 @@ static const struct table_info tables[] = {
     {0},
 };
 
-const struct part gc_part = {sizeof(struct gc), tables,         EVENT_GC_MOVE,
+const struct part gc_part = {sizeof(struct gc), tables,         EVENT_GC_PHASE,
                              EVENT_FINALIZE,    .apply = apply, .deinit = deinit};
 REGISTER(profile_parts, gc_part);

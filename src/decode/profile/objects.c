@@ -1,41 +1,56 @@
 #include "decode/profile/objects.h"
 
+#include "decode/profile/gc.h"
 #include "decode/profile/process.h"
 #include "decode/profile/stacks.h"
 #include "decode/profile/texts.h"
 #include "decode/profile/threads.h"
 
-enum { LOOKAHEAD = 12, KIB = 1024, OBJECT_ALIGNMENT = 8 };
+enum { LOOKAHEAD = 12 };
 
 /* SGen puts larger objects in a space of their own, where they never move. */
 enum { MAX_YOUNG_SIZE = 8000 };
 
-static NOINLINE uint32_t add_site(struct profile *profile, uint64_t packed, struct site_key key)
+/* 0 when out of memory. */
+static NOINLINE uint32_t find_site(struct profile *profile, uint64_t packed, struct site_key key)
 {
-    key.type = objects_type_name(profile, key.type);
-    uint32_t site = allocs_site(profile, key);
+    uint32_t site = (uint32_t)map_get(&profile->objects->site_ids, packed);
     if (site)
+        return site;
+    key.type = objects_type_name(profile, key.type);
+    if ((site = allocs_site(profile, key)))
         profile_map_put(profile, &profile->objects->site_ids, packed, site);
     return site;
 }
 
-static NOINLINE void mark_young(struct profile *profile, uint64_t address)
+/* A block without a site only removes the one that was there. */
+ALWAYS_INLINE struct live_block replace(struct profile *profile, uint64_t address,
+                                        struct live_block block)
 {
-    struct objects *objects = profile->objects;
-    uint64_t region = address >> 16;
-    uint64_t marks = map_get(&objects->young_regions, region);
-    objects->young_kib = address / KIB;
-    profile_map_put(profile, &objects->young_regions, region,
-                    marks | UINT64_C(1) << objects->young_kib % 64);
+    struct live *live = &profile->allocs->live;
+    uint64_t *young = young_find(&profile->objects->young, address);
+    struct live_block old = {0};
+    if (young) {
+        old = young_unpack(*young);
+        *young = young_pack(block);
+    } else if (block.site) {
+        profile->process->row.out_of_memory |= !live_add(live, 0, address, block, &old);
+    } else if (live->regions.count) {
+        old = live_remove(live, 0, address);
+    }
+    return old;
 }
 
-ALWAYS_INLINE void keep(struct profile *profile, uint64_t address, struct live_block block)
+ALWAYS_INLINE void keep_new(struct profile *profile, uint64_t address, struct live_block block)
 {
-    struct live_block dead;
-    if (UNLIKELY(!live_add(&profile->allocs->live, 0, address, block, &dead)))
-        profile->process->row.out_of_memory = true;
-    if (UNLIKELY(address / KIB != profile->objects->young_kib) && block.size <= MAX_YOUNG_SIZE)
-        mark_young(profile, address);
+    struct young *table = &profile->objects->young;
+    uint64_t *young = young_find(table, address);
+    if (UNLIKELY(!young) && block.size <= MAX_YOUNG_SIZE)
+        young = young_add_page(table, &profile->allocs->live, address);
+    if (LIKELY(young))
+        *young = young_pack(block);
+    else
+        replace(profile, address, block);
 }
 
 ALWAYS_INLINE void allocate(struct profile *profile, const struct event *event)
@@ -46,14 +61,15 @@ ALWAYS_INLINE void allocate(struct profile *profile, const struct event *event)
     uint64_t type = event->field[OBJECT_TYPE] < MAX_TYPES ? event->field[OBJECT_TYPE] : 0;
     uint32_t thread = threads_row(event->thread);
     uint64_t packed = (stack * (THREADS_OTHERS + 1) + thread) * MAX_TYPES + type;
-    struct live_block block = {event->field[OBJECT_SIZE],
-                               (uint32_t)map_get(&objects->site_ids, packed)};
-    if (UNLIKELY(!block.site))
-        block.site = add_site(profile, packed, (struct site_key){stack, thread, .type = type});
+    struct map_entry *recent = &objects->recent_sites[hash_u64(packed) % OBJECTS_RECENT_SITES];
+    if (UNLIKELY(recent->key != packed || !recent->value))
+        *recent = (struct map_entry){
+            packed, find_site(profile, packed, (struct site_key){stack, thread, .type = type})};
+    struct live_block block = {event->field[OBJECT_SIZE], (uint32_t)recent->value};
     if (UNLIKELY(!block.site))
         return;
     if (!objects->only_counts)
-        keep(profile, event->field[OBJECT_ADDRESS], block);
+        keep_new(profile, event->field[OBJECT_ADDRESS], block);
     allocs_count(allocs, ARRAY_AT(&allocs->sites, struct site_row, block.site), thread, block.size,
                  allocs_weigh(block.size, profile->process->row.sample_bytes));
 }
@@ -63,56 +79,48 @@ size_t objects_apply_run(struct profile *profile, const struct event *events, si
     for (size_t i = 0; i < count; i++) {
         if (events[i].kind != EVENT_OBJECT)
             return i;
-        if (i + LOOKAHEAD < count && !profile->objects->only_counts)
-            live_prefetch(&profile->allocs->live, events[i + LOOKAHEAD].field[OBJECT_ADDRESS]);
         allocate(profile, &events[i]);
         process_count(profile->process, &events[i]);
     }
     return count;
 }
 
-static void move(struct profile *profile, uint64_t from, uint64_t to)
+size_t objects_apply_moves(struct profile *profile, const struct event *events, size_t count)
 {
     struct live *live = &profile->allocs->live;
-    struct live_block block = live_remove(live, 0, from);
-    struct live_block dead;
-    if (!block.site)
-        live_remove(live, 0, to);
-    else if (!live_add(live, 0, to, block, &dead))
-        profile->process->row.out_of_memory = true;
+    size_t done = 0;
+    for (; done < count && events[done].kind == EVENT_GC_MOVE; done++) {
+        process_count(profile->process, &events[done]);
+        if (done + LOOKAHEAD < count) {
+            const uint64_t *soon = events[done + LOOKAHEAD].field;
+            __builtin_prefetch(young_find(&profile->objects->young, soon[GC_MOVE_FROM]));
+            live_prefetch(live, soon[GC_MOVE_TO]);
+        }
+        const uint64_t *field = events[done].field;
+        replace(profile, field[GC_MOVE_TO],
+                replace(profile, field[GC_MOVE_FROM], (struct live_block){0}));
+    }
+    ((struct gc *)profile_part(profile, &gc_part))->totals.moves += done;
+    return done;
+}
+
+static void forget_young(struct objects *objects)
+{
+    young_clear(&objects->young);
+    objects->collected = false;
 }
 
 /*
  * A young object that a collection did not move is dead, or pinned. While every allocation is seen
  * it may stay, since its successor replaces it. Otherwise an unseen successor would pass for it.
  */
-static void forget_young(struct profile *profile)
-{
-    MAP_EACH (&profile->objects->young_regions, entry) {
-        for (uint64_t marks = entry->value; marks; marks &= marks - 1) {
-            uint64_t start = (entry->key << 16) + (uint64_t)__builtin_ctzll(marks) * KIB;
-            for (uint64_t offset = 0; offset < KIB; offset += OBJECT_ALIGNMENT)
-                live_remove(&profile->allocs->live, 0, start + offset);
-        }
-    }
-}
-
-static void reset_young(struct objects *objects)
-{
-    map_deinit(&objects->young_regions);
-    objects->young_kib = 0;
-    objects->collected = false;
-}
-
 static void follow_phase(struct profile *profile, struct objects *objects, uint64_t phase)
 {
     const struct process_row *process = &profile->process->row;
     bool sees_all = process->enabled & CLASS_ALLOC && !process->sample_bytes;
     objects->collected |= phase == GC_END;
-    if (phase == GC_RESTARTED && objects->collected && !sees_all) {
-        forget_young(profile);
-        reset_young(objects);
-    }
+    if (phase == GC_RESTARTED && objects->collected && !sees_all)
+        forget_young(objects);
 }
 
 static void name_type(struct profile *profile, struct objects *objects, const struct event *event)
@@ -157,9 +165,6 @@ static void apply(struct profile *profile, void *state, const struct event *even
 {
     struct objects *objects = state;
     switch (event->kind) {
-    case EVENT_GC_MOVE:
-        move(profile, event->field[GC_MOVE_FROM], event->field[GC_MOVE_TO]);
-        break;
     case EVENT_TYPE:
         name_type(profile, objects, event);
         break;
@@ -172,7 +177,6 @@ static void apply(struct profile *profile, void *state, const struct event *even
         census_begin(objects);
         break;
     case EVENT_SURVIVOR:
-    case EVENT_WALK_OBJECT:
         if (objects->walking)
             census_visit(profile, event);
         break;
@@ -181,7 +185,7 @@ static void apply(struct profile *profile, void *state, const struct event *even
         if (objects->walking) {
             settle(profile, objects);
             census_end(profile, event->time);
-            reset_young(objects);
+            forget_young(objects);
         }
         break;
     default:
@@ -194,7 +198,7 @@ static void deinit(void *state)
     struct objects *objects = state;
     map_deinit(&objects->site_ids);
     map_deinit(&objects->renamed);
-    map_deinit(&objects->young_regions);
+    young_deinit(&objects->young);
     live_deinit(&objects->survivors);
     array_deinit(&objects->type_sums);
     array_deinit(&objects->site_sums);

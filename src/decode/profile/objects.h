@@ -1,14 +1,16 @@
 /*
- * Managed objects. They are counted at the sites of allocs.h and kept in its table of live blocks,
- * where they follow the collector's moves. Nothing frees them: an entry goes when its address is
- * given out again, or when a heap walk does not visit it. Only a walk sets the sites' live figures.
+ * Managed objects. They are counted at the sites of allocs.h, and kept first in the young table and
+ * then in its table of live blocks, where they follow the collector's moves. Nothing frees them: an
+ * entry goes when its address is given out again, or when a heap walk does not visit it. Only a
+ * walk sets the sites' live figures.
  */
 #ifndef DECODE_PROFILE_OBJECTS_H
 #define DECODE_PROFILE_OBJECTS_H
 
 #include "decode/profile/allocs.h"
+#include "decode/profile/young.h"
 
-enum { CENSUSES_KEPT = 32 };
+enum { CENSUSES_KEPT = 32, OBJECTS_RECENT_SITES = 1024 };
 
 /* What survived a major collection, and what has died since the walk before it. */
 struct census_figures {
@@ -33,11 +35,10 @@ struct objects {
 
     bool only_counts; /* may be set by whoever will not ask what is live, to save the time */
     struct map site_ids;
+    struct map_entry recent_sites[OBJECTS_RECENT_SITES]; /* a quicker way to its answers */
     struct map renamed; /* from text to text, until the sites' keys have been changed */
 
-    /* Where young objects may lie: for each 64 KiB, a bit a KiB. */
-    struct map young_regions;
-    uint64_t young_kib;
+    struct young young; /* the table of live blocks has no object of its pages */
     bool collected;
 
     bool walking;
@@ -50,6 +51,8 @@ extern const struct part objects_part;
 
 /* Applies the OBJECT events at the start of `events`, and returns how many there were. */
 size_t objects_apply_run(struct profile *profile, const struct event *events, size_t count);
+/* The same for GC_MOVE. */
+size_t objects_apply_moves(struct profile *profile, const struct event *events, size_t count);
 
 /* A text; 0 for an unknown type. */
 static inline uint64_t objects_type_name(const struct profile *profile, uint64_t type)
@@ -61,15 +64,20 @@ static inline uint64_t objects_type_name(const struct profile *profile, uint64_t
 /* The site is 0 if the allocation was not seen. */
 static inline struct live_block objects_find(const struct profile *profile, uint64_t address)
 {
-    return live_get(&profile->allocs->live, 0, address);
+    const uint64_t *young = young_find(&profile->objects->young, address);
+    if (young)
+        return young_unpack(*young);
+    struct live *live = &profile->allocs->live;
+    return live->regions.count ? live_get(live, 0, address) : (struct live_block){0};
 }
 
 /* The name of `type`, or if that is unknown, of what was allocated at `address`. */
 uint64_t objects_name(const struct profile *profile, uint64_t type, uint64_t address);
 
-/* For objects.c: the steps of a heap walk. */
+/* The steps of a heap walk. */
 void census_begin(struct objects *objects);
-void census_visit(struct profile *profile, const struct event *survivor);
+/* Returns what objects_find would. */
+struct live_block census_visit(struct profile *profile, const struct event *survivor);
 void census_end(struct profile *profile, uint64_t time_ns);
 
 #endif

@@ -1,5 +1,6 @@
 #include "decode/profile/profile.h"
 
+#include "decode/heap/walks.h"
 #include "decode/profile/allocs.h"
 #include "decode/profile/calls.h"
 #include "decode/profile/objects.h"
@@ -142,6 +143,10 @@ static void apply_events(struct profile *profile, const struct event *events, si
             done += objects_apply_run(profile, events + done, count - done);
         else if (kind == EVENT_ENTER || kind == EVENT_LEAVE)
             done += calls_apply_run(profile, events + done, count - done);
+        else if (kind == EVENT_GC_MOVE)
+            done += objects_apply_moves(profile, events + done, count - done);
+        else if (kind == EVENT_WALK_OBJECT || kind == EVENT_WALK_REFERENCE)
+            done += walks_apply_run(profile, events + done, count - done);
         else
             apply_to_parts(profile, &events[done++]);
     }

@@ -67,7 +67,7 @@ struct profile {
     void *states[PROFILE_MAX_PARTS]; /* in the order of the registry */
     uint32_t kind_parts[KIND_LIMIT]; /* a bit for each part that takes the kind */
 
-    /* Optional: gets each event but ALLOC, FREE, OBJECT, ENTER and LEAVE, once it is applied. */
+    /* Optional: gets each event once it is applied, but for the frequent kinds that go in runs. */
     struct event_sink watcher;
 };
 
