@@ -43,7 +43,7 @@ void api_disable(const char *classes)
     switch_classes(classes, false);
 }
 
-void api_heapshot(const char *name)
+static void api_heapshot(const char *name)
 {
     struct thread *thread = thread_enter(0);
     if (!thread)

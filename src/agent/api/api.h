@@ -4,6 +4,5 @@
 
 void api_enable(const char *classes);
 void api_disable(const char *classes);
-void api_heapshot(const char *name);
 
 #endif

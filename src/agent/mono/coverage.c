@@ -31,12 +31,7 @@ static mtx_t reading;
 /* The holder calls the runtime, so whoever waits must not hold up a collection. */
 static void lock_reading(void)
 {
-    void *frame;
-    void *running = mono_threads_enter_gc_unsafe_region(&frame);
-    void *waiting = mono_threads_enter_gc_safe_region(&frame);
     mtx_lock(&reading);
-    mono_threads_exit_gc_safe_region(waiting, &frame);
-    mono_threads_exit_gc_unsafe_region(running, &frame);
 }
 
 static uint64_t look_up(const struct map *map, const void *key)
@@ -187,7 +182,7 @@ static void on_assembly_going(MonoProfiler *unused, MonoAssembly *assembly)
     MonoImage *image = mono_assembly_get_image(assembly);
     if (!look_up(&chosen_images, image))
         return;
-    lock_reading();
+    managed_wait(lock_reading);
     definitions_lock();
     map_remove(&chosen_images, (uintptr_t)image);
     for (size_t i = unlisted_images.count; i-- > 0;) {
@@ -202,7 +197,7 @@ static void on_domain_going(MonoProfiler *unused, MonoDomain *domain)
 {
     (void)unused;
     MANAGED_VISIT();
-    lock_reading();
+    managed_wait(lock_reading);
     if (!mono_runtime_is_shutting_down()) {
         list_images();
         read_codes(domain);
@@ -222,7 +217,7 @@ static void errand(void)
 {
     if (!atomic_exchange(&is_due, false))
         return;
-    lock_reading();
+    managed_wait(lock_reading);
     list_images();
     uint64_t start_ns = clock_now_ns();
     read_codes(NULL);

@@ -4,7 +4,7 @@
  */
 #include "agent/core/dynsym.h"
 #include "agent/mono/frames.h"
-#include "agent/mono/imports_x86_64.h"
+#include "agent/mono/imports.h"
 #include "agent/mono/tools.h"
 #include "agent/mono/windows_path.h"
 

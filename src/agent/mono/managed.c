@@ -42,6 +42,17 @@ void managed_emit(struct event event, const char *text)
         thread_emit_event(thread, &event);
 }
 
+void managed_wait(void (*wait)(void))
+{
+    /* The caller may be in either state, hence both steps. */
+    void *mark;
+    void *running = mono_threads_enter_gc_unsafe_region(&mark);
+    void *waiting = mono_threads_enter_gc_safe_region(&mark);
+    wait();
+    mono_threads_exit_gc_safe_region(waiting, &mark);
+    mono_threads_exit_gc_unsafe_region(running, &mark);
+}
+
 static void follow(uint32_t mode)
 {
     REGISTRY_EACH (managed_parts, part) {

@@ -54,6 +54,9 @@ void managed_end_visit(const bool *unused);
     if (!has_session)                                                                              \
     return
 
+/* Calls `wait`, which must not call the runtime, and lets collections go on meanwhile. */
+void managed_wait(void (*wait)(void));
+
 /* Brings the callbacks in line with the mode. */
 void managed_follow_mode(void);
 

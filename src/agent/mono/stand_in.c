@@ -66,18 +66,15 @@ void stand_in_start(void (*job)(void))
         atomic_store(&current_job, NULL);
 }
 
-void stand_in_await(void)
+static void nap_until_done(void)
 {
-    if (!atomic_load(&current_job))
-        return;
-    /* The job may collect meanwhile. The caller may be in either state, hence both steps. */
-    void *outer_mark = NULL;
-    void *inner_mark = NULL;
-    void *outer = mono_threads_enter_gc_unsafe_region(&outer_mark);
-    void *inner = mono_threads_enter_gc_safe_region(&inner_mark);
     struct timespec nap = clock_timespec(NS_PER_MS);
     for (int naps = 0; naps < MAX_NAPS && atomic_load(&current_job); naps++)
         thrd_sleep(&nap, NULL);
-    mono_threads_exit_gc_safe_region(inner, &inner_mark);
-    mono_threads_exit_gc_unsafe_region(outer, &outer_mark);
+}
+
+void stand_in_await(void)
+{
+    if (atomic_load(&current_job))
+        managed_wait(nap_until_done);
 }

@@ -1,11 +1,12 @@
 #include "agent/attach/redirect.h"
 
+#include "agent/core/agent.h"
 #include "agent/core/dynsym.h"
-#include "agent/core/modules.h"
+#include "agent/core/patch_x86_64.h"
 
-#include <sys/mman.h>
+#include <string.h>
 
-enum { MAX_HOOKS = 512, PAGE_BYTES = 4096 };
+enum { MAX_HOOKS = 512 };
 
 struct hook {
     const char *name;
@@ -17,13 +18,9 @@ static size_t hook_count;
 
 /* One module as it is being rewritten. */
 struct pass {
-    const struct link_map *module;
-    const Elf64_Phdr *segments, *segments_end;
+    struct patch patch;
     bool to_hooks;
     uint64_t filter[16]; /* has a bit for each address that is to be replaced */
-    uintptr_t open_page;
-    int open_page_protection;
-    bool failed;
 };
 
 /* The index after the last symbol in the chain that starts at `index`. */
@@ -102,72 +99,15 @@ static uintptr_t replacement(const struct pass *pass, uintptr_t address, const c
     return 0;
 }
 
-static uintptr_t page_of(uintptr_t address)
+static void rewrite_slot(void *context, uintptr_t address, const char *name, bool is_variable)
 {
-    return address & -(uintptr_t)PAGE_BYTES;
-}
-
-static int protection_at(const struct pass *pass, uintptr_t address)
-{
-    int protection = PROT_NONE;
-    address -= pass->module->l_addr;
-    for (const Elf64_Phdr *part = pass->segments; part < pass->segments_end; part++) {
-        if (part->p_type == PT_GNU_RELRO && address >= page_of(part->p_vaddr) &&
-            address < page_of(part->p_vaddr + part->p_memsz))
-            return PROT_READ;
-        if (part->p_type == PT_LOAD && address - part->p_vaddr < part->p_memsz)
-            protection = PROT_READ | (part->p_flags & PF_W ? PROT_WRITE : 0) |
-                         (part->p_flags & PF_X ? PROT_EXEC : 0);
-    }
-    return protection;
-}
-
-static void close_page(struct pass *pass)
-{
-    if (pass->open_page)
-        mprotect((void *)pass->open_page, PAGE_BYTES, pass->open_page_protection);
-    pass->open_page = 0;
-}
-
-/* Other threads read the word meanwhile, and the program may be storing to it. */
-static void swap(struct pass *pass, _Atomic uintptr_t *word, uintptr_t old, uintptr_t new)
-{
-    uintptr_t page = page_of((uintptr_t)word);
-    int protection = protection_at(pass, (uintptr_t)word);
-    if (page != pass->open_page && !(protection & PROT_WRITE)) {
-        close_page(pass);
-        if (!protection || mprotect((void *)page, PAGE_BYTES, protection | PROT_WRITE) < 0) {
-            pass->failed = true;
-            return;
-        }
-        pass->open_page = page;
-        pass->open_page_protection = protection;
-    }
-    atomic_compare_exchange_strong(word, &old, new);
-}
-
-static void rewrite_slot(struct pass *pass, uintptr_t address, const char *name)
-{
+    (void)is_variable;
+    struct pass *pass = context;
     _Atomic uintptr_t *slot = (_Atomic uintptr_t *)address;
     uintptr_t old = address % sizeof *slot ? 0 : atomic_load(slot);
     uintptr_t new = replacement(pass, old, name);
     if (new)
-        swap(pass, slot, old, new);
-}
-
-static void rewrite_relocations(struct pass *pass, Elf64_Sxword table, Elf64_Sxword size,
-                                size_t skipped)
-{
-    const Elf64_Rela *relocations = dynsym_table(pass->module, table);
-    const Elf64_Sym *symbols = dynsym_table(pass->module, DT_SYMTAB);
-    const char *names = dynsym_table(pass->module, DT_STRTAB);
-    size_t count = relocations ? dynsym_number(pass->module, size) / sizeof *relocations : 0;
-    for (size_t i = skipped; i < count; i++) {
-        uint64_t type = ELF64_R_TYPE(relocations[i].r_info);
-        if (type == R_X86_64_JUMP_SLOT || type == R_X86_64_GLOB_DAT || type == R_X86_64_64)
-            rewrite_slot(pass, pass->module->l_addr + relocations[i].r_offset,
-                         names + symbols[ELF64_R_SYM(relocations[i].r_info)].st_name);
-    }
+        patch_swap(&pass->patch, slot, old, new);
 }
 
 /* By name, since an allocator's free may also be its operator delete, and only free sees unloads.
@@ -176,27 +116,26 @@ static void rewrite_loader_slot(struct pass *pass, uintptr_t address)
 {
     static const char *const names[] = {"malloc", "calloc", "realloc", "free"};
     for (size_t i = 0; i < ARRAY_SIZE(names); i++)
-        rewrite_slot(pass, address, names[i]);
+        rewrite_slot(pass, address, names[i], true);
 }
 
 static void rewrite_slots(struct pass *pass)
 {
-    rewrite_relocations(pass, DT_RELA, DT_RELASZ, dynsym_number(pass->module, DT_RELACOUNT));
-    rewrite_relocations(pass, DT_JMPREL, DT_PLTRELSZ, 0);
+    patch_each_slot(&pass->patch, rewrite_slot, pass);
     /* The loader keeps its own pointers to the allocator, for which there are no relocations. */
-    for (const Elf64_Phdr *part = pass->segments; part < pass->segments_end; part++) {
-        if (part->p_type != PT_GNU_RELRO || pass->module->l_addr != _r_debug.r_ldbase)
+    for (const Elf64_Phdr *part = pass->patch.segments; part < pass->patch.segments_end; part++) {
+        if (part->p_type != PT_GNU_RELRO || pass->patch.module->l_addr != _r_debug.r_ldbase)
             continue;
         for (size_t at = 0; at + sizeof(uintptr_t) <= part->p_memsz; at += sizeof(uintptr_t))
-            rewrite_loader_slot(pass, pass->module->l_addr + part->p_vaddr + at);
+            rewrite_loader_slot(pass, pass->patch.module->l_addr + part->p_vaddr + at);
     }
 }
 
 static bool has_replaced_function(const struct pass *pass)
 {
-    const struct link_map *module = pass->module;
+    const struct link_map *module = pass->patch.module;
     for (const struct hook *hook = hooks; hook < hooks + hook_count; hook++) {
-        if (protection_at(pass, hook->real) && dynsym_in(module, hook->name))
+        if (patch_protection_at(&pass->patch, hook->real) && dynsym_in(module, hook->name))
             return true;
     }
     return false;
@@ -207,15 +146,16 @@ static void rewrite_symbols(struct pass *pass)
 {
     if (!has_replaced_function(pass))
         return;
-    Elf64_Sym *symbols = dynsym_table(pass->module, DT_SYMTAB);
-    const char *names = dynsym_table(pass->module, DT_STRTAB);
-    uintptr_t base = pass->module->l_addr;
-    for (Elf64_Sym *symbol = symbols + symbol_count(pass->module); symbol-- > symbols;) {
+    Elf64_Sym *symbols = dynsym_table(pass->patch.module, DT_SYMTAB);
+    const char *names = dynsym_table(pass->patch.module, DT_STRTAB);
+    uintptr_t base = pass->patch.module->l_addr;
+    for (Elf64_Sym *symbol = symbols + symbol_count(pass->patch.module); symbol-- > symbols;) {
         uintptr_t new = symbol->st_shndx != SHN_UNDEF &&ELF64_ST_TYPE(symbol->st_info) == STT_FUNC
                             ? replacement(pass, base + symbol->st_value, names + symbol->st_name)
                             : 0;
         if (new)
-            swap(pass, (_Atomic uintptr_t *)&symbol->st_value, symbol->st_value, new - base);
+            patch_swap(&pass->patch, (_Atomic uintptr_t *)&symbol->st_value, symbol->st_value,
+                       new - base);
     }
 }
 
@@ -227,19 +167,14 @@ static const char *each_module(bool to_hooks, void (*rewrite)(struct pass *pass)
         pass.filter[bit / 64] |= UINT64_C(1) << bit % 64;
     }
     const char *failed = NULL;
-    for (pass.module = _r_debug.r_map; pass.module; pass.module = pass.module->l_next) {
-        if (pass.module->l_ld == _DYNAMIC)
+    for (const struct link_map *module = _r_debug.r_map; module; module = module->l_next) {
+        if (module->l_ld == _DYNAMIC)
             continue;
-        const Elf64_Ehdr *elf = modules_header(pass.module);
-        pass.failed = !elf;
-        if (elf) {
-            pass.segments = (const Elf64_Phdr *)((const char *)elf + elf->e_phoff);
-            pass.segments_end = pass.segments + elf->e_phnum;
+        bool has_begun = patch_begin(&pass.patch, module);
+        if (has_begun)
             rewrite(&pass);
-            close_page(&pass);
-        }
-        if (pass.failed)
-            failed = pass.module->l_name[0] ? pass.module->l_name : "the program";
+        if (!has_begun || !patch_end(&pass.patch))
+            failed = module->l_name[0] ? module->l_name : "the program";
     }
     return failed;
 }

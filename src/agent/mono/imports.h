@@ -1,6 +1,6 @@
 /* Turns one module's calls of a function to another, and leaves all other modules alone. */
-#ifndef AGENT_MONO_IMPORTS_X86_64_H
-#define AGENT_MONO_IMPORTS_X86_64_H
+#ifndef AGENT_MONO_IMPORTS_H
+#define AGENT_MONO_IMPORTS_H
 
 #include <link.h>
 #include <stdbool.h>

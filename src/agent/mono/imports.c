@@ -1,0 +1,40 @@
+#include "agent/mono/imports.h"
+
+#include "agent/core/dynsym.h"
+#include "agent/core/patch_x86_64.h"
+
+#include <dlfcn.h>
+#include <string.h>
+
+struct replacing {
+    struct patch patch;
+    const struct import *imports, *end;
+};
+
+static void replace(void *context, uintptr_t slot, const char *name, bool is_variable)
+{
+    struct replacing *replacing = context;
+    for (const struct import *import = replacing->imports; import < replacing->end; import++) {
+        if (is_variable || strcmp(name, import->name) != 0)
+            continue;
+        /* As the loader would bind it, so that a preloaded library still gets its turn. */
+        if (!*import->original)
+            *import->original = dynsym_address(dynsym_definer(_r_debug.r_map, name), name);
+        _Atomic uintptr_t *word = (_Atomic uintptr_t *)slot;
+        if (*import->original)
+            patch_swap(&replacing->patch, word, atomic_load(word), (uintptr_t)import->replacement);
+    }
+}
+
+bool imports_replace(const struct dl_phdr_info *info, const struct import *imports, size_t count)
+{
+    /* The loader lists a module before it relocates it, but lets it be found only afterwards. */
+    struct dl_find_object found;
+    struct replacing replacing = {.imports = imports, .end = imports + count};
+    if (_dl_find_object((void *)info->dlpi_phdr, &found) != 0 ||
+        !patch_begin(&replacing.patch, found.dlfo_link_map))
+        return false;
+    patch_each_slot(&replacing.patch, replace, &replacing);
+    patch_end(&replacing.patch);
+    return true;
+}
