@@ -28,7 +28,7 @@ def assembly(tmp_path_factory):
     def compile_program(name):
         output = tmp_path_factory.mktemp("assembly") / f"{name}.exe"
         sources = [PROGRAMS / "mono" / f"{name}.cs", ROOT / "src/agent/api/Tapline.cs"]
-        subprocess.run(["mcs", "-unsafe", "-warn:0", f"-out:{output}", *sources], check=True)
+        subprocess.run(["mcs", "-debug", "-unsafe", "-warn:0", f"-out:{output}", *sources], check=True)
         return output
 
     return compile_program
@@ -179,6 +179,25 @@ def test_cached_stacks_are_the_runtimes(tapline, assembly):
     assert under("Visitor:Visit ()") == 20
     deepest = tapline.json("report", "--reports", "alloc", "--sort", "count", "--limit", 3, "--wrappers")
     assert max(len(item["stack"]) for item in deepest["alloc"]["sites"]) == 128
+
+
+def test_frames_have_lines_under_debug(tapline, assembly):
+    source = (PROGRAMS / "mono/Stacks.cs").read_text().splitlines()
+
+    def statements(item):
+        assert all(frame["file"].endswith("Stacks.cs") for frame in item["stack"])
+        return [source[frame["line"] - 1].split("{")[-1].strip(" }") for frame in item["stack"]]
+
+    check_stacks(tapline, MONO, "--debug", assembly("Stacks"))
+    tapline("run", "-q", "--", MONO, "--debug", assembly("Stacks"))
+    report = tapline.report("--reports", "alloc,exceptions", "--maxframes", 3)
+    marks = [item for item in report["alloc"]["sites"] if item["type"] == "Mark"]
+    filled = [(item["count"], statements(item)) for item in marks if "Box`1<Second>:Fill ()" in functions(item)]
+    assert filled == [(10, ["Sink = new Mark();", "Stacks.Leaf();", "new Box<Second>().Fill();"])] * 2
+    (thrown,) = [item for item in report["exceptions"]["sites"] if item["type"] == "Trouble"]
+    assert "throw new Trouble()" in source[thrown["stack"][0]["line"] - 1]
+    tapline("run", "-q", "--", MONO, assembly("Stacks"))
+    assert "file" not in tapline.json("report")["exceptions"]["top"][0]
 
 
 def test_cached_stacks_are_the_runtimes_in_the_compiler_run_by_its_script(tapline):

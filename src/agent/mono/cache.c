@@ -1,5 +1,6 @@
 #include "agent/mono/cache.h"
 
+#include "agent/mono/runtime.h"
 #include "common/memory.h"
 
 struct thread *cache_renew(struct thread *thread)
@@ -12,10 +13,12 @@ struct thread *cache_renew(struct thread *thread)
         cache->epoch = atomic_load(&modules_epoch);
         map_deinit(&cache->rules);
         map_deinit(&cache->locations);
+        map_deinit(&cache->lines);
         map_deinit(&cache->instances);
         map_deinit(&cache->shapes);
         map_deinit(&cache->stacks);
         cache->trail.last = 0;
+        cache->has_lines = mono_debug_enabled();
     } else {
         atomic_fetch_add(&agent_control->missed_events, 1);
         thread_leave();

@@ -9,9 +9,11 @@ struct managed_cache {
     uint64_t epoch;       /* as modules_epoch, which also rises when the runtime frees things */
     struct map rules;     /* by return address */
     struct map locations; /* by method */
+    struct map lines;     /* locations, by method and the offset in its code */
     struct map instances; /* locations, by shared code and its context */
     struct map shapes;    /* by vtable */
     struct map stacks;    /* by the trail's hash */
+    bool has_lines;       /* the runtime reads symbols */
     uint64_t pause_count; /* as of the trail */
     struct trail trail;
     size_t step_count;

@@ -71,7 +71,7 @@ static struct unwind_rule describe(struct unwinding *unwinding, uint64_t pc, uin
     MonoJitInfo *info = methods_code_at(unwinding->domain, pc);
     if (info) {
         const uint8_t *code = mono_jit_info_get_code_start(info);
-        *location = methods_location(mono_jit_info_get_method(info));
+        *location = methods_location_at(unwinding->domain, info, pc);
         return prologue_rule_at(code, pc - (uintptr_t)code, is_interrupted);
     }
 

@@ -19,7 +19,8 @@ static NOINLINE union rule learn(struct managed_cache *cache, uintptr_t return_a
 }
 
 /* Finds the step's context. Returns the key of the instance that it stands for, or 0. */
-ALWAYS_INLINE uint64_t read_context(struct trail_step *step, union rule rule)
+ALWAYS_INLINE uint64_t read_context(const struct managed_cache *cache, struct trail_step *step,
+                                    union rule rule)
 {
     if (rule.context == CONTEXT_UNREADABLE)
         return 0;
@@ -28,7 +29,8 @@ ALWAYS_INLINE uint64_t read_context(struct trail_step *step, union rule rule)
     uint64_t context = *step->context;
     if (rule.context == CONTEXT_IN_OBJECT && context)
         context = (uintptr_t)((const MonoObject *)context)->vtable;
-    return context ^ trail_mix(0, rule.location);
+    /* Only the runtime's walk may know the line in shared code. */
+    return context ^ trail_mix(cache->has_lines ? step->return_address : 0, rule.location);
 }
 
 /* A cut trail serves only a stack that is too deep to show in any case. */
@@ -72,7 +74,7 @@ ALWAYS_INLINE enum outcome walk_to_trail(struct thread *thread, const uint64_t *
         /* After a guess, what looks like a frame may be none, and its context anything. */
         guessed |= rule.is_guess;
         if (UNLIKELY(rule.context) && !guessed) {
-            uint64_t instance = map_get(&cache->instances, read_context(step, rule));
+            uint64_t instance = map_get(&cache->instances, read_context(cache, step, rule));
             step->location = instance ? (uint32_t)instance : rule.location;
             guessed = !instance;
         }
@@ -114,11 +116,51 @@ static mono_bool add_frame(MonoMethod *method, int32_t offset, int32_t il_offset
     return walk->depth == MAX_FRAMES;
 }
 
+/* Each domain compiles a method anew, so an offset means something only within one. */
+static uint64_t line_key(const MonoMethod *method, int32_t offset)
+{
+    return trail_mix(methods_key(method, offset), (uintptr_t)mono_domain_get());
+}
+
+/* Ends the walk with the location 0 at a line that this thread has not met. */
+static mono_bool add_known_line(MonoMethod *method, int32_t offset, int32_t il_offset,
+                                mono_bool is_managed, void *argument)
+{
+    (void)il_offset, (void)is_managed;
+    struct thread *thread = argument;
+    struct walk *walk = &thread->stacks.walk;
+    uint32_t location = (uint32_t)map_get(&thread->managed->lines, line_key(method, offset));
+    walk->locations[walk->depth++] = location;
+    return !location || walk->depth == MAX_FRAMES;
+}
+
+static mono_bool learn_line(MonoMethod *method, int32_t offset, int32_t il_offset,
+                            mono_bool is_managed, void *argument)
+{
+    (void)is_managed;
+    struct thread *thread = argument;
+    struct walk *walk = &thread->stacks.walk;
+    if (il_offset < 0)
+        il_offset = methods_il_offset(mono_domain_get(), method, (uint32_t)offset);
+    uint32_t location = methods_location_in(method, il_offset);
+    if (location)
+        map_put(&thread->managed->lines, line_key(method, offset), location);
+    walk->locations[walk->depth++] = location;
+    return walk->depth == MAX_FRAMES;
+}
+
 static void walk_by_runtime(struct thread *thread)
 {
-    thread->stacks.walk.depth = 0;
+    struct walk *walk = &thread->stacks.walk;
+    bool has_lines = thread->managed->has_lines;
+    walk->depth = 0;
     if (mono_domain_get())
-        mono_stack_walk_no_il(add_frame, thread);
+        mono_stack_walk_no_il(has_lines ? add_known_line : add_frame, thread);
+    /* The walk that gives offsets in the IL is much slower. */
+    if (has_lines && walk->depth && !walk->locations[walk->depth - 1]) {
+        walk->depth = 0;
+        mono_stack_walk(learn_line, thread);
+    }
 }
 
 /*
@@ -173,7 +215,7 @@ static void learn_from_runtime(struct managed_cache *cache, const uint32_t *loca
         uint32_t location = rule.location ? *locations++ : 0;
         if (rule.is_guess && location == rule.location)
             rule.context = CONTEXT_NONE;
-        uint64_t instance = rule.context && location ? read_context(step, rule) : 0;
+        uint64_t instance = rule.context && location ? read_context(cache, step, rule) : 0;
         if (instance)
             map_put(&cache->instances, instance, location);
         rule.is_guess = false;

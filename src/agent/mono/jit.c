@@ -66,7 +66,7 @@ static void on_done(MonoProfiler *unused, MonoMethod *method, MonoJitInfo *info)
     managed_emit((struct event){.kind = EVENT_JIT_METHOD,
                                 .field = {(uintptr_t)mono_jit_info_get_code_start(info),
                                           (uint64_t)mono_jit_info_get_code_size(info),
-                                          methods_location(method), took_ns}},
+                                          methods_location_in(method, -1), took_ns}},
                  NULL);
 }
 

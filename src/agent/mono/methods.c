@@ -1,21 +1,24 @@
 #include "agent/mono/methods.h"
 
 #include "agent/core/definitions.h"
+#include "agent/mono/tools.h"
 #include "common/hash.h"
 
-static PER_IMAGE struct map locations; /* by method; under the definitions lock */
+static PER_IMAGE struct map locations; /* by methods_key; under the definitions lock */
 
-/* A name's hash is its offset, so that a method compiled again, in any domain, stays one. */
-static uint32_t define(const char *name)
+/* The offset is a hash of what it reads as, so that a method compiled again stays the same. */
+static uint32_t define(const char *name, const MonoDebugSourceLocation *source)
 {
     static const char path[] = MANAGED_MODULE_PATH;
+    bool has_line = source && source->source_file && source->row != HIDDEN_LINE;
+    const char *file = has_line ? source->source_file : "";
+    uint64_t line = has_line ? source->row : 0;
     uint64_t key = hash_text(path, 0);
-    uint64_t offset = hash_text(name, 0) & LOCATION_OFFSET_MASK;
+    uint64_t offset = hash_text(name, hash_text(file, line)) & LOCATION_OFFSET_MASK;
     uint64_t module = modules_invent(&(struct event){
         .kind = EVENT_MODULE, .field = {key}, .text = path, .text_size = strlen(path)});
-    struct event symbol = {
-        .kind = EVENT_SYMBOL, .field = {key, offset}, .text = name, .text_size = strlen(name)};
-    if (!module || !definitions_put(&symbol))
+    struct event symbol = {.kind = EVENT_SYMBOL, .field = {key, offset, [SYMBOL_LINE] = line}};
+    if (!module || !tools_put_pair(symbol, name, file))
         return 0;
     return (uint32_t)modules_invent(
         &(struct event){.kind = EVENT_LOCATION, .field = {module, offset}});
@@ -24,33 +27,56 @@ static uint32_t define(const char *name)
 uint32_t methods_location_of_name(const char *name)
 {
     definitions_lock();
-    uint32_t location = define(name);
+    uint32_t location = define(name, NULL);
     definitions_unlock();
     return location;
 }
 
-uint32_t methods_location(MonoMethod *method)
+uint32_t methods_location_in(MonoMethod *method, int32_t il_offset)
 {
+    uint64_t key = methods_key(method, il_offset);
     definitions_lock();
-    uint32_t location = (uint32_t)map_get(&locations, (uintptr_t)method);
+    uint32_t location = (uint32_t)map_get(&locations, key);
     definitions_unlock();
     if (location)
         return location;
 
     struct host_state host = host_save();
     char *name = mono_method_full_name(method, true);
+    MonoDebugMethodInfo *symbols = il_offset < 0 ? NULL : mono_debug_lookup_method(method);
+    MonoDebugSourceLocation *source =
+        symbols ? mono_debug_method_lookup_location(symbols, il_offset) : NULL;
     definitions_lock();
-    if ((location = define(name)))
-        map_put(&locations, (uintptr_t)method, location);
+    if ((location = define(name, source)))
+        map_put(&locations, key, location);
     definitions_unlock();
+    mono_debug_free_source_location(source);
     mono_free(name);
     host_restore(host);
     return location;
 }
 
+int32_t methods_il_offset(MonoDomain *domain, MonoMethod *method, uint32_t code_offset)
+{
+    MonoDebugSourceLocation *source =
+        mono_debug_lookup_source_location(method, code_offset, domain);
+    int32_t il_offset = source ? (int32_t)source->il_offset : -1;
+    mono_debug_free_source_location(source);
+    MonoDomain *root = mono_get_root_domain();
+    return il_offset >= 0 || domain == root ? il_offset
+                                            : methods_il_offset(root, method, code_offset);
+}
+
+uint32_t methods_location_at(MonoDomain *domain, MonoJitInfo *code, uintptr_t pc)
+{
+    MonoMethod *method = mono_jit_info_get_method(code);
+    uint32_t offset = (uint32_t)(pc - (uintptr_t)mono_jit_info_get_code_start(code));
+    return methods_location_in(method, methods_il_offset(domain, method, offset));
+}
+
 uint32_t methods_learn(struct thread *thread, MonoMethod *method)
 {
-    uint32_t location = methods_location(method);
+    uint32_t location = methods_location_in(method, -1);
     if (location)
         map_put(&thread->managed->locations, (uintptr_t)method, location);
     return location;

@@ -43,7 +43,7 @@ static void add_context(union rule *rule, MonoMethod *method, const struct prolo
     rule->is_guess = true;
 }
 
-static union rule method_rule(MonoJitInfo *info)
+static union rule method_rule(MonoDomain *domain, MonoJitInfo *info, uintptr_t pc)
 {
     const uint8_t *code = mono_jit_info_get_code_start(info);
     struct prologue prologue = prologue_read(code, (size_t)mono_jit_info_get_code_size(info));
@@ -54,7 +54,7 @@ static union rule method_rule(MonoJitInfo *info)
                                  (int64_t)prologue.frame_size + 8, prologue.bp.offset);
     rule.bp_from_sp = !prologue.has_frame_pointer && prologue.bp.is_stored;
     MonoMethod *method = mono_jit_info_get_method(info);
-    rule.location = methods_location(method) & (2U * MAX_STACKS - 1);
+    rule.location = methods_location_at(domain, info, pc) & (2U * MAX_STACKS - 1);
     if (mono_method_get_context(method))
         add_context(&rule, method, &prologue);
 
@@ -70,7 +70,7 @@ union rule rules_find(uintptr_t return_address)
     MonoDomain *domain = mono_domain_get();
     MonoJitInfo *info = domain ? methods_code_at(domain, (uintptr_t)pc) : NULL;
     if (info)
-        return method_rule(info);
+        return method_rule(domain, info, (uintptr_t)pc);
 
     /* What is neither a method nor in a module is a trampoline, and most keep a frame pointer. */
     struct dl_find_object module;

@@ -13,11 +13,16 @@
 #include <mono/metadata/assembly.h>
 #include <mono/metadata/attrdefs.h>
 #include <mono/metadata/debug-helpers.h>
+#include <mono/metadata/mono-debug.h>
 #include <mono/metadata/profiler.h>
 #include <mono/metadata/threads.h>
 #include <mono/utils/mono-counters.h>
 
 #pragma weak mono_free
+#pragma weak mono_debug_method_lookup_location
+
+/* The line of a statement that the compiler made up. */
+enum { HIDDEN_LINE = 0xfeefee };
 
 struct callspec {
     int length;

@@ -7,9 +7,6 @@
 #include <mono/metadata/row-indexes.h>
 #include <mono/metadata/tokentype.h>
 
-/* The line of a statement that the compiler made up. */
-enum { HIDDEN_LINE = 0xfeefee };
-
 /* Both are under the definitions lock. */
 static PER_IMAGE struct map declared; /* by the method's key */
 static PER_IMAGE struct map counts;   /* 1 + what was last sent, by serial and offset */

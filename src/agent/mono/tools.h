@@ -1,4 +1,4 @@
-/* What coverage, the ahead-of-time profile and iomap share. */
+/* What several parts share. */
 #ifndef AGENT_MONO_TOOLS_H
 #define AGENT_MONO_TOOLS_H
 

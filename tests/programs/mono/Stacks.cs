@@ -14,7 +14,7 @@ class Second { }
 
 class Box<T> where T : class
 {
-    [MethodImpl(MethodImplOptions.NoInlining)] public void Fill() => Stacks.Leaf();
+    [MethodImpl(MethodImplOptions.NoInlining)] public void Fill() { Stacks.Leaf(); }
     [MethodImpl(MethodImplOptions.NoInlining)] public static void Build() => Stacks.Leaf();
 }
 
@@ -38,7 +38,7 @@ public static unsafe class Stacks
 
     public static object Sink;
 
-    [MethodImpl(MethodImplOptions.NoInlining)] public static void Leaf() => Sink = new Mark();
+    [MethodImpl(MethodImplOptions.NoInlining)] public static void Leaf() { Sink = new Mark(); }
     [MethodImpl(MethodImplOptions.NoInlining)] static void Touch(byte* bytes) { *bytes = 1; Leaf(); }
     [MethodImpl(MethodImplOptions.NoInlining)] static void Large() { Page page; Touch(page.Bytes); }
     [MethodImpl(MethodImplOptions.NoInlining)] static void Huge() { Book book; Touch(book.Bytes); }
