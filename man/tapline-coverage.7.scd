@@ -27,7 +27,7 @@ files and lines; without symbols the figures are by method only.
 *--cover* _NAMES_
 	The assemblies to count: names without *.dll* or *.exe*, in any letter case, with commas
 	between and the wildcards of *glob*(7). The default is every assembly outside Mono's own
-	library folder. With *mono --profile=tapline*, write *cover=*_NAME_ for each.
+	library folder.
 
 Counts run from the start of the program. *disable* stops their updates, and *enable* catches up.
 To begin with the class off, give *--cover*.

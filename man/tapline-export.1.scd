@@ -2,7 +2,7 @@ tapline-export(1)
 
 # NAME
 
-tapline export - write a profile for other tools, or as a page to look at
+tapline-export - write a profile for other tools, or as a page to look at
 
 # SYNOPSIS
 
@@ -23,12 +23,13 @@ there is kept. The session's warnings go to standard error.
 
 *--metric* _FIELD_
 	What to show; see *METRICS*. Without it: *bytes*, or *live_bytes* for a
-	heapshot or a difference. A metric that was not recorded is an error.
+	heapshot or a difference, or one of another class if *alloc* was off. A metric
+	that was not recorded is an error.
 
 *--base* _TARGET_[*:*_SHOT_]
 	Show the change since this session or heapshot; see *DIFFERENCES*.
 
-*--thread* _ID_, *--time* _FROM_-_TO_
+*--thread* _ID_, *--time* _FROM_-_TO_, *--wrappers*
 	As for *report*.
 
 _SHOT_ is a heapshot's id or name, *peak* or *last*. It has the metrics

@@ -34,7 +34,7 @@ recorded with the session, so everything here also works afterwards.
 	How many references to a group come from each type, each allocating line
 	and each kind of root.
 
-*export --metric* and *top* take *retained_bytes*, *unreachable_bytes* (also
+*export --metric* takes *retained_bytes*, *unreachable_bytes* (also
 called *leaked_bytes*) and *leaked_count* from the latest heapshot.
 
 # WHY
@@ -105,10 +105,9 @@ killed or sampled has no such scan.
 Any aligned word that points to or into a block refers to it. Roots are the
 registers, the stacks above their pointers, thread-local and global data, and
 all other written memory that is not the allocator's, except for shared
-mappings with over 16 MiB resident. So a stale copy of a
-pointer can hide a leak, and a block that is held only by a disguised, unaligned
-or past-the-end pointer seems lost. Blocks of the program's own pools are not
-told apart.
+mappings with over 16 MiB resident. So a stale copy of a pointer can hide a leak,
+and a block that is held only by a disguised, unaligned or past-the-end pointer
+seems lost. Blocks of the program's own pools are not told apart.
 
 The daemon stops the threads with *ptrace*(2) and has the program make a
 copy-on-write child, *tapline-image*, which *wait*(2) does not see. The program
@@ -146,9 +145,6 @@ why       {heapshot, time_ns, managed, subject, count, bytes,
 ranked by size, retained size and leaked size. Mono's *groups* and *retainers*
 are by type. A step with _repeats_ stands for that many objects of one type or
 line in a row. A long path keeps 16 steps at each end.
-
-The control methods are *heapshot* (name), *heapshot.get* (shot), *why* (shot,
-subject) and *leaks* (suppressions, an array of patterns), which the gate uses.
 
 # LIMITS
 

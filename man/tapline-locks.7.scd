@@ -31,7 +31,7 @@ are _idle_ waits, and stay out of the totals. The name of the waiting function
 tells the two apart. Without symbols, the futex's value and timeout do, which
 can mistake one for the other.
 
-*Monitors*, in a Mono process.
+*Monitors*, in a Mono process; see *tapline-mono*(7).
 
 Times are summed over the waiters: four threads that wait 100 ms make 400 ms. A
 wait that is still going on counts up to the time of the report.
@@ -79,7 +79,7 @@ LOCK    {name, address, type, allocation?, contentions, acquired,
          waiters: [{stack, contentions, wait_ns}],
          holders: [{stack, wait_ns}], top: {waiters, holders}}
 BLOCKED {thread, tid, name, lock, address, owner, owner_tid,
-         wait_ns, caller, stack}
+         wait_ns, caller, stack, deadlocked}
 ```
 
 _type_ is "mutex", "rwlock", "futex" or "monitor". _allocation_ is the stack that
@@ -90,10 +90,6 @@ thread of a cycle waits for the next. *--limit* never hides one.
 Percentiles are those of the waits that have ended, without refused tries, and
 are up to a sixteenth too high. With *--thread* they are null, and the holders
 are that thread's.
-
-On the control socket, *report* takes the parameter _lock_, an address. Only that
-lock then has _waiters_, _holders_, _unblamed_ns_ and _top_, and _idle_ is left
-out.
 
 # LIMITS
 

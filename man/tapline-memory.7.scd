@@ -154,8 +154,6 @@ CHANGE  delta_bytes, delta_count, before_bytes, before_count,
         after_bytes, after_count
 ```
 
-The control method *diff* takes *before* and *after*, each as {target, shot}.
-
 # THE LIVES OF OBJECTS
 
 With *--track* or *--find*, *report* prints the life of each matching object in

@@ -19,7 +19,7 @@ number. *tapline-mprof-report*(1) describes the command that prints the layout o
 own reader.
 
 The file holds one session, called _mono_, with the parts of
-*tapline-managed*(7), locks, CPU samples and heapshots. A class counts as
+*tapline-mono*(7), locks, CPU samples and heapshots. A class counts as
 measured if the profiler's options name it or the file has an event of it.
 
 - With the option *calls*, the profiler writes no backtraces, and stacks are
@@ -55,10 +55,6 @@ session takes no *enable*, *disable* or *heapshot*.
 The log profiler itself listens for commands on a TCP port of every interface,
 without authentication.
 
-On the control socket, the method is *ingest*, without parameters. After its
-reply the client sends the stream and shuts down its side; a last line then has
-the SESSION object as its _result_, or an _error_.
-
 # DAMAGE
 
 The format has no checksums, so a changed byte that still makes sense changes a
@@ -76,4 +72,4 @@ copied to a nameless file in *TMPDIR*, except by *ingest*.
 
 # SEE ALSO
 
-*tapline*(1), *tapline-mprof-report*(1), *tapline-managed*(7)
+*tapline*(1), *tapline-mprof-report*(1), *tapline-mono*(7)

@@ -6,9 +6,9 @@ tapline-mono - profile managed code on the Mono runtime
 
 # SYNOPSIS
 
-*tapline run* [*--heapshot* _WHEN_] [*--callspec* _SPEC_] [_OPTIONS_] -- *mono* _APP_
+*tapline run* [*--heapshot* _WHEN_] [*--callspec* _SPEC_] [_OPTIONS_] -- *mono* [*--debug*] _APP_
 
-*tapline attach* [*--heapshot* _WHEN_] [_OPTIONS_] _PID_
+*tapline attach* [*--heapshot* _WHEN_] [*--callspec* _SPEC_] [_OPTIONS_] _PID_
 
 *mono --profile=tapline*[:_WORD_,...] _APP_
 
@@ -17,45 +17,10 @@ tapline-mono - profile managed code on the Mono runtime
 A process that has Mono 6 with SGen linked in is profiled as a managed one, also
 when a script such as *mcs* starts it. Its session's runtime is _mono_, and the
 classes mean the events below; its calls of *malloc* and pthreads are not
-recorded. Mono 6.8 and 6.12 are tested. *tapline-managed*(7) describes the
-reports.
+recorded. Mono 6.8 and 6.12 are tested.
 
-*alloc*
-	Every object, with its type, size and stack, or with *--sample* only some.
-	Sizes are rounded up to 8. What the runtime allocates while it compiles has
-	the innermost frame _[JIT]_. There is no free event, so the agent follows
-	moves and walks the heap after each major collection, which makes that pause
-	longer. Moves are followed even after the class has been switched off.
-
-*gc*
-	Collections and their pauses, heap resizes, moves, handles, finalizers, and
-	what survived and what died in each major collection.
-
-*locks*
-	Contended monitors, with the waiter's stack, its wait, and whether it got the
-	lock. A lock is named after its object's type. Its address is that of the
-	runtime's monitor record, which stays put when the object moves and is reused
-	only after it has died. The runtime does not tell who holds a lock.
-
-*exceptions*
-	Throws by type and stack, and the handlers that they run.
-
-*counters*
-	The runtime's counters, read each second, for each report and at exit.
-
-*cpu*
-	Samples with managed and native frames, of the innermost 64 KiB of the stack.
-	Code that generic instances share is named as such, as in _List<T_REF>_.
-
-*calls*
-	Each entry to a method and each exit. Mono decides on a method as it compiles
-	it, and then does not inline it. So to switch the class on later, start the
-	program with *--callspec*; *--paused* alone prepares no method, which keeps it
-	cheap. Precompiled code is never counted, with a warning unless it is the core
-	library's; to count it too, run *mono -O=-aot*.
-
-Loaded images, assemblies, domains and contexts and the names of threads are
-always recorded, and compiled code is while any class is on.
+Each class fills the part of the report that has its name, and so does a _.mlpd_
+file. *--thread* applies to _alloc_, _locks_, _cpu_, _exceptions_ and _calls_.
 
 # OPTIONS
 
@@ -66,11 +31,146 @@ always recorded, and compiled code is while any class is on.
 	runtime shuts down.
 
 *--callspec* _SPEC_
-	Prepares these methods for *calls*, whether or not the class is on, so that it
-	can be switched on later. Without the option, all methods are prepared that are
-	compiled while it is on. _SPEC_ is a list as for *mono --trace*: _all_,
+	The methods that *calls* counts: a list as for *mono --trace*, of _all_,
 	_program_, an assembly's name, _N:Namespace_, _T:Type_ or _M:Type:Method_, each
-	with _-_ before it to leave those out.
+	with _-_ before it to leave those out. They are prepared whether or not the
+	class is on, so it can be switched on later. Without the option, all methods
+	count that are compiled while it is on.
+
+*--wrappers*
+	An option of *report*, *heapshot*, *diff*, *why* and *export*. Keeps the
+	wrappers that the runtime puts between methods. Without it, only a stack of
+	nothing but wrappers keeps one.
+
+# STACKS
+
+A stack holds the innermost 128 frames, counting wrappers. Under *mono --debug*,
+frames have files and lines wherever an assembly's symbols lie beside it. Methods
+that the JIT has inlined do not appear; *mono -O=-inline* keeps them.
+
+The agent reads the shape of each method's frame from its prologue. It asks
+*mono_stack_walk_no_il*, which takes microseconds, once for each trampoline and
+generic instance, and always for throws, under the interpreter, and in code that
+LLVM has compiled.
+
+With *TAPLINE_DEBUG=check-stacks*, each stack is compared with the runtime's walk,
+and a warning gives the count of those that differ. That walk misses the managed
+frames above a helper that is called without a wrapper. The agent's has them, and
+this does not count as a difference.
+
+# ALLOC
+
+Every object, or with *--sample* only some. Each site has a _type_, and _types_
+sums them by name. Sizes are rounded up to 8 bytes. What the runtime allocates
+while it compiles has the innermost frame _[JIT]_.
+
+There is no free event, so the agent follows moves, even after the class has been
+switched off, and walks the heap after each major collection, which makes that
+pause longer. _live_count_ and _live_bytes_ are as of the last walk, whose time is
+_live_time_ns_, and the peak is that of the walks. Before the first walk these are
+null; _temporary_count_ always is. They cover the objects whose allocation was
+seen. While sampling, or with _alloc_ off, a young object that stays pinned
+through a collection without a walk drops out of them.
+
+# LOCKS AND CPU
+
+The parts are those of *tapline-locks*(7) and *tapline-cpu*(7).
+
+A lock is a contended monitor, named after its object's type. Its address is that
+of the runtime's monitor record, which stays put when the object moves and is
+reused only after it has died. The runtime does not tell who holds one.
+
+A sample has the managed and native frames of the innermost 64 KiB of the stack.
+Code that generic instances share is named as such, as in _List<T_REF>_.
+
+# GC
+
+```
+{collections, pauses, pause_ns, max_pause_ns, moves,
+ resizes, heap_bytes, max_heap_bytes,
+ generations: [{name, collections, pauses, pause_ns, max_pause_ns}],
+ recent: [{number, generation, time_ns, duration_ns,
+           pauses, pause_ns, moves}],
+ heap_sizes: [{time_ns, bytes}],
+ summaries: [{collection, time_ns, FATE, types: [{name, FATE}]}],
+ handles: [{name, created, freed, live, max_live}],
+ finalizers: {passes, count, total_ns, max_ns,
+              types: [{name, count, total_ns, max_ns}]}}
+
+FATE = survived_count, survived_bytes, died_count, died_bytes
+```
+
+A pause lasts from the request to stop the world until it runs again. It belongs
+to the generation _minor_ or _major_, or to _none_ if no collection began or
+ended in it. A concurrent major collection has two pauses, and its _duration_ns_
+includes the time between them.
+
+Collections are numbered from 1. At least the latest 1,000 collections and heap
+sizes are kept, and the latest 32 summaries; *--limit* shows the latest of
+those.
+
+A summary is made by each heap walk after a major collection. Its survivors are
+all the objects in the heap, counted exactly. The dead are those whose
+allocation was seen and that have gone since the walk before, in any collection;
+without _alloc_ they are null.
+
+# EXCEPTIONS
+
+```
+{throws, sites: [{stack, type, count}], types: [{name, count}],
+ top: [{function, count}], clauses: {catch, filter, finally, fault}}
+```
+
+_clauses_ counts the handlers that ran, and is null where the runtime does not
+report them. The field for *--sort* and *--metric* is _throws_.
+
+# CALLS
+
+```
+{calls, self_ns, method_count,
+ methods: [{name, calls, self_ns, total_ns,
+            callers: [{name, calls, self_ns, total_ns}]}]}
+```
+
+Mono decides on a method as it compiles it, and then does not inline it. So to
+switch the class on later, start the program with *--callspec*; *--paused* alone
+prepares no method, which keeps it cheap. Precompiled code is never counted, with
+a warning unless it is the core library's; to count it too, run *mono -O=-aot*.
+
+Times are wall time. _total_ns_ includes the callees, and counts a recursive
+method's time once. Calls that are still open count up to the latest event. A
+caller's figures are those of the method when called from there. The list is
+sorted by _total_ns_, or by *--sort* _self_ns_ or _calls_, and *export --metric*
+takes the same fields.
+
+Call paths are kept to a depth of 128, and 1,048,576 in number. Beyond that a
+path keeps only its last caller; the figures above stay exact.
+
+# JIT AND LOADED
+
+```
+jit     {count, bytes, compile_ns,
+         methods: [{name, count, bytes, compile_ns}],
+         buffers: [{name, count, bytes}]}
+loaded  {images, assemblies, domains, contexts}, each
+        {loads, unloads, list: [{name, id, time_ns, unloaded}]}
+```
+
+These have no class. _loaded_ is always recorded, and _jit_ while any class is on.
+_jit_ counts the methods that became runnable, precompiled ones too, and
+_buffers_ the runtime's other code by kind. Once _loaded_ has more than 4,096
+entries, unloaded ones may be dropped from its lists.
+
+# COUNTERS
+
+```
+[{section, name, unit, time_ns, value, history: [{time_ns, value}]}]
+```
+
+The runtime's counters are read each second, for each report and at exit. Those
+that changed most often come first. _unit_ is _ns_, _bytes_, _percent_ or null,
+and _value_ a number or a string. _time_ns_ is that of the last change. The
+history has at most 65 of the changes, evenly picked.
 
 # WITHOUT TAPLINE RUN
 
@@ -84,6 +184,7 @@ alloc,gc  +calls  -locks   classes, as for --enable
 paused                     as --paused
 sample=BYTES               as --sample
 heapshot=WHEN              one of the forms above; may be repeated
+cover=NAME                 as --cover; may be repeated
 callspec=SPEC              must come last
 ```
 
@@ -113,28 +214,13 @@ bool profiled = Tapline.Profiler.IsAttached;
 
 Each has taken effect when it returns.
 
-# STACKS
-
-A stack holds the innermost 128 frames, counting the runtime's wrappers, which
-reports hide unless asked. Frames name methods, without lines. Methods that the
-JIT has inlined do not appear; *mono -O=-inline* keeps them.
-
-The agent reads the shape of each method's frame from its prologue, and walks only
-until it meets the thread's previous stack. It asks *mono_stack_walk_no_il*, which
-takes microseconds, once for each trampoline and generic instance, and always for
-throws, under the interpreter, and in code that LLVM has compiled.
-
-With *TAPLINE_DEBUG=check-stacks*, each stack is compared with the runtime's walk,
-and a warning gives the count of those that differ. That walk misses the managed
-frames above a helper that is called without a wrapper. The agent's has them, and
-this does not count as a difference.
-
 # LIMITS
 
 The agent has one thread in a Mono process, named _tapline_. Heapshots on command
 or by time, and the unwinding of CPU samples, run on Mono's finalizer thread. While
 a finalizer blocks it, a heapshot is taken a second late, by a thread that lives
-only for that, and samples wait, up to 64 MiB of them. A process that is killed loses the last 100 ms of samples.
+only for that, and samples wait, up to 64 MiB of them. A process that is killed
+loses the last 100 ms of samples.
 
 Under *mono --interpreter*, the runtime has no stack for most allocations.
 
@@ -142,4 +228,4 @@ A program that loads Mono with *dlopen* counts as a native one.
 
 # SEE ALSO
 
-*tapline*(1), *tapline-managed*(7), *tapline-coverage*(7), *mono*(1)
+*tapline*(1), *tapline-coverage*(7), *tapline-mlpd*(7), *mono*(1)

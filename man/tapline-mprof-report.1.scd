@@ -119,4 +119,4 @@ native code that is not exported goes to an exported symbol nearby.
 
 # SEE ALSO
 
-*tapline*(1), *tapline-mlpd*(7), *tapline-managed*(7)
+*tapline*(1), *tapline-mlpd*(7), *tapline-mono*(7)

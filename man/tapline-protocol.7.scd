@@ -15,15 +15,15 @@ first request must have *token* among its parameters.
 {"jsonrpc":"2.0","id":1,"method":"report","params":{"target":"s3"}}
 ```
 
-*enable* and *disable* take *classes*. Besides the standard error codes, -32000
-is a failure and -32001 a refusal of access.
+Besides the standard error codes, -32000 is a failure and -32001 a refusal of
+access. These methods take more, or are no commands:
 
-*subscribe*, *unsubscribe*
-	Live updates; see *tapline-top*(1).
+*enable*, *disable*
+	Take *classes*.
 
-*snapshot*
-	Takes *target*. The reply gives *bytes*, and that many bytes follow it: the
-	session in the stored form of *tapline-file*(5).
+*report*
+	With *lock*, an address, only that lock has _waiters_, _holders_,
+	_unblamed_ns_ and _top_, and _idle_ is left out.
 
 *heapshot.get*
 	A heapshot that was taken earlier: *shot*, or else the newest.
@@ -31,15 +31,71 @@ is a failure and -32001 a refusal of access.
 *why*
 	Takes *subject*, an address or a name, and optionally *shot*.
 
+*diff*
+	Takes *before* and *after*, each as {target, shot}.
+
 *leaks*
-	The session's leaks, less those that match *suppressions*.
+	The session's leaks at exit, less those that match *suppressions*, an array
+	of patterns.
+
+*detach*
+	Ends the session. Only the command also takes the hooks out.
+
+*snapshot*
+	The reply gives *bytes*, and that many bytes follow it: the session in the
+	stored form of *tapline-file*(5). *export* is made from this by the client.
 
 *ingest*
-	After the reply, the rest of the connection is the output of Mono's log
-	profiler. One more line follows its end, with the session or an error.
+	After the reply, the client sends the output of Mono's log profiler and shuts
+	down its side. A last line has the SESSION object as its _result_, or an
+	_error_.
 
 *run.begin* and *run.end* bracket a run. The first carries descriptors: the
 daemon's end of the run's door, and its recording if it has one.
+
+# SUBSCRIPTIONS
+
+The dashboard is fed by *subscribe*. Its reply is repeated as the notification
+*update* until the session ends or *unsubscribe* is called. A connection has one
+subscription, and may make other requests meanwhile. To subscribe again to the same
+session changes the questions and keeps the mark.
+
+[[ *Parameter*
+:[ *Meaning*
+|  target
+:  The session
+|  queries
+:  Parameters by the name of each query; {"report": {}} if absent
+|  interval_ms
+:  From 10 to 3,600,000; 1,000 if absent. It stretches so that updates take at most half of the time
+|  paused
+:  Answer from the last snapshot, and send no updates
+|  lean
+:  Much cheaper updates, which wait for no symbols or scans and lack the contents of heapshots
+|  mark
+:  Set the mark
+
+An update has *session*, *mark_ns*, and an answer under each query's name, all
+from one snapshot. An answer that failed has only *error*. These queries are
+also methods of their own:
+
+*overview*
+	The header's figures, and its *chart* as arrays of equal length.
+
+*ranking*
+	*rows*, *row_count* and *total* of a *source*: alloc, locks, cpu, calls or
+	exceptions. *fields* lists up to seven of its fields, each as it is or with
+	_.growth_ or _.rate_; the first gives the order. *by* is function, stack or
+	type. *first* and *limit* choose a window, *filter* and *thread* a part.
+
+*tree*, *flame*
+	The same for the first field, as flat *rows* with *key*, *depth*, *total* and
+	*self*. A tree takes *bottom_up*, and *open*, which maps keys to true or
+	false. A flame graph takes *width* and *zoom*, a path of keys, and adds *x*
+	and *width* to its rows; its window is one of depths.
+
+*stack*
+	The frames of a row's *stack_id*.
 
 # FRAMES
 

@@ -141,51 +141,6 @@ click opens the row. Most terminals still select text while Shift is held.
 	Unless the first that is set names UTF-8, only ASCII is written. Control
 	characters in names are always shown as question marks.
 
-# SUBSCRIPTIONS
-
-The dashboard is fed by the control method *subscribe*; see
-*tapline-protocol*(7). Its reply is repeated as the notification *update* until
-the session ends or *unsubscribe* is called. A connection has one subscription,
-and may make other requests meanwhile. To subscribe again to the same session
-changes the questions and keeps the mark.
-
-[[ *Parameter*
-:[ *Meaning*
-|  target
-:  The session
-|  queries
-:  Parameters by the name of each query; {"report": {}} if absent
-|  interval_ms
-:  From 10 to 3,600,000; 1,000 if absent. It stretches so that updates take at most half of the time
-|  paused
-:  Answer from the last snapshot, and send no updates
-|  lean
-:  Much cheaper updates, which wait for no symbols or scans and lack the contents of heapshots
-|  mark
-:  Set the mark
-
-An update has *session*, *mark_ns*, and an answer under each query's name, all
-from one snapshot. An answer that failed has only *error*. These queries are
-also methods of their own:
-
-*overview*
-	The header's figures, and its *chart* as arrays of equal length.
-
-*ranking*
-	*rows*, *row_count* and *total* of a *source*: alloc, locks, cpu or
-	exceptions. *fields* lists up to seven of its fields, each as it is or with
-	_.growth_ or _.rate_; the first gives the order. *by* is function, stack or
-	type. *first* and *limit* choose a window, *filter* and *thread* a part.
-
-*tree*, *flame*
-	The same for the first field, as flat *rows* with *key*, *depth*, *total* and
-	*self*. A tree takes *bottom_up*, and *open*, which maps keys to true or
-	false. A flame graph takes *width* and *zoom*, a path of keys, and adds *x*
-	and *width* to its rows; its window is one of depths.
-
-*stack*
-	The frames of a row's *stack_id*.
-
 # SEE ALSO
 
 *tapline*(1), *tapline-protocol*(7)

@@ -29,9 +29,10 @@ _TARGET_ names a session:
 |  *app.mlpd*
 :  A file of Mono's log profiler, plain or gzipped
 
-With no _TARGET_, it is the process of the newest run. Sizes take K, M and G.
+With no _TARGET_, it is the process of the newest run or attach. Sizes take K, M
+and G.
 
-Every command takes these options:
+Every command but *mprof-report* takes these options:
 
 *--json*
 	Print JSON; see *JSON* below.
@@ -143,7 +144,7 @@ before the call. Tables name the caller of well-known wrappers such as
 *--wrappers*
 	Keep Mono's wrapper methods in stacks.
 
-## heapshot [--name NAME] TARGET
+## heapshot [--name NAME] [TARGET]
 
 Takes a snapshot of the heap and prints it, with what is unreachable and what
 each group retains; see *tapline-leaks*(7). Ids count from 1, and a session keeps
@@ -233,7 +234,8 @@ why.
 Counts are integers, addresses are hex strings, and what was not measured is
 null. Order is deterministic. *ps* prints *{"sessions": [SESSION...]}*, and
 *report* an object with these members, and those that the pages on locks, CPU,
-memory, leaks and Mono describe:
+memory, leaks and Mono describe. A thread also has the figures of the other
+classes, such as *wait_ns* and *samples*.
 
 ```
 session    {id, pid, ppid, name, command, runtime, enabled, sample_bytes,
@@ -294,4 +296,4 @@ that killed a descendant may be unknown.
 
 # SEE ALSO
 
-*taplined*(1), *tapline*(3), *tapline-managed*(7), *tapline-file*(5), *tapline-protocol*(7)
+*taplined*(1), *tapline*(3),  *tapline-file*(5), *tapline-protocol*(7)

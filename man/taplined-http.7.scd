@@ -2,7 +2,7 @@ taplined-http(7)
 
 # NAME
 
-taplined --http - metrics for Prometheus, and profiles for pprof scrapers
+taplined-http - metrics for Prometheus, and profiles for pprof scrapers
 
 # SYNOPSIS
 

@@ -62,6 +62,14 @@ def test_the_manuals_have_every_command_and_option(tapline):
     assert len(words) > 20 and [word for word in words if word not in manuals] == []
 
 
+def test_every_page_that_is_named_is_there():
+    pages = list((ROOT / "man").glob("*.scd"))
+    manuals = "".join(page.read_text() for page in pages)
+    named = {f"{name}.{section}.scd" for name, section in re.findall(r"\*(tapline[a-z-]*)\*\((\d)\)", manuals)}
+    listed = set(re.findall(r"\(man/([^)]+)\)", (ROOT / "README.md").read_text()))
+    assert named == listed == {page.name for page in pages}
+
+
 def test_an_installed_tree_works(tapline, build):
     install = ["make", "-s", "install", f"BUILD={BUILD.relative_to(ROOT)}", f"DESTDIR={tapline.folder}", "PREFIX=/opt"]
     subprocess.run(install, cwd=ROOT, check=True)
