@@ -1,61 +1,62 @@
 #include "agent/core/memo.h"
 
-uint32_t memo_search(struct memo *memo, const uint64_t *frame)
+#include "common/hash.h"
+
+#include <string.h>
+
+enum { MAX_STACKS_KNOWN = MEMO_LINK_MASK / 2, MAX_PLACE = MEMO_LINK_MASK - MEMO_MAX_SLOTS };
+
+static uint64_t add_shape(struct memo *memo, struct memo_shape shape, const uint32_t *slots)
 {
-    uint64_t from = (uintptr_t)frame / sizeof *frame;
-    uint64_t value = frame[MEMO_RETURN_SLOT];
-    uint64_t *path = memo->latest;
-    memo->latest_frame = NULL;
-    for (const uint64_t *check; (check = memo_follow(memo, from, value));) {
-#pragma GCC unroll 4
-        while ((value = frame[*check & MEMO_SLOT_MASK]) == *check >> MEMO_SLOT_BITS)
-            *path++ = *check++;
-        uint32_t stack = memo_result(*check);
-        if (stack != MEMO_MISS) {
-            *path = *check;
-            memo->latest_frame = frame;
-            memo->latest_return = frame[MEMO_RETURN_SLOT];
-            return stack;
-        }
-        *path++ = value << MEMO_SLOT_BITS | (*check & MEMO_SLOT_MASK);
-        from = (uint64_t)(check - (const uint64_t *)memo->checks.items);
-    }
-    return MEMO_MISS;
+    for (size_t i = 0; i < shape.group_count * MEMO_GROUP; i++)
+        shape.reach = slots[i] > shape.reach ? slots[i] : shape.reach;
+    size_t header = sizeof shape / sizeof(struct memo_group);
+    uint64_t place = memo->shapes.count + header;
+    if (!array_reserve(&memo->shapes, sizeof(struct memo_group), header + shape.group_count) ||
+        !map_put(&memo->places, shape.seed, place))
+        return 0;
+    array_append(&memo->shapes, sizeof(struct memo_group), &shape, header);
+    array_append(&memo->shapes, sizeof(struct memo_group), slots, shape.group_count);
+    return place;
 }
 
-void memo_add(struct memo *memo, const uint64_t *frame, uint64_t *checks, size_t count,
-              uint32_t stack)
+struct memo_guess memo_learn(struct memo *memo, const uint64_t *frame, uint32_t *slots,
+                             size_t count)
 {
-    uint64_t from = (uintptr_t)frame / sizeof *frame;
-    uint64_t value = frame[MEMO_RETURN_SLOT];
-    /* Such a frame could not be told from an index, or would not fit in an edge. */
-    if (from <= MEMO_INDEX_MASK || from >> (64 - MEMO_INDEX_BITS))
-        return;
-    if (memo->checks.count + count >= MEMO_INDEX_MASK)
+    /* With alloca, one stack has any number of shapes and digests. */
+    if (memo->shapes.count > MAX_PLACE || memo->stacks.count == MAX_STACKS_KNOWN)
         memo_deinit(memo);
-    /* Index 0 stays unused, since an edge from there would look like no edge. */
-    if (!array_reach(&memo->checks, sizeof *checks, 0))
+    own_stack_explore(frame);
+    while (count % MEMO_GROUP)
+        slots[count++] = MEMO_RETURN_SLOT;
+    struct memo_shape shape = {.start = memo_start(frame), .group_count = count / MEMO_GROUP};
+    shape.seed = hash_bytes(slots, count * sizeof *slots, shape.start);
+    uint64_t digest = memo_digest(shape.seed, (struct memo_group *)slots, shape.group_count, frame);
+    if (memo->previous)
+        __builtin_prefetch(map_home(&memo->stacks, digest));
+
+    uint64_t place = map_get(&memo->places, shape.seed);
+    if ((!place && !(place = add_shape(memo, shape, slots))) ||
+        !map_put(&memo->latest, shape.start, place))
+        return (struct memo_guess){0};
+    return (struct memo_guess){digest, place};
+}
+
+void memo_add(struct memo *memo, struct memo_guess guess, uint32_t stack)
+{
+    uint64_t previous = memo->previous ? memo->previous->key : guess.digest;
+    /* Until another has come after it, it is its own successor. */
+    if (!guess.place || !map_put(&memo->stacks, guess.digest, guess.place << MEMO_STACK_BITS | stack))
         return;
-
-    size_t known = 0;
-    for (const uint64_t *check; (check = memo_follow(memo, from, value));) {
-        for (; known < count && *check == checks[known]; check++)
-            known++;
-        if (known == count || (*check & MEMO_SLOT_MASK) != (checks[known] & MEMO_SLOT_MASK))
-            return;
-        from = (uint64_t)(check - (const uint64_t *)memo->checks.items);
-        value = checks[known++] >> MEMO_SLOT_BITS;
-    }
-
-    checks[count] = ~(uint64_t)stack << MEMO_SLOT_BITS | MEMO_RETURN_SLOT;
-    uint64_t edge = from << MEMO_INDEX_BITS | memo->checks.count;
-    if (array_append(&memo->checks, sizeof *checks, checks + known, count + 1 - known))
-        map_put(&memo->edges, value ^ from << MEMO_INDEX_BITS, edge);
+    memo->previous = map_probe(&memo->stacks, previous);
+    memo_find(memo, guess);
 }
 
 void memo_deinit(struct memo *memo)
 {
-    memo->latest_frame = NULL;
-    array_deinit(&memo->checks);
-    map_deinit(&memo->edges);
+    array_deinit(&memo->shapes);
+    map_deinit(&memo->latest);
+    map_deinit(&memo->stacks);
+    map_deinit(&memo->places);
+    memo->previous = NULL;
 }

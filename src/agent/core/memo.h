@@ -2,92 +2,128 @@
  * One thread's memory of the stacks that it has walked.
  *
  * A walk is a sequence of loads from the stack, and where each goes depends only on what the ones
- * before it found. So if the same slots hold the same values again, it is the same stack, and the
- * loads can be checked all at once instead of being chased. The checks form a trie with compressed
- * paths: runs of checks, joined by edges that say where to go on when a slot holds another value.
+ * before it found. So if the same slots hold the same values again, it is the same stack. The slots
+ * are a walk's shape, and a shape is easy to guess: it is the one that came after the previous stack
+ * last time, or else the latest from this frame and caller. Its slots are read all at once, and
+ * their 64-bit digest is looked up. A wrong shape gives a digest that no walk has had.
  */
 #ifndef AGENT_CORE_MEMO_H
 #define AGENT_CORE_MEMO_H
 
+#include "agent/core/own_stack.h"
 #include "common/array.h"
-#include "common/macros.h"
 #include "common/map.h"
 #include "protocol/kinds.h"
 
-enum {
-    /* A check is the expected value above the slot, which counts words from the hook's frame. */
-    MEMO_SLOT_BITS = 17,
-    MEMO_SLOT_MASK = (1 << MEMO_SLOT_BITS) - 1,
-    /* A run ends with a check of this slot that must fail. It holds the stack's id, inverted. */
-    MEMO_RETURN_SLOT = 1,
-    /* An edge is where it starts (a frame's word address, or a check's index) above its target. */
-    MEMO_INDEX_BITS = 20,
-    MEMO_MAX_CHECKS = 3 * MAX_FRAMES + 1,
-    MEMO_INDEX_MASK = (1 << MEMO_INDEX_BITS) - 1,
+/* A slot counts words from the hook's frame pointer, which points at the caller's rbp. */
+enum { MEMO_RETURN_SLOT = 1, MEMO_GROUP = 4, MEMO_MAX_SLOTS = 3 * MAX_FRAMES + 2 * MEMO_GROUP };
+
+struct memo_group {
+    uint32_t slots[MEMO_GROUP];
 };
 
-#define MEMO_MISS UINT32_MAX
+/* Its groups follow it. */
+struct memo_shape {
+    uint64_t start; /* from memo_start */
+    uint64_t seed;  /* a hash of the start and the slots */
+    uint64_t reach; /* the highest slot */
+    uint64_t group_count;
+};
+
+/* Both a shape's place and an index into `stacks` fit this. */
+enum { MEMO_LINK_BITS = 20, MEMO_LINK_MASK = (1 << MEMO_LINK_BITS) - 1, MEMO_STACK_BITS = 24 };
+
+/* So few stay in the cache, and have so few shapes, that their order is not worth following. */
+enum { MEMO_FEW_STACKS = 1 << 14 };
 
 struct memo {
-    struct array checks; /* of uint64_t */
-    struct map edges;
-    /* The path of the latest search as one run, since a loop will ask for it again. */
-    const uint64_t *latest_frame;
-    uint64_t latest_return;
-    uint64_t latest[MEMO_MAX_CHECKS];
+    struct array shapes; /* of struct memo_group; a shape's place is where its own groups begin */
+    struct map latest;   /* places, by start */
+    /* By digest, from the top: the index and the shape of the stack that came next, and the id. */
+    struct map stacks;
+    struct map_entry *previous; /* NULL while `stacks` is empty */
+    struct map places;          /* by seed */
 };
 
-/* The run that follows when `value` is found at `from`, or NULL. */
-ALWAYS_INLINE const uint64_t *memo_follow(const struct memo *memo, uint64_t from, uint64_t value)
+struct memo_guess {
+    uint64_t digest;
+    uint64_t place; /* 0 if there is no guess */
+};
+
+ALWAYS_INLINE uint64_t memo_start(const uint64_t *frame)
 {
-    uint64_t edge = map_get(&memo->edges, value ^ from << MEMO_INDEX_BITS);
-    if (UNLIKELY(edge >> MEMO_INDEX_BITS != from))
-        return NULL;
-    return ARRAY_AT(&memo->checks, const uint64_t, edge &MEMO_INDEX_MASK);
+    return (uintptr_t)frame << 20 ^ frame[MEMO_RETURN_SLOT];
 }
 
-/* Returns the first check of a run that fails. */
-ALWAYS_INLINE const uint64_t *memo_pass(const uint64_t *check, const uint64_t *frame)
+ALWAYS_INLINE struct memo_shape *memo_shape(const struct memo *memo, uint64_t place)
 {
+    return (struct memo_shape *)ARRAY_AT(&memo->shapes, struct memo_group, place) - 1;
+}
+
+ALWAYS_INLINE uint64_t memo_rotate(uint64_t value, unsigned bits)
+{
+    return value << bits | value >> (64 - bits);
+}
+
+/* Four polynomials side by side, so that a slot costs three instructions and one cycle. */
+ALWAYS_INLINE uint64_t memo_digest(uint64_t seed, const struct memo_group *group, size_t count,
+                                   const uint64_t *frame)
+{
+    uint64_t lanes[MEMO_GROUP] = {seed};
+    const struct memo_group *end = group + count;
+    do {
 #pragma GCC unroll 4
-    while (frame[*check & MEMO_SLOT_MASK] == *check >> MEMO_SLOT_BITS)
-        check++;
-    return check;
+        for (size_t i = 0; i < MEMO_GROUP; i++)
+            lanes[i] = (lanes[i] ^ frame[group->slots[i]]) * 0xff51afd7ed558ccdU;
+    } while (++group < end);
+    return lanes[0] + memo_rotate(lanes[1], 16) + memo_rotate(lanes[2], 32) + memo_rotate(lanes[3], 48);
 }
 
-ALWAYS_INLINE uint32_t memo_result(uint64_t check)
+ALWAYS_INLINE struct memo_guess memo_guess(const struct memo *memo, const uint64_t *frame)
 {
-    return (check & MEMO_SLOT_MASK) == MEMO_RETURN_SLOT ? ~(uint32_t)(check >> MEMO_SLOT_BITS)
-                                                        : MEMO_MISS;
+    if (UNLIKELY(!memo->previous))
+        return (struct memo_guess){0};
+    uint64_t place = memo->previous->value >> MEMO_STACK_BITS & MEMO_LINK_MASK;
+    if (memo_shape(memo, place)->start != memo_start(frame) &&
+        UNLIKELY(!(place = map_probe(&memo->latest, memo_start(frame))->value)))
+        return (struct memo_guess){0};
+    const struct memo_shape *shape = memo_shape(memo, place);
+    if (UNLIKELY(!own_stack_holds(frame, frame + shape->reach)))
+        return (struct memo_guess){0};
+    uint64_t digest = memo_digest(shape->seed, (const struct memo_group *)(shape + 1), shape->group_count, frame);
+    __builtin_prefetch(map_home(&memo->stacks, digest));
+    return (struct memo_guess){digest, place};
 }
 
-uint32_t memo_search(struct memo *memo, const uint64_t *frame);
-
-/* `frame` is a frame pointer: it points at the caller's rbp, with the return address above. */
-ALWAYS_INLINE uint32_t memo_find(struct memo *memo, const uint64_t *frame)
+/* The stack's id, or 0 if it is not known. */
+ALWAYS_INLINE uint32_t memo_find(struct memo *memo, struct memo_guess guess)
 {
-    if (frame == memo->latest_frame && frame[MEMO_RETURN_SLOT] == memo->latest_return) {
-        uint32_t stack = memo_result(*memo_pass(memo->latest, frame));
-        if (stack != MEMO_MISS)
-            return stack;
-    }
-    return memo_search(memo, frame);
-}
-
-/* The check for a load from `slot`; 0 if there can be none, and the walk cannot be remembered. */
-static inline uint64_t memo_check(const uint64_t *frame, const uint64_t *slot)
-{
-    uintptr_t offset = (uintptr_t)slot - (uintptr_t)frame;
-    uint64_t words = offset / sizeof *slot;
-    if (offset % sizeof *slot || words > MEMO_SLOT_MASK || words == MEMO_RETURN_SLOT ||
-        *slot >> (64 - MEMO_SLOT_BITS))
+    if (UNLIKELY(!guess.place || !memo->previous))
         return 0;
-    return *slot << MEMO_SLOT_BITS | words;
+    struct map_entry *entry = map_probe(&memo->stacks, guess.digest);
+    uint64_t value = entry->value;
+    if (UNLIKELY(!value))
+        return 0;
+    const uint64_t id_mask = (1 << MEMO_STACK_BITS) - 1;
+    if (memo->stacks.count < MEMO_FEW_STACKS)
+        return (uint32_t)(value & id_mask);
+    uint64_t link = (uint64_t)(entry - memo->stacks.entries) << MEMO_LINK_BITS | guess.place;
+    memo->previous->value = (memo->previous->value & id_mask) | link << MEMO_STACK_BITS;
+    memo->previous = entry;
+
+    const char *next = (char *)memo_shape(memo, value >> MEMO_STACK_BITS & MEMO_LINK_MASK);
+    __builtin_prefetch(next);
+    __builtin_prefetch(next + 64);
+    __builtin_prefetch(next + 128);
+    __builtin_prefetch(&memo->stacks.entries[value >> (MEMO_STACK_BITS + MEMO_LINK_BITS)]);
+    return (uint32_t)(value & id_mask);
 }
 
-/* Remembers a walk. `checks` leaves out the first return address, and has room for one more. */
-void memo_add(struct memo *memo, const uint64_t *frame, uint64_t *checks, size_t count,
-              uint32_t stack);
+/* The right guess, from the slots of a walk. They must have room to fill their last group. */
+struct memo_guess memo_learn(struct memo *memo, const uint64_t *frame, uint32_t *slots,
+                             size_t count);
+/* For a guess from memo_learn that memo_find did not know. */
+void memo_add(struct memo *memo, struct memo_guess guess, uint32_t stack);
 void memo_deinit(struct memo *memo);
 
 #endif

@@ -72,18 +72,27 @@ void stacks_refresh(struct stack_cache *cache)
         cache->epoch = epoch;
         memo_deinit(&cache->memo);
         map_deinit(&cache->walk.code_points);
+        memset(cache->walk.recent, 0, sizeof cache->walk.recent);
     }
+}
+
+static uint32_t identify(struct stack_cache *cache, const uint64_t *frame)
+{
+    struct walk *walk = &cache->walk;
+    if (!walk->repeatable)
+        return stacks_intern(cache, walk->locations, walk->depth);
+    struct memo_guess guess = memo_learn(&cache->memo, frame, walk->slots, walk->slot_count);
+    uint32_t stack = memo_find(&cache->memo, guess);
+    if (!stack && (stack = stacks_intern(cache, walk->locations, walk->depth)))
+        memo_add(&cache->memo, guess, stack);
+    return stack;
 }
 
 uint32_t stacks_capture_slowly(struct stack_cache *cache, const uint64_t *frame)
 {
     struct host_state host = host_save();
-    struct walk *walk = &cache->walk;
     stacks_refresh(cache);
-    uint32_t stack =
-        walk_stack(walk, frame) ? stacks_intern(cache, walk->locations, walk->depth) : 0;
-    if (stack && walk->repeatable)
-        memo_add(&cache->memo, frame, walk->checks, walk->check_count, stack);
+    uint32_t stack = walk_stack(&cache->walk, frame) ? identify(cache, frame) : 0;
     host_restore(host);
     return stack;
 }

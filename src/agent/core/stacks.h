@@ -27,13 +27,20 @@ void stacks_refresh(struct stack_cache *cache);
 
 uint32_t stacks_capture_slowly(struct stack_cache *cache, const uint64_t *frame);
 
-/* The id of the stack above the hook whose frame pointer is `frame`. */
-ALWAYS_INLINE uint32_t stacks_capture(struct stack_cache *cache, const uint64_t *frame)
+/* The first half of stacks_capture. Work that comes between the two hides a cache miss. */
+ALWAYS_INLINE struct memo_guess stacks_guess(const struct stack_cache *cache, const uint64_t *frame)
 {
     /* Pairs with modules_forget_unloaded through the loader's lock, which any later load takes. */
     bool current = cache->epoch == atomic_load_explicit(&modules_epoch, memory_order_relaxed);
-    uint32_t stack = LIKELY(current) ? memo_find(&cache->memo, frame) : MEMO_MISS;
-    return LIKELY(stack != MEMO_MISS) ? stack : stacks_capture_slowly(cache, frame);
+    return LIKELY(current) ? memo_guess(&cache->memo, frame) : (struct memo_guess){0};
+}
+
+/* The id of the stack above the hook whose frame pointer is `frame`. */
+ALWAYS_INLINE uint32_t stacks_capture(struct stack_cache *cache, const uint64_t *frame,
+                                      struct memo_guess guess)
+{
+    uint32_t stack = memo_find(&cache->memo, guess);
+    return LIKELY(stack) ? stack : stacks_capture_slowly(cache, frame);
 }
 
 /* For MODE_CHECKED: compares `stack` with what the general unwinder finds. */

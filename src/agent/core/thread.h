@@ -12,9 +12,11 @@
 
 enum { THREAD_NAME_SIZE = 16, THREAD_LOCK_CALLS = 8 };
 
-/* The registers of the code that took a lock. */
+/* What the frame of the hook that took a lock held, and where it was. */
 struct lock_call {
-    uintptr_t return_address, sp, bp;
+    uintptr_t bp;
+    const uint64_t *frame; /* between them, since one wide load of both would stall */
+    uintptr_t return_address;
 };
 
 /* Zeroed by a fork. Passes to a new thread, caches and all, once its own is gone. */
@@ -101,13 +103,20 @@ ALWAYS_INLINE void thread_emit(struct thread *thread, enum event_kind kind, cons
 /* For any kind; fills in the time and the thread. */
 void thread_emit_event(struct thread *thread, struct event *event);
 
-/* The id of the stack above the hook whose frame pointer is `frame`. */
-ALWAYS_INLINE uint32_t thread_stack(struct thread *thread, const uint64_t *frame)
+/* As stacks_capture. */
+ALWAYS_INLINE uint32_t thread_guessed_stack(struct thread *thread, const uint64_t *frame,
+                                            struct memo_guess guess)
 {
-    uint32_t stack = stacks_capture(&thread->stacks, frame);
+    uint32_t stack = stacks_capture(&thread->stacks, frame, guess);
     if (UNLIKELY(agent_mode() & MODE_CHECKED))
         stacks_check(&thread->stacks, frame, stack);
     return stack;
+}
+
+/* The id of the stack above the hook whose frame pointer is `frame`. */
+ALWAYS_INLINE uint32_t thread_stack(struct thread *thread, const uint64_t *frame)
+{
+    return thread_guessed_stack(thread, frame, stacks_guess(&thread->stacks, frame));
 }
 
 /* Runs `work` inside the agent, with errno kept, unless the thread is inside already. */

@@ -1,19 +1,11 @@
 #include "agent/core/walk_x86_64.h"
 
-#include "agent/core/memo.h"
 #include "agent/core/modules.h"
+#include "agent/core/own_stack.h"
 
-#include <sys/syscall.h>
-#include <unistd.h>
 #include <unwind.h>
 
 enum { MAX_PAGES_TO_JOIN = 16 };
-
-/* The kernel reads the signal set before it rejects the request, so this only tests the address. */
-static bool page_is_readable(uintptr_t page)
-{
-    return page && syscall(SYS_rt_sigprocmask, -1, page, NULL, 8) < 0 && errno == EINVAL;
-}
 
 NOINLINE bool walk_probe(struct walk *walk, uintptr_t address)
 {

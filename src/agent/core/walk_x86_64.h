@@ -7,19 +7,20 @@
 #include "common/map.h"
 #include "protocol/kinds.h"
 
-enum { WALK_PAGE_BYTES = 4096 };
+enum { WALK_PAGE_BYTES = 4096, WALK_RECENT = 512 };
 
 /* A thread's working memory. It is large, so that small stacks do not have to hold it. */
 struct walk {
     struct map code_points; /* this thread's share of the process's, read without a lock */
+    struct map_entry recent[WALK_RECENT]; /* those of the outer frames, in few cache lines */
     uintptr_t readable_low;
     uintptr_t readable_high;
 
     size_t depth;
     uint32_t locations[MAX_FRAMES]; /* innermost first */
-    bool repeatable;                /* `checks` holds every load that the result depends on */
-    size_t check_count;
-    uint64_t checks[MEMO_MAX_CHECKS];
+    bool repeatable; /* `slots` holds every load that the result depends on */
+    size_t slot_count;
+    uint32_t slots[MEMO_MAX_SLOTS];
 };
 
 /* `frame` is a hook's frame pointer. Both return false while the daemon is not reading. */
@@ -37,9 +38,13 @@ struct walk_position {
 
 ALWAYS_INLINE union code_point walk_code_point(struct walk *walk, uintptr_t pc)
 {
+    struct map_entry *recent = &walk->recent[pc % WALK_RECENT];
+    if (recent->key == pc && recent->value)
+        return (union code_point){.bits = recent->value};
     union code_point point = {.bits = map_get(&walk->code_points, pc)};
     if (UNLIKELY(!point.bits) && (point = modules_code_point(pc)).location)
         map_put(&walk->code_points, pc, point.bits);
+    *recent = (struct map_entry){pc, point.bits};
     return point;
 }
 
@@ -56,16 +61,17 @@ ALWAYS_INLINE uint64_t walk_load(struct walk *walk, const uint64_t *frame, uintp
     const uint64_t *slot = (const uint64_t *)address;
     if (!frame)
         return *slot;
-    uint64_t check = memo_check(frame, slot);
-    walk->checks[walk->check_count++] = check;
-    walk->repeatable &= check != 0;
+    uint32_t words = (uint32_t)((address - (uintptr_t)frame) / sizeof *slot);
+    walk->slots[walk->slot_count++] = words;
+    walk->repeatable &= frame + words == slot;
     return *slot;
 }
 
 ALWAYS_INLINE struct walk_position walk_begin(struct walk *walk, const uint64_t *frame)
 {
     walk->depth = 0;
-    walk->check_count = 0;
+    walk->slots[0] = MEMO_RETURN_SLOT;
+    walk->slot_count = 1;
     walk->repeatable = true;
     return (struct walk_position){frame[1], (uintptr_t)(frame + 2), (uintptr_t)frame};
 }

@@ -139,10 +139,10 @@ DEFINE_HOOK(pvalloc, (size_t size), (size), size)
 
 EXPORT int posix_memalign(void **out, size_t alignment, size_t size)
 {
-    struct thread *thread = allocator_begin(size);
-    int result = allocator.posix_memalign(out, alignment, size);
-    if (thread)
-        allocator_end(thread, EVENT_ALLOC, result ? NULL : *out, size, __builtin_frame_address(0));
+    if (!allocator_wants(size))
+        return allocator.posix_memalign(out, alignment, size);
+    int result;
+    ALLOCATOR_RECORDED(size, (result = allocator.posix_memalign(out, alignment, size)) ? NULL : *out);
     return result;
 }
 
@@ -150,9 +150,11 @@ static void *resize(void *block, size_t size, const uint64_t *frame)
 {
     uint32_t mode = agent_mode();
     bool is_late = free_is_late(mode);
-    struct thread *allocating = allocator_begin(size);
-    struct thread *thread =
-        allocating || !wants_free(block, mode) ? allocating : thread_enter(MODE_FREES);
+    struct allocation allocation =
+        allocator_wants(size) ? allocator_begin(frame) : (struct allocation){0};
+    struct thread *thread = allocation.thread;
+    if (!thread && wants_free(block, mode))
+        thread = thread_enter(MODE_FREES);
     if (!thread)
         return allocator.realloc(block, size);
 
@@ -165,8 +167,9 @@ static void *resize(void *block, size_t size, const uint64_t *frame)
         if (was_sampled)
             sampler_remember(block);
     }
-    if (allocating)
-        return allocator_end(thread, block ? EVENT_REALLOC : EVENT_ALLOC, moved, size, frame);
+    if (allocation.thread)
+        return block ? allocator_end(allocation, EVENT_REALLOC, moved, size)
+                     : allocator_end(allocation, EVENT_ALLOC, moved, size);
     thread_leave();
     return moved;
 }

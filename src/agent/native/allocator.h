@@ -30,19 +30,32 @@ ALWAYS_INLINE bool allocator_wants(size_t size)
     return (mode & CLASS_ALLOC) && !((mode & MODE_SAMPLED) && sampler_skips(size));
 }
 
-/* Before the real call. NULL means that this allocation is not to be recorded. */
-ALWAYS_INLINE struct thread *allocator_begin(size_t size)
+/* An allocation that is being recorded, while the real call runs. */
+struct allocation {
+    struct thread *thread; /* NULL if it cannot be */
+    const uint64_t *frame;
+    struct memo_guess guess;
+};
+
+/* Before the real call of an allocation that is wanted. `frame` is the hook's. */
+ALWAYS_INLINE struct allocation allocator_begin(const uint64_t *frame)
 {
-    return allocator_wants(size) ? thread_enter(CLASS_ALLOC) : NULL;
+    struct thread *thread = thread_enter(CLASS_ALLOC);
+    if (UNLIKELY(!thread))
+        return (struct allocation){0};
+    return (struct allocation){thread, frame, stacks_guess(&thread->stacks, frame)};
 }
 
-/* After the real call, with the thread that allocator_begin gave. `block` may be NULL. */
-ALWAYS_INLINE void *allocator_end(struct thread *thread, enum event_kind kind, void *block,
-                                  size_t size, const uint64_t *frame)
+/* After the real call. `block` may be NULL. */
+ALWAYS_INLINE void *allocator_end(struct allocation allocation, enum event_kind kind, void *block,
+                                  size_t size)
 {
+    struct thread *thread = allocation.thread;
+    if (UNLIKELY(!thread))
+        return block;
     thread_set_state(THREAD_RECORDING);
-    if (LIKELY(block) && (!(agent_mode() & MODE_SAMPLED) || sampler_keep(block, size))) {
-        uint32_t stack = thread_stack(thread, frame);
+    if (LIKELY(block) && (LIKELY(!(agent_mode() & MODE_SAMPLED)) || sampler_keep(block, size))) {
+        uint32_t stack = thread_guessed_stack(thread, allocation.frame, allocation.guess);
         thread_emit(thread, kind, (uint64_t[]){(uintptr_t)block, size, stack});
     }
     thread_leave();
@@ -52,9 +65,8 @@ ALWAYS_INLINE void *allocator_end(struct thread *thread, enum event_kind kind, v
 /* For an allocation that is wanted, whose real `call` returns a block of `size` bytes. */
 #define ALLOCATOR_RECORDED(size, call)                                                             \
     __extension__({                                                                                \
-        struct thread *recorder = thread_enter(CLASS_ALLOC);                                       \
-        recorder ? allocator_end(recorder, EVENT_ALLOC, call, size, __builtin_frame_address(0))    \
-                 : (call);                                                                         \
+        struct allocation allocation = allocator_begin(__builtin_frame_address(0));                \
+        allocator_end(allocation, EVENT_ALLOC, call, size);                                        \
     })
 
 /* Records the free first: after the real one, another thread may have the block. */

@@ -120,10 +120,10 @@ bool holders_releasing(const void *lock)
 static uint32_t vanished_frame(struct walk *walk, const struct lock_call *call,
                                const uint64_t *frame)
 {
-    if (!call->return_address || call->sp == (uintptr_t)(frame + 2))
+    if (!call->return_address || call->frame == frame)
         return 0;
     union code_point point = walk_code_point(walk, call->return_address - 1);
-    uintptr_t base = point.kind == UNWIND_FROM_SP   ? call->sp
+    uintptr_t base = point.kind == UNWIND_FROM_SP   ? (uintptr_t)(call->frame + 2)
                      : point.kind == UNWIND_FROM_BP ? call->bp
                                                     : 0;
     return base + (uintptr_t)(intptr_t)point.cfa_offset == (uintptr_t)(frame + 2) ? point.location
@@ -144,14 +144,14 @@ static uint32_t holder_stack(struct thread *thread, const struct lock_call *take
     return stacks_intern(&thread->stacks, walk->locations, callers + 1);
 }
 
-void holders_released(const struct lock_call *taken_at, const uint64_t *frame)
+void holders_released(struct lock_call taken_at, const uint64_t *frame)
 {
     struct thread *thread = thread_enter(0);
     if (!thread)
         return;
     thread_set_state(THREAD_RECORDING);
     struct host_state host = host_save();
-    uint64_t stack = holder_stack(thread, taken_at, frame);
+    uint64_t stack = holder_stack(thread, &taken_at, frame);
     host_restore(host);
     /* Its time does not matter: it follows the release on this thread. */
     struct lane *lane = &thread->lane;

@@ -22,16 +22,23 @@ ALWAYS_INLINE bool holders_are_wanted(const void *lock)
     return atomic_load_explicit(holders_slot(lock), memory_order_relaxed);
 }
 
-/* `frame` is that of the hook that took the lock. */
-ALWAYS_INLINE void holders_push(struct thread *thread, const uint64_t *frame)
+/* These two pair up, inside the agent too. `frame` is that of the hook that takes the lock. */
+ALWAYS_INLINE void holders_push(const uint64_t *frame)
 {
+    struct thread *thread = thread_slot.thread;
     thread->lock_calls[thread->locks_held++ % THREAD_LOCK_CALLS] =
-        (struct lock_call){frame[1], (uintptr_t)(frame + 2), frame[0]};
+        (struct lock_call){frame[0], frame, frame[1]};
 }
 
-ALWAYS_INLINE const struct lock_call *holders_pop(struct thread *thread)
+ALWAYS_INLINE void holders_pop(void)
 {
-    return &thread->lock_calls[--thread->locks_held % THREAD_LOCK_CALLS];
+    thread_slot.thread->locks_held--;
+}
+
+/* Where the lock of the latest holders_pop was taken. */
+ALWAYS_INLINE struct lock_call holders_popped(const struct thread *thread)
+{
+    return thread->lock_calls[thread->locks_held % THREAD_LOCK_CALLS];
 }
 
 void holders_add_waiter(const void *lock);
@@ -41,6 +48,6 @@ void holders_remove_waiter(const void *lock, bool gave_up);
 /* For a lock that is wanted. If holders_releasing returns true, holders_released is due. */
 void holders_taken(const void *lock);
 bool holders_releasing(const void *lock);
-void holders_released(const struct lock_call *taken_at, const uint64_t *frame);
+void holders_released(struct lock_call taken_at, const uint64_t *frame);
 
 #endif

@@ -35,7 +35,7 @@ static const struct agent_part locks_part = {.find = find};
 REGISTER(agent_parts, locks_part);
 
 /* Bits of a glibc mutex's `__kind`. */
-enum { KIND_TYPE_MASK = 3, KIND_ROBUST = 16, KIND_SHARED = 128 };
+enum { KIND_TYPE_MASK = 3, KIND_ROBUST = 16, KIND_PRIORITY = 32 | 64, KIND_SHARED = 128 };
 
 enum access { MUTEX, READ, WRITE };
 enum form { PLAIN, TRY, TIMED, CLOCKED };
@@ -74,17 +74,10 @@ ALWAYS_INLINE int attempt(void *lock, enum access access, enum form form, struct
 {
     if (form == TRY || (form != PLAIN && !is_valid(deadline)))
         return call(lock, access, form, deadline);
-    if (access == MUTEX) {
-        pthread_mutex_t *mutex = lock;
-        int kind = mutex->__data.__kind;
-        /* A lone thread locks without an atomic instruction, but does not try without one. */
-        if (__libc_single_threaded && !(kind & KIND_SHARED) && !mutex->__data.__lock)
-            return real_pthread_mutex_lock(mutex);
-        /* Older glibcs leave a mutex that cannot be recovered locked after a try. */
-        if (UNLIKELY(kind & KIND_ROBUST)) {
-            int result = real_pthread_mutex_timedlock(mutex, &(struct timespec){0});
-            return result == ETIMEDOUT ? EBUSY : result;
-        }
+    /* Older glibcs leave a mutex that cannot be recovered locked after a try. */
+    if (access == MUTEX && UNLIKELY(((pthread_mutex_t *)lock)->__data.__kind & KIND_ROBUST)) {
+        int result = real_pthread_mutex_timedlock(lock, &(struct timespec){0});
+        return result == ETIMEDOUT ? EBUSY : result;
     }
     return call(lock, access, TRY, deadline);
 }
@@ -132,17 +125,27 @@ static NOINLINE int wait_for(void *lock, enum access access, enum form form,
 ALWAYS_INLINE int acquire(void *lock, enum access access, enum form form, struct deadline deadline,
                           const uint64_t *frame)
 {
-    struct thread *thread = waits_thread();
-    if (!thread)
-        return call(lock, access, form, deadline);
-    int result = attempt(lock, access, form, deadline);
-    if (UNLIKELY(result == EBUSY))
+    /* The hook's note went nowhere if the thread had no state yet. */
+    if (UNLIKELY(!thread_slot.thread->id) && waits_thread())
+        holders_push(frame);
+    int result;
+    if (UNLIKELY(!waits_thread()))
+        result = call(lock, access, form, deadline);
+    else if (UNLIKELY((result = attempt(lock, access, form, deadline)) == EBUSY))
         result = wait_for(lock, access, form, deadline, frame);
     else if (UNLIKELY(holders_are_wanted(lock)) && access != READ && is_acquired(result))
         holders_taken(lock);
-    if (LIKELY(is_acquired(result)))
-        holders_push(thread, frame);
+    if (UNLIKELY(result) && !is_acquired(result))
+        holders_pop();
     return result;
+}
+
+/* Such a lock needs no try, which unlike the lock itself would take an atomic instruction. */
+ALWAYS_INLINE bool is_free_for_lone_thread(const pthread_mutex_t *mutex)
+{
+    return __libc_single_threaded && !mutex->__data.__lock &&
+           !(mutex->__data.__kind & (KIND_ROBUST | KIND_PRIORITY | KIND_SHARED)) &&
+           thread_slot.thread->id;
 }
 
 ALWAYS_INLINE int unlock(void *lock, enum access access)
@@ -157,32 +160,32 @@ static bool will_release(const pthread_mutex_t *mutex)
     return type_of(mutex) != PTHREAD_MUTEX_ERRORCHECK || is_own(mutex, MUTEX);
 }
 
-static NOINLINE int hand_over(void *lock, enum access access, const struct lock_call *taken_at,
-                              const uint64_t *frame)
+#define FRAME __builtin_frame_address(0)
+
+static NOINLINE int hand_over(void *lock, enum access access)
 {
+    const struct thread *thread = waits_thread();
+    if (!thread)
+        return unlock(lock, access);
+    struct lock_call taken_at = holders_popped(thread);
     bool recorded = (access != MUTEX || will_release(lock)) && holders_releasing(lock);
     int result = unlock(lock, access);
     if (recorded)
-        holders_released(taken_at, frame);
+        holders_released(taken_at, FRAME);
     return result;
 }
 
-ALWAYS_INLINE int release(void *lock, enum access access, const uint64_t *frame)
+ALWAYS_INLINE int release(void *lock, enum access access)
 {
-    struct thread *thread = waits_thread();
-    if (!thread)
-        return unlock(lock, access);
-    const struct lock_call *taken_at = holders_pop(thread);
-    if (LIKELY(!holders_are_wanted(lock)))
-        return unlock(lock, access);
-    int result = hand_over(lock, access, taken_at, frame);
-    __asm__ volatile(""); /* a tail call would give up the frame */
-    return result;
+    if (agent_mode() & CLASS_LOCKS) {
+        holders_pop();
+        if (UNLIKELY(holders_are_wanted(lock)))
+            return hand_over(lock, access);
+    }
+    return unlock(lock, access);
 }
 
-#define FRAME __builtin_frame_address(0)
-
-/* The hook only jumps, so that it saves no registers while the class is off. */
+/* The hook only jumps, so that it saves no registers while there is nothing to watch. */
 #define DEFINE_HOOK(name, access, form, parameters, arguments, ...)                                \
     static NOINLINE int watched_##name parameters                                                  \
     {                                                                                              \
@@ -190,7 +193,12 @@ ALWAYS_INLINE int release(void *lock, enum access access, const uint64_t *frame)
     }                                                                                              \
     EXPORT int name parameters                                                                     \
     {                                                                                              \
-        return agent_mode() & CLASS_LOCKS ? watched_##name arguments : real_##name arguments;      \
+        if (!(agent_mode() & CLASS_LOCKS))                                                         \
+            return real_##name arguments;                                                          \
+        holders_push(FRAME);                                                                       \
+        if ((access) == MUTEX && (form) == PLAIN && is_free_for_lone_thread((void *)lock))         \
+            return real_##name arguments;                                                          \
+        return watched_##name arguments;                                                           \
     }
 
 #define DEFINE_HOOKS(type, prefix, verb, access)                                                   \
@@ -208,10 +216,10 @@ DEFINE_HOOKS(pthread_rwlock_t *, pthread_rwlock_, wrlock, WRITE)
 
 EXPORT int pthread_mutex_unlock(pthread_mutex_t *lock)
 {
-    return release(lock, MUTEX, FRAME);
+    return release(lock, MUTEX);
 }
 
 EXPORT int pthread_rwlock_unlock(pthread_rwlock_t *lock)
 {
-    return release(lock, WRITE, FRAME);
+    return release(lock, WRITE);
 }

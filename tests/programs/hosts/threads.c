@@ -61,6 +61,17 @@ static void *guarded_stack(size_t size)
     return memory + 4096;
 }
 
+static void run_fiber(void (*body)(void), char *bottom, const char *top)
+{
+    ucontext_t caller;
+    ucontext_t context;
+    getcontext(&context);
+    context.uc_stack = (stack_t){.ss_sp = bottom, .ss_size = (size_t)(top - bottom)};
+    context.uc_link = &caller;
+    makecontext(&context, body, 0);
+    swapcontext(&caller, &context);
+}
+
 static void fiber(void)
 {
     marked(10);
@@ -69,17 +80,49 @@ static void fiber(void)
 SCENARIO(fibers)
 {
     for (size_t i = 0; i < 100; i++) {
-        ucontext_t caller;
-        ucontext_t context;
-        getcontext(&context);
         size_t size = 16384 + i % 3 * 4096;
         char *stack = guarded_stack(size);
-        context.uc_stack = (stack_t){.ss_sp = stack, .ss_size = size};
-        context.uc_link = &caller;
-        makecontext(&context, fiber, 0);
-        swapcontext(&caller, &context);
+        run_fiber(fiber, stack, stack + size);
         munmap(stack - 4096, size + 8192);
     }
+}
+
+static char *leaf_frame;
+
+SITE static void leaf(void)
+{
+    leaf_frame = __builtin_frame_address(0);
+    free(keep(malloc(1)));
+    keep(NULL);
+}
+
+SITE static void leaf_far_below(void)
+{
+    keep(alloca(1 << 16));
+    leaf();
+    keep(NULL);
+}
+
+static void *shorten_a_stack(void *unused)
+{
+    char *bottom = guarded_stack(1 << 17);
+    char *top = bottom + (1 << 17);
+    run_fiber(leaf, bottom, top);
+    ptrdiff_t depth = top - leaf_frame;
+    run_fiber(leaf_far_below, bottom, top);
+    char *deep_frame = leaf_frame;
+    CHECK(mprotect(top - 8192, 8192, PROT_NONE) == 0);
+    run_fiber(leaf, bottom, deep_frame + depth);
+    CHECK(leaf_frame == deep_frame);
+    return unused;
+}
+
+/* The same call at the same address, where the callers of the last one can no longer be read. */
+SCENARIO(a_shorter_stack_in_the_place_of_another)
+{
+    shorten_a_stack(NULL);
+    pthread_join(start_thread(shorten_a_stack, NULL), NULL);
+    marked(1000);
 }
 
 static sigjmp_buf escape;

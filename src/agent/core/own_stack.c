@@ -1,0 +1,36 @@
+#include "agent/core/own_stack.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <sys/auxv.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+/* The kernel maps nothing this close below the first thread's stack, which grows when probed. */
+enum { MAX_DEPTH = 64 << 20 };
+
+THREAD_LOCAL struct own_stack own_stack;
+
+/* The kernel reads the signal set before it rejects the request, so this only tests the address. */
+bool page_is_readable(uintptr_t page)
+{
+    return page && syscall(SYS_rt_sigprocmask, -1, page, NULL, 8) < 0 && errno == EINVAL;
+}
+
+void own_stack_explore(const void *address)
+{
+    uintptr_t page_size = (uintptr_t)getpagesize();
+    if (!own_stack.high) {
+        /* Each lies above all frames. pthread_getattr_np would call malloc. */
+        own_stack.high = gettid() == getpid() ? getauxval(AT_RANDOM) : pthread_self();
+        own_stack.low = own_stack.high & -page_size;
+    }
+    if (own_stack.high - (uintptr_t)address > MAX_DEPTH)
+        return;
+    while ((uintptr_t)address < own_stack.low && !own_stack.is_explored) {
+        if (page_is_readable(own_stack.low - page_size))
+            own_stack.low -= page_size;
+        else
+            own_stack.is_explored = true;
+    }
+}

@@ -1,0 +1,28 @@
+/*
+ * The stack that the calling thread was born with, as far down as it has been explored. Unlike a
+ * fiber's, it stays mapped, so any word of it may be read on a guess.
+ */
+#ifndef AGENT_CORE_OWN_STACK_H
+#define AGENT_CORE_OWN_STACK_H
+
+#include "agent/core/agent.h"
+
+struct own_stack {
+    uintptr_t low, high;
+    bool is_explored; /* its guard page has been found */
+};
+
+extern INTERNAL THREAD_LOCAL struct own_stack own_stack;
+
+ALWAYS_INLINE bool own_stack_holds(const void *first, const void *last)
+{
+    return (uintptr_t)first >= own_stack.low && (uintptr_t)last < own_stack.high;
+}
+
+/* Extends it down to `address`, if that is on it. */
+void own_stack_explore(const void *address);
+
+/* For any page; it never faults. */
+bool page_is_readable(uintptr_t page);
+
+#endif
