@@ -22,6 +22,14 @@ static void *map_control(int memfd)
     return memory == MAP_FAILED ? NULL : memory;
 }
 
+/* One cut can take longer than an agent's patience, which counts from the last sign of life. */
+static void beat_and_pass_on(void *context, const struct event *events, size_t count)
+{
+    struct lanes *lanes = context;
+    atomic_store_explicit(&lanes->control->heartbeat, ++lanes->beats, memory_order_relaxed);
+    lanes->sink.take(lanes->sink.context, events, count);
+}
+
 bool lanes_init(struct lanes *lanes, int socket, int memfd, struct event_sink sink)
 {
     lanes->socket = socket;
@@ -41,7 +49,8 @@ bool lanes_init(struct lanes *lanes, int socket, int memfd, struct event_sink si
     if (clock_now_ns() - lanes->start_ns > 60 * NS_PER_S)
         lanes->start_ns = clock_now_ns();
     lanes->uses_counter = atomic_load(&lanes->control->mode) & MODE_COUNTER;
-    return (lanes->merger = merger_create(lanes->control->start_tick, sink));
+    lanes->sink = sink;
+    return (lanes->merger = merger_create(lanes->control->start_tick, (struct event_sink){beat_and_pass_on, lanes}));
 }
 
 void lanes_deinit(struct lanes *lanes)
@@ -149,7 +158,7 @@ void lanes_cut(struct lanes *lanes)
     uint64_t time_ns = clock_now_ns() - lanes->start_ns;
     /* From here on, no thread reuses a tick from before the cut. */
     atomic_exchange(&lanes->control->solo, 0);
-    atomic_fetch_add(&lanes->control->heartbeat, 1);
+    atomic_store(&lanes->control->heartbeat, ++lanes->beats);
 
     map_new_lanes(lanes);
     for (uint32_t number = 1; number < lanes->mapped_lanes; number++)

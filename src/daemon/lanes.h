@@ -17,6 +17,8 @@ struct lanes {
     void (*take_other)(void *context, const struct frame *frame, int fd);
     void *context;
 
+    struct event_sink sink;
+    uint64_t beats;
     bool uses_counter;
     char *memory; /* from the control page on */
     size_t mapped_lanes, max_lanes;
