@@ -98,9 +98,18 @@ static void take_frame(void *context, const struct frame *frame, const void *pay
 static void take_events(void *context, const struct event *events, size_t count)
 {
     struct session *session = context;
-    profile_apply(session->profile, events, count);
-    if (session->writer.sink.take)
-        block_writer_put(&session->writer, events, count);
+    if (!session->writer.sink.take) {
+        profile_apply(session->profile, events, count);
+        return;
+    }
+    /* Counted as they are written, so that a recording's statistics equal its session's. */
+    struct event written[EVENT_BATCH_SIZE / 4];
+    for (size_t done = 0, part; done < count; done += part) {
+        part = count - done < ARRAY_SIZE(written) ? count - done : ARRAY_SIZE(written);
+        memcpy(written, events + done, part * sizeof *written);
+        block_writer_put(&session->writer, written, part);
+        profile_apply(session->profile, written, part);
+    }
 }
 
 struct event_sink session_sink(struct session *session)

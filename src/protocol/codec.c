@@ -8,10 +8,7 @@ uint8_t *codec_put_begin(struct codec *codec, uint8_t *out, uint32_t thread, uin
 
 uint8_t *codec_put_event(struct codec *codec, uint8_t *out, const struct event *event)
 {
-    if (event->thread != codec->thread) {
-        out = codec_put(codec, out, EVENT_SWITCH, event->time, (uint64_t[]){event->thread});
-        codec_switch(codec, event->thread);
-    }
+    out = codec_put_switch(codec, out, event);
     if (event->kind == EVENT_ALLOC)
         return codec_put(codec, out, EVENT_ALLOC, event->time, event->field);
     if (event->kind == EVENT_FREE)

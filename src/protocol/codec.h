@@ -79,6 +79,16 @@ ALWAYS_INLINE uint8_t *codec_put(struct codec *codec, uint8_t *out, enum event_k
     return out;
 }
 
+/* Writes a SWITCH if the event needs one. */
+ALWAYS_INLINE uint8_t *codec_put_switch(struct codec *codec, uint8_t *out, const struct event *event)
+{
+    if (event->thread != codec->thread) {
+        out = codec_put(codec, out, EVENT_SWITCH, event->time, (uint64_t[]){event->thread});
+        codec_switch(codec, event->thread);
+    }
+    return out;
+}
+
 /* Opens a block. */
 uint8_t *codec_put_begin(struct codec *codec, uint8_t *out, uint32_t thread, uint64_t time);
 /* Writes a whole event, after a SWITCH if it needs one. */

@@ -37,9 +37,9 @@ void block_writer_flush(struct block_writer *writer)
     close_block(writer, &writer->events, FRAME_EVENTS);
 }
 
-void block_writer_put(struct block_writer *writer, const struct event *events, size_t count)
+void block_writer_put(struct block_writer *writer, struct event *events, size_t count)
 {
-    for (const struct event *event = events; event < events + count; event++) {
+    for (struct event *event = events; event < events + count; event++) {
         bool is_context = kind_table[event->kind].flags & KIND_CONTEXT;
         struct open_block *block = is_context ? &writer->context : &writer->events;
         size_t room = CODEC_SLACK + codec_room(event);
@@ -54,7 +54,9 @@ void block_writer_put(struct block_writer *writer, const struct event *events, s
             block->first_time = event->time;
             out = codec_put_begin(&block->codec, out, event->thread, event->time);
         }
-        block->bytes.count = (size_t)(codec_put_event(&block->codec, out, event) - start);
+        out = codec_put_switch(&block->codec, out, event);
+        event->encoded_size = (uint16_t)(codec_put_event(&block->codec, out, event) - out);
+        block->bytes.count = (size_t)(out - start) + event->encoded_size;
         if (UNLIKELY(block->bytes.count >= BLOCK_SIZE))
             block_writer_flush(writer);
     }

@@ -30,7 +30,8 @@ struct block_writer {
     ZSTD_CCtx *compressor;
 };
 
-void block_writer_put(struct block_writer *writer, const struct event *events, size_t count);
+/* Gives each event the encoded size that a reader will find. */
+void block_writer_put(struct block_writer *writer, struct event *events, size_t count);
 void block_writer_flush(struct block_writer *writer);
 /* Drops what was not flushed. */
 void block_writer_deinit(struct block_writer *writer);
