@@ -50,7 +50,8 @@ bool lanes_init(struct lanes *lanes, int socket, int memfd, struct event_sink si
         lanes->start_ns = clock_now_ns();
     lanes->uses_counter = atomic_load(&lanes->control->mode) & MODE_COUNTER;
     lanes->sink = sink;
-    return (lanes->merger = merger_create(lanes->control->start_tick, (struct event_sink){beat_and_pass_on, lanes}));
+    return (lanes->merger = merger_create(lanes->control->start_tick,
+                                          (struct event_sink){beat_and_pass_on, lanes}));
 }
 
 void lanes_deinit(struct lanes *lanes)

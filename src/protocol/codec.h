@@ -80,7 +80,8 @@ ALWAYS_INLINE uint8_t *codec_put(struct codec *codec, uint8_t *out, enum event_k
 }
 
 /* Writes a SWITCH if the event needs one. */
-ALWAYS_INLINE uint8_t *codec_put_switch(struct codec *codec, uint8_t *out, const struct event *event)
+ALWAYS_INLINE uint8_t *codec_put_switch(struct codec *codec, uint8_t *out,
+                                        const struct event *event)
 {
     if (event->thread != codec->thread) {
         out = codec_put(codec, out, EVENT_SWITCH, event->time, (uint64_t[]){event->thread});

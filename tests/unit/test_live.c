@@ -35,6 +35,33 @@ TEST(a_shared_table_and_its_copy_change_apart)
     live_deinit(&tables[1]);
 }
 
+static void count_block(void *count, uint64_t address, struct live_block block)
+{
+    assert_int_equal(block.size, address % 1000);
+    ++*(size_t *)count;
+}
+
+/* Some strides crowd a few buckets, and a stride of 1 fills the region. */
+TEST(blocks_are_found_at_any_stride)
+{
+    static struct live live;
+    for (uint64_t stride = 1; stride < 7000; stride += 1 + stride / 50) {
+        struct live_block old;
+        size_t count = 0;
+        for (uint64_t address = 0; address < 1 << 16; address += stride)
+            assert_true(live_add(&live, 0, address, (struct live_block){address % 1000, 1}, &old));
+        live_each(&live, 0, count_block, &count);
+        assert_int_equal(count, 0xffff / stride + 1);
+        for (uint64_t address = 0; address < 1 << 16; address += stride) {
+            assert_int_equal(live_get(&live, 0, address).size, address % 1000);
+            assert_int_equal(live_remove(&live, 0, address).site, 1);
+            assert_int_equal(live_remove(&live, 0, address).site, 0);
+        }
+        assert_true(live_is_empty_near(&live, 0));
+        live_deinit(&live);
+    }
+}
+
 TEST(a_huge_block_keeps_its_size)
 {
     static struct live live;
@@ -48,6 +75,7 @@ TEST(a_huge_block_keeps_its_size)
 int main(void)
 {
     const struct CMUnitTest tests[] = {cmocka_unit_test(a_shared_table_and_its_copy_change_apart),
+                                       cmocka_unit_test(blocks_are_found_at_any_stride),
                                        cmocka_unit_test(a_huge_block_keeps_its_size)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

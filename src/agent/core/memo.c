@@ -46,7 +46,8 @@ void memo_add(struct memo *memo, struct memo_guess guess, uint32_t stack)
 {
     uint64_t previous = memo->previous ? memo->previous->key : guess.digest;
     /* Until another has come after it, it is its own successor. */
-    if (!guess.place || !map_put(&memo->stacks, guess.digest, guess.place << MEMO_STACK_BITS | stack))
+    if (!guess.place ||
+        !map_put(&memo->stacks, guess.digest, guess.place << MEMO_STACK_BITS | stack))
         return;
     memo->previous = map_probe(&memo->stacks, previous);
     memo_find(memo, guess);

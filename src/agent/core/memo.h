@@ -3,9 +3,9 @@
  *
  * A walk is a sequence of loads from the stack, and where each goes depends only on what the ones
  * before it found. So if the same slots hold the same values again, it is the same stack. The slots
- * are a walk's shape, and a shape is easy to guess: it is the one that came after the previous stack
- * last time, or else the latest from this frame and caller. Its slots are read all at once, and
- * their 64-bit digest is looked up. A wrong shape gives a digest that no walk has had.
+ * are a walk's shape, and a shape is easy to guess: it is the one that came after the previous
+ * stack last time, or else the latest from this frame and caller. Its slots are read all at once,
+ * and their 64-bit digest is looked up. A wrong shape gives a digest that no walk has had.
  */
 #ifndef AGENT_CORE_MEMO_H
 #define AGENT_CORE_MEMO_H
@@ -76,7 +76,8 @@ ALWAYS_INLINE uint64_t memo_digest(uint64_t seed, const struct memo_group *group
         for (size_t i = 0; i < MEMO_GROUP; i++)
             lanes[i] = (lanes[i] ^ frame[group->slots[i]]) * 0xff51afd7ed558ccdU;
     } while (++group < end);
-    return lanes[0] + memo_rotate(lanes[1], 16) + memo_rotate(lanes[2], 32) + memo_rotate(lanes[3], 48);
+    return lanes[0] + memo_rotate(lanes[1], 16) + memo_rotate(lanes[2], 32) +
+           memo_rotate(lanes[3], 48);
 }
 
 ALWAYS_INLINE struct memo_guess memo_guess(const struct memo *memo, const uint64_t *frame)
@@ -90,7 +91,8 @@ ALWAYS_INLINE struct memo_guess memo_guess(const struct memo *memo, const uint64
     const struct memo_shape *shape = memo_shape(memo, place);
     if (UNLIKELY(!own_stack_holds(frame, frame + shape->reach)))
         return (struct memo_guess){0};
-    uint64_t digest = memo_digest(shape->seed, (const struct memo_group *)(shape + 1), shape->group_count, frame);
+    uint64_t digest =
+        memo_digest(shape->seed, (const struct memo_group *)(shape + 1), shape->group_count, frame);
     __builtin_prefetch(map_home(&memo->stacks, digest));
     return (struct memo_guess){digest, place};
 }

@@ -18,7 +18,7 @@ struct walk {
 
     size_t depth;
     uint32_t locations[MAX_FRAMES]; /* innermost first */
-    bool repeatable; /* `slots` holds every load that the result depends on */
+    bool repeatable;                /* `slots` holds every load that the result depends on */
     size_t slot_count;
     uint32_t slots[MEMO_MAX_SLOTS];
 };

@@ -142,7 +142,8 @@ EXPORT int posix_memalign(void **out, size_t alignment, size_t size)
     if (!allocator_wants(size))
         return allocator.posix_memalign(out, alignment, size);
     int result;
-    ALLOCATOR_RECORDED(size, (result = allocator.posix_memalign(out, alignment, size)) ? NULL : *out);
+    ALLOCATOR_RECORDED(size,
+                       (result = allocator.posix_memalign(out, alignment, size)) ? NULL : *out);
     return result;
 }
 

@@ -11,20 +11,21 @@ static int by_key(const void *first, const void *second)
     return COMPARE(((const struct map_entry *)first)->key, ((const struct map_entry *)second)->key);
 }
 
+static void mark_offset(void *offsets, uint64_t address, struct live_block block)
+{
+    (void)block;
+    ((uint64_t *)offsets)[(uint16_t)address / 64] |= UINT64_C(1) << address % 64;
+}
+
 /* A bitmap of the offsets does the sorting. */
-static void add_region(struct blocks *blocks, uint64_t key, const struct live_region *region)
+static void add_region(struct blocks *blocks, const struct live *live, uint64_t base)
 {
     uint64_t offsets[REGION_WORDS] = {0};
-    for (uint32_t i = 0; i <= region->mask; i++) {
-        uint16_t offset = (uint16_t)region->entries[i];
-        offsets[offset / 64] |= (uint64_t)(region->entries[i] != 0) << offset % 64;
-    }
+    live_each_near(live, base, mark_offset, offsets);
     for (unsigned word = 0; word < REGION_WORDS; word++) {
         for (uint64_t bits = offsets[word]; bits; bits &= bits - 1) {
-            uint16_t offset = (uint16_t)(word * 64 + (unsigned)__builtin_ctzll(bits));
-            struct live_block block =
-                live_unpack(region, region->entries[live_probe(region, offset)]);
-            uint64_t start = key << 16 | offset;
+            uint64_t start = base + word * 64 + (unsigned)__builtin_ctzll(bits);
+            struct live_block block = live_find(live, 0, start);
             /* After a gap, a block whose free was missed may lie across later ones. */
             if (blocks->count && blocks->items[blocks->count - 1].end > start) {
                 blocks->items[blocks->count - 1].end = start;
@@ -41,10 +42,9 @@ static bool sort_blocks(struct blocks *blocks, const struct live *live)
     size_t count = 0;
     bool fits = true;
     MAP_EACH (&live->regions, entry) {
-        const struct live_region *region = (const struct live_region *)entry->value;
-        if (region && region->count && entry->key >> 48 == live_key(0, 0) >> 48) {
+        if (entry->key >> 48 == live_key(0, 0) >> 48) {
             fits &= array_append(&regions, sizeof *entry, entry, 1);
-            count += region->count;
+            count += live_count((const struct live_region *)entry->value);
         }
     }
     fits = fits && count <= GRAPH_MAX_OBJECTS &&
@@ -53,7 +53,7 @@ static bool sort_blocks(struct blocks *blocks, const struct live *live)
     if (fits && count) {
         qsort(regions.items, regions.count, sizeof(struct map_entry), by_key);
         ARRAY_EACH (&regions, const struct map_entry, entry)
-            add_region(blocks, entry->key, (const struct live_region *)entry->value);
+            add_region(blocks, live, entry->key << 16);
     }
     array_deinit(&regions);
     return fits;

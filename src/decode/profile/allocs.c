@@ -11,11 +11,25 @@
 enum { MAX_SITES_WITH_STACKS = LIVE_MAX_SITES - (1 << 20) };
 
 /* With fewer sites than this, they stay in the cache without help. */
-enum { LOOKAHEAD = 8, FEW_SITES = 2048 };
+enum { FEW_SITES = 1 << 14, LOOKAHEAD = 64, MIN_KNOWN_SITES = 16 };
 
-struct resizing {
+struct known_site {
+    uint32_t stack; /* as in events */
+    uint32_t site;
+};
+
+struct freed {
     struct live_block block;
     bool was_temporary;
+};
+
+struct allocating_thread {
+    /* Direct-mapped by stack. It grows with its misses, so a quiet thread's stays small. */
+    struct known_site *known;
+    uint32_t mask, misses;
+    uint64_t last_address; /* these two are what a temporary would have */
+    uint32_t last_site;
+    struct freed resizing; /* what a realloc in progress has freed */
 };
 
 uint64_t allocs_whole(const struct profile *profile, uint64_t count)
@@ -41,7 +55,6 @@ uint32_t allocs_site(struct profile *profile, struct site_key key)
     id = allocs->sites.count ? allocs->sites.count : 1;
     if (id >= LIVE_MAX_SITES || !array_reach(&allocs->site_keys, sizeof key, id) ||
         !array_reach(&allocs->sizes, sizeof(struct thread_sizes), key.thread) ||
-        !array_reach(&allocs->last_blocks, sizeof(uint64_t), key.thread) ||
         !array_reach(&allocs->sites, sizeof(struct site_row), id) ||
         !map_put(&allocs->site_ids, hash, id)) {
         profile->process->row.out_of_memory = true;
@@ -51,19 +64,33 @@ uint32_t allocs_site(struct profile *profile, struct site_key key)
     return (uint32_t)id;
 }
 
-ALWAYS_INLINE uint64_t caller_of(const struct event *event)
+static void grow_known_sites(struct allocating_thread *thread)
 {
-    return event->field[ALLOC_STACK] << 16 | threads_row(event->thread);
+    uint32_t mask = thread->known ? 2 * thread->mask + 1 : MIN_KNOWN_SITES - 1;
+    struct known_site *known = calloc(mask + 1, sizeof *known);
+    if (!known)
+        return;
+    for (uint32_t i = 0; thread->known && i <= thread->mask; i++) {
+        if (thread->known[i].site)
+            known[thread->known[i].stack & mask] = thread->known[i];
+    }
+    free(thread->known);
+    thread->known = known;
+    thread->mask = mask;
 }
 
-static NOINLINE uint32_t remember_site(struct profile *profile, const struct event *event)
+static NOINLINE uint32_t remember_site(struct profile *profile, struct allocating_thread *thread,
+                                       const struct event *event)
 {
-    struct site_key key = {.stack = stacks_id(profile->stacks, event->field[ALLOC_STACK]),
+    uint64_t stack = event->field[ALLOC_STACK];
+    struct site_key key = {.stack = stacks_id(profile->stacks, stack),
                            .thread = threads_row(event->thread)};
     uint32_t site = allocs_site(profile, key);
-    struct map *known = &profile->allocs->sites_by_caller;
-    if (site && key.stack && known->count < LIVE_MAX_SITES)
-        map_put(known, caller_of(event), site);
+    if (!key.stack)
+        return site;
+    if (++thread->misses > thread->mask / 2 && thread->mask < profile->stacks->stack_ids.count)
+        grow_known_sites(thread);
+    thread->known[stack & thread->mask] = (struct known_site){(uint32_t)stack, site};
     return site;
 }
 
@@ -118,109 +145,67 @@ ALWAYS_INLINE struct site_row *add(struct profile *profile, const struct event *
     return site;
 }
 
-ALWAYS_INLINE void set_last_block(struct profile *profile, uint32_t thread, uint64_t address)
-{
-    if (LIKELY(thread < THREADS_OTHERS))
-        *ARRAY_AT(&profile->allocs->last_blocks, uint64_t, thread) = address;
-    else if (address)
-        profile_map_put(profile, &profile->allocs->other_blocks, thread, address);
-}
-
-ALWAYS_INLINE void allocate(struct profile *profile, const struct event *event)
+static NOINLINE struct allocating_thread *add_thread(struct profile *profile, uint32_t id)
 {
     struct allocs *allocs = profile->allocs;
-    uint32_t thread = threads_row(event->thread);
-    struct live_block block = {event->field[ALLOC_SIZE],
-                               (uint32_t)map_get(&allocs->sites_by_caller, caller_of(event))};
-    if (UNLIKELY(!block.site))
-        block.site = remember_site(profile, event);
-    struct weight weight = allocs_weigh(block.size, profile->process->row.sample_bytes);
+    struct allocating_thread *thread =
+        id < THREADS_OTHERS ? array_reach(&allocs->threads, sizeof *thread, id)
+                            : (struct allocating_thread *)map_get(&allocs->other_threads, id);
+    if (!thread && id >= THREADS_OTHERS && (thread = calloc(1, sizeof *thread)) &&
+        !map_put(&allocs->other_threads, id, (uintptr_t)thread)) {
+        free(thread);
+        thread = NULL;
+    }
+    if (thread && !thread->known)
+        grow_known_sites(thread);
+    bool fits = thread && thread->known;
+    profile->process->row.out_of_memory |= !fits;
+    return fits ? thread : NULL;
+}
+
+/* NULL when out of memory. */
+ALWAYS_INLINE struct allocating_thread *thread_of(struct profile *profile, uint32_t id)
+{
+    struct allocating_thread *thread =
+        TABLE_ROW(&profile->allocs->threads, struct allocating_thread, id);
+    return LIKELY(thread && thread->known) ? thread : add_thread(profile, id);
+}
+
+ALWAYS_INLINE void allocate(struct profile *profile, struct allocating_thread *thread,
+                            const struct event *event, uint64_t sample_bytes)
+{
+    struct known_site known = thread->known[event->field[ALLOC_STACK] & thread->mask];
+    if (UNLIKELY(known.stack != event->field[ALLOC_STACK] || !known.site))
+        known.site = remember_site(profile, thread, event);
+    struct live_block block = {event->field[ALLOC_SIZE], known.site};
+    struct weight weight = allocs_weigh(block.size, sample_bytes);
     struct site_row *site = add(profile, event, block, weight);
     if (UNLIKELY(!site))
         return;
-    allocs_count(allocs, site, thread, block.size, weight);
-    set_last_block(profile, event->thread, event->field[ALLOC_ADDRESS]);
+    allocs_count(profile->allocs, site, threads_row(event->thread), block.size, weight);
+    thread->last_address = event->field[ALLOC_ADDRESS];
+    thread->last_site = block.site;
 }
 
-ALWAYS_INLINE bool is_temporary(const struct allocs *allocs, const struct event *event,
-                                uint32_t site)
-{
-    uint32_t thread = threads_row(event->thread);
-    if (thread >= allocs->last_blocks.count)
-        return false;
-    uint64_t last = LIKELY(thread < THREADS_OTHERS)
-                        ? *ARRAY_AT(&allocs->last_blocks, uint64_t, thread)
-                        : map_get(&allocs->other_blocks, event->thread);
-    /* Another thread may have freed that block and been given its address. */
-    return last == event->field[FREE_ADDRESS] &&
-           ARRAY_AT(&allocs->site_keys, struct site_key, site)->thread == thread;
-}
-
-ALWAYS_INLINE struct resizing release(struct profile *profile, const struct event *event, bool late)
+ALWAYS_INLINE struct freed release(struct profile *profile, const struct allocating_thread *thread,
+                                   const struct event *event, bool late, uint64_t sample_bytes)
 {
     struct allocs *allocs = profile->allocs;
-    struct resizing freed = {live_remove(&allocs->live, 0, event->field[FREE_ADDRESS]), false};
+    struct freed freed = {live_remove(&allocs->live, 0, event->field[FREE_ADDRESS]), false};
     if (UNLIKELY(!freed.block.site))
         return freed;
-    struct weight weight = allocs_weigh(freed.block.size, profile->process->row.sample_bytes);
+    struct weight weight = allocs_weigh(freed.block.size, sample_bytes);
     struct site_row *site = subtract(allocs, freed.block.site, weight);
-    freed.was_temporary = !late && is_temporary(allocs, event, freed.block.site);
-    site->temporary_count += freed.was_temporary ? weight.count : 0;
+    /* The site too, since another thread may have freed that block and been given its address. */
+    freed.was_temporary = !late & (thread->last_address == event->field[FREE_ADDRESS]) &
+                          (thread->last_site == freed.block.site);
+    site->temporary_count += weight.count & -(uint64_t)freed.was_temporary;
     return freed;
 }
 
-/* In two stages, since a site's place is known only once its entry in the map has come. */
-ALWAYS_INLINE void prefetch_sites(const struct allocs *allocs, const struct event *near)
+static void undo_resize(struct profile *profile, struct freed *freed, const struct event *event)
 {
-    const struct map *known = &allocs->sites_by_caller;
-    const struct event *far = near + LOOKAHEAD;
-    if (far->kind == EVENT_ALLOC)
-        __builtin_prefetch(map_home(known, caller_of(far)));
-    if (near->kind == EVENT_ALLOC)
-        __builtin_prefetch(
-            ARRAY_AT(&allocs->sites, struct site_row, map_home(known, caller_of(near))->value));
-}
-
-size_t allocs_apply_run(struct profile *profile, const struct event *events, size_t count)
-{
-    struct allocs *allocs = profile->allocs;
-    bool many_sites = allocs->sites_by_caller.count > FEW_SITES;
-    for (size_t i = 0; i < count; i++) {
-        if (i + 2 * LOOKAHEAD < count) {
-            /* For another kind the field is no address, which costs only a look at `recent`. */
-            live_prefetch(&allocs->live, events[i + 2 * LOOKAHEAD].field[0]);
-            if (many_sites)
-                prefetch_sites(allocs, &events[i + LOOKAHEAD]);
-        }
-        if (events[i].kind == EVENT_ALLOC)
-            allocate(profile, &events[i]);
-        else if (events[i].kind == EVENT_FREE)
-            release(profile, &events[i], false);
-        else
-            return i;
-        process_count(profile->process, &events[i]);
-    }
-    return count;
-}
-
-static void begin_resize(struct profile *profile, const struct event *event)
-{
-    struct map *resizing = &profile->allocs->resizing;
-    struct resizing *slot = (struct resizing *)map_get(resizing, event->thread);
-    if (!slot && (slot = malloc(sizeof *slot)) &&
-        !profile_map_put(profile, resizing, event->thread, (uintptr_t)slot)) {
-        free(slot);
-        slot = NULL;
-    }
-    struct resizing freed = release(profile, event, event->field[REALLOC_FREE_IS_LATE]);
-    if (slot)
-        *slot = freed;
-}
-
-static void undo_resize(struct profile *profile, const struct event *event)
-{
-    struct resizing *freed = (struct resizing *)map_get(&profile->allocs->resizing, event->thread);
-    if (!freed || !freed->block.site)
+    if (!freed->block.site)
         return;
     struct weight weight = allocs_weigh(freed->block.size, profile->process->row.sample_bytes);
     struct site_row *site = add(profile, event, freed->block, weight);
@@ -229,29 +214,89 @@ static void undo_resize(struct profile *profile, const struct event *event)
     freed->block.site = 0;
 }
 
-static void apply(struct profile *profile, void *state, const struct event *event)
+static NOINLINE void apply_any(struct profile *profile, struct allocating_thread *thread,
+                               const struct event *event)
 {
-    struct allocs *allocs = state;
-    switch (event->kind) {
-    case EVENT_REALLOC:
-        allocate(profile, event);
-        break;
-    case EVENT_FREE_LATE:
-        release(profile, event, true);
-        break;
-    case EVENT_REALLOC_FREE:
-        begin_resize(profile, event);
-        break;
-    case EVENT_REALLOC_FAILED:
-        undo_resize(profile, event);
-        break;
-    case EVENT_THREAD_END:
-        map_remove(&allocs->other_blocks, event->thread);
-        free((void *)map_remove(&allocs->resizing, event->thread));
-        break;
-    default:
-        break;
+    uint64_t sample_bytes = profile->process->row.sample_bytes;
+    if (event->kind == EVENT_ALLOC || event->kind == EVENT_REALLOC)
+        allocate(profile, thread, event, sample_bytes);
+    else if (event->kind == EVENT_REALLOC_FREE)
+        thread->resizing =
+            release(profile, thread, event, event->field[REALLOC_FREE_IS_LATE], sample_bytes);
+    else if (event->kind == EVENT_REALLOC_FAILED)
+        undo_resize(profile, &thread->resizing, event);
+    else
+        release(profile, thread, event, event->kind == EVENT_FREE_LATE, sample_bytes);
+}
+
+/* Counts the run, and fetches the buckets that it will need. */
+static size_t look_ahead(struct profile *profile, const struct event *events, size_t count)
+{
+    struct process *process = profile->process;
+    struct live *live = &profile->allocs->live;
+    size_t run = 0;
+    for (; run < count && allocs_takes(events[run].kind); run++) {
+        process_count_size(process, &events[run]);
+        live_prefetch(live, events[run].field[0]);
     }
+    process_reach_time(process, events[run - 1].time);
+    return run;
+}
+
+/* With no branch on the kind, so that all of the loads are under way at once. */
+static void prefetch_sites(struct allocs *allocs, const struct event *events, size_t count)
+{
+    for (const struct event *event = events; event < events + count; event++) {
+        const struct allocating_thread *thread =
+            TABLE_ROW(&allocs->threads, struct allocating_thread, event->thread);
+        if (!thread || !thread->known)
+            continue;
+        uint64_t stack = event->field[ALLOC_STACK] & -(uint64_t)(event->kind == EVENT_ALLOC);
+        const struct site_row *site =
+            ARRAY_AT(&allocs->sites, struct site_row, thread->known[stack & thread->mask].site);
+        __builtin_prefetch(site);
+        __builtin_prefetch(&site->peak_number);
+    }
+}
+
+size_t allocs_apply_run(struct profile *profile, const struct event *events, size_t count)
+{
+    size_t run = look_ahead(profile, events, count < LOOKAHEAD ? count : LOOKAHEAD);
+    if (profile->allocs->sites.count > FEW_SITES)
+        prefetch_sites(profile->allocs, events, run);
+    bool is_exact = !profile->process->row.sample_bytes;
+    for (const struct event *event = events; event < events + run; event++) {
+        struct allocating_thread *thread = thread_of(profile, event->thread);
+        if (UNLIKELY(!thread))
+            continue;
+        if (event->kind == EVENT_FREE && is_exact)
+            release(profile, thread, event, false, 0);
+        else if (LIKELY(event->kind == EVENT_ALLOC && is_exact))
+            allocate(profile, thread, event, 0);
+        else
+            apply_any(profile, thread, event);
+    }
+    return run;
+}
+
+static void destroy_thread(struct allocating_thread *thread)
+{
+    if (thread)
+        free(thread->known);
+    free(thread);
+}
+
+static void forget_thread(struct profile *profile, void *state, const struct event *event)
+{
+    (void)profile;
+    struct allocs *allocs = state;
+    struct allocating_thread *thread =
+        TABLE_ROW(&allocs->threads, struct allocating_thread, event->thread);
+    if (thread) {
+        free(thread->known);
+        thread->known = NULL;
+    }
+    destroy_thread((struct allocating_thread *)map_remove(&allocs->other_threads, event->thread));
 }
 
 static void inherit(struct profile *child, void *state, void *parent_state)
@@ -279,12 +324,12 @@ static void deinit(void *state)
     struct allocs *allocs = state;
     live_deinit(&allocs->live);
     map_deinit(&allocs->site_ids);
-    map_deinit(&allocs->sites_by_caller);
-    array_deinit(&allocs->last_blocks);
-    map_deinit(&allocs->other_blocks);
-    MAP_EACH (&allocs->resizing, entry)
-        free((void *)entry->value);
-    map_deinit(&allocs->resizing);
+    ARRAY_EACH (&allocs->threads, struct allocating_thread, thread)
+        free(thread->known);
+    array_deinit(&allocs->threads);
+    MAP_EACH (&allocs->other_threads, entry)
+        destroy_thread((struct allocating_thread *)entry->value);
+    map_deinit(&allocs->other_threads);
 }
 
 static const struct table_info tables[] = {
@@ -296,7 +341,8 @@ static const struct table_info tables[] = {
     {0},
 };
 
-const struct part allocs_part = {sizeof(struct allocs), tables,         EVENT_THREAD_END,
-                                 EVENT_REALLOC_FAILED,  .apply = apply, .inherit = inherit,
+const struct part allocs_part = {sizeof(struct allocs),  tables,
+                                 EVENT_THREAD_END,       EVENT_THREAD_END,
+                                 .apply = forget_thread, .inherit = inherit,
                                  .deinit = deinit};
 REGISTER(profile_parts, allocs_part);

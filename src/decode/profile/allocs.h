@@ -52,16 +52,19 @@ struct allocs {
 
     struct live live;
     struct map site_ids;
-    struct map sites_by_caller; /* by the stack id in events and the thread row */
-    struct array last_blocks;   /* by thread row: the address that a temporary would have */
-    struct map other_blocks;    /* the same for the threads that share a row */
-    struct map resizing;        /* by thread: the block that a realloc in progress has freed */
+    struct array threads;               /* by thread row: what each did last */
+    struct map other_threads;           /* the same for those that share a row */
     uint32_t pool_heaps[MAX_POOLS + 1]; /* by the id in events */
 };
 
 extern const struct part allocs_part;
 
-/* Applies the ALLOC and FREE events at the start of `events`, and returns how many there were. */
+static inline bool allocs_takes(unsigned kind)
+{
+    return kind >= EVENT_ALLOC && kind <= EVENT_REALLOC_FAILED;
+}
+
+/* Applies the events of those kinds at the start of `events`, and returns how many there were. */
 size_t allocs_apply_run(struct profile *profile, const struct event *events, size_t count);
 
 /* The site's id, which is made if need be; 0 when out of memory. */

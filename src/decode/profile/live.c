@@ -3,11 +3,16 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MIN_ENTRIES = 4, MIN_SWEEP = 1024 };
+enum { MIN_SWEEP = 1024, BUCKETS_FOR_EACH_DISPLACED = 8, MIN_LOAD_TO_GROW = 2 };
 
 static struct live_region *region_of(const struct map_entry *entry)
 {
     return (struct live_region *)entry->value;
+}
+
+static struct live_region *region_at(const struct live *live, uint64_t key)
+{
+    return (struct live_region *)map_get(&live->regions, key);
 }
 
 static void release(struct live_region *region)
@@ -16,26 +21,74 @@ static void release(struct live_region *region)
         free(region);
 }
 
-static struct live_region *rebuild(const struct live_region *old)
+size_t live_count(const struct live_region *region)
 {
-    uint32_t capacity = MIN_ENTRIES;
-    while (old && old->count > (capacity - 1) / 2)
-        capacity *= 2;
-    struct live_region *region = calloc(1, sizeof *region + capacity * sizeof(uint64_t));
-    if (!region)
-        return NULL;
-    region->owners = 1;
-    region->mask = capacity - 1;
-    region->shift = (uint32_t)__builtin_clz(region->mask);
-    if (!old)
-        return region;
-    region->count = old->count;
-    region->huge_size = old->huge_size;
-    for (uint32_t i = 0; i <= old->mask; i++) {
-        if (old->entries[i])
-            region->entries[live_probe(region, (uint16_t)old->entries[i])] = old->entries[i];
+    size_t count = 0;
+    for (uint32_t i = 0; region && i < region->bucket_count; i++)
+        count += (size_t)__builtin_popcountll(region->buckets[i].tags & LIVE_TAG_BITS);
+    return count;
+}
+
+static bool is_empty(const struct live_region *region)
+{
+    for (uint32_t i = 0; region && i < region->bucket_count; i++) {
+        if (region->buckets[i].tags & LIVE_TAG_BITS)
+            return false;
     }
-    return region;
+    return true;
+}
+
+static struct live_bucket *bucket_after(struct live_region *region, uint64_t hash, uint32_t steps)
+{
+    return &region->buckets[((hash >> 32) + steps) & (region->bucket_count - 1)];
+}
+
+/* An entry's place: how far it is from its own bucket, and its way, or LIVE_WAYS if it is absent.
+ */
+struct place {
+    uint32_t steps;
+    unsigned way;
+    struct live_bucket *bucket;
+};
+
+static struct place locate(struct live_region *region, uint64_t address)
+{
+    uint64_t hash = live_hash(region ? region->bucket_count : 0, address);
+    for (uint32_t steps = 0; region && steps < region->bucket_count; steps++) {
+        struct live_bucket *bucket = bucket_after(region, hash, steps);
+        for (uint64_t ways = live_matches(bucket->tags, live_tag(hash)); ways; ways &= ways - 1) {
+            if ((uint16_t)bucket->entries[live_first_way(ways)] == (uint16_t)address)
+                return (struct place){steps, live_first_way(ways), bucket};
+        }
+        if (bucket->tags < LIVE_PASSED)
+            break;
+    }
+    return (struct place){.way = LIVE_WAYS};
+}
+
+/* A count that has reached the top stays there, since it may stand for more. */
+static void count_passes(struct live_region *region, uint64_t hash, uint32_t steps, int change)
+{
+    region->displaced += steps ? (uint32_t)change : 0;
+    while (steps--) {
+        uint64_t *tags = &bucket_after(region, hash, steps)->tags;
+        *tags += *tags / LIVE_PASSED < UINT8_MAX ? (uint64_t)change * LIVE_PASSED : 0;
+    }
+}
+
+/* For an entry that is absent. False if the region is full. */
+static bool insert(struct live_region *region, uint64_t entry)
+{
+    uint64_t hash = live_hash(region->bucket_count, entry);
+    for (uint32_t steps = 0; steps < region->bucket_count; steps++) {
+        struct live_bucket *bucket = bucket_after(region, hash, steps);
+        if (~bucket->tags & LIVE_TAG_BITS) {
+            live_fill(bucket, live_tag(hash), entry);
+            count_passes(region, hash, steps, 1);
+            return true;
+        }
+    }
+    return false;
 }
 
 /* Drops the empty regions, and all those of the heap whose keys start with `dropped`. */
@@ -44,30 +97,100 @@ static void sweep(struct live *live, uint64_t dropped)
     memset(live->recent, 0, sizeof live->recent);
     MAP_EACH (&live->regions, entry) {
         /* A removal may move another entry here. */
-        while (entry->value && (!region_of(entry)->count || entry->key >> 48 == dropped))
+        while (entry->value && (is_empty(region_of(entry)) || entry->key >> 48 == dropped))
             release((struct live_region *)map_remove(&live->regions, entry->key));
     }
     live->sweep_at = 2 * live->regions.count + MIN_SWEEP;
 }
 
-struct live_region *live_find_region(struct live *live, uint64_t key, bool adding)
+static struct live_region *use(struct live *live, uint64_t key, struct live_region *region)
 {
-    struct live_region *region = (struct live_region *)map_get(&live->regions, key);
-    if (!region && !adding)
-        return NULL;
-    if (!region && live->regions.count >= live->sweep_at)
-        sweep(live, 0);
-    if (!region || atomic_load(&region->owners) > 1 || (adding && live_is_full(region))) {
-        struct live_region *fresh = rebuild(region);
-        if (!fresh || !map_put(&live->regions, key, (uintptr_t)fresh)) {
-            free(fresh);
-            return NULL;
-        }
-        release(region);
-        region = fresh;
-    }
-    *live_recent(live, key) = (struct live_recent){key, region, region->shift};
+    *live_recent(live, key) = (struct live_recent){key, region, region->bucket_count};
     return region;
+}
+
+/* Puts a copy of `old`, which may be NULL, in its place. NULL when out of memory. */
+static struct live_region *rebuild(struct live *live, uint64_t key, struct live_region *old,
+                                   uint32_t bucket_count)
+{
+    size_t size = sizeof *old + bucket_count * sizeof *old->buckets;
+    struct live_region *region = aligned_alloc(alignof(struct live_region), size);
+    if (!region || !map_put(&live->regions, key, (uintptr_t)region)) {
+        free(region);
+        return NULL;
+    }
+    memset(region, 0, size);
+    region->owners = 1;
+    region->bucket_count = bucket_count;
+    region->huge_size = old ? old->huge_size : 0;
+    for (uint32_t i = 0; old && i < old->bucket_count; i++) {
+        const struct live_bucket *bucket = &old->buckets[i];
+        for (uint64_t ways = bucket->tags & LIVE_TAG_BITS; ways; ways &= ways - 1)
+            insert(region, bucket->entries[live_first_way(ways)]);
+    }
+    release(old);
+    return use(live, key, region);
+}
+
+/* NULL if it is absent, or shared while memory has run out. */
+static struct live_region *region_to_change(struct live *live, uint64_t key)
+{
+    if (live_recent(live, key)->key == key)
+        return live_recent(live, key)->region;
+    struct live_region *region = region_at(live, key);
+    if (region && atomic_load(&region->owners) > 1)
+        return rebuild(live, key, region, region->bucket_count);
+    return region ? use(live, key, region) : NULL;
+}
+
+struct live_block live_find(const struct live *live, uint32_t heap, uint64_t address)
+{
+    struct live_region *region = region_at(live, live_key(heap, address));
+    struct place place = locate(region, address);
+    return place.bucket ? live_unpack(region, place.bucket->entries[place.way])
+                        : (struct live_block){0};
+}
+
+struct live_block live_take(struct live *live, uint32_t heap, uint64_t address)
+{
+    struct live_region *region = region_to_change(live, live_key(heap, address));
+    struct place place = locate(region, address);
+    if (!place.bucket)
+        return (struct live_block){0};
+    struct live_block block = live_unpack(region, place.bucket->entries[place.way]);
+    live_clear(place.bucket, place.way);
+    count_passes(region, live_hash(region->bucket_count, address), place.steps, -1);
+    return block;
+}
+
+static bool is_crowded(const struct live_region *region)
+{
+    return region->displaced > region->bucket_count / BUCKETS_FOR_EACH_DISPLACED &&
+           live_count(region) > (size_t)MIN_LOAD_TO_GROW * region->bucket_count;
+}
+
+bool live_put(struct live *live, uint32_t heap, uint64_t address, struct live_block block,
+              struct live_block *replaced)
+{
+    uint64_t key = live_key(heap, address);
+    *replaced = live_take(live, heap, address);
+    struct live_region *region = region_to_change(live, key);
+    if (!region && !region_at(live, key)) {
+        if (live->regions.count >= live->sweep_at)
+            sweep(live, 0);
+        region = rebuild(live, key, NULL, 1);
+    }
+    if (!region)
+        return false;
+    if (block.size >= LIVE_HUGE) {
+        region->huge_size = block.size;
+        block.size = LIVE_HUGE;
+    }
+    uint64_t entry = live_pack(address, block);
+    if (!is_crowded(region) && insert(region, entry))
+        return true;
+    region = rebuild(live, key, region, 2 * region->bucket_count);
+    return region && insert(region, entry);
 }
 
 bool live_share(struct live *live, struct live *copy)
@@ -82,35 +205,44 @@ bool live_share(struct live *live, struct live *copy)
     return true;
 }
 
-static void visit_region(const struct map_entry *entry, uint64_t min_size, live_visitor *visit,
-                         void *context)
+static void visit_region(uint64_t key, const struct live_region *region, uint64_t min_size,
+                         live_visitor *visit, void *context)
 {
-    const struct live_region *region = region_of(entry);
-    for (uint32_t i = 0; i <= region->mask; i++) {
-        uint64_t packed = region->entries[i];
-        if (packed && live_unpack(region, packed).size >= min_size)
-            visit(context, entry->key << 16 | (uint16_t)packed, live_unpack(region, packed));
+    for (uint32_t i = 0; region && i < region->bucket_count; i++) {
+        const struct live_bucket *bucket = &region->buckets[i];
+        for (uint64_t ways = bucket->tags & LIVE_TAG_BITS; ways; ways &= ways - 1) {
+            uint64_t entry = bucket->entries[live_first_way(ways)];
+            if (live_unpack(region, entry).size >= min_size)
+                visit(context, key << 16 | (uint16_t)entry, live_unpack(region, entry));
+        }
     }
 }
 
 void live_each(const struct live *live, uint32_t heap, live_visitor *visit, void *context)
 {
     MAP_EACH (&live->regions, entry) {
-        if (entry->value && entry->key >> 48 == heap + 1)
-            visit_region(entry, 0, visit, context);
+        if (entry->key >> 48 == heap + 1)
+            visit_region(entry->key, region_of(entry), 0, visit, context);
     }
+}
+
+void live_each_near(const struct live *live, uint64_t address, live_visitor *visit, void *context)
+{
+    uint64_t key = live_key(0, address);
+    visit_region(key, region_at(live, key), 0, visit, context);
+}
+
+bool live_is_empty_near(const struct live *live, uint64_t address)
+{
+    return is_empty(region_at(live, live_key(0, address)));
 }
 
 void live_each_large(const struct live *live, live_visitor *visit, void *context)
 {
     MAP_EACH (&live->regions, entry) {
-        if (!entry->value || entry->key >> 48 != 1)
-            continue;
         /* Such a block covers the whole of the next region, so none starts there. */
-        const struct live_region *next =
-            (struct live_region *)map_get(&live->regions, entry->key + 1);
-        if (!next || !next->count)
-            visit_region(entry, 2 << 16, visit, context);
+        if (entry->key >> 48 == 1 && is_empty(region_at(live, entry->key + 1)))
+            visit_region(entry->key, region_of(entry), 2 << 16, visit, context);
     }
 }
 

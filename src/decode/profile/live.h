@@ -1,7 +1,8 @@
 /*
  * The live blocks of a process, at 8 bytes an entry. Each 64 KiB of addresses has its own small
  * hash table, so neighbouring blocks share cache lines, growth never moves more than one region,
- * and a forked child shares regions with its parent until either changes them.
+ * and a forked child shares regions with its parent until either changes them. A bucket is one
+ * cache line and is searched without a loop, since a probe's length would be mispredicted.
  */
 #ifndef DECODE_PROFILE_LIVE_H
 #define DECODE_PROFILE_LIVE_H
@@ -9,9 +10,10 @@
 #include "common/macros.h"
 #include "common/map.h"
 
+#include <stdalign.h>
 #include <stdatomic.h>
 
-enum { LIVE_MAX_SITES = 1 << 24, LIVE_HUGE = (1 << 24) - 1, LIVE_RECENT = 1024 };
+enum { LIVE_MAX_SITES = 1 << 24, LIVE_HUGE = (1 << 24) - 1, LIVE_RECENT = 1024, LIVE_WAYS = 7 };
 
 /* A site of 0 means that there is no such block. */
 struct live_block {
@@ -19,13 +21,22 @@ struct live_block {
     uint32_t site;
 };
 
+/* The top bit of each way's byte in `tags`. */
+#define LIVE_TAG_BITS UINT64_C(0x80808080808080)
+/* The last byte counts the entries that found this bucket full, and lie in later ones. */
+#define LIVE_PASSED (UINT64_C(1) << 8 * LIVE_WAYS)
+
+struct live_bucket {
+    alignas(64) uint64_t tags;   /* for each way, 0 or the top bit and seven bits of its hash */
+    uint64_t entries[LIVE_WAYS]; /* 0, or from the top: 24 bits of size, 24 of site, 16 of offset */
+};
+
 struct live_region {
     _Atomic uint32_t owners;
-    uint32_t count;
-    uint32_t mask;
-    uint32_t shift;
+    uint32_t bucket_count;
+    uint32_t displaced; /* entries that are not in their own bucket */
     uint64_t huge_size; /* a block too large for its entry leaves no room for a second one */
-    uint64_t entries[]; /* from the top: 24 bits of size, 24 of site, 16 of offset */
+    struct live_bucket buckets[];
 };
 
 /* All zeros is an empty one. */
@@ -35,12 +46,10 @@ struct live {
     struct live_recent {
         uint64_t key;
         struct live_region *region; /* not shared */
-        uint32_t shift;             /* the region's, so that a prefetch need not wait for it */
+        uint64_t bucket_count;      /* the region's, so that only the bucket has to be read */
     } recent[LIVE_RECENT];
 };
 
-/* The region for writing, with room for one more if `adding`. NULL if absent or out of memory. */
-struct live_region *live_find_region(struct live *live, uint64_t key, bool adding);
 /* Makes `copy` hold the same blocks. The two may then be used by different threads. */
 bool live_share(struct live *live, struct live *copy);
 void live_deinit(struct live *live);
@@ -48,9 +57,19 @@ void live_deinit(struct live *live);
 typedef void live_visitor(void *context, uint64_t address, struct live_block block);
 /* In no particular order. Heap 0 is malloc's; the others are pools. */
 void live_each(const struct live *live, uint32_t heap, live_visitor *visit, void *context);
+/* The same for the blocks that start in the region of `address`. */
+void live_each_near(const struct live *live, uint64_t address, live_visitor *visit, void *context);
+bool live_is_empty_near(const struct live *live, uint64_t address);
 /* Only malloc's blocks of two regions or more, without a look at most of the others. */
 void live_each_large(const struct live *live, live_visitor *visit, void *context);
+size_t live_count(const struct live_region *region);
 void live_drop_heap(struct live *live, uint32_t heap);
+
+/* These take every case; the functions below take the usual ones first. */
+struct live_block live_find(const struct live *live, uint32_t heap, uint64_t address);
+bool live_put(struct live *live, uint32_t heap, uint64_t address, struct live_block block,
+              struct live_block *replaced);
+struct live_block live_take(struct live *live, uint32_t heap, uint64_t address);
 
 /* Never 0. */
 ALWAYS_INLINE uint64_t live_key(uint32_t heap, uint64_t address)
@@ -60,103 +79,124 @@ ALWAYS_INLINE uint64_t live_key(uint32_t heap, uint64_t address)
 
 ALWAYS_INLINE struct live_recent *live_recent(struct live *live, uint64_t key)
 {
-    return &live->recent[(key ^ key >> 10) % LIVE_RECENT];
+    /* Threads' arenas lie 64 MiB apart, and each starts a golden section from the one before. */
+    return &live->recent[(key + (key >> 10) * 633) % LIVE_RECENT];
 }
 
-ALWAYS_INLINE uint32_t live_home(uint32_t shift, uint16_t offset)
+/* The index of the address's own bucket is above bit 32, and its tag just below. */
+ALWAYS_INLINE uint64_t live_hash(uint64_t bucket_count, uint64_t address)
 {
-    return (offset * 0x9e3779b1U) >> shift;
+    return (uint16_t)address * 0x9e3779b1U * bucket_count;
 }
 
-ALWAYS_INLINE void live_prefetch(struct live *live, uint64_t address)
+ALWAYS_INLINE uint64_t live_tag(uint64_t hash)
 {
-    uint64_t key = live_key(0, address);
-    const struct live_recent *recent = live_recent(live, key);
-    if (recent->key != key)
-        return;
-    __builtin_prefetch(recent->region);
-    __builtin_prefetch(&recent->region->entries[live_home(recent->shift, (uint16_t)address)]);
+    return (uint32_t)hash >> 25 | 0x80;
 }
 
-ALWAYS_INLINE uint32_t live_probe(const struct live_region *region, uint16_t offset)
+/* The top bits of the ways that may have the tag. All of them are in use. */
+ALWAYS_INLINE uint64_t live_matches(uint64_t tags, uint64_t tag)
 {
-    uint32_t index = live_home(region->shift, offset);
-    while (region->entries[index] && (uint16_t)region->entries[index] != offset)
-        index = (index + 1) & region->mask;
-    return index;
+    const uint64_t ones = LIVE_TAG_BITS >> 7;
+    uint64_t differences = tags ^ tag * ones;
+    return (differences - ones) & ~differences & LIVE_TAG_BITS;
+}
+
+ALWAYS_INLINE unsigned live_first_way(uint64_t top_bits)
+{
+    return (unsigned)__builtin_ctzll(top_bits) / 8;
+}
+
+ALWAYS_INLINE uint64_t live_pack(uint64_t address, struct live_block block)
+{
+    return block.size << 40 | (uint64_t)block.site << 16 | (uint16_t)address;
 }
 
 ALWAYS_INLINE struct live_block live_unpack(const struct live_region *region, uint64_t entry)
 {
-    uint64_t size = entry >> 40;
-    return (struct live_block){size == LIVE_HUGE ? region->huge_size : size,
-                               (uint32_t)(entry >> 16) & (LIVE_MAX_SITES - 1)};
+    struct live_block block = {entry >> 40, (uint32_t)(entry >> 16) & (LIVE_MAX_SITES - 1)};
+    if (UNLIKELY(block.size == LIVE_HUGE))
+        block.size = region->huge_size;
+    return block;
 }
 
-ALWAYS_INLINE bool live_is_full(const struct live_region *region)
+/* The bucket must have room. */
+ALWAYS_INLINE void live_fill(struct live_bucket *bucket, uint64_t tag, uint64_t entry)
 {
-    return region->count > region->mask / 2;
+    unsigned way = live_first_way(~bucket->tags & LIVE_TAG_BITS);
+    bucket->tags |= tag << 8 * way;
+    bucket->entries[way] = entry;
+}
+
+ALWAYS_INLINE void live_clear(struct live_bucket *bucket, unsigned way)
+{
+    bucket->tags &= ~(UINT64_C(0xff) << 8 * way);
+    bucket->entries[way] = 0;
+}
+
+/* Where an address belongs. `bucket` is NULL unless its region has been in use lately. */
+struct live_home {
+    struct live_region *region;
+    struct live_bucket *bucket;
+    uint64_t tag;
+};
+
+ALWAYS_INLINE struct live_home live_home(struct live *live, uint32_t heap, uint64_t address)
+{
+    uint64_t key = live_key(heap, address);
+    const struct live_recent *recent = live_recent(live, key);
+    if (UNLIKELY(recent->key != key))
+        return (struct live_home){0};
+    uint64_t hash = live_hash(recent->bucket_count, address);
+    return (struct live_home){recent->region, &recent->region->buckets[hash >> 32], live_tag(hash)};
+}
+
+ALWAYS_INLINE void live_prefetch(struct live *live, uint64_t address)
+{
+    struct live_home home = live_home(live, 0, address);
+    if (home.bucket)
+        __builtin_prefetch(home.bucket);
 }
 
 /* False when out of memory. `replaced` is the block that had the address until now. */
 ALWAYS_INLINE bool live_add(struct live *live, uint32_t heap, uint64_t address,
                             struct live_block block, struct live_block *replaced)
 {
-    uint64_t key = live_key(heap, address);
-    struct live_recent *recent = live_recent(live, key);
-    struct live_region *region = recent->region;
-    if (UNLIKELY(recent->key != key || live_is_full(region))) {
-        region = live_find_region(live, key, true);
-        if (!region)
-            return false;
-    }
-    uint64_t *entry = &region->entries[live_probe(region, (uint16_t)address)];
-    *replaced = live_unpack(region, *entry);
-    region->count += !*entry;
-    if (UNLIKELY(block.size >= LIVE_HUGE)) {
-        region->huge_size = block.size;
-        block.size = LIVE_HUGE;
-    }
-    *entry = block.size << 40 | (uint64_t)block.site << 16 | (uint16_t)address;
+    struct live_home home = live_home(live, heap, address);
+    if (UNLIKELY(!home.bucket || block.size >= LIVE_HUGE || home.bucket->tags >= LIVE_PASSED ||
+                 !(~home.bucket->tags & LIVE_TAG_BITS) ||
+                 live_matches(home.bucket->tags, home.tag)))
+        return live_put(live, heap, address, block, replaced);
+    live_fill(home.bucket, home.tag, live_pack(address, block));
+    *replaced = (struct live_block){0};
     return true;
 }
 
-/* NULL if the address has none. */
-ALWAYS_INLINE struct live_region *live_region_at(struct live *live, uint32_t heap, uint64_t address)
+/* The address's way, if it is the first with its tag in its own bucket; otherwise LIVE_WAYS. */
+ALWAYS_INLINE unsigned live_usual_way(struct live_home home, uint64_t address)
 {
-    uint64_t key = live_key(heap, address);
-    struct live_recent *recent = live_recent(live, key);
-    return LIKELY(recent->key == key) ? recent->region : live_find_region(live, key, false);
+    uint64_t matches = LIKELY(home.bucket) ? live_matches(home.bucket->tags, home.tag) : 0;
+    bool found =
+        matches && (uint16_t)(home.bucket->entries[live_first_way(matches)] ^ address) == 0;
+    return LIKELY(found) ? live_first_way(matches) : LIVE_WAYS;
 }
 
 ALWAYS_INLINE struct live_block live_get(struct live *live, uint32_t heap, uint64_t address)
 {
-    const struct live_region *region = live_region_at(live, heap, address);
-    return region ? live_unpack(region, region->entries[live_probe(region, (uint16_t)address)])
-                  : (struct live_block){0};
+    struct live_home home = live_home(live, heap, address);
+    unsigned way = live_usual_way(home, address);
+    return way < LIVE_WAYS ? live_unpack(home.region, home.bucket->entries[way])
+                           : live_find(live, heap, address);
 }
 
 ALWAYS_INLINE struct live_block live_remove(struct live *live, uint32_t heap, uint64_t address)
 {
-    struct live_region *region = live_region_at(live, heap, address);
-    if (!region)
-        return (struct live_block){0};
-    uint32_t hole = live_probe(region, (uint16_t)address);
-    struct live_block block = live_unpack(region, region->entries[hole]);
-    if (!block.site)
-        return block;
-
-    /* Moves up the entries that had to pass this one, so that none is cut off from its home. */
-    uint32_t mask = region->mask;
-    for (uint32_t next = (hole + 1) & mask; region->entries[next]; next = (next + 1) & mask) {
-        uint32_t home = live_home(region->shift, (uint16_t)region->entries[next]);
-        if (((next - home) & mask) >= ((next - hole) & mask)) {
-            region->entries[hole] = region->entries[next];
-            hole = next;
-        }
-    }
-    region->entries[hole] = 0;
-    region->count--;
+    struct live_home home = live_home(live, heap, address);
+    unsigned way = live_usual_way(home, address);
+    if (way == LIVE_WAYS)
+        return live_take(live, heap, address);
+    struct live_block block = live_unpack(home.region, home.bucket->entries[way]);
+    live_clear(home.bucket, way);
     return block;
 }
 

@@ -2,35 +2,24 @@
 
 enum { REGION_BYTES = 1 << 16, MAX_REGIONS_BACK = 4096 };
 
-static const struct live_region *region_at(const struct live *live, uint64_t address)
-{
-    return (const struct live_region *)map_get(&live->regions, live_key(0, address));
-}
+struct nearest {
+    uint64_t limit, start;
+    struct live_block block;
+};
 
-struct live_block live_at(const struct live *live, uint64_t start)
+static void consider(void *context, uint64_t start, struct live_block block)
 {
-    const struct live_region *region = region_at(live, start);
-    return region ? live_unpack(region, region->entries[live_probe(region, (uint16_t)start)])
-                  : (struct live_block){0};
+    struct nearest *nearest = context;
+    if (start <= nearest->limit && start > nearest->start)
+        *nearest = (struct nearest){nearest->limit, start, block};
 }
 
 struct live_block live_around(const struct live *live, uint64_t address, uint64_t *start)
 {
-    uint64_t base = address & -(uint64_t)REGION_BYTES;
-    for (unsigned back = 0; live->regions.count && back < MAX_REGIONS_BACK; back++) {
-        const struct live_region *region = region_at(live, base);
-        uint64_t nearest = 0;
-        for (uint32_t i = 0; region && i <= region->mask; i++) {
-            uint64_t candidate = base | (uint16_t)region->entries[i];
-            if (region->entries[i] && candidate <= address && candidate > nearest)
-                nearest = candidate;
-        }
-        if (nearest) {
-            struct live_block block = live_at(live, nearest);
-            *start = nearest;
-            return address - nearest < block.size ? block : (struct live_block){0};
-        }
-        base -= REGION_BYTES;
-    }
-    return (struct live_block){0};
+    struct nearest nearest = {.limit = address};
+    for (uint64_t back = 0; live->regions.count && back < MAX_REGIONS_BACK && !nearest.start;
+         back++)
+        live_each_near(live, address - back * REGION_BYTES, consider, &nearest);
+    *start = nearest.start;
+    return address - nearest.start < nearest.block.size ? nearest.block : (struct live_block){0};
 }

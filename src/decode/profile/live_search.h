@@ -4,8 +4,6 @@
 
 #include "decode/profile/live.h"
 
-/* The block that starts exactly there. */
-struct live_block live_at(const struct live *live, uint64_t start);
 /* Slow, since it reads whole regions. It looks at most 256 MiB back for the block's start. */
 struct live_block live_around(const struct live *live, uint64_t address, uint64_t *start);
 

@@ -25,8 +25,9 @@ static bool still_holds(const struct profile *profile, const struct known *known
     if (row->type != wanted->type || row->location != wanted->location ||
         (wanted->name && row->name != wanted->name))
         return false;
-    return !row->allocation || row->allocation == stack_of(profile, live_at(&profile->allocs->live,
-                                                                            known->block_start));
+    return !row->allocation ||
+           row->allocation ==
+               stack_of(profile, live_find(&profile->allocs->live, 0, known->block_start));
 }
 
 static uint64_t intern(struct profile *profile, struct locks *locks, struct lock_row row)

@@ -49,7 +49,7 @@ static inline void process_count_block(struct process *process, size_t packed_by
     process->row.packed_bytes += packed_bytes;
 }
 
-ALWAYS_INLINE void process_count(struct process *process, const struct event *event)
+ALWAYS_INLINE void process_count_size(struct process *process, const struct event *event)
 {
     struct kind_stats *kind = &process->kinds[event->kind];
     uint64_t size = event->encoded_size;
@@ -61,8 +61,18 @@ ALWAYS_INLINE void process_count(struct process *process, const struct event *ev
         kind->min_large = kind->min_large && kind->min_large < size ? kind->min_large : size;
         kind->max_large = kind->max_large > size ? kind->max_large : size;
     }
-    if (event->time > process->row.time_ns)
-        process->row.time_ns = event->time;
+}
+
+ALWAYS_INLINE void process_reach_time(struct process *process, uint64_t time_ns)
+{
+    if (time_ns > process->row.time_ns)
+        process->row.time_ns = time_ns;
+}
+
+ALWAYS_INLINE void process_count(struct process *process, const struct event *event)
+{
+    process_count_size(process, event);
+    process_reach_time(process, event->time);
 }
 
 #endif

@@ -137,7 +137,7 @@ static void apply_events(struct profile *profile, const struct event *events, si
 {
     for (size_t done = 0; done < count;) {
         unsigned kind = events[done].kind;
-        if (kind == EVENT_ALLOC || kind == EVENT_FREE)
+        if (allocs_takes(kind))
             done += allocs_apply_run(profile, events + done, count - done);
         else if (kind == EVENT_OBJECT)
             done += objects_apply_run(profile, events + done, count - done);

@@ -4,6 +4,8 @@
 #include "decode/profile/objects.h"
 #include "decode/profile/process.h"
 
+#include <stdlib.h>
+
 /* The first interval is the resolution of heap events; the last still fits 128 times in 64 bits. */
 enum { FIRST_INTERVAL_BITS = 16, MAX_DOUBLINGS = 40, MAGNITUDES = 64 };
 
@@ -60,7 +62,7 @@ void timeline_set_gauges(struct profile *profile, struct timeline_gauges gauges)
 static int magnitude(const struct allocs *allocs, size_t id)
 {
     uint64_t bytes = ARRAY_AT(&allocs->sites, struct site_row, id)->live_bytes;
-    if (!bytes || ARRAY_AT(&allocs->site_keys, struct site_key, id)->heap)
+    if (!bytes || (allocs->pools.count && ARRAY_AT(&allocs->site_keys, struct site_key, id)->heap))
         return -1;
     return MAGNITUDES - 1 - __builtin_clzll(bytes);
 }
@@ -69,25 +71,32 @@ static int magnitude(const struct allocs *allocs, size_t id)
 static void add_details(struct profile *profile, uint64_t snapshot)
 {
     const struct allocs *allocs = profile->allocs;
+    int8_t *magnitudes = malloc(allocs->sites.count + 1);
+    if (!magnitudes) {
+        profile->process->row.out_of_memory = true;
+        return;
+    }
     size_t counts[MAGNITUDES + 1] = {0};
-    for (size_t id = 1; id < allocs->sites.count; id++)
-        counts[magnitude(allocs, id) + 1]++;
+    for (size_t id = 1; id < allocs->sites.count; id++) {
+        magnitudes[id] = (int8_t)magnitude(allocs, id);
+        counts[magnitudes[id] + 1]++;
+    }
     int least = MAGNITUDES - 1;
     size_t room = TIMELINE_DETAIL_SITES;
     for (; least > 0 && counts[least + 1] < room; least--)
         room -= counts[least + 1];
 
     for (size_t id = 1; id < allocs->sites.count; id++) {
-        int bits = magnitude(allocs, id);
-        if (bits < least || (bits == least && !room))
+        if (magnitudes[id] < least || (magnitudes[id] == least && !room))
             continue;
-        room -= bits == least;
+        room -= magnitudes[id] == least;
         const struct site_row *site = ARRAY_AT(&allocs->sites, struct site_row, id);
         struct timeline_detail *detail =
             PROFILE_ADD(profile, &profile->timeline->details, struct timeline_detail);
         if (detail)
             *detail = (struct timeline_detail){snapshot, id, site->live_count, site->live_bytes};
     }
+    free(magnitudes);
 }
 
 static void thin(struct timeline *timeline, struct alloc_totals *totals)

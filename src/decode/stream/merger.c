@@ -89,16 +89,48 @@ ALWAYS_INLINE void deliver(struct merger *merger, const struct event *event)
         event_batch_keep(&merger->batch);
 }
 
-ALWAYS_INLINE void set_time(struct merger *merger, struct event *event)
+static uint64_t time_of(const struct merger *merger, uint64_t tick)
 {
-    int64_t ticks = (int64_t)(event->time - merger->cut_tick);
-    uint64_t time = merger->cut_ns;
-    if (ticks > 0)
-        time += (uint64_t)(int64_t)((double)ticks * merger->ns_per_tick);
-    if (event->kind >= EVENT_ALLOC && event->kind < EVENT_HEAPSHOT)
-        time &= COARSE_TIME_MASK;
-    merger->time_ns = time > merger->time_ns ? time : merger->time_ns;
-    event->time = merger->time_ns;
+    int64_t ticks = (int64_t)(tick - merger->cut_tick);
+    return merger->cut_ns +
+           (ticks > 0 ? (uint64_t)(int64_t)((double)ticks * merger->ns_per_tick) : 0);
+}
+
+/* Moves the merger's time on to `time`, unless it is past that. */
+ALWAYS_INLINE uint64_t reach_time(struct merger *merger, uint64_t time)
+{
+    return merger->time_ns = time > merger->time_ns ? time : merger->time_ns;
+}
+
+/*
+ * Yields the ALLOC and FREE events at `in` that have the tick of the one before them. They are most
+ * of what a lone thread sends, and need no look at the clock or the other lanes.
+ */
+ALWAYS_INLINE const uint8_t *yield_untimed(struct merger *merger, struct lane *lane,
+                                           const uint8_t *in, const uint8_t *end)
+{
+    struct codec codec = {.address = lane->codec.address};
+    struct event *event = event_batch_next(&merger->batch);
+    const struct event *last = &merger->batch.events[EVENT_BATCH_SIZE - 1];
+    uint64_t time = merger->time_ns;
+    uint32_t thread = lane->codec.thread;
+    for (; event < last && end - in > CODEC_SLACK; event++) {
+        const uint8_t *start = in;
+        unsigned kind = *in;
+        if (kind == EVENT_ALLOC)
+            in = codec_get_fields(&codec, in + 1, EVENT_ALLOC, event);
+        else if (kind == EVENT_FREE)
+            in = codec_get_fields(&codec, in + 1, EVENT_FREE, event);
+        else
+            break;
+        event->time = time;
+        event->thread = thread;
+        event->kind = (uint16_t)kind;
+        event->encoded_size = (uint16_t)(in - start);
+    }
+    merger->batch.count = (size_t)(event - merger->batch.events);
+    lane->codec.address = codec.address;
+    return in;
 }
 
 /* Yields the lane's events up to `limit`. Returns the tick of the next, or UINT64_MAX if none. */
@@ -120,8 +152,12 @@ static uint64_t advance(struct merger *merger, struct lane *lane, uint64_t limit
             merger->damaged = true;
             in = end;
         } else if (LIKELY(!codec_is_framing(event))) {
-            set_time(merger, event);
+            bool is_coarse = event->kind >= EVENT_ALLOC && event->kind < EVENT_HEAPSHOT;
+            event->time =
+                reach_time(merger, time_of(merger, tick) & (is_coarse ? COARSE_TIME_MASK : ~0ULL));
             deliver(merger, event);
+            if (!(*in & CODEC_TIMED) && merger->enabled & CLASS_ALLOC)
+                in = yield_untimed(merger, lane, in, end);
         }
     }
     lane->consumed = (size_t)(in - start);
