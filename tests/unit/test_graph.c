@@ -2,6 +2,7 @@
 #include "decode/heap/dominators.h"
 #include "decode/heap/packed.h"
 #include "decode/heap/reach.h"
+#include "decode/heap/unpack.h"
 #include "unit.h"
 
 #include <errno.h>

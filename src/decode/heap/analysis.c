@@ -62,13 +62,24 @@ static bool find_retained(struct query *query, const struct dominators *dominato
     return fits;
 }
 
+struct link_counts {
+    struct map pairs;
+    struct map_entry *latest; /* since references of one kind often come in a row */
+};
+
 /* Past a million pairs, only those met already are counted, so each count stays exact. */
-ALWAYS_INLINE bool count_link(struct map *counts, uint64_t to, uint64_t from)
+ALWAYS_INLINE bool count_link(struct link_counts *counts, uint64_t to, uint64_t from)
 {
-    struct map_entry *entry = counts->entries ? map_probe(counts, to << 32 | from) : NULL;
-    if (entry && entry->value)
+    uint64_t key = to << 32 | from;
+    struct map_entry *entry = counts->latest;
+    if (!entry || entry->key != key)
+        entry = counts->pairs.entries ? map_probe(&counts->pairs, key) : NULL;
+    if (entry && entry->value) {
+        counts->latest = entry;
         return ++entry->value;
-    return counts->count >= MAX_COUNTED_LINKS || map_put(counts, to << 32 | from, 1);
+    }
+    counts->latest = NULL;
+    return counts->pairs.count >= MAX_COUNTED_LINKS || map_put(&counts->pairs, key, 1);
 }
 
 static int by_count(const void *first, const void *second)
@@ -80,27 +91,29 @@ static int by_count(const void *first, const void *second)
 
 static bool find_links(const struct graph *graph, const uint32_t *sets, struct analysis *out)
 {
-    struct map counts = {0};
+    struct link_counts counts = {0};
     bool fits = true;
     ARRAY_EACH (&graph->roots, const struct graph_root, root)
         fits &= count_link(&counts, sets[graph->groups[root->object]],
                            1U << ROOT_BIT | graph_holder_of(graph, root)->kind);
+    const uint32_t *groups = graph->groups;
+    const uint32_t *edges = graph->edges;
     uint32_t edge_count = graph->first_edge[graph->count];
-    for (uint32_t object = 0, edge = 0; object < graph->count; object++) {
-        for (; edge < graph->first_edge[object + 1]; edge++) {
+    for (uint32_t object = 0, edge = 0; edge < edge_count; object++) {
+        uint32_t from = sets[groups[object]];
+        for (uint32_t end = graph->first_edge[object + 1]; edge < end; edge++) {
             if (edge_count - edge > AHEAD)
-                __builtin_prefetch(&graph->groups[graph->edges[edge + AHEAD]]);
-            fits &= count_link(&counts, sets[graph->groups[graph->edges[edge]]],
-                               sets[graph->groups[object]]);
+                __builtin_prefetch(&groups[edges[edge + AHEAD]]);
+            fits &= count_link(&counts, sets[groups[edges[edge]]], from);
         }
     }
-    MAP_EACH (&counts, entry) {
+    MAP_EACH (&counts.pairs, entry) {
         struct heapshot_link link = {out->heapshot, entry->key >> 32,
                                      entry->key & ((1U << ROOT_BIT) - 1),
                                      entry->key >> ROOT_BIT & 1, entry->value};
         fits &= !link.count || array_append(&out->links, sizeof link, &link, 1);
     }
-    map_deinit(&counts);
+    map_deinit(&counts.pairs);
     if (out->links.count)
         qsort(out->links.items, out->links.count, sizeof(struct heapshot_link), by_count);
     if (out->links.count > ANALYSIS_MAX_LINKS)

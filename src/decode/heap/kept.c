@@ -1,6 +1,6 @@
 #include "decode/heap/kept.h"
 
-#include "decode/heap/packed.h"
+#include "decode/heap/unpack.h"
 #include "decode/profile/texts.h"
 
 #include <inttypes.h>

@@ -1,20 +1,6 @@
 #include "decode/heap/packed.h"
 
-#include "common/hash.h"
-#include "common/map.h"
-#include "decode/heap/address_index.h"
 #include "decode/stream/blocks.h"
-
-#include <errno.h>
-#include <stdlib.h>
-
-enum tag { TAG_OBJECT, TAG_REFERENCE, TAG_HOLDER, TAG_ROOT };
-
-enum {
-    FRAME_SIZE = 1 << 19,
-    MAX_NAME = 1024,
-    MAX_RECORD = 1 + 3 * VARINT_MAX + MAX_NAME,
-};
 
 static void close_frame(struct graph_writer *writer)
 {
@@ -27,79 +13,22 @@ static void close_frame(struct graph_writer *writer)
     writer->raw.count = 0;
 }
 
-/* Most numbers take one byte, and a branch on that lets the next one start early. */
-ALWAYS_INLINE uint8_t *put_number(uint8_t *out, uint64_t value)
+bool graph_writer_make_room(struct graph_writer *writer)
 {
-    if (UNLIKELY(value >> 7))
-        return varint_put(out, value);
-    *out = (uint8_t)(value << 1 | 1);
-    return out + 1;
-}
-
-ALWAYS_INLINE uint64_t take_number(const uint8_t **in)
-{
-    if (LIKELY(**in & 1))
-        return *(*in)++ >> 1;
-    uint64_t value;
-    *in = varint_get(*in, &value);
-    return value;
-}
-
-static NOINLINE bool make_room(struct graph_writer *writer)
-{
-    if (writer->raw.count >= FRAME_SIZE)
+    if (writer->raw.count >= GRAPH_FRAME_SIZE)
         close_frame(writer);
-    bool fits = array_reserve(&writer->raw, 1, FRAME_SIZE + MAX_RECORD - writer->raw.count);
+    bool fits =
+        array_reserve(&writer->raw, 1, GRAPH_FRAME_SIZE + GRAPH_MAX_RECORD - writer->raw.count);
     writer->failed |= !fits;
     return fits;
-}
-
-/* Returns where the record's next byte goes, or NULL. */
-ALWAYS_INLINE uint8_t *put(struct graph_writer *writer, enum tag tag, const uint64_t *values,
-                           size_t count)
-{
-    if (UNLIKELY(!writer->raw.count || writer->raw.count >= FRAME_SIZE) && !make_room(writer))
-        return NULL;
-    uint8_t *start = writer->raw.items;
-    uint8_t *out = start + writer->raw.count;
-    *out++ = (uint8_t)tag;
-#pragma GCC unroll 3
-    for (size_t i = 0; i < count; i++)
-        out = put_number(out, values[i]);
-    writer->raw.count = (size_t)(out - start);
-    return out;
-}
-
-void graph_put_object(struct graph_writer *writer, uint64_t address, uint64_t size, uint32_t group)
-{
-    put(writer, TAG_OBJECT, (uint64_t[]){codec_fold(address - writer->address), size, group}, 3);
-    writer->address = address;
-    writer->objects++;
-}
-
-ALWAYS_INLINE void put_reference(struct graph_writer *writer, uint64_t distance)
-{
-    if (!writer->objects)
-        return;
-    put(writer, TAG_REFERENCE, (uint64_t[]){codec_fold(distance)}, 1);
-    writer->references++;
-}
-
-void graph_put_reference_to_address(struct graph_writer *writer, uint64_t address)
-{
-    put_reference(writer, address - writer->address);
-}
-
-void graph_put_reference_to_index(struct graph_writer *writer, uint32_t index)
-{
-    put_reference(writer, (index - (writer->objects - 1)) * sizeof(uint64_t));
 }
 
 void graph_put_holder(struct graph_writer *writer, enum root_kind kind, const char *name,
                       size_t name_size)
 {
-    size_t size = name_size ? strnlen(name, name_size < MAX_NAME ? name_size : MAX_NAME) : 0;
-    uint8_t *out = put(writer, TAG_HOLDER, (uint64_t[]){kind, size}, 2);
+    size_t size =
+        name_size ? strnlen(name, name_size < GRAPH_MAX_NAME ? name_size : GRAPH_MAX_NAME) : 0;
+    uint8_t *out = graph_put(writer, GRAPH_TAG_HOLDER, (uint64_t[]){kind, size}, 2);
     if (out && size) {
         memcpy(out, name, size);
         writer->raw.count += size;
@@ -108,7 +37,7 @@ void graph_put_holder(struct graph_writer *writer, enum root_kind kind, const ch
 
 void graph_put_root(struct graph_writer *writer, uint64_t target, uint64_t offset)
 {
-    put(writer, TAG_ROOT, (uint64_t[]){target, offset}, 2);
+    graph_put(writer, GRAPH_TAG_ROOT, (uint64_t[]){target, offset}, 2);
 }
 
 bool graph_writer_finish(struct graph_writer *writer)
@@ -125,186 +54,4 @@ void graph_writer_deinit(struct graph_writer *writer)
     array_deinit(&writer->raw);
     ZSTD_freeCCtx(writer->compressor);
     *writer = (struct graph_writer){0};
-}
-
-struct reader {
-    const struct packed_graph *packed;
-    struct graph *graph;
-    uint32_t objects, references, holder;
-    uint64_t address;
-    struct map holders; /* by kind and name */
-    /* A target may come later than what refers to it. */
-    uint64_t *target_addresses; /* by edge; NULL where targets are indexes */
-    struct array root_targets;
-};
-
-static void drop_dangling(struct graph *graph)
-{
-    uint32_t kept = 0;
-    for (uint32_t object = 0, edge = 0; object < graph->count; object++) {
-        uint32_t end = graph->first_edge[object + 1];
-        for (; edge < end; edge++) {
-            if (graph->edges[edge] != GRAPH_NONE)
-                graph->edges[kept++] = graph->edges[edge];
-        }
-        graph->first_edge[object + 1] = kept;
-    }
-    graph->edges[kept] = 0;
-}
-
-ALWAYS_INLINE int read_object(struct reader *reader, uint64_t distance, uint64_t size,
-                              uint64_t group)
-{
-    struct graph *graph = reader->graph;
-    if (reader->objects == graph->count || group >= reader->packed->groups)
-        return -EIO;
-    uint32_t object = reader->objects++;
-    graph->addresses[object] = reader->address += distance;
-    graph->sizes[object] = size;
-    graph->groups[object] = (uint32_t)group;
-    graph->first_edge[object] = reader->references;
-    return 0;
-}
-
-ALWAYS_INLINE int read_reference(struct reader *reader, uint64_t distance)
-{
-    if (!reader->objects || reader->references == reader->packed->references)
-        return -EIO;
-    if (reader->target_addresses) {
-        reader->target_addresses[reader->references++] = reader->address + distance;
-        return 0;
-    }
-    uint64_t target = reader->objects - 1 + (uint64_t)((int64_t)distance >> 3);
-    reader->graph->edges[reader->references++] = (uint32_t)target;
-    return target < reader->graph->count ? 0 : -EIO;
-}
-
-static int read_holder(struct reader *reader, uint64_t kind, const uint8_t *name, size_t size)
-{
-    struct graph *graph = reader->graph;
-    uint64_t key = hash_bytes(name, size, kind);
-    if ((reader->holder = (uint32_t)map_get(&reader->holders, key)))
-        return 0;
-    struct graph_holder holder = {kind < ROOT_KIND_COUNT ? (enum root_kind)kind : ROOT_OTHER,
-                                  graph->names.count};
-    bool fits = array_append(&graph->names, 1, name, size) && ARRAY_PUSH(&graph->names, char) &&
-                array_append(&graph->holders, sizeof holder, &holder, 1) &&
-                map_put(&reader->holders, key, graph->holders.count);
-    reader->holder = (uint32_t)graph->holders.count;
-    return fits ? 0 : -ENOMEM;
-}
-
-static int read_root(struct reader *reader, uint64_t target, uint64_t offset)
-{
-    struct graph *graph = reader->graph;
-    if (!reader->holder)
-        return 0;
-    struct graph_root root = {.holder = reader->holder - 1, offset};
-    return graph->roots.count < GRAPH_MAX_OBJECTS &&
-                   array_append(&graph->roots, sizeof root, &root, 1) &&
-                   array_append(&reader->root_targets, sizeof target, &target, 1)
-               ? 0
-               : -ENOMEM;
-}
-
-/* There must be room for a record after `end`. */
-static int read_records(struct reader *reader, const uint8_t *in, const uint8_t *end)
-{
-    int rc = 0;
-    while (rc == 0 && in < end) {
-        unsigned tag = *in++;
-        uint64_t first = take_number(&in);
-        if (tag == TAG_REFERENCE) {
-            rc = read_reference(reader, codec_unfold(first));
-            continue;
-        }
-        uint64_t second = take_number(&in);
-        if (tag == TAG_OBJECT) {
-            rc = read_object(reader, codec_unfold(first), second, take_number(&in));
-        } else if (tag == TAG_ROOT) {
-            rc = read_root(reader, first, second);
-        } else if (tag == TAG_HOLDER && in <= end && second <= (size_t)(end - in)) {
-            rc = read_holder(reader, first, in, second);
-            in += second;
-        } else {
-            rc = -EIO;
-        }
-    }
-    return in > end ? -EIO : rc;
-}
-
-static int read_frames(struct reader *reader)
-{
-    const uint8_t *in = reader->packed->bytes;
-    uint8_t *raw = calloc(1, FRAME_SIZE + 2 * MAX_RECORD);
-    int rc = raw ? 0 : -ENOMEM;
-    for (size_t left = reader->packed->size, size; rc == 0 && left; in += size, left -= size) {
-        size = ZSTD_findFrameCompressedSize(in, left);
-        size_t raw_size =
-            ZSTD_isError(size) ? size : ZSTD_decompress(raw, FRAME_SIZE + MAX_RECORD, in, size);
-        if (ZSTD_isError(raw_size))
-            size = 0;
-        rc = size ? read_records(reader, raw, raw + raw_size) : -EIO;
-    }
-    free(raw);
-    return rc == 0 && reader->objects != reader->graph->count ? -EIO : rc;
-}
-
-/* Drops those that name no object. `index` is NULL where targets are indexes. */
-static void resolve_roots(const struct reader *reader, const struct address_index *index)
-{
-    struct graph *graph = reader->graph;
-    struct graph_root *roots = graph->roots.items;
-    graph->roots.count = 0;
-    for (size_t i = 0; i < reader->root_targets.count; i++) {
-        const uint64_t *target = ARRAY_AT(&reader->root_targets, uint64_t, i);
-        roots[i].object = *target < graph->count ? (uint32_t)*target : GRAPH_NONE;
-        if (index)
-            address_index_find(index, target, 1, &roots[i].object);
-        if (roots[i].object != GRAPH_NONE)
-            roots[graph->roots.count++] = roots[i];
-    }
-}
-
-static int resolve_addresses(const struct reader *reader)
-{
-    struct graph *graph = reader->graph;
-    struct address_index index;
-    bool fits = address_index_init(&index, graph);
-    if (fits) {
-        if (!address_index_find(&index, reader->target_addresses, reader->references, graph->edges))
-            drop_dangling(graph);
-        resolve_roots(reader, &index);
-    }
-    address_index_deinit(&index);
-    return fits ? 0 : -ENOMEM;
-}
-
-int graph_unpack(const struct packed_graph *packed, struct graph *out)
-{
-    *out = (struct graph){0};
-    if (packed->objects > GRAPH_MAX_OBJECTS || packed->references > GRAPH_MAX_REFERENCES)
-        return -EIO;
-    *out = (struct graph){.count = (uint32_t)packed->objects,
-                          .addresses = COLUMN(uint64_t, packed->objects),
-                          .sizes = COLUMN(uint64_t, packed->objects),
-                          .groups = COLUMN(uint32_t, packed->objects),
-                          .first_edge = COLUMN(uint32_t, packed->objects + 1),
-                          .edges = COLUMN(uint32_t, packed->references + 1)};
-    if (!out->addresses || !out->sizes || !out->groups || !out->first_edge || !out->edges)
-        return -ENOMEM;
-
-    struct reader reader = {packed, .graph = out};
-    if (packed->by_address && !(reader.target_addresses = COLUMN(uint64_t, packed->references)))
-        return -ENOMEM;
-    int rc = read_frames(&reader);
-    out->first_edge[out->count] = reader.references;
-    if (rc == 0 && packed->by_address)
-        rc = resolve_addresses(&reader);
-    else
-        resolve_roots(&reader, NULL);
-    column_destroy(reader.target_addresses);
-    array_deinit(&reader.root_targets);
-    map_deinit(&reader.holders);
-    return rc;
 }

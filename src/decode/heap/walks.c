@@ -1,9 +1,8 @@
 #include "decode/heap/walks.h"
 
 #include "decode/heap/packed.h"
+#include "decode/profile/census.h"
 #include "decode/profile/heapshots.h"
-#include "decode/profile/objects.h"
-#include "decode/profile/process.h"
 
 struct walk_group {
     uint64_t site, type; /* a site if the allocation was seen, and else a type id */
@@ -14,7 +13,8 @@ struct walks {
     bool walking;
     struct graph_writer writer;
     struct array groups;
-    struct map indexes; /* plus one, by site and type */
+    struct map indexes;      /* plus one, by site and type */
+    struct map_entry latest; /* of those, since neighbours are often alike */
 };
 
 static void deinit(void *state)
@@ -26,28 +26,35 @@ static void deinit(void *state)
     *walks = (struct walks){0};
 }
 
-static void add_object(struct profile *profile, struct walks *walks, const struct event *event)
+/* 0 when out of memory. */
+static uint64_t find_group(struct walks *walks, uint64_t key)
 {
-    const uint64_t *field = event->field;
-    struct live_block block = census_visit(profile, event);
-    uint64_t type = block.site ? 0 : (uint32_t)field[WALK_OBJECT_TYPE];
-    uint64_t key = type << 32 | block.site;
     uint64_t index = map_get(&walks->indexes, key);
-    if (!index) {
-        struct walk_group group = {block.site, .type = type};
-        index = walks->groups.count + 1;
-        if (!array_append(&walks->groups, sizeof group, &group, 1) ||
-            !map_put(&walks->indexes, key, index)) {
-            walks->writer.failed = true;
-            return;
-        }
-    }
-    /* A walk may give the size of the allocator's slot, which is more than was asked for. */
-    uint64_t size = block.site ? block.size : field[WALK_OBJECT_SIZE];
-    struct walk_group *group = ARRAY_AT(&walks->groups, struct walk_group, index - 1);
+    if (index)
+        return index;
+    struct walk_group group = {(uint32_t)key, .type = key >> 32};
+    if (array_append(&walks->groups, sizeof group, &group, 1) &&
+        map_put(&walks->indexes, key, walks->groups.count))
+        return walks->groups.count;
+    walks->writer.failed = true;
+    return 0;
+}
+
+ALWAYS_INLINE void add_object(struct profile *profile, struct walks *walks,
+                              const struct event *event)
+{
+    struct live_block block = census_visit(profile, event);
+    uint64_t key = block.site ? block.site : event->field[WALK_OBJECT_TYPE] << 32;
+    if (walks->latest.key != key || !walks->latest.value)
+        walks->latest = (struct map_entry){key, find_group(walks, key)};
+    uint64_t index = walks->latest.value - 1;
+    struct walk_group *group = TABLE_ROW(&walks->groups, struct walk_group, index);
+    if (UNLIKELY(!group))
+        return;
     group->count++;
-    group->bytes += size;
-    graph_put_object(&walks->writer, field[WALK_OBJECT_ADDRESS], size, (uint32_t)index - 1);
+    group->bytes += block.size;
+    graph_put_object(&walks->writer, event->field[WALK_OBJECT_ADDRESS], block.size,
+                     (uint32_t)index);
 }
 
 static void end(struct profile *profile, struct walks *walks, const struct event *event)

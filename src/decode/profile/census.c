@@ -1,7 +1,6 @@
-/* A heap walk: sweeps the table of objects, and sums up by type what survived and what died. */
+#include "decode/profile/census.h"
+
 #include "decode/profile/gc.h"
-#include "decode/profile/objects.h"
-#include "decode/profile/process.h"
 
 #include <assert.h>
 
@@ -23,39 +22,18 @@ void census_begin(struct objects *objects)
         sum->live = (struct weight){0};
 }
 
-static void add_weight(struct weight *sum, struct weight weight)
-{
-    sum->count += weight.count;
-    sum->bytes += weight.bytes;
-}
-
-ALWAYS_INLINE void *reach(struct array *table, size_t row_size, uint64_t index)
-{
-    void *row = table_row(table, row_size, index);
-    return LIKELY(row) ? row : array_reach(table, row_size, index);
-}
-
-struct live_block census_visit(struct profile *profile, const struct event *survivor)
+void census_keep(struct profile *profile, uint64_t address, struct live_block block)
 {
     struct objects *objects = profile->objects;
-    uint64_t address = survivor->field[SURVIVOR_ADDRESS];
-    uint64_t type = survivor->field[SURVIVOR_TYPE] < MAX_TYPES ? survivor->field[SURVIVOR_TYPE] : 0;
-    struct live_block block = objects_find(profile, address);
-    struct weight *of_type = reach(&objects->type_sums, sizeof *of_type, type);
-    struct site_sum *of_site = reach(&objects->site_sums, sizeof *of_site, block.site);
+    struct site_sum *sum = census_sum(profile, &objects->site_sums, sizeof *sum, block.site);
     struct live_block twin = {0};
-    if (!of_type || !of_site ||
-        (block.site && !live_add(&objects->survivors, 0, address, block, &twin))) {
+    if (!sum || !live_add(&objects->survivors, 0, address, block, &twin)) {
         profile->process->row.out_of_memory = true;
-        return block;
+    } else if (!twin.site) {
+        struct weight weight = allocs_weigh(block.size, profile->process->row.sample_bytes);
+        sum->live.count += weight.count;
+        sum->live.bytes += weight.bytes;
     }
-    /* A walk may give the size of the allocator's slot, which is more than was asked for. */
-    add_weight(of_type,
-               (struct weight){.count = 1,
-                               .bytes = block.site ? block.size : survivor->field[SURVIVOR_SIZE]});
-    if (block.site && !twin.site)
-        add_weight(&of_site->live, allocs_weigh(block.size, profile->process->row.sample_bytes));
-    return block;
 }
 
 static void add_figures(struct census_figures *sum, struct census_figures figures)
@@ -94,7 +72,7 @@ static void update_sites(struct profile *profile, struct summary *summary)
     struct alloc_totals *totals = &allocs->totals;
     for (size_t id = 1; id < allocs->sites.count; id++) {
         const struct site_key *key = ARRAY_AT(&allocs->site_keys, struct site_key, id);
-        struct site_sum *sum = reach(&profile->objects->site_sums, sizeof *sum, id);
+        struct site_sum *sum = census_sum(profile, &profile->objects->site_sums, sizeof *sum, id);
         if (key->heap || !sum)
             continue;
         struct site_row *site = ARRAY_AT(&allocs->sites, struct site_row, id);

@@ -1,5 +1,6 @@
 #include "decode/profile/objects.h"
 
+#include "decode/profile/census.h"
 #include "decode/profile/gc.h"
 #include "decode/profile/process.h"
 #include "decode/profile/stacks.h"

@@ -74,10 +74,4 @@ static inline struct live_block objects_find(const struct profile *profile, uint
 /* The name of `type`, or if that is unknown, of what was allocated at `address`. */
 uint64_t objects_name(const struct profile *profile, uint64_t type, uint64_t address);
 
-/* The steps of a heap walk. */
-void census_begin(struct objects *objects);
-/* Returns what objects_find would. */
-struct live_block census_visit(struct profile *profile, const struct event *survivor);
-void census_end(struct profile *profile, uint64_t time_ns);
-
 #endif
