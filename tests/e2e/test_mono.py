@@ -322,7 +322,7 @@ def test_attach_gives_all_but_allocations(tapline, assembly):
     puppet = Puppet(tapline.spawn(MONO, assembly("Puppet")))
     for round in 1, 2:
         puppet.do("keep 100")
-        tapline("attach", "--enable", "+cpu", puppet.pid)
+        tapline("attach", "--enable", "+cpu", "--max-stall", 60000, puppet.pid)
         for line in "throw 3", "contend", "spin 100", "collect":
             puppet.do(line)
         tapline("heapshot", puppet.pid)
