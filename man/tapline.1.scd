@@ -268,8 +268,9 @@ no symbol is named _module_*+0x*_offset_.
 *TAPLINE_DEBUG*
 	*check-stacks* compares every stack with that of libgcc's unwinder,
 	*no-tsc* orders events with a shared counter, as on a machine whose time
-	stamp counter is not reliable, and *small-buffer* leaves the agent's socket
-	with the kernel's default size.
+	stamp counter is not reliable, *small-buffer* leaves the agent's socket with
+	the kernel's default size, and *patient* makes a day the default of
+	*--max-stall*.
 
 *LD_PRELOAD*
 	A program can also be profiled by preloading

@@ -36,7 +36,8 @@ static int read_settings(const cJSON *params, uint64_t stall_ms, struct error *e
     settings->mode =
         (settings->mode & ~(uint64_t)CLASS_ALL) | (json_flag(params, "paused") ? 0 : classes);
     settings->sample_bytes = json_u64(params, "sample", 0);
-    settings->max_stall_ms = json_u64(params, "max_stall", stall_ms);
+    settings->max_stall_ms =
+        json_u64(params, "max_stall", settings_debug("patient") ? MAX_STALL_MS : stall_ms);
     settings->children = !json_flag(params, "no_children");
     if (settings->max_stall_ms > MAX_STALL_MS)
         return error_set(error, -EINVAL, "--max-stall can be at most %d ms, a day", MAX_STALL_MS);

@@ -16,7 +16,9 @@ TAPLINE = BUILD / "bin" / "tapline"
 TAPLINED = BUILD / "bin" / "taplined"
 AGENT = BUILD / "lib" / "tapline" / "libtapline-agent.so"
 PROGRAMS = ROOT / "tests" / "programs"
-PATIENCE = 60  # seconds; only a hang takes this long
+PATIENCE = int(os.environ.get("TEST_PATIENCE", 60))  # seconds; only a hang takes this long
+# On a busy machine, the daemon may be silent for longer than an agent would wait by default.
+DEBUG = f"patient,{os.environ.get('TEST_DEBUG', '')}"
 NOBODY = pwd.getpwnam("nobody")
 reserved_ports = []
 
@@ -106,7 +108,7 @@ class Tapline:
         self.processes = []
         self.env = {key: value for key, value in os.environ.items() if not key.startswith(("TAPLINE_", "COLUMNS"))}
         self.env.update(XDG_RUNTIME_DIR=str(folder), XDG_STATE_HOME=str(folder / "state"))
-        self.env.update(TAPLINE_DEBUG=os.environ.get("TEST_DEBUG", ""))
+        self.env.update(TAPLINE_DEBUG=DEBUG)
         for sanitizer in "ASAN", "UBSAN", "TSAN":
             self.env[f"{sanitizer}_OPTIONS"] = f"log_path={folder}/sanitizer"
         self.env["TSAN_OPTIONS"] += ":atexit_sleep_ms=0"

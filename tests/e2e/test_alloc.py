@@ -4,7 +4,7 @@ import re
 import subprocess
 
 import pytest
-from support import ROOT, functions, site, total
+from support import DEBUG, ROOT, functions, site, total
 
 FIELDS = ["count", "bytes", "live_count", "live_bytes", "peak_bytes", "temporary_count"]
 KNOWN = {
@@ -70,7 +70,7 @@ def test_each_entry_point_counts_once(tapline, build, library, linked):
 @pytest.mark.parametrize("debug", ["", "no-tsc"])
 def test_threads_that_free_each_others_blocks(tapline, build, debug):
     tunables = "glibc.malloc.tcache_count=0:glibc.malloc.arena_max=1"
-    report = tapline.profile(build("ring.c"), env={"GLIBC_TUNABLES": tunables, "TAPLINE_DEBUG": debug})
+    report = tapline.profile(build("ring.c"), env={"GLIBC_TUNABLES": tunables, "TAPLINE_DEBUG": f"{DEBUG},{debug}"})
     assert report["session"]["complete"], report["session"]["warnings"]
     for function, count, size in ("make", 800000, 48), ("resize", 200000, 200):
         figures = [total(report["alloc"]["sites"], function, field) for field in FIELDS[:4]]
@@ -97,7 +97,7 @@ def test_totals_agree_with_valgrind(tapline, name):
 def test_the_cached_unwinder_agrees_with_the_general_one(tapline, name):
     source = ROOT / "tests" / "programs" / "entry_points.cpp"
     command = REAL_PROGRAMS.get(name) or ["g++", "-O1", "-S", source, "-o", "/dev/null"]
-    tapline("run", "-q", "--", *command, env={"TAPLINE_DEBUG": "check-stacks", "PYTHONMALLOC": "malloc"})
+    tapline("run", "-q", "--", *command, env={"TAPLINE_DEBUG": f"{DEBUG},check-stacks", "PYTHONMALLOC": "malloc"})
     warnings = [text for session in tapline.sessions() for text in session["warnings"]]
     checks = [re.match(r"(\d+) of (\d+) stacks differed", text).groups() for text in warnings]
     assert sum(int(differing) for differing, _ in checks) == 0

@@ -400,7 +400,7 @@ def test_redis_under_load(tapline):
     load = ["redis-benchmark", "-h", "127.0.0.1", "-p", port, "-t", "set,get,lpush,lpop", "-n", 5000, "-r", 999, "-q", "-l"]
     clients = tapline.spawn(*load, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE)
     for _ in range(3):
-        tapline("attach", "--max-stall", 60000, server.pid)
+        tapline("attach", server.pid)
         wait_until(lambda: any("processCommand" in functions(item) for item in tapline.report()["alloc"]["sites"]))
         tapline("detach", server.pid)
     assert clients.poll() is None

@@ -12,7 +12,7 @@ import socket
 import subprocess
 
 import pytest
-from support import PATIENCE, ROOT, TAPLINED, free_port, is_gone, site, stopped, total, wait_until
+from support import PATIENCE, ROOT, TAPLINED, Puppet, free_port, is_gone, site, stopped, total, wait_until
 
 pytestmark = pytest.mark.daemon
 
@@ -55,6 +55,17 @@ def test_a_program_killed_at_any_moment_has_whole_figures(tapline, puppet, seed)
     churn = site(report, "churn")
     assert report["session"]["complete"] and site(report, "hold")["live_count"] == 1000 + seed
     assert churn["count"] - churn["temporary_count"] == churn["live_count"] <= 1
+
+
+@pytest.mark.parametrize("way", ["run", "attach"])
+def test_by_default_a_program_outwaits_a_stopped_daemon(tapline, puppet, way):
+    tapline.env["TAPLINE_DEBUG"] = "small-buffer"
+    program = tapline.puppet(puppet) if way == "run" else Puppet(tapline.spawn(puppet))
+    if way == "attach":
+        tapline("attach", program.pid)
+    with stopped(tapline.daemon_pid()):
+        assert program.do("churn 1000000 10")
+    assert "gap" in tapline.report()["session"]["warnings"][0]
 
 
 def test_a_full_disk_under_the_recording(tapline, build):

@@ -59,7 +59,7 @@ def test_under_attach(tapline, host, name):
     alone = run_alone(command)
     process = tapline.spawn(*command, env={"HOST_WAITS": "1"}, stderr=subprocess.PIPE)
     assert process.stdout.readline() == "ready\n"
-    tapline("attach", "--max-stall", 5000, *ALL_CLASSES, process.pid)
+    tapline("attach", *ALL_CLASSES, process.pid)
     assert process.communicate("\n", timeout=PATIENCE) == (alone.stdout, alone.stderr)
     assert process.returncode == alone.returncode
     check_figures(tapline, name, MARKED_BY_PARENT)

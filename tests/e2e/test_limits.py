@@ -62,7 +62,7 @@ def test_a_report_that_does_not_fit_is_refused_and_not_cut(tapline, daemon, buil
 
 def test_live_blocks_past_the_daemons_memory_are_told(tapline, daemon, puppet):
     # A large socket could hold all of the events until the cap is lifted.
-    program = tapline.puppet(puppet, env={"TAPLINE_DEBUG": "small-buffer"})
+    program = tapline.puppet(puppet, env={"TAPLINE_DEBUG": "patient,small-buffer"})
     program.do("hold 1 10")
     tapline.report()
     cap(daemon, MIB)

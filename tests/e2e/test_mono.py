@@ -13,7 +13,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from support import BUILD, PATIENCE, PROGRAMS, ROOT, TAPLINE, Puppet, functions, total, wait_until
+from support import BUILD, DEBUG, PATIENCE, PROGRAMS, ROOT, TAPLINE, Puppet, functions, total, wait_until
 
 pytestmark = pytest.mark.daemon
 
@@ -61,7 +61,7 @@ def in_shot(shot, type_name):
 
 def check_stacks(tapline, *command):
     """Nearly all stacks must come from the cache, since only those are compared."""
-    tapline("run", "-q", "--", *command, env={"TAPLINE_DEBUG": "check-stacks"})
+    tapline("run", "-q", "--", *command, env={"TAPLINE_DEBUG": f"{DEBUG},check-stacks"})
     report = tapline.json("report", "--reports", "alloc", "--limit", 1)
     (warning,) = report["session"]["warnings"]
     differing, checked = map(int, re.match(r"(\d+) of (\d+) stacks differed", warning).groups())
@@ -322,7 +322,7 @@ def test_attach_gives_all_but_allocations(tapline, assembly):
     puppet = Puppet(tapline.spawn(MONO, assembly("Puppet")))
     for round in 1, 2:
         puppet.do("keep 100")
-        tapline("attach", "--enable", "+cpu", "--max-stall", 60000, puppet.pid)
+        tapline("attach", "--enable", "+cpu", puppet.pid)
         for line in "throw 3", "contend", "spin 100", "collect":
             puppet.do(line)
         tapline("heapshot", puppet.pid)
