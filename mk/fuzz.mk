@@ -8,10 +8,10 @@ fuzz:
 	@$(SUBMAKE) -s BUILD=$(BUILD)/fuzz CC=clang CFLAGS='-O1 -g' \
 		SANITIZE=address,undefined,fuzzer-no-link $(addprefix run-fuzzer-,$(FUZZERS))
 
-$(BUILD)/fuzz_%: $(call objects,tests/fuzz/fuzz_%.c tests/fuzz/fuzz.c) $(SHARED_OBJECTS)
+.SECONDEXPANSION:
+$(BUILD)/fuzz_%: $(call objects,tests/fuzz/fuzz_%.c tests/fuzz/fuzz.c) $$(SHARED_OBJECTS)
 	$(LINK) -fsanitize=fuzzer $(DAEMON_LIBS)
 
-.SECONDEXPANSION:
 $(BUILD)/fuzz_control: $$(call objects,$$(filter-out src/daemon/main.c,$$(DAEMON_SOURCES)))
 
 run-fuzzer-%: $(BUILD)/fuzz_%

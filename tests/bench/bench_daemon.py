@@ -1,27 +1,15 @@
 """The daemon and the client: start-up, throughput, memory, latency, scaling and recording size."""
 
 import json
-import os
 import socket
 import statistics
 import subprocess
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
-from typing import Any
 
 import native_workloads
 from harness import WORKLOADS, Bench, row
-
-
-def ask(bench: Bench, *command: str) -> Any:
-    return json.loads(bench.run([bench.tapline, *command, "--json"]))
-
-
-def daemon_seconds(bench: Bench) -> float:
-    fields = Path(f"/proc/{ask(bench, 'status')['pid']}/stat").read_text().split()
-    return (int(fields[13]) + int(fields[14])) / os.sysconf("SC_CLK_TCK")
 
 
 @contextmanager
@@ -53,10 +41,10 @@ def throughput_and_size(bench: Bench) -> None:
         bench.run(["heaptrack", "--raw", "-o", "heaptrack", *command], env)
         rates = []
         for _ in range(bench.rounds):
-            before = daemon_seconds(bench)
+            before = bench.daemon_seconds()
             bench.run([bench.tapline, "run", "-q", "--", *command], env)
-            spent = daemon_seconds(bench) - before
-            rates.append(ask(bench, "report", "--reports", "stats")["stats"]["events"] / spent)
+            spent = bench.daemon_seconds() - before
+            rates.append(bench.ask("report", "--reports", "stats")["stats"]["events"] / spent)
         files = bench.folder / "run.tap", *bench.folder.glob("heaptrack.raw.*")
         sizes = [f"{path.stat().st_size / 1e6:.2f} MB" for path in files]
         row(name, f"{statistics.median(rates) / 1e6:.0f} M", *sizes)
@@ -67,19 +55,19 @@ def memory(bench: Bench) -> None:
     bench.run([bench.tapline, "shutdown"])
     with holding(bench, 1, 1, 1, 0) as process:
         own_seconds(process)
-        ask(bench, "report")
-        before = ask(bench, "status")["rss_bytes"]
+        bench.ask("report")
+        before = bench.ask("status")["rss_bytes"]
     with holding(bench, 1, 10**7, 1, 0) as process:
         own_seconds(process)
-        ask(bench, "report")
-        row("Memory for a live block", f"{(ask(bench, 'status')['rss_bytes'] - before) / 1e7:.1f} B")
+        bench.ask("report")
+        row("Memory for a live block", f"{(bench.ask('status')['rss_bytes'] - before) / 1e7:.1f} B")
 
 
 def latency(bench: Bench) -> None:
     with holding(bench, 1, 10000, 10, 10**8), socket.socket(socket.AF_UNIX) as connection:
-        while not any(item["state"] == "running" for item in ask(bench, "ps")["sessions"]):
+        while not any(item["state"] == "running" for item in bench.ask("ps")["sessions"]):
             pass
-        ask(bench, "report")
+        bench.ask("report")
         connection.connect(str(bench.folder / "tapline" / "control.sock"))
         stream = connection.makefile("rw")
         for method in "enable", "report":
@@ -107,10 +95,10 @@ def scaling(bench: Bench) -> None:
         for _ in range(bench.rounds):
             with holding(bench, threads, blocks, levels, rounds, profiled=False) as process:
                 alone = own_seconds(process)
-            before = daemon_seconds(bench)
+            before = bench.daemon_seconds()
             with holding(bench, threads, blocks, levels, rounds) as process:
                 program.append(own_seconds(process) - alone)
-            daemon.append(daemon_seconds(bench) - before)
+            daemon.append(bench.daemon_seconds() - before)
         events = 2 * rounds + blocks
         row(name, *(f"{1e9 * statistics.median(part) / events:.1f} ns" for part in (program, daemon)))
 

@@ -1,19 +1,19 @@
-"""Sampled and paused: wall time added, from the best of each."""
+"""The light modes: processor time added to the real programs."""
 
 import native_workloads
 from harness import Bench, row
 
+MODES = {
+    "Sample 512K": ["--sample", "512K"],
+    "Paused": ["--paused"],
+    "CPU, 100 Hz": ["--enable", "cpu"],
+    "Wall clock": ["--enable", "cpu", "--wall"],
+}
+
 
 def benchmark(bench: Bench) -> None:
-    row("Workload", "Alone", "Sample 512K", "Paused")
-    run = [bench.tapline, "run", "-q"]
+    row("Workload", *MODES)
     for name, command in native_workloads.prepare(bench).items():
-        if name.startswith("churn"):
-            continue
-        contenders = {
-            "alone": command,
-            "sampled": [*run, "--sample", "512K", "--", *command],
-            "paused": [*run, "--paused", "--", *command],
-        }
-        alone, *others = bench.best(contenders, native_workloads.ENV, 3 * bench.rounds).values()
-        row(name, f"{alone:.2f} s", *(f"{100 * (time / alone - 1):+.1f}%" for time in others))
+        if not name.startswith("churn"):
+            shares = [bench.overhead(mode, command, native_workloads.ENV) for mode in MODES.values()]
+            row(name, *(f"{share:+.1%}" for share in shares))

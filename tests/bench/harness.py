@@ -1,15 +1,19 @@
 """Times commands against each other in interleaved rounds, so that noise hits all alike."""
 
+import json
 import math
 import os
 import statistics
 import subprocess
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 WORKLOADS = Path(__file__).resolve().parent / "workloads"
+CPU_CLOCK_OF_PROCESS = 2  # the low bits of what clock_getcpuclockid gives
 Commands = Mapping[str, Sequence[str]]
 Env = Mapping[str, str] | None
 
@@ -43,24 +47,47 @@ class Bench:
         self.run(command, env)
         return time.perf_counter() - start
 
-    def times(self, commands: Commands, env: Env, rounds: int | None) -> dict[str, list[float]]:
-        times: dict[str, list[float]] = {name: [] for name in commands}
-        for _ in range(rounds or self.rounds):
-            for name, command in commands.items():
-                times[name].append(self.seconds(command, env))
-        return times
-
     def medians(
         self, commands: Commands, env: Env = None, rounds: int | None = None
     ) -> dict[str, float]:
         """The median wall time of each command, in seconds."""
-        return {name: statistics.median(t) for name, t in self.times(commands, env, rounds).items()}
+        times: dict[str, list[float]] = {name: [] for name in commands}
+        for _ in range(rounds or self.rounds):
+            for name, command in commands.items():
+                times[name].append(self.seconds(command, env))
+        return {name: statistics.median(each) for name, each in times.items()}
 
-    def best(
-        self, commands: Commands, env: Env = None, rounds: int | None = None
-    ) -> dict[str, float]:
-        """For differences smaller than the noise, which only ever adds time."""
-        return {name: min(t) for name, t in self.times(commands, env, rounds).items()}
+    def ask(self, *command: str) -> Any:
+        return json.loads(self.run([self.tapline, *command, "--json"]))
+
+    def daemon_seconds(self) -> float:
+        """The processor time of the daemon so far."""
+        return time.clock_gettime(~self.ask("status")["pid"] << 3 | CPU_CLOCK_OF_PROCESS)
+
+    def overhead(self, options: Sequence[str], command: Sequence[str], env: Env) -> float:
+        """The share of processor time that `tapline run` adds, the daemon's included.
+
+        For differences below the machine's noise. The program runs alone and profiled at the same
+        time on one core, so that each slow spell hits both.
+        """
+        pinned = ["taskset", "--cpu-list", str(max(os.sched_getaffinity(0)))]
+        both = command, [self.tapline, "run", "-q", *options, "--", *command]
+        shares = []
+        for _ in range(self.rounds):
+            before = self.daemon_seconds()
+            with ThreadPoolExecutor() as pool:
+                alone, ours = pool.map(lambda each: self.cpu_seconds([*pinned, *each], env), both)
+            shares.append((ours + self.daemon_seconds() - before) / alone - 1)
+        return statistics.median(shares)
+
+    def cpu_seconds(self, command: Sequence[str], env: Env) -> float:
+        with subprocess.Popen(
+            command, cwd=self.folder, env=self.env(env), stdout=subprocess.DEVNULL
+        ) as process:
+            _, process.returncode, usage = os.wait4(process.pid, 0)
+        if process.returncode:
+            raise RuntimeError(f"{' '.join(command)} failed")
+        return usage.ru_utime + usage.ru_stime
 
 
 Benchmark = Callable[[Bench], None]

@@ -67,6 +67,8 @@ ALWAYS_INLINE bool wants_free(void *block, uint32_t mode)
 
 static NOINLINE void recorded_free(void *block, uint32_t mode)
 {
+    /* The real free is about to read the block's header, and its miss can pass meanwhile. */
+    __builtin_prefetch((char *)block - sizeof(size_t));
     struct thread *thread = thread_enter(MODE_FREES);
     if (thread) {
         thread_set_state(THREAD_RECORDING);
