@@ -29,8 +29,8 @@ void action_move(struct top *top, struct press press)
     size_t step = is_page ? page->rows_shown : is_wheel ? WHEEL_ROWS : 1;
     size_t scrolled = is_page || is_wheel ? step : 0;
     if (press.key == PRESS_UP || press.key == PRESS_PAGE_UP) {
-        page->cursor -= step < page->cursor ? step : page->cursor;
-        page->scroll -= scrolled < page->scroll ? scrolled : page->scroll;
+        page->cursor -= MIN(step, page->cursor);
+        page->scroll -= MIN(scrolled, page->scroll);
     } else if (press.key == PRESS_DOWN || press.key == PRESS_PAGE_DOWN) {
         page->cursor += step;
         page->scroll += scrolled;

@@ -203,8 +203,8 @@ void terminal_size(int *width, int *height)
         resize_term(window.ws_row, window.ws_col);
         clear();
     }
-    *width = COLS < MAX_SIDE ? COLS : MAX_SIDE;
-    *height = LINES < MAX_SIDE ? LINES : MAX_SIDE;
+    *width = MIN(COLS, MAX_SIDE);
+    *height = MIN(LINES, MAX_SIDE);
 }
 
 void terminal_show(const struct canvas *canvas)

@@ -106,7 +106,7 @@ static void diff(struct top *top, struct page *page, uint64_t id)
         top_say(top, false, "Now press d on the heapshot to compare it with.");
     if (!picked || picked == id)
         return;
-    uint64_t older = picked < id ? picked : id;
+    uint64_t older = MIN(picked, id);
     uint64_t newer = picked < id ? id : picked;
     top_open(top, &text_view, NULL, "From heapshot %" PRIu64 " to %" PRIu64, older, newer);
     top_run_command(top, NULL,

@@ -93,7 +93,7 @@ static void draw_output(struct top *top, struct page *page, struct area area)
     fstat(top->output_fd, &file);
     off_t start = file.st_size > OUTPUT_TAIL_BYTES ? file.st_size - OUTPUT_TAIL_BYTES : 0;
     ssize_t size = pread(top->output_fd, text, OUTPUT_TAIL_BYTES, start);
-    size = size > 0 ? size : 0;
+    size = MAX(size, 0);
     for (ssize_t i = 0; i < size; i++)
         text[i] = text[i] ? text[i] : '?';
     text[size] = '\0';

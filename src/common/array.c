@@ -1,5 +1,6 @@
 #include "common/array.h"
 
+#include "common/macros.h"
 #include "common/memory.h"
 
 #include <stdint.h>
@@ -16,7 +17,7 @@ bool array_reserve(struct array *array, size_t item_size, size_t extra)
         return true;
 
     size_t doubled = array->items ? array->capacity_bytes * 2 : 64;
-    size_t capacity = bytes > doubled ? bytes : doubled;
+    size_t capacity = MAX(bytes, doubled);
     void *items = memory_grow(array->items, array->capacity_bytes, capacity);
     if (!items)
         return false;

@@ -4,6 +4,7 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 
 struct array {
     void *items;
@@ -28,5 +29,23 @@ void *array_reach(struct array *array, size_t item_size, size_t index);
 void array_remove(struct array *array, size_t item_size, size_t first, size_t count);
 void array_sort(struct array *array, size_t item_size, int (*compare)(const void *, const void *));
 void array_deinit(struct array *array);
+
+/* How many items have a uint64_t `member` of at most `key`. They must be sorted by it. */
+#define ARRAY_COUNT_UP_TO(array, type, member, key)                                                \
+    array_count_up_to(array, sizeof(type), offsetof(type, member), key)
+
+static inline size_t array_count_up_to(const struct array *array, size_t item_size, size_t offset,
+                                       uint64_t key)
+{
+    size_t low = 0;
+    for (size_t high = array->count; low < high;) {
+        size_t middle = low + (high - low) / 2;
+        if (*(const uint64_t *)((const char *)array->items + middle * item_size + offset) <= key)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
 
 #endif

@@ -17,14 +17,21 @@ static inline void *keyed_find(const struct keyed *keyed, size_t row_size, uint6
     return number ? (char *)keyed->rows.items + (number - 1) * row_size : NULL;
 }
 
+/* For rows and numbers that are kept apart. */
+static inline void *keyed_reach_apart(struct array *rows, struct map *numbers, size_t row_size,
+                                      uint64_t key)
+{
+    uint64_t number = map_get(numbers, key);
+    if (number)
+        return (char *)rows->items + (number - 1) * row_size;
+    bool fits = array_reserve(rows, row_size, 1) && map_put(numbers, key, rows->count + 1);
+    return fits ? array_extend(rows, row_size, 1) : NULL;
+}
+
 /* Adds a zeroed row if there is none. NULL when out of memory. */
 static inline void *keyed_reach(struct keyed *keyed, size_t row_size, uint64_t key)
 {
-    void *row = keyed_find(keyed, row_size, key);
-    if (!row && array_reserve(&keyed->rows, row_size, 1) &&
-        map_put(&keyed->numbers, key, keyed->rows.count + 1))
-        row = array_extend(&keyed->rows, row_size, 1);
-    return row;
+    return keyed_reach_apart(&keyed->rows, &keyed->numbers, row_size, key);
 }
 
 static inline void keyed_deinit(struct keyed *keyed)

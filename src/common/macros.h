@@ -8,6 +8,12 @@
 #define NOINLINE __attribute__((noinline))
 #define PRINTF(format_index, first) __attribute__((format(printf, format_index, first)))
 
+/* As in <sys/param.h>, which would bring in all of <signal.h>. */
+#ifndef MIN
+#define MIN(a, b) ((a) < (b) ? (a) : (b))
+#define MAX(a, b) ((a) > (b) ? (a) : (b))
+#endif
+
 /* -1, 0 or 1, for sorting. */
 #define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
 

@@ -23,23 +23,10 @@ static PER_IMAGE struct array ranges; /* sorted; under the lock */
 static PER_IMAGE struct array roots;
 static PER_IMAGE bool has_lost_roots;
 
-static size_t count_starting_by(uintptr_t address)
-{
-    size_t low = 0;
-    for (size_t high = ranges.count; low < high;) {
-        size_t middle = low + (high - low) / 2;
-        if (ARRAY_AT(&ranges, struct range, middle)->start <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
-}
-
 /* Returns where a range with that start belongs. */
 static size_t remove_range(uintptr_t start)
 {
-    size_t place = count_starting_by(start);
+    size_t place = ARRAY_COUNT_UP_TO(&ranges, struct range, start, start);
     if (place && ARRAY_AT(&ranges, struct range, place - 1)->start == start)
         array_remove(&ranges, sizeof(struct range), --place, 1);
     return place;
@@ -145,7 +132,7 @@ static void name_static(const struct range *range, uintptr_t slot, char name[TYP
 
 static void send_root(const struct root *root)
 {
-    size_t place = count_starting_by(root->slot);
+    size_t place = ARRAY_COUNT_UP_TO(&ranges, struct range, start, root->slot);
     const struct range *range = place ? ARRAY_AT(&ranges, struct range, place - 1) : NULL;
     enum root_kind kind =
         range && root->slot - range->start < range->size ? kind_of(range->source) : ROOT_OTHER;

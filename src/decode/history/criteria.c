@@ -38,7 +38,7 @@ static int read_condition(const char *text, struct error *error, struct criteria
     if (letter != 'S' || !options_parse_size(value, &size))
         return error_set(error, -EINVAL, "--find takes S:MINSIZE or T:NAMEPART, not '%.200s'",
                          text);
-    out->min_size = size > out->min_size ? size : out->min_size;
+    out->min_size = MAX(size, out->min_size);
     return 0;
 }
 

@@ -16,9 +16,7 @@ static void apply(struct profile *profile, void *state, const struct event *even
         return;
     *row = (struct aot_row){field[AOT_RECORD_WHAT], owner, arguments, field[AOT_RECORD_COUNT],
                             .first = texts_add_event(profile, event)};
-    size_t size;
-    const char *second = event_second_text(event, &size);
-    row->second = texts_add(profile, second, size);
+    row->second = texts_add_second(profile, event);
     profile_map_put(profile, &aot->rows, field[AOT_RECORD_KEY], aot->records.count);
 }
 

@@ -4,10 +4,8 @@
 
 static void define(struct profile *profile, struct counter_row *row, const struct event *event)
 {
-    size_t size;
-    const char *name = event_second_text(event, &size);
     row->section = texts_add_event(profile, event);
-    row->name = texts_add(profile, name, size);
+    row->name = texts_add_second(profile, event);
     row->type = event->field[COUNTER_TYPE];
     row->unit = event->field[COUNTER_UNIT];
     row->variance = event->field[COUNTER_VARIANCE];

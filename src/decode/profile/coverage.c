@@ -11,10 +11,8 @@ static void add_method(struct profile *profile, struct coverage *coverage,
     if (map_get(&coverage->method_rows, key) ||
         !(row = PROFILE_ADD(profile, &coverage->methods, struct source_method_row)))
         return;
-    size_t size;
-    const char *name = event_second_text(event, &size);
     row->assembly = texts_add_event(profile, event);
-    row->name = texts_add(profile, name, size);
+    row->name = texts_add_second(profile, event);
     profile_map_put(profile, &coverage->method_rows, key, coverage->methods.count);
 }
 

@@ -1,19 +1,16 @@
 #include "decode/profile/cpu.h"
 
+#include "decode/profile/rows.h"
 #include "decode/profile/stacks.h"
 #include "decode/profile/threads.h"
 
 static void add(struct profile *profile, struct cpu *cpu, struct cpu_row sample)
 {
     uint64_t key = sample.stack << 16 | sample.thread;
-    struct cpu_row *row = TABLE_ROW(&cpu->rows, struct cpu_row, map_get(&cpu->row_ids, key) - 1);
-    if (row) {
-        row->running += sample.running;
-        row->waiting += sample.waiting;
-    } else if ((row = PROFILE_ADD(profile, &cpu->rows, struct cpu_row))) {
-        *row = sample;
-        profile_map_put(profile, &cpu->row_ids, key, cpu->rows.count);
-    }
+    struct cpu_row *row = rows_reach(profile, &cpu->rows, &cpu->row_ids, sizeof *row, key);
+    if (row)
+        *row = (struct cpu_row){sample.stack, sample.thread, row->running + sample.running,
+                                row->waiting + sample.waiting};
 }
 
 static uint64_t stack_in_text(struct profile *profile, const struct event *event)
@@ -21,7 +18,7 @@ static uint64_t stack_in_text(struct profile *profile, const struct event *event
     uint64_t stack = 0;
     uint64_t frame;
     size_t depth = event->text_size / sizeof frame;
-    for (depth = depth < MAX_FRAMES ? depth : MAX_FRAMES; depth--;) {
+    for (depth = MIN(depth, MAX_FRAMES); depth--;) {
         memcpy(&frame, event->text + depth * sizeof frame, sizeof frame);
         stack = stacks_extend(profile, stack, frame);
     }

@@ -2,6 +2,7 @@
 
 #include "common/hash.h"
 #include "decode/profile/objects.h"
+#include "decode/profile/rows.h"
 #include "decode/profile/stacks.h"
 #include "decode/profile/threads.h"
 
@@ -20,14 +21,10 @@ static void add_throw(struct profile *profile, struct exceptions *exceptions,
         .thread = threads_row(event->thread),
         .type = objects_name(profile, event->field[THROW_TYPE], event->field[THROW_OBJECT])};
     uint64_t hash = hash_bytes(&key, sizeof key, 0);
-    struct throw_row *row = TABLE_ROW(&exceptions->throws, struct throw_row,
-                                      map_get(&exceptions->throw_rows, hash) - 1);
-    if (!row && (row = PROFILE_ADD(profile, &exceptions->throws, struct throw_row))) {
-        *row = key;
-        profile_map_put(profile, &exceptions->throw_rows, hash, exceptions->throws.count);
-    }
+    struct throw_row *row =
+        rows_reach(profile, &exceptions->throws, &exceptions->throw_rows, sizeof *row, hash);
     if (row)
-        row->count++;
+        *row = (struct throw_row){key.stack, key.thread, key.type, row->count + 1};
 }
 
 static void apply(struct profile *profile, void *state, const struct event *event)

@@ -1,6 +1,7 @@
 #include "decode/profile/iomap.h"
 
 #include "common/hash.h"
+#include "decode/profile/rows.h"
 #include "decode/profile/stacks.h"
 #include "decode/profile/texts.h"
 #include "decode/profile/threads.h"
@@ -15,15 +16,11 @@ static void apply(struct profile *profile, void *state, const struct event *even
     bool is_full = iomap->misses.count >= IOMAP_MAX_ROWS;
     if (is_full && !map_get(&iomap->rows, key))
         key = miss.thread;
-    struct path_miss_row *row =
-        TABLE_ROW(&iomap->misses, struct path_miss_row, map_get(&iomap->rows, key) - 1);
-    if (!row && (row = PROFILE_ADD(profile, &iomap->misses, struct path_miss_row))) {
+    struct path_miss_row *row = rows_reach(profile, &iomap->misses, &iomap->rows, sizeof *row, key);
+    if (row && !row->count) {
         *row = miss;
-        size_t size;
-        const char *match = event_second_text(event, &size);
         row->path = is_full ? 0 : texts_add_event(profile, event);
-        row->match = is_full ? 0 : texts_add(profile, match, size);
-        profile_map_put(profile, &iomap->rows, key, iomap->misses.count);
+        row->match = is_full ? 0 : texts_add_second(profile, event);
     }
     if (row)
         row->count++;

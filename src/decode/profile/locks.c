@@ -119,7 +119,7 @@ static struct lock_waiter_row *count_wait(struct locks *locks, struct lock_threa
         thread->counted_until_ns = time_ns;
     }
     uint64_t so_far_ns = thread->counted_until_ns - thread->since_ns;
-    row->max_wait_ns = so_far_ns > row->max_wait_ns ? so_far_ns : row->max_wait_ns;
+    row->max_wait_ns = MAX(so_far_ns, row->max_wait_ns);
     return row;
 }
 
@@ -329,9 +329,7 @@ static void settle(struct profile *profile, void *state)
                                              owner_tid ? map_get(&locks->thread_ids, owner_tid) : 0,
                                              owner_tid};
     }
-    if (locks->blocked.count)
-        qsort(locks->blocked.items, locks->blocked.count, sizeof(struct lock_blocked_row),
-              by_thread);
+    array_sort(&locks->blocked, sizeof(struct lock_blocked_row), by_thread);
     futex_verdicts_apply(profile, locks);
 }
 

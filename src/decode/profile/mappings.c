@@ -1,6 +1,7 @@
 #include "decode/profile/mappings.h"
 
 #include "decode/profile/process.h"
+#include "decode/profile/rows.h"
 #include "decode/profile/stacks.h"
 #include "decode/profile/threads.h"
 
@@ -54,18 +55,15 @@ static size_t cut_out(struct profile *profile, struct mappings *mappings, struct
 static size_t find_site(struct profile *profile, struct mappings *mappings,
                         const struct event *event)
 {
-    struct mapping_site site = {.stack = stacks_id(profile->stacks, event->field[MAPPING_STACK]),
-                                .thread = threads_row(event->thread)};
-    uint64_t key = site.stack << 16 | site.thread;
-    size_t number = map_get(&mappings->site_numbers, key);
-    if (number)
-        return number;
-    struct mapping_site *row = PROFILE_ADD(profile, &mappings->sites, struct mapping_site);
-    if (!row)
+    uint64_t stack = stacks_id(profile->stacks, event->field[MAPPING_STACK]);
+    uint64_t thread = threads_row(event->thread);
+    struct mapping_site *site = rows_reach(profile, &mappings->sites, &mappings->site_numbers,
+                                           sizeof *site, stack << 16 | thread);
+    if (!site)
         return 0;
-    *row = site;
-    profile_map_put(profile, &mappings->site_numbers, key, mappings->sites.count);
-    return mappings->sites.count;
+    site->stack = stack;
+    site->thread = thread;
+    return (size_t)(site - (struct mapping_site *)mappings->sites.items) + 1;
 }
 
 static void apply(struct profile *profile, void *state, const struct event *event)

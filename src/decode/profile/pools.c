@@ -55,7 +55,7 @@ static void allocate(struct profile *profile, uint32_t heap, const struct event 
     site->live_bytes += block.size;
     struct pool_row *pool = pool_of(allocs, heap);
     pool->live_bytes += block.size;
-    pool->peak_bytes = pool->live_bytes > pool->peak_bytes ? pool->live_bytes : pool->peak_bytes;
+    pool->peak_bytes = MAX(pool->live_bytes, pool->peak_bytes);
 }
 
 static void reset(struct allocs *allocs, uint32_t heap)

@@ -1,8 +1,8 @@
 #include "decode/profile/process.h"
 
+#include "common/strings.h"
 #include "decode/profile/texts.h"
 
-#include <stdarg.h>
 #include <stdio.h>
 
 enum { MAX_WARNINGS = 50 };
@@ -25,10 +25,7 @@ static void add_warning(struct profile *profile, const char *text, size_t size)
 void process_warn(struct profile *profile, bool incomplete, const char *format, ...)
 {
     char text[1024];
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(text, sizeof text, format, arguments);
-    va_end(arguments);
+    STRING_FORMAT(text, format);
     profile->process->row.incomplete |= incomplete;
     add_warning(profile, text, sizeof text);
 }
@@ -52,14 +49,7 @@ static void describe(struct profile *profile, struct process_row *row, const str
     row->flags = event->field[PROCESS_FLAGS];
     row->sample_bytes = event->field[PROCESS_SAMPLE_BYTES];
     row->name = texts_add_event(profile, event);
-    size_t size;
-    const char *command = event_second_text(event, &size);
-    row->command = texts_add(profile, command, size);
-}
-
-static uint64_t larger(uint64_t a, uint64_t b)
-{
-    return a > b ? a : b;
+    row->command = texts_add_second(profile, event);
 }
 
 static void apply(struct profile *profile, void *state, const struct event *event)
@@ -91,7 +81,7 @@ static void apply(struct profile *profile, void *state, const struct event *even
         break;
     case EVENT_MEMORY:
         row->rss_bytes = event->field[MEMORY_RSS_BYTES];
-        row->peak_rss_bytes = larger(row->peak_rss_bytes, event->field[MEMORY_PEAK_RSS_BYTES]);
+        row->peak_rss_bytes = MAX(row->peak_rss_bytes, event->field[MEMORY_PEAK_RSS_BYTES]);
         break;
     case EVENT_STARTED:
         row->started_unix_ms = event->field[STARTED_UNIX_MS];

@@ -21,30 +21,12 @@ struct sharing {
     uint64_t large_bytes; /* of the blocks that have been placed one by one */
 };
 
-static uint64_t smaller(uint64_t a, uint64_t b)
-{
-    return a < b ? a : b;
-}
-
 /* Takes up to `wanted` bytes out of the pool. */
 static uint64_t draw(uint64_t *pool, uint64_t wanted)
 {
-    uint64_t taken = smaller(*pool, wanted);
+    uint64_t taken = MIN(*pool, wanted);
     *pool -= taken;
     return taken;
-}
-
-static size_t first_piece_past(const struct array *pieces, uint64_t address)
-{
-    size_t low = 0;
-    for (size_t high = pieces->count; low < high;) {
-        size_t middle = low + (high - low) / 2;
-        if (ARRAY_AT(pieces, struct piece, middle)->end <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
 }
 
 /* Returns the range's resident bytes. Those of files are counted, but stay with the files. */
@@ -52,11 +34,11 @@ static uint64_t claim(struct sharing *sharing, uint64_t start, uint64_t end, enu
 {
     uint64_t total = 0;
     struct piece *piece;
-    for (size_t i = first_piece_past(sharing->pieces, start);
+    for (size_t i = ARRAY_COUNT_UP_TO(sharing->pieces, struct piece, end, start);
          (piece = TABLE_ROW(sharing->pieces, struct piece, i)) && piece->start < end; i++) {
         if (piece->start == piece->end)
             continue;
-        uint64_t overlap = smaller(end, piece->end) - (start > piece->start ? start : piece->start);
+        uint64_t overlap = MIN(end, piece->end) - (start > piece->start ? start : piece->start);
         uint64_t bytes =
             draw(&piece->unclaimed_bytes, (uint64_t)((__uint128_t)overlap * piece->resident_bytes /
                                                      (piece->end - piece->start)));
@@ -90,12 +72,12 @@ static void share_allocator(const struct profile *profile, struct resident *resi
     bool is_native = process_runtime(&profile->process->row) == RUNTIME_NATIVE;
     if (resident->has_other_allocator && is_native)
         areas[AREA_ARENA] += draw(&areas[AREA_ANONYMOUS], UINT64_MAX);
-    uint64_t small_bytes = totals->live_bytes - smaller(totals->live_bytes, large_bytes);
+    uint64_t small_bytes = totals->live_bytes - MIN(totals->live_bytes, large_bytes);
     uint64_t in_arenas = is_native ? draw(&areas[AREA_ARENA], small_bytes) : 0;
     shares[SHARE_HEAP] += in_arenas + draw(&areas[AREA_ANONYMOUS], small_bytes - in_arenas);
     shares[SHARE_OVERHEAD] = is_native ? draw(&areas[AREA_ARENA], totals->overhead_bytes) : 0;
     shares[SHARE_FREE] = areas[AREA_ARENA];
-    row->untouched_bytes = totals->live_bytes - smaller(totals->live_bytes, shares[SHARE_HEAP]);
+    row->untouched_bytes = totals->live_bytes - MIN(totals->live_bytes, shares[SHARE_HEAP]);
 }
 
 static void share_out(struct profile *profile, struct resident *resident, uint64_t time_ns)

@@ -16,4 +16,12 @@ static inline uint64_t texts_add_event(struct profile *profile, const struct eve
     return texts_add(profile, event->text, event->text_size);
 }
 
+/* Of a text of the form "first NUL second". */
+static inline uint64_t texts_add_second(struct profile *profile, const struct event *event)
+{
+    size_t size;
+    const char *second = event_second_text(event, &size);
+    return texts_add(profile, second, size);
+}
+
 #endif

@@ -21,7 +21,7 @@ static void add_totals(const struct gc_totals *totals, cJSON *out)
     for (size_t i = 0; i < ARRAY_SIZE(totals->pauses); i++) {
         all.count += totals->pauses[i].count;
         all.total_ns += totals->pauses[i].total_ns;
-        all.max_ns = totals->pauses[i].max_ns > all.max_ns ? totals->pauses[i].max_ns : all.max_ns;
+        all.max_ns = MAX(totals->pauses[i].max_ns, all.max_ns);
     }
     json_add_u64(out, "collections", totals->collections[GC_MINOR] + totals->collections[GC_MAJOR]);
     add_pauses(out, &all);

@@ -103,7 +103,7 @@ void groups_rank(struct groups *groups, size_t limit)
     }
     if (kept)
         qsort_r(rows, kept, sizeof *rows, by_rank, &groups->order);
-    groups->rows.count = kept < limit ? kept : limit;
+    groups->rows.count = MIN(kept, limit);
 }
 
 void groups_deinit(struct groups *groups)

@@ -40,7 +40,7 @@ static size_t find_steady_rise(const uint64_t *bytes, size_t steps)
     }
     uint64_t earlier_most = 0;
     for (size_t step = 0; step < first; step++)
-        earlier_most = bytes[step] > earlier_most ? bytes[step] : earlier_most;
+        earlier_most = MAX(bytes[step], earlier_most);
     /* The rising edge of a sawtooth passes all other tests. */
     bool is_record = bytes[steps - 1] / 2 >= earlier_most || bytes[first] >= earlier_most;
     return rises >= MIN_RECORDS && latest * 3 >= (steps - 1) * 2 && is_record ? first : steps;
@@ -55,8 +55,8 @@ static bool has_rising_floor(const uint64_t *bytes, size_t steps)
         uint64_t least = UINT64_MAX;
         uint64_t most = 0;
         for (size_t step = span * steps / SPANS; step < (span + 1) * steps / SPANS; step++) {
-            least = bytes[step] < least ? bytes[step] : least;
-            most = bytes[step] > most ? bytes[step] : most;
+            least = MIN(bytes[step], least);
+            most = MAX(bytes[step], most);
         }
         if (span && (least <= previous_least || most <= previous_most))
             return false;

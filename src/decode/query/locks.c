@@ -154,7 +154,7 @@ static void add_percentiles(struct query *query, const struct locks *locks,
         uint64_t ns = JSON_UNKNOWN;
         uint64_t seen = 0;
         ARRAY_EACH (&buckets, const struct lock_bucket_row, bucket) {
-            ns = bucket->up_to_ns < total->max_wait_ns ? bucket->up_to_ns : total->max_wait_ns;
+            ns = MIN(bucket->up_to_ns, total->max_wait_ns);
             seen += bucket->count;
             if (seen * 100 >= count * wanted[i].percent)
                 break;

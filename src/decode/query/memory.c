@@ -2,6 +2,7 @@
 #include "decode/profile/mappings.h"
 #include "decode/profile/process.h"
 #include "decode/profile/resident.h"
+#include "decode/profile/unseen.h"
 #include "decode/query/groups.h"
 #include "decode/query/report.h"
 
@@ -28,11 +29,11 @@ static const struct metric_source mappings_source = {
 REGISTER(metric_sources, mappings_source);
 
 /* Whether each of malloc's blocks was seen, so that the rest of its memory is known to be free. */
-static bool saw_whole_heap(const struct process *process)
+static bool saw_whole_heap(const struct profile *profile)
 {
-    const struct process_row *row = &process->row;
-    return process_runtime(row) == RUNTIME_NATIVE && !(row->flags & PROCESS_SINCE_ATTACH) &&
-           !(row->unmeasured & CLASS_ALLOC) && !row->gaps && !(row->ever_disabled & CLASS_ALLOC);
+    const struct process_row *row = &profile->process->row;
+    return process_runtime(row) == RUNTIME_NATIVE && !(row->unmeasured & CLASS_ALLOC) &&
+           !unseen_blocks_may_exist(profile);
 }
 
 static void add_resident(const struct profile *profile, cJSON *memory)
@@ -55,7 +56,7 @@ static void add_resident(const struct profile *profile, cJSON *memory)
     json_add_u64(out, "rss_bytes", row->rss_bytes);
     json_add_u64(out, "untouched_heap_bytes", row->untouched_bytes);
     cJSON *parts = json_add_object(out, "parts");
-    bool is_whole = saw_whole_heap(profile->process);
+    bool is_whole = saw_whole_heap(profile);
     for (size_t i = 0; i < SHARE_COUNT; i++)
         json_add_u64(parts, i == SHARE_FREE && !is_whole ? "unseen_heap_bytes" : names[i],
                      row->shares[i]);

@@ -18,5 +18,5 @@ static int by_rank(const void *first, const void *second)
 void ranked_sort(struct array *list, size_t limit)
 {
     array_sort(list, sizeof(struct ranked), by_rank);
-    list->count = list->count < limit ? list->count : limit;
+    list->count = MIN(list->count, limit);
 }

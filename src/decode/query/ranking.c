@@ -204,7 +204,7 @@ static void add_window(struct ranking *ranking, cJSON *out)
     const struct query *query = ranking->trends.query;
     size_t count = ranking->entries.count;
     size_t first = json_u64(query->params, "first", 0);
-    first = first < count ? first : count;
+    first = MIN(first, count);
     size_t end = query->limit < count - first ? first + query->limit : count;
     json_add_u64(out, "row_count", count);
     json_add_u64(out, "first", first);

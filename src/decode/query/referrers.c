@@ -72,14 +72,7 @@ void referrers_add(const struct query *query, const struct heapshot_row *shot,
                    const struct array *links, uint64_t to, cJSON *object)
 {
     const struct heapshot_link *items = links->items;
-    size_t first = 0;
-    for (size_t end = links->count; first < end;) {
-        size_t middle = first + (end - first) / 2;
-        if (items[middle].to < to)
-            first = middle + 1;
-        else
-            end = middle;
-    }
+    size_t first = to ? ARRAY_COUNT_UP_TO(links, struct heapshot_link, to, to - 1) : 0;
     const struct heapshot_group *groups = heapshots_groups(query->profile, shot, &(size_t){0});
     cJSON *list = json_add_array(object, "referrers");
     for (size_t i = first; i < links->count && items[i].to == to && i - first < query->limit; i++) {

@@ -61,7 +61,7 @@ static enum likeness compare_group(const struct why *why, size_t group, const ch
     for (size_t i = names_stack(query->names, site->stack, frames); i-- > 0;) {
         enum likeness likeness =
             compare_name(frames[i]->function, wanted, frames[i] == caller ? IS_NAMED : IS_A_CALLER);
-        best = likeness > best ? likeness : best;
+        best = MAX(likeness, best);
     }
     return best;
 }
@@ -75,7 +75,7 @@ static int choose_by_name(struct why *why, const char *wanted, struct error *err
         enum likeness likeness = compare_group(why, i, wanted);
         if (likeness > best)
             memset(why->chosen, false, i);
-        best = likeness > best ? likeness : best;
+        best = MAX(likeness, best);
         why->chosen[i] = likeness == best;
     }
     if (best == UNLIKE)

@@ -40,7 +40,7 @@ static void count_frames(struct graph *graph, struct tree *tree, size_t index, s
 {
     struct tree_node node = tree_expand(tree, index);
     graph->frames++;
-    graph->depth = node.depth > graph->depth ? node.depth : graph->depth;
+    graph->depth = MAX(node.depth, graph->depth);
     for (size_t child = node.first_child;
          child < node.first_child + node.child_count && graph->frames <= max_frames &&
          tree_node(tree, child).total >= graph->least;

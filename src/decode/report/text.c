@@ -122,7 +122,7 @@ void text_table(const struct text *text, const char *title, const cJSON *rows,
         widths[i] = (int)strlen(columns[i].title);
         cJSON_ArrayForEach (row, rows) {
             int width = (int)strlen(cell(&columns[i], row).text);
-            widths[i] = width > widths[i] ? width : widths[i];
+            widths[i] = MAX(width, widths[i]);
         }
     }
     char lead[MAX_LINE];

@@ -24,13 +24,13 @@ static uint64_t plot(const cJSON *snapshots, uint64_t end_ns, struct column *col
         size_t last = (size_t)fmin(share * (double)width, (double)width - 1);
         uint64_t held = json_u64(snapshot, "heap_bytes", 0);
         uint64_t reached = json_u64(snapshot, "high_bytes", 0);
-        most = reached > most ? reached : most;
+        most = MAX(reached, most);
         if (json_is(snapshot, "kind", "peak")) {
             peak_column = last;
             continue;
         }
         for (size_t i = first < last ? first + 1 : last; i <= last; i++) {
-            reached = reached > columns[i].reached ? reached : columns[i].reached;
+            reached = MAX(reached, columns[i].reached);
             columns[i] = (struct column){held, reached, ':'};
         }
         first = last;
@@ -93,7 +93,7 @@ static void write_details(const struct text *text, const cJSON *report)
         return;
     struct column columns[MAX_COLUMNS] = {0};
     size_t width = text->width - AXIS_COLUMNS;
-    width = width < MAX_COLUMNS ? width : MAX_COLUMNS;
+    width = MIN(width, MAX_COLUMNS);
     uint64_t most = plot(snapshots, end_ns, columns, width);
     if (!most)
         return;

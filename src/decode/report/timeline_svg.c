@@ -23,11 +23,6 @@ static double y_of(const struct chart *chart, uint64_t bytes)
     return BOTTOM - (double)bytes / (double)chart->top_bytes * (BOTTOM - TOP);
 }
 
-static uint64_t larger(uint64_t a, uint64_t b)
-{
-    return a > b ? a : b;
-}
-
 static void write_axes(const struct chart *chart)
 {
     for (unsigned step = 0; step <= STEPS; step++) {
@@ -91,9 +86,9 @@ void timeline_svg_write(FILE *out, const struct profile *profile)
     chart.count = timeline_points(profile, chart.points);
     for (size_t i = 0; i < chart.count; i++) {
         const struct timeline_snapshot *figures = &chart.points[i].figures;
-        chart.end_ns = larger(chart.end_ns, chart.points[i].time_ns);
-        chart.top_bytes = larger(larger(chart.top_bytes, figures->gauges.rss_bytes),
-                                 larger(figures->heap_bytes, figures->high_bytes));
+        chart.end_ns = MAX(chart.end_ns, chart.points[i].time_ns);
+        chart.top_bytes = MAX(MAX(chart.top_bytes, figures->gauges.rss_bytes),
+                              MAX(figures->heap_bytes, figures->high_bytes));
     }
     fprintf(out, "<svg class=\"timeline\" viewBox=\"0 0 %d %d\">\n", WIDTH, HEIGHT);
     write_axes(&chart);

@@ -15,9 +15,7 @@ bool frame_walk_next(struct frame_walk *walk)
         }
         walk->other_version |= status == FRAME_OTHER_VERSION;
         const uint8_t *next = memmem(at + 1, left - 1, FRAME_MAGIC, FRAME_MAGIC_SIZE);
-        size_t skipped = next ? (size_t)(next - at) : left;
-        walk->skipped_bytes += skipped;
-        walk->offset += skipped;
+        walk->offset += next ? (size_t)(next - at) : left;
     }
     return false;
 }

@@ -10,7 +10,6 @@ struct frame_walk {
     size_t size;
 
     size_t offset;
-    size_t skipped_bytes; /* that were not part of a whole frame */
     bool other_version;
     struct frame frame;
     const uint8_t *payload; /* not yet checked */

@@ -12,7 +12,7 @@ enum { PIECE_SIZE = 1 << 20 };
  */
 static uint64_t table_key(const struct table_info *table)
 {
-    return hash_bytes(table->name, strlen(table->name), 0);
+    return hash_text(table->name, 0);
 }
 
 struct table_writer {

@@ -2,8 +2,6 @@
 
 #include "common/macros.h"
 
-#include <stdlib.h>
-
 void ranges_add(struct array *ranges, uint64_t start, uint64_t end, uint64_t value, uint64_t rank)
 {
     /* The linker leaves code that it discarded at address 0. */
@@ -22,24 +20,16 @@ static int by_start(const void *first, const void *second)
 
 void ranges_sort(struct array *ranges)
 {
-    if (ranges->count)
-        qsort(ranges->items, ranges->count, sizeof(struct range), by_start);
+    array_sort(ranges, sizeof(struct range), by_start);
     uint64_t reach = 0;
     ARRAY_EACH (ranges, struct range, range)
-        range->reach = reach = range->end > reach ? range->end : reach;
+        range->reach = reach = MAX(range->end, reach);
 }
 
 const struct range *ranges_find(const struct array *ranges, uint64_t address)
 {
     const struct range *rows = ranges->items;
-    size_t low = 0;
-    for (size_t high = ranges->count; low < high;) {
-        size_t middle = low + (high - low) / 2;
-        if (rows[middle].start <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
+    size_t low = ARRAY_COUNT_UP_TO(ranges, struct range, start, address);
     while (low-- > 0 && rows[low].reach > address) {
         if (address < rows[low].end)
             return &rows[low];
