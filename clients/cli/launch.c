@@ -31,7 +31,7 @@ static int read_settings(const cJSON *params, uint64_t stall_ms, struct error *e
     settings_init(settings);
     uint32_t classes = classes_default();
     const char *list = json_text(params, "enable", NULL);
-    if (list && classes_parse(list, error, &classes) < 0)
+    if (list && classes_parse(list, classes, error, &classes) < 0)
         return -EINVAL;
     settings->mode =
         (settings->mode & ~(uint64_t)CLASS_ALL) | (json_flag(params, "paused") ? 0 : classes);

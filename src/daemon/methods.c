@@ -52,9 +52,9 @@ static int read_classes(const cJSON *list, struct error *error, uint32_t *classe
     const cJSON *item = single ? list : list->child;
     int rc = 0;
     do {
-        const char *text = cJSON_IsString(item) ? item->valuestring : "";
+
         uint32_t some = 0;
-        rc = classes_parse(text + (text[0] == '+'), error, &some);
+        rc = classes_parse(json_string(item), 0, error, &some);
         *classes |= some;
     } while (rc == 0 && !single && item && (item = item->next));
     return rc;

@@ -57,11 +57,11 @@ static int refuse(const char *name, size_t length, struct error *error)
                      name, known);
 }
 
-int classes_parse(const char *list, struct error *error, uint32_t *out)
+int classes_parse(const char *list, uint32_t usual, struct error *error, uint32_t *out)
 {
     static const char separators[] = ", \t";
     list += strspn(list, separators);
-    uint32_t classes = *list == '+' || *list == '-' ? classes_default() : 0;
+    uint32_t classes = *list == '+' || *list == '-' ? usual : 0;
     do {
         bool remove = *list == '-';
         list += *list == '+' || *list == '-';

@@ -34,7 +34,7 @@ extern const size_t class_count;
 
 uint32_t classes_default(void);
 uint32_t classes_of_runtime(enum runtime runtime);
-/* Reads "a,b". With "+a" or "-a" first, the list changes the default rather than replacing it. */
-int classes_parse(const char *list, struct error *error, uint32_t *out);
+/* Reads "a,b". With "+a" or "-a" first, the list changes `usual` rather than replacing it. */
+int classes_parse(const char *list, uint32_t usual, struct error *error, uint32_t *out);
 
 #endif

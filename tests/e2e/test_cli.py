@@ -24,6 +24,13 @@ def test_text_fits_and_holds_no_control_characters(tapline, puppet):
     assert max(map(len, text.splitlines())) <= 80
 
 
+def test_a_plus_switches_only_the_class_that_it_names(tapline, puppet):
+    program = tapline.puppet(puppet, "--paused")
+    program.do("enable +locks")
+    assert tapline.report()["session"]["enabled"] == ["locks"]
+    assert tapline.json("enable", program.pid, " +cpu")["session"]["enabled"] == ["locks", "cpu"]
+
+
 def test_limit_sort_and_maxframes(tapline, build):
     whole = tapline.profile(build("known.c"))["alloc"]
     alloc = tapline.json("report", "--limit", 2, "--sort", "live_bytes", "--maxframes", 1)["alloc"]

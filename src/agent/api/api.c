@@ -18,7 +18,7 @@ static void switch_classes(const char *list, bool on)
     struct host_state host = host_save();
     struct error error;
     uint32_t classes;
-    if (classes_parse(list ? list : "", &error, &classes) < 0) {
+    if (classes_parse(list ? list : "", 0, &error, &classes) < 0) {
         definitions_warn(false, 0, "tapline_%s: %.300s", on ? "enable" : "disable", error.message);
     } else {
         /* The event goes first, since the daemon drops events of a class that it knows to be off.

@@ -41,7 +41,7 @@ static int read_words(char *rest, struct error *error, struct settings *settings
             STRING_APPEND(list, ",", "%s", word);
     }
     uint32_t classes = classes_default();
-    if (*list && classes_parse(list, error, &classes) < 0)
+    if (*list && classes_parse(list, classes, error, &classes) < 0)
         return -EINVAL;
     settings->mode = (settings->mode & ~(uint64_t)CLASS_ALL) | (paused ? 0 : classes);
     return 0;
