@@ -49,8 +49,7 @@ default of *--max-stall* is 100 ms.
 	Go ahead without checking the process's seccomp filters.
 
 With *--json*, both commands print *{"session":* _SESSION_*}*, and with
-*--duration* the report. The daemon's method *detach* takes *target*. It ends the
-session, but only the command takes the hooks out.
+*--duration* the report.
 
 # HOW IT WORKS
 

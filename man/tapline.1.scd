@@ -111,8 +111,8 @@ before the call. Tables name the caller of well-known wrappers such as
 *--reports* _LIST_
 	Only these parts, or *all*: *alloc*, *sizes*, *timeline*, *memory*, *locks*,
 	*cpu*, *threads* and *heapshots*, and for Mono *gc*, *exceptions*, *calls*,
-	*jit*, *loaded*, *counters*, *coverage* and *iomap*. Two are shown only on
-	request: *growth*, the leak suspects, and *stats*, the count and encoded
+	*jit*, *loaded*, *counters*, *coverage* and *iomap*. *growth*, the leak
+	suspects, comes only on request. So in text does *stats*, the count and encoded
 	sizes of each kind of event and the overhead of blocks.
 
 *--limit* _N_

@@ -31,10 +31,11 @@ static void prepare(struct invocation *call)
         json_add_u64(call->params, "limit", TEXT_LIMIT);
 }
 
-/* Without this, a part that was asked for by name could be missing with no word. */
+/* For --reports: a part that was asked for by name is never missing without a word. */
 static void write_chosen(const struct text *text, const cJSON *answer)
 {
     text_write_report(text, answer);
+    text_write_stats(text, answer);
     char missing[256] = "";
     const cJSON *part;
     cJSON_ArrayForEach (part, answer) {

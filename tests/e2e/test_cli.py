@@ -98,3 +98,9 @@ def test_what_was_not_measured_is_null(tapline, build):
 @pytest.mark.parametrize("command", ["report", "run", "mprof-report"])
 def test_both_ways_to_ask_for_help_agree(tapline, command):
     assert tapline("help", command).stdout == tapline(command, "--help").stdout != ""
+
+
+def test_stats_are_always_in_json_and_in_text_on_request(tapline):
+    assert tapline.profile("true")["stats"]["events"] > 0
+    assert "all events" not in tapline("report").stdout
+    assert "all events" in tapline("report", "--reports", "stats").stdout

@@ -36,5 +36,5 @@ static void add(struct query *query, cJSON *report)
     }
 }
 
-static const struct report_section stats_section = {"stats", 100, true, add};
+static const struct report_section stats_section = {"stats", 100, false, add};
 REGISTER(report_sections, stats_section);

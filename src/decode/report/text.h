@@ -28,6 +28,9 @@ void text_write_report(const struct text *text, const cJSON *report);
 /* The same without its head, which describes the session. */
 void text_write_sections(const struct text *text, const cJSON *report);
 
+/* Of no section, since only someone who asks for it wants to read it. */
+void text_write_stats(const struct text *text, const cJSON *report);
+
 /* These make names safe. One cuts a line that is too long; the other wraps it after a lead. */
 void text_line(const struct text *text, const char *format, ...) PRINTF(2, 3);
 void text_wrap(const struct text *text, const char *lead, const char *format, ...) PRINTF(3, 4);

@@ -1,6 +1,6 @@
 #include "decode/report/text.h"
 
-static void write_stats(const struct text *text, const cJSON *report)
+void text_write_stats(const struct text *text, const cJSON *report)
 {
     const cJSON *stats = json_get(report, "stats");
     if (!stats)
@@ -19,6 +19,3 @@ static void write_stats(const struct text *text, const cJSON *report)
               figure_count_in(stats, "block_overhead_bytes").text);
     text_line(text, ROW, "compressed", "", "", "", figure_count_in(stats, "compressed_bytes").text);
 }
-
-static const struct text_section stats_text = {100, .details = write_stats};
-REGISTER(text_sections, stats_text);
