@@ -15,7 +15,7 @@ void request_deinit(struct request *request)
 {
     free(request->text);
     free(request->question);
-    *request = (struct request){0};
+    memset(request, 0, sizeof *request);
 }
 
 uint64_t request_age_ms(const struct request *request)
