@@ -50,9 +50,6 @@ def benchmark(bench: Bench) -> None:
     compare(bench, calling, ["--enable", "calls"], "calls")
 
     # Long enough that the few milliseconds of starting a session do not pass for a rate.
-    row("Paused", "Alone", "Tapline")
+    row("Paused", "Added")
     for name, arguments in {"Trees": ["Trees.exe", "8000", "16"], "Orders": ["Orders.exe", "200"]}.items():
-        command = ["mono", *arguments]
-        paused = [bench.tapline, "run", "-q", "--paused", "--", *command]
-        alone, ours = bench.medians({"alone": command, "paused": paused}).values()
-        row(name, f"{alone:.2f} s", f"{ours / alone:.3f}x")
+        row(name, bench.overhead(["--paused"], ["mono", *arguments], None))

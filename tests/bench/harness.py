@@ -64,8 +64,8 @@ class Bench:
         """The processor time of the daemon so far."""
         return time.clock_gettime(~self.ask("status")["pid"] << 3 | CPU_CLOCK_OF_PROCESS)
 
-    def overhead(self, options: Sequence[str], command: Sequence[str], env: Env) -> float:
-        """The share of processor time that `tapline run` adds, the daemon's included.
+    def overhead(self, options: Sequence[str], command: Sequence[str], env: Env) -> str:
+        """The share of processor time that `tapline run` adds: in the program, and in the daemon.
 
         For differences below the machine's noise. The program runs alone and profiled at the same
         time on one core, so that each slow spell hits both.
@@ -77,8 +77,8 @@ class Bench:
             before = self.daemon_seconds()
             with ThreadPoolExecutor() as pool:
                 alone, ours = pool.map(lambda each: self.cpu_seconds([*pinned, *each], env), both)
-            shares.append((ours + self.daemon_seconds() - before) / alone - 1)
-        return statistics.median(shares)
+            shares.append((ours / alone - 1, (self.daemon_seconds() - before) / alone))
+        return " ".join(f"{statistics.median(part):+.1%}" for part in zip(*shares))
 
     def cpu_seconds(self, command: Sequence[str], env: Env) -> float:
         with subprocess.Popen(

@@ -62,7 +62,7 @@ ALWAYS_INLINE bool free_is_late(uint32_t mode)
 
 ALWAYS_INLINE bool wants_free(void *block, uint32_t mode)
 {
-    return (mode & MODE_FREES) && block && (!(mode & MODE_SAMPLED) || sampler_may_hold(block));
+    return UNLIKELY(mode & MODE_FREES) && block && (!(mode & MODE_SAMPLED) || sampler_may_hold(block));
 }
 
 static NOINLINE void recorded_free(void *block, uint32_t mode)
@@ -86,9 +86,11 @@ static NOINLINE void recorded_free(void *block, uint32_t mode)
 ALWAYS_INLINE void release(void *block)
 {
     uint32_t mode = agent_mode();
+    if (UNLIKELY(!block))
+        return;
     if (wants_free(block, mode))
         recorded_free(block, mode);
-    else if (block)
+    else
         allocator.free(block);
 }
 
@@ -129,7 +131,8 @@ EXPORT void free(void *block)
     }                                                                                              \
     EXPORT void *name parameters                                                                   \
     {                                                                                              \
-        return allocator_wants(bytes) ? recorded_##name arguments : allocator.name arguments;      \
+        return UNLIKELY(allocator_wants(bytes)) ? recorded_##name arguments                        \
+                                                : allocator.name arguments;                        \
     }
 
 DEFINE_HOOK(malloc, (size_t size), (size), size)
@@ -188,6 +191,8 @@ ALWAYS_INLINE void *resize_flagged(void *block, size_t size, const uint64_t *fra
 
 EXPORT void *realloc(void *block, size_t size)
 {
+    if (!(agent_mode() & MODE_FREES))
+        return allocator.realloc(block, size);
     return resize_flagged(block, size, __builtin_frame_address(0));
 }
 

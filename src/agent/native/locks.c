@@ -193,10 +193,10 @@ ALWAYS_INLINE int release(void *lock, enum access access)
     }                                                                                              \
     EXPORT int name parameters                                                                     \
     {                                                                                              \
-        if (!(agent_mode() & CLASS_LOCKS))                                                         \
+        if (LIKELY(!(agent_mode() & CLASS_LOCKS)))                                                 \
             return real_##name arguments;                                                          \
         holders_push(FRAME);                                                                       \
-        if ((access) == MUTEX && (form) == PLAIN && is_free_for_lone_thread((void *)lock))         \
+        if ((access) == MUTEX && (form) == PLAIN && LIKELY(is_free_for_lone_thread((void *)lock))) \
             return real_##name arguments;                                                          \
         return watched_##name arguments;                                                           \
     }

@@ -6,7 +6,7 @@
 #include <threads.h>
 
 THREAD_LOCAL struct sampler sampler;
-_Atomic uint8_t sampler_filter[1 << SAMPLER_FILTER_BITS];
+struct sampler_filter sampler_filter;
 
 static PER_IMAGE mtx_t lock;
 static PER_IMAGE struct map picked;
@@ -63,9 +63,15 @@ bool sampler_keep(const void *block, size_t size)
 /* A count that has reached the top stays there, since it may stand for more. */
 static void adjust_filter(const void *block, int change)
 {
-    uint8_t count = atomic_load(sampler_place(block));
-    if (count < UINT8_MAX)
-        atomic_store(sampler_place(block), (uint8_t)(count + change));
+    _Atomic uint8_t *count = &sampler_filter.counts[sampler_place(block)];
+    if (*count < UINT8_MAX)
+        *count = (uint8_t)(*count + change);
+    size_t bit = sampler_place(block) / SAMPLER_PLACES_IN_A_BIT;
+    uint64_t in_use = 0;
+    for (size_t i = 0; i < SAMPLER_PLACES_IN_A_BIT; i++)
+        in_use |= sampler_filter.counts[bit * SAMPLER_PLACES_IN_A_BIT + i] != 0;
+    _Atomic uint64_t *word = &sampler_filter.bits[bit / 64];
+    *word = (*word & ~(UINT64_C(1) << bit % 64)) | in_use << bit % 64;
 }
 
 void sampler_remember(const void *block)

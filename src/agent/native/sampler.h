@@ -7,7 +7,7 @@
 
 #include "agent/core/agent.h"
 
-enum { SAMPLER_FILTER_BITS = 18 };
+enum { SAMPLER_PLACES = 1 << 18, SAMPLER_PLACES_IN_A_BIT = 8 };
 
 struct sampler {
     uint64_t bytes_to_skip;
@@ -17,8 +17,15 @@ struct sampler {
 };
 
 extern INTERNAL THREAD_LOCAL struct sampler sampler;
-/* How many picked blocks hash to each place. A child inherits it along with the blocks. */
-extern INTERNAL _Atomic uint8_t sampler_filter[1 << SAMPLER_FILTER_BITS];
+
+/* A child inherits it along with the blocks. */
+struct sampler_filter {
+    /* Whether any of a few neighbouring places is in use. Unlike them, this stays in the cache. */
+    _Atomic uint64_t bits[SAMPLER_PLACES / SAMPLER_PLACES_IN_A_BIT / 64];
+    _Atomic uint8_t counts[SAMPLER_PLACES]; /* of the picked blocks that hash to each place */
+};
+
+extern INTERNAL struct sampler_filter sampler_filter;
 
 ALWAYS_INLINE bool sampler_skips(size_t size)
 {
@@ -33,16 +40,19 @@ ALWAYS_INLINE bool sampler_has_skipped(void)
     return sampler.bytes_to_skip != sampler.bytes_after_pick;
 }
 
-ALWAYS_INLINE _Atomic uint8_t *sampler_place(const void *block)
+ALWAYS_INLINE size_t sampler_place(const void *block)
 {
-    return &sampler_filter[((uintptr_t)block >> 4) % ARRAY_SIZE(sampler_filter)];
+    return ((uintptr_t)block >> 4) % SAMPLER_PLACES;
 }
 
 /* Never false for a picked block. */
 ALWAYS_INLINE bool sampler_may_hold(const void *block)
 {
+    size_t bit = sampler_place(block) / SAMPLER_PLACES_IN_A_BIT;
     /* The pick happened before whatever handed this thread the block. */
-    return atomic_load_explicit(sampler_place(block), memory_order_relaxed);
+    uint64_t word = atomic_load_explicit(&sampler_filter.bits[bit / 64], memory_order_relaxed);
+    return UNLIKELY(word >> bit % 64 & 1) &&
+           atomic_load_explicit(&sampler_filter.counts[sampler_place(block)], memory_order_relaxed);
 }
 
 /* For an allocation that sampler_skips did not skip: says if it is picked. */
