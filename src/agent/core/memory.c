@@ -33,6 +33,8 @@ static void *advise(void *block, size_t size)
 
 static void *remap(void *block, size_t size, size_t new_size)
 {
+    if (block && new_size <= PAGE_BYTES)
+        return block;
     if (block)
         return advise(mremap(block, size, new_size, MREMAP_MAYMOVE), new_size);
     /* These are hash tables, so every page is about to be touched. */

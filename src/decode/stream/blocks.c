@@ -1,6 +1,6 @@
 #include "decode/stream/blocks.h"
 
-enum { BLOCK_SIZE = 1 << 20, COMPRESSION_LEVEL = 1 };
+enum { BLOCK_SIZE = 1 << 20, COMPRESSION_LEVEL = 1, SHORTEST_EVENT_MATCH = 4 };
 
 bool block_pack(ZSTD_CCtx **compressor, const void *raw, size_t size, struct frame *frame,
                 struct array *packed)
@@ -10,7 +10,10 @@ bool block_pack(ZSTD_CCtx **compressor, const void *raw, size_t size, struct fra
         *compressor = ZSTD_createCCtx();
     if (!*compressor || !array_reserve(packed, 1, room))
         return false;
-    size_t used = ZSTD_compressCCtx(*compressor, packed->items, room, raw, size, COMPRESSION_LEVEL);
+    ZSTD_CCtx_setParameter(*compressor, ZSTD_c_compressionLevel, COMPRESSION_LEVEL);
+    /* An event is shorter than the matches that this level looks for. */
+    ZSTD_CCtx_setParameter(*compressor, ZSTD_c_minMatch, frame->kind == FRAME_EVENTS ? SHORTEST_EVENT_MATCH : 0);
+    size_t used = ZSTD_compress2(*compressor, packed->items, room, raw, size);
     frame->size = (uint32_t)used;
     frame->raw_size = (uint32_t)size;
     return !ZSTD_isError(used);
