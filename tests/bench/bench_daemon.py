@@ -34,20 +34,23 @@ def start_up(bench: Bench) -> None:
 
 
 def throughput_and_size(bench: Bench) -> None:
-    row("\nWorkload", "Daemon ev/s", "Recording", "heaptrack's")
+    row("\nWorkload", "Replay ev/s", "Daemon ev/s", "Recording", "heaptrack's")
     env = native_workloads.ENV
     for name, command in native_workloads.prepare(bench).items():
         bench.run([bench.tapline, "run", "-q", "-o", "run.tap", "--force", "--", *command], env)
         bench.run(["heaptrack", "--raw", "-o", "heaptrack", *command], env)
-        rates = []
+        replay = [bench.tapline, "report", "--reports", "threads", "run.tap"]
+        replays, lives = [], []
         for _ in range(bench.rounds):
             before = bench.daemon_seconds()
             bench.run([bench.tapline, "run", "-q", "--", *command], env)
-            spent = bench.daemon_seconds() - before
-            rates.append(bench.ask("report", "--reports", "stats")["stats"]["events"] / spent)
+            lives.append(bench.daemon_seconds() - before)
+            replays.append(bench.cpu_seconds(replay, None))
+        events = bench.ask("report", "--reports", "stats")["stats"]["events"]
+        rates = [f"{events / statistics.median(each) / 1e6:.0f} M" for each in (replays, lives)]
         files = bench.folder / "run.tap", *bench.folder.glob("heaptrack.raw.*")
         sizes = [f"{path.stat().st_size / 1e6:.2f} MB" for path in files]
-        row(name, f"{statistics.median(rates) / 1e6:.0f} M", *sizes)
+        row(name, *rates, *sizes)
     print()
 
 
@@ -82,7 +85,7 @@ def latency(bench: Bench) -> None:
 
 
 def scaling(bench: Bench) -> None:
-    row("\nAdded for each event", "Program", "Daemon")
+    row("\nAdded for each event", "Program", "Daemon", "Both")
     rounds = 8 * 10**6
     for name, threads, blocks, levels in [
         ("1 thread", 1, 10**5, 10),
@@ -100,7 +103,8 @@ def scaling(bench: Bench) -> None:
                 program.append(own_seconds(process) - alone)
             daemon.append(bench.daemon_seconds() - before)
         events = 2 * rounds + blocks
-        row(name, *(f"{1e9 * statistics.median(part) / events:.1f} ns" for part in (program, daemon)))
+        costs = [1e9 * statistics.median(part) / events for part in (program, daemon)]
+        row(name, *(f"{cost:.1f} ns" for cost in (*costs, sum(costs))))
 
 
 def benchmark(bench: Bench) -> None:

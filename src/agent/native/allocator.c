@@ -62,7 +62,8 @@ ALWAYS_INLINE bool free_is_late(uint32_t mode)
 
 ALWAYS_INLINE bool wants_free(void *block, uint32_t mode)
 {
-    return UNLIKELY(mode & MODE_FREES) && block && (!(mode & MODE_SAMPLED) || sampler_may_hold(block));
+    return UNLIKELY(mode & MODE_FREES) && block &&
+           (!(mode & MODE_SAMPLED) || sampler_may_hold(block));
 }
 
 static NOINLINE void recorded_free(void *block, uint32_t mode)

@@ -4,6 +4,7 @@
 #include <string.h>
 
 enum { MIN_SWEEP = 1024, BUCKETS_FOR_EACH_DISPLACED = 8, MIN_LOAD_TO_GROW = 2 };
+enum { SHORTCUTS_FOR_EACH_REGION = 2 };
 
 static struct live_region *region_of(const struct map_entry *entry)
 {
@@ -91,10 +92,17 @@ static bool insert(struct live_region *region, uint64_t entry)
     return false;
 }
 
+static void forget_shortcuts(struct live *live)
+{
+    free(live->shortcuts);
+    live->shortcuts = NULL;
+    live->shortcut_count = 0;
+}
+
 /* Drops the empty regions, and all those of the heap whose keys start with `dropped`. */
 static void sweep(struct live *live, uint64_t dropped)
 {
-    memset(live->recent, 0, sizeof live->recent);
+    forget_shortcuts(live);
     MAP_EACH (&live->regions, entry) {
         /* A removal may move another entry here. */
         while (entry->value && (is_empty(region_of(entry)) || entry->key >> 48 == dropped))
@@ -105,7 +113,14 @@ static void sweep(struct live *live, uint64_t dropped)
 
 static struct live_region *use(struct live *live, uint64_t key, struct live_region *region)
 {
-    *live_recent(live, key) = (struct live_recent){key, region, region->bucket_count};
+    if (live->shortcut_count < SHORTCUTS_FOR_EACH_REGION * live->regions.count) {
+        forget_shortcuts(live);
+        size_t count = SHORTCUTS_FOR_EACH_REGION * live->regions.capacity;
+        live->shortcuts = calloc(count, sizeof *live->shortcuts);
+        live->shortcut_count = live->shortcuts ? count : 0;
+    }
+    if (live->shortcuts)
+        *live_shortcut(live, key) = (struct live_shortcut){key, region, region->bucket_count};
     return region;
 }
 
@@ -135,8 +150,8 @@ static struct live_region *rebuild(struct live *live, uint64_t key, struct live_
 /* NULL if it is absent, or shared while memory has run out. */
 static struct live_region *region_to_change(struct live *live, uint64_t key)
 {
-    if (live_recent(live, key)->key == key)
-        return live_recent(live, key)->region;
+    if (live->shortcuts && live_shortcut(live, key)->key == key)
+        return live_shortcut(live, key)->region;
     struct live_region *region = region_at(live, key);
     if (region && atomic_load(&region->owners) > 1)
         return rebuild(live, key, region, region->bucket_count);
@@ -197,7 +212,7 @@ bool live_share(struct live *live, struct live *copy)
 {
     if (!map_copy(&live->regions, &copy->regions))
         return false;
-    memset(live->recent, 0, sizeof live->recent);
+    forget_shortcuts(live);
     MAP_EACH (&live->regions, entry) {
         if (entry->value)
             atomic_fetch_add(&region_of(entry)->owners, 1);
@@ -256,5 +271,6 @@ void live_deinit(struct live *live)
     MAP_EACH (&live->regions, entry)
         release(region_of(entry));
     map_deinit(&live->regions);
-    memset(live, 0, sizeof *live);
+    free(live->shortcuts);
+    *live = (struct live){0};
 }

@@ -13,7 +13,7 @@
 #include <stdalign.h>
 #include <stdatomic.h>
 
-enum { LIVE_MAX_SITES = 1 << 24, LIVE_HUGE = (1 << 24) - 1, LIVE_RECENT = 1024, LIVE_WAYS = 7 };
+enum { LIVE_MAX_SITES = 1 << 24, LIVE_HUGE = (1 << 24) - 1, LIVE_WAYS = 7 };
 
 /* A site of 0 means that there is no such block. */
 struct live_block {
@@ -39,15 +39,19 @@ struct live_region {
     struct live_bucket buckets[];
 };
 
+/* A region that is not shared, with all that it takes to find a bucket without reading it. */
+struct live_shortcut {
+    uint64_t key;
+    struct live_region *region;
+    uint64_t bucket_count;
+};
+
 /* All zeros is an empty one. */
 struct live {
     struct map regions; /* by live_key */
     size_t sweep_at;
-    struct live_recent {
-        uint64_t key;
-        struct live_region *region; /* not shared */
-        uint64_t bucket_count;      /* the region's, so that only the bucket has to be read */
-    } recent[LIVE_RECENT];
+    struct live_shortcut *shortcuts; /* direct-mapped, and more than there are regions */
+    size_t shortcut_count;
 };
 
 /* Makes `copy` hold the same blocks. The two may then be used by different threads. */
@@ -77,10 +81,11 @@ ALWAYS_INLINE uint64_t live_key(uint32_t heap, uint64_t address)
     return (uint64_t)(heap + 1) << 48 | address >> 16;
 }
 
-ALWAYS_INLINE struct live_recent *live_recent(struct live *live, uint64_t key)
+/* The place for the key's, which may hold another. There must be some. */
+ALWAYS_INLINE struct live_shortcut *live_shortcut(const struct live *live, uint64_t key)
 {
-    /* Threads' arenas lie 64 MiB apart, and each starts a golden section from the one before. */
-    return &live->recent[(key + (key >> 10) * 633) % LIVE_RECENT];
+    /* Threads' arenas lie 64 MiB apart, and must not all start at the same place. */
+    return &live->shortcuts[(key + (key >> 10) * 633) & (live->shortcut_count - 1)];
 }
 
 /* The index of the address's own bucket is above bit 32, and its tag just below. */
@@ -134,21 +139,21 @@ ALWAYS_INLINE void live_clear(struct live_bucket *bucket, unsigned way)
     bucket->entries[way] = 0;
 }
 
-/* Where an address belongs. `bucket` is NULL unless its region has been in use lately. */
+/* Where an address belongs. `bucket` is NULL if its region has no shortcut. */
 struct live_home {
     struct live_region *region;
     struct live_bucket *bucket;
     uint64_t tag;
 };
 
-ALWAYS_INLINE struct live_home live_home(struct live *live, uint32_t heap, uint64_t address)
+ALWAYS_INLINE struct live_home live_home(const struct live *live, uint32_t heap, uint64_t address)
 {
     uint64_t key = live_key(heap, address);
-    const struct live_recent *recent = live_recent(live, key);
-    if (UNLIKELY(recent->key != key))
+    if (UNLIKELY(!live->shortcuts || live_shortcut(live, key)->key != key))
         return (struct live_home){0};
-    uint64_t hash = live_hash(recent->bucket_count, address);
-    return (struct live_home){recent->region, &recent->region->buckets[hash >> 32], live_tag(hash)};
+    struct live_shortcut known = *live_shortcut(live, key);
+    uint64_t hash = live_hash(known.bucket_count, address);
+    return (struct live_home){known.region, &known.region->buckets[hash >> 32], live_tag(hash)};
 }
 
 ALWAYS_INLINE void live_prefetch(struct live *live, uint64_t address)

@@ -12,7 +12,8 @@ bool block_pack(ZSTD_CCtx **compressor, const void *raw, size_t size, struct fra
         return false;
     ZSTD_CCtx_setParameter(*compressor, ZSTD_c_compressionLevel, COMPRESSION_LEVEL);
     /* An event is shorter than the matches that this level looks for. */
-    ZSTD_CCtx_setParameter(*compressor, ZSTD_c_minMatch, frame->kind == FRAME_EVENTS ? SHORTEST_EVENT_MATCH : 0);
+    ZSTD_CCtx_setParameter(*compressor, ZSTD_c_minMatch,
+                           frame->kind == FRAME_EVENTS ? SHORTEST_EVENT_MATCH : 0);
     size_t used = ZSTD_compress2(*compressor, packed->items, room, raw, size);
     frame->size = (uint32_t)used;
     frame->raw_size = (uint32_t)size;
