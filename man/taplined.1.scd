@@ -113,7 +113,9 @@ killed ones last.
 
 Each session and each connection has a thread, and so 8 MiB of address space.
 Out of memory, the daemon refuses new ones and reports that do not fit, and a
-session whose events it cannot count says that it is incomplete.
+session whose events it cannot count says that it is incomplete. With less than
+64 MiB left, new functions get no names, with a warning. If memory runs out in
+the middle of a look-up, libdw ends the daemon.
 
 # FILES
 

@@ -6,9 +6,10 @@
 #include "decode/profile/texts.h"
 
 #include <stdlib.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
-enum { MAX_WAITING_FILES = 4096, PLACES_IN_A_JOB = 256 };
+enum { MAX_WAITING_FILES = 4096, PLACES_IN_A_JOB = 256, LIBDW_ROOM_BYTES = 64 << 20 };
 
 struct naming {
     struct map waiting_fds; /* by key: the descriptor plus one */
@@ -56,6 +57,14 @@ static void inject_frames(struct session *session, const struct place *place,
     }
 }
 
+/* libdw ends the process when one of its small allocations fails. */
+static bool has_room_for_libdw(void)
+{
+    void *probe =
+        mmap(NULL, LIBDW_ROOM_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    return probe != MAP_FAILED && munmap(probe, LIBDW_ROOM_BYTES) == 0;
+}
+
 /* Looks everything up first, so that the second pass holds the session's lock only briefly. */
 static void run_job(struct symbolizer_job *base)
 {
@@ -63,6 +72,8 @@ static void run_job(struct symbolizer_job *base)
     struct session *session = job->session;
     struct symbol_file *symbols[PLACES_IN_A_JOB];
     const struct symbol_frame *frames;
+    bool has_room = has_room_for_libdw();
+    job->count = has_room ? job->count : 0;
     for (size_t i = 0; i < job->count; i++) {
         bool same_file = i && job->places[i].file == job->places[i - 1].file;
         symbols[i] = same_file ? symbols[i - 1] : symbolizer_read(job->places[i].file);
@@ -70,6 +81,9 @@ static void run_job(struct symbolizer_job *base)
             symbol_file_find(symbols[i], job->places[i].offset, &frames);
     }
     session_lock(session);
+    if (!has_room)
+        session_warn(session, false,
+                     "some functions have no names: the daemon was short of memory");
     for (size_t i = 0; i < job->count; i++) {
         size_t count =
             symbols[i] ? symbol_file_find(symbols[i], job->places[i].offset, &frames) : 0;

@@ -73,6 +73,16 @@ def test_live_blocks_past_the_daemons_memory_are_told(tapline, daemon, puppet):
     assert program.finish() == 0
 
 
+def test_names_are_not_looked_up_with_little_memory(tapline, daemon, puppet):
+    program = tapline.puppet(puppet)
+    with tapline.connect() as connection:
+        ask(connection, "report")
+        cap(daemon, 32 * MIB)
+        program.do("hold 1 10")
+        report = ask(connection, "report")["result"]
+    assert report["alloc"]["count"] == 1 and "no names" in "".join(report["session"]["warnings"])
+
+
 def test_connections_past_the_daemons_memory_are_refused(tapline, daemon):
     cap(daemon, 64 * MIB)
     with contextlib.ExitStack() as held:
@@ -87,6 +97,7 @@ def test_connections_past_the_daemons_memory_are_refused(tapline, daemon):
 
 def test_a_process_that_the_daemon_has_no_memory_for_is_told(tapline, daemon, puppet):
     program = tapline.puppet(puppet, stderr=subprocess.PIPE)
+    tapline.report()
     cap(daemon, 32 * MIB)
     for _ in range(20):
         assert program.do("fork") and program.do("hold 1 10")
@@ -116,10 +127,11 @@ def test_peers_without_the_token_cannot_keep_the_owner_out(tapline):
 @pytest.mark.parametrize("size, state", [(4 * MIB, "exited"), (4 * MIB + 1, "lost")])
 def test_a_block_past_the_limit_ends_its_session(tapline, build, size, state):
     sources = [ROOT / "src" / f"{name}.c" for name in ("protocol/frame", "protocol/codec", "common/io", "common/hash")]
+    sender = build("large_block.c", *sources)  # first, since the token is due in ten seconds
     port = free_port()
     tapline.start_daemon("--listen", f"tcp:127.0.0.1:{port}", env=TOKEN)
     with socket.create_connection(("127.0.0.1", port)) as connection:
-        subprocess.run([build("large_block.c", *sources), "secret", str(size)], stdout=connection, check=True, timeout=PATIENCE)
+        subprocess.run([sender, "secret", str(size)], stdout=connection, check=True, timeout=PATIENCE)
         (session,) = wait_until(lambda: [item for item in tapline.sessions() if item["state"] != "running"])
     assert (session["state"], "larger than 4 MiB" in "".join(session["warnings"])) == (state, state == "lost")
 
