@@ -103,6 +103,16 @@ void decoder_begin(struct decoder *decoder)
     announce_classes(decoder);
 }
 
+/* What is not inlined works on a copy, so that the buffer itself can stay in registers. */
+ALWAYS_INLINE void take_back(struct buffer *buffer, const struct buffer *copy)
+{
+    buffer->cursor.at = copy->cursor.at;
+    buffer->cursor.failed = copy->cursor.failed;
+    buffer->clock_ns = copy->clock_ns;
+    buffer->method = copy->method;
+    buffer->thread = copy->thread;
+}
+
 ALWAYS_INLINE uint32_t open_stack(struct decoder *decoder, const struct mlpd_thread *thread)
 {
     struct open_frame *frames = thread ? thread->open_frames.items : NULL;
@@ -178,7 +188,7 @@ ALWAYS_INLINE uint32_t read_backtrace(struct decoder *decoder, struct buffer *bu
     }
     struct buffer copy = *buffer;
     uint32_t stack = read_new_backtrace(decoder, &copy, count, key);
-    *buffer = copy;
+    take_back(buffer, &copy);
     return stack;
 }
 
@@ -279,11 +289,9 @@ static void end_stage(struct decoder *decoder, uint32_t thread)
         *stage = (struct stage){0, parcel->events.count, parcel->steps.count, thread};
 }
 
-/* Works on a copy, so that the caller's buffer can stay in registers. */
-static NOINLINE struct buffer read_rare(struct decoder *decoder, struct buffer copy, unsigned type,
-                                        unsigned subtype)
+static NOINLINE void read_rare(struct decoder *decoder, struct buffer *buffer, unsigned type,
+                               unsigned subtype)
 {
-    struct buffer *buffer = &copy;
     /* It may end a thread. */
     if (type == RECORD_METADATA && decoder->makes_steps)
         end_stage(decoder, buffer->thread);
@@ -311,7 +319,6 @@ static NOINLINE struct buffer read_rare(struct decoder *decoder, struct buffer c
         read_string(buffer);
     else
         buffer->cursor.failed = true;
-    return copy;
 }
 
 static void count_records(struct mlpd_record_stats *stats, uint64_t size, uint64_t count)
@@ -345,9 +352,7 @@ ALWAYS_INLINE const uint8_t *read_records(struct decoder *decoder, struct buffer
         if ((*cursor->at & 0xf) == RECORD_METHOD && decoder->makes_steps) {
             struct buffer copy = *buffer;
             read_usual_calls(decoder, &copy);
-            cursor->at = copy.cursor.at;
-            buffer->clock_ns = copy.clock_ns;
-            buffer->method = copy.method;
+            take_back(buffer, &copy);
         }
         record = cursor->at;
         size_t first_event = events->count;
@@ -365,8 +370,11 @@ ALWAYS_INLINE const uint8_t *read_records(struct decoder *decoder, struct buffer
             read_alloc(decoder, buffer, first != RECORD_ALLOC);
         else if (first == (HEAP_OBJECT << 4 | RECORD_HEAP))
             read_heap_object(decoder, buffer);
-        else
-            *buffer = read_rare(decoder, *buffer, first & 0xf, first >> 4);
+        else {
+            struct buffer copy = *buffer;
+            read_rare(decoder, &copy, first & 0xf, first >> 4);
+            take_back(buffer, &copy);
+        }
 
         size_t size = (size_t)(cursor->at - record);
         if (LIKELY(size < SHORT_RECORD_LIMIT))
