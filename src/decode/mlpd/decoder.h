@@ -169,7 +169,6 @@ ALWAYS_INLINE struct slot *decoder_add(struct decoder *decoder, const struct buf
         event = ARRAY_AT(events, struct slot, events->count++);
     else
         decoder->out_of_memory = true;
-    __builtin_prefetch(event + SLOTS_AHEAD, 1);
     event->time = buffer->time_ns;
     event->thread = buffer->thread;
     event->kind = (uint16_t)kind;

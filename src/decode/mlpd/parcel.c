@@ -2,6 +2,8 @@
 
 #include <assert.h>
 
+enum { SLOTS_AHEAD = 64 };
+
 static_assert(sizeof(struct event) == 2 * sizeof(struct slot) &&
                   offsetof(struct event, field) == offsetof(struct slot, field),
               "a slot is half an event");

@@ -8,8 +8,6 @@
 #include "decode/profile/calls.h"
 
 enum { SLOT_FIELDS = 4 };
-/* How far to prefetch, since the other core had a slot last. */
-enum { SLOTS_AHEAD = 128 };
 
 /* The first half of a struct event, which is all that the frequent kinds use. Others take two. */
 struct slot {
