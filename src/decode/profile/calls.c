@@ -233,35 +233,15 @@ static NOINLINE const struct call_step *apply_usual_steps(struct profile *profil
     return step;
 }
 
-/* As process_count, with the sums in registers. */
-static void count_steps(struct process *process, const struct call_step *steps, size_t count)
-{
-    struct kind_stats *enters = &process->kinds[EVENT_ENTER];
-    struct kind_stats *leaves = &process->kinds[EVENT_LEAVE];
-    struct kind_stats in = *enters;
-    struct kind_stats out = *leaves;
-    for (const struct call_step *step = steps; step < steps + count; step++) {
-        uint64_t mask = -(uint64_t)step->enters;
-        uint64_t size_bit = UINT64_C(1) << step->encoded_size;
-        in.count += step->enters;
-        in.bytes += step->encoded_size & mask;
-        in.sizes |= size_bit & mask;
-        out.bytes += step->encoded_size & ~mask;
-        out.sizes |= size_bit & ~mask;
-    }
-    out.count += count - (in.count - enters->count);
-    *enters = in;
-    *leaves = out;
-}
-
 void calls_apply_steps(struct profile *profile, uint32_t thread_id, const struct call_step *steps,
                        size_t count)
 {
     struct call_thread *thread = find_thread(profile, thread_id);
     if (!thread)
         return;
-    count_steps(profile->process, steps, count);
     const struct call_step *end = steps + count;
+    for (const struct call_step *step = steps; step < end; step++)
+        profile->calls->step_counts[step->encoded_size][step->enters]++;
     while ((steps = apply_usual_steps(profile, thread, steps, end)) < end)
         apply_step(profile, thread, *steps++);
     if (thread->time_ns > profile->process->row.time_ns)
@@ -324,10 +304,25 @@ static void apply(struct profile *profile, void *state, const struct event *even
     }
 }
 
+static void count_steps(struct calls *calls, struct process *process)
+{
+    for (size_t size = 0; size < CALLS_STEP_SIZES; size++) {
+        for (size_t enters = 0; enters < 2; enters++) {
+            struct kind_stats *kind = &process->kinds[enters ? EVENT_ENTER : EVENT_LEAVE];
+            uint64_t count = calls->step_counts[size][enters];
+            kind->count += count;
+            kind->bytes += count * size;
+            kind->sizes |= (uint64_t)(count > 0) << size;
+        }
+    }
+    memset(calls->step_counts, 0, sizeof calls->step_counts);
+}
+
 /* Charges the open calls for their time so far, by closing them and opening them again. */
 static void settle(struct profile *profile, void *state)
 {
     struct calls *calls = state;
+    count_steps(calls, profile->process);
     MAP_EACH (&calls->threads, entry) {
         struct call_thread *thread = (struct call_thread *)entry->value;
         if (!thread)

@@ -7,7 +7,7 @@
 
 #include "decode/profile/profile.h"
 
-enum { CALLS_MAX_PATHS = 1 << 20, CALLS_MAX_OPEN = 1 << 20 };
+enum { CALLS_MAX_PATHS = 1 << 20, CALLS_MAX_OPEN = 1 << 20, CALLS_STEP_SIZES = 32 };
 
 struct call_row {
     uint64_t caller; /* an index, below this row's; row 0 is the top of every tree */
@@ -22,7 +22,8 @@ struct calls {
 
     struct array guesses; /* by path */
     struct map path_ids;
-    struct map threads; /* struct call_thread, by thread id */
+    struct map threads;                        /* struct call_thread, by thread id */
+    uint64_t step_counts[CALLS_STEP_SIZES][2]; /* by size and `enters`, since the last settling */
 };
 
 /* An ENTER or a LEAVE, in a sixth of an event's size. */
@@ -30,7 +31,7 @@ struct call_step {
     uint64_t time_ns;
     uint32_t location; /* as in events */
     bool enters;
-    uint8_t encoded_size; /* below 64 */
+    uint8_t encoded_size; /* below CALLS_STEP_SIZES */
 };
 
 extern const struct part calls_part;
