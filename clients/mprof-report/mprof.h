@@ -60,6 +60,7 @@ bool mprof_write_history(FILE *out, const struct mprof_options *options, const c
 
 /* output.c. Writes one line, with its control characters as question marks. */
 void mprof_print(FILE *out, const char *indent, const char *format, ...) PRINTF(3, 4);
+void mprof_print_text(FILE *out, const char *indent, const char *text);
 /* An empty line, then the title. */
 void mprof_heading(FILE *out, const char *title);
 

@@ -5,6 +5,25 @@
 #include <inttypes.h>
 #include <stdarg.h>
 
+void mprof_print_text(FILE *out, const char *indent, const char *text)
+{
+    fputs_unlocked(indent, out);
+    for (const char *at = text;;) {
+        while (*at >= ' ' && *at <= '~')
+            at++;
+        size_t length = 0;
+        if (*at && label_is_safe(at, &length)) {
+            at += length;
+            continue;
+        }
+        fwrite_unlocked(text, 1, (size_t)(at - text), out);
+        putc_unlocked(*at ? '?' : '\n', out);
+        if (!*at)
+            return;
+        text = at += length;
+    }
+}
+
 void mprof_print(FILE *out, const char *indent, const char *format, ...)
 {
     char line[2 * EVENT_MAX_TEXT];
@@ -12,16 +31,7 @@ void mprof_print(FILE *out, const char *indent, const char *format, ...)
     va_start(arguments, format);
     vsnprintf(line, sizeof line, format, arguments);
     va_end(arguments);
-
-    char *end = line;
-    size_t length;
-    for (const char *at = line; *at; at += length) {
-        if ((*at >= ' ' && *at <= '~' && (length = 1)) || label_is_safe(at, &length))
-            end = (char *)memmove(end, at, length) + length;
-        else
-            *end++ = '?';
-    }
-    fprintf(out, "%s%.*s\n", indent, (int)(end - line), line);
+    mprof_print_text(out, indent, line);
 }
 
 void mprof_heading(FILE *out, const char *title)

@@ -11,8 +11,7 @@ struct trace {
 static size_t frames_of(const struct mprof *mprof, uint64_t stack,
                         const struct frame_name *frames[NAMES_MAX_FRAMES])
 {
-    size_t depth = names_stack(mprof->query.names, stack, frames);
-    return depth < mprof->options->max_frames ? depth : mprof->options->max_frames;
+    return names_innermost(mprof->query.names, stack, mprof->options->max_frames, frames);
 }
 
 void traces_add(struct traces *traces, uint64_t subject, uint64_t stack, uint64_t weight)
@@ -68,7 +67,7 @@ void traces_write(struct traces *traces, uint64_t subject, const char *unit)
         mprof_print(out, "\t", "%" PRIu64 " %s from:", trace->weight, unit);
         const struct frame_name *frames[NAMES_MAX_FRAMES];
         for (size_t depth = frames_of(traces->mprof, trace->stack, frames); depth--;)
-            mprof_print(out, "\t\t", "%s", frames[depth]->function);
+            mprof_print_text(out, "\t\t", frames[depth]->function);
     }
 }
 

@@ -21,7 +21,10 @@ struct call_thread {
 
 enum { GUESSED_CALLEES = 4 };
 
-/* Callees that a path had lately, by the low bits of their locations. */
+/*
+ * Callees that a path had lately, by the low bits of their locations. Only those that have had to
+ * share a place are in `path_ids` too, since each new key there costs a cache miss.
+ */
 struct guess {
     struct callee {
         uint32_t location, path;
@@ -44,19 +47,54 @@ static uint64_t path_key(uint32_t caller, uint32_t location, uint32_t thread)
     return (uint64_t)(caller ? caller + THREADS_OTHERS : thread) << 32 | location;
 }
 
+ALWAYS_INLINE struct callee *guessed_callee(struct calls *calls, uint32_t caller, uint32_t location)
+{
+    return &ARRAY_AT(&calls->guesses, struct guess, caller)->callees[location % GUESSED_CALLEES];
+}
+
+/* 0 if the caller has no such path yet. */
+ALWAYS_INLINE uint32_t known_path(struct calls *calls, uint32_t caller, uint32_t location)
+{
+    struct callee *callee = guessed_callee(calls, caller, location);
+    if (LIKELY(callee->location == location) || !callee->path)
+        return callee->path;
+    uint32_t path = (uint32_t)map_get(&calls->path_ids, path_key(caller, location, 0));
+    if (path)
+        *callee = (struct callee){location, path};
+    return path;
+}
+
+/* A guess may also stand for a path that hangs from a root, which is not kept by this key. */
+static void keep_by_key(struct profile *profile, uint32_t caller, struct callee callee)
+{
+    if (path_at(profile->calls, callee.path)->caller == caller)
+        profile_map_put(profile, &profile->calls->path_ids, path_key(caller, callee.location, 0),
+                        callee.path);
+}
+
+static void guess(struct profile *profile, uint32_t caller, struct callee callee)
+{
+    struct callee *place = guessed_callee(profile->calls, caller, callee.location);
+    if (place->path && place->path != callee.path) {
+        keep_by_key(profile, caller, *place);
+        keep_by_key(profile, caller, callee);
+    }
+    *place = callee;
+}
+
 /* 0 when out of memory. */
 static uint32_t make_path(struct profile *profile, uint32_t caller, uint32_t location,
                           uint32_t thread)
 {
     struct calls *calls = profile->calls;
     uint64_t key = path_key(caller, location, thread);
-    uint64_t id = map_get(&calls->path_ids, key);
+    uint64_t id = caller ? known_path(calls, caller, location) : map_get(&calls->path_ids, key);
     if (id)
         return (uint32_t)id;
     id = calls->paths.count;
     if (!array_reach(&calls->guesses, sizeof(struct guess), id) ||
         !array_reach(&calls->paths, sizeof(struct call_row), id) ||
-        !map_put(&calls->path_ids, key, id)) {
+        (!caller && !map_put(&calls->path_ids, key, id))) {
         profile->process->row.out_of_memory = true;
         return 0;
     }
@@ -65,12 +103,9 @@ static uint32_t make_path(struct profile *profile, uint32_t caller, uint32_t loc
     uint64_t stack = stacks_extend(profile, path_at(calls, caller)->stack,
                                    code ? location_key(code->module, code->offset) : 0);
     *path_at(calls, (uint32_t)id) = (struct call_row){caller, location, thread, .stack = stack};
+    if (caller)
+        guess(profile, caller, (struct callee){location, (uint32_t)id});
     return (uint32_t)id;
-}
-
-ALWAYS_INLINE struct callee *guessed_callee(struct calls *calls, uint32_t caller, uint32_t location)
-{
-    return &ARRAY_AT(&calls->guesses, struct guess, caller)->callees[location % GUESSED_CALLEES];
 }
 
 static NOINLINE uint32_t add_path(struct profile *profile, const struct call_thread *thread,
@@ -79,21 +114,13 @@ static NOINLINE uint32_t add_path(struct profile *profile, const struct call_thr
     const struct open_call *caller = innermost(thread);
     if (!caller)
         return make_path(profile, 0, location, thread->row);
-    bool fits = thread->open.count < MAX_FRAMES && profile->calls->paths.count < CALLS_MAX_PATHS;
-    uint32_t from = fits ? caller->path : make_path(profile, 0, caller->location, thread->row);
-    uint32_t path = make_path(profile, from, location, thread->row);
-    *guessed_callee(profile->calls, caller->path, location) = (struct callee){location, path};
+    if (thread->open.count < MAX_FRAMES && profile->calls->paths.count < CALLS_MAX_PATHS)
+        return make_path(profile, caller->path, location, thread->row);
+    uint32_t root = make_path(profile, 0, caller->location, thread->row);
+    uint32_t path = make_path(profile, root, location, thread->row);
+    if (path)
+        guess(profile, caller->path, (struct callee){location, path});
     return path;
-}
-
-/* 0 if the caller has no such path yet. */
-ALWAYS_INLINE uint32_t known_path(struct calls *calls, uint32_t caller, uint32_t location)
-{
-    struct callee *callee = guessed_callee(calls, caller, location);
-    if (UNLIKELY(callee->location != location || !callee->path))
-        *callee = (struct callee){
-            location, (uint32_t)map_get(&calls->path_ids, path_key(caller, location, 0))};
-    return callee->path;
 }
 
 ALWAYS_INLINE uint32_t find_path(struct profile *profile, const struct call_thread *thread,

@@ -151,16 +151,23 @@ void names_destroy(struct names *names)
     free(names);
 }
 
-size_t names_stack(const struct names *names, uint64_t stack,
-                   const struct frame_name *out[NAMES_MAX_FRAMES])
+size_t names_innermost(const struct names *names, uint64_t stack, size_t most,
+                       const struct frame_name *out[NAMES_MAX_FRAMES])
 {
+    most = most < NAMES_MAX_FRAMES ? most : NAMES_MAX_FRAMES;
     size_t depth = 0;
     const struct frame_name *frames;
-    for (size_t count; depth < NAMES_MAX_FRAMES && (count = step(names, &stack, &frames));) {
-        for (size_t i = 0; i < count && depth < NAMES_MAX_FRAMES; i++)
+    for (size_t count; depth < most && (count = step(names, &stack, &frames));) {
+        for (size_t i = 0; i < count && depth < most; i++)
             out[depth++] = &frames[i];
     }
     return depth;
+}
+
+size_t names_stack(const struct names *names, uint64_t stack,
+                   const struct frame_name *out[NAMES_MAX_FRAMES])
+{
+    return names_innermost(names, stack, NAMES_MAX_FRAMES, out);
 }
 
 uint64_t names_stack_key(const struct names *names, uint64_t stack)

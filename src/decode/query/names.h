@@ -39,6 +39,9 @@ size_t names_location(const struct names *names, uint64_t location, const struct
 /* Innermost first. Returns how many frames there are. */
 size_t names_stack(const struct names *names, uint64_t stack,
                    const struct frame_name *out[NAMES_MAX_FRAMES]);
+/* The same, but it stops after `most` frames. */
+size_t names_innermost(const struct names *names, uint64_t stack, size_t most,
+                       const struct frame_name *out[NAMES_MAX_FRAMES]);
 uint64_t names_stack_key(const struct names *names, uint64_t stack);
 /* The innermost frame that is not a wrapper. Never NULL. */
 const struct frame_name *names_caller(const struct names *names, uint64_t stack);
