@@ -32,11 +32,13 @@ def benchmark(bench: Bench) -> None:
         "theirs": ["/usr/bin/mprof-report", "--traces", "long.mlpd"],
         "report": [bench.tapline, "report", "--traces", "long.mlpd"],
     }
-    row("File", "Tapline", "Original", "Speed-up", "report")
+    row("File", "Original", "mprof-report", "Speed-up", "report", "Speed-up")
     for name, (options, *program) in RECORDINGS.items():
         bench.run(["mono", f"--profile=log:{options},output=short.mlpd", *program])
         megabytes = inflate(bench, SIZE) / 1e6
         ours, theirs, report = bench.medians(commands).values()
-        rates = [f"{megabytes / seconds:.0f} MB/s" for seconds in (ours, theirs, report)]
-        row(name, *rates[:2], f"{theirs / ours:.2f}x", rates[2])
+        cells = [f"{megabytes / theirs:.0f} MB/s"]
+        for seconds in ours, report:
+            cells += [f"{megabytes / seconds:.0f} MB/s", f"{theirs / seconds:.2f}x"]
+        row(name, *cells)
     (bench.folder / "long.mlpd").unlink()

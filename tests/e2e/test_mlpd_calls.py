@@ -1,5 +1,6 @@
-"""mprof-report reads calls by a quicker way unless it has a time window. Both must agree."""
+"""Calls are read by a quicker way unless there is a time window. Both must agree."""
 
+import json
 import random
 
 import pytest
@@ -49,3 +50,24 @@ def test_random_calls_give_the_same_report_either_way(tapline, seed):
     quick = tapline(*options).stdout
     assert "Method0 ()" in quick and "Total calls" in quick
     assert quick == tapline(*options, "--time=0-1000").stdout
+    options = "report", "--json", "--traces", "--limit=0", "--reports=calls,stats,timeline", "calls.mlpd"
+    quick, plain = (json.loads(tapline(*options, *more).stdout) for more in ([], ["--time=0-1000"]))
+    assert len(quick["calls"]["methods"]) >= len(METHODS)
+    assert (quick["calls"], quick["stats"]) == (plain["calls"], plain["stats"])
+
+
+def test_callees_that_share_a_cache_slot_are_told_apart(tapline):
+    methods = [Buffer.POINTER_BASE + 0x1000 + 8 * number for number in range(20)]
+    buffer = Buffer(17).thread_event(2)
+    for number, method in enumerate(methods):
+        buffer.define(method, f"Method{number} ()")
+    buffer.call(ENTER, methods[0])
+    for method in random.Random(1).sample(methods[1:] * 5, 19 * 5):
+        buffer.call(ENTER, method).after(1).call(LEAVE, method)
+    buffer.call(LEAVE, methods[0]).after(1000).call(ENTER, methods[0]).call(LEAVE, methods[0])
+    (tapline.folder / "calls.mlpd").write_bytes(header(17) + bytes(buffer.shutdown()))
+    options = "report", "--json", "--limit=0", "--reports=calls,timeline", "calls.mlpd"
+    quick, plain = (json.loads(tapline(*options, *more).stdout) for more in ([], ["--time=0-1000"]))
+    figures = {item["name"]: (item["calls"], item["self_ns"]) for item in quick["calls"]["methods"]}
+    assert all(figures[f"Method{number} ()"] == (5, 5 * 10**6) for number in range(1, 20))
+    assert quick["timeline"] == plain["timeline"]

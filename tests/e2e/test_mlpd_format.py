@@ -180,6 +180,43 @@ def test_a_cut_file_gives_its_whole_buffers(tapline):
         assert "cut" in tapline("mprof-report", "cut.mlpd").stderr
 
 
+def test_many_heapshots_in_a_file_far_longer_than_what_is_decoded_ahead(tapline):
+    length, shots = 3000, 30
+    buffers = [start()]
+    for shot in range(1, shots + 1):
+        # A list whose second half is allocated, and is walked backwards; and more garbage each time.
+        nodes = [YOUNG + 32 * index for index in range(length + shot)]
+        buffer = Buffer(17, at_ms=10 * shot)
+        for node in nodes[length // 2 :]:
+            buffer.alloc(NODE, node, 32, [MAIN])
+        buffer.phases(1, 6, 7, 0).handle_root(OLD).phases(1, 5, 8).add(6, 0)
+        buffer.heap_object(ERROR, OLD, 8 * shot, [YOUNG])
+        for node in nodes[: length // 2] + nodes[length - 1 : length // 2 - 1 : -1]:
+            buffer.heap_object(NODE, node, 32, [node + 32])
+        buffers.append(buffer.add(6, 1).phases(1, 9))
+    report = tapline.json("report", save(tapline, *buffers))
+    assert report["alloc"]["count"] == sum(length // 2 + shot for shot in range(1, shots + 1))
+    assert report["alloc"]["live_count"] == length // 2
+    retained = [{group["type"]: group["retained_bytes"] for group in shot["groups"]} for shot in report["heapshots"]]
+    assert retained == [{"Error": 8 * shot + 32 * length, "Node": 32 * length} for shot in range(1, shots + 1)]
+
+
+def test_an_object_keeps_its_site_until_its_address_is_given_out_again(tapline):
+    def walk(at_ms, *addresses):
+        buffer = Buffer(17, at_ms=at_ms).phases(1, 6, 7, 0, 5, 8).add(6, 0)
+        for address in addresses:
+            buffer.heap_object(NODE, address, 16)
+        return buffer.add(6, 1).phases(1, 9)
+
+    pinned, replaced, moved, large = YOUNG, YOUNG + 64, YOUNG + 128, YOUNG + 512
+    first = start().alloc(NODE, pinned, 24, [MAIN]).alloc(NODE, replaced, 40, [MAIN])
+    second = Buffer(17, at_ms=200).alloc(NODE, moved, 56, [MAIN]).alloc(NODE, replaced, 48, [MAIN])
+    second.alloc(NODE, large, 1 << 33, [MAIN]).move(moved, OLD)
+    name = save(tapline, first, walk(100, pinned, replaced), second, walk(300, pinned, replaced, moved, large, OLD))
+    alloc = tapline.json("report", name)["alloc"]
+    assert (alloc["live_count"], alloc["live_bytes"]) == (4, 24 + 48 + 56 + (1 << 33))
+
+
 def test_gzip_and_pipes_give_the_same(tapline):
     data = (tapline.folder / save(tapline, *everything(17), *allocating(9000))).read_bytes()
     expected = tapline("mprof-report", "--traces", "made.mlpd", text=False).stdout

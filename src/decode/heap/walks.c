@@ -1,5 +1,4 @@
-#include "decode/heap/walks.h"
-
+/* Turns the walk of a managed heap into a heapshot with its graph. */
 #include "decode/heap/packed.h"
 #include "decode/profile/census.h"
 #include "decode/profile/heapshots.h"
@@ -99,14 +98,10 @@ static void apply(struct profile *profile, void *state, const struct event *even
     }
 }
 
-static const struct part walks_part = {sizeof(struct walks), (const struct table_info[]){{0}},
-                                       EVENT_WALK_BEGIN,     EVENT_WALK_END,
-                                       .apply = apply,       .deinit = deinit};
-REGISTER(profile_parts, walks_part);
-
-size_t walks_apply_run(struct profile *profile, const struct event *events, size_t count)
+static size_t apply_run(struct profile *profile, void *state, const struct event *events,
+                        size_t count)
 {
-    struct walks *walks = profile_part(profile, &walks_part);
+    struct walks *walks = state;
     for (size_t i = 0; i < count; i++) {
         const struct event *event = &events[i];
         if (event->kind == EVENT_WALK_REFERENCE) {
@@ -120,3 +115,10 @@ size_t walks_apply_run(struct profile *profile, const struct event *events, size
     }
     return count;
 }
+
+static const struct part walks_part = {
+    sizeof(struct walks),   (const struct table_info[]){{0}},
+    EVENT_WALK_BEGIN,       EVENT_WALK_END,
+    .apply = apply,         .run_kinds = {EVENT_WALK_OBJECT, EVENT_WALK_REFERENCE},
+    .apply_run = apply_run, .deinit = deinit};
+REGISTER(profile_parts, walks_part);

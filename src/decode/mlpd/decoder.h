@@ -44,7 +44,7 @@ struct open_frame {
 
 /* A pthread_t is given out again, so several of these may have the same. */
 struct mlpd_thread {
-    uint64_t pthread, started_ns;
+    uint64_t started_ns;
     uint32_t previous; /* the id of the one before with that pthread_t */
     bool ended;
     struct array open_frames; /* outermost first */

@@ -218,7 +218,7 @@ static uint32_t add_thread(struct decoder *decoder, uint64_t pthread, uint64_t t
     struct mlpd_thread *thread = decoder_push(decoder, &definitions->threads, sizeof *thread);
     if (!thread)
         return 0;
-    *thread = (struct mlpd_thread){pthread, time_ns, .previous = previous};
+    *thread = (struct mlpd_thread){time_ns, .previous = previous};
     uint32_t id = (uint32_t)definitions->threads.count;
     decoder_put(decoder, &definitions->thread_ids, pthread, id);
     name_thread(decoder, id, pthread, "");

@@ -276,8 +276,10 @@ void calls_apply_steps(struct profile *profile, uint32_t thread_id, const struct
     timeline_advance(profile, &(struct event){thread->time_ns, .kind = EVENT_LEAVE}, 1);
 }
 
-size_t calls_apply_run(struct profile *profile, const struct event *events, size_t count)
+static size_t apply_run(struct profile *profile, void *state, const struct event *events,
+                        size_t count)
 {
+    (void)state;
     uint32_t id = events->thread;
     struct call_thread *thread = find_thread(profile, id);
     if (!thread)
@@ -379,7 +381,8 @@ static const struct table_info tables[] = {
     {0},
 };
 
-const struct part calls_part = {sizeof(struct calls), tables,         EVENT_ENABLED,
-                                EVENT_THREAD_END,     .apply = apply, .settle = settle,
-                                .deinit = deinit};
+const struct part calls_part = {
+    sizeof(struct calls),   tables,           EVENT_ENABLED,
+    EVENT_THREAD_END,       .apply = apply,   .run_kinds = {EVENT_ENTER, EVENT_LEAVE},
+    .apply_run = apply_run, .settle = settle, .deinit = deinit};
 REGISTER(profile_parts, calls_part);

@@ -36,8 +36,6 @@ struct call_step {
 
 extern const struct part calls_part;
 
-/* Applies the ENTER and LEAVE events at the start of `events`, and returns how many there were. */
-size_t calls_apply_run(struct profile *profile, const struct event *events, size_t count);
 /* As profile_apply, for steps of one thread. The other events of their time must come first. */
 void calls_apply_steps(struct profile *profile, uint32_t thread_id, const struct call_step *steps,
                        size_t count);

@@ -75,7 +75,7 @@ ALWAYS_INLINE void allocate(struct profile *profile, const struct event *event)
                  allocs_weigh(block.size, profile->process->row.sample_bytes));
 }
 
-size_t objects_apply_run(struct profile *profile, const struct event *events, size_t count)
+static size_t allocate_run(struct profile *profile, const struct event *events, size_t count)
 {
     for (size_t i = 0; i < count; i++) {
         if (events[i].kind != EVENT_OBJECT)
@@ -86,7 +86,7 @@ size_t objects_apply_run(struct profile *profile, const struct event *events, si
     return count;
 }
 
-size_t objects_apply_moves(struct profile *profile, const struct event *events, size_t count)
+static size_t move_run(struct profile *profile, const struct event *events, size_t count)
 {
     struct live *live = &profile->allocs->live;
     size_t done = 0;
@@ -103,6 +103,14 @@ size_t objects_apply_moves(struct profile *profile, const struct event *events, 
     }
     ((struct gc *)profile_part(profile, &gc_part))->totals.moves += done;
     return done;
+}
+
+static size_t apply_run(struct profile *profile, void *state, const struct event *events,
+                        size_t count)
+{
+    (void)state;
+    return events->kind == EVENT_OBJECT ? allocate_run(profile, events, count)
+                                        : move_run(profile, events, count);
 }
 
 static void forget_young(struct objects *objects)
@@ -212,7 +220,8 @@ static const struct table_info tables[] = {
     {0},
 };
 
-const struct part objects_part = {sizeof(struct objects), tables,         EVENT_WALK_BEGIN,
-                                  EVENT_GC_PHASE,         .apply = apply, .settle = settle,
-                                  .deinit = deinit};
+const struct part objects_part = {
+    sizeof(struct objects), tables,           EVENT_WALK_BEGIN,
+    EVENT_GC_PHASE,         .apply = apply,   .run_kinds = {EVENT_OBJECT, EVENT_GC_MOVE},
+    .apply_run = apply_run, .settle = settle, .deinit = deinit};
 REGISTER(profile_parts, objects_part);

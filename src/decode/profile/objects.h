@@ -49,11 +49,6 @@ struct objects {
 
 extern const struct part objects_part;
 
-/* Applies the OBJECT events at the start of `events`, and returns how many there were. */
-size_t objects_apply_run(struct profile *profile, const struct event *events, size_t count);
-/* The same for GC_MOVE. */
-size_t objects_apply_moves(struct profile *profile, const struct event *events, size_t count);
-
 /* A text; 0 for an unknown type. */
 static inline uint64_t objects_type_name(const struct profile *profile, uint64_t type)
 {

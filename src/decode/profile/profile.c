@@ -1,6 +1,5 @@
 #include "decode/profile/profile.h"
 
-#include "decode/heap/walks.h"
 #include "decode/profile/allocs.h"
 #include "decode/profile/calls.h"
 #include "decode/profile/objects.h"
@@ -35,6 +34,8 @@ struct profile *profile_create(void)
         }
         for (unsigned kind = part->first_kind; part->apply && kind <= part->last_kind; kind++)
             profile->kind_parts[kind] |= 1U << part_index;
+        for (size_t i = 0; part->apply_run && i < ARRAY_SIZE(part->run_kinds); i++)
+            profile->run_parts[part->run_kinds[i]] = (uint8_t)(part_index + 1);
     }
     profile->process = profile_part(profile, &process_part);
     profile->texts = profile_part(profile, &texts_part);
@@ -137,16 +138,12 @@ static void apply_events(struct profile *profile, const struct event *events, si
 {
     for (size_t done = 0; done < count;) {
         unsigned kind = events[done].kind;
+        int runner = profile->run_parts[kind] - 1;
         if (allocs_takes(kind))
             done += allocs_apply_run(profile, events + done, count - done);
-        else if (kind == EVENT_OBJECT)
-            done += objects_apply_run(profile, events + done, count - done);
-        else if (kind == EVENT_ENTER || kind == EVENT_LEAVE)
-            done += calls_apply_run(profile, events + done, count - done);
-        else if (kind == EVENT_GC_MOVE)
-            done += objects_apply_moves(profile, events + done, count - done);
-        else if (kind == EVENT_WALK_OBJECT || kind == EVENT_WALK_REFERENCE)
-            done += walks_apply_run(profile, events + done, count - done);
+        else if (runner >= 0)
+            done += REGISTRY_AT(profile_parts, runner)
+                        ->apply_run(profile, profile->states[runner], events + done, count - done);
         else
             apply_to_parts(profile, &events[done++]);
     }

@@ -42,6 +42,13 @@ struct part {
     uint8_t first_kind;
     uint8_t last_kind;
     void (*apply)(struct profile *profile, void *state, const struct event *event);
+    /*
+     * For two frequent kinds, which no other part then gets. Applies and counts at least the first
+     * event and at most those of these kinds that follow it, and returns how many it took.
+     */
+    uint8_t run_kinds[2];
+    size_t (*apply_run)(struct profile *profile, void *state, const struct event *events,
+                        size_t count);
     /* Brings the tables up to date before they are read. */
     void (*settle)(struct profile *profile, void *state);
     /* Called on a forked child's state once the inherited tables of all parts are in place. */
@@ -66,6 +73,7 @@ struct profile {
 
     void *states[PROFILE_MAX_PARTS]; /* in the order of the registry */
     uint32_t kind_parts[KIND_LIMIT]; /* a bit for each part that takes the kind */
+    uint8_t run_parts[KIND_LIMIT];   /* the index of the part that takes it in runs, plus one */
 
     /* Optional: gets each event once it is applied, but for the frequent kinds that go in runs. */
     struct event_sink watcher;
