@@ -11,7 +11,7 @@
 
 #define PAGE_IS_PRESENT (UINT64_C(1) << 63)
 
-enum { PAGE_BYTES = 4096, PAGES_AT_ONCE = 64, BUDGET_BYTES = 64 << 20, MAX_GUARD_BYTES = 64 << 10 };
+enum { PAGES_AT_ONCE = 64, BUDGET_BYTES = 64 << 20, MAX_GUARD_BYTES = 64 << 10 };
 
 struct search {
     const struct attach_addresses *addresses;

@@ -9,7 +9,6 @@
 #include <sys/uio.h>
 
 enum {
-    PAGE_BYTES = 4096,
     MAX_SEGMENTS = 32,
     MAX_TABLE_BYTES = 256 << 20,
     MAX_FRAME_BYTES = 256 << 10,

@@ -16,7 +16,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-enum { SEND_BUFFER_BYTES = 2 << 20, PAGE_BYTES = 4096 };
+enum { SEND_BUFFER_BYTES = 2 << 20 };
 
 /* These two outlive a fork, so that the child can close its copy of the parent's socket. */
 static int socket_fd = -1;

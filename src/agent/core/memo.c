@@ -20,11 +20,37 @@ static uint64_t add_shape(struct memo *memo, struct memo_shape shape, const uint
     return place;
 }
 
+/*
+ * Reads the shape's slots for as long as each new page is one that an equal walk went on to, which
+ * this stack's own walk would then do too. Returns the crossing that is not known, or 0.
+ */
+static uint64_t unknown_crossing(const struct memo *memo, const struct memo_shape *shape,
+                                 const uint64_t *frame)
+{
+    const uint32_t *slots = (const uint32_t *)(shape + 1);
+    uintptr_t page = (uintptr_t)&frame[MEMO_RETURN_SLOT] / PAGE_BYTES;
+    uintptr_t last_page = (uintptr_t)&frame[shape->reach] / PAGE_BYTES;
+    uint64_t read = shape->seed;
+    for (; page < last_page; slots++) {
+        if ((uintptr_t)&frame[*slots] / PAGE_BYTES != page && !map_get(&memo->crossings, read | 1))
+            return read | 1;
+        page = (uintptr_t)&frame[*slots] / PAGE_BYTES;
+        read = (read ^ frame[*slots]) * MEMO_FACTOR;
+    }
+    return 0;
+}
+
+bool memo_may_read(const struct memo *memo, const struct memo_shape *shape, const uint64_t *frame)
+{
+    return !unknown_crossing(memo, shape, frame);
+}
+
 struct memo_guess memo_learn(struct memo *memo, const uint64_t *frame, uint32_t *slots,
                              size_t count)
 {
     /* With alloca, one stack has any number of shapes and digests. */
-    if (memo->shapes.count > MAX_PLACE || memo->stacks.count == MAX_STACKS_KNOWN)
+    if (memo->shapes.count > MAX_PLACE || memo->stacks.count == MAX_STACKS_KNOWN ||
+        memo->crossings.count > MAX_STACKS_KNOWN)
         memo_deinit(memo);
     own_stack_explore(frame);
     while (count % MEMO_GROUP)
@@ -39,6 +65,14 @@ struct memo_guess memo_learn(struct memo *memo, const uint64_t *frame, uint32_t 
     if ((!place && !(place = add_shape(memo, shape, slots))) ||
         !map_put(&memo->latest, shape.start, place))
         return (struct memo_guess){0};
+    if (memo->previous)
+        memo_link(memo, 0, place);
+    const struct memo_shape *kept = memo_shape(memo, place);
+    for (uint64_t crossing; !own_stack_holds(frame, frame + kept->reach) &&
+                            (crossing = unknown_crossing(memo, kept, frame));) {
+        if (!map_put(&memo->crossings, crossing, 1))
+            break;
+    }
     return (struct memo_guess){digest, place};
 }
 
@@ -59,5 +93,6 @@ void memo_deinit(struct memo *memo)
     map_deinit(&memo->latest);
     map_deinit(&memo->stacks);
     map_deinit(&memo->places);
+    map_deinit(&memo->crossings);
     memo->previous = NULL;
 }

@@ -18,6 +18,8 @@
 /* A slot counts words from the hook's frame pointer, which points at the caller's rbp. */
 enum { MEMO_RETURN_SLOT = 1, MEMO_GROUP = 4, MEMO_MAX_SLOTS = 3 * MAX_FRAMES + 2 * MEMO_GROUP };
 
+#define MEMO_FACTOR UINT64_C(0xff51afd7ed558ccd)
+
 struct memo_group {
     uint32_t slots[MEMO_GROUP];
 };
@@ -31,7 +33,8 @@ struct memo_shape {
 };
 
 /* Both a shape's place and an index into `stacks` fit this. */
-enum { MEMO_LINK_BITS = 20, MEMO_LINK_MASK = (1 << MEMO_LINK_BITS) - 1, MEMO_STACK_BITS = 24 };
+enum { MEMO_LINK_BITS = 20, MEMO_LINK_MASK = (1 << MEMO_LINK_BITS) - 1 };
+enum { MEMO_STACK_BITS = 24, MEMO_STACK_MASK = (1 << MEMO_STACK_BITS) - 1 };
 
 /* So few stay in the cache, and have so few shapes, that their order is not worth following. */
 enum { MEMO_FEW_STACKS = 1 << 14 };
@@ -43,6 +46,8 @@ struct memo {
     struct map stacks;
     struct map_entry *previous; /* NULL while `stacks` is empty */
     struct map places;          /* by seed */
+    /* On a fiber: hashes of what a walk had read when it went on to another page. */
+    struct map crossings;
 };
 
 struct memo_guess {
@@ -74,11 +79,14 @@ ALWAYS_INLINE uint64_t memo_digest(uint64_t seed, const struct memo_group *group
     do {
 #pragma GCC unroll 4
         for (size_t i = 0; i < MEMO_GROUP; i++)
-            lanes[i] = (lanes[i] ^ frame[group->slots[i]]) * 0xff51afd7ed558ccdU;
+            lanes[i] = (lanes[i] ^ frame[group->slots[i]]) * MEMO_FACTOR;
     } while (++group < end);
     return lanes[0] + memo_rotate(lanes[1], 16) + memo_rotate(lanes[2], 32) +
            memo_rotate(lanes[3], 48);
 }
+
+/* A fiber's stack may end sooner than the last one there did. Says if the shape is still safe. */
+bool memo_may_read(const struct memo *memo, const struct memo_shape *shape, const uint64_t *frame);
 
 ALWAYS_INLINE struct memo_guess memo_guess(const struct memo *memo, const uint64_t *frame)
 {
@@ -89,12 +97,20 @@ ALWAYS_INLINE struct memo_guess memo_guess(const struct memo *memo, const uint64
         UNLIKELY(!(place = map_probe(&memo->latest, memo_start(frame))->value)))
         return (struct memo_guess){0};
     const struct memo_shape *shape = memo_shape(memo, place);
-    if (UNLIKELY(!own_stack_holds(frame, frame + shape->reach)))
+    if (UNLIKELY(!own_stack_holds(frame, frame + shape->reach)) &&
+        !memo_may_read(memo, shape, frame))
         return (struct memo_guess){0};
     uint64_t digest =
         memo_digest(shape->seed, (const struct memo_group *)(shape + 1), shape->group_count, frame);
     __builtin_prefetch(map_home(&memo->stacks, digest));
     return (struct memo_guess){digest, place};
+}
+
+/* Notes what came after the previous stack. */
+ALWAYS_INLINE void memo_link(struct memo *memo, uint64_t index, uint64_t place)
+{
+    memo->previous->value = (memo->previous->value & MEMO_STACK_MASK) |
+                            (index << MEMO_LINK_BITS | place) << MEMO_STACK_BITS;
 }
 
 /* The stack's id, or 0 if it is not known. */
@@ -106,11 +122,9 @@ ALWAYS_INLINE uint32_t memo_find(struct memo *memo, struct memo_guess guess)
     uint64_t value = entry->value;
     if (UNLIKELY(!value))
         return 0;
-    const uint64_t id_mask = (1 << MEMO_STACK_BITS) - 1;
     if (memo->stacks.count < MEMO_FEW_STACKS)
-        return (uint32_t)(value & id_mask);
-    uint64_t link = (uint64_t)(entry - memo->stacks.entries) << MEMO_LINK_BITS | guess.place;
-    memo->previous->value = (memo->previous->value & id_mask) | link << MEMO_STACK_BITS;
+        return value & MEMO_STACK_MASK;
+    memo_link(memo, (uint64_t)(entry - memo->stacks.entries), guess.place);
     memo->previous = entry;
 
     const char *next = (char *)memo_shape(memo, value >> MEMO_STACK_BITS & MEMO_LINK_MASK);
@@ -118,7 +132,7 @@ ALWAYS_INLINE uint32_t memo_find(struct memo *memo, struct memo_guess guess)
     __builtin_prefetch(next + 64);
     __builtin_prefetch(next + 128);
     __builtin_prefetch(&memo->stacks.entries[value >> (MEMO_STACK_BITS + MEMO_LINK_BITS)]);
-    return (uint32_t)(value & id_mask);
+    return value & MEMO_STACK_MASK;
 }
 
 /* The right guess, from the slots of a walk. They must have room to fill their last group. */

@@ -6,7 +6,7 @@
 #include <sys/mman.h>
 #include <threads.h>
 
-enum { HUGE_PAGE_SIZE = 2 << 20, PAGE_BYTES = 4096 };
+enum { HUGE_PAGE_SIZE = 2 << 20 };
 
 struct block {
     void *start;

@@ -19,17 +19,16 @@ bool page_is_readable(uintptr_t page)
 
 void own_stack_explore(const void *address)
 {
-    uintptr_t page_size = (uintptr_t)getpagesize();
     if (!own_stack.high) {
         /* Each lies above all frames. pthread_getattr_np would call malloc. */
         own_stack.high = gettid() == getpid() ? getauxval(AT_RANDOM) : pthread_self();
-        own_stack.low = own_stack.high & -page_size;
+        own_stack.low = own_stack.high & -(uintptr_t)PAGE_BYTES;
     }
     if (own_stack.high - (uintptr_t)address > MAX_DEPTH)
         return;
     while ((uintptr_t)address < own_stack.low && !own_stack.is_explored) {
-        if (page_is_readable(own_stack.low - page_size))
-            own_stack.low -= page_size;
+        if (page_is_readable(own_stack.low - PAGE_BYTES))
+            own_stack.low -= PAGE_BYTES;
         else
             own_stack.is_explored = true;
     }

@@ -5,8 +5,6 @@
 
 #include <sys/mman.h>
 
-enum { PAGE_BYTES = 4096 };
-
 bool patch_begin(struct patch *patch, const struct link_map *module)
 {
     const Elf64_Ehdr *elf = modules_header(module);

@@ -6,7 +6,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-enum { HAS_RESTORER = 0x04000000, PAGE_BYTES = 4096 };
+enum { HAS_RESTORER = 0x04000000 };
 
 struct kernel_action {
     signal_handler *handler;

@@ -9,20 +9,20 @@ enum { MAX_PAGES_TO_JOIN = 16 };
 
 NOINLINE bool walk_probe(struct walk *walk, uintptr_t address)
 {
-    uintptr_t page = address & -(uintptr_t)WALK_PAGE_BYTES;
-    uintptr_t reach = (uintptr_t)MAX_PAGES_TO_JOIN * WALK_PAGE_BYTES;
+    uintptr_t page = address & -(uintptr_t)PAGE_BYTES;
+    uintptr_t reach = (uintptr_t)MAX_PAGES_TO_JOIN * PAGE_BYTES;
     while (page - walk->readable_high < reach && page_is_readable(walk->readable_high))
-        walk->readable_high += WALK_PAGE_BYTES;
+        walk->readable_high += PAGE_BYTES;
     while (walk->readable_low - page - 1 < reach &&
-           page_is_readable(walk->readable_low - WALK_PAGE_BYTES))
-        walk->readable_low -= WALK_PAGE_BYTES;
+           page_is_readable(walk->readable_low - PAGE_BYTES))
+        walk->readable_low -= PAGE_BYTES;
     if (page - walk->readable_low < walk->readable_high - walk->readable_low)
         return true;
     if (!page_is_readable(page))
         return false;
     /* A very large frame, or another stack altogether: a fiber's, or a signal handler's. */
     walk->readable_low = page;
-    walk->readable_high = page + WALK_PAGE_BYTES;
+    walk->readable_high = page + PAGE_BYTES;
     return true;
 }
 

@@ -7,7 +7,7 @@
 #include "common/map.h"
 #include "protocol/kinds.h"
 
-enum { WALK_PAGE_BYTES = 4096, WALK_RECENT = 512 };
+enum { WALK_RECENT = 512 };
 
 /* A thread's working memory. It is large, so that small stacks do not have to hold it. */
 struct walk {
@@ -93,7 +93,7 @@ ALWAYS_INLINE bool walk_step(struct walk *walk, const uint64_t *frame, union cod
     }
     if (point.bp_words)
         at->bp_slot = cfa + (uintptr_t)(point.bp_words * (intptr_t)sizeof(uint64_t));
-    bool is_lost = cfa == at->sp || cfa < WALK_PAGE_BYTES;
+    bool is_lost = cfa == at->sp || cfa < PAGE_BYTES;
     at->return_address = UNLIKELY(is_lost) ? 0 : walk_load(walk, frame, cfa - sizeof(uint64_t));
     at->sp = cfa;
     return true;

@@ -37,7 +37,7 @@ static uint32_t keep(struct stack_cache *cache, const ucontext_t *context, uint3
     cache->walk.readable_low = cache->walk.readable_high = 0;
     uint64_t end = sample.copy_start;
     while (end - sample.copy_start < MAX_COPY && walk_probe(&cache->walk, end))
-        end = (end | (WALK_PAGE_BYTES - 1)) + 1;
+        end = (end | (PAGE_BYTES - 1)) + 1;
     sample.copy_size = end - sample.copy_start;
 
     if (waiting.count > MAX_WAITING ||

@@ -1,8 +1,10 @@
 #include "agent/mono/prologue_x86_64.h"
 
+#include "common/macros.h"
+
 #include <string.h>
 
-enum { PAGE_BYTES = 4096, LONGEST_STEP = 32 };
+enum { LONGEST_STEP = 32 };
 enum {
     REX_W = 0x48,
     REX_R = 0x04,

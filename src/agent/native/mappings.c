@@ -11,7 +11,6 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-enum { PAGE_BYTES = 4096 };
 #define ADDRESS_LIMIT (UINT64_C(1) << 47)
 
 struct code_range {
