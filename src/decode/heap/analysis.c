@@ -172,7 +172,7 @@ void analysis_commit(struct analysis *analysis, struct profile *profile)
     } else if (shot) {
         size_t count;
         struct heapshot_group *groups = heapshots_groups(profile, shot, &count);
-        if (count)
+        if (count && analysis->groups.items)
             memcpy(groups, analysis->groups.items, count * sizeof *groups);
         shot->state = HEAPSHOT_ANALYSED;
         heapshots_drop_old_graphs(profile);
