@@ -53,8 +53,8 @@ REGISTRY_DECLARE(services, struct service);
 /* Safe on any thread. The daemon ends its sessions, saves them, and exits. */
 void daemon_stop(struct daemon *daemon);
 
-/* Runs `work` on the loop's thread and waits for it. Not for the loop's thread itself. */
-void loop_call(struct daemon *daemon, void (*work)(struct daemon *daemon, void *argument),
+/* Runs `work` on the loop's thread and waits for it, from another. False if the loop has ended. */
+bool loop_call(struct daemon *daemon, void (*work)(struct daemon *daemon, void *argument),
                void *argument);
 /* Starts the services, calls `ready`, and runs until the daemon is stopped. */
 int loop_run(struct daemon *daemon, void (*ready)(struct daemon *daemon), struct error *error);

@@ -193,8 +193,10 @@ static void add_door(struct daemon *daemon, void *argument)
 int gates_add_door(struct daemon *daemon, int fd, struct run *run)
 {
     struct door door = {.fd = fd, .run = run};
-    loop_call(daemon, add_door, &door);
-    return door.added ? 0 : -ENOMEM;
+    if (loop_call(daemon, add_door, &door))
+        return door.added ? 0 : -ENOMEM;
+    close(fd);
+    return -ESHUTDOWN;
 }
 
 static void serve_all(struct daemon *daemon, void *unused)

@@ -21,6 +21,9 @@ struct loop_calls {
     uv_signal_t signals[2];
 };
 
+/* In `waiting` once the loop has ended. A service that stops may wait for a caller's thread. */
+static struct call no_more_calls;
+
 int thread_spawn(void *(*run)(void *argument), void *argument)
 {
     /* The default size follows the `ulimit -s` of whichever program needed a daemon first. */
@@ -40,16 +43,21 @@ bool thread_wait(pthread_cond_t *condition, pthread_mutex_t *lock, uint64_t dead
     return pthread_cond_clockwait(condition, lock, CLOCK_MONOTONIC, &deadline) == 0;
 }
 
-void loop_call(struct daemon *daemon, void (*work)(struct daemon *daemon, void *argument),
+bool loop_call(struct daemon *daemon, void (*work)(struct daemon *daemon, void *argument),
                void *argument)
 {
     struct call call = {work, argument, .next = atomic_load(&daemon->calls->waiting)};
     uv_sem_init(&call.done, 0);
-    while (!atomic_compare_exchange_weak(&daemon->calls->waiting, &call.next, &call))
+    while (call.next != &no_more_calls &&
+           !atomic_compare_exchange_weak(&daemon->calls->waiting, &call.next, &call))
         continue;
-    uv_async_send(&daemon->calls->wake);
-    uv_sem_wait(&call.done);
+    bool is_taken = call.next != &no_more_calls;
+    if (is_taken) {
+        uv_async_send(&daemon->calls->wake);
+        uv_sem_wait(&call.done);
+    }
     uv_sem_destroy(&call.done);
+    return is_taken;
 }
 
 void daemon_stop(struct daemon *daemon)
@@ -58,15 +66,19 @@ void daemon_stop(struct daemon *daemon)
     uv_async_send(&daemon->calls->wake);
 }
 
-static void on_wake(uv_async_t *wake)
+static void run_calls(struct daemon *daemon, struct call *call)
 {
-    struct daemon *daemon = wake->loop->data;
-    for (struct call *call = atomic_exchange(&daemon->calls->waiting, NULL), *next; call;
-         call = next) {
+    for (struct call *next; call; call = next) {
         next = call->next;
         call->work(daemon, call->argument);
         uv_sem_post(&call->done);
     }
+}
+
+static void on_wake(uv_async_t *wake)
+{
+    struct daemon *daemon = wake->loop->data;
+    run_calls(daemon, atomic_exchange(&daemon->calls->waiting, NULL));
     if (atomic_load(&daemon->stopping))
         uv_stop(&daemon->loop);
 }
@@ -127,6 +139,7 @@ int loop_run(struct daemon *daemon, void (*ready)(struct daemon *daemon), struct
         ready(daemon);
         uv_run(&daemon->loop, UV_RUN_DEFAULT);
     }
+    run_calls(daemon, atomic_exchange(&calls->waiting, &no_more_calls));
     while (started--) {
         if (ordered[started]->stop)
             ordered[started]->stop(daemon);

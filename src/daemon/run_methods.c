@@ -28,7 +28,10 @@ static int begin(struct connection *connection, const cJSON *params, struct erro
         return error_memory(error);
     int door = extras->fds[0];
     extras->fds[0] = -1;
-    return gates_add_door(connection->daemon, door, connection->run) < 0 ? error_memory(error) : 0;
+    int rc = gates_add_door(connection->daemon, door, connection->run);
+    if (rc == -ESHUTDOWN)
+        return error_set(error, rc, "the daemon is stopping; try again");
+    return rc < 0 ? error_memory(error) : 0;
 }
 
 static bool is_in_run(const struct session *session, const void *run)

@@ -119,6 +119,22 @@ def test_sigterm_stops_the_daemon_in_the_middle_of_a_request(tapline, server, pu
     assert program.do("hold 1 1") and tapline.report("s1")["alloc"]["live_bytes"] == 1000
 
 
+def test_sigterm_stops_the_daemon_while_requests_keep_coming(tapline):
+    request = f"GET /metrics?session=none HTTP/1.1\r\nHost: x\r\nAuthorization: Bearer {TOKEN}\r\n\r\n".encode()
+    for _ in range(3):
+        server = Server(tapline)
+        host, port = server.address.split(":")
+        with contextlib.ExitStack() as stack:
+            scrapers = [stack.enter_context(socket.create_connection((host, int(port)), PATIENCE)) for _ in range(16)]
+            server.process.send_signal(signal.SIGSTOP)
+            for scraper in scrapers:
+                scraper.sendall(request * 200)
+            server.process.send_signal(signal.SIGCONT)
+            assert scrapers[-1].recv(1)
+            server.process.send_signal(signal.SIGTERM)
+            assert server.process.wait(PATIENCE) == 0
+
+
 def test_an_address_that_cannot_be_served_is_an_error(tapline):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         for address, status, cause in (taken.getsockname()[1], 1, "already in use"), ("/tmp/x", 2, "takes IP:PORT"):
