@@ -41,6 +41,12 @@ int new_file_close(struct new_file *file, bool keep, struct error *error)
     return rc;
 }
 
+bool files_are_same(const struct stat *a, const struct stat *b)
+{
+    return a->st_dev == b->st_dev && a->st_ino == b->st_ino && a->st_size == b->st_size &&
+           a->st_mtim.tv_sec == b->st_mtim.tv_sec && a->st_mtim.tv_nsec == b->st_mtim.tv_nsec;
+}
+
 int files_open_nameless(int flags)
 {
     const char *folder = getenv("TMPDIR");

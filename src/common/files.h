@@ -7,6 +7,7 @@
 #include <limits.h>
 #include <stdbool.h>
 #include <stdio.h>
+#include <sys/stat.h>
 
 struct new_file {
     FILE *stream;
@@ -19,6 +20,9 @@ struct new_file {
 int new_file_open(struct new_file *file, const char *path, struct error *error);
 /* Puts the file in its place if `keep` and all writes succeeded. */
 int new_file_close(struct new_file *file, bool keep, struct error *error);
+
+/* Whether both are of one file, which was not written in between. */
+bool files_are_same(const struct stat *a, const struct stat *b);
 
 /* In TMPDIR. Returns a descriptor, or -1 with errno set. `flags` are those of mkostemp. */
 int files_open_nameless(int flags);

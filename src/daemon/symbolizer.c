@@ -1,6 +1,7 @@
 #include "daemon/symbolizer.h"
 
 #include "common/clock.h"
+#include "common/files.h"
 #include "common/io.h"
 #include "protocol/frame.h"
 
@@ -37,12 +38,6 @@ struct symbolizer {
     struct symbolizer_job *jobs;
 };
 
-static bool is_same(const struct stat *a, const struct stat *b)
-{
-    return a->st_dev == b->st_dev && a->st_ino == b->st_ino && a->st_size == b->st_size &&
-           a->st_mtim.tv_sec == b->st_mtim.tv_sec && a->st_mtim.tv_nsec == b->st_mtim.tv_nsec;
-}
-
 /* With a NULL identity, any file of this user's that had the key. */
 static struct module_file *find(struct symbolizer *symbolizer, const struct module_request *request,
                                 const struct stat *identity)
@@ -51,7 +46,7 @@ static struct module_file *find(struct symbolizer *symbolizer, const struct modu
     pthread_mutex_lock(&symbolizer->lock);
     DL_FOREACH (symbolizer->files, file) {
         if (file->key == request->key && file->uid == request->uid &&
-            (!identity || is_same(identity, &file->identity)))
+            (!identity || files_are_same(identity, &file->identity)))
             break;
     }
     if (file) {
@@ -124,7 +119,7 @@ void symbolizer_submit(struct symbolizer *symbolizer, struct symbolizer_job *job
 struct symbol_file *symbolizer_read(struct module_file *file)
 {
     struct stat now;
-    if (fstat(file->fd, &now) < 0 || !is_same(&now, &file->identity) || !file->path)
+    if (fstat(file->fd, &now) < 0 || !files_are_same(&now, &file->identity) || !file->path)
         return NULL;
     if (!file->tried)
         file->symbols = symbol_file_create(file->fd, file->path, file->uid == geteuid());

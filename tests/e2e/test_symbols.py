@@ -40,6 +40,22 @@ def test_a_separate_debug_file_in_an_awkward_folder(tapline, build):
     check_lines(tapline.profile(folder / "known"))
 
 
+@pytest.mark.parametrize("kept, name", [(None, "churn"), (0, r"server\+0x[0-9a-f]+")])
+def test_a_debug_file_that_is_overwritten_while_it_is_in_use(tapline, puppet, kept, name):
+    subprocess.run(["objcopy", "--only-keep-debug", puppet, "server.debug"], cwd=tapline.folder, check=True)
+    subprocess.run(["objcopy", "-S", "--add-gnu-debuglink=server.debug", puppet, "server"], cwd=tapline.folder, check=True)
+    program = tapline.puppet(tapline.folder / "server")
+    program.do("hold 1 10")
+    assert site(tapline.report(), "hold")["bytes"] == 10
+    debug = tapline.folder / "server.debug"
+    debug.write_bytes(debug.read_bytes()[:kept])
+    program.do("churn 7 1000")
+    report = tapline.report()
+    assert site(report, "hold")["bytes"] == 10
+    (later,) = [item for item in report["alloc"]["sites"] if item["bytes"] == 7000]
+    assert re.fullmatch(name, functions(later)[0])
+
+
 def test_a_stripped_program_gives_offsets(tapline, build):
     report = tapline.profile(build("known.c", "-s"))
     assert report["alloc"]["sites"]

@@ -1,5 +1,6 @@
 #include "decode/symbols/symbol_file.h"
 
+#include "common/files.h"
 #include "common/macros.h"
 #include "common/map.h"
 #include "decode/symbols/debug_info.h"
@@ -8,16 +9,26 @@
 #include <dwarf.h>
 #include <elfutils/libdwelf.h>
 #include <elfutils/libdwfl.h>
+#include <fcntl.h>
 #include <libiberty/demangle.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 enum { COUNT_BITS = 8 };
 
+/* libdw maps these, so reading one that has been cut short would end the process. */
+struct debug_file {
+    int fd;
+    struct stat identity;
+};
+
 struct symbol_file {
     int fd;
-    const char *path; /* only while it is opened */
+    const char *path;
+    bool near_path;
+    struct array debug_files;
     Dwfl_Callbacks callbacks;
     Dwfl *dwfl;
     Dwfl_Module *module;
@@ -38,6 +49,20 @@ static int find_elf(Dwfl_Module *module, void **user_data, const char *name, Dwa
     *elf = elf_begin(file->fd, ELF_C_READ, NULL);
     *path = *elf ? strdup(file->path) : NULL;
     return -1;
+}
+
+static int find_debug_file(Dwfl_Module *module, void **user_data, const char *name, Dwarf_Addr base,
+                           const char *path, const char *link, GElf_Word crc, char **debug_path)
+{
+    struct symbol_file *file = *user_data;
+    int fd = (file->near_path ? dwfl_standard_find_debuginfo : dwfl_build_id_find_debuginfo)(
+        module, user_data, name, base, path, link, crc, debug_path);
+    struct debug_file debug;
+    if (fd >= 0 && fstat(fd, &debug.identity) == 0 &&
+        (debug.fd = fcntl(fd, F_DUPFD_CLOEXEC, 0)) >= 0 &&
+        !array_append(&file->debug_files, sizeof debug, &debug, 1))
+        close(debug.fd);
+    return fd;
 }
 
 /* Only symbols with a size: the nearest one before an address may be another function's. */
@@ -73,31 +98,58 @@ static bool names_other_files(Dwarf *dwarf)
     return found;
 }
 
+/* False if it is not ELF. */
+static bool load(struct symbol_file *file)
+{
+    file->dwfl = dwfl_begin(&file->callbacks);
+    file->module =
+        file->dwfl ? dwfl_report_module(file->dwfl, file->path, 0, UINT64_MAX / 2) : NULL;
+    void **user_data;
+    if (!file->module || dwfl_report_end(file->dwfl, NULL, NULL) != 0 ||
+        !dwfl_module_info(file->module, &user_data, NULL, NULL, NULL, NULL, NULL, NULL))
+        return false;
+    *user_data = file;
+    Elf *elf = dwfl_module_getelf(file->module, &file->bias);
+    if (!elf)
+        return false;
+    Dwarf *dwarf = dwfl_module_getdwarf(file->module, &file->dwarf_bias);
+    if (dwarf && (file->near_path || dwarf_getelf(dwarf) != elf || !names_other_files(dwarf)))
+        debug_info_init(&file->debug_info, dwarf);
+    index_symbols(file);
+    return true;
+}
+
+static void unload(struct symbol_file *file)
+{
+    debug_info_deinit(&file->debug_info);
+    array_deinit(&file->symbols);
+    dwfl_end(file->dwfl);
+    ARRAY_EACH (&file->debug_files, const struct debug_file, debug)
+        close(debug->fd);
+    array_deinit(&file->debug_files);
+}
+
+static void reload_if_overwritten(struct symbol_file *file)
+{
+    bool is_intact = true;
+    struct stat now;
+    ARRAY_EACH (&file->debug_files, const struct debug_file, debug)
+        is_intact &= fstat(debug->fd, &now) == 0 && files_are_same(&now, &debug->identity);
+    if (is_intact)
+        return;
+    unload(file);
+    load(file);
+}
+
 struct symbol_file *symbol_file_create(int fd, const char *path, bool near_path)
 {
-    struct symbol_file *file = calloc(1, sizeof *file);
+    struct symbol_file *file = malloc(sizeof *file);
     if (!file)
         return NULL;
-    *file = (struct symbol_file){
-        .fd = fd,
-        .path = path,
-        .callbacks = {find_elf, .find_debuginfo = near_path ? dwfl_standard_find_debuginfo
-                                                            : dwfl_build_id_find_debuginfo}};
-    file->dwfl = dwfl_begin(&file->callbacks);
-    file->module = file->dwfl ? dwfl_report_module(file->dwfl, path, 0, UINT64_MAX / 2) : NULL;
-    void **user_data;
-    if (file->module && dwfl_report_end(file->dwfl, NULL, NULL) == 0 &&
-        dwfl_module_info(file->module, &user_data, NULL, NULL, NULL, NULL, NULL, NULL)) {
-        *user_data = file;
-        Elf *elf = dwfl_module_getelf(file->module, &file->bias);
-        if (elf) {
-            Dwarf *dwarf = dwfl_module_getdwarf(file->module, &file->dwarf_bias);
-            if (dwarf && (near_path || dwarf_getelf(dwarf) != elf || !names_other_files(dwarf)))
-                debug_info_init(&file->debug_info, dwarf);
-            index_symbols(file);
-            return file;
-        }
-    }
+    *file = (struct symbol_file){fd, path, near_path,
+                                 .callbacks = {find_elf, .find_debuginfo = find_debug_file}};
+    if (load(file))
+        return file;
     symbol_file_destroy(file);
     return NULL;
 }
@@ -112,9 +164,7 @@ void symbol_file_destroy(struct symbol_file *file)
     }
     array_deinit(&file->frames);
     map_deinit(&file->found);
-    debug_info_deinit(&file->debug_info);
-    array_deinit(&file->symbols);
-    dwfl_end(file->dwfl);
+    unload(file);
     free(file);
 }
 
@@ -152,6 +202,7 @@ static char *source_path(const struct debug_frame *frame)
 
 static void look_up(struct symbol_file *file, uint64_t address)
 {
+    reload_if_overwritten(file);
     struct debug_frame frames[DEBUG_MAX_INLINED];
     size_t count =
         debug_info_find(&file->debug_info, address + file->bias - file->dwarf_bias, frames);
@@ -187,8 +238,9 @@ size_t symbol_file_find(struct symbol_file *file, uint64_t address, const struct
     return count;
 }
 
-struct symbol_variable symbol_file_variable(const struct symbol_file *file, uint64_t address)
+struct symbol_variable symbol_file_variable(struct symbol_file *file, uint64_t address)
 {
+    reload_if_overwritten(file);
     const struct range *symbol = ranges_find(&file->symbols, address);
     if (!symbol)
         return (struct symbol_variable){0};

@@ -16,8 +16,8 @@ struct symbol_frame {
 struct symbol_file;
 
 /*
- * Borrows `fd`. Debug files are looked for by build id, and if `near_path` also beside `path`.
- * NULL if it is not ELF.
+ * Borrows `fd` and `path`. Debug files are looked for by build id, and if `near_path` also beside
+ * `path`. NULL if it is not ELF.
  */
 struct symbol_file *symbol_file_create(int fd, const char *path, bool near_path);
 void symbol_file_destroy(struct symbol_file *file);
@@ -35,6 +35,6 @@ struct symbol_variable {
 };
 
 /* The variable around a link-time address. */
-struct symbol_variable symbol_file_variable(const struct symbol_file *file, uint64_t address);
+struct symbol_variable symbol_file_variable(struct symbol_file *file, uint64_t address);
 
 #endif
