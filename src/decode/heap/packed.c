@@ -4,7 +4,7 @@
 
 static void close_frame(struct graph_writer *writer)
 {
-    struct frame frame;
+    struct frame frame = {0};
     struct array piece = {0};
     writer->failed |=
         !block_pack(&writer->compressor, writer->raw.items, writer->raw.count, &frame, &piece) ||
