@@ -227,6 +227,7 @@ void action_warnings(struct top *top, struct press press)
     if (!text.out)
         return;
     text_write_session(&text, top->session);
+    fputc('\n', text.out);
     text_wrap(&text, "Command: ", "%s", json_text(top->session, "command", ""));
     fclose(text.out);
 }

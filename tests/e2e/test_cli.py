@@ -95,6 +95,14 @@ def test_what_was_not_measured_is_null(tapline, build):
     assert "Not measured" not in tapline("report").stdout
 
 
+def test_one_empty_line_follows_the_head_of_any_report(tapline, build):
+    parts = set(tapline.profile(build("leaky.c"), options=["--leaks"])) - {"session"}
+    assert {"alloc", "threads", "heapshots", "gc"} <= parts
+    for part in sorted(parts):
+        text = tapline("report", "--reports", part).stdout
+        assert text.splitlines()[1:2] in ([], [""]) and "\n\n\n" not in text and not text.endswith("\n\n"), text
+
+
 @pytest.mark.parametrize("command", ["report", "run", "mprof-report"])
 def test_both_ways_to_ask_for_help_agree(tapline, command):
     assert tapline("help", command).stdout == tapline(command, "--help").stdout != ""

@@ -6,6 +6,7 @@
 
 #include <ctype.h>
 #include <inttypes.h>
+#include <stdlib.h>
 
 enum { MAX_LINE = 4096, MIN_FUNCTION_COLUMNS = 24, MAX_UNIT = 3 };
 
@@ -149,12 +150,24 @@ static const struct text_section *next_section(const struct text_section *previo
     return next;
 }
 
-void text_write_sections(const struct text *text, const cJSON *report)
+/* Like every other part, they begin with an empty line, unless there are none. */
+static void write_headlines(const struct text *text, const cJSON *report)
 {
+    char *lines = NULL;
+    size_t size = 0;
+    struct text aside = {open_memstream(&lines, &size), text->width, text->brief};
     for (const struct text_section *section = NULL; (section = next_section(section));) {
         if (section->headline)
-            section->headline(text, report);
+            section->headline(aside.out ? &aside : text, report);
     }
+    if (aside.out && fclose(aside.out) == 0 && size)
+        fprintf(text->out, "\n%s", lines);
+    free(lines);
+}
+
+void text_write_sections(const struct text *text, const cJSON *report)
+{
+    write_headlines(text, report);
     for (const struct text_section *section = NULL; (section = next_section(section));) {
         if (section->details)
             section->details(text, report);

@@ -70,7 +70,6 @@ void text_write_session(const struct text *text, const cJSON *session)
     if (sample_bytes)
         text_line(text, "Heap figures are estimates, from one sample in every %s allocated.",
                   figure_bytes(sample_bytes).text);
-    fputc('\n', text->out);
 }
 
 static struct figure start_time(const cJSON *session)
