@@ -32,7 +32,8 @@ again. The dashboard does not start it a second time.
 # OPTIONS
 
 *--view* _TAB_
-	Start on this tab.
+	Start on this tab. If the session lacks it, the dashboard says why, and a
+	snapshot is refused.
 
 *--top*
 	With *run*: open the dashboard on the program. What it would write on the

@@ -17,6 +17,9 @@ static int show(struct top *top, bool has_target, struct error *error)
     int rc = loop_fetch(top, error);
     if (rc < 0 && (has_target || top->is_plain))
         return rc;
+    /* A snapshot has no bar for messages. */
+    if (top->is_plain && top->message_is_bad)
+        return error_set(error, -EINVAL, "%s", top->message);
     if (rc < 0)
         top_open(top, &sessions_view, NULL, "Sessions");
     top->trouble[0] = '\0';

@@ -59,12 +59,21 @@ const struct tab tabs_table[] = {
     {0},
 };
 
+const struct tab *tabs_find(const char *name)
+{
+    for (const struct tab *tab = tabs_table; tab->name; tab++) {
+        if (strcasecmp(tab->name, name) == 0)
+            return tab;
+    }
+    return NULL;
+}
+
 int tabs_check_name(const char *name, struct error *error)
 {
+    if (!name || tabs_find(name))
+        return 0;
     char known[256] = "";
     for (const struct tab *tab = tabs_table; tab->name; tab++) {
-        if (!name || strcasecmp(tab->name, name) == 0)
-            return 0;
         if (!strstr(known, tab->name))
             STRING_APPEND(known, ", ", "%s", tab->name);
     }

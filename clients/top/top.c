@@ -127,6 +127,18 @@ void top_set_view(struct top *top, struct page *page, const struct view *view)
     *page = fresh;
 }
 
+static void lay_out_for_session(struct top *top)
+{
+    const char *chosen =
+        top->tab ? top->tabs[top->tab].tab->name : json_text(top->options, "view", "");
+    lay_out_tabs(top, chosen);
+    const struct tab *tab = tabs_find(chosen);
+    if (tab && strcmp(tab->name, top->tabs[top->tab].tab->name) != 0)
+        top_say(top, true, "the view %s is only for %s", tab->name,
+                tab->view == &output_view ? "'tapline run --top'"
+                                          : "Mono programs, and this one is native");
+}
+
 void top_take_header(struct top *top, cJSON *answer)
 {
     bool is_first = !top->session;
@@ -142,8 +154,7 @@ void top_take_header(struct top *top, cJSON *answer)
     top->mark_ns = json_u64(answer, "mark_ns", JSON_UNKNOWN);
     snprintf(top->target, sizeof top->target, "%s", json_text(top->session, "id", ""));
     if (is_first || runtime != top_runtime(top))
-        lay_out_tabs(top, top->tab ? top->tabs[top->tab].tab->name
-                                   : json_text(top->options, "view", ""));
+        lay_out_for_session(top);
 }
 
 void top_say(struct top *top, bool bad, const char *format, ...)

@@ -242,6 +242,14 @@ def test_without_a_terminal_it_prints_a_snapshot(program, tapline, build):
     assert done.stdout == "hello\n" and re.search("^echo  s2 .* exited 0", done.stderr)
 
 
+def test_a_view_that_the_session_lacks_is_explained(screen, program, tapline):
+    assert "GC is only for Mono programs" in tapline("top", "--view", "gc", status=2).stderr
+    assert "Output is only for 'tapline run --top'" in tapline("top", "--view", "output", "--json", status=2).stderr
+    screen.type("tapline top --view gc")
+    screen.wait("GC is only for Mono programs")
+    screen.wait(r"hold  puppet.c")
+
+
 def call(stream, method, **params):
     stream.write(json.dumps({"jsonrpc": "2.0", "id": 1, "method": method, "params": params}) + "\n")
     stream.flush()
