@@ -52,7 +52,7 @@ struct memo_guess memo_learn(struct memo *memo, const uint64_t *frame, uint32_t 
     if (memo->shapes.count > MAX_PLACE || memo->stacks.count == MAX_STACKS_KNOWN ||
         memo->crossings.count > MAX_STACKS_KNOWN)
         memo_deinit(memo);
-    own_stack_explore(frame);
+    own_stack_explore(frame, frame + slots[count - 1]);
     while (count % MEMO_GROUP)
         slots[count++] = MEMO_RETURN_SLOT;
     struct memo_shape shape = {.start = memo_start(frame), .group_count = count / MEMO_GROUP};

@@ -8,6 +8,9 @@
 
 /* The kernel maps nothing this close below the first thread's stack, which grows when probed. */
 enum { MAX_DEPTH = 64 << 20 };
+/* A thread may lack a guard page, but its stack is larger than this, so no neighbour ends so near.
+ */
+enum { NEAR_THE_TOP = 12 << 10 };
 
 THREAD_LOCAL struct own_stack own_stack;
 
@@ -17,16 +20,18 @@ bool page_is_readable(uintptr_t page)
     return page && syscall(SYS_rt_sigprocmask, -1, page, NULL, 8) < 0 && errno == EINVAL;
 }
 
-void own_stack_explore(const void *address)
+void own_stack_explore(const void *first, const void *last)
 {
     if (!own_stack.high) {
         /* Each lies above all frames. pthread_getattr_np would call malloc. */
-        own_stack.high = gettid() == getpid() ? getauxval(AT_RANDOM) : pthread_self();
+        own_stack.is_first_thread = gettid() == getpid();
+        own_stack.high = own_stack.is_first_thread ? getauxval(AT_RANDOM) : pthread_self();
         own_stack.low = own_stack.high & -(uintptr_t)PAGE_BYTES;
     }
-    if (own_stack.high - (uintptr_t)address > MAX_DEPTH)
+    if (own_stack.high - (uintptr_t)first > MAX_DEPTH ||
+        (!own_stack.is_first_thread && own_stack.high - (uintptr_t)last > NEAR_THE_TOP))
         return;
-    while ((uintptr_t)address < own_stack.low && !own_stack.is_explored) {
+    while ((uintptr_t)first < own_stack.low && !own_stack.is_explored) {
         if (page_is_readable(own_stack.low - PAGE_BYTES))
             own_stack.low -= PAGE_BYTES;
         else

@@ -9,6 +9,7 @@
 
 struct own_stack {
     uintptr_t low, high;
+    bool is_first_thread;
     bool is_explored; /* its guard page has been found */
 };
 
@@ -19,8 +20,8 @@ ALWAYS_INLINE bool own_stack_holds(const void *first, const void *last)
     return (uintptr_t)first >= own_stack.low && (uintptr_t)last < own_stack.high;
 }
 
-/* Extends it down to `address`, if that is on it. */
-void own_stack_explore(const void *address);
+/* Extends it down to `first`, if a walk from there has ended at `last`, near its top. */
+void own_stack_explore(const void *first, const void *last);
 
 /* For any page; it never faults. */
 bool page_is_readable(uintptr_t page);

@@ -103,10 +103,9 @@ SITE static void leaf_far_below(void)
     keep(NULL);
 }
 
-static void *shorten_a_stack(void *unused)
+static void *shorten_a_stack(void *bottom)
 {
-    char *bottom = guarded_stack(1 << 17);
-    char *top = bottom + (1 << 17);
+    char *top = (char *)bottom + (1 << 17);
     run_fiber(leaf, bottom, top);
     ptrdiff_t depth = top - leaf_frame;
     run_fiber(leaf_far_below, bottom, top);
@@ -114,14 +113,21 @@ static void *shorten_a_stack(void *unused)
     CHECK(mprotect(top - 8192, 8192, PROT_NONE) == 0);
     run_fiber(leaf, bottom, deep_frame + depth);
     CHECK(leaf_frame == deep_frame);
-    return unused;
+    return NULL;
 }
 
 /* The same call at the same address, where the callers of the last one can no longer be read. */
 SCENARIO(a_shorter_stack_in_the_place_of_another)
 {
-    shorten_a_stack(NULL);
-    pthread_join(start_thread(shorten_a_stack, NULL), NULL);
+    shorten_a_stack(guarded_stack(1 << 17));
+    /* And just below the stack of a thread that has no guard page. */
+    char *both = guarded_stack(1 << 18);
+    pthread_attr_t unguarded;
+    pthread_attr_init(&unguarded);
+    pthread_attr_setstack(&unguarded, both + (1 << 17), 1 << 17);
+    pthread_t thread;
+    CHECK(pthread_create(&thread, &unguarded, shorten_a_stack, both) == 0);
+    pthread_join(thread, NULL);
     marked(1000);
 }
 
