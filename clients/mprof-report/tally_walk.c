@@ -26,7 +26,7 @@ static void add_object(struct tally *tally, const uint64_t *field)
     class = class ? class : array_reach(&walk->classes, sizeof *class, walk->type);
     if (!class ||
         (tally->counts_references &&
-         !live_add(&walk->types, 0, field[WALK_OBJECT_ADDRESS],
+         !live_add(&walk->types, field[WALK_OBJECT_ADDRESS],
                    (struct live_block){.site = walk->type + 1}, &(struct live_block){0}))) {
         tally->out_of_memory = true;
         return;
@@ -76,7 +76,7 @@ static void resolve_edges(struct tally *tally, struct shot *shot)
     for (size_t i = 0; i < walk->edges.count; i++) {
         if (i + LOOKAHEAD < walk->edges.count)
             live_prefetch(&walk->types, edges[i + LOOKAHEAD].target);
-        uint32_t site = live_get(&walk->types, 0, edges[i].target).site;
+        uint32_t site = live_get(&walk->types, edges[i].target).site;
         struct shot_class *class = TABLE_ROW(&walk->classes, struct shot_class, (uint64_t)site - 1);
         if (class && edges[i].from < FROM_ROOT) {
             count_reference(tally, shot, &rows, class->type, edges[i].from);

@@ -90,6 +90,22 @@ def test_the_program_steers_itself(tapline, puppet):
     assert pool["sites"][0]["stack"][0]["function"] == "use_pool"
 
 
+def test_a_pool_is_reset_in_a_child_alone(tapline, puppet):
+    def pool_bytes(pid):
+        (pool,) = tapline.report(pid)["alloc"]["pools"]
+        assert sum(site["live_bytes"] for site in pool["sites"]) == pool["live_bytes"]
+        return pool["live_bytes"]
+
+    program = tapline.puppet(puppet)
+    program.do("pool 4 32")
+    child = program.do("fork")
+    assert pool_bytes(child) == 96
+    program.do("reset")
+    assert (pool_bytes(program.pid), pool_bytes(child)) == (96, 0)
+    program.do("pool 3 8")
+    assert pool_bytes(child) == 16
+
+
 def test_targets(tapline, puppet):
     first = tapline.puppet(puppet)
     first.do("fork")

@@ -66,6 +66,8 @@ static void obey(const char *word, char *rest)
         pthread_join(thread, NULL);
     else if (!strcmp(word, "pool"))
         use_pool(count, size);
+    else if (!strcmp(word, "reset"))
+        tapline_pool_reset("arena");
     else if (!strcmp(word, "enable"))
         tapline_enable(rest);
     else if (!strcmp(word, "disable"))

@@ -13,9 +13,9 @@ static void change(struct live *live, uint64_t *sizes, uint64_t *seed)
         struct live_block old = {0};
         uint64_t size = random_next(seed) % 2 ? 1 + random_next(seed) % 5000 : 0;
         if (size)
-            assert_true(live_add(live, 0, address, (struct live_block){size, 1}, &old));
+            assert_true(live_add(live, address, (struct live_block){size, 1}, &old));
         else
-            old = live_remove(live, 0, address);
+            old = live_remove(live, address);
         assert_int_equal(old.site ? old.size : 0, sizes[slot]);
         sizes[slot] = size;
     }
@@ -49,26 +49,27 @@ TEST(blocks_are_found_at_any_stride)
         struct live_block old;
         size_t count = 0;
         for (uint64_t address = 0; address < 1 << 16; address += stride)
-            assert_true(live_add(&live, 0, address, (struct live_block){address % 1000, 1}, &old));
-        live_each(&live, 0, count_block, &count);
+            assert_true(live_add(&live, address, (struct live_block){address % 1000, 1}, &old));
+        live_each(&live, count_block, &count);
         assert_int_equal(count, 0xffff / stride + 1);
         for (uint64_t address = 0; address < 1 << 16; address += stride) {
-            assert_int_equal(live_get(&live, 0, address).size, address % 1000);
-            assert_int_equal(live_remove(&live, 0, address).site, 1);
-            assert_int_equal(live_remove(&live, 0, address).site, 0);
+            assert_int_equal(live_get(&live, address).size, address % 1000);
+            assert_int_equal(live_remove(&live, address).site, 1);
+            assert_int_equal(live_remove(&live, address).site, 0);
         }
         assert_true(live_is_empty_near(&live, 0));
         live_deinit(&live);
     }
 }
 
-TEST(a_huge_block_keeps_its_size)
+TEST(huge_blocks_keep_their_sizes)
 {
     static struct live live;
     struct live_block old;
-    assert_true(live_add(&live, 0, 0x1010, (struct live_block){UINT64_C(5) << 32, 9}, &old));
-    assert_int_equal(live_remove(&live, 1, 0x1010).site, 0);
-    assert_int_equal(live_remove(&live, 0, 0x1010).size, UINT64_C(5) << 32);
+    assert_true(live_add(&live, 0x1010, (struct live_block){UINT64_C(5) << 32, 9}, &old));
+    assert_true(live_add(&live, 0x1011, (struct live_block){UINT64_C(6) << 32, 9}, &old));
+    assert_int_equal(live_get(&live, 0x1011).size, UINT64_C(6) << 32);
+    assert_int_equal(live_remove(&live, 0x1010).size, UINT64_C(5) << 32);
     live_deinit(&live);
 }
 
@@ -76,6 +77,6 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {cmocka_unit_test(a_shared_table_and_its_copy_change_apart),
                                        cmocka_unit_test(blocks_are_found_at_any_stride),
-                                       cmocka_unit_test(a_huge_block_keeps_its_size)};
+                                       cmocka_unit_test(huge_blocks_keep_their_sizes)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

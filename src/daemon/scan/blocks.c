@@ -25,7 +25,7 @@ static void add_region(struct blocks *blocks, const struct live *live, uint64_t 
     for (unsigned word = 0; word < REGION_WORDS; word++) {
         for (uint64_t bits = offsets[word]; bits; bits &= bits - 1) {
             uint64_t start = base + word * 64 + (unsigned)__builtin_ctzll(bits);
-            struct live_block block = live_find(live, 0, start);
+            struct live_block block = live_find(live, start);
             /* After a gap, a block whose free was missed may lie across later ones. */
             if (blocks->count && blocks->items[blocks->count - 1].end > start) {
                 blocks->items[blocks->count - 1].end = start;
@@ -42,7 +42,7 @@ static bool sort_blocks(struct blocks *blocks, const struct live *live)
     size_t count = 0;
     bool fits = true;
     MAP_EACH (&live->regions, entry) {
-        if (entry->key >> 48 == live_key(0, 0) >> 48) {
+        if (entry->value) {
             fits &= array_append(&regions, sizeof *entry, entry, 1);
             count += live_count((const struct live_region *)entry->value);
         }

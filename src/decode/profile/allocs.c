@@ -120,7 +120,7 @@ ALWAYS_INLINE struct site_row *add(struct profile *profile, const struct event *
 {
     struct allocs *allocs = profile->allocs;
     struct live_block old;
-    if (UNLIKELY(!block.site || !live_add(&allocs->live, 0, event->field[0], block, &old))) {
+    if (UNLIKELY(!block.site || !live_add(&allocs->live, event->field[0], block, &old))) {
         profile->process->row.out_of_memory = true;
         return NULL;
     }
@@ -191,7 +191,7 @@ ALWAYS_INLINE struct freed release(struct profile *profile, const struct allocat
                                    const struct event *event, bool late, uint64_t sample_bytes)
 {
     struct allocs *allocs = profile->allocs;
-    struct freed freed = {live_remove(&allocs->live, 0, event->field[FREE_ADDRESS]), false};
+    struct freed freed = {live_remove(&allocs->live, event->field[FREE_ADDRESS]), false};
     if (UNLIKELY(!freed.block.site))
         return freed;
     struct weight weight = allocs_weigh(freed.block.size, sample_bytes);

@@ -27,7 +27,7 @@ void census_keep(struct profile *profile, uint64_t address, struct live_block bl
     struct objects *objects = profile->objects;
     struct site_sum *sum = census_sum(profile, &objects->site_sums, sizeof *sum, block.site);
     struct live_block twin = {0};
-    if (!sum || !live_add(&objects->survivors, 0, address, block, &twin)) {
+    if (!sum || !live_add(&objects->survivors, address, block, &twin)) {
         profile->process->row.out_of_memory = true;
     } else if (!twin.site) {
         struct weight weight = allocs_weigh(block.size, profile->process->row.sample_bytes);
@@ -105,22 +105,8 @@ static void drop_oldest(struct objects *objects)
     array_remove(&objects->censuses, sizeof(struct census_row), 0, 1);
 }
 
-struct pool_copy {
-    struct live *to;
-    uint32_t heap;
-};
-
-static void copy_block(void *context, uint64_t address, struct live_block block)
-{
-    const struct pool_copy *copy = context;
-    live_add(copy->to, copy->heap, address, block, &(struct live_block){0});
-}
-
-/* The blocks of the program's own pools are no objects, and stay. */
 static void keep_only_survivors(struct allocs *allocs, struct live *survivors)
 {
-    for (uint32_t heap = 1; heap <= allocs->pools.count; heap++)
-        live_each(&allocs->live, heap, copy_block, &(struct pool_copy){survivors, heap});
     live_deinit(&allocs->live);
     allocs->live = *survivors;
     memset(survivors, 0, sizeof *survivors);

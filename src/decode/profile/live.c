@@ -99,13 +99,13 @@ static void forget_shortcuts(struct live *live)
     live->shortcut_count = 0;
 }
 
-/* Drops the empty regions, and all those of the heap whose keys start with `dropped`. */
-static void sweep(struct live *live, uint64_t dropped)
+/* Drops the empty regions. */
+static void sweep(struct live *live)
 {
     forget_shortcuts(live);
     MAP_EACH (&live->regions, entry) {
         /* A removal may move another entry here. */
-        while (entry->value && (is_empty(region_of(entry)) || entry->key >> 48 == dropped))
+        while (entry->value && is_empty(region_of(entry)))
             release((struct live_region *)map_remove(&live->regions, entry->key));
     }
     live->sweep_at = 2 * live->regions.count + MIN_SWEEP;
@@ -137,7 +137,6 @@ static struct live_region *rebuild(struct live *live, uint64_t key, struct live_
     memset(region, 0, size);
     region->owners = 1;
     region->bucket_count = bucket_count;
-    region->huge_size = old ? old->huge_size : 0;
     for (uint32_t i = 0; old && i < old->bucket_count; i++) {
         const struct live_bucket *bucket = &old->buckets[i];
         for (uint64_t ways = bucket->tags & LIVE_TAG_BITS; ways; ways &= ways - 1)
@@ -158,22 +157,32 @@ static struct live_region *region_to_change(struct live *live, uint64_t key)
     return region ? use(live, key, region) : NULL;
 }
 
-struct live_block live_find(const struct live *live, uint32_t heap, uint64_t address)
+static struct live_block block_of(const struct live *live, uint64_t address, uint64_t entry)
 {
-    struct live_region *region = region_at(live, live_key(heap, address));
+    struct live_block block = live_unpack(entry);
+    if (block.size == LIVE_HUGE)
+        block.size = map_get(&live->huge_sizes, address);
+    return block;
+}
+
+struct live_block live_find(const struct live *live, uint64_t address)
+{
+    struct live_region *region = region_at(live, live_key(address));
     struct place place = locate(region, address);
-    return place.bucket ? live_unpack(region, place.bucket->entries[place.way])
+    return place.bucket ? block_of(live, address, place.bucket->entries[place.way])
                         : (struct live_block){0};
 }
 
-struct live_block live_take(struct live *live, uint32_t heap, uint64_t address)
+struct live_block live_take(struct live *live, uint64_t address)
 {
-    struct live_region *region = region_to_change(live, live_key(heap, address));
+    struct live_region *region = region_to_change(live, live_key(address));
     struct place place = locate(region, address);
     if (!place.bucket)
         return (struct live_block){0};
-    struct live_block block = live_unpack(region, place.bucket->entries[place.way]);
+    struct live_block block = block_of(live, address, place.bucket->entries[place.way]);
     live_clear(place.bucket, place.way);
+    if (block.size >= LIVE_HUGE)
+        map_remove(&live->huge_sizes, address);
     count_passes(region, live_hash(region->bucket_count, address), place.steps, -1);
     return block;
 }
@@ -184,23 +193,20 @@ static bool is_crowded(const struct live_region *region)
            live_count(region) > (size_t)MIN_LOAD_TO_GROW * region->bucket_count;
 }
 
-bool live_put(struct live *live, uint32_t heap, uint64_t address, struct live_block block,
+bool live_put(struct live *live, uint64_t address, struct live_block block,
               struct live_block *replaced)
 {
-    uint64_t key = live_key(heap, address);
-    *replaced = live_take(live, heap, address);
+    uint64_t key = live_key(address);
+    *replaced = live_take(live, address);
     struct live_region *region = region_to_change(live, key);
     if (!region && !region_at(live, key)) {
         if (live->regions.count >= live->sweep_at)
-            sweep(live, 0);
+            sweep(live);
         region = rebuild(live, key, NULL, 1);
     }
-    if (!region)
+    if (!region || (block.size >= LIVE_HUGE && !map_put(&live->huge_sizes, address, block.size)))
         return false;
-    if (block.size >= LIVE_HUGE) {
-        region->huge_size = block.size;
-        block.size = LIVE_HUGE;
-    }
+    block.size = block.size < LIVE_HUGE ? block.size : LIVE_HUGE;
     uint64_t entry = live_pack(address, block);
     if (!is_crowded(region) && insert(region, entry))
         return true;
@@ -210,7 +216,8 @@ bool live_put(struct live *live, uint32_t heap, uint64_t address, struct live_bl
 
 bool live_share(struct live *live, struct live *copy)
 {
-    if (!map_copy(&live->regions, &copy->regions))
+    if (!map_copy(&live->huge_sizes, &copy->huge_sizes) ||
+        !map_copy(&live->regions, &copy->regions))
         return false;
     forget_shortcuts(live);
     MAP_EACH (&live->regions, entry) {
@@ -220,50 +227,46 @@ bool live_share(struct live *live, struct live *copy)
     return true;
 }
 
-static void visit_region(uint64_t key, const struct live_region *region, uint64_t min_size,
+static void visit_region(const struct live *live, uint64_t key, uint64_t min_size,
                          live_visitor *visit, void *context)
 {
+    const struct live_region *region = region_at(live, key);
     for (uint32_t i = 0; region && i < region->bucket_count; i++) {
         const struct live_bucket *bucket = &region->buckets[i];
         for (uint64_t ways = bucket->tags & LIVE_TAG_BITS; ways; ways &= ways - 1) {
             uint64_t entry = bucket->entries[live_first_way(ways)];
-            if (live_unpack(region, entry).size >= min_size)
-                visit(context, key << 16 | (uint16_t)entry, live_unpack(region, entry));
+            uint64_t address = key << 16 | (uint16_t)entry;
+            if (live_unpack(entry).size >= min_size)
+                visit(context, address, block_of(live, address, entry));
         }
     }
 }
 
-void live_each(const struct live *live, uint32_t heap, live_visitor *visit, void *context)
+void live_each(const struct live *live, live_visitor *visit, void *context)
 {
     MAP_EACH (&live->regions, entry) {
-        if (entry->key >> 48 == heap + 1)
-            visit_region(entry->key, region_of(entry), 0, visit, context);
+        if (entry->value)
+            visit_region(live, entry->key, 0, visit, context);
     }
 }
 
 void live_each_near(const struct live *live, uint64_t address, live_visitor *visit, void *context)
 {
-    uint64_t key = live_key(0, address);
-    visit_region(key, region_at(live, key), 0, visit, context);
+    visit_region(live, live_key(address), 0, visit, context);
 }
 
 bool live_is_empty_near(const struct live *live, uint64_t address)
 {
-    return is_empty(region_at(live, live_key(0, address)));
+    return is_empty(region_at(live, live_key(address)));
 }
 
 void live_each_large(const struct live *live, live_visitor *visit, void *context)
 {
     MAP_EACH (&live->regions, entry) {
         /* Such a block covers the whole of the next region, so none starts there. */
-        if (entry->key >> 48 == 1 && is_empty(region_at(live, entry->key + 1)))
-            visit_region(entry->key, region_of(entry), 2 << 16, visit, context);
+        if (entry->value && is_empty(region_at(live, entry->key + 1)))
+            visit_region(live, entry->key, 2 << 16, visit, context);
     }
-}
-
-void live_drop_heap(struct live *live, uint32_t heap)
-{
-    sweep(live, heap + 1);
 }
 
 void live_deinit(struct live *live)
@@ -271,6 +274,7 @@ void live_deinit(struct live *live)
     MAP_EACH (&live->regions, entry)
         release(region_of(entry));
     map_deinit(&live->regions);
+    map_deinit(&live->huge_sizes);
     free(live->shortcuts);
     *live = (struct live){0};
 }

@@ -1,5 +1,5 @@
 /*
- * The live blocks of a process, at 8 bytes an entry. Each 64 KiB of addresses has its own small
+ * The live blocks of a heap, at 8 bytes an entry. Each 64 KiB of addresses has its own small
  * hash table, so neighbouring blocks share cache lines, growth never moves more than one region,
  * and a forked child shares regions with its parent until either changes them. A bucket is one
  * cache line and is searched without a loop, since a probe's length would be mispredicted.
@@ -35,7 +35,6 @@ struct live_region {
     _Atomic uint32_t owners;
     uint32_t bucket_count;
     uint32_t displaced; /* entries that are not in their own bucket */
-    uint64_t huge_size; /* a block too large for its entry leaves no room for a second one */
     struct live_bucket buckets[];
 };
 
@@ -48,7 +47,8 @@ struct live_shortcut {
 
 /* All zeros is an empty one. */
 struct live {
-    struct map regions; /* by live_key */
+    struct map regions;    /* by live_key */
+    struct map huge_sizes; /* by address: those that are too large for an entry */
     size_t sweep_at;
     struct live_shortcut *shortcuts; /* direct-mapped, and more than there are regions */
     size_t shortcut_count;
@@ -59,26 +59,25 @@ bool live_share(struct live *live, struct live *copy);
 void live_deinit(struct live *live);
 
 typedef void live_visitor(void *context, uint64_t address, struct live_block block);
-/* In no particular order. Heap 0 is malloc's; the others are pools. */
-void live_each(const struct live *live, uint32_t heap, live_visitor *visit, void *context);
+/* In no particular order. */
+void live_each(const struct live *live, live_visitor *visit, void *context);
 /* The same for the blocks that start in the region of `address`. */
 void live_each_near(const struct live *live, uint64_t address, live_visitor *visit, void *context);
 bool live_is_empty_near(const struct live *live, uint64_t address);
-/* Only malloc's blocks of two regions or more, without a look at most of the others. */
+/* Only the blocks of two regions or more, without a look at most of the others. */
 void live_each_large(const struct live *live, live_visitor *visit, void *context);
 size_t live_count(const struct live_region *region);
-void live_drop_heap(struct live *live, uint32_t heap);
 
 /* These take every case; the functions below take the usual ones first. */
-struct live_block live_find(const struct live *live, uint32_t heap, uint64_t address);
-bool live_put(struct live *live, uint32_t heap, uint64_t address, struct live_block block,
+struct live_block live_find(const struct live *live, uint64_t address);
+bool live_put(struct live *live, uint64_t address, struct live_block block,
               struct live_block *replaced);
-struct live_block live_take(struct live *live, uint32_t heap, uint64_t address);
+struct live_block live_take(struct live *live, uint64_t address);
 
 /* Never 0. */
-ALWAYS_INLINE uint64_t live_key(uint32_t heap, uint64_t address)
+ALWAYS_INLINE uint64_t live_key(uint64_t address)
 {
-    return (uint64_t)(heap + 1) << 48 | address >> 16;
+    return UINT64_C(1) << 48 | address >> 16;
 }
 
 /* The place for the key's, which may hold another. There must be some. */
@@ -117,12 +116,10 @@ ALWAYS_INLINE uint64_t live_pack(uint64_t address, struct live_block block)
     return block.size << 40 | (uint64_t)block.site << 16 | (uint16_t)address;
 }
 
-ALWAYS_INLINE struct live_block live_unpack(const struct live_region *region, uint64_t entry)
+/* The size may be LIVE_HUGE. */
+ALWAYS_INLINE struct live_block live_unpack(uint64_t entry)
 {
-    struct live_block block = {entry >> 40, (uint32_t)(entry >> 16) & (LIVE_MAX_SITES - 1)};
-    if (UNLIKELY(block.size == LIVE_HUGE))
-        block.size = region->huge_size;
-    return block;
+    return (struct live_block){entry >> 40, (uint32_t)(entry >> 16) & (LIVE_MAX_SITES - 1)};
 }
 
 /* The bucket must have room. */
@@ -141,66 +138,66 @@ ALWAYS_INLINE void live_clear(struct live_bucket *bucket, unsigned way)
 
 /* Where an address belongs. `bucket` is NULL if its region has no shortcut. */
 struct live_home {
-    struct live_region *region;
     struct live_bucket *bucket;
     uint64_t tag;
 };
 
-ALWAYS_INLINE struct live_home live_home(const struct live *live, uint32_t heap, uint64_t address)
+ALWAYS_INLINE struct live_home live_home(const struct live *live, uint64_t address)
 {
-    uint64_t key = live_key(heap, address);
+    uint64_t key = live_key(address);
     if (UNLIKELY(!live->shortcuts || live_shortcut(live, key)->key != key))
         return (struct live_home){0};
     struct live_shortcut known = *live_shortcut(live, key);
     uint64_t hash = live_hash(known.bucket_count, address);
-    return (struct live_home){known.region, &known.region->buckets[hash >> 32], live_tag(hash)};
+    return (struct live_home){&known.region->buckets[hash >> 32], live_tag(hash)};
 }
 
 ALWAYS_INLINE void live_prefetch(struct live *live, uint64_t address)
 {
-    struct live_home home = live_home(live, 0, address);
+    struct live_home home = live_home(live, address);
     if (home.bucket)
         __builtin_prefetch(home.bucket);
 }
 
 /* False when out of memory. `replaced` is the block that had the address until now. */
-ALWAYS_INLINE bool live_add(struct live *live, uint32_t heap, uint64_t address,
-                            struct live_block block, struct live_block *replaced)
+ALWAYS_INLINE bool live_add(struct live *live, uint64_t address, struct live_block block,
+                            struct live_block *replaced)
 {
-    struct live_home home = live_home(live, heap, address);
+    struct live_home home = live_home(live, address);
     if (UNLIKELY(!home.bucket || block.size >= LIVE_HUGE || home.bucket->tags >= LIVE_PASSED ||
                  !(~home.bucket->tags & LIVE_TAG_BITS) ||
                  live_matches(home.bucket->tags, home.tag)))
-        return live_put(live, heap, address, block, replaced);
+        return live_put(live, address, block, replaced);
     live_fill(home.bucket, home.tag, live_pack(address, block));
     *replaced = (struct live_block){0};
     return true;
 }
 
-/* The address's way, if it is the first with its tag in its own bucket; otherwise LIVE_WAYS. */
+/* The way of a block that is not huge, and the first with its tag at home; otherwise LIVE_WAYS. */
 ALWAYS_INLINE unsigned live_usual_way(struct live_home home, uint64_t address)
 {
     uint64_t matches = LIKELY(home.bucket) ? live_matches(home.bucket->tags, home.tag) : 0;
-    bool found =
-        matches && (uint16_t)(home.bucket->entries[live_first_way(matches)] ^ address) == 0;
-    return LIKELY(found) ? live_first_way(matches) : LIVE_WAYS;
+    if (UNLIKELY(!matches))
+        return LIVE_WAYS;
+    uint64_t entry = home.bucket->entries[live_first_way(matches)];
+    bool is_usual = (uint16_t)(entry ^ address) == 0 && live_unpack(entry).size != LIVE_HUGE;
+    return LIKELY(is_usual) ? live_first_way(matches) : LIVE_WAYS;
 }
 
-ALWAYS_INLINE struct live_block live_get(struct live *live, uint32_t heap, uint64_t address)
+ALWAYS_INLINE struct live_block live_get(struct live *live, uint64_t address)
 {
-    struct live_home home = live_home(live, heap, address);
+    struct live_home home = live_home(live, address);
     unsigned way = live_usual_way(home, address);
-    return way < LIVE_WAYS ? live_unpack(home.region, home.bucket->entries[way])
-                           : live_find(live, heap, address);
+    return way < LIVE_WAYS ? live_unpack(home.bucket->entries[way]) : live_find(live, address);
 }
 
-ALWAYS_INLINE struct live_block live_remove(struct live *live, uint32_t heap, uint64_t address)
+ALWAYS_INLINE struct live_block live_remove(struct live *live, uint64_t address)
 {
-    struct live_home home = live_home(live, heap, address);
+    struct live_home home = live_home(live, address);
     unsigned way = live_usual_way(home, address);
     if (way == LIVE_WAYS)
-        return live_take(live, heap, address);
-    struct live_block block = live_unpack(home.region, home.bucket->entries[way]);
+        return live_take(live, address);
+    struct live_block block = live_unpack(home.bucket->entries[way]);
     live_clear(home.bucket, way);
     return block;
 }

@@ -27,7 +27,7 @@ static bool still_holds(const struct profile *profile, const struct known *known
         return false;
     return !row->allocation ||
            row->allocation ==
-               stack_of(profile, live_find(&profile->allocs->live, 0, known->block_start));
+               stack_of(profile, live_find(&profile->allocs->live, known->block_start));
 }
 
 static uint64_t intern(struct profile *profile, struct locks *locks, struct lock_row row)

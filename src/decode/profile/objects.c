@@ -35,9 +35,9 @@ ALWAYS_INLINE struct live_block replace(struct profile *profile, uint64_t addres
         old = young_unpack(*young);
         *young = young_pack(block);
     } else if (block.site) {
-        profile->process->row.out_of_memory |= !live_add(live, 0, address, block, &old);
+        profile->process->row.out_of_memory |= !live_add(live, address, block, &old);
     } else if (live->regions.count) {
-        old = live_remove(live, 0, address);
+        old = live_remove(live, address);
     }
     return old;
 }

@@ -13,7 +13,7 @@ uint64_t *young_add_page(struct young *young, struct live *live, uint64_t addres
     uint64_t start = number * YOUNG_PAGE_SIZE;
     bool has_old = !live_is_empty_near(live, start);
     for (size_t i = 0; has_old && i < ARRAY_SIZE(page->entries); i++)
-        page->entries[i] = young_pack(live_remove(live, 0, start + i * YOUNG_WORD_SIZE));
+        page->entries[i] = young_pack(live_remove(live, start + i * YOUNG_WORD_SIZE));
     return young_find(young, address);
 }
 
