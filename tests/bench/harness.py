@@ -87,7 +87,7 @@ class Bench:
             _, process.returncode, usage = os.wait4(process.pid, 0)
         if process.returncode:
             raise RuntimeError(f"{' '.join(command)} failed")
-        return usage.ru_utime + usage.ru_stime
+        return float(usage.ru_utime + usage.ru_stime)
 
 
 Benchmark = Callable[[Bench], None]

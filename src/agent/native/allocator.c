@@ -153,12 +153,10 @@ EXPORT int posix_memalign(void **out, size_t alignment, size_t size)
     return result;
 }
 
-static void *resize(void *block, size_t size, const uint64_t *frame)
+static void *resize(void *block, size_t size, bool is_wanted, bool is_late, const uint64_t *frame)
 {
     uint32_t mode = agent_mode();
-    bool is_late = free_is_late(mode);
-    struct allocation allocation =
-        allocator_wants(size) ? allocator_begin(frame) : (struct allocation){0};
+    struct allocation allocation = is_wanted ? allocator_begin(frame) : (struct allocation){0};
     struct thread *thread = allocation.thread;
     if (!thread && wants_free(block, mode))
         thread = thread_enter(MODE_FREES);
@@ -181,20 +179,27 @@ static void *resize(void *block, size_t size, const uint64_t *frame)
     return moved;
 }
 
-/* The store after it also keeps the call from becoming a jump, which would give up `frame`. */
-ALWAYS_INLINE void *resize_flagged(void *block, size_t size, const uint64_t *frame)
+/* The store after it also keeps the call from becoming a jump, which would give up the frame. */
+static NOINLINE void *recorded_realloc(void *block, size_t size, bool is_wanted, bool is_late)
 {
     scan_resizing = true;
-    void *moved = resize(block, size, frame);
+    void *moved = resize(block, size, is_wanted, is_late, __builtin_frame_address(0));
     scan_resizing = false;
     return moved;
 }
 
+ALWAYS_INLINE void *reallocate(void *block, size_t size)
+{
+    uint32_t mode = agent_mode();
+    bool is_late = free_is_late(mode);
+    bool is_wanted = allocator_wants(size);
+    return is_wanted || wants_free(block, mode) ? recorded_realloc(block, size, is_wanted, is_late)
+                                                : allocator.realloc(block, size);
+}
+
 EXPORT void *realloc(void *block, size_t size)
 {
-    if (!(agent_mode() & MODE_FREES))
-        return allocator.realloc(block, size);
-    return resize_flagged(block, size, __builtin_frame_address(0));
+    return reallocate(block, size);
 }
 
 EXPORT void *reallocarray(void *block, size_t count, size_t size)
@@ -206,5 +211,5 @@ EXPORT void *reallocarray(void *block, size_t count, size_t size)
     /* glibc's calls whichever realloc the program uses. */
     if (UNLIKELY(bypassed))
         return realloc(block, size);
-    return resize_flagged(block, size, __builtin_frame_address(0));
+    return reallocate(block, size);
 }
