@@ -80,7 +80,7 @@ def test_a_user_who_is_not_root_can_run_attach_and_profile_mono(prefix, build, p
 
 def test_the_package_has_our_version_and_names_what_the_build_needs(tapline):
     assert f"({tapline('--version').stdout.split()[1]})" in (ROOT / "debian" / "changelog").read_text().split("\n")[0]
-    lists = "".join(path.read_text() for path in (ROOT / "scripts" / "packages").glob("*.txt"))
+    lists = (ROOT / "scripts" / "packages.txt").read_text()
     needed = " ".join(re.findall(r"^build (.*)", lists, re.MULTILINE)).split()
     named = re.split(r"[ ,\n]+", (ROOT / "debian" / "control").read_text())
     assert set(needed) - set(named) == {"gcc", "libc6-dev"}
