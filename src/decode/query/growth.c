@@ -112,9 +112,8 @@ static void add_suspect(const struct history *history, const struct groups *now,
     groups_add_identity(now, item, sum);
     json_add_u64(item, "growth_bytes", trend->growth_bytes);
     json_add_u64(item, "since_ns", trend->since_ns);
-    json_add_u64(item, "bytes_per_second",
-                 span_ns ? (uint64_t)((double)trend->growth_bytes * 1e9 / (double)span_ns)
-                         : JSON_UNKNOWN);
+    double rate = span_ns ? (double)trend->growth_bytes * 1e9 / (double)span_ns : 0x1p64;
+    json_add_u64(item, "bytes_per_second", rate < 0x1p64 ? (uint64_t)rate : JSON_UNKNOWN);
     json_add_u64(item, "live_count", sum->value[TIMELINE_COUNT]);
     json_add_u64(item, "live_bytes", sum->value[TIMELINE_BYTES]);
 }
