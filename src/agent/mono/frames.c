@@ -30,7 +30,8 @@ ALWAYS_INLINE uint64_t read_context(const struct managed_cache *cache, struct tr
     if (rule.context == CONTEXT_IN_OBJECT && context)
         context = (uintptr_t)((const MonoObject *)context)->vtable;
     /* Only the runtime's walk may know the line in shared code. */
-    return context ^ trail_mix(cache->has_lines ? step->return_address : 0, rule.location);
+    return context ^
+           trail_mix(trail_mix(0, cache->has_lines ? step->return_address : 0), rule.location);
 }
 
 /* A cut trail serves only a stack that is too deep to show in any case. */
@@ -119,7 +120,7 @@ static mono_bool add_frame(MonoMethod *method, int32_t offset, int32_t il_offset
 /* Each domain compiles a method anew, so an offset means something only within one. */
 static uint64_t line_key(const MonoMethod *method, int32_t offset)
 {
-    return trail_mix(methods_key(method, offset), (uintptr_t)mono_domain_get());
+    return trail_mix(trail_mix(0, methods_key(method, offset)), (uintptr_t)mono_domain_get());
 }
 
 /* Ends the walk with the location 0 at a line that this thread has not met. */

@@ -72,6 +72,7 @@ ALWAYS_INLINE bool trail_meets(const struct trail *trail, struct trail_search *s
     return true;
 }
 
+/* `hash` must be 0 or an earlier result: two plain numbers would only be added, and so collide. */
 ALWAYS_INLINE uint64_t trail_mix(uint64_t hash, uint64_t location)
 {
     hash = (hash + location) * 0x9e3779b97f4a7c15U;
