@@ -176,8 +176,10 @@ static void collect(struct collector *collector)
 
     for (uint64_t seen_ns = 0;;) {
         bool had_socket = collector->lanes.socket >= 0;
-        collector_cut(collector, false);
-        if (collector->over || atomic_load(&session->daemon->stopping))
+        /* Seen before the cut, which then holds all that the program did before the stop. */
+        bool is_last = atomic_load(&session->daemon->stopping);
+        collector_cut(collector, is_last);
+        if (collector->over || is_last)
             break;
         uint64_t time_ns = session->profile->process->row.time_ns;
         int timeout_ms = collector->lanes.socket >= 0 ? IDLE_MS

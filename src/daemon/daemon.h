@@ -37,7 +37,7 @@ struct daemon {
     _Atomic uint64_t upstream_retry_ns; /* until then, the daemon upstream counts as dead */
     _Atomic unsigned connections;
     _Atomic unsigned guests, strangers; /* of those: other users, and peers yet to give the token */
-    _Atomic bool stopping;
+    _Atomic bool stopping;              /* no session begins, and each takes its last cut */
 };
 
 /* A part that lives as long as the daemon. All run on the loop's thread, and any may be NULL. */

@@ -225,3 +225,13 @@ static void resume_listeners(struct daemon *daemon)
 
 static const struct service gates_service = {.start = start, .each_second = resume_listeners};
 REGISTER(services, gates_service);
+
+static void admit_last(struct daemon *daemon)
+{
+    serve_all(daemon, NULL);
+    hellos_await(daemon);
+}
+
+/* Stops ahead of the sessions, so that a process that began before the stop is among them. */
+static const struct service last_hellos_service = {25, .stop = admit_last};
+REGISTER(services, last_hellos_service);

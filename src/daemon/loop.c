@@ -19,6 +19,7 @@ struct loop_calls {
     _Atomic(struct call *) waiting;
     uv_timer_t timer;
     uv_signal_t signals[2];
+    _Atomic bool leaving;
 };
 
 /* In `waiting` once the loop has ended. A service that stops may wait for a caller's thread. */
@@ -62,7 +63,7 @@ bool loop_call(struct daemon *daemon, void (*work)(struct daemon *daemon, void *
 
 void daemon_stop(struct daemon *daemon)
 {
-    atomic_store(&daemon->stopping, true);
+    atomic_store(&daemon->calls->leaving, true);
     uv_async_send(&daemon->calls->wake);
 }
 
@@ -79,7 +80,7 @@ static void on_wake(uv_async_t *wake)
 {
     struct daemon *daemon = wake->loop->data;
     run_calls(daemon, atomic_exchange(&daemon->calls->waiting, NULL));
-    if (atomic_load(&daemon->stopping))
+    if (atomic_load(&daemon->calls->leaving))
         uv_stop(&daemon->loop);
 }
 

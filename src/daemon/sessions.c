@@ -234,6 +234,7 @@ static int start(struct daemon *daemon, struct error *error)
 
 static void stop(struct daemon *daemon)
 {
+    atomic_store(&daemon->stopping, true);
     struct array running = sessions_select(daemon, 0, sessions_is_running, NULL);
     ARRAY_EACH (&running, struct session *, entry) {
         session_lock(*entry);

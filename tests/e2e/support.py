@@ -88,12 +88,18 @@ class Puppet:
         self.process = process
         self.pid = int(process.stdout.readline())
 
-    def do(self, line):
-        """Returns the pid that answered, or None if the program has ended."""
+    def tell(self, line):
         self.process.stdin.write(line + "\n")
         self.process.stdin.flush()
+
+    def answer(self):
+        """Returns the pid that answered, or None if the program has ended."""
         answer = self.process.stdout.readline()
         return int(answer) if answer else None
+
+    def do(self, line):
+        self.tell(line)
+        return self.answer()
 
     def finish(self):
         self.process.stdin.close()

@@ -43,8 +43,7 @@ def test_disable_and_enable(remote, puppet):
 
 def test_nothing_is_counted_after_disable_returns(remote, puppet):
     program = remote.puppet(puppet)
-    program.process.stdin.write("churn 100000000000 10\n")
-    program.process.stdin.flush()
+    program.tell("churn 100000000000 10")
     wait_until(lambda: remote.report()["alloc"]["count"])
     remote("disable", "s1", "alloc")
     count = remote.report()["alloc"]["count"]

@@ -68,6 +68,17 @@ def test_shutdown_keeps_what_a_running_session_has(tapline, puppet):
     assert (report["session"]["state"], report["alloc"]["count"]) == ("lost", 10)
 
 
+def test_sigterm_keeps_every_event_of_programs_that_are_ahead_of_the_daemon(tapline, puppet):
+    daemon = tapline.start_daemon()
+    programs = [tapline.puppet(puppet) for _ in range(8)]
+    for program in programs:
+        program.tell("churn 1000000 10")
+    assert all(program.answer() for program in programs)
+    daemon.terminate()
+    assert daemon.wait(PATIENCE) == 0
+    assert [tapline.report(session["id"])["alloc"]["count"] for session in tapline.sessions()] == [1000000] * 8
+
+
 def test_a_stopped_daemon_leaves_a_gap_that_is_reported(tapline, puppet):
     program = tapline.puppet(puppet, "--max-stall", "20")
     with stopped(tapline.daemon_pid()):

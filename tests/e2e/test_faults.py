@@ -29,8 +29,7 @@ def test_the_daemon_dies_or_stops_in_the_middle_of_the_stream(tapline, puppet, s
     blow = [signal.SIGKILL, signal.SIGTERM, signal.SIGSTOP][seed % 3]
     moment = chance.randrange(6)
     for step in range(6):
-        program.process.stdin.write(chance.choice(["churn 400000 9", "hold 50000 9", "thread t", "fork"]) + "\n")
-        program.process.stdin.flush()
+        program.tell(chance.choice(["churn 400000 9", "hold 50000 9", "thread t", "fork"]))
         if step == moment:
             os.kill(daemon, blow)
         assert program.process.stdout.readline()
@@ -46,8 +45,7 @@ def test_the_daemon_dies_or_stops_in_the_middle_of_the_stream(tapline, puppet, s
 def test_a_program_killed_at_any_moment_has_whole_figures(tapline, puppet, seed):
     program = tapline.puppet(puppet)
     program.do(f"hold {1000 + seed} 10")
-    program.process.stdin.write("churn 100000000000 24\n")
-    program.process.stdin.flush()
+    program.tell("churn 100000000000 24")
     wait_until(lambda: tapline.report()["alloc"]["count"] > 10**seed * 5000)
     os.kill(program.pid, signal.SIGKILL)
     program.finish()
