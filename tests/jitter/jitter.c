@@ -8,7 +8,8 @@
 #include <sys/random.h>
 #include <time.h>
 
-enum { ONE_PLACE_IN = 24, NAPS_BEFORE_THINNING = 4, MAX_NAP_NS = 40000000, COUNTERS = 1024 };
+enum { ONE_PLACE_IN = 24, NAPS_BEFORE_THINNING = 4, COUNTERS = 1024 };
+enum { SHORT_NAP_NS = 25000000, LONG_NAP_NS = 700000000, ONE_LONG_NAP_IN = 32 };
 
 static uint64_t seed;
 static _Atomic uint32_t visits[COUNTERS];
@@ -35,7 +36,8 @@ static void visit(uintptr_t place)
     if (turn % count >= NAPS_BEFORE_THINNING)
         return;
     int saved = errno;
-    nanosleep(&(struct timespec){.tv_nsec = (long)(draw(turn) % MAX_NAP_NS)}, NULL);
+    uint64_t limit_ns = draw(turn + 1) % ONE_LONG_NAP_IN ? SHORT_NAP_NS : LONG_NAP_NS;
+    nanosleep(&(struct timespec){.tv_nsec = (long)(draw(turn) % limit_ns)}, NULL);
     errno = saved;
 }
 
