@@ -52,7 +52,7 @@ static void search_mapping(struct search *search, const struct remote_mapping *m
     for (uint64_t at = mapping->start; at < mapping->end && search->budget > 0 && !search->function;
          at += (uint64_t)PAGES_AT_ONCE * PAGE_BYTES) {
         size_t count = (mapping->end - at) / PAGE_BYTES;
-        count = count < PAGES_AT_ONCE ? count : PAGES_AT_ONCE;
+        count = MIN(count, PAGES_AT_ONCE);
         search->budget -= PAGE_BYTES;
         if (pread(search->pagemap, pages, count * sizeof *pages,
                   (off_t)(at / PAGE_BYTES * sizeof *pages)) <= 0)

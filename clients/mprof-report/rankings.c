@@ -238,7 +238,7 @@ void mprof_write_monitors(struct mprof *mprof)
         struct sum *monitor = sum_for(&monitors, waiter->link.lock, "");
         monitor->count += waiter->contentions;
         monitor->total += waiter->wait_ns;
-        monitor->max = waiter->max_wait_ns > monitor->max ? waiter->max_wait_ns : monitor->max;
+        monitor->max = MAX(waiter->max_wait_ns, monitor->max);
         traces_add(&monitors.traces, monitor->key, waiter->stack, waiter->contentions);
         all.contentions += waiter->contentions;
         all.acquired += waiter->acquired;

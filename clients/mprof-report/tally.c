@@ -25,7 +25,7 @@ static void time_collection(struct tally *tally, uint64_t phase, size_t generati
             current->spent_ns +
             elapsed(current->in_first_pause ? current->since_ns : tally->stopped_ns, time_ns);
         all->total_ns += ns;
-        all->max_ns = ns > all->max_ns ? ns : all->max_ns;
+        all->max_ns = MAX(ns, all->max_ns);
         current->running = false;
     }
 }

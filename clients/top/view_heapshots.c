@@ -107,7 +107,7 @@ static void diff(struct top *top, struct page *page, uint64_t id)
     if (!picked || picked == id)
         return;
     uint64_t older = MIN(picked, id);
-    uint64_t newer = picked < id ? id : picked;
+    uint64_t newer = MAX(picked, id);
     top_open(top, &text_view, NULL, "From heapshot %" PRIu64 " to %" PRIu64, older, newer);
     top_run_command(top, NULL,
                     (const char *[]){"diff", "--limit=100", top_target(top, older).text,

@@ -42,7 +42,7 @@ static void set_indents(const struct top *top, const struct page *page, const cJ
         uint64_t own = json_u64(row, "depth", 0);
         own = own > shift ? own - shift : 0;
         cJSON_DeleteItemFromObject(row, "indent");
-        json_add_u64(row, "indent", own < most ? own : most);
+        json_add_u64(row, "indent", MIN(own, most));
     }
 }
 

@@ -127,7 +127,7 @@ static void split(struct survey *survey, const struct survey_piece *whole)
 {
     uint64_t grain = whole->resident_bytes / PIECES_PER_MAPPING;
     uint64_t coarse_grain = whole->size / PIECES_PER_MAPPING / 4;
-    grain = grain > coarse_grain ? grain : coarse_grain;
+    grain = MAX(grain, coarse_grain);
     struct splitter splitter = {survey,
                                 {whole->address, .area = whole->area},
                                 grain > MIN_PIECE_BYTES ? grain : MIN_PIECE_BYTES,

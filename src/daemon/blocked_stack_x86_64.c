@@ -68,7 +68,7 @@ static struct remote_module measure(struct task task, uint64_t bias)
         module.size = offset + part->p_memsz;
         if (module.image.header_offset - offset < part->p_memsz && module.image.header_offset) {
             module.table_offset = offset;
-            module.table_size = part->p_memsz < MAX_TABLE_BYTES ? part->p_memsz : MAX_TABLE_BYTES;
+            module.table_size = MIN(part->p_memsz, MAX_TABLE_BYTES);
         }
     }
     return module;

@@ -40,7 +40,7 @@ bool lanes_init(struct lanes *lanes, int socket, int memfd, struct event_sink si
         file.st_size < SHARED_CONTROL_SIZE)
         return false;
     lanes->max_lanes = ((size_t)file.st_size - SHARED_CONTROL_SIZE) / SHARED_LANE_SIZE;
-    lanes->max_lanes = lanes->max_lanes < SHARED_MAX_LANES ? lanes->max_lanes : SHARED_MAX_LANES;
+    lanes->max_lanes = MIN(lanes->max_lanes, SHARED_MAX_LANES);
     /* Twice, so that the control page stays where it is while the other mapping grows. */
     if (!(lanes->control = map_control(memfd)) || !(lanes->memory = map_control(memfd)))
         return false;
@@ -139,7 +139,7 @@ static bool read_tail(struct lanes *lanes, uint32_t number)
 static void map_new_lanes(struct lanes *lanes)
 {
     size_t count = atomic_load(&lanes->control->lane_count);
-    count = count < lanes->max_lanes ? count : lanes->max_lanes;
+    count = MIN(count, lanes->max_lanes);
     if (count <= lanes->mapped_lanes)
         return;
     char *memory =

@@ -135,7 +135,7 @@ static void tick(struct session *session, void *state, bool asked)
     /* A young session's timeline has finer steps. */
     uint64_t age_ns = now_ns - session->collector->lanes.start_ns;
     uint64_t period_ns = MIN_PERIOD_NS + age_ns / 64;
-    watch->next_reading_ns = now_ns + (period_ns < MAX_PERIOD_NS ? period_ns : MAX_PERIOD_NS);
+    watch->next_reading_ns = now_ns + MIN(period_ns, MAX_PERIOD_NS);
     read_total(session, asked);
 
     uint64_t rss = session->profile->process->row.rss_bytes;

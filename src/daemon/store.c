@@ -53,7 +53,7 @@ uint64_t store_next_id(struct store *store)
     flock(store->counter_fd, LOCK_EX);
     uint64_t counted =
         pread(store->counter_fd, digits, sizeof digits - 1, 0) > 0 ? strtoull(digits, NULL, 10) : 0;
-    store->last_id = (counted > store->last_id ? counted : store->last_id) + 1;
+    store->last_id = MAX(counted, store->last_id) + 1;
     int length = snprintf(digits, sizeof digits, "%" PRIu64 "\n", store->last_id);
     (void)!pwrite(store->counter_fd, digits, (size_t)length, 0);
     flock(store->counter_fd, LOCK_UN);
@@ -184,8 +184,7 @@ static void *save_all_running(void *argument)
     sessions_release(&running);
     keep_within_quota(daemon);
     uint64_t rest_ns = (clock_now_ns() - start_ns) * MAX_SAVING_SHARE;
-    atomic_store(&daemon->store->next_save_ns,
-                 start_ns + (rest_ns > SAVE_PERIOD_NS ? rest_ns : SAVE_PERIOD_NS));
+    atomic_store(&daemon->store->next_save_ns, start_ns + MAX(rest_ns, SAVE_PERIOD_NS));
     atomic_store(&daemon->store->saving, false);
     return NULL;
 }
@@ -249,7 +248,7 @@ static void list_folder(struct daemon *daemon)
         snprintf(leftover.text, sizeof leftover.text, "%s%s", store->folder, name);
         if (name[0] == 's' && strcmp(rest, ".session") == 0) {
             list_stored(daemon, id);
-            store->last_id = id > store->last_id ? id : store->last_id;
+            store->last_id = MAX(id, store->last_id);
         } else if (name[0] == 's' && strncmp(rest, ".session.", strlen(".session.")) == 0 &&
                    strstr(rest, ".tmp")) {
             unlink(leftover.text);

@@ -66,7 +66,7 @@ static int rest_ms(const struct subscription *subscription, uint64_t cost_ns)
 {
     uint64_t age_ns = clock_now_ns() - subscription->taken_ns;
     uint64_t left_ns = age_ns < subscription->interval_ns ? subscription->interval_ns - age_ns : 0;
-    return (int)((left_ns > cost_ns ? left_ns : cost_ns) / NS_PER_MS);
+    return (int)(MAX(left_ns, cost_ns) / NS_PER_MS);
 }
 
 bool subscription_serve(struct connection *connection)

@@ -166,7 +166,7 @@ static void tick(struct session *session, void *state, bool asked)
     array_deinit(&tasks);
     forget_unseen(wall, now_ns);
     uint64_t pause_ns = (clock_now_ns() - now_ns) * PAUSE_FACTOR;
-    wall->next_ns = now_ns + (pause_ns > MIN_PAUSE_NS ? pause_ns : MIN_PAUSE_NS);
+    wall->next_ns = now_ns + MAX(pause_ns, MIN_PAUSE_NS);
 }
 
 static void deinit(struct session *session, void *state)

@@ -19,7 +19,7 @@ uint8_t *codec_put_event(struct codec *codec, uint8_t *out, const struct event *
     out = codec_put(codec, out, event->kind, event->time, event->field);
     if (!(kind_table[event->kind].flags & KIND_TEXT))
         return out;
-    size_t size = event->text_size < EVENT_MAX_TEXT ? event->text_size : EVENT_MAX_TEXT;
+    size_t size = MIN(event->text_size, EVENT_MAX_TEXT);
     out = varint_put(out, size);
     return size ? mempcpy(out, event->text, size) : out;
 }

@@ -3,6 +3,7 @@
 #include "common/cursor.h"
 #include "common/hash.h"
 #include "common/io.h"
+#include "common/macros.h"
 
 #include <errno.h>
 
@@ -31,7 +32,7 @@ void frame_put_header(const struct frame *frame, const void *payload,
 
 enum frame_status frame_get_header(const uint8_t *data, size_t size, struct frame *frame)
 {
-    if (size && memcmp(data, FRAME_MAGIC, size < FRAME_MAGIC_SIZE ? size : FRAME_MAGIC_SIZE) != 0)
+    if (size && memcmp(data, FRAME_MAGIC, MIN(size, FRAME_MAGIC_SIZE)) != 0)
         return FRAME_FOREIGN;
     if (size < FRAME_HEADER_SIZE)
         return FRAME_SHORT;

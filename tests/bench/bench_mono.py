@@ -37,9 +37,20 @@ def compare(bench: Bench, workloads: dict[str, list[str]], ours: list[str], thei
     print()
 
 
+def recording_sizes(bench: Bench, workloads: dict[str, list[str]]) -> None:
+    row("Recording", "Tapline", "log, zipped", "Ratio")
+    for name, arguments in workloads.items():
+        bench.run([bench.tapline, "run", "-q", "-o", "run.tap", "--force", "--", "mono", *arguments])
+        bench.run(["mono", "--profile=log:alloc,zip,output=zip.mlpd", *arguments])
+        ours, theirs = ((bench.folder / file).stat().st_size for file in ("run.tap", "zip.mlpd"))
+        row(name, f"{ours / 1e6:.2f} MB", f"{theirs / 1e6:.2f} MB", f"{ours / theirs:.2f}")
+    print()
+
+
 def benchmark(bench: Bench) -> None:
     workloads = prepare(bench)
     compare(bench, workloads, [], "alloc")
+    recording_sizes(bench, workloads)
     # Precompiled code is not instrumented, by either, so the compiler runs from a copy that has none.
     shutil.copy(COMPILER, bench.folder / "compiler.exe")
     calling = {

@@ -41,7 +41,7 @@ static size_t symbol_count(const struct link_map *module)
     const uint32_t *buckets = gnu_hash + 4 + (size_t)gnu_hash[2] * 2;
     uint32_t last = 0;
     for (uint32_t i = 0; i < gnu_hash[0]; i++)
-        last = buckets[i] > last ? buckets[i] : last;
+        last = MAX(buckets[i], last);
     return last ? end_of_chain(gnu_hash, last) : 0;
 }
 

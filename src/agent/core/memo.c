@@ -9,7 +9,7 @@ enum { MAX_STACKS_KNOWN = MEMO_LINK_MASK / 2, MAX_PLACE = MEMO_LINK_MASK - MEMO_
 static uint64_t add_shape(struct memo *memo, struct memo_shape shape, const uint32_t *slots)
 {
     for (size_t i = 0; i < shape.group_count * MEMO_GROUP; i++)
-        shape.reach = slots[i] > shape.reach ? slots[i] : shape.reach;
+        shape.reach = MAX(slots[i], shape.reach);
     size_t header = sizeof shape / sizeof(struct memo_group);
     uint64_t place = memo->shapes.count + header;
     if (!array_reserve(&memo->shapes, sizeof(struct memo_group), header + shape.group_count) ||

@@ -69,7 +69,7 @@ static size_t measure(const struct dl_find_object *found, struct unwind_image *i
         image->size = (size_t)(end - image->start);
         image->header_offset = (size_t)((const uint8_t *)found->dlfo_eh_frame - image->start);
     }
-    return head_size < MODULE_MAX_HEAD ? head_size : MODULE_MAX_HEAD;
+    return MIN(head_size, MODULE_MAX_HEAD);
 }
 
 /* Returns the file, or -1. `*path` is valid until the next call. */

@@ -65,7 +65,7 @@ void sampling_put(uint32_t thread, uint32_t stack, uint32_t periods)
 {
     struct event event = {.kind = EVENT_CPU_SAMPLE, .thread = thread, .field = {stack, periods}};
     event.time = shared_tick(agent_control, atomic_load(&agent_control->mode));
-    event.time = event.time > lane.codec.time ? event.time : lane.codec.time;
+    event.time = MAX(event.time, lane.codec.time);
     if (!(lane.shared || lane_open(&lane)))
         atomic_fetch_add(&agent_control->missed_events, 1);
     else if (!lane_write(&lane, &event))

@@ -94,7 +94,7 @@ static void scan_run(struct batch *batch, struct memory *memory, struct block ru
             at += MEMORY_PAGE - at % MEMORY_PAGE;
             continue;
         }
-        uint64_t end = run.end < memory->end ? run.end : memory->end;
+        uint64_t end = MIN(run.end, memory->end);
         scan_words(batch, memory->words + (at - memory->start) / WORD, (end - at) / WORD,
                    batch->range ? at : block);
         at = end;
@@ -126,7 +126,7 @@ static void scan_blocks(struct batch *batch)
             continue;
         }
         /* Neighbours are read along with it. */
-        last = last > block ? last : block;
+        last = MAX(last, block);
         while (last + 1 < blocks->count && items[last + 1].start - items[last].end < NEAR &&
                items[last + 1].end - items[block].start < MEMORY_WINDOW)
             last++;
@@ -163,7 +163,7 @@ static void scan_range(struct batch *batch)
             scan_touched(batch, memory, before, 0);
         else
             scan_run(batch, memory, before, range->end & -(uint64_t)WORD, 0);
-        at = block->end > at ? block->end : at;
+        at = MAX(block->end, at);
     }
     scan_touched(batch, memory, whole_words(at, range->end), 0);
 }

@@ -195,7 +195,7 @@ static void find_patches(struct finder *finder, pid_t pid)
             continue;
         if (strcmp(mapping->path, "[heap]") == 0) {
             uint64_t start = heap_start(pid);
-            patch_heap(finder, start > mapping->start ? start : mapping->start, mapping->end);
+            patch_heap(finder, MAX(start, mapping->start), mapping->end);
         } else {
             patch_arenas(finder, mapping);
             patch_stack(finder, mapping);
@@ -243,9 +243,9 @@ static void add_mapping(struct finder *finder, struct root_range whole, size_t *
             break;
         if (part.end <= at)
             continue;
-        uint64_t start = part.start > at ? part.start : at;
+        uint64_t start = MAX(part.start, at);
         add_range(finder, out, whole, at, start);
-        at = part.end < whole.end ? part.end : whole.end;
+        at = MIN(part.end, whole.end);
         add_range(finder, out, part, start, at);
         if (part.end > whole.end)
             break;

@@ -176,7 +176,7 @@ static void find_semis(const struct search *search)
             climb_ahead(search, climbers, i, number);
             uint32_t referrer = search->referrers[i];
             uint32_t semi = referrer < number ? referrer : evaluate(vertices, referrer, number);
-            vertex->semi = semi < vertex->semi ? semi : vertex->semi;
+            vertex->semi = MIN(semi, vertex->semi);
         }
         vertex->ancestor = vertex->parent;
         vertex->least_semi = vertex->semi;

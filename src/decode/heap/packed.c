@@ -26,8 +26,7 @@ bool graph_writer_make_room(struct graph_writer *writer)
 void graph_put_holder(struct graph_writer *writer, enum root_kind kind, const char *name,
                       size_t name_size)
 {
-    size_t size =
-        name_size ? strnlen(name, name_size < GRAPH_MAX_NAME ? name_size : GRAPH_MAX_NAME) : 0;
+    size_t size = name_size ? strnlen(name, MIN(name_size, GRAPH_MAX_NAME)) : 0;
     uint8_t *out = graph_put(writer, GRAPH_TAG_HOLDER, (uint64_t[]){kind, size}, 2);
     if (out && size) {
         memcpy(out, name, size);

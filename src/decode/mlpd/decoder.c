@@ -383,7 +383,7 @@ ALWAYS_INLINE const uint8_t *read_records(struct decoder *decoder, struct buffer
             count_records(&decoder->facts.records[first], size, 1);
         if (LIKELY(first_event < events->count))
             ARRAY_AT(events, struct slot, first_event)->encoded_size =
-                (uint16_t)(size < UINT16_MAX ? size : UINT16_MAX);
+                (uint16_t)MIN(size, UINT16_MAX);
     }
     return record;
 }
@@ -420,7 +420,7 @@ bool decoder_read(struct decoder *decoder, const uint8_t *data, size_t size, siz
         return false;
     }
     decoder->facts.buffers++;
-    decoder->latest_ns = buffer.time_ns > decoder->latest_ns ? buffer.time_ns : decoder->latest_ns;
+    decoder->latest_ns = MAX(buffer.time_ns, decoder->latest_ns);
     announce_classes(decoder);
     end_stage(decoder, buffer.thread);
     for (size_t i = before.stages.count; i < parcel->stages.count; i++)

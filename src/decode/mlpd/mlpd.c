@@ -65,7 +65,7 @@ bool mlpd_recognizes(const uint8_t *data, size_t size)
 {
     uint8_t start[MAGIC_SIZE] = {0};
     z_stream gzip = {.next_in = data,
-                     .avail_in = (uInt)(size < PIECE_SIZE ? size : PIECE_SIZE),
+                     .avail_in = (uInt)MIN(size, PIECE_SIZE),
                      .next_out = start,
                      .avail_out = sizeof start};
     if (size && *data == GZIP_FIRST_BYTE && inflateInit2(&gzip, GZIP_WINDOW_BITS) == Z_OK) {
@@ -188,7 +188,7 @@ static int feed_plain(struct mlpd *mlpd, const uint8_t *data, size_t size, struc
     size_t used;
     while (pending->count && size) {
         size_t missing = mlpd->has_header ? mlpd->wanted - pending->count : size;
-        size_t taken = missing < size ? missing : size;
+        size_t taken = MIN(missing, size);
         if (!array_append(pending, 1, data, taken))
             return error_memory(error);
         data += taken;

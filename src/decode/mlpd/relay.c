@@ -49,7 +49,7 @@ static void *decode(void *argument)
     int rc = mlpd ? 0 : error_memory(relay->error);
     for (size_t size; rc == 0 && relay->read_bytes < input->size; relay->read_bytes += size) {
         size_t left = input->size - relay->read_bytes;
-        size = left < PIECE_SIZE ? left : PIECE_SIZE;
+        size = MIN(left, PIECE_SIZE);
         rc = mlpd_feed(mlpd, input->data + relay->read_bytes, size, relay->error);
     }
     relay->status = rc < 0 ? rc : mlpd_finish(mlpd, relay->error);

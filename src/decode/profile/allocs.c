@@ -229,13 +229,18 @@ static NOINLINE void apply_any(struct profile *profile, struct allocating_thread
         release(profile, thread, event, event->kind == EVENT_FREE_LATE, sample_bytes);
 }
 
+static bool is_of_run(unsigned kind)
+{
+    return kind >= EVENT_ALLOC && kind <= EVENT_REALLOC_FAILED;
+}
+
 /* Counts the run, and fetches the buckets that it will need. */
 static size_t look_ahead(struct profile *profile, const struct event *events, size_t count)
 {
     struct process *process = profile->process;
     struct live *live = &profile->allocs->live;
     size_t run = 0;
-    for (; run < count && allocs_takes(events[run].kind); run++) {
+    for (; run < count && is_of_run(events[run].kind); run++) {
         process_count_size(process, &events[run]);
         live_prefetch(live, events[run].field[0]);
     }
@@ -259,9 +264,11 @@ static void prefetch_sites(struct allocs *allocs, const struct event *events, si
     }
 }
 
-size_t allocs_apply_run(struct profile *profile, const struct event *events, size_t count)
+static size_t apply_run(struct profile *profile, void *state, const struct event *events,
+                        size_t count)
 {
-    size_t run = look_ahead(profile, events, count < LOOKAHEAD ? count : LOOKAHEAD);
+    (void)state;
+    size_t run = look_ahead(profile, events, MIN(count, LOOKAHEAD));
     if (profile->allocs->sites.count > FEW_SITES)
         prefetch_sites(profile->allocs, events, run);
     bool is_exact = !profile->process->row.sample_bytes;
@@ -341,8 +348,16 @@ static const struct table_info tables[] = {
     {0},
 };
 
-const struct part allocs_part = {sizeof(struct allocs),  tables,
-                                 EVENT_THREAD_END,       EVENT_THREAD_END,
-                                 .apply = forget_thread, .inherit = inherit,
-                                 .deinit = deinit};
+const struct part allocs_part = {
+    sizeof(struct allocs),
+    tables,
+    EVENT_THREAD_END,
+    EVENT_THREAD_END,
+    .apply = forget_thread,
+    .inherit = inherit,
+    .run_kinds = {EVENT_ALLOC, EVENT_FREE, EVENT_FREE_LATE, EVENT_REALLOC_FREE, EVENT_REALLOC,
+                  EVENT_REALLOC_FAILED},
+    .apply_run = apply_run,
+    .deinit = deinit,
+};
 REGISTER(profile_parts, allocs_part);

@@ -59,14 +59,6 @@ struct allocs {
 
 extern const struct part allocs_part;
 
-static inline bool allocs_takes(unsigned kind)
-{
-    return kind >= EVENT_ALLOC && kind <= EVENT_REALLOC_FAILED;
-}
-
-/* Applies the events of those kinds at the start of `events`, and returns how many there were. */
-size_t allocs_apply_run(struct profile *profile, const struct event *events, size_t count);
-
 /* The site's id, which is made if need be; 0 when out of memory. */
 uint32_t allocs_site(struct profile *profile, struct site_key key);
 

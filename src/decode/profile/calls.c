@@ -226,7 +226,7 @@ static NOINLINE const struct call_step *apply_usual_steps(struct profile *profil
         return step;
     struct open_call *bottom = thread->open.items;
     size_t room = thread->open.capacity_bytes / sizeof *top;
-    const struct open_call *ceiling = bottom + (room < CALLS_MAX_OPEN ? room : CALLS_MAX_OPEN) - 1;
+    const struct open_call *ceiling = bottom + MIN(room, CALLS_MAX_OPEN) - 1;
     const struct array location_ids = profile->stacks->location_ids;
     struct call_row *paths = profile->calls->paths.items;
     uint32_t *depths = thread->depths.items;

@@ -7,7 +7,7 @@ static uint64_t add_duration(struct durations *durations, uint64_t from_ns, uint
     uint64_t ns = to_ns > from_ns ? to_ns - from_ns : 0;
     durations->count++;
     durations->total_ns += ns;
-    durations->max_ns = ns > durations->max_ns ? ns : durations->max_ns;
+    durations->max_ns = MAX(ns, durations->max_ns);
     return ns;
 }
 
@@ -90,7 +90,7 @@ static void resize(struct profile *profile, struct gc *gc, const struct event *e
     uint64_t bytes = event->field[GC_RESIZE_BYTES];
     totals->resizes++;
     totals->heap_bytes = bytes;
-    totals->max_heap_bytes = bytes > totals->max_heap_bytes ? bytes : totals->max_heap_bytes;
+    totals->max_heap_bytes = MAX(bytes, totals->max_heap_bytes);
     struct resize_row *row = add_latest(profile, &gc->resizes, sizeof *row);
     if (row)
         *row = (struct resize_row){event->time, bytes};
@@ -106,7 +106,7 @@ static void count_handle(struct gc_totals *totals, uint64_t kind, bool created)
     /* One that was made before we looked may be freed now. */
     if (created || handles->live)
         handles->live = created ? handles->live + 1 : handles->live - 1;
-    handles->max_live = handles->live > handles->max_live ? handles->live : handles->max_live;
+    handles->max_live = MAX(handles->live, handles->max_live);
 }
 
 static void end_finalizer(struct profile *profile, struct gc *gc, uint64_t time_ns)

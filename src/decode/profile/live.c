@@ -206,7 +206,7 @@ bool live_put(struct live *live, uint64_t address, struct live_block block,
     }
     if (!region || (block.size >= LIVE_HUGE && !map_put(&live->huge_sizes, address, block.size)))
         return false;
-    block.size = block.size < LIVE_HUGE ? block.size : LIVE_HUGE;
+    block.size = MIN(block.size, LIVE_HUGE);
     uint64_t entry = live_pack(address, block);
     if (!is_crowded(region) && insert(region, entry))
         return true;

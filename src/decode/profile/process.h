@@ -59,7 +59,7 @@ ALWAYS_INLINE void process_count_size(struct process *process, const struct even
         kind->sizes |= UINT64_C(1) << size;
     } else {
         kind->min_large = kind->min_large && kind->min_large < size ? kind->min_large : size;
-        kind->max_large = kind->max_large > size ? kind->max_large : size;
+        kind->max_large = MAX(kind->max_large, size);
     }
 }
 

@@ -34,8 +34,8 @@ struct profile *profile_create(void)
         }
         for (unsigned kind = part->first_kind; part->apply && kind <= part->last_kind; kind++)
             profile->kind_parts[kind] |= 1U << part_index;
-        for (size_t i = 0; part->apply_run && i < ARRAY_SIZE(part->run_kinds); i++)
-            profile->run_parts[part->run_kinds[i]] = (uint8_t)(part_index + 1);
+        for (const uint8_t *kind = part->run_kinds; *kind; kind++)
+            profile->run_parts[*kind] = (uint8_t)(part_index + 1);
     }
     profile->process = profile_part(profile, &process_part);
     profile->texts = profile_part(profile, &texts_part);
@@ -137,11 +137,8 @@ static void apply_to_parts(struct profile *profile, const struct event *event)
 static void apply_events(struct profile *profile, const struct event *events, size_t count)
 {
     for (size_t done = 0; done < count;) {
-        unsigned kind = events[done].kind;
-        int runner = profile->run_parts[kind] - 1;
-        if (allocs_takes(kind))
-            done += allocs_apply_run(profile, events + done, count - done);
-        else if (runner >= 0)
+        int runner = profile->run_parts[events[done].kind] - 1;
+        if (runner >= 0)
             done += REGISTRY_AT(profile_parts, runner)
                         ->apply_run(profile, profile->states[runner], events + done, count - done);
         else

@@ -43,10 +43,10 @@ struct part {
     uint8_t last_kind;
     void (*apply)(struct profile *profile, void *state, const struct event *event);
     /*
-     * For two frequent kinds, which no other part then gets. Applies and counts at least the first
+     * For frequent kinds, which no other part then gets. Applies and counts at least the first
      * event and at most those of these kinds that follow it, and returns how many it took.
      */
-    uint8_t run_kinds[2];
+    uint8_t run_kinds[8]; /* ended by a zero */
     size_t (*apply_run)(struct profile *profile, void *state, const struct event *events,
                         size_t count);
     /* Brings the tables up to date before they are read. */

@@ -38,7 +38,7 @@ static uint64_t claim(struct sharing *sharing, uint64_t start, uint64_t end, enu
          (piece = TABLE_ROW(sharing->pieces, struct piece, i)) && piece->start < end; i++) {
         if (piece->start == piece->end)
             continue;
-        uint64_t overlap = MIN(end, piece->end) - (start > piece->start ? start : piece->start);
+        uint64_t overlap = MIN(end, piece->end) - MAX(start, piece->start);
         uint64_t bytes =
             draw(&piece->unclaimed_bytes, (uint64_t)((__uint128_t)overlap * piece->resident_bytes /
                                                      (piece->end - piece->start)));
@@ -121,9 +121,9 @@ static void add_piece(struct profile *profile, struct array *pieces, const uint6
     struct piece *piece =
         pieces->count < MAX_PIECES ? PROFILE_ADD(profile, pieces, struct piece) : NULL;
     if (piece)
-        *piece = (struct piece){
-            start, end > start ? end : start, field[RESIDENT_BYTES], field[RESIDENT_BYTES],
-            field[RESIDENT_AREA] < AREA_COUNT ? field[RESIDENT_AREA] : AREA_SHARED};
+        *piece =
+            (struct piece){start, MAX(end, start), field[RESIDENT_BYTES], field[RESIDENT_BYTES],
+                           field[RESIDENT_AREA] < AREA_COUNT ? field[RESIDENT_AREA] : AREA_SHARED};
 }
 
 static void apply(struct profile *profile, void *state, const struct event *event)

@@ -12,13 +12,7 @@ enum { FIRST_INTERVAL_BITS = 16, MAX_DOUBLINGS = 40, MAGNITUDES = 64 };
 uint64_t timeline_interval_ns(const struct timeline *timeline)
 {
     uint64_t doublings = timeline->row.doublings;
-    return UINT64_C(1) << FIRST_INTERVAL_BITS
-                       << (doublings < MAX_DOUBLINGS ? doublings : MAX_DOUBLINGS);
-}
-
-static uint64_t larger(uint64_t a, uint64_t b)
-{
-    return a > b ? a : b;
+    return UINT64_C(1) << FIRST_INTERVAL_BITS << MIN(doublings, MAX_DOUBLINGS);
 }
 
 static uint64_t count_allocations(const struct profile *profile)
@@ -38,7 +32,7 @@ struct timeline_snapshot timeline_now(const struct profile *profile)
                       !profile->objects->censuses.count;
     return (struct timeline_snapshot){totals->live_bytes,
                                       totals->overhead_bytes,
-                                      larger(totals->high_bytes, totals->live_bytes),
+                                      MAX(totals->high_bytes, totals->live_bytes),
                                       profile->timeline->row.gauges,
                                       count_allocations(profile),
                                       is_unknown};
@@ -104,12 +98,12 @@ static void thin(struct timeline *timeline, struct alloc_totals *totals)
     struct timeline_snapshot *snapshots = timeline->snapshots.items;
     size_t count = timeline->snapshots.count;
     for (size_t i = 2; i < count; i += 2) {
-        uint64_t high_bytes = larger(snapshots[i - 1].high_bytes, snapshots[i].high_bytes);
+        uint64_t high_bytes = MAX(snapshots[i - 1].high_bytes, snapshots[i].high_bytes);
         snapshots[i / 2] = snapshots[i];
         snapshots[i / 2].high_bytes = high_bytes;
     }
     if (count && count % 2 == 0)
-        totals->high_bytes = larger(totals->high_bytes, snapshots[count - 1].high_bytes);
+        totals->high_bytes = MAX(totals->high_bytes, snapshots[count - 1].high_bytes);
     timeline->snapshots.count = (count + 1) / 2;
 
     size_t kept = 0;

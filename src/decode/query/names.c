@@ -154,7 +154,7 @@ void names_destroy(struct names *names)
 size_t names_innermost(const struct names *names, uint64_t stack, size_t most,
                        const struct frame_name *out[NAMES_MAX_FRAMES])
 {
-    most = most < NAMES_MAX_FRAMES ? most : NAMES_MAX_FRAMES;
+    most = MIN(most, NAMES_MAX_FRAMES);
     size_t depth = 0;
     const struct frame_name *frames;
     for (size_t count; depth < most && (count = step(names, &stack, &frames));) {

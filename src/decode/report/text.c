@@ -75,8 +75,7 @@ void text_frame(const struct text *text, const char *lead, const cJSON *frame)
     struct place_text place = text_place(frame);
     size_t room = text->width > strlen(lead) ? text->width - strlen(lead) : 0;
     size_t left = room > strlen(place.text) ? room - strlen(place.text) : 0;
-    struct label name =
-        label_fit_function(function, left > MIN_FUNCTION_COLUMNS ? left : MIN_FUNCTION_COLUMNS);
+    struct label name = label_fit_function(function, MAX(left, MIN_FUNCTION_COLUMNS));
     text_line(text, "%s%s%s", lead, name.text, place.text);
 }
 

@@ -99,7 +99,7 @@ static uint64_t time_of(const struct merger *merger, uint64_t tick)
 /* Moves the merger's time on to `time`, unless it is past that. */
 ALWAYS_INLINE uint64_t reach_time(struct merger *merger, uint64_t time)
 {
-    return merger->time_ns = time > merger->time_ns ? time : merger->time_ns;
+    return merger->time_ns = MAX(time, merger->time_ns);
 }
 
 /*
@@ -191,7 +191,7 @@ static void merge(struct merger *merger, uint64_t cut)
     while (count) {
         uint64_t limit = cut;
         for (size_t child = 1; child <= 2 && child < count; child++)
-            limit = heads[child].tick < limit ? heads[child].tick : limit;
+            limit = MIN(heads[child].tick, limit);
         heads[0].tick = advance(merger, heads[0].lane, limit);
         if (heads[0].tick > cut)
             heads[0] = heads[--count];
@@ -202,7 +202,7 @@ static void merge(struct merger *merger, uint64_t cut)
 bool merger_cut(struct merger *merger, uint64_t tick, uint64_t time_ns)
 {
     tick -= tick == UINT64_MAX;
-    time_ns = time_ns > merger->cut_ns ? time_ns : merger->cut_ns;
+    time_ns = MAX(time_ns, merger->cut_ns);
     merger->ns_per_tick = tick > merger->cut_tick ? (double)(time_ns - merger->cut_ns) /
                                                         (double)(tick - merger->cut_tick)
                                                   : 0;
@@ -216,8 +216,7 @@ bool merger_cut(struct merger *merger, uint64_t tick, uint64_t time_ns)
 
 void merger_inject(struct merger *merger, struct event event)
 {
-    merger->time_ns = merger->cut_ns > merger->time_ns ? merger->cut_ns : merger->time_ns;
-    event.time = merger->time_ns;
+    event.time = reach_time(merger, merger->cut_ns);
     event.encoded_size = codec_measure(&event);
     *event_batch_next(&merger->batch) = event;
     deliver(merger, &event);

@@ -26,7 +26,7 @@ struct replay {
 static bool recognizes(const struct input *input)
 {
     /* A recording whose first block is damaged is still one. */
-    size_t reach = input->size < FRAME_MAX_PAYLOAD ? input->size : FRAME_MAX_PAYLOAD;
+    size_t reach = MIN(input->size, FRAME_MAX_PAYLOAD);
     struct frame_walk walk = {.data = input->data, .size = reach};
     struct frame frame;
     return frame_get_header(input->data, input->size, &frame) != FRAME_FOREIGN ||
