@@ -8,7 +8,7 @@
 #include <sys/random.h>
 #include <time.h>
 
-enum { ONE_PLACE_IN = 24, NAPS_BEFORE_THINNING = 4, COUNTERS = 1024 };
+enum { ONE_PLACE_IN = 8, NAPS_BEFORE_THINNING = 4, COUNTERS = 1024 };
 enum { SHORT_NAP_NS = 25000000, LONG_NAP_NS = 700000000, ONE_LONG_NAP_IN = 32 };
 
 static uint64_t seed;
