@@ -224,7 +224,14 @@ loses the last 100 ms of samples.
 
 Under *mono --interpreter*, the runtime has no stack for most allocations.
 
-A program that loads Mono with *dlopen* counts as a native one.
+Mono's parallel collectors crash when a profiler follows moves. So under *tapline
+run*, with a warning, _minor=simple-par_ becomes _minor=simple_,
+_major=marksweep-conc-par_ becomes _major=marksweep-conc_, and the modes
+_throughput_ and _pause_ become _balanced_. After *attach* the collector stays as
+it is, and moves are neither counted nor followed.
+
+A program that loads Mono with *dlopen* counts as a native one, and so does
+*mono --aot*.
 
 # SEE ALSO
 

@@ -52,9 +52,7 @@ static void on_unwound(MonoProfiler *unused, MonoMethod *method, MonoObject *exc
 
 static bool is_chosen(MonoMethod *method)
 {
-    struct callspec spec = callspec;
-    spec.program = mono_assembly_get_main();
-    if (has_callspec && !mono_callspec_eval(method, &spec))
+    if (has_callspec && !mono_callspec_eval(method, &callspec))
         return false;
     char *name = mono_method_full_name(method, false);
     bool chosen = !managed_is_wrapper(name);

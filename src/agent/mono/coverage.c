@@ -1,8 +1,13 @@
 /* Chooses the methods that the JIT gives counters, and when those are read. */
 #include "agent/core/definitions.h"
+#include "agent/core/dynsym.h"
+#include "agent/mono/references.h"
+#include "agent/mono/startup.h"
 #include "agent/mono/statements.h"
+#include "agent/mono/switches.h"
 #include "agent/mono/tools.h"
 #include "common/clock.h"
+#include "common/strings.h"
 
 #include <fnmatch.h>
 #include <limits.h>
@@ -65,11 +70,9 @@ static bool is_chosen(MonoMethod *method)
 
 static bool is_wanted(MonoImage *image)
 {
+    if (!*managed_options.cover)
+        return !references_is_monos_own(image);
     char text[PATH_MAX];
-    if (!*managed_options.cover) {
-        int length = snprintf(text, sizeof text, "%s/mono/", mono_assembly_getrootdir());
-        return strncmp(mono_image_get_filename(image), text, (size_t)length) != 0;
-    }
     for (const char *rest = managed_options.cover; *rest; rest += strlen(text) + 1) {
         snprintf(text, sizeof text, "%.*s", (int)strcspn(rest, ";"), rest);
         if (fnmatch(text, mono_image_get_name(image), FNM_CASEFOLD) == 0)
@@ -78,10 +81,29 @@ static bool is_wanted(MonoImage *image)
     return false;
 }
 
+/*
+ * The JIT inlines nothing into a counted method but the wrappers for a MarshalByRefObject's fields.
+ * It then replaces the method's counters by the wrapper's few, and writes beyond their end.
+ */
+static void stop_inlining(void)
+{
+    /* The runtime starts again from its defaults, so the user's choices are repeated. */
+    static char choices[SWITCHES_MAX_TEXT];
+    if (*choices)
+        return;
+    STRING_APPEND(choices, "", "-O=inline");
+    switches_find("-O", choices);
+    switches_find("--optimize", choices);
+    STRING_APPEND(choices, ",", "-inline");
+    mono_jit_parse_options(1, (char *[]){choices});
+}
+
 static void on_assembly(MonoProfiler *unused, MonoAssembly *assembly)
 {
     (void)unused;
     MANAGED_VISIT();
+    /* The first is the core library, before anything is compiled. */
+    stop_inlining();
     MonoImage *image = mono_assembly_get_image(assembly);
     if (mono_image_is_dynamic(image) || !is_wanted(image))
         return;
@@ -150,20 +172,44 @@ static void on_compiled(MonoProfiler *unused, MonoMethod *asked, MonoJitInfo *in
                          mono_image_get_name(image_of(method)));
 }
 
-static MonoImage *take_unlisted(void)
+/* NULL past the end. */
+static MonoImage *unlisted_at(size_t place)
 {
     definitions_lock();
-    MonoImage *image = unlisted_images.count
-                           ? *ARRAY_AT(&unlisted_images, MonoImage *, --unlisted_images.count)
-                           : NULL;
+    MonoImage *image =
+        place < unlisted_images.count ? *ARRAY_AT(&unlisted_images, MonoImage *, place) : NULL;
     definitions_unlock();
     return image;
 }
 
+/* Listing loads types. Once the program has ended, a failure can do it no harm. */
+static bool may_list(MonoImage *image)
+{
+    static PER_IMAGE bool has_warned;
+    const char *missing = mono_runtime_is_shutting_down() ? NULL : references_find_missing(image);
+    if (missing && !has_warned)
+        definitions_warn(false, 0,
+                         "coverage leaves out the methods of %.100s that have not run, until the "
+                         "program loads %.100s in its first domain, or exits with %.100s loaded",
+                         mono_image_get_name(image), missing, mono_image_get_name(image));
+    has_warned |= missing != NULL;
+    return !missing;
+}
+
+/* With the lock, without which images are only added at the end. */
 static void list_images(void)
 {
-    for (MonoImage *image; (image = take_unlisted());)
+    size_t place = 0;
+    for (MonoImage *image; (image = unlisted_at(place));) {
+        if (!may_list(image)) {
+            place++;
+            continue;
+        }
+        definitions_lock();
+        array_remove(&unlisted_images, sizeof(void *), place, 1);
+        definitions_unlock();
         statements_list(handle, image);
+    }
 }
 
 /* With the lock. A NULL domain stands for all. */
@@ -241,19 +287,39 @@ static void tick(bool asked)
     managed_request_errands();
 }
 
-static void install(bool late)
+static void begin_counting(void)
 {
-    bool wanted = managed_mode() & CLASS_COVERAGE || *managed_options.cover;
-    if (!(is_counting = wanted && !late && mono_profiler_enable_coverage()))
+    if (!(is_counting = mono_profiler_enable_coverage()))
         return;
     mtx_init(&reading, mtx_plain | mtx_recursive);
     atomic_store(&next_reading_ns, clock_now_ns() + NS_PER_S);
-    tools_ensure_handle(&handle);
     mono_profiler_set_assembly_loaded_callback(handle, on_assembly);
     mono_profiler_set_assembly_unloading_callback(handle, on_assembly_going);
     mono_profiler_set_domain_unloading_callback(handle, on_domain_going);
     mono_profiler_set_jit_done_callback(handle, on_compiled);
     mono_profiler_set_coverage_filter_callback(handle, choose);
+}
+
+static char *on_starting(char *value)
+{
+    begin_counting();
+    return value;
+}
+
+/*
+ * Enabling coverage starts the reader of symbols, and `mono --debug` aborts if that has been done.
+ * So a preloaded agent waits until the runtime has acted on its command line.
+ */
+static void install(bool late)
+{
+    is_counting = !late && (managed_mode() & CLASS_COVERAGE || *managed_options.cover);
+    if (!is_counting)
+        return;
+    tools_ensure_handle(&handle);
+    if (dynsym_loaded_late())
+        begin_counting();
+    else
+        is_counting = startup_await("MONO_LLDB", on_starting);
 }
 
 static void follow(uint32_t mode)

@@ -27,7 +27,7 @@ static PER_IMAGE bool has_dropped, has_warned;
 static uint32_t keep(struct stack_cache *cache, const ucontext_t *context, uint32_t thread,
                      uint32_t periods)
 {
-    MonoDomain *domain = mono_domain_get();
+    MonoDomain *domain = managed_live_domain();
     struct sample sample = {.registers = signal_registers(context),
                             .domain_id = domain ? mono_domain_get_id(domain) : -1,
                             .thread = thread,
@@ -35,16 +35,17 @@ static uint32_t keep(struct stack_cache *cache, const ucontext_t *context, uint3
     sample.copy_start = (sample.registers.sp - RED_ZONE) & ~UINT64_C(7);
     /* The stack of the last sample may have been unmapped since. */
     cache->walk.readable_low = cache->walk.readable_high = 0;
-    uint64_t end = sample.copy_start;
-    while (end - sample.copy_start < MAX_COPY && walk_probe(&cache->walk, end))
-        end = (end | (PAGE_BYTES - 1)) + 1;
-    sample.copy_size = end - sample.copy_start;
-
-    if (waiting.count > MAX_WAITING ||
-        !array_reserve(&waiting, 1, sizeof sample + sample.copy_size)) {
+    if (waiting.count > MAX_WAITING || !array_reserve(&waiting, 1, sizeof sample + MAX_COPY)) {
         has_dropped = true;
         return 0;
     }
+    /* A thread's descriptor tops its stack. What lies beyond may be unmapped while we copy it. */
+    uint64_t most = MIN((uintptr_t)pthread_self() - sample.copy_start, (uint64_t)MAX_COPY);
+    uint64_t end = sample.copy_start;
+    while (end - sample.copy_start < most && walk_probe(&cache->walk, end))
+        end = (end | (PAGE_BYTES - 1)) + 1;
+    sample.copy_size = MIN(end - sample.copy_start, most);
+
     array_append(&waiting, 1, &sample, sizeof sample);
     array_append(&waiting, 1, (const void *)sample.copy_start, sample.copy_size);
     managed_request_errands();

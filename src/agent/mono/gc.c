@@ -2,9 +2,11 @@
 
 #include "agent/mono/frames.h"
 #include "agent/mono/heap.h"
+#include "agent/mono/parallel.h"
 #include "agent/mono/types.h"
 
 _Atomic uint64_t gc_pause_count;
+static bool may_follow_moves;
 
 /* The runtime's own lock lets only one thread collect. */
 static uint32_t mode_of_pause;
@@ -66,7 +68,7 @@ static void on_moves(MonoProfiler *unused, MonoObject *const *objects, uint64_t 
                     (uint64_t[]){(uintptr_t)objects[i], (uintptr_t)objects[i + 1]});
 }
 
-/* The collector's workers call this too, during a pause, when they could not wait for a lane. */
+/* In a pause, when a thread could not wait for a lane. */
 static void on_resize(MonoProfiler *unused, uintptr_t size)
 {
     (void)unused;
@@ -138,7 +140,7 @@ void gc_end_finalizer_pass(void)
 
 static void install(bool late)
 {
-    (void)late;
+    may_follow_moves = parallel_prevent(late);
     MANAGED_CALLBACK(gc_event, on_phase);
 }
 
@@ -146,7 +148,8 @@ static void follow(uint32_t mode)
 {
     bool wanted = mode & CLASS_GC;
     /* Objects that were recorded keep their stacks even after `alloc` has gone off. */
-    MANAGED_CALLBACK_IF(mode & (CLASS_GC | CLASS_ALLOC | MODE_FREES), gc_moves, on_moves);
+    MANAGED_CALLBACK_IF(may_follow_moves && mode & (CLASS_GC | CLASS_ALLOC | MODE_FREES), gc_moves,
+                        on_moves);
     MANAGED_CALLBACK_IF(wanted, gc_resize, on_resize);
     MANAGED_CALLBACK_IF(wanted, gc_handle_created, on_handle);
     MANAGED_CALLBACK_IF(wanted, gc_handle_deleted, on_handle_freed);

@@ -62,15 +62,17 @@ void heap_note_collection(bool has_ended, uint32_t generation)
 }
 
 ALWAYS_INLINE void put_object(struct heap_walk *walk, enum event_kind kind, MonoObject *object,
-                              MonoClass *class)
+                              MonoClass *class, uint64_t slot_size)
 {
     if (class != walk->last_class) {
         walk->last_class = class;
         walk->last_type = types_id_while_held(class);
     }
-    /* The walk's own size may be that of the allocator's slot. */
-    managed_put(walk->thread, kind,
-                (uint64_t[]){(uintptr_t)object, types_object_size(object), walk->last_type});
+    /* A slot may be larger than its object. Only arrays reach 4 GiB. */
+    uint64_t size = slot_size > UINT32_MAX
+                        ? types_array_size(object, (uint32_t)mono_array_element_size(class))
+                        : types_object_size(object);
+    managed_put(walk->thread, kind, (uint64_t[]){(uintptr_t)object, size, walk->last_type});
 }
 
 /* An object with many references comes again with the size 0. */
@@ -79,7 +81,7 @@ static int visit_survivor(MonoObject *object, MonoClass *class, uintptr_t size, 
 {
     (void)count, (void)targets, (void)offsets;
     if (size)
-        put_object(walk, EVENT_SURVIVOR, object, class);
+        put_object(walk, EVENT_SURVIVOR, object, class, size);
     return 0;
 }
 
@@ -89,7 +91,7 @@ static int visit_node(MonoObject *object, MonoClass *class, uintptr_t size, uint
     (void)offsets;
     struct heap_walk *walk = argument;
     if (size)
-        put_object(walk, EVENT_WALK_OBJECT, object, class);
+        put_object(walk, EVENT_WALK_OBJECT, object, class, size);
     for (uintptr_t i = 0; i < count; i++)
         managed_put(walk->thread, EVENT_WALK_REFERENCE, (uint64_t[]){(uintptr_t)targets[i]});
     return 0;

@@ -26,6 +26,11 @@ static void replace(void *context, uintptr_t slot, const char *name, bool is_var
     }
 }
 
+bool imports_is_runtime(const struct dl_phdr_info *info)
+{
+    return info->dlpi_addr == dynsym_definer(_r_debug.r_map, "mono_profiler_create")->l_addr;
+}
+
 bool imports_replace(const struct dl_phdr_info *info, const struct import *imports, size_t count)
 {
     /* The loader lists a module before it relocates it, but lets it be found only afterwards. */

@@ -11,6 +11,8 @@ struct import {
     void **original;
 };
 
+bool imports_is_runtime(const struct dl_phdr_info *info);
+
 /* From a callback of dl_iterate_phdr. False if the loader is not done with the module yet. */
 bool imports_replace(const struct dl_phdr_info *info, const struct import *imports, size_t count);
 

@@ -2,7 +2,6 @@
  * Paths that fail here and would work on Windows. The runtime has no event for them, so once the
  * class is on, its own calls of libc come through here. No other module's calls do.
  */
-#include "agent/core/dynsym.h"
 #include "agent/mono/frames.h"
 #include "agent/mono/imports.h"
 #include "agent/mono/tools.h"
@@ -47,7 +46,7 @@ __attribute__((noinline)) static void examine(unsigned call, const char *path, b
 /* A thread without a domain is not running the program, and has no stack to give. */
 static void check(unsigned call, bool has_failed, const char *path, bool may_be_new)
 {
-    if (has_failed && errno == ENOENT && managed_mode() & CLASS_IOMAP && mono_domain_get())
+    if (has_failed && errno == ENOENT && managed_mode() & CLASS_IOMAP && managed_live_domain())
         examine(call, path, may_be_new);
 }
 
@@ -122,8 +121,7 @@ static _Atomic bool has_library;
 static int hook_module(struct dl_phdr_info *info, size_t size, void *unused)
 {
     (void)size, (void)unused;
-    if (!has_runtime &&
-        info->dlpi_addr == dynsym_definer(_r_debug.r_map, "mono_profiler_create")->l_addr)
+    if (!has_runtime && imports_is_runtime(info))
         has_runtime = imports_replace(info, imports, ARRAY_SIZE(imports));
     else if (!has_library && strstr(info->dlpi_name, "libmono-native"))
         has_library = imports_replace(info, imports, ARRAY_SIZE(imports));

@@ -5,6 +5,7 @@
 #include "agent/core/session.h"
 #include "agent/mono/server.h"
 #include "agent/mono/stand_in.h"
+#include "agent/mono/switches.h"
 
 #include <threads.h>
 
@@ -55,6 +56,9 @@ void managed_wait(void (*wait)(void))
 
 static void follow(uint32_t mode)
 {
+    /* The shutdown clears the callbacks, asserts that they stay so, and frees the handles. */
+    if (mono_runtime_is_shutting_down())
+        return;
     REGISTRY_EACH (managed_parts, part) {
         if (part->follow)
             part->follow(mode);
@@ -91,20 +95,23 @@ static void on_shutdown(MonoProfiler *unused)
 static void find(void)
 {
     /* The newest function that the agent needs: runtimes that lack it count as native programs. */
-    if (mono_profiler_enable_clauses)
+    if (!mono_profiler_enable_clauses)
+        return;
+    /* So does the ahead-of-time compiler, which would abort, or put our hooks in its output. */
+    if (!switches_find("--aot", NULL))
         agent_runtime = RUNTIME_MONO;
 }
 
 static void start(void)
 {
-    if (agent_runtime != RUNTIME_MONO)
+    if (agent_runtime != RUNTIME_MONO || mono_runtime_is_shutting_down())
         return;
     struct error error;
     if (mono_options_parse(agent_settings.mono, &error, &managed_options) < 0)
         definitions_warn(false, 0, "%.400s", error.message);
 
     bool late = mono_get_root_domain();
-    /* The runtime never lets go of a handle, so each attach uses the same. */
+    /* A handle cannot be removed, so each attach uses the same. */
     if (!managed_profiler)
         managed_profiler = mono_profiler_create(NULL);
     REGISTRY_EACH (managed_parts, part) {

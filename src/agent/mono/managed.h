@@ -44,6 +44,12 @@ static inline uint32_t managed_mode(void)
     return atomic_load_explicit(&agent_control->mode, memory_order_relaxed);
 }
 
+/* For code that also runs after the shutdown, which leaves the thread with a freed domain. */
+static inline MonoDomain *managed_live_domain(void)
+{
+    return mono_get_root_domain() ? mono_domain_get() : NULL;
+}
+
 /* Between these, a detach frees nothing. The first says whether there is a session. */
 bool managed_begin_visit(void);
 void managed_end_visit(const bool *unused);

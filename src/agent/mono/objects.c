@@ -7,7 +7,7 @@
 union shape {
     struct {
         uint32_t type;
-        uint32_t size; /* 0 if each object has its own */
+        int32_t size; /* for an array, minus that of an element; 0 for a string */
     };
     uint64_t bits;
 };
@@ -15,8 +15,11 @@ union shape {
 static NOINLINE union shape learn(struct thread *thread, MonoObject *object)
 {
     MonoClass *class = mono_vtable_class(object->vtable);
-    bool varies = mono_class_get_rank(class) || class == mono_get_string_class();
-    union shape shape = {{types_id(class), varies ? 0 : (uint32_t)types_object_size(object)}};
+    union shape shape = {{types_id(class), 0}};
+    if (mono_class_get_rank(class))
+        shape.size = -mono_array_element_size(class);
+    else if (class != mono_get_string_class())
+        shape.size = (int32_t)types_object_size(object);
     if (shape.type)
         map_put(&thread->managed->shapes, (uintptr_t)object->vtable, shape.bits);
     return shape;
@@ -32,7 +35,9 @@ static void on_allocation(MonoProfiler *unused, MonoObject *object)
     union shape shape = {.bits = map_get(&thread->managed->shapes, (uintptr_t)object->vtable)};
     if (UNLIKELY(!shape.bits))
         shape = learn(thread, object);
-    uint64_t size = shape.size ? shape.size : types_object_size(object);
+    uint64_t size = shape.size > 0 ? (uint32_t)shape.size
+                    : shape.size   ? types_array_size(object, (uint32_t)-shape.size)
+                                   : types_object_size(object);
 
     if (!(mode & MODE_SAMPLED) || (!sampler_skips(size) && sampler_picks(size))) {
         uint32_t stack = frames_capture(thread, __builtin_frame_address(0));

@@ -10,6 +10,7 @@
 #undef MONO_API
 #define MONO_API __attribute__((weak, visibility("default")))
 
+#include <mono/jit/jit.h>
 #include <mono/metadata/assembly.h>
 #include <mono/metadata/attrdefs.h>
 #include <mono/metadata/debug-helpers.h>
@@ -28,7 +29,13 @@ struct callspec {
     int length;
     mono_bool enabled;
     void *operations;
-    MonoAssembly *program;
+};
+
+/* How the runtime's MonoArray begins. */
+struct array_head {
+    MonoObject object;
+    const void *bounds; /* NULL for a plain vector */
+    uint32_t length;
 };
 
 MONO_API mono_bool mono_callspec_parse(const char *text, struct callspec *spec, char **error);

@@ -59,13 +59,21 @@ static void on_listed(MonoProfiler *unused, const MonoProfilerCoverageData *data
     definitions_unlock();
 }
 
+/* The runtime aborts when it is asked about native code, as C++/CLI makes. */
+static bool has_il(const MonoTableInfo *table, int row)
+{
+    uint32_t flags = mono_metadata_decode_row_col(table, row, MONO_METHOD_IMPLFLAGS);
+    return mono_metadata_decode_row_col(table, row, MONO_METHOD_RVA) &&
+           (flags & MONO_METHOD_IMPL_ATTR_CODE_TYPE_MASK) == MONO_METHOD_IMPL_ATTR_IL;
+}
+
 void statements_list(MonoProfilerHandle handle, MonoImage *image)
 {
     const MonoTableInfo *table = mono_image_get_table_info(image, MONO_TABLE_METHOD);
     for (int row = 0; row < mono_table_info_get_rows(table); row++) {
         uint32_t token = MONO_TOKEN_METHOD_DEF | (uint32_t)(row + 1);
         uint64_t key = key_of(image, token);
-        if (!mono_metadata_decode_row_col(table, row, MONO_METHOD_RVA) || is_declared(key))
+        if (!has_il(table, row) || is_declared(key))
             continue;
         MonoMethod *method = mono_get_method(image, token, NULL);
         if (method && declare(image, method, key)) {

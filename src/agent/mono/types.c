@@ -17,6 +17,8 @@ static PER_IMAGE struct map by_class;
 static PER_IMAGE struct map by_name; /* so that a class which is loaded again stays one type */
 static PER_IMAGE struct array unfinished;
 static PER_IMAGE uint32_t last_id;
+/* Makes the unload of a domain wait for the class that another thread is naming. */
+static PER_IMAGE mtx_t naming;
 
 static bool send_name(struct thread *thread, uint32_t id, const char *name)
 {
@@ -116,13 +118,20 @@ static bool take_unfinished(struct unfinished *out)
     return found;
 }
 
+static void lock_naming(void)
+{
+    mtx_lock(&naming);
+}
+
 void types_complete_names(void)
 {
+    managed_wait(lock_naming);
     for (struct unfinished type; take_unfinished(&type);) {
         char *name = mono_type_get_name(mono_class_get_type(type.class));
         send_name(managed_thread(), type.id, name);
         mono_free(name);
     }
+    mtx_unlock(&naming);
 }
 
 void types_forget(void)

@@ -22,10 +22,18 @@ void types_complete_names(void);
 /* The runtime is freeing classes, so their addresses may come back as others. */
 void types_forget(void);
 
-/* As the allocator rounds it. */
+/* As the allocator rounds it. The runtime gives only the low 32 bits. */
 static inline uint64_t types_object_size(MonoObject *object)
 {
     return ((uint64_t)mono_object_get_size_internal(object) + 7) & ~UINT64_C(7);
+}
+
+/* The whole of it. Only a plain vector can reach 4 GiB. */
+static inline uint64_t types_array_size(MonoObject *object, uint32_t element_size)
+{
+    const struct array_head *head = (const struct array_head *)object;
+    return head->bounds ? types_object_size(object)
+                        : (sizeof *head + (uint64_t)head->length * element_size + 7) & ~UINT64_C(7);
 }
 
 #endif
