@@ -113,9 +113,13 @@ killed ones last.
 
 Each session and each connection has a thread, and so 8 MiB of address space.
 Out of memory, the daemon refuses new ones and reports that do not fit, and a
-session whose events it cannot count says that it is incomplete. With less than
-64 MiB left, new functions get no names, with a warning. If memory runs out in
-the middle of a look-up, libdw ends the daemon.
+session whose events it cannot count says that it is incomplete.
+
+Symbols are read by a child process, *tapline-symbols*, whose memory *tapline
+status* does not count. If it runs out of memory, or a debug file is damaged or
+is overwritten under it, the daemon starts another. After two such failures in a
+row, the functions of that file get no lines for a minute, with a warning. The
+child leaves once no session has used a file for two minutes.
 
 # FILES
 

@@ -1,6 +1,7 @@
 #include "common/clock.h"
 #include "common/io.h"
 #include "daemon/daemon.h"
+#include "decode/symbols/reader.h"
 #include "protocol/json_shortage.h"
 #include "protocol/launch.h"
 #include "protocol/options.h"
@@ -20,6 +21,7 @@ OPTION(allow_user, "taplined", "allow-user", 0, OPTION_TEXTS, "USER",
        "Let this user in on --listen unix:PATH");
 OPTION(detach, "taplined", "detach", 0, OPTION_FLAG, NULL, NULL);
 OPTION(forward, "taplined", "forward", 0, OPTION_TEXT, NULL, NULL);
+OPTION(read_symbols, "taplined", SYMBOL_READER_OPTION, 0, OPTION_FLAG, NULL, NULL);
 
 /* Lets go of everything inherited from whichever program needed a daemon first. */
 static void detach(void)
@@ -95,6 +97,8 @@ static int serve(struct daemon *daemon, int argc, char **argv, struct error *err
         options_write_help(stdout, "taplined");
         return 0;
     }
+    if (json_flag(daemon->options, "read_symbols"))
+        symbol_reader_serve();
     if (json_flag(daemon->options, "detach"))
         detach();
     prepare_process();

@@ -6,10 +6,9 @@
 #include "decode/profile/texts.h"
 
 #include <stdlib.h>
-#include <sys/mman.h>
 #include <unistd.h>
 
-enum { MAX_WAITING_FILES = 4096, PLACES_IN_A_JOB = 256, LIBDW_ROOM_BYTES = 64 << 20 };
+enum { MAX_WAITING_FILES = 4096, PLACES_IN_A_JOB = 256 };
 
 struct naming {
     struct map waiting_fds; /* by key: the descriptor plus one */
@@ -40,55 +39,62 @@ void naming_add_file(struct session *session, uint64_t key, int fd)
         close(fd);
 }
 
-static void inject_frames(struct session *session, const struct place *place,
-                          const struct symbol_frame *frames, size_t count)
+static void inject_frames(struct session *session, uint64_t key, const struct symbol_query *query,
+                          struct symbol_answer *answer)
 {
-    for (size_t depth = 0; depth < count; depth++) {
-        const struct symbol_frame *frame = &frames[depth];
+    size_t previous = SIZE_MAX;
+    uint64_t depth = 0;
+    for (struct symbol frame; symbol_answer_next(answer, &frame) && frame.index < query->count;
+         previous = frame.index) {
+        depth = frame.index == previous ? depth + 1 : 0;
         char text[EVENT_MAX_TEXT];
         int size = snprintf(text, sizeof text, "%.*s%c%.*s", EVENT_MAX_TEXT - PATH_MAX - 2,
-                            frame->function, '\0', PATH_MAX, frame->file ? frame->file : "");
+                            frame.name, '\0', PATH_MAX, frame.file);
         session_inject(session,
                        (struct event){.kind = EVENT_SYMBOL,
-                                      .field = {place->key, place->offset, depth, frame->line,
-                                                frame->inlined ? SYMBOL_INLINED : 0},
+                                      .field = {key, query->addresses[frame.index], depth,
+                                                frame.line, frame.inlined ? SYMBOL_INLINED : 0},
                                       .text = text,
                                       .text_size = (size_t)size});
     }
 }
 
-/* libdw ends the process when one of its small allocations fails. */
-static bool has_room_for_libdw(void)
+/* Names the places that are in the same file as the first, and takes them out of the job. */
+static void name_one_file(struct job *job)
 {
-    void *probe =
-        mmap(NULL, LIBDW_ROOM_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    return probe != MAP_FAILED && munmap(probe, LIBDW_ROOM_BYTES) == 0;
+    struct place first = job->places[0];
+    uint64_t offsets[PLACES_IN_A_JOB];
+    struct symbol_query query = {SYMBOLS_FRAMES, .addresses = offsets};
+    for (size_t i = 0; i < job->count; i++) {
+        if (job->places[i].file == first.file)
+            offsets[query.count++] = job->places[i].offset;
+        else
+            job->places[i - query.count] = job->places[i];
+    }
+    job->count -= query.count;
+
+    struct session *session = job->session;
+    struct symbol_answer answer;
+    enum symbolizer_outcome outcome =
+        symbolizer_look_up(session->daemon->symbolizer, first.file, &query, &answer);
+    session_lock(session);
+    if (outcome != SYMBOLIZER_DONE)
+        session_warn(session, false,
+                     "some functions of %s have no %s: the daemon was short of memory or "
+                     "descriptors, or the file is damaged",
+                     symbolizer_path(first.file), outcome == SYMBOLIZER_FAILED ? "names" : "lines");
+    inject_frames(session, first.key, &query, &answer);
+    session_unlock(session);
+    array_deinit(&answer.bytes);
 }
 
-/* Looks everything up first, so that the second pass holds the session's lock only briefly. */
 static void run_job(struct symbolizer_job *base)
 {
     struct job *job = (struct job *)base;
     struct session *session = job->session;
-    struct symbol_file *symbols[PLACES_IN_A_JOB];
-    const struct symbol_frame *frames;
-    bool has_room = has_room_for_libdw();
-    job->count = has_room ? job->count : 0;
-    for (size_t i = 0; i < job->count; i++) {
-        bool same_file = i && job->places[i].file == job->places[i - 1].file;
-        symbols[i] = same_file ? symbols[i - 1] : symbolizer_read(job->places[i].file);
-        if (symbols[i])
-            symbol_file_find(symbols[i], job->places[i].offset, &frames);
-    }
+    while (job->count)
+        name_one_file(job);
     session_lock(session);
-    if (!has_room)
-        session_warn(session, false,
-                     "some functions have no names: the daemon was short of memory");
-    for (size_t i = 0; i < job->count; i++) {
-        size_t count =
-            symbols[i] ? symbol_file_find(symbols[i], job->places[i].offset, &frames) : 0;
-        inject_frames(session, &job->places[i], count ? frames : NULL, count);
-    }
     ((struct naming *)session_feature(session, &naming_feature))->completed++;
     pthread_cond_broadcast(&session->changed);
     session_unlock(session);

@@ -14,8 +14,10 @@
 
 /* An open file keeps its disk mounted, so an unused one does not stay for long. */
 #define KEEP_UNUSED_NS (120 * NS_PER_S)
+/* So that DWARF that ends the reader does not cost every job what the reader has learnt. */
+#define AVOID_DWARF_NS (60 * NS_PER_S)
 
-enum { MAX_UNUSED = 256 };
+enum { MAX_UNUSED = 256, ATTEMPTS_WITH_DWARF = 2 };
 
 struct module_file {
     uid_t uid;
@@ -27,8 +29,7 @@ struct module_file {
     uint64_t used_ns;
     struct module_file *prev, *next;
 
-    struct symbol_file *symbols; /* the symbolizer's thread alone uses these two */
-    bool tried;
+    uint64_t names_only_until_ns; /* the symbolizer's thread alone uses this */
 };
 
 struct symbolizer {
@@ -36,6 +37,7 @@ struct symbolizer {
     pthread_cond_t has_work;
     struct module_file *files; /* the latest used first */
     struct symbolizer_job *jobs;
+    struct symbol_reader reader; /* the symbolizer's thread alone uses this */
 };
 
 /* With a NULL identity, any file of this user's that had the key. */
@@ -75,12 +77,13 @@ static struct module_file *adopt(struct symbolizer *symbolizer,
     struct stat identity;
     bool regular = fd >= 0 && fstat(fd, &identity) == 0 && S_ISREG(identity.st_mode);
     struct module_file *file = regular ? find(symbolizer, request, &identity) : NULL;
-    if (file || !regular || !matches_key(fd, request) || !(file = malloc(sizeof *file))) {
+    char *path = !file && regular && matches_key(fd, request) ? strdup(request->path) : NULL;
+    if (!path || !(file = malloc(sizeof *file))) {
+        free(path);
         io_close(&fd);
         return file;
     }
-    *file = (struct module_file){request->uid, request->key,          fd,
-                                 identity,     strdup(request->path), .users = 1};
+    *file = (struct module_file){request->uid, request->key, fd, identity, path, .users = 1};
     pthread_mutex_lock(&symbolizer->lock);
     DL_PREPEND(symbolizer->files, file);
     pthread_mutex_unlock(&symbolizer->lock);
@@ -108,6 +111,11 @@ void symbolizer_close(struct symbolizer *symbolizer, struct module_file *file)
     pthread_mutex_unlock(&symbolizer->lock);
 }
 
+const char *symbolizer_path(const struct module_file *file)
+{
+    return file->path;
+}
+
 void symbolizer_submit(struct symbolizer *symbolizer, struct symbolizer_job *job)
 {
     pthread_mutex_lock(&symbolizer->lock);
@@ -116,15 +124,27 @@ void symbolizer_submit(struct symbolizer *symbolizer, struct symbolizer_job *job
     pthread_mutex_unlock(&symbolizer->lock);
 }
 
-struct symbol_file *symbolizer_read(struct module_file *file)
+enum symbolizer_outcome symbolizer_look_up(struct symbolizer *symbolizer, struct module_file *file,
+                                           const struct symbol_query *query,
+                                           struct symbol_answer *out)
 {
-    struct stat now;
-    if (fstat(file->fd, &now) < 0 || !files_are_same(&now, &file->identity) || !file->path)
-        return NULL;
-    if (!file->tried)
-        file->symbols = symbol_file_create(file->fd, file->path, file->uid == geteuid());
-    file->tried = true;
-    return file->symbols;
+    *out = (struct symbol_answer){0};
+    bool avoids_dwarf = clock_now_ns() < file->names_only_until_ns;
+    /* A new reader has memory to spare, and sees the debug files as they are now. */
+    for (int attempt = 0; attempt <= ATTEMPTS_WITH_DWARF; attempt++) {
+        struct stat now;
+        if (fstat(file->fd, &now) < 0 || !files_are_same(&now, &file->identity))
+            return SYMBOLIZER_DONE;
+        struct symbol_source source = {(uintptr_t)file, file->fd, file->path,
+                                       file->uid == geteuid(),
+                                       avoids_dwarf || attempt == ATTEMPTS_WITH_DWARF};
+        if (!symbol_reader_ask(&symbolizer->reader, &source, query, out))
+            continue;
+        if (source.names_only && !avoids_dwarf)
+            file->names_only_until_ns = clock_now_ns() + AVOID_DWARF_NS;
+        return source.names_only ? SYMBOLIZER_NAMES_ONLY : SYMBOLIZER_DONE;
+    }
+    return SYMBOLIZER_FAILED;
 }
 
 /* With the lock. */
@@ -149,6 +169,7 @@ static _Noreturn void *work(void *argument)
         pthread_mutex_lock(&symbolizer->lock);
         struct symbolizer_job *job = symbolizer->jobs;
         struct module_file *expired = take_expired(symbolizer);
+        bool was_last = expired && !symbolizer->files;
         if (job)
             DL_DELETE(symbolizer->jobs, job);
         else if (!expired)
@@ -157,8 +178,10 @@ static _Noreturn void *work(void *argument)
         pthread_mutex_unlock(&symbolizer->lock);
         if (job)
             job->run(job);
+        if (was_last)
+            symbol_reader_stop(&symbolizer->reader);
         if (expired) {
-            symbol_file_destroy(expired->symbols);
+            symbol_reader_forget(&symbolizer->reader, (uintptr_t)expired);
             close(expired->fd);
             free(expired->path);
             free(expired);

@@ -1,12 +1,12 @@
 /*
- * The files of all sessions' modules, each open once, and the one thread that reads them, since
- * libdw is not thread-safe. A file and what was found in it stay for a while after its last use.
+ * The files of all sessions' modules, each open once, and the one thread that has them read. A file
+ * and what was found in it stay for a while after its last use.
  */
 #ifndef DAEMON_SYMBOLIZER_H
 #define DAEMON_SYMBOLIZER_H
 
 #include "daemon/daemon.h"
-#include "decode/symbols/symbol_file.h"
+#include "decode/symbols/reader.h"
 
 struct module_file;
 
@@ -21,6 +21,7 @@ struct module_request {
 struct module_file *symbolizer_open(struct symbolizer *symbolizer,
                                     const struct module_request *request);
 void symbolizer_close(struct symbolizer *symbolizer, struct module_file *file);
+const char *symbolizer_path(const struct module_file *file);
 
 struct symbolizer_job {
     void (*run)(struct symbolizer_job *job); /* on the symbolizer's thread; may free the job */
@@ -28,7 +29,12 @@ struct symbolizer_job {
 };
 
 void symbolizer_submit(struct symbolizer *symbolizer, struct symbolizer_job *job);
-/* Only within a job. NULL if the file has changed since it was opened, or is not ELF. */
-struct symbol_file *symbolizer_read(struct module_file *file);
+
+enum symbolizer_outcome { SYMBOLIZER_DONE, SYMBOLIZER_NAMES_ONLY, SYMBOLIZER_FAILED };
+
+/* Only within a job. The answer is empty if the file has changed since it was opened. */
+enum symbolizer_outcome symbolizer_look_up(struct symbolizer *symbolizer, struct module_file *file,
+                                           const struct symbol_query *query,
+                                           struct symbol_answer *out);
 
 #endif

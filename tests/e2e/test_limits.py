@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 from mlpd_writer import Buffer, header
-from support import PATIENCE, ROOT, free_port, wait_until
+from support import PATIENCE, ROOT, free_port, site, wait_until
 
 MIB = 1 << 20
 TOKEN = {"TAPLINE_TOKEN": "secret"}
@@ -73,14 +73,25 @@ def test_live_blocks_past_the_daemons_memory_are_told(tapline, daemon, puppet):
     assert program.finish() == 0
 
 
-def test_names_are_not_looked_up_with_little_memory(tapline, daemon, puppet):
-    program = tapline.puppet(puppet)
-    with tapline.connect() as connection:
-        ask(connection, "report")
-        cap(daemon, 32 * MIB)
-        program.do("hold 1 10")
-        report = ask(connection, "report")["result"]
-    assert report["alloc"]["count"] == 1 and "no names" in "".join(report["session"]["warnings"])
+def test_dwarf_that_does_not_fit_costs_only_the_lines(tapline, daemon, build):
+    binary = tapline.folder / "known"
+    with open(tapline.folder / "zeros", "wb") as zeros:
+        zeros.truncate(192 * MIB)
+    sections = ["--add-section", f".debug_macinfo={zeros.name}"]
+    subprocess.run(["objcopy", *sections, build("known.c"), binary], check=True)
+    subprocess.run(["objcopy", "--compress-debug-sections", binary], check=True)
+    cap(daemon, 96 * MIB)
+    report = tapline.profile(binary)
+    assert "line" not in site(report, "leak")["stack"][0] and report["session"]["complete"]
+    assert f"{binary} have no lines" in "".join(report["session"]["warnings"])
+
+
+def test_a_reader_of_symbols_that_runs_out_of_memory_is_replaced(tapline, daemon, build):
+    tapline.profile(build("puppet.c"), input="hold 1 10\n")
+    (reader,) = "".join(path.read_text() for path in Path(f"/proc/{daemon.pid}/task").glob("*/children")).split()
+    resource.prlimit(int(reader), resource.RLIMIT_AS, (0, 0))
+    report = tapline.profile(build("known.c"))
+    assert site(report, "leak")["stack"][0]["line"] and not report["session"]["warnings"]
 
 
 def test_connections_past_the_daemons_memory_are_refused(tapline, daemon):

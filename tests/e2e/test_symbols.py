@@ -1,11 +1,15 @@
 """Names of functions, files and lines."""
 
+import os
 import re
+import resource
 import shutil
+import signal
 import subprocess
+from pathlib import Path
 
 import pytest
-from support import PROGRAMS, functions, site
+from support import PROGRAMS, functions, is_gone, site, wait_until
 
 pytestmark = pytest.mark.daemon
 
@@ -22,6 +26,11 @@ def check_lines(report):
     assert inner["inlined"] and "inlined" not in outer
     assert (outer["function"], outer["line"]) == ("calls_inlined", line_of("calls_inlined"))
     assert main["function"] == "main"
+
+
+def reader_of(daemon):
+    (pid,) = "".join(path.read_text() for path in Path(f"/proc/{daemon}/task").glob("*/children")).split()
+    return int(pid)
 
 
 @pytest.mark.parametrize(
@@ -54,6 +63,43 @@ def test_a_debug_file_that_is_overwritten_while_it_is_in_use(tapline, puppet, ke
     assert site(report, "hold")["bytes"] == 10
     (later,) = [item for item in report["alloc"]["sites"] if item["bytes"] == 7000]
     assert re.fullmatch(name, functions(later)[0])
+
+
+def test_a_dwo_file_that_is_cut_short_while_it_is_in_use(tapline, build):
+    for sanitizer in "ASAN", "UBSAN", "TSAN":
+        tapline.env[f"{sanitizer}_OPTIONS"] += ":handle_sigbus=0"
+    binary = build("puppet.c", "-gsplit-dwarf")
+    program = tapline.puppet(binary)
+    program.do("hold 1 10")
+    assert site(tapline.report(), "hold")["bytes"] == 10
+    (split,) = binary.parent.glob("*.dwo")
+    whole = split.read_bytes()
+    split.write_bytes(b"")
+    try:
+        program.do("churn 7 1000")
+        report = tapline.report()
+    finally:
+        split.write_bytes(whole)
+    assert site(report, "churn")["bytes"] == 7000 and report["session"]["state"] == "running"
+
+
+def test_the_reader_is_replaced_when_it_dies_and_ends_with_the_daemon(tapline, puppet):
+    daemon = tapline.start_daemon()
+    program = tapline.puppet(puppet)
+    program.do("hold 1 10")
+    tapline.report()
+    os.kill(reader_of(daemon.pid), signal.SIGKILL)
+    program.do("churn 7 1000")
+    report = tapline.report()
+    assert site(report, "churn")["stack"][0]["line"] and not report["session"]["warnings"]
+    second = reader_of(daemon.pid)
+    daemon.kill()
+    wait_until(lambda: is_gone(second))
+
+
+def test_a_small_stack_limit_does_not_cost_lines(tapline, build):
+    tapline.start_daemon(preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_STACK, (128 << 10,) * 2))
+    check_lines(tapline.profile(build("known.c")))
 
 
 def test_a_stripped_program_gives_offsets(tapline, build):

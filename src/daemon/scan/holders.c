@@ -15,6 +15,7 @@ struct module {
 struct job {
     struct symbolizer_job base;
     sem_t done;
+    struct symbolizer *symbolizer;
     const struct pointer_scan *scan;
     const struct roots *roots;
     struct array modules; /* by range */
@@ -45,28 +46,44 @@ static struct module open_module(struct session *session, const struct root_rang
     return (struct module){found->base, symbolizer_open(session->daemon->symbolizer, &request)};
 }
 
+/* Takes the name. One that follows it at the same root leaves it without any. */
+static void add_variable(struct job *job, struct variable variable)
+{
+    if (!array_append(&job->variables, sizeof variable, &variable, 1)) {
+        free(variable.name);
+        job->scan->writer->failed = true;
+    }
+}
+
+/* For `count` roots of one range. */
+static void find_in_range(struct job *job, size_t first, size_t count)
+{
+    const struct root_pointer *roots = ARRAY_AT(&job->scan->root_pointers, struct root_pointer, first);
+    const struct module *module = ARRAY_AT(&job->modules, struct module, roots->range);
+    add_variable(job, (struct variable){first, module->base, NULL});
+    uint64_t *addresses = module->file ? calloc(count, sizeof *addresses) : NULL;
+    if (!addresses)
+        return;
+    for (size_t i = 0; i < count; i++)
+        addresses[i] = roots[i].slot - module->base;
+    struct symbol_answer answer;
+    symbolizer_look_up(job->symbolizer, module->file,
+                       &(struct symbol_query){SYMBOLS_VARIABLES, addresses, count}, &answer);
+    for (struct symbol found; symbol_answer_next(&answer, &found) && found.index < count;)
+        add_variable(job, (struct variable){first + found.index, module->base + found.start,
+                                            *found.name ? strdup(found.name) : NULL});
+    array_deinit(&answer.bytes);
+    free(addresses);
+}
+
 static void find_variables(struct symbolizer_job *base)
 {
     struct job *job = (struct job *)base;
     const struct root_pointer *roots = job->scan->root_pointers.items;
-    struct symbol_file *symbols = NULL;
-    struct symbol_variable symbol = {0};
-    for (size_t i = 0; i < job->scan->root_pointers.count; i++) {
-        const struct module *module = ARRAY_AT(&job->modules, struct module, roots[i].range);
-        bool same_range = i && roots[i].range == roots[i - 1].range;
-        uint64_t address = roots[i].slot - module->base;
-        if (same_range && (!symbols || address - symbol.start < symbol.size))
-            continue;
-        if (!same_range)
-            symbols = module->file ? symbolizer_read(module->file) : NULL;
-        bool had_name = symbol.size;
-        symbol = symbols ? symbol_file_variable(symbols, address) : (struct symbol_variable){0};
-        struct variable variable = {i, symbol.name ? module->base + symbol.start : module->base,
-                                    symbol.name};
-        if ((!same_range || had_name || symbol.name) &&
-            !array_append(&job->variables, sizeof variable, &variable, 1)) {
-            free(symbol.name);
-            job->scan->writer->failed = true;
+    for (size_t first = 0, end = 1; end <= job->scan->root_pointers.count; end++) {
+        if (end == job->scan->root_pointers.count || roots[end].range != roots[first].range) {
+            find_in_range(job, first, end - first);
+            first = end;
         }
     }
     sem_post(&job->done);
@@ -75,6 +92,8 @@ static void find_variables(struct symbolizer_job *base)
 static void write_variable(const struct job *job, const struct variable *variable, size_t end)
 {
     const struct root_pointer *roots = job->scan->root_pointers.items;
+    if (variable->first == end)
+        return;
     const struct root_range *range =
         ARRAY_AT(&job->roots->ranges, struct root_range, roots[variable->first].range);
     const char *name = variable->name ? variable->name : range->name;
@@ -87,7 +106,7 @@ static void write_variable(const struct job *job, const struct variable *variabl
 void holders_write(struct session *session, const struct pointer_scan *scan,
                    const struct roots *roots)
 {
-    struct job job = {{.run = find_variables}, .scan = scan, .roots = roots};
+    struct job job = {{.run = find_variables}, .symbolizer = session->daemon->symbolizer, scan, roots};
     struct module *modules = array_extend(&job.modules, sizeof *modules, roots->ranges.count);
     scan->writer->failed |= !modules;
     if (!modules)

@@ -14,21 +14,20 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 enum { COUNT_BITS = 8 };
 
-/* libdw maps these, so reading one that has been cut short would end the process. */
-struct debug_file {
+struct mapped_file {
     int fd;
     struct stat identity;
 };
 
 struct symbol_file {
-    int fd;
-    const char *path;
-    bool near_path;
-    struct array debug_files;
+    char *path;
+    bool near_path, names_only, ran_short;
+    struct array mapped_files; /* its own, then its debug files */
     Dwfl_Callbacks callbacks;
     Dwfl *dwfl;
     Dwfl_Module *module;
@@ -40,13 +39,29 @@ struct symbol_file {
     struct map found; /* by address: the index of its first frame plus one, then the count */
 };
 
-/* Read and not mapped: a file that is rewritten in place must not take the daemon down. */
+/* Where libdw survives a failed allocation, it takes the data for absent. */
+static void note_shortage(struct symbol_file *file)
+{
+    file->ran_short |= errno == ENOMEM;
+}
+
+static bool watch(struct symbol_file *file, int fd)
+{
+    struct mapped_file mapped;
+    if (fstat(fd, &mapped.identity) < 0 || (mapped.fd = fcntl(fd, F_DUPFD_CLOEXEC, 0)) < 0)
+        return false;
+    if (array_append(&file->mapped_files, sizeof mapped, &mapped, 1))
+        return true;
+    close(mapped.fd);
+    return false;
+}
+
 static int find_elf(Dwfl_Module *module, void **user_data, const char *name, Dwarf_Addr base,
                     char **path, Elf **elf)
 {
     (void)module, (void)name, (void)base;
     const struct symbol_file *file = *user_data;
-    *elf = elf_begin(file->fd, ELF_C_READ, NULL);
+    *elf = elf_begin(ARRAY_AT(&file->mapped_files, struct mapped_file, 0)->fd, ELF_C_READ_MMAP_PRIVATE, NULL);
     *path = *elf ? strdup(file->path) : NULL;
     return -1;
 }
@@ -55,13 +70,11 @@ static int find_debug_file(Dwfl_Module *module, void **user_data, const char *na
                            const char *path, const char *link, GElf_Word crc, char **debug_path)
 {
     struct symbol_file *file = *user_data;
+    note_shortage(file);
     int fd = (file->near_path ? dwfl_standard_find_debuginfo : dwfl_build_id_find_debuginfo)(
         module, user_data, name, base, path, link, crc, debug_path);
-    struct debug_file debug;
-    if (fd >= 0 && fstat(fd, &debug.identity) == 0 &&
-        (debug.fd = fcntl(fd, F_DUPFD_CLOEXEC, 0)) >= 0 &&
-        !array_append(&file->debug_files, sizeof debug, &debug, 1))
-        close(debug.fd);
+    note_shortage(file);
+    file->ran_short |= fd >= 0 && !watch(file, fd);
     return fd;
 }
 
@@ -98,6 +111,21 @@ static bool names_other_files(Dwarf *dwarf)
     return found;
 }
 
+/* libdw goes on without a section that it has no room to unpack, and errno is lost meanwhile. */
+static bool lacks_room_to_unpack(Elf *elf)
+{
+    for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
+        GElf_Chdr packing;
+        if (!gelf_getchdr(section, &packing) || !packing.ch_size)
+            continue;
+        void *probe = mmap(NULL, packing.ch_size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+        if (probe == MAP_FAILED)
+            return true;
+        munmap(probe, packing.ch_size);
+    }
+    return false;
+}
+
 /* False if it is not ELF. */
 static bool load(struct symbol_file *file)
 {
@@ -112,45 +140,31 @@ static bool load(struct symbol_file *file)
     Elf *elf = dwfl_module_getelf(file->module, &file->bias);
     if (!elf)
         return false;
-    Dwarf *dwarf = dwfl_module_getdwarf(file->module, &file->dwarf_bias);
+    Dwarf *dwarf = file->names_only ? NULL : dwfl_module_getdwarf(file->module, &file->dwarf_bias);
+    file->ran_short |= dwarf && lacks_room_to_unpack(dwarf_getelf(dwarf));
     if (dwarf && (file->near_path || dwarf_getelf(dwarf) != elf || !names_other_files(dwarf)))
         debug_info_init(&file->debug_info, dwarf);
+    note_shortage(file);
     index_symbols(file);
     return true;
 }
 
-static void unload(struct symbol_file *file)
-{
-    debug_info_deinit(&file->debug_info);
-    array_deinit(&file->symbols);
-    dwfl_end(file->dwfl);
-    ARRAY_EACH (&file->debug_files, const struct debug_file, debug)
-        close(debug->fd);
-    array_deinit(&file->debug_files);
-}
-
-static void reload_if_overwritten(struct symbol_file *file)
-{
-    bool is_intact = true;
-    struct stat now;
-    ARRAY_EACH (&file->debug_files, const struct debug_file, debug)
-        is_intact &= fstat(debug->fd, &now) == 0 && files_are_same(&now, &debug->identity);
-    if (is_intact)
-        return;
-    unload(file);
-    load(file);
-}
-
-struct symbol_file *symbol_file_create(int fd, const char *path, bool near_path)
+struct symbol_file *symbol_file_create(int fd, const char *path, bool near_path, bool names_only)
 {
     struct symbol_file *file = malloc(sizeof *file);
     if (!file)
         return NULL;
-    *file = (struct symbol_file){fd, path, near_path,
+    errno = 0;
+    *file = (struct symbol_file){strdup(path), near_path, names_only,
                                  .callbacks = {find_elf, .find_debuginfo = find_debug_file}};
-    if (load(file))
+    file->ran_short = !file->path || !watch(file, fd);
+    bool loaded = !file->ran_short && load(file);
+    note_shortage(file);
+    if (loaded)
         return file;
+    int cause = file->ran_short ? ENOMEM : ENOEXEC;
     symbol_file_destroy(file);
+    errno = cause;
     return NULL;
 }
 
@@ -164,8 +178,28 @@ void symbol_file_destroy(struct symbol_file *file)
     }
     array_deinit(&file->frames);
     map_deinit(&file->found);
-    unload(file);
+    debug_info_deinit(&file->debug_info);
+    array_deinit(&file->symbols);
+    dwfl_end(file->dwfl);
+    ARRAY_EACH (&file->mapped_files, const struct mapped_file, mapped)
+        close(mapped->fd);
+    array_deinit(&file->mapped_files);
+    free(file->path);
     free(file);
+}
+
+bool symbol_file_has_names_only(const struct symbol_file *file)
+{
+    return file->names_only;
+}
+
+bool symbol_file_is_sound(const struct symbol_file *file)
+{
+    bool is_sound = !file->ran_short;
+    struct stat now;
+    ARRAY_EACH (&file->mapped_files, const struct mapped_file, mapped)
+        is_sound &= fstat(mapped->fd, &now) == 0 && files_are_same(&now, &mapped->identity);
+    return is_sound;
 }
 
 /* Without the symbol version, and without what the compiler adds to a function's copies. */
@@ -202,7 +236,6 @@ static char *source_path(const struct debug_frame *frame)
 
 static void look_up(struct symbol_file *file, uint64_t address)
 {
-    reload_if_overwritten(file);
     struct debug_frame frames[DEBUG_MAX_INLINED];
     size_t count =
         debug_info_find(&file->debug_info, address + file->bias - file->dwarf_bias, frames);
@@ -229,7 +262,9 @@ size_t symbol_file_find(struct symbol_file *file, uint64_t address, const struct
     uint64_t found = map_get(&file->found, address);
     if (!found) {
         size_t first = file->frames.count;
+        errno = 0;
         look_up(file, address);
+        note_shortage(file);
         found = (first + 1) << COUNT_BITS | (file->frames.count - first);
         map_put(&file->found, address, found);
     }
@@ -240,7 +275,6 @@ size_t symbol_file_find(struct symbol_file *file, uint64_t address, const struct
 
 struct symbol_variable symbol_file_variable(struct symbol_file *file, uint64_t address)
 {
-    reload_if_overwritten(file);
     const struct range *symbol = ranges_find(&file->symbols, address);
     if (!symbol)
         return (struct symbol_variable){0};

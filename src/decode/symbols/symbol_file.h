@@ -1,4 +1,4 @@
-/* Names the addresses of one ELF file, with its separate debug file if any. Not thread-safe. */
+/* Names the addresses of one ELF file. Any call may end the process, so see reader.h. */
 #ifndef DECODE_SYMBOLS_SYMBOL_FILE_H
 #define DECODE_SYMBOLS_SYMBOL_FILE_H
 
@@ -16,11 +16,14 @@ struct symbol_frame {
 struct symbol_file;
 
 /*
- * Borrows `fd` and `path`. Debug files are looked for by build id, and if `near_path` also beside
- * `path`. NULL if it is not ELF.
+ * Debug files are looked for by build id, and if `near_path` also beside `path`. With `names_only`,
+ * no DWARF is read. NULL on failure, and errno is then ENOEXEC if it is not ELF.
  */
-struct symbol_file *symbol_file_create(int fd, const char *path, bool near_path);
+struct symbol_file *symbol_file_create(int fd, const char *path, bool near_path, bool names_only);
 void symbol_file_destroy(struct symbol_file *file);
+bool symbol_file_has_names_only(const struct symbol_file *file);
+/* False once memory has run short, or one of its files has been written: answers may be wrong. */
+bool symbol_file_is_sound(const struct symbol_file *file);
 
 /*
  * The frames at a link-time address, innermost first; none rather than a guess. They are valid

@@ -1,0 +1,106 @@
+#include "decode/symbols/reader.h"
+
+#include "common/cursor.h"
+#include "common/io.h"
+#include "decode/symbols/reader_wire.h"
+
+#include <errno.h>
+#include <spawn.h>
+#include <stdio.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+bool reader_receive(int socket, void *buffer, size_t size)
+{
+    for (size_t done = 0; done < size;) {
+        ssize_t got = TEMP_FAILURE_RETRY(read(socket, (char *)buffer + done, size - done));
+        if (got <= 0)
+            return false;
+        done += (size_t)got;
+    }
+    return true;
+}
+
+static bool start(struct symbol_reader *reader)
+{
+    int ends[2];
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
+        return false;
+    posix_spawn_file_actions_t actions;
+    posix_spawn_file_actions_init(&actions);
+    pid_t pid;
+    /* By this path it is the same program even after an upgrade. */
+    bool started = posix_spawn_file_actions_adddup2(&actions, ends[1], STDIN_FILENO) == 0 &&
+                   posix_spawn_file_actions_addclosefrom_np(&actions, STDERR_FILENO + 1) == 0 &&
+                   posix_spawn(&pid, "/proc/self/exe", &actions, NULL,
+                               (char *[]){READER_NAME, "--" SYMBOL_READER_OPTION, NULL},
+                               environ) == 0;
+    posix_spawn_file_actions_destroy(&actions);
+    close(ends[1]);
+    if (started)
+        *reader = (struct symbol_reader){pid, ends[0]};
+    else
+        close(ends[0]);
+    return started;
+}
+
+void symbol_reader_stop(struct symbol_reader *reader)
+{
+    if (!reader->pid)
+        return;
+    close(reader->socket);
+    TEMP_FAILURE_RETRY(waitpid(reader->pid, NULL, 0));
+    reader->pid = 0;
+}
+
+static bool send_request(int socket, struct reader_request *request, int fd)
+{
+    ssize_t sent = io_send(socket, &(struct iovec){request, sizeof *request}, 1, &fd, fd >= 0, 0);
+    return sent > 0 &&
+           io_write_all(socket, (char *)request + sent, sizeof *request - (size_t)sent) == 0;
+}
+
+static bool receive_answer(int socket, struct array *bytes)
+{
+    uint64_t size;
+    return reader_receive(socket, &size, sizeof size) &&
+           (!size || (array_extend(bytes, 1, size) && reader_receive(socket, bytes->items, size)));
+}
+
+bool symbol_reader_ask(struct symbol_reader *reader, const struct symbol_source *source,
+                       const struct symbol_query *query, struct symbol_answer *out)
+{
+    *out = (struct symbol_answer){0};
+    struct reader_request request = {query->question, source->near_path, source->names_only,
+                                     source->id, .count = query->count};
+    snprintf(request.path, sizeof request.path, "%s", source->path);
+    if ((reader->pid || start(reader)) && send_request(reader->socket, &request, source->fd) &&
+        io_write_all(reader->socket, query->addresses, query->count * sizeof(uint64_t)) == 0 &&
+        receive_answer(reader->socket, &out->bytes))
+        return true;
+    array_deinit(&out->bytes);
+    symbol_reader_stop(reader);
+    return false;
+}
+
+bool symbol_answer_next(struct symbol_answer *answer, struct symbol *out)
+{
+    struct reader_record record;
+    if (answer->bytes.count - answer->at < sizeof record)
+        return false;
+    const uint8_t *bytes = answer->bytes.items;
+    memcpy(&record, bytes + answer->at, sizeof record);
+    struct cursor texts = {bytes + answer->at + sizeof record, .end = bytes + answer->bytes.count};
+    const char *name = cursor_string(&texts);
+    const char *file = cursor_string(&texts);
+    *out = (struct symbol){record.index, name, file, record.start, record.line, record.inlined};
+    answer->at = (size_t)(texts.at - bytes);
+    return !texts.failed;
+}
+
+void symbol_reader_forget(struct symbol_reader *reader, uint64_t id)
+{
+    if (reader->pid &&
+        !send_request(reader->socket, &(struct reader_request){SYMBOLS_FORGET, .id = id}, -1))
+        symbol_reader_stop(reader);
+}

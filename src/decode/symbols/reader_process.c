@@ -1,0 +1,131 @@
+/* The symbol reader's own side. Whatever goes wrong, it leaves, and its parent starts another. */
+#include "common/io.h"
+#include "common/map.h"
+#include "decode/symbols/reader_wire.h"
+#include "decode/symbols/symbol_file.h"
+
+#include <errno.h>
+#include <malloc.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <unistd.h>
+
+enum { STACK_SIZE = 8 << 20 };
+
+static void require(bool condition)
+{
+    if (!condition)
+        _exit(1);
+}
+
+static void put(struct array *answer, struct reader_record record, const char *name,
+                const char *file)
+{
+    name = name ? name : "";
+    file = file ? file : "";
+    require(array_append(answer, 1, &record, sizeof record) &&
+            array_append(answer, 1, name, strlen(name) + 1) &&
+            array_append(answer, 1, file, strlen(file) + 1));
+}
+
+static void put_frames(struct symbol_file *file, const struct symbol_query *query,
+                       struct array *answer)
+{
+    for (size_t i = 0; i < query->count; i++) {
+        const struct symbol_frame *frame;
+        for (size_t left = symbol_file_find(file, query->addresses[i], &frame); left--; frame++)
+            put(answer, (struct reader_record){i, .line = frame->line, frame->inlined},
+                frame->function, frame->file);
+    }
+}
+
+static void put_variables(struct symbol_file *file, const struct symbol_query *query,
+                          struct array *answer)
+{
+    struct symbol_variable variable = {0};
+    for (size_t i = 0; i < query->count; i++) {
+        if (query->addresses[i] - variable.start < variable.size)
+            continue;
+        bool was_in_one = variable.size;
+        variable = symbol_file_variable(file, query->addresses[i]);
+        if (was_in_one || variable.size)
+            put(answer, (struct reader_record){i, .start = variable.start}, variable.name, NULL);
+        free(variable.name);
+    }
+}
+
+static void forget(struct map *files, uint64_t id)
+{
+    symbol_file_destroy((struct symbol_file *)map_remove(files, id));
+}
+
+/* NULL if it is not ELF. */
+static struct symbol_file *file_for(struct map *files, const struct reader_request *request, int fd)
+{
+    struct symbol_file *file = (struct symbol_file *)map_get(files, request->id);
+    if (file && symbol_file_is_sound(file) &&
+        symbol_file_has_names_only(file) == request->names_only)
+        return file;
+    forget(files, request->id);
+    file = symbol_file_create(fd, request->path, request->near_path, request->names_only);
+    require(file ? map_put(files, request->id, (uintptr_t)file) : errno == ENOEXEC);
+    return file;
+}
+
+static void answer_request(struct map *files, const struct reader_request *request, int fd)
+{
+    uint64_t *addresses = calloc(request->count, sizeof *addresses);
+    require(addresses &&
+            reader_receive(STDIN_FILENO, addresses, request->count * sizeof *addresses));
+    struct symbol_query query = {request->question, addresses, request->count};
+    struct array answer = {0};
+    struct symbol_file *file = file_for(files, request, fd);
+    if (file) {
+        (query.question == SYMBOLS_FRAMES ? put_frames : put_variables)(file, &query, &answer);
+        require(symbol_file_is_sound(file));
+    }
+    require(io_write_all(STDIN_FILENO, &(uint64_t){answer.count}, sizeof(uint64_t)) == 0 &&
+            io_write_all(STDIN_FILENO, answer.items, answer.count) == 0);
+    array_deinit(&answer);
+    free(addresses);
+}
+
+static _Noreturn void *serve(void *unused)
+{
+    (void)unused;
+    struct map files = {0};
+    for (;;) {
+        struct reader_request request;
+        struct io_extras extras = {0};
+        io_readable(STDIN_FILENO, -1);
+        ssize_t got = io_receive(STDIN_FILENO, &request, sizeof request, &extras);
+        require(got > 0 &&
+                reader_receive(STDIN_FILENO, (char *)&request + got, sizeof request - (size_t)got));
+        if (request.question == SYMBOLS_FORGET) {
+            forget(&files, request.id);
+            continue;
+        }
+        require(extras.fd_count);
+        answer_request(&files, &request, extras.fds[0]);
+        io_extras_close(&extras);
+    }
+}
+
+void symbol_reader_serve(void)
+{
+    prctl(PR_SET_NAME, READER_NAME);
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    /* Under a cap, the attempt at a second arena would look like a shortage. */
+    mallopt(M_ARENA_MAX, 1);
+    /* libdw has frames of some 200 KiB, and the first thread's stack follows `ulimit -s`. */
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    pthread_attr_setstacksize(&attributes, STACK_SIZE);
+    pthread_t thread;
+    if (pthread_create(&thread, &attributes, serve, NULL) == 0)
+        pthread_join(thread, NULL);
+    _exit(1);
+}
