@@ -24,13 +24,15 @@ static int tell_outcome(struct client *client, const cJSON *params, struct error
 {
     const char *line = client_read_line(client);
     cJSON *outcome = line ? json_parse(line) : NULL;
-    const cJSON *session = json_get(outcome, "result");
+    cJSON *session = json_get(outcome, "result");
     int rc = 0;
     if (!session)
         rc = error_set(error, -EIO, "%s",
                        json_text(json_get(outcome, "error"), "message", "the daemon has gone"));
     command_pass_on_warnings(session);
-    char *text = session && json_flag(params, "json") ? cJSON_PrintUnformatted(session) : NULL;
+    char *text = session && json_flag(params, "json")
+                     ? cJSON_PrintUnformatted(json_keep_integers(session))
+                     : NULL;
     if (text)
         puts(text);
     cJSON_free(text);

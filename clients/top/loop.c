@@ -76,7 +76,7 @@ int loop_print(struct top *top, FILE *out, struct error *error)
     cJSON *answer = top_page(top)->answer;
     cJSON_AddItemReferenceToObject(answer, "session", top->session);
     cJSON_AddItemReferenceToObject(answer, "overview", top->overview);
-    char *text = cJSON_PrintUnformatted(answer);
+    char *text = cJSON_PrintUnformatted(json_keep_integers(answer));
     if (text)
         fprintf(out, "%s\n", text);
     free(text);

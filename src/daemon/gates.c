@@ -4,25 +4,35 @@
 #include "daemon/connection.h"
 #include "daemon/hellos.h"
 
+#include <fcntl.h>
 #include <netinet/tcp.h>
 #include <stdlib.h>
+#include <sys/epoll.h>
 #include <unistd.h>
 #include <utlist.h>
 
-enum { KEEPALIVE_IDLE_S = 60, KEEPALIVE_PERIOD_S = 10, HELLOS_AT_A_TIME = 4096 };
+enum {
+    KEEPALIVE_IDLE_S = 60,
+    KEEPALIVE_PERIOD_S = 10,
+    HELLOS_AT_A_TIME = 4096,
+    GATES_AT_A_TIME = 64
+};
 
 enum gate_kind { LISTENER, NEWCOMER, DOOR };
 
 struct gate {
-    uv_poll_t poll;
     enum gate_kind kind;
     int fd;
+    bool paused;
     struct ucred peer;
     struct run *run;
     struct gate *prev, *next;
 };
 
 struct gates {
+    /* Not a handle for each gate: libuv ends the process if it has no memory to watch one more. */
+    int epoll;
+    uv_poll_t poll;
     struct gate *list;
     size_t own_newcomers, other_newcomers; /* apart, so that no other user keeps the owner out */
 };
@@ -39,9 +49,16 @@ static bool has_room_for(struct daemon *daemon, uid_t user)
            (daemon_lets_see(user, geteuid()) ? CONNECTION_MAX : CONNECTION_MAX_GUESTS);
 }
 
-static void free_gate(uv_handle_t *handle)
+static bool control(struct daemon *daemon, int operation, struct gate *gate)
 {
-    free(handle);
+    struct epoll_event event = {gate->paused ? 0 : EPOLLIN, .data.ptr = gate};
+    return epoll_ctl(daemon->gates->epoll, operation, gate->fd, &event) == 0;
+}
+
+static void set_paused(struct daemon *daemon, struct gate *gate, bool paused)
+{
+    gate->paused = paused;
+    control(daemon, EPOLL_CTL_MOD, gate);
 }
 
 /* Returns its descriptor. */
@@ -50,24 +67,24 @@ static int remove_gate(struct daemon *daemon, struct gate *gate)
     DL_DELETE(daemon->gates->list, gate);
     *newcomers_like(daemon, gate->peer.uid) -= gate->kind == NEWCOMER;
     run_release(gate->run);
-    uv_close((uv_handle_t *)&gate->poll, free_gate);
-    return gate->fd;
+    control(daemon, EPOLL_CTL_DEL, gate);
+    int fd = gate->fd;
+    free(gate);
+    return fd;
 }
-
-static void on_readable(uv_poll_t *poll, int status, int events);
 
 static struct gate *add_gate(struct daemon *daemon, enum gate_kind kind, int fd)
 {
-    struct gate *gate = calloc(1, sizeof *gate);
-    if (!gate || uv_poll_init(&daemon->loop, &gate->poll, fd) < 0) {
+    struct gate *gate = malloc(sizeof *gate);
+    if (gate)
+        *gate = (struct gate){kind, .fd = fd};
+    if (!gate || !control(daemon, EPOLL_CTL_ADD, gate)) {
         free(gate);
         close(fd);
         return NULL;
     }
-    gate->kind = kind;
-    gate->fd = fd;
+    fcntl(fd, F_SETFL, O_NONBLOCK);
     DL_APPEND(daemon->gates->list, gate);
-    uv_poll_start(&gate->poll, UV_READABLE, on_readable);
     return gate;
 }
 
@@ -145,7 +162,7 @@ static void serve_listener(struct daemon *daemon, struct gate *gate)
     }
     /* It would stay readable and keep the loop spinning. The timer tries again. */
     if (errno == EMFILE || errno == ENFILE || errno == ENOMEM || errno == ENOBUFS)
-        uv_poll_stop(&gate->poll);
+        set_paused(daemon, gate, true);
 }
 
 static void serve(struct daemon *daemon, struct gate *gate)
@@ -161,12 +178,23 @@ static void serve(struct daemon *daemon, struct gate *gate)
 static void on_readable(uv_poll_t *poll, int status, int events)
 {
     (void)status, (void)events;
-    serve(poll->loop->data, (struct gate *)poll);
+    struct daemon *daemon = poll->loop->data;
+    /* Serving a gate removes no other. */
+    struct epoll_event ready[GATES_AT_A_TIME];
+    int count = epoll_wait(daemon->gates->epoll, ready, GATES_AT_A_TIME, 0);
+    for (int i = 0; i < count; i++)
+        serve(daemon, ready[i].data.ptr);
 }
 
 static int start(struct daemon *daemon, struct error *error)
 {
-    return (daemon->gates = calloc(1, sizeof *daemon->gates)) ? 0 : error_memory(error);
+    struct gates *gates = daemon->gates = calloc(1, sizeof *gates);
+    if (!gates)
+        return error_memory(error);
+    gates->epoll = epoll_create1(EPOLL_CLOEXEC);
+    int rc = gates->epoll < 0 ? -errno : uv_poll_init(&daemon->loop, &gates->poll, gates->epoll);
+    rc = rc ? rc : uv_poll_start(&gates->poll, UV_READABLE, on_readable);
+    return rc ? error_set(error, -EIO, "cannot watch sockets: %s", uv_strerror(rc)) : 0;
 }
 
 int gates_add_listener(struct daemon *daemon, int fd)
@@ -218,8 +246,8 @@ static void resume_listeners(struct daemon *daemon)
 {
     struct gate *gate;
     DL_FOREACH (daemon->gates->list, gate) {
-        if (!uv_is_active((uv_handle_t *)&gate->poll))
-            uv_poll_start(&gate->poll, UV_READABLE, on_readable);
+        if (gate->paused)
+            set_paused(daemon, gate, false);
     }
 }
 

@@ -1,9 +1,12 @@
 /* The event loop, the services on it, and the ways in which other threads reach it. */
 #include "common/clock.h"
+#include "common/io.h"
 #include "daemon/daemon.h"
 
+#include <fcntl.h>
 #include <signal.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 enum { MAX_SERVICES = 32, STACK_SIZE = 8 << 20 };
 
@@ -25,12 +28,20 @@ struct loop_calls {
 /* In `waiting` once the loop has ended. A service that stops may wait for a caller's thread. */
 static struct call no_more_calls;
 
-int thread_spawn(void *(*run)(void *argument), void *argument)
+/* The default follows the `ulimit -s` of whichever program needed a daemon first. */
+static void set_stack_size_of_all_threads(void)
 {
-    /* The default size follows the `ulimit -s` of whichever program needed a daemon first. */
     pthread_attr_t attributes;
     pthread_attr_init(&attributes);
     pthread_attr_setstacksize(&attributes, STACK_SIZE);
+    pthread_setattr_default_np(&attributes);
+    pthread_attr_destroy(&attributes);
+}
+
+int thread_spawn(void *(*run)(void *argument), void *argument)
+{
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
     pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
     pthread_t thread;
     int rc = pthread_create(&thread, &attributes, run, argument);
@@ -105,6 +116,15 @@ static int by_order(const void *a, const void *b)
                    (*(const struct service *const *)b)->order);
 }
 
+/* libuv ends the process when it closes a descriptor of its own that is below 3. */
+static void fill_standard_streams(void)
+{
+    int fd;
+    while ((fd = open("/dev/null", O_RDWR)) >= 0 && fd <= STDERR_FILENO)
+        continue;
+    io_close(&fd);
+}
+
 static int watch(struct daemon *daemon, struct loop_calls *calls)
 {
     static const int stop_signals[] = {SIGTERM, SIGINT};
@@ -122,6 +142,8 @@ static int watch(struct daemon *daemon, struct loop_calls *calls)
 
 int loop_run(struct daemon *daemon, void (*ready)(struct daemon *daemon), struct error *error)
 {
+    set_stack_size_of_all_threads();
+    fill_standard_streams();
     struct loop_calls *calls = daemon->calls = calloc(1, sizeof *calls);
     int rc = calls ? watch(daemon, calls) : UV_ENOMEM;
     if (rc < 0)

@@ -3,6 +3,7 @@
 #include "common/utf8.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -129,4 +130,18 @@ void json_make_null(cJSON *object, const char *key)
 cJSON *json_parse(const char *text)
 {
     return cJSON_ParseWithOpts(text, NULL, true);
+}
+
+cJSON *json_keep_integers(cJSON *item)
+{
+    enum { MAX_DIGITS = 24 };
+    cJSON *child;
+    cJSON_ArrayForEach (child, item)
+        json_keep_integers(child);
+    double size = cJSON_IsNumber(item) ? fabs(item->valuedouble) : 0;
+    if (size >= 1e15 && size < 0x1p64 && (item->valuestring = cJSON_malloc(MAX_DIGITS))) {
+        snprintf(item->valuestring, MAX_DIGITS, "%.0f", item->valuedouble);
+        item->type = (item->type & ~cJSON_Number) | cJSON_Raw;
+    }
+    return item;
 }

@@ -39,5 +39,7 @@ void json_make_null(cJSON *object, const char *key);
 
 /* NULL unless the whole text is one value. */
 cJSON *json_parse(const char *text);
+/* Before printing what was parsed: cJSON would round integers from 10^15 on. Returns `item`. */
+cJSON *json_keep_integers(cJSON *item);
 
 #endif

@@ -17,7 +17,7 @@ static cJSON *envelope(cJSON *id)
 
 static cJSON *reply_to(const cJSON *id)
 {
-    return envelope(id ? cJSON_Duplicate(id, true) : cJSON_CreateNull());
+    return envelope(id ? json_keep_integers(cJSON_Duplicate(id, true)) : cJSON_CreateNull());
 }
 
 cJSON *rpc_request(const char *method, const cJSON *params, bool wants_reply)

@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import os
 import re
 import resource
 import socket
@@ -104,6 +105,50 @@ def test_connections_past_the_daemons_memory_are_refused(tapline, daemon):
         assert "out of memory" in replies[-1]["error"]["message"]
     cap(daemon, None)
     assert tapline.profile("true")["session"]["complete"]
+
+
+def test_a_high_descriptor_does_not_end_a_daemon_that_is_short_of_memory(tapline, many_files):
+    # With no spare heap, the 64 KiB that a table of 8,192 descriptors would take are not there.
+    daemon = tapline.start_daemon(env={"MALLOC_ARENA_MAX": "1", "MALLOC_TOP_PAD_": "0"})
+    with contextlib.ExitStack() as held:
+
+        def fill(count):
+            while (missing := count - len(os.listdir(f"/proc/{daemon.pid}/fd"))) > 0:
+                for _ in range(missing):
+                    held.enter_context(tapline.connect())
+                ask(first, "status")
+
+        first = held.enter_context(tapline.connect())
+        fill(4080)
+        cap(daemon, 16 << 10)
+        for _ in range(30):
+            held.enter_context(tapline.connect())
+        ask(first, "ps")
+        cap(daemon, None)
+        assert "result" in ask(first, "status")
+
+
+def test_the_stacks_of_http_threads_do_not_follow_the_stack_limit(tapline):
+    port = free_port()
+    large = {"preexec_fn": lambda: resource.setrlimit(resource.RLIMIT_STACK, (1024 * MIB,) * 2)}
+    daemon = tapline.start_daemon("--http", port, env={**TOKEN, "MALLOC_ARENA_MAX": "1"}, **large)
+    cap(daemon, 256 * MIB)
+    with socket.create_connection(("127.0.0.1", port), PATIENCE) as connection:
+        connection.sendall(b"GET / HTTP/1.0\r\nAuthorization: Bearer secret\r\n\r\n")
+        assert "200 OK" in connection.makefile().readline()
+
+
+def test_a_stored_session_that_does_not_fit_is_not_called_damaged(tapline, daemon, build):
+    tapline("run", "-q", "--", build("branches.c"), 200)
+    tapline("shutdown")
+    daemon = tapline.start_daemon(env={"MALLOC_ARENA_MAX": "1"})
+    with tapline.connect() as connection:
+        ask(connection, "status")
+        refusals = []
+        for spare in range(0, 2 * MIB, MIB // 8):
+            cap(daemon, spare)
+            refusals.append(ask(connection, "report", limit=1).get("error", {}).get("message", ""))
+    assert "memory" in "".join(refusals) and "damaged" not in "".join(refusals)
 
 
 def test_a_process_that_the_daemon_has_no_memory_for_is_told(tapline, daemon, puppet):

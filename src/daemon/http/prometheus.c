@@ -8,6 +8,7 @@
 #include "decode/query/session.h"
 #include "decode/report/escape.h"
 #include "decode/report/export.h"
+#include "protocol/json_shortage.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -174,6 +175,7 @@ static int write_discovery(const struct http_request *request, struct error *err
 {
     struct array readings = {0};
     read_sessions(request->daemon, false, &readings);
+    uint64_t shortages = json_shortages();
     cJSON *groups = cJSON_CreateArray();
     ARRAY_EACH (&readings, const struct reading, reading) {
         cJSON *group = json_add_object(groups, NULL);
@@ -190,7 +192,7 @@ static int write_discovery(const struct http_request *request, struct error *err
         json_add_text(labels, "service_name", program);
     }
     array_deinit(&readings);
-    char *text = cJSON_PrintUnformatted(groups);
+    char *text = json_shortages() == shortages ? cJSON_PrintUnformatted(groups) : NULL;
     cJSON_Delete(groups);
     if (!text)
         return error_memory(error);

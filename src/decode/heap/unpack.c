@@ -126,16 +126,19 @@ static int read_frames(struct reader *reader)
 {
     const uint8_t *in = reader->packed->bytes;
     uint8_t *raw = calloc(1, GRAPH_FRAME_SIZE + 2 * GRAPH_MAX_RECORD);
-    int rc = raw ? 0 : -ENOMEM;
+    ZSTD_DCtx *context = ZSTD_createDCtx();
+    int rc = raw && context ? 0 : -ENOMEM;
     for (size_t left = reader->packed->size, size; rc == 0 && left; in += size, left -= size) {
         size = ZSTD_findFrameCompressedSize(in, left);
-        size_t raw_size = ZSTD_isError(size)
-                              ? size
-                              : ZSTD_decompress(raw, GRAPH_FRAME_SIZE + GRAPH_MAX_RECORD, in, size);
+        size_t raw_size =
+            ZSTD_isError(size)
+                ? size
+                : ZSTD_decompressDCtx(context, raw, GRAPH_FRAME_SIZE + GRAPH_MAX_RECORD, in, size);
         if (ZSTD_isError(raw_size))
             size = 0;
         rc = size ? read_records(reader, raw, raw + raw_size) : -EIO;
     }
+    ZSTD_freeDCtx(context);
     free(raw);
     return rc == 0 && reader->objects != reader->graph->count ? -EIO : rc;
 }

@@ -79,14 +79,18 @@ bool block_unpack(struct block_reader *reader, const struct frame *frame, const 
 {
     size_t size = frame->raw_size ? frame->raw_size : frame->size;
     reader->raw.count = 0;
-    if (!frame_payload_is_intact(frame, payload) ||
-        !array_reserve(&reader->raw, 1, size + CODEC_SLACK))
+    if (!frame_payload_is_intact(frame, payload))
         return false;
+    if (frame->raw_size && !reader->decompressor)
+        reader->decompressor = ZSTD_createDCtx();
+    if ((frame->raw_size && !reader->decompressor) ||
+        !array_reserve(&reader->raw, 1, size + CODEC_SLACK)) {
+        reader->ran_short = true;
+        return false;
+    }
     memset(ARRAY_AT(&reader->raw, uint8_t, size), 0, CODEC_SLACK);
     if (!frame->raw_size)
         return array_append(&reader->raw, 1, payload, size);
-    if (!reader->decompressor && !(reader->decompressor = ZSTD_createDCtx()))
-        return false;
     reader->raw.count = size;
     return ZSTD_decompressDCtx(reader->decompressor, reader->raw.items, size, payload,
                                frame->size) == size;

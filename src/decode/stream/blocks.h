@@ -40,6 +40,7 @@ void block_writer_deinit(struct block_writer *writer);
 struct block_reader {
     struct array raw;
     ZSTD_DCtx *decompressor;
+    bool ran_short; /* a block failed for want of memory, and may be intact */
 };
 
 /* Compresses `size` bytes into the frame's payload, `packed`. */

@@ -67,24 +67,24 @@ char *stored_summary(const uint8_t *data, size_t size)
     return valid ? strndup((const char *)walk.payload, walk.frame.size) : NULL;
 }
 
-static bool read_rows(const struct table_info *table, char *state, const struct array *raw,
-                      size_t stored_size)
+static int read_rows(const struct table_info *table, char *state, const struct array *raw,
+                     size_t stored_size)
 {
     /* Rows hold at least a word, so a small file cannot ask for memory without end. */
     if (stored_size < sizeof(uint64_t) || stored_size < table->row_size / 16)
-        return false;
+        return -EIO;
     size_t shared_size = stored_size < table->row_size ? stored_size : table->row_size;
     for (size_t at = 0; at + stored_size <= raw->count; at += stored_size) {
         void *member = state + table->offset;
         void *row = table->flags & TABLE_SINGLE ? member : array_extend(member, table->row_size, 1);
         if (!row)
-            return false;
+            return -ENOMEM;
         memcpy(row, ARRAY_AT(raw, char, at), shared_size);
     }
-    return true;
+    return 0;
 }
 
-static bool read_table(struct profile *profile, const struct frame *frame, const struct array *raw)
+static int read_table(struct profile *profile, const struct frame *frame, const struct array *raw)
 {
     REGISTRY_EACH (profile_parts, part) {
         for (const struct table_info *table = part->tables; table->name; table++) {
@@ -92,7 +92,7 @@ static bool read_table(struct profile *profile, const struct frame *frame, const
                 return read_rows(table, profile->states[part_index], raw, frame->stream);
         }
     }
-    return true;
+    return 0;
 }
 
 int stored_read(const uint8_t *data, size_t size, struct error *error, struct profile **out)
@@ -102,20 +102,22 @@ int stored_read(const uint8_t *data, size_t size, struct error *error, struct pr
         return error_memory(error);
     struct frame_walk walk = {.data = data, .size = size};
     struct block_reader reader = {0};
-    bool intact = true;
+    int rc = 0;
     bool closed = false;
-    for (uint64_t sequence = 0; intact && !closed && frame_walk_next(&walk); sequence++) {
-        intact =
-            walk.frame.position == sequence && block_unpack(&reader, &walk.frame, walk.payload);
-        if (intact && walk.frame.kind == FRAME_TABLE) {
+    for (uint64_t sequence = 0; rc == 0 && !closed && frame_walk_next(&walk); sequence++) {
+        if (walk.frame.position != sequence || !block_unpack(&reader, &walk.frame, walk.payload)) {
+            rc = reader.ran_short ? -ENOMEM : -EIO;
+        } else if (walk.frame.kind == FRAME_TABLE) {
             closed = !walk.frame.stream;
-            intact = closed || read_table(profile, &walk.frame, &reader.raw);
+            rc = closed ? 0 : read_table(profile, &walk.frame, &reader.raw);
         }
     }
     block_reader_deinit(&reader);
     if (!closed) {
         profile_destroy(profile);
-        return error_set(error, -EIO, "its file is damaged; remove it with 'tapline rm'");
+        return rc == -ENOMEM
+                   ? error_memory(error)
+                   : error_set(error, -EIO, "its file is damaged; remove it with 'tapline rm'");
     }
     *out = profile;
     return 0;
