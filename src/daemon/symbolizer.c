@@ -16,6 +16,8 @@
 #define KEEP_UNUSED_NS (120 * NS_PER_S)
 /* So that DWARF that ends the reader does not cost every job what the reader has learnt. */
 #define AVOID_DWARF_NS (60 * NS_PER_S)
+/* After this, a reader that hangs is left to be killed by the daemon's end. */
+#define STOP_PATIENCE_NS (5 * NS_PER_S)
 
 enum { MAX_UNUSED = 256, ATTEMPTS_WITH_DWARF = 2 };
 
@@ -38,6 +40,9 @@ struct symbolizer {
     struct module_file *files; /* the latest used first */
     struct symbolizer_job *jobs;
     struct symbol_reader reader; /* the symbolizer's thread alone uses this */
+    struct symbolizer_job last_job;
+    pthread_cond_t has_stopped;
+    bool is_stopped;
 };
 
 /* With a NULL identity, any file of this user's that had the key. */
@@ -131,7 +136,7 @@ enum symbolizer_outcome symbolizer_look_up(struct symbolizer *symbolizer, struct
     *out = (struct symbol_answer){0};
     bool avoids_dwarf = clock_now_ns() < file->names_only_until_ns;
     /* A new reader has memory to spare, and sees the debug files as they are now. */
-    for (int attempt = 0; attempt <= ATTEMPTS_WITH_DWARF; attempt++) {
+    for (int attempt = 0; attempt <= ATTEMPTS_WITH_DWARF && !symbolizer->is_stopped; attempt++) {
         struct stat now;
         if (fstat(file->fd, &now) < 0 || !files_are_same(&now, &file->identity))
             return SYMBOLIZER_DONE;
@@ -194,10 +199,34 @@ static int start(struct daemon *daemon, struct error *error)
     if (!(daemon->symbolizer = malloc(sizeof *daemon->symbolizer)))
         return error_memory(error);
     *daemon->symbolizer = (struct symbolizer){.lock = PTHREAD_MUTEX_INITIALIZER,
-                                              .has_work = PTHREAD_COND_INITIALIZER};
+                                              .has_work = PTHREAD_COND_INITIALIZER,
+                                              .has_stopped = PTHREAD_COND_INITIALIZER};
     errno = -thread_spawn(work, daemon->symbolizer);
     return errno ? error_system(error, "cannot start a thread") : 0;
 }
 
-static const struct service symbolizer_service = {.start = start};
+static void stop_reader(struct symbolizer_job *job)
+{
+    struct symbolizer *symbolizer = (void *)((char *)job - offsetof(struct symbolizer, last_job));
+    symbol_reader_stop(&symbolizer->reader);
+    pthread_mutex_lock(&symbolizer->lock);
+    symbolizer->is_stopped = true;
+    pthread_cond_signal(&symbolizer->has_stopped);
+    pthread_mutex_unlock(&symbolizer->lock);
+}
+
+static void stop(struct daemon *daemon)
+{
+    struct symbolizer *symbolizer = daemon->symbolizer;
+    symbolizer->last_job.run = stop_reader;
+    symbolizer_submit(symbolizer, &symbolizer->last_job);
+    uint64_t deadline_ns = clock_now_ns() + STOP_PATIENCE_NS;
+    pthread_mutex_lock(&symbolizer->lock);
+    while (!symbolizer->is_stopped &&
+           thread_wait(&symbolizer->has_stopped, &symbolizer->lock, deadline_ns))
+        continue;
+    pthread_mutex_unlock(&symbolizer->lock);
+}
+
+static const struct service symbolizer_service = {.start = start, .stop = stop};
 REGISTER(services, symbolizer_service);

@@ -1,5 +1,6 @@
 """Times commands against each other in interleaved rounds, so that noise hits all alike."""
 
+import contextlib
 import json
 import math
 import os
@@ -61,8 +62,13 @@ class Bench:
         return json.loads(self.run([self.tapline, *command, "--json"]))
 
     def daemon_seconds(self) -> float:
-        """The processor time of the daemon so far."""
-        return time.clock_gettime(~self.ask("status")["pid"] << 3 | CPU_CLOCK_OF_PROCESS)
+        """The processor time of the daemon and of its reader of symbols so far."""
+        daemon = self.ask("status")["pid"]
+        family = [daemon]
+        for task in Path(f"/proc/{daemon}/task").iterdir():
+            with contextlib.suppress(OSError):  # a thread may end
+                family += map(int, (task / "children").read_text().split())
+        return sum(time.clock_gettime(~pid << 3 | CPU_CLOCK_OF_PROCESS) for pid in family)
 
     def overhead(self, options: Sequence[str], command: Sequence[str], env: Env) -> str:
         """The share of processor time that `tapline run` adds: in the program, and in the daemon.

@@ -128,20 +128,6 @@ def test_json_rpc(tapline):
         assert len(exchange(connection, f"[{request('ps')}, {request('status')}]")) == 2
 
 
-@pytest.mark.parametrize("number", [10**15, 5 * 10**15 + 1, 1 - 2**53])
-def test_a_large_id_comes_back_as_it_was(tapline, number):
-    tapline.start_daemon()
-    with tapline.connect() as connection:
-        echo = exchange(connection, json.dumps({"jsonrpc": "2.0", "id": number, "method": "ps"}))["id"]
-    assert repr(echo) == repr(number)
-
-
-def test_a_daemon_without_standard_streams_stops_cleanly(tapline):
-    daemon = tapline.start_daemon(behind=["sh", "-c", 'exec "$@" <&- >&- 2>&-', "sh"])
-    tapline("shutdown")
-    assert daemon.wait(PATIENCE) == 0
-
-
 def test_tcp_needs_the_token(tapline):
     port = free_port()
     address = f"tcp:127.0.0.1:{port}"

@@ -12,6 +12,7 @@ from pathlib import Path
 import pytest
 from mlpd_writer import Buffer, header
 from support import PATIENCE, ROOT, free_port, site, wait_until
+from test_symbols import reader_of
 
 MIB = 1 << 20
 TOKEN = {"TAPLINE_TOKEN": "secret"}
@@ -89,8 +90,7 @@ def test_dwarf_that_does_not_fit_costs_only_the_lines(tapline, daemon, build):
 
 def test_a_reader_of_symbols_that_runs_out_of_memory_is_replaced(tapline, daemon, build):
     tapline.profile(build("puppet.c"), input="hold 1 10\n")
-    (reader,) = "".join(path.read_text() for path in Path(f"/proc/{daemon.pid}/task").glob("*/children")).split()
-    resource.prlimit(int(reader), resource.RLIMIT_AS, (0, 0))
+    resource.prlimit(reader_of(daemon.pid), resource.RLIMIT_AS, (0, 0))
     report = tapline.profile(build("known.c"))
     assert site(report, "leak")["stack"][0]["line"] and not report["session"]["warnings"]
 
@@ -111,15 +111,11 @@ def test_a_high_descriptor_does_not_end_a_daemon_that_is_short_of_memory(tapline
     # With no spare heap, the 64 KiB that a table of 8,192 descriptors would take are not there.
     daemon = tapline.start_daemon(env={"MALLOC_ARENA_MAX": "1", "MALLOC_TOP_PAD_": "0"})
     with contextlib.ExitStack() as held:
-
-        def fill(count):
-            while (missing := count - len(os.listdir(f"/proc/{daemon.pid}/fd"))) > 0:
-                for _ in range(missing):
-                    held.enter_context(tapline.connect())
-                ask(first, "status")
-
         first = held.enter_context(tapline.connect())
-        fill(4080)
+        ask(first, "ps")
+        for _ in range(4080 - len(os.listdir(f"/proc/{daemon.pid}/fd"))):
+            held.enter_context(tapline.connect())
+        ask(first, "ps")  # answered only once those before it are let in
         cap(daemon, 16 << 10)
         for _ in range(30):
             held.enter_context(tapline.connect())
@@ -190,6 +186,19 @@ def test_a_block_past_the_limit_ends_its_session(tapline, build, size, state):
         subprocess.run([sender, "secret", str(size)], stdout=connection, check=True, timeout=PATIENCE)
         (session,) = wait_until(lambda: [item for item in tapline.sessions() if item["state"] != "running"])
     assert (session["state"], "larger than 4 MiB" in "".join(session["warnings"])) == (state, state == "lost")
+
+
+@pytest.mark.parametrize("number", [10**15, 5 * 10**15 + 1, 1 - 2**53])
+def test_a_large_id_comes_back_as_it_was(tapline, daemon, number):
+    with tapline.connect() as connection:
+        connection.sendall(json.dumps({"jsonrpc": "2.0", "id": number, "method": "ps"}).encode() + b"\n")
+        assert f'"id":{number},' in connection.makefile().readline()
+
+
+def test_a_daemon_without_standard_streams_stops_cleanly(tapline):
+    daemon = tapline.start_daemon(behind=["sh", "-c", 'exec "$@" <&- >&- 2>&-', "sh"])
+    tapline("shutdown")
+    assert daemon.wait(PATIENCE) == 0
 
 
 def test_requests_at_the_limits_are_served_and_past_them_refused(tapline, daemon):

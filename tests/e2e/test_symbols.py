@@ -1,5 +1,6 @@
 """Names of functions, files and lines."""
 
+import contextlib
 import os
 import re
 import resource
@@ -9,7 +10,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from support import PROGRAMS, functions, is_gone, site, wait_until
+from support import PROGRAMS, TAPLINED, functions, is_gone, site, stopped, wait_until
 
 pytestmark = pytest.mark.daemon
 
@@ -29,7 +30,12 @@ def check_lines(report):
 
 
 def reader_of(daemon):
-    (pid,) = "".join(path.read_text() for path in Path(f"/proc/{daemon}/task").glob("*/children")).split()
+    """The pid of a daemon's child that reads symbols."""
+    children = []
+    for task in os.listdir(f"/proc/{daemon}/task"):
+        with contextlib.suppress(OSError):  # a thread may end
+            children += Path(f"/proc/{daemon}/task/{task}/children").read_text().split()
+    (pid,) = children
     return int(pid)
 
 
@@ -95,6 +101,19 @@ def test_the_reader_is_replaced_when_it_dies_and_ends_with_the_daemon(tapline, p
     second = reader_of(daemon.pid)
     daemon.kill()
     wait_until(lambda: is_gone(second))
+
+
+def test_the_reader_of_a_deleted_daemon_inherits_nothing_and_goes_at_shutdown(tapline, build):
+    copy = shutil.copy(TAPLINED, tapline.folder)
+    daemon = tapline.start_daemon(behind=["sh", "-c", f"exec {copy} 9>&1"])
+    os.unlink(copy)
+    check_lines(tapline.profile(build("known.c")))
+    reader = reader_of(daemon.pid)
+    with stopped(reader):
+        held = [os.readlink(path) for path in Path(f"/proc/{reader}/fd").iterdir()]
+    assert [name[:6] for name in held if not name.startswith("/")] == ["socket"]
+    tapline("shutdown")
+    assert is_gone(reader)
 
 
 def test_a_small_stack_limit_does_not_cost_lines(tapline, build):

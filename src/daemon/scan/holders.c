@@ -58,7 +58,8 @@ static void add_variable(struct job *job, struct variable variable)
 /* For `count` roots of one range. */
 static void find_in_range(struct job *job, size_t first, size_t count)
 {
-    const struct root_pointer *roots = ARRAY_AT(&job->scan->root_pointers, struct root_pointer, first);
+    const struct root_pointer *roots =
+        ARRAY_AT(&job->scan->root_pointers, struct root_pointer, first);
     const struct module *module = ARRAY_AT(&job->modules, struct module, roots->range);
     add_variable(job, (struct variable){first, module->base, NULL});
     uint64_t *addresses = module->file ? calloc(count, sizeof *addresses) : NULL;
@@ -106,7 +107,8 @@ static void write_variable(const struct job *job, const struct variable *variabl
 void holders_write(struct session *session, const struct pointer_scan *scan,
                    const struct roots *roots)
 {
-    struct job job = {{.run = find_variables}, .symbolizer = session->daemon->symbolizer, scan, roots};
+    struct job job = {
+        {.run = find_variables}, .symbolizer = session->daemon->symbolizer, scan, roots};
     struct module *modules = array_extend(&job.modules, sizeof *modules, roots->ranges.count);
     scan->writer->failed |= !modules;
     if (!modules)

@@ -5,6 +5,7 @@
 #include "decode/symbols/reader_wire.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <spawn.h>
 #include <stdio.h>
 #include <sys/wait.h>
@@ -30,11 +31,13 @@ static bool start(struct symbol_reader *reader)
     posix_spawn_file_actions_init(&actions);
     pid_t pid;
     /* By this path it is the same program even after an upgrade. */
-    bool started = posix_spawn_file_actions_adddup2(&actions, ends[1], STDIN_FILENO) == 0 &&
-                   posix_spawn_file_actions_addclosefrom_np(&actions, STDERR_FILENO + 1) == 0 &&
-                   posix_spawn(&pid, "/proc/self/exe", &actions, NULL,
-                               (char *[]){READER_NAME, "--" SYMBOL_READER_OPTION, NULL},
-                               environ) == 0;
+    bool started =
+        posix_spawn_file_actions_adddup2(&actions, ends[1], STDIN_FILENO) == 0 &&
+        posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, "/dev/null", O_WRONLY, 0) == 0 &&
+        posix_spawn_file_actions_adddup2(&actions, STDOUT_FILENO, STDERR_FILENO) == 0 &&
+        posix_spawn_file_actions_addclosefrom_np(&actions, STDERR_FILENO + 1) == 0 &&
+        posix_spawn(&pid, "/proc/self/exe", &actions, NULL,
+                    (char *[]){READER_NAME, "--" SYMBOL_READER_OPTION, NULL}, environ) == 0;
     posix_spawn_file_actions_destroy(&actions);
     close(ends[1]);
     if (started)

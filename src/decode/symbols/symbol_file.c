@@ -61,7 +61,8 @@ static int find_elf(Dwfl_Module *module, void **user_data, const char *name, Dwa
 {
     (void)module, (void)name, (void)base;
     const struct symbol_file *file = *user_data;
-    *elf = elf_begin(ARRAY_AT(&file->mapped_files, struct mapped_file, 0)->fd, ELF_C_READ_MMAP_PRIVATE, NULL);
+    *elf = elf_begin(ARRAY_AT(&file->mapped_files, struct mapped_file, 0)->fd,
+                     ELF_C_READ_MMAP_PRIVATE, NULL);
     *path = *elf ? strdup(file->path) : NULL;
     return -1;
 }
@@ -118,7 +119,8 @@ static bool lacks_room_to_unpack(Elf *elf)
         GElf_Chdr packing;
         if (!gelf_getchdr(section, &packing) || !packing.ch_size)
             continue;
-        void *probe = mmap(NULL, packing.ch_size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+        void *probe =
+            mmap(NULL, packing.ch_size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
         if (probe == MAP_FAILED)
             return true;
         munmap(probe, packing.ch_size);
