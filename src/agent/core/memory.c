@@ -4,20 +4,20 @@
 #include "agent/core/agent.h"
 
 #include <sys/mman.h>
-#include <threads.h>
 
-enum { HUGE_PAGE_SIZE = 2 << 20 };
+enum { HUGE_PAGE_SIZE = 2 << 20, LEDGER_ROWS = 1 << 16 };
 
-struct block {
-    void *start;
-    size_t size;
+/* A row without a start is free. One without a size too was never used, nor any after it. */
+struct row {
+    void *_Atomic start;
+    _Atomic size_t size;
 };
 
-/* Every block, so that a detach can give them all back. Kept only after an attach. */
-static PER_IMAGE mtx_t lock;
-static PER_IMAGE struct block *blocks;
-static PER_IMAGE size_t block_count;
-static PER_IMAGE size_t ledger_size;
+/*
+ * Every block, so that a detach can give them all back. Kept only after an attach. It has no lock,
+ * because the handler that samples and a collector that has stopped the world need memory too.
+ */
+static PER_IMAGE struct row *_Atomic ledger;
 
 static void *advise(void *block, size_t size)
 {
@@ -42,35 +42,47 @@ static void *remap(void *block, size_t size, size_t new_size)
     return advise(mmap(NULL, new_size, PROT_READ | PROT_WRITE, flags, -1, 0), new_size);
 }
 
+static struct row *open_ledger(void)
+{
+    struct row *rows = atomic_load(&ledger);
+    if (rows)
+        return rows;
+    size_t size = LEDGER_ROWS * sizeof *rows;
+    struct row *fresh =
+        advise(mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0), size);
+    if (!fresh || atomic_compare_exchange_strong(&ledger, &rows, fresh))
+        return fresh;
+    munmap(fresh, size);
+    return rows;
+}
+
+static bool was_used(const struct row *rows, size_t index)
+{
+    return rows && index < LEDGER_ROWS && (rows[index].start || rows[index].size);
+}
+
 /* A block that cannot be listed is only never given back. */
 static void list(void *start, size_t size)
 {
-    if (!start || !agent_settings.attached)
-        return;
-    mtx_lock(&lock);
-    size_t larger = ledger_size ? 2 * ledger_size : PAGE_BYTES;
-    void *grown =
-        block_count * sizeof *blocks == ledger_size ? remap(blocks, ledger_size, larger) : NULL;
-    if (grown) {
-        blocks = grown;
-        ledger_size = larger;
+    struct row *rows = start && agent_settings.attached ? open_ledger() : NULL;
+    for (size_t i = 0; rows && i < LEDGER_ROWS; i++) {
+        if (!rows[i].start &&
+            atomic_compare_exchange_strong(&rows[i].start, &(void *){NULL}, start)) {
+            rows[i].size = size;
+            return;
+        }
     }
-    if (block_count * sizeof *blocks < ledger_size)
-        blocks[block_count++] = (struct block){start, size};
-    mtx_unlock(&lock);
 }
 
 static void unlist(const void *start)
 {
-    if (!start || !agent_settings.attached)
-        return;
-    mtx_lock(&lock);
-    size_t after = block_count;
-    while (after && blocks[after - 1].start != start)
-        after--;
-    if (after)
-        blocks[after - 1] = blocks[--block_count];
-    mtx_unlock(&lock);
+    struct row *rows = start ? atomic_load(&ledger) : NULL;
+    for (size_t i = 0; was_used(rows, i); i++) {
+        if (rows[i].start == start) {
+            rows[i].start = NULL;
+            return;
+        }
+    }
 }
 
 void *memory_get(size_t size)
@@ -95,10 +107,11 @@ void memory_put(void *block, size_t size)
 
 void memory_put_all(void)
 {
-    for (; block_count; block_count--)
-        munmap(blocks[block_count - 1].start, blocks[block_count - 1].size);
-    if (blocks)
-        munmap(blocks, ledger_size);
-    blocks = NULL;
-    ledger_size = 0;
+    struct row *rows = atomic_exchange(&ledger, NULL);
+    for (size_t i = 0; was_used(rows, i); i++) {
+        if (rows[i].start)
+            munmap(rows[i].start, rows[i].size);
+    }
+    if (rows)
+        munmap(rows, LEDGER_ROWS * sizeof *rows);
 }

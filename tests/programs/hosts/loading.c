@@ -1,10 +1,13 @@
 /* Scenarios about the loader. The argument is a folder with copies of library.c. */
 #include "host.h"
+#include "protocol/sampling.h"
 
 #include <dlfcn.h>
 #include <limits.h>
 #include <link.h>
 #include <semaphore.h>
+#include <signal.h>
+#include <time.h>
 
 extern void *early_block;
 
@@ -88,6 +91,33 @@ SCENARIO(loader_locks)
     pthread_join(loaders[0], NULL);
     pthread_join(loaders[1], NULL);
     stop_busy_threads();
+}
+
+/* The agent takes these signals for its own. Without an agent, glibc's handler ignores them. */
+static void *load_while_sampled(void *folder)
+{
+    struct sigevent event = {.sigev_value.sival_int = SAMPLING_COOKIE,
+                             .sigev_signo = SAMPLING_SIGNAL,
+                             .sigev_notify = SIGEV_THREAD_ID,
+                             ._sigev_un._tid = gettid()};
+    timer_t timer;
+    CHECK(timer_create(CLOCK_MONOTONIC, &event, &timer) == 0);
+    for (long i = 0; i < 1500; i++) {
+        struct itimerspec soon = {.it_value.tv_nsec = 1 + i * 7919 % 200000};
+        CHECK(timer_settime(timer, 0, &soon, NULL) == 0);
+        void *library = open_copy(folder, 0, 0);
+        free(CALL(library, allocating *, "library_malloc")(10));
+        dlclose(library);
+    }
+    timer_delete(timer);
+    return NULL;
+}
+
+/* Each unload makes the agent drop its tables, so samples land in all of its slow paths. */
+SCENARIO(samples_at_any_instruction)
+{
+    pthread_join(start_thread(load_while_sampled, arguments[0]), NULL);
+    marked(1000);
 }
 
 SCENARIO(runpath_of_the_caller)
