@@ -64,7 +64,12 @@ functions. A comma in a method's name becomes a semicolon, since the format has 
 - Mono keeps one set of counters for a method. Once a second domain has compiled it, runs in the
   first are missed, and the session gets a warning.
 - To list the methods that never ran, the agent has Mono load each type of a chosen assembly, and so
-  the assemblies that those types need.
+  the assemblies that those types need. Mono remembers a failure to find one, which would break a
+  program that has its own way to find it. So while an assembly needs one that is not loaded in the
+  first domain, not beside it and not Mono's own, only its methods that ran are listed, with a
+  warning. The rest follow once that changes, or at exit unless it has been unloaded by then.
+- The JIT inlines nothing, as under *mono -O=-inline*. Otherwise it writes beyond the counters of a
+  method that uses the fields of a *MarshalByRefObject*.
 
 # AHEAD-OF-TIME PROFILES
 

@@ -2,11 +2,12 @@
 
 import collections
 import re
+import shutil
 import subprocess
 from xml.etree import ElementTree
 
 import pytest
-from support import PATIENCE, PROGRAMS, TAPLINE, Puppet, functions, wait_until
+from support import BUILD, PATIENCE, PROGRAMS, TAPLINE, Puppet, functions, wait_until
 
 pytestmark = pytest.mark.daemon
 
@@ -25,12 +26,26 @@ def built(tmp_path_factory):
     call("mcs", "-debug", f"-out:{folder}/Covered.exe", SOURCE)
     call("mcs", f"-out:{folder}/Bare.exe", SOURCE)
     call("mcs", f"-out:{folder}/Paths.exe", PROGRAMS / "mono" / "Paths.cs")
+    (folder / "hidden").mkdir()
+    (folder / "Part.cs").write_text("public class Part { public int Number = 42; }")
+    call("mcs", "-target:library", f"-out:{folder}/hidden/Part.dll", folder / "Part.cs")
+    call("mcs", "-debug", f"-r:{folder}/hidden/Part.dll", f"-out:{folder}/Host.exe", PROGRAMS / "mono" / "Host.cs")
     return folder
 
 
 def method(report, word):
     (found,) = [item for item in report["coverage"]["methods"] if f":{word}" in item["name"]]
     return found
+
+
+def await_method(tapline, word, calls):
+    """A report waits only briefly for a reading, so it may have an earlier one, or none."""
+
+    def counts():
+        methods = (tapline.report()["coverage"] or {}).get("methods", [])
+        return [item["calls"] for item in methods if f":{word}" in item["name"]]
+
+    wait_until(lambda: counts() == [calls])
 
 
 def lcov_lines(text):
@@ -76,7 +91,7 @@ def test_coverage_is_read_while_the_program_runs(tapline, built):
     tapline("enable", puppet.pid, "coverage")
     for calls in 2, 3:
         puppet.do("again")
-        wait_until(lambda: [item["calls"] for item in tapline.report()["coverage"]["methods"] if "Echo" in item["name"]] == [calls])
+        await_method(tapline, "Echo", calls)
     assert puppet.finish() == 0
     assert method(tapline.report(), "Echo")["calls"] == 3
 
@@ -90,6 +105,50 @@ def test_unloaded_domains_keep_their_counts(tapline, built):
     report = tapline.profile("mono", built / "Covered.exe", "domains", built / "Covered.exe", options=options)
     assert method(report, "Sort")["calls"] == 120
     assert "several domains" in report["session"]["warnings"][0]
+
+
+def test_coverage_goes_with_the_runtimes_options(tapline, built):
+    shutil.copy(built / "Covered.exe", tapline.folder)
+    tapline("run", "-q", *COVERAGE, "--", "mono", "--aot", "Covered.exe")
+    assert (tapline.folder / "Covered.exe.so").exists()
+    by_hand = {"LD_LIBRARY_PATH": str(BUILD / "lib")}
+    for run in (
+        lambda: tapline("run", "-q", *COVERAGE, "--", "mono", "--debug", "-O=-aot", "Covered.exe"),
+        lambda: tapline("run", "-q", *COVERAGE, "--", "mono", "Covered.exe", env={"MONO_ENV_OPTIONS": "--optimize=-aot"}),
+        lambda: call("mono", "-O=-aot", "--profile=tapline:coverage", "Covered.exe", cwd=tapline.folder, env={**tapline.env, **by_hand}),
+    ):
+        run()
+        report = tapline.report()
+        assert (method(report, "Sort")["calls"], report["session"]["warnings"]) == (30, [])
+    assert "--profile" in report["session"]["command"]
+
+
+def start_host(tapline, built, folder):
+    return Puppet(tapline.spawn(TAPLINE, "run", "-q", *COVERAGE, "--", "mono", folder / "Host.exe", built / "hidden/Part.dll"))
+
+
+def test_the_program_still_finds_its_libraries_in_its_own_way(tapline, built):
+    host = start_host(tapline, built, built)
+    await_method(tapline, "Touch", 1)
+    assert "loads Part" in tapline.report()["session"]["warnings"][0]
+    assert host.do("go on") == 42
+    await_method(tapline, "Never", 0)
+    assert host.finish() == 0
+
+
+def test_methods_are_listed_before_a_library_beside_them_is_used(tapline, built):
+    for name in "Host.exe", "hidden/Part.dll":
+        shutil.copy(built / name, tapline.folder)
+    start_host(tapline, built, tapline.folder)
+    await_method(tapline, "Never", 0)
+    assert tapline.report()["session"]["warnings"] == []
+
+
+def test_fields_of_remotable_objects_leave_the_counts_whole(tapline, built):
+    report = tapline.profile("mono", built / "Host.exe", built / "hidden/Part.dll", options=COVERAGE, input="")
+    source = (PROGRAMS / "mono" / "Host.cs").read_text().splitlines()
+    counts = {source[item["line"] - 1].strip(): item["count"] for item in method(report, "Touch")["lines"]}
+    assert [counts[line] for line in ("int sum = 0;", "remote.Field = i;", "sum += remote.Field;")] == [1, 3, 3]
 
 
 def test_what_cannot_be_counted_is_said(tapline, built):

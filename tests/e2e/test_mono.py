@@ -228,8 +228,8 @@ def test_switches_are_in_force_when_they_return(tapline, start):
         puppet.do(line)
     tapline("heapshot", "--name", "asked", puppet.pid)
     report = tapline.report()
-    assert (count_of(report, "Item"), report["exceptions"]["throws"]) == (3500, 6)
-    assert [(shot["name"], in_shot(shot, "Item")) for shot in report["heapshots"]] == [("own", 10), ("asked", 10)]
+    assert (count_of(report, "Chaff"), report["exceptions"]["throws"]) == (3500, 6)
+    assert [(shot["name"], in_shot(shot, "Item")) for shot in report["heapshots"]] == [("own", 9), ("asked", 9)]
     # Both were first met while the world was stopped, when their arguments could not be named.
     for argument in "Item", "Item[]":
         assert in_shot(report["heapshots"][1], f"System.Collections.Generic.List<{argument}>") == 1
@@ -268,7 +268,6 @@ def test_cpu_samples_have_managed_and_native_frames(tapline, start):
     puppet.do("spin 300")
     used_ms = (int(schedule.read_text().split()[0]) - before_ns) / 1e6
     puppet.do("spin-natively 200")
-    cpu = tapline.report()["cpu"]
 
     def samples(*wanted):
         def holds(stack):
@@ -277,9 +276,56 @@ def test_cpu_samples_have_managed_and_native_frames(tapline, start):
 
         return sum(item["samples"] for item in cpu["sites"] if holds(functions(item)))
 
+    # A report waits only briefly for the finalizer thread, which unwinds the samples in order.
+    def has_the_last():
+        cpu.update(tapline.report()["cpu"])
+        return samples("strverscmp", "Puppet:SpinNatively", "Puppet:Main ()") > 50
+
+    cpu = {}
+    wait_until(has_the_last)
     assert samples("Puppet:Spin (int)", "Puppet:Main ()", "mono_jit_exec") == pytest.approx(used_ms / 2, rel=0.25)
     assert samples("Puppet:Step", "Puppet:Spin (int)") == samples("Puppet:Step") > 0
-    assert samples("strverscmp", "Puppet:SpinNatively", "Puppet:Main ()") > 50
+
+
+def test_cpu_samples_read_nothing_beyond_the_stack(tapline, assembly):
+    tapline("run", "-q", "--enable", "cpu", "--cpu-rate", 1000, "--", MONO, assembly("Edges"), input="Neighbour\n")
+    assert any("Edges:Neighbour ()" in functions(item) for item in tapline.report()["cpu"]["sites"])
+
+
+def test_an_array_beyond_4_gib_has_its_size(tapline, assembly):
+    report = tapline.profile(MONO, assembly("Edges"), input="Giant\n")
+    size = 32 + 8 * 540000000
+    assert figures(named(report["alloc"]["types"], "Cell[]"), "bytes", "live_bytes") == (size, size)
+    assert named(report["gc"]["summaries"][0]["types"], "Cell[]")["survived_bytes"] == size
+
+
+@pytest.mark.parametrize(
+    "options, env, instead",
+    [
+        ([], {"MONO_GC_PARAMS": "minor=simple-par,nursery-size=8m"}, "minor=simple"),
+        (["--gc-params=mode=throughput"], {}, "mode=balanced"),
+        ([], {"MONO_ENV_OPTIONS": "--debug --gc-params=major=marksweep-conc-par"}, "major=marksweep-conc"),
+    ],
+)
+def test_a_parallel_collector_gives_way_to_one_that_can_be_followed(tapline, assembly, options, env, instead):
+    puppet = Puppet(tapline.spawn(TAPLINE, "run", "-q", "--", MONO, *options, assembly("Edges"), env=env))
+    assert puppet.do("Forest")
+    assert [(task / "comm").read_text() for task in Path(f"/proc/{puppet.pid}/task").iterdir()].count("SGen worker\n") <= 1
+    assert puppet.finish() == 0
+    report = tapline.report()
+    assert named(report["alloc"]["types"], "Fork")["live_count"] == pytest.approx(64 * (2**14 - 1), rel=0.05)
+    (warning,) = report["session"]["warnings"]
+    assert f"runs with {instead} in place" in warning
+
+
+def test_attach_does_not_follow_a_parallel_collector(tapline, assembly):
+    puppet = Puppet(tapline.spawn(MONO, assembly("Edges"), env={"MONO_GC_PARAMS": "mode=throughput"}))
+    tapline("attach", puppet.pid)
+    assert puppet.do("Forest")
+    report = tapline.report()
+    assert report["gc"]["collections"] > 0 and report["gc"]["moves"] == 0
+    assert any("mode=throughput" in warning for warning in report["session"]["warnings"])
+    assert puppet.finish() == 0
 
 
 def test_a_kill_loses_no_allocation(tapline, start):
@@ -287,7 +333,7 @@ def test_a_kill_loses_no_allocation(tapline, start):
     puppet.do("churn 12345")
     os.kill(puppet.pid, signal.SIGKILL)
     puppet.finish()
-    assert count_of(tapline.report(), "Item") == 12345
+    assert count_of(tapline.report(), "Chaff") == 12345
 
 
 def test_children_and_the_exit_status_are_left_alone(tapline, start):
@@ -326,6 +372,7 @@ def test_attach_gives_all_but_allocations(tapline, assembly):
         for line in "throw 3", "contend", "spin 100", "collect":
             puppet.do(line)
         tapline("heapshot", puppet.pid)
+        wait_until(lambda: any("Puppet:Spin (int)" in functions(item) for item in tapline.report(puppet.pid)["cpu"]["sites"]))
         tapline("detach", puppet.pid)
         report = tapline.report(puppet.pid)
         assert any("run --paused" in warning for warning in report["session"]["warnings"])

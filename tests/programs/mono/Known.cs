@@ -71,7 +71,8 @@ static class Known
     static void Main()
     {
         Keep(1000);
-        Elsewhere(() => { Churn(300000); Shapes(); Doom(7); });
+        // The garbage must be gone before this thread runs on, and uncovers stale words of its stack.
+        Elsewhere(() => { Churn(300000); Shapes(); Doom(7); GC.Collect(0); });
         Literal();
         index = new Link[300];
         for (int i = 0; i < index.Length; i++)

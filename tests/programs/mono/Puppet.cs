@@ -7,6 +7,8 @@ using System.Runtime.InteropServices;
 using System.Threading;
 
 class Item { public object Next; }
+// Apart from the items that are kept, since a stale word on a stack may keep any garbage alive.
+class Chaff { }
 
 class Stuck
 {
@@ -43,7 +45,7 @@ static class Puppet
     static void Keep(int count) { while (count-- > 0) kept.Add(new Item()); }
 
     [MethodImpl(MethodImplOptions.NoInlining)]
-    static void Churn(int count) { while (count-- > 0) sink = new Item(); }
+    static void Churn(int count) { while (count-- > 0) sink = new Chaff(); }
 
     [MethodImpl(MethodImplOptions.NoInlining)]
     static long Step(long value) => value * 31 + 7;
