@@ -5,19 +5,12 @@
 #ifndef PROTOCOL_SAMPLING_H
 #define PROTOCOL_SAMPLING_H
 
+#include "common/sample_signal.h"
+
 #include <stdatomic.h>
 #include <stdint.h>
 
-enum {
-    /*
-     * The signal that glibc keeps for setuid. It does not let a program block, catch or wait for
-     * it, and its own handler ignores what glibc did not send.
-     */
-    SAMPLING_SIGNAL = 33,
-    SAMPLING_COOKIE = 0x7a911e5, /* the si_int of our signals */
-    SAMPLING_DEFAULT_HZ = 100,
-    SAMPLING_MAX_HZ = 10000,
-};
+enum { SAMPLING_DEFAULT_HZ = 100, SAMPLING_MAX_HZ = 10000 };
 
 enum sampling_state {
     SAMPLING_ABSENT, /* there is no handler, so the signal would kill the program */

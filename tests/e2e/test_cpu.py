@@ -3,7 +3,7 @@
 from pathlib import Path
 
 import pytest
-from support import TAPLINE, functions, wait_until
+from support import PATIENCE, TAPLINE, functions, state_of, wait_until
 
 pytestmark = pytest.mark.daemon
 FAST = ["--cpu-rate", 1000]
@@ -89,6 +89,17 @@ def test_threads_that_block_all_signals_are_sampled_by_name(tapline, burner):
 
 def test_the_programs_signals_timers_and_blocking_calls_are_undisturbed(tapline, burner):
     assert under(tapline.profile(burner, "signals", options=FAST)["cpu"], "burn") >= 200
+
+
+@pytest.mark.parametrize("call", ["poll", "epoll_wait"])
+@pytest.mark.parametrize("heap", [[], ["large"]], ids=["in place", "from an image"])
+def test_a_sample_during_a_heapshot_interrupts_no_sleep(tapline, build, call, heap):
+    process = tapline.spawn(TAPLINE, "run", "-q", "--enable", "+cpu", *FAST, "--", build("attach/sleeper.c"), call, 3600, *heap)
+    pid = int(process.stdout.readline())
+    wait_until(lambda: state_of(Path(f"/proc/{pid}")) == "S")
+    for _ in range(6):
+        assert tapline.json("heapshot", pid)["graph"] == "complete"
+    assert process.communicate("\n", timeout=PATIENCE)[0] == "1 ok 0\n"
 
 
 def test_sampling_goes_on_when_libc_starts_the_first_thread(tapline, burner):

@@ -109,7 +109,8 @@ static void on_signal(int number, siginfo_t *info, void *context)
     /* The kernel looks at timers once a tick, which may be several periods. */
     if (is_timer)
         periods_owed += 1 + (uint32_t)info->si_overrun;
-    else
+    /* A timer wakes no thread, so any other EINTR that its signal meets is the program's own. */
+    if (!is_timer || signal_follows_stop(context))
         signal_undo_interruption(context);
 
     struct host_state host = host_save();
@@ -145,6 +146,9 @@ void sampling_start(sampling_walker *walker)
 {
     if (!install())
         return;
+    /* A borrowed thread is halted wherever it is, which must not be inside the handler. */
+    if (!agent_settings.attached)
+        signal_set_blocked(SAMPLING_SIGNAL, false);
     walk_context = walker;
     periods_owed = 0;
     /* The daemon walks only through modules that it knows, and threads block inside our hooks. */

@@ -1,6 +1,7 @@
 #include "agent/core/signal_x86_64.h"
 
 #include "agent/core/agent.h"
+#include "common/sample_signal.h"
 
 #include <string.h>
 #include <sys/syscall.h>
@@ -54,9 +55,13 @@ bool signal_install(int number, signal_handler *handler)
 {
     struct kernel_action action = {handler, SA_SIGINFO | SA_RESTART | SA_ONSTACK | HAS_RESTORER,
                                    signal_return, UINT64_MAX};
+    return syscall(SYS_rt_sigaction, number, &action, NULL, sizeof action.mask) == 0;
+}
+
+void signal_set_blocked(int number, bool is_blocked)
+{
     uint64_t bit = UINT64_C(1) << (number - 1);
-    return syscall(SYS_rt_sigaction, number, &action, NULL, sizeof bit) == 0 &&
-           syscall(SYS_rt_sigprocmask, SIG_UNBLOCK, &bit, NULL, sizeof bit) == 0;
+    syscall(SYS_rt_sigprocmask, is_blocked ? SIG_BLOCK : SIG_UNBLOCK, &bit, NULL, sizeof bit);
 }
 
 struct unwind_registers signal_registers(const ucontext_t *context)
@@ -66,14 +71,21 @@ struct unwind_registers signal_registers(const ucontext_t *context)
                                      (uint64_t)all[REG_RBP], (uint64_t)all[REG_R10]};
 }
 
+bool signal_follows_stop(const ucontext_t *context)
+{
+    return context->uc_mcontext.gregs[REG_R11] == SAMPLING_COOKIE;
+}
+
 void signal_undo_interruption(ucontext_t *context)
 {
     /* The call's number is gone, so this works where "mov $number, %eax" comes just before. */
     static const uint8_t ending[] = {0, 0, 0x0f, 0x05};
-    enum { MOV_TO_EAX = 0xb8, LENGTH = 7 };
+    enum { MOV_TO_EAX = 0xb8, SYSCALL_LENGTH = 2, LENGTH = 7 };
     greg_t *all = context->uc_mcontext.gregs;
-    const uint8_t *next = (const uint8_t *)all[REG_RIP];
-    if (all[REG_RAX] == -EINTR && (uintptr_t)next % PAGE_BYTES >= LENGTH &&
+    /* A call that the kernel was about to resume fails too, once a handler has returned. */
+    bool was_resuming = all[REG_RAX] == SYS_restart_syscall && signal_follows_stop(context);
+    const uint8_t *next = (const uint8_t *)all[REG_RIP] + (was_resuming ? SYSCALL_LENGTH : 0);
+    if ((was_resuming || all[REG_RAX] == -EINTR) && (uintptr_t)next % PAGE_BYTES >= LENGTH &&
         next[-LENGTH] == MOV_TO_EAX && memcmp(next - sizeof ending, ending, sizeof ending) == 0)
-        all[REG_RIP] -= LENGTH;
+        all[REG_RIP] = (greg_t)(next - LENGTH);
 }

@@ -11,10 +11,13 @@ typedef void signal_handler(int number, siginfo_t *info, void *context);
 
 /* The handler that the signal has now; NULL if it has none. */
 signal_handler *signal_current(int number);
-/* The handler runs with every signal blocked. Also unblocks the signal in this thread. */
+/* The handler runs with every signal blocked. */
 bool signal_install(int number, signal_handler *handler);
+void signal_set_blocked(int number, bool is_blocked);
 
 struct unwind_registers signal_registers(const ucontext_t *context);
+/* Whether ptrace has woken the thread from a system call that it has yet to make again. */
+bool signal_follows_stop(const ucontext_t *context);
 /* If the signal made a system call fail with EINTR, has the call made again. */
 void signal_undo_interruption(ucontext_t *context);
 

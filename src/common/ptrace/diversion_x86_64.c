@@ -2,6 +2,7 @@
 
 #include "common/clock.h"
 #include "common/ptrace/remote.h"
+#include "common/sample_signal.h"
 
 #include <cpuid.h>
 #include <elf.h>
@@ -234,6 +235,15 @@ static bool is_fault(pid_t tid, int stop)
            ptrace(PTRACE_GETSIGINFO, tid, NULL, &info) == 0 && info.si_code > 0;
 }
 
+/* The signal that the thread is to go on with from this stop, or 0. */
+static long signal_to_pass(pid_t tid, int stop)
+{
+    siginfo_t info;
+    bool is_sample = stop == SAMPLING_SIGNAL && ptrace(PTRACE_GETSIGINFO, tid, NULL, &info) == 0 &&
+                     info.si_code == SI_TIMER && info.si_int == SAMPLING_COOKIE;
+    return stop < NSIG && !is_sample ? stop : 0;
+}
+
 /* Waits until it enters or leaves a system call with its next instruction at `rip`. */
 static int await_syscall(struct diversion *diversion, uint64_t rip, struct user_regs_struct *now)
 {
@@ -248,7 +258,7 @@ static int await_syscall(struct diversion *diversion, uint64_t rip, struct user_
             diversion->running = false;
             return arrived ? 0 : -EFAULT;
         }
-        ptrace(PTRACE_SYSCALL, tid, NULL, (long)(stop < NSIG ? stop : 0));
+        ptrace(PTRACE_SYSCALL, tid, NULL, signal_to_pass(tid, stop));
     }
 }
 
@@ -307,7 +317,7 @@ static int await_word(struct diversion *diversion)
             return -EFAULT;
         }
         if (stop)
-            ptrace(PTRACE_CONT, tid, NULL, (long)(stop < NSIG ? stop : 0));
+            ptrace(PTRACE_CONT, tid, NULL, signal_to_pass(tid, stop));
     }
 }
 
@@ -362,10 +372,20 @@ int diversion_halt(struct diversion *diversion, uint64_t stack_bottom, struct tr
     return rc;
 }
 
+/* Our calls have used its CPU time, and the sample for that would make its sleep start over. */
+static void drop_pending_sample(struct diversion *diversion)
+{
+    uint64_t mask = ~(fault_signals() | signal_bit(SAMPLING_SIGNAL)) | diversion->signal_mask;
+    if (ptrace(PTRACE_SETSIGMASK, diversion->tracee->tid, sizeof mask, &mask) == 0)
+        diversion_syscall(diversion, SYS_getpid, (uint64_t[DIVERSION_ARGUMENTS]){0});
+}
+
 void diversion_end(struct diversion *diversion)
 {
     if (!diversion->begun)
         return;
+    if (!diversion->running && tracee_is_blocked(diversion->tracee))
+        drop_pending_sample(diversion);
     diversion->begun = false;
     struct tracee *tracee = diversion->tracee;
     struct tracee meanwhile = {.tid = tracee->tid};

@@ -2,6 +2,7 @@
 
 #include "common/clock.h"
 #include "common/io.h"
+#include "common/sample_signal.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -36,15 +37,20 @@ int tracee_next_stop(pid_t tid, int options)
     return -ESRCH;
 }
 
-/* Some calls, such as epoll_wait, fail after any stop. Now only a signal's handler makes them. */
 static void hide_interruption(struct tracee *tracee)
 {
     struct user_regs_struct *registers = &tracee->registers;
     long number = (long)registers->orig_rax;
-    if (number < 0 || (long)registers->rax != -EINTR || number == SYS_close ||
-        number == SYS_restart_syscall || tracee->job_stopped)
+    if (number < 0 || tracee->job_stopped)
         return;
-    registers->rax = (uint64_t)-RESTART_NO_HANDLER;
+    /* Some calls, such as epoll_wait, fail after any stop. Now only a signal's handler makes them.
+     */
+    if ((long)registers->rax == -EINTR && number != SYS_close && number != SYS_restart_syscall)
+        registers->rax = (uint64_t)-RESTART_NO_HANDLER;
+    if (!tracee_is_blocked(tracee))
+        return;
+    /* For a sample that comes before the call is made again, which overwrites this register. */
+    registers->r11 = SAMPLING_COOKIE;
     ptrace(PTRACE_SETREGS, tracee->tid, NULL, registers);
 }
 

@@ -1,4 +1,6 @@
 /* Makes one blocking call, with no retry, and prints how it returned. SIGUSR1 or input ends it. */
+#include "../keep.h"
+
 #include <errno.h>
 #include <poll.h>
 #include <signal.h>
@@ -9,6 +11,8 @@
 #include <sys/prctl.h>
 #include <time.h>
 #include <unistd.h>
+
+enum { LARGE_BYTES = 64 << 20 };
 
 static volatile sig_atomic_t handled;
 
@@ -46,8 +50,11 @@ int main(int argc, char **argv)
 {
     prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY);
     sigaction(SIGUSR1, &(struct sigaction){.sa_handler = handle}, NULL);
+    /* With a third argument it has a large heap, of which a heapshot makes an image. */
+    if (argc > 3)
+        keep(memset(keep(malloc(LARGE_BYTES)), 1, LARGE_BYTES));
     printf("%d\n", getpid());
     fflush(stdout);
-    long result = argc == 3 ? block(argv[1], strtol(argv[2], NULL, 10)) : 0;
+    long result = argc >= 3 ? block(argv[1], strtol(argv[2], NULL, 10)) : 0;
     printf("%ld %s %d\n", result, result < 0 ? strerrorname_np(errno) : "ok", handled);
 }

@@ -1,6 +1,6 @@
 /* Scenarios about the loader. The argument is a folder with copies of library.c. */
+#include "common/sample_signal.h"
 #include "host.h"
-#include "protocol/sampling.h"
 
 #include <dlfcn.h>
 #include <limits.h>
