@@ -83,7 +83,8 @@ its rate, the times are null.
 
 A stack ends at code that has no unwind data, such as that of a JIT compiler. A
 thread that was not started by *pthread_create*(3) may run for a second before
-it is sampled.
+it is sampled. In the rare case that a sample falls due just as a heapshot or a
+detach lets a sleeping thread go, its timed wait starts over.
 
 # SEE ALSO
 
