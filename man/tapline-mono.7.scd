@@ -230,6 +230,10 @@ _major=marksweep-conc-par_ becomes _major=marksweep-conc_, and the modes
 _throughput_ and _pause_ become _balanced_. After *attach* the collector stays as
 it is, and moves are neither counted nor followed.
 
+When *GC.Collect* cuts a concurrent collection short, Mono collects twice in one
+pause and may report the moves out of order. An object that both have moved then
+loses its stack, and counts as dead there.
+
 A program that loads Mono with *dlopen* counts as a native one, and so does
 *mono --aot*.
 
