@@ -55,6 +55,8 @@ def shoot(tapline, target):
 def memcheck(folder, *command):
     report = folder / "memcheck.xml"
     options = ["--leak-check=full", "--show-leak-kinds=all", "--xml=yes", f"--xml-file={report}"]
+    # At Valgrind's usual low addresses, the loader's counts of cycles may pass for pointers.
+    options.append("--aspace-minaddr=0x200000000")
     subprocess.run(["valgrind", *options, *command], check=True)
     found = collections.defaultdict(lambda: [0, 0])
     for error in ElementTree.parse(report).iter("error"):

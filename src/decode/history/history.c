@@ -186,7 +186,7 @@ static int trace(struct history *history, const struct input *input, struct inpu
 int history_answer(const struct input *input, struct input_request request, const cJSON *params,
                    struct error *error, cJSON *out)
 {
-    struct history history = {.follower = {meet_all, consider}};
+    struct history history = {.follower = {.meet = meet_all, .extend = consider}};
     struct profile *profile = NULL;
     int rc = criteria_read(params, error, &history.criteria);
     rc = rc < 0 ? rc : read_through(input, request, &history.follower, error, &profile);

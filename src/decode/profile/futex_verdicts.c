@@ -84,8 +84,8 @@ void futex_verdicts_apply(struct profile *profile, struct locks *locks)
             continue;
         index_symbols(profile, &locks->verdicts);
         uint64_t known = map_get(&by_stack, waiter->stack);
-        enum verdict verdict =
-            known ? known - 1 : judge_stack(profile, &locks->verdicts, waiter->stack);
+        enum verdict verdict = known ? (enum verdict)(known - 1)
+                                     : judge_stack(profile, &locks->verdicts, waiter->stack);
         map_put(&by_stack, waiter->stack, verdict + 1U);
         waiter->is_idle =
             verdict ? verdict == IS_IDLE : 2 * waiter->seemed_idle >= waiter->contentions;

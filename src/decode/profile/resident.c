@@ -120,10 +120,11 @@ static void add_piece(struct profile *profile, struct array *pieces, const uint6
     start = last && last->end > start ? last->end : start;
     struct piece *piece =
         pieces->count < MAX_PIECES ? PROFILE_ADD(profile, pieces, struct piece) : NULL;
+    enum survey_area area =
+        field[RESIDENT_AREA] < AREA_COUNT ? (enum survey_area)field[RESIDENT_AREA] : AREA_SHARED;
     if (piece)
-        *piece =
-            (struct piece){start, MAX(end, start), field[RESIDENT_BYTES], field[RESIDENT_BYTES],
-                           field[RESIDENT_AREA] < AREA_COUNT ? field[RESIDENT_AREA] : AREA_SHARED};
+        *piece = (struct piece){start, MAX(end, start), field[RESIDENT_BYTES],
+                                field[RESIDENT_BYTES], area};
 }
 
 static void apply(struct profile *profile, void *state, const struct event *event)
