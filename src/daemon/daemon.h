@@ -1,6 +1,6 @@
 /*
  * What all of the daemon shares. The loop's thread owns the listeners, the doors and the timers.
- * Each session and each client has a thread of its own, and one more looks up symbols.
+ * Each session and each client has a thread of its own, and one more has symbols looked up.
  */
 #ifndef DAEMON_DAEMON_H
 #define DAEMON_DAEMON_H
