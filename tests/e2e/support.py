@@ -57,6 +57,16 @@ def is_gone(pid):
         return True
 
 
+def reader_of(daemon):
+    """The pid of a daemon's child that reads symbols."""
+    children = []
+    for task in os.listdir(f"/proc/{daemon}/task"):
+        with contextlib.suppress(OSError):  # a thread may end
+            children += Path(f"/proc/{daemon}/task/{task}/children").read_text().split()
+    (pid,) = children
+    return int(pid)
+
+
 @contextlib.contextmanager
 def stopped(pid):
     os.kill(pid, signal.SIGSTOP)

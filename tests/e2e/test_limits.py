@@ -11,8 +11,7 @@ from pathlib import Path
 
 import pytest
 from mlpd_writer import Buffer, header
-from support import PATIENCE, ROOT, free_port, site, wait_until
-from test_symbols import reader_of
+from support import PATIENCE, ROOT, free_port, reader_of, site, wait_until
 
 MIB = 1 << 20
 TOKEN = {"TAPLINE_TOKEN": "secret"}

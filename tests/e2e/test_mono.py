@@ -313,6 +313,8 @@ def test_a_parallel_collector_gives_way_to_one_that_can_be_followed(tapline, ass
     assert [(task / "comm").read_text() for task in Path(f"/proc/{puppet.pid}/task").iterdir()].count("SGen worker\n") <= 1
     assert puppet.finish() == 0
     report = tapline.report()
+    assert named(report["alloc"]["types"], "Fork")["count"] == 64 * (2**14 - 1)
+    # Not exactly, since a concurrent collector may report a few moves out of order.
     assert named(report["alloc"]["types"], "Fork")["live_count"] == pytest.approx(64 * (2**14 - 1), rel=0.05)
     (warning,) = report["session"]["warnings"]
     assert f"runs with {instead} in place" in warning

@@ -1,6 +1,5 @@
 """Names of functions, files and lines."""
 
-import contextlib
 import os
 import re
 import resource
@@ -10,7 +9,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from support import PROGRAMS, TAPLINED, functions, is_gone, site, stopped, wait_until
+from support import PROGRAMS, TAPLINED, functions, is_gone, reader_of, site, stopped, wait_until
 
 pytestmark = pytest.mark.daemon
 
@@ -27,16 +26,6 @@ def check_lines(report):
     assert inner["inlined"] and "inlined" not in outer
     assert (outer["function"], outer["line"]) == ("calls_inlined", line_of("calls_inlined"))
     assert main["function"] == "main"
-
-
-def reader_of(daemon):
-    """The pid of a daemon's child that reads symbols."""
-    children = []
-    for task in os.listdir(f"/proc/{daemon}/task"):
-        with contextlib.suppress(OSError):  # a thread may end
-            children += Path(f"/proc/{daemon}/task/{task}/children").read_text().split()
-    (pid,) = children
-    return int(pid)
 
 
 @pytest.mark.parametrize(
