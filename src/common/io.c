@@ -66,6 +66,16 @@ void io_extras_close(struct io_extras *extras)
         io_close(&extras->fds[--extras->fd_count]);
 }
 
+bool io_receive_all(int socket, void *buffer, size_t size)
+{
+    char *out = buffer;
+    for (ssize_t got; size; out += got, size -= (size_t)got) {
+        if ((got = TEMP_FAILURE_RETRY(recv(socket, out, size, MSG_WAITALL))) <= 0)
+            return false;
+    }
+    return true;
+}
+
 int io_write_all(int fd, const void *data, size_t size)
 {
     for (size_t done = 0; done < size;) {

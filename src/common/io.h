@@ -25,6 +25,8 @@ ssize_t io_send(int socket, const struct iovec *parts, size_t part_count, const 
 /* One recvmsg that does not wait. Adds to `extras`; descriptors that do not fit are closed. */
 ssize_t io_receive(int socket, void *buffer, size_t size, struct io_extras *extras);
 void io_extras_close(struct io_extras *extras);
+/* Waits for all of it. False if the stream ends or fails first. */
+bool io_receive_all(int socket, void *buffer, size_t size);
 
 /* Returns 0 or a negative errno. */
 int io_write_all(int fd, const void *data, size_t size);

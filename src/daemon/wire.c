@@ -1,30 +1,23 @@
 #include "daemon/wire.h"
 
+#include "common/io.h"
+
 #include <errno.h>
 #include <sys/socket.h>
 #include <sys/time.h>
 #include <unistd.h>
 
-static bool read_all(int fd, uint8_t *out, size_t size)
-{
-    for (ssize_t got; size; out += got, size -= (size_t)got) {
-        if ((got = TEMP_FAILURE_RETRY(recv(fd, out, size, MSG_WAITALL))) <= 0)
-            return false;
-    }
-    return true;
-}
-
 enum frame_status wire_read(int fd, size_t max_size, struct frame *frame, struct array *payload)
 {
     uint8_t header[FRAME_HEADER_SIZE];
-    enum frame_status status = read_all(fd, header, sizeof header)
+    enum frame_status status = io_receive_all(fd, header, sizeof header)
                                    ? frame_get_header(header, sizeof header, frame)
                                    : FRAME_SHORT;
     if (status != FRAME_OK)
         return status;
     if (frame->size > max_size || !array_reserve(payload, 1, frame->size + CODEC_SLACK))
         return FRAME_DAMAGED;
-    if (!read_all(fd, payload->items, frame->size))
+    if (!io_receive_all(fd, payload->items, frame->size))
         return FRAME_SHORT;
     memset(ARRAY_AT(payload, uint8_t, frame->size), 0, CODEC_SLACK);
     return frame_payload_is_intact(frame, payload->items) ? FRAME_OK : FRAME_DAMAGED;

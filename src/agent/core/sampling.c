@@ -148,7 +148,7 @@ void sampling_start(sampling_walker *walker)
         return;
     /* A borrowed thread is halted wherever it is, which must not be inside the handler. */
     if (!agent_settings.attached)
-        signal_set_blocked(SAMPLING_SIGNAL, false);
+        signal_unblock(SAMPLING_SIGNAL);
     walk_context = walker;
     periods_owed = 0;
     /* The daemon walks only through modules that it knows, and threads block inside our hooks. */

@@ -58,10 +58,10 @@ bool signal_install(int number, signal_handler *handler)
     return syscall(SYS_rt_sigaction, number, &action, NULL, sizeof action.mask) == 0;
 }
 
-void signal_set_blocked(int number, bool is_blocked)
+void signal_unblock(int number)
 {
     uint64_t bit = UINT64_C(1) << (number - 1);
-    syscall(SYS_rt_sigprocmask, is_blocked ? SIG_BLOCK : SIG_UNBLOCK, &bit, NULL, sizeof bit);
+    syscall(SYS_rt_sigprocmask, SIG_UNBLOCK, &bit, NULL, sizeof bit);
 }
 
 struct unwind_registers signal_registers(const ucontext_t *context)

@@ -13,7 +13,8 @@ typedef void signal_handler(int number, siginfo_t *info, void *context);
 signal_handler *signal_current(int number);
 /* The handler runs with every signal blocked. */
 bool signal_install(int number, signal_handler *handler);
-void signal_set_blocked(int number, bool is_blocked);
+/* In this thread. */
+void signal_unblock(int number);
 
 struct unwind_registers signal_registers(const ucontext_t *context);
 /* Whether ptrace has woken the thread from a system call that it has yet to make again. */

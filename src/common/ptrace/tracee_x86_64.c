@@ -43,8 +43,7 @@ static void hide_interruption(struct tracee *tracee)
     long number = (long)registers->orig_rax;
     if (number < 0 || tracee->job_stopped)
         return;
-    /* Some calls, such as epoll_wait, fail after any stop. Now only a signal's handler makes them.
-     */
+    /* Calls such as epoll_wait fail after any stop. Now only a signal's handler makes them. */
     if ((long)registers->rax == -EINTR && number != SYS_close && number != SYS_restart_syscall)
         registers->rax = (uint64_t)-RESTART_NO_HANDLER;
     if (!tracee_is_blocked(tracee))

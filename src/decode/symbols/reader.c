@@ -11,17 +11,6 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-bool reader_receive(int socket, void *buffer, size_t size)
-{
-    for (size_t done = 0; done < size;) {
-        ssize_t got = TEMP_FAILURE_RETRY(read(socket, (char *)buffer + done, size - done));
-        if (got <= 0)
-            return false;
-        done += (size_t)got;
-    }
-    return true;
-}
-
 static bool start(struct symbol_reader *reader)
 {
     int ends[2];
@@ -66,8 +55,8 @@ static bool send_request(int socket, struct reader_request *request, int fd)
 static bool receive_answer(int socket, struct array *bytes)
 {
     uint64_t size;
-    return reader_receive(socket, &size, sizeof size) &&
-           (!size || (array_extend(bytes, 1, size) && reader_receive(socket, bytes->items, size)));
+    return io_receive_all(socket, &size, sizeof size) &&
+           (!size || (array_extend(bytes, 1, size) && io_receive_all(socket, bytes->items, size)));
 }
 
 bool symbol_reader_ask(struct symbol_reader *reader, const struct symbol_source *source,

@@ -79,7 +79,7 @@ static void answer_request(struct map *files, const struct reader_request *reque
 {
     uint64_t *addresses = calloc(request->count, sizeof *addresses);
     require(addresses &&
-            reader_receive(STDIN_FILENO, addresses, request->count * sizeof *addresses));
+            io_receive_all(STDIN_FILENO, addresses, request->count * sizeof *addresses));
     struct symbol_query query = {request->question, addresses, request->count};
     struct array answer = {0};
     struct symbol_file *file = file_for(files, request, fd);
@@ -103,7 +103,7 @@ static _Noreturn void *serve(void *unused)
         io_readable(STDIN_FILENO, -1);
         ssize_t got = io_receive(STDIN_FILENO, &request, sizeof request, &extras);
         require(got > 0 &&
-                reader_receive(STDIN_FILENO, (char *)&request + got, sizeof request - (size_t)got));
+                io_receive_all(STDIN_FILENO, (char *)&request + got, sizeof request - (size_t)got));
         if (request.question == SYMBOLS_FORGET) {
             forget(&files, request.id);
             continue;

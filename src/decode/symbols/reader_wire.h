@@ -22,7 +22,4 @@ struct reader_record {
     uint32_t line, inlined;
 };
 
-/* Waits for all of it. */
-bool reader_receive(int socket, void *buffer, size_t size);
-
 #endif
