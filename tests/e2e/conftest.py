@@ -11,6 +11,17 @@ from support import AGENT, NOBODY, PATIENCE, PROGRAMS, ROOT, TAPLINE, TAPLINED, 
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "daemon: also run with the daemon under the sanitizers")
+    config.addinivalue_line("markers", "root: needs root; without it, fails in CI and is skipped elsewhere")
+
+
+def require_root():
+    if os.geteuid() != 0:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("this test needs root")
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("root"):
+        require_root()
 
 
 @pytest.fixture
@@ -46,8 +57,7 @@ def puppet(build):
 @pytest.fixture
 def guest(tapline, build):
     """Runs a command as another user, in a folder with copies of our programs and of `known`."""
-    if os.getuid() != 0:
-        pytest.skip("only root can change user")
+    require_root()
     tapline.folder.chmod(0o755)
     home = tapline.folder / "guest"
     for source, folder in (TAPLINE, "bin"), (TAPLINED, "bin"), (AGENT, "lib/tapline"), (build("known.c"), "."):

@@ -6,7 +6,7 @@ import subprocess
 import pytest
 from support import AGENT, NOBODY, PROGRAMS, site, wait_until
 
-pytestmark = [pytest.mark.daemon, pytest.mark.skipif(os.getuid() != 0, reason="only root can change user")]
+pytestmark = [pytest.mark.daemon, pytest.mark.root]
 
 
 def test_a_stranger_is_refused_even_where_the_socket_is_open(tapline, guest):

@@ -16,7 +16,6 @@ from support import BUILD, PATIENCE, PROGRAMS, ROOT, TAPLINE, free_port, functio
 CYCLES = int(os.environ.get("ATTACH_CYCLES", 6))
 SYS_MEMFD_CREATE = 319
 NOBODY = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
-as_root = pytest.mark.skipif(os.geteuid() != 0, reason="only root can do what this tests")
 
 
 class Host:
@@ -361,7 +360,7 @@ def test_a_deleted_program_keeps_its_names(tapline, servant):
     assert_work_is_counted(tapline.report())
 
 
-@as_root
+@pytest.mark.root
 def test_a_service_in_a_container_with_deleted_files(tapline, servant, library):
     script = f"""mount -t tmpfs tmpfs /tmp && cat <&$0 >/tmp/service && cat <&$1 >/tmp/library.so && chmod 755 /tmp/* &&
         LD_PRELOAD=/tmp/library.so exec {" ".join(NOBODY)} /tmp/service"""
@@ -382,7 +381,7 @@ def test_a_service_in_a_container_with_deleted_files(tapline, servant, library):
     host.finish()
 
 
-@as_root
+@pytest.mark.root
 def test_a_process_in_an_empty_chroot(tapline, host):
     (jail := tapline.folder / "jail").mkdir()
     assert host.do(f"chroot {jail}") == "ok"
@@ -468,7 +467,7 @@ def test_refuses_a_fatal_seccomp_filter(tapline, host, line):
     assert host.do("nothing") == "ok"
 
 
-@as_root
+@pytest.mark.root
 def test_the_calls_that_are_checked_are_all_that_the_agent_makes(tapline, host):
     checked = re.findall(r"CALL\((\w+)\),", (ROOT / "src/common/seccomp_x86_64.c").read_text().partition("children")[0])
     own = ["write", "clone3", "rseq", "set_robust_list", "exit", "exit_group"]

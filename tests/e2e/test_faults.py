@@ -97,7 +97,7 @@ def test_a_store_that_cannot_be_written(tapline, build, cause):
     wait_until(lambda: "will not outlive" in "".join(tapline.report()["session"]["warnings"]))
 
 
-@pytest.mark.skipif(os.getuid() != 0, reason="only root can mount")
+@pytest.mark.root
 @pytest.mark.parametrize("mount, cause", [("-o ro tmpfs state", "Read-only"), ("-o size=4k tmpfs state", "No space")])
 def test_a_store_on_a_disk_that_is_read_only_or_full(tapline, build, mount, cause):
     (tapline.folder / "state").mkdir()

@@ -112,7 +112,7 @@ SHORT_OF_MEMORY = {
 }
 
 
-@pytest.mark.skipif(os.getuid() != 0, reason="only root can make namespaces")
+@pytest.mark.root
 @pytest.mark.parametrize("obstacle", [None, "seccomp", "namespace", *SHORT_OF_MEMORY])
 def test_where_an_image_could_do_harm_the_program_itself_is_scanned(tapline, build, lost, obstacle):
     if obstacle in SHORT_OF_MEMORY:
