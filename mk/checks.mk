@@ -47,7 +47,11 @@ lint: manuals $(patsubst %,$(BUILD)/tidy/%.ok,$(filter %.c %.cpp,$(LINTED)))
 	scripts/check-includes
 	clang-format --dry-run --Werror $(LINTED)
 	mandoc -Tlint -Werror $(MANUALS)
-	mypy --strict --cache-dir $(BUILD)/mypy tests/bench/*.py
+	shellcheck $$(grep -rlE '^#!/bin/(ba)?sh' .ci scripts packaging tests)
+	shellcheck --shell=bash packaging/*.bash
+	pyflakes3 scripts tests
+	mypy --strict --scripts-are-modules --cache-dir $(BUILD)/mypy tests/bench/*.py \
+		$$(grep -rl '^#!.*python' .ci scripts packaging)
 
 $(BUILD)/tidy/%.c.ok: %.c .clang-tidy
 	@mkdir -p $(@D)
