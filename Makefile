@@ -9,6 +9,8 @@ WARNINGS := -Wall -Wextra -Wconversion -Wshadow -Wvla $(if $(STRICT),-Werror)
 LANGUAGE := -std=c11 -D_GNU_SOURCE -DTAPLINE_VERSION='"$(VERSION)"' -Isrc -I.
 SANITIZERS := $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all)
 
+# One word for the shell, whatever the text holds.
+quote = '$(subst ','\'',$(1))'
 sources = $(sort $(shell find $(1) -name '*.c'))
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
 agent_objects = $(patsubst %.c,$(BUILD)/agent/%.o,$(1))
@@ -19,13 +21,32 @@ DAEMON_SOURCES := $(call sources,src/daemon)
 CLIENT_SOURCES := $(call sources,clients)
 AGENT_SOURCES := $(call sources,src/agent)
 
-DECODE_LIBS := -lcjson -lzstd -ldw -lelf -liberty -lprotobuf-c -lz -lm
+# Before glibc 2.34, libdl and librt were libraries of their own.
+DECODE_LIBS := -lcjson -lzstd -ldw -lelf -liberty -lprotobuf-c -lz -lm -ldl -lrt
 DAEMON_LIBS := -luv -lmicrohttpd
 CLIENT_LIBS := -lncursesw -ltinfo
 
 # Objects and not archives, because registered rows have no other reference to pull them in.
 SHARED_OBJECTS = $(call objects,$(BASE_SOURCES) $(DECODE_SOURCES))
-LINK = $(CC) $(SANITIZERS) $(CFLAGS) $(LDFLAGS) -pthread -Wl,--as-needed -o $@ $^ $(DECODE_LIBS)
+COMPILE = $(CC) $(LANGUAGE) $(WARNINGS) $(SANITIZERS) $(CPPFLAGS) $(CFLAGS)
+LINKER = $(CC) $(SANITIZERS) $(CFLAGS) $(LDFLAGS) -pthread -Wl,--as-needed
+LINK = $(LINKER) -o $@ $(filter %.o,$^) $(DECODE_LIBS)
+
+# Without the no-builtin flags, the compiler may turn one hook into a call of another. Link-time
+# optimisation would see that libc's functions are defined here, and cannot see what assembly uses.
+AGENT_FLAGS := -fPIC -fvisibility=hidden -fno-plt -ffunction-sections -fdata-sections -fno-lto \
+	-fexceptions -fno-builtin-malloc -fno-builtin-calloc -fno-builtin-realloc -fno-builtin-free
+AGENT_COMPILE = $(CC) $(LANGUAGE) $(MONO_FLAGS) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) $(AGENT_FLAGS)
+AGENT_LINKER = $(CC) $(CFLAGS) $(LDFLAGS) -fno-lto -shared -static-libgcc \
+	-Wl,-T,src/agent/agent.ld,-z,start-stop-visibility=hidden,--exclude-libs,ALL,--gc-sections,-z,defs,-z,text,-z,now
+
+# A file is made again when the record that it depends on changes: see mk/records.mk.
+RECORDS := $(BUILD)/records
+record_compile = $(COMPILER_VERSION) $(COMPILE) $(JITTER_FLAGS)
+record_link = $(LINKER) $(DECODE_LIBS) $(DAEMON_LIBS) $(CLIENT_LIBS) \
+	$(SHARED_OBJECTS) $(DAEMON_SOURCES) $(CLIENT_SOURCES)
+record_agent_compile = $(COMPILER_VERSION) $(AGENT_COMPILE) $(MONO_CHECKSUM)
+record_agent_link = $(AGENT_LINKER) $(AR) $(AGENT_SOURCES) $(BASE_SOURCES)
 
 AGENT := $(BUILD)/lib/tapline/libtapline-agent.so
 PROGRAMS := $(BUILD)/bin/tapline $(BUILD)/bin/taplined
@@ -36,39 +57,35 @@ MANUALS := $(patsubst man/%.scd,$(BUILD)/man/%,$(wildcard man/*.scd))
 .DELETE_ON_ERROR:
 all: $(PROGRAMS) $(AGENT)
 
-# The checks come last, since their rules use what the others set.
-include $(sort $(filter-out mk/checks.mk,$(wildcard mk/*.mk))) mk/checks.mk
+# These come last, since their rules use what the others set.
+LAST := mk/checks.mk mk/records.mk
+include $(sort $(filter-out $(LAST),$(wildcard mk/*.mk))) $(LAST)
 
-$(BUILD)/obj/%.o: %.c
+$(BUILD)/obj/%.o: %.c $(RECORDS)/compile
 	@mkdir -p $(@D)
-	$(CC) $(LANGUAGE) $(WARNINGS) $(SANITIZERS) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c $< -o $@
+	$(COMPILE) $(OBJECT_FLAGS) -MMD -MP -c $< -o $@
 
-$(BUILD)/bin/taplined: $(call objects,$(DAEMON_SOURCES)) $(SHARED_OBJECTS)
+$(BUILD)/bin/taplined: $(call objects,$(DAEMON_SOURCES)) $(SHARED_OBJECTS) $(RECORDS)/link
 	@mkdir -p $(@D)
 	$(LINK) $(DAEMON_LIBS)
 
 # Without the symbol reader, whose libraries would slow the start of every run.
-$(BUILD)/bin/tapline: $(call objects,$(CLIENT_SOURCES)) \
+$(BUILD)/bin/tapline: $(call objects,$(CLIENT_SOURCES)) $(RECORDS)/link \
 		$(filter-out $(BUILD)/obj/src/decode/symbols/%,$(SHARED_OBJECTS))
 	@mkdir -p $(@D)
 	$(LINK) $(CLIENT_LIBS)
 
-# Without the no-builtin flags, the compiler may turn one hook into a call of another.
-AGENT_FLAGS += -fPIC -fvisibility=hidden -fno-plt -ffunction-sections -fdata-sections \
-	-fexceptions -fno-builtin-malloc -fno-builtin-calloc -fno-builtin-realloc -fno-builtin-free
-
-$(BUILD)/agent/%.o: %.c
+$(BUILD)/agent/%.o: %.c $(RECORDS)/agent_compile
 	@mkdir -p $(@D)
-	$(CC) $(LANGUAGE) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) $(AGENT_FLAGS) -MMD -MP -c $< -o $@
+	$(AGENT_COMPILE) -MMD -MP -c $< -o $@
 
-$(BUILD)/agent/base.a: $(call agent_objects,$(BASE_SOURCES))
+$(BUILD)/agent/base.a: $(call agent_objects,$(BASE_SOURCES)) $(RECORDS)/agent_link
 	$(RM) $@
-	$(AR) rcs $@ $^
+	$(AR) rcs $@ $(filter %.o,$^)
 
 $(AGENT): $(call agent_objects,$(AGENT_SOURCES)) $(BUILD)/agent/base.a src/agent/agent.ld
 	@mkdir -p $(@D)
-	$(CC) $(CFLAGS) $(LDFLAGS) -shared -static-libgcc -o $@ $(filter %.o %.a,$^) \
-		-Wl,-T,src/agent/agent.ld,-z,start-stop-visibility=hidden,--exclude-libs,ALL,--gc-sections,-z,defs,-z,text,-z,now
+	$(AGENT_LINKER) -o $@ $(filter %.o %.a,$^)
 
 manuals: $(MANUALS)
 

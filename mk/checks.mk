@@ -13,7 +13,7 @@ demo:
 	@$(SUBMAKE) -s all $(BUILD)/demo/leaky
 	$(BUILD)/bin/tapline run -- $(BUILD)/demo/leaky
 
-$(BUILD)/demo/leaky: tests/programs/leaky.c
+$(BUILD)/demo/leaky: tests/programs/leaky.c $(RECORDS)/compile
 	@mkdir -p $(@D)
 	$(CC) -O2 -g -o $@ $<
 
@@ -30,7 +30,7 @@ TESTS ?= tests/e2e
 test-e2e: all manuals
 	$(PYTEST) $(TESTS)
 
-$(BUILD)/tests/unit/%: $(BUILD)/obj/tests/unit/%.o $(UNIT_SUPPORT) $(SHARED_OBJECTS)
+$(BUILD)/tests/unit/%: $(BUILD)/obj/tests/unit/%.o $(UNIT_SUPPORT) $(SHARED_OBJECTS) $(RECORDS)/link
 	@mkdir -p $(@D)
 	$(LINK) -lcmocka
 
@@ -53,9 +53,12 @@ lint: manuals $(patsubst %,$(BUILD)/tidy/%.ok,$(filter %.c %.cpp,$(LINTED)))
 	mypy --strict --scripts-are-modules --cache-dir $(BUILD)/mypy tests/bench/*.py \
 		$$(grep -rl '^#!.*python' .ci scripts packaging)
 
-$(BUILD)/tidy/%.c.ok: %.c .clang-tidy
+TIDY_FLAGS = $(LANGUAGE) $(MONO_FLAGS) $(CPPFLAGS)
+record_tidy = $(TIDY_FLAGS)
+
+$(BUILD)/tidy/%.c.ok: %.c .clang-tidy $(RECORDS)/tidy
 	@mkdir -p $(@D)
-	clang-tidy --quiet $< -- $(LANGUAGE) $(CPPFLAGS) 2>$@.log || { cat $@.log; exit 1; }
+	clang-tidy --quiet $< -- $(TIDY_FLAGS) 2>$@.log || { cat $@.log; exit 1; }
 	@touch $@
 
 $(BUILD)/tidy/%.cpp.ok: %.cpp .clang-tidy

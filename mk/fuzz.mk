@@ -9,7 +9,7 @@ fuzz:
 		SANITIZE=address,undefined,fuzzer-no-link $(addprefix run-fuzzer-,$(FUZZERS))
 
 .SECONDEXPANSION:
-$(BUILD)/fuzz_%: $(call objects,tests/fuzz/fuzz_%.c tests/fuzz/fuzz.c) $$(SHARED_OBJECTS)
+$(BUILD)/fuzz_%: $(call objects,tests/fuzz/fuzz_%.c tests/fuzz/fuzz.c) $$(SHARED_OBJECTS) $(RECORDS)/link
 	$(LINK) -fsanitize=fuzzer $(DAEMON_LIBS)
 
 $(BUILD)/fuzz_control: $$(call objects,$$(filter-out src/daemon/main.c,$$(DAEMON_SOURCES)))

@@ -3,11 +3,11 @@ GENERATED := $(BUILD)/generated
 LANGUAGE += -isystem $(GENERATED)
 SHARED_OBJECTS += $(GENERATED)/pprof.pb-c.o
 
-$(GENERATED)/%.pb-c.c $(GENERATED)/%.pb-c.h: src/decode/report/%.proto
+$(GENERATED)/%.pb-c.c $(GENERATED)/%.pb-c.h: src/decode/report/%.proto $(RECORDS)/compile
 	@mkdir -p $(@D)
 	protoc-c --proto_path=$(<D) --c_out=$(@D) $<
 
-$(GENERATED)/%.o: $(GENERATED)/%.c
+$(GENERATED)/%.o: $(GENERATED)/%.c $(RECORDS)/compile
 	$(CC) $(SANITIZERS) $(CPPFLAGS) $(CFLAGS) -c $< -o $@
 
 $(call objects,src/decode/report/pprof.c) $(BUILD)/tidy/src/decode/report/pprof.c.ok: \

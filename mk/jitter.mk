@@ -6,7 +6,7 @@ test-jitter:
 	@$(SUBMAKE) -s BUILD=build/jitter JITTER=1 test-e2e
 
 ifdef JITTER
-$(call objects,$(DAEMON_SOURCES) $(CLIENT_SOURCES)): CFLAGS += -finstrument-functions \
-	-finstrument-functions-exclude-file-list=.h
+JITTER_FLAGS := -finstrument-functions -finstrument-functions-exclude-file-list=.h
+$(call objects,$(DAEMON_SOURCES) $(CLIENT_SOURCES)): OBJECT_FLAGS := $(JITTER_FLAGS)
 $(PROGRAMS): $(call objects,tests/jitter/jitter.c)
 endif

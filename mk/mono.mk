@@ -1,17 +1,22 @@
 # The agent needs Mono's headers to build, and nothing of Mono's to run.
 MONO_INCLUDE ?= /usr/include/mono-2.0
 MONO_MODULE := libmono-profiler-tapline.so
+# Of their text, because a package gives its files the time at which it was built.
+MONO_CHECKSUM := $(shell cd $(call quote,$(MONO_INCLUDE))/mono 2>/dev/null && \
+	test -f metadata/profiler-events.h && cat */*.h | cksum)
 
-ifeq ($(wildcard $(MONO_INCLUDE)/mono/metadata/profiler-events.h),)
+ifeq ($(MONO_CHECKSUM),)
 AGENT_SOURCES := $(filter-out src/agent/mono/%,$(AGENT_SOURCES))
 
 .PHONY: without-mono
 all: without-mono
 without-mono:
-	@echo "Mono support is left out: no headers in $(MONO_INCLUDE)." \
+	@$(RM) $(BUILD)/lib/$(MONO_MODULE)
+	@echo "Mono support is left out: no headers in" $(call quote,$(MONO_INCLUDE)). \
 		"Install libmono-2.0-dev, or set MONO_INCLUDE."
 else
-LANGUAGE += -isystem $(MONO_INCLUDE)
+AGENT_SOURCES := $(filter-out src/agent/without_mono.c,$(AGENT_SOURCES))
+MONO_FLAGS := -isystem $(call quote,$(MONO_INCLUDE))
 
 # The name under which `mono --profile=tapline` looks for the agent.
 all: $(BUILD)/lib/$(MONO_MODULE)

@@ -1,0 +1,18 @@
+/* Built in place of mono/ when Mono's headers are missing. */
+#include "agent/core/agent.h"
+#include "agent/core/definitions.h"
+
+/* NULL in a program without Mono. */
+extern void mono_jit_init(void) __attribute__((weak, visibility("default")));
+
+static void warn_of_mono(void)
+{
+    if (mono_jit_init)
+        definitions_warn(
+            true, 0,
+            "this program runs on Mono, but Tapline was built without Mono support, "
+            "so only its native side is seen; install libmono-2.0-dev and build again");
+}
+
+static const struct agent_part without_mono_part = {.start = warn_of_mono};
+REGISTER(agent_parts, without_mono_part);
