@@ -6,7 +6,7 @@ import tempfile
 from pathlib import Path
 
 import pytest
-from support import AGENT, NOBODY, PATIENCE, PROGRAMS, ROOT, TAPLINE, TAPLINED, Tapline
+from support import AGENT, BUILD, NOBODY, PATIENCE, PROGRAMS, ROOT, TAPLINE, TAPLINED, Tapline
 
 
 def pytest_configure(config):
@@ -39,6 +39,9 @@ def build(tmp_path_factory):
 
     @functools.cache
     def compile_program(source, *flags, compiler=None):
+        # An emulated system comes with its programs built: see mk/systems.mk.
+        if os.environ.get("TEST_PREBUILT") and not flags and not compiler:
+            return BUILD / "guest" / (PROGRAMS / source).relative_to(ROOT).with_suffix("")
         output = tmp_path_factory.mktemp("program") / Path(source).stem
         compiler = compiler or {".c": "gcc", ".cpp": "g++", ".rs": "rustc"}[Path(source).suffix]
         usual = ["-O2", "-g", "-fomit-frame-pointer", "-pthread", "-D_GNU_SOURCE", f"-I{ROOT}/src"]
