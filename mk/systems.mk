@@ -5,13 +5,13 @@ test-systems:
 	@tests/systems/run $(BUILD)/systems $(SYSTEM)
 
 # What an emulated system's tests profile. Compiling under emulation would be slow.
-GUEST_SOURCES := $(wildcard tests/systems/*.c) \
-	$(patsubst %,tests/programs/%.c,burner known lost puppet attach/servant attach/sleeper)
+GUEST_PROGRAMS := burner known lost puppet attach/servant attach/sleeper \
+	systems/names_tracer systems/service
 
-guest-programs: $(GUEST_SOURCES:%.c=$(BUILD)/guest/%)
+guest-programs: $(addprefix $(BUILD)/guest/,$(GUEST_PROGRAMS))
 
-$(BUILD)/guest/%: %.c
+$(BUILD)/guest/%: tests/programs/%.c
 	@mkdir -p $(@D)
 	$(CC) -O2 -g -pthread -D_GNU_SOURCE -Isrc -o $@ $< $(LDLIBS)
 
-$(BUILD)/guest/tests/systems/service: LDLIBS := -lsystemd
+$(BUILD)/guest/systems/service: LDLIBS := -lsystemd

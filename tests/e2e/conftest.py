@@ -41,7 +41,7 @@ def build(tmp_path_factory):
     def compile_program(source, *flags, compiler=None):
         # An emulated system comes with its programs built: see mk/systems.mk.
         if os.environ.get("TEST_PREBUILT") and not flags and not compiler:
-            return BUILD / "guest" / (PROGRAMS / source).relative_to(ROOT).with_suffix("")
+            return BUILD / "guest" / Path(source).with_suffix("")
         output = tmp_path_factory.mktemp("program") / Path(source).stem
         compiler = compiler or {".c": "gcc", ".cpp": "g++", ".rs": "rustc"}[Path(source).suffix]
         usual = ["-O2", "-g", "-fomit-frame-pointer", "-pthread", "-D_GNU_SOURCE", f"-I{ROOT}/src"]

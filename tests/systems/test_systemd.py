@@ -59,7 +59,7 @@ def log():
 
 @pytest.fixture(scope="module", autouse=True)
 def daemon(build):
-    shutil.copy(build(Path(__file__).with_name("service.c")), "/usr/bin/app")
+    shutil.copy(build("systems/service.c"), "/usr/bin/app")
     output("sh", "-ec", recipe("sh"))
     (UNITS / "app.service.d").mkdir()
 

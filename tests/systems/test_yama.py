@@ -1,7 +1,6 @@
 """With Yama at 1, an ordinary user may trace only descendants, and processes that allow it."""
 
 import os
-from pathlib import Path
 
 import pytest
 from checks import heapshot, scan_lost
@@ -32,7 +31,7 @@ def ordinary_user():
 
 @pytest.fixture
 def names_tracer(build):
-    return build(Path(__file__).with_name("names_tracer.c"))
+    return build("systems/names_tracer.c")
 
 
 @pytest.mark.parametrize("daemon_runs", [False, True])

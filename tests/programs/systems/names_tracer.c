@@ -2,7 +2,7 @@
  * Names its own tracer for Yama, as a crash reporter does, and loses 700 bytes. It then prints its
  * pid and waits for the end of its input. The argument is a pid, 0 for none, or -1 for any process.
  */
-#include "../programs/keep.h"
+#include "../keep.h"
 
 #include <stdio.h>
 #include <stdlib.h>

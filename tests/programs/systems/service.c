@@ -2,7 +2,7 @@
  * A service on libsystemd. It holds 1,000 bytes, logs what it was given and each signal that ends
  * it, answers on an activated socket with its pid, and feeds the watchdog until it gets SIGUSR1.
  */
-#include "../programs/keep.h"
+#include "../keep.h"
 
 #include <poll.h>
 #include <signal.h>
