@@ -1,4 +1,5 @@
 #include "common/clock.h"
+#include "common/io.h"
 #include "daemon/http/http.h"
 #include "daemon/targets.h"
 #include "daemon/token.h"
@@ -172,6 +173,22 @@ static enum MHD_Result serve(void *daemon, struct MHD_Connection *connection, co
     return MHD_NO;
 }
 
+/* Not left to libmicrohttpd, whose errno does not tell why it failed. */
+static int open_listener(const struct address *address, const char *text, struct error *error)
+{
+    int fd = socket(address->any.sa_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    if (fd >= 0) {
+        setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int));
+        if (address->any.sa_family == AF_INET6)
+            setsockopt(fd, IPPROTO_IPV6, IPV6_V6ONLY, &(int){1}, sizeof(int));
+        if (bind(fd, &address->any, address->size) == 0 && listen(fd, SOMAXCONN) == 0)
+            return fd;
+    }
+    int rc = error_system(error, "cannot serve HTTP on %s", text);
+    io_close(&fd);
+    return rc;
+}
+
 static int start(struct daemon *daemon, struct error *error)
 {
     const char *chosen = json_text(daemon->options, "http", NULL);
@@ -184,15 +201,19 @@ static int start(struct daemon *daemon, struct error *error)
         return error_set(error, -EINVAL, "--http takes IP:PORT, such as 127.0.0.1:7071, not '%s'",
                          chosen);
     int rc = token_prepare(daemon, error);
-    if (rc < 0)
-        return rc;
+    int fd = rc < 0 ? rc : open_listener(&address, chosen, error);
+    if (fd < 0)
+        return fd;
     unsigned flags = MHD_USE_THREAD_PER_CONNECTION | MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_ITC |
                      (address.any.sa_family == AF_INET6 ? MHD_USE_IPv6 : 0);
     server =
-        MHD_start_daemon(flags, 0, NULL, NULL, serve, daemon, MHD_OPTION_SOCK_ADDR, &address.any,
+        MHD_start_daemon(flags, 0, NULL, NULL, serve, daemon, MHD_OPTION_LISTEN_SOCKET, fd,
                          MHD_OPTION_CONNECTION_LIMIT, (unsigned)MAX_CONNECTIONS,
                          MHD_OPTION_CONNECTION_TIMEOUT, (unsigned)IDLE_SECONDS, MHD_OPTION_END);
-    return server ? 0 : error_system(error, "cannot serve HTTP on %s", chosen);
+    return server ? 0
+                  : error_set(error, -ENOMEM,
+                              "cannot serve HTTP on %s: out of memory, threads or descriptors",
+                              chosen);
 }
 
 static void stop(struct daemon *daemon)
