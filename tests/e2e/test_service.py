@@ -1,7 +1,9 @@
 """The systemd unit, run as systemd would run it, and `run` before a unit's command."""
 
+import os
 import signal
 import socket
+import sys
 
 import pytest
 from support import BUILD, PATIENCE, ROOT, TAPLINE
@@ -45,3 +47,17 @@ def test_run_hands_over_activated_sockets(tapline):
     unit = f"echo hello > input; LISTEN_PID=$$ WATCHDOG_PID=1 exec {TAPLINE} run -q sh -c '{service}' 3< input"
     pid, listen_pid, watchdog_pid, line = tapline.spawn("sh", "-c", unit).communicate(timeout=PATIENCE)[0].split()
     assert (listen_pid, watchdog_pid, line) == (pid, "1", "hello")
+
+
+def test_run_hands_over_all_that_names_the_main_process(tapline):
+    names = "LISTEN_PID", "WATCHDOG_PID", "SYSTEMD_EXEC_PID", "LISTEN_PIDFDID"
+    own = "import os, sys; own = [str(os.getpid())] * 3 + [str(os.fstat(os.pidfd_open(os.getpid())).st_ino)]"
+    manager = f"{own}; os.environ.update(zip({names}, own)); os.execv(sys.argv[1], sys.argv[1:])"
+    service = f"{own}; print(*own); print(*map(os.getenv, {names}))"
+    unit = tapline.spawn(sys.executable, "-c", manager, TAPLINE, "run", "-q", "--", sys.executable, "-c", service)
+    expected, got = unit.communicate(timeout=PATIENCE)[0].splitlines()
+    assert got == expected
+
+    others = dict.fromkeys(names, str(os.getpid() + (1 << 40)))
+    got = tapline("run", "-q", "--", sys.executable, "-c", service, env=others).stdout.splitlines()[1]
+    assert got.split() == list(others.values())
