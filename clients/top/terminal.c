@@ -1,6 +1,7 @@
 #include "clients/top/terminal.h"
 
 #include "common/clock.h"
+#include "common/program.h"
 
 #include <fcntl.h>
 #include <signal.h>
@@ -88,11 +89,23 @@ static void on_signal(int number, siginfo_t *info, void *context)
         ending_signal = number;
 }
 
-static void on_crash(int number)
+static void on_crash(int number, siginfo_t *info, void *context)
 {
+    bool was_sent = info->si_code <= 0 && info->si_pid != getpid();
+    if (was_sent && terminal.earlier[number].sa_flags & SA_SIGINFO) {
+        on_signal(number, info, context);
+        return;
+    }
     endwin(); // NOLINT(bugprone-signal-handler,cert-sig30-c): nothing is left to lose
     sigaction(number, &terminal.earlier[number], NULL);
     raise(number);
+}
+
+static void set_handler(int number, void (*handler)(int, siginfo_t *, void *))
+{
+    struct sigaction action = {.sa_sigaction = handler, .sa_flags = SA_SIGINFO};
+    sigfillset(&action.sa_mask);
+    sigaction(number, &action, &terminal.earlier[number]);
 }
 
 static void catch_signal(int number, sigset_t *blocked)
@@ -100,7 +113,7 @@ static void catch_signal(int number, sigset_t *blocked)
     sigaction(number, NULL, &terminal.earlier[number]);
     if (terminal.earlier[number].sa_handler == SIG_IGN && number != SIGWINCH)
         return;
-    sigaction(number, &(struct sigaction){.sa_sigaction = on_signal, .sa_flags = SA_SIGINFO}, NULL);
+    set_handler(number, on_signal);
     sigaddset(blocked, number);
 }
 
@@ -113,8 +126,11 @@ static void catch_signals(void)
     for (size_t i = 0; i < ARRAY_SIZE(endings); i++)
         catch_signal(endings[i], &blocked);
     for (size_t i = 0; i < ARRAY_SIZE(crashes); i++)
-        sigaction(crashes[i], &(struct sigaction){.sa_handler = on_crash},
-                  &terminal.earlier[crashes[i]]);
+        set_handler(crashes[i], on_crash);
+    /* Curses handles Ctrl-Z only if nothing else does. */
+    sigaction(SIGTSTP, NULL, &terminal.earlier[SIGTSTP]);
+    if (terminal.earlier[SIGTSTP].sa_flags & SA_SIGINFO)
+        signal(SIGTSTP, SIG_DFL);
     sigprocmask(SIG_BLOCK, &blocked, &terminal.usual_mask);
 }
 
@@ -126,7 +142,7 @@ static void release_signals(void)
     for (size_t i = 0; i < ARRAY_SIZE(crashes); i++)
         sigaction(crashes[i], &terminal.earlier[crashes[i]], NULL);
     /* That of curses would bring the screen back after a stop. */
-    signal(SIGTSTP, SIG_DFL);
+    sigaction(SIGTSTP, &terminal.earlier[SIGTSTP], NULL);
     sigprocmask(SIG_SETMASK, &terminal.usual_mask, NULL);
 }
 
@@ -148,6 +164,17 @@ static FILE *open_copy(int fd, const char *mode)
     return fdopen(fcntl(fd, F_DUPFD_CLOEXEC, 0), mode);
 }
 
+/* The release brings descriptions of terminals, for a system that has none. */
+static SCREEN *open_screen(void)
+{
+    SCREEN *screen = newterm(NULL, terminal.out, terminal.in);
+    char bundled[PATH_MAX];
+    if (screen || !program_beside("/proc/self/exe", "../share/tapline/terminfo", bundled))
+        return screen;
+    setenv("TERMINFO", bundled, true);
+    return newterm(NULL, terminal.out, terminal.in);
+}
+
 int terminal_open(int fd, struct error *error)
 {
     catch_signals();
@@ -158,7 +185,7 @@ int terminal_open(int fd, struct error *error)
     /* These variables would pin the size for good. */
     use_env(false);
     use_tioctl(true);
-    if (rc == 0 && !(terminal.screen = newterm(NULL, terminal.out, terminal.in)))
+    if (rc == 0 && !(terminal.screen = open_screen()))
         rc = error_set(error, -EIO, "the terminal type '%s' is not known here; try TERM=xterm",
                        getenv("TERM"));
     if (rc < 0) {
