@@ -29,7 +29,7 @@ CLIENT_LIBS := -lncursesw -ltinfo
 # Objects and not archives, because registered rows have no other reference to pull them in.
 SHARED_OBJECTS = $(call objects,$(BASE_SOURCES) $(DECODE_SOURCES))
 COMPILE = $(CC) $(LANGUAGE) $(WARNINGS) $(SANITIZERS) $(CPPFLAGS) $(CFLAGS)
-LINKER = $(CC) $(SANITIZERS) $(CFLAGS) $(LDFLAGS) -pthread -Wl,--as-needed
+LINKER = $(CC) $(SANITIZERS) $(CFLAGS) $(LDFLAGS) $(PROGRAM_LDFLAGS) -pthread -Wl,--as-needed
 LINK = $(LINKER) -o $@ $(filter %.o,$^) $(DECODE_LIBS)
 
 # Without the no-builtin flags, the compiler may turn one hook into a call of another. Link-time
@@ -93,12 +93,14 @@ $(BUILD)/man/%: man/%.scd
 	@mkdir -p $(@D)
 	scdoc < $< > $@
 
+INSTALLED = $(call quote,$(DESTDIR)$(PREFIX))
+
 install: all manuals
-	install -D -t "$(DESTDIR)$(PREFIX)/bin" $(PROGRAMS)
-	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/lib/tapline" $(AGENT)
-	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/include" src/agent/api/tapline.h
+	install -D -t $(INSTALLED)/bin $(PROGRAMS)
+	install -D -m 644 -t $(INSTALLED)/lib/tapline $(AGENT)
+	install -D -m 644 -t $(INSTALLED)/include src/agent/api/tapline.h
 	for page in $(MANUALS); do \
-		install -D -m 644 -t "$(DESTDIR)$(PREFIX)/share/man/man$${page##*.}" $$page || exit; \
+		install -D -m 644 -t $(INSTALLED)/share/man/man$${page##*.} $$page || exit; \
 	done
 
 clean:

@@ -51,6 +51,11 @@ Profiles _COMMAND_ and its descendants. Its input, output, signals and exit
 status are left alone. When it has ended and the daemon has its events, a
 summary goes to standard error.
 
+A signal that is sent to *run*, or to its process group, reaches _COMMAND_ once.
+To tell the two apart, *run* keeps an idle child named *signal-witness*. SIGKILL
+and SIGSTOP cannot be passed on. A signal that _COMMAND_ sends to its parent
+goes to the parent of *run*.
+
 *-q*, *--quiet*
 	Print no summary.
 
@@ -275,6 +280,11 @@ no symbol is named _module_*+0x*_offset_.
 *LD_PRELOAD*
 	A program can also be profiled by preloading
 	_PREFIX_/lib/tapline/libtapline-agent.so by hand.
+
+	This variable cannot hold a path with a space, a colon or a $. If _PREFIX_
+	has one, preload a link to the agent instead. *run* makes its own link and
+	leaves it there: root's in /run/tapline-links, and another user's in the
+	folder _links_ beside the stored sessions, or else beside the sockets.
 
 # EXIT STATUS
 

@@ -22,9 +22,8 @@ deb: dist
 
 install: install-integration
 install-integration:
-	sed 's|@PREFIX@|$(PREFIX)|' packaging/taplined.service | \
-		install -D -m 644 /dev/stdin "$(DESTDIR)$(UNIT_FOLDER)/taplined.service"
-	install -D -m 644 packaging/tapline.zsh "$(DESTDIR)$(ZSH_FOLDER)/_tapline"
-	install -D -m 644 packaging/tapline.bash \
-		"$(DESTDIR)$(PREFIX)/share/bash-completion/completions/tapline"
-	ln -sf tapline "$(DESTDIR)$(PREFIX)/share/bash-completion/completions/taplined"
+	packaging/write-unit $(call quote,$(PREFIX)) | \
+		install -D -m 644 /dev/stdin $(call quote,$(DESTDIR)$(UNIT_FOLDER))/taplined.service
+	install -D -m 644 packaging/tapline.zsh $(call quote,$(DESTDIR)$(ZSH_FOLDER))/_tapline
+	install -D -m 644 packaging/tapline.bash $(INSTALLED)/share/bash-completion/completions/tapline
+	ln -sf tapline $(INSTALLED)/share/bash-completion/completions/taplined

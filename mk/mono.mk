@@ -26,7 +26,7 @@ $(BUILD)/lib/$(MONO_MODULE): | $(AGENT)
 .PHONY: install-mono
 install: install-mono
 install-mono:
-	install -D -m 644 -t "$(DESTDIR)$(PREFIX)/share/tapline" src/agent/api/Tapline.cs
-	install -d "$(DESTDIR)$(PREFIX)/lib"
-	ln -sf tapline/$(notdir $(AGENT)) "$(DESTDIR)$(PREFIX)/lib/$(MONO_MODULE)"
+	install -D -m 644 -t $(INSTALLED)/share/tapline src/agent/api/Tapline.cs
+	install -d $(INSTALLED)/lib
+	ln -sf tapline/$(notdir $(AGENT)) $(INSTALLED)/lib/$(MONO_MODULE)
 endif

@@ -1,5 +1,7 @@
 /* The command `run`: starts a program with the agent preloaded, and stays out of its way. */
 #include "clients/cli/launch.h"
+#include "clients/cli/preload.h"
+#include "clients/cli/signals.h"
 #include "common/io.h"
 #include "common/program.h"
 #include "common/strings.h"
@@ -14,35 +16,6 @@
 enum { DEFAULT_STALL_MS = 5000, EXIT_CANNOT_RUN = 126, EXIT_NOT_FOUND = 127 };
 
 OPTION(no_children, "run", "no-children", 0, OPTION_FLAG, NULL, "Leave its descendants alone");
-
-static const int passed_signals[] = {SIGHUP,  SIGINT,  SIGQUIT, SIGTERM,
-                                     SIGUSR1, SIGUSR2, SIGALRM, SIGWINCH};
-static volatile sig_atomic_t child_pid;
-
-/* The terminal signals the whole process group, so the child has those already. */
-static void pass_on(int number, siginfo_t *info, void *context)
-{
-    (void)context;
-    int saved = errno;
-    if (child_pid && (info->si_code != SI_KERNEL || number == SIGHUP))
-        kill(child_pid, number);
-    errno = saved;
-}
-
-static void pass_signals_to(pid_t pid)
-{
-    child_pid = pid;
-    struct sigaction action = {.sa_sigaction = pass_on, .sa_flags = SA_SIGINFO | SA_RESTART};
-    for (size_t i = 0; i < ARRAY_SIZE(passed_signals); i++)
-        sigaction(passed_signals[i], &action, NULL);
-}
-
-static void stop_passing_signals(void)
-{
-    for (size_t i = 0; i < ARRAY_SIZE(passed_signals); i++)
-        signal(passed_signals[i], SIG_DFL);
-    child_pid = 0;
-}
 
 /* `link` brings the word to go, and takes back errno if exec fails. */
 static _Noreturn void become_program(struct launch *launch, char **argv, int link)
@@ -90,7 +63,7 @@ static int start(struct launch *launch, char **argv, struct error *error)
                      : launch_begin(launch, pid, error);
     io_close(&launch->door);
     if (rc == 0) {
-        pass_signals_to(pid);
+        signals_pass_to(pid);
         io_write_all(link[0], "", 1);
         (void)!read(link[0], &rc, sizeof rc);
     }
@@ -150,10 +123,6 @@ static int die_of(int number)
 
 static int supervise(struct launch *launch, char **argv, struct error *error)
 {
-    if (strpbrk(launch->agent, " :"))
-        return error_set(error, -EIO,
-                         "%s cannot be preloaded: its path has a space or a colon; move Tapline",
-                         launch->agent);
     int cause = start(launch, argv, error);
     REGISTRY_EACH (launch_steps, step) {
         if (cause == 0 && step->meanwhile)
@@ -163,7 +132,7 @@ static int supervise(struct launch *launch, char **argv, struct error *error)
     if (launch->pid > 0) {
         /* Reaped only afterwards, so that no signal goes to another process with its pid. */
         TEMP_FAILURE_RETRY(waitid(P_PID, (id_t)launch->pid, &(siginfo_t){0}, WEXITED | WNOWAIT));
-        stop_passing_signals();
+        signals_stop_passing();
         waitpid(launch->pid, &status, 0);
     }
     if (cause < 0)
@@ -184,6 +153,7 @@ static int run(struct invocation *call, struct error *error)
 {
     struct launch launch;
     int rc = launch_init(&launch, call->params, DEFAULT_STALL_MS, error);
+    rc = rc < 0 ? rc : preload_choose_path(launch.agent, error);
     rc = rc < 0 ? rc : supervise(&launch, call->operands, error);
     launch_deinit(&launch);
     return rc;

@@ -8,6 +8,8 @@
 #include <stdint.h>
 
 #define SETTINGS_VARIABLE "TAPLINE_AGENT"
+/* The loader splits LD_PRELOAD at the first two, and expands words such as $LIB in it. */
+#define PRELOAD_SPECIALS " :$"
 
 enum { SETTINGS_MAX_MONO = 512, SETTINGS_MAX_TEXT = 1024 };
 

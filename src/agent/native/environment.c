@@ -89,7 +89,8 @@ size_t environment_restored_size(char *const *variables)
                         ? !preloads_agent(variables)
                         : preloads_agent(variables) &&
                               (value_of(variables, settings_prefix) || !agent_settings.run);
-    if (is_right)
+    /* An agent that the loader has found by searching may have a path that it would misread. */
+    if (is_right || (!confinement_is_fatal() && strpbrk(agent_path(), PRELOAD_SPECIALS)))
         return 0;
     const char *libraries = value_of(variables, preload_prefix);
     return (count_of(variables) + 3) * sizeof *variables + sizeof settings_prefix +

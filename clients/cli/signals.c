@@ -1,0 +1,123 @@
+#include "clients/cli/signals.h"
+
+#include "clients/cli/witness.h"
+
+#include <errno.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+static pid_t program_pid;
+static struct sigaction earlier[NSIG];
+static sigset_t earlier_mask;
+/* The signal by which someone has asked the program to stop, or 0. */
+static int asked_stop;
+
+static bool is_from_kernel(const siginfo_t *info)
+{
+    return info->si_code > 0;
+}
+
+/* A fault, a limit, abort() or a write to a broken pipe. */
+static bool is_own(const siginfo_t *info)
+{
+    int number = info->si_signo;
+    if (!is_from_kernel(info))
+        return info->si_pid == getpid();
+    return number == SIGSEGV || number == SIGBUS || number == SIGFPE || number == SIGILL ||
+           number == SIGTRAP || number == SIGSYS || number == SIGXCPU;
+}
+
+static bool is_stop(int number)
+{
+    return number == SIGTSTP || number == SIGTTIN || number == SIGTTOU;
+}
+
+/* Does at once what the signal would have done without our handler. */
+static void take_effect(int number)
+{
+    sigset_t set;
+    /* A stop would cancel a SIGCONT that has come since. */
+    if (is_stop(number) && sigpending(&set) == 0 && sigismember(&set, SIGCONT))
+        return;
+    struct sigaction ours;
+    sigaction(number, &earlier[number], &ours);
+    sigemptyset(&set);
+    sigaddset(&set, number);
+    raise(number);
+    sigset_t blocked;
+    sigprocmask(SIG_UNBLOCK, &set, &blocked);
+    sigprocmask(SIG_SETMASK, &blocked, NULL);
+    sigaction(number, &ours, NULL);
+}
+
+static void pass_on(const siginfo_t *info)
+{
+    /* Only kill and the kernel can signal a group. */
+    bool to_group = (info->si_code == SI_USER || is_from_kernel(info)) && witness_saw(info);
+    if (to_group && getpgid(program_pid) == getpgrp())
+        return;
+    /* What the program sends to its parent is meant for ours, as when it says that it is ready. */
+    pid_t target = info->si_pid == program_pid && !to_group ? getppid() : program_pid;
+    if (target <= 0)
+        return;
+    if (info->si_code == SI_QUEUE)
+        syscall(SYS_rt_sigqueueinfo, target, info->si_signo, info);
+    else
+        kill(target, info->si_signo);
+}
+
+/* Some programs take these signals for commands and run on, so `run` stops only if they do. */
+static void follow_stop(void)
+{
+    siginfo_t stop = {0};
+    if (!asked_stop || waitid(P_PID, (id_t)program_pid, &stop, WSTOPPED | WNOHANG | WNOWAIT) < 0 ||
+        !stop.si_pid || (stop.si_status != asked_stop && asked_stop != SIGTSTP))
+        return;
+    take_effect(asked_stop);
+    asked_stop = 0;
+}
+
+static void on_signal(int number, siginfo_t *info, void *context)
+{
+    (void)context;
+    int saved = errno;
+    if (is_own(info)) {
+        take_effect(number);
+    } else if (is_from_kernel(info) && is_stop(number)) {
+        /* The terminal stops the whole job. */
+        pass_on(info);
+        take_effect(number);
+    } else {
+        if (number != SIGCHLD || !is_from_kernel(info))
+            pass_on(info);
+        asked_stop = is_stop(number) ? number : number == SIGCONT ? 0 : asked_stop;
+        follow_stop();
+    }
+    errno = saved;
+}
+
+void signals_pass_to(pid_t program)
+{
+    struct sigaction action = {.sa_sigaction = on_signal, .sa_flags = SA_SIGINFO | SA_RESTART};
+    sigfillset(&action.sa_mask);
+    sigprocmask(SIG_SETMASK, &action.sa_mask, &earlier_mask);
+    program_pid = program;
+    witness_start();
+    /* This fails for those that cannot be caught, and for the two that libc keeps. */
+    for (int number = 1; number < NSIG; number++)
+        sigaction(number, &action, &earlier[number]);
+    /* The program has inherited the mask, and may be waiting for a signal that is in it. */
+    sigprocmask(SIG_UNBLOCK, &action.sa_mask, NULL);
+}
+
+void signals_stop_passing(void)
+{
+    if (!program_pid)
+        return;
+    sigprocmask(SIG_SETMASK, &earlier_mask, NULL);
+    for (int number = 1; number < NSIG; number++)
+        sigaction(number, &earlier[number], NULL);
+    witness_stop();
+    program_pid = 0;
+}

@@ -1,0 +1,12 @@
+/* Passes the signals that `run` gets on to its program, as if `run` were not in between. */
+#ifndef CLIENTS_CLI_SIGNALS_H
+#define CLIENTS_CLI_SIGNALS_H
+
+#include <sys/types.h>
+
+/* `program` is a child, and must not be reaped before signals_stop_passing. */
+void signals_pass_to(pid_t program);
+/* Gives each signal its earlier action back. Does nothing if none were being passed. */
+void signals_stop_passing(void);
+
+#endif
