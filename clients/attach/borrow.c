@@ -3,6 +3,7 @@
 #include "clients/attach/loader_locks.h"
 #include "clients/attach/safe_point.h"
 #include "common/clock.h"
+#include "common/glibc/loader.h"
 
 #include <signal.h>
 #include <string.h>
@@ -48,9 +49,8 @@ static uint64_t variable_at(const struct loan *loan, const char *name)
 static void set_variables_aside(const struct loan *loan, struct thread_variables *saved)
 {
     pid_t tid = loan->tracee.tid;
-    *saved =
-        (struct thread_variables){.error_number_at = variable_at(loan, "errno"),
-                                  .loader_error_at = variable_at(loan, "__libc_dlerror_result")};
+    *saved = (struct thread_variables){.error_number_at = variable_at(loan, "errno"),
+                                       .loader_error_at = variable_at(loan, GLIBC_DLERROR_SYMBOL)};
     remote_read(tid, saved->error_number_at, &saved->error_number, sizeof saved->error_number);
     remote_read(tid, saved->loader_error_at, &saved->loader_error, sizeof saved->loader_error);
     remote_write(tid, saved->loader_error_at, &(uint64_t){0}, sizeof(uint64_t));
@@ -65,14 +65,11 @@ static void put_variables_back(const struct loan *loan, const struct thread_vari
 
 void loan_take_loader_error(struct loan *loan, char *text, size_t size)
 {
-    struct {
-        int number, returned;
-        uint64_t object, message;
-    } failure;
+    struct glibc_dlerror failure;
     uint64_t address = 0;
     pid_t tid = loan->tracee.tid;
     memset(text, 0, size);
-    remote_read(tid, variable_at(loan, "__libc_dlerror_result"), &address, sizeof address);
+    remote_read(tid, variable_at(loan, GLIBC_DLERROR_SYMBOL), &address, sizeof address);
     if (!address)
         return;
     snprintf(text, size, "out of memory");

@@ -6,12 +6,12 @@
 #include "clients/rpc/target.h"
 #include "common/clock.h"
 #include "common/io.h"
+#include "common/pidfd.h"
 #include "protocol/classes.h"
 
 #include <poll.h>
 #include <signal.h>
 #include <stdlib.h>
-#include <sys/pidfd.h>
 
 enum { DEFAULT_STALL_MS = 100 };
 
@@ -139,7 +139,7 @@ static void wait_out(const struct launch *launch, uint64_t deadline_ns)
     sigset_t before;
     sigfillset(&all);
     sigprocmask(SIG_BLOCK, &all, &before);
-    struct pollfd watched[] = {{.fd = pidfd_open(launch->pid, 0), .events = POLLIN},
+    struct pollfd watched[] = {{.fd = pidfd_for(launch->pid, 0), .events = POLLIN},
                                {.fd = launch->client.fd, .events = POLLIN}};
     for (uint64_t now;
          !interrupted && watched[0].fd >= 0 && (now = clock_now_ns()) < deadline_ns;) {

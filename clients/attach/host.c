@@ -1,7 +1,9 @@
 #include "clients/attach/host.h"
 
 #include "common/clock.h"
+#include "common/glibc/loader.h"
 #include "common/io.h"
+#include "common/pidfd.h"
 #include "common/program.h"
 #include "protocol/attach.h"
 
@@ -10,7 +12,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
-#include <sys/pidfd.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -107,29 +108,20 @@ struct image *host_image_at(struct host *host, uint64_t address)
     return image_at(&host->images, host->alive, &host->mappings, address);
 }
 
-static struct image *image_named(struct host *host, const char *name)
+static struct image *image_of(struct host *host, enum glibc_library library)
 {
-    const struct remote_mapping *code = remote_code_named(&host->mappings, name);
+    const struct remote_mapping *code = remote_code_of(&host->mappings, library);
     return code ? host_image_at(host, code->start) : NULL;
-}
-
-static const struct remote_mapping *agent_code(const struct host *host)
-{
-    ARRAY_EACH (&host->mappings, const struct remote_mapping, mapping) {
-        if (mapping->executable && strstr(mapping->path, ATTACH_IMAGE))
-            return mapping;
-    }
-    return NULL;
 }
 
 bool host_has_agent(const struct host *host)
 {
-    return agent_code(host);
+    return remote_code_named(&host->mappings, ATTACH_IMAGE);
 }
 
 uint64_t host_agent_entry(struct host *host)
 {
-    const struct remote_mapping *code = agent_code(host);
+    const struct remote_mapping *code = remote_code_named(&host->mappings, ATTACH_IMAGE);
     const struct image *agent = code ? host_image_at(host, code->start) : NULL;
     return agent ? image_address(agent, ATTACH_ENTRY) : 0;
 }
@@ -147,7 +139,7 @@ static int check_state(const struct host *host, struct error *error)
     const struct remote_mapping *first = host->mappings.items;
     if (!remote_read(host->alive, first->start, &(char){0}, 1) && errno == EPERM)
         return host_explain_denial(host, host->alive, error);
-    if (remote_code_named(&host->mappings, "libtapline-agent.so"))
+    if (remote_code_named(&host->mappings, "/libtapline-agent.so"))
         return error_set(error, -EBUSY,
                          "it was started with Tapline's agent, as by 'tapline run'; use 'tapline "
                          "report %d' or 'tapline enable %d LIST'",
@@ -161,10 +153,13 @@ static int find_libc(struct host *host, struct error *error)
     snprintf(path, sizeof path, "/proc/%d/exe", host->alive);
     struct stat program;
     host->program_inode = stat(path, &program) == 0 ? program.st_ino : 0;
-    host->libc = image_named(host, "libc.so.6");
-    host->loader = image_named(host, "ld-linux-x86-64.so.2");
-    if (host->libc && host->loader && image_address(host->libc, "_dl_find_object") &&
-        image_find(host->loader, "_rtld_global", &host->loader_state) &&
+    host->libc = image_of(host, GLIBC_LIBC);
+    host->loader = image_of(host, GLIBC_LOADER);
+    host->threads = image_of(host, GLIBC_THREADS);
+    if (!host->threads || !image_address(host->threads, GLIBC_THREADS_SYMBOL))
+        host->threads = host->libc;
+    if (host->libc && host->loader &&
+        image_find(host->loader, GLIBC_LOADER_STATE_SYMBOL, &host->loader_state) &&
         (host->libc_storage = image_storage_offset(host->libc)) &&
         diversion_find_code(host->alive, &host->mappings, &host->code) == 0)
         return 0;
@@ -173,17 +168,19 @@ static int find_libc(struct host *host, struct error *error)
         return error_set(error, -ENOTSUP, "it %s", obstacle);
     /* It may only just have been started. */
     return error_set(error, -EAGAIN,
-                     "it does not use glibc 2.35 or later; build it against such a glibc");
+                     "it does not use glibc " GLIBC_OLDEST
+                     " or later; build it against such a glibc");
 }
 
 static int open_process(struct host *host, struct error *error)
 {
     struct status status;
     status_read(host->pid, &status);
+    host->own_pid = (pid_t)status_number(&status, "NSpid", 10);
     pid_t process = (pid_t)status_number(&status, "Tgid", 10);
     if (process && process != host->pid)
         return error_set(error, -ESRCH, "that is a thread; name its process, %d", process);
-    if (host->pid == getpid() || (host->pidfd = pidfd_open(host->pid, 0)) < 0)
+    if (host->pid == getpid() || (host->pidfd = pidfd_for(host->pid, 0)) < 0)
         return host->pid == getpid() || errno == ESRCH || errno == EINVAL
                    ? error_set(error, -ESRCH, "there is no such process; 'ps -e' lists them")
                    : error_system(error, "it cannot be watched");

@@ -14,11 +14,13 @@
 
 struct host {
     pid_t pid;
-    pid_t alive; /* a thread to look through, since the first may have ended */
+    pid_t own_pid; /* as it knows itself, which differs in a container */
+    pid_t alive;   /* a thread to look through, since the first may have ended */
     int pidfd;
     int lock;
     struct array tids, mappings;
     struct image *images, *libc, *loader;
+    struct image *threads; /* libc, or before glibc 2.34 libpthread if that is loaded */
     struct diversion_code code;
     Elf64_Sym loader_state;
     uint64_t libc_storage; /* from the thread pointer */

@@ -1,14 +1,15 @@
 #include "clients/attach/inject.h"
 
 #include "clients/attach/borrow.h"
+#include "common/glibc/loader.h"
 #include "common/io.h"
+#include "common/pidfd.h"
 
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <sys/pidfd.h>
 #include <sys/sendfile.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -36,11 +37,11 @@ static int describe_failure(long result, const char *what, struct error *error)
 /* Our own descriptor for one of the host's, or a negative errno. */
 static int fetch(const struct loan *loan, long fd)
 {
-    int copy = pidfd_getfd(loan->host->pidfd, (int)fd, 0);
+    int copy = pidfd_copy_descriptor(loan->host->pidfd, (int)fd);
     /* The first thread has ended. */
-    int thread = copy < 0 ? pidfd_open(loan->tracee.tid, PIDFD_OF_THREAD) : -1;
+    int thread = copy < 0 ? pidfd_for(loan->tracee.tid, PIDFD_OF_THREAD) : -1;
     if (thread >= 0)
-        copy = pidfd_getfd(thread, (int)fd, 0);
+        copy = pidfd_copy_descriptor(thread, (int)fd);
     copy = copy < 0 ? -errno : copy;
     io_close(&thread);
     return copy;
@@ -79,8 +80,10 @@ static int load_from(struct loan *loan, struct errand *errand, long fd, const ch
     if (rc < 0)
         return describe_failure(rc, "be given the agent", error);
     struct host *host = loan->host;
-    rc = loan_call(loan, image_address(host->libc, "dlopen"), put_text(loan, path),
-                   RTLD_NOW | RTLD_NODELETE, -1, error);
+    uint64_t load = image_address(host->libc, "dlopen");
+    rc = loan_call(loan, load ? load : image_address(host->libc, GLIBC_OLD_DLOPEN_SYMBOL),
+                   put_text(loan, path),
+                   RTLD_NOW | RTLD_NODELETE | (load ? 0 : GLIBC_OLD_DLOPEN_FLAG), -1, error);
     if (rc < 0)
         return (int)rc;
     char reason[256];
@@ -89,7 +92,8 @@ static int load_from(struct loan *loan, struct errand *errand, long fd, const ch
         (errand->entry = host_agent_entry(host)))
         return 0;
     return error_set(error, -ENOEXEC, "it cannot load the agent (%s); start it with 'tapline run'",
-                     reason);
+                     reason[0] ? reason
+                               : "its glibc does not say why; its static TLS may be used up");
 }
 
 static bool sees_proc(const struct loan *loan)

@@ -1,8 +1,8 @@
 #include "clients/attach/loader_locks.h"
 
 #include "common/clock.h"
+#include "common/glibc/loader.h"
 
-#include <pthread.h>
 #include <string.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -24,14 +24,11 @@ static void read_owners(const struct host *host, struct owners *owners)
     *owners = (struct owners){0};
     if (!remote_read(host->alive, host->loader_state.st_value, words, size))
         return;
-    struct __pthread_mutex_s lock;
+    pthread_mutex_t lock;
     for (size_t i = 0; i * sizeof *words + sizeof lock <= size; i++) {
         memcpy(&lock, &words[i], sizeof lock);
-        if (lock.__kind == PTHREAD_MUTEX_RECURSIVE && (lock.__lock == 1 || lock.__lock == 2) &&
-            lock.__count && lock.__owner > 0) {
-            owners->tid[i] = lock.__owner;
-            owners->count++;
-        }
+        owners->tid[i] = glibc_loader_lock_owner(&lock, host->own_pid);
+        owners->count += owners->tid[i] != 0;
     }
 }
 

@@ -4,7 +4,7 @@
 
 #include "clients/attach/host.h"
 
-enum { SAFE_POINT_FUNCTIONS = 20 };
+enum { SAFE_POINT_FUNCTIONS = 21 };
 
 struct safe_points {
     struct host *host;

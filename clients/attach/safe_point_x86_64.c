@@ -5,6 +5,8 @@
 #include "clients/attach/safe_point.h"
 
 #include "clients/attach/loader_locks.h"
+#include "common/glibc/malloc.h"
+#include "common/glibc/threads.h"
 #include "common/macros.h"
 #include "common/unwind/interrupted_x86_64.h"
 
@@ -14,13 +16,7 @@
 
 enum { MAX_DEPTH = 512, SIGNAL_FRAME_ROOM = 4096 };
 
-/* What holds a lock that we need while it blocks or calls out. An attach redirects plain names. */
-static const char *const locking_functions[] = {
-    "__libc_malloc", "__libc_free",    "__libc_calloc",  "__libc_realloc",    "__libc_memalign",
-    "__libc_valloc", "__libc_pvalloc", "__libc_mallopt", "mallinfo2",         "malloc_trim",
-    "malloc_stats",  "malloc_info",    "__libc_fork",    "__register_atfork", "dl_iterate_phdr",
-    "exit",          "__cxa_finalize", "dlerror",        "__vfork",           "abort",
-};
+static const char *const locking_functions[] = {GLIBC_LOCKING_FUNCTIONS};
 _Static_assert(ARRAY_SIZE(locking_functions) == SAFE_POINT_FUNCTIONS, "one symbol for each");
 
 /* What a walk up the stack has found. */
@@ -41,7 +37,7 @@ void safe_points_init(struct safe_points *points, struct host *host)
         if (!image_find(host->libc, locking_functions[i], &points->locking[i]))
             points->locking[i].st_size = 0;
     }
-    if (!image_find(host->libc, "__pthread_mutex_lock", &points->mutex_lock))
+    if (!image_find(host->threads, GLIBC_MUTEX_LOCK_SYMBOL, &points->mutex_lock))
         points->mutex_lock.st_size = 0;
     /* Copies libc's tables now, and not while a thread waits. */
     image_rule(host->libc, host->code.sigreturn);
@@ -52,13 +48,18 @@ static bool is_within(const Elf64_Sym *function, uint64_t pc)
     return pc - function->st_value < function->st_size;
 }
 
+static bool is_libc(const struct host *host, const struct image *image)
+{
+    return image == host->libc || image == host->threads;
+}
+
 static void survey_frame(const struct safe_points *points, const struct image *image, uint64_t pc,
                          struct survey *survey)
 {
     const struct host *host = points->host;
     if (image == host->loader) {
         survey->obstacle = "in the dynamic loader";
-    } else if (image == host->libc) {
+    } else if (is_libc(host, image)) {
         survey->in_mutex_lock |= is_within(&points->mutex_lock, pc);
         for (size_t i = 0; i < SAFE_POINT_FUNCTIONS; i++) {
             if (is_within(&points->locking[i], pc))
@@ -83,12 +84,12 @@ static struct unwind_rule visit(void *context, uint64_t pc)
     if (!image || depth == MAX_DEPTH)
         return (struct unwind_rule){.kind = UNWIND_END};
     survey_frame(survey->points, image, pc, survey);
-    survey->libc_frames += image == host->libc && survey->libc_frames == depth;
+    survey->libc_frames += is_libc(host, image) && survey->libc_frames == depth;
     struct unwind_rule rule = image_rule(image, pc);
     survey->is_leaf |= !depth && rule.kind == UNWIND_FROM_SP && rule.cfa_offset == sizeof pc;
     if (rule.kind == UNWIND_SIGNAL)
         survey->obstacle = "in a signal handler";
-    else if (rule.kind >= UNWIND_END && image == host->libc && !depth)
+    else if (rule.kind >= UNWIND_END && is_libc(host, image) && !depth)
         survey->obstacle = "in libc";
     return survey->obstacle ? (struct unwind_rule){.kind = UNWIND_END} : rule;
 }
@@ -113,7 +114,7 @@ static bool has_whole_stack(const struct host *host, const struct tracee *tracee
     bool is_threads_own = tracee->tid != host->pid && registers->fs_base > registers->rsp &&
                           registers->fs_base < stack->end;
     /* One of malloc's arenas follows the unused part of another, but is aligned to its size. */
-    bool is_arena = stack->start % (64 << 20) == 0;
+    bool is_arena = stack->start % GLIBC_HEAP_SIZE == 0;
     return strcmp(stack->path, "[stack]") == 0 || is_threads_own || (is_guarded && !is_arena);
 }
 

@@ -247,6 +247,6 @@ unsigned top_abilities(struct top *top)
     if (top->opened_count > 1 || page->filter[0])
         abilities |= CAN_GO_BACK;
     if (top_is_running(top) && !feed_is_away(&top->feed))
-        abilities |= CAN_STEER | (page->tab->class_bit ? CAN_RECORD : 0);
+        abilities |= page->tab->class_bit ? CAN_STEER | CAN_RECORD : CAN_STEER;
     return page->tab->class_bit == CLASS_ALLOC ? abilities : abilities & ~(unsigned)CAN_WHY;
 }

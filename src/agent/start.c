@@ -1,15 +1,15 @@
 /* Brings the parts of the agent up, at its first hook or its constructor, whichever comes first. */
 #include "agent/core/dynsym.h"
+#include "agent/core/loader.h"
+#include "agent/core/mutex.h"
 #include "agent/core/session.h"
 #include "agent/core/thread_pool.h"
 #include "agent/native/allocator.h"
 #include "agent/native/environment.h"
 
 #include <stdlib.h>
-#include <threads.h>
 #include <unistd.h>
 
-static once_flag started = ONCE_FLAG_INIT;
 static const char *own_path;
 
 const char *agent_path(void)
@@ -27,6 +27,7 @@ static void start_parts(void)
 
 static void start(void)
 {
+    loader_find();
     allocator_find();
     REGISTRY_EACH (agent_parts, part) {
         if (part->find)
@@ -44,7 +45,15 @@ static void start(void)
 
 void agent_start(void)
 {
-    call_once(&started, start);
+    static struct mutex starting;
+    static _Atomic bool started;
+    if (atomic_load(&started))
+        return;
+    mutex_lock(&starting);
+    if (!atomic_load(&started))
+        start();
+    atomic_store(&started, true);
+    mutex_unlock(&starting);
 }
 
 static void at_exit(int status, void *unused)

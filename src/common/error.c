@@ -1,5 +1,7 @@
 #include "common/error.h"
 
+#include "common/glibc/libraries.h"
+
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
@@ -11,8 +13,8 @@ void error_format(struct error *error, int cause, const char *format, ...)
     vsnprintf(error->message, sizeof error->message, format, arguments);
     va_end(arguments);
 
-    /* Unlike strerror, strerrordesc_np never allocates, so the agent may come here too. */
-    const char *reason = cause ? strerrordesc_np(cause) : NULL;
+    /* Not strerror, which may allocate: the agent comes here too. */
+    const char *reason = cause ? glibc_error_text(cause) : NULL;
     size_t used = strlen(error->message);
     if (reason)
         snprintf(error->message + used, sizeof error->message - used, ": %s", reason);

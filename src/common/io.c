@@ -1,5 +1,7 @@
 #include "common/io.h"
 
+#include "common/linux.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
@@ -110,6 +112,11 @@ void io_close(int *fd)
     if (*fd >= 0)
         close(*fd);
     *fd = -1;
+}
+
+void io_close_from(unsigned first)
+{
+    syscall(SYS_close_range, first, ~0U, 0);
 }
 
 bool io_readable(int fd, int timeout_ms)

@@ -34,6 +34,7 @@ int io_write_all(int fd, const void *data, size_t size);
 ssize_t io_read_text(const char *path, char *text, size_t size);
 /* Closes *fd if it is open, and sets it to -1. */
 void io_close(int *fd);
+void io_close_from(unsigned first);
 /* Whether a read would return at once. */
 bool io_readable(int fd, int timeout_ms);
 

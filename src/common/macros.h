@@ -6,6 +6,12 @@
 #define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
 #define ALWAYS_INLINE static inline __attribute__((always_inline))
 #define NOINLINE __attribute__((noinline))
+/* Kept though nothing refers to it. Linkers too old for `retain` keep such sections anyway. */
+#if __has_attribute(retain)
+#define KEPT __attribute__((used, retain))
+#else
+#define KEPT __attribute__((used))
+#endif
 #define PRINTF(format_index, first) __attribute__((format(printf, format_index, first)))
 
 /* As in <sys/param.h>, which would bring in all of <signal.h>. */

@@ -5,16 +5,19 @@
 #ifndef COMMON_REGISTRY_H
 #define COMMON_REGISTRY_H
 
+#include "common/macros.h"
+
 #include <stddef.h>
 
 #define REGISTRY_DECLARE(table, type)                                                              \
+    typedef const type table##_row;                                                                \
     extern const type *const table##_start[] __asm__("__start_" #table)                            \
         __attribute__((weak, visibility("hidden")));                                               \
     extern const type *const table##_stop[] __asm__("__stop_" #table)                              \
         __attribute__((weak, visibility("hidden")))
 
 #define REGISTER(table, row)                                                                       \
-    static const void *const table##_##row __attribute__((used, retain, section(#table))) = &(row)
+    static const void *const table##_##row KEPT __attribute__((section(#table))) = &(row)
 
 #define REGISTRY_COUNT(table) ((size_t)(table##_stop - table##_start))
 #define REGISTRY_AT(table, index) (table##_start[index])
@@ -22,7 +25,6 @@
 /* `break` acts as `continue` here: leave the loop with `return`. */
 #define REGISTRY_EACH(table, row)                                                                  \
     for (size_t row##_index = 0; row##_index < REGISTRY_COUNT(table); row##_index++)               \
-        for (__typeof__ (&**table##_start)(row) = REGISTRY_AT(table, row##_index); (row);          \
-             (row) = NULL)
+        for (table##_row * (row) = REGISTRY_AT(table, row##_index); (row); (row) = NULL)
 
 #endif

@@ -1,12 +1,12 @@
 #include "daemon/ending.h"
 
 #include "common/io.h"
+#include "common/pidfd.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
-#include <sys/pidfd.h>
 
 /* The kernel's struct pidfd_info, which is newer than the headers that we build with. */
 struct process_info {
@@ -36,7 +36,7 @@ static int status_of_zombie(int pidfd, pid_t pid)
     io_read_text(path, stat, sizeof stat);
     const char *last = strrchr(stat, ' ');
     int status = last ? (int)strtol(last, NULL, 10) : 0;
-    bool same_process = pidfd_send_signal(pidfd, 0, NULL, 0) == 0;
+    bool same_process = pidfd_kill(pidfd, 0) == 0;
     return status && same_process ? status : -1;
 }
 

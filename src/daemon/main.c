@@ -27,7 +27,7 @@ OPTION(read_symbols, "taplined", SYMBOL_READER_OPTION, 0, OPTION_FLAG, NULL, NUL
 static void detach(void)
 {
     setsid();
-    close_range(LAUNCH_STATUS_FD + 1, ~0U, 0);
+    io_close_from(LAUNCH_STATUS_FD + 1);
     int null = open("/dev/null", O_RDWR);
     for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
         dup2(null, fd);

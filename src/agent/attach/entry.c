@@ -3,13 +3,13 @@
 #include "agent/core/definitions.h"
 #include "agent/core/dynsym.h"
 #include "agent/core/link.h"
+#include "agent/core/loader.h"
 #include "agent/core/session.h"
 #include "agent/core/thread.h"
 #include "agent/native/allocator.h"
 #include "common/io.h"
 #include "protocol/attach.h"
 
-#include <dlfcn.h>
 #include <poll.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -18,9 +18,9 @@ enum { CLIENT_PATIENCE_S = 10 };
 
 typedef int step_function(struct attach_request *request);
 
-/* Volatile, because dlsym is declared never to call back. */
-static THREAD_LOCAL struct attach_request *volatile current;
 static bool hooks_are_in;
+static bool has_loader_lock;
+static __typeof__(pthread_mutex_lock) *take_lock, *release_lock;
 
 /* Like the other steps, does nothing once one has failed. */
 static void run_inside(step_function *step, struct attach_request *request)
@@ -69,6 +69,7 @@ static void put_hooks_in(void)
     const char *failed = redirect_calls(true);
     agent_native_mode = mode;
     hooks_are_in = true;
+    loader_set_frees_are_seen(!failed && dynsym_can_hook("free"));
     if (failed)
         definitions_warn(true, 0,
                          "some calls are not seen, because the tables of %.300s cannot be written",
@@ -101,6 +102,7 @@ static int join(struct attach_request *request)
 
 static int leave(struct attach_request *request)
 {
+    loader_set_frees_are_seen(false);
     const char *failed = redirect_calls(false);
     hooks_are_in = failed;
     return failed
@@ -125,29 +127,21 @@ static int start_parts(struct attach_request *request)
     return 0;
 }
 
-static void nothing(void)
-{
-}
-
-/* dlsym calls a resolver with the loader's lock, so no module is half loaded or about to go. */
-__attribute__((used)) static void (*resolve_locked(void))(void)
-{
-    if (current)
-        run_inside(current->action == ATTACH_JOIN ? join : leave, current);
-    return nothing;
-}
-
-EXPORT __attribute__((ifunc("resolve_locked"))) void tapline_attach_locked(void);
-
-/* The wait is outside the agent, so that the client can give it up. */
+/* With the loader's lock, so that no module is half loaded or about to go. */
 static void change_hooks(struct attach_request *request)
 {
     if (request->result < 0)
         return;
-    current = request;
-    if (!dlsym(RTLD_DEFAULT, "tapline_attach_locked"))
-        request->result = error_set(&request->error, -ENOSYS, "its dlsym does not find the agent");
-    current = NULL;
+    if (!has_loader_lock) {
+        request->result = error_set(&request->error, -ENOSYS,
+                                    "the loader of its glibc is not as Tapline knows it; start it "
+                                    "with 'tapline run'");
+        return;
+    }
+    /* The wait is outside the agent, so that the client can give it up. */
+    take_lock(&loader_locks()->load);
+    run_inside(request->action == ATTACH_JOIN ? join : leave, request);
+    release_lock(&loader_locks()->load);
 }
 
 static void serve(struct attach_request *request)
@@ -194,5 +188,14 @@ static void hide_path(void)
         memcpy(path, ATTACH_IMAGE, sizeof ATTACH_IMAGE);
 }
 
-static const struct agent_part entry_part = {.find = hide_path};
+/* After an attach, this runs within dlopen. So what we take for the loader's lock must be held. */
+static void find(void)
+{
+    hide_path();
+    take_lock = dynsym_of_glibc("pthread_mutex_lock");
+    release_lock = dynsym_of_glibc("pthread_mutex_unlock");
+    has_loader_lock = loader_locks() && glibc_loader_lock_owner(&loader_locks()->load, gettid());
+}
+
+static const struct agent_part entry_part = {.find = find};
 REGISTER(agent_parts, entry_part);

@@ -2,14 +2,12 @@
 
 #include "agent/core/agent.h"
 #include "agent/core/lane.h"
-#include "common/clock.h"
+#include "agent/core/mutex.h"
 
 #include <stdarg.h>
 #include <stdio.h>
-#include <threads.h>
 
-/* A C11 mutex, because glibc does not route those through the pthread functions that we hook. */
-static PER_IMAGE mtx_t lock;
+static PER_IMAGE struct mutex lock;
 static PER_IMAGE struct lane lane;
 /* Above 0 from before the lock is taken until after it is let go, for signal handlers to see. */
 static THREAD_LOCAL volatile unsigned lock_depth;
@@ -22,22 +20,21 @@ bool definitions_open(void)
 void definitions_lock(void)
 {
     if (lock_depth++ == 0)
-        mtx_lock(&lock);
+        mutex_lock(&lock);
 }
 
 bool definitions_lock_in_handler(uint64_t patience_ns)
 {
     if (lock_depth)
         return false;
-    struct timespec deadline = clock_timespec(clock_read_ns(CLOCK_REALTIME) + patience_ns);
-    lock_depth = mtx_timedlock(&lock, &deadline) == thrd_success;
+    lock_depth = mutex_lock_within(&lock, patience_ns);
     return lock_depth;
 }
 
 void definitions_unlock(void)
 {
     if (lock_depth == 1)
-        mtx_unlock(&lock);
+        mutex_unlock(&lock);
     lock_depth--;
 }
 

@@ -1,7 +1,11 @@
 #include "agent/core/dynsym.h"
 
+#include "common/glibc/libraries.h"
+#include "common/macros.h"
+
 #include <stdbool.h>
 #include <stddef.h>
+#include <sys/mman.h>
 
 enum { HIDDEN_VERSION = 0x8000 };
 
@@ -124,12 +128,56 @@ void *dynsym_next(const char *name)
     return dynsym_address(dynsym_behind(name), name);
 }
 
+void *dynsym_next_or(const char *name, void *otherwise)
+{
+    void *found = dynsym_next(name);
+    return found ? found : otherwise;
+}
+
+struct lookup {
+    const char *name;
+    void *found;
+};
+
+static int look_up(struct dl_phdr_info *module, size_t size, void *argument)
+{
+    (void)module, (void)size;
+    struct lookup *lookup = argument;
+    lookup->found = dynsym_next(lookup->name);
+    return true;
+}
+
+void *dynsym_next_now(const char *name)
+{
+    struct lookup lookup = {.name = name};
+    dl_iterate_phdr(look_up, &lookup);
+    return lookup.found;
+}
+
+void *dynsym_of_glibc(const char *name)
+{
+    void *found = dynsym_address(dynsym_definer(_r_debug.r_map, GLIBC_THREADS_SYMBOL), name);
+    return found ? found : dynsym_address(dynsym_definer(_r_debug.r_map, GLIBC_LIBC_SYMBOL), name);
+}
+
+void dynsym_withdraw(const char *name)
+{
+    Elf64_Sym *symbol = dynsym_loaded_late() ? NULL : dynsym_in(dynsym_own_module(), name);
+    if (!symbol)
+        return;
+    void *page = (void *)((uintptr_t)&symbol->st_value & -(uintptr_t)PAGE_BYTES);
+    if (mprotect(page, PAGE_BYTES, PROT_READ | PROT_WRITE) == 0) {
+        symbol->st_value = 0; /* the loader passes over such symbols */
+        mprotect(page, PAGE_BYTES, PROT_READ);
+    }
+}
+
 bool dynsym_loaded_late(void)
 {
     /* Worked out at the start, since only then is the list of modules sure to hold still. */
     static enum { UNKNOWN, EARLY, LATE } when;
     if (when == UNKNOWN)
-        when = dynsym_definer(dynsym_own_module(), "gnu_get_libc_version") ? EARLY : LATE;
+        when = dynsym_definer(dynsym_own_module(), GLIBC_LIBC_SYMBOL) ? EARLY : LATE;
     return when == LATE;
 }
 

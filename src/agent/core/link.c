@@ -4,6 +4,7 @@
 #include "common/array.h"
 #include "common/clock.h"
 #include "common/io.h"
+#include "common/pidfd.h"
 #include "common/program.h"
 #include "protocol/launch.h"
 
@@ -13,7 +14,6 @@
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 enum { SEND_BUFFER_BYTES = 2 << 20 };
@@ -161,7 +161,7 @@ int link_open(const void *hello, size_t size, uint32_t mode, struct error *error
     int pair[2];
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, pair) < 0)
         return error_system(error, "cannot make a socket");
-    int fds[] = {pair[1], create_memory(), (int)syscall(SYS_pidfd_open, getpid(), 0)};
+    int fds[] = {pair[1], create_memory(), pidfd_for(getpid(), 0)};
     int rc = fds[1] < 0 || fds[2] < 0 ? error_system(error, "cannot make the shared buffers") : 0;
     if (rc == 0) {
         atomic_store(&control->mode, mode);

@@ -6,7 +6,6 @@
 #include "common/io.h"
 #include "common/map.h"
 
-#include <dlfcn.h>
 #include <fcntl.h>
 #include <link.h>
 #include <stdio.h>
@@ -31,30 +30,29 @@ static PER_IMAGE struct map location_ids; /* by module id and offset */
 
 static int given_file = -1; /* for the module that is being defined */
 
-static const Elf64_Ehdr *elf_header(const struct dl_find_object *found)
+static const Elf64_Ehdr *elf_header(const struct glibc_found_object *found)
 {
     /* A program with gaps between its segments is found one segment at a time. */
-    const void *start = found->dlfo_link_map == _r_debug.r_map
+    const void *start = found->link_map == _r_debug.r_map
                             ? (const void *)(getauxval(AT_PHDR) & -(uintptr_t)getpagesize())
-                            : found->dlfo_map_start;
+                            : found->start;
     if (memcmp(start, ELFMAG, SELFMAG) != 0)
-        start = found->dlfo_map_start;
+        start = found->start;
     return memcmp(start, ELFMAG, SELFMAG) == 0 ? start : NULL;
 }
 
 const Elf64_Ehdr *modules_header(const struct link_map *module)
 {
-    struct dl_find_object found;
-    return _dl_find_object(module->l_ld, &found) == 0 ? elf_header(&found) : NULL;
+    struct glibc_found_object found;
+    return loader_module_at(module->l_ld, &found) ? elf_header(&found) : NULL;
 }
 
-/* Returns how many bytes at the start of the image are those of the file. */
-static size_t measure(const struct dl_find_object *found, struct unwind_image *image)
+size_t modules_measure(const struct glibc_found_object *found, struct unwind_image *image)
 {
     const Elf64_Ehdr *elf = elf_header(found);
-    const uint8_t *end = found->dlfo_map_end;
+    const uint8_t *end = found->end;
     size_t head_size = 0;
-    *image = (struct unwind_image){.start = elf ? (const void *)elf : found->dlfo_map_start};
+    *image = (struct unwind_image){.start = elf ? (const void *)elf : found->start};
     if (elf && elf->e_phoff + elf->e_phnum * sizeof(Elf64_Phdr) <= MODULE_MAX_HEAD) {
         const Elf64_Phdr *segments = (const Elf64_Phdr *)(image->start + elf->e_phoff);
         for (const Elf64_Phdr *part = segments; part < segments + elf->e_phnum; part++) {
@@ -62,12 +60,12 @@ static size_t measure(const struct dl_find_object *found, struct unwind_image *i
                 continue;
             if (part->p_offset == 0 && !head_size)
                 head_size = part->p_flags & PF_W ? sizeof *elf : part->p_filesz;
-            end = (const uint8_t *)(found->dlfo_link_map->l_addr + part->p_vaddr + part->p_memsz);
+            end = (const uint8_t *)(found->link_map->l_addr + part->p_vaddr + part->p_memsz);
         }
     }
-    if (found->dlfo_eh_frame) {
+    if (found->frames_header) {
         image->size = (size_t)(end - image->start);
-        image->header_offset = (size_t)((const uint8_t *)found->dlfo_eh_frame - image->start);
+        image->header_offset = (size_t)((const uint8_t *)found->frames_header - image->start);
     }
     return MIN(head_size, MODULE_MAX_HEAD);
 }
@@ -121,16 +119,16 @@ static bool identify(struct module *module, size_t head_size)
     return known || module->id;
 }
 
-static const struct module *module_of(const struct dl_find_object *found, void *inside)
+static const struct module *module_of(const struct glibc_found_object *found, void *inside)
 {
     ARRAY_EACH (&loaded, struct module, module) {
         /* An unload goes unseen where the program has its own free, and the record is reused. */
-        if (module->link_map == found->dlfo_link_map && module->frames == found->dlfo_eh_frame)
+        if (module->link_map == found->link_map && module->frames == found->frames_header)
             return module;
     }
     struct module module = {
-        .link_map = found->dlfo_link_map, .inside = inside, .frames = found->dlfo_eh_frame};
-    if (!identify(&module, measure(found, &module.image)) ||
+        .link_map = found->link_map, .inside = inside, .frames = found->frames_header};
+    if (!identify(&module, modules_measure(found, &module.image)) ||
         !array_append(&loaded, sizeof module, &module, 1))
         return NULL;
     return ARRAY_AT(&loaded, struct module, loaded.count - 1);
@@ -154,8 +152,8 @@ static union code_point describe(uintptr_t pc)
 {
     struct unwind_rule rule = {.kind = UNWIND_END};
     struct event event = {.kind = EVENT_LOCATION, .field = {0, pc & LOCATION_OFFSET_MASK}};
-    struct dl_find_object found;
-    if (_dl_find_object((void *)pc, &found) == 0) {
+    struct glibc_found_object found;
+    if (loader_module_at((void *)pc, &found)) {
         const struct module *module = module_of(&found, (void *)pc);
         if (!module)
             return (union code_point){0};
@@ -186,10 +184,10 @@ union code_point modules_code_point(uintptr_t pc)
 struct unwind_rule modules_rule(uintptr_t pc)
 {
     struct unwind_rule rule = {.kind = UNWIND_END};
-    struct dl_find_object found;
+    struct glibc_found_object found;
     definitions_lock();
     const struct module *module =
-        _dl_find_object((void *)pc, &found) == 0 ? module_of(&found, (void *)pc) : NULL;
+        loader_module_at((void *)pc, &found) ? module_of(&found, (void *)pc) : NULL;
     if (module)
         rule = cfi_rule(&module->image, pc - (uintptr_t)module->image.start);
     definitions_unlock();
@@ -209,11 +207,12 @@ uint64_t modules_invent(const struct event *definition)
     return definitions_number(ids, key, definition);
 }
 
-/* The loader raises the version when it makes a second namespace, which has a libc of its own. */
+/* A second namespace has a libc of its own. */
 static void warn_of_namespaces(void)
 {
     static PER_IMAGE bool has_warned;
-    if (has_warned || _r_debug.r_version < 2 || agent_runtime != RUNTIME_NATIVE)
+    const struct glibc_loader_locks *locks = loader_locks();
+    if (has_warned || !locks || locks->namespace_count < 2 || agent_runtime != RUNTIME_NATIVE)
         return;
     has_warned = true;
     definitions_warn(true, 0,
@@ -224,9 +223,9 @@ void modules_define_loaded(void)
 {
     definitions_lock();
     warn_of_namespaces();
-    struct dl_find_object found;
+    struct glibc_found_object found;
     for (const struct link_map *module = _r_debug.r_map; module; module = module->l_next) {
-        if (module->l_ld != _DYNAMIC && _dl_find_object(module->l_ld, &found) == 0)
+        if (module->l_ld != _DYNAMIC && loader_module_at(module->l_ld, &found))
             module_of(&found, module->l_ld);
     }
     definitions_unlock();
@@ -236,8 +235,8 @@ void modules_define_from(void *address, int fd)
 {
     definitions_lock();
     given_file = fd;
-    struct dl_find_object found;
-    if (_dl_find_object(address, &found) == 0)
+    struct glibc_found_object found;
+    if (loader_module_at(address, &found))
         module_of(&found, address);
     io_close(&given_file);
     definitions_unlock();
@@ -249,8 +248,8 @@ void modules_forget_unloaded(void)
     warn_of_namespaces();
     for (size_t i = loaded.count; i-- > 0;) {
         const struct module *module = ARRAY_AT(&loaded, struct module, i);
-        struct dl_find_object found;
-        if (_dl_find_object(module->inside, &found) == 0 && found.dlfo_link_map == module->link_map)
+        struct glibc_found_object found;
+        if (loader_module_at(module->inside, &found) && found.link_map == module->link_map)
             continue;
         array_remove(&loaded, sizeof *module, i, 1);
         map_deinit(&code_points);

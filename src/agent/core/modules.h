@@ -3,10 +3,9 @@
 #define AGENT_CORE_MODULES_H
 
 #include "agent/core/agent.h"
+#include "agent/core/loader.h"
 #include "common/unwind/cfi_x86_64.h"
 #include "protocol/codec.h"
-
-#include <link.h>
 
 /* Stands for any place in the agent itself. Stacks leave such frames out. */
 enum { LOCATION_OWN = (1 << 24) - 1 };
@@ -37,6 +36,8 @@ void modules_forget_unloaded(void);
 /* For a frame that is stepped over but not shown: it gets no location. */
 struct unwind_rule modules_rule(uintptr_t pc);
 
+/* Needs no lock. Returns how many bytes at the start of the image are those of the file. */
+size_t modules_measure(const struct glibc_found_object *found, struct unwind_image *image);
 /* Needs no lock. NULL if it cannot be found. */
 const Elf64_Ehdr *modules_header(const struct link_map *module);
 

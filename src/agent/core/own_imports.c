@@ -2,7 +2,9 @@
  * Binds the agent's own calls to libc itself. A program or a sanitizer may define functions of the
  * same names, which could allocate, or be called by us before they are ready.
  */
+#include "agent/core/agent.h"
 #include "agent/core/dynsym.h"
+#include "common/glibc/libraries.h"
 
 #include <stddef.h>
 
@@ -33,11 +35,14 @@ static void nothing(void)
 __attribute__((used)) static void (*resolve(void))(void)
 {
     const struct link_map *own = dynsym_own_module();
-    const struct link_map *libc = dynsym_definer(_r_debug.r_map, "gnu_get_libc_version");
+    const struct link_map *libc = dynsym_definer(_r_debug.r_map, GLIBC_LIBC_SYMBOL);
     if (own && libc)
         rebind(own, libc);
     return nothing;
 }
 
 __attribute__((visibility("hidden"), ifunc("resolve"))) void own_imports_trigger(void);
-__attribute__((used, retain)) static void (*const reference)(void) = own_imports_trigger;
+
+/* A row keeps the resolver from being dropped by any linker. Nothing is left for it to find. */
+static const struct agent_part imports_part = {.find = own_imports_trigger};
+REGISTER(agent_parts, imports_part);

@@ -1,6 +1,7 @@
 #include "agent/core/sampling.h"
 
 #include "agent/core/definitions.h"
+#include "agent/core/glibc_checks.h"
 #include "agent/core/session.h"
 #include "agent/core/signal_x86_64.h"
 #include "agent/core/thread_pool.h"
@@ -144,6 +145,10 @@ void sampling_keep_handler(void)
 
 void sampling_start(sampling_walker *walker)
 {
+    if (!glibc_check_signal()) {
+        glibc_warn_of(CLASS_CPU, "signals", "CPU time is not sampled");
+        return;
+    }
     if (!install())
         return;
     /* A borrowed thread is halted wherever it is, which must not be inside the handler. */

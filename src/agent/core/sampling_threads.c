@@ -2,8 +2,7 @@
 #include "agent/core/dynsym.h"
 #include "agent/core/sampling.h"
 #include "agent/core/thread.h"
-
-#include <sys/single_threaded.h>
+#include "common/glibc/threads.h"
 
 /* The other calls in which libc may start the first thread. */
 #define OTHER_STARTERS(X)                                                                          \
@@ -20,9 +19,6 @@
     X(aio_fsync64)                                                                                 \
     X(lio_listio64)
 
-#define DECLARE(name) static int (*real_##name)(void *a, void *b, void *c, void *d);
-#define FIND(name) real_##name = (__typeof__(real_##name))dynsym_next(#name);
-
 /* Not per image: a detach must not wipe what a new thread has yet to read. */
 static struct birth {
     _Atomic bool is_taken;
@@ -30,13 +26,15 @@ static struct birth {
     void *argument;
 } births[256];
 
-static __typeof__(pthread_create) *real_pthread_create;
+#define DECLARE(name) DYNSYM_DEFINE_REAL(name, dynsym_function, (errno = ENOSYS, -1))
+
+DYNSYM_DEFINE_REAL(pthread_create, pthread_create, ENOSYS)
 OTHER_STARTERS(DECLARE)
 
 static void find(void)
 {
-    OTHER_STARTERS(FIND)
-    FIND(pthread_create)
+    OTHER_STARTERS(DYNSYM_FIND_REAL)
+    DYNSYM_FIND_REAL(pthread_create)
 }
 
 static const struct agent_part threads_part = {.find = find};
@@ -101,7 +99,7 @@ EXPORT int pthread_create(pthread_t *thread, const pthread_attr_t *attributes,
     {                                                                                              \
         if (!real_pthread_create)                                                                  \
             thread_ensure_started();                                                               \
-        bool was_alone = __libc_single_threaded;                                                   \
+        bool was_alone = glibc_is_single_threaded();                                               \
         int result = real_##name(a, b, c, d);                                                      \
         return was_alone ? after_creating(result) : result;                                        \
     }

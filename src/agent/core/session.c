@@ -2,6 +2,7 @@
 
 #include "agent/core/definitions.h"
 #include "agent/core/link.h"
+#include "agent/core/mutex.h"
 #include "agent/core/thread_pool.h"
 #include "common/clock.h"
 #include "common/hash.h"
@@ -11,7 +12,6 @@
 #include <stdio.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
-#include <threads.h>
 #include <unistd.h>
 
 enum { MAX_COMMAND_LINE = 2048 };
@@ -35,7 +35,7 @@ static bool declined;
 static _Atomic uint64_t fork_count;
 static THREAD_LOCAL uint64_t fork_in_progress;
 
-static PER_IMAGE mtx_t opening;
+static PER_IMAGE struct mutex opening;
 static PER_IMAGE _Atomic enum progress progress;
 static PER_IMAGE pid_t pid;
 
@@ -71,8 +71,8 @@ static int say_hello(uint32_t mode, struct error *error, struct shared_control *
     /* Only a hash of these bytes may leave: they also make the stack canary. */
     key = hash_bytes((const void *)getauxval(AT_RANDOM), 16, clock_now_ns() << 22 ^ (uint64_t)pid);
     bool is_root = !agent_settings.root_pid || agent_settings.root_pid == (uint64_t)pid;
-    uint64_t flags = (is_root ? PROCESS_IS_ROOT : 0) |
-                     (agent_settings.attached ? PROCESS_SINCE_ATTACH : 0) |
+    uint64_t flags = (is_root ? PROCESS_IS_ROOT : 0U) |
+                     (agent_settings.attached ? PROCESS_SINCE_ATTACH : 0U) |
                      (uint64_t)agent_runtime << PROCESS_RUNTIME_SHIFT;
     struct event event = {
         .kind = EVENT_PROCESS,
@@ -96,7 +96,7 @@ static bool open_session(bool is_child, struct error *error)
 {
     uint32_t mode = is_child ? agent_control->mode : (uint32_t)agent_settings.mode;
     mode |=
-        (mode & CLASS_ALLOC ? MODE_FREES : 0) | (agent_settings.sample_bytes ? MODE_SAMPLED : 0);
+        (mode & CLASS_ALLOC ? MODE_FREES : 0U) | (agent_settings.sample_bytes ? MODE_SAMPLED : 0U);
     pid = getpid();
     if (!agent_settings.children && agent_settings.root_pid != (uint64_t)pid) {
         /* While a child has the parent's socket, the daemon cannot tell that the parent execs. */
@@ -134,7 +134,7 @@ static bool open_session(bool is_child, struct error *error)
 bool session_ensure(void)
 {
     if (atomic_load(&progress) == UNTRIED && !declined) {
-        mtx_lock(&opening);
+        mutex_lock(&opening);
         if (atomic_load(&progress) == UNTRIED) {
             static struct error error;
             if (open_session(agent_control != &before_start, &error))
@@ -142,7 +142,7 @@ bool session_ensure(void)
             else
                 session_decline();
         }
-        mtx_unlock(&opening);
+        mutex_unlock(&opening);
     }
     return session_is_open();
 }

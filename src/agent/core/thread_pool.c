@@ -1,6 +1,7 @@
 #include "agent/core/thread_pool.h"
 
 #include "agent/core/definitions.h"
+#include "agent/core/dynsym.h"
 #include "agent/core/sampling.h"
 #include "agent/core/session.h"
 #include "common/memory.h"
@@ -19,8 +20,22 @@ static PER_IMAGE struct array threads; /* of struct thread * */
 static PER_IMAGE size_t next_to_test;
 static PER_IMAGE uint32_t last_id;
 
+/* Before glibc 2.34, only a program with libpthread has these functions, or a second thread. */
+static __typeof__(pthread_getcpuclockid) *get_clock;
+static __typeof__(pthread_key_create) *create_key;
+static __typeof__(pthread_setspecific) *set_specific;
 static pthread_key_t exit_key;
 static bool has_exit_key;
+
+static void find(void)
+{
+    get_clock = dynsym_of_glibc("pthread_getcpuclockid");
+    create_key = dynsym_of_glibc("pthread_key_create");
+    set_specific = dynsym_of_glibc("pthread_setspecific");
+}
+
+static const struct agent_part pool_part = {.find = find};
+REGISTER(agent_parts, pool_part);
 
 static bool is_gone(const struct thread *thread)
 {
@@ -73,8 +88,10 @@ static void define(struct thread *thread, const char *name)
 
 static pid_t tid_in_libc(void)
 {
+    if (!get_clock)
+        return getppid();
     clockid_t clock = 0;
-    pthread_getcpuclockid(pthread_self(), &clock);
+    get_clock(pthread_self(), &clock);
     return ~clock >> 3; /* the kernel's numbering of clocks */
 }
 
@@ -103,7 +120,7 @@ struct thread *thread_pool_take(void)
     /* libc starts some threads by itself, past our hooks. */
     sampling_keep_handler();
     if (thread && has_exit_key)
-        pthread_setspecific(exit_key, thread);
+        set_specific(exit_key, thread);
     return thread;
 }
 
@@ -193,5 +210,5 @@ static void on_thread_exit(void *unused)
 void thread_pool_watch_exits(void)
 {
     has_exit_key =
-        pthread_key_create(&exit_key, on_thread_exit) == 0 && exit_key < KEYS_WITHOUT_MALLOC;
+        create_key && create_key(&exit_key, on_thread_exit) == 0 && exit_key < KEYS_WITHOUT_MALLOC;
 }

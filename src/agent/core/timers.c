@@ -3,12 +3,13 @@
 #include "agent/core/agent.h"
 #include "agent/core/definitions.h"
 #include "common/clock.h"
+#include "common/glibc/libraries.h"
+#include "common/glibc/threads.h"
 
 #include <dirent.h>
 #include <fcntl.h>
 #include <signal.h>
 #include <stdlib.h>
-#include <sys/single_threaded.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -23,7 +24,7 @@ static void complain(const char *problem)
 {
     if (!has_complained)
         definitions_warn(true, 0, "some threads were not sampled: %s (%s)", problem,
-                         strerrorname_np(errno));
+                         glibc_error_text(errno));
     has_complained = true;
 }
 
@@ -103,7 +104,7 @@ void timers_cover_all(uint64_t period_ns)
     if (folder >= 0) {
         add_listed(folder, period_ns);
         close(folder);
-    } else if (is_first && !__libc_single_threaded) {
+    } else if (is_first && !glibc_is_single_threaded()) {
         complain("/proc/self/task cannot be read");
     }
 }

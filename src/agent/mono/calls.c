@@ -1,10 +1,10 @@
 #include "agent/mono/calls.h"
 
 #include "agent/core/definitions.h"
+#include "agent/core/loader.h"
 #include "agent/mono/methods.h"
 #include "protocol/managed_names.h"
 
-#include <dlfcn.h>
 #include <x86intrin.h>
 
 static struct callspec callspec;
@@ -81,8 +81,7 @@ void calls_check_code(MonoMethod *method, void *code)
         return;
     /* Nearly every program uses a precompiled core library, as the manual says. */
     MonoImage *image = mono_class_get_image(mono_method_get_class(method));
-    struct dl_find_object module;
-    if (image != mono_get_corlib() && _dl_find_object(code, &module) == 0 && is_chosen(method) &&
+    if (image != mono_get_corlib() && loader_module_at(code, NULL) && is_chosen(method) &&
         !atomic_exchange(&has_warned, true))
         definitions_warn(false, 0,
                          "calls of precompiled methods, such as those of %.200s, are not counted; "

@@ -1,6 +1,7 @@
 /* Chooses the methods that the JIT gives counters, and when those are read. */
 #include "agent/core/definitions.h"
 #include "agent/core/dynsym.h"
+#include "agent/core/mutex.h"
 #include "agent/mono/references.h"
 #include "agent/mono/startup.h"
 #include "agent/mono/statements.h"
@@ -12,7 +13,6 @@
 #include <fnmatch.h>
 #include <limits.h>
 #include <stdio.h>
-#include <threads.h>
 
 /* Readings that nobody asked for take at most this part of the time. */
 enum { DUTY_DIVISOR = 50 };
@@ -31,12 +31,20 @@ static PER_IMAGE struct map serials; /* by method */
 static PER_IMAGE struct map offered; /* methods that the JIT has asked about */
 
 /* Keeps the runtime from freeing what is being read. Recursive, since reading may load code. */
-static mtx_t reading;
+static struct mutex reading;
+static THREAD_LOCAL unsigned reading_depth;
 
 /* The holder calls the runtime, so whoever waits must not hold up a collection. */
 static void lock_reading(void)
 {
-    mtx_lock(&reading);
+    if (reading_depth++ == 0)
+        mutex_lock(&reading);
+}
+
+static void unlock_reading(void)
+{
+    if (--reading_depth == 0)
+        mutex_unlock(&reading);
 }
 
 static uint64_t look_up(const struct map *map, const void *key)
@@ -236,7 +244,7 @@ static void on_assembly_going(MonoProfiler *unused, MonoAssembly *assembly)
             array_remove(&unlisted_images, sizeof(void *), i, 1);
     }
     definitions_unlock();
-    mtx_unlock(&reading);
+    unlock_reading();
 }
 
 static void on_domain_going(MonoProfiler *unused, MonoDomain *domain)
@@ -256,7 +264,7 @@ static void on_domain_going(MonoProfiler *unused, MonoDomain *domain)
         }
     }
     definitions_unlock();
-    mtx_unlock(&reading);
+    unlock_reading();
 }
 
 static void errand(void)
@@ -269,7 +277,7 @@ static void errand(void)
     read_codes(NULL);
     uint64_t rest_ns = (clock_now_ns() - start_ns) * DUTY_DIVISOR;
     atomic_store(&next_reading_ns, start_ns + (rest_ns > NS_PER_S ? rest_ns : NS_PER_S));
-    mtx_unlock(&reading);
+    unlock_reading();
 }
 
 static void finish(void)
@@ -291,7 +299,6 @@ static void begin_counting(void)
 {
     if (!(is_counting = mono_profiler_enable_coverage()))
         return;
-    mtx_init(&reading, mtx_plain | mtx_recursive);
     atomic_store(&next_reading_ns, clock_now_ns() + NS_PER_S);
     mono_profiler_set_assembly_loaded_callback(handle, on_assembly);
     mono_profiler_set_assembly_unloading_callback(handle, on_assembly_going);

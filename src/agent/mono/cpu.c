@@ -3,12 +3,11 @@
  * inside a signal handler, so the handler only copies the stack, and an errand unwinds the copy.
  */
 #include "agent/core/definitions.h"
+#include "agent/core/loader.h"
 #include "agent/core/sampling.h"
 #include "agent/core/signal_x86_64.h"
 #include "agent/mono/methods.h"
 #include "agent/mono/prologue_x86_64.h"
-
-#include <dlfcn.h>
 
 enum { MAX_COPY = 64 << 10, MAX_WAITING = 64 << 20, RED_ZONE = 128, MAX_STEPS = 2 * MAX_FRAMES };
 
@@ -76,11 +75,10 @@ static struct unwind_rule describe(struct unwinding *unwinding, uint64_t pc, uin
         return prologue_rule_at(code, pc - (uintptr_t)code, is_interrupted);
     }
 
-    struct dl_find_object module;
-    struct dl_find_object own;
-    if (_dl_find_object((void *)pc, &module) == 0) {
-        bool is_ours = _dl_find_object((void *)describe, &own) == 0 &&
-                       own.dlfo_link_map == module.dlfo_link_map;
+    struct glibc_found_object module;
+    struct glibc_found_object own;
+    if (loader_module_at((void *)pc, &module)) {
+        bool is_ours = loader_module_at((void *)describe, &own) && own.link_map == module.link_map;
         *location = is_ours ? 0 : modules_code_point(pc).location;
         struct unwind_rule rule = modules_rule(pc);
         /* The stubs between precompiled methods have no unwind data. */

@@ -1,9 +1,9 @@
 #include "agent/mono/imports.h"
 
 #include "agent/core/dynsym.h"
+#include "agent/core/loader.h"
 #include "agent/core/patch_x86_64.h"
 
-#include <dlfcn.h>
 #include <string.h>
 
 struct replacing {
@@ -33,11 +33,11 @@ bool imports_is_runtime(const struct dl_phdr_info *info)
 
 bool imports_replace(const struct dl_phdr_info *info, const struct import *imports, size_t count)
 {
-    /* The loader lists a module before it relocates it, but lets it be found only afterwards. */
-    struct dl_find_object found;
+    /* The loader lists a module before it relocates it. */
+    struct glibc_found_object found;
     struct replacing replacing = {.imports = imports, .end = imports + count};
-    if (_dl_find_object((void *)info->dlpi_phdr, &found) != 0 ||
-        !patch_begin(&replacing.patch, found.dlfo_link_map))
+    if (!loader_has_finished(info->dlpi_phdr, &found) ||
+        !patch_begin(&replacing.patch, found.link_map))
         return false;
     patch_each_slot(&replacing.patch, replace, &replacing);
     patch_end(&replacing.patch);

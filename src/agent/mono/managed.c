@@ -2,18 +2,17 @@
 #include "agent/mono/managed.h"
 
 #include "agent/core/definitions.h"
+#include "agent/core/mutex.h"
 #include "agent/core/session.h"
 #include "agent/mono/server.h"
 #include "agent/mono/stand_in.h"
 #include "agent/mono/switches.h"
 
-#include <threads.h>
-
 MonoProfilerHandle managed_profiler;
 struct mono_options managed_options;
 THREAD_LOCAL bool managed_in_pause;
 
-static PER_IMAGE mtx_t following;
+static PER_IMAGE struct mutex following;
 
 bool managed_begin_visit(void)
 {
@@ -67,9 +66,9 @@ static void follow(uint32_t mode)
 
 void managed_follow_mode(void)
 {
-    mtx_lock(&following);
+    mutex_lock(&following);
     follow(managed_mode());
-    mtx_unlock(&following);
+    mutex_unlock(&following);
 }
 
 static void on_initialized(MonoProfiler *unused)

@@ -1,10 +1,10 @@
 #include "agent/mono/roots.h"
 
+#include "agent/core/mutex.h"
 #include "agent/mono/types.h"
 #include "common/strings.h"
 
 #include <stdio.h>
-#include <threads.h>
 
 struct root {
     uintptr_t slot;
@@ -18,7 +18,7 @@ struct range {
     const void *key; /* for static fields, their vtable */
 };
 
-static PER_IMAGE mtx_t lock;
+static PER_IMAGE struct mutex lock;
 static PER_IMAGE struct array ranges; /* sorted; under the lock */
 static PER_IMAGE struct array roots;
 static PER_IMAGE bool has_lost_roots;
@@ -34,7 +34,10 @@ static size_t remove_range(uintptr_t start)
 
 static bool take_lock(void)
 {
-    return (managed_in_pause ? mtx_trylock(&lock) : mtx_lock(&lock)) == thrd_success;
+    if (managed_in_pause)
+        return mutex_try_lock(&lock);
+    mutex_lock(&lock);
+    return true;
 }
 
 static void on_range(MonoProfiler *unused, const mono_byte *start, uintptr_t size,
@@ -50,7 +53,7 @@ static void on_range(MonoProfiler *unused, const mono_byte *start, uintptr_t siz
         memmove(range + 1, range, (ranges.count - 1 - place) * sizeof *range);
         *range = (struct range){(uintptr_t)start, size, source, key};
     }
-    mtx_unlock(&lock);
+    mutex_unlock(&lock);
 }
 
 static void on_range_gone(MonoProfiler *unused, const mono_byte *start)
@@ -60,7 +63,7 @@ static void on_range_gone(MonoProfiler *unused, const mono_byte *start)
     if (!take_lock())
         return;
     remove_range((uintptr_t)start);
-    mtx_unlock(&lock);
+    mutex_unlock(&lock);
 }
 
 static void on_roots(MonoProfiler *unused, uint64_t count, const mono_byte *const *slots,
@@ -149,7 +152,7 @@ bool roots_send(void)
         return false;
     ARRAY_EACH (&roots, struct root, root)
         send_root(root);
-    mtx_unlock(&lock);
+    mutex_unlock(&lock);
     array_deinit(&roots);
     return true;
 }

@@ -1,10 +1,9 @@
 #include "agent/mono/rules.h"
 
 #include "agent/core/definitions.h"
+#include "agent/core/loader.h"
 #include "agent/mono/methods.h"
 #include "agent/mono/prologue_x86_64.h"
-
-#include <dlfcn.h>
 
 enum { REGION_BITS = 16 };
 
@@ -73,10 +72,9 @@ union rule rules_find(uintptr_t return_address)
         return method_rule(domain, info, (uintptr_t)pc);
 
     /* What is neither a method nor in a module is a trampoline, and most keep a frame pointer. */
-    struct dl_find_object module;
     union rule rule = frame_pointer_rule();
     rule.is_guess = true;
-    if (_dl_find_object(pc, &module) == 0) {
+    if (loader_module_at(pc, NULL)) {
         struct unwind_rule found = modules_rule((uintptr_t)pc);
         rule = pack(found.kind, found.cfa_offset, found.bp_offset);
         /* An end may only be code without unwind data, with managed callers beyond it. */

@@ -1,18 +1,19 @@
 #include "agent/mono/server.h"
 
 #include "agent/core/definitions.h"
+#include "agent/core/mutex.h"
 #include "agent/core/session.h"
 #include "agent/mono/gc.h"
 #include "agent/mono/managed.h"
 #include "common/clock.h"
+#include "common/glibc/libraries.h"
 
 #include <signal.h>
 #include <sys/prctl.h>
-#include <threads.h>
 
 #define TICK_NS (100 * NS_PER_MS)
 
-static mtx_t using_runtime;
+static struct mutex using_runtime;
 static bool stopped; /* under that lock */
 static PER_IMAGE _Atomic bool errands_due;
 static PER_IMAGE _Atomic uint32_t asked_before_errands;
@@ -63,7 +64,7 @@ static void *serve(void *serial)
         /* Even a closed session's control page stays mapped. */
         struct shared_requests *requests = &agent_control->requests;
         uint32_t asked = atomic_load(&requests->asked);
-        mtx_lock(&using_runtime);
+        mutex_lock(&using_runtime);
         bool serving = managed_begin_visit() && session_serial == (uintptr_t)serial && !stopped &&
                        !mono_runtime_is_shutting_down();
         if (serving)
@@ -71,7 +72,7 @@ static void *serve(void *serial)
         else if (session_serial == (uintptr_t)serial)
             atomic_store(&requests->serving, false);
         managed_end_visit(NULL);
-        mtx_unlock(&using_runtime);
+        mutex_unlock(&using_runtime);
         if (!serving)
             return NULL;
         requests_await(requests, asked, TICK_NS);
@@ -82,11 +83,14 @@ int server_spawn(void *(*run)(void *argument), void *argument)
 {
     pthread_attr_t attributes;
     sigset_t all;
+    sigset_t before;
     sigfillset(&all);
     pthread_attr_init(&attributes);
     pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
-    pthread_attr_setsigmask_np(&attributes, &all);
+    /* The new thread inherits the mask. */
+    sigprocmask(SIG_BLOCK, &all, &before);
     int rc = pthread_create(&(pthread_t){0}, &attributes, run, argument);
+    sigprocmask(SIG_SETMASK, &before, NULL);
     pthread_attr_destroy(&attributes);
     return rc;
 }
@@ -96,7 +100,7 @@ void server_start(void)
     int rc = server_spawn(serve, (void *)session_serial);
     if (rc) {
         definitions_warn(false, 0, "no heapshots or counters: cannot start a thread: %s",
-                         strerrordesc_np(rc));
+                         glibc_error_text(rc));
         return;
     }
     /* The daemon changes the mode and then reads this; we do the reverse. */
@@ -106,9 +110,9 @@ void server_start(void)
 
 void server_stop(void)
 {
-    mtx_lock(&using_runtime);
+    mutex_lock(&using_runtime);
     stopped = true;
-    mtx_unlock(&using_runtime);
+    mutex_unlock(&using_runtime);
     atomic_store(&agent_control->requests.serving, false);
 }
 

@@ -23,7 +23,7 @@ static void admit_suspension(void)
         if (sigaction(number, NULL, &action) == 0 && action.sa_handler != SIG_DFL)
             sigaddset(&signals, number);
     }
-    pthread_sigmask(SIG_UNBLOCK, &signals, NULL);
+    sigprocmask(SIG_UNBLOCK, &signals, NULL);
 }
 
 /* Attaching may collect, and the moves must be recorded. */

@@ -1,10 +1,10 @@
 #include "agent/mono/types.h"
 
+#include "agent/core/mutex.h"
 #include "common/hash.h"
 #include "common/strings.h"
 
 #include <stdio.h>
-#include <threads.h>
 
 struct unfinished {
     MonoClass *class;
@@ -12,13 +12,13 @@ struct unfinished {
 };
 
 /* Not the definitions lock, which a thread that is stopped in native code may well hold. */
-static PER_IMAGE mtx_t lock;
+static PER_IMAGE struct mutex lock;
 static PER_IMAGE struct map by_class;
 static PER_IMAGE struct map by_name; /* so that a class which is loaded again stays one type */
 static PER_IMAGE struct array unfinished;
 static PER_IMAGE uint32_t last_id;
 /* Makes the unload of a domain wait for the class that another thread is naming. */
-static PER_IMAGE mtx_t naming;
+static PER_IMAGE struct mutex naming;
 
 static bool send_name(struct thread *thread, uint32_t id, const char *name)
 {
@@ -49,19 +49,19 @@ static uint32_t define(struct thread *thread, MonoClass *class, const char *name
 
 uint32_t types_id(MonoClass *class)
 {
-    mtx_lock(&lock);
+    mutex_lock(&lock);
     uint32_t id = (uint32_t)map_get(&by_class, (uintptr_t) class);
-    mtx_unlock(&lock);
+    mutex_unlock(&lock);
     if (id)
         return id;
 
     struct host_state host = host_save();
     struct thread *thread = managed_thread();
     char *name = mono_type_get_name(mono_class_get_type(class));
-    mtx_lock(&lock);
+    mutex_lock(&lock);
     if (!(id = (uint32_t)map_get(&by_class, (uintptr_t) class)))
         id = define(thread, class, name, true);
-    mtx_unlock(&lock);
+    mutex_unlock(&lock);
     mono_free(name);
     host_restore(host);
     return id;
@@ -69,12 +69,12 @@ uint32_t types_id(MonoClass *class)
 
 bool types_hold(void)
 {
-    return mtx_trylock(&lock) == thrd_success;
+    return mutex_try_lock(&lock);
 }
 
 void types_release(void)
 {
-    mtx_unlock(&lock);
+    mutex_unlock(&lock);
 }
 
 void types_plain_name(MonoClass *class, char name[TYPES_MAX_PLAIN_NAME])
@@ -110,17 +110,17 @@ uint32_t types_id_while_held(MonoClass *class)
 
 static bool take_unfinished(struct unfinished *out)
 {
-    mtx_lock(&lock);
+    mutex_lock(&lock);
     bool found = unfinished.count;
     if (found)
         *out = *ARRAY_AT(&unfinished, struct unfinished, --unfinished.count);
-    mtx_unlock(&lock);
+    mutex_unlock(&lock);
     return found;
 }
 
 static void lock_naming(void)
 {
-    mtx_lock(&naming);
+    mutex_lock(&naming);
 }
 
 void types_complete_names(void)
@@ -131,15 +131,15 @@ void types_complete_names(void)
         send_name(managed_thread(), type.id, name);
         mono_free(name);
     }
-    mtx_unlock(&naming);
+    mutex_unlock(&naming);
 }
 
 void types_forget(void)
 {
-    mtx_lock(&lock);
+    mutex_lock(&lock);
     map_deinit(&by_class);
     array_deinit(&unfinished);
-    mtx_unlock(&lock);
+    mutex_unlock(&lock);
 }
 
 static const struct managed_part types_part = {.errand = types_complete_names};

@@ -3,9 +3,9 @@
 
 #include "agent/core/definitions.h"
 #include "agent/core/dynsym.h"
+#include "agent/core/loader.h"
 #include "agent/native/scan.h"
 
-#include <dlfcn.h>
 #include <malloc.h>
 #include <stdlib.h>
 
@@ -29,11 +29,12 @@ void allocator_find(void)
     FIND(valloc);
     FIND(pvalloc);
     bypassed = !dynsym_can_hook("malloc");
+    loader_set_frees_are_seen(!dynsym_loaded_late() && dynsym_can_hook("free"));
 
-    struct dl_find_object loader;
-    if (_dl_find_object((void *)_r_debug.r_brk, &loader) == 0) {
-        loader_start = (uintptr_t)loader.dlfo_map_start;
-        loader_size = (uintptr_t)loader.dlfo_map_end - loader_start;
+    struct glibc_found_object loader;
+    if (loader_module_at((void *)_r_debug.r_brk, &loader)) {
+        loader_start = (uintptr_t)loader.start;
+        loader_size = (uintptr_t)loader.end - loader_start;
     }
 }
 
@@ -112,6 +113,7 @@ static void forget_unloaded(void *unused)
  */
 static NOINLINE void free_for_loader(void *block)
 {
+    loader_await_readers();
     thread_run_inside(forget_unloaded, NULL);
     release(block);
 }

@@ -1,9 +1,9 @@
 /* Hooks on pthread mutexes and rwlocks. Each tries the lock first, and records only a refusal. */
 #include "agent/core/dynsym.h"
+#include "agent/core/glibc_checks.h"
 #include "agent/native/holders.h"
 #include "agent/native/waits.h"
-
-#include <sys/single_threaded.h>
+#include "common/glibc/threads.h"
 
 #define FUNCTIONS(X)                                                                               \
     X(pthread_mutex_lock)                                                                          \
@@ -21,21 +21,27 @@
     X(pthread_rwlock_clockwrlock)                                                                  \
     X(pthread_rwlock_unlock)
 
-#define DECLARE(name) static __typeof__(name) *real_##name;
-#define FIND(name) real_##name = (__typeof__(real_##name))dynsym_next(#name);
+/* Without libpthread there is no other thread, so a lock is always free. */
+#define DECLARE(name) DYNSYM_DEFINE_REAL(name, name, 0)
 
 FUNCTIONS(DECLARE)
 
+static bool fields_are_known;
+
 static void find(void)
 {
-    FUNCTIONS(FIND)
+    FUNCTIONS(DYNSYM_FIND_REAL)
+    fields_are_known = glibc_check_locks();
 }
 
-static const struct agent_part locks_part = {.find = find};
-REGISTER(agent_parts, locks_part);
+static void warn_of_fields(void)
+{
+    if (!fields_are_known && agent_runtime == RUNTIME_NATIVE)
+        glibc_warn_of(CLASS_LOCKS, "locks", "contention is not measured");
+}
 
-/* Bits of a glibc mutex's `__kind`. */
-enum { KIND_TYPE_MASK = 3, KIND_ROBUST = 16, KIND_PRIORITY = 32 | 64, KIND_SHARED = 128 };
+static const struct agent_part locks_part = {.find = find, .start = warn_of_fields};
+REGISTER(agent_parts, locks_part);
 
 enum access { MUTEX, READ, WRITE };
 enum form { PLAIN, TRY, TIMED, CLOCKED };
@@ -75,7 +81,7 @@ ALWAYS_INLINE int attempt(void *lock, enum access access, enum form form, struct
     if (form == TRY || (form != PLAIN && !is_valid(deadline)))
         return call(lock, access, form, deadline);
     /* Older glibcs leave a mutex that cannot be recovered locked after a try. */
-    if (access == MUTEX && UNLIKELY(((pthread_mutex_t *)lock)->__data.__kind & KIND_ROBUST)) {
+    if (access == MUTEX && UNLIKELY(glibc_mutex_kind(lock) & GLIBC_MUTEX_ROBUST)) {
         int result = real_pthread_mutex_timedlock(lock, &(struct timespec){0});
         return result == ETIMEDOUT ? EBUSY : result;
     }
@@ -84,8 +90,7 @@ ALWAYS_INLINE int attempt(void *lock, enum access access, enum form form, struct
 
 static const int *owner_of(const void *lock, enum access access)
 {
-    return access == MUTEX ? &((const pthread_mutex_t *)lock)->__data.__owner
-                           : &((const pthread_rwlock_t *)lock)->__data.__cur_writer;
+    return access == MUTEX ? glibc_mutex_owner(lock) : glibc_rwlock_writer(lock);
 }
 
 static bool is_own(const void *lock, enum access access)
@@ -95,7 +100,7 @@ static bool is_own(const void *lock, enum access access)
 
 static int type_of(const pthread_mutex_t *mutex)
 {
-    return mutex->__data.__kind & KIND_TYPE_MASK;
+    return glibc_mutex_kind(mutex) & GLIBC_MUTEX_TYPE;
 }
 
 static NOINLINE int wait_for(void *lock, enum access access, enum form form,
@@ -129,7 +134,7 @@ ALWAYS_INLINE int acquire(void *lock, enum access access, enum form form, struct
     if (UNLIKELY(!thread_slot.thread->id) && waits_thread())
         holders_push(frame);
     int result;
-    if (UNLIKELY(!waits_thread()))
+    if (UNLIKELY(!waits_thread() || !fields_are_known))
         result = call(lock, access, form, deadline);
     else if (UNLIKELY((result = attempt(lock, access, form, deadline)) == EBUSY))
         result = wait_for(lock, access, form, deadline, frame);
@@ -143,8 +148,9 @@ ALWAYS_INLINE int acquire(void *lock, enum access access, enum form form, struct
 /* Such a lock needs no try, which unlike the lock itself would take an atomic instruction. */
 ALWAYS_INLINE bool is_free_for_lone_thread(const pthread_mutex_t *mutex)
 {
-    return __libc_single_threaded && !mutex->__data.__lock &&
-           !(mutex->__data.__kind & (KIND_ROBUST | KIND_PRIORITY | KIND_SHARED)) &&
+    return glibc_is_single_threaded() && !glibc_mutex_is_locked(mutex) &&
+           !(glibc_mutex_kind(mutex) &
+             (GLIBC_MUTEX_ROBUST | GLIBC_MUTEX_PRIORITY | GLIBC_MUTEX_SHARED)) &&
            thread_slot.thread->id;
 }
 
@@ -156,7 +162,7 @@ ALWAYS_INLINE int unlock(void *lock, enum access access)
 static bool will_release(const pthread_mutex_t *mutex)
 {
     if (type_of(mutex) == PTHREAD_MUTEX_RECURSIVE)
-        return is_own(mutex, MUTEX) && mutex->__data.__count == 1;
+        return is_own(mutex, MUTEX) && glibc_mutex_depth(mutex) == 1;
     return type_of(mutex) != PTHREAD_MUTEX_ERRORCHECK || is_own(mutex, MUTEX);
 }
 

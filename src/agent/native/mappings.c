@@ -4,9 +4,11 @@
  */
 #include "agent/core/definitions.h"
 #include "agent/core/dynsym.h"
+#include "agent/core/loader.h"
 #include "agent/core/thread.h"
+#include "common/glibc/libraries.h"
+#include "common/linux.h"
 
-#include <dlfcn.h>
 #include <stdarg.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -31,11 +33,11 @@ static _Atomic bool found;
 
 static struct code_range module_around(void *address)
 {
-    struct dl_find_object module;
-    if (_dl_find_object(address, &module) != 0)
+    struct glibc_found_object module;
+    if (!loader_module_at(address, &module))
         return (struct code_range){0};
-    uintptr_t start = (uintptr_t)module.dlfo_map_start;
-    return (struct code_range){start, (uintptr_t)module.dlfo_map_end - start};
+    uintptr_t start = (uintptr_t)module.start;
+    return (struct code_range){start, (uintptr_t)module.end - start};
 }
 
 #define FIND(name) (real.name = (__typeof__(real.name))dynsym_next(#name))
@@ -46,6 +48,7 @@ static void find(void)
 {
     if (atomic_load_explicit(&found, memory_order_acquire))
         return;
+    loader_find();
     FIND(mmap);
     FIND(munmap);
     FIND(mremap);
@@ -54,7 +57,7 @@ static void find(void)
     own_code = module_around(&real);
     allocator_code = module_around(dynsym_next("malloc"));
     allocator_is_glibc =
-        allocator_code.start == module_around(dynsym_next("gnu_get_libc_version")).start;
+        allocator_code.start == module_around(dynsym_next(GLIBC_LIBC_SYMBOL)).start;
     atomic_store_explicit(&found, true, memory_order_release);
 }
 
@@ -142,10 +145,11 @@ EXPORT void *mremap(void *address, size_t size, size_t new_size, int flags, ...)
 {
     va_list rest;
     va_start(rest, flags);
-    void *wanted = flags & (MREMAP_FIXED | MREMAP_DONTUNMAP) ? va_arg(rest, void *) : NULL;
+    void *wanted = flags & (MREMAP_FIXED | LINUX_MREMAP_DONTUNMAP) ? va_arg(rest, void *) : NULL;
     va_end(rest);
     bool counts = IS_PROGRAM();
-    uint64_t leaving = counts && !(flags & MREMAP_DONTUNMAP) ? size_to_unmap(address, size) : 0;
+    uint64_t leaving =
+        counts && !(flags & LINUX_MREMAP_DONTUNMAP) ? size_to_unmap(address, size) : 0;
     note_unmap(EVENT_UNMAP, address, leaving);
     void *mapped = real.mremap(address, size, new_size, flags, wanted);
     if (mapped == MAP_FAILED)

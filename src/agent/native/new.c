@@ -7,9 +7,6 @@
 #include "agent/core/dynsym.h"
 #include "agent/native/allocator.h"
 
-#include <sys/mman.h>
-#include <unistd.h>
-
 /* Mangled name, and for new, whether the second argument is an alignment. */
 #define NEW_FORMS(X)                                                                               \
     X(_Znwm, false)                                                                                \
@@ -48,20 +45,6 @@ typedef void *operator_function(uintptr_t first, uintptr_t second, uintptr_t thi
 static operator_function *real[FORM_COUNT];
 static bool is_standard;
 
-/* A C++ plugin that a C program loads later must bind as it would without us. */
-static void withdraw_hook(const char *name)
-{
-    Elf64_Sym *symbol = dynsym_in(dynsym_own_module(), name);
-    if (!symbol)
-        return;
-    uintptr_t page_size = (uintptr_t)getpagesize();
-    void *page = (void *)((uintptr_t)&symbol->st_value & -page_size);
-    if (mprotect(page, page_size, PROT_READ | PROT_WRITE) == 0) {
-        symbol->st_value = 0; /* the loader passes over such symbols */
-        mprotect(page, page_size, PROT_READ);
-    }
-}
-
 static void find(void)
 {
     const struct link_map *of_malloc = dynsym_behind("malloc");
@@ -74,8 +57,9 @@ static void find(void)
         is_standard &= dynsym_can_hook(names[form]) &&
                        (!next || next == of_malloc || dynsym_in(next, "_ZSt15get_new_handlerv") ||
                         dynsym_in(next, "_ZNSt3__14coutE"));
-        if (!next && !dynsym_loaded_late())
-            withdraw_hook(names[form]);
+        /* A C program may load a C++ plugin later. */
+        if (!next)
+            dynsym_withdraw(names[form]);
     }
 }
 

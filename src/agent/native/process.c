@@ -14,29 +14,40 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #define FUNCTIONS(X)                                                                               \
     X(execve)                                                                                      \
     X(execvpe)                                                                                     \
-    X(execveat)                                                                                    \
     X(posix_spawn)                                                                                 \
     X(posix_spawnp)                                                                                \
     X(system)                                                                                      \
     X(popen)                                                                                       \
-    X(_Fork)                                                                                       \
     X(_exit)                                                                                       \
-    X(quick_exit)                                                                                  \
-    X(pthread_setname_np)
+    X(quick_exit)
 
 #define DECLARE(name) static __typeof__(name) *real_##name;
 #define FIND(name) real_##name = (__typeof__(real_##name))dynsym_next(#name);
 
 FUNCTIONS(DECLARE)
+DYNSYM_DEFINE_REAL(pthread_setname_np, pthread_setname_np, ENOSYS)
+
+/* These two are new in glibc 2.34. */
+EXPORT int execveat(int fd, const char *path, char *const arguments[], char *const variables[],
+                    int flags);
+EXPORT pid_t _Fork(void);
+DECLARE(_Fork)
 
 static void find(void)
 {
     FUNCTIONS(FIND)
+    DYNSYM_FIND_REAL(pthread_setname_np)
+    FIND(_Fork)
+    if (!real__Fork) {
+        dynsym_withdraw("_Fork");
+        dynsym_withdraw("execveat");
+    }
 }
 
 static const struct agent_part process_part = {.find = find};
@@ -110,9 +121,10 @@ static int exec(enum exec_form form, int fd, const char *name, char *const *argu
     atomic_fetch_add(&agent_control->execs_pending, is_ours);
     if (is_ours)
         let_signal_land();
-    int result = form == BY_PATH     ? real_execve(name, arguments, variables)
-                 : form == BY_SEARCH ? real_execvpe(name, arguments, variables)
-                                     : real_execveat(fd, name, arguments, variables, flags);
+    int result = form == BY_PATH ? real_execve(name, arguments, variables)
+                 : form == BY_SEARCH
+                     ? real_execvpe(name, arguments, variables)
+                     : (int)syscall(SYS_execveat, fd, name, arguments, variables, flags);
     atomic_fetch_sub(&agent_control->execs_pending, is_ours);
     return result;
 }
@@ -227,6 +239,9 @@ EXPORT FILE *popen(const char *command, const char *mode)
 EXPORT pid_t _Fork(void)
 {
     ensure_found();
+    /* Only a weak reference can get here then. */
+    if (!real__Fork)
+        return fork();
     session_before_fork();
     pid_t child = real__Fork();
     if (child == 0)

@@ -1,14 +1,13 @@
 #include "agent/native/sampler.h"
 
+#include "agent/core/mutex.h"
 #include "common/clock.h"
 #include "common/map.h"
-
-#include <threads.h>
 
 THREAD_LOCAL struct sampler sampler;
 struct sampler_filter sampler_filter;
 
-static PER_IMAGE mtx_t lock;
+static PER_IMAGE struct mutex lock;
 static PER_IMAGE struct map picked;
 
 /* SplitMix64. */
@@ -77,19 +76,19 @@ static void adjust_filter(const void *block, int change)
 void sampler_remember(const void *block)
 {
     struct host_state host = host_save();
-    mtx_lock(&lock);
+    mutex_lock(&lock);
     map_put(&picked, (uintptr_t)block, 1);
     adjust_filter(block, 1);
-    mtx_unlock(&lock);
+    mutex_unlock(&lock);
     host_restore(host);
 }
 
 bool sampler_forget(const void *block)
 {
-    mtx_lock(&lock);
+    mutex_lock(&lock);
     bool was_picked = map_remove(&picked, (uintptr_t)block);
     if (was_picked)
         adjust_filter(block, -1);
-    mtx_unlock(&lock);
+    mutex_unlock(&lock);
     return was_picked;
 }

@@ -4,6 +4,7 @@
 #include "agent/core/link.h"
 #include "agent/core/thread.h"
 #include "common/clock.h"
+#include "common/linux.h"
 
 #include <linux/futex.h>
 #include <sched.h>
@@ -49,7 +50,7 @@ static void allow_tracer(void)
 /* Lives for as long as the daemon shows signs of life, and holds none of the program's files. */
 static _Noreturn void be_image(struct shared_control *control)
 {
-    syscall(SYS_close_range, 0, ~0U, CLOSE_RANGE_UNSHARE);
+    syscall(SYS_close_range, 0, ~0U, LINUX_CLOSE_RANGE_UNSHARE);
     prctl(PR_SET_NAME, "tapline-image");
     atomic_store(&control->scan.image_ready, true);
     for (uint64_t seen = UINT64_MAX; seen != atomic_load(&control->heartbeat);) {
@@ -83,7 +84,7 @@ static void prepare(void)
     scan->agent_start = (uintptr_t)library_start;
     scan->agent_end = (uintptr_t)per_image_end;
     scan->tls_size = tls_size;
-    scan->resizing_offset = (uintptr_t)&scan_resizing - (uintptr_t)__builtin_thread_pointer();
+    scan->resizing_offset = (uintptr_t)&scan_resizing - pthread_self();
     scan->make_image = (uintptr_t)make_image;
 
     /* In another pid namespace the door's maker has no pid, and the daemon's is someone else's. */
@@ -156,7 +157,7 @@ static bool ask(struct shared_control *control, const char *name, struct unwindi
     }
     unwinding.hold = &scan->hold;
     scan->hold.at_exit = unwinding.entries == exit_functions;
-    scan->hold.thread_pointer = (uintptr_t)__builtin_thread_pointer();
+    scan->hold.thread_pointer = pthread_self();
     snprintf(scan->hold.name, sizeof scan->hold.name, "%s", name ? name : "");
     _Unwind_Backtrace(find_caller, &unwinding);
 
@@ -176,9 +177,9 @@ static bool hold_still(const char *name, const uintptr_t *entries, size_t entry_
     sigset_t all;
     sigset_t before;
     sigfillset(&all);
-    pthread_sigmask(SIG_BLOCK, &all, &before);
+    sigprocmask(SIG_BLOCK, &all, &before);
     bool taken = ask(agent_control, name, (struct unwinding){entries, .entry_count = entry_count});
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    sigprocmask(SIG_SETMASK, &before, NULL);
     host_restore(host);
     return taken;
 }

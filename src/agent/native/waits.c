@@ -1,6 +1,6 @@
 #include "agent/native/waits.h"
 
-#include <dlfcn.h>
+#include "agent/core/loader.h"
 
 enum { ROOM_FOR_HOLDING = 256 };
 
@@ -24,8 +24,7 @@ void waits_leave(struct thread *thread)
 
 static uint32_t location_of(struct thread *thread, const void *lock)
 {
-    struct dl_find_object found;
-    if (_dl_find_object((void *)lock, &found) != 0)
+    if (!loader_module_at(lock, NULL))
         return 0;
     struct host_state host = host_save();
     uint32_t location = walk_code_point(&thread->stacks.walk, (uintptr_t)lock).location;

@@ -1,6 +1,7 @@
 #include "common/ptrace/diversion_x86_64.h"
 
 #include "common/clock.h"
+#include "common/linux.h"
 #include "common/ptrace/remote.h"
 #include "common/sample_signal.h"
 
@@ -15,6 +16,7 @@
 #include <sys/syscall.h>
 #include <sys/uio.h>
 #include <sys/wait.h>
+#include <unistd.h>
 
 #define STOP_PATIENCE_NS (10 * NS_PER_S)
 
@@ -55,7 +57,7 @@ static uint64_t search(pid_t pid, const struct remote_mapping *code, const uint8
 
 int diversion_find_code(pid_t pid, const struct array *mappings, struct diversion_code *code)
 {
-    const struct remote_mapping *libc = remote_code_named(mappings, "libc.so.6");
+    const struct remote_mapping *libc = remote_code_of(mappings, GLIBC_LIBC);
     if (!libc)
         return -ENOENT;
     code->sigreturn = search(pid, libc, sigreturn_bytes, sizeof sigreturn_bytes);
@@ -178,12 +180,12 @@ int diversion_use_stack(struct diversion *diversion, uint64_t top)
 /* The kernel would abort such a sequence, but not once it has seen the thread elsewhere. */
 static bool in_restartable_sequence(const struct tracee *tracee)
 {
-    struct __ptrace_rseq_configuration area = {0};
+    struct linux_rseq_configuration area = {0};
     uint64_t current = 0;
     struct rseq_cs sequence;
-    return ptrace(PTRACE_GET_RSEQ_CONFIGURATION, tracee->tid, sizeof area, &area) > 0 &&
-           remote_read(tracee->tid, area.rseq_abi_pointer + offsetof(struct rseq, rseq_cs),
-                       &current, sizeof current) &&
+    return syscall(SYS_ptrace, LINUX_PTRACE_GET_RSEQ, tracee->tid, sizeof area, &area) > 0 &&
+           remote_read(tracee->tid, area.address + offsetof(struct rseq, rseq_cs), &current,
+                       sizeof current) &&
            remote_read(tracee->tid, current, &sequence, sizeof sequence) &&
            tracee->registers.rip - sequence.start_ip < sequence.post_commit_offset;
 }

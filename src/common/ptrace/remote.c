@@ -84,12 +84,22 @@ const struct remote_mapping *remote_mapping_at(const struct array *mappings, uin
                            : NULL;
 }
 
-const struct remote_mapping *remote_code_named(const struct array *mappings, const char *name)
+const struct remote_mapping *remote_code_of(const struct array *mappings,
+                                            enum glibc_library library)
 {
     /* From the top, where the loader puts what the program started with. */
     for (size_t i = mappings->count; i-- > 0;) {
         const struct remote_mapping *mapping = ARRAY_AT(mappings, const struct remote_mapping, i);
-        if (mapping->executable && strncmp(basename(mapping->path), name, strlen(name)) == 0)
+        if (mapping->executable && glibc_library_of(mapping->path) == library)
+            return mapping;
+    }
+    return NULL;
+}
+
+const struct remote_mapping *remote_code_named(const struct array *mappings, const char *text)
+{
+    ARRAY_EACH (mappings, const struct remote_mapping, mapping) {
+        if (mapping->executable && strstr(mapping->path, text))
             return mapping;
     }
     return NULL;

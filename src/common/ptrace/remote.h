@@ -3,6 +3,7 @@
 #define COMMON_PTRACE_REMOTE_H
 
 #include "common/array.h"
+#include "common/glibc/libraries.h"
 
 #include <stdint.h>
 #include <sys/types.h>
@@ -20,9 +21,12 @@ struct remote_mapping {
 /* Replaces the contents of `mappings`, which are in order of address. 0 or a negative errno. */
 int remote_read_mappings(pid_t pid, struct array *mappings);
 void remote_free_mappings(struct array *mappings);
-/* Each gives NULL if there is none. A file's name may go on after `name`: upgrades rename. */
+/* Each gives NULL if there is none. */
 const struct remote_mapping *remote_mapping_at(const struct array *mappings, uint64_t address);
-const struct remote_mapping *remote_code_named(const struct array *mappings, const char *name);
+const struct remote_mapping *remote_code_of(const struct array *mappings,
+                                            enum glibc_library library);
+/* The first whose path has `text` in it. */
+const struct remote_mapping *remote_code_named(const struct array *mappings, const char *text);
 
 /* Replaces the contents of `tids`, an array of pid_t. 0 or a negative errno. */
 int remote_list_threads(pid_t pid, struct array *tids);

@@ -234,7 +234,7 @@ static bool read_cie(struct machine *machine, struct cursor cursor)
 }
 
 /* The image offset of the last FDE that starts at or before `pc`; 0 if there is none. */
-static uint64_t find_fde(const struct unwind_image *image, uint64_t pc)
+static uint64_t find_fde(const struct unwind_image *image, uint64_t pc, uint64_t *function)
 {
     struct cursor header = image_at(image, image->header_offset + 1);
     unsigned frame_encoding = (unsigned)cursor_fixed(&header, 1);
@@ -255,6 +255,7 @@ static uint64_t find_fde(const struct unwind_image *image, uint64_t pc)
             high = middle;
         } else {
             found = image->header_offset + (uint64_t)entry[1];
+            *function = image->header_offset + (uint64_t)entry[0];
             low = middle + 1;
         }
     }
@@ -287,21 +288,38 @@ static struct unwind_rule rule_of(const struct row *row)
     return rule;
 }
 
+/* Leaves the machine at the function's start and returns 0, or says why there is no rule. */
+static enum unwind_kind open_fde(const struct unwind_image *image, uint64_t fde_offset, uint64_t pc,
+                                 struct machine *machine, struct cursor *fde)
+{
+    if (!fde_offset)
+        return UNWIND_END;
+    struct cursor cursor = image_at(image, fde_offset);
+    *fde = take_part(&cursor, cursor_fixed(&cursor, 4));
+    *machine = (struct machine){.row.cfa_register = REG_UNKNOWN};
+    if (!read_cie(machine, image_at(image, fde_offset + 4 - cursor_fixed(fde, 4))))
+        return UNWIND_OTHER;
+    machine->location = fde_offset + 8 + (uint64_t)read_encoded(fde, machine->address_encoding);
+    bool covers = pc - machine->location < (uint64_t)read_encoded(fde, machine->address_encoding);
+    return covers ? 0 : UNWIND_END;
+}
+
+uint64_t cfi_find_entry(const struct unwind_image *image, uint64_t pc, uint64_t *function)
+{
+    struct machine machine;
+    struct cursor fde;
+    uint64_t fde_offset = find_fde(image, pc, function);
+    return open_fde(image, fde_offset, pc, &machine, &fde) == UNWIND_END ? 0 : fde_offset;
+}
+
 struct unwind_rule cfi_rule(const struct unwind_image *image, uint64_t pc)
 {
-    uint64_t fde_offset = find_fde(image, pc);
-    if (!fde_offset)
-        return (struct unwind_rule){.kind = UNWIND_END};
-
-    struct cursor cursor = image_at(image, fde_offset);
-    struct cursor fde = take_part(&cursor, cursor_fixed(&cursor, 4));
-    struct machine machine = {.row.cfa_register = REG_UNKNOWN};
-    if (!read_cie(&machine, image_at(image, fde_offset + 4 - cursor_fixed(&fde, 4))))
-        return (struct unwind_rule){.kind = UNWIND_OTHER};
-
-    machine.location = fde_offset + 8 + (uint64_t)read_encoded(&fde, machine.address_encoding);
-    if (pc - machine.location >= (uint64_t)read_encoded(&fde, machine.address_encoding))
-        return (struct unwind_rule){.kind = UNWIND_END};
+    struct machine machine;
+    struct cursor fde;
+    enum unwind_kind failure =
+        open_fde(image, find_fde(image, pc, &(uint64_t){0}), pc, &machine, &fde);
+    if (failure)
+        return (struct unwind_rule){.kind = (uint16_t)failure};
     if (machine.is_signal)
         return (struct unwind_rule){.kind = UNWIND_SIGNAL};
     cursor_take(&fde, cursor_uleb(&fde));

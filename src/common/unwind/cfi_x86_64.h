@@ -31,5 +31,7 @@ struct unwind_image {
 
 /* `pc` counts from the image's start. For a return address, pass the byte before it. */
 struct unwind_rule cfi_rule(const struct unwind_image *image, uint64_t pc);
+/* For a general unwinder: the offset of the FDE for `pc`, or 0, and that of its function. */
+uint64_t cfi_find_entry(const struct unwind_image *image, uint64_t pc, uint64_t *function);
 
 #endif

@@ -3,6 +3,7 @@
 #include "common/clock.h"
 #include "common/io.h"
 #include "common/map.h"
+#include "common/pidfd.h"
 #include "common/ptrace/remote.h"
 #include "daemon/daemon.h"
 #include "daemon/scan/headroom.h"
@@ -13,7 +14,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/pidfd.h>
 #include <sys/ptrace.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -180,7 +180,7 @@ static void read_registers(const struct freeze *freeze, struct frozen_thread *th
     memcpy(thread->words, general, sizeof *general);
     /* Inside a call of libc, the red zone and the vector registers hold only leftovers. */
     const struct remote_mapping *code = remote_mapping_at(&freeze->mappings, general->rip);
-    if (tracee_is_blocked(&thread->tracee) && code && strstr(code->path, "/libc.so.6"))
+    if (tracee_is_blocked(&thread->tracee) && code && glibc_makes_calls(code->path))
         return;
     thread->stack_pointer -= TRACEE_RED_ZONE;
     struct iovec vectors = {thread->words + thread->word_count,
@@ -301,7 +301,7 @@ pid_t freeze_make_image(struct freeze *freeze)
         /* The number comes from the program, so it counts only if that is the parent. */
         pid_t image = atomic_load(&shared->image_pid);
         if (image > 0 && status_number(image, "\nPPid:") == (uint64_t)freeze->pid &&
-            (freeze->image_fd = pidfd_open(image, 0)) >= 0)
+            (freeze->image_fd = pidfd_for(image, 0)) >= 0)
             freeze->image = image;
         break;
     }
@@ -348,7 +348,7 @@ static bool collect_image(const struct freeze *freeze, struct frozen_thread *thr
 void freeze_deinit(struct freeze *freeze)
 {
     if (freeze->image) {
-        pidfd_send_signal(freeze->image_fd, SIGKILL, NULL, 0);
+        pidfd_kill(freeze->image_fd, SIGKILL);
         io_readable(freeze->image_fd, PATIENCE_NS / NS_PER_MS);
         ARRAY_EACH (&freeze->threads, struct frozen_thread, thread) {
             if (collect_image(freeze, thread))

@@ -6,6 +6,7 @@
 
 #include <semaphore.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 struct module {
     uint64_t base;

@@ -1,9 +1,11 @@
 #include "daemon/scan/pointers.h"
 
+#include "common/glibc/malloc.h"
+
 #include <stdio.h>
 
 enum { BATCH = 1024, AHEAD = 12, FAR_AHEAD = 2 * AHEAD };
-enum { WORD = sizeof(uint64_t), NEAR = 8192, CHUNK_ALIGNMENT = 16 };
+enum { WORD = sizeof(uint64_t), NEAR = 8192 };
 
 /* Lookups wait here, so that their cache misses overlap. */
 struct batch {
@@ -31,12 +33,6 @@ static void write_blocks_before(struct batch *batch, uint64_t end)
     }
 }
 
-/* malloc points at the headers of free chunks, which share a word with the block before. */
-static bool is_chunk_header(const struct block *block, uint64_t value)
-{
-    return value != block->start && value % CHUNK_ALIGNMENT == 0 && block->end - value <= WORD;
-}
-
 static void flush(struct batch *batch)
 {
     struct pointer_scan *scan = batch->scan;
@@ -57,7 +53,8 @@ static void flush(struct batch *batch)
             write_blocks_before(batch, each->source + 1);
             graph_put_reference_to_index(scan->writer, target);
         } else if (!batch->range->in_libc ||
-                   !is_chunk_header(&blocks->items[target], each->value)) {
+                   !glibc_is_next_chunk(blocks->items[target].start, blocks->items[target].end,
+                                        each->value)) {
             struct root_pointer root = {each->source, target, batch->range_index};
             scan->writer->failed |= !array_append(&scan->root_pointers, sizeof root, &root, 1);
         }
@@ -136,13 +133,6 @@ static void scan_blocks(struct batch *batch)
     write_blocks_before(batch, blocks->count);
 }
 
-/* Outside its arenas, glibc has only blocks that it mapped alone, at the start of their pages. */
-static bool could_be_mapped_alone(const struct block *block)
-{
-    uint64_t offset = block->start % MEMORY_PAGE;
-    return !(offset & (offset - 1));
-}
-
 static void scan_range(struct batch *batch)
 {
     struct pointer_scan *scan = batch->scan;
@@ -157,7 +147,7 @@ static void scan_range(struct batch *batch)
          i < scan->blocks->count && scan->blocks->items[i].start < range->end; i++) {
         const struct block *block = &scan->blocks->items[i];
         if (range->kind == ROOT_MAPPING || range->kind == ROOT_STATIC)
-            scan->has_other_allocator |= !could_be_mapped_alone(block);
+            scan->has_other_allocator |= !glibc_could_be_mapped_alone(block->start);
         struct block before = whole_words(at, block->start);
         if (before.end > before.start + NEAR)
             scan_touched(batch, memory, before, 0);

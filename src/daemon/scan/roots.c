@@ -213,8 +213,8 @@ static struct root_range describe(const struct finder *finder, const struct remo
         mapping->inode ? mapping : remote_mapping_at(&finder->mappings, mapping->start - 1);
     if (file && file->inode && !file->shared && (file == mapping || file->writable)) {
         const char *name = basename(file->path);
-        range.kind = strncmp(name, "ld-linux", 8) == 0 ? ROOT_RUNTIME : ROOT_STATIC;
-        range.in_libc = file == mapping && strcmp(name, "libc.so.6") == 0;
+        range.kind = glibc_library_of(name) == GLIBC_LOADER ? ROOT_RUNTIME : ROOT_STATIC;
+        range.in_libc = file == mapping && glibc_library_of(name) == GLIBC_LIBC;
         snprintf(range.name, sizeof range.name, "%s", name);
     } else if (*mapping->path) {
         snprintf(range.name, sizeof range.name, "%s", basename(mapping->path));

@@ -5,6 +5,7 @@
 #ifndef DECODE_PROFILE_ALLOCS_H
 #define DECODE_PROFILE_ALLOCS_H
 
+#include "common/glibc/malloc.h"
 #include "decode/profile/live.h"
 #include "decode/profile/profile.h"
 
@@ -69,21 +70,15 @@ struct weight {
     uint64_t count, bytes, overhead;
 };
 
-/* glibc adds a word to a block, and rounds that up to 16 bytes and to at least 32. */
-ALWAYS_INLINE uint64_t allocs_overhead(uint64_t size)
-{
-    return size < 24 ? 32 - size : 8 + ((8 - size) & 15);
-}
-
 /* What one recorded block stands for: the inverse of its chance to be picked. */
 ALWAYS_INLINE struct weight allocs_weigh(uint64_t size, uint64_t sample_bytes)
 {
     if (LIKELY(!sample_bytes))
-        return (struct weight){1, size, allocs_overhead(size)};
+        return (struct weight){1, size, glibc_block_overhead(size)};
     double weight = -1 / expm1(-((double)size + 1) / (double)sample_bytes);
     return (struct weight){(uint64_t)llround(ldexp(weight, ALLOCS_FRACTION_BITS)),
                            (uint64_t)llround(weight * (double)size),
-                           (uint64_t)llround(weight * (double)allocs_overhead(size))};
+                           (uint64_t)llround(weight * (double)glibc_block_overhead(size))};
 }
 
 ALWAYS_INLINE unsigned allocs_size_class(uint64_t size)

@@ -9,7 +9,7 @@ static void add_kind(cJSON *list, const char *name, const struct kind_stats *kin
     json_add_text(item, "name", name);
     json_add_u64(item, "count", kind->count);
     json_add_u64(item, "min",
-                 kind->sizes ? (uint64_t)__builtin_ctzll(kind->sizes) : kind->min_large);
+                 kind->sizes ? (unsigned)__builtin_ctzll(kind->sizes) : kind->min_large);
     json_add_u64(item, "max",
                  kind->max_large ? kind->max_large
                                  : 63 - (uint64_t)__builtin_clzll(kind->sizes | 1));

@@ -18,6 +18,9 @@
 #include <stdlib.h>
 #include <zlib.h>
 
+/* GCC 10 wants every field named where one literal holds another. */
+#pragma GCC diagnostic ignored "-Wmissing-field-initializers"
+
 enum { CHUNK_SIZE = 1 << 16, GZIP_WINDOW = 16 + MAX_WBITS, ZLIB_MEMORY_LEVEL = 8 };
 
 enum pprof_columns { PPROF_ALL, PPROF_SCRAPED };

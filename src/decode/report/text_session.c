@@ -3,14 +3,25 @@
 #include "decode/report/label.h"
 
 #include <inttypes.h>
+#include <signal.h>
 #include <time.h>
+
+#define NAMED(name) [SIG##name] = #name
+
+/* glibc has sigabbrev_np only from 2.32 on. */
+static const char *const signal_names[] = {
+    NAMED(HUP),    NAMED(INT),  NAMED(QUIT), NAMED(ILL),    NAMED(TRAP), NAMED(ABRT),
+    NAMED(BUS),    NAMED(FPE),  NAMED(KILL), NAMED(USR1),   NAMED(SEGV), NAMED(USR2),
+    NAMED(PIPE),   NAMED(ALRM), NAMED(TERM), NAMED(STKFLT), NAMED(XCPU), NAMED(XFSZ),
+    NAMED(VTALRM), NAMED(PROF), NAMED(POLL), NAMED(PWR),    NAMED(SYS),
+};
 
 struct figure text_session_state(const cJSON *session)
 {
     const char *state = json_text(session, "state", "");
     uint64_t code = json_u64(session, "exit_code", JSON_UNKNOWN);
     uint64_t signal = json_u64(session, "signal", 0);
-    const char *signal_name = signal ? sigabbrev_np((int)signal) : NULL;
+    const char *signal_name = signal < ARRAY_SIZE(signal_names) ? signal_names[signal] : NULL;
     struct figure figure;
     if (json_flag(session, "replaced"))
         snprintf(figure.text, sizeof figure.text, "ran exec");

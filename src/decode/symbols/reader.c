@@ -24,7 +24,6 @@ static bool start(struct symbol_reader *reader)
         posix_spawn_file_actions_adddup2(&actions, ends[1], STDIN_FILENO) == 0 &&
         posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, "/dev/null", O_WRONLY, 0) == 0 &&
         posix_spawn_file_actions_adddup2(&actions, STDOUT_FILENO, STDERR_FILENO) == 0 &&
-        posix_spawn_file_actions_addclosefrom_np(&actions, STDERR_FILENO + 1) == 0 &&
         posix_spawn(&pid, "/proc/self/exe", &actions, NULL,
                     (char *[]){READER_NAME, "--" SYMBOL_READER_OPTION, NULL}, environ) == 0;
     posix_spawn_file_actions_destroy(&actions);

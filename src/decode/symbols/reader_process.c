@@ -116,6 +116,7 @@ static _Noreturn void *serve(void *unused)
 
 void symbol_reader_serve(void)
 {
+    io_close_from(STDERR_FILENO + 1);
     prctl(PR_SET_NAME, READER_NAME);
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     /* Under a cap, the attempt at a second arena would look like a shortage. */

@@ -1,0 +1,104 @@
+/* glibc's threads: their control blocks, stacks, locks and signal. The agent verifies each. */
+#ifndef COMMON_GLIBC_THREADS_H
+#define COMMON_GLIBC_THREADS_H
+
+#include "common/macros.h"
+
+#include <pthread.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+/*
+ * The signal with which it has all threads change their user. It does not let a program block,
+ * catch or wait for it, and its handler ignores what glibc did not send. It installs that handler
+ * with the first thread, or before 2.34 when libpthread is loaded.
+ */
+enum { GLIBC_SETXID_SIGNAL = 33 };
+
+/*
+ * A thread's memory is, from the bottom: a guard, the stack, static thread-local storage, and the
+ * control block (`struct pthread`), at which the thread pointer and pthread_self point. The memory
+ * of a thread that has ended is kept for the next.
+ *
+ * Up to 2.41 the guard is a mapping without access. From 2.42 on, with Linux 6.13 or later, it is a
+ * guard region inside the stack's mapping, and the kernel joins neighbouring stacks into one.
+ */
+enum { GLIBC_CONTROL_BLOCK_ALIGNMENT = 64 };
+
+/* From 2.34 on, this variable has the control block's size. Before that it is fixed. */
+#define GLIBC_CONTROL_BLOCK_SIZE_SYMBOL "_thread_db_sizeof_pthread"
+enum { GLIBC_OLD_CONTROL_BLOCK_SIZE = 2304 };
+
+/* Gives the size and the alignment of static thread-local storage with the control block. */
+#define GLIBC_TLS_INFO_SYMBOL "_dl_get_tls_static_info"
+
+struct glibc_control_block {
+    uint64_t thread_pointer, storage_vector, self;
+    int32_t has_other_threads;
+};
+
+static inline bool glibc_is_control_block(const struct glibc_control_block *block, uint64_t address)
+{
+    return block->thread_pointer == address && block->self == address;
+}
+
+/*
+ * Somewhere in a control block, two words give the start and the size of the thread's memory.
+ * Returns the start if `pair` can be those words of the block at `address`, and else 0.
+ */
+static inline uint64_t glibc_stack_start(const uint64_t pair[2], uint64_t address)
+{
+    bool ends_just_above = pair[0] + pair[1] - address - 1 < 2 * PAGE_BYTES;
+    return pair[0] < address && pair[1] < pair[0] && ends_just_above ? pair[0] : 0;
+}
+
+/* From 2.32 on. */
+extern char glibc_single_threaded __asm__("__libc_single_threaded") __attribute__((weak));
+
+/* For the calling process. */
+ALWAYS_INLINE bool glibc_is_single_threaded(void)
+{
+    return LIKELY(&glibc_single_threaded)
+               ? glibc_single_threaded
+               : !((const struct glibc_control_block *)pthread_self())->has_other_threads;
+}
+
+/* Bits of a mutex's kind. The lowest two are its type, such as PTHREAD_MUTEX_RECURSIVE. */
+enum {
+    GLIBC_MUTEX_TYPE = 3,
+    GLIBC_MUTEX_ROBUST = 16,
+    GLIBC_MUTEX_PRIORITY = 32 | 64,
+    GLIBC_MUTEX_SHARED = 128,
+};
+
+ALWAYS_INLINE int glibc_mutex_kind(const pthread_mutex_t *mutex)
+{
+    return mutex->__data.__kind;
+}
+
+ALWAYS_INLINE bool glibc_mutex_is_locked(const pthread_mutex_t *mutex)
+{
+    return mutex->__data.__lock;
+}
+
+/* How often the owner of a recursive mutex has taken it. */
+ALWAYS_INLINE unsigned glibc_mutex_depth(const pthread_mutex_t *mutex)
+{
+    return mutex->__data.__count;
+}
+
+/* These two point at a thread id, or at 0. */
+ALWAYS_INLINE const int *glibc_mutex_owner(const pthread_mutex_t *mutex)
+{
+    return &mutex->__data.__owner;
+}
+
+ALWAYS_INLINE const int *glibc_rwlock_writer(const pthread_rwlock_t *lock)
+{
+    return &lock->__data.__cur_writer;
+}
+
+/* The one function in which a thread waits for a plain lock of the program's, and not of libc's. */
+#define GLIBC_MUTEX_LOCK_SYMBOL "__pthread_mutex_lock"
+
+#endif

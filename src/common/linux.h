@@ -1,0 +1,26 @@
+/* What Linux 5.10 or a later one has, and the headers of the oldest supported libc do not name. */
+#ifndef COMMON_LINUX_H
+#define COMMON_LINUX_H
+
+#include <stdint.h>
+#include <sys/syscall.h>
+
+/* These calls have one number on every processor. */
+#ifndef SYS_close_range
+#define SYS_close_range 436
+#endif
+#ifndef SYS_pidfd_getfd
+#define SYS_pidfd_getfd 438
+#endif
+
+enum { LINUX_CLOSE_RANGE_UNSHARE = 2, LINUX_MREMAP_DONTUNMAP = 4 };
+
+/* A request of ptrace, from Linux 5.13 on. */
+enum { LINUX_PTRACE_GET_RSEQ = 0x420f };
+
+struct linux_rseq_configuration {
+    uint64_t address;
+    uint32_t size, signature, flags, padding;
+};
+
+#endif
