@@ -1,11 +1,11 @@
 /* Lets `run` stand before the command of a systemd unit. */
 #include "clients/cli/launch.h"
 #include "common/io.h"
+#include "common/pidfd.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 static uint64_t as_pid(pid_t pid)
@@ -16,7 +16,7 @@ static uint64_t as_pid(pid_t pid)
 /* Since Linux 6.9, no two processes share this number. 0 if it cannot be had. */
 static uint64_t as_pidfd_inode(pid_t pid)
 {
-    int fd = (int)syscall(SYS_pidfd_open, pid, 0);
+    int fd = pidfd_for(pid, 0);
     struct stat file;
     uint64_t inode = fd >= 0 && fstat(fd, &file) == 0 ? file.st_ino : 0;
     io_close(&fd);

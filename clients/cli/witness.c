@@ -7,7 +7,6 @@
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
-#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -32,7 +31,7 @@ static _Noreturn void answer_questions(int link)
     prctl(PR_SET_NAME, "signal-witness");
     memset(program_invocation_name, ' ', strlen(program_invocation_name));
     dup2(link, STDIN_FILENO);
-    syscall(SYS_close_range, STDOUT_FILENO, ~0U, 0);
+    io_close_from(STDOUT_FILENO);
 
     sigset_t all;
     sigfillset(&all);
