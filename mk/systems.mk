@@ -12,6 +12,6 @@ guest-programs: $(addprefix $(BUILD)/guest/,$(GUEST_PROGRAMS))
 
 $(BUILD)/guest/%: tests/programs/%.c
 	@mkdir -p $(@D)
-	$(CC) -O2 -g -pthread -D_GNU_SOURCE -Isrc -o $@ $< $(LDLIBS)
+	$(CC) -O2 -g -pthread -D_GNU_SOURCE -Isrc -o $@ $< -ldl -lrt $(LDLIBS)
 
 $(BUILD)/guest/systems/service: LDLIBS := -lsystemd

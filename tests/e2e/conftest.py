@@ -46,7 +46,9 @@ def build(tmp_path_factory):
         compiler = compiler or {".c": "gcc", ".cpp": "g++", ".rs": "rustc"}[Path(source).suffix]
         usual = ["-O2", "-g", "-fomit-frame-pointer", "-pthread", "-D_GNU_SOURCE", f"-I{ROOT}/src"]
         usual = ["-O", "-g"] if compiler == "rustc" else usual
-        subprocess.run([compiler, *usual, PROGRAMS / source, "-o", output, *flags], check=True)
+        # Before glibc 2.34, dlsym and the timers are in libraries of their own.
+        libraries = [] if compiler == "rustc" or "-nostdlib" in flags else ["-ldl", "-lrt"]
+        subprocess.run([compiler, *usual, PROGRAMS / source, "-o", output, *flags, *libraries], check=True)
         return output
 
     return compile_program
