@@ -1,6 +1,7 @@
 #include "clients/top/terminal.h"
 
 #include "common/clock.h"
+#include "common/io.h"
 #include "common/program.h"
 
 #include <fcntl.h>
@@ -171,8 +172,13 @@ static SCREEN *open_screen(void)
     char bundled[PATH_MAX];
     if (screen || !program_beside("/proc/self/exe", "../share/tapline/terminfo", bundled))
         return screen;
+    /* By descriptor, because curses would split the path at a colon. */
+    int folder = open(bundled, O_PATH | O_CLOEXEC);
+    snprintf(bundled, sizeof bundled, "/proc/self/fd/%d", folder);
     setenv("TERMINFO", bundled, true);
-    return newterm(NULL, terminal.out, terminal.in);
+    screen = newterm(NULL, terminal.out, terminal.in);
+    io_close(&folder);
+    return screen;
 }
 
 int terminal_open(int fd, struct error *error)
