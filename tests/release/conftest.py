@@ -1,0 +1,1 @@
+../interop/conftest.py
