@@ -67,7 +67,7 @@ void mprof_write_allocations(struct mprof *mprof)
 {
     const struct profile *profile = mprof->query.profile;
     const struct allocs *allocs = profile->allocs;
-    struct sums types = {.traces = {mprof}};
+    struct sums types = {.traces.mprof = mprof};
     for (size_t id = 1; id < allocs->sites.count && id < allocs->site_keys.count; id++) {
         const struct site_key *key = ARRAY_AT(&allocs->site_keys, struct site_key, id);
         const struct site_row *site = ARRAY_AT(&allocs->sites, struct site_row, id);
@@ -108,7 +108,7 @@ void mprof_write_calls(struct mprof *mprof)
                                     [METHODS_BY_SELF] = offsetof(struct sum, self),
                                     [METHODS_BY_CALLS] = offsetof(struct sum, count)};
     const struct array *paths = &mprof->query.profile->calls->paths;
-    struct sums methods = {.traces = {mprof}};
+    struct sums methods = {.traces.mprof = mprof};
     uint64_t calls = 0;
     ARRAY_EACH (paths, const struct call_row, path) {
         if (!mprof_wants_thread(mprof, path->thread))
@@ -167,7 +167,7 @@ static void write_share(const struct mprof *mprof, const char *title, uint64_t h
 void mprof_write_samples(struct mprof *mprof)
 {
     const struct cpu *cpu = profile_part(mprof->query.profile, &cpu_part);
-    struct sums functions = {.traces = {mprof}};
+    struct sums functions = {.traces.mprof = mprof};
     uint64_t all = 0;
     uint64_t managed = 0;
     uint64_t unresolved = 0;
@@ -230,7 +230,7 @@ void mprof_write_exceptions(struct mprof *mprof)
 void mprof_write_monitors(struct mprof *mprof)
 {
     const struct locks *locks = profile_part(mprof->query.profile, &locks_part);
-    struct sums monitors = {.traces = {mprof}};
+    struct sums monitors = {.traces.mprof = mprof};
     struct lock_waiter_row all = {0};
     ARRAY_EACH (&locks->waiters, const struct lock_waiter_row, waiter) {
         if (!mprof_wants_thread(mprof, waiter->thread))

@@ -33,7 +33,7 @@ static void end_wait(enum event_kind outcome)
 {
     MANAGED_VISIT();
     if (awaited)
-        managed_emit((struct event){.kind = outcome, .field = {awaited}}, NULL);
+        managed_emit((struct event){.kind = (uint16_t)outcome, .field = {awaited}}, NULL);
     awaited = 0;
 }
 
