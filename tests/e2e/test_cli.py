@@ -1,5 +1,6 @@
 """The text that people read, wrong usage, and the installed tree."""
 
+import os
 import re
 import subprocess
 
@@ -78,7 +79,7 @@ def test_every_page_that_is_named_is_there():
 
 
 def test_an_installed_tree_works(tapline, build):
-    install = ["make", "-s", "install", f"BUILD={BUILD.relative_to(ROOT)}", f"DESTDIR={tapline.folder}", "PREFIX=/opt"]
+    install = ["make", "-s", "-o", "all", "install", f"BUILD={os.path.relpath(BUILD, ROOT)}", f"DESTDIR={tapline.folder}", "PREFIX=/opt"]
     subprocess.run(install, cwd=ROOT, check=True)
     prefix = tapline.folder / "opt"
     subprocess.run([prefix / "bin" / "tapline", "run", "-q", build("known.c")], env=tapline.env, check=True)

@@ -6,7 +6,7 @@ import subprocess
 import pytest
 from support import ROOT
 
-HARDENED = "-O2 -g -fstack-protector-strong -fstack-clash-protection -fcf-protection -Werror=format-security"
+HARDENED = "-O2 -g -fstack-protector-strong -fstack-clash-protection -fcf-protection -Wformat -Werror=format-security"
 LTO = "-flto=auto -ffat-lto-objects"
 FLAGS = {
     "ubuntu": [
