@@ -85,6 +85,12 @@ void loan_take_loader_error(struct loan *loan, char *text, size_t size)
         loan_call(loan, image_address(loan->host->libc, "dlerror"), 0, 0, -1, &(struct error){0});
 }
 
+int loan_explain(long result, const char *what, struct error *error)
+{
+    return error_set(error, -EIO, "it cannot %s: %s%s", what, strerror((int)-result),
+                     result == -EMFILE || result == -EFBIG ? "; raise its limit with prlimit" : "");
+}
+
 static volatile sig_atomic_t out_of_patience;
 
 static void lose_patience(int number)

@@ -28,6 +28,9 @@ int borrow_thread(struct host *host, loan_function *use, void *context, struct e
 #define LOAN_SYSCALL(loan, name, ...)                                                              \
     diversion_syscall(&(loan)->diversion, SYS_##name, LOAN_ARGUMENTS(__VA_ARGS__))
 
+/* Words a failed result as "it cannot WHAT: ...". */
+int loan_explain(long result, const char *what, struct error *error);
+
 /* `word_fd` is -1, or as for diversion_call_freely. */
 int loan_call(struct loan *loan, uint64_t function, uint64_t first, uint64_t second, int word_fd,
               struct error *error);

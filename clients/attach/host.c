@@ -5,49 +5,19 @@
 #include "common/io.h"
 #include "common/pidfd.h"
 #include "common/program.h"
+#include "common/ptrace/denial.h"
 #include "protocol/attach.h"
 
 #include <fcntl.h>
-#include <linux/capability.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #define STARTING_NS (NS_PER_S / 4)
-
-void status_read(pid_t tid, struct status *status)
-{
-    char path[48];
-    snprintf(path, sizeof path, "/proc/%d/status", tid);
-    io_read_text(path, status->text, sizeof status->text);
-}
-
-static const char *status_line(const struct status *status, const char *label)
-{
-    char start[32];
-    int length = snprintf(start, sizeof start, "\n%s:\t", label);
-    const char *line = strstr(status->text, start);
-    return line ? line + length : "";
-}
-
-uint64_t status_number(const struct status *status, const char *label, int base)
-{
-    const char *line = status_line(status, label);
-    const char *last = memrchr(line, '\t', strcspn(line, "\n"));
-    return strtoull(last ? last : line, NULL, base);
-}
-
-char status_state(const struct status *status)
-{
-    return *(*status_line(status, "State") ? status_line(status, "State") : "X");
-}
-
-bool status_has_capability(const struct status *status, int capability)
-{
-    return status_number(status, "CapEff", 16) >> capability & 1;
-}
+#define YAMA_REASON                                                                                \
+    "Yama restricts ptrace; run tapline as root, or 'sysctl kernel.yama.ptrace_scope=0', and in "  \
+    "a container add CAP_SYS_PTRACE"
 
 static int refuse_traced(const struct status *status, struct error *error)
 {
@@ -60,29 +30,25 @@ static int refuse_traced(const struct status *status, struct error *error)
 
 int host_explain_denial(const struct host *host, pid_t tid, struct error *error)
 {
-    struct status own;
-    struct status theirs;
-    status_read(getpid(), &own);
-    status_read(tid ? tid : host->pid, &theirs);
-    if (refuse_traced(&theirs, error) < 0)
+    static const char *const reasons[] = {
+        [DENIAL_TRACED] = "it was being traced; try again",
+        [DENIAL_YAMA_ALL] = "Yama forbids all ptrace until a reboot (kernel.yama.ptrace_scope is "
+                            "3); start the program with 'tapline run'",
+        [DENIAL_OTHER_USER] =
+            "it is another user's, and tapline lacks CAP_SYS_PTRACE; run tapline as root",
+        [DENIAL_UNDUMPABLE] = "it is privileged or not dumpable, and tapline lacks CAP_SYS_PTRACE; "
+                              "run tapline as root, and in a container add that capability",
+        [DENIAL_YAMA_UNPRIVILEGED] = YAMA_REASON,
+        [DENIAL_YAMA_UNRELATED] = YAMA_REASON,
+        [DENIAL_CONFINED] = "a security module or a seccomp filter forbids ptrace, or the process "
+                            "is not dumpable; run tapline as root, outside its confinement",
+    };
+    struct status status;
+    tid = tid ? tid : host->pid;
+    status_read(tid, &status);
+    if (refuse_traced(&status, error) < 0)
         return -EBUSY;
-    char scope[8];
-    io_read_text("/proc/sys/kernel/yama/ptrace_scope", scope, sizeof scope);
-    const char *why = "a security module or a seccomp filter forbids ptrace; run tapline outside "
-                      "its confinement";
-    if (scope[0] == '3')
-        why = "Yama forbids all ptrace until a reboot (kernel.yama.ptrace_scope is 3); start the "
-              "program with 'tapline run'";
-    else if (status_has_capability(&own, CAP_SYS_PTRACE))
-        ;
-    else if (status_number(&theirs, "Uid", 10) != geteuid())
-        why = "it is another user's, and tapline lacks CAP_SYS_PTRACE; run tapline as root";
-    else if (scope[0] == '1' || scope[0] == '2')
-        why = "Yama restricts ptrace; run tapline as root, or 'sysctl kernel.yama.ptrace_scope=0'";
-    else
-        why = "it is privileged or not dumpable, and tapline lacks CAP_SYS_PTRACE; run tapline as "
-              "root, and in a container add that capability";
-    return error_set(error, -EPERM, "not permitted: %s", why);
+    return error_set(error, -EPERM, "not permitted: %s", reasons[denial_find(tid)]);
 }
 
 int host_refresh(struct host *host, struct error *error)
@@ -158,11 +124,14 @@ static int find_libc(struct host *host, struct error *error)
     host->threads = image_of(host, GLIBC_THREADS);
     if (!host->threads || !image_address(host->threads, GLIBC_THREADS_SYMBOL))
         host->threads = host->libc;
-    if (host->libc && host->loader &&
-        image_find(host->loader, GLIBC_LOADER_STATE_SYMBOL, &host->loader_state) &&
-        (host->libc_storage = image_storage_offset(host->libc)) &&
-        diversion_find_code(host->alive, &host->mappings, &host->code) == 0)
-        return 0;
+    if (host->libc && host->loader && (host->libc_storage = image_storage_offset(host->libc))) {
+        bool is_known = image_find(host->loader, GLIBC_LOADER_STATE_SYMBOL, &host->loader_state) &&
+                        diversion_find_code(host->alive, &host->mappings, &host->code) == 0;
+        return is_known ? 0
+                        : error_set(error, -EAGAIN,
+                                    "its glibc is not as Tapline knows it; start it with 'tapline "
+                                    "run'");
+    }
     const char *obstacle = program_linkage_obstacle(path);
     if (obstacle)
         return error_set(error, -ENOTSUP, "it %s", obstacle);

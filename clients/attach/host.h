@@ -5,6 +5,7 @@
 #include "clients/attach/image.h"
 #include "common/clock.h"
 #include "common/error.h"
+#include "common/procfs/status.h"
 #include "common/ptrace/diversion_x86_64.h"
 
 #include <stdio.h>
@@ -43,17 +44,5 @@ uint64_t host_agent_entry(struct host *host);
 
 /* Explains why the kernel would not let us trace `tid`. */
 int host_explain_denial(const struct host *host, pid_t tid, struct error *error);
-
-/* A thread's /proc status. Empty if it has gone. */
-struct status {
-    char text[8192];
-};
-
-void status_read(pid_t tid, struct status *status);
-/* The last number on the line, or 0. */
-uint64_t status_number(const struct status *status, const char *label, int base);
-/* R, S, D, T and so on; X if it has gone. */
-char status_state(const struct status *status);
-bool status_has_capability(const struct status *status, int capability);
 
 #endif

@@ -1,21 +1,21 @@
 #include "clients/attach/inject.h"
 
 #include "clients/attach/borrow.h"
+#include "clients/attach/channel.h"
 #include "common/glibc/loader.h"
 #include "common/io.h"
-#include "common/pidfd.h"
 
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <sys/sendfile.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
-enum { PIDFD_OF_THREAD = O_EXCL, FILES_BUFFER_BYTES = 8 << 20 };
+enum { FILES_BUFFER_BYTES = 8 << 20 };
 
 _Static_assert(sizeof(struct attach_request) <= LOAN_DATA_SIZE, "the request fits");
 
@@ -27,25 +27,6 @@ struct errand {
     int library;  /* the agent's file, if it has to be loaded */
     int given[2]; /* the door, and the socket with the modules' files */
 };
-
-static int describe_failure(long result, const char *what, struct error *error)
-{
-    return error_set(error, -EIO, "it cannot %s: %s%s", what, strerror((int)-result),
-                     result == -EMFILE ? "; raise its limit with prlimit" : "");
-}
-
-/* Our own descriptor for one of the host's, or a negative errno. */
-static int fetch(const struct loan *loan, long fd)
-{
-    int copy = pidfd_copy_descriptor(loan->host->pidfd, (int)fd);
-    /* The first thread has ended. */
-    int thread = copy < 0 ? pidfd_for(loan->tracee.tid, PIDFD_OF_THREAD) : -1;
-    if (thread >= 0)
-        copy = pidfd_copy_descriptor(thread, (int)fd);
-    copy = copy < 0 ? -errno : copy;
-    io_close(&thread);
-    return copy;
-}
 
 static uint64_t put_text(const struct loan *loan, const char *text)
 {
@@ -68,17 +49,37 @@ static size_t loaded_size(int library)
     return size;
 }
 
+/* Through the host's own mapping, so that no rights are used but the host's. */
+static long copy_library(struct loan *loan, int library, long fd)
+{
+    size_t size = loaded_size(library);
+    /* Past the limit, the kernel would send it SIGXFSZ. */
+    struct rlimit limit;
+    if (LOAN_SYSCALL(loan, prlimit64, 0, RLIMIT_FSIZE, 0, loan->data) == 0 &&
+        remote_read(loan->tracee.tid, loan->data, &limit, sizeof limit) && limit.rlim_cur < size)
+        return -EFBIG;
+    long theirs = LOAN_SYSCALL(loan, ftruncate, (uint64_t)fd, size);
+    if (theirs == 0)
+        theirs =
+            LOAN_SYSCALL(loan, mmap, 0, size, PROT_READ | PROT_WRITE, MAP_SHARED, (uint64_t)fd);
+    if (theirs < 0)
+        return theirs;
+    void *ours = mmap(NULL, size, PROT_READ, MAP_PRIVATE, library, 0);
+    long rc = ours == MAP_FAILED                                             ? -errno
+              : remote_write(loan->tracee.tid, (uint64_t)theirs, ours, size) ? 0
+                                                                             : -ENOSPC;
+    if (ours != MAP_FAILED)
+        munmap(ours, size);
+    LOAN_SYSCALL(loan, munmap, (uint64_t)theirs, size);
+    return rc;
+}
+
 static int load_from(struct loan *loan, struct errand *errand, long fd, const char *path,
                      struct error *error)
 {
-    size_t size = loaded_size(errand->library);
-    int copy = fetch(loan, fd);
-    long rc = copy < 0                                                           ? copy
-              : sendfile(copy, errand->library, &(off_t){0}, size) != (long)size ? -ENOSPC
-                                                                                 : 0;
-    io_close(&copy);
+    long rc = copy_library(loan, errand->library, fd);
     if (rc < 0)
-        return describe_failure(rc, "be given the agent", error);
+        return loan_explain(rc, "be given the agent", error);
     struct host *host = loan->host;
     uint64_t load = image_address(host->libc, "dlopen");
     rc = loan_call(loan, load ? load : image_address(host->libc, GLIBC_OLD_DLOPEN_SYMBOL),
@@ -91,9 +92,12 @@ static int load_from(struct loan *loan, struct errand *errand, long fd, const ch
     if (!reason[0] && remote_read_mappings(host->alive, &host->mappings) == 0 &&
         (errand->entry = host_agent_entry(host)))
         return 0;
+    if (strstr(reason, "GLIBC_") || (!load && __GLIBC_PREREQ(2, 34)))
+        return error_set(error, -ENOTSUP,
+                         "its glibc is older than the one that Tapline was built for; use "
+                         "Tapline's release tarball, which works with " GLIBC_OLDEST " and later");
     return error_set(error, -ENOEXEC, "it cannot load the agent (%s); start it with 'tapline run'",
-                     reason[0] ? reason
-                               : "its glibc does not say why; its static TLS may be used up");
+                     reason[0] ? reason : "its static TLS may be used up");
 }
 
 static bool sees_proc(const struct loan *loan)
@@ -113,7 +117,7 @@ static int load_through_file(struct loan *loan, struct errand *errand, struct er
         char path[96];
         snprintf(path, sizeof path, "%s/%d-" ATTACH_IMAGE, folders[i], getpid());
         long fd = LOAN_SYSCALL(loan, openat, (uint64_t)AT_FDCWD, put_text(loan, path),
-                               O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, S_IRWXU);
+                               O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, S_IRWXU);
         if (fd < 0)
             continue;
         rc = load_from(loan, errand, fd, path, error);
@@ -130,7 +134,7 @@ static int load(struct loan *loan, struct errand *errand, struct error *error)
         return load_through_file(loan, errand, error);
     long fd = LOAN_SYSCALL(loan, memfd_create, put_text(loan, ATTACH_IMAGE), MFD_CLOEXEC);
     if (fd < 0)
-        return describe_failure(fd, "make a file in memory", error);
+        return loan_explain(fd, "make a file in memory", error);
     /* The loader remembers the path, so it is one that the program will not use itself. */
     char path[64];
     snprintf(path, sizeof path, "/proc/thread-self/fd/./%ld", fd);
@@ -164,38 +168,20 @@ static int call_agent(struct loan *loan, struct errand *errand, int socket, stru
                      request.error.message);
 }
 
-/* Returns our end of a socket, whose other end is in the request. */
-static int connect_to(struct loan *loan, struct errand *errand, struct error *error)
-{
-    int pair[2];
-    errand->request.socket = -1;
-    long rc = LOAN_SYSCALL(loan, socketpair, AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, loan->data);
-    if (rc < 0 || !remote_read(loan->tracee.tid, loan->data, pair, sizeof pair))
-        return describe_failure(rc, "make a socket", error);
-    int ours = fetch(loan, pair[1]);
-    LOAN_SYSCALL(loan, close, (uint64_t)pair[1]);
-    if (ours >= 0) {
-        errand->request.socket = pair[0];
-        return ours;
-    }
-    LOAN_SYSCALL(loan, close, (uint64_t)pair[0]);
-    return describe_failure(ours, "share a socket", error);
-}
-
 static int prepare_join(struct loan *loan, struct errand *errand, int socket, struct error *error)
 {
     if (socket < 0)
         return socket;
     long sent = io_send(socket, &(struct iovec){"", 1}, 1, errand->given, 2, 0);
     if (sent < 0)
-        return describe_failure(sent, "be given a socket", error);
+        return loan_explain(sent, "be given a socket", error);
     return errand->entry ? 0 : load(loan, errand, error);
 }
 
 static int run_errand(struct loan *loan, void *context, struct error *error)
 {
     struct errand *errand = context;
-    int socket = connect_to(loan, errand, error);
+    int socket = channel_open(loan, error, &errand->request.socket);
     /* Leaving works without the socket, only more slowly. */
     int rc = errand->request.action == ATTACH_JOIN ? prepare_join(loan, errand, socket, error) : 0;
     socket = socket < 0 ? -1 : socket;

@@ -45,9 +45,7 @@ bool loader_locks_held_by(const struct host *host, pid_t tid)
     read_owners(host, &owners);
     if (!owners.count)
         return false;
-    struct status status;
-    status_read(tid, &status);
-    pid_t inner = (pid_t)status_number(&status, "NSpid", 10);
+    pid_t inner = (pid_t)status_read_number(tid, "NSpid");
     for (size_t i = 0; i < MAX_WORDS; i++) {
         if (owners.tid[i] == (inner ? inner : tid))
             return true;

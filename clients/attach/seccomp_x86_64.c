@@ -2,53 +2,46 @@
 
 #include "common/hash.h"
 #include "common/map.h"
+#include "common/ptrace/filters.h"
 #include "common/seccomp.h"
 
-#include <linux/capability.h>
 #include <linux/seccomp.h>
 #include <string.h>
 #include <sys/ptrace.h>
-#include <sys/stat.h>
 #include <sys/syscall.h>
-#include <unistd.h>
 
 #define REMEDY "; add --trust-seccomp if you know the filter"
 
+struct verdict {
+    const char *fatal_call;
+    bool may_not_restart;
+};
+
+static void judge_filter(void *context, const struct sock_filter *steps, size_t count)
+{
+    struct verdict *verdict = context;
+    verdict->may_not_restart |= seccomp_might_kill(steps, count, SYS_restart_syscall);
+    if (!verdict->fatal_call)
+        verdict->fatal_call = seccomp_fatal_call(steps, count, false);
+}
+
 static int judge_filters(struct tracee *tracee, struct error *error)
 {
-    static struct sock_filter steps[BPF_MAXINSNS];
-    int rc = 0;
-    bool may_restart = true;
-    long count;
-    for (long i = 0; (count = ptrace(PTRACE_SECCOMP_GET_FILTER, tracee->tid, i, steps)) > 0; i++) {
-        may_restart &= !seccomp_might_kill(steps, (size_t)count, SYS_restart_syscall);
-        const char *fatal = rc == 0 ? seccomp_fatal_call(steps, (size_t)count, false) : NULL;
-        if (fatal)
-            rc =
-                error_set(error, -EPERM,
-                          "its seccomp filter might kill it when the agent calls %s" REMEDY, fatal);
-    }
-    bool read_all = errno == ENOENT;
+    struct verdict verdict = {0};
+    bool read_all = filters_each(tracee->tid, judge_filter, &verdict);
     /* The stop itself must not be fatal: the call is made again, rather than resumed. */
-    if (!(may_restart && read_all) && tracee_is_blocked(tracee) &&
+    if ((verdict.may_not_restart || !read_all) && tracee_is_blocked(tracee) &&
         (long)tracee->registers.rax == -RESTART_BLOCK) {
         tracee->registers.rax = (uint64_t)-RESTART_NO_HANDLER;
         ptrace(PTRACE_SETREGS, tracee->tid, NULL, &tracee->registers);
     }
-    return rc < 0 || read_all
-               ? rc
-               : error_set(error, -EPERM,
-                           "its seccomp filter cannot be read, and might kill it" REMEDY);
-}
-
-static bool shares_mounts(pid_t tid)
-{
-    char path[48];
-    snprintf(path, sizeof path, "/proc/%d/ns/mnt", tid);
-    struct stat own;
-    struct stat theirs;
-    return stat("/proc/self/ns/mnt", &own) == 0 && stat(path, &theirs) == 0 &&
-           own.st_ino == theirs.st_ino;
+    if (verdict.fatal_call)
+        return error_set(error, -EPERM,
+                         "its seccomp filter might kill it when the agent calls %s" REMEDY,
+                         verdict.fatal_call);
+    return read_all ? 0
+                    : error_set(error, -EPERM,
+                                "its seccomp filter cannot be read, and might kill it" REMEDY);
 }
 
 static int check_thread(const struct host *host, pid_t tid, const struct status *status,
@@ -58,13 +51,9 @@ static int check_thread(const struct host *host, pid_t tid, const struct status 
         return error_set(error, -EPERM,
                          "it is in seccomp's strict mode, where the agent would get it killed; "
                          "profile a build without that mode");
-    struct status own;
-    status_read(getpid(), &own);
-    uint64_t own_filters = status_number(&own, "Seccomp_filters", 10);
-    /* In one container, both have the container's filter and no other. */
-    if (own_filters == status_number(status, "Seccomp_filters", 10) && shares_mounts(tid))
+    if (filters_are_like_ours(tid))
         return 0;
-    if (own_filters || !status_has_capability(&own, CAP_SYS_ADMIN))
+    if (!filters_can_be_read())
         return error_set(error, -EPERM,
                          "it has a seccomp filter that might kill it, and only root outside any "
                          "container can read that; run tapline so, or add --trust-seccomp if you "

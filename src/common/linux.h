@@ -15,6 +15,11 @@
 
 enum { LINUX_CLOSE_RANGE_UNSHARE = 2, LINUX_MREMAP_DONTUNMAP = 4 };
 
+/* Bits of an entry of /proc/PID/pagemap. A guard region counts as swapped too. */
+#define LINUX_PAGE_PRESENT (UINT64_C(1) << 63)
+#define LINUX_PAGE_SWAPPED (UINT64_C(1) << 62)
+#define LINUX_PAGE_GUARD (UINT64_C(1) << 58) /* from 6.15 on, though guards came with 6.13 */
+
 /* A request of ptrace, from Linux 5.13 on. */
 enum { LINUX_PTRACE_GET_RSEQ = 0x420f };
 

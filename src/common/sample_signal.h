@@ -9,4 +9,19 @@ enum {
     SAMPLING_COOKIE = 0x7a911e5,           /* the si_int of our signals */
 };
 
+/*
+ * A handler cannot see which system call it has interrupted. So a tracer that wakes a thread leaves
+ * the number in a register that the call, once it is made again, overwrites.
+ */
+static inline uint64_t sampling_make_note(uint64_t number)
+{
+    return (uint64_t)SAMPLING_COOKIE << 32 | number;
+}
+
+static inline bool sampling_read_note(uint64_t note, uint32_t *number)
+{
+    *number = (uint32_t)note;
+    return note >> 32 == SAMPLING_COOKIE;
+}
+
 #endif

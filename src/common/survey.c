@@ -1,6 +1,8 @@
 #include "common/survey.h"
 
+#include "common/glibc/malloc.h"
 #include "common/io.h"
+#include "common/linux.h"
 #include "common/macros.h"
 
 #include <errno.h>
@@ -12,8 +14,6 @@
 
 #define KIB UINT64_C(1024)
 #define PAGE_BYTES (4 * KIB)
-#define PAGE_PRESENT (UINT64_C(1) << 63)
-#define ARENA_BYTES (64 * KIB * KIB)
 #define MAX_GUARD_BYTES (KIB * KIB)
 #define MIN_PIECE_BYTES (128 * KIB)
 /* Reading a page map takes time by size, so a vast and nearly empty mapping stays in one piece. */
@@ -74,6 +74,15 @@ static void read_heading(struct survey *survey, char *line)
                                        .is_inaccessible = starts_with(permissions, "---")};
 }
 
+/* Where the kernel has no bit for a guard region, the flag that MAP_STACK sets has to do. */
+static bool starts_with_guard(const struct survey *survey, const char *flags)
+{
+    uint64_t entry = 0;
+    off_t offset = (off_t)(survey->current.whole.address / PAGE_BYTES * sizeof entry);
+    return pread(survey->pagemap, &entry, sizeof entry, offset) > 0 && entry & LINUX_PAGE_SWAPPED &&
+           (entry & LINUX_PAGE_GUARD || strstr(flags, " nh"));
+}
+
 /* An anonymous mapping has no name, but its flags and what lies just below it give it away. */
 static enum survey_area guess_area(const struct survey *survey, const char *flags)
 {
@@ -83,10 +92,11 @@ static enum survey_area guess_area(const struct survey *survey, const char *flag
     /* The agent keeps all of its memory from children. */
     if (strstr(flags, " dc") || strstr(flags, " wf"))
         return AREA_AGENT;
-    if (whole->address % ARENA_BYTES == 0 && strstr(flags, " nr"))
+    if (whole->address % GLIBC_HEAP_SIZE == 0 && strstr(flags, " nr"))
         return AREA_ARENA;
-    if (strstr(flags, " gu") || (adjoins && below->is_anonymous && below->is_inaccessible &&
-                                 below->whole.size <= MAX_GUARD_BYTES))
+    if (starts_with_guard(survey, flags) ||
+        (adjoins && below->is_anonymous && below->is_inaccessible &&
+         below->whole.size <= MAX_GUARD_BYTES))
         return AREA_STACK;
     bool follows_data = adjoins && !below->is_anonymous && below->is_writable;
     bool of_module = below->whole.area == AREA_GLOBALS ||
@@ -145,7 +155,7 @@ static void split(struct survey *survey, const struct survey_piece *whole)
         if (size < (ssize_t)sizeof *pages)
             break;
         for (size_t i = 0; i < (size_t)size / sizeof *pages; i++, page++) {
-            if ((bool)(pages[i] & PAGE_PRESENT) != run_is_present) {
+            if ((bool)(pages[i] & LINUX_PAGE_PRESENT) != run_is_present) {
                 add_run(&splitter, run_bytes, run_is_present);
                 run_is_present = !run_is_present;
                 run_bytes = 0;

@@ -24,6 +24,7 @@ struct session *session_create(struct daemon *daemon, const struct event *proces
                                 .uid = uid,
                                 .references = 1,
                                 .saving = PTHREAD_MUTEX_INITIALIZER,
+                                .tracing = PTHREAD_MUTEX_INITIALIZER,
                                 .lock = PTHREAD_MUTEX_INITIALIZER,
                                 .changed = PTHREAD_COND_INITIALIZER};
     /* The kernel hands this kind of mutex to its waiters in turn, also after a wait on `changed`.

@@ -66,8 +66,9 @@ struct session {
 
     _Atomic unsigned references;
     struct card card;
-    pthread_mutex_t saving; /* taken before the lock */
-    uint64_t saved_events;  /* under `saving` */
+    pthread_mutex_t saving;  /* taken before the lock */
+    uint64_t saved_events;   /* under `saving` */
+    pthread_mutex_t tracing; /* held while ptrace is used on the program; taken before the lock */
 
     /* The lock guards the rest. */
     pthread_mutex_t lock;

@@ -6,7 +6,6 @@
 #include <dirent.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 
 struct array tasks_list(pid_t pid)
 {
@@ -45,13 +44,4 @@ int task_read_stop(struct task task, struct task_stop *out)
     out->sp = strtoull(rest, &rest, 16);
     out->pc = strtoull(rest, &rest, 16);
     return out->pc != 0;
-}
-
-uint64_t task_status_field(const char *status, const char *label, int base)
-{
-    char start[32];
-    int length = snprintf(start, sizeof start, "\n%s:", label);
-    const char *line = strstr(status, start);
-    const char *last = line ? memrchr(line + length, '\t', strcspn(line + length, "\n")) : NULL;
-    return last ? strtoull(last, NULL, base) : 0;
 }

@@ -24,7 +24,5 @@ struct array tasks_list(pid_t pid);
 ssize_t task_read(struct task task, const char *name, char *text, size_t size);
 /* 1 if the thread is blocked, 0 if it is not, or a negative errno. */
 int task_read_stop(struct task task, struct task_stop *out);
-/* The last number on the line of a status file that has this label; 0 if there is none. */
-uint64_t task_status_field(const char *status, const char *label, int base);
 
 #endif

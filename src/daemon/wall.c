@@ -3,6 +3,7 @@
  * give the rest exactly, and it is put down to where each thread is next seen blocked.
  */
 #include "common/clock.h"
+#include "common/procfs/status.h"
 #include "daemon/blocked_stack.h"
 #include "daemon/collector.h"
 #include "decode/profile/cpu.h"
@@ -49,14 +50,14 @@ static bool read_schedule(struct task task, struct schedule *out)
 static struct watched *meet(struct wall *wall, struct task task, struct schedule schedule,
                             uint64_t now_ns)
 {
-    char status[4096];
+    struct status status;
     struct watched *thread = calloc(1, sizeof *thread);
-    if (!thread || task_read(task, "status", status, sizeof status) <= 0 ||
+    if (!thread || !status_read(task.tid, &status) ||
         !map_put(&wall->threads, (uint64_t)task.tid, (uintptr_t)thread)) {
         free(thread);
         return NULL;
     }
-    thread->own_tid = task_status_field(status, "NSpid", 10);
+    thread->own_tid = status_number(&status, "NSpid", 10);
     /* One that was not there last time began in between. */
     thread->seen_ns = wall->looked_ns ? wall->looked_ns + (now_ns - wall->looked_ns) / 2 : now_ns;
     thread->schedule = wall->looked_ns ? (struct schedule){0} : schedule;

@@ -1,7 +1,4 @@
-/*
- * How the daemon starts the timers of an agent that has no thread: it sends the sampling signal
- * once, to a thread that it will not disturb, and the handler then obeys the mode.
- */
+/* What the daemon needs in order to start the timers of an agent that has no thread. */
 #ifndef PROTOCOL_SAMPLING_H
 #define PROTOCOL_SAMPLING_H
 
@@ -20,8 +17,6 @@ enum sampling_state {
 
 struct shared_sampling {
     _Atomic uint32_t state; /* written by the agent */
-    /* Set by the daemon around its check of `execs_pending` and its signal. exec waits for it. */
-    _Atomic uint32_t ringing;
 };
 
 #endif

@@ -24,6 +24,8 @@ static const struct field {
     {"hidden=", offsetof(struct settings, hidden)},
     {"scan=", offsetof(struct settings, exit_scan)},
     {"daemon=", offsetof(struct settings, daemon_pid)},
+    {"tracer=", offsetof(struct settings, own_tracer)},
+    {"traced=", offsetof(struct settings, traced_pid)},
     {"door=", offsetof(struct settings, door_fd)},
     {"cookie=", offsetof(struct settings, door_cookie)},
 };

@@ -27,10 +27,11 @@ enum {
 
 /* Bits of `mode`, above those of the classes. */
 enum {
-    MODE_FREES = 1 << 16,   /* allocations have been recorded, so frees matter from now on */
-    MODE_SAMPLED = 1 << 17, /* only some allocations are recorded */
-    MODE_CHECKED = 1 << 18, /* every stack is compared with the general unwinder's */
-    MODE_COUNTER = 1 << 19, /* ticks come from `counter`, since the TSC is not reliable */
+    MODE_FREES = 1 << 16,     /* allocations have been recorded, so frees matter from now on */
+    MODE_SAMPLED = 1 << 17,   /* only some allocations are recorded */
+    MODE_CHECKED = 1 << 18,   /* every stack is compared with the general unwinder's */
+    MODE_COUNTER = 1 << 19,   /* ticks come from `counter`, since the TSC is not reliable */
+    MODE_ATTENTION = 1 << 20, /* the daemon has a request; the thread that serves it clears this */
 };
 
 struct shared_control {

@@ -1,8 +1,10 @@
 """What the end-to-end tests share: a private daemon, test programs, and ways to read reports."""
 
 import contextlib
+import ctypes.util
 import json
 import os
+import platform
 import pwd
 import signal
 import socket
@@ -21,6 +23,10 @@ PATIENCE = int(os.environ.get("TEST_PATIENCE", 60))  # seconds; only a hang take
 DEBUG = f"patient,{os.environ.get('TEST_DEBUG', '')}"
 NOBODY = pwd.getpwnam("nobody")
 reserved_ports = []
+ALLOCATORS = {"jemalloc": "libjemalloc.so.2", "tcmalloc": "libtcmalloc_minimal.so.4"}
+# Debian 11 has no package of it.
+if platform.libc_ver()[1] != "2.31":
+    ALLOCATORS["mimalloc"] = ctypes.util.find_library("mimalloc") or "libmimalloc.so.2"
 
 
 def wait_until(condition):

@@ -4,7 +4,7 @@ import re
 import subprocess
 
 import pytest
-from support import DEBUG, ROOT, functions, site, total
+from support import ALLOCATORS, DEBUG, ROOT, functions, site, total
 
 FIELDS = ["count", "bytes", "live_count", "live_bytes", "peak_bytes", "temporary_count"]
 KNOWN = {
@@ -22,7 +22,7 @@ REAL_PROGRAMS = {
         "-init",
         "/dev/null",
         ":memory:",
-        "with recursive c(x) as (select 1 union all select x+1 from c where x<3000) "
+        "with recursive c(x) as (select 1 union all select x+1 from c where x<6000) "
         "select count(distinct hex(x*x)) from c",
     ],
     "python": ["/usr/bin/python3", "-S", "-c", "print(len({str(i): [i] for i in range(3000)}))"],
@@ -50,7 +50,7 @@ def test_sizes_fall_into_their_classes(tapline, build):
     assert sizes == {32: 50000, 64: 1, 128: 2, 256: 1, 512: 3, 1024: 100, 8192: 1, 131072: 10}
 
 
-@pytest.mark.parametrize("library", ["", "libjemalloc.so.2", "libtcmalloc_minimal.so.4", "libmimalloc.so.2"])
+@pytest.mark.parametrize("library", ["", *ALLOCATORS.values()])
 @pytest.mark.parametrize("linked", [False, True])
 def test_each_entry_point_counts_once(tapline, build, library, linked):
     flags = ["-Wl,--no-as-needed", f"-l:{library}"] if linked and library else []
@@ -96,7 +96,7 @@ def test_totals_agree_with_valgrind(tapline, name):
 @pytest.mark.parametrize("name", [*REAL_PROGRAMS, "g++"])
 def test_the_cached_unwinder_agrees_with_the_general_one(tapline, name):
     source = ROOT / "tests" / "programs" / "entry_points.cpp"
-    command = REAL_PROGRAMS.get(name) or ["g++", "-O1", "-S", source, "-o", "/dev/null"]
+    command = REAL_PROGRAMS.get(name) or ["g++", "-std=c++17", "-O1", "-S", source, "-o", "/dev/null"]
     tapline("run", "-q", "--", *command, env={"TAPLINE_DEBUG": f"{DEBUG},check-stacks", "PYTHONMALLOC": "malloc"})
     warnings = [text for session in tapline.sessions() for text in session["warnings"]]
     checks = [re.match(r"(\d+) of (\d+) stacks differed", text).groups() for text in warnings]

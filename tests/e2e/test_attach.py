@@ -11,10 +11,12 @@ import time
 from pathlib import Path
 
 import pytest
-from support import BUILD, PATIENCE, PROGRAMS, ROOT, TAPLINE, free_port, functions, site, total, wait_until
+from support import ALLOCATORS, BUILD, PATIENCE, PROGRAMS, ROOT, TAPLINE, free_port, functions, site, stopped, total, wait_until
 
 CYCLES = int(os.environ.get("ATTACH_CYCLES", 6))
 SYS_MEMFD_CREATE = 319
+SYS_PIDFD_GETFD = 438
+TIMER_SLACK = 50e-6  # seconds that the kernel adds to a sleep
 NOBODY = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
 
 
@@ -98,9 +100,7 @@ VARIANTS = {
     "no PLT": ["-fno-plt", "-Wl,-z,now"],
     "no PIE": ["-fno-pie", "-no-pie"],
     "old layout": ["-Wl,-z,noseparate-code,--hash-style=sysv"],
-    "jemalloc": ["-l:libjemalloc.so.2"],
-    "tcmalloc": ["-l:libtcmalloc_minimal.so.4"],
-    "mimalloc": ["-l:libmimalloc.so.2"],
+    **{name: ["-Wl,--no-as-needed", f"-l:{library}"] for name, library in ALLOCATORS.items()},
 }
 
 
@@ -212,7 +212,10 @@ SLEEPS = {
     "nanosleep": "-1 EINTR 1",
     "sigsuspend": "-1 EINTR 1",
     "sigwaitinfo": "10 ok 0",
+    "sem_timedwait": "-1 EINTR 1",
 }
+# After a first stop, the kernel no longer says which of these a thread is in.
+RESUMED = ["poll", "nanosleep", "sem_timedwait"]
 
 
 @pytest.mark.parametrize("call", SLEEPS)
@@ -229,15 +232,15 @@ def test_a_blocked_call_goes_on(tapline, build, call):
 
 
 def test_a_sleep_does_not_start_over(tapline, build):
-    host = Host(tapline, build("attach/sleeper.c"), "nanosleep", 1)
-
-    def ends_while_we_keep_at_it():
-        tapline("attach", host.pid, status=None)
-        tapline("detach", host.pid, status=None)
-        return host.process.poll() is not None
-
-    wait_until(ends_while_we_keep_at_it)
-    assert host.finish() == "0 ok 0"
+    host = Host(tapline, build("attach/sleeper.c"), "nanosleep", 3600)
+    wait_until(lambda: host.is_in("S"))
+    asleep_since = time.monotonic()
+    cycle(tapline, host.pid)
+    at_least = time.monotonic() - asleep_since
+    wait_until(lambda: host.is_in("S"))
+    host.process.send_signal(signal.SIGUSR1)
+    assert host.finish() == SLEEPS["nanosleep"]
+    assert float((tapline.folder / "left").read_text()) <= 3600 - at_least + TIMER_SLACK
 
 
 def test_errno_and_dlerror_are_kept(tapline, host):
@@ -246,13 +249,15 @@ def test_errno_and_dlerror_are_kept(tapline, host):
     assert host.do("") == "kept"
 
 
-@pytest.mark.parametrize("program", [("busy.c", "f"), ("busy.c", "m"), ("sleeper.c", "poll")])
+@pytest.mark.parametrize("program", [("busy.c", "f"), ("busy.c", "m"), *[("sleeper.c", call) for call in RESUMED]])
 def test_the_process_survives_a_killed_client(tapline, build, library, program):
     source, kind = program
     chance = random.Random(4)
     tapline("status")
     for _ in range(CYCLES // 2):
         host = Host(tapline, build(f"attach/{source}"), kind, library if source == "busy.c" else 3600)
+        with stopped(host.pid):
+            pass
         for command in "attach", "detach", "attach", "attach", "detach":
             client = tapline.spawn(TAPLINE, command, host.pid, stderr=subprocess.DEVNULL)
             while client.poll() is None and "TracerPid:\t0" in host.proc("status"):
@@ -262,7 +267,10 @@ def test_the_process_survives_a_killed_client(tapline, build, library, program):
             client.communicate()
         tapline("detach", host.pid, status=None)
         cycle(tapline, host.pid, 1)
-        assert host.finish() == ("all was well" if source == "busy.c" else "1 ok 0")
+        if source == "sleeper.c" and kind != "poll":
+            wait_until(lambda: host.is_in("S"))
+            host.process.send_signal(signal.SIGUSR1)
+        assert host.finish() == ("all was well" if source == "busy.c" else SLEEPS[kind])
 
 
 @pytest.mark.daemon
@@ -481,8 +489,35 @@ def test_the_calls_that_are_checked_are_all_that_the_agent_makes(tapline, host):
         assert total(tapline.report()["alloc"]["sites"], "by_malloc", "count") == 1001
     tapline("attach", host.pid)
     assert host.do("nothing") == "ok"
-    tapline("heapshot", host.pid, status=None)
+    # The filter would kill it for the clone that makes an image.
+    assert host.do("large") == "ok"
+    shot = tapline.json("heapshot", host.pid)
+    assert shot["graph"] != "none" and shot["bytes"] >= 32 << 20
+    assert host.do("nothing") == "ok"
     host.finish()
+
+
+@pytest.mark.parametrize("main_thread", ["nothing", "end-main"])
+def test_in_a_container_that_refuses_to_copy_descriptors(tapline, build, servant, main_thread):
+    """Docker's filter allows ptrace, but not pidfd_getfd."""
+    confined = build("refusing.c"), SYS_PIDFD_GETFD
+    host = Host(tapline, *confined, servant)
+    host.do(main_thread)
+    wait_until(lambda: main_thread != "end-main" or host.is_in("Z"))
+    descriptors = sorted(path.name for path in Path(f"/proc/{host.pid}/task").glob("*/fd/*"))
+    for _ in range(2):
+        assert tapline.spawn(*confined, TAPLINE, "attach", host.pid).wait(PATIENCE) == 0
+        host.do("work")
+        assert tapline.spawn(*confined, TAPLINE, "detach", host.pid).wait(PATIENCE) == 0
+        assert_work_is_counted(tapline.report(host.pid))
+    assert host.do("allocator") == "libc.so.6"
+    assert sorted(path.name for path in Path(f"/proc/{host.pid}/task").glob("*/fd/*")) == descriptors
+
+
+def test_a_limit_on_the_size_of_files_is_named_and_harmless(tapline, servant):
+    host = Host(tapline, "prlimit", "--fsize=1000", servant)
+    assert_refused(tapline, host, "File too large", "prlimit")
+    assert host.do("work") == "ok"
 
 
 def test_a_failing_call_is_reported_and_harmless(tapline, host):

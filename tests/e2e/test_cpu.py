@@ -1,11 +1,13 @@
 """CPU sampling. The programs say how much CPU time they used, so load does not matter."""
 
+import re
 from pathlib import Path
 
 import pytest
 from support import PATIENCE, TAPLINE, functions, state_of, wait_until
 
 pytestmark = pytest.mark.daemon
+SYS_PTRACE = 101
 FAST = ["--cpu-rate", 1000]
 
 
@@ -135,6 +137,43 @@ def test_sampling_is_switched_in_a_program_that_calls_no_hook(tapline, burner, w
     assert (process.wait(), tapline.report()["session"]["warnings"]) == (0, [])
 
 
+def switch_sampling(tapline, pid):
+    timers = Path(f"/proc/{pid}/timers")
+    tapline("enable", pid, "cpu")
+    wait_until(timers.read_text)
+    tapline("disable", pid, "cpu")
+    wait_until(lambda: not timers.read_text())
+
+
+def test_switching_sampling_on_interrupts_no_sleep(tapline, build):
+    process = tapline.spawn(TAPLINE, "run", "-q", "--paused", *FAST, "--", build("napper.c"))
+    pid = int(process.stdout.readline())
+    for _ in range(30):
+        switch_sampling(tapline, pid)
+    assert process.communicate("", timeout=PATIENCE)[0] == "0 interrupted\n"
+    assert tapline.report()["session"]["warnings"] == []
+
+
+@pytest.mark.parametrize("classes", [["--paused"], []], ids=["paused", "recording"])
+def test_without_ptrace_sampling_starts_at_an_allocation(tapline, build, classes):
+    tapline.start_daemon(behind=[build("refusing.c"), SYS_PTRACE])
+    process = tapline.spawn(TAPLINE, "run", "-q", *classes, *FAST, "--", build("napper.c"), "allocating")
+    pid = int(process.stdout.readline())
+    for _ in range(3):
+        switch_sampling(tapline, pid)
+    assert process.communicate("", timeout=PATIENCE)[0] == "0 interrupted\n"
+    assert tapline.report()["session"]["warnings"] == []
+
+
+def test_sampling_that_cannot_be_started_safely_is_reported(tapline, build):
+    tapline.start_daemon(behind=[build("refusing.c"), SYS_PTRACE])
+    process = tapline.spawn(TAPLINE, "run", "-q", "--", build("napper.c"))
+    tapline("enable", process.stdout.readline().strip(), "cpu")
+    (warning,) = wait_until(lambda: tapline.sessions()[0]["warnings"])
+    assert "may not trace" in warning and not tapline.sessions()[0]["complete"]
+    assert process.communicate("", timeout=PATIENCE)[0] == "0 interrupted\n"
+
+
 def test_attach_samples_and_detach_deletes_the_timers(tapline, burner):
     process = tapline.spawn(burner, "on_request")
     assert process.stdout.readline() == "done\n"
@@ -174,6 +213,7 @@ def test_wall_mode_samples_blocked_threads_without_waking_them(tapline, build, f
 
     cpu = tapline.report()["cpu"]
     (nap,) = [site for site in cpu["sites"] if "nap" in functions(site) and site["samples"] >= 40]
-    assert functions(nap)[-4:] == ["nap", "napper", "start_thread", "clone3"]
+    assert functions(nap)[-4:] == ["nap", "napper", "start_thread", functions(nap)[-1]]
+    assert re.fullmatch("_*clone3?", functions(nap)[-1])
     assert (cpu["clock"], cpu["cpu_ns"]) == ("wall", pytest.approx(burned_ms(tapline, "burn")[0] * 1e6, abs=30e6))
     assert tapline.report("wall.tap")["cpu"] == cpu

@@ -15,6 +15,7 @@ import pytest
 from support import PATIENCE, ROOT, TAPLINED, Puppet, free_port, is_gone, site, stopped, total, wait_until
 
 pytestmark = pytest.mark.daemon
+F_SETPIPE_SZ = 1031
 
 
 def limited(which, value):
@@ -26,6 +27,8 @@ def test_the_daemon_dies_or_stops_in_the_middle_of_the_stream(tapline, puppet, s
     chance = random.Random(seed)
     program = tapline.puppet(puppet, "--max-stall", "20", "-o", "run.tap")
     daemon = tapline.daemon_pid()
+    # Once it has been stored, even a kill leaves the session listed.
+    wait_until(lambda: list((tapline.folder / "state").glob("**/s1*")))
     blow = [signal.SIGKILL, signal.SIGTERM, signal.SIGSTOP][seed % 3]
     moment = chance.randrange(6)
     for step in range(6):
@@ -35,9 +38,14 @@ def test_the_daemon_dies_or_stops_in_the_middle_of_the_stream(tapline, puppet, s
         assert program.process.stdout.readline()
     with contextlib.suppress(ProcessLookupError):
         os.kill(daemon, signal.SIGCONT)
-    assert program.finish() == 0
     wait_until(lambda: blow == signal.SIGSTOP or is_gone(daemon))
-    assert all(item["state"] != "lost" or not item["complete"] for item in tapline.sessions())
+    assert program.finish() == 0
+    root = tapline.sessions()[0]
+    assert root["pid"] == program.pid
+    if blow == signal.SIGSTOP:
+        assert wait_until(lambda: (state := tapline.sessions()[0]["state"]) != "running" and state) == "exited"
+    else:
+        assert (root["state"], root["complete"]) == ("lost", False)
     assert tapline.profile("true")["session"]["complete"]
 
 
@@ -74,7 +82,7 @@ def test_a_full_disk_under_the_recording(tapline, build):
 def test_a_recording_that_nothing_reads_is_given_up(tapline, build):
     os.mkfifo(tapline.folder / "pipe")
     with open(os.open(tapline.folder / "pipe", os.O_RDONLY | os.O_NONBLOCK), "rb") as pipe:
-        fcntl.fcntl(pipe, fcntl.F_SETPIPE_SZ, 4096)
+        fcntl.fcntl(pipe, F_SETPIPE_SZ, 4096)
         done = tapline("run", "-q", "--max-stall", 60000, "-o", "pipe", "--", build("branches.c"), 5000)
     assert "nothing read it" in done.stderr and tapline.json("report", "--limit", 1)["alloc"]["count"] == 5000
 

@@ -24,6 +24,7 @@ LOST = {
     "lose_before_top": (24, 0),
 }
 SYS_RESTART_SYSCALL = 219
+SYS_KCMP = 312
 LOST_BYTES = sum(map(sum, LOST.values()))
 
 
@@ -103,27 +104,53 @@ def has_collected_an_image(pid):
     return int(children_faults) > 0
 
 
+def cgroup_with(statistics):
+    """For both versions. 80 MB of 90 are in use, and the program has 64."""
+    return (
+        "mount -t tmpfs tmpfs /sys/fs/cgroup; cd /sys/fs/cgroup; mkdir memory;"
+        "echo 90000000 | tee memory.max memory/memory.limit_in_bytes;"
+        "echo 80000000 | tee memory.current memory/memory.usage_in_bytes;"
+        f"printf '%s %s\\n' anon 0 {statistics} > memory.stat;"
+        f"printf 'total_%s %s\\n' rss 0 {statistics} > memory/memory.stat"
+    )
+
+
 # Each changes only the view of the daemon, in a mount namespace of its own.
-SHORT_OF_MEMORY = {
-    "machine": "echo 'MemAvailable: 9000 kB' > meminfo; mount --bind meminfo /proc/meminfo",
-    "cgroup": "mount -t tmpfs tmpfs /sys/fs/cgroup; cd /sys/fs/cgroup; mkdir memory;"
-    "echo 90000000 | tee memory.max memory/memory.limit_in_bytes;"
-    "echo 80000000 | tee memory.current memory/memory.usage_in_bytes",
+MEMORY = {
+    "little memory": "echo 'MemAvailable: 9000 kB' > meminfo; mount --bind meminfo /proc/meminfo",
+    "full cgroup": cgroup_with("shmem 75000000 inactive_file 0 active_file 0"),
+    "cgroup full of cache": cgroup_with("inactive_file 40000000 active_file 35000000"),
+}
+GETS_AN_IMAGE = {
+    "plain": True,
+    "filter that kills for clone": False,
+    "filter that allows clone": True,
+    "pid namespace": True,
+    "pid namespace for children": False,
+    "little memory": False,
+    "full cgroup": False,
+    "cgroup full of cache": True,
 }
 
 
 @pytest.mark.root
-@pytest.mark.parametrize("obstacle", [None, "seccomp", "namespace", *SHORT_OF_MEMORY])
-def test_where_an_image_could_do_harm_the_program_itself_is_scanned(tapline, build, lost, obstacle):
-    if obstacle in SHORT_OF_MEMORY:
-        tapline.start_daemon(behind=["unshare", "--mount", "sh", "-ec", f'{SHORT_OF_MEMORY[obstacle]}; exec "$0"'])
-    prefix = {"seccomp": [build("confined.c"), "harmless"], "namespace": ["unshare", "--pid", "--fork"]}.get(obstacle, [])
+@pytest.mark.parametrize("setting", GETS_AN_IMAGE)
+def test_an_image_is_scanned_unless_it_could_do_harm(tapline, build, lost, setting):
+    if setting in MEMORY:
+        tapline.start_daemon(behind=["unshare", "--mount", "sh", "-ec", f'{MEMORY[setting]}; exec "$0"'])
+    prefix = {
+        "filter that kills for clone": [build("confined.c"), "harmless"],
+        "filter that allows clone": [build("refusing.c"), SYS_KCMP],
+        "pid namespace": ["unshare", "--pid", "--fork"],
+        "pid namespace for children": ["unshare", "--pid"],
+    }.get(setting, [])
     process = tapline.spawn(TAPLINE, "run", "-q", "--", *prefix, lost, "large", "keep", "lose", "wait")
     process.stdout.readline()
     pid = tapline.report("lost")["session"]["pid"]
     wait_until(lambda: Path(f"/proc/{pid}/syscall").read_text().startswith("0 "))
     shot = shoot(tapline, pid)
-    assert (shot["graph"], verdicts(shot), has_collected_an_image(pid)) == ("complete", LOST, not obstacle)
+    assert (shot["graph"], verdicts(shot), has_collected_an_image(pid)) == ("complete", LOST, GETS_AN_IMAGE[setting])
+    assert Path(f"/proc/{pid}/task/{pid}/children").read_text() == ""
     process.stdin.close()
     assert process.wait(PATIENCE) == 0
 

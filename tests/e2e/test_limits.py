@@ -243,7 +243,7 @@ def test_stored_sessions_past_the_limit_are_removed(tapline):
     tapline("shutdown")
     first = tapline.folder / "state" / "tapline" / "s1.session"
     for number in range(2, 10003):
-        first.with_stem(f"s{number}").hardlink_to(first)
+        os.link(first, first.with_stem(f"s{number}"))
     assert tapline.json("status")["sessions"] == 10000 and not first.exists()
 
 

@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 import pytest
-from support import TAPLINE, Puppet, total, wait_until
+from support import ALLOCATORS, TAPLINE, Puppet, total, wait_until
 
 pytestmark = pytest.mark.daemon
 MIB = 1 << 20
@@ -69,7 +69,7 @@ def test_a_child_inherits_mappings(tapline, mapper):
 
 
 @pytest.mark.parametrize("options", [(), ("--sample", "64K")], ids=["exact", "sampled"])
-@pytest.mark.parametrize("allocator", ["libjemalloc.so.2", "libtcmalloc_minimal.so.4", "libmimalloc.so.2"])
+@pytest.mark.parametrize("allocator", ALLOCATORS.values())
 def test_an_allocators_mappings_are_not_the_programs(tapline, mapper, allocator, options):
     command = "env", f"LD_PRELOAD={allocator}", mapper, "fragment", "map"
     memory = tapline.profile(*command, options=options)["memory"]

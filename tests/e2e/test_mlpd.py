@@ -43,7 +43,9 @@ def both(tapline, path, *options):
     theirs = subprocess.run([ORIGINAL, *options, path], capture_output=True, text=True, check=True, timeout=PATIENCE)
     ours = tapline("mprof-report", *options, path)
     assert ours.stderr == ""
-    return ours.stdout, re.sub(r"(?m)^unmatched leave.*\n", "", theirs.stdout)
+    # Mono 6.12 has a stray letter in one format.
+    mended = re.sub(r"(?<=\d)d objects", " objects", theirs.stdout)
+    return ours.stdout, re.sub(r"(?m)^unmatched leave.*\n", "", mended)
 
 
 def rows(text):

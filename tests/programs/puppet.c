@@ -1,5 +1,6 @@
 /* Does what each line of its input says, and answers with its pid when that is done. */
 #include "agent/api/tapline.h"
+#include "common/linux.h"
 #include "keep.h"
 
 #include <pthread.h>
@@ -79,7 +80,7 @@ static void obey(const char *word, char *rest)
     else if (!strcmp(word, "exec"))
         execl(rest, rest, (char *)NULL);
     else if (!strcmp(word, "closefrom"))
-        closefrom(3);
+        syscall(SYS_close_range, 3, ~0U, 0);
     else if (!strcmp(word, "raise"))
         raise((int)count);
     else if (!strcmp(word, "exit"))

@@ -50,9 +50,8 @@ size_t glibc_check_control_block(void)
 
 void glibc_warn_of(uint32_t classes, const char *subject, const char *consequence)
 {
-    definitions_warn(!classes || agent_control->mode & classes, classes,
-                     "the %s of glibc %s are not as Tapline knows them, so %s", subject,
-                     gnu_get_libc_version(), consequence);
+    definitions_warn(!classes, classes, "the %s of glibc %s are not as Tapline knows them, so %s",
+                     subject, gnu_get_libc_version(), consequence);
 }
 
 static void warn_of_loader(void)

@@ -13,7 +13,8 @@ bool glibc_check_signal(void);
 /* For a part's `find`: the size of a thread's control block, or 0 if that is not as we know it. */
 size_t glibc_check_control_block(void);
 
-/* Says in the session that `subject` failed its check, and marks the classes as not measured. */
+/* Says that `subject` failed its check. The classes are not measured; with none, all is in doubt.
+ */
 void glibc_warn_of(uint32_t classes, const char *subject, const char *consequence);
 
 #endif

@@ -32,6 +32,7 @@ static PER_IMAGE char *next_lane;
 /* The heartbeat, plus one, at which some thread gave up waiting. */
 static PER_IMAGE _Atomic uint64_t stalled_at;
 static PER_IMAGE _Atomic bool daemon_gone;
+static PER_IMAGE uint64_t daemon_pid;
 
 /* The program may have closed the descriptor and opened something else under its number. */
 static bool is_ours(int fd, uint64_t cookie)
@@ -129,6 +130,18 @@ static int connect_by_path(struct error *error)
     return fd < 0 ? error_system(error, "cannot reach the daemon") : fd;
 }
 
+static uint64_t peer_of(int fd)
+{
+    struct ucred peer = {0};
+    getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer});
+    return (uint64_t)peer.pid;
+}
+
+uint64_t link_daemon_pid(void)
+{
+    return daemon_pid;
+}
+
 static int say_hello(const struct frame *frame, const void *payload, const int fds[3],
                      struct error *error)
 {
@@ -140,12 +153,15 @@ static int say_hello(const struct frame *frame, const void *payload, const int f
             if (poll(&room, 1, (int)agent_settings.max_stall_ms) == 0)
                 return error_set(error, -ETIMEDOUT, "the daemon is not reading");
         }
+        /* In another pid namespace the door's maker has no pid, and the daemon's means another. */
+        daemon_pid = peer_of(door) ? agent_settings.daemon_pid : 0;
         if (rc == 0)
             return 0;
     }
     int fd = connect_by_path(error);
     if (fd < 0)
         return fd;
+    daemon_pid = peer_of(fd);
     int rc =
         frame_send(fd, frame, payload, fds, 3) < 0 ? error_system(error, "cannot say hello") : 0;
     close(fd);

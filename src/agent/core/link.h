@@ -26,4 +26,7 @@ struct shared_lane *link_add_lane(uint32_t *number);
 bool link_send(const struct frame *frame, const void *payload, int fd,
                const struct shared_lane *lane);
 
+/* 0 if the daemon is in another pid namespace. */
+uint64_t link_daemon_pid(void);
+
 #endif

@@ -110,9 +110,7 @@ static void on_signal(int number, siginfo_t *info, void *context)
     /* The kernel looks at timers once a tick, which may be several periods. */
     if (is_timer)
         periods_owed += 1 + (uint32_t)info->si_overrun;
-    /* A timer wakes no thread, so any other EINTR that its signal meets is the program's own. */
-    if (!is_timer || signal_follows_stop(context))
-        signal_undo_interruption(context);
+    signal_undo_interruption(context);
 
     struct host_state host = host_save();
     enum thread_state state = thread_slot.state;
@@ -177,5 +175,6 @@ static void start_in_child(void)
         sampling_start(walk_context);
 }
 
-static const struct agent_part sampling_part = {.forked = start_in_child, .stop = sampling_obey};
+static const struct agent_part sampling_part = {
+    .forked = start_in_child, .attend = sampling_obey, .stop = sampling_obey};
 REGISTER(agent_parts, sampling_part);

@@ -3,7 +3,7 @@
 #include "agent/core/agent.h"
 #include "common/sample_signal.h"
 
-#include <string.h>
+#include <errno.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -24,6 +24,7 @@ __asm__(".pushsection .text\n"
         "signal_return:\n"
         "movq $15, %rax\n"
         "syscall\n"
+        "ret\n" /* for a tracer, which looks for these two side by side */
 
         ".globl signal_call_on_stack\n"
         ".hidden signal_call_on_stack\n"
@@ -71,21 +72,20 @@ struct unwind_registers signal_registers(const ucontext_t *context)
                                      (uint64_t)all[REG_RBP], (uint64_t)all[REG_R10]};
 }
 
-bool signal_follows_stop(const ucontext_t *context)
-{
-    return context->uc_mcontext.gregs[REG_R11] == SAMPLING_COOKIE;
-}
-
 void signal_undo_interruption(ucontext_t *context)
 {
-    /* The call's number is gone, so this works where "mov $number, %eax" comes just before. */
-    static const uint8_t ending[] = {0, 0, 0x0f, 0x05};
-    enum { MOV_TO_EAX = 0xb8, SYSCALL_LENGTH = 2, LENGTH = 7 };
+    enum { SYSCALL_LENGTH = 2 };
     greg_t *all = context->uc_mcontext.gregs;
+    uint32_t number;
+    if (!sampling_read_note((uint64_t)all[REG_R11], &number))
+        return;
+    /* The instruction leaves the address after it in rcx. */
+    bool has_failed = all[REG_RAX] == -EINTR && all[REG_RIP] == all[REG_RCX];
     /* A call that the kernel was about to resume fails too, once a handler has returned. */
-    bool was_resuming = all[REG_RAX] == SYS_restart_syscall && signal_follows_stop(context);
-    const uint8_t *next = (const uint8_t *)all[REG_RIP] + (was_resuming ? SYSCALL_LENGTH : 0);
-    if ((was_resuming || all[REG_RAX] == -EINTR) && (uintptr_t)next % PAGE_BYTES >= LENGTH &&
-        next[-LENGTH] == MOV_TO_EAX && memcmp(next - sizeof ending, ending, sizeof ending) == 0)
-        all[REG_RIP] = (greg_t)(next - LENGTH);
+    bool was_resuming =
+        all[REG_RAX] == SYS_restart_syscall && all[REG_RIP] == all[REG_RCX] - SYSCALL_LENGTH;
+    if (has_failed || was_resuming) {
+        all[REG_RAX] = number;
+        all[REG_RIP] = all[REG_RCX] - SYSCALL_LENGTH;
+    }
 }

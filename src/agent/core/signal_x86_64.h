@@ -17,9 +17,10 @@ bool signal_install(int number, signal_handler *handler);
 void signal_unblock(int number);
 
 struct unwind_registers signal_registers(const ucontext_t *context);
-/* Whether ptrace has woken the thread from a system call that it has yet to make again. */
-bool signal_follows_stop(const ucontext_t *context);
-/* If the signal made a system call fail with EINTR, has the call made again. */
+/*
+ * Our signals wake no thread. But one can meet a thread that ptrace has woken, and make its system
+ * call fail with EINTR. This has that call made again.
+ */
 void signal_undo_interruption(ucontext_t *context);
 
 /* `top` is the end of the other stack, aligned to 16 bytes. */

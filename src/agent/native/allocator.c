@@ -85,15 +85,29 @@ static NOINLINE void recorded_free(void *block, uint32_t mode)
     allocator.free(block);
 }
 
+ALWAYS_INLINE void release_in_mode(void *block, uint32_t mode)
+{
+    if (wants_free(block, mode))
+        recorded_free(block, mode);
+    else
+        allocator.free(block);
+}
+
+static NOINLINE void attend_and_release(void *block)
+{
+    attention_give();
+    release_in_mode(block, agent_mode());
+}
+
 ALWAYS_INLINE void release(void *block)
 {
     uint32_t mode = agent_mode();
     if (UNLIKELY(!block))
         return;
-    if (wants_free(block, mode))
-        recorded_free(block, mode);
+    if (UNLIKELY(mode & MODE_ATTENTION))
+        attend_and_release(block);
     else
-        allocator.free(block);
+        release_in_mode(block, mode);
 }
 
 void allocator_free(void *block)

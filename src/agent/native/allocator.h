@@ -2,6 +2,7 @@
 #ifndef AGENT_NATIVE_ALLOCATOR_H
 #define AGENT_NATIVE_ALLOCATOR_H
 
+#include "agent/core/attention.h"
 #include "agent/core/thread.h"
 #include "agent/native/sampler.h"
 
@@ -40,6 +41,8 @@ struct allocation {
 /* Before the real call of an allocation that is wanted. `frame` is the hook's. */
 ALWAYS_INLINE struct allocation allocator_begin(const uint64_t *frame)
 {
+    if (UNLIKELY(agent_mode() & MODE_ATTENTION))
+        attention_give();
     struct thread *thread = thread_enter(CLASS_ALLOC);
     if (UNLIKELY(!thread))
         return (struct allocation){0};

@@ -5,6 +5,7 @@
 #include "agent/core/session.h"
 #include "agent/core/thread_pool.h"
 #include "agent/native/environment.h"
+#include "agent/native/tracer.h"
 #include "common/clock.h"
 #include "common/seccomp.h"
 
@@ -96,6 +97,8 @@ int hook_prctl(int option, long a, long b, long c, long d)
 {
     if (UNLIKELY(!real_prctl))
         find();
+    if (option == PR_SET_PTRACER)
+        return tracer_set_own((uint64_t)a);
     confinement_check(SYS_prctl, option, a, b);
     return real_prctl(option, a, b, c, d);
 }

@@ -83,12 +83,18 @@ static size_t count_of(char *const *variables)
     return count;
 }
 
+static bool carries_agent(char *const *variables)
+{
+    return preloads_agent(variables) &&
+           (value_of(variables, settings_prefix) || !agent_settings.run);
+}
+
 size_t environment_restored_size(char *const *variables)
 {
-    bool is_right = confinement_is_fatal()
-                        ? !preloads_agent(variables)
-                        : preloads_agent(variables) &&
-                              (value_of(variables, settings_prefix) || !agent_settings.run);
+    /* The settings have changed if the program has named its own tracer. */
+    bool is_right = confinement_is_fatal() ? !preloads_agent(variables)
+                                           : carries_agent(variables) &&
+                                                 agent_settings.traced_pid != (uint64_t)getpid();
     /* An agent that the loader has found by searching may have a path that it would misread. */
     if (is_right || (!confinement_is_fatal() && strpbrk(agent_path(), PRELOAD_SPECIALS)))
         return 0;
@@ -108,7 +114,7 @@ char *const *environment_restore(char *const *variables, void *memory)
     char *preload = text;
     const char *libraries = value_of(variables, preload_prefix);
     text = stpcpy(text, preload_prefix);
-    if (!confinement_is_fatal())
+    if (!confinement_is_fatal() && !preloads_agent(variables))
         text = stpcpy(stpcpy(text, agent_path()), libraries ? ":" : "");
     text = stpcpy(text, libraries ? libraries : "");
     for (size_t i = 0; i < count; i++) {
@@ -119,7 +125,7 @@ char *const *environment_restore(char *const *variables, void *memory)
         *next++ = preload;
 
     struct settings settings = agent_settings;
-    settings.hidden = true;
+    settings.hidden = !carries_agent(variables);
     *next++ = ++text;
     settings_format(&settings, stpcpy(text, settings_prefix));
     *next = NULL;

@@ -1,9 +1,11 @@
 /* A hook on syscall(), through which Rust's locks wait. Who holds a futex cannot be known. */
 #include "agent/core/dynsym.h"
 #include "agent/native/confinement.h"
+#include "agent/native/tracer.h"
 #include "agent/native/waits.h"
 
 #include <linux/futex.h>
+#include <linux/prctl.h>
 #include <sys/syscall.h>
 
 /* The words of Rust's locks. Many other mutexes count the same way. */
@@ -71,6 +73,8 @@ long hook_syscall(long number, long a, long b, long c, long d, long e, long f)
     /* Not by starting the agent: a sanitizer calls this before libc can be used. */
     if (UNLIKELY(!real_syscall))
         find();
+    if (number == SYS_prctl && (int)a == PR_SET_PTRACER)
+        return tracer_set_own((uint64_t)b);
     if (number != SYS_futex)
         confinement_check(number, a, b, c);
     int command = (int)b & FUTEX_CMD_MASK;

@@ -5,7 +5,6 @@
 #include "agent/core/thread_pool.h"
 #include "agent/native/confinement.h"
 #include "agent/native/environment.h"
-#include "common/clock.h"
 #include "common/program.h"
 
 #include <alloca.h>
@@ -97,16 +96,6 @@ static size_t prepare(struct program program, char *const *variables, bool repla
 #define CARRYING_AGENT(variables, size)                                                            \
     ((size) ? environment_restore(variables, alloca(size)) : (variables))
 
-/* The next image would die of the daemon's signal. One that was sent arrives with a system call. */
-static void let_signal_land(void)
-{
-    uint64_t deadline_ns = clock_now_ns() + agent_settings.max_stall_ms * NS_PER_MS;
-    for (bool ringing = true; ringing && clock_now_ns() < deadline_ns;) {
-        ringing = atomic_load(&agent_control->sampling.ringing);
-        (void)(ringing ? sched_yield() : getpid());
-    }
-}
-
 enum exec_form { BY_PATH, BY_SEARCH, BY_DESCRIPTOR };
 
 static int exec(enum exec_form form, int fd, const char *name, char *const *arguments,
@@ -119,8 +108,6 @@ static int exec(enum exec_form form, int fd, const char *name, char *const *argu
     /* This tells the daemon that the socket's closing means exec, and not a stray close. */
     uint32_t is_ours = session_is_this_process();
     atomic_fetch_add(&agent_control->execs_pending, is_ours);
-    if (is_ours)
-        let_signal_land();
     int result = form == BY_PATH ? real_execve(name, arguments, variables)
                  : form == BY_SEARCH
                      ? real_execvpe(name, arguments, variables)

@@ -1,9 +1,12 @@
 #include "agent/native/scan.h"
 
 #include "agent/core/dynsym.h"
+#include "agent/core/glibc_checks.h"
 #include "agent/core/link.h"
 #include "agent/core/thread.h"
+#include "agent/native/tracer.h"
 #include "common/clock.h"
+#include "common/glibc/threads.h"
 #include "common/linux.h"
 
 #include <linux/futex.h>
@@ -11,7 +14,6 @@
 #include <signal.h>
 #include <stdio.h>
 #include <sys/prctl.h>
-#include <sys/socket.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 #include <unwind.h>
@@ -24,7 +26,7 @@ extern INTERNAL char per_image_end[];
 THREAD_LOCAL volatile bool scan_resizing;
 
 static uintptr_t exit_functions[3];
-static size_t tls_size;
+static size_t tls_size, control_block_size;
 
 static void find(void)
 {
@@ -33,18 +35,10 @@ static void find(void)
     exit_functions[1] = (uintptr_t)dynsym_address(own, "_exit");
     exit_functions[2] = (uintptr_t)dynsym_address(own, "quick_exit");
     void (*get_tls_info)(size_t * size, size_t * alignment) =
-        (void (*)(size_t *, size_t *))dynsym_next("_dl_get_tls_static_info");
+        (void (*)(size_t *, size_t *))dynsym_next(GLIBC_TLS_INFO_SYMBOL);
     if (get_tls_info)
         get_tls_info(&tls_size, &(size_t){0});
-}
-
-static PER_IMAGE uint64_t tracer;
-
-/* Under Yama, only a process's ancestors may trace it unless it names another. */
-static void allow_tracer(void)
-{
-    if (tracer)
-        prctl(PR_SET_PTRACER, tracer);
+    control_block_size = glibc_check_control_block();
 }
 
 /* Lives for as long as the daemon shows signs of life, and holds none of the program's files. */
@@ -66,12 +60,11 @@ static void make_image(void)
 {
     int saved = errno;
     struct shared_control *control = agent_control;
-    uint64_t allowed = tracer;
+    uint64_t daemon = tracer_daemon();
     long pid = syscall(SYS_clone, CLONE_FILES, 0, 0, 0, 0);
     errno = saved;
     if (pid == 0) {
-        tracer = allowed;
-        allow_tracer();
+        tracer_name(daemon);
         be_image(control);
     }
     atomic_store(&control->scan.image_pid, (int32_t)pid);
@@ -84,16 +77,9 @@ static void prepare(void)
     scan->agent_start = (uintptr_t)library_start;
     scan->agent_end = (uintptr_t)per_image_end;
     scan->tls_size = tls_size;
+    scan->control_block_size = tls_size >= control_block_size ? control_block_size : 0;
     scan->resizing_offset = (uintptr_t)&scan_resizing - pthread_self();
     scan->make_image = (uintptr_t)make_image;
-
-    /* In another pid namespace the door's maker has no pid, and the daemon's is someone else's. */
-    struct ucred maker = {.pid = -1};
-    getsockopt((int)agent_settings.door_fd, SOL_SOCKET, SO_PEERCRED, &maker,
-               &(socklen_t){sizeof maker});
-    /* An attach leaves the program's own choice alone: it may be what let the attach in. */
-    tracer = maker.pid && !agent_settings.attached ? agent_settings.daemon_pid : 0;
-    allow_tracer();
 }
 
 struct unwinding {
@@ -158,15 +144,16 @@ static bool ask(struct shared_control *control, const char *name, struct unwindi
     unwinding.hold = &scan->hold;
     scan->hold.at_exit = unwinding.entries == exit_functions;
     scan->hold.thread_pointer = pthread_self();
-    snprintf(scan->hold.name, sizeof scan->hold.name, "%s", name ? name : "");
+    snprintf(scan->hold.name, sizeof scan->hold.name, "%.*s", HOLD_MAX_NAME - 1, name ? name : "");
     _Unwind_Backtrace(find_caller, &unwinding);
 
+    tracer_lend_to_daemon();
     atomic_store(&scan->hold_state, HOLD_ASKING);
-    if (!await_change(control, HOLD_ASKING) && swap_state(scan, HOLD_ASKING, HOLD_IDLE))
-        return false;
-    if (!await_change(control, HOLD_TAKEN))
+    bool taken = await_change(control, HOLD_ASKING) || !swap_state(scan, HOLD_ASKING, HOLD_IDLE);
+    if (taken && !await_change(control, HOLD_TAKEN))
         swap_state(scan, HOLD_TAKEN, HOLD_IDLE);
-    return true;
+    tracer_take_back();
+    return taken;
 }
 
 static bool hold_still(const char *name, const uintptr_t *entries, size_t entry_count)
@@ -199,8 +186,18 @@ static void at_exit(void)
         thread_run_inside(hold_for_exit, NULL);
 }
 
-static const struct agent_part scan_part = {
-    .find = find, .start = prepare, .forked = prepare, .at_exit = at_exit};
+static void hold_if_wanted(void)
+{
+    struct shared_scan *scan = &agent_control->scan;
+    if (atomic_exchange(&scan->wants_hold, false))
+        hold_still(scan->wanted_name, NULL, 0);
+}
+
+static const struct agent_part scan_part = {.find = find,
+                                            .start = prepare,
+                                            .forked = prepare,
+                                            .at_exit = at_exit,
+                                            .attend = hold_if_wanted};
 REGISTER(agent_parts, scan_part);
 
 bool scan_now(const char *name, uintptr_t entry)

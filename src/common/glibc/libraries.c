@@ -30,6 +30,11 @@ bool glibc_is_call_stub(const char *function)
     return strstr(function, "syscall_cancel");
 }
 
+const char *glibc_without_alias(const char *symbol)
+{
+    return string_starts_with(symbol, "__GI_") ? symbol + strlen("__GI_") : symbol;
+}
+
 const char *glibc_error_text(int number)
 {
 #if __GLIBC_PREREQ(2, 32)

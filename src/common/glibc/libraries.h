@@ -34,6 +34,9 @@ static inline bool glibc_makes_calls(const char *path)
 /* From 2.41 on, every call that can be cancelled reaches the kernel through these functions. */
 bool glibc_is_call_stub(const char *function);
 
+/* Its calls of its own functions go through aliases, which may be the only names left. */
+const char *glibc_without_alias(const char *symbol);
+
 /* As strerror in the C locale, but it never allocates. */
 const char *glibc_error_text(int number);
 

@@ -23,7 +23,7 @@ enum { GLIBC_SETXID_SIGNAL = 33 };
  * Up to 2.41 the guard is a mapping without access. From 2.42 on, with Linux 6.13 or later, it is a
  * guard region inside the stack's mapping, and the kernel joins neighbouring stacks into one.
  */
-enum { GLIBC_CONTROL_BLOCK_ALIGNMENT = 64 };
+enum { GLIBC_CONTROL_BLOCK_ALIGNMENT = 64, GLIBC_MIN_STACK_SIZE = 16384 };
 
 /* From 2.34 on, this variable has the control block's size. Before that it is fixed. */
 #define GLIBC_CONTROL_BLOCK_SIZE_SYMBOL "_thread_db_sizeof_pthread"
@@ -43,13 +43,16 @@ static inline bool glibc_is_control_block(const struct glibc_control_block *bloc
 }
 
 /*
- * Somewhere in a control block, two words give the start and the size of the thread's memory.
- * Returns the start if `pair` can be those words of the block at `address`, and else 0.
+ * In the first 2 KiB of a control block, two words give the start and the size of the thread's
+ * memory. Returns the start if `pair` can be those words of the block at `address`, and else 0.
  */
 static inline uint64_t glibc_stack_start(const uint64_t pair[2], uint64_t address)
 {
     bool ends_just_above = pair[0] + pair[1] - address - 1 < 2 * PAGE_BYTES;
-    return pair[0] < address && pair[1] < pair[0] && ends_just_above ? pair[0] : 0;
+    return pair[0] < address && pair[1] >= GLIBC_MIN_STACK_SIZE && pair[1] < pair[0] &&
+                   ends_just_above
+               ? pair[0]
+               : 0;
 }
 
 /* From 2.32 on. */

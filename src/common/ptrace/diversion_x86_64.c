@@ -33,6 +33,10 @@ enum {
     XSAVE_ALIGNMENT = 64,
 };
 
+/*
+ * Any code with these bytes will do, whatever it was written for. The first are the ABI's way back
+ * from a signal's handler, by which unwinders know one.
+ */
 static const uint8_t sigreturn_bytes[] = {0x48, 0xc7, 0xc0, SYS_rt_sigreturn, 0, 0, 0, 0x0f, 0x05};
 static const uint8_t syscall_and_return_bytes[] = {0x0f, 0x05, 0xc3};
 
@@ -55,14 +59,22 @@ static uint64_t search(pid_t pid, const struct remote_mapping *code, const uint8
     return 0;
 }
 
+static void search_library(pid_t pid, const struct remote_mapping *library,
+                           struct diversion_code *code)
+{
+    if (library && !code->sigreturn)
+        code->sigreturn = search(pid, library, sigreturn_bytes, sizeof sigreturn_bytes);
+    if (library && !code->syscall_and_return)
+        code->syscall_and_return =
+            search(pid, library, syscall_and_return_bytes, sizeof syscall_and_return_bytes);
+}
+
 int diversion_find_code(pid_t pid, const struct array *mappings, struct diversion_code *code)
 {
-    const struct remote_mapping *libc = remote_code_of(mappings, GLIBC_LIBC);
-    if (!libc)
-        return -ENOENT;
-    code->sigreturn = search(pid, libc, sigreturn_bytes, sizeof sigreturn_bytes);
-    code->syscall_and_return =
-        search(pid, libc, syscall_and_return_bytes, sizeof syscall_and_return_bytes);
+    *code = (struct diversion_code){0};
+    search_library(pid, remote_code_of(mappings, GLIBC_LIBC), code);
+    /* The agent has both, and unlike other libraries it is never unloaded. */
+    search_library(pid, remote_code_named(mappings, "/libtapline-agent.so"), code);
     return code->sigreturn && code->syscall_and_return ? 0 : -ENOENT;
 }
 
@@ -73,13 +85,7 @@ static struct user_regs_struct with_call_repeated(const struct tracee *tracee)
     if (!tracee_is_blocked(tracee))
         return registers;
     registers.rip -= SYSCALL_SIZE;
-    registers.rax = registers.orig_rax;
-    /* After an earlier stop, only the `mov $NUMBER, %eax` before it says which call it was. */
-    uint8_t move[5];
-    if (registers.rax == SYS_restart_syscall &&
-        remote_read(tracee->tid, registers.rip - sizeof move, move, sizeof move) &&
-        move[0] == 0xb8 && !(move[2] | move[3] | move[4]))
-        registers.rax = move[1];
+    registers.rax = tracee->call;
     return registers;
 }
 

@@ -2,7 +2,7 @@
  * Has a stopped thread make system calls and call functions, with its signals held back.
  *
  * The thread never depends on the tracer to get back. Its whole state lies in a signal frame below
- * its red zone, and every call returns into libc's sigreturn. A tracer that is alive stops it just
+ * its red zone, and every call returns into a sigreturn. A tracer that is alive stops it just
  * before that and restores it, which also keeps what is left of a sleep. No code is changed.
  */
 #ifndef COMMON_PTRACE_DIVERSION_X86_64_H
@@ -13,7 +13,7 @@
 
 enum { DIVERSION_ARGUMENTS = 6, DIVERSION_MAX_VECTOR_STATE = 16384 };
 
-/* Instructions in the process's libc. */
+/* Instructions that were found in the process. */
 struct diversion_code {
     uint64_t sigreturn;
     uint64_t syscall_and_return;

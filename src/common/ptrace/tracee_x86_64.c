@@ -2,12 +2,13 @@
 
 #include "common/clock.h"
 #include "common/io.h"
+#include "common/procfs/status.h"
+#include "common/ptrace/restart_x86_64.h"
 #include "common/sample_signal.h"
 
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 #include <sys/ptrace.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -48,18 +49,16 @@ static void hide_interruption(struct tracee *tracee)
         registers->rax = (uint64_t)-RESTART_NO_HANDLER;
     if (!tracee_is_blocked(tracee))
         return;
-    /* For a sample that comes before the call is made again, which overwrites this register. */
-    registers->r11 = SAMPLING_COOKIE;
+    tracee->call = restart_original_call(tracee);
+    registers->r11 = sampling_make_note(tracee->call);
     ptrace(PTRACE_SETREGS, tracee->tid, NULL, registers);
 }
 
 static bool is_zombie(pid_t tid)
 {
-    char path[32];
-    char stat[128];
-    snprintf(path, sizeof path, "/proc/%d/stat", tid);
-    const char *name_end = io_read_text(path, stat, sizeof stat) > 0 ? strrchr(stat, ')') : NULL;
-    return name_end && strncmp(name_end, ") Z", 3) == 0;
+    struct status status;
+    status_read(tid, &status);
+    return status_state(&status) == 'Z';
 }
 
 int tracee_poll(pid_t tid, uint64_t deadline_ns)
@@ -107,6 +106,12 @@ bool tracee_is_blocked(const struct tracee *tracee)
     return (long)tracee->registers.orig_rax >= 0 &&
            (result == RESTART_SYS || result == RESTART_NO_INTR || result == RESTART_NO_HANDLER ||
             result == RESTART_BLOCK);
+}
+
+bool tracee_would_outlast_handler(const struct tracee *tracee)
+{
+    return !tracee_is_blocked(tracee) || (long)tracee->registers.rax == -RESTART_SYS ||
+           (long)tracee->registers.rax == -RESTART_NO_INTR;
 }
 
 bool tracee_is_mid_transfer(pid_t tid)

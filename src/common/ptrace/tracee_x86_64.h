@@ -17,6 +17,7 @@ enum { TRACEE_RED_ZONE = 128 };
 struct tracee {
     pid_t tid;
     struct user_regs_struct registers; /* where it stopped */
+    uint64_t call;                     /* if it is blocked: see restart_original_call */
     bool job_stopped;                  /* by SIGSTOP or the like, and will be again */
 };
 
@@ -32,6 +33,8 @@ void tracee_release(struct tracee *tracee);
 
 /* Whether it was waiting in a system call, which will go on. `orig_rax` has the number. */
 bool tracee_is_blocked(const struct tracee *tracee);
+/* Whether a handler with SA_RESTART could run now, and no system call would fail for it. */
+bool tracee_would_outlast_handler(const struct tracee *tracee);
 /* Whether it waits in a call that a stop would cut short, such as a long write. Before seizing. */
 bool tracee_is_mid_transfer(pid_t tid);
 

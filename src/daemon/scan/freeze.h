@@ -1,5 +1,4 @@
-/* Holds all threads of a process still, and has it make an image of itself. For one thread's use.
- */
+/* Holds all threads of a process still. For one thread's use. */
 #ifndef DAEMON_SCAN_FREEZE_H
 #define DAEMON_SCAN_FREEZE_H
 
@@ -28,26 +27,21 @@ struct freeze {
 
     struct array threads; /* they stay after freeze_end */
     uint64_t start_ns, pause_ns;
-    bool in_realloc; /* a thread could not be stopped elsewhere */
-    bool wants_image;
-    struct diversion_code code;
+    bool in_realloc;       /* a thread could not be stopped elsewhere */
     struct array mappings; /* as of just before */
-    pid_t image;
-    int image_fd;
 };
 
-/* Does what the program need not wait for, and sets `wants_image`. Returns one of its threads. */
+/* Does what the program need not wait for. Returns one of its threads. */
 pid_t freeze_prepare(struct freeze *freeze);
-/* freeze_end is due even if this fails. */
-int freeze_begin(struct freeze *freeze, struct error *error);
-/* The pid of a copy that can be read, or 0 where it is better to scan the process itself. */
-pid_t freeze_make_image(struct freeze *freeze);
+/* freeze_end is due even if this fails. A lone thread that holds still is stopped only if need be.
+ */
+int freeze_begin(struct freeze *freeze, bool needs_ptrace, struct error *error);
 /* Lets the threads go on. May be repeated. */
 void freeze_end(struct freeze *freeze);
-/* After freeze_end. False if the image has died. */
-bool freeze_await_image(struct freeze *freeze);
-/* Also ends the image, and has the program collect it. */
 void freeze_deinit(struct freeze *freeze);
+
+/* Says why we may not stop or read the thread. */
+int freeze_explain_denial(const struct freeze *freeze, pid_t tid, struct error *error);
 
 /* A thread that is alive, which the first need not be. */
 pid_t freeze_some_thread(const struct freeze *freeze);

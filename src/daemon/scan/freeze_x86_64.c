@@ -3,60 +3,31 @@
 #include "common/clock.h"
 #include "common/io.h"
 #include "common/map.h"
-#include "common/pidfd.h"
+#include "common/procfs/status.h"
+#include "common/ptrace/denial.h"
 #include "common/ptrace/remote.h"
 #include "daemon/daemon.h"
-#include "daemon/scan/headroom.h"
 
 #include <elf.h>
-#include <fcntl.h>
-#include <signal.h>
-#include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/ptrace.h>
-#include <sys/stat.h>
-#include <sys/syscall.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #define PATIENCE_NS (5 * NS_PER_S)
 #define TRANSFER_PATIENCE_NS NS_PER_S
 
-/* Below this much memory, a scan takes hardly longer than making an image would. */
-enum { IMAGE_FROM_KIB = 4096, NAP_US = 200, TRIES_OUTSIDE_REALLOC = 100 };
-enum { MAX_STACK_IN_USE = 128 << 10, MIN_STACK_LEFT = 32 << 10 };
-
-static uint64_t status_number(pid_t tid, const char *key)
-{
-    char path[32];
-    char status[8192];
-    snprintf(path, sizeof path, "/proc/%d/status", tid);
-    const char *line = io_read_text(path, status, sizeof status) > 0 ? strstr(status, key) : NULL;
-    return line ? strtoull(line + strlen(key), NULL, 10) : 0;
-}
+enum { NAP_US = 200, TRIES_OUTSIDE_REALLOC = 100 };
 
 /* One that has ended but is still listed, as the first thread is while others run. */
 static bool is_dead(pid_t tid)
 {
-    return !status_number(tid, "\nVmSize:");
+    return !status_read_number(tid, "VmSize");
 }
 
 pid_t freeze_some_thread(const struct freeze *freeze)
 {
     const struct frozen_thread *first = freeze->threads.items;
     return freeze->threads.count ? first->tracee.tid : freeze->pid;
-}
-
-/* A filter may kill a program that calls clone, and in a new pid namespace the child is init. */
-static bool may_clone(pid_t tid)
-{
-    char path[64];
-    snprintf(path, sizeof path, "/proc/%d/ns/pid_for_children", tid);
-    struct stat theirs;
-    struct stat ours;
-    return !status_number(tid, "\nSeccomp:") && stat(path, &theirs) == 0 &&
-           stat("/proc/self/ns/pid", &ours) == 0 && theirs.st_ino == ours.st_ino;
 }
 
 pid_t freeze_prepare(struct freeze *freeze)
@@ -69,11 +40,7 @@ pid_t freeze_prepare(struct freeze *freeze)
             break;
     }
     array_deinit(&tids);
-    uint64_t kib = status_number(tid, "\nRssAnon:") + status_number(tid, "\nVmSwap:");
     remote_read_mappings(tid, &freeze->mappings);
-    freeze->wants_image = !(freeze->hold && freeze->hold->at_exit) && kib >= IMAGE_FROM_KIB &&
-                          headroom_bytes(tid) > kib * 1024 &&
-                          diversion_find_code(tid, &freeze->mappings, &freeze->code) == 0;
     return tid;
 }
 
@@ -93,13 +60,31 @@ static int await_transfers(const struct array *tids, struct error *error)
     return 0;
 }
 
-static int explain_refusal(pid_t tid, struct error *error)
+int freeze_explain_denial(const struct freeze *freeze, pid_t tid, struct error *error)
 {
-    if (status_number(tid, "\nTracerPid:"))
-        return error_set(error, -EPERM, "a debugger or another tracer has the program");
-    return error_set(error, -EPERM,
-                     "ptrace was refused; the daemon needs the program's user and "
-                     "kernel.yama.ptrace_scope below 2, or CAP_SYS_PTRACE");
+    static const char *const reasons[] = {
+        [DENIAL_TRACED] = "a debugger or another tracer has the program",
+        [DENIAL_YAMA_ALL] = "Yama forbids all ptrace (kernel.yama.ptrace_scope is 3)",
+        [DENIAL_OTHER_USER] = "the program is another user's, and the daemon lacks CAP_SYS_PTRACE",
+        [DENIAL_UNDUMPABLE] =
+            "the program is privileged or not dumpable, and the daemon lacks CAP_SYS_PTRACE",
+        [DENIAL_YAMA_UNPRIVILEGED] =
+            "Yama allows ptrace only with CAP_SYS_PTRACE (kernel.yama.ptrace_scope is 2)",
+        [DENIAL_YAMA_UNRELATED] = "Yama allows ptrace only to a tracer that the program has named, "
+                                  "and the agent cannot name the daemon after an attach or from "
+                                  "another pid namespace; use a daemon with CAP_SYS_PTRACE",
+        [DENIAL_CONFINED] =
+            "a security module or a seccomp filter forbids the daemon to use ptrace",
+    };
+    if (!daemon_lets_inspect(freeze->owner, tid))
+        return error_set(error, -EPERM, "the program has rights that its session's user has not");
+    enum denial denial = denial_find(tid);
+    if (denial == DENIAL_YAMA_UNRELATED && atomic_load(&freeze->shared->has_own_tracer))
+        return error_set(
+            error, -EPERM,
+            "Yama allows ptrace to one tracer, and the program has named its own; the daemon can "
+            "take that place only when the program allocates or frees, which it did not");
+    return error_set(error, -EPERM, "%s", reasons[denial]);
 }
 
 static int seize_new(struct freeze *freeze, const struct array *tids, struct map *seen,
@@ -117,7 +102,7 @@ static int seize_new(struct freeze *freeze, const struct array *tids, struct map
             continue;
         freeze->threads.count--;
         if (!is_dead(*tid))
-            return explain_refusal(*tid, error);
+            return freeze_explain_denial(freeze, *tid, error);
     }
     return 0;
 }
@@ -240,7 +225,7 @@ static int stop_outside_realloc(struct freeze *freeze, struct array *tids, struc
     return rc;
 }
 
-int freeze_begin(struct freeze *freeze, struct error *error)
+int freeze_begin(struct freeze *freeze, bool needs_ptrace, struct error *error)
 {
     struct array tids = {0};
     remote_list_threads(freeze->pid, &tids);
@@ -249,7 +234,7 @@ int freeze_begin(struct freeze *freeze, struct error *error)
     if (atomic_load(&freeze->shared->is_confined))
         rc = error_set(error, -EPERM, "the program's seccomp filter might kill it after a stop");
     freeze->start_ns = clock_now_ns();
-    if (rc == 0 && freeze->hold && tids.count == 1 && !freeze->wants_image) {
+    if (rc == 0 && freeze->hold && tids.count == 1 && !needs_ptrace) {
         struct frozen_thread only = {.tracee.tid = freeze->pid};
         take_hold(&only, freeze->hold);
         rc = array_append(&freeze->threads, sizeof only, &only, 1) ? 0 : error_memory(error);
@@ -267,95 +252,8 @@ void freeze_end(struct freeze *freeze)
         freeze->pause_ns = clock_now_ns() - freeze->start_ns;
 }
 
-/* A fiber's stack may have no room for a call, and no guard page either. */
-static bool is_on_own_stack(const struct freeze *freeze, const struct user_regs_struct *registers)
-{
-    const struct remote_mapping *stack = remote_mapping_at(&freeze->mappings, registers->rsp);
-    return stack && (strcmp(stack->path, "[stack]") == 0 ||
-                     (registers->fs_base > registers->rsp && registers->fs_base < stack->end &&
-                      registers->fs_base - registers->rsp < MAX_STACK_IN_USE &&
-                      registers->rsp - stack->start > MIN_STACK_LEFT));
-}
-
-static bool divert(const struct freeze *freeze, struct tracee *tracee, struct diversion *diversion)
-{
-    return !tracee->job_stopped && daemon_lets_inspect(freeze->owner, tracee->tid) &&
-           is_on_own_stack(freeze, &tracee->registers) && may_clone(tracee->tid) &&
-           diversion_begin(diversion, tracee, freeze->code) == 0;
-}
-
-pid_t freeze_make_image(struct freeze *freeze)
-{
-    struct shared_scan *shared = freeze->shared;
-    atomic_store(&shared->image_pid, 0);
-    atomic_store(&shared->image_ready, false);
-    ARRAY_EACH (&freeze->threads, struct frozen_thread, thread) {
-        struct diversion diversion;
-        if (!freeze->wants_image || !divert(freeze, &thread->tracee, &diversion))
-            continue;
-        diversion.has_company = freeze->threads.count > 1;
-        int rc = diversion_call(&diversion, shared->make_image, (uint64_t[DIVERSION_ARGUMENTS]){0});
-        while (rc == -EINTR)
-            rc = diversion_wait(&diversion);
-        diversion_end(&diversion);
-        /* The number comes from the program, so it counts only if that is the parent. */
-        pid_t image = atomic_load(&shared->image_pid);
-        if (image > 0 && status_number(image, "\nPPid:") == (uint64_t)freeze->pid &&
-            (freeze->image_fd = pidfd_for(image, 0)) >= 0)
-            freeze->image = image;
-        break;
-    }
-    return freeze->image;
-}
-
-bool freeze_await_image(struct freeze *freeze)
-{
-    /* If memory runs out, the image goes before the program does. */
-    char path[64];
-    snprintf(path, sizeof path, "/proc/%d/oom_score_adj", freeze->image);
-    int fd = open(path, O_WRONLY | O_CLOEXEC);
-    io_write_all(fd, "1000", 4);
-    io_close(&fd);
-    for (uint64_t deadline_ns = clock_now_ns() + PATIENCE_NS;
-         !atomic_load(&freeze->shared->image_ready);) {
-        if (io_readable(freeze->image_fd, 1) || clock_now_ns() > deadline_ns)
-            return false;
-    }
-    return true;
-}
-
-/* True if the thread has made the call. */
-static bool collect_image(const struct freeze *freeze, struct frozen_thread *thread)
-{
-    struct tracee *tracee = &thread->tracee;
-    if (tracee_is_mid_transfer(tracee->tid) || io_readable(freeze->pidfd, 0) ||
-        tracee_seize(tracee, tracee->tid) < 0 ||
-        tracee_await(tracee, clock_now_ns() + PATIENCE_NS / 10) < 0)
-        return false;
-    struct diversion diversion;
-    bool diverted = status_number(tracee->tid, "\nTgid:") == (uint64_t)freeze->pid &&
-                    divert(freeze, tracee, &diversion);
-    if (diverted) {
-        diversion_syscall(
-            &diversion, SYS_wait4,
-            (uint64_t[DIVERSION_ARGUMENTS]){(uint64_t)freeze->image, 0, __WCLONE | WNOHANG});
-        diversion_end(&diversion);
-    }
-    tracee_release(tracee);
-    return diverted;
-}
-
 void freeze_deinit(struct freeze *freeze)
 {
-    if (freeze->image) {
-        pidfd_kill(freeze->image_fd, SIGKILL);
-        io_readable(freeze->image_fd, PATIENCE_NS / NS_PER_MS);
-        ARRAY_EACH (&freeze->threads, struct frozen_thread, thread) {
-            if (collect_image(freeze, thread))
-                break;
-        }
-        close(freeze->image_fd);
-    }
     array_deinit(&freeze->threads);
     remote_free_mappings(&freeze->mappings);
 }

@@ -5,14 +5,13 @@
 #include "daemon/scan/memory.h"
 
 #include "common/io.h"
+#include "common/linux.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
-
-#define PAGE_IS_TOUCHED (UINT64_C(3) << 62) /* present or swapped */
 
 static int open_file(pid_t pid, const char *name)
 {
@@ -60,7 +59,8 @@ void memory_fill(struct memory *memory, uint64_t address, uint64_t limit)
     memory->end = address + (got > 0 ? (uint64_t)got : 0);
 }
 
-static bool is_touched(struct memory *memory, uint64_t page)
+/* As if it were present, where that cannot be read. */
+static uint64_t entry_of(struct memory *memory, uint64_t page)
 {
     if (page - memory->first_page >= memory->page_count) {
         atomic_fetch_add(memory->heartbeat, 1);
@@ -69,7 +69,22 @@ static bool is_touched(struct memory *memory, uint64_t page)
         memory->first_page = page;
         memory->page_count = got > 0 ? (uint64_t)got / sizeof(uint64_t) : 0;
     }
-    return !memory->page_count || memory->pages[page - memory->first_page] & PAGE_IS_TOUCHED;
+    return memory->page_count ? memory->pages[page - memory->first_page] : LINUX_PAGE_PRESENT;
+}
+
+bool memory_is_guard(struct memory *memory, uint64_t address)
+{
+    uint64_t entry = entry_of(memory, address / MEMORY_PAGE);
+    /* Where the kernel has no bit for it, a guard is a swapped page that cannot be brought back. */
+    return entry & LINUX_PAGE_SWAPPED &&
+           (entry & LINUX_PAGE_GUARD ||
+            (pread(memory->fd, &(char){0}, 1, (off_t)address) < 0 && errno == EIO));
+}
+
+static bool is_touched(struct memory *memory, uint64_t page)
+{
+    return entry_of(memory, page) & (LINUX_PAGE_PRESENT | LINUX_PAGE_SWAPPED) &&
+           !memory_is_guard(memory, page * MEMORY_PAGE);
 }
 
 bool memory_find_touched(struct memory *memory, uint64_t *start, uint64_t *end)

@@ -28,6 +28,8 @@ void memory_close(struct memory *memory);
 bool memory_read(const struct memory *memory, uint64_t address, void *out, size_t size);
 /* Makes the window start at `address` and end by `limit`. It is empty if nothing can be read. */
 void memory_fill(struct memory *memory, uint64_t address, uint64_t limit);
+/* Whether the page is a guard region: a part of a mapping that holds nothing, and faults. */
+bool memory_is_guard(struct memory *memory, uint64_t address);
 /* Narrows the range to its first run of pages that were ever touched. False if there is none. */
 bool memory_find_touched(struct memory *memory, uint64_t *start, uint64_t *end);
 

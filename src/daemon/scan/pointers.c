@@ -87,7 +87,8 @@ static void scan_run(struct batch *batch, struct memory *memory, struct block ru
         if (at < memory->start || at >= memory->end)
             memory_fill(memory, at, limit);
         if (at == memory->end) {
-            memory->unreadable_bytes += MEMORY_PAGE - at % MEMORY_PAGE;
+            if (!memory_is_guard(memory, at))
+                memory->unreadable_bytes += MEMORY_PAGE - at % MEMORY_PAGE;
             at += MEMORY_PAGE - at % MEMORY_PAGE;
             continue;
         }

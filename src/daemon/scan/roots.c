@@ -1,8 +1,10 @@
 #include "daemon/scan/roots.h"
 
+#include "common/glibc/malloc.h"
 #include "common/io.h"
 #include "common/map.h"
 #include "common/ptrace/remote.h"
+#include "daemon/scan/thread_stacks.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -13,9 +15,6 @@
 /* Even to ask which pages of a larger mapping are in use would take too long. */
 #define MAX_MAPPING (UINT64_C(1) << 40)
 
-/* Facts of glibc. */
-enum { ARENA_SIZE = 64 << 20, CONTROL_BLOCK_SIZE = 2304, CONTROL_BLOCK_ALIGNMENT = 64 };
-
 /* Shared memory must be read during the pause, and when large it is data for other processes. */
 enum { MAX_SHARED_KIB = 16 << 10 };
 
@@ -23,8 +22,11 @@ enum { HAS_DATA = 1, NOT_FORKED = 2, IS_OURS = 4 };
 
 struct finder {
     const struct freeze *freeze;
-    const struct memory *memory;
+    struct memory *memory;
     bool heap_is_unknown;
+    uint64_t tls_size, control_block_size;
+    struct map thread_pointers;
+    size_t threads_without_stack;
     struct array mappings;
     struct map traits;    /* by the start of a mapping */
     struct array patches; /* root ranges that take the place of parts of mappings */
@@ -91,20 +93,19 @@ static void patch_heap(struct finder *finder, uint64_t start, uint64_t end)
     patch(finder, start, end, finder->heap_is_unknown ? ROOT_UNKNOWN : NOT_A_ROOT, 0);
 }
 
-/* A thread's arena begins with a header at a multiple of its largest size. */
-static void patch_arenas(struct finder *finder, const struct remote_mapping *mapping)
+/* Returns whether the whole mapping is one. */
+static bool patch_arenas(struct finder *finder, const struct remote_mapping *mapping)
 {
-    for (uint64_t at = (mapping->start + ARENA_SIZE - 1) & -(uint64_t)ARENA_SIZE; at < mapping->end;
-         at += ARENA_SIZE) {
-        struct {
-            uint64_t arena, previous, size, usable_size;
-        } header;
-        if (memory_read(finder->memory, at, &header, sizeof header) && header.arena &&
-            header.arena % ARENA_SIZE < 2 * sizeof header && header.previous % ARENA_SIZE == 0 &&
-            header.size && header.size <= header.usable_size && header.usable_size <= ARENA_SIZE &&
-            header.usable_size % MEMORY_PAGE == 0)
-            patch_heap(finder, at, at + header.usable_size);
+    bool is_one = false;
+    for (uint64_t at = (mapping->start + GLIBC_HEAP_SIZE - 1) & -(uint64_t)GLIBC_HEAP_SIZE;
+         at < mapping->end; at += GLIBC_HEAP_SIZE) {
+        struct glibc_heap heap;
+        if (memory_read(finder->memory, at, &heap, sizeof heap) && glibc_is_heap(&heap)) {
+            patch_heap(finder, at, at + heap.usable_size);
+            is_one |= at == mapping->start && at + heap.usable_size == mapping->end;
+        }
     }
+    return is_one;
 }
 
 /* Without address randomization, the heap's mapping may begin with the program's variables. */
@@ -121,47 +122,59 @@ static uint64_t heap_start(pid_t pid)
     return at ? strtoull(at, NULL, 10) : 0;
 }
 
-/* The control block, which points to itself twice, tops a stack that glibc made. 0 if none does. */
-static uint64_t control_block_of(const struct finder *finder, const struct remote_mapping *mapping)
-{
-    const struct remote_mapping *guard = remote_mapping_at(&finder->mappings, mapping->start - 1);
-    uint64_t page[MEMORY_PAGE / sizeof(uint64_t)];
-    uint64_t start = mapping->end - sizeof page;
-    if (!guard || guard->readable || !memory_read(finder->memory, start, page, sizeof page))
-        return 0;
-    for (size_t i = 0; i < ARRAY_SIZE(page); i += CONTROL_BLOCK_ALIGNMENT / sizeof *page) {
-        if (page[i] == start + i * sizeof *page && page[i + 2] == page[i])
-            return page[i];
-    }
-    return 0;
-}
-
 static uint64_t tls_start(const struct finder *finder, const struct frozen_thread *thread)
 {
-    uint64_t size = finder->freeze->shared->tls_size;
-    return thread->thread_pointer - (size > CONTROL_BLOCK_SIZE ? size - CONTROL_BLOCK_SIZE : 0);
+    return thread->thread_pointer + finder->control_block_size - finder->tls_size;
 }
 
-/* Below a stack pointer is only rubbish, and so is the whole stack of a thread that has ended. */
-static void patch_stack(struct finder *finder, const struct remote_mapping *mapping)
+/* Below a stack pointer is only rubbish. A thread that is on another stack may come back to any. */
+static void patch_stack(struct finder *finder, const struct frozen_thread *thread, uint64_t start,
+                        uint64_t end)
 {
-    bool is_first = strcmp(mapping->path, "[stack]") == 0;
-    uint64_t block = is_first ? 0 : control_block_of(finder, mapping);
-    if (!is_first && !block)
-        return;
+    uint64_t low = thread->stack_pointer - start < end - start ? thread->stack_pointer : start;
+    patch(finder, start, low, NOT_A_ROOT, 0);
+    patch(finder, low, end, ROOT_STACK, thread->tracee.tid);
+}
+
+static void patch_first_stack(struct finder *finder, const struct remote_mapping *mapping)
+{
     ARRAY_EACH (&finder->freeze->threads, const struct frozen_thread, thread) {
-        bool is_on_it = thread->stack_pointer - mapping->start < mapping->end - mapping->start;
-        if (is_first ? !is_on_it : thread->thread_pointer != block)
-            continue;
-        uint64_t low = is_on_it ? thread->stack_pointer : mapping->start;
-        patch(finder, mapping->start, low, NOT_A_ROOT, 0);
-        patch(finder, low, is_first ? mapping->end : tls_start(finder, thread), ROOT_STACK,
-              thread->tracee.tid);
-        return;
+        if (thread->stack_pointer - mapping->start < mapping->end - mapping->start) {
+            patch_stack(finder, thread, mapping->start, mapping->end);
+            return;
+        }
     }
-    patch(finder, mapping->start, block, NOT_A_ROOT, 0);
-    patch(finder, is_first ? mapping->start : block, mapping->end,
-          is_first ? ROOT_STACK : ROOT_RUNTIME, 0);
+    patch(finder, mapping->start, mapping->end, ROOT_STACK, 0);
+}
+
+static void patch_thread(struct finder *finder, const struct frozen_thread *thread)
+{
+    patch(finder, tls_start(finder, thread), thread->thread_pointer + finder->control_block_size,
+          ROOT_THREAD_LOCAL, thread->tracee.tid);
+    finder->out_of_memory |= !map_put(&finder->thread_pointers, thread->thread_pointer, 1);
+    struct thread_stack stack;
+    if (!thread_stacks_read(finder->memory, thread->thread_pointer, &stack))
+        return;
+    if (stack.start)
+        patch_stack(finder, thread, stack.start, tls_start(finder, thread));
+    else
+        finder->threads_without_stack++;
+}
+
+/* Of a thread that has ended, only what glibc keeps in the control block counts. */
+static void patch_dead_stacks(struct finder *finder, const struct remote_mapping *mapping)
+{
+    struct array stacks = {0};
+    finder->out_of_memory |=
+        !thread_stacks_find(finder->memory, &finder->mappings, mapping, &stacks);
+    ARRAY_EACH (&stacks, const struct thread_stack, stack) {
+        if (map_get(&finder->thread_pointers, stack->control_block))
+            continue;
+        patch(finder, stack->start, stack->control_block, NOT_A_ROOT, 0);
+        patch(finder, stack->control_block, stack->control_block + finder->control_block_size,
+              ROOT_RUNTIME, 0);
+    }
+    array_deinit(&stacks);
 }
 
 static int by_start(const void *first, const void *second)
@@ -187,8 +200,7 @@ static void find_patches(struct finder *finder, pid_t pid)
     const struct shared_scan *shared = finder->freeze->shared;
     patch(finder, shared->agent_start, shared->agent_end, NOT_A_ROOT, 0);
     ARRAY_EACH (&finder->freeze->threads, const struct frozen_thread, thread)
-        patch(finder, tls_start(finder, thread), thread->thread_pointer + CONTROL_BLOCK_SIZE,
-              ROOT_THREAD_LOCAL, thread->tracee.tid);
+        patch_thread(finder, thread);
     ARRAY_EACH (&finder->mappings, const struct remote_mapping, mapping) {
         if (mapping->inode || !is_wanted(finder, mapping) ||
             mapping->end - mapping->start > MAX_MAPPING)
@@ -196,9 +208,10 @@ static void find_patches(struct finder *finder, pid_t pid)
         if (strcmp(mapping->path, "[heap]") == 0) {
             uint64_t start = heap_start(pid);
             patch_heap(finder, MAX(start, mapping->start), mapping->end);
-        } else {
-            patch_arenas(finder, mapping);
-            patch_stack(finder, mapping);
+        } else if (strcmp(mapping->path, "[stack]") == 0) {
+            patch_first_stack(finder, mapping);
+        } else if (!patch_arenas(finder, mapping)) {
+            patch_dead_stacks(finder, mapping);
         }
     }
     if (finder->patches.count)
@@ -292,18 +305,23 @@ void roots_deinit(struct roots *roots)
     array_deinit(&roots->unforked);
 }
 
-int roots_find(const struct freeze *freeze, const struct memory *memory, bool heap_is_unknown,
-               struct roots *out)
+int roots_find(const struct freeze *freeze, pid_t image, struct memory *memory,
+               bool heap_is_unknown, struct roots *out)
 {
     struct finder finder = {freeze, memory, .heap_is_unknown = heap_is_unknown};
-    pid_t pid = freeze->image ? freeze->image : freeze_some_thread(freeze);
+    /* These come from the program, which may change them. */
+    finder.control_block_size = MIN(freeze->shared->control_block_size, MEMORY_PAGE);
+    finder.tls_size = MAX(freeze->shared->tls_size, finder.control_block_size);
+    pid_t pid = image ? image : freeze_some_thread(freeze);
     int rc = remote_read_mappings(pid, &finder.mappings);
     rc = rc < 0 ? rc : read_traits(&finder, pid);
     find_patches(&finder, pid);
+    /* Only the first thread has a stack that glibc has not made. */
+    out->has_unknown_threads = !finder.control_block_size || finder.threads_without_stack > 1;
     size_t next_patch = 0;
     ARRAY_EACH (&finder.mappings, const struct remote_mapping, mapping) {
         struct root_range whole = describe(&finder, mapping);
-        if (!is_wanted(&finder, mapping) || (freeze->image && is_unforked(&finder, mapping)))
+        if (!is_wanted(&finder, mapping) || (image && is_unforked(&finder, mapping)))
             continue;
         if (whole.end - whole.start > MAX_MAPPING)
             out->skipped_some = true;
@@ -314,6 +332,7 @@ int roots_find(const struct freeze *freeze, const struct memory *memory, bool he
         rc = -ESRCH;
     remote_free_mappings(&finder.mappings);
     map_deinit(&finder.traits);
+    map_deinit(&finder.thread_pointers);
     array_deinit(&finder.patches);
     return finder.out_of_memory ? -ENOMEM : rc;
 }

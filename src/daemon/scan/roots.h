@@ -18,16 +18,20 @@ struct root_range {
 struct roots {
     struct array ranges; /* they may have blocks in them */
     bool skipped_some;
-    struct array unforked; /* ranges of which a child gets no copy */
+    bool has_unknown_threads; /* their memory is not laid out as common/glibc says */
+    struct array unforked;    /* ranges of which a child gets no copy */
 };
 
 /* For a scan of an image: the first before the program is stopped, the second while it is. */
 int roots_list_unforked(pid_t pid, struct roots *out);
 int roots_copy_unforked(struct memory *program, struct roots *roots);
 
-/* With `heap_is_unknown`, the allocator's memory counts too. 0 or a negative errno. */
-int roots_find(const struct freeze *freeze, const struct memory *memory, bool heap_is_unknown,
-               struct roots *out);
+/*
+ * `image` is the pid that `memory` reads, or 0 for the program itself. With `heap_is_unknown`, the
+ * allocator's memory counts too. 0 or a negative errno.
+ */
+int roots_find(const struct freeze *freeze, pid_t image, struct memory *memory,
+               bool heap_is_unknown, struct roots *out);
 void roots_deinit(struct roots *roots);
 
 #endif

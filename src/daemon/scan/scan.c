@@ -1,7 +1,10 @@
 /* Takes the native heapshots of a session on this machine, each on a thread of its own. */
+#include "common/clock.h"
+#include "common/ptrace/denial.h"
 #include "daemon/analyses.h"
 #include "daemon/collector.h"
 #include "daemon/scan/holders.h"
+#include "daemon/scan/image.h"
 #include "decode/profile/allocs.h"
 #include "decode/profile/heapshots.h"
 #include "decode/profile/process.h"
@@ -11,6 +14,8 @@
 #include <stdlib.h>
 #include <sys/syscall.h>
 #include <unistd.h>
+
+#define HOLD_PATIENCE_NS (3 * NS_PER_S)
 
 struct scanning {
     uint64_t started, finished; /* how many; one runs at a time */
@@ -22,6 +27,7 @@ struct scan {
     struct shared_control *control;
     struct hold hold; /* only its name, unless the agent asked */
     struct freeze freeze;
+    struct image image;
     bool released;
 
     bool has_heapshot;
@@ -87,17 +93,19 @@ static int add_heapshot(struct scan *scan, int rc, struct error *error)
 static int open_memory(struct scan *scan, struct error *error, struct memory **out)
 {
     struct freeze *freeze = &scan->freeze;
-    if (!(*out = memory_open(freeze_some_thread(freeze), &scan->control->heartbeat)))
-        return error_system(error, "the daemon may not read the program's memory");
-    if (!daemon_lets_inspect(freeze->owner, freeze_some_thread(freeze)))
-        return error_set(error, -EPERM, "the program has rights that its session's user has not");
-    if (!freeze_make_image(freeze))
+    pid_t tid = freeze_some_thread(freeze);
+    if (!(*out = memory_open(tid, &scan->control->heartbeat)) && errno != EACCES)
+        return error_system(error, "the daemon cannot read the program's memory");
+    if (!*out || !daemon_lets_inspect(freeze->owner, tid))
+        return freeze_explain_denial(freeze, tid, error);
+    if (!image_make(&scan->image, freeze))
         return 0;
     int rc = roots_copy_unforked(*out, &scan->roots);
     release(scan);
     memory_close(*out);
-    *out =
-        freeze_await_image(freeze) ? memory_open(freeze->image, &scan->control->heartbeat) : NULL;
+    *out = image_await(&scan->image, freeze)
+               ? memory_open(scan->image.pid, &scan->control->heartbeat)
+               : NULL;
     if (rc < 0)
         return error_memory(error);
     return *out ? 0 : error_set(error, -EIO, "the program's image could not be read");
@@ -106,7 +114,7 @@ static int open_memory(struct scan *scan, struct error *error, struct memory **o
 static int find_pointers(struct scan *scan, struct pointer_scan *pointers, struct error *error)
 {
     struct roots *roots = &scan->roots;
-    int rc = roots_find(&scan->freeze, pointers->memory, scan->doubt, roots);
+    int rc = roots_find(&scan->freeze, scan->image.pid, pointers->memory, scan->doubt, roots);
     if (rc == 0)
         pointers_scan(pointers, &scan->freeze, roots);
     if (rc == -ENOMEM)
@@ -115,6 +123,9 @@ static int find_pointers(struct scan *scan, struct pointer_scan *pointers, struc
         return error_set(error, -EIO, "the program or its image did not last through the scan");
     if (!scan->doubt && pointers->has_other_allocator)
         scan->doubt = "the allocator is not glibc's, so its free memory counts as a root";
+    if (!scan->doubt && roots->has_unknown_threads)
+        scan->doubt = "the threads of this glibc are not as Tapline knows them, so all of their "
+                      "stacks count as roots";
     if (!scan->doubt && (roots->skipped_some || pointers->memory->unreadable_bytes))
         scan->doubt = "some memory could not be read, so blocks may wrongly seem unreachable";
     return 0;
@@ -182,11 +193,15 @@ static void *run(void *argument)
     struct scan *scan = argument;
     struct error error;
     pid_t thread = freeze_prepare(&scan->freeze);
-    if (scan->freeze.wants_image && roots_list_unforked(thread, &scan->roots) < 0)
-        scan->freeze.wants_image = false;
-    int rc = add_heapshot(scan, freeze_begin(&scan->freeze, &error), &error);
+    struct image *image = &scan->image;
+    image_plan(image, &scan->freeze, thread);
+    image->is_wanted = image->is_wanted && roots_list_unforked(thread, &scan->roots) == 0;
+    pthread_mutex_lock(&scan->session->tracing);
+    int rc = add_heapshot(scan, freeze_begin(&scan->freeze, image->is_wanted, &error), &error);
     rc = rc < 0 ? rc : make_graph(scan, &error);
     release(scan);
+    image_deinit(image, &scan->freeze);
+    pthread_mutex_unlock(&scan->session->tracing);
     freeze_deinit(&scan->freeze);
     if (rc == 0)
         send_graph(scan);
@@ -246,6 +261,30 @@ static bool can_scan(const struct session *session)
            row->ever_enabled & ~row->unmeasured & CLASS_ALLOC;
 }
 
+/*
+ * For a program that lets us in only while a thread holds still. True if a scan has begun, or the
+ * program has ended.
+ */
+static bool ask_for_hold(struct session *session, const struct scanning *scanning,
+                         const struct hold *hold)
+{
+    struct shared_control *control = session->collector->lanes.control;
+    if (!atomic_load(&control->scan.has_own_tracer) || !denial_needs_consent())
+        return false;
+    memcpy(control->scan.wanted_name, hold->name, sizeof hold->name);
+    atomic_store(&control->scan.wants_hold, true);
+    atomic_fetch_or(&control->mode, MODE_ATTENTION);
+    uint64_t started = scanning->started;
+    uint64_t deadline_ns = clock_now_ns() + HOLD_PATIENCE_NS;
+    while (session->phase == SESSION_RUNNING && scanning->started == started &&
+           thread_wait(&session->changed, &session->lock, deadline_ns))
+        ;
+    if (session->phase != SESSION_RUNNING || scanning->started != started)
+        return true;
+    atomic_store(&control->scan.wants_hold, false);
+    return false;
+}
+
 static int command(struct session *session, void *state, const struct event *command,
                    struct error *error)
 {
@@ -262,7 +301,9 @@ static int command(struct session *session, void *state, const struct event *com
     int rc = 0;
     if (session->phase == SESSION_RUNNING && can_scan(session)) {
         uint64_t number = scanning->started + 1;
-        rc = start(session, scanning, &hold, false) ? 1 : error_memory(error);
+        rc = ask_for_hold(session, scanning, &hold) || start(session, scanning, &hold, false)
+                 ? 1
+                 : error_memory(error);
         await(session, scanning, scanning->started);
         rc = rc > 0 && scanning->last_taken < number ? -ESRCH : rc;
     }

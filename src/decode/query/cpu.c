@@ -1,6 +1,7 @@
 /* The section `cpu`. */
 #include "decode/profile/cpu.h"
 
+#include "common/glibc/libraries.h"
 #include "common/keyed.h"
 #include "decode/query/groups.h"
 #include "decode/query/report.h"
@@ -10,12 +11,38 @@
 
 enum { SAMPLES, CPU_NS };
 
+/* The function that was called at the location, as opposed to what was inlined into it. */
+static const struct frame_name *function_at(const struct names *names, struct stack_row row)
+{
+    const struct frame_name *frames;
+    size_t count = names_location(names, row.location, &frames);
+    return &frames[count ? count - 1 : 0];
+}
+
+/*
+ * Takes off the innermost frames that lead from one of libc's functions to the kernel, so that a
+ * sample counts for the call. Without libc's debug information they have no names.
+ */
+static uint64_t without_stubs(const struct query *query, uint64_t stack)
+{
+    for (uint64_t at = stack; at; at = names_row(query->profile, at).caller) {
+        const struct frame_name *frame = function_at(query->names, names_row(query->profile, at));
+        if (!glibc_makes_calls(frame->module))
+            break;
+        if (!frame->is_unnamed && !glibc_is_call_stub(frame->function))
+            return at;
+    }
+    return stack;
+}
+
 static void collect(const struct profile *profile, uint64_t unused, struct groups *groups)
 {
     (void)unused;
     const struct cpu *cpu = profile_part(profile, &cpu_part);
+    bool keeps_stubs = json_flag(groups->query->params, "wrappers");
     ARRAY_EACH (&cpu->rows, const struct cpu_row, row) {
-        groups_add(groups, &(struct sample){row->stack,
+        uint64_t stack = keeps_stubs ? row->stack : without_stubs(groups->query, row->stack);
+        groups_add(groups, &(struct sample){stack,
                                             row->thread,
                                             0,
                                             {row->running + row->waiting,

@@ -35,7 +35,9 @@ static bool add_unnamed(struct names *names, const char *module, uint64_t offset
         *text = NULL;
         return false;
     }
-    return add_frame(names, (struct frame_name){.function = *text, .file = "", .module = module});
+    return add_frame(
+        names,
+        (struct frame_name){.function = *text, .file = "", .module = module, .is_unnamed = true});
 }
 
 /* `verdicts` remembers which functions are wrappers, since matching patterns is slow. */

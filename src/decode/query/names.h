@@ -16,7 +16,7 @@ struct frame_name {
     uint64_t line;
     uint64_t function_key; /* these two are the same in every profile */
     uint64_t line_key;
-    bool inlined;
+    bool inlined, is_unnamed;
     bool is_wrapper; /* it only passes a request on, so its caller is the one to blame */
 };
 

@@ -1,6 +1,7 @@
 #include "decode/symbols/symbol_file.h"
 
 #include "common/files.h"
+#include "common/glibc/libraries.h"
 #include "common/macros.h"
 #include "common/map.h"
 #include "decode/symbols/debug_info.h"
@@ -91,6 +92,7 @@ static void index_symbols(struct symbol_file *file)
             dwfl_module_getsym_info(file->module, i, &symbol, &address, &section, NULL, NULL);
         if (!name || !*name || section == SHN_UNDEF || GELF_ST_TYPE(symbol.st_info) == STT_TLS)
             continue;
+        name = glibc_without_alias(name);
         /* Of several names for one function, the public one. */
         uint64_t rank = 2U * (name[0] != '_') + (GELF_ST_BIND(symbol.st_info) != STB_LOCAL);
         address -= file->bias;

@@ -211,6 +211,8 @@ static const char *obey(const char *word, const char *rest)
         forbid((unsigned)strtoul(rest, NULL, 10), SECCOMP_RET_ERRNO | EPERM);
     else if (!strcmp(word, "allow-only"))
         allow_only(rest);
+    else if (!strcmp(word, "large"))
+        keep(memset(keep(malloc(32 << 20)), 1, 32 << 20));
     else if (!strcmp(word, "strict"))
         prctl(PR_SET_SECCOMP, SECCOMP_MODE_STRICT);
     else if (!strcmp(word, "undumpable"))

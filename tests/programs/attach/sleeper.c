@@ -3,6 +3,7 @@
 
 #include <errno.h>
 #include <poll.h>
+#include <semaphore.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -22,6 +23,19 @@ static void handle(int number)
     handled++;
 }
 
+/* Writes the seconds that were left to a file. */
+static int sleep_for(long seconds)
+{
+    struct timespec left = {0};
+    int result = nanosleep(&(struct timespec){.tv_sec = seconds}, &left);
+    int error_number = errno;
+    FILE *file = fopen("left", "w");
+    fprintf(file, "%ld.%09ld", left.tv_sec, left.tv_nsec);
+    fclose(file);
+    errno = error_number;
+    return result;
+}
+
 static long block(const char *call, long seconds)
 {
     static char bytes[1 << 20];
@@ -39,7 +53,11 @@ static long block(const char *call, long seconds)
     if (!strcmp(call, "epoll_wait"))
         return epoll_wait(poller, &event, 1, (int)seconds * 1000);
     if (!strcmp(call, "nanosleep"))
-        return nanosleep(&(struct timespec){.tv_sec = seconds}, NULL);
+        return sleep_for(seconds);
+    sem_t never;
+    sem_init(&never, 0, 0);
+    if (!strcmp(call, "sem_timedwait"))
+        return sem_timedwait(&never, &(struct timespec){.tv_sec = time(NULL) + seconds});
     sigset_t blocked = set;
     sigaddset(&blocked, SIGUSR1);
     sigprocmask(SIG_BLOCK, &blocked, NULL);
@@ -56,5 +74,9 @@ int main(int argc, char **argv)
     printf("%d\n", getpid());
     fflush(stdout);
     long result = argc >= 3 ? block(argv[1], strtol(argv[2], NULL, 10)) : 0;
-    printf("%ld %s %d\n", result, result < 0 ? strerrorname_np(errno) : "ok", handled);
+    printf("%ld %s %d\n", result,
+           result >= 0      ? "ok"
+           : errno == EINTR ? "EINTR"
+                            : strerror(errno),
+           handled);
 }

@@ -1,4 +1,5 @@
 /* Scenarios about processes, descriptors and endings. */
+#include "common/linux.h"
 #include "host.h"
 
 #include <errno.h>
@@ -88,7 +89,7 @@ SCENARIO(every_descriptor_reused)
 
 SCENARIO(descriptors_closed_and_reopened)
 {
-    CHECK(close_range(3, ~0U, 0) == 0);
+    CHECK(syscall(SYS_close_range, 3, ~0U, 0) == 0);
     FILE *file = tmpfile();
     for (int fd = 0; fd >= 0 && fd < 1000;)
         fd = dup(fileno(file));

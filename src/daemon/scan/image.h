@@ -1,0 +1,24 @@
+/* A copy-on-write image of a frozen process: an idle child, which is scanned while it runs on. */
+#ifndef DAEMON_SCAN_IMAGE_H
+#define DAEMON_SCAN_IMAGE_H
+
+#include "daemon/scan/freeze.h"
+
+struct image {
+    bool is_wanted;
+    struct diversion_code code;
+    pid_t pid;     /* 0 if there is none */
+    pid_t own_pid; /* as its parent knows it */
+    int pidfd;
+};
+
+/* After freeze_prepare, which gave `thread`: decides whether an image pays, and has room. */
+void image_plan(struct image *image, const struct freeze *freeze, pid_t thread);
+/* While the process is frozen. False where it is better to scan the process itself. */
+bool image_make(struct image *image, struct freeze *freeze);
+/* After freeze_end. False if the image has died. */
+bool image_await(const struct image *image, const struct freeze *freeze);
+/* Ends it, and has the program collect it. */
+void image_deinit(struct image *image, struct freeze *freeze);
+
+#endif

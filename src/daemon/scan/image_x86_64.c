@@ -1,0 +1,183 @@
+#include "daemon/scan/image.h"
+
+#include "common/clock.h"
+#include "common/io.h"
+#include "common/linux.h"
+#include "common/pidfd.h"
+#include "common/procfs/status.h"
+#include "common/ptrace/denial.h"
+#include "common/ptrace/filters.h"
+#include "common/ptrace/remote.h"
+#include "common/seccomp.h"
+#include "daemon/daemon.h"
+#include "daemon/scan/headroom.h"
+
+#include <fcntl.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+
+#define PATIENCE_NS (5 * NS_PER_S)
+
+/* Below this much memory, a scan takes hardly longer than making an image would. */
+enum { IMAGE_FROM_KIB = 4096 };
+enum { MAX_STACK_IN_USE = 128 << 10, MIN_STACK_LEFT = 32 << 10 };
+
+void image_plan(struct image *image, const struct freeze *freeze, pid_t thread)
+{
+    struct status status;
+    status_read(thread, &status);
+    uint64_t kib = status_number(&status, "RssAnon", 10) + status_number(&status, "VmSwap", 10);
+    /* The image is collected after the hold, when such a program has shut us out again. */
+    bool is_lent = atomic_load(&freeze->shared->has_own_tracer) && denial_needs_consent();
+    image->is_wanted = !(freeze->hold && freeze->hold->at_exit) && !is_lent &&
+                       kib >= IMAGE_FROM_KIB && headroom_bytes(thread) > kib * 1024 &&
+                       diversion_find_code(thread, &freeze->mappings, &image->code) == 0;
+}
+
+static ino_t namespace_of(pid_t tid, const char *kind)
+{
+    char path[64];
+    snprintf(path, sizeof path, "/proc/%d/ns/%s", tid, kind);
+    struct stat file;
+    return stat(path, &file) == 0 ? file.st_ino : 0;
+}
+
+static void judge_filter(void *might_kill, const struct sock_filter *steps, size_t count)
+{
+    static const uint32_t calls[] = {SYS_clone, SYS_wait4,     SYS_getpid,    SYS_close_range,
+                                     SYS_prctl, SYS_nanosleep, SYS_exit_group};
+    for (size_t i = 0; i < ARRAY_SIZE(calls); i++)
+        *(bool *)might_kill |= seccomp_might_kill(steps, count, calls[i]);
+}
+
+/* Filters that we have too have let us start a process. */
+static bool filters_allow_image(pid_t tid)
+{
+    bool might_kill = false;
+    return filters_are_like_ours(tid) ||
+           (filters_can_be_read() && filters_each(tid, judge_filter, &might_kill) && !might_kill);
+}
+
+/* After an unshare, the first child is the new namespace's init, and with it the namespace ends. */
+static bool keeps_children_in_own_namespace(pid_t tid)
+{
+    ino_t own = namespace_of(tid, "pid");
+    return own && own == namespace_of(tid, "pid_for_children");
+}
+
+/* A fiber's stack may have no room for a call, and no guard page either. */
+static bool is_on_own_stack(const struct freeze *freeze, const struct user_regs_struct *registers)
+{
+    const struct remote_mapping *stack = remote_mapping_at(&freeze->mappings, registers->rsp);
+    return stack && (strcmp(stack->path, "[stack]") == 0 ||
+                     (registers->fs_base > registers->rsp && registers->fs_base < stack->end &&
+                      registers->fs_base - registers->rsp < MAX_STACK_IN_USE &&
+                      registers->rsp - stack->start > MIN_STACK_LEFT));
+}
+
+static bool divert(const struct image *image, const struct freeze *freeze, struct tracee *tracee,
+                   struct diversion *diversion)
+{
+    return !tracee->job_stopped && daemon_lets_inspect(freeze->owner, tracee->tid) &&
+           is_on_own_stack(freeze, &tracee->registers) && filters_allow_image(tracee->tid) &&
+           diversion_begin(diversion, tracee, image->code) == 0;
+}
+
+/* The number comes from the program, and in a pid namespace it is not the one that we know. */
+static pid_t find_child(const struct freeze *freeze, pid_t tid, pid_t own_pid)
+{
+    if (status_read_number(own_pid, "PPid") == (uint64_t)freeze->pid &&
+        status_read_number(own_pid, "NSpid") == (uint64_t)own_pid)
+        return own_pid;
+    char path[64];
+    snprintf(path, sizeof path, "/proc/%d/task/%d/children", freeze->pid, tid);
+    FILE *children = fopen(path, "re");
+    pid_t found = 0;
+    char *word = NULL;
+    /* The newest comes last. */
+    for (size_t capacity = 0; children && getdelim(&word, &capacity, ' ', children) > 0;)
+        found = (pid_t)strtol(word, NULL, 10);
+    free(word);
+    if (children)
+        fclose(children);
+    return status_read_number(found, "NSpid") == (uint64_t)own_pid ? found : 0;
+}
+
+bool image_make(struct image *image, struct freeze *freeze)
+{
+    struct shared_scan *shared = freeze->shared;
+    atomic_store(&shared->image_pid, 0);
+    atomic_store(&shared->image_ready, false);
+    ARRAY_EACH (&freeze->threads, struct frozen_thread, thread) {
+        struct diversion diversion;
+        if (!image->is_wanted || !keeps_children_in_own_namespace(thread->tracee.tid) ||
+            !divert(image, freeze, &thread->tracee, &diversion))
+            continue;
+        diversion.has_company = freeze->threads.count > 1;
+        int rc = diversion_call(&diversion, shared->make_image, (uint64_t[DIVERSION_ARGUMENTS]){0});
+        while (rc == -EINTR)
+            rc = diversion_wait(&diversion);
+        diversion_end(&diversion);
+        image->own_pid = atomic_load(&shared->image_pid);
+        pid_t pid = image->own_pid > 0 ? find_child(freeze, thread->tracee.tid, image->own_pid) : 0;
+        if (pid && (image->pidfd = pidfd_for(pid, 0)) >= 0)
+            image->pid = pid;
+        break;
+    }
+    return image->pid;
+}
+
+bool image_await(const struct image *image, const struct freeze *freeze)
+{
+    /* If memory runs out, the image goes before the program does. */
+    char path[64];
+    snprintf(path, sizeof path, "/proc/%d/oom_score_adj", image->pid);
+    int fd = open(path, O_WRONLY | O_CLOEXEC);
+    io_write_all(fd, "1000", 4);
+    io_close(&fd);
+    for (uint64_t deadline_ns = clock_now_ns() + PATIENCE_NS;
+         !atomic_load(&freeze->shared->image_ready);) {
+        if (io_readable(image->pidfd, 1) || clock_now_ns() > deadline_ns)
+            return false;
+    }
+    return true;
+}
+
+/* True if the thread has made the call. */
+static bool collect(const struct image *image, const struct freeze *freeze,
+                    struct frozen_thread *thread)
+{
+    struct tracee *tracee = &thread->tracee;
+    if (tracee_is_mid_transfer(tracee->tid) || io_readable(freeze->pidfd, 0) ||
+        tracee_seize(tracee, tracee->tid) < 0 ||
+        tracee_await(tracee, clock_now_ns() + PATIENCE_NS / 10) < 0)
+        return false;
+    struct diversion diversion;
+    bool diverted = status_read_number(tracee->tid, "Tgid") == (uint64_t)freeze->pid &&
+                    divert(image, freeze, tracee, &diversion);
+    if (diverted) {
+        diversion_syscall(
+            &diversion, SYS_wait4,
+            (uint64_t[DIVERSION_ARGUMENTS]){(uint64_t)image->own_pid, 0, __WCLONE | WNOHANG});
+        diversion_end(&diversion);
+    }
+    tracee_release(tracee);
+    return diverted;
+}
+
+void image_deinit(struct image *image, struct freeze *freeze)
+{
+    if (!image->pid)
+        return;
+    pidfd_kill(image->pidfd, SIGKILL);
+    io_readable(image->pidfd, PATIENCE_NS / NS_PER_MS);
+    ARRAY_EACH (&freeze->threads, struct frozen_thread, thread) {
+        if (collect(image, freeze, thread))
+            break;
+    }
+    close(image->pidfd);
+}

@@ -1,0 +1,59 @@
+/*
+ * Starts without threads, and then loads a library that has some. Before glibc 2.34, that is when
+ * libpthread and librt come in. With -DLIBRARY, this is that library.
+ */
+#include "keep.h"
+
+#include <dlfcn.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <time.h>
+#include <unistd.h>
+
+static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+
+#ifdef LIBRARY
+static SITE void *wait_for_lock(void *unused)
+{
+    pthread_mutex_lock(&mutex);
+    keep(malloc(4242));
+    pthread_mutex_unlock(&mutex);
+    return unused;
+}
+
+int run_threads(void)
+{
+    pthread_t thread;
+    timer_t timer;
+    pthread_mutex_lock(&mutex);
+    if (pthread_create(&thread, NULL, wait_for_lock, NULL) != 0 ||
+        pthread_mutex_trylock(&mutex) == 0 || pthread_setname_np(thread, "late") != 0)
+        return 1;
+    while (__atomic_load_n(&mutex.__data.__lock, __ATOMIC_ACQUIRE) != 2)
+        usleep(1000);
+    pthread_mutex_unlock(&mutex);
+    pthread_join(thread, NULL);
+    return timer_create(CLOCK_MONOTONIC, &(struct sigevent){.sigev_notify = SIGEV_NONE}, &timer);
+}
+#else
+static SITE void before_threads(void)
+{
+    for (int i = 0; i < 10; i++) {
+        pthread_mutex_lock(&mutex);
+        keep(malloc(100));
+        pthread_mutex_unlock(&mutex);
+    }
+}
+
+int main(int argc, char **argv)
+{
+    printf("%d\n", getpid());
+    fflush(stdout);
+    getchar();
+    before_threads();
+    void *library = argc > 1 ? dlopen(argv[1], RTLD_NOW) : NULL;
+    return library ? ((int (*)(void))dlsym(library, "run_threads"))() : 2;
+}
+#endif
