@@ -6,6 +6,8 @@ from support import wait_until
 from test_attach import assert_work_is_counted
 from test_leaks import LOST, shoot, verdicts
 
+SYS_READ = 0
+
 
 def children_faults(pid):
     return int(Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2].split()[8])
@@ -13,7 +15,7 @@ def children_faults(pid):
 
 def heapshot(tapline, pid):
     """Of a program that waits for input. Also says whether it was scanned from an image."""
-    wait_until(lambda: Path(f"/proc/{pid}/wchan").read_text().endswith(("pipe_read", "pipe_wait")))
+    wait_until(lambda: Path(f"/proc/{pid}/syscall").read_text().startswith(f"{SYS_READ} 0x0 "))
     # The kernel adds up the page faults of the children that a process has collected.
     before = children_faults(pid)
     shot = shoot(tapline, pid)
