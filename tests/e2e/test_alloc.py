@@ -62,6 +62,7 @@ def test_each_entry_point_counts_once(tapline, build, library, linked):
         ours = [item for item in sites if functions(item)[0] == function]
         assert sorted(item["bytes"] for item in ours) == sizes
         assert {(item["count"], item["live_count"]) for item in ours} == {(1, 0)}
+    assert sorted(item["bytes"] for item in sites if "string_forms()" in functions(item)) == [3101, 3501]
     assert site(report, "shop::Cart<int>::leaked(int)")["live_bytes"] == 3000
     assert report["session"]["complete"]
 

@@ -31,6 +31,14 @@ SITE static bool c_forms(bool glibc)
     return errno_kept && failed;
 }
 
+SITE static void string_forms()
+{
+    static char text[4000];
+    memset(keep(text), 'x', 3500);
+    free(keep(strdup(text)));
+    free(keep(strndup(text, 3100)));
+}
+
 SITE static void cpp_forms()
 {
     const auto wide = std::align_val_t(64);
@@ -73,6 +81,7 @@ int main(int argc, char **argv)
 {
     bool right = c_forms(argc < 2) && ((argc > 1 && strstr(argv[1], "mimalloc")) || throwing());
     cpp_forms();
+    string_forms();
     shop::Cart<int>().leaked(750);
     return right ? 0 : 1;
 }
