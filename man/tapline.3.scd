@@ -20,8 +20,9 @@ void tapline_pool_reset(const char *pool);
 
 # DESCRIPTION
 
-There is nothing to link. Without the agent the calls do nothing; each source
-file looks for it once, at its first call. Any thread may call them.
+There is nothing to link, except *-ldl* with a glibc before 2.34. Without the
+agent the calls do nothing; each source file looks for it once, at its first
+call. Any thread may call them.
 
 *tapline_enable* and *tapline_disable* take a list of classes, as the commands
 of those names do. A wrong list gives the session a warning.

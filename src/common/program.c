@@ -19,7 +19,8 @@ bool program_find(const char *name, char path[PATH_MAX])
         int length = (int)strcspn(folder, ":");
         snprintf(path, PATH_MAX, "%.*s%s%s", length, folder, length ? "/" : "", name);
         struct stat file;
-        if (stat(path, &file) == 0 && S_ISREG(file.st_mode) && access(path, X_OK) == 0)
+        if (fstatat(AT_FDCWD, path, &file, 0) == 0 && S_ISREG(file.st_mode) &&
+            access(path, X_OK) == 0)
             return true;
         if (!folder[length])
             return false;
@@ -54,7 +55,7 @@ static const char *elf_obstacle(int fd)
 const char *program_obstacle(const char *path)
 {
     struct stat file;
-    if (stat(path, &file) < 0 || !S_ISREG(file.st_mode))
+    if (fstatat(AT_FDCWD, path, &file, 0) < 0 || !S_ISREG(file.st_mode))
         return NULL;
     if (((file.st_mode & S_ISUID) && file.st_uid != getuid()) ||
         ((file.st_mode & S_ISGID) && (file.st_mode & S_IXGRP) && file.st_gid != getgid()))

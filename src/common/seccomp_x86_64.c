@@ -17,7 +17,10 @@ struct call {
     const char *name;
 };
 
-/* All that loading the agent, and the agent itself, may call. */
+/*
+ * All that loading the agent, and the agent itself, may call. It uses fstatat in place of stat,
+ * which is another system call before glibc 2.33.
+ */
 static const struct call calls[] = {
     CALL(restart_syscall),
     CALL(rt_sigreturn),

@@ -45,10 +45,11 @@ def build(tmp_path_factory):
         output = tmp_path_factory.mktemp("program") / Path(source).stem
         compiler = compiler or {".c": "gcc", ".cpp": "g++", ".rs": "rustc"}[Path(source).suffix]
         usual = ["-O2", "-g", "-fomit-frame-pointer", "-pthread", "-D_GNU_SOURCE", f"-I{ROOT}/src"]
+        usual += ["-std=gnu++17"] * str(source).endswith(".cpp")
         usual = ["-O", "-g"] if compiler == "rustc" else usual
         # Before glibc 2.34, dlsym and the timers are in libraries of their own.
         libraries = [] if compiler == "rustc" or "-nostdlib" in flags else ["-ldl", "-lrt"]
-        subprocess.run([compiler, *usual, PROGRAMS / source, "-o", output, *flags, *libraries], check=True)
+        subprocess.run([compiler, *usual, PROGRAMS / source, "-o", output, *flags, *libraries], cwd=output.parent, check=True)
         return output
 
     return compile_program
@@ -72,7 +73,7 @@ def guest(tapline, build):
 
     def run(*command, **env):
         identity = {"user": NOBODY.pw_uid, "group": NOBODY.pw_gid, "extra_groups": []}
-        env = {"PATH": f"{home}/bin:/usr/bin", **env}
+        env = {"PATH": f"{home}/bin:/usr/bin:/bin", **env}
         return subprocess.run(command, cwd=home, env=env, capture_output=True, text=True, timeout=PATIENCE, **identity)
 
     return run

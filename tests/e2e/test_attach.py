@@ -478,7 +478,7 @@ def test_refuses_a_fatal_seccomp_filter(tapline, host, line):
 @pytest.mark.root
 def test_the_calls_that_are_checked_are_all_that_the_agent_makes(tapline, host):
     checked = re.findall(r"CALL\((\w+)\),", (ROOT / "src/common/seccomp_x86_64.c").read_text().partition("children")[0])
-    own = ["write", "clone3", "rseq", "set_robust_list", "exit", "exit_group"]
+    own = ["write", "clone", "clone3", "rseq", "set_robust_list", "exit", "exit_group"]
     source = "#include <sys/syscall.h>\n" + " ".join(f"SYS_{name}" for name in checked + own)
     numbers = subprocess.run(["cpp", "-P"], input=source, text=True, capture_output=True, check=True).stdout
     assert host.do(f"allow-only {numbers.strip()}") == "ok"
@@ -489,7 +489,7 @@ def test_the_calls_that_are_checked_are_all_that_the_agent_makes(tapline, host):
         assert total(tapline.report()["alloc"]["sites"], "by_malloc", "count") == 1001
     tapline("attach", host.pid)
     assert host.do("nothing") == "ok"
-    # The filter would kill it for the clone that makes an image.
+    # The filter would kill it for the wait4 that collects an image.
     assert host.do("large") == "ok"
     shot = tapline.json("heapshot", host.pid)
     assert shot["graph"] != "none" and shot["bytes"] >= 32 << 20

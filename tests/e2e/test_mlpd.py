@@ -140,7 +140,8 @@ def test_samples_agree(tapline, recorded):
 def test_find_and_track_agree(tapline, recorded):
     ours, theirs = both(tapline, recorded["events"], "--find=T:Link[]")
     assert "created (Link[], 2432 bytes)" in ours
-    assert ours == theirs
+    # The original goes on with whatever object is made at that address next.
+    assert ours == re.split(r"(?m)^Object \w+ created \((?!Link\[\])", theirs)[0]
     address = ours.split()[1]
     assert ours in tapline("mprof-report", f"--track={address}", recorded["events"]).stdout
     assert "Allocation summary" in tapline("mprof-report", "--find=S:999999999", recorded["events"]).stdout

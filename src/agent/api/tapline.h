@@ -1,6 +1,6 @@
 /*
- * Lets a program steer Tapline, and report the blocks of its own pool allocators. There is nothing
- * to link, and without the agent the calls do nothing. See tapline(3).
+ * Lets a program steer Tapline, and report the blocks of its own pool allocators. There is no
+ * library of Tapline's to link, and without the agent the calls do nothing. See tapline(3).
  */
 #ifndef TAPLINE_H
 #define TAPLINE_H
@@ -31,6 +31,9 @@ struct tapline_calls {
     void (*pool_reset)(const char *pool);
 };
 
+extern const struct tapline_calls tapline_preloaded_calls __asm__("tapline_calls_v1")
+    __attribute__((weak, visibility("default")));
+
 static inline void tapline_ignore(const char *text)
 {
     (void)text;
@@ -55,7 +58,11 @@ static inline const struct tapline_calls *tapline_find(void)
     const struct tapline_calls *calls = __atomic_load_n(&found, __ATOMIC_ACQUIRE);
     if (calls)
         return calls;
-    calls = (const struct tapline_calls *)dlsym(NULL, "tapline_calls_v1");
+    /* The loader has bound this if the agent came first. Before glibc 2.34, dlsym would allocate.
+     */
+    calls = &tapline_preloaded_calls;
+    if (!calls)
+        calls = (const struct tapline_calls *)dlsym(NULL, "tapline_calls_v1");
     if (!calls) {
         dlerror();
         calls = &absent;

@@ -4,6 +4,7 @@
 #include "agent/core/dynsym.h"
 #include "agent/core/sampling.h"
 #include "agent/core/session.h"
+#include "agent/core/syscall_x86_64.h"
 #include "common/memory.h"
 #include "common/ptrace/remote.h"
 
@@ -11,6 +12,7 @@
 #include <stdio.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 enum { THREADS_TO_TEST = 8, KEYS_WITHOUT_MALLOC = 32 };
@@ -86,6 +88,13 @@ static void define(struct thread *thread, const char *name)
                                     .text_size = strlen(name)});
 }
 
+/* Not by prctl, which a sanitizer intercepts: before glibc 2.34, it allocates before it is ready.
+ */
+static bool read_name(char name[THREAD_NAME_SIZE])
+{
+    return syscall_directly(SYS_prctl, PR_GET_NAME, (long)name, 0, 0) == 0;
+}
+
 static pid_t tid_in_libc(void)
 {
     if (!get_clock)
@@ -98,7 +107,7 @@ static pid_t tid_in_libc(void)
 struct thread *thread_pool_take(void)
 {
     char name[THREAD_NAME_SIZE] = "";
-    prctl(PR_GET_NAME, name);
+    read_name(name);
     definitions_lock();
     /* A child of vfork acts for the thread that it came from, and to it all threads seem gone. */
     bool is_own_process = session_is_this_process();
@@ -162,7 +171,7 @@ bool thread_pool_vacate(void)
 void thread_pool_refresh_name(struct thread *thread)
 {
     char name[THREAD_NAME_SIZE] = "";
-    if (!thread->id || prctl(PR_GET_NAME, name) < 0 || strcmp(name, thread->name) == 0)
+    if (!thread->id || !read_name(name) || strcmp(name, thread->name) == 0)
         return;
     definitions_lock();
     define(thread, name);

@@ -98,7 +98,7 @@ void timers_cover_all(uint64_t period_ns)
         add(gettid(), period_ns);
     /* The folder has a link for each thread, which mostly spares us taking a descriptor. */
     struct stat tasks;
-    if (stat("/proc/self/task", &tasks) == 0 && tasks.st_nlink == timers.count + 2)
+    if (fstatat(AT_FDCWD, "/proc/self/task", &tasks, 0) == 0 && tasks.st_nlink == timers.count + 2)
         return;
     int folder = open("/proc/self/task", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (folder >= 0) {

@@ -18,6 +18,12 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+/* Debian 11's linker would give the address of the program's own stub for these functions. */
+#if !__GLIBC_PREREQ(2, 32)
+__typeof__(malloc) malloc __attribute__((noplt));
+__typeof__(free) free __attribute__((noplt));
+#endif
+
 static void *early[100];
 static void *(*volatile allocate)(size_t size) = malloc;
 static void *volatile copied;
