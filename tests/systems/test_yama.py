@@ -4,7 +4,7 @@ import os
 
 import pytest
 from checks import heapshot, scan_lost
-from support import AGENT, PATIENCE, TAPLINE, site
+from support import AGENT, PATIENCE, TAPLINE, site, wait_until
 from test_attach import Host
 from test_leaks import verdicts
 
@@ -51,21 +51,28 @@ def test_a_forked_child_gives_a_graph(tapline, lost):
     assert scan_lost(tapline, process.stdout.readline().split()[0]) == "image"
 
 
+ANSWERS = {"none": ["refused", "refused"], "any": ["allowed", "allowed"], "one": ["allowed", "refused"]}
+
+
+# Yama keeps one tracer. The agent can lend a chosen one's place to the daemon only from a hook.
 @pytest.mark.parametrize(
-    "choice, answers",
-    [("none", ["refused", "refused"]), ("any", ["allowed", "allowed"]), ("one", ["allowed", "refused"])],
+    "choice, activity, way",
+    [("none", "idle", "image"), ("any", "idle", "image"), ("one", "busy", "in place"), ("one", "idle", None)],
 )
-def test_a_program_that_names_its_own_tracer_is_scanned_and_keeps_its_choice(tapline, names_tracer, choice, answers):
-    tracers = [Host(tapline, "/usr/bin/python3", "-ISc", TRACER) for _ in answers]
+def test_a_program_that_names_its_own_tracer_keeps_its_choice(tapline, names_tracer, choice, activity, way):
+    tracers = [Host(tapline, "/usr/bin/python3", "-ISc", TRACER) for _ in range(2)]
     argument = {"none": 0, "any": -1, "one": tracers[0].pid}[choice]
-    process = tapline.spawn(TAPLINE, "run", "-q", "--fail-on-leak", "--", names_tracer, argument)
+    process = tapline.spawn(TAPLINE, "run", "-q", "--fail-on-leak", "--", names_tracer, argument, activity)
     pid = process.stdout.readline().strip()
+    assert [tracer.do(pid) for tracer in tracers] == ANSWERS[choice]
     for _ in range(2):
-        assert [tracer.do(pid) for tracer in tracers] == answers
-        shot, way = heapshot(tapline, pid)
-        assert (shot["graph"], shot["warning"]) == ("complete", None)
-        assert (verdicts(shot), way) == ({"lose": (700, 0)}, "image")
-    assert [tracer.do(pid) for tracer in tracers] == answers
+        shot, scanned = heapshot(tapline, pid)
+        if way:
+            assert (shot["graph"], shot["warning"]) == ("complete", None)
+            assert (verdicts(shot), scanned) == ({"lose": (700, 0)}, way)
+        else:
+            assert (shot["graph"], shot["unreachable_bytes"]) == ("none", None) and "has named its own" in shot["warning"]
+        wait_until(lambda: [tracer.do(pid) for tracer in tracers] == ANSWERS[choice])
     process.stdin.close()
     assert process.wait(PATIENCE) == 23
     assert verdicts(tapline.report()["heapshots"][-1]) == {"lose": (700, 0)}

@@ -1,9 +1,11 @@
 /*
  * Names its own tracer for Yama, as a crash reporter does, and loses 700 bytes. It then prints its
- * pid and waits for the end of its input. The argument is a pid, 0 for none, or -1 for any process.
+ * pid and waits for the end of its input. The first argument is a pid, 0 for none, or -1 for any.
+ * If the second is "busy", a thread keeps allocating.
  */
 #include "../keep.h"
 
+#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -21,12 +23,22 @@ SITE static void lose(void)
         keep(malloc(100));
 }
 
+static void *churn(void *unused)
+{
+    while (usleep(10000) == 0)
+        free(keep(malloc(1)));
+    return unused;
+}
+
 int main(int argc, char **argv)
 {
-    if (argc != 2 || prctl(PR_SET_PTRACER, strtol(argv[1], NULL, 10)) < 0)
+    if (argc != 3 || prctl(PR_SET_PTRACER, strtol(argv[1], NULL, 10)) < 0)
         return 2;
     lose();
     kept = memset(keep(malloc(LARGE_BYTES)), 1, LARGE_BYTES);
+    pthread_t thread;
+    if (!strcmp(argv[2], "busy") && pthread_create(&thread, NULL, churn, NULL) != 0)
+        return 2;
     printf("%d\n", getpid());
     fflush(stdout);
     while (getchar() != EOF)
