@@ -10,15 +10,14 @@ dist:
 	@mkdir -p $(BUILD)
 	git archive --prefix=$(RELEASE)/ -o $(BUILD)/$(RELEASE).tar.gz HEAD
 
-# In an unpacked tarball, `dpkg-buildpackage -b` does the same.
+# In an unpacked tarball, `dpkg-buildpackage -b` does the same. It works in a temporary folder
+# because debhelper fails under a path with a space.
 deb: dist
 	@scripts/install-packages build deb
-	$(RM) -r $(BUILD)/deb
-	mkdir $(BUILD)/deb
-	tar -xzf $(BUILD)/$(RELEASE).tar.gz -C $(BUILD)/deb
-	cd $(BUILD)/deb/$(RELEASE) && env -u MAKEFLAGS -u BUILD -u PREFIX dpkg-buildpackage -b --no-sign
-	mv $(BUILD)/deb/*.deb $(BUILD)/
-	$(RM) -r $(BUILD)/deb
+	set -e; work=$$(mktemp -d); trap 'rm -rf "$$work"' EXIT; \
+	tar -xzf $(BUILD)/$(RELEASE).tar.gz -C "$$work"; \
+	(cd "$$work/$(RELEASE)" && env -u MAKEFLAGS -u BUILD -u PREFIX dpkg-buildpackage -b --no-sign); \
+	mv "$$work"/*.deb $(BUILD)/
 
 install: install-integration
 install-integration:

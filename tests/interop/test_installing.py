@@ -32,7 +32,7 @@ WAYS = {
 @pytest.fixture(params=WAYS)
 def prefix(request):
     with tempfile.TemporaryDirectory(prefix="tapline-") as top:
-        shell(f"TOP={top}; git clone -q {ROOT} source; cd source; {WAYS[request.param]}; rm -rf $TOP/source", top)
+        shell(f"TOP={top}; git clone -q '{ROOT}' 'a source'; cd 'a source'; {WAYS[request.param]}; rm -rf $TOP/*source", top)
         os.chmod(top, 0o755)
         yield Path(top) / "usr"
 
