@@ -34,6 +34,10 @@ The process needs no access to Tapline's files or sockets, and names are read
 from the files that it has mapped, even if those have been replaced or deleted.
 For other users that last holds for the executable, but not for its libraries.
 
+Inside a container, *attach* needs only *ptrace*(2), which Docker's default
+filter allows. Where *pidfd_getfd*(2) is refused, *tapline* must be in the
+process's network namespace.
+
 # OPTIONS
 
 *attach* takes the options of *tapline run*, except those about children. The
@@ -82,8 +86,12 @@ Each leaves the process as it was, and exits with 1.
 :  *kill -CONT*
 |  Attached to, or started by *run*
 :  Use its session
-|  Static, musl, glibc before 2.35, not x86-64
+|  Static, musl, glibc before 2.31, not x86-64
 :  Build it otherwise
+|  A glibc older than Tapline was built for
+:  Use the release tarball
+|  A limit on the size of files below the agent's
+:  Raise it with *prlimit*(1)
 |  A seccomp filter might kill it
 :  *--trust-seccomp*, if you know that it will not
 |  No safe point in 3 s, or 12 s if it is busy
@@ -122,7 +130,10 @@ daemon has gone.
 - The agent's code stays loaded after a detach, and so does its handler for the
   signal that samples the CPU. Another version of Tapline cannot attach until
   the program is restarted.
-- Linux 5.6 or later is needed.
+- If *tapline* is killed in those milliseconds, and the thread's wait had been
+  interrupted by a stop before, the wait's arguments must show which call it
+  was. In the rare case that they fit two, as for a *poll*(2) of no descriptors,
+  it fails with *EINTR*.
 
 # SEE ALSO
 

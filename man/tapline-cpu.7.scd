@@ -20,9 +20,13 @@ nor access to perf events. All its figures are estimates.
 
 A function's _self_ samples are those taken in it, and its _total_ samples those
 taken in it or in what it called. A recursive function counts once a sample, and
-an inlined one counts as a function. Time in the kernel goes to the function
-that entered it. Time in Tapline's hooks goes to their caller, so *--enable cpu*
-alone gives a truer picture than *--enable +cpu*.
+an inlined one counts as a function. Time in Tapline's hooks goes to their
+caller, so *--enable cpu* alone gives a truer picture than *--enable +cpu*.
+
+Time in the kernel goes to the function of libc that the program called, such as
+*poll*, and not to the stubs through which glibc 2.41 makes the call. Time in a
+part of libc that has no name goes to the nearest caller in libc that has one.
+*--wrappers* shows those frames too.
 
 # OPTIONS
 
@@ -58,12 +62,15 @@ block, catch or wait for. The program keeps *SIGPROF*, its timers and its masks.
 A timer's signal arrives as the thread returns from the kernel, so no call fails
 with *EINTR*. The kernel needs a few KiB of the thread's stack for it.
 
-The agent has no thread, so after *enable* the daemon sends the signal once to
-start the timers. It picks a thread in a call that resumes unnoticed: an untimed
+The agent has no thread, so after *enable* it starts the timers when the program
+next allocates or frees. For a program that does neither, the daemon sends the
+signal once, while it holds a thread with *ptrace*(2) at a point where no call
+can fail for it. It prefers a thread in a call that resumes unnoticed: an untimed
 futex wait, a wait for a child, or a read from a pipe. Failing that, and always
 with *--wall*, it waits to see a thread running, so sampling of an idle program
-begins a little after it wakes. If the daemon may not signal the program, the
-session gets a warning. After *disable*, the next sample deletes the timers.
+begins a little after it wakes. If such a program may not be traced, the session
+gets a warning; start it with *--enable +cpu*. After *disable*, the next sample
+deletes the timers.
 
 # JSON
 

@@ -111,10 +111,19 @@ seems lost. Blocks of the program's own pools are not told apart.
 
 The daemon stops the threads with *ptrace*(2) and has the program make a
 copy-on-write child, *tapline-image*, which *wait*(2) does not see. The program
-goes on while the child is scanned. It stays stopped throughout if it has less
-than 4 MiB of private memory, if the machine or its cgroup has no room for a
-copy, under a seccomp filter, in another pid namespace than the daemon, and at
-exit. Under Yama, the agent of a run names the daemon with *PR_SET_PTRACER*.
+goes on while the child is scanned. The program stays stopped throughout:
+
+- at exit, or if it has less than 4 MiB of private memory;
+- if the machine or its cgroup has no room for a copy. Page cache counts as room;
+- under a seccomp filter that might kill it for making the child. A daemon that
+  is not root can accept only filters that it has itself, as in one container;
+- after it has unshared its pid namespace and has yet to enter that.
+
+Under Yama, a process may name one tracer with *PR_SET_PTRACER*, and an agent that
+was preloaded names the daemon. If the program names another process, that one
+keeps the place. The daemon then borrows it while a thread holds still, so a
+heapshot waits up to 3 seconds for the program to allocate or free, and keeps it
+stopped throughout. After an attach, the daemon needs the same leave as *attach*.
 
 A heapshot has only counts and bytes, and a warning, where ptrace is refused or
 a debugger has the program, and while a thread waits in a long write, which a

@@ -147,7 +147,8 @@ before the call. Tables name the caller of well-known wrappers such as
 	The lives of chosen objects; see *tapline-memory*(7).
 
 *--wrappers*
-	Keep Mono's wrapper methods in stacks.
+	Keep Mono's wrapper methods in stacks, and in samples the frames by which
+	a function of libc reaches the kernel.
 
 ## heapshot [--name NAME] [TARGET]
 
@@ -293,7 +294,7 @@ no symbol is named _module_*+0x*_offset_.
 
 # LIMITS
 
-Tapline needs x86-64 Linux 5.3 and glibc 2.35, or later ones. It cannot enter
+Tapline needs x86-64 Linux 5.10 and glibc 2.31, or later ones. It cannot enter
 static, setuid or musl programs, nor see a malloc that is defined in the
 executable; each gets a message that says so.
 

@@ -21,10 +21,10 @@ struct hold {
     char name[HOLD_MAX_NAME];
 };
 
+/* Add fields at the end: during an upgrade, an agent may meet a daemon of the other version. */
 struct shared_scan {
     uint64_t agent_start, agent_end; /* the library's own addresses */
     uint64_t tls_size;               /* of each thread's static TLS with its control block */
-    uint64_t control_block_size;     /* 0 if glibc's threads are not as we know them */
     /* From the thread pointer to a flag that is set while the thread is inside realloc. */
     uint64_t resizing_offset;
 
@@ -34,14 +34,16 @@ struct shared_scan {
     _Atomic uint32_t image_ready;
     /* A seccomp filter might kill it for the call with which a stopped thread resumes its sleep. */
     _Atomic uint32_t is_confined;
+
+    _Atomic uint32_t hold_state;
+    struct hold hold;
+
+    uint64_t control_block_size; /* 0 if glibc's threads are not as we know them */
     /* The program has named its own tracer, so under Yama the daemon is one only during a hold. */
     _Atomic uint32_t has_own_tracer;
     /* With MODE_ATTENTION, asks for a hold under this name. */
     _Atomic uint32_t wants_hold;
     char wanted_name[HOLD_MAX_NAME];
-
-    _Atomic uint32_t hold_state;
-    struct hold hold;
 };
 
 #endif

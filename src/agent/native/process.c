@@ -33,9 +33,10 @@ FUNCTIONS(DECLARE)
 DYNSYM_DEFINE_REAL(pthread_setname_np, pthread_setname_np, ENOSYS)
 
 /* These two are new in glibc 2.34. */
-EXPORT int execveat(int fd, const char *path, char *const arguments[], char *const variables[],
-                    int flags);
-EXPORT pid_t _Fork(void);
+#if !__GLIBC_PREREQ(2, 34)
+int execveat(int fd, const char *path, char *const arguments[], char *const variables[], int flags);
+pid_t _Fork(void);
+#endif
 DECLARE(_Fork)
 
 static void find(void)

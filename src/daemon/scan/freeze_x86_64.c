@@ -70,9 +70,9 @@ int freeze_explain_denial(const struct freeze *freeze, pid_t tid, struct error *
             "the program is privileged or not dumpable, and the daemon lacks CAP_SYS_PTRACE",
         [DENIAL_YAMA_UNPRIVILEGED] =
             "Yama allows ptrace only with CAP_SYS_PTRACE (kernel.yama.ptrace_scope is 2)",
-        [DENIAL_YAMA_UNRELATED] = "Yama allows ptrace only to a tracer that the program has named, "
-                                  "and the agent cannot name the daemon after an attach or from "
-                                  "another pid namespace; use a daemon with CAP_SYS_PTRACE",
+        [DENIAL_YAMA_UNRELATED] = ("Yama allows ptrace only to a tracer that the program has "
+                                   "named, and the agent cannot name the daemon after an attach or "
+                                   "from another pid namespace; use a daemon with CAP_SYS_PTRACE"),
         [DENIAL_CONFINED] =
             "a security module or a seccomp filter forbids the daemon to use ptrace",
     };
