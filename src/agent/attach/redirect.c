@@ -3,6 +3,7 @@
 #include "agent/core/agent.h"
 #include "agent/core/dynsym.h"
 #include "agent/core/patch_x86_64.h"
+#include "common/glibc/loader.h"
 
 #include <string.h>
 
@@ -114,7 +115,7 @@ static void rewrite_slot(void *context, uintptr_t address, const char *name, boo
  */
 static void rewrite_loader_slot(struct pass *pass, uintptr_t address)
 {
-    static const char *const names[] = {"malloc", "calloc", "realloc", "free"};
+    static const char *const names[] = {GLIBC_LOADER_ALLOCATORS};
     for (size_t i = 0; i < ARRAY_SIZE(names); i++)
         rewrite_slot(pass, address, names[i], true);
 }
@@ -122,7 +123,6 @@ static void rewrite_loader_slot(struct pass *pass, uintptr_t address)
 static void rewrite_slots(struct pass *pass)
 {
     patch_each_slot(&pass->patch, rewrite_slot, pass);
-    /* The loader keeps its own pointers to the allocator, for which there are no relocations. */
     for (const Elf64_Phdr *part = pass->patch.segments; part < pass->patch.segments_end; part++) {
         if (part->p_type != PT_GNU_RELRO || pass->patch.module->l_addr != _r_debug.r_ldbase)
             continue;

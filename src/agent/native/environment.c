@@ -2,6 +2,7 @@
 
 #include "agent/core/agent.h"
 #include "agent/native/confinement.h"
+#include "common/glibc/loader.h"
 
 #include <errno.h>
 #include <string.h>
@@ -34,10 +35,9 @@ static bool preloads_agent(char *const *variables)
 
 bool environment_read(struct settings *settings)
 {
-    /* A sanitizer allocates before libc has started. The variables lie after the arguments. */
-    extern void *__libc_stack_end;
+    /* A sanitizer allocates before libc has started. */
     if (!environ && !program_invocation_name[0])
-        environ = (char **)__libc_stack_end + *(const long *)__libc_stack_end + 2;
+        environ = glibc_first_environment();
     const char *text = value_of(environ, settings_prefix);
     if (text)
         settings_parse(text, settings);

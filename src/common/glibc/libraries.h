@@ -1,8 +1,8 @@
 /*
  * This folder holds all that Tapline assumes about the insides of glibc, and nothing else does.
- * Each fact is checked against the source of 2.31 and 2.41, and the tests run on 2.31, 2.36 and
- * 2.41. A fact that holds only for some versions says so, and one that can be verified in the
- * running program says how.
+ * The tests check the facts on 2.31, 2.36 and 2.41, and imitate the stacks of 2.42. A fact that
+ * holds only for some versions says so, and one that can be verified in the running program says
+ * how.
  */
 #ifndef COMMON_GLIBC_LIBRARIES_H
 #define COMMON_GLIBC_LIBRARIES_H

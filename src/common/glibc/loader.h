@@ -45,6 +45,19 @@ int glibc_find_object(void *address, struct glibc_found_object *out) __asm__("_d
  */
 size_t glibc_find_bounds_offset(const struct link_map *module, uintptr_t start);
 
+/*
+ * The loader calls the program's allocator. From 2.32 on it does so through pointers in its RELRO
+ * segment, which have no relocations.
+ */
+#define GLIBC_LOADER_ALLOCATORS "malloc", "calloc", "realloc", "free"
+
+/* For the time before libc has set `environ`. They follow argc and the arguments on the stack. */
+static inline char **glibc_first_environment(void)
+{
+    extern void *glibc_stack_end __asm__("__libc_stack_end");
+    return (char **)glibc_stack_end + *(const long *)glibc_stack_end + 2;
+}
+
 /* Before 2.34, dlopen is in libdl. libc has this, which takes one more flag and keeps no error. */
 #define GLIBC_OLD_DLOPEN_SYMBOL "__libc_dlopen_mode"
 #define GLIBC_OLD_DLOPEN_FLAG UINT32_C(0x80000000)
