@@ -5,7 +5,8 @@ PREFIX ?= /usr/local
 CFLAGS ?= -O2 -g
 PYTHON := /usr/bin/python3
 
-WARNINGS := -Wall -Wextra -Wconversion -Wshadow -Wvla $(if $(STRICT),-Werror)
+# Constants are enums here, and clang would warn where one meets a double.
+WARNINGS := -Wall -Wextra -Wconversion -Wno-enum-float-conversion -Wshadow -Wvla $(if $(STRICT),-Werror)
 LANGUAGE := -std=c11 -D_GNU_SOURCE -DTAPLINE_VERSION='"$(VERSION)"' -Isrc -I.
 SANITIZERS := $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all)
 
