@@ -1,4 +1,5 @@
 #include "clients/cli/command.h"
+#include "clients/cli/witness.h"
 #include "protocol/json_shortage.h"
 
 #include <fcntl.h>
@@ -83,6 +84,8 @@ static int dispatch(int argc, char **argv, cJSON *params, struct error *error)
 
 int main(int argc, char **argv)
 {
+    if (argc == 2 && strcmp(argv[1], WITNESS_OPTION) == 0)
+        witness_serve();
     /* Keeps our sockets off closed standard descriptors. A program that we run finds them closed.
      */
     for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++) {

@@ -2,13 +2,19 @@
 
 #include "common/io.h"
 
+#include <dlfcn.h>
 #include <errno.h>
+#include <limits.h>
 #include <poll.h>
+#include <stdlib.h>
 #include <string.h>
+#include <sys/auxv.h>
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
 #include <sys/wait.h>
 #include <unistd.h>
+
+#define WITNESS_NAME "signal-witness"
 
 enum { MEMORY_MS = 1000, RECHECK_MS = 50, NO_SENDER = -1 };
 
@@ -25,13 +31,11 @@ static pid_t take_sender(int number)
 }
 
 /* Linux signals the youngest member of a group first, so a signal is here before its question. */
-static _Noreturn void answer_questions(int link)
+void witness_serve(void)
 {
     /* So that `pkill tapline` does not look like a signal to the group. */
-    prctl(PR_SET_NAME, "signal-witness");
+    prctl(PR_SET_NAME, WITNESS_NAME);
     memset(program_invocation_name, ' ', strlen(program_invocation_name));
-    dup2(link, STDIN_FILENO);
-    io_close_from(STDOUT_FILENO);
 
     sigset_t all;
     sigfillset(&all);
@@ -53,6 +57,22 @@ static _Noreturn void answer_questions(int link)
     }
 }
 
+/*
+ * Through the loader, which then counts as its program. Else tools that find processes by their
+ * file, such as start-stop-daemon, would signal the witness too.
+ */
+static _Noreturn void become_witness(int link)
+{
+    prctl(PR_SET_NAME, WITNESS_NAME);
+    dup2(link, STDIN_FILENO);
+    io_close_from(STDOUT_FILENO);
+    char own[PATH_MAX];
+    Dl_info loader;
+    if (realpath("/proc/self/exe", own) && dladdr((void *)getauxval(AT_BASE), &loader))
+        execv(loader.dli_fname, (char *[]){WITNESS_NAME, own, WITNESS_OPTION, NULL});
+    witness_serve();
+}
+
 void witness_start(void)
 {
     int pair[2];
@@ -61,7 +81,7 @@ void witness_start(void)
     witness_pid = fork();
     if (witness_pid == 0) {
         close(pair[0]);
-        answer_questions(pair[1]);
+        become_witness(pair[1]);
     }
     close(pair[1]);
     link_fd = pair[0];

@@ -12,6 +12,10 @@
 void witness_start(void);
 void witness_stop(void);
 
+/* What the child does, when it is run with this option alone. */
+#define WITNESS_OPTION "--signal-witness"
+_Noreturn void witness_serve(void);
+
 /* For a handler that blocks all signals. Ask once for each signal that arrives. */
 bool witness_saw(const siginfo_t *info);
 

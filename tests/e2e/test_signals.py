@@ -65,6 +65,19 @@ def test_one_for_the_group_does_not_hide_the_next_for_run(tapline, program):
         assert receiver.read() == (signal.SIGHUP, 0) and receiver.has_no_more()
 
 
+def test_one_for_every_process_of_taplines_file_is_passed_on(tapline, program):
+    """As by killall or start-stop-daemon with a path."""
+    receiver = Receiver(tapline, program)
+    (witness,) = children(receiver.run.pid) - {receiver.pid}
+    # An answer shows that the witness has started.
+    os.killpg(receiver.run.pid, signal.SIGHUP)
+    assert receiver.read() == (signal.SIGHUP, 0) and receiver.has_no_more()
+    for pid in witness, receiver.run.pid:
+        if Path(f"/proc/{pid}/exe").samefile(TAPLINE) or "tapline" in Path(f"/proc/{pid}/cmdline").read_text():
+            os.kill(pid, signal.SIGTERM)
+    assert receiver.read() == (signal.SIGTERM, 0) and receiver.has_no_more()
+
+
 def test_real_time_signals_keep_their_values_and_their_order(tapline, program):
     receiver = Receiver(tapline, program)
     for value in range(1, 100):
