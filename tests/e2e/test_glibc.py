@@ -40,6 +40,14 @@ def test_dead_parts_of_joined_stacks_hide_no_leak(tapline, guarded, when):
     assert lost_bytes(shot) == (3 * 100 + 2 * 3000, ["lose_deep_down"])
 
 
+@pytest.mark.parametrize("guard_size", [0, 4096, 1 << 20])
+@pytest.mark.parametrize("alignment", [64, 1 << 16])
+def test_dead_parts_of_glibcs_own_stacks_hide_no_leak(tapline, build, guard_size, alignment):
+    steps = [f"guard={guard_size}", "lose", "stay", "large", "lose", "stay", "lose"]
+    (shot,) = tapline.profile(build("guarded.c", f"-DALIGNMENT={alignment}"), *steps, options=["--leaks"])["heapshots"]
+    assert lost_bytes(shot) == (3 * 100 + 2 * 3000, ["lose_deep_down"])
+
+
 def test_joined_stacks_count_as_stacks_in_the_rss(tapline, guarded):
     def stack_bytes(*steps):
         return tapline.profile(guarded, *steps)["memory"]["resident"]["parts"]["stack_bytes"]

@@ -1,7 +1,7 @@
 /*
  * Threads on stacks that lie side by side in one mapping, each above a guard, as glibc 2.42 makes
  * them. Like glibc, it uses guard regions where the kernel has them (Linux 6.13), and else takes
- * the access away. Each argument is a step.
+ * the access away. Each argument is a step. After the step guard=SIZE, glibc makes the stacks.
  */
 #include "keep.h"
 
@@ -18,6 +18,10 @@ enum { PAGE = 4096, STACK = 256 << 10, STACKS = 8, INSTALL_GUARD = 102, LARGE = 
 
 static char *stacks;
 static size_t stacks_used;
+static long glibcs_guard_size = -1;
+#ifdef ALIGNMENT
+__thread char aligned_storage[100] __attribute__((aligned(ALIGNMENT)));
+#endif
 static pthread_barrier_t started;
 static void *volatile kept[2];
 
@@ -29,12 +33,19 @@ static void guard(char *page)
 
 static pthread_t start(void *(*run)(void *unused))
 {
-    char *bottom = stacks + stacks_used++ * STACK;
-    guard(bottom);
     pthread_attr_t attributes;
     pthread_t thread;
     pthread_attr_init(&attributes);
-    pthread_attr_setstack(&attributes, bottom + PAGE, STACK - PAGE);
+    if (glibcs_guard_size >= 0) {
+        /* A larger size each time keeps glibc from using a stack again. */
+        static size_t size = STACK;
+        pthread_attr_setstacksize(&attributes, size *= 2);
+        pthread_attr_setguardsize(&attributes, (size_t)glibcs_guard_size);
+    } else {
+        char *bottom = stacks + stacks_used++ * STACK;
+        guard(bottom);
+        pthread_attr_setstack(&attributes, bottom + PAGE, STACK - PAGE);
+    }
     if (pthread_create(&thread, &attributes, run, NULL) != 0)
         abort();
     return thread;
@@ -110,6 +121,8 @@ int main(int argc, char **argv)
         } else if (!strcmp(*step, "stay") || fills) {
             start(fills ? fill_and_stay : lose_and_stay);
             pthread_barrier_wait(&started);
+        } else if (!strncmp(*step, "guard=", 6)) {
+            glibcs_guard_size = strtol(*step + 6, NULL, 10);
         } else if (!strcmp(*step, "keep")) {
             keep_above();
             keep_behind_guard();

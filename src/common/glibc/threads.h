@@ -2,6 +2,7 @@
 #ifndef COMMON_GLIBC_THREADS_H
 #define COMMON_GLIBC_THREADS_H
 
+#include "common/glibc/libraries.h"
 #include "common/macros.h"
 
 #include <pthread.h>
@@ -42,17 +43,35 @@ static inline bool glibc_is_control_block(const struct glibc_control_block *bloc
     return block->thread_pointer == address && block->self == address;
 }
 
+/* The next two things move between versions, but stay within so many bytes of the block's start. */
+enum { GLIBC_CONTROL_BLOCK_SEARCHED = 2048 };
+
 /*
- * In the first 2 KiB of a control block, two words give the start and the size of the thread's
- * memory. Returns the start if `pair` can be those words of the block at `address`, and else 0.
+ * Two words give the start and the size of the thread's memory. Returns the start if `pair` can be
+ * those words of the block at `address`, and else 0. The block is aligned as the storage below it
+ * is, which leaves a gap above it of less than the size of that.
  */
-static inline uint64_t glibc_stack_start(const uint64_t pair[2], uint64_t address)
+static inline uint64_t glibc_stack_start(const uint64_t pair[2], uint64_t address,
+                                         uint64_t tls_size)
 {
-    bool ends_just_above = pair[0] + pair[1] - address - 1 < 2 * PAGE_BYTES;
+    bool ends_just_above = pair[0] + pair[1] - address - 1 < tls_size + PAGE_BYTES;
     return pair[0] < address && pair[1] >= GLIBC_MIN_STACK_SIZE && pair[1] < pair[0] &&
                    ends_just_above
                ? pair[0]
                : 0;
+}
+
+/*
+ * A node puts the block on a circular list for as long as its memory is glibc's. The heads are
+ * among the loader's variables, or before 2.34 among libpthread's.
+ */
+struct glibc_list_node {
+    uint64_t next, previous;
+};
+
+static inline bool glibc_has_thread_lists(enum glibc_library library)
+{
+    return library == GLIBC_LOADER || library == GLIBC_THREADS;
 }
 
 /* From 2.32 on. */

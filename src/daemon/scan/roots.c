@@ -25,7 +25,7 @@ struct finder {
     struct memory *memory;
     bool heap_is_unknown;
     uint64_t tls_size, control_block_size;
-    struct map thread_pointers;
+    struct thread_stacks stacks;
     size_t threads_without_stack;
     struct array mappings;
     struct map traits;    /* by the start of a mapping */
@@ -151,30 +151,29 @@ static void patch_thread(struct finder *finder, const struct frozen_thread *thre
 {
     patch(finder, tls_start(finder, thread), thread->thread_pointer + finder->control_block_size,
           ROOT_THREAD_LOCAL, thread->tracee.tid);
-    finder->out_of_memory |= !map_put(&finder->thread_pointers, thread->thread_pointer, 1);
-    struct thread_stack stack;
-    if (!thread_stacks_read(finder->memory, thread->thread_pointer, &stack))
+    map_remove(&finder->stacks.starts, thread->thread_pointer);
+    uint64_t start;
+    if (!thread_stacks_read(&finder->stacks, thread->thread_pointer, &start))
         return;
-    if (stack.start)
-        patch_stack(finder, thread, stack.start, tls_start(finder, thread));
+    if (start)
+        patch_stack(finder, thread, start, tls_start(finder, thread));
     else
         finder->threads_without_stack++;
 }
 
 /* Of a thread that has ended, only what glibc keeps in the control block counts. */
-static void patch_dead_stacks(struct finder *finder, const struct remote_mapping *mapping)
+static void patch_threads(struct finder *finder)
 {
-    struct array stacks = {0};
-    finder->out_of_memory |=
-        !thread_stacks_find(finder->memory, &finder->mappings, mapping, &stacks);
-    ARRAY_EACH (&stacks, const struct thread_stack, stack) {
-        if (map_get(&finder->thread_pointers, stack->control_block))
+    thread_stacks_add_listed(&finder->stacks);
+    ARRAY_EACH (&finder->freeze->threads, const struct frozen_thread, thread)
+        patch_thread(finder, thread);
+    MAP_EACH (&finder->stacks.starts, dead) {
+        if (!dead->value)
             continue;
-        patch(finder, stack->start, stack->control_block, NOT_A_ROOT, 0);
-        patch(finder, stack->control_block, stack->control_block + finder->control_block_size,
-              ROOT_RUNTIME, 0);
+        patch(finder, dead->value, dead->key, NOT_A_ROOT, 0);
+        patch(finder, dead->key, dead->key + finder->control_block_size, ROOT_RUNTIME, 0);
     }
-    array_deinit(&stacks);
+    finder->out_of_memory |= finder->stacks.out_of_memory;
 }
 
 static int by_start(const void *first, const void *second)
@@ -199,8 +198,6 @@ static void find_patches(struct finder *finder, pid_t pid)
 {
     const struct shared_scan *shared = finder->freeze->shared;
     patch(finder, shared->agent_start, shared->agent_end, NOT_A_ROOT, 0);
-    ARRAY_EACH (&finder->freeze->threads, const struct frozen_thread, thread)
-        patch_thread(finder, thread);
     ARRAY_EACH (&finder->mappings, const struct remote_mapping, mapping) {
         if (mapping->inode || !is_wanted(finder, mapping) ||
             mapping->end - mapping->start > MAX_MAPPING)
@@ -211,9 +208,10 @@ static void find_patches(struct finder *finder, pid_t pid)
         } else if (strcmp(mapping->path, "[stack]") == 0) {
             patch_first_stack(finder, mapping);
         } else if (!patch_arenas(finder, mapping)) {
-            patch_dead_stacks(finder, mapping);
+            thread_stacks_add_guarded(&finder->stacks, mapping);
         }
     }
+    patch_threads(finder);
     if (finder->patches.count)
         qsort(finder->patches.items, finder->patches.count, sizeof(struct root_range), by_start);
 }
@@ -312,6 +310,7 @@ int roots_find(const struct freeze *freeze, pid_t image, struct memory *memory,
     /* These come from the program, which may change them. */
     finder.control_block_size = MIN(freeze->shared->control_block_size, MEMORY_PAGE);
     finder.tls_size = MAX(freeze->shared->tls_size, finder.control_block_size);
+    finder.stacks = (struct thread_stacks){memory, &finder.mappings, .tls_size = finder.tls_size};
     pid_t pid = image ? image : freeze_some_thread(freeze);
     int rc = remote_read_mappings(pid, &finder.mappings);
     rc = rc < 0 ? rc : read_traits(&finder, pid);
@@ -332,7 +331,7 @@ int roots_find(const struct freeze *freeze, pid_t image, struct memory *memory,
         rc = -ESRCH;
     remote_free_mappings(&finder.mappings);
     map_deinit(&finder.traits);
-    map_deinit(&finder.thread_pointers);
+    map_deinit(&finder.stacks.starts);
     array_deinit(&finder.patches);
     return finder.out_of_memory ? -ENOMEM : rc;
 }

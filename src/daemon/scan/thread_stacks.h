@@ -1,24 +1,29 @@
-/* Finds the stacks that glibc has made for threads, wherever the kernel has joined their mappings.
- */
+/* Finds the stacks of threads, living or not, however the kernel has joined their mappings. */
 #ifndef DAEMON_SCAN_THREAD_STACKS_H
 #define DAEMON_SCAN_THREAD_STACKS_H
 
+#include "common/map.h"
 #include "common/ptrace/remote.h"
 #include "daemon/scan/memory.h"
 
-/* The stack and the thread-local storage lie between these two. */
-struct thread_stack {
-    uint64_t start, control_block;
+struct thread_stacks {
+    /* Set by the caller. */
+    struct memory *memory;
+    const struct array *mappings;
+    uint64_t tls_size;
+
+    struct map starts; /* by control block; the stack and thread-local storage lie in between */
+    bool out_of_memory;
 };
 
-/* Whether `address` has a control block. `start` is then 0 if that names no stack. */
-bool thread_stacks_read(const struct memory *memory, uint64_t address, struct thread_stack *out);
-
-/*
- * Adds to `found`, an array of struct thread_stack, those in an anonymous mapping that have a
- * guard, whether or not their threads have ended. False when out of memory.
+/* Whether `address` has a control block. `start` is then that of its stack, or 0 if it names none.
  */
-bool thread_stacks_find(struct memory *memory, const struct array *mappings,
-                        const struct remote_mapping *mapping, struct array *found);
+bool thread_stacks_read(const struct thread_stacks *stacks, uint64_t address, uint64_t *start);
+
+/* Adds those that glibc has on its lists: every stack that is in use or kept for the next thread.
+ */
+void thread_stacks_add_listed(struct thread_stacks *stacks);
+/* Adds those in an anonymous mapping that lie above a guard, as stacks that a program made may. */
+void thread_stacks_add_guarded(struct thread_stacks *stacks, const struct remote_mapping *mapping);
 
 #endif
