@@ -57,7 +57,14 @@ ANSWERS = {"none": ["refused", "refused"], "any": ["allowed", "allowed"], "one":
 # Yama keeps one tracer. The agent can lend a chosen one's place to the daemon only from a hook.
 @pytest.mark.parametrize(
     "choice, activity, way",
-    [("none", "idle", "image"), ("any", "idle", "image"), ("one", "busy", "in place"), ("one", "idle", None)],
+    [
+        ("none", "idle", "image"),
+        ("any", "idle", "image"),
+        ("any", "exec", "image"),
+        ("one", "busy", "in place"),
+        ("one", "exec", "in place"),
+        ("one", "idle", None),
+    ],
 )
 def test_a_program_that_names_its_own_tracer_keeps_its_choice(tapline, names_tracer, choice, activity, way):
     tracers = [Host(tapline, "/usr/bin/python3", "-ISc", TRACER) for _ in range(2)]

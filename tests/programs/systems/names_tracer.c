@@ -1,7 +1,8 @@
 /*
  * Names its own tracer for Yama, as a crash reporter does, and loses 700 bytes. It then prints its
  * pid and waits for the end of its input. The first argument is a pid, 0 for none, or -1 for any.
- * If the second is "busy", a thread keeps allocating.
+ * If the second is "busy", a thread keeps allocating. With "exec", it runs itself again after
+ * naming the tracer, and is then busy.
  */
 #include "../keep.h"
 
@@ -32,8 +33,10 @@ static void *churn(void *unused)
 
 int main(int argc, char **argv)
 {
-    if (argc != 3 || prctl(PR_SET_PTRACER, strtol(argv[1], NULL, 10)) < 0)
+    if (argc != 3 || (*argv[1] && prctl(PR_SET_PTRACER, strtol(argv[1], NULL, 10)) < 0))
         return 2;
+    if (!strcmp(argv[2], "exec"))
+        execl(argv[0], argv[0], "", "busy", NULL);
     lose();
     kept = memset(keep(malloc(LARGE_BYTES)), 1, LARGE_BYTES);
     pthread_t thread;
