@@ -45,3 +45,15 @@ int task_read_stop(struct task task, struct task_stop *out)
     out->pc = strtoull(rest, &rest, 16);
     return out->pc != 0;
 }
+
+bool task_read_schedule(struct task task, struct task_schedule *out)
+{
+    char text[128];
+    if (task_read(task, "schedstat", text, sizeof text) <= 0)
+        return false;
+    char *rest = text;
+    out->run_ns = strtoull(rest, &rest, 10);
+    out->queue_ns = strtoull(rest, &rest, 10);
+    out->turns = strtoull(rest, &rest, 10);
+    return true;
+}

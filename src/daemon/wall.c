@@ -15,15 +15,11 @@
 /* With thousands of threads, look less often rather than take a whole processor. */
 enum { PAUSE_FACTOR = 10 };
 
-struct schedule {
-    uint64_t run_ns, queue_ns, turns;
-};
-
 struct watched {
     uint64_t own_tid; /* as the process knows it, which differs in a container */
     uint64_t id;      /* 0 until the agent has defined it */
     uint64_t seen_ns;
-    struct schedule schedule;
+    struct task_schedule schedule;
     int64_t blocked_ns, queued_ns; /* not yet sent */
     bool has_stack;
     struct blocked_stack stack;
@@ -35,19 +31,7 @@ struct wall {
     struct remote_code code;
 };
 
-static bool read_schedule(struct task task, struct schedule *out)
-{
-    char text[128];
-    if (task_read(task, "schedstat", text, sizeof text) <= 0)
-        return false;
-    char *rest = text;
-    out->run_ns = strtoull(rest, &rest, 10);
-    out->queue_ns = strtoull(rest, &rest, 10);
-    out->turns = strtoull(rest, &rest, 10);
-    return true;
-}
-
-static struct watched *meet(struct wall *wall, struct task task, struct schedule schedule,
+static struct watched *meet(struct wall *wall, struct task task, struct task_schedule schedule,
                             uint64_t now_ns)
 {
     struct status status;
@@ -60,7 +44,7 @@ static struct watched *meet(struct wall *wall, struct task task, struct schedule
     thread->own_tid = status_number(&status, "NSpid", 10);
     /* One that was not there last time began in between. */
     thread->seen_ns = wall->looked_ns ? wall->looked_ns + (now_ns - wall->looked_ns) / 2 : now_ns;
-    thread->schedule = wall->looked_ns ? (struct schedule){0} : schedule;
+    thread->schedule = wall->looked_ns ? (struct task_schedule){0} : schedule;
     return thread;
 }
 
@@ -79,8 +63,8 @@ static bool read_stack(struct session *session, struct wall *wall, struct task t
                      "trace the program");
         return true;
     }
-    struct schedule after;
-    return rc > 0 && read_schedule(task, &after) && after.turns == thread->schedule.turns;
+    struct task_schedule after;
+    return rc > 0 && task_read_schedule(task, &after) && after.turns == thread->schedule.turns;
 }
 
 static uint64_t id_of(const struct profile *profile, uint64_t own_tid)
@@ -104,9 +88,9 @@ static void pay(struct session *session, struct event event, int64_t *owed_ns, i
 static void look_at(struct session *session, struct wall *wall, struct task task, uint64_t now_ns,
                     int64_t period_ns)
 {
-    struct schedule schedule;
+    struct task_schedule schedule;
     struct watched *thread = (struct watched *)map_get(&wall->threads, (uint64_t)task.tid);
-    if (!read_schedule(task, &schedule) ||
+    if (!task_read_schedule(task, &schedule) ||
         (!thread && !(thread = meet(wall, task, schedule, now_ns))))
         return;
     /* The figures fall only if the id has passed to a new thread, which is met next time. */

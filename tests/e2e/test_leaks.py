@@ -2,9 +2,11 @@
 
 import collections
 import ctypes
+import json
 import os
 import signal
 import subprocess
+import time
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -153,6 +155,28 @@ def test_an_image_is_scanned_unless_it_could_do_harm(tapline, build, lost, setti
     assert Path(f"/proc/{pid}/task/{pid}/children").read_text() == ""
     process.stdin.close()
     assert process.wait(PATIENCE) == 0
+
+
+def test_an_image_is_collected_though_its_thread_has_ended(tapline, lost):
+    pid = int(tapline.spawn(TAPLINE, "run", "-q", "--", lost, "large", "relay").stdout.readline())
+    wait_until(lambda: shoot(tapline, pid) and has_collected_an_image(pid))
+    for _ in range(4):
+        shoot(tapline, pid)
+    assert subprocess.run(["pgrep", "--parent", str(pid)], capture_output=True, text=True).stdout == ""
+
+
+def test_a_long_write_to_a_slow_reader_is_not_cut_short(tapline, build):
+    process = tapline.spawn(TAPLINE, "run", "-q", "--", build("attach/sleeper.c"), "write", 0, text=False, bufsize=0)
+    pid = int(process.stdout.readline())
+    wait_until(lambda: Path(f"/proc/{pid}/syscall").read_text().startswith("1 "))
+    client = tapline.spawn(TAPLINE, "heapshot", "--json", pid)
+    # Each page that is read wakes the writer. Half of what it has to write is left for afterwards.
+    received = b""
+    while client.poll() is None and len(received) < 2**19:
+        received += process.stdout.read(4096)
+        time.sleep(0.005)
+    assert "long write" in json.loads(client.communicate(timeout=PATIENCE)[0])["warning"]
+    assert (received + process.stdout.readall()).endswith(f".{2**20} ok 0\n".encode())
 
 
 def test_a_program_under_a_fatal_seccomp_filter_is_not_stopped(tapline, build):

@@ -161,6 +161,17 @@ static pthread_t start(void *(*run)(void *))
     return thread;
 }
 
+/* Each thread starts the next, and soon ends. */
+static void *relay(void *unused)
+{
+    pthread_t next;
+    pthread_detach(pthread_self());
+    usleep(2000);
+    while (pthread_create(&next, NULL, relay, NULL) != 0)
+        usleep(1000);
+    return unused;
+}
+
 static void take_step(const char *step)
 {
     char line[64];
@@ -186,6 +197,10 @@ static void take_step(const char *step)
         forget();
         if (write(STDOUT_FILENO, line, (size_t)size) < 0 || read(STDIN_FILENO, line, 64) < 0)
             abort();
+    } else if (!strcmp(step, "relay")) {
+        dprintf(STDOUT_FILENO, "%d\n", getpid());
+        relay(NULL);
+        pthread_exit(NULL);
     } else if (!strcmp(step, "fail")) {
         exit(7);
     } else if (!strcmp(step, "abort")) {

@@ -126,6 +126,11 @@ bool tracee_is_mid_transfer(pid_t tid)
     uint64_t arguments[4];
     for (size_t i = 0; i < 4; i++)
         arguments[i] = strtoull(next, &next, 16);
+    return tracee_is_transfer(number, arguments);
+}
+
+bool tracee_is_transfer(long number, const uint64_t arguments[4])
+{
     switch (number) {
     case SYS_write:
     case SYS_sendto:

@@ -37,6 +37,7 @@ bool tracee_is_blocked(const struct tracee *tracee);
 bool tracee_would_outlast_handler(const struct tracee *tracee);
 /* Whether it waits in a call that a stop would cut short, such as a long write. Before seizing. */
 bool tracee_is_mid_transfer(pid_t tid);
+bool tracee_is_transfer(long number, const uint64_t arguments[4]);
 
 /* The kernel's results for a call that is to be restarted. */
 enum { RESTART_SYS = 512, RESTART_NO_INTR = 513, RESTART_NO_HANDLER = 514, RESTART_BLOCK = 516 };

@@ -7,6 +7,7 @@
 #include "common/ptrace/denial.h"
 #include "common/ptrace/remote.h"
 #include "daemon/daemon.h"
+#include "daemon/scan/transfers.h"
 
 #include <elf.h>
 #include <string.h>
@@ -14,7 +15,6 @@
 #include <unistd.h>
 
 #define PATIENCE_NS (5 * NS_PER_S)
-#define TRANSFER_PATIENCE_NS NS_PER_S
 
 enum { NAP_US = 200, TRIES_OUTSIDE_REALLOC = 100 };
 
@@ -42,22 +42,6 @@ pid_t freeze_prepare(struct freeze *freeze)
     array_deinit(&tids);
     remote_read_mappings(tid, &freeze->mappings);
     return tid;
-}
-
-/* A stop would cut such a call short, which not every program is ready for. */
-static int await_transfers(const struct array *tids, struct error *error)
-{
-    uint64_t deadline_ns = clock_now_ns() + TRANSFER_PATIENCE_NS;
-    ARRAY_EACH (tids, const pid_t, tid) {
-        while (tracee_is_mid_transfer(*tid)) {
-            if (clock_now_ns() > deadline_ns)
-                return error_set(error, -EBUSY,
-                                 "thread %d is in a long write, which a stop would cut short",
-                                 *tid);
-            usleep(NAP_US);
-        }
-    }
-    return 0;
 }
 
 int freeze_explain_denial(const struct freeze *freeze, pid_t tid, struct error *error)
@@ -230,7 +214,7 @@ int freeze_begin(struct freeze *freeze, bool needs_ptrace, struct error *error)
     struct array tids = {0};
     remote_list_threads(freeze->pid, &tids);
     bool at_exit = freeze->hold && freeze->hold->at_exit;
-    int rc = at_exit ? 0 : await_transfers(&tids, error);
+    int rc = at_exit ? 0 : transfers_await(freeze->pid, &tids, error);
     if (atomic_load(&freeze->shared->is_confined))
         rc = error_set(error, -EPERM, "the program's seccomp filter might kill it after a stop");
     freeze->start_ns = clock_now_ns();

@@ -24,6 +24,7 @@
 
 /* Below this much memory, a scan takes hardly longer than making an image would. */
 enum { IMAGE_FROM_KIB = 4096 };
+enum { COLLECTING_TRIES = 100, COLLECTING_PAUSE_MS = 5 };
 enum { MAX_STACK_IN_USE = 128 << 10, MIN_STACK_LEFT = 32 << 10 };
 
 void image_plan(struct image *image, const struct freeze *freeze, pid_t thread)
@@ -147,26 +148,44 @@ bool image_await(const struct image *image, const struct freeze *freeze)
     return true;
 }
 
-/* True if the thread has made the call. */
-static bool collect(const struct image *image, const struct freeze *freeze,
-                    struct frozen_thread *thread)
+/* 1 if the thread has made the call, 0 if it cannot now, or -ETIMEDOUT if it does not stop. */
+static int collect_by(const struct image *image, const struct freeze *freeze, pid_t tid)
 {
-    struct tracee *tracee = &thread->tracee;
-    if (tracee_is_mid_transfer(tracee->tid) || io_readable(freeze->pidfd, 0) ||
-        tracee_seize(tracee, tracee->tid) < 0 ||
-        tracee_await(tracee, clock_now_ns() + PATIENCE_NS / 10) < 0)
-        return false;
+    struct tracee tracee;
+    if (tracee_is_mid_transfer(tid) || tracee_seize(&tracee, tid) < 0)
+        return 0;
+    int rc = tracee_await(&tracee, clock_now_ns() + PATIENCE_NS / 10);
+    if (rc < 0)
+        return rc == -ETIMEDOUT ? rc : 0;
     struct diversion diversion;
-    bool diverted = status_read_number(tracee->tid, "Tgid") == (uint64_t)freeze->pid &&
-                    divert(image, freeze, tracee, &diversion);
+    bool diverted = status_read_number(tid, "Tgid") == (uint64_t)freeze->pid &&
+                    divert(image, freeze, &tracee, &diversion);
     if (diverted) {
         diversion_syscall(
             &diversion, SYS_wait4,
             (uint64_t[DIVERSION_ARGUMENTS]){(uint64_t)image->own_pid, 0, __WCLONE | WNOHANG});
         diversion_end(&diversion);
     }
-    tracee_release(tracee);
+    tracee_release(&tracee);
     return diverted;
+}
+
+/* The threads that were frozen may have ended since, and the others be on a fiber just now. */
+static void collect(const struct image *image, struct freeze *freeze)
+{
+    struct array tids = {0};
+    int rc = 0;
+    for (int tries = 0; rc == 0 && tries < COLLECTING_TRIES; tries++) {
+        if (io_readable(freeze->pidfd, tries ? COLLECTING_PAUSE_MS : 0))
+            break;
+        remote_list_threads(freeze->pid, &tids);
+        for (size_t i = 0; rc == 0 && i < tids.count; i++)
+            rc = collect_by(image, freeze, *ARRAY_AT(&tids, pid_t, i));
+        /* A new thread has a stack that the old map lacks. */
+        if (rc == 0)
+            freeze_prepare(freeze);
+    }
+    array_deinit(&tids);
 }
 
 void image_deinit(struct image *image, struct freeze *freeze)
@@ -175,9 +194,6 @@ void image_deinit(struct image *image, struct freeze *freeze)
         return;
     pidfd_kill(image->pidfd, SIGKILL);
     io_readable(image->pidfd, PATIENCE_NS / NS_PER_MS);
-    ARRAY_EACH (&freeze->threads, struct frozen_thread, thread) {
-        if (collect(image, freeze, thread))
-            break;
-    }
+    collect(image, freeze);
     close(image->pidfd);
 }
