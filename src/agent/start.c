@@ -2,6 +2,7 @@
 #include "agent/core/dynsym.h"
 #include "agent/core/loader.h"
 #include "agent/core/mutex.h"
+#include "agent/core/optional.h"
 #include "agent/core/session.h"
 #include "agent/core/thread_pool.h"
 #include "agent/native/allocator.h"
@@ -29,6 +30,7 @@ static void start(void)
 {
     loader_find();
     allocator_find();
+    optional_find_all();
     REGISTRY_EACH (agent_parts, part) {
         if (part->find)
             part->find();

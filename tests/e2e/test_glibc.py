@@ -61,15 +61,17 @@ def test_a_program_that_gets_its_threads_from_a_library(tapline, build, way):
     # Not by the fixture, which links libpthread.
     program = tapline.folder / "late_threads"
     subprocess.run(["gcc", "-O2", "-g", f"-I{ROOT}/src", PROGRAMS / "late_threads.c", "-o", program, "-ldl"], check=True)
-    process = tapline.spawn(*[TAPLINE, "run", "-q", "--"] * (way == "run"), program, library)
+    process = tapline.spawn(*[TAPLINE, "run", "-q", "--cpu-rate", 1000, "--"] * (way == "run"), program, library)
     pid = int(process.stdout.readline())
     if way == "attach":
-        tapline("attach", pid)
+        tapline("attach", "--cpu-rate", 1000, pid)
     assert (process.communicate("\n", timeout=PATIENCE)[0], process.returncode) == ("", 0)
     report = tapline.report(pid)
     assert [site(report, name)["bytes"] for name in ("before_threads", "wait_for_lock")] == [1000, 4242]
-    (lock,) = report["locks"]["locks"]
-    assert total(lock["waiters"], "wait_for_lock", "contentions") == 1
+    locks = {lock["type"]: lock for lock in report["locks"]["locks"]}
+    assert total(locks["mutex"]["waiters"], "wait_for_lock", "contentions") == 1
+    assert locks["rwlock"]["failed"] == 1
+    assert sum(site["samples"] for site in report["cpu"]["sites"] if "spin" in functions(site)) == pytest.approx(100, rel=0.25)
     assert "late" in [thread["name"] for thread in report["threads"]]
 
 

@@ -15,21 +15,35 @@
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 
 #ifdef LIBRARY
+/* Only libpthread has the functions for these. */
+static pthread_rwlock_t rwlock = PTHREAD_RWLOCK_INITIALIZER;
+
 static SITE void *wait_for_lock(void *unused)
 {
+    if (pthread_rwlock_tryrdlock(&rwlock) == 0)
+        abort();
     pthread_mutex_lock(&mutex);
     keep(malloc(4242));
     pthread_mutex_unlock(&mutex);
     return unused;
 }
 
+/* For a tenth of a second of CPU time. */
+static SITE void spin(void)
+{
+    for (clock_t end = clock() + CLOCKS_PER_SEC / 10; clock() < end;)
+        ;
+}
+
 int run_threads(void)
 {
+    spin();
     pthread_t thread;
     timer_t timer;
+    pthread_rwlock_wrlock(&rwlock);
     pthread_mutex_lock(&mutex);
     if (pthread_create(&thread, NULL, wait_for_lock, NULL) != 0 ||
-        pthread_mutex_trylock(&mutex) == 0 || pthread_setname_np(thread, "late") != 0)
+        pthread_setname_np(thread, "late") != 0)
         return 1;
     while (__atomic_load_n(&mutex.__data.__lock, __ATOMIC_ACQUIRE) != 2)
         usleep(1000);

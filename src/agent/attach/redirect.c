@@ -2,6 +2,7 @@
 
 #include "agent/core/agent.h"
 #include "agent/core/dynsym.h"
+#include "agent/core/optional.h"
 #include "agent/core/patch_x86_64.h"
 #include "common/glibc/loader.h"
 
@@ -179,8 +180,29 @@ static const char *each_module(bool to_hooks, void (*rewrite)(struct pass *pass)
     return failed;
 }
 
+static bool has_hook(const char *name)
+{
+    for (const struct hook *hook = hooks; hook < hooks + hook_count; hook++) {
+        if (strcmp(hook->name, name) == 0)
+            return true;
+    }
+    return false;
+}
+
+/* For the libraries of glibc that have been loaded since the agent was. */
+static void add_optional_hooks(void)
+{
+    optional_find_all();
+    REGISTRY_EACH (optional_functions, function) {
+        if (optional_is_found(function) && !has_hook(function->name))
+            add_hook(dynsym_own_module(), function->name);
+    }
+}
+
 const char *redirect_calls(bool to_hooks)
 {
+    if (to_hooks)
+        add_optional_hooks();
     /* Symbols first, so that a lazy call that is bound meanwhile gets the new address. */
     const char *failed_symbols = each_module(to_hooks, rewrite_symbols);
     const char *failed_slots = each_module(to_hooks, rewrite_slots);
@@ -194,5 +216,12 @@ static void catch_deep_binding(void)
         each_module(true, rewrite_symbols);
 }
 
-static const struct agent_part redirect_part = {.find = find, .start = catch_deep_binding};
+static void catch_threads(void)
+{
+    if (agent_settings.attached)
+        redirect_calls(true);
+}
+
+static const struct agent_part redirect_part = {
+    .threads_loaded = catch_threads, .find = find, .start = catch_deep_binding};
 REGISTER(agent_parts, redirect_part);

@@ -51,6 +51,8 @@ struct agent_part {
     /* When the program exits. Unlike the others, it runs outside the agent, perhaps in a handler.
      */
     void (*at_exit)(void);
+    /* Before glibc 2.34: when the program has loaded libpthread, and has the loader's lock. */
+    void (*threads_loaded)(void);
     /* When the daemon has set MODE_ATTENTION. */
     void (*attend)(void);
     /* At a detach, when the mode is already 0. Its state is then wiped, as by a fork. */

@@ -128,32 +128,6 @@ void *dynsym_next(const char *name)
     return dynsym_address(dynsym_behind(name), name);
 }
 
-void *dynsym_next_or(const char *name, void *otherwise)
-{
-    void *found = dynsym_next(name);
-    return found ? found : otherwise;
-}
-
-struct lookup {
-    const char *name;
-    void *found;
-};
-
-static int look_up(struct dl_phdr_info *module, size_t size, void *argument)
-{
-    (void)module, (void)size;
-    struct lookup *lookup = argument;
-    lookup->found = dynsym_next(lookup->name);
-    return true;
-}
-
-void *dynsym_next_now(const char *name)
-{
-    struct lookup lookup = {.name = name};
-    dl_iterate_phdr(look_up, &lookup);
-    return lookup.found;
-}
-
 void *dynsym_of_glibc(const char *name)
 {
     void *found = dynsym_address(dynsym_definer(_r_debug.r_map, GLIBC_THREADS_SYMBOL), name);

@@ -19,32 +19,10 @@ bool dynsym_can_hook(const char *name);
 /* For a part's `find`: the module and the function that would serve without our hook, or NULL. */
 struct link_map *dynsym_behind(const char *name);
 void *dynsym_next(const char *name);
-/* As dynsym_next, but at any time. It takes the loader's lock for the list of modules. */
-void *dynsym_next_now(const char *name);
 /* glibc's own definition, whoever else has one. NULL if that needs a libpthread that is absent. */
 void *dynsym_of_glibc(const char *name);
 /* Hides a hook from what is loaded later, which then binds as it would without us. */
 void dynsym_withdraw(const char *name);
-
-/*
- * Before glibc 2.34, many functions are in libpthread, librt or libanl, which the program may load
- * later or never. This defines `real_NAME` for one that has up to four integer arguments. While
- * there is no such function, each call looks for it again, and else gives `result`.
- */
-#define DYNSYM_DEFINE_REAL(name, type, result)                                                     \
-    static __typeof__(type) *real_##name;                                                          \
-    static int absent_##name(void *a, void *b, void *c, void *d)                                   \
-    {                                                                                              \
-        dynsym_function *found = (dynsym_function *)dynsym_next_now(#name);                        \
-        if (!found)                                                                                \
-            return result;                                                                         \
-        real_##name = (void *)found;                                                               \
-        return found(a, b, c, d);                                                                  \
-    }
-#define DYNSYM_FIND_REAL(name) real_##name = dynsym_next_or(#name, (void *)absent_##name);
-
-typedef int dynsym_function(void *a, void *b, void *c, void *d);
-void *dynsym_next_or(const char *name, void *otherwise);
 
 /* NULL if `module` is, or does not define the name. */
 void *dynsym_address(const struct link_map *module, const char *name);

@@ -1,5 +1,5 @@
 /* Hooks on the starting of threads, so that each is sampled from its first instruction. */
-#include "agent/core/dynsym.h"
+#include "agent/core/optional.h"
 #include "agent/core/sampling.h"
 #include "agent/core/thread.h"
 #include "common/glibc/threads.h"
@@ -26,19 +26,10 @@ static struct birth {
     void *argument;
 } births[256];
 
-#define DECLARE(name) DYNSYM_DEFINE_REAL(name, dynsym_function, (errno = ENOSYS, -1))
+#define DECLARE(name) OPTIONAL_FUNCTION(name, optional_call, (errno = ENOSYS, -1))
 
-DYNSYM_DEFINE_REAL(pthread_create, pthread_create, ENOSYS)
+OPTIONAL_FUNCTION(pthread_create, pthread_create, ENOSYS)
 OTHER_STARTERS(DECLARE)
-
-static void find(void)
-{
-    OTHER_STARTERS(DYNSYM_FIND_REAL)
-    DYNSYM_FIND_REAL(pthread_create)
-}
-
-static const struct agent_part threads_part = {.find = find};
-REGISTER(agent_parts, threads_part);
 
 static struct birth *take_birth(void)
 {

@@ -1,6 +1,6 @@
 /* Hooks on pthread mutexes and rwlocks. Each tries the lock first, and records only a refusal. */
-#include "agent/core/dynsym.h"
 #include "agent/core/glibc_checks.h"
+#include "agent/core/optional.h"
 #include "agent/native/holders.h"
 #include "agent/native/waits.h"
 #include "common/glibc/threads.h"
@@ -22,7 +22,7 @@
     X(pthread_rwlock_unlock)
 
 /* Without libpthread there is no other thread, so a lock is always free. */
-#define DECLARE(name) DYNSYM_DEFINE_REAL(name, name, 0)
+#define DECLARE(name) OPTIONAL_FUNCTION(name, name, 0)
 
 FUNCTIONS(DECLARE)
 
@@ -30,7 +30,6 @@ static bool fields_are_known;
 
 static void find(void)
 {
-    FUNCTIONS(DYNSYM_FIND_REAL)
     fields_are_known = glibc_check_locks();
 }
 

@@ -1,6 +1,7 @@
 /* Hooks on the ways in which a process runs another program, forks, ends, or names a thread. */
 #include "agent/core/definitions.h"
 #include "agent/core/dynsym.h"
+#include "agent/core/optional.h"
 #include "agent/core/session.h"
 #include "agent/core/thread_pool.h"
 #include "agent/native/confinement.h"
@@ -30,7 +31,7 @@
 #define FIND(name) real_##name = (__typeof__(real_##name))dynsym_next(#name);
 
 FUNCTIONS(DECLARE)
-DYNSYM_DEFINE_REAL(pthread_setname_np, pthread_setname_np, ENOSYS)
+OPTIONAL_FUNCTION(pthread_setname_np, pthread_setname_np, ENOSYS)
 
 /* These two are new in glibc 2.34. */
 #if !__GLIBC_PREREQ(2, 34)
@@ -42,7 +43,6 @@ DECLARE(_Fork)
 static void find(void)
 {
     FUNCTIONS(FIND)
-    DYNSYM_FIND_REAL(pthread_setname_np)
     FIND(_Fork)
     if (!real__Fork) {
         dynsym_withdraw("_Fork");

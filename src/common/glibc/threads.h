@@ -16,6 +16,9 @@
  */
 enum { GLIBC_SETXID_SIGNAL = 33 };
 
+/* Before 2.34, libpthread calls this function of libc once it has installed the handler. */
+#define GLIBC_THREADS_START_SYMBOL "__libc_pthread_init"
+
 /*
  * A thread's memory is, from the bottom: a guard, the stack, static thread-local storage, and the
  * control block (`struct pthread`), at which the thread pointer and pthread_self point. The memory

@@ -21,7 +21,8 @@ static const struct frame_name *function_at(const struct names *names, struct st
 
 /*
  * Takes off the innermost frames that lead from one of libc's functions to the kernel, so that a
- * sample counts for the call. Without libc's debug information they have no names.
+ * sample counts for the call. Without libc's debug information they have no names, and after a tail
+ * call even the outermost has none.
  */
 static uint64_t without_stubs(const struct query *query, uint64_t stack)
 {
@@ -29,8 +30,9 @@ static uint64_t without_stubs(const struct query *query, uint64_t stack)
         const struct frame_name *frame = function_at(query->names, names_row(query->profile, at));
         if (!glibc_makes_calls(frame->module))
             break;
+        stack = at;
         if (!frame->is_unnamed && !glibc_is_call_stub(frame->function))
-            return at;
+            break;
     }
     return stack;
 }
