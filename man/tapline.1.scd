@@ -54,7 +54,8 @@ summary goes to standard error.
 A signal that is sent to *run*, or to its process group, reaches _COMMAND_ once.
 To tell the two apart, *run* keeps an idle child named *signal-witness*. SIGKILL
 and SIGSTOP cannot be passed on. A signal that _COMMAND_ sends to its parent
-goes to the parent of *run*.
+goes to the parent of *run*. In the foreground of a terminal, *run* stops when
+_COMMAND_ does.
 
 *-q*, *--quiet*
 	Print no summary.

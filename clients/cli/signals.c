@@ -1,8 +1,10 @@
 #include "clients/cli/signals.h"
 
 #include "clients/cli/witness.h"
+#include "common/io.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -12,6 +14,8 @@ static struct sigaction earlier[NSIG];
 static sigset_t earlier_mask;
 /* The signal by which someone has asked the program to stop, or 0. */
 static int asked_stop;
+
+static void on_signal(int number, siginfo_t *info, void *context);
 
 static bool is_from_kernel(const siginfo_t *info)
 {
@@ -67,15 +71,31 @@ static void pass_on(const siginfo_t *info)
         kill(target, info->si_signo);
 }
 
-/* Some programs take these signals for commands and run on, so `run` stops only if they do. */
+/* The dashboard, which takes this signal over, can go on showing a program that is stopped. */
+static bool leaves_terminal_to_program(void)
+{
+    struct sigaction now;
+    if (sigaction(SIGTSTP, NULL, &now) < 0 || now.sa_sigaction != on_signal)
+        return false;
+    int terminal = open("/dev/tty", O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    bool is_foreground = terminal >= 0 && tcgetpgrp(terminal) == getpgrp();
+    io_close(&terminal);
+    return is_foreground;
+}
+
+/*
+ * Some programs take these signals for commands and run on, so `run` stops only if they do. It also
+ * follows a program that stops by itself, if a shell waits to get the terminal back.
+ */
 static void follow_stop(void)
 {
     siginfo_t stop = {0};
-    if (!asked_stop || waitid(P_PID, (id_t)program_pid, &stop, WSTOPPED | WNOHANG | WNOWAIT) < 0 ||
-        !stop.si_pid || (stop.si_status != asked_stop && asked_stop != SIGTSTP))
+    if (waitid(P_PID, (id_t)program_pid, &stop, WSTOPPED | WNOHANG | WNOWAIT) < 0 || !stop.si_pid)
         return;
-    take_effect(asked_stop);
-    asked_stop = 0;
+    bool was_asked = asked_stop && (stop.si_status == asked_stop || asked_stop == SIGTSTP);
+    if (was_asked || (!asked_stop && leaves_terminal_to_program()))
+        take_effect(was_asked ? asked_stop : SIGTSTP);
+    asked_stop = was_asked ? 0 : asked_stop;
 }
 
 static void on_signal(int number, siginfo_t *info, void *context)

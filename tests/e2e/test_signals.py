@@ -172,6 +172,14 @@ def test_the_keys_of_a_terminal(screen, program):
     wait_until(lambda: screen.press("Enter") or "Terminated" in screen.text())
 
 
+@pytest.mark.parametrize("name", ["TSTP", "STOP"])
+def test_a_program_that_stops_itself_gives_the_terminal_back(screen, name):
+    screen.type(f"tapline run -q -- sh -c 'kill -{name} $$; echo went $((6 * 7))'")
+    screen.wait("Stopped")
+    screen.type("fg")
+    screen.wait("went 42")
+
+
 def test_under_the_dashboard_too(screen, tapline):
     screen.type("ulimit -c 0")
     screen.start("tapline", "run", "-q", "--top", "--", "sleep", 1000)
