@@ -64,9 +64,12 @@ one of their locks. All other threads keep running.
 
 A thread at a safe point loads the agent from memory, on a stack of Tapline's and
 with its signals held back. Its registers wait in a signal frame, so that it
-finds its own way back if *tapline* is killed. Then its registers, signal mask,
+finds its own way back if its tracer is killed. Then its registers, signal mask,
 _errno_ and *dlerror*(3) are restored, and a system call that it was blocked in
 goes on.
+
+The tracer is a child of *tapline*, which finishes by itself if *tapline* is
+killed. Only where Yama allows tracing to ancestors alone is it *tapline* itself.
 
 The agent rewrites the slots through which each module calls a hooked function,
 and the symbol that defines the function, so that the loader binds lazy calls
@@ -120,7 +123,7 @@ daemon has gone.
 - Calls in other namespaces of *dlmopen*(3) are not seen, nor is a wait for a
   lock that had begun before the attach. The calls of *tapline*(3) do nothing.
 - *epoll_wait*(2), *sigtimedwait*(2) and sockets with a time limit start their
-  wait afresh on the thread that was stopped. So does any sleep if *tapline* is
+  wait afresh on the thread that was stopped. So does any sleep if the tracer is
   killed in those milliseconds, which can also leave 256 KiB and three
   descriptors behind.
 - A long write that begins to wait just as its thread is stopped returns a short
@@ -130,10 +133,9 @@ daemon has gone.
 - The agent's code stays loaded after a detach, and so does its handler for the
   signal that samples the CPU. Another version of Tapline cannot attach until
   the program is restarted.
-- If *tapline* is killed in those milliseconds, and the thread's wait had been
-  interrupted by a stop before, the wait's arguments must show which call it
-  was. In the rare case that they fit two, as for a *poll*(2) of no descriptors,
-  it fails with *EINTR*.
+- A tracer that is killed just as a thread stops leaves it as *SIGSTOP* and
+  *SIGCONT* would: *epoll_wait*(2) and the like fail with *EINTR*. So does a wait
+  that had been stopped before, if its arguments would suit two different calls.
 
 # SEE ALSO
 

@@ -25,7 +25,8 @@ caller, so *--enable cpu* alone gives a truer picture than *--enable +cpu*.
 
 Time in the kernel goes to the function of libc that the program called, such as
 *poll*, and not to the stubs through which glibc 2.41 makes the call. Time in a
-part of libc that has no name goes to the nearest caller in libc that has one.
+part of libc that has no name goes to the nearest caller in libc that has one. If
+none has, blocked time goes to the function that called libc.
 *--wrappers* shows those frames too.
 
 # OPTIONS

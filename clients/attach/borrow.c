@@ -2,6 +2,7 @@
 
 #include "clients/attach/loader_locks.h"
 #include "clients/attach/safe_point.h"
+#include "clients/attach/tracer_process.h"
 #include "common/clock.h"
 #include "common/glibc/loader.h"
 
@@ -259,8 +260,9 @@ static int try_threads(struct search *search, struct error *error)
 
 static bool has_hope(const struct search *search)
 {
-    return clock_now_ns() - search->start_ns <
-           HOST_PATIENCE_NS * (search->saw_running ? BUSY_PATIENCE_FACTOR : 1);
+    return !tracer_process_is_orphan() &&
+           clock_now_ns() - search->start_ns <
+               HOST_PATIENCE_NS * (search->saw_running ? BUSY_PATIENCE_FACTOR : 1);
 }
 
 static int search_until_deadline(struct search *search, struct error *error)

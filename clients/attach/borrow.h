@@ -18,7 +18,7 @@ struct loan {
 typedef int loan_function(struct loan *loan, void *context, struct error *error);
 
 /*
- * One thread is stopped at a time. After -ETIMEDOUT the caller must exit soon, since only that
+ * One thread is stopped at a time. After -ETIMEDOUT the process must exit soon, since only that
  * lets go of a thread that would not stop.
  */
 int borrow_thread(struct host *host, loan_function *use, void *context, struct error *error);

@@ -188,7 +188,8 @@ static int begin(struct launch *launch, pid_t pid, struct error *error)
         rc = refuse(pid, &cause, error);
     cJSON *ending = cJSON_CreateObject();
     uint64_t classes = launch->settings.mode & CLASS_ALL;
-    if (rc == 0 && (!classes || classes & CLASS_ALLOC) && copies_find(&host, &addresses, &cause))
+    if (rc == 0 && (!classes || classes & CLASS_ALLOC) && host_refresh(&host, &cause) == 0 &&
+        copies_find(&host, &addresses, &cause))
         json_add_text(ending, "warning", cause.message);
     host_close(&host);
     io_close(&launch->door);

@@ -95,7 +95,7 @@ static void search_all(struct search *search, const struct array *mappings, bool
 
 bool copies_find(struct host *host, const struct attach_addresses *addresses, struct error *warning)
 {
-    if (!addresses->malloc || remote_read_mappings(host->alive, &host->mappings) < 0)
+    if (!addresses->malloc)
         return false;
     struct search search = {addresses, open_file(host->alive, "mem"),
                             open_file(host->alive, "pagemap"), .budget = BUDGET_BYTES};

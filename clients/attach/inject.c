@@ -2,6 +2,7 @@
 
 #include "clients/attach/borrow.h"
 #include "clients/attach/channel.h"
+#include "clients/attach/tracer_process.h"
 #include "common/glibc/loader.h"
 #include "common/io.h"
 
@@ -20,6 +21,7 @@ enum { FILES_BUFFER_BYTES = 8 << 20 };
 _Static_assert(sizeof(struct attach_request) <= LOAN_DATA_SIZE, "the request fits");
 
 struct errand {
+    struct host *host;
     struct attach_request request;
     uint64_t entry;
     bool hooks_are_out;
@@ -192,6 +194,11 @@ static int run_errand(struct loan *loan, void *context, struct error *error)
     return rc;
 }
 
+static int borrow_for(void *errand, struct error *error)
+{
+    return borrow_thread(((struct errand *)errand)->host, run_errand, errand, error);
+}
+
 /* The host may be unable to open its modules: they can be deleted, or outside its chroot. */
 static void queue_files(const struct host *host, int socket, bool deleted)
 {
@@ -214,7 +221,8 @@ static void queue_files(const struct host *host, int socket, bool deleted)
 
 static struct errand errand_for(struct host *host, enum attach_action action)
 {
-    return (struct errand){.request = {.size = sizeof(struct attach_request),
+    return (struct errand){.host = host,
+                           .request = {.size = sizeof(struct attach_request),
                                        .version = TAPLINE_VERSION,
                                        .action = action},
                            .entry = host_agent_entry(host)};
@@ -237,7 +245,7 @@ int inject_join(struct host *host, const char *agent, const struct settings *set
         close(files[0]);
         errand.given[0] = door;
         errand.given[1] = files[1];
-        rc = borrow_thread(host, run_errand, &errand, error);
+        rc = tracer_process_run(borrow_for, &errand, sizeof errand, error);
         close(files[1]);
     } else {
         rc = error_system(error, "cannot make a socket");
@@ -250,7 +258,7 @@ int inject_join(struct host *host, const char *agent, const struct settings *set
 int inject_leave(struct host *host, struct error *error)
 {
     struct errand errand = errand_for(host, ATTACH_LEAVE);
-    int rc = errand.entry ? borrow_thread(host, run_errand, &errand, error) : 0;
+    int rc = errand.entry ? tracer_process_run(borrow_for, &errand, sizeof errand, error) : 0;
     /* Either someone has attached again, or what is left is for the next attach to free. */
     return rc == -EEXIST || (errand.hooks_are_out && rc != -ETIMEDOUT) ? 0 : rc;
 }

@@ -1,5 +1,6 @@
 #include "clients/attach/seccomp.h"
 
+#include "clients/attach/tracer_process.h"
 #include "common/hash.h"
 #include "common/map.h"
 #include "common/ptrace/filters.h"
@@ -44,6 +45,28 @@ static int judge_filters(struct tracee *tracee, struct error *error)
                                 "its seccomp filter cannot be read, and might kill it" REMEDY);
 }
 
+struct inspection {
+    const struct host *host;
+    pid_t tid;
+};
+
+static int inspect(void *context, struct error *error)
+{
+    const struct host *host = ((struct inspection *)context)->host;
+    pid_t tid = ((struct inspection *)context)->tid;
+    struct tracee tracee;
+    int rc = tracee_seize(&tracee, tid);
+    if (rc == -EPERM)
+        return host_explain_denial(host, tid, error);
+    rc = rc < 0 ? rc : tracee_await(&tracee, clock_now_ns() + HOST_PATIENCE_NS);
+    if (rc < 0)
+        return rc == -ESRCH ? 1
+                            : error_set(error, rc, "its thread %d does not stop; try again", tid);
+    rc = judge_filters(&tracee, error);
+    tracee_release(&tracee);
+    return rc;
+}
+
 static int check_thread(const struct host *host, pid_t tid, const struct status *status,
                         struct error *error)
 {
@@ -58,17 +81,8 @@ static int check_thread(const struct host *host, pid_t tid, const struct status 
                          "it has a seccomp filter that might kill it, and only root outside any "
                          "container can read that; run tapline so, or add --trust-seccomp if you "
                          "know the filter");
-    struct tracee tracee;
-    int rc = tracee_seize(&tracee, tid);
-    if (rc == -EPERM)
-        return host_explain_denial(host, tid, error);
-    rc = rc < 0 ? rc : tracee_await(&tracee, clock_now_ns() + HOST_PATIENCE_NS);
-    if (rc < 0)
-        return rc == -ESRCH ? 1
-                            : error_set(error, rc, "its thread %d does not stop; try again", tid);
-    rc = judge_filters(&tracee, error);
-    tracee_release(&tracee);
-    return rc;
+    struct inspection inspection = {host, tid};
+    return tracer_process_run(inspect, &inspection, 0, error);
 }
 
 int seccomp_check(const struct host *host, struct error *error)

@@ -1,6 +1,6 @@
 /* The methods that list and steer sessions, and those about the daemon itself. */
 #include "common/clock.h"
-#include "common/rss.h"
+#include "common/procfs/rss.h"
 #include "daemon/connection.h"
 #include "daemon/sessions.h"
 #include "daemon/store.h"

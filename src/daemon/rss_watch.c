@@ -1,6 +1,6 @@
 /* Keeps each local session's resident memory up to date: the total often, and where it is. */
 #include "common/clock.h"
-#include "common/rss.h"
+#include "common/procfs/rss.h"
 #include "common/survey.h"
 #include "daemon/collector.h"
 #include "decode/profile/process.h"

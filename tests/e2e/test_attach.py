@@ -1,5 +1,6 @@
 """Attaching to processes that were started without Tapline, and leaving them again."""
 
+import contextlib
 import json
 import os
 import random
@@ -249,25 +250,35 @@ def test_errno_and_dlerror_are_kept(tapline, host):
     assert host.do("") == "kept"
 
 
-@pytest.mark.parametrize("program", [("busy.c", "f"), ("busy.c", "m"), *[("sleeper.c", call) for call in RESUMED]])
-def test_the_process_survives_a_killed_client(tapline, build, library, program):
-    source, kind = program
+KILLS = [
+    *[("tracer", "busy.c", kind) for kind in "fm"],
+    *[("tracer", "sleeper.c", call) for call in RESUMED],
+    *[("client", "sleeper.c", call) for call in ("epoll_wait", "sigwaitinfo")],
+    ("client", "busy.c", "m"),
+]
+
+
+@pytest.mark.parametrize("victim, source, kind", KILLS)
+def test_the_process_survives_a_killed_client(tapline, build, library, victim, source, kind):
     chance = random.Random(4)
     tapline("status")
     for _ in range(CYCLES // 2):
         host = Host(tapline, build(f"attach/{source}"), kind, library if source == "busy.c" else 3600)
-        with stopped(host.pid):
-            pass
+        if kind in RESUMED:
+            wait_until(lambda: host.is_in("S"))
+            with stopped(host.pid):
+                pass
         for command in "attach", "detach", "attach", "attach", "detach":
             client = tapline.spawn(TAPLINE, command, host.pid, stderr=subprocess.DEVNULL)
-            while client.poll() is None and "TracerPid:\t0" in host.proc("status"):
+            while not (tracer := int(re.search(r"TracerPid:\t(\d+)", host.proc("status"))[1])) and client.poll() is None:
                 pass
             time.sleep(chance.random() ** 2 * 0.004)
-            client.kill()
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(tracer, signal.SIGKILL) if tracer and victim == "tracer" else client.kill()
             client.communicate()
         tapline("detach", host.pid, status=None)
         cycle(tapline, host.pid, 1)
-        if source == "sleeper.c" and kind != "poll":
+        if source == "sleeper.c" and SLEEPS[kind] != "1 ok 0":
             wait_until(lambda: host.is_in("S"))
             host.process.send_signal(signal.SIGUSR1)
         assert host.finish() == ("all was well" if source == "busy.c" else SLEEPS[kind])
@@ -396,6 +407,7 @@ def test_a_process_in_an_empty_chroot(tapline, host):
     tapline("attach", host.pid)
     host.do("work")
     assert_work_is_counted(tapline.report())
+    assert site(tapline.report(), "by_calloc")["stack"][0]["module"] == "servant"
     assert not list(jail.iterdir())
 
 
@@ -473,6 +485,16 @@ def test_refuses_a_fatal_seccomp_filter(tapline, host, line):
     host.do(line)
     assert_refused(tapline, host, "seccomp", "kill")
     assert host.do("nothing") == "ok"
+
+
+@pytest.mark.root
+def test_a_process_in_many_groups_is_read_as_any_other(tapline, servant):
+    host = Host(tapline, servant, extra_groups=range(10**9, 10**9 + 3000))
+    tapline("attach", host.pid)
+    assert wait_until(lambda: tapline.report()["memory"]["rss_bytes"]) > 0
+    tapline("detach", host.pid)
+    host.do(f"kill-on {SYS_MEMFD_CREATE}")
+    assert_refused(tapline, host, "seccomp", "kill")
 
 
 @pytest.mark.root

@@ -96,3 +96,11 @@ def test_a_blocked_thread_counts_for_the_call_that_it_made(tapline, build, call)
     cpu = wait_until(lambda: (cpu := tapline.report()["cpu"])["samples"] >= 20 and cpu)
     assert re.fullmatch(f"_*(libc_|clock_)?{call}", cpu["functions"][0]["function"])
     assert tapline("export", "--format", "folded", "--metric", "samples", "-o", "-").stdout.count("syscall_cancel") == 0
+
+
+def test_a_wait_on_a_futex_counts_for_the_call_or_its_caller(tapline, build):
+    """sem_timedwait jumps on to a function that only libc's debug information names."""
+    process = tapline.spawn(TAPLINE, "run", "-q", "--wall", "--", build("attach/sleeper.c"), "sem_timedwait", 3600)
+    process.stdout.readline()
+    cpu = wait_until(lambda: (cpu := tapline.report()["cpu"])["samples"] >= 20 and cpu)
+    assert re.search("sem_(timed)?wait|^block$", cpu["functions"][0]["function"])

@@ -52,6 +52,9 @@ int run_threads(void)
     return timer_create(CLOCK_MONOTONIC, &(struct sigevent){.sigev_notify = SIGEV_NONE}, &timer);
 }
 #else
+#pragma weak pthread_create
+#pragma weak pthread_join
+
 static SITE void before_threads(void)
 {
     for (int i = 0; i < 10; i++) {
@@ -66,6 +69,9 @@ int main(int argc, char **argv)
     printf("%d\n", getpid());
     fflush(stdout);
     getchar();
+    /* As old libraries ask whether there are threads. */
+    if (!pthread_create != !pthread_join)
+        return 3;
     before_threads();
     void *library = argc > 1 ? dlopen(argv[1], RTLD_NOW) : NULL;
     return library ? ((int (*)(void))dlsym(library, "run_threads"))() : 2;

@@ -10,6 +10,9 @@
 
 enum { MAX_HOOKS = 512 };
 
+extern INTERNAL char library_start[] __asm__("__ehdr_start");
+extern INTERNAL char per_image_end[];
+
 struct hook {
     const char *name;
     uintptr_t real, ours;
@@ -212,8 +215,35 @@ const char *redirect_calls(bool to_hooks)
 /* A library opened with RTLD_DEEPBIND looks in libc before it looks in a preloaded agent. */
 static void catch_deep_binding(void)
 {
-    if (!dynsym_loaded_late() && agent_runtime == RUNTIME_NATIVE)
+    if (agent_runtime == RUNTIME_NATIVE)
         each_module(true, rewrite_symbols);
+}
+
+static void clear_if_absent(void *context, uintptr_t address, const char *name, bool is_variable)
+{
+    (void)is_variable;
+    struct pass *pass = context;
+    _Atomic uintptr_t *slot = (_Atomic uintptr_t *)address;
+    uintptr_t old = address % sizeof *slot ? 0 : atomic_load(slot);
+    if (old - (uintptr_t)library_start < (uintptr_t)(per_image_end - library_start) &&
+        optional_is_absent(name))
+        patch_swap(&pass->patch, slot, old, 0);
+}
+
+static void clear_weak_slots(struct pass *pass)
+{
+    patch_each_slot(&pass->patch, clear_if_absent, pass);
+}
+
+static void start(void)
+{
+    if (dynsym_loaded_late())
+        return;
+    catch_deep_binding();
+    /* A program may ask whether it has threads by a weak reference, which our hook has satisfied.
+     */
+    if (optional_is_absent("pthread_create"))
+        each_module(true, clear_weak_slots);
 }
 
 static void catch_threads(void)
@@ -223,5 +253,5 @@ static void catch_threads(void)
 }
 
 static const struct agent_part redirect_part = {
-    .threads_loaded = catch_threads, .find = find, .start = catch_deep_binding};
+    .threads_loaded = catch_threads, .find = find, .start = start};
 REGISTER(agent_parts, redirect_part);

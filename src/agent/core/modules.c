@@ -83,6 +83,9 @@ static int open_module(const struct link_map *link_map, const char **path)
         *path = own_program;
         return fd;
     }
+    /* As in a chroot without /proc. */
+    if (fd < 0 && resolved == own_program && getauxval(AT_EXECFN))
+        *path = (const char *)getauxval(AT_EXECFN);
     if (fd < 0 || link_map->l_name[0] == '/')
         return fd;
 

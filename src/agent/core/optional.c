@@ -5,12 +5,23 @@
 #include "agent/core/thread.h"
 #include "common/glibc/threads.h"
 
+#include <string.h>
+
 void optional_find_all(void)
 {
     REGISTRY_EACH (optional_functions, function) {
         void *found = optional_is_found(function) ? *function->real : dynsym_next(function->name);
         *function->real = found ? found : (void *)function->stand_in;
     }
+}
+
+bool optional_is_absent(const char *name)
+{
+    REGISTRY_EACH (optional_functions, function) {
+        if (!optional_is_found(function) && strcmp(function->name, name) == 0)
+            return true;
+    }
+    return false;
 }
 
 struct lookup {

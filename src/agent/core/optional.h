@@ -39,6 +39,9 @@ void optional_find_all(void);
 /* For one that has not been found, at any time. Sets `*real` if it exists now. */
 optional_call *optional_find_now(void **real, const char *name);
 
+/* Whether this is the name of one that has not been found. */
+bool optional_is_absent(const char *name);
+
 static inline bool optional_is_found(const struct optional_function *function)
 {
     return *function->real && *function->real != (void *)function->stand_in;

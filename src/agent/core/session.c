@@ -7,7 +7,7 @@
 #include "common/clock.h"
 #include "common/hash.h"
 #include "common/io.h"
-#include "common/rss.h"
+#include "common/procfs/rss.h"
 
 #include <stdio.h>
 #include <sys/auxv.h>

@@ -27,7 +27,8 @@ enum glibc_library glibc_library_of(const char *path)
 
 bool glibc_is_call_stub(const char *function)
 {
-    return strstr(function, "syscall_cancel");
+    return strstr(function, "syscall_cancel") || strstr(function, "futex_abstimed_wait") ||
+           strstr(function, "futex_wait");
 }
 
 const char *glibc_without_alias(const char *symbol)

@@ -31,7 +31,10 @@ static inline bool glibc_makes_calls(const char *path)
     return library == GLIBC_LIBC || library == GLIBC_THREADS;
 }
 
-/* From 2.41 on, every call that can be cancelled reaches the kernel through these functions. */
+/*
+ * Whether many of its functions reach the kernel through this one: every wait on a futex does, and
+ * from 2.41 on every call that can be cancelled.
+ */
 bool glibc_is_call_stub(const char *function);
 
 /* Its calls of its own functions go through aliases, which may be the only names left. */

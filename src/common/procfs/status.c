@@ -2,15 +2,41 @@
 
 #include "common/io.h"
 
+#include <errno.h>
+#include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
+
+bool status_read_file(const char *path, struct status *status)
+{
+    static const char groups[] = "\nGroups:";
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    char *text = status->text;
+    size_t size = 0;
+    for (ssize_t got;
+         (got = TEMP_FAILURE_RETRY(read(fd, text + size, sizeof status->text - 1 - size))) > 0;) {
+        text[size += (size_t)got] = '\0';
+        /* A user may be in 65,536 groups, and the lines that matter come after theirs. */
+        char *list = strstr(text, groups);
+        if (list) {
+            list += strlen(groups);
+            size_t length = strcspn(list, "\n");
+            memmove(list, list + length, (size_t)(text + size - list) - length);
+            size -= length;
+        }
+    }
+    text[size] = '\0';
+    io_close(&fd);
+    return size;
+}
 
 bool status_read(pid_t tid, struct status *status)
 {
     char path[48];
     snprintf(path, sizeof path, "/proc/%d/status", tid);
-    return io_read_text(path, status->text, sizeof status->text) > 0;
+    return status_read_file(path, status);
 }
 
 static const char *status_line(const struct status *status, const char *label)

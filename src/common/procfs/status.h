@@ -6,11 +6,13 @@
 #include <stdint.h>
 #include <sys/types.h>
 
-/* Empty if the thread has gone. */
+/* Empty if the thread has gone. It lacks the groups, and may lack the lists of processors at the
+ * end. */
 struct status {
-    char text[8192];
+    char text[3072];
 };
 
+bool status_read_file(const char *path, struct status *status);
 bool status_read(pid_t tid, struct status *status);
 /* The last number on the line, or 0. For "NSpid" that is the id that the thread knows itself by. */
 uint64_t status_number(const struct status *status, const char *label, int base);

@@ -1,5 +1,5 @@
 /* /metrics and /discovery. No label holds a stack or a function, so their number is bounded. */
-#include "common/rss.h"
+#include "common/procfs/rss.h"
 #include "daemon/http/http.h"
 #include "daemon/targets.h"
 #include "decode/profile/process.h"

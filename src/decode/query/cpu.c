@@ -22,19 +22,20 @@ static const struct frame_name *function_at(const struct names *names, struct st
 /*
  * Takes off the innermost frames that lead from one of libc's functions to the kernel, so that a
  * sample counts for the call. Without libc's debug information they have no names, and after a tail
- * call even the outermost has none.
+ * call none of its frames has. A wait then counts for the code that made the call.
  */
-static uint64_t without_stubs(const struct query *query, uint64_t stack)
+static uint64_t without_stubs(const struct query *query, const struct cpu_row *row)
 {
-    for (uint64_t at = stack; at; at = names_row(query->profile, at).caller) {
+    uint64_t outermost = row->stack;
+    for (uint64_t at = row->stack; at; at = names_row(query->profile, at).caller) {
         const struct frame_name *frame = function_at(query->names, names_row(query->profile, at));
         if (!glibc_makes_calls(frame->module))
-            break;
-        stack = at;
+            return row->running ? outermost : at;
         if (!frame->is_unnamed && !glibc_is_call_stub(frame->function))
-            break;
+            return at;
+        outermost = at;
     }
-    return stack;
+    return outermost;
 }
 
 static void collect(const struct profile *profile, uint64_t unused, struct groups *groups)
@@ -43,7 +44,7 @@ static void collect(const struct profile *profile, uint64_t unused, struct group
     const struct cpu *cpu = profile_part(profile, &cpu_part);
     bool keeps_stubs = json_flag(groups->query->params, "wrappers");
     ARRAY_EACH (&cpu->rows, const struct cpu_row, row) {
-        uint64_t stack = keeps_stubs ? row->stack : without_stubs(groups->query, row->stack);
+        uint64_t stack = keeps_stubs ? row->stack : without_stubs(groups->query, row);
         groups_add(groups, &(struct sample){stack,
                                             row->thread,
                                             0,

@@ -1,6 +1,6 @@
 /* A process's resident memory, as the kernel counts it. Does not allocate. */
-#ifndef COMMON_RSS_H
-#define COMMON_RSS_H
+#ifndef COMMON_PROCFS_RSS_H
+#define COMMON_PROCFS_RSS_H
 
 #include <stdbool.h>
 #include <stdint.h>
