@@ -183,10 +183,12 @@ static const char *each_module(bool to_hooks, void (*rewrite)(struct pass *pass)
     return failed;
 }
 
+/* Once its symbol has been rewritten, a function is found as our own. */
 static bool has_hook(const char *name)
 {
+    uintptr_t function = (uintptr_t)dynsym_next(name);
     for (const struct hook *hook = hooks; hook < hooks + hook_count; hook++) {
-        if (strcmp(hook->name, name) == 0)
+        if ((hook->real == function || hook->ours == function) && strcmp(hook->name, name) == 0)
             return true;
     }
     return false;
