@@ -2,6 +2,9 @@
 
 #include "common/glibc/threads.h"
 
+/* Looking for guards takes time by size, and a larger mapping is a reserve for some heap. */
+#define MAX_SEARCHED_MAPPING (UINT64_C(8) << 30)
+
 enum { MAX_SEARCHED_PAGES = 2048, MAX_LISTED = 1 << 22, MAX_LIST_HEADS_SIZE = 64 << 10 };
 
 /* Memory above a guard, up to the next guard or the mapping's end. */
@@ -123,6 +126,8 @@ static uint64_t skip_pages(struct memory *memory, uint64_t at, uint64_t end, boo
 
 void thread_stacks_add_guarded(struct thread_stacks *stacks, const struct remote_mapping *mapping)
 {
+    if (mapping->end - mapping->start > MAX_SEARCHED_MAPPING)
+        return;
     const struct remote_mapping *below = remote_mapping_at(stacks->mappings, mapping->start - 1);
     struct guarded part = {below && !below->readable ? below->start : mapping->start,
                            .end = mapping->start};
