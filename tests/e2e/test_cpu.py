@@ -154,9 +154,15 @@ def test_switching_sampling_on_interrupts_no_sleep(tapline, build):
     assert tapline.report()["session"]["warnings"] == []
 
 
+def start_daemon_without_ptrace(tapline, build):
+    # In a build with AddressSanitizer, its search for leaks would need ptrace too.
+    env = {"ASAN_OPTIONS": tapline.env["ASAN_OPTIONS"] + ":detect_leaks=0"}
+    tapline.start_daemon(behind=[build("refusing.c"), SYS_PTRACE], env=env)
+
+
 @pytest.mark.parametrize("classes", [["--paused"], []], ids=["paused", "recording"])
 def test_without_ptrace_sampling_starts_at_an_allocation(tapline, build, classes):
-    tapline.start_daemon(behind=[build("refusing.c"), SYS_PTRACE])
+    start_daemon_without_ptrace(tapline, build)
     process = tapline.spawn(TAPLINE, "run", "-q", *classes, *FAST, "--", build("napper.c"), "allocating")
     pid = int(process.stdout.readline())
     for _ in range(3):
@@ -166,7 +172,7 @@ def test_without_ptrace_sampling_starts_at_an_allocation(tapline, build, classes
 
 
 def test_sampling_that_cannot_be_started_safely_is_reported(tapline, build):
-    tapline.start_daemon(behind=[build("refusing.c"), SYS_PTRACE])
+    start_daemon_without_ptrace(tapline, build)
     process = tapline.spawn(TAPLINE, "run", "-q", "--", build("napper.c"))
     tapline("enable", process.stdout.readline().strip(), "cpu")
     (warning,) = wait_until(lambda: tapline.sessions()[0]["warnings"])
