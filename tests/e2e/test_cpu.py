@@ -137,21 +137,22 @@ def test_sampling_is_switched_in_a_program_that_calls_no_hook(tapline, burner, w
     assert (process.wait(), tapline.report()["session"]["warnings"]) == (0, [])
 
 
-def switch_sampling(tapline, pid):
+def assert_switching_is_unnoticed(tapline, process, times):
+    """For napper.c under `run`."""
+    pid = int(process.stdout.readline())
     timers = Path(f"/proc/{pid}/timers")
-    tapline("enable", pid, "cpu")
-    wait_until(timers.read_text)
-    tapline("disable", pid, "cpu")
-    wait_until(lambda: not timers.read_text())
+    for _ in range(times):
+        tapline("enable", pid, "cpu")
+        wait_until(timers.read_text)
+        tapline("disable", pid, "cpu")
+        wait_until(lambda: not timers.read_text())
+    assert process.communicate("", timeout=PATIENCE)[0] == "0 interrupted\n"
+    assert tapline.report()["session"]["warnings"] == []
 
 
 def test_switching_sampling_on_interrupts_no_sleep(tapline, build):
     process = tapline.spawn(TAPLINE, "run", "-q", "--paused", *FAST, "--", build("napper.c"))
-    pid = int(process.stdout.readline())
-    for _ in range(30):
-        switch_sampling(tapline, pid)
-    assert process.communicate("", timeout=PATIENCE)[0] == "0 interrupted\n"
-    assert tapline.report()["session"]["warnings"] == []
+    assert_switching_is_unnoticed(tapline, process, 30)
 
 
 def start_daemon_without_ptrace(tapline, build):
@@ -164,11 +165,7 @@ def start_daemon_without_ptrace(tapline, build):
 def test_without_ptrace_sampling_starts_at_an_allocation(tapline, build, classes):
     start_daemon_without_ptrace(tapline, build)
     process = tapline.spawn(TAPLINE, "run", "-q", *classes, *FAST, "--", build("napper.c"), "allocating")
-    pid = int(process.stdout.readline())
-    for _ in range(3):
-        switch_sampling(tapline, pid)
-    assert process.communicate("", timeout=PATIENCE)[0] == "0 interrupted\n"
-    assert tapline.report()["session"]["warnings"] == []
+    assert_switching_is_unnoticed(tapline, process, 3)
 
 
 def test_sampling_that_cannot_be_started_safely_is_reported(tapline, build):

@@ -10,9 +10,6 @@
 
 enum { MAX_HOOKS = 512 };
 
-extern INTERNAL char library_start[] __asm__("__ehdr_start");
-extern INTERNAL char per_image_end[];
-
 struct hook {
     const char *name;
     uintptr_t real, ours;

@@ -18,6 +18,10 @@
 /* Zeroed in a forked child, even if no fork handler ran, and by a detach. Locks belong here. */
 #define PER_IMAGE __attribute__((section(".bss.per_image")))
 
+/* From the linker. The PER_IMAGE variables come last in the agent's addresses. */
+extern INTERNAL char library_start[] __asm__("__ehdr_start");
+extern INTERNAL char per_image_start[], per_image_end[];
+
 /* Never NULL. Until the agent has started, every bit of its mode is set, so any hook starts it. */
 extern INTERNAL struct shared_control *agent_control;
 extern INTERNAL struct settings agent_settings;

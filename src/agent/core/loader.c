@@ -13,8 +13,6 @@
 
 enum { MAX_MODULES_TO_WALK = 1 << 16 };
 
-extern INTERNAL char library_start[] __asm__("__ehdr_start");
-
 static struct glibc_loader_locks *locks;
 
 /* The rest is for a glibc that cannot find a module by itself without taking a lock. */

@@ -17,8 +17,6 @@
 enum { MAX_COMMAND_LINE = 2048 };
 enum progress { UNTRIED, OPEN, FAILED };
 
-extern INTERNAL char per_image_start[], per_image_end[];
-
 static struct shared_control before_start = {.mode = CLASS_ALL | MODE_FREES};
 static struct shared_control switched_off;
 static _Atomic uint32_t mode_without_classes;

@@ -20,9 +20,6 @@
 
 enum { PATIENCE_MS = 5000, NAP_NS = 20 * 1000 * 1000, MAX_FRAMES_TO_ENTRY = 16 };
 
-extern INTERNAL char library_start[] __asm__("__ehdr_start");
-extern INTERNAL char per_image_end[];
-
 THREAD_LOCAL volatile bool scan_resizing;
 
 static uintptr_t exit_functions[3];
