@@ -197,6 +197,13 @@ A gate that fails exits with 23. One that finds nothing wrong in figures that
 are incomplete or were not measured exits with 1. Under *run*, a command that
 fails keeps its own status.
 
+The gates of *run* judge each process as it ends, also one that the store has no
+room for. They wait two seconds for processes that outlive _COMMAND_. They exit
+with 1, and name the cause, if a process is still running then, or if a program
+was run that has no session: a static or setuid one, say, or one under another
+*tapline run*. *--no-children* leaves all descendants out, and
+*--fail-on-leak*=_GLOB_ those with other names.
+
 *diff --fail-over* _BYTES_
 	Fails if the whole heap grew by more.
 

@@ -62,7 +62,8 @@ _COMMAND_ does.
 
 *--summary* _FILE_
 	Write the report of _COMMAND_ as JSON, with those of all the run's sessions
-	in its member *reports*.
+	in its member *reports*. The member *unprofiled* lists the programs that
+	were run and have no session, as _{name, cause, count, hides_descendants}_.
 
 *--no-children*
 	Leave the descendants alone. An exec of _COMMAND_ itself is still followed.

@@ -164,7 +164,7 @@ static int finish(struct launch *launch, struct error *error)
     launch->outcome = NULL;
     rc = rc < 0 ? rc : launch_end(launch, NULL, error);
     launch->out = stdout;
-    rc = rc < 0 ? rc : launch_conclude(launch, error);
+    rc = rc < 0 ? rc : launch_conclude(launch);
     return left < 0 && rc >= 0 ? error_set(error, left, "%s", hooks.message) : rc;
 }
 
@@ -187,6 +187,7 @@ static int begin(struct launch *launch, pid_t pid, struct error *error)
         inject_join(&host, launch->agent, &launch->settings, launch->door, &cause, &addresses) < 0)
         rc = refuse(pid, &cause, error);
     cJSON *ending = cJSON_CreateObject();
+    json_add_flag(ending, "goes_on", true);
     uint64_t classes = launch->settings.mode & CLASS_ALL;
     if (rc == 0 && (!classes || classes & CLASS_ALLOC) && host_refresh(&host, &cause) == 0 &&
         copies_find(&host, &addresses, &cause))

@@ -1,30 +1,72 @@
 #include "clients/cli/gate.h"
 
+#include "clients/cli/answers.h"
 #include "clients/cli/command.h"
 
-void gate_prepare(struct launch *launch)
+#include <fnmatch.h>
+
+enum { SHOWN_CAUSES = 10 };
+
+struct tally {
+    struct gate gate;
+    bool has_fault;
+    uint64_t unmeasured;
+};
+
+void gate_prepare(struct launch *launch, const char *option, const char *method, cJSON *params)
 {
     if (!json_get(launch->params, "gated"))
         json_add_flag(launch->params, "gated", true);
+    answers_ask(launch, option, method, params);
+}
+
+static bool concerns(const struct gate *gate, const cJSON *process)
+{
+    return !*gate->glob || fnmatch(gate->glob, json_text(process, "name", ""), 0) == 0;
+}
+
+static void lack(struct tally *tally, const struct error *cause)
+{
+    if (tally->unmeasured++ < SHOWN_CAUSES)
+        command_complain("%s", cause->message);
+}
+
+static void judge_session(const char *text, void *context)
+{
+    struct tally *tally = context;
+    struct error error;
+    cJSON *answer = json_parse(text);
+    int rc = !answer ? error_memory(&error)
+             : concerns(&tally->gate, json_get(answer, "session"))
+                 ? tally->gate.judge(answer, tally->gate.context, &error)
+                 : 0;
+    cJSON_Delete(answer);
+    tally->has_fault |= rc == EXIT_GATE;
+    if (rc < 0)
+        lack(tally, &error);
 }
 
 int gate_check(struct launch *launch, struct gate gate, struct error *error)
 {
-    int verdict = 0;
-    if (json_text(launch->outcome, "trouble", NULL))
-        verdict =
-            error_set(error, -EIO, "%s cannot pass a run that was not fully profiled", gate.option);
-    const cJSON *id;
-    cJSON_ArrayForEach (id, json_get(launch->outcome, "sessions")) {
-        cJSON_DeleteItemFromObject(gate.params, "target");
-        json_add_text(gate.params, "target", json_string(id));
-        const char *result;
-        int rc = client_call(&launch->client, gate.method, gate.params, NULL, 0, error, &result);
-        cJSON *answer = rc < 0 ? NULL : json_parse(result);
-        rc = rc < 0 ? rc : gate.judge(answer, gate.context, error);
-        cJSON_Delete(answer);
-        verdict = rc && verdict != EXIT_GATE ? rc : verdict;
+    struct tally tally = {.gate = gate};
+    if (answers_each(launch, gate.option, judge_session, &tally, error) < 0)
+        lack(&tally, error);
+    const cJSON *program;
+    cJSON_ArrayForEach (program, json_get(launch->outcome, "unprofiled")) {
+        if (!concerns(&gate, program) && !json_flag(program, "hides_descendants"))
+            continue;
+        error_format(error, 0, "%s cannot judge %s%s: it %s", gate.option,
+                     json_text(program, "name", ""),
+                     concerns(&gate, program) ? "" : ", or what that runs",
+                     json_text(program, "cause", LAUNCH_UNKNOWN_CAUSE));
+        lack(&tally, error);
     }
-    cJSON_Delete(gate.params);
-    return verdict;
+    if (tally.unmeasured > SHOWN_CAUSES)
+        command_complain("and %s more", figure_count(tally.unmeasured - SHOWN_CAUSES).text);
+    if (tally.has_fault)
+        return EXIT_GATE;
+    if (tally.unmeasured || json_text(launch->outcome, "trouble", NULL))
+        return error_set(error, -EIO, "%s cannot pass a run that was not fully profiled",
+                         gate.option);
+    return 0;
 }

@@ -4,16 +4,15 @@
 
 #include "clients/cli/launch.h"
 
-/* For a step's `prepare`: the run then fails if its figures cannot be had. */
-void gate_prepare(struct launch *launch);
+/* For a step's `prepare`: the run then fails if its figures cannot be had. Takes `params`. */
+void gate_prepare(struct launch *launch, const char *option, const char *method, cJSON *params);
 
 /* Returns 0, EXIT_GATE or an error. */
 typedef int gate_judge(const cJSON *answer, void *context, struct error *error);
 
 struct gate {
     const char *option;
-    const char *method;
-    cJSON *params; /* taken; each session in turn is their target */
+    const char *glob; /* the names of the processes that it is about; "" for all */
     gate_judge *judge;
     void *context;
 };

@@ -5,6 +5,7 @@
 #include "protocol/shared.h"
 
 #include <fcntl.h>
+#include <sys/mman.h>
 #include <sys/random.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -63,8 +64,12 @@ static int check_summary(const cJSON *params, struct error *error)
 int launch_init(struct launch *launch, cJSON *params, uint64_t default_stall_ms,
                 struct error *error)
 {
-    *launch = (struct launch){
-        .params = params, .out = stderr, .client.fd = -1, .door = -1, .daemon_door = -1};
+    *launch = (struct launch){.params = params,
+                              .out = stderr,
+                              .client.fd = -1,
+                              .door = -1,
+                              .daemon_door = -1,
+                              .answers = -1};
     int rc = read_settings(params, default_stall_ms, error, &launch->settings);
     rc = rc < 0 ? rc : check_summary(params, error);
     rc = rc < 0 ? rc : client_find_file("../lib/tapline/libtapline-agent.so", error, launch->agent);
@@ -92,6 +97,7 @@ void launch_deinit(struct launch *launch)
     client_close(&launch->client);
     io_close(&launch->door);
     io_close(&launch->daemon_door);
+    io_close(&launch->answers);
     cJSON_Delete(launch->outcome);
 }
 
@@ -127,18 +133,23 @@ static int open_recording(const struct launch *launch, struct error *error)
 int launch_begin(struct launch *launch, pid_t pid, struct error *error)
 {
     launch->pid = pid;
-    bool records = json_get(launch->params, "output");
-    int fds[] = {launch->daemon_door, records ? open_recording(launch, error) : -1};
-    if (records && fds[1] < 0)
-        return fds[1];
+    int fds[3] = {launch->daemon_door};
+    size_t fd_count = 1;
+    if (json_get(launch->params, "questions") &&
+        (fds[fd_count++] = launch->answers = memfd_create("tapline-answers", MFD_CLOEXEC)) < 0)
+        return error_system(error, "cannot make a file in memory");
+    int recording = -1;
+    if (json_get(launch->params, "output") &&
+        (fds[fd_count++] = recording = open_recording(launch, error)) < 0)
+        return recording;
     json_add_text(launch->params, "version", TAPLINE_VERSION);
     json_add_hex(launch->params, "key", launch->settings.run);
     json_add_u64(launch->params, "pid", (uint64_t)pid);
     const char *result;
-    int rc = client_call(&launch->client, "run.begin", launch->params, fds, 1U + records, error,
-                         &result);
+    int rc =
+        client_call(&launch->client, "run.begin", launch->params, fds, fd_count, error, &result);
     io_close(&launch->daemon_door);
-    io_close(&fds[1]);
+    io_close(&recording);
     return rc;
 }
 

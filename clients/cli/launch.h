@@ -6,12 +6,16 @@
 #include "clients/rpc/client.h"
 #include "protocol/settings.h"
 
+/* Why a program has no session, when nothing more is known. It is worded to follow "it". */
+#define LAUNCH_UNKNOWN_CAUSE "ended before the agent had started, or did not load it"
+
 struct launch {
     cJSON *params; /* the options; the daemon gets them too */
     struct client client;
     struct settings settings;
     char agent[PATH_MAX];
     int door, daemon_door;
+    int answers; /* the file that the daemon fills with them, if there are questions */
     pid_t pid;
     FILE *out;      /* for the summary; standard error at first */
     cJSON *outcome; /* the answer to run.end */
@@ -41,7 +45,7 @@ void launch_deinit(struct launch *launch);
 int launch_begin(struct launch *launch, pid_t pid, struct error *error);
 /* Returns once the daemon has the run's events. `params` has "status" if the process has ended. */
 int launch_end(struct launch *launch, const cJSON *params, struct error *error);
-/* Writes what -q and --summary ask for, and returns what the steps' `judge` did. */
-int launch_conclude(struct launch *launch, struct error *error);
+/* Writes what -q and --summary ask for, asks the steps' `judge`, and returns an exit status. */
+int launch_conclude(struct launch *launch);
 
 #endif

@@ -3,7 +3,6 @@
 #include "clients/cli/suppressions.h"
 #include "protocol/scan.h"
 
-#include <fnmatch.h>
 #include <string.h>
 
 enum { SHOWN_LEAKS = 10, SHOWN_FRAMES = 16 };
@@ -22,8 +21,11 @@ static int prepare_gate(struct launch *launch, struct error *error)
         return error_set(error, -EINVAL,
                          "--fail-on-leak needs every allocation: 'alloc' on from the start, and no "
                          "--sample");
-    gate_prepare(launch);
-    cJSON *patterns = json_add_array(params, "leak_patterns");
+    cJSON *question = cJSON_CreateObject();
+    json_add_u64(question, "limit", SHOWN_LEAKS);
+    json_add_u64(question, "maxframes", SHOWN_FRAMES);
+    gate_prepare(launch, "--fail-on-leak", "leaks", question);
+    cJSON *patterns = json_add_array(question, "suppressions");
     const cJSON *path;
     cJSON_ArrayForEach (path, json_get(params, "suppressions")) {
         int rc = suppressions_read(cJSON_GetStringValue(path), error, patterns);
@@ -78,19 +80,14 @@ static const char *lack_of_scan(const cJSON *answer)
     return strcmp(state, "exited") == 0 ? "it ended without a scan" : "it did not exit by itself";
 }
 
-struct choice {
-    const char *glob;
-    unsigned judged; /* how many sessions the gate was about */
-};
-
 static int judge_answer(const cJSON *answer, void *context, struct error *error)
 {
-    struct choice *choice = context;
+    unsigned *judged = context;
     const cJSON *session = json_get(answer, "session");
     const char *name = json_text(session, "name", "");
-    if ((*choice->glob && fnmatch(choice->glob, name, 0) != 0) || json_flag(answer, "replaced"))
+    if (json_flag(answer, "replaced"))
         return 0;
-    choice->judged++;
+    ++*judged;
     if (json_u64(answer, "count", 0)) {
         write_leaks(answer);
         return EXIT_GATE;
@@ -106,15 +103,10 @@ static int judge(struct launch *launch, struct error *error)
     const char *glob = json_text(launch->params, "fail_on_leak", NULL);
     if (!glob)
         return 0;
-    cJSON *params = cJSON_CreateObject();
-    json_add_u64(params, "limit", SHOWN_LEAKS);
-    json_add_u64(params, "maxframes", SHOWN_FRAMES);
-    json_add(params, "suppressions",
-             cJSON_Duplicate(json_get(launch->params, "leak_patterns"), true));
-    struct choice choice = {glob, 0};
-    int verdict = gate_check(
-        launch, (struct gate){"--fail-on-leak", "leaks", params, judge_answer, &choice}, error);
-    if (!verdict && !choice.judged)
+    unsigned judged = 0;
+    int verdict =
+        gate_check(launch, (struct gate){"--fail-on-leak", glob, judge_answer, &judged}, error);
+    if (!verdict && !judged)
         return error_set(error, -EIO, "--fail-on-leak found no process to scan%s%s%s",
                          *glob ? " with a name like '" : "", glob, *glob ? "'" : "");
     return verdict;

@@ -8,7 +8,11 @@ static int prepare(struct launch *launch, struct error *error)
 {
     if (!json_get(launch->params, "max_peak"))
         return 0;
-    gate_prepare(launch);
+    cJSON *params = cJSON_CreateObject();
+    json_add_text(params, "reports", "alloc");
+    json_add_text(params, "sort", "peak_bytes");
+    json_add_u64(params, "limit", 1);
+    gate_prepare(launch, "--max-peak", "report", params);
     if (launch->settings.mode & CLASS_ALLOC || json_flag(launch->params, "paused"))
         return 0;
     return error_set(error, -EINVAL, "--max-peak needs 'alloc' among the classes of --enable");
@@ -31,24 +35,22 @@ static int judge_report(const cJSON *report, void *params, struct error *error)
                          figure_bytes_in(largest, "peak_bytes").text);
         return EXIT_GATE;
     }
+    if (json_is(session, "state", "running"))
+        return error_set(error, -EIO, "--max-peak cannot pass %s (%s): it is still running", name,
+                         id);
     if (peak != JSON_UNKNOWN && json_flag(session, "complete"))
         return 0;
-    return error_set(
-        error, -EIO,
-        "--max-peak cannot pass %s: its heap was not fully measured; see 'tapline report %s'", name,
-        id);
+    const char *warning = json_string(cJSON_GetArrayItem(json_get(session, "warnings"), 0));
+    return error_set(error, -EIO,
+                     "--max-peak cannot pass %s (%s): its heap was not fully measured%s%s", name,
+                     id, *warning ? "; " : "", warning);
 }
 
 static int judge(struct launch *launch, struct error *error)
 {
     if (!json_get(launch->params, "max_peak"))
         return 0;
-    cJSON *params = cJSON_CreateObject();
-    json_add_text(params, "reports", "alloc");
-    json_add_text(params, "sort", "peak_bytes");
-    json_add_u64(params, "limit", 1);
-    return gate_check(
-        launch, (struct gate){"--max-peak", "report", params, judge_report, launch->params}, error);
+    return gate_check(launch, (struct gate){"--max-peak", "", judge_report, launch->params}, error);
 }
 
 static const struct launch_step max_peak_step = {.prepare = prepare, .judge = judge};

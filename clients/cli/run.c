@@ -91,7 +91,7 @@ static int conclude(struct launch *launch, char **argv, int status, struct error
     const char *obstacle = program_find(argv[0], path) ? program_obstacle(path) : NULL;
     struct error unprofiled;
     error_format(&unprofiled, 0, "%s was not profiled: it %s", argv[0],
-                 obstacle ? obstacle : "ended before the agent had started, or did not load it");
+                 obstacle ? obstacle : LAUNCH_UNKNOWN_CAUSE);
     cJSON *params = describe_end(argv, status, unprofiled.message);
     int rc = launch_end(launch, params, error);
     cJSON_Delete(params);
@@ -102,9 +102,7 @@ static int conclude(struct launch *launch, char **argv, int status, struct error
     }
     if (!json_flag(launch->outcome, "profiled") && !json_text(launch->outcome, "trouble", NULL))
         command_complain("%s", unprofiled.message);
-    if ((rc = launch_conclude(launch, error)) < 0)
-        command_complain("%s", error->message);
-    return rc < 0 ? EXIT_FAILURE : rc;
+    return launch_conclude(launch);
 }
 
 /* Ends as the program did, so that our parent sees what it would have. */

@@ -1,14 +1,27 @@
 /* The end of a run: its summary, and the verdicts of its steps. */
+#include "clients/cli/answers.h"
 #include "clients/cli/command.h"
 #include "clients/cli/launch.h"
 #include "common/files.h"
 
+#include <stdlib.h>
 #include <string.h>
 
-enum { SUMMARY_ROWS = 3 };
+enum { SUMMARY_ROWS = 3, SHOWN_UNPROFILED = 5 };
 
 OPTION(quiet, "run attach", "quiet", 'q', OPTION_FLAG, NULL, "Print no summary");
 OPTION(summary, "run attach", "summary", 0, OPTION_TEXT, "FILE", "Write the run's reports as JSON");
+
+static int prepare(struct launch *launch, struct error *error)
+{
+    (void)error;
+    if (json_get(launch->params, "summary"))
+        answers_ask(launch, "--summary", "report", cJSON_CreateObject());
+    return 0;
+}
+
+static const struct launch_step summary_step = {.prepare = prepare};
+REGISTER(launch_steps, summary_step);
 
 static int ask_report(struct launch *launch, const char *id, bool brief, struct error *error,
                       const char **report)
@@ -20,6 +33,21 @@ static int ask_report(struct launch *launch, const char *id, bool brief, struct 
     int rc = client_call(&launch->client, "report", params, NULL, 0, error, report);
     cJSON_Delete(params);
     return rc;
+}
+
+static void print_unprofiled(struct text *text, const cJSON *programs)
+{
+    uint64_t count = 0;
+    const cJSON *program;
+    cJSON_ArrayForEach (program, programs) {
+        /* Without a cause, it may be one that has only just been started. */
+        if (json_text(program, "cause", NULL) && count++ < SHOWN_UNPROFILED)
+            text_line(text, "Not measured: %s, which %s", json_text(program, "name", ""),
+                      json_text(program, "cause", ""));
+    }
+    if (count > SHOWN_UNPROFILED)
+        text_line(text, "Not measured: %s",
+                  figure_counted(count - SHOWN_UNPROFILED, "more program").text);
 }
 
 static int print_summary(struct launch *launch, const char *root, struct error *error)
@@ -36,11 +64,24 @@ static int print_summary(struct launch *launch, const char *root, struct error *
     text_write_report(&text, report);
     cJSON_Delete(report);
     text_heading(&text, "More: tapline report %s --traces", root);
-    int others = cJSON_GetArraySize(json_get(launch->outcome, "sessions")) - 1;
-    if (others > 0)
+    uint64_t sessions = json_u64(launch->outcome, "session_count", 0);
+    if (sessions > 1)
         text_line(&text, "The run had %s: tapline ps",
-                  figure_counted((uint64_t)others, "more session").text);
+                  figure_counted(sessions - 1, "more session").text);
+    print_unprofiled(&text, json_get(launch->outcome, "unprofiled"));
     return 0;
+}
+
+struct list {
+    FILE *stream;
+    const char *separator;
+};
+
+static void write_item(const char *report, void *context)
+{
+    struct list *list = context;
+    fprintf(list->stream, "%s%s", list->separator, report);
+    list->separator = ",";
 }
 
 /* The report of the process that was named, with those of all the run's sessions in "reports". */
@@ -54,32 +95,34 @@ static int write_summary(struct launch *launch, const char *root, const char *pa
     if (rc < 0)
         return rc;
     fprintf(file.stream, "%.*s,\"reports\":[", (int)strlen(answer) - 1, answer);
-    const char *separator = "";
-    const cJSON *id;
-    cJSON_ArrayForEach (id, json_get(launch->outcome, "sessions")) {
-        /* One that the quota has evicted already is left out. */
-        if (ask_report(launch, cJSON_GetStringValue(id), false, error, &answer) == 0) {
-            fprintf(file.stream, "%s%s", separator, answer);
-            separator = ",";
-        }
-    }
-    fputs("]}\n", file.stream);
-    return new_file_close(&file, true, error);
+    rc = answers_each(launch, "--summary", write_item, &(struct list){file.stream, ""}, error);
+    char *unprofiled = cJSON_PrintUnformatted(json_get(launch->outcome, "unprofiled"));
+    fprintf(file.stream, "],\"unprofiled\":%s}\n", unprofiled ? unprofiled : "null");
+    free(unprofiled);
+    return new_file_close(&file, rc == 0, error) < 0 ? -EIO : rc;
 }
 
-int launch_conclude(struct launch *launch, struct error *error)
+/* Every step has its say, and a fault that one has found counts before another's failure. */
+static int weigh(int verdict, int rc, const struct error *error)
 {
+    if (rc < 0)
+        command_complain("%s", error->message);
+    return MAX(verdict, rc < 0 ? EXIT_FAILURE : rc);
+}
+
+int launch_conclude(struct launch *launch)
+{
+    struct error error;
     const char *root = json_text(launch->outcome, "root", NULL);
     const char *path = json_text(launch->params, "summary", NULL);
-    int rc = 0;
-    if (root && json_flag(launch->outcome, "profiled") && !json_flag(launch->params, "quiet"))
-        rc = print_summary(launch, root, error);
-    if (rc >= 0 && root && path)
-        rc = write_summary(launch, root, path, error);
     int verdict = 0;
+    if (root && json_flag(launch->outcome, "profiled") && !json_flag(launch->params, "quiet"))
+        verdict = weigh(verdict, print_summary(launch, root, &error), &error);
+    if (root && path)
+        verdict = weigh(verdict, write_summary(launch, root, path, &error), &error);
     REGISTRY_EACH (launch_steps, step) {
-        rc = rc < 0 || !step->judge ? rc : step->judge(launch, error);
-        verdict = rc > 0 ? rc : verdict;
+        if (step->judge)
+            verdict = weigh(verdict, step->judge(launch, &error), &error);
     }
-    return rc < 0 ? rc : verdict;
+    return verdict;
 }

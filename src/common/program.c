@@ -52,7 +52,7 @@ static const char *elf_obstacle(int fd)
     return "is statically linked; link it dynamically";
 }
 
-const char *program_obstacle(const char *path)
+const char *program_privilege_obstacle(const char *path)
 {
     struct stat file;
     if (fstatat(AT_FDCWD, path, &file, 0) < 0 || !S_ISREG(file.st_mode))
@@ -62,15 +62,24 @@ const char *program_obstacle(const char *path)
         return "is setuid or setgid; run a copy without that bit";
     if (getuid() != 0 && getxattr(path, "security.capability", NULL, 0) > 0)
         return "has file capabilities; run a copy without them";
+    return NULL;
+}
+
+bool program_is_loader(const char *path)
+{
+    return strstr(path, "/ld-linux");
+}
+
+const char *program_obstacle(const char *path)
+{
+    const char *obstacle = program_privilege_obstacle(path);
     /* The loader has no interpreter of its own, yet it preloads into what it is asked to run. */
-    if (strstr(path, "/ld-linux"))
-        return NULL;
-    return program_linkage_obstacle(path);
+    return obstacle || program_is_loader(path) ? obstacle : program_linkage_obstacle(path);
 }
 
 const char *program_linkage_obstacle(const char *path)
 {
-    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    int fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
     if (fd < 0)
         return NULL;
     const char *obstacle = elf_obstacle(fd);

@@ -11,8 +11,12 @@ bool program_find(const char *name, char path[PATH_MAX]);
 /* Why the loader will not preload into this program, worded to follow its name; NULL if it will. */
 const char *program_obstacle(const char *path);
 
+/* The same, for the reasons that also make it drop LD_PRELOAD for the descendants. */
+const char *program_privilege_obstacle(const char *path);
 /* The same, for the reasons that also keep a library from being loaded later. */
 const char *program_linkage_obstacle(const char *path);
+
+bool program_is_loader(const char *path);
 
 /* The path of `relative`, taken from the folder that holds `file`. */
 bool program_beside(const char *file, const char *relative, char path[PATH_MAX]);

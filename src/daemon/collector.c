@@ -44,9 +44,9 @@ static void note_losses(struct collector *collector)
     }
     if (atomic_load(&control->missed_children) && !collector->told_children) {
         collector->told_children = true;
-        session_warn(session, false,
-                     "a forked child was not profiled: it had no descriptors or memory left, or "
-                     "could not reach the daemon");
+        const char *cause = "had no descriptors or memory left, or could not reach the daemon";
+        session_warn(session, false, "a forked child was not profiled: it %s", cause);
+        unprofiled_note(session->run, session->card.name, cause, true);
     }
     if (collector->lanes.damaged && !collector->told_damaged) {
         collector->told_damaged = true;
@@ -66,6 +66,13 @@ static struct event describe_exit(const struct collector *collector)
         status = run_wait_status(session->run);
     if (status < 0 && exit_code)
         status = W_EXITCODE((int)(exit_code - 1) & 0xff, 0);
+
+    /* The agent sees neither an exec that bypasses libc, nor the exit of what that runs. */
+    if (status >= 0 && WIFEXITED(status) && !exit_code && session->run &&
+        json_flag(session->run->options, "gated"))
+        unprofiled_note(
+            session->run, session->card.name,
+            "exited without libc, as Go does, so what it may have run that way is unknown", false);
 
     struct event end = {.kind = EVENT_END, .field = {STATE_KILLED}};
     if (status >= 0 && WIFSIGNALED(status)) {
@@ -253,8 +260,8 @@ static void correct(struct event *process, const struct run *run, pid_t sender)
         field[PROCESS_FLAGS] |= PROCESS_IS_ROOT;
 }
 
-static int admit(struct collector *collector, struct run *run, struct io_extras *extras,
-                 struct error *error)
+static int admit(struct collector *collector, struct run *run, const uint64_t *as_sent,
+                 struct io_extras *extras, struct error *error)
 {
     struct session *session = collector->session;
     session->run = run_retain(run);
@@ -271,6 +278,7 @@ static int admit(struct collector *collector, struct run *run, struct io_extras 
                     : error_set(error, -EPROTO, "its shared memory cannot be mapped");
     if (rc < 0)
         return rc;
+    unprofiled_note_hello(run, as_sent, collector->lanes.control->start_ns);
     if (thread_spawn(run_collector, collector) == 0)
         return 0;
     session_abandon(session);
@@ -296,6 +304,7 @@ void collector_admit(struct daemon *daemon, struct run *run, const uint8_t *mess
         return;
     }
     run = run ? run_retain(run) : run_find(daemon, process.field[PROCESS_RUN], extras->sender.uid);
+    struct event as_sent = process;
     correct(&process, run, extras->sender.pid);
     struct collector *collector = calloc(1, sizeof *collector);
     struct error error = {"out of memory"};
@@ -304,7 +313,7 @@ void collector_admit(struct daemon *daemon, struct run *run, const uint8_t *mess
                           session_create(daemon, &process, run ? run->uid : extras->sender.uid))) {
         collector->process = process;
         collector->process.text = memcpy(collector->process_text, process.text, process.text_size);
-        rc = admit(collector, run, extras, &error);
+        rc = admit(collector, run, as_sent.field, extras, &error);
         if (rc < 0)
             destroy(collector);
     } else {

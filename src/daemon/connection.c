@@ -225,7 +225,7 @@ static void *serve(void *argument)
         serve_lines(connection);
 
     subscription_end(connection);
-    run_note_end(connection->run, -1);
+    run_note_client_gone(connection->run);
     run_release(connection->run);
     io_extras_close(&connection->extras);
     close(connection->fd);

@@ -66,6 +66,8 @@ static int remove_gate(struct daemon *daemon, struct gate *gate)
 {
     DL_DELETE(daemon->gates->list, gate);
     *newcomers_like(daemon, gate->peer.uid) -= gate->kind == NEWCOMER;
+    if (gate->run)
+        gate->run->door_closed = true;
     run_release(gate->run);
     control(daemon, EPOLL_CTL_DEL, gate);
     int fd = gate->fd;

@@ -34,6 +34,9 @@ static int remove_session(struct connection *connection, const cJSON *params, st
     session_command(session, NULL, error);
     session_lock(session);
     bool running = session->phase <= SESSION_RUNNING;
+    /* Or its run could end without it. */
+    if (!running)
+        session_await(session, SESSION_FINISHED);
     session_unlock(session);
     if (running)
         rc = error_set(error, -EBUSY, "s%" PRIu64 " is still running; remove it once it has ended",

@@ -1,5 +1,6 @@
 /* The methods with which a client brackets a run. */
 #include "common/clock.h"
+#include "daemon/answers.h"
 #include "daemon/connection.h"
 #include "daemon/gates.h"
 #include "daemon/runs.h"
@@ -8,9 +9,24 @@
 #include "daemon/upstream.h"
 #include "decode/query/session.h"
 
+#include <poll.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 
-/* The descriptors are the daemon's end of the door, then the recording if there is one. */
+#define STRAGGLER_PATIENCE_NS (2 * NS_PER_S)
+
+enum { STRAGGLER_POLL_MS = 5 };
+
+/* -1 if there are not so many. */
+static int take_descriptor(struct io_extras *extras, size_t index)
+{
+    int fd = index < extras->fd_count ? extras->fds[index] : -1;
+    extras->fds[index] = -1;
+    return fd;
+}
+
+/* The descriptors are the daemon's end of the door, then any file for answers, then any recording.
+ */
 static int begin(struct connection *connection, const cJSON *params, struct error *error,
                  cJSON *result)
 {
@@ -22,13 +38,17 @@ static int begin(struct connection *connection, const cJSON *params, struct erro
         return error_set(error, -EPROTO,
                          "the daemon is of version " TAPLINE_VERSION
                          "; stop it with 'tapline shutdown'");
-    int recording_fd = extras->fd_count > 1 ? extras->fds[1] : -1;
-    extras->fds[1] = -1;
-    if (!(connection->run = run_create(connection->daemon, connection->uid, params, recording_fd)))
+    bool asks = json_get(params, "questions");
+    struct stat file;
+    if (asks &&
+        (extras->fd_count < 2 || fstat(extras->fds[1], &file) < 0 || !S_ISREG(file.st_mode)))
+        return error_set(error, -EINVAL, "a run with questions needs a file for the answers");
+    int answers_fd = asks ? take_descriptor(extras, 1) : -1;
+    int recording_fd = take_descriptor(extras, 1U + asks);
+    if (!(connection->run =
+              run_create(connection->daemon, connection->uid, params, answers_fd, recording_fd)))
         return error_memory(error);
-    int door = extras->fds[0];
-    extras->fds[0] = -1;
-    int rc = gates_add_door(connection->daemon, door, connection->run);
+    int rc = gates_add_door(connection->daemon, take_descriptor(extras, 0), connection->run);
     if (rc == -ESHUTDOWN)
         return error_set(error, rc, "the daemon is stopping; try again");
     return rc < 0 ? error_memory(error) : 0;
@@ -75,7 +95,7 @@ static struct session *stand_in(struct run *run, const cJSON *params, int status
 }
 
 /* Returns once the daemon, and the recording, have the session's events up to now. */
-static void bring_in(struct session *session, const char *warning)
+static void bring_in(struct session *session, const char *warning, bool answers)
 {
     session_command(session, NULL, &(struct error){0});
     session_lock(session);
@@ -83,14 +103,43 @@ static void bring_in(struct session *session, const char *warning)
         session_warn(session, false, "%s", warning);
     if (session->writer.sink.take && session->phase == SESSION_RUNNING)
         session_settle(session);
-    if (session->phase == SESSION_RUNNING)
+    if (session->phase == SESSION_RUNNING) {
         session_flush(session);
-    else if (session->writer.sink.take)
+        if (answers)
+            answers_write(session);
+    } else if (answers || session->writer.sink.take) {
         session_await(session, SESSION_FINISHED);
+    }
     session_unlock(session);
 }
 
-/* Gives the ids of the run's sessions, the last image of its process, and any trouble. */
+static bool runs_in(const struct session *session, const void *run)
+{
+    return is_in_run(session, run) && sessions_is_running(session, NULL);
+}
+
+static bool has_stragglers(struct connection *connection)
+{
+    struct run *run = connection->run;
+    struct array running = targets_select(connection->daemon, connection->uid, runs_in, run);
+    ARRAY_EACH (&running, struct session *, session)
+        session_command(*session, NULL, &(struct error){0});
+    sessions_release(&running);
+    running = targets_select(connection->daemon, connection->uid, runs_in, run);
+    bool has_any = running.count || !run->door_closed || unprofiled_awaits(run);
+    sessions_release(&running);
+    return has_any;
+}
+
+/* A helper often ends just after its parent. A gate that did not wait would fail at random. */
+static void await_stragglers(struct connection *connection)
+{
+    uint64_t deadline_ns = clock_now_ns() + STRAGGLER_PATIENCE_NS;
+    while (has_stragglers(connection) && clock_now_ns() < deadline_ns)
+        poll(NULL, 0, STRAGGLER_POLL_MS);
+}
+
+/* Gives the last image of the run's process, what was not profiled, and any trouble. */
 static int end(struct connection *connection, const cJSON *params, struct error *error,
                cJSON *result)
 {
@@ -99,27 +148,31 @@ static int end(struct connection *connection, const cJSON *params, struct error 
         return error_set(error, -EINVAL, "this connection has begun no run");
     int status = json_get(params, "status") ? (int)(json_u64(params, "status", 0) & 0xffff) : -1;
     run_note_end(run, status);
+    bool answers = run->answers_fd >= 0 && !json_flag(params, "goes_on");
+    if (json_flag(run->options, "gated"))
+        await_stragglers(connection);
     struct array sessions = targets_select(connection->daemon, connection->uid, is_in_run, run);
     ARRAY_EACH (&sessions, struct session *, session)
-        bring_in(*session, json_text(params, "warning", NULL));
+        bring_in(*session, json_text(params, "warning", NULL), answers);
     sessions_release(&sessions);
 
     /* Selected again, since those that only passed from a fork to an exec are gone by now. */
     sessions = sessions_select(connection->daemon, connection->uid, is_in_run, run);
-    cJSON *ids = json_add_array(result, "sessions");
     uint64_t root = 0;
-    ARRAY_EACH (&sessions, struct session *, session) {
-        session_add_id(ids, NULL, (*session)->id);
+    ARRAY_EACH (&sessions, struct session *, session)
         root = (*session)->process[PROCESS_FLAGS] & PROCESS_IS_ROOT ? (*session)->id : root;
-    }
     sessions_release(&sessions);
     json_add_flag(result, "profiled", root);
     struct session *substitute = root || status < 0 ? NULL : stand_in(run, params, status);
-    if (substitute)
-        session_add_id(ids, NULL, root = substitute->id);
+    root = substitute ? substitute->id : root;
     session_release(substitute);
     if (root)
         session_add_id(result, "root", root);
+    json_add_u64(result, "session_count", run->session_count);
+    json_add_u64(result, "answered", run->answered_sessions);
+    if (answers)
+        run_stop_answers(run);
+    unprofiled_describe(run, json_add_array(result, "unprofiled"));
     pthread_mutex_lock(&run->lock);
     json_add_text(result, "trouble", run->trouble.message[0] ? run->trouble.message : NULL);
     pthread_mutex_unlock(&run->lock);

@@ -18,10 +18,12 @@ struct runs {
     struct run *list;
 };
 
-struct run *run_create(struct daemon *daemon, uid_t uid, const cJSON *options, int recording_fd)
+struct run *run_create(struct daemon *daemon, uid_t uid, const cJSON *options, int answers_fd,
+                       int recording_fd)
 {
     struct run *run = malloc(sizeof *run);
     if (!run) {
+        io_close(&answers_fd);
         io_close(&recording_fd);
         return NULL;
     }
@@ -32,11 +34,14 @@ struct run *run_create(struct daemon *daemon, uid_t uid, const cJSON *options, i
                         .pid = (pid_t)json_u64(options, "pid", 0),
                         .uid = uid,
                         .options = cJSON_Duplicate(options, true),
+                        .has_client = true,
                         .references = 1,
+                        .unprofiled.lock = PTHREAD_MUTEX_INITIALIZER,
                         .lock = PTHREAD_MUTEX_INITIALIZER,
                         .changed = PTHREAD_COND_INITIALIZER,
                         .wait_status = -1,
-                        .recording_lock = PTHREAD_MUTEX_INITIALIZER,
+                        .writing = PTHREAD_MUTEX_INITIALIZER,
+                        .answers_fd = answers_fd,
                         .recording_fd = recording_fd};
     pthread_mutex_lock(&daemon->runs->lock);
     DL_APPEND(daemon->runs->list, run);
@@ -55,6 +60,17 @@ struct run *run_find(struct daemon *daemon, uint64_t key, uid_t uid)
     run_retain(run);
     pthread_mutex_unlock(&daemon->runs->lock);
     return run;
+}
+
+bool runs_await_outcome(struct daemon *daemon, uint64_t key)
+{
+    bool awaits = false;
+    const struct run *run;
+    pthread_mutex_lock(&daemon->runs->lock);
+    DL_FOREACH (daemon->runs->list, run)
+        awaits |= run->key == key && run->has_client;
+    pthread_mutex_unlock(&daemon->runs->lock);
+    return awaits;
 }
 
 size_t runs_count(struct daemon *daemon)
@@ -86,7 +102,9 @@ void run_release(struct run *run)
     pthread_mutex_unlock(&runs->lock);
     if (!was_last)
         return;
+    run_stop_answers(run);
     io_close(&run->recording_fd);
+    unprofiled_deinit(&run->unprofiled);
     cJSON_Delete(run->options);
     free(run);
 }
@@ -124,7 +142,7 @@ void run_record(struct run *run, const struct frame *frame, const void *payload)
 {
     if (!run_is_recorded(run))
         return;
-    pthread_mutex_lock(&run->recording_lock);
+    pthread_mutex_lock(&run->writing);
     bool was_stopped = run->recording_stopped;
     run->recorded_bytes += FRAME_HEADER_SIZE + frame->size;
     bool fits = run->recorded_bytes <= json_u64(run->options, "max_size", UINT64_MAX);
@@ -137,7 +155,7 @@ void run_record(struct run *run, const struct frame *frame, const void *payload)
         run_note_trouble(run, "the recording stops early: %s", strerror(-rc));
     else if (!fits && !was_stopped)
         run_note_trouble(run, "the recording stops early: it reached --max-size");
-    pthread_mutex_unlock(&run->recording_lock);
+    pthread_mutex_unlock(&run->writing);
 }
 
 void run_note_trouble(struct run *run, const char *format, ...)
@@ -162,6 +180,25 @@ void run_note_end(struct run *run, int wait_status)
     run->client_left = true;
     pthread_cond_broadcast(&run->changed);
     pthread_mutex_unlock(&run->lock);
+}
+
+void run_stop_answers(struct run *run)
+{
+    if (!run || run->answers_fd < 0)
+        return;
+    pthread_mutex_lock(&run->writing);
+    int fd = atomic_exchange(&run->answers_fd, -1);
+    pthread_mutex_unlock(&run->writing);
+    io_close(&fd);
+}
+
+void run_note_client_gone(struct run *run)
+{
+    if (!run)
+        return;
+    run->has_client = false;
+    run_note_end(run, -1);
+    run_stop_answers(run);
 }
 
 int run_wait_status(struct run *run)

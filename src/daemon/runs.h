@@ -3,6 +3,7 @@
 #define DAEMON_RUNS_H
 
 #include "daemon/daemon.h"
+#include "daemon/unprofiled.h"
 #include "protocol/frame.h"
 
 struct run {
@@ -14,24 +15,34 @@ struct run {
     cJSON *options;
     int recording_fd;
 
+    _Atomic bool has_client;
     _Atomic unsigned references;
+    _Atomic uint64_t session_count; /* evicted ones too */
+    _Atomic uint64_t answered_sessions;
+    _Atomic bool door_closed; /* no process is left that has inherited it */
+    struct unprofiled unprofiled;
+
     pthread_mutex_t lock; /* guards this group; taken after a session's */
     pthread_cond_t changed;
     int wait_status; /* of that process; -1 until the client tells */
     bool client_left;
     struct error trouble; /* the first thing that the user has to be told; empty if none */
 
-    pthread_mutex_t recording_lock; /* its own, since a write may wait and the loop must not */
+    pthread_mutex_t writing; /* its own, since a write may wait and the loop must not */
+    _Atomic int answers_fd;  /* -1 if there are no questions, or no more */
     uint64_t recorded_bytes;
     bool recording_stopped;
 
     struct run *prev, *next;
 };
 
-/* Takes `recording_fd`, which may be -1. Has one reference. NULL when out of memory. */
-struct run *run_create(struct daemon *daemon, uid_t uid, const cJSON *options, int recording_fd);
+/* Takes the descriptors, which may be -1. Has one reference. NULL when out of memory. */
+struct run *run_create(struct daemon *daemon, uid_t uid, const cJSON *options, int answers_fd,
+                       int recording_fd);
 /* For an agent that lost its door. Retained, or NULL. */
 struct run *run_find(struct daemon *daemon, uint64_t key, uid_t uid);
+/* Whether a client has yet to read the outcome of the run with this key. */
+bool runs_await_outcome(struct daemon *daemon, uint64_t key);
 size_t runs_count(struct daemon *daemon);
 
 /* All of these accept NULL. */
@@ -40,8 +51,11 @@ void run_release(struct run *run);
 bool run_is_recorded(const struct run *run);
 void run_record(struct run *run, const struct frame *frame, const void *payload);
 void run_note_trouble(struct run *run, const char *format, ...) PRINTF(2, 3);
-/* The client has reaped the process, or with -1 has gone. */
+/* The client has reaped the process, or with -1 will not. */
 void run_note_end(struct run *run, int wait_status);
+/* No more answers are written after this. */
+void run_stop_answers(struct run *run);
+void run_note_client_gone(struct run *run);
 
 /* Waits a little for run_note_end. -1 if the status is not known. */
 int run_wait_status(struct run *run);

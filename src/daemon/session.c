@@ -1,6 +1,7 @@
 #include "daemon/session.h"
 
 #include "common/clock.h"
+#include "daemon/answers.h"
 #include "daemon/collector.h"
 #include "daemon/forks.h"
 #include "daemon/runs.h"
@@ -192,6 +193,7 @@ bool session_begin(struct session *session)
     REGISTRY_EACH (session_features, feature)
         fits &= (session->features[feature_index] = calloc(1, feature->state_size + 1)) != NULL;
     if (!fits) {
+        run_note_trouble(session->run, "a process was not profiled: the daemon is out of memory");
         session_unlock(session);
         session_abandon(session);
         return false;
@@ -204,6 +206,8 @@ bool session_begin(struct session *session)
     if (session->upstream || run_is_recorded(session->run))
         session->writer =
             (struct block_writer){{take_frame, session}, .stream = (uint32_t)session->id};
+    if (session->run)
+        session->run->session_count++;
     session->flushed_ns = clock_now_ns();
     set_phase(session, SESSION_RUNNING);
     return true;
@@ -241,8 +245,11 @@ static void announce_end(struct session *session)
     sessions_note_end(session,
                       row->state < STATE_COUNT ? (enum session_state)row->state : STATE_LOST,
                       row->time_ns);
-    if (was_only_passing(session))
+    if (was_only_passing(session)) {
+        if (session->run)
+            session->run->session_count--;
         sessions_remove(session);
+    }
     set_phase(session, SESSION_ENDED);
 }
 
@@ -253,6 +260,8 @@ void session_finish(struct session *session)
     session_settle(session);
     if (!passing || session->writer.sequence || session->upstream)
         session_flush(session);
+    if (!passing)
+        answers_write(session);
     REGISTRY_EACH (session_features, feature) {
         if (feature->deinit)
             feature->deinit(session, session->features[feature_index]);

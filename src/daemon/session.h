@@ -82,6 +82,7 @@ struct session {
     struct upstream *upstream;
     struct block_writer writer; /* has a sink if the events are recorded or forwarded */
     uint64_t flushed_ns;
+    bool answered; /* its run's questions */
     void *features[MAX_FEATURES];
 };
 

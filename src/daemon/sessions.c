@@ -1,6 +1,7 @@
 #include "daemon/sessions.h"
 
 #include "common/clock.h"
+#include "daemon/runs.h"
 #include "daemon/store.h"
 #include "daemon/upstream.h"
 
@@ -104,6 +105,14 @@ static bool exceeds(struct allowance used, struct allowance allowance)
     return used.sessions > allowance.sessions || used.stored_bytes > allowance.stored_bytes;
 }
 
+/* The summary of a run is about the last image of its first process. */
+static bool is_awaited(const struct session *session)
+{
+    return session->process[PROCESS_FLAGS] & PROCESS_IS_ROOT &&
+           session->card.state != STATE_REPLACED &&
+           runs_await_outcome(session->daemon, session->process[PROCESS_RUN]);
+}
+
 /* A user's newest session stays, or a full store would take a run's result before it is read. */
 static void charge(struct array *accounts, struct session *session)
 {
@@ -113,7 +122,8 @@ static void charge(struct array *accounts, struct session *session)
     if (!account && !(account = ARRAY_PUSH(accounts, struct account)))
         return;
     struct session *older = account->newest;
-    if (older && older->card.summary && (!account->victim || worth(older) < worth(account->victim)))
+    if (older && older->card.summary &&
+        (!account->victim || worth(older) < worth(account->victim)) && !is_awaited(older))
         account->victim = older;
     account->user = session->uid;
     account->newest = session;

@@ -14,12 +14,14 @@
 #include "protocol/kinds/memory.h"
 #include "protocol/kinds/mono.h"
 #include "protocol/kinds/mono_tools.h"
+#include "protocol/kinds/run.h"
 #include "protocol/kinds/session.h"
 
 #include <stdint.h>
 
 #define EVENT_KINDS(X)                                                                             \
     SESSION_KINDS(X)                                                                               \
+    RUN_KINDS(X)                                                                                   \
     ALLOC_KINDS(X)                                                                                 \
     MEMORY_KINDS(X) GRAPH_KINDS(X) LOCK_KINDS(X) CPU_KINDS(X) MONO_KINDS(X) MONO_TOOL_KINDS(X)
 

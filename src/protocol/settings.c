@@ -89,3 +89,10 @@ void settings_parse(const char *text, struct settings *settings)
         }
     }
 }
+
+uint64_t settings_parse_run(const char *text)
+{
+    static const char label[] = ",run=";
+    const char *found = strstr(text, label);
+    return found ? strtoull(found + strlen(label), NULL, 10) : 0;
+}

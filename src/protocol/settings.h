@@ -40,6 +40,8 @@ void settings_init(struct settings *settings);
 void settings_format(const struct settings *settings, char text[SETTINGS_MAX_TEXT]);
 /* Leaves alone whatever the text does not name. */
 void settings_parse(const char *text, struct settings *settings);
+/* Only the key of the run; 0 if the text names none. */
+uint64_t settings_parse_run(const char *text);
 
 /* Whether the list in TAPLINE_DEBUG has this word. */
 bool settings_debug(const char *word);

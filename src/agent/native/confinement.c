@@ -5,10 +5,12 @@
 #include "agent/core/session.h"
 #include "agent/core/thread_pool.h"
 #include "agent/native/environment.h"
+#include "agent/native/successors.h"
 #include "agent/native/tracer.h"
 #include "common/clock.h"
 #include "common/seccomp.h"
 
+#include <errno.h>
 #include <linux/prctl.h>
 #include <linux/seccomp.h>
 #include <sched.h>
@@ -39,6 +41,8 @@ static void end_session(const char *call)
                      "recording stopped when the program installed a seccomp filter that might "
                      "kill it for the agent's call of %s",
                      call);
+    successors_give_up(program_invocation_short_name,
+                       "installed a seccomp filter that might kill the agent");
     struct shared_control *control = agent_control;
     atomic_store(&control->scan.is_confined, true);
     session_decline();

@@ -83,10 +83,30 @@ static size_t count_of(char *const *variables)
     return count;
 }
 
+bool environment_has(char *const *variables, const char *prefix)
+{
+    return value_of(variables, prefix);
+}
+
+bool environment_is_own(const char *variable)
+{
+    return has_prefix(variable, preload_prefix) || has_prefix(variable, settings_prefix);
+}
+
+static uint64_t run_of(char *const *variables)
+{
+    const char *text = value_of(variables, settings_prefix);
+    return text ? settings_parse_run(text) : 0;
+}
+
+bool environment_names_other_run(char *const *variables)
+{
+    return agent_settings.run && run_of(variables) && run_of(variables) != agent_settings.run;
+}
+
 static bool carries_agent(char *const *variables)
 {
-    return preloads_agent(variables) &&
-           (value_of(variables, settings_prefix) || !agent_settings.run);
+    return preloads_agent(variables) && (run_of(variables) || !agent_settings.run);
 }
 
 size_t environment_restored_size(char *const *variables)
