@@ -1,0 +1,188 @@
+"""The gates of `run` judge every process, and fail if they could not."""
+
+import ctypes
+import json
+import os
+import re
+import shutil
+import subprocess
+
+import pytest
+from support import AGENT, NOBODY, PATIENCE, TAPLINE, Puppet, wait_until
+
+pytestmark = pytest.mark.daemon
+
+GLIB = "libglib-2.0.so.0"
+# leaky.c loses 2 MB and holds 4 MB more. Shells hold less, and may leak.
+GATES = pytest.mark.parametrize("gate", ["--fail-on-leak=leaky*", "--max-peak=1M"])
+
+
+@pytest.fixture
+def leaky(build):
+    return build("leaky.c")
+
+
+@pytest.fixture
+def static(build):
+    return build("leaky.c", "-static")
+
+
+@pytest.fixture
+def launcher(build):
+    return build("launcher.c")
+
+
+def gated(tapline, gate, *command, status, **options):
+    return tapline("run", "-q", gate, "--", *command, status=status, **options).stderr
+
+
+@GATES
+def test_a_session_is_judged_before_it_is_evicted(tapline, leaky, gate):
+    tapline.start_daemon("--quota", "1")
+    script = f"{leaky}; for i in 1 2 3 4 5 6 7 8; do /bin/true; done; read line"
+    run = tapline.spawn(TAPLINE, "run", gate, "--summary", "all.json", "--", "sh", "-c", script, stderr=subprocess.PIPE)
+    wait_until(lambda: [session["name"] for session in tapline.sessions()][1:] == ["true"])
+    errors = run.communicate("\n", PATIENCE)[1]
+    assert run.returncode == 23 and "leaky (s" in errors and "9 more sessions" in errors
+    reports = json.loads((tapline.folder / "all.json").read_text())["reports"]
+    assert [report["session"]["name"] for report in reports] == ["sh", "leaky"] + ["true"] * 8
+
+
+def test_the_first_process_outlasts_a_full_store(tapline, leaky):
+    tapline.start_daemon("--quota", "1")
+    script = "exec 3<&0; (while kill -0 $$; do :; done; /bin/true; /bin/true) 2>&- &"
+    errors = tapline("run", "--max-peak=1G", "--", "sh", "-c", script, status=None).stderr
+    assert "not profiled: it" not in errors and "More: tapline report s1 " in errors
+
+
+@GATES
+@pytest.mark.parametrize("way", ["spawn", "exec", "vfork", "fork", "system", "popen"])
+def test_a_static_child_fails_a_gate(tapline, launcher, static, gate, way):
+    errors = gated(tapline, gate, launcher, way, static, status=1)
+    assert "cannot judge leaky: it is statically linked" in errors
+
+
+def test_a_static_program_that_is_run_by_descriptor(tapline, launcher, static):
+    assert "statically linked" in gated(tapline, "--max-peak=1G", launcher, "fexecve", static, status=1)
+
+
+def test_an_exec_without_libc(tapline, launcher, leaky, static):
+    assert "without libc" not in gated(tapline, "--fail-on-leak", launcher, "raw-exec", leaky, status=23)
+    assert "without libc" in gated(tapline, "--max-peak=1G", launcher, "raw-exec", static, status=1)
+    assert "without libc" in gated(tapline, "--max-peak=1M", launcher, "cleared-raw-exec", leaky, status=1)
+
+
+def test_the_summary_names_what_was_not_measured(tapline, static):
+    errors = tapline("run", "--summary", "all.json", "--", "bash", "-c", f"{static}; {static}; :").stderr
+    assert errors.count("Not measured: leaky, which is statically linked") == 1
+    (program,) = json.loads((tapline.folder / "all.json").read_text())["unprofiled"]
+    assert (program["name"], program["count"]) == ("leaky", 2)
+
+
+def test_what_the_user_has_left_out_need_not_be_measured(tapline, launcher, static):
+    gated(tapline, "--fail-on-leak=launcher", launcher, "spawn", static, status=0)
+    tapline("run", "-q", "--no-children", "--max-peak=1M", "--", launcher, "spawn", static)
+
+
+def test_a_fault_counts_before_a_lack(tapline, leaky, static):
+    gates = "--max-peak=1M", "--fail-on-leak=leaky"
+    errors = tapline("run", "-q", *gates, "--", "sh", "-c", f"{static}; {leaky}; :", status=23).stderr
+    assert errors.count("statically linked") == 2 and "leaked" in errors and "peaked" in errors
+
+
+@pytest.mark.parametrize("gate", ["--fail-on-leak=leaky", "--max-peak=1G"])
+def test_a_nested_run_fails_a_gate(tapline, leaky, gate):
+    errors = gated(tapline, gate, "sh", "-c", f"'{TAPLINE}' run -q -- {leaky}; :", status=1)
+    assert re.search("cannot judge leaky.*: it belongs to a nested 'tapline run'", errors)
+
+
+@pytest.mark.parametrize(
+    "script",
+    ["./script", "(ulimit -f 0; exec {leaky})", "(ulimit -n 4; exec {leaky})"],
+    ids=["static interpreter", "no buffers", "no descriptors"],
+)
+def test_a_child_that_opens_no_session_fails_a_gate(tapline, leaky, static, script):
+    (tapline.folder / "script").write_text(f"#!{static}\n")
+    (tapline.folder / "script").chmod(0o755)
+    errors = gated(tapline, "--max-peak=1M", "sh", "-c", script.format(leaky=leaky) + "; :", status=1)
+    assert re.search("cannot judge (script|leaky): it ended before the agent had started, or did not load it", errors)
+
+
+def test_a_fork_that_opens_no_session_fails_a_gate(tapline, launcher):
+    assert "no descriptors" in gated(tapline, "--max-peak=1M", launcher, "fork-without-descriptors", status=1)
+
+
+@pytest.mark.root
+def test_a_setuid_child_fails_a_gate_whatever_its_name(tapline, launcher):
+    program = shutil.copy("/bin/true", tapline.folder)
+    os.chown(program, NOBODY.pw_uid, -1)
+    os.chmod(program, 0o4755)
+    errors = gated(tapline, "--fail-on-leak=launcher", launcher, "spawn", program, status=1)
+    assert "cannot judge true, or what that runs: it is setuid" in errors
+
+
+@pytest.mark.root
+def test_a_child_that_cannot_read_the_agent_fails_a_gate(tapline):
+    script = f"mount -t tmpfs none '{AGENT.parent}' && /bin/true; :"
+    errors = gated(tapline, "--max-peak=1G", "unshare", "-m", "sh", "-c", script, status=1)
+    assert "cannot judge true: it cannot read the agent's file" in errors
+
+
+@pytest.mark.parametrize(
+    "script",
+    ["./absent", "env absent", "./static", "env ./text", "ldd /bin/true", "cat <(/bin/true)", "sleep 0.1 &"],
+)
+def test_no_false_alarm(tapline, static, script):
+    shutil.copyfile(static, tapline.folder / "static")
+    (tapline.folder / "text").write_text(":\n")
+    (tapline.folder / "text").chmod(0o755)
+    gated(tapline, "--max-peak=1G", "bash", "-c", f"{script}\n:", status=0)
+
+
+def test_a_process_that_is_still_running_fails_a_gate(tapline):
+    run = tapline.spawn(TAPLINE, "run", "-q", "--max-peak=1G", "--", "sh", "-c", "exec 3<&0; cat <&3 2>&- &", stderr=subprocess.PIPE)
+    assert run.wait(PATIENCE) == 1 and re.search(r"cat \(s\d+\): it is still running", run.stderr.read())
+
+
+@GATES
+@pytest.mark.parametrize("way", ["spawn", "exec", "vfork", "fork", "system", "popen"])
+def test_a_cleared_environment_hides_no_child(tapline, launcher, leaky, gate, way):
+    assert "cannot judge" not in gated(tapline, gate, launcher, f"cleared-{way}", leaky, status=23)
+
+
+@pytest.mark.parametrize("settings", ["", "nonsense"])
+def test_spoilt_settings_hide_no_child(tapline, leaky, settings):
+    gated(tapline, "--max-peak=1M", "env", f"TAPLINE_AGENT={settings}", leaky, status=23)
+
+
+@pytest.mark.parametrize("way", ["cleared-system", "cleared-popen"])
+def test_a_command_is_the_same_with_the_agent_carried_in(tapline, launcher, way):
+    command = """echo "$0 $# it's" '"\\\\' `echo $((1 + 2))` # '\n/usr/bin/env; exit 5"""
+    alone = subprocess.run([launcher, way, command], cwd=tapline.folder, capture_output=True, text=True)
+    profiled = tapline("run", "-q", "--", launcher, way, command, status=5)
+    assert (profiled.stdout, profiled.stderr) == (alone.stdout, alone.stderr)
+    assert "env" in [session["name"] for session in tapline.sessions()]
+
+
+@pytest.mark.parametrize("way, command", [("cleared-system", ": " + "''" * 60000), ("cleared-wordexp", "/bin/true")], ids=["long", "wordexp"])
+def test_a_shell_that_cannot_be_entered_fails_a_gate(tapline, launcher, way, command):
+    assert "cannot judge sh: it was" in gated(tapline, "--max-peak=1G", launcher, way, command, status=1)
+
+
+@pytest.mark.parametrize("setting", [{}, {"G_SLICE": "debug-blocks"}])
+def test_the_containers_of_glib_leak_as_under_memcheck(tapline, build, setting):
+    program = build("glib_arrays.c", f"-l:{GLIB}")
+    memcheck = subprocess.run(["valgrind", program, "20"], capture_output=True, text=True).stderr.replace(",", "")
+    lost = sum(map(int, re.findall(r"(?:definitely|indirectly) lost: (\d+)", memcheck)))
+    gated(tapline, "--fail-on-leak", program, 0, status=0, env=setting)
+    gated(tapline, "--fail-on-leak", program, 20, status=23, env=setting)
+    shot = tapline.report()["heapshots"][-1]
+    assert (shot["unreachable_count"], shot["unreachable_bytes"]) == (40, lost)
+    assert "G_SLICE" not in tapline("run", "-q", "--", "env").stdout
+
+
+def test_an_attach_says_when_glib_hides_its_containers(tapline, puppet):
+    has_slices = ctypes.c_uint.in_dll(ctypes.CDLL(GLIB), "glib_minor_version").value < 76
+    program = Puppet(tapline.spawn(puppet, env={"LD_PRELOAD": GLIB}))
+    tapline("attach", program.pid)
+    assert any("slabs" in warning for warning in tapline.report()["session"]["warnings"]) == has_slices
