@@ -15,7 +15,7 @@ tapline report --reports cpu [--traces]
 # DESCRIPTION
 
 The class *cpu* is off by default. It samples each thread at a fixed interval of
-that thread's CPU time, with a stack of up to 128 frames. It needs neither root
+that thread's CPU time, with its stack. It needs neither root
 nor access to perf events. All its figures are estimates.
 
 A function's _self_ samples are those taken in it, and its _total_ samples those
@@ -51,8 +51,8 @@ thread is next seen blocked, which the daemon reads from outside. Time in the ru
 queue goes to the thread's last sample.
 
 The daemon needs leave to trace the program, or the stacks are empty and the
-session has a warning. A blocked thread's stack ends at a library that was loaded
-with *dlopen*(3) and has been in no other stack. Its frame pointer is not in
+session has a warning. A blocked thread's stack ends in *(unwinding failed)* at a
+library that was loaded with *dlopen*(3) and has been in no other stack. Its frame pointer is not in
 _/proc_, so where the code needs one it is worked out from the stack, and can be
 wrong.
 
@@ -89,8 +89,7 @@ its rate, the times are null.
 
 # LIMITS
 
-A stack ends at code that has no unwind data, such as that of a JIT compiler. A
-thread that was not started by *pthread_create*(3) may run for a second before
+A thread that was not started by *pthread_create*(3) may run for a second before
 it is sampled. In the rare case that a sample falls due just as a heapshot or a
 detach lets a sleeping thread go, its timed wait starts over.
 

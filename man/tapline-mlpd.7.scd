@@ -23,7 +23,9 @@ The file holds one session, called _mono_, with the parts of
 measured if the profiler's options name it or the file has an event of it.
 
 - With the option *calls*, the profiler writes no backtraces, and stacks are
-  rebuilt from the calls. Otherwise they have at most 32 frames.
+  rebuilt from the calls. Otherwise Mono keeps 32 frames, or as many as its
+  option *maxframes* says, and a stack of that length ends in
+  *(deeper frames cut)*.
 - A thread's _tid_ is its *pthread_t*. Threads that had the same one in turn are
   told apart.
 - A lock is called by the address where it was first contended, and is followed

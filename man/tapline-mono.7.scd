@@ -44,7 +44,7 @@ file. *--thread* applies to _alloc_, _locks_, _cpu_, _exceptions_ and _calls_.
 
 # STACKS
 
-A stack holds the innermost 128 frames, counting wrappers. Under *mono --debug*,
+A stack holds the innermost 1,024 frames, counting wrappers. Under *mono --debug*,
 frames have files and lines wherever an assembly's symbols lie beside it. Methods
 that the JIT has inlined do not appear; *mono -O=-inline* keeps them.
 
@@ -143,8 +143,9 @@ caller's figures are those of the method when called from there. The list is
 sorted by _total_ns_, or by *--sort* _self_ns_ or _calls_, and *export --metric*
 takes the same fields.
 
-Call paths are kept to a depth of 128, and 1,048,576 in number. Beyond that a
-path keeps only its last caller; the figures above stay exact.
+Call paths are kept to a depth of 1,024, and 1,048,576 in number. Beyond that a
+path keeps only its last caller, under *(deeper frames cut)*; the figures above
+stay exact.
 
 # JIT AND LOADED
 

@@ -115,6 +115,17 @@ Shows what was measured. For a running session it includes every event from
 before the call. Tables name the caller of well-known wrappers such as
 *operator new*, *xmalloc* and the standard containers; stacks have every frame.
 
+A stack that is not whole has a mark as its outermost frame, in every report and
+export. The session then warns that the totals of the missing callers are short.
+
+*(deeper frames cut)*
+	The stack had more than 1,024 frames, or 8,191 with the inlined ones. The
+	innermost are kept. In files of version 0.1.0 the limit is 128.
+
+*(unwinding failed)*
+	The frame before it has no unwind data, as in the code of a JIT compiler,
+	or has wrong data.
+
 *--reports* _LIST_
 	Only these parts, or *all*: *alloc*, *sizes*, *timeline*, *memory*, *locks*,
 	*cpu*, *threads* and *heapshots*, and for Mono *gc*, *exceptions*, *calls*,
@@ -132,7 +143,7 @@ before the call. Tables name the caller of well-known wrappers such as
 	Show the heaviest stack under each row.
 
 *--maxframes* _N_
-	Frames in each stack.
+	Frames in each stack. Where there are more, a last line says how many.
 
 *--thread* _ID_
 	Only this thread's figures. _ID_ is its id, its tid or its name.
@@ -203,7 +214,7 @@ sessions are saved. Profiled programs go on.
 *alloc*
 	Every function of the malloc family and every form of C++ new and delete,
 	on glibc's allocator or on jemalloc, tcmalloc or mimalloc, each with its
-	stack of up to 128 frames; and mappings.
+	stack; and mappings.
 
 *locks*
 	Contention, with the holders to blame, and deadlocks: *tapline-locks*(7).
@@ -258,7 +269,8 @@ threads    [{id, tid, name, ended, FIGURES}]
 stats      {events, bytes, compressed_bytes, blocks, block_overhead_bytes,
             kinds: [{name, count, min, max, bytes}]}
 
-stack      [{function, file?, line?, module?, inlined?}], innermost first
+stack      [{function, file?, line?, module?, inlined?,
+             more_frames?}], innermost first
 ```
 
 *state* is *running*, *exited*, *killed*, *detached* or *lost*. An image that
@@ -305,8 +317,7 @@ filter that might kill it for one of the agent's system calls. The programs that
 it then runs are not profiled. Libraries loaded by *dlmopen*(3) are not seen
 either, and get a warning.
 
-A stack ends at code that has no unwind data. Before Linux 6.15, the signal
-that killed a descendant may be unknown.
+Before Linux 6.15, the signal that killed a descendant may be unknown.
 
 # SEE ALSO
 

@@ -200,7 +200,8 @@ static void copy_frames(struct image *image)
         return;
     if (first - image->start < size &&
         remote_read(image->pid, first, copy + (first - image->start), image->frames_end - first))
-        image->frames = (struct unwind_image){copy, size, image->frames_header - image->start};
+        image->frames =
+            (struct unwind_image){copy, size, .header_offset = image->frames_header - image->start};
     else
         munmap(copy, size);
 }

@@ -12,7 +12,7 @@ struct remote_code {
 
 struct blocked_stack {
     size_t depth;
-    uint64_t frames[MAX_FRAMES]; /* location keys, innermost first */
+    uint64_t frames[MAX_FRAMES + 1]; /* location keys, innermost first, and perhaps a mark */
 };
 
 void blocked_stack_read(struct remote_code *code, const struct profile *profile, struct task task,

@@ -1,5 +1,6 @@
 #include "daemon/blocked_stack.h"
 
+#include "common/glibc/libraries.h"
 #include "common/unwind/interrupted_x86_64.h"
 #include "decode/profile/stacks.h"
 #include "decode/profile/texts.h"
@@ -10,6 +11,7 @@
 
 enum {
     MAX_SEGMENTS = 32,
+    MAX_FRAMES_TO_CHECK = 128,
     MAX_TABLE_BYTES = 256 << 20,
     MAX_FRAME_BYTES = 256 << 10,
     MAX_FUNCTION_BYTES = 256 << 10,
@@ -19,13 +21,16 @@ struct remote_module {
     uint64_t bias, start, size; /* a size of 0: it could not be read */
     uint64_t table_offset, table_size;
     struct unwind_image image; /* a copy in which only the tables' segment is filled in */
+    bool is_agent;
 };
 
 struct reader {
     struct remote_code *code;
     pid_t tid;
     struct blocked_stack *stack;
-    uint64_t page_address;
+    unsigned steps;
+    bool is_cut;
+    uint64_t page_address; /* 0 if the last load failed */
     uint64_t page[PAGE_BYTES / sizeof(uint64_t)];
 };
 
@@ -115,10 +120,14 @@ static struct unwind_rule visit(void *context, uint64_t pc)
     struct reader *reader = context;
     struct blocked_stack *stack = reader->stack;
     size_t id = module_at(reader->code, pc);
-    uint64_t bias = id ? ARRAY_AT(&reader->code->modules, struct remote_module, id - 1)->bias : 0;
-    if (stack->depth == MAX_FRAMES)
+    const struct remote_module *module =
+        TABLE_ROW(&reader->code->modules, struct remote_module, id - 1);
+    bool is_shown = !module || !module->is_agent;
+    reader->is_cut = (is_shown && stack->depth == MAX_FRAMES) || ++reader->steps > 2 * MAX_FRAMES;
+    if (reader->is_cut)
         return (struct unwind_rule){.kind = UNWIND_END};
-    stack->frames[stack->depth++] = location_key(id, pc - bias);
+    if (is_shown)
+        stack->frames[stack->depth++] = location_key(id, pc - (module ? module->bias : 0));
     return rule_at(reader, pc);
 }
 
@@ -156,7 +165,7 @@ static bool could_call(const struct reader *reader, uint64_t return_address, uin
 /* Whether a frame pointer leads, from caller to caller, to code that does without one. */
 static bool leads_out(struct reader *reader, uint64_t bp)
 {
-    for (unsigned depth = 0; depth < MAX_FRAMES; depth++) {
+    for (unsigned depth = 0; depth < MAX_FRAMES_TO_CHECK; depth++) {
         unsigned kind = rule_at(reader, load(reader, bp + sizeof bp) - 1).kind;
         if (kind != UNWIND_FROM_BP)
             return kind != UNWIND_END;
@@ -215,15 +224,6 @@ static uint64_t guess_bp(void *context, uint64_t pc, uint64_t sp)
     return 0;
 }
 
-static bool is_agent(const struct profile *profile, uint64_t frame)
-{
-    const struct module_row *module =
-        frame >> 48 == 0 ? NULL
-                         : ARRAY_AT(&profile->stacks->modules, struct module_row,
-                                    profile->stacks->module_base + (frame >> 48) - 1);
-    return module && strstr(texts_get(profile, module->path), "libtapline-agent");
-}
-
 void blocked_stack_read(struct remote_code *code, const struct profile *profile, struct task task,
                         const struct task_stop *stop, struct blocked_stack *out)
 {
@@ -234,19 +234,18 @@ void blocked_stack_read(struct remote_code *code, const struct profile *profile,
                           stacks->module_base + code->modules.count));) {
         struct remote_module module =
             row->head_size ? measure(task, row->base) : (struct remote_module){0};
+        const char *path = texts_get(profile, row->path);
+        module.is_agent = strstr(path, "libtapline-agent");
+        module.image.is_glibc = glibc_library_of(path) != GLIBC_NONE;
         if (!array_append(&code->modules, sizeof module, &module, 1))
             break;
     }
     out->depth = 0;
     struct reader reader = {code, task.tid, .stack = out};
-    unwind_interrupted(&(struct unwind_target){visit, load, guess_bp, &reader},
-                       (struct unwind_registers){stop->pc, stop->sp, .bp = 0});
-    size_t kept = 0;
-    for (size_t i = 0; i < out->depth; i++) {
-        if (!is_agent(profile, out->frames[i]))
-            out->frames[kept++] = out->frames[i];
-    }
-    out->depth = kept;
+    bool has_ended = unwind_interrupted(&(struct unwind_target){visit, load, guess_bp, &reader},
+                                        (struct unwind_registers){stop->pc, stop->sp, .bp = 0});
+    if (!has_ended || !reader.page_address)
+        out->frames[out->depth++] = location_key(0, reader.is_cut ? MARK_CUT : MARK_LOST);
 }
 
 void remote_code_deinit(struct remote_code *code)

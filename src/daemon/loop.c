@@ -43,6 +43,8 @@ int thread_spawn(void *(*run)(void *argument), void *argument)
     pthread_attr_t attributes;
     pthread_attr_init(&attributes);
     pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
+    /* Whatever `ulimit -s` says: queries recurse as deep as the profile's stacks. */
+    pthread_attr_setstacksize(&attributes, 8 << 20);
     pthread_t thread;
     int rc = pthread_create(&thread, &attributes, run, argument);
     pthread_attr_destroy(&attributes);

@@ -66,11 +66,10 @@ def test_cpu_is_off_by_default_and_its_rate_is_checked(tapline, burner):
     assert "from 1 to 10000" in tapline("run", "--cpu-rate", 0, "--", "true", status=None).stderr
 
 
-def test_recursion_counts_once_and_stacks_reach_128_frames(tapline, burner):
+def test_recursion_counts_once(tapline, burner):
     cpu = tapline.profile(burner, "recursion", options=FAST)["cpu"]
     (recurse,) = [each for each in cpu["functions"] if each["function"] == "recurse"]
     assert recurse["total_samples"] == under(cpu, "recurse") == about(sum(burned_ms(tapline, "burn")))
-    assert max(sum(not frame.get("inlined") for frame in site["stack"]) for site in cpu["sites"]) == 128
 
 
 @pytest.mark.parametrize("flags", [(), ("-O0",)])

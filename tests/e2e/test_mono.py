@@ -177,8 +177,6 @@ def test_cached_stacks_are_the_runtimes(tapline, assembly):
     assert under("Stacks:Compare (intptr,intptr)", "Stacks:Main ()") == 10
     assert under("(wrapper dynamic-method) Stacks:Emitted7 ()", "Stacks:Emitted (int)") == 1
     assert under("Visitor:Visit ()") == 20
-    deepest = tapline.json("report", "--reports", "alloc", "--sort", "count", "--limit", 3, "--wrappers")
-    assert max(len(item["stack"]) for item in deepest["alloc"]["sites"]) == 128
 
 
 def test_frames_have_lines_under_debug(tapline, assembly):

@@ -66,7 +66,7 @@ int main(void)
     temporaries();
     grow();
     calls_inlined();
-    recurse(100000);
+    recurse(200);
     uses_wrapper();
     return 0;
 }

@@ -15,8 +15,11 @@
 #include "common/map.h"
 #include "protocol/kinds.h"
 
+/* A walk also meets the agent's own frames, and must go past the limit to know that it cuts. */
+enum { WALK_MAX_DEPTH = MAX_FRAMES + 16 };
+
 /* A slot counts words from the hook's frame pointer, which points at the caller's rbp. */
-enum { MEMO_RETURN_SLOT = 1, MEMO_GROUP = 4, MEMO_MAX_SLOTS = 3 * MAX_FRAMES + 2 * MEMO_GROUP };
+enum { MEMO_RETURN_SLOT = 1, MEMO_GROUP = 4, MEMO_MAX_SLOTS = 3 * WALK_MAX_DEPTH + 2 * MEMO_GROUP };
 
 #define MEMO_FACTOR UINT64_C(0xff51afd7ed558ccd)
 

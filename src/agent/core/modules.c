@@ -3,6 +3,7 @@
 #include "agent/core/definitions.h"
 #include "agent/core/link.h"
 #include "common/array.h"
+#include "common/glibc/libraries.h"
 #include "common/io.h"
 #include "common/map.h"
 
@@ -131,8 +132,9 @@ static const struct module *module_of(const struct glibc_found_object *found, vo
     }
     struct module module = {
         .link_map = found->link_map, .inside = inside, .frames = found->frames_header};
-    if (!identify(&module, modules_measure(found, &module.image)) ||
-        !array_append(&loaded, sizeof module, &module, 1))
+    size_t head_size = modules_measure(found, &module.image);
+    module.image.is_glibc = glibc_library_of(found->link_map->l_name) != GLIBC_NONE;
+    if (!identify(&module, head_size) || !array_append(&loaded, sizeof module, &module, 1))
         return NULL;
     return ARRAY_AT(&loaded, struct module, loaded.count - 1);
 }

@@ -16,7 +16,7 @@ struct stack_cache {
     struct {
         uint32_t location;
         uint32_t stack;
-    } last[MAX_FRAMES];
+    } last[WALK_MAX_DEPTH];
 };
 
 /* The id of the stack with these locations, innermost first. 0 stands for an unknown stack. */

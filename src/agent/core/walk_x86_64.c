@@ -33,17 +33,37 @@ ALWAYS_INLINE union code_point add_frame(struct walk *walk, uintptr_t pc)
     return point;
 }
 
+/* Returns whether frames were left out. */
+static bool cut(struct walk *walk)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < walk->depth; i++) {
+        if (walk->locations[i] != LOCATION_OWN)
+            walk->locations[kept++] = walk->locations[i];
+    }
+    bool is_cut = kept > MAX_FRAMES || walk->depth >= WALK_MAX_DEPTH;
+    walk->depth = MIN(kept, MAX_FRAMES);
+    return is_cut;
+}
+
+bool walk_finish(struct walk *walk)
+{
+    bool is_cut = walk->depth > MAX_FRAMES && cut(walk);
+    return (!is_cut && !walk->is_lost) || add_frame(walk, is_cut ? MARK_CUT : MARK_LOST).bits;
+}
+
 bool walk_stack(struct walk *walk, const uint64_t *frame)
 {
     for (struct walk_position at = walk_begin(walk, frame); at.return_address;) {
         union code_point point = add_frame(walk, at.return_address - 1);
-        if (point.kind == UNWIND_END || walk->depth == MAX_FRAMES)
-            return point.bits;
-
+        if (point.kind == UNWIND_END || walk->depth == WALK_MAX_DEPTH) {
+            walk->is_lost = point.cfa_offset == UNWIND_NO_DATA;
+            return point.bits && walk_finish(walk);
+        }
         if (!walk_step(walk, frame, point, &at))
             return point.bits && walk_stack_generally(walk, frame);
     }
-    return true;
+    return walk_finish(walk);
 }
 
 struct general_walk {
@@ -59,12 +79,16 @@ static _Unwind_Reason_Code visit(struct _Unwind_Context *context, void *argument
         return _URC_NO_REASON;
     int interrupted;
     uintptr_t pc = _Unwind_GetIPInfo(context, &interrupted);
-    if (!pc)
+    struct walk *walk = general->walk;
+    if (!pc) {
+        walk->is_lost = false;
         return _URC_END_OF_STACK;
-    union code_point point = add_frame(general->walk, interrupted ? pc : pc - 1);
+    }
+    union code_point point = add_frame(walk, interrupted ? pc : pc - 1);
+    walk->is_lost = point.kind != UNWIND_END || point.cfa_offset == UNWIND_NO_DATA;
     general->failed = !point.bits;
     /* Stopping here keeps the unwinder from reading code that has no unwind data. */
-    bool done = general->failed || point.kind == UNWIND_END || general->walk->depth == MAX_FRAMES;
+    bool done = general->failed || point.kind == UNWIND_END || walk->depth == WALK_MAX_DEPTH;
     return done ? _URC_END_OF_STACK : _URC_NO_REASON;
 }
 
@@ -72,7 +96,8 @@ bool walk_stack_generally(struct walk *walk, const uint64_t *frame)
 {
     walk->depth = 0;
     walk->repeatable = false;
+    walk->is_lost = true;
     struct general_walk general = {walk, (uintptr_t)(frame + 2), false};
     _Unwind_Backtrace(visit, &general);
-    return !general.failed;
+    return !general.failed && walk_finish(walk);
 }

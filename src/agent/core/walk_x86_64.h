@@ -17,9 +17,10 @@ struct walk {
     uintptr_t readable_high;
 
     size_t depth;
-    uint32_t locations[MAX_FRAMES]; /* innermost first */
-    bool repeatable;                /* `slots` holds every load that the result depends on */
+    bool is_lost;    /* the walk has ended short of the outermost frame */
+    bool repeatable; /* `slots` holds every load that the result depends on */
     size_t slot_count;
+    uint32_t locations[WALK_MAX_DEPTH + 1]; /* innermost first */
     uint32_t slots[MEMO_MAX_SLOTS];
 };
 
@@ -28,6 +29,12 @@ bool walk_stack(struct walk *walk, const uint64_t *frame);
 bool walk_stack_generally(struct walk *walk, const uint64_t *frame);
 
 /* The rest is for walks through other kinds of code. With a NULL `frame`, a load is not noted. */
+
+/*
+ * Cuts the locations to MAX_FRAMES, and adds a mark if that or `is_lost` has left callers out.
+ * False while the daemon is not reading.
+ */
+bool walk_finish(struct walk *walk);
 
 struct walk_position {
     uintptr_t return_address; /* 0 at the end */
@@ -56,6 +63,7 @@ ALWAYS_INLINE uint64_t walk_load(struct walk *walk, const uint64_t *frame, uintp
     bool known = address - walk->readable_low < walk->readable_high - walk->readable_low;
     if (UNLIKELY(address % sizeof(uint64_t) || (!known && !walk_probe(walk, address)))) {
         walk->repeatable = false;
+        walk->is_lost = true;
         return 0;
     }
     const uint64_t *slot = (const uint64_t *)address;
@@ -73,6 +81,7 @@ ALWAYS_INLINE struct walk_position walk_begin(struct walk *walk, const uint64_t 
     walk->slots[0] = MEMO_RETURN_SLOT;
     walk->slot_count = 1;
     walk->repeatable = true;
+    walk->is_lost = false;
     return (struct walk_position){frame[1], (uintptr_t)(frame + 2), (uintptr_t)frame};
 }
 
@@ -93,8 +102,12 @@ ALWAYS_INLINE bool walk_step(struct walk *walk, const uint64_t *frame, union cod
     }
     if (point.bp_words)
         at->bp_slot = cfa + (uintptr_t)(point.bp_words * (intptr_t)sizeof(uint64_t));
-    bool is_lost = cfa == at->sp || cfa < PAGE_BYTES;
-    at->return_address = UNLIKELY(is_lost) ? 0 : walk_load(walk, frame, cfa - sizeof(uint64_t));
+    if (UNLIKELY(cfa == at->sp || cfa < PAGE_BYTES)) {
+        walk->is_lost = true;
+        at->return_address = 0;
+    } else {
+        at->return_address = walk_load(walk, frame, cfa - sizeof(uint64_t));
+    }
     at->sp = cfa;
     return true;
 }

@@ -9,7 +9,8 @@
 #include "agent/mono/methods.h"
 #include "agent/mono/prologue_x86_64.h"
 
-enum { MAX_COPY = 64 << 10, MAX_WAITING = 64 << 20, RED_ZONE = 128, MAX_STEPS = 2 * MAX_FRAMES };
+enum { MAX_COPY = 512 * MAX_FRAMES, MAX_WAITING = 64 << 20, RED_ZONE = 128 };
+enum { MAX_STEPS = 2 * MAX_FRAMES };
 
 /* The copy follows it. */
 struct sample {
@@ -34,10 +35,6 @@ static uint32_t keep(struct stack_cache *cache, const ucontext_t *context, uint3
     sample.copy_start = (sample.registers.sp - RED_ZONE) & ~UINT64_C(7);
     /* The stack of the last sample may have been unmapped since. */
     cache->walk.readable_low = cache->walk.readable_high = 0;
-    if (waiting.count > MAX_WAITING || !array_reserve(&waiting, 1, sizeof sample + MAX_COPY)) {
-        has_dropped = true;
-        return 0;
-    }
     /* A thread's descriptor tops its stack. What lies beyond may be unmapped while we copy it. */
     uint64_t most = MIN((uintptr_t)pthread_self() - sample.copy_start, (uint64_t)MAX_COPY);
     uint64_t end = sample.copy_start;
@@ -45,6 +42,11 @@ static uint32_t keep(struct stack_cache *cache, const ucontext_t *context, uint3
         end = (end | (PAGE_BYTES - 1)) + 1;
     sample.copy_size = MIN(end - sample.copy_start, most);
 
+    if (waiting.count > MAX_WAITING ||
+        !array_reserve(&waiting, 1, sizeof sample + sample.copy_size)) {
+        has_dropped = true;
+        return 0;
+    }
     array_append(&waiting, 1, &sample, sizeof sample);
     array_append(&waiting, 1, (const void *)sample.copy_start, sample.copy_size);
     managed_request_errands();
@@ -60,9 +62,11 @@ struct unwinding {
 
 static uint64_t load(void *context, uint64_t address)
 {
-    const struct sample *sample = ((const struct unwinding *)context)->sample;
+    const struct unwinding *unwinding = context;
+    const struct sample *sample = unwinding->sample;
     uint64_t offset = address - sample->copy_start;
-    return offset < sample->copy_size ? ((const uint64_t *)(sample + 1))[offset / 8] : 0;
+    unwinding->walk->is_lost = offset >= sample->copy_size;
+    return unwinding->walk->is_lost ? 0 : ((const uint64_t *)(sample + 1))[offset / 8];
 }
 
 static struct unwind_rule describe(struct unwinding *unwinding, uint64_t pc, uint32_t *location)
@@ -82,7 +86,7 @@ static struct unwind_rule describe(struct unwinding *unwinding, uint64_t pc, uin
         *location = is_ours ? 0 : modules_code_point(pc).location;
         struct unwind_rule rule = modules_rule(pc);
         /* The stubs between precompiled methods have no unwind data. */
-        if (rule.kind != UNWIND_END || !is_interrupted)
+        if (rule.kind != UNWIND_END || rule.cfa_offset != UNWIND_NO_DATA || !is_interrupted)
             return rule;
     }
     /* A trampoline: a stub without a frame, or the JIT's way in, which keeps a frame pointer. */
@@ -96,7 +100,7 @@ static struct unwind_rule visit(void *context, uint64_t pc)
 {
     struct unwinding *unwinding = context;
     struct walk *walk = unwinding->walk;
-    if (++unwinding->steps > MAX_STEPS || walk->depth == MAX_FRAMES)
+    if (++unwinding->steps > MAX_STEPS || walk->depth == WALK_MAX_DEPTH)
         return (struct unwind_rule){.kind = UNWIND_END};
     uint32_t location = 0;
     struct unwind_rule rule = describe(unwinding, pc, &location);
@@ -112,10 +116,14 @@ static void send_sample(struct thread *thread, const struct sample *sample)
     struct unwinding unwinding = {
         sample, domain && !mono_domain_is_unloading(domain) ? domain : mono_get_root_domain(),
         &thread->stacks.walk, 0};
-    unwinding.walk->depth = 0;
-    unwind_interrupted(&(struct unwind_target){visit, load, NULL, &unwinding}, sample->registers);
+    struct walk *walk = unwinding.walk;
+    walk->depth = 0;
+    walk->is_lost = false;
+    if (!unwind_interrupted(&(struct unwind_target){visit, load, NULL, &unwinding},
+                            sample->registers))
+        walk->is_lost = true;
     uint32_t stack =
-        stacks_intern(&thread->stacks, unwinding.walk->locations, unwinding.walk->depth);
+        walk_finish(walk) ? stacks_intern(&thread->stacks, walk->locations, walk->depth) : 0;
     definitions_lock();
     sampling_put(sample->thread, stack, sample->periods);
     definitions_unlock();

@@ -38,7 +38,7 @@ ALWAYS_INLINE uint64_t read_context(const struct managed_cache *cache, struct tr
 ALWAYS_INLINE bool may_join(const struct trail *trail, size_t kept, size_t count, size_t depth)
 {
     return kept + count <= TRAIL_MAX_FRAMES &&
-           (!trail->is_cut || trail->frames[kept].depth + depth >= MAX_FRAMES);
+           (!trail->is_cut || trail->frames[kept].depth + depth >= WALK_MAX_DEPTH);
 }
 
 /* Unless it fails, the trail is then this stack. */
@@ -80,8 +80,8 @@ ALWAYS_INLINE enum outcome walk_to_trail(struct thread *thread, const uint64_t *
             guessed = !instance;
         }
         depth += rule.location != 0;
-        if (UNLIKELY(rule.kind == UNWIND_END || depth == MAX_FRAMES)) {
-            trail->is_cut = depth == MAX_FRAMES;
+        if (UNLIKELY(rule.kind == UNWIND_END || depth == WALK_MAX_DEPTH)) {
+            trail->is_cut = depth == WALK_MAX_DEPTH;
             step->used_bp = step->context ? step->used_bp : 0;
             search.next = 0;
             break;
@@ -97,10 +97,10 @@ ALWAYS_INLINE enum outcome walk_to_trail(struct thread *thread, const uint64_t *
     return guessed ? GUESSED : WALKED;
 }
 
-static size_t read_trail(const struct trail *trail, uint32_t locations[MAX_FRAMES])
+static size_t read_trail(const struct trail *trail, uint32_t locations[WALK_MAX_DEPTH])
 {
     size_t depth = 0;
-    for (size_t i = trail->last; i && depth < MAX_FRAMES; i--) {
+    for (size_t i = trail->last; i && depth < WALK_MAX_DEPTH; i--) {
         if (trail->frames[i].location)
             locations[depth++] = trail->frames[i].location;
     }
@@ -114,7 +114,7 @@ static mono_bool add_frame(MonoMethod *method, int32_t offset, int32_t il_offset
     struct thread *thread = argument;
     struct walk *walk = &thread->stacks.walk;
     walk->locations[walk->depth++] = methods_cached_location(thread, method);
-    return walk->depth == MAX_FRAMES;
+    return walk->depth == WALK_MAX_DEPTH;
 }
 
 /* Each domain compiles a method anew, so an offset means something only within one. */
@@ -132,7 +132,7 @@ static mono_bool add_known_line(MonoMethod *method, int32_t offset, int32_t il_o
     struct walk *walk = &thread->stacks.walk;
     uint32_t location = (uint32_t)map_get(&thread->managed->lines, line_key(method, offset));
     walk->locations[walk->depth++] = location;
-    return !location || walk->depth == MAX_FRAMES;
+    return !location || walk->depth == WALK_MAX_DEPTH;
 }
 
 static mono_bool learn_line(MonoMethod *method, int32_t offset, int32_t il_offset,
@@ -147,7 +147,7 @@ static mono_bool learn_line(MonoMethod *method, int32_t offset, int32_t il_offse
     if (location)
         map_put(&thread->managed->lines, line_key(method, offset), location);
     walk->locations[walk->depth++] = location;
-    return walk->depth == MAX_FRAMES;
+    return walk->depth == WALK_MAX_DEPTH;
 }
 
 static void walk_by_runtime(struct thread *thread)
@@ -175,7 +175,7 @@ static bool trail_agrees(const struct thread *thread)
     size_t matched = 0;
     size_t depth = 0;
     bool skips = false;
-    for (size_t i = trail->last; i && depth < MAX_FRAMES; i--) {
+    for (size_t i = trail->last; i && depth < WALK_MAX_DEPTH; i--) {
         uint32_t location = trail->frames[i].location;
         if (!location)
             continue;
@@ -189,7 +189,7 @@ static bool trail_agrees(const struct thread *thread)
         matched += !skips;
         depth++;
     }
-    return matched == walk->depth || (depth == MAX_FRAMES && matched);
+    return matched == walk->depth || (depth == WALK_MAX_DEPTH && matched);
 }
 
 /* Whether the runtime has found the frames of the guessed walk, but for instances of generics. */
@@ -197,16 +197,20 @@ static bool steps_agree(const struct thread *thread)
 {
     const struct managed_cache *cache = thread->managed;
     const struct walk *walk = &thread->stacks.walk;
-    uint32_t locations[MAX_FRAMES];
-    if (read_trail(&cache->trail, locations) != walk->depth)
-        return false;
-    for (size_t i = 0, depth = 0; i < cache->step_count; i++) {
-        union rule rule = {.bits = cache->steps[i].rule};
-        if (rule.context)
-            locations[depth] = walk->locations[depth];
-        depth += rule.location != 0;
+    const struct trail *trail = &cache->trail;
+    size_t depth = 0;
+    for (size_t i = trail->last; i && depth < WALK_MAX_DEPTH; i--) {
+        if (!trail->frames[i].location)
+            continue;
+        size_t step = trail->last - i;
+        bool is_generic =
+            step < cache->step_count && (union rule){.bits = cache->steps[step].rule}.context;
+        if (depth == walk->depth ||
+            (!is_generic && trail->frames[i].location != walk->locations[depth]))
+            return false;
+        depth++;
     }
-    return memcmp(locations, walk->locations, walk->depth * sizeof *locations) == 0;
+    return depth == walk->depth;
 }
 
 static void learn_from_runtime(struct managed_cache *cache, const uint32_t *locations)
@@ -237,11 +241,12 @@ static uint32_t intern(struct stack_cache *cache, bool compiling)
 {
     struct walk *walk = &cache->walk;
     if (compiling) {
-        walk->depth += walk->depth < MAX_FRAMES;
-        memmove(walk->locations + 1, walk->locations, (walk->depth - 1) * sizeof *walk->locations);
+        memmove(walk->locations + 1, walk->locations, walk->depth++ * sizeof *walk->locations);
         walk->locations[0] = methods_location_of_name(MANAGED_JIT_FUNCTION);
     }
-    return stacks_intern(cache, walk->locations, walk->depth);
+    /* Where our own walk was lost, the runtime's has taken its place. */
+    walk->is_lost = false;
+    return walk_finish(walk) ? stacks_intern(cache, walk->locations, walk->depth) : 0;
 }
 
 static NOINLINE uint32_t capture_slowly(struct thread *thread, enum outcome outcome)

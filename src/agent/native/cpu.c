@@ -6,7 +6,7 @@ static struct unwind_rule visit(void *context, uint64_t pc)
 {
     struct walk *walk = context;
     union code_point point =
-        walk->depth < MAX_FRAMES ? walk_code_point(walk, pc) : (union code_point){0};
+        walk->depth < WALK_MAX_DEPTH ? walk_code_point(walk, pc) : (union code_point){0};
     if (!point.location)
         return (struct unwind_rule){.kind = UNWIND_END};
     walk->locations[walk->depth++] = point.location;
@@ -17,7 +17,8 @@ static uint64_t load(void *context, uint64_t address)
 {
     struct walk *walk = context;
     bool known = address - walk->readable_low < walk->readable_high - walk->readable_low;
-    return known || walk_probe(walk, address) ? *(const uint64_t *)address : 0;
+    walk->is_lost = !known && !walk_probe(walk, address);
+    return walk->is_lost ? 0 : *(const uint64_t *)address;
 }
 
 static uint32_t walk_context(struct stack_cache *cache, const ucontext_t *context, uint32_t thread,
@@ -26,10 +27,13 @@ static uint32_t walk_context(struct stack_cache *cache, const ucontext_t *contex
     (void)thread, (void)periods;
     struct walk *walk = &cache->walk;
     walk->depth = 0;
+    walk->is_lost = false;
     /* The stack of the last sample may have been unmapped since. */
     walk->readable_low = walk->readable_high = 0;
-    unwind_interrupted(&(struct unwind_target){visit, load, NULL, walk}, signal_registers(context));
-    return stacks_intern(cache, walk->locations, walk->depth);
+    if (!unwind_interrupted(&(struct unwind_target){visit, load, NULL, walk},
+                            signal_registers(context)))
+        walk->is_lost = true;
+    return walk_finish(walk) ? stacks_intern(cache, walk->locations, walk->depth) : 0;
 }
 
 static void start(void)

@@ -138,10 +138,9 @@ static uint32_t holder_stack(struct thread *thread, const struct lock_call *take
     uint32_t vanished = vanished_frame(walk, taken_at, frame);
     if (!vanished || !walk_stack(walk, frame))
         return thread_stack(thread, frame);
-    size_t callers = walk->depth - (walk->depth == MAX_FRAMES);
-    memmove(walk->locations + 1, walk->locations, callers * sizeof *walk->locations);
+    memmove(walk->locations + 1, walk->locations, walk->depth * sizeof *walk->locations);
     walk->locations[0] = vanished;
-    return stacks_intern(&thread->stacks, walk->locations, callers + 1);
+    return stacks_intern(&thread->stacks, walk->locations, walk->depth + 1);
 }
 
 void holders_released(struct lock_call taken_at, const uint64_t *frame)

@@ -266,7 +266,7 @@ static struct unwind_rule rule_of(const struct row *row)
 {
     struct unwind_rule rule = {(int32_t)row->cfa_offset, 0, UNWIND_OTHER};
     if (row->return_address.place == UNDEFINED)
-        return (struct unwind_rule){.kind = UNWIND_END};
+        return (struct unwind_rule){UNWIND_OUTERMOST, .kind = UNWIND_END};
     if (row->return_address.place != AT_CFA || row->return_address.offset != -8 ||
         rule.cfa_offset != row->cfa_offset)
         return rule;
@@ -318,6 +318,8 @@ struct unwind_rule cfi_rule(const struct unwind_image *image, uint64_t pc)
     struct cursor fde;
     enum unwind_kind failure =
         open_fde(image, find_fde(image, pc, &(uint64_t){0}), pc, &machine, &fde);
+    if (failure == UNWIND_END && image->is_glibc)
+        return (struct unwind_rule){UNWIND_NO_DATA_IN_GLIBC, .kind = UNWIND_END};
     if (failure)
         return (struct unwind_rule){.kind = (uint16_t)failure};
     if (machine.is_signal)

@@ -2,6 +2,7 @@
 #ifndef COMMON_UNWIND_CFI_X86_64_H
 #define COMMON_UNWIND_CFI_X86_64_H
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -11,9 +12,20 @@ enum unwind_kind {
     UNWIND_FROM_BP,     /* rbp + cfa_offset */
     UNWIND_REALIGNED,   /* loaded from rbp + cfa_offset; the caller's rbp is at rbp */
     UNWIND_SIGNAL,      /* rsp points at a ucontext_t */
-    UNWIND_END,         /* the outermost frame, or code without unwind data */
+    UNWIND_END,         /* there is no way on, and cfa_offset is an enum unwind_end */
     UNWIND_FROM_R10,    /* r10 + cfa_offset, on the way into or out of a realigned frame */
     UNWIND_OTHER,       /* needs a general unwinder */
+};
+
+/* Multiples of a word, as offsets are. */
+enum unwind_end {
+    UNWIND_NO_DATA = 0,
+    UNWIND_OUTERMOST = 8,
+    /*
+     * glibc has no data only where a stack begins, in the loader's start-up and under a function
+     * that makecontext runs, and for the few instructions of clone that follow the system call.
+     */
+    UNWIND_NO_DATA_IN_GLIBC = 16,
 };
 
 struct unwind_rule {
@@ -27,6 +39,7 @@ struct unwind_image {
     const uint8_t *start;
     size_t size;
     size_t header_offset; /* of .eh_frame_hdr */
+    bool is_glibc;
 };
 
 /* `pc` counts from the image's start. For a return address, pass the byte before it. */

@@ -37,11 +37,15 @@ static bool step(const struct unwind_target *target, struct unwind_rule rule,
     return has_moved;
 }
 
-void unwind_interrupted(const struct unwind_target *target, struct unwind_registers registers)
+bool unwind_interrupted(const struct unwind_target *target, struct unwind_registers registers)
 {
     /* A return address may be that of the next function, or line; an interrupted one is exact. */
     for (bool is_exact = true; registers.pc;) {
         struct unwind_rule rule = target->visit(target->context, registers.pc - !is_exact);
+        if (rule.kind == UNWIND_END && rule.cfa_offset == UNWIND_NO_DATA_IN_GLIBC && is_exact)
+            rule = (struct unwind_rule){sizeof registers.pc, .kind = UNWIND_FROM_SP};
+        if (rule.kind == UNWIND_END)
+            return rule.cfa_offset != UNWIND_NO_DATA;
         uint64_t sp = registers.sp;
         is_exact = rule.kind == UNWIND_SIGNAL;
         if (is_exact)
@@ -49,6 +53,7 @@ void unwind_interrupted(const struct unwind_target *target, struct unwind_regist
                 (struct unwind_registers){saved(target, sp, REG_RIP), saved(target, sp, REG_RSP),
                                           saved(target, sp, REG_RBP), saved(target, sp, REG_R10)};
         else if (!step(target, rule, &registers))
-            return;
+            return false;
     }
+    return true;
 }

@@ -18,7 +18,10 @@ struct unwind_target {
     void *context;
 };
 
-/* Goes through signal frames. Only `visit` bounds the walk. */
-void unwind_interrupted(const struct unwind_target *target, struct unwind_registers registers);
+/*
+ * Goes through signal frames. Only `visit` bounds the walk. True if it ended at an outermost frame
+ * or at a return address of 0, which the last load may also have given because it failed.
+ */
+bool unwind_interrupted(const struct unwind_target *target, struct unwind_registers registers);
 
 #endif

@@ -3,6 +3,7 @@
 #include "decode/mlpd/decoder.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 
 enum { ALLOC_WITH_BACKTRACE = 1 };
 enum { EXCEPTION_THROW, EXCEPTION_CLAUSE, EXCEPTION_THROW_WITH_BACKTRACE = 8 };
@@ -69,6 +70,15 @@ static uint32_t classes_asked_for(const char *arguments)
     return on & ~off;
 }
 
+/* Mono keeps 32 frames, or fewer if it is told to. */
+static uint64_t frame_limit(const char *arguments)
+{
+    enum { MONO_MAX_FRAMES = 32 };
+    const char *option = strstr(arguments, "maxframes=");
+    uint64_t asked = option ? strtoull(strchr(option, '=') + 1, NULL, 10) : MONO_MAX_FRAMES;
+    return MIN(asked, MONO_MAX_FRAMES);
+}
+
 static void announce_classes(struct decoder *decoder)
 {
     if (decoder->classes != decoder->announced_classes)
@@ -91,7 +101,7 @@ void decoder_begin(struct decoder *decoder)
     decoder_define(
         decoder, (struct event){.kind = EVENT_PROCESS,
                                 .field = {[PROCESS_PID] = header->pid,
-                                          [PROCESS_FLAGS] = PROCESS_IS_ROOT |
+                                          [PROCESS_FLAGS] = PROCESS_IS_ROOT | PROCESS_MARKS_STACKS |
                                                             RUNTIME_MONO << PROCESS_RUNTIME_SHIFT},
                                 .text = text,
                                 .text_size = (size_t)size});
@@ -99,6 +109,7 @@ void decoder_begin(struct decoder *decoder)
                    (struct event){.kind = EVENT_STARTED, .field = {header->started_unix_ms}});
     define_module(decoder, MODULE_MANAGED, MANAGED_MODULE_PATH);
     define_module(decoder, MODULE_NATIVE, MLPD_NATIVE_MODULE_PATH);
+    decoder->frame_limit = frame_limit(header->arguments);
     decoder->classes = classes_asked_for(header->arguments);
     announce_classes(decoder);
 }

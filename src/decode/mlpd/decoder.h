@@ -64,6 +64,7 @@ struct definitions {
     struct map stack_ids;  /* by caller and location */
     struct map backtraces; /* by a hash of their bytes: an index in `backtrace_ends`, plus one */
     struct array backtrace_ends;
+    uint32_t cut_location; /* 0 until it is needed */
     struct map thread_ids; /* by pthread_t: the latest */
     struct array threads;  /* by id less one */
     /* Quicker ways to the latest answers of `methods` and `stack_ids`. */
@@ -95,7 +96,8 @@ struct decoder {
     bool has_start, saw_shutdown;
     uint64_t start_ns, latest_ns;
     uint32_t classes, announced_classes;
-    struct slot lost; /* takes the place of an event that there was no room for */
+    uint64_t frame_limit; /* at which Mono has cut its backtraces */
+    struct slot lost;     /* takes the place of an event that there was no room for */
 
     struct definitions definitions;
     struct heap_state heap;
@@ -133,6 +135,8 @@ uint32_t definitions_location(struct decoder *decoder, uint64_t module, uint64_t
 void definitions_name_location(struct decoder *decoder, uint32_t location, uint64_t module,
                                uint64_t offset, const char *name);
 uint32_t definitions_new_method(struct decoder *decoder, uint64_t method);
+/* The stack of a MARK_CUT alone. */
+uint32_t definitions_cut(struct decoder *decoder);
 uint32_t definitions_stack(struct decoder *decoder, uint32_t caller, uint32_t location);
 /* The thread that had this pthread_t at the time; 0 for 0. */
 uint32_t definitions_thread(struct decoder *decoder, uint64_t pthread, uint64_t time_ns);

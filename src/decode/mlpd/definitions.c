@@ -188,11 +188,20 @@ uint32_t definitions_stack(struct decoder *decoder, uint32_t caller, uint32_t lo
     return (uint32_t)id;
 }
 
+uint32_t definitions_cut(struct decoder *decoder)
+{
+    struct definitions *definitions = &decoder->definitions;
+    if (!definitions->cut_location)
+        definitions->cut_location = definitions_location(decoder, 0, MARK_CUT);
+    return definitions_stack(decoder, 0, definitions->cut_location);
+}
+
 uint32_t read_new_backtrace(struct decoder *decoder, struct buffer *buffer, uint64_t count,
                             uint64_t key)
 {
     struct definitions *definitions = &decoder->definitions;
-    uint32_t stack = definitions_stack(decoder, 0, method_location(decoder, buffer));
+    uint32_t stack = count + 1 == decoder->frame_limit ? definitions_cut(decoder) : 0;
+    stack = definitions_stack(decoder, stack, method_location(decoder, buffer));
     while (count-- && !buffer->cursor.failed)
         stack = definitions_stack(decoder, stack, read_method(decoder, buffer));
     struct backtrace_end *end;

@@ -44,7 +44,8 @@ static void read_hit(struct decoder *decoder, struct buffer *buffer)
 
     uint32_t frames[MAX_FRAMES]; /* innermost first, unlike in other records */
     size_t depth = 0;
-    for (uint64_t count = read_count(buffer); count; count--) {
+    uint64_t count = read_count(buffer);
+    for (uint64_t i = 0; i < count; i++) {
         uint32_t location = read_method(decoder, buffer);
         if (depth < MAX_FRAMES)
             frames[depth++] = location;
@@ -52,7 +53,8 @@ static void read_hit(struct decoder *decoder, struct buffer *buffer)
     if (buffer->cursor.failed)
         return;
     uint32_t leaf = address_count ? location_at(decoder, address) : 0;
-    uint32_t stack = 0;
+    bool is_cut = count > depth || (count && count == decoder->frame_limit);
+    uint32_t stack = is_cut ? definitions_cut(decoder) : 0;
     for (size_t i = depth; i > 0; i--)
         stack = definitions_stack(decoder, stack, frames[i - 1]);
     if (leaf && (!depth || leaf != frames[0]))

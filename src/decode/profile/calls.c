@@ -116,7 +116,9 @@ static NOINLINE uint32_t add_path(struct profile *profile, const struct call_thr
         return make_path(profile, 0, location, thread->row);
     if (thread->open.count < MAX_FRAMES && profile->calls->paths.count < CALLS_MAX_PATHS)
         return make_path(profile, caller->path, location, thread->row);
-    uint32_t root = make_path(profile, 0, caller->location, thread->row);
+    uint32_t mark = (uint32_t)stacks_location(profile, location_key(0, MARK_CUT));
+    uint32_t root =
+        make_path(profile, make_path(profile, 0, mark, thread->row), caller->location, thread->row);
     uint32_t path = make_path(profile, root, location, thread->row);
     if (path)
         guess(profile, caller->path, (struct callee){location, path});

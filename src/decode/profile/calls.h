@@ -1,6 +1,7 @@
 /*
  * Method calls, as a tree of call paths for each thread. A path that is too deep, or new when the
- * tree is full, hangs from a root for its last caller: its figures and that caller stay exact.
+ * tree is full, hangs from its last caller under a MARK_CUT: its figures and that caller stay
+ * exact.
  */
 #ifndef DECODE_PROFILE_CALLS_H
 #define DECODE_PROFILE_CALLS_H

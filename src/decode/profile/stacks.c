@@ -1,6 +1,7 @@
 #include "decode/profile/stacks.h"
 
 #include "common/hash.h"
+#include "decode/profile/old_cuts.h"
 #include "decode/profile/process.h"
 #include "decode/profile/texts.h"
 
@@ -16,7 +17,8 @@ static uint64_t add_location(struct profile *profile, uint64_t event_module, uin
     bool known = event_module - 1 < stacks->modules.count - stacks->module_base;
     struct location_row *row = PROFILE_ADD(profile, &stacks->locations, struct location_row);
     if (row)
-        *row = (struct location_row){known ? event_module + stacks->module_base : 0, offset};
+        *row =
+            (struct location_row){known ? event_module + stacks->module_base : 0, .offset = offset};
     return row ? stacks->locations.count : 0;
 }
 
@@ -35,12 +37,19 @@ static void add_id(struct profile *profile, struct array *ids, uint64_t id)
         *entry = (uint32_t)id;
 }
 
-uint64_t stacks_extend(struct profile *profile, uint64_t caller, uint64_t frame)
+uint64_t stacks_location(struct profile *profile, uint64_t frame)
 {
     struct stacks *stacks = profile->stacks;
     uint64_t location = map_get(&stacks->added_locations, frame);
     if (!location && (location = add_location(profile, frame >> 48, frame & LOCATION_OFFSET_MASK)))
         profile_map_put(profile, &stacks->added_locations, frame, location);
+    return location;
+}
+
+uint64_t stacks_extend(struct profile *profile, uint64_t caller, uint64_t frame)
+{
+    struct stacks *stacks = profile->stacks;
+    uint64_t location = stacks_location(profile, frame);
     uint64_t key = caller << 32 | location;
     uint64_t stack = map_get(&stacks->added_stacks, key);
     if (!stack && (stack = add_stack(profile, caller, location)))
@@ -90,6 +99,12 @@ static void apply(struct profile *profile, void *state, const struct event *even
     }
 }
 
+static void settle(struct profile *profile, void *state)
+{
+    (void)state;
+    old_cuts_mark(profile);
+}
+
 static void inherit(struct profile *child, void *state, void *parent_state)
 {
     struct stacks *stacks = state;
@@ -116,7 +131,7 @@ static const struct table_info tables[] = {
     {0},
 };
 
-const struct part stacks_part = {sizeof(struct stacks), tables,         EVENT_MODULE,
-                                 EVENT_SYMBOL,          .apply = apply, .inherit = inherit,
-                                 .deinit = deinit};
+const struct part stacks_part = {sizeof(struct stacks), tables,          EVENT_MODULE,
+                                 EVENT_SYMBOL,          .apply = apply,  .settle = settle,
+                                 .inherit = inherit,    .deinit = deinit};
 REGISTER(profile_parts, stacks_part);

@@ -14,6 +14,7 @@ struct module_row {
 
 struct location_row {
     uint64_t module, offset;
+    uint64_t is_cut; /* stands for itself and a MARK_CUT as its caller: see old_cuts.h */
 };
 
 struct stack_row {
@@ -52,8 +53,16 @@ static inline uint64_t stacks_id(const struct stacks *stacks, uint64_t event_id)
     return stacks_translate(&stacks->stack_ids, event_id);
 }
 
+/* The id of a location that no agent need have defined, a location_key. */
+uint64_t stacks_location(struct profile *profile, uint64_t frame);
 /* For a stack that no agent has defined: `caller` with one more frame, a location_key. */
 uint64_t stacks_extend(struct profile *profile, uint64_t caller, uint64_t frame);
+
+/* MARK_CUT, MARK_LOST, or 0 for a place in the code. */
+static inline uint64_t stacks_mark(const struct location_row *location)
+{
+    return !location->module && location->offset >= MARK_LOST ? location->offset : 0;
+}
 
 /* What symbols are keyed by: the same in every process that loads the module. */
 uint64_t stacks_place(uint64_t module_key, uint64_t offset);

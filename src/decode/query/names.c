@@ -26,6 +26,16 @@ static bool add_frame(struct names *names, struct frame_name frame)
     return array_append(&names->frames, sizeof frame, &frame, 1);
 }
 
+static bool add_mark(struct names *names, uint64_t mark)
+{
+    return add_frame(names,
+                     (struct frame_name){.function = mark == MARK_CUT ? NAMES_CUT : NAMES_LOST,
+                                         .file = "",
+                                         .module = "",
+                                         .is_mark = true,
+                                         .is_wrapper = true});
+}
+
 static bool add_unnamed(struct names *names, const char *module, uint64_t offset)
 {
     char **text = ARRAY_PUSH(&names->made_texts, char *);
@@ -84,17 +94,23 @@ static bool name_locations(struct names *names)
             map_put(&first_symbols, ARRAY_AT(&stacks->symbols, struct symbol_row, i - 1)->place, i);
     for (size_t i = 0; fits && i < stacks->locations.count; i++) {
         names->first_frames[i + 1] = names->frames.count;
-        fits = add_location(names, &first_symbols, &verdicts,
-                            ARRAY_AT(&stacks->locations, struct location_row, i));
+        const struct location_row *location = ARRAY_AT(&stacks->locations, struct location_row, i);
+        fits = stacks_mark(location) ? add_mark(names, stacks_mark(location))
+                                     : add_location(names, &first_symbols, &verdicts, location);
+        fits = fits && (!location->is_cut || add_mark(names, MARK_CUT));
     }
     names->first_frames[stacks->locations.count + 1] = names->frames.count;
     map_deinit(&first_symbols);
     map_deinit(&verdicts);
-    return fits;
+    return fits && add_mark(names, MARK_CUT);
 }
 
 size_t names_location(const struct names *names, uint64_t location, const struct frame_name **out)
 {
+    if (location == NAMES_CUT_LOCATION) {
+        *out = ARRAY_AT(&names->frames, struct frame_name, names->frames.count - 1);
+        return 1;
+    }
     location = location <= names->profile->stacks->locations.count ? location : 0;
     *out = ARRAY_AT(&names->frames, struct frame_name, names->first_frames[location]);
     return names->first_frames[location + 1] - names->first_frames[location];
@@ -163,6 +179,8 @@ size_t names_innermost(const struct names *names, uint64_t stack, size_t most,
         for (size_t i = 0; i < count && depth < most; i++)
             out[depth++] = &frames[i];
     }
+    if (depth == NAMES_MAX_FRAMES)
+        names_location(names, NAMES_CUT_LOCATION, &out[depth - 1]);
     return depth;
 }
 
@@ -190,6 +208,24 @@ const struct frame_name *names_caller(const struct names *names, uint64_t stack)
         }
     }
     return innermost ? innermost : names->frames.items;
+}
+
+void names_add_warnings(const struct profile *profile, cJSON *list)
+{
+    bool has_cut = false;
+    bool has_lost = false;
+    ARRAY_EACH (&profile->stacks->locations, const struct location_row, location) {
+        has_cut |= location->is_cut || stacks_mark(location) == MARK_CUT;
+        has_lost |= stacks_mark(location) == MARK_LOST;
+    }
+    if (has_cut)
+        json_add_text(list, NULL,
+                      "some stacks were too deep to keep whole, so the totals of their outer "
+                      "callers are short; they end in " NAMES_CUT);
+    if (has_lost)
+        json_add_text(list, NULL,
+                      "some stacks reach code without unwind data, so the totals of its callers "
+                      "are short; they end in " NAMES_LOST);
 }
 
 void names_add_frame(cJSON *object, const struct frame_name *frame)

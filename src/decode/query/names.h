@@ -6,8 +6,13 @@
 #include "decode/profile/stacks.h"
 #include "protocol/json.h"
 
-/* Room for MAX_FRAMES real frames with much inlining. A deeper stack loses its outer end. */
-enum { NAMES_MAX_FRAMES = 1024 };
+/* Room for MAX_FRAMES real frames with much inlining. A deeper stack ends with NAMES_CUT. */
+enum { NAMES_MAX_FRAMES = 8 * MAX_FRAMES };
+
+#define NAMES_CUT "(deeper frames cut)"
+#define NAMES_LOST "(unwinding failed)"
+/* For names_location: a location that every profile has, whose only frame is NAMES_CUT. */
+#define NAMES_CUT_LOCATION UINT64_MAX
 
 struct frame_name {
     const char *function; /* module+0xoffset where there is no symbol */
@@ -17,6 +22,7 @@ struct frame_name {
     uint64_t function_key; /* these two are the same in every profile */
     uint64_t line_key;
     bool inlined, is_unnamed;
+    bool is_mark;    /* it stands for the frames that a stack lacks */
     bool is_wrapper; /* it only passes a request on, so its caller is the one to blame */
 };
 
@@ -46,6 +52,8 @@ uint64_t names_stack_key(const struct names *names, uint64_t stack);
 /* The innermost frame that is not a wrapper. Never NULL. */
 const struct frame_name *names_caller(const struct names *names, uint64_t stack);
 
+/* Adds a text to `list` for each kind of mark that the profile's stacks have. */
+void names_add_warnings(const struct profile *profile, cJSON *list);
 /* Adds function, file, line and module to `object`. */
 void names_add_frame(cJSON *object, const struct frame_name *frame);
 

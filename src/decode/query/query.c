@@ -118,5 +118,7 @@ void query_add_stack(const struct query *query, cJSON *object, const char *key, 
         names_add_frame(frame, frames[i]);
         if (frames[i]->inlined)
             json_add_flag(frame, "inlined", true);
+        if (i + 1 == query->max_frames && i + 1 < depth)
+            json_add_u64(frame, "more_frames", depth - i - 1);
     }
 }

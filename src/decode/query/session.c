@@ -3,6 +3,7 @@
 #include "decode/profile/allocs.h"
 #include "decode/profile/process.h"
 #include "decode/profile/texts.h"
+#include "decode/query/names.h"
 
 #include <ctype.h>
 #include <inttypes.h>
@@ -36,6 +37,8 @@ static bool add_warnings(const struct profile *profile, cJSON *list)
     const struct process_row *row = &profile->process->row;
     ARRAY_EACH (&profile->process->warnings, const uint64_t, warning)
         json_add_text(list, NULL, texts_get(profile, *warning));
+
+    names_add_warnings(profile, list);
 
     char text[256];
     if (row->gaps) {

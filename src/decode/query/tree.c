@@ -108,11 +108,13 @@ struct tree_node tree_node(const struct tree *tree, size_t index)
 static struct tree_node *child_for(struct expansion *expansion, const struct frame_name *frame)
 {
     struct tree *tree = expansion->tree;
+    struct tree_node parent = tree_node(tree, expansion->index);
+    if (parent.depth + 1 == NAMES_MAX_FRAMES)
+        names_location(tree->query->names, NAMES_CUT_LOCATION, &frame);
     uint64_t key = tree->by_line ? frame->line_key : frame->function_key;
     uint64_t known = map_get(&expansion->children, key);
     if (known)
         return ARRAY_AT(&tree->nodes, struct tree_node, known - 1);
-    struct tree_node parent = tree_node(tree, expansion->index);
     struct tree_node child = {frame, hash_u64(parent.key) + key, .parent = expansion->index,
                               .depth = parent.depth + 1};
     if (tree->nodes.count == UINT32_MAX || !ARRAY_PUSH(&expansion->heaviest, uint64_t) ||

@@ -26,7 +26,8 @@ static bool find_wrappers(const struct profile *profile, bool *hidden)
         const struct location_row *location = ARRAY_AT(&stacks->locations, struct location_row, i);
         const struct module_row *module =
             TABLE_ROW(&stacks->modules, struct module_row, location->module - 1);
-        hidden[i + 1] = module && map_get(&places, stacks_place(module->key, location->offset));
+        hidden[i + 1] = module && !location->is_cut &&
+                        map_get(&places, stacks_place(module->key, location->offset));
     }
     map_deinit(&places);
     return fits;

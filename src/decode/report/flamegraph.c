@@ -59,7 +59,8 @@ static void choose_least(struct graph *graph, struct flames *flames, size_t max_
     }
 }
 
-static void write_frame(const struct graph *graph, struct frame frame)
+/* Its label is too large to have in each level of a recursion. */
+static NOINLINE void write_frame(const struct graph *graph, struct frame frame)
 {
     FILE *out = graph->out;
     double scale = graph->total ? 100.0 / (double)graph->total : 0;

@@ -119,14 +119,16 @@ static uint64_t function_id(struct writer *writer, const struct frame_name *fram
     return function.id;
 }
 
+enum { MAX_LINES = 256 }; /* more than are ever inlined at one location */
+
 static uint64_t write_location(struct writer *writer, const struct side *side, uint64_t id)
 {
     const struct stacks *stacks = side->query->profile->stacks;
     const struct location_row *row = TABLE_ROW(&stacks->locations, struct location_row, id - 1);
     const struct module_row *module =
         row ? TABLE_ROW(&stacks->modules, struct module_row, row->module - 1) : NULL;
-    Pprof__Line lines[MAX_FRAMES];
-    Pprof__Line *line_list[MAX_FRAMES];
+    Pprof__Line lines[MAX_LINES];
+    Pprof__Line *line_list[MAX_LINES];
     Pprof__Location location = PPROF__LOCATION__INIT;
     location.id = ++writer->location_count;
     location.mapping_id = module ? side->first_mapping + row->module - 1 : 0;
@@ -134,7 +136,7 @@ static uint64_t write_location(struct writer *writer, const struct side *side, u
     location.line = line_list;
     const struct frame_name *frames;
     size_t count = names_location(side->query->names, id, &frames);
-    for (size_t i = 0; i < count && i < MAX_FRAMES; i++) {
+    for (size_t i = 0; i < count && i < MAX_LINES; i++) {
         lines[i] = (Pprof__Line)PPROF__LINE__INIT;
         lines[i].function_id = function_id(writer, &frames[i]);
         lines[i].line = frames[i].line;
@@ -172,6 +174,8 @@ static void write_sample(struct writer *writer, const struct side *side,
         locations[depth++] = location_id(writer, side, row.location);
         stack = row.caller;
     } while (stack && depth < NAMES_MAX_FRAMES);
+    if (stack)
+        locations[depth - 1] = write_location(writer, side, NAMES_CUT_LOCATION);
 
     Pprof__Label type = PPROF__LABEL__INIT;
     if (weight->type) {

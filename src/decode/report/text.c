@@ -87,6 +87,10 @@ void text_stack(const struct text *text, size_t indent, const cJSON *stack)
         snprintf(lead, sizeof lead, "%*s%s", (int)indent, "",
                  json_flag(frame, "inlined") ? "(inlined) " : "");
         text_frame(text, lead, frame);
+        uint64_t more = json_u64(frame, "more_frames", 0);
+        if (more)
+            text_line(text, "%*s... %" PRIu64 " more frame%s", (int)indent, "", more,
+                      more == 1 ? "" : "s");
     }
 }
 

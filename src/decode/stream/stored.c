@@ -1,6 +1,7 @@
 #include "decode/stream/stored.h"
 
 #include "common/hash.h"
+#include "decode/profile/old_cuts.h"
 #include "decode/stream/blocks.h"
 #include "decode/stream/frames.h"
 
@@ -119,6 +120,7 @@ int stored_read(const uint8_t *data, size_t size, struct error *error, struct pr
                    ? error_memory(error)
                    : error_set(error, -EIO, "its file is damaged; remove it with 'tapline rm'");
     }
+    old_cuts_mark(profile);
     *out = profile;
     return 0;
 }

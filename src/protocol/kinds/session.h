@@ -41,6 +41,7 @@ enum {
 enum {
     PROCESS_IS_ROOT = 1 << 0, /* the process that the user named, not a descendant */
     PROCESS_SINCE_ATTACH = 1 << 1,
+    PROCESS_MARKS_STACKS = 1 << 2, /* without it, stacks were cut at 128 frames with no mark */
     PROCESS_RUNTIME_SHIFT = 8,
 };
 
@@ -67,9 +68,13 @@ enum { GAP_FROM_NS, GAP_LOST_EVENTS };
 enum { MODULE_KEY, MODULE_HEAD_SIZE, MODULE_BASE }; /* the text is the path */
 enum { LOCATION_MODULE, LOCATION_OFFSET };          /* module 0: the offset is an address */
 enum { STACK_CALLER_DISTANCE, STACK_LOCATION };     /* the stack's own id less its caller's */
-enum { MAX_MODULES = 0xffff, MAX_STACKS = 1 << 23, MAX_FRAMES = 128 };
+enum { MAX_MODULES = 0xffff, MAX_STACKS = 1 << 23, MAX_FRAMES = 1024 };
 
 #define LOCATION_OFFSET_MASK (UINT64_MAX >> 16)
+
+/* A stack that is not whole has one more frame, outermost, at one of these offsets in module 0. */
+#define MARK_CUT LOCATION_OFFSET_MASK        /* it had more than MAX_FRAMES */
+#define MARK_LOST (LOCATION_OFFSET_MASK - 1) /* unwinding failed */
 
 static inline uint64_t location_key(uint64_t module, uint64_t offset)
 {
