@@ -55,13 +55,19 @@ timeline  {interval_ns,
 # WHERE THE RSS IS
 
 A _survey_ reads the process's *smaps* and *pagemap* and shares out the resident
-memory. The parts add up to the kernel's figure. The daemon makes one when it is
-asked for a report and when the RSS has moved, and the agent makes one at exit.
+memory. The daemon makes one when it is asked for a report and when the RSS has
+moved, and the agent makes one at exit. A survey is dropped if its parts differ
+from the kernel's total by more than a 64th, as when the program moves a large
+mapping meanwhile. The one before it is then shown, with its time.
 The summary names the largest parts when at least 16 MiB and a third of the RSS
 is not live heap.
 
+The peak is the kernel's *VmHWM*, which starts anew at an exec. A process that
+is killed cannot read it a last time. Its peak is then shown as "at least", and
+*peak_rss_may_be_higher* is true.
+
 ```
-memory  {rss_bytes, peak_rss_bytes,
+memory  {rss_bytes, peak_rss_bytes, peak_rss_may_be_higher,
          resident: {time_ns, rss_bytes, untouched_heap_bytes, parts},
          mappings: {FIGURES, sites: [{stack, FIGURES}],
                     top: [{function, FIGURES}]}}
@@ -104,7 +110,7 @@ Limits:
 - Mappings made by a raw system call, by libc itself or before an attach have no
   stack, and are *other_bytes*. So are Mono's, beyond its live objects. With an
   allocator other than glibc's they cannot be told from its free space.
-- A thread's stack is known by its guard page.
+- A stack that the program gave a thread is heap, a mapping or a global.
 - A survey can delay the program's *mmap* calls, so the daemon rests 200 times
   as long as one took, and for a report, if one takes over 5 ms, 20 times. That
   of a very large process, or of one that was killed, may so be older than the

@@ -4,6 +4,7 @@
 #include "common/glibc/loader.h"
 #include "common/io.h"
 #include "common/pidfd.h"
+#include "common/procfs/tasks.h"
 #include "common/program.h"
 #include "common/ptrace/denial.h"
 #include "protocol/attach.h"
@@ -53,7 +54,7 @@ int host_explain_denial(const struct host *host, pid_t tid, struct error *error)
 
 int host_refresh(struct host *host, struct error *error)
 {
-    int rc = remote_list_threads(host->pid, &host->tids);
+    int rc = tasks_list_ids(host->pid, &host->tids);
     host->alive = 0;
     for (size_t i = 0; rc != -EACCES && i < host->tids.count && !host->alive; i++) {
         pid_t tid = *ARRAY_AT(&host->tids, pid_t, i);

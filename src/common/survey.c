@@ -1,25 +1,25 @@
 #include "common/survey.h"
 
 #include "common/glibc/malloc.h"
+#include "common/glibc/threads.h"
 #include "common/io.h"
 #include "common/linux.h"
 #include "common/macros.h"
+#include "common/procfs/status.h"
+#include "common/strings.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #define KIB UINT64_C(1024)
-#define PAGE_BYTES (4 * KIB)
 #define MAX_GUARD_BYTES (KIB * KIB)
 #define MIN_PIECE_BYTES (128 * KIB)
 /* Reading a page map takes time by size, so a vast and nearly empty mapping stays in one piece. */
 #define SPARSE_BYTES (4 * KIB * KIB * KIB)
 
-enum { SPARSE_RATIO = 256, PIECES_PER_MAPPING = 128 };
+enum { SPARSE_RATIO = 256, PIECES_PER_MAPPING = 128, TOLERANCE_RATIO = 64 };
 
 struct mapping {
     struct survey_piece whole;
@@ -31,56 +31,106 @@ struct survey {
     survey_taker *take;
     void *context;
     int pagemap;
+    int memory; /* -1 unless the process has several threads */
+    uint64_t total_bytes;
     struct mapping previous, current;
 };
 
-static bool starts_with(const char *text, const char *start)
-{
-    return strncmp(text, start, strlen(start)) == 0;
-}
-
 static enum survey_area area_of_name(const char *name, bool is_private_data)
 {
-    if (starts_with(name, "/memfd:tapline") || strstr(name, "/libtapline-agent"))
+    if (string_starts_with(name, "/memfd:tapline") || strstr(name, "/libtapline-agent"))
         return AREA_AGENT;
-    if (starts_with(name, "[heap]"))
+    if (string_starts_with(name, "[heap]"))
         return AREA_ARENA;
-    if (starts_with(name, "[stack"))
+    if (string_starts_with(name, "[stack"))
         return AREA_STACK;
-    if (!*name || starts_with(name, "[anon:"))
+    if (!*name || string_starts_with(name, "[anon:"))
         return AREA_ANONYMOUS;
-    if (*name != '/' || starts_with(name, "/memfd:") || starts_with(name, "/dev/") ||
-        starts_with(name, "/SYSV"))
+    if (*name != '/' || string_starts_with(name, "/memfd:") || string_starts_with(name, "/dev/") ||
+        string_starts_with(name, "/SYSV"))
         return AREA_SHARED;
     return is_private_data ? AREA_GLOBALS : AREA_FILE;
 }
 
-/* "START-END PERMISSIONS OFFSET DEVICE INODE NAME" */
-static void read_heading(struct survey *survey, char *line)
+/* 0 if it cannot be read. */
+static uint64_t page_entry(const struct survey *survey, uint64_t address)
 {
-    uint64_t start = strtoull(line, &line, 16);
-    uint64_t end = strtoull(line + (*line == '-'), &line, 16);
-    const char *permissions = line + strspn(line, " ");
-    const char *name = permissions;
-    for (int field = 0; field < 4; field++) {
-        name += strcspn(name, " ");
-        name += strspn(name, " ");
+    uint64_t entry = 0;
+    off_t offset = (off_t)(address / PAGE_BYTES * sizeof entry);
+    return pread(survey->pagemap, &entry, sizeof entry, offset) > 0 ? entry : 0;
+}
+
+/* Fills the buffer of pages from `address` on, and returns how many it got. */
+static size_t read_pages(const struct survey *survey, uint64_t address, uint64_t end)
+{
+    uint64_t *pages = survey->buffers->pages;
+    uint64_t wanted = MIN((end - address) / PAGE_BYTES, ARRAY_SIZE(survey->buffers->pages));
+    ssize_t size = wanted ? pread(survey->pagemap, pages, wanted * sizeof *pages,
+                                  (off_t)(address / PAGE_BYTES * sizeof *pages))
+                          : 0;
+    return size > 0 ? (size_t)size / sizeof *pages : 0;
+}
+
+static bool is_sparse(const struct survey_piece *piece)
+{
+    return piece->size >= SPARSE_BYTES + SPARSE_RATIO * piece->resident_bytes;
+}
+
+/* The part of a piece from `start` on. */
+static struct survey_piece upper_part(const struct survey *survey, const struct survey_piece *whole,
+                                      uint64_t start)
+{
+    uint64_t end = whole->address + whole->size;
+    struct survey_piece part = {start, end - start, whole->resident_bytes, whole->area};
+    if (start == whole->address)
+        return part;
+    uint64_t present_bytes = 0;
+    for (size_t count; !is_sparse(&part) && (count = read_pages(survey, start, end));
+         start += count * PAGE_BYTES) {
+        for (size_t i = 0; i < count; i++)
+            present_bytes += survey->buffers->pages[i] & LINUX_PAGE_PRESENT ? PAGE_BYTES : 0;
     }
-    enum survey_area area = area_of_name(name, starts_with(permissions, "rw-p"));
-    survey->previous = survey->current;
-    survey->current = (struct mapping){{start, end - start, 0, area},
-                                       .is_anonymous = area == AREA_ANONYMOUS,
-                                       .is_writable = starts_with(permissions, "rw"),
-                                       .is_inaccessible = starts_with(permissions, "---")};
+    part.resident_bytes = MIN(present_bytes, whole->resident_bytes);
+    return part;
 }
 
 /* Where the kernel has no bit for a guard region, the flag that MAP_STACK sets has to do. */
 static bool starts_with_guard(const struct survey *survey, const char *flags)
 {
-    uint64_t entry = 0;
-    off_t offset = (off_t)(survey->current.whole.address / PAGE_BYTES * sizeof entry);
-    return pread(survey->pagemap, &entry, sizeof entry, offset) > 0 && entry & LINUX_PAGE_SWAPPED &&
-           (entry & LINUX_PAGE_GUARD || strstr(flags, " nh"));
+    uint64_t entry = page_entry(survey, survey->current.whole.address);
+    return entry & LINUX_PAGE_SWAPPED && (entry & LINUX_PAGE_GUARD || strstr(flags, " nh"));
+}
+
+/* Where the thread's memory that ends at `end` begins, by its control block; 0 if there is none. */
+static uint64_t start_of_stack(const struct survey *survey, uint64_t end)
+{
+    uint64_t *words = survey->buffers->pages;
+    uint64_t page = end - PAGE_BYTES;
+    /* Reading a page that is not resident would make it so. */
+    if (survey->memory < 0 || !(page_entry(survey, page) & LINUX_PAGE_PRESENT) ||
+        pread(survey->memory, words, PAGE_BYTES, (off_t)page) != PAGE_BYTES)
+        return 0;
+    for (size_t at = 0; at + GLIBC_CONTROL_BLOCK_SEARCHED < PAGE_BYTES;
+         at += GLIBC_CONTROL_BLOCK_ALIGNMENT) {
+        const uint64_t *block = words + at / sizeof *words;
+        if (!glibc_is_control_block((const void *)block, page + at))
+            continue;
+        for (size_t i = 0; i < GLIBC_CONTROL_BLOCK_SEARCHED / sizeof *block; i++) {
+            uint64_t start = glibc_stack_start(block + i, page + at, 0);
+            if (start && start + block[i + 1] == end)
+                return start & -(uint64_t)PAGE_BYTES;
+        }
+    }
+    return 0;
+}
+
+/* Stacks without a guard are joined with each other, and with what lies below them. */
+static uint64_t start_of_stacks(const struct survey *survey, const struct survey_piece *whole)
+{
+    uint64_t start = whole->address + whole->size;
+    for (uint64_t lower; start > whole->address && (lower = start_of_stack(survey, start));)
+        start = lower;
+    return MAX(start, whole->address);
 }
 
 /* An anonymous mapping has no name, but its flags and what lies just below it give it away. */
@@ -142,19 +192,13 @@ static void split(struct survey *survey, const struct survey_piece *whole)
                                 {whole->address, .area = whole->area},
                                 grain > MIN_PIECE_BYTES ? grain : MIN_PIECE_BYTES,
                                 whole->resident_bytes};
-    uint64_t *pages = survey->buffers->pages;
-    uint64_t end = (whole->address + whole->size) / PAGE_BYTES;
+    const uint64_t *pages = survey->buffers->pages;
+    uint64_t end = whole->address + whole->size;
     uint64_t run_bytes = 0;
     bool run_is_present = false;
-    for (uint64_t page = whole->address / PAGE_BYTES; page < end;) {
-        uint64_t wanted = end - page < ARRAY_SIZE(survey->buffers->pages)
-                              ? end - page
-                              : ARRAY_SIZE(survey->buffers->pages);
-        ssize_t size =
-            pread(survey->pagemap, pages, wanted * sizeof *pages, (off_t)(page * sizeof *pages));
-        if (size < (ssize_t)sizeof *pages)
-            break;
-        for (size_t i = 0; i < (size_t)size / sizeof *pages; i++, page++) {
+    for (uint64_t at = whole->address, count; (count = read_pages(survey, at, end));
+         at += count * PAGE_BYTES) {
+        for (size_t i = 0; i < count; i++) {
             if ((bool)(pages[i] & LINUX_PAGE_PRESENT) != run_is_present) {
                 add_run(&splitter, run_bytes, run_is_present);
                 run_is_present = !run_is_present;
@@ -171,66 +215,97 @@ static void split(struct survey *survey, const struct survey_piece *whole)
                                                              splitter.left_bytes, whole->area});
 }
 
-static void finish_mapping(struct survey *survey, const char *flags)
+static void yield(struct survey *survey, const struct survey_piece *piece, bool may_be_joined)
 {
-    struct survey_piece *whole = &survey->current.whole;
-    if (!whole->resident_bytes)
+    survey->total_bytes += piece->resident_bytes;
+    if (may_be_joined && survey->pagemap >= 0 && piece->resident_bytes >= MIN_PIECE_BYTES &&
+        piece->resident_bytes < piece->size && !is_sparse(piece))
+        split(survey, piece);
+    else if (piece->resident_bytes)
+        survey->take(survey->context, piece);
+}
+
+static void take_mapping(void *context, const struct maps_entry *entry)
+{
+    struct survey *survey = context;
+    enum survey_area area = area_of_name(entry->path, entry->readable && entry->writable &&
+                                                          !entry->executable && !entry->shared);
+    /* A mapping that is listed again keeps the neighbour that it had. */
+    if (entry->start != survey->current.whole.address)
+        survey->previous = survey->current;
+    survey->current = (struct mapping){
+        {entry->start, entry->end - entry->start, entry->resident_bytes, area},
+        .is_anonymous = area == AREA_ANONYMOUS,
+        .is_writable = entry->readable && entry->writable,
+        .is_inaccessible = !entry->readable && !entry->writable && !entry->executable};
+    if (!entry->resident_bytes)
         return;
-    bool may_be_joined = survey->current.is_anonymous || whole->area == AREA_ARENA;
-    if (survey->current.is_anonymous)
-        whole->area = guess_area(survey, flags);
-    if (may_be_joined && survey->pagemap >= 0 && whole->resident_bytes >= MIN_PIECE_BYTES &&
-        whole->resident_bytes < whole->size &&
-        whole->size < SPARSE_BYTES + SPARSE_RATIO * whole->resident_bytes)
-        split(survey, whole);
-    else
-        survey->take(survey->context, whole);
-}
+    bool may_be_joined = area == AREA_ANONYMOUS || area == AREA_ARENA;
+    if (area == AREA_ANONYMOUS)
+        survey->current.whole.area = guess_area(survey, entry->flags);
 
-static void read_line(struct survey *survey, char *line)
-{
-    if (*line < 'A' || *line > 'Z')
-        read_heading(survey, line);
-    else if (starts_with(line, "Rss:"))
-        survey->current.whole.resident_bytes = strtoull(line + strlen("Rss:"), NULL, 10) * KIB;
-    else if (starts_with(line, "VmFlags:"))
-        finish_mapping(survey, line);
-}
-
-static bool read_lines(struct survey *survey, int smaps)
-{
-    char *text = survey->buffers->text;
-    for (size_t held = 0;;) {
-        ssize_t size =
-            TEMP_FAILURE_RETRY(read(smaps, text + held, sizeof survey->buffers->text - held));
-        if (size <= 0)
-            return size == 0 && !held && survey->current.whole.size;
-        char *line = text;
-        char *end = text + held + size;
-        for (char *newline; (newline = memchr(line, '\n', (size_t)(end - line)));
-             line = newline + 1) {
-            *newline = '\0';
-            read_line(survey, line);
-        }
-        held = (size_t)(end - line);
-        memmove(text, line, held);
+    struct survey_piece rest = upper_part(survey, &survey->current.whole, entry->unlisted_start);
+    struct survey_piece stacks = {0};
+    if (rest.area == AREA_ANONYMOUS) {
+        stacks = upper_part(survey, &rest, start_of_stacks(survey, &rest));
+        stacks.area = AREA_STACK;
+        rest.size -= stacks.size;
+        rest.resident_bytes -= stacks.resident_bytes;
     }
+    yield(survey, &rest, may_be_joined);
+    yield(survey, &stacks, may_be_joined);
 }
 
-static int open_in(const char *folder, const char *name)
+struct path {
+    char text[64];
+};
+
+static struct path path_in(const char *folder, const char *name)
 {
-    char path[64];
-    snprintf(path, sizeof path, "%s/%s", folder, name);
-    return open(path, O_RDONLY | O_CLOEXEC);
+    struct path path;
+    snprintf(path.text, sizeof path.text, "%s/%s", folder, name);
+    return path;
+}
+
+static uint64_t read_status(const char *folder, uint64_t *threads)
+{
+    struct status status;
+    status_read_file(path_in(folder, "status").text, &status);
+    *threads = status_number(&status, "Threads", 10);
+    return status_number(&status, "VmRSS", 10) * KIB;
+}
+
+static bool lies_between(uint64_t bytes, uint64_t one, uint64_t other)
+{
+    uint64_t tolerance = bytes / TOLERANCE_RATIO;
+    return one && other && bytes + tolerance >= MIN(one, other) &&
+           bytes - tolerance <= MAX(one, other);
+}
+
+static void take_rollup(void *bytes, const struct maps_entry *entry)
+{
+    *(uint64_t *)bytes = entry->resident_bytes;
+}
+
+/* Many kernels let the counters of the status file lag. This figure is exact, but slow to get. */
+static bool matches_rollup(const char *folder, const struct survey *survey)
+{
+    uint64_t bytes = 0;
+    maps_read(path_in(folder, "smaps_rollup").text, &survey->buffers->maps, take_rollup, &bytes);
+    return lies_between(survey->total_bytes, bytes, bytes);
 }
 
 bool survey_process(const char *folder, struct survey_buffers *buffers, survey_taker *take,
                     void *context)
 {
-    int smaps = open_in(folder, "smaps");
-    struct survey survey = {buffers, take, context, .pagemap = open_in(folder, "pagemap")};
-    bool done = smaps >= 0 && read_lines(&survey, smaps);
-    io_close(&smaps);
+    uint64_t threads;
+    uint64_t before = read_status(folder, &threads);
+    struct survey survey = {
+        buffers, take, context, open(path_in(folder, "pagemap").text, O_RDONLY | O_CLOEXEC),
+        .memory = threads > 1 ? open(path_in(folder, "mem").text, O_RDONLY | O_CLOEXEC) : -1};
+    int rc = maps_read(path_in(folder, "smaps").text, &buffers->maps, take_mapping, &survey);
     io_close(&survey.pagemap);
-    return done;
+    io_close(&survey.memory);
+    return rc == 0 && (lies_between(survey.total_bytes, before, read_status(folder, &threads)) ||
+                       matches_rollup(folder, &survey));
 }

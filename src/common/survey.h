@@ -2,6 +2,8 @@
 #ifndef COMMON_SURVEY_H
 #define COMMON_SURVEY_H
 
+#include "common/procfs/maps.h"
+
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -27,14 +29,17 @@ typedef void survey_taker(void *context, const struct survey_piece *piece);
 
 /* Too large for a small stack. */
 struct survey_buffers {
-    char text[16384];
+    struct maps_buffer maps;
     uint64_t pages[2048];
 };
 
 /*
- * `folder` is /proc/PID. Yields the pieces that have resident pages, in address order, and returns
- * whether it read them all. The kernel joins neighbouring anonymous mappings whoever made them, so
- * one that is partly resident comes in up to a few hundred pieces.
+ * `folder` is that of a living thread in /proc. Yields the pieces that have resident pages, in
+ * address order. The kernel joins neighbouring anonymous mappings whoever made them, so one that is
+ * partly resident comes in up to a few hundred pieces.
+ *
+ * Returns false unless the pieces add up to the kernel's own total, to within a 64th. They do not
+ * if the process moved much memory while it was read.
  */
 bool survey_process(const char *folder, struct survey_buffers *buffers, survey_taker *take,
                     void *context);

@@ -2,7 +2,7 @@
 #ifndef DAEMON_BLOCKED_STACK_H
 #define DAEMON_BLOCKED_STACK_H
 
-#include "daemon/tasks.h"
+#include "common/procfs/tasks.h"
 #include "decode/profile/profile.h"
 
 /* What has been read of one process's modules. All zeros is an empty one. */

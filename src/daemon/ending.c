@@ -1,11 +1,9 @@
 #include "daemon/ending.h"
 
-#include "common/io.h"
 #include "common/pidfd.h"
+#include "common/procfs/stat.h"
 
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
+#include <stdbool.h>
 #include <sys/ioctl.h>
 
 /* The kernel's struct pidfd_info, which is newer than the headers that we build with. */
@@ -27,15 +25,10 @@ static int status_of_reaped(int pidfd)
                                                                                : -1;
 }
 
-/* The last field of its stat. That also reads 0 where we may not see it, so 0 proves nothing. */
+/* The field also reads 0 where we may not see it, so 0 proves nothing. */
 static int status_of_zombie(int pidfd, pid_t pid)
 {
-    char path[32];
-    char stat[1024];
-    snprintf(path, sizeof path, "/proc/%d/stat", pid);
-    io_read_text(path, stat, sizeof stat);
-    const char *last = strrchr(stat, ' ');
-    int status = last ? (int)strtol(last, NULL, 10) : 0;
+    int status = (int)stat_read_field(pid, STAT_EXIT_CODE);
     bool same_process = pidfd_kill(pidfd, 0) == 0;
     return status && same_process ? status : -1;
 }

@@ -1,6 +1,7 @@
 /* Keeps each local session's resident memory up to date: the total often, and where it is. */
 #include "common/clock.h"
 #include "common/procfs/rss.h"
+#include "common/procfs/tasks.h"
 #include "common/survey.h"
 #include "daemon/collector.h"
 #include "decode/profile/process.h"
@@ -64,10 +65,11 @@ static void *run_survey(void *argument)
 {
     struct survey_job *job = argument;
     struct session *session = job->session;
-    char folder[32];
-    snprintf(folder, sizeof folder, "/proc/%d", job->pid);
+    struct task task = tasks_find_living(job->pid);
+    char folder[48];
+    snprintf(folder, sizeof folder, "/proc/%d/task/%d", task.pid, task.tid);
     bool done = survey_process(folder, &job->buffers, take_piece, job) && !job->short_of_memory &&
-                daemon_lets_inspect(session->uid, job->pid);
+                daemon_lets_inspect(session->uid, task.tid);
     uint64_t cost_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
 
     session_lock(session);
@@ -114,14 +116,23 @@ static uint64_t surveyed_bytes(const struct session *session)
     return ((const struct resident *)profile_part(session->profile, &resident_part))->row.rss_bytes;
 }
 
+static bool read_through(struct task task, struct rss *rss)
+{
+    char path[48];
+    snprintf(path, sizeof path, "/proc/%d/task/%d/status", task.pid, task.tid);
+    return rss_read(path, rss);
+}
+
 static void read_total(struct session *session, bool asked)
 {
-    char path[32];
-    snprintf(path, sizeof path, "/proc/%d/status", session->collector->pid);
+    pid_t pid = session->collector->pid;
+    const struct process_row *row = &session->profile->process->row;
     struct rss rss;
+    bool was_read =
+        read_through((struct task){pid, pid}, &rss) || read_through(tasks_find_living(pid), &rss);
     /* When asked, the event also brings the session's clock up to date. */
-    if (rss_read(path, &rss) && is_still_there(session) &&
-        (asked || rss.bytes != session->profile->process->row.rss_bytes))
+    if (was_read && is_still_there(session) &&
+        (asked || rss.bytes != row->rss_bytes || rss.peak_bytes > row->peak_rss_bytes))
         session_inject(session,
                        (struct event){.kind = EVENT_MEMORY, .field = {rss.bytes, rss.peak_bytes}});
 }

@@ -6,9 +6,9 @@
 #include "common/clock.h"
 #include "common/io.h"
 #include "common/procfs/status.h"
+#include "common/procfs/tasks.h"
 #include "common/ptrace/tracee_x86_64.h"
 #include "daemon/collector.h"
-#include "daemon/tasks.h"
 #include "decode/profile/cpu.h"
 #include "decode/profile/process.h"
 
@@ -52,7 +52,7 @@ static bool resumes_unnoticed(struct task task, const struct task_stop *stop)
         return stop->call == SYS_wait4 || stop->call == SYS_waitid;
     char path[64];
     struct stat file;
-    snprintf(path, sizeof path, "/proc/%d/fd/%d", task.pid, (int)stop->arguments[0]);
+    snprintf(path, sizeof path, "/proc/%d/fd/%d", task.tid, (int)stop->arguments[0]);
     return stat(path, &file) == 0 && S_ISFIFO(file.st_mode);
 }
 
@@ -65,21 +65,23 @@ static bool takes_signal(const struct status *status)
 /* The tid is 0 if there is none. */
 static struct task find_thread(pid_t pid, char state)
 {
-    struct array tasks = tasks_list(pid);
+    struct array tids = {0};
+    tasks_list_ids(pid, &tids);
     struct task found = {0};
-    ARRAY_EACH (&tasks, struct task, task) {
+    ARRAY_EACH (&tids, const pid_t, tid) {
+        struct task task = {pid, *tid};
         struct task_stop stop;
         struct status status;
-        if (state == 'S' && (task_read_stop(*task, &stop) <= 0 || !resumes_unnoticed(*task, &stop)))
+        if (state == 'S' && (task_read_stop(task, &stop) <= 0 || !resumes_unnoticed(task, &stop)))
             continue;
-        status_read(task->tid, &status);
+        status_read(task.tid, &status);
         if (status_state(&status) == state && takes_signal(&status) &&
             (state == 'R' || !status_number(&status, "TracerPid", 10))) {
-            found = *task;
+            found = task;
             break;
         }
     }
-    array_deinit(&tasks);
+    array_deinit(&tids);
     return found;
 }
 

@@ -57,6 +57,9 @@ static bool read_stack(struct session *session, struct wall *wall, struct task t
     if (rc > 0)
         blocked_stack_read(&wall->code, session->profile, task, &stop, &thread->stack);
     if (rc == -EPERM || rc == -EACCES || (rc > 0 && !daemon_lets_inspect(session->uid, task.tid))) {
+        /* The files of a thread that has ended are root's, and a main thread's stay. */
+        if (!status_read_number(task.tid, "VmSize"))
+            return false;
         thread->stack.depth = 0;
         session_warn(session, false,
                      "the stacks of blocked threads are not known, because the daemon may not "
@@ -145,10 +148,17 @@ static void tick(struct session *session, void *state, bool asked)
     if ((!asked && now_ns < wall->next_ns) || collector->replaced ||
         atomic_load(&control->execs_pending) || io_readable(collector->pidfd, 0))
         return;
-    struct array tasks = tasks_list(collector->pid);
-    ARRAY_EACH (&tasks, struct task, task)
-        look_at(session, wall, *task, now_ns, (int64_t)period_ns);
-    array_deinit(&tasks);
+    struct array tids = {0};
+    tasks_list_ids(collector->pid, &tids);
+    ARRAY_EACH (&tids, const pid_t, tid)
+        look_at(session, wall, (struct task){collector->pid, *tid}, now_ns, (int64_t)period_ns);
+    array_deinit(&tids);
+    /* The list may have skipped a thread, which must not be met as a new one next time. */
+    MAP_EACH (&wall->threads, entry) {
+        if (entry->value && ((struct watched *)entry->value)->seen_ns != now_ns)
+            look_at(session, wall, (struct task){collector->pid, (pid_t)entry->key}, now_ns,
+                    (int64_t)period_ns);
+    }
     forget_unseen(wall, now_ns);
     uint64_t pause_ns = (clock_now_ns() - now_ns) * PAUSE_FACTOR;
     wall->next_ns = now_ns + MAX(pause_ns, MIN_PAUSE_NS);

@@ -3,6 +3,9 @@
 #include "common/memory.h"
 #include "common/survey.h"
 
+/* Other threads may still be moving memory, which spoils a survey. */
+enum { ATTEMPTS = 3 };
+
 static void take(void *thread, const struct survey_piece *piece)
 {
     thread_emit_event(thread, &(struct event){.kind = EVENT_RESIDENT,
@@ -21,11 +24,13 @@ static void survey(void)
         return;
     struct host_state host = host_save();
     struct survey_buffers *buffers = memory_get(sizeof *buffers);
-    if (buffers) {
+    for (int attempt = 0; buffers && attempt < ATTEMPTS; attempt++) {
         thread_emit_event(thread, &(struct event){.kind = EVENT_SURVEY});
         /* Not /proc/self, which is empty once the main thread has ended. */
-        if (survey_process("/proc/thread-self", buffers, take, thread))
+        if (survey_process("/proc/thread-self", buffers, take, thread)) {
             thread_emit_event(thread, &(struct event){.kind = EVENT_SURVEY_END});
+            break;
+        }
     }
     memory_put(buffers, sizeof *buffers);
     host_restore(host);

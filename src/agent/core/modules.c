@@ -78,7 +78,7 @@ static int open_module(const struct link_map *link_map, const char **path)
     /* Outlives a fork: a child in a chroot can open nothing, but its parent's files serve. */
     static char own_program[PATH_MAX];
     char *resolved = link_map->l_name[0] ? other : own_program;
-    *path = link_map->l_name[0] ? link_map->l_name : "/proc/self/exe";
+    *path = link_map->l_name[0] ? link_map->l_name : "/proc/thread-self/exe";
     int fd = strchr(*path, '/') ? open(*path, O_RDONLY | O_CLOEXEC | O_NONBLOCK) : -1;
     if (resolved == own_program && own_program[0]) {
         *path = own_program;
@@ -90,8 +90,8 @@ static int open_module(const struct link_map *link_map, const char **path)
     if (fd < 0 || link_map->l_name[0] == '/')
         return fd;
 
-    char link[32];
-    snprintf(link, sizeof link, "/proc/self/fd/%d", fd);
+    char link[40];
+    snprintf(link, sizeof link, "/proc/thread-self/fd/%d", fd);
     ssize_t length = readlink(link, resolved, PATH_MAX - 1);
     if (length > 0) {
         resolved[length] = '\0';

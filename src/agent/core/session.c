@@ -51,7 +51,8 @@ static size_t describe_program(char text[MAX_COMMAND_LINE])
     const char *slash = path ? strrchr(path, '/') : NULL;
     snprintf(text, NAME_MAX + 1, "%s", slash ? slash + 1 : path ? path : "");
     size_t size = strlen(text) + 1;
-    ssize_t length = io_read_text("/proc/self/cmdline", text + size, MAX_COMMAND_LINE - size);
+    ssize_t length =
+        io_read_text("/proc/thread-self/cmdline", text + size, MAX_COMMAND_LINE - size);
     for (; length > 1; length--, size++) {
         if (!text[size])
             text[size] = ' ';
@@ -222,11 +223,16 @@ static void report_last_state(void *unused)
     if (agent_mode() & MODE_CHECKED)
         stacks_report_checks();
     struct rss rss;
-    if (!rss_read("/proc/self/status", &rss))
+    if (!rss_read("/proc/thread-self/status", &rss))
         return;
     definitions_lock();
     definitions_put(&(struct event){.kind = EVENT_MEMORY, .field = {rss.bytes, rss.peak_bytes}});
     definitions_unlock();
+}
+
+void session_note_exec(void)
+{
+    thread_run_inside(report_last_state, NULL);
 }
 
 void session_note_exit(int status)

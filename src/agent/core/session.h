@@ -24,7 +24,8 @@ void session_before_fork(void);
 void session_after_fork_in_parent(void);
 void session_after_fork_in_child(void);
 
-/* Safe in a signal handler. */
+/* Both are safe in a signal handler. The first is not for the child of a vfork. */
+void session_note_exec(void);
 void session_note_exit(int status);
 
 #endif

@@ -5,8 +5,8 @@
 #include "common/clock.h"
 #include "common/glibc/libraries.h"
 #include "common/glibc/threads.h"
+#include "common/procfs/tasks.h"
 
-#include <dirent.h>
 #include <fcntl.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -76,18 +76,10 @@ void timers_add_own(uint64_t period_ns)
     add(tid, period_ns);
 }
 
-static void add_listed(int folder, uint64_t period_ns)
+static void add_listed(void *period_ns, pid_t tid)
 {
-    static alignas(struct dirent64) char buffer[4096];
-    for (ssize_t size; (size = getdents64(folder, buffer, sizeof buffer)) > 0;) {
-        const struct dirent64 *entry;
-        for (ssize_t at = 0; at < size; at += entry->d_reclen) {
-            entry = (const struct dirent64 *)(buffer + at);
-            pid_t tid = (pid_t)strtol(entry->d_name, NULL, 10);
-            if (tid && !map_get(&timers, (uint64_t)tid))
-                add(tid, period_ns);
-        }
-    }
+    if (!map_get(&timers, (uint64_t)tid))
+        add(tid, *(const uint64_t *)period_ns);
 }
 
 void timers_cover_all(uint64_t period_ns)
@@ -100,13 +92,9 @@ void timers_cover_all(uint64_t period_ns)
     struct stat tasks;
     if (fstatat(AT_FDCWD, "/proc/self/task", &tasks, 0) == 0 && tasks.st_nlink == timers.count + 2)
         return;
-    int folder = open("/proc/self/task", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    if (folder >= 0) {
-        add_listed(folder, period_ns);
-        close(folder);
-    } else if (is_first && !glibc_is_single_threaded()) {
+    if (tasks_each("/proc/self/task", add_listed, &period_ns) < 0 && is_first &&
+        !glibc_is_single_threaded())
         complain("/proc/self/task cannot be read");
-    }
 }
 
 void timers_delete_all(void)

@@ -58,8 +58,10 @@ static int exec(enum exec_form form, int fd, const char *name, char *const *argu
     successor_announce(&successor, pid, 0);
     variables = CARRYING_AGENT(variables, size);
 
-    /* This tells the daemon that the socket's closing means exec, and not a stray close. */
     uint32_t is_ours = session_is_this_process();
+    if (is_ours)
+        session_note_exec();
+    /* This tells the daemon that the socket's closing means exec, and not a stray close. */
     atomic_fetch_add(&agent_control->execs_pending, is_ours);
     int result = form == BY_PATH ? real_execve(name, arguments, variables)
                  : form == BY_SEARCH

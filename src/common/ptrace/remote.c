@@ -1,6 +1,8 @@
 #include "common/ptrace/remote.h"
 
-#include <dirent.h>
+#include "common/macros.h"
+#include "common/procfs/maps.h"
+
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -21,24 +23,36 @@ bool remote_write(pid_t pid, uint64_t address, const void *data, size_t size)
     return process_vm_writev(pid, &here, 1, &there, 1, 0) == (ssize_t)size;
 }
 
-/* START-END PERMISSIONS OFFSET DEVICE INODE PATH */
-static struct remote_mapping parse_mapping(char *line)
+struct listing {
+    struct array *mappings;
+    bool short_of_memory;
+};
+
+/* A mapping that has grown over those before it takes their place. */
+static void drop_from(struct array *mappings, uint64_t address)
 {
-    static const char mark[] = " (deleted)";
-    struct remote_mapping mapping = {.start = strtoull(line, &line, 16)};
-    mapping.end = strtoull(line + 1, &line, 16);
-    mapping.readable = line[1] == 'r';
-    mapping.writable = line[2] == 'w';
-    mapping.executable = line[3] == 'x';
-    mapping.shared = line[4] == 's';
-    mapping.offset = strtoull(line + 5, &line, 16);
-    mapping.inode = strtoull(line + 1 + strcspn(line + 1, " "), &line, 10);
-    line += strspn(line, " ");
-    size_t length = strcspn(line, "\n");
-    mapping.deleted =
-        length > strlen(mark) && strncmp(line + length - strlen(mark), mark, strlen(mark)) == 0;
-    mapping.path = strndup(line, length - (mapping.deleted ? strlen(mark) : 0));
-    return mapping;
+    for (; mappings->count; mappings->count--) {
+        struct remote_mapping *last =
+            ARRAY_AT(mappings, struct remote_mapping, mappings->count - 1);
+        if (last->start < address) {
+            last->end = MIN(last->end, address);
+            return;
+        }
+        free(last->path);
+    }
+}
+
+static void list_mapping(void *context, const struct maps_entry *entry)
+{
+    struct listing *listing = context;
+    drop_from(listing->mappings, entry->start);
+    struct remote_mapping mapping = {
+        entry->start,    entry->end,        entry->offset, entry->inode,   entry->readable,
+        entry->writable, entry->executable, entry->shared, entry->deleted, strdup(entry->path)};
+    if (!mapping.path || !array_append(listing->mappings, sizeof mapping, &mapping, 1)) {
+        free(mapping.path);
+        listing->short_of_memory = true;
+    }
 }
 
 int remote_read_mappings(pid_t pid, struct array *mappings)
@@ -46,21 +60,10 @@ int remote_read_mappings(pid_t pid, struct array *mappings)
     remote_free_mappings(mappings);
     char path[32];
     snprintf(path, sizeof path, "/proc/%d/maps", pid);
-    FILE *file = fopen(path, "re");
-    if (!file)
-        return -errno;
-    int rc = 0;
-    char *line = NULL;
-    for (size_t capacity = 0; rc == 0 && getline(&line, &capacity, file) > 0;) {
-        struct remote_mapping mapping = parse_mapping(line);
-        if (!mapping.path || !array_append(mappings, sizeof mapping, &mapping, 1)) {
-            free(mapping.path);
-            rc = -ENOMEM;
-        }
-    }
-    free(line);
-    fclose(file);
-    return rc;
+    struct maps_buffer buffer;
+    struct listing listing = {.mappings = mappings};
+    int rc = maps_read(path, &buffer, list_mapping, &listing);
+    return listing.short_of_memory ? -ENOMEM : rc;
 }
 
 void remote_free_mappings(struct array *mappings)
@@ -103,22 +106,4 @@ const struct remote_mapping *remote_code_named(const struct array *mappings, con
             return mapping;
     }
     return NULL;
-}
-
-int remote_list_threads(pid_t pid, struct array *tids)
-{
-    tids->count = 0;
-    char path[32];
-    snprintf(path, sizeof path, "/proc/%d/task", pid);
-    DIR *folder = opendir(path);
-    if (!folder)
-        return -errno;
-    int rc = 0;
-    for (const struct dirent *entry; rc == 0 && (entry = readdir(folder));) {
-        pid_t tid = (pid_t)strtol(entry->d_name, NULL, 10);
-        if (tid > 0 && !array_append(tids, sizeof tid, &tid, 1))
-            rc = -ENOMEM;
-    }
-    closedir(folder);
-    return rc;
 }

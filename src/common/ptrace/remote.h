@@ -28,7 +28,4 @@ const struct remote_mapping *remote_code_of(const struct array *mappings,
 /* The first whose path has `text` in it. */
 const struct remote_mapping *remote_code_named(const struct array *mappings, const char *text);
 
-/* Replaces the contents of `tids`, an array of pid_t. 0 or a negative errno. */
-int remote_list_threads(pid_t pid, struct array *tids);
-
 #endif

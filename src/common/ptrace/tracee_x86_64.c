@@ -3,6 +3,7 @@
 #include "common/clock.h"
 #include "common/io.h"
 #include "common/procfs/status.h"
+#include "common/procfs/tasks.h"
 #include "common/ptrace/restart_x86_64.h"
 #include "common/sample_signal.h"
 
@@ -116,17 +117,9 @@ bool tracee_would_outlast_handler(const struct tracee *tracee)
 
 bool tracee_is_mid_transfer(pid_t tid)
 {
-    char path[32];
-    char text[256];
-    snprintf(path, sizeof path, "/proc/%d/syscall", tid);
-    char *next = text;
-    long number = io_read_text(path, text, sizeof text) > 0 ? strtol(text, &next, 10) : -1;
-    if (next == text)
-        return false;
-    uint64_t arguments[4];
-    for (size_t i = 0; i < 4; i++)
-        arguments[i] = strtoull(next, &next, 16);
-    return tracee_is_transfer(number, arguments);
+    struct task_stop stop;
+    return task_read_stop((struct task){tid, tid}, &stop) > 0 &&
+           tracee_is_transfer(stop.call, stop.arguments);
 }
 
 bool tracee_is_transfer(long number, const uint64_t arguments[4])

@@ -4,6 +4,7 @@
 #include "common/io.h"
 #include "common/map.h"
 #include "common/procfs/status.h"
+#include "common/procfs/tasks.h"
 #include "common/ptrace/denial.h"
 #include "common/ptrace/remote.h"
 #include "daemon/daemon.h"
@@ -34,7 +35,7 @@ pid_t freeze_prepare(struct freeze *freeze)
 {
     struct array tids = {0};
     pid_t tid = freeze->pid;
-    remote_list_threads(tid, &tids);
+    tasks_list_ids(tid, &tids);
     ARRAY_EACH (&tids, const pid_t, other) {
         if (!is_dead(tid = *other))
             break;
@@ -118,7 +119,7 @@ static int stop_all(struct freeze *freeze, struct array *tids, struct error *err
     for (size_t known = SIZE_MAX; rc == 0 && known != seen.count;) {
         known = seen.count;
         size_t first = freeze->threads.count;
-        if (remote_list_threads(freeze->pid, tids) == -ENOMEM)
+        if (tasks_list_ids(freeze->pid, tids) == -ENOMEM)
             rc = error_memory(error);
         rc = await_new(freeze, first, rc < 0 ? rc : seize_new(freeze, tids, &seen, error), error);
     }
@@ -212,7 +213,7 @@ static int stop_outside_realloc(struct freeze *freeze, struct array *tids, struc
 int freeze_begin(struct freeze *freeze, bool needs_ptrace, struct error *error)
 {
     struct array tids = {0};
-    remote_list_threads(freeze->pid, &tids);
+    tasks_list_ids(freeze->pid, &tids);
     bool at_exit = freeze->hold && freeze->hold->at_exit;
     int rc = at_exit ? 0 : transfers_await(freeze->pid, &tids, error);
     if (atomic_load(&freeze->shared->is_confined))

@@ -5,6 +5,7 @@
 #include "common/linux.h"
 #include "common/pidfd.h"
 #include "common/procfs/status.h"
+#include "common/procfs/tasks.h"
 #include "common/ptrace/denial.h"
 #include "common/ptrace/filters.h"
 #include "common/ptrace/remote.h"
@@ -178,7 +179,7 @@ static void collect(const struct image *image, struct freeze *freeze)
     for (int tries = 0; rc == 0 && tries < COLLECTING_TRIES; tries++) {
         if (io_readable(freeze->pidfd, tries ? COLLECTING_PAUSE_MS : 0))
             break;
-        remote_list_threads(freeze->pid, &tids);
+        tasks_list_ids(freeze->pid, &tids);
         for (size_t i = 0; rc == 0 && i < tids.count; i++)
             rc = collect_by(image, freeze, *ARRAY_AT(&tids, pid_t, i));
         /* A new thread has a stack that the old map lacks. */

@@ -3,6 +3,8 @@
 #include "common/glibc/malloc.h"
 #include "common/io.h"
 #include "common/map.h"
+#include "common/procfs/maps.h"
+#include "common/procfs/stat.h"
 #include "common/ptrace/remote.h"
 #include "daemon/scan/thread_stacks.h"
 
@@ -33,49 +35,28 @@ struct finder {
     bool out_of_memory;
 };
 
-static unsigned traits_of(const char *flags, uint64_t private_kib, uint64_t resident_kib)
+static void note_traits(void *context, const struct maps_entry *entry)
 {
+    struct finder *finder = context;
+    const char *flags = entry->flags;
     bool is_shared = strstr(flags, " sh");
     bool is_device = strstr(flags, " io") || strstr(flags, " pf");
-    bool has_data = private_kib || (is_shared && resident_kib && resident_kib <= MAX_SHARED_KIB &&
-                                    strstr(flags, " wr"));
+    bool has_data = entry->private_bytes ||
+                    (is_shared && entry->resident_bytes &&
+                     entry->resident_bytes / 1024 <= MAX_SHARED_KIB && strstr(flags, " wr"));
     bool is_ours = strstr(flags, " wf") || (strstr(flags, " dc") && strstr(flags, " dd"));
-    return (has_data && !is_device ? HAS_DATA : 0U) |
-           (is_shared || strstr(flags, " dc") ? NOT_FORKED : 0U) | (is_ours ? IS_OURS : 0U);
+    unsigned traits = (has_data && !is_device ? HAS_DATA : 0U) |
+                      (is_shared || strstr(flags, " dc") ? NOT_FORKED : 0U) |
+                      (is_ours ? IS_OURS : 0U);
+    finder->out_of_memory |= traits && !map_put(&finder->traits, entry->start, traits);
 }
 
 static int read_traits(struct finder *finder, pid_t pid)
 {
     char path[32];
     snprintf(path, sizeof path, "/proc/%d/smaps", pid);
-    FILE *file = fopen(path, "re");
-    if (!file)
-        return -errno;
-    char *line = NULL;
-    uint64_t start = 0;
-    uint64_t private_kib = 0;
-    uint64_t resident_kib = 0;
-    for (size_t capacity = 0; getline(&line, &capacity, file) > 0;) {
-        char *end;
-        uint64_t address = strtoull(line, &end, 16);
-        uint64_t kib = strtoull(line + strcspn(line, " "), NULL, 10);
-        if (*end == '-') {
-            start = address;
-            private_kib = resident_kib = 0;
-        } else if (!strncmp(line, "Anonymous:", 10) || !strncmp(line, "Swap:", 5) ||
-                   !strncmp(line, "Private_Hugetlb:", 16) ||
-                   !strncmp(line, "Shared_Hugetlb:", 15)) {
-            private_kib += kib;
-        } else if (!strncmp(line, "Rss:", 4)) {
-            resident_kib = kib;
-        } else if (!strncmp(line, "VmFlags:", 8)) {
-            unsigned traits = traits_of(line, private_kib, resident_kib);
-            finder->out_of_memory |= traits && !map_put(&finder->traits, start, traits);
-        }
-    }
-    free(line);
-    fclose(file);
-    return 0;
+    struct maps_buffer buffer;
+    return maps_read(path, &buffer, note_traits, finder);
 }
 
 static void patch(struct finder *finder, uint64_t start, uint64_t end, enum root_kind kind,
@@ -111,15 +92,7 @@ static bool patch_arenas(struct finder *finder, const struct remote_mapping *map
 /* Without address randomization, the heap's mapping may begin with the program's variables. */
 static uint64_t heap_start(pid_t pid)
 {
-    enum { FIELDS_FROM_NAME = 45 };
-    char path[32];
-    char stat[2048] = "";
-    snprintf(path, sizeof path, "/proc/%d/stat", pid);
-    io_read_text(path, stat, sizeof stat);
-    const char *at = strrchr(stat, ')');
-    for (int field = 0; at && field < FIELDS_FROM_NAME; field++)
-        at = strchr(at + 1, ' ');
-    return at ? strtoull(at, NULL, 10) : 0;
+    return stat_read_field(pid, STAT_START_BRK);
 }
 
 static uint64_t tls_start(const struct finder *finder, const struct frozen_thread *thread)

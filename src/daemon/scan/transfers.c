@@ -5,8 +5,8 @@
 #include "daemon/scan/transfers.h"
 
 #include "common/clock.h"
+#include "common/procfs/tasks.h"
 #include "common/ptrace/tracee_x86_64.h"
-#include "daemon/tasks.h"
 
 #include <stdlib.h>
 #include <unistd.h>

@@ -116,15 +116,18 @@ static void add_piece(struct profile *profile, struct array *pieces, const uint6
     const struct piece *last = TABLE_ROW(pieces, struct piece, pieces->count - 1);
     uint64_t start = field[RESIDENT_ADDRESS];
     uint64_t end = start + field[RESIDENT_SIZE];
-    /* The mappings may change while they are read, and the search needs them in order. */
-    start = last && last->end > start ? last->end : start;
+    uint64_t bytes = field[RESIDENT_BYTES];
+    /* Older recordings repeat a mapping that grew while it was read. */
+    if (last && last->end > start) {
+        start = last->end;
+        bytes = MIN(bytes, MAX(end, start) - start);
+    }
     struct piece *piece =
         pieces->count < MAX_PIECES ? PROFILE_ADD(profile, pieces, struct piece) : NULL;
     enum survey_area area =
         field[RESIDENT_AREA] < AREA_COUNT ? (enum survey_area)field[RESIDENT_AREA] : AREA_SHARED;
     if (piece)
-        *piece = (struct piece){start, MAX(end, start), field[RESIDENT_BYTES],
-                                field[RESIDENT_BYTES], area};
+        *piece = (struct piece){start, MAX(end, start), bytes, bytes, area};
 }
 
 static void apply(struct profile *profile, void *state, const struct event *event)

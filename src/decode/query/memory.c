@@ -85,6 +85,9 @@ static void add(struct query *query, cJSON *report)
     cJSON *out = json_add_object(report, "memory");
     json_add_nonzero(out, "rss_bytes", row->rss_bytes);
     json_add_nonzero(out, "peak_rss_bytes", row->peak_rss_bytes);
+    /* Only the process itself can take a last reading, as it exits or calls exec. */
+    json_add_flag(out, "peak_rss_may_be_higher",
+                  row->state == STATE_KILLED || row->state == STATE_LOST);
     add_resident(query->profile, out);
     add_mappings(query, out);
 }

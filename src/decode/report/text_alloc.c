@@ -45,8 +45,10 @@ static void write_headline(const struct text *text, const cJSON *report)
         text_line(text, "            of which %s came from the parent process",
                   figure_bytes_in(alloc, "inherited_bytes").text);
     if (json_u64(memory, "rss_bytes", 0))
-        text_wrap(text, "RSS         ", "%s %s; peak %s", figure_bytes_in(memory, "rss_bytes").text,
-                  moment, figure_bytes_in(memory, "peak_rss_bytes").text);
+        text_wrap(text, "RSS         ", "%s %s; peak %s%s",
+                  figure_bytes_in(memory, "rss_bytes").text, moment,
+                  json_flag(memory, "peak_rss_may_be_higher") ? "at least " : "",
+                  figure_bytes_in(memory, "peak_rss_bytes").text);
     if (count && cJSON_IsNull(json_get(alloc, "temporary_count")))
         text_wrap(text, "Allocated   ", "%s", figure_amount(alloc, "", "object").text);
     else if (count)
