@@ -119,20 +119,31 @@ Limits:
 # LEAK SUSPECTS
 
 *report --reports growth* lists the stacks whose live bytes keep rising over the
-detailed snapshots. It needs no heapshot and does not stop the program. A stack
-is a suspect if either holds:
+detailed snapshots, and those whose mapped bytes do (*mmap*, *mremap*, *sbrk*).
+It needs no heapshot and does not stop the program. A stack is a suspect if
+either holds:
 
 - It has risen at least three times without falling, once in the last third of
   the session, and is well above anything that it held before.
 - Both the least and the most that it held rose in each quarter of the session,
   as with a leak under a changing load.
 
-So a cache that has filled, or a buffer that fills and drains, is not listed.
+So a cache that has filled, or a buffer that fills and drains, is not listed. Nor
+is one that levels off: it grew less than a quarter as much in the last third of
+the session as in the third before.
+
+Freeing a cache at shutdown does not clear it. Once the process has ended, a
+stack is also judged up to its highest point, if that lies in the last third of
+the session and at least half was freed afterwards. Its rise must have begun in
+the first half. Such a suspect has *freed_at_shutdown*.
 
 ```
-growth  {site_count, sites: [{function, stack, type?, growth_bytes, since_ns,
-                              bytes_per_second, live_count, live_bytes}]}
+growth  {site_count, sites: [{function, stack, type?, kind: "heap"|"mapping",
+                              growth_bytes, since_ns, bytes_per_second,
+                              live_count, live_bytes, freed_at_shutdown}]}
 ```
+
+For a mapping, *live_bytes* is what is still mapped, and *live_count* is null.
 
 # DIFF
 

@@ -56,6 +56,17 @@ def test_growth_finds_a_leak_in_a_live_session(tapline, puppet):
     wait_until(lambda: suspects() and "hold  puppet.c" in tapline("report", "--reports", "growth").stdout)
 
 
+def test_what_grows_until_shutdown_is_a_suspect_live_stored_and_recorded(tapline, build):
+    tapline("run", "-q", "-o", "g.tap", "--", build("growing.c"))
+    live = tapline.report("--reports", "growth")["growth"]
+    found = {site["function"]: (site["kind"], site["freed_at_shutdown"]) for site in live["sites"]}
+    heap, freed, kept = ("heap", True), ("mapping", True), ("mapping", False)
+    assert found == {"cache": heap, "enlarge": heap, "map": freed, "remap": freed, "move_break": kept}
+    assert re.search(r"mapped since .* freed at shutdown", tapline("report", "--reports", "growth").stdout)
+    tapline("shutdown")
+    assert tapline.report("--reports", "growth")["growth"] == live == tapline.report("--reports", "growth", "g.tap")["growth"]
+
+
 def test_diff_between_heapshots(tapline, puppet):
     program = tapline.puppet(puppet, "-o", "p:1.tap")
     for line in "hold 10 100", "heapshot warm:up", "hold 500 64", "heapshot later", "free 300":

@@ -95,44 +95,90 @@ TEST(details_keep_the_largest_sites)
     profile_destroy(profile);
 }
 
-enum shape { LEAK, LATE_LEAK, LEAK_IN_STEPS, NOISY_LEAK, CACHE, SAWTOOTH, NOISE, ONE_JUMP, SHAPES };
+enum shape {
+    LEAK,
+    LEAK_IN_STEPS,
+    NOISY_LEAK,
+    SLOWING_LEAK,
+    LEAK_WITH_RESIZES,
+    LATE_LEAK,
+    CACHE,
+    SLOW_CACHE,
+    FILLING_CACHE,
+    SAWTOOTH,
+    FAST_SAWTOOTH,
+    NOISE,
+    BURSTS,
+    ONE_JUMP,
+    ONE_HILL,
+    SHAPES
+};
+
+enum ending { RUNS_ON, FREES_AT_ONCE, FREES_SLOWLY, ENDINGS };
 
 static uint64_t held(enum shape shape, uint64_t step, uint64_t *seed)
 {
     const uint64_t bytes[SHAPES] = {
         [LEAK] = step * 10,
-        [LATE_LEAK] = step > 800 ? step * 10 - 3000 : 5000,
-        [LEAK_IN_STEPS] = step / 200 * 1000,
+        [LEAK_IN_STEPS] = (step + 50) / 200 * 1000,
         [NOISY_LEAK] = step * 10 + random_next(seed) % 1500,
+        [SLOWING_LEAK] = (uint64_t)sqrt((double)step * 1e6),
+        [LEAK_WITH_RESIZES] = step % 400 < 390 ? step * 10 : 0,
+        [LATE_LEAK] = step > 800 ? step * 10 - 3000 : 5000,
         [CACHE] = step < 400 ? step * 10 : 4000,
+        [SLOW_CACHE] = step < 600 ? step * 10 : 6000,
+        [FILLING_CACHE] = (uint64_t)(-1e6 * expm1(-(double)step / 150)),
         [SAWTOOTH] = step % 334 * 10,
+        [FAST_SAWTOOTH] = step % 97 * 10,
         [NOISE] = random_next(seed) % 5000,
+        [BURSTS] = random_next(seed) % 4 ? 0 : 5000,
         [ONE_JUMP] = step > 900 ? 9000 : 10,
+        [ONE_HILL] = MIN(step, STEPS - step) * 10,
     };
     return bytes[shape];
 }
 
+static void resize(struct profile *profile, bool maps, uint64_t time_ns, uint64_t bytes)
+{
+    put(profile,
+        (struct event){time_ns, .kind = maps ? EVENT_UNMAP : EVENT_FREE, .field = {64, 1 << 30}});
+    put(profile,
+        (struct event){time_ns, .kind = maps ? EVENT_MAP : EVENT_ALLOC, .field = {64, bytes}});
+}
+
+static uint64_t count_suspects(enum shape shape, enum ending ending, bool maps, uint64_t *seed)
+{
+    uint64_t step_ns = NS_PER_S + random_next(seed) % NS_PER_S;
+    struct profile *profile = start();
+    uint64_t step = 0;
+    uint64_t bytes = 0;
+    for (; step < STEPS; step++)
+        resize(profile, maps, step * step_ns, bytes = held(shape, step, seed));
+    if (ending != RUNS_ON) {
+        for (uint64_t left = ending == FREES_SLOWLY ? 100 : 1; left--; step++)
+            resize(profile, maps, step * step_ns, bytes * left / 100);
+        put(profile, (struct event){step * step_ns, .kind = EVENT_END,
+                                    .field = {[END_STATE] = STATE_EXITED}});
+    }
+    cJSON *params = json_parse("{\"reports\": \"growth\"}");
+    cJSON *report = cJSON_CreateObject();
+    assert_int_equal(query_ask(query_find("report"), profile, params, &(struct error){0}, report),
+                     0);
+    uint64_t count = json_u64(json_get(report, "growth"), "site_count", 9);
+    cJSON_Delete(report);
+    cJSON_Delete(params);
+    profile_destroy(profile);
+    return count;
+}
+
 TEST(only_leaks_are_suspects)
 {
-    cJSON *params = json_parse("{\"reports\": \"growth\"}");
-    for (uint64_t round = 0, seed = 0; round < 40 * (uint64_t)SHAPES; round++) {
+    for (uint64_t round = 0, seed = 0; round < 80 * (uint64_t)SHAPES * ENDINGS; round++) {
         enum shape shape = round % SHAPES;
-        uint64_t step_ns = NS_PER_S + random_next(&seed) % NS_PER_S;
-        struct profile *profile = start();
-        for (uint64_t step = 0; step < STEPS; step++) {
-            put(profile, (struct event){step * step_ns, .kind = EVENT_FREE, .field = {64}});
-            put(profile, (struct event){step * step_ns, .kind = EVENT_ALLOC,
-                                        .field = {64, held(shape, step, &seed)}});
-        }
-        cJSON *report = cJSON_CreateObject();
-        assert_int_equal(
-            query_ask(query_find("report"), profile, params, &(struct error){0}, report), 0);
-        if (json_u64(json_get(report, "growth"), "site_count", 9) != (shape < CACHE))
-            fail_msg("shape %d is judged wrongly in round %d", shape, (int)round);
-        cJSON_Delete(report);
-        profile_destroy(profile);
+        enum ending ending = round / SHAPES % ENDINGS;
+        if (count_suspects(shape, ending, round / SHAPES / ENDINGS % 2, &seed) != (shape < CACHE))
+            fail_msg("shape %d with ending %d is judged wrongly", shape, ending);
     }
-    cJSON_Delete(params);
 }
 
 int main(void)

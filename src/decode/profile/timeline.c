@@ -1,6 +1,7 @@
 #include "decode/profile/timeline.h"
 
 #include "decode/profile/allocs.h"
+#include "decode/profile/mappings.h"
 #include "decode/profile/objects.h"
 #include "decode/profile/process.h"
 
@@ -52,27 +53,37 @@ void timeline_set_gauges(struct profile *profile, struct timeline_gauges gauges)
     row->gauges = gauges;
 }
 
-/* The highest set bit of the site's live bytes, or -1 if it has no part in the heap now. */
-static int magnitude(const struct allocs *allocs, size_t id)
+/* What a site holds now. */
+typedef struct timeline_detail detail_reader(const void *state, size_t id);
+
+static struct timeline_detail heap_detail(const void *state, size_t id)
 {
-    uint64_t bytes = ARRAY_AT(&allocs->sites, struct site_row, id)->live_bytes;
-    if (!bytes || (allocs->pools.count && ARRAY_AT(&allocs->site_keys, struct site_key, id)->heap))
-        return -1;
-    return MAGNITUDES - 1 - __builtin_clzll(bytes);
+    const struct allocs *allocs = state;
+    const struct site_row *site = ARRAY_AT(&allocs->sites, struct site_row, id);
+    if (!id || (allocs->pools.count && ARRAY_AT(&allocs->site_keys, struct site_key, id)->heap))
+        return (struct timeline_detail){0};
+    return (struct timeline_detail){0, id, site->live_count, site->live_bytes};
 }
 
-/* Picks the largest sites by magnitude, which takes two passes and no sorting. */
-static void add_details(struct profile *profile, uint64_t snapshot)
+static struct timeline_detail mapping_detail(const void *sites, size_t id)
 {
-    const struct allocs *allocs = profile->allocs;
-    int8_t *magnitudes = malloc(allocs->sites.count + 1);
+    return (struct timeline_detail){.site = id,
+                                    .bytes = ((const struct mapping_site *)sites)[id].mapped_bytes};
+}
+
+/* Picks the largest sites by their highest set bit, which takes two passes and no sorting. */
+ALWAYS_INLINE void add_details(struct profile *profile, struct array *details, uint64_t snapshot,
+                               detail_reader *read_detail, const void *state, size_t site_count)
+{
+    int8_t *magnitudes = malloc(site_count + 1);
     if (!magnitudes) {
         profile->process->row.out_of_memory = true;
         return;
     }
     size_t counts[MAGNITUDES + 1] = {0};
-    for (size_t id = 1; id < allocs->sites.count; id++) {
-        magnitudes[id] = (int8_t)magnitude(allocs, id);
+    for (size_t id = 0; id < site_count; id++) {
+        uint64_t bytes = read_detail(state, id).bytes;
+        magnitudes[id] = (int8_t)(bytes ? MAGNITUDES - 1 - __builtin_clzll(bytes) : -1);
         counts[magnitudes[id] + 1]++;
     }
     int least = MAGNITUDES - 1;
@@ -80,17 +91,39 @@ static void add_details(struct profile *profile, uint64_t snapshot)
     for (; least > 0 && counts[least + 1] < room; least--)
         room -= counts[least + 1];
 
-    for (size_t id = 1; id < allocs->sites.count; id++) {
+    for (size_t id = 0; id < site_count; id++) {
         if (magnitudes[id] < least || (magnitudes[id] == least && !room))
             continue;
         room -= magnitudes[id] == least;
-        const struct site_row *site = ARRAY_AT(&allocs->sites, struct site_row, id);
-        struct timeline_detail *detail =
-            PROFILE_ADD(profile, &profile->timeline->details, struct timeline_detail);
-        if (detail)
-            *detail = (struct timeline_detail){snapshot, id, site->live_count, site->live_bytes};
+        struct timeline_detail *detail = PROFILE_ADD(profile, details, struct timeline_detail);
+        if (detail) {
+            *detail = read_detail(state, id);
+            detail->snapshot = snapshot;
+        }
     }
     free(magnitudes);
+}
+
+static void add_all_details(struct profile *profile, uint64_t snapshot)
+{
+    struct timeline *timeline = profile->timeline;
+    const struct mappings *mappings = profile_part(profile, &mappings_part);
+    add_details(profile, &timeline->details, snapshot, heap_detail, profile->allocs,
+                profile->allocs->sites.count);
+    add_details(profile, &timeline->mapping_details, snapshot, mapping_detail,
+                mappings->sites.items, mappings->sites.count);
+}
+
+static void thin_details(struct array *details)
+{
+    size_t kept = 0;
+    ARRAY_EACH (details, struct timeline_detail, detail) {
+        if (detail->snapshot % 2 || detail->snapshot / 2 % TIMELINE_DETAIL_EVERY)
+            continue;
+        detail->snapshot /= 2;
+        *ARRAY_AT(details, struct timeline_detail, kept++) = *detail;
+    }
+    details->count = kept;
 }
 
 static void thin(struct timeline *timeline, struct alloc_totals *totals)
@@ -105,15 +138,8 @@ static void thin(struct timeline *timeline, struct alloc_totals *totals)
     if (count && count % 2 == 0)
         totals->high_bytes = MAX(totals->high_bytes, snapshots[count - 1].high_bytes);
     timeline->snapshots.count = (count + 1) / 2;
-
-    size_t kept = 0;
-    ARRAY_EACH (&timeline->details, struct timeline_detail, detail) {
-        if (detail->snapshot % 2 || detail->snapshot / 2 % TIMELINE_DETAIL_EVERY)
-            continue;
-        detail->snapshot /= 2;
-        *ARRAY_AT(&timeline->details, struct timeline_detail, kept++) = *detail;
-    }
-    timeline->details.count = kept;
+    thin_details(&timeline->details);
+    thin_details(&timeline->mapping_details);
     timeline->row.doublings++;
 }
 
@@ -135,7 +161,7 @@ static void catch_up(struct profile *profile, uint64_t time_ns)
         *snapshot = timeline_now(profile);
         totals->high_bytes = totals->live_bytes;
         if (next % TIMELINE_DETAIL_EVERY == 0)
-            add_details(profile, next);
+            add_all_details(profile, next);
     }
 }
 
@@ -170,6 +196,7 @@ static const struct table_info tables[] = {
     TABLE("timeline", struct timeline, row, struct timeline_row, TABLE_SINGLE),
     TABLE("timeline.snapshots", struct timeline, snapshots, struct timeline_snapshot, 0),
     TABLE("timeline.details", struct timeline, details, struct timeline_detail, 0),
+    TABLE("timeline.mappings", struct timeline, mapping_details, struct timeline_detail, 0),
     {0},
 };
 

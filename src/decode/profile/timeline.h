@@ -38,7 +38,8 @@ struct timeline_row {
 struct timeline {
     struct timeline_row row;
     struct array snapshots;
-    struct array details; /* in the order of their snapshots */
+    struct array details;         /* in the order of their snapshots */
+    struct array mapping_details; /* the same for the sites of mappings, without counts */
 };
 
 extern const struct part timeline_part;

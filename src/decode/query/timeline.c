@@ -2,6 +2,7 @@
 #include "decode/query/timeline.h"
 
 #include "decode/profile/allocs.h"
+#include "decode/profile/mappings.h"
 #include "decode/profile/process.h"
 #include "decode/query/alloc.h"
 #include "decode/query/groups.h"
@@ -40,6 +41,35 @@ const struct metric_source timeline_source = {
     {[TIMELINE_COUNT] = {"count", UNIT_BLOCKS, "blocks"},
      [TIMELINE_BYTES] = {"bytes", UNIT_BYTES, "bytes"}},
     collect,
+};
+
+static void add_mapped(struct groups *groups, const struct mapping_site *site, uint64_t bytes)
+{
+    if (site)
+        groups_add(groups, &(struct sample){site->stack, site->thread,
+                                            .value = {[TIMELINE_BYTES] = bytes}});
+}
+
+static void collect_mappings(const struct profile *profile, uint64_t subject, struct groups *groups)
+{
+    const struct mappings *mappings = profile_part(profile, &mappings_part);
+    if (subject == TIMELINE_NOW) {
+        ARRAY_EACH (&mappings->sites, const struct mapping_site, site)
+            add_mapped(groups, site, site->mapped_bytes);
+    }
+    ARRAY_EACH (&profile->timeline->mapping_details, const struct timeline_detail, detail) {
+        if (detail->snapshot == subject)
+            add_mapped(groups, TABLE_ROW(&mappings->sites, struct mapping_site, detail->site),
+                       detail->bytes);
+    }
+}
+
+const struct metric_source timeline_mappings_source = {
+    "mapped",
+    CLASS_ALLOC,
+    {[TIMELINE_COUNT] = {"count", UNIT_COUNT, "mappings"},
+     [TIMELINE_BYTES] = {"bytes", UNIT_BYTES, "bytes"}},
+    collect_mappings,
 };
 
 size_t timeline_points(const struct profile *profile,

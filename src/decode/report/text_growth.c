@@ -13,11 +13,15 @@ static void write_details(const struct text *text, const cJSON *report)
     const cJSON *site;
     cJSON_ArrayForEach (site, sites) {
         const char *type = json_text(site, "type", "");
-        text_heading(text, "  +%s since %s, %s a second; now %s%s%s",
-                     figure_bytes_in(site, "growth_bytes").text,
+        bool is_mapping = json_is(site, "kind", "mapping");
+        text_heading(text, "  +%s%s since %s, %s a second; %s %s%s%s",
+                     figure_bytes_in(site, "growth_bytes").text, is_mapping ? " mapped" : "",
                      figure_duration_in(site, "since_ns").text,
                      figure_bytes_in(site, "bytes_per_second").text,
-                     figure_amount(site, "live_", "block").text, *type ? " of " : "", type);
+                     json_flag(site, "freed_at_shutdown") ? "freed at shutdown, leaving" : "now",
+                     is_mapping ? figure_bytes_in(site, "live_bytes").text
+                                : figure_amount(site, "live_", "block").text,
+                     *type ? " of " : "", type);
         text_stack(text, 8, json_get(site, "stack"));
     }
 }
