@@ -1,4 +1,5 @@
 #include "clients/cli/command.h"
+#include "clients/cli/outputs.h"
 #include "clients/cli/witness.h"
 #include "protocol/json_shortage.h"
 
@@ -49,7 +50,8 @@ static int invoke(const struct command *command, int argc, char **argv, cJSON *p
         return error_set(error, -EINVAL, "too %s arguments; usage: tapline %s [OPTIONS] %s",
                          call.operand_count < command->min_operands ? "few" : "many", command->name,
                          command->operands);
-    return command->run(&call, error);
+    int rc = outputs_check(command, &call, error);
+    return rc < 0 ? rc : command->run(&call, error);
 }
 
 static int dispatch(int argc, char **argv, cJSON *params, struct error *error)

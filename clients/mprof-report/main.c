@@ -1,4 +1,5 @@
 #include "clients/cli/command.h"
+#include "clients/cli/outputs.h"
 #include "clients/mprof-report/mprof.h"
 #include "clients/rpc/target.h"
 #include "common/files.h"
@@ -142,7 +143,8 @@ static int report(const struct mprof_options *options, struct error *error)
     if (rc < 0)
         return rc;
     struct new_file out;
-    rc = new_file_open(&out, options->out, error);
+    rc = outputs_spare_recording("--out", options->out, error);
+    rc = rc < 0 ? rc : new_file_open(&out, options->out, error);
     if (rc == 0) {
         rc = write_history(options, &file, out.stream, error);
         rc = rc != 0 ? rc : write_reports(options, &file, out.stream, error);

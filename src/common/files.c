@@ -1,23 +1,53 @@
 #include "common/files.h"
 
 #include <fcntl.h>
+#include <linux/magic.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/vfs.h>
 #include <unistd.h>
+
+enum { MAX_LINKS = 40 };
+
+static void folder_of(const char *path, char folder[PATH_MAX])
+{
+    snprintf(folder, PATH_MAX, "%.*s.", (int)(basename(path) - path), path);
+}
+
+/* Works for a file that is yet to be made. False at a link of /proc, which names an open file. */
+static bool follow_links(const char *path, char end[PATH_MAX])
+{
+    snprintf(end, PATH_MAX, "%s", path);
+    /* The kernel may refuse to follow another user's link, and then so do we. */
+    if (access(path, F_OK) < 0 && errno != ENOENT)
+        return false;
+    char link[PATH_MAX];
+    ssize_t size;
+    for (int i = 0; i < MAX_LINKS && (size = readlink(end, link, sizeof link)) > 0; i++) {
+        char folder[PATH_MAX];
+        struct statfs system;
+        folder_of(end, folder);
+        if (statfs(folder, &system) == 0 && system.f_type == PROC_SUPER_MAGIC)
+            return false;
+        size_t kept = link[0] == '/' ? 0 : (size_t)(basename(end) - end);
+        snprintf(end + kept, PATH_MAX - kept, "%.*s", (int)size, link);
+    }
+    return true;
+}
 
 int new_file_open(struct new_file *file, const char *path, struct error *error)
 {
     *file = (struct new_file){0};
     struct stat old;
-    /* Links too are written through: /dev/stdout may lead to a file that others are writing. */
-    bool exists = lstat(path, &old) == 0;
-    bool is_stdout = strcmp(path, "-") == 0;
-    snprintf(file->path, sizeof file->path, "%s", is_stdout ? "standard output" : path);
-    if (is_stdout) {
+    bool exists = stat(path, &old) == 0;
+    if (strcmp(path, "-") == 0) {
+        snprintf(file->path, sizeof file->path, "standard output");
         file->stream = stdout;
-    } else if (exists && !S_ISREG(old.st_mode)) {
-        file->stream = fopen(path, "we");
+    } else if (!follow_links(path, file->path) || (exists && !S_ISREG(old.st_mode))) {
+        /* /dev/stdout may lead to a file that others are writing. */
+        snprintf(file->path, sizeof file->path, "%s", path);
+        file->stream = fopen(path, "ae");
     } else {
         snprintf(file->temporary, sizeof file->temporary, "%s.%d.tmp", file->path, gettid());
         unlink(file->temporary);
@@ -45,6 +75,24 @@ bool files_are_same(const struct stat *a, const struct stat *b)
 {
     return a->st_dev == b->st_dev && a->st_ino == b->st_ino && a->st_size == b->st_size &&
            a->st_mtim.tv_sec == b->st_mtim.tv_sec && a->st_mtim.tv_nsec == b->st_mtim.tv_nsec;
+}
+
+bool files_collide(const char *first, const char *second)
+{
+    const char *paths[] = {first, second};
+    struct stat files[2];
+    char ends[2][PATH_MAX] = {"", ""};
+    for (size_t i = 0; i < 2; i++) {
+        bool exists = stat(paths[i], &files[i]) == 0;
+        if (exists ? !S_ISREG(files[i].st_mode) : !follow_links(paths[i], ends[i]))
+            return false;
+        char folder[PATH_MAX];
+        folder_of(ends[i], folder);
+        if (!exists && stat(folder, &files[i]) < 0)
+            return false;
+    }
+    return files[0].st_dev == files[1].st_dev && files[0].st_ino == files[1].st_ino &&
+           strcmp(basename(ends[0]), basename(ends[1])) == 0;
 }
 
 int files_open_nameless(int flags)
