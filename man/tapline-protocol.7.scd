@@ -138,7 +138,7 @@ All else travels in frames. Integers are little-endian.
 :  The low half of the XXH3 of the bytes before
 
 The kinds are 1 HELLO, 2 LANE, 3 FILE, 4 CONTEXT, 5 EVENTS, 6 FORWARD,
-7 COMMAND, 8 DONE, 9 SUMMARY and 10 TABLE.
+7 COMMAND, 8 DONE, 9 SUMMARY, 10 TABLE, 11 OPENING and 12 SEAL.
 
 # EVENTS
 

@@ -4,6 +4,7 @@
 #include "clients/cli/command.h"
 #include "clients/cli/shot_operand.h"
 #include "clients/rpc/fetch.h"
+#include "common/strings.h"
 #include "decode/report/text_diff.h"
 
 OPTION(fail_over, "diff", "fail-over", 0, OPTION_SIZE, "BYTES",
@@ -27,13 +28,26 @@ static int compare(const struct invocation *call, struct error *error, cJSON *ou
     return rc;
 }
 
-static bool is_complete(const cJSON *answer, const char *side)
+static const cJSON *session_of(const cJSON *answer, const char *side)
 {
-    return json_flag(json_get(json_get(answer, side), "session"), "complete");
+    return json_get(json_get(answer, side), "session");
 }
 
-static int judge(const cJSON *answer, uint64_t allowed, struct error *error)
+static int check_side(const cJSON *session, const char *operand, struct error *error)
 {
+    if (json_flag(session, "complete"))
+        return 0;
+    char causes[700] = "";
+    const cJSON *warning;
+    cJSON_ArrayForEach (warning, json_get(session, "warnings"))
+        STRING_APPEND(causes, "; ", "%s", json_string(warning));
+    return error_set(error, -EIO, "--fail-over cannot pass %.200s, which is incomplete: %s",
+                     operand, causes);
+}
+
+static int judge(const struct invocation *call, const cJSON *answer, struct error *error)
+{
+    uint64_t allowed = json_u64(call->params, "fail_over", 0);
     uint64_t before = json_u64(answer, "before_bytes", 0);
     uint64_t after = json_u64(answer, "after_bytes", 0);
     if (after > before && after - before > allowed) {
@@ -41,10 +55,8 @@ static int judge(const cJSON *answer, uint64_t allowed, struct error *error)
                          figure_count(after - before).text, figure_count(allowed).text);
         return EXIT_GATE;
     }
-    if (is_complete(answer, "before") && is_complete(answer, "after"))
-        return 0;
-    return error_set(error, -EIO,
-                     "--fail-over cannot pass a session that is incomplete; its report says why");
+    int rc = check_side(session_of(answer, "before"), call->operands[0], error);
+    return rc < 0 ? rc : check_side(session_of(answer, "after"), call->operands[1], error);
 }
 
 static int diff(struct invocation *call, struct error *error)
@@ -56,7 +68,7 @@ static int diff(struct invocation *call, struct error *error)
         rc = text ? command_print(call, text, text_write_diff, error) : error_memory(error);
     }
     if (rc == 0 && json_get(call->params, "fail_over"))
-        rc = judge(answer, json_u64(call->params, "fail_over", 0), error);
+        rc = judge(call, answer, error);
     cJSON_Delete(answer);
     return rc;
 }

@@ -113,7 +113,10 @@ static void expand_pid(const char *pattern, pid_t pid, char path[PATH_MAX])
     path[used] = '\0';
 }
 
-/* An empty file may be taken without --force: it is what mktemp makes, and nothing is lost. */
+/*
+ * An empty file may be taken without --force: it is what mktemp makes, and nothing is lost. The
+ * daemon empties any other, once the program has started.
+ */
 static int open_recording(const struct launch *launch, struct error *error)
 {
     char path[PATH_MAX];
@@ -123,8 +126,6 @@ static int open_recording(const struct launch *launch, struct error *error)
     int rc = fd < 0 || fstat(fd, &file) < 0 ? error_system(error, "cannot write %s", path) : fd;
     if (rc >= 0 && S_ISREG(file.st_mode) && file.st_size && !json_flag(launch->params, "force"))
         rc = error_set(error, -EEXIST, "%s exists; add --force to replace it", path);
-    if (rc >= 0 && S_ISREG(file.st_mode) && ftruncate(fd, 0) < 0)
-        rc = error_system(error, "cannot replace %s", path);
     if (rc < 0)
         io_close(&fd);
     return rc;

@@ -9,6 +9,20 @@ static void write_list(const struct text *text, const cJSON *answer)
     text_write_session_list(text, json_get(answer, "sessions"));
 }
 
+/* A cut is told of in every session, and may have taken others with it. */
+static void write_file_list(const struct text *text, const cJSON *answer)
+{
+    write_list(text, answer);
+    const cJSON *session;
+    cJSON_ArrayForEach (session, json_get(answer, "sessions")) {
+        if (!json_flag(session, "complete")) {
+            text_line(text, "Of %s:", json_text(session, "id", ""));
+            text_write_warnings(text, session);
+            return;
+        }
+    }
+}
+
 static int list(struct invocation *call, struct error *error)
 {
     if (!call->operand_count)
@@ -20,7 +34,7 @@ static int list(struct invocation *call, struct error *error)
     input_close(&file.input);
     char *answer;
     rc = target_give_answer(rc, result, error, &answer);
-    return rc < 0 ? rc : command_print(call, answer, write_list, error);
+    return rc < 0 ? rc : command_print(call, answer, write_file_list, error);
 }
 
 static void write_removed(const struct text *text, const cJSON *answer)

@@ -166,6 +166,7 @@ static int end(struct connection *connection, const cJSON *params, struct error 
     struct session *substitute = root || status < 0 ? NULL : stand_in(run, params, status);
     root = substitute ? substitute->id : root;
     session_release(substitute);
+    run_seal_recording(run);
     if (root)
         session_add_id(result, "root", root);
     json_add_u64(result, "session_count", run->session_count);

@@ -4,7 +4,6 @@
 #include "common/io.h"
 
 #include <fcntl.h>
-#include <poll.h>
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
@@ -42,7 +41,9 @@ struct run *run_create(struct daemon *daemon, uid_t uid, const cJSON *options, i
                         .wait_status = -1,
                         .writing = PTHREAD_MUTEX_INITIALIZER,
                         .answers_fd = answers_fd,
-                        .recording_fd = recording_fd};
+                        .recorder = {.fd = recording_fd,
+                                     .max_bytes = json_u64(options, "max_size", UINT64_MAX),
+                                     .patience_ms = RECORDING_PATIENCE_S * 1000}};
     pthread_mutex_lock(&daemon->runs->lock);
     DL_APPEND(daemon->runs->list, run);
     pthread_mutex_unlock(&daemon->runs->lock);
@@ -103,7 +104,10 @@ void run_release(struct run *run)
     if (!was_last)
         return;
     run_stop_answers(run);
-    io_close(&run->recording_fd);
+    /* For a run whose client was killed. This may be the loop, which must not wait. */
+    run->recorder.patience_ms = 0;
+    recorder_seal(&run->recorder);
+    io_close(&run->recorder.fd);
     unprofiled_deinit(&run->unprofiled);
     cJSON_Delete(run->options);
     free(run);
@@ -111,31 +115,26 @@ void run_release(struct run *run)
 
 bool run_is_recorded(const struct run *run)
 {
-    return run && run->recording_fd >= 0;
+    return run && run->recorder.fd >= 0;
 }
 
-/* A pipe's reader may pause, but the session, and all who ask about it, wait meanwhile. */
-static int write_patiently(int fd, const uint8_t *data, size_t size)
+static void note_recorded(struct run *run, int rc)
 {
-    while (size) {
-        ssize_t written = TEMP_FAILURE_RETRY(write(fd, data, size));
-        struct pollfd room = {fd, POLLOUT, 0};
-        if (written < 0 && errno != EAGAIN)
-            return -errno;
-        if (written < 0 && poll(&room, 1, RECORDING_PATIENCE_S * 1000) == 0)
-            return -ETIMEDOUT;
-        data += written > 0 ? written : 0;
-        size -= written > 0 ? (size_t)written : 0;
-    }
-    return 0;
+    if (rc == -ETIMEDOUT)
+        run_note_trouble(run, "the recording stops early: nothing read it for %d seconds",
+                         RECORDING_PATIENCE_S);
+    else if (rc < 0)
+        run_note_trouble(run, "the recording stops early: %s",
+                         rc == -EMSGSIZE ? "it reached --max-size" : strerror(-rc));
 }
 
-static int write_frame(int fd, const struct frame *frame, const void *payload)
+void run_open_recording(struct run *run)
 {
-    uint8_t header[FRAME_HEADER_SIZE];
-    frame_put_header(frame, payload, header);
-    int rc = write_patiently(fd, header, sizeof header);
-    return rc < 0 ? rc : write_patiently(fd, payload, frame->size);
+    if (!run_is_recorded(run))
+        return;
+    pthread_mutex_lock(&run->writing);
+    note_recorded(run, recorder_open(&run->recorder));
+    pthread_mutex_unlock(&run->writing);
 }
 
 void run_record(struct run *run, const struct frame *frame, const void *payload)
@@ -143,18 +142,17 @@ void run_record(struct run *run, const struct frame *frame, const void *payload)
     if (!run_is_recorded(run))
         return;
     pthread_mutex_lock(&run->writing);
-    bool was_stopped = run->recording_stopped;
-    run->recorded_bytes += FRAME_HEADER_SIZE + frame->size;
-    bool fits = run->recorded_bytes <= json_u64(run->options, "max_size", UINT64_MAX);
-    int rc = fits && !was_stopped ? write_frame(run->recording_fd, frame, payload) : 0;
-    run->recording_stopped |= !fits || rc < 0;
-    if (rc == -ETIMEDOUT)
-        run_note_trouble(run, "the recording stops early: nothing read it for %d seconds",
-                         RECORDING_PATIENCE_S);
-    else if (rc < 0)
-        run_note_trouble(run, "the recording stops early: %s", strerror(-rc));
-    else if (!fits && !was_stopped)
-        run_note_trouble(run, "the recording stops early: it reached --max-size");
+    note_recorded(run, recorder_write(&run->recorder, frame, payload));
+    pthread_mutex_unlock(&run->writing);
+}
+
+void run_seal_recording(struct run *run)
+{
+    if (!run_is_recorded(run))
+        return;
+    pthread_mutex_lock(&run->writing);
+    note_recorded(run, recorder_open(&run->recorder));
+    note_recorded(run, recorder_seal(&run->recorder));
     pthread_mutex_unlock(&run->writing);
 }
 

@@ -4,7 +4,7 @@
 
 #include "daemon/daemon.h"
 #include "daemon/unprofiled.h"
-#include "protocol/frame.h"
+#include "decode/stream/recorder.h"
 
 struct run {
     /* Fixed. */
@@ -13,7 +13,6 @@ struct run {
     pid_t pid; /* of the process that the user named, as the daemon sees it */
     uid_t uid;
     cJSON *options;
-    int recording_fd;
 
     _Atomic bool has_client;
     _Atomic unsigned references;
@@ -28,10 +27,9 @@ struct run {
     bool client_left;
     struct error trouble; /* the first thing that the user has to be told; empty if none */
 
-    pthread_mutex_t writing; /* its own, since a write may wait and the loop must not */
-    _Atomic int answers_fd;  /* -1 if there are no questions, or no more */
-    uint64_t recorded_bytes;
-    bool recording_stopped;
+    pthread_mutex_t writing;  /* its own, since a write may wait and the loop must not */
+    _Atomic int answers_fd;   /* -1 if there are no questions, or no more */
+    struct recorder recorder; /* its descriptor is fixed, and -1 if there is no recording */
 
     struct run *prev, *next;
 };
@@ -49,7 +47,11 @@ size_t runs_count(struct daemon *daemon);
 struct run *run_retain(struct run *run);
 void run_release(struct run *run);
 bool run_is_recorded(const struct run *run);
+/* Not before a program has started, so that a run that fails keeps the file that was there. */
+void run_open_recording(struct run *run);
 void run_record(struct run *run, const struct frame *frame, const void *payload);
+/* The recording has all that has happened so far. */
+void run_seal_recording(struct run *run);
 void run_note_trouble(struct run *run, const char *format, ...) PRINTF(2, 3);
 /* The client has reaped the process, or with -1 will not. */
 void run_note_end(struct run *run, int wait_status);

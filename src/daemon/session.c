@@ -203,6 +203,7 @@ bool session_begin(struct session *session)
     if (!inherited_all)
         process_warn(profile, true,
                      "the blocks that this process inherited from its parent are not known");
+    run_open_recording(session->run);
     if (session->upstream || run_is_recorded(session->run))
         session->writer =
             (struct block_writer){{take_frame, session}, .stream = (uint32_t)session->id};

@@ -54,6 +54,7 @@ struct card {
     uint64_t duration_ns;
     char *summary;         /* the SESSION object, once it has finished */
     uint64_t stored_bytes; /* what it takes in the store */
+    bool damaged;          /* its file could not be read, so only `rm` removes it */
     bool removed;
 };
 

@@ -122,7 +122,7 @@ static void charge(struct array *accounts, struct session *session)
     if (!account && !(account = ARRAY_PUSH(accounts, struct account)))
         return;
     struct session *older = account->newest;
-    if (older && older->card.summary &&
+    if (older && older->card.summary && !older->card.damaged &&
         (!account->victim || worth(older) < worth(account->victim)) && !is_awaited(older))
         account->victim = older;
     account->user = session->uid;

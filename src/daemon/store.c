@@ -131,7 +131,7 @@ int store_load(const struct session *session, struct error *error, struct profil
     struct path path = path_of(session->daemon->store, session->id);
     struct input input;
     struct error cause;
-    int rc = input_open(path.text, &cause, &input);
+    int rc = input_map(path.text, &cause, &input);
     if (rc == 0)
         rc = stored_read(input.data, input.size, &cause, out);
     input_close(&input);
@@ -198,21 +198,50 @@ static void each_second(struct daemon *daemon)
         atomic_store(&store->saving, false);
 }
 
+/* What is left of its SESSION object, or one that knows only the id, with the cause as a warning.
+ */
+static char *summary_of_damaged(const cJSON *intact, uint64_t id, const char *cause)
+{
+    cJSON *summary =
+        intact ? json_keep_integers(cJSON_Duplicate(intact, true)) : cJSON_CreateObject();
+    struct profile *blank = intact ? NULL : profile_create();
+    if (blank) {
+        blank->process->row = (struct process_row){
+            .id = id, .state = STATE_LOST, .pid = JSON_UNKNOWN, .time_ns = JSON_UNKNOWN};
+        session_describe(blank, summary);
+    }
+    struct error warning;
+    error_format(&warning, 0, "cannot read s%" PRIu64 ": %.900s", id, cause);
+    json_add_text(json_get(summary, "warnings"), NULL, warning.message);
+    cJSON_DeleteItemFromObject(summary, "complete");
+    json_add_flag(summary, "complete", false);
+    json_add_flag(summary, "damaged", true);
+    char *text = cJSON_PrintUnformatted(summary);
+    cJSON_Delete(summary);
+    profile_destroy(blank);
+    return text;
+}
+
 static void list_stored(struct daemon *daemon, uint64_t id)
 {
     struct path path = path_of(daemon->store, id);
     struct input input;
-    char *opening = input_open(path.text, &(struct error){0}, &input) == 0
-                        ? stored_summary(input.data, input.size)
-                        : NULL;
+    struct error cause = {"its summary is damaged"};
+    int rc = input_map(path.text, &cause, &input);
+    char *opening = rc == 0 ? stored_summary(input.data, input.size) : NULL;
+    rc = rc < 0 ? rc : stored_check(input.data, input.size, &cause);
     input_close(&input);
-    if (!opening)
-        return;
-    char *rest;
-    uid_t uid = (uid_t)strtoul(opening, &rest, 10);
-    uint64_t flags = strtoull(rest, &rest, 10);
-    uint64_t state = strtoull(rest, &rest, 10);
-    cJSON *summary = json_parse(rest);
+    /* It may be the newest run, and `report` must not then show an older one in its place. */
+    uint64_t flags = PROCESS_IS_ROOT;
+    uint64_t state = STATE_LOST;
+    uid_t uid = geteuid();
+    char *rest = NULL;
+    if (opening) {
+        uid = (uid_t)strtoul(opening, &rest, 10);
+        flags = strtoull(rest, &rest, 10);
+        state = strtoull(rest, &rest, 10);
+    }
+    cJSON *summary = opening ? json_parse(rest) : NULL;
     const char *name = json_text(summary, "name", "");
     struct event process = {.field = {[PROCESS_PID] = json_u64(summary, "pid", 0),
                                       [PROCESS_PPID] = json_u64(summary, "ppid", 0),
@@ -220,13 +249,16 @@ static void list_stored(struct daemon *daemon, uint64_t id)
                                       [PROCESS_FLAGS] = flags},
                             .text = name,
                             .text_size = strlen(name)};
-    struct session *session = summary ? session_create(daemon, &process, uid) : NULL;
+    struct session *session = session_create(daemon, &process, uid);
     if (session) {
         session->id = id;
         session->phase = SESSION_FINISHED;
         session->card.state = state && state < STATE_COUNT ? (enum session_state)state : STATE_LOST;
         session->card.duration_ns = json_u64(summary, "duration_ns", 0);
-        session->card.summary = strdup(rest + 1);
+        session->card.damaged = rc < 0 || !summary;
+        session->card.summary = session->card.damaged
+                                    ? summary_of_damaged(summary, id, cause.message)
+                                    : strdup(rest + 1);
         session->card.stored_bytes = (input.size + DISK_BLOCK - 1) / DISK_BLOCK * DISK_BLOCK;
         sessions_add_stored(session);
     }

@@ -17,16 +17,18 @@ enum {
 
 /* Readers skip kinds that they do not know. */
 enum frame_kind {
-    FRAME_HELLO = 1,   /* agent to daemon: a PROCESS event, with socket, memfd and pidfd */
-    FRAME_LANE = 2,    /* agent to daemon: one thread's events, still to be merged */
-    FRAME_FILE = 3,    /* agent to daemon: a module's descriptor; `position` is its key */
-    FRAME_CONTEXT = 4, /* merged events of the KIND_CONTEXT kinds */
-    FRAME_EVENTS = 5,  /* the other merged events */
-    FRAME_FORWARD = 6, /* opens a forwarded stream; the payload is the token */
-    FRAME_COMMAND = 7, /* to a forwarder: an event to apply, or none; `position` numbers it */
-    FRAME_DONE = 8,    /* answers FORWARD, COMMAND and END; the payload is an error text, if any */
-    FRAME_SUMMARY = 9, /* opens a stored session */
-    FRAME_TABLE = 10,  /* rows of a stored session */
+    FRAME_HELLO = 1,    /* agent to daemon: a PROCESS event, with socket, memfd and pidfd */
+    FRAME_LANE = 2,     /* agent to daemon: one thread's events, still to be merged */
+    FRAME_FILE = 3,     /* agent to daemon: a module's descriptor; `position` is its key */
+    FRAME_CONTEXT = 4,  /* merged events of the KIND_CONTEXT kinds */
+    FRAME_EVENTS = 5,   /* the other merged events */
+    FRAME_FORWARD = 6,  /* opens a forwarded stream; the payload is the token */
+    FRAME_COMMAND = 7,  /* to a forwarder: an event to apply, or none; `position` numbers it */
+    FRAME_DONE = 8,     /* answers FORWARD, COMMAND and END; the payload is an error text, if any */
+    FRAME_SUMMARY = 9,  /* opens a stored session */
+    FRAME_TABLE = 10,   /* rows of a stored session */
+    FRAME_OPENING = 11, /* opens a recording that ends with a SEAL */
+    FRAME_SEAL = 12,    /* `position` counts the blocks before it; `first_time` is their checksum */
 };
 
 struct frame {

@@ -1,16 +1,17 @@
 """Recordings, whole and damaged."""
 
+import os
 import re
 import shutil
 import struct
 
 import pytest
 from mlpd_writer import Buffer, header
-from support import site
+from support import site, wait_until
 
 pytestmark = pytest.mark.daemon
 FRAME_HEADER = struct.Struct("<6xH36xI8x")  # its kind and size
-FRAME_EVENTS = 5
+FRAME_EVENTS, FRAME_SEAL = 5, 12
 
 
 def frames(data):
@@ -66,7 +67,7 @@ def test_stats(tapline, recording):
     assert kinds["realloc"]["count"] + kinds["alloc"]["count"] == tapline.report()["alloc"]["count"]
     assert all(kind["min"] * kind["count"] <= kind["bytes"] <= kind["max"] * kind["count"] for kind in kinds.values())
     assert stats["events"] == sum(kind["count"] for kind in kinds.values())
-    assert stats["compressed_bytes"] == recording.stat().st_size
+    assert stats["compressed_bytes"] == recording.stat().st_size - 2 * FRAME_HEADER.size  # the opening and the seal
 
 
 @pytest.mark.parametrize("harm", ["cut", "flip"])
@@ -81,6 +82,70 @@ def test_damage_gives_the_rest_and_a_warning(tapline, recording, harm):
     assert 0 < report["alloc"]["count"] < whole
     assert not report["session"]["complete"]
     assert any("recording" in text for text in report["session"]["warnings"])
+
+
+def test_no_cut_between_frames_hides_a_session(tapline, build):
+    tapline("run", "-q", "-o", "all.tap", "--", "sh", "-c", '"$0"; exec "$0"', build("known.c"))
+    data = (tapline.folder / "all.tap").read_bytes()
+    sessions = tapline.sessions("all.tap")
+    assert len(sessions) >= 3 and all(session["complete"] for session in sessions)
+    for size in [start for _, start in frames(data)][2:] + [len(data) - 1]:
+        (tapline.folder / "cut.tap").write_bytes(data[:size])
+        assert not any(session["complete"] for session in tapline.sessions("cut.tap"))
+        assert "was cut" in " ".join(tapline("ps", "cut.tap").stdout.split())
+        assert tapline("diff", "--fail-over", "1G", "all.tap", "cut.tap", status=1).stderr
+
+
+def test_a_process_that_outlives_the_run_moves_the_seal(tapline):
+    os.mkfifo(tapline.folder / "go")
+    tapline("run", "-q", "-o", "late.tap", "--", "sh", "-c", "(read x <go; exec /bin/true) >/dev/null 2>&1 &")
+    assert tapline.report("late.tap")["session"]["complete"]
+    (tapline.folder / "go").write_text("\n")
+    wait_until(lambda: [item["state"] for item in tapline.sessions() if item["name"] == "true"] == ["exited"])
+    tapline("shutdown")
+    kinds = [kind for kind, _ in frames((tapline.folder / "late.tap").read_bytes())]
+    assert kinds.index(FRAME_SEAL) == len(kinds) - 1
+    sessions = tapline.sessions("late.tap")
+    assert sessions[-1]["name"] == "true" and all(session["complete"] for session in sessions)
+
+
+def test_a_recording_that_could_not_be_written_to_its_end(tapline, build):
+    tapline("run", "-q", "-o", "whole.tap", "--", build("known.c"))
+    tapline("shutdown")
+    tapline.start_daemon(behind=["prlimit", "--fsize=1000000"])
+    assert "stops early: File too large" in tapline("run", "-q", "-o", "x.tap", "--", build("ring.c")).stderr
+    assert "could not be written" in tapline("diff", "--fail-over", "1G", "whole.tap", "x.tap", status=1).stderr
+    assert "No space left" in tapline("run", "-q", "-o", "/dev/full", "--", "true").stderr
+
+
+@pytest.mark.parametrize(
+    "harm, cause",
+    [
+        (lambda data: b"", "is empty"),
+        (lambda data: data[:-1], "cut or damaged"),
+        (lambda data: data[:100], "cut or damaged"),
+        (lambda data: bytes(len(data)), "cut or damaged"),
+        (lambda data: data[:-70] + bytes([data[-70] ^ 1]) + data[-69:], "cut or damaged"),
+    ],
+)
+def test_a_damaged_stored_session_is_listed_and_kept(tapline, harm, cause):
+    for _ in range(2):
+        tapline("run", "-q", "--", "true")
+    tapline("shutdown")
+    path = tapline.folder / "state" / "tapline" / "s2.session"
+    path.write_bytes(harm(path.read_bytes()))
+    tapline.start_daemon()
+    whole, damaged = tapline.sessions()
+    assert whole["complete"] and (damaged["id"], damaged["complete"]) == ("s2", False)
+    assert cause in damaged["warnings"][0] and cause in " ".join(tapline("ps").stdout.split())
+    for command in ["report"], ["report", "s2"], ["export", "-f", "folded", "s2"]:
+        assert cause in tapline(*command, status=1).stderr
+    tapline("shutdown")
+    tapline.start_daemon("--quota", 1)
+    tapline("run", "-q", "--", "true")
+    wait_until(lambda: [session["id"] for session in tapline.sessions()] == ["s2", "s3"])
+    tapline("rm", "s2")
+    assert not path.exists()
 
 
 def test_an_existing_recording_is_kept_without_force(tapline):

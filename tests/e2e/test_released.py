@@ -64,3 +64,10 @@ def test_a_mono_program(report_of):
     assert shot["name"] == "orders"
     assert sum(group["count"] for group in shot["groups"] if group.get("type") == "Order") == 100
     assert report["exceptions"]["throws"] == 3
+
+
+@pytest.mark.parametrize("size", [-1, 566], ids=["in the last block", "before it"])
+def test_a_cut_shows_without_a_seal(tapline, size):
+    (tapline.folder / "cut.tap").write_bytes((RELEASED / "leaks.tap").read_bytes()[:size])
+    session = tapline.report("cut.tap")["session"]
+    assert not session["complete"] and "cut" in session["warnings"][-1]

@@ -105,7 +105,8 @@ void text_write_session_list(const struct text *text, const cJSON *sessions)
         any_incomplete |= !complete;
         char pid[24];
         char state[40];
-        snprintf(pid, sizeof pid, "%" PRIu64, json_u64(session, "pid", 0));
+        uint64_t number = json_u64(session, "pid", 0);
+        snprintf(pid, sizeof pid, number ? "%" PRIu64 : "-", number);
         snprintf(state, sizeof state, "%s%s", text_session_state(session).text,
                  complete ? "" : "*");
         text_line(text, ROW, json_text(session, "id", ""), pid, state, start_time(session).text,
@@ -113,4 +114,8 @@ void text_write_session_list(const struct text *text, const cJSON *sessions)
     }
     if (any_incomplete)
         text_line(text, "* incomplete: its report says why");
+    cJSON_ArrayForEach (session, sessions) {
+        if (json_flag(session, "damaged"))
+            text_write_warnings(text, session);
+    }
 }

@@ -35,17 +35,25 @@ static void close_block(struct block_writer *writer, struct open_block *block, e
     block->bytes.count = 0;
 }
 
-void block_writer_flush(struct block_writer *writer)
+static void close_pair(struct block_writer *writer)
 {
     close_block(writer, &writer->context, FRAME_CONTEXT);
     close_block(writer, &writer->events, FRAME_EVENTS);
+}
+
+void block_writer_flush(struct block_writer *writer)
+{
+    close_pair(writer);
+    close_block(writer, &writer->ending, FRAME_CONTEXT);
 }
 
 void block_writer_put(struct block_writer *writer, struct event *events, size_t count)
 {
     for (struct event *event = events; event < events + count; event++) {
         bool is_context = kind_table[event->kind].flags & KIND_CONTEXT;
-        struct open_block *block = is_context ? &writer->context : &writer->events;
+        struct open_block *block = !is_context                ? &writer->events
+                                   : event->kind == EVENT_END ? &writer->ending
+                                                              : &writer->context;
         size_t room = CODEC_SLACK + codec_room(event);
         if (UNLIKELY(block->bytes.count + room > block->bytes.capacity_bytes) &&
             !array_reserve(&block->bytes, 1, room)) {
@@ -62,7 +70,7 @@ void block_writer_put(struct block_writer *writer, struct event *events, size_t 
         event->encoded_size = (uint16_t)(codec_put_event(&block->codec, out, event) - out);
         block->bytes.count = (size_t)(out - start) + event->encoded_size;
         if (UNLIKELY(block->bytes.count >= BLOCK_SIZE))
-            block_writer_flush(writer);
+            close_pair(writer);
     }
 }
 
@@ -70,6 +78,7 @@ void block_writer_deinit(struct block_writer *writer)
 {
     array_deinit(&writer->context.bytes);
     array_deinit(&writer->events.bytes);
+    array_deinit(&writer->ending.bytes);
     array_deinit(&writer->packed);
     ZSTD_freeCCtx(writer->compressor);
     writer->compressor = NULL;

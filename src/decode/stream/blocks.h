@@ -26,6 +26,7 @@ struct block_writer {
 
     uint64_t sequence; /* a block lost for want of memory leaves a hole here, which readers see */
     struct open_block context, events;
+    struct open_block ending; /* END goes out last, so that a reader that has it has all */
     struct array packed;
     ZSTD_CCtx *compressor;
 };

@@ -13,6 +13,7 @@ bool frame_walk_next(struct frame_walk *walk)
             walk->offset += FRAME_HEADER_SIZE + walk->frame.size;
             return true;
         }
+        walk->skipped = true;
         walk->other_version |= status == FRAME_OTHER_VERSION;
         const uint8_t *next = memmem(at + 1, left - 1, FRAME_MAGIC, FRAME_MAGIC_SIZE);
         walk->offset += next ? (size_t)(next - at) : left;

@@ -11,6 +11,7 @@ struct frame_walk {
 
     size_t offset;
     bool other_version;
+    bool skipped; /* some bytes so far were no frame */
     struct frame frame;
     const uint8_t *payload; /* not yet checked */
 };

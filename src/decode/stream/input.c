@@ -44,13 +44,19 @@ static int map_file(int *fd, struct error *error, struct input *out)
     return 0;
 }
 
-int input_open(const char *path, struct error *error, struct input *out)
+int input_map(const char *path, struct error *error, struct input *out)
 {
     bool is_stdin = strcmp(path, "-") == 0;
     *out = (struct input){.name = is_stdin ? "standard input" : path};
     int fd = is_stdin ? dup(STDIN_FILENO) : open(path, O_RDONLY | O_CLOEXEC);
     int rc = map_file(&fd, error, out);
     io_close(&fd);
+    return rc;
+}
+
+int input_open(const char *path, struct error *error, struct input *out)
+{
+    int rc = input_map(path, error, out);
     if (rc < 0)
         return rc;
     REGISTRY_EACH (input_formats, format) {

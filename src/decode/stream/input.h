@@ -38,6 +38,8 @@ REGISTRY_DECLARE(input_formats, struct input_format);
 
 /* "-" is standard input. Borrows `path`. */
 int input_open(const char *path, struct error *error, struct input *out);
+/* The same for a file of no format: it only gets the bytes. */
+int input_map(const char *path, struct error *error, struct input *out);
 void input_close(struct input *input);
 /* Returns a settled profile. */
 int input_load(const struct input *input, const struct input_request *request, struct error *error,

@@ -3,6 +3,7 @@
 #include "decode/stream/blocks.h"
 #include "decode/stream/frames.h"
 #include "decode/stream/input.h"
+#include "decode/stream/recorder.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -15,12 +16,23 @@ struct stream {
     uint64_t process[EVENT_MAX_FIELDS];
 };
 
+/* What the frames' headers tell of the whole file. */
+struct contents {
+    struct array streams;
+    struct seal seal;
+    bool has_opening; /* files of 0.1.0 have neither an opening nor a seal */
+    bool is_sealed;
+    bool is_damaged; /* in a way that may have taken a whole session */
+    bool is_stored_session;
+};
+
 struct replay {
     const struct input_request *request;
     struct profile *profile;
     uint64_t until_fork; /* in an ancestor, the fork that leads to the wanted session */
     bool forked;
     bool context_lost;
+    bool stacks_unused; /* no block of events has followed the last definition of a stack */
 };
 
 static bool recognizes(const struct input *input)
@@ -45,25 +57,47 @@ static int by_id(const void *a, const void *b)
     return COMPARE(((const struct stream *)a)->id, ((const struct stream *)b)->id);
 }
 
-static int find_streams(const struct input *input, struct error *error, struct array *streams)
+static void check_frame(struct contents *contents, const struct frame *frame)
+{
+    contents->is_stored_session |= frame->kind == FRAME_SUMMARY;
+    if (frame_holds_events(frame)) {
+        seal_add(&contents->seal, frame);
+        contents->is_sealed = false;
+    } else if (frame->kind == FRAME_OPENING) {
+        contents->is_damaged |= contents->has_opening && !contents->is_sealed;
+        contents->has_opening = true;
+        contents->is_sealed = false;
+        contents->seal = (struct seal){0};
+    } else if (frame->kind == FRAME_SEAL) {
+        contents->is_damaged |= frame->position != contents->seal.blocks ||
+                                frame->first_time != contents->seal.checksum;
+        contents->is_sealed = true;
+    }
+}
+
+static int read_contents(const struct input *input, struct error *error, struct contents *contents)
 {
     struct frame_walk walk = {.data = input->data, .size = input->size};
+    struct array *streams = &contents->streams;
     struct block_reader reader = {0};
     struct map seen = {0};
     bool fits = true;
     while (fits && frame_walk_next(&walk)) {
+        check_frame(contents, &walk.frame);
         if (!frame_holds_events(&walk.frame) || map_get(&seen, walk.frame.stream))
             continue;
         struct stream stream = {.id = walk.frame.stream,
                                 .offset = (size_t)(walk.payload - input->data) - FRAME_HEADER_SIZE};
-        if (walk.frame.kind == FRAME_CONTEXT)
-            block_read(&reader, &walk.frame, walk.payload,
-                       (struct event_sink){note_process, &stream});
+        /* Without its first block, nothing tells whether this is the file's main session. */
+        contents->is_damaged |= walk.frame.kind != FRAME_CONTEXT || walk.frame.position ||
+                                !block_read(&reader, &walk.frame, walk.payload,
+                                            (struct event_sink){note_process, &stream});
         fits = map_put(&seen, stream.id, 1) && array_append(streams, sizeof stream, &stream, 1);
     }
+    contents->is_damaged |= walk.skipped;
     block_reader_deinit(&reader);
     map_deinit(&seen);
-    if (!fits)
+    if (!fits || reader.ran_short)
         return error_memory(error);
     if (streams->count) {
         qsort(streams->items, streams->count, sizeof(struct stream), by_id);
@@ -71,18 +105,22 @@ static int find_streams(const struct input *input, struct error *error, struct a
     }
     if (walk.other_version)
         return error_set(error, -EIO, "%s was written by a newer Tapline; upgrade", input->name);
+    if (contents->is_stored_session)
+        return error_set(error, -EIO,
+                         "%s is a stored session; name it by its id, as 'tapline ps' does",
+                         input->name);
     return error_set(error, -EIO, "%s is cut or damaged, and has no intact block", input->name);
 }
 
 static int list(const struct input *input, struct error *error, struct array *ids)
 {
-    struct array streams = {0};
-    int rc = find_streams(input, error, &streams);
-    ARRAY_EACH (&streams, struct stream, stream) {
+    struct contents contents = {0};
+    int rc = read_contents(input, error, &contents);
+    ARRAY_EACH (&contents.streams, struct stream, stream) {
         if (!array_append(ids, sizeof stream->id, &stream->id, 1))
             rc = error_memory(error);
     }
-    array_deinit(&streams);
+    array_deinit(&contents.streams);
     return rc;
 }
 
@@ -118,6 +156,14 @@ static void take(void *context, const struct event *events, size_t count)
     }
 }
 
+static void take_context(void *context, const struct event *events, size_t count)
+{
+    struct replay *replay = context;
+    for (size_t i = 0; i < count; i++)
+        replay->stacks_unused |= events[i].kind == EVENT_STACK;
+    take(replay, events, count);
+}
+
 static bool can_skip(const struct replay *replay, const struct frame *frame)
 {
     const struct input_request *request = replay->request;
@@ -144,10 +190,15 @@ static uint64_t replay_stream(const struct input *input, const struct stream *st
         lost += frame->position - expected;
         replay->context_lost |= frame->position != expected;
         expected = frame->position + 1;
-        if (can_skip(replay, frame))
+        replay->stacks_unused &= frame->kind == FRAME_CONTEXT;
+        if (can_skip(replay, frame)) {
+            /* A summary says whether the session is complete. */
+            lost += replay->request->summary_only && !frame_payload_is_intact(frame, walk.payload);
             continue;
+        }
         process_count_block(replay->profile->process, FRAME_HEADER_SIZE + frame->size);
-        if (!block_read(&reader, frame, walk.payload, (struct event_sink){take, replay})) {
+        struct event_sink sink = {frame->kind == FRAME_CONTEXT ? take_context : take, replay};
+        if (!block_read(&reader, frame, walk.payload, sink)) {
             lost++;
             replay->context_lost |= frame->kind == FRAME_CONTEXT;
         }
@@ -204,38 +255,53 @@ static const struct stream *choose(const struct array *streams, uint64_t id)
     return chosen;
 }
 
-static void describe_damage(struct profile *profile, uint64_t lost_blocks)
+static void describe_damage(const struct contents *contents, const struct replay *replay,
+                            uint64_t lost_blocks)
 {
+    static const char causes[] =
+        "it was cut, reached --max-size, could not be written, or is still being written";
+    struct profile *profile = replay->profile;
+    struct process_row *row = &profile->process->row;
+    bool lacks_seal = contents->has_opening && !contents->is_sealed;
     if (lost_blocks)
         process_warn(profile, true,
                      "the recording is damaged: %" PRIu64
                      " of this session's blocks could not be read",
                      lost_blocks);
-    if (profile->process->row.state != STATE_RUNNING)
-        return;
-    profile->process->row.state = STATE_LOST;
-    process_warn(profile, true,
-                 "the recording ends before the process does: it was cut, reached --max-size, or "
-                 "is still being written");
+    if (row->state == STATE_RUNNING) {
+        row->state = STATE_LOST;
+        process_warn(profile, true, "the recording ends before the process does: %s", causes);
+    } else if (lacks_seal) {
+        process_warn(profile, true, "the recording ends early, so sessions may be missing: %s",
+                     causes);
+    } else if (!contents->has_opening && row->state == STATE_EXITED && replay->stacks_unused) {
+        /* 0.1.0 wrote END before the last block of events. */
+        process_warn(profile, true, "the recording lacks this session's last block: %s", causes);
+    }
+    if (contents->is_damaged && !lacks_seal)
+        process_warn(profile, true,
+                     "the recording is cut or damaged, so events and sessions may be missing");
 }
 
 static int load(const struct input *input, const struct input_request *request, struct error *error,
                 struct profile **out)
 {
-    struct array streams = {0};
-    int rc = find_streams(input, error, &streams);
-    const struct stream *stream = rc < 0 ? NULL : choose(&streams, request->session);
+    struct contents contents = {0};
+    int rc = read_contents(input, error, &contents);
+    const struct stream *stream = rc < 0 ? NULL : choose(&contents.streams, request->session);
+    bool is_whole = !contents.is_damaged && (contents.is_sealed || !contents.has_opening);
     if (rc == 0 && !stream)
-        rc = error_set(error, -ENOENT, "%s has no session s%" PRIu64 "; 'tapline ps %s' lists them",
-                       input->name, request->session, input->name);
-    if (rc == 0 && !(*out = inherit(input, &streams, stream, request)))
+        rc = error_set(error, -ENOENT, "%s %s no session s%" PRIu64 "; 'tapline ps %s' lists them",
+                       input->name, is_whole ? "has" : "is cut or damaged, and has",
+                       request->session, input->name);
+    if (rc == 0 && !(*out = inherit(input, &contents.streams, stream, request)))
         rc = error_memory(error);
     if (rc == 0) {
         struct replay replay = {.request = request, .profile = *out};
         (*out)->process->row.id = stream->id;
-        describe_damage(*out, replay_stream(input, stream, &replay));
+        describe_damage(&contents, &replay, replay_stream(input, stream, &replay));
     }
-    array_deinit(&streams);
+    array_deinit(&contents.streams);
     return rc;
 }
 

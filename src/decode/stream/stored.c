@@ -5,7 +5,7 @@
 #include "decode/stream/blocks.h"
 #include "decode/stream/frames.h"
 
-enum { PIECE_SIZE = 1 << 20 };
+enum { PIECE_SIZE = 1 << 20, MAX_CHECKED_SIZE = 1 << 16 };
 
 /*
  * In a TABLE frame, `first_time` is the hash of the table's name and `stream` its row size. An
@@ -68,6 +68,27 @@ char *stored_summary(const uint8_t *data, size_t size)
     return valid ? strndup((const char *)walk.payload, walk.frame.size) : NULL;
 }
 
+static int refuse(const struct frame_walk *walk, struct error *error)
+{
+    return error_set(error, -EIO, "its file %s",
+                     walk->other_version ? "was written by a newer Tapline; upgrade"
+                                         : "is cut or damaged; remove it with 'tapline rm'");
+}
+
+int stored_check(const uint8_t *data, size_t size, struct error *error)
+{
+    bool is_small = size <= MAX_CHECKED_SIZE;
+    struct frame_walk walk = {data, size, .offset = is_small ? 0 : size - FRAME_HEADER_SIZE};
+    for (uint64_t sequence = 0; frame_walk_next(&walk); sequence++) {
+        if ((is_small && walk.frame.position != sequence) ||
+            !frame_payload_is_intact(&walk.frame, walk.payload))
+            break;
+        if (walk.frame.kind == FRAME_TABLE && !walk.frame.stream)
+            return 0;
+    }
+    return refuse(&walk, error);
+}
+
 static int read_rows(const struct table_info *table, char *state, const struct array *raw,
                      size_t stored_size)
 {
@@ -116,9 +137,7 @@ int stored_read(const uint8_t *data, size_t size, struct error *error, struct pr
     block_reader_deinit(&reader);
     if (!closed) {
         profile_destroy(profile);
-        return rc == -ENOMEM
-                   ? error_memory(error)
-                   : error_set(error, -EIO, "its file is damaged; remove it with 'tapline rm'");
+        return rc == -ENOMEM ? error_memory(error) : refuse(&walk, error);
     }
     old_cuts_mark(profile);
     *out = profile;

@@ -10,6 +10,8 @@ int stored_write(int fd, const char *summary, const struct profile *profile);
 
 /* A string to free, or NULL if the bytes are not a stored session. */
 char *stored_summary(const uint8_t *data, size_t size);
+/* Finds a cut in any file, and any damage in a small one, without reading a large one. */
+int stored_check(const uint8_t *data, size_t size, struct error *error);
 int stored_read(const uint8_t *data, size_t size, struct error *error, struct profile **out);
 
 #endif
