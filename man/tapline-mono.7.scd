@@ -69,8 +69,7 @@ switched off, and walks the heap after each major collection, which makes that
 pause longer. _live_count_ and _live_bytes_ are as of the last walk, whose time is
 _live_time_ns_, and the peak is that of the walks. Before the first walk these are
 null; _temporary_count_ always is. They cover the objects whose allocation was
-seen. While sampling, or with _alloc_ off, a young object that stays pinned
-through a collection without a walk drops out of them.
+seen.
 
 # LOCKS AND CPU
 
@@ -230,10 +229,6 @@ run*, with a warning, _minor=simple-par_ becomes _minor=simple_,
 _major=marksweep-conc-par_ becomes _major=marksweep-conc_, and the modes
 _throughput_ and _pause_ become _balanced_. After *attach* the collector stays as
 it is, and moves are neither counted nor followed.
-
-When *GC.Collect* cuts a concurrent collection short, Mono collects twice in one
-pause and may report the moves out of order. An object that both have moved then
-loses its stack, and counts as dead there.
 
 A program that loads Mono with *dlopen* counts as a native one, and so does
 *mono --aot*.

@@ -34,6 +34,18 @@ def tapline():
 
 
 @pytest.fixture(scope="session")
+def assembly(tmp_path_factory):
+    @functools.cache
+    def compile_program(name):
+        output = tmp_path_factory.mktemp("assembly") / f"{name}.exe"
+        sources = [PROGRAMS / "mono" / f"{name}.cs", ROOT / "src/agent/api/Tapline.cs"]
+        subprocess.run(["mcs", "-debug", "-unsafe", "-warn:0", f"-out:{output}", *sources], check=True)
+        return output
+
+    return compile_program
+
+
+@pytest.fixture(scope="session")
 def build(tmp_path_factory):
     """Compiles a file of tests/programs, once for each set of flags."""
 

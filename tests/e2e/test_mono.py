@@ -1,9 +1,5 @@
-"""
-Real programs on the Mono runtime. TEST_MONO names another runtime to run them on, and
-TEST_MONO_ROUNDS makes the stress test longer.
-"""
+"""Real programs on the Mono runtime. TEST_MONO_ROUNDS makes the stress test longer."""
 
-import functools
 import os
 import random
 import re
@@ -13,25 +9,13 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from support import BUILD, DEBUG, PATIENCE, PROGRAMS, ROOT, TAPLINE, Puppet, functions, total, wait_until
+from mono_support import MONO, figures, in_shot, named
+from support import BUILD, DEBUG, PATIENCE, PROGRAMS, TAPLINE, Puppet, functions, total, wait_until
 
 pytestmark = pytest.mark.daemon
 
-MONO = os.environ.get("TEST_MONO", "mono")
 ROUNDS = int(os.environ.get("TEST_MONO_ROUNDS", "3"))
 BY_HAND = {"LD_LIBRARY_PATH": str(BUILD / "lib")}
-
-
-@pytest.fixture(scope="session")
-def assembly(tmp_path_factory):
-    @functools.cache
-    def compile_program(name):
-        output = tmp_path_factory.mktemp("assembly") / f"{name}.exe"
-        sources = [PROGRAMS / "mono" / f"{name}.cs", ROOT / "src/agent/api/Tapline.cs"]
-        subprocess.run(["mcs", "-debug", "-unsafe", "-warn:0", f"-out:{output}", *sources], check=True)
-        return output
-
-    return compile_program
 
 
 @pytest.fixture
@@ -42,21 +26,8 @@ def start(tapline, assembly):
     return start_puppet
 
 
-def named(items, name):
-    (found,) = [item for item in items if item["name"] == name]
-    return found
-
-
-def figures(item, *fields):
-    return tuple(item[field] for field in fields)
-
-
 def count_of(report, type_name):
     return sum(item["count"] for item in report["alloc"]["types"] if item["name"] == type_name)
-
-
-def in_shot(shot, type_name):
-    return sum(group["count"] for group in shot["groups"] if group.get("type") == type_name)
 
 
 def check_stacks(tapline, *command):
@@ -312,8 +283,7 @@ def test_a_parallel_collector_gives_way_to_one_that_can_be_followed(tapline, ass
     assert puppet.finish() == 0
     report = tapline.report()
     assert named(report["alloc"]["types"], "Fork")["count"] == 64 * (2**14 - 1)
-    # Not exactly, since a concurrent collector may report a few moves out of order.
-    assert named(report["alloc"]["types"], "Fork")["live_count"] == pytest.approx(64 * (2**14 - 1), rel=0.05)
+    assert named(report["alloc"]["types"], "Fork")["live_count"] == 64 * (2**14 - 1)
     (warning,) = report["session"]["warnings"]
     assert f"runs with {instead} in place" in warning
 

@@ -3,6 +3,7 @@
 #include "agent/mono/frames.h"
 #include "agent/mono/heap.h"
 #include "agent/mono/parallel.h"
+#include "agent/mono/roots.h"
 #include "agent/mono/types.h"
 
 _Atomic uint64_t gc_pause_count;
@@ -10,6 +11,7 @@ static bool may_follow_moves;
 
 /* The runtime's own lock lets only one thread collect. */
 static uint32_t mode_of_pause;
+static bool follows_objects; /* some have been recorded */
 static _Atomic uint64_t unsent_heap_size;
 static THREAD_LOCAL bool in_finalizer_pass;
 
@@ -27,9 +29,13 @@ static void begin_pause(void)
         managed_end_visit(NULL);
         return;
     }
-    mode_of_pause = managed_mode() & (CLASS_GC | CLASS_ALLOC);
+    uint32_t mode = managed_mode();
+    mode_of_pause = mode & (CLASS_GC | CLASS_ALLOC);
+    follows_objects = mode & MODE_FREES;
+    bool takes_shot = heap_begin_pause();
+    roots_listen(takes_shot, follows_objects && (mode & MODE_SAMPLED || !(mode & CLASS_ALLOC)));
     /* The thread's last chance to get a lane. */
-    if (heap_begin_pause() || mode_of_pause || managed_mode() & MODE_FREES)
+    if (takes_shot || mode_of_pause || follows_objects)
         managed_thread();
     managed_in_pause = true;
 }
@@ -51,8 +57,10 @@ static void on_phase(MonoProfiler *unused, MonoProfilerGCEvent phase, uint32_t g
         heap_end_pause(mode_of_pause);
         send_heap_size();
     }
-    if (mode_of_pause && phase != MONO_GC_EVENT_PRE_STOP_WORLD_LOCKED)
-        managed_emit((struct event){.kind = EVENT_GC_PHASE, .field = {phase, generation}}, NULL);
+    if ((mode_of_pause || follows_objects) && phase != MONO_GC_EVENT_PRE_STOP_WORLD_LOCKED) {
+        uint64_t marked = mode_of_pause ? phase : phase | GC_UNCOUNTED;
+        managed_emit((struct event){.kind = EVENT_GC_PHASE, .field = {marked, generation}}, NULL);
+    }
     if (phase == MONO_GC_EVENT_POST_START_WORLD) {
         managed_in_pause = false;
         managed_end_visit(NULL);

@@ -48,7 +48,6 @@ bool heap_begin_pause(void)
     pause_now.has_roots = atomic_load(&waiting_order) || counted_shot_is_due(majors_since_shot + 1);
     pause_now.began_major = pause_now.ended_major = false;
     pause_now.start_ns = clock_now_ns();
-    roots_listen(pause_now.has_roots);
     return pause_now.has_roots;
 }
 

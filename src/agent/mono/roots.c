@@ -22,6 +22,7 @@ static PER_IMAGE struct mutex lock;
 static PER_IMAGE struct array ranges; /* sorted; under the lock */
 static PER_IMAGE struct array roots;
 static PER_IMAGE bool has_lost_roots;
+static bool keeps_roots, reports_pins;
 
 /* Returns where a range with that start belongs. */
 static size_t remove_range(uintptr_t start)
@@ -72,14 +73,19 @@ static void on_roots(MonoProfiler *unused, uint64_t count, const mono_byte *cons
     (void)unused;
     for (uint64_t i = 0; managed_in_pause && i < count; i++) {
         struct root root = {(uintptr_t)slots[i], (uintptr_t)objects[i]};
-        has_lost_roots |= !array_append(&roots, sizeof root, &root, 1);
+        has_lost_roots |= keeps_roots && !array_append(&roots, sizeof root, &root, 1);
+        /* Roots are reported as a collection ends, when the others have left the nursery. */
+        if (reports_pins && !mono_gc_get_generation(objects[i]))
+            managed_emit((struct event){.kind = EVENT_GC_PINNED, .field = {root.object}}, NULL);
     }
 }
 
-void roots_listen(bool wanted)
+void roots_listen(bool for_shot, bool for_pins)
 {
     roots_clear();
-    MANAGED_CALLBACK_IF(wanted, gc_roots, on_roots);
+    keeps_roots = for_shot;
+    reports_pins = for_pins;
+    MANAGED_CALLBACK_IF(for_shot || for_pins, gc_roots, on_roots);
 }
 
 void roots_clear(void)

@@ -6,7 +6,8 @@
 
 /* All are for the collecting thread. */
 
-void roots_listen(bool wanted);
+/* For this pause: whether to keep the roots for a heapshot, and to report pinned young objects. */
+void roots_listen(bool for_shot, bool for_pins);
 void roots_clear(void);
 /* False if a stopped thread was in the middle of a change, or memory ran out. */
 bool roots_send(void);

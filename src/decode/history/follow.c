@@ -41,12 +41,16 @@ static void occupy(struct follower *follower, const struct step *step, uint64_t 
         put(follower, &follower->objects, step->address, object);
 }
 
-/* Takes the object off the event's address. */
+/* Takes the object off the step's address. */
+static uint64_t take_off(struct follower *follower, uint64_t identity, struct step found)
+{
+    uint64_t object = map_remove(&follower->objects, found.address);
+    return object ? object : follower->meet(follower, identity, &found);
+}
+
 static uint64_t vacate(struct follower *follower, const struct event *event)
 {
-    uint64_t object = map_remove(&follower->objects, event->field[0]);
-    struct step found = step_of(STEP_FOUND, event);
-    return object ? object : follower->meet(follower, follower->events, &found);
+    return take_off(follower, follower->events, step_of(STEP_FOUND, event));
 }
 
 static struct step allocation(enum step_kind kind, const struct event *event)
@@ -146,23 +150,60 @@ static void take_native(struct follower *follower, const struct event *event)
         follower->extend(follower, object, &step);
 }
 
+static void apply_move(void *context, const struct move *move)
+{
+    struct follower *follower = context;
+    struct step step = follower->last_move;
+    step.address = move->from;
+    uint64_t object = take_off(follower, move->serial, step);
+    step.kind = STEP_MOVED;
+    step.address = move->to;
+    arrive(follower, object, step);
+}
+
+static bool is_occupied(void *follower, uint64_t address)
+{
+    return map_get(&((struct follower *)follower)->objects, address);
+}
+
+static struct move_sink move_sink_of(struct follower *follower)
+{
+    return (struct move_sink){apply_move, is_occupied, follower};
+}
+
+static void take_move(struct follower *follower, const struct event *event)
+{
+    struct move move = {event->field[GC_MOVE_FROM], event->field[GC_MOVE_TO], follower->events};
+    follower->last_move = step_of(STEP_FOUND, event);
+    if (follower->move_order.defers)
+        follower->out_of_memory |= !move_order_defer(&follower->move_order, move);
+    else
+        apply_move(follower, &move);
+}
+
+static void take_phase(struct follower *follower, const struct event *event)
+{
+    uint64_t phase = event->field[GC_PHASE_PHASE] & ~(uint64_t)GC_UNCOUNTED;
+    move_order_follow(&follower->move_order, phase, move_sink_of(follower));
+    if (phase == GC_START || phase == GC_END)
+        follower->collected_ns = event->time;
+}
+
 static void take(struct follower *follower, const struct event *event)
 {
-    struct step moved = step_of(STEP_MOVED, event);
     switch (event->kind) {
     case EVENT_OBJECT:
         allocate(follower, event);
         break;
     case EVENT_GC_MOVE:
-        moved.address = event->field[GC_MOVE_TO];
-        arrive(follower, vacate(follower, event), moved);
+        take_move(follower, event);
         break;
     case EVENT_GC_PHASE:
-        if (event->field[GC_PHASE_PHASE] == GC_START || event->field[GC_PHASE_PHASE] == GC_END)
-            follower->collected_ns = event->time;
+        take_phase(follower, event);
         break;
     case EVENT_CENSUS:
     case EVENT_WALK_BEGIN:
+        move_order_flush(&follower->move_order, move_sink_of(follower));
         map_deinit(&follower->visited);
         break;
     case EVENT_SURVIVOR:
@@ -201,6 +242,7 @@ void follower_take(struct follower *follower, const struct event *events, size_t
 
 void follower_finish(struct follower *follower)
 {
+    move_order_flush(&follower->move_order, move_sink_of(follower));
     MAP_EACH (&follower->resizing, entry) {
         while (entry->value)
             end_resize(follower, entry->key, EVENT_END);

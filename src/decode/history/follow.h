@@ -7,7 +7,7 @@
 #define DECODE_HISTORY_FOLLOW_H
 
 #include "common/map.h"
-#include "decode/event.h"
+#include "decode/profile/move_order.h"
 
 enum step_kind {
     STEP_ALLOCATED,
@@ -40,6 +40,8 @@ struct follower {
     struct map objects;  /* by address */
     struct map resizing; /* by thread: the object that its realloc has let go of */
     struct map visited;  /* by address, in a heap walk */
+    struct move_order move_order;
+    struct step last_move; /* gives its time and thread to those that were deferred */
     bool out_of_memory;
 };
 

@@ -5,6 +5,7 @@
 #include "common/cursor.h"
 #include "decode/mlpd/mlpd.h"
 #include "decode/mlpd/spans.h"
+#include "decode/profile/move_order.h"
 
 #include <assert.h>
 
@@ -78,6 +79,7 @@ struct heap_state {
     struct map root_ranges; /* by start: a struct root_range to free */
     struct map lock_ids;    /* by the object's present address */
     struct map lock_counts; /* by address: how many locks were first seen there */
+    struct move_order move_order;
     bool walking;
 };
 

@@ -26,12 +26,20 @@ struct root_range {
     const char *name;
 };
 
-static void move_lock(struct decoder *decoder, uint64_t from, uint64_t to)
+static bool is_lock(void *decoder, uint64_t address)
 {
+    return map_get(&((struct decoder *)decoder)->heap.lock_ids, address);
+}
+
+static void move_lock(void *context, const struct move *move)
+{
+    struct decoder *decoder = context;
+    if (!is_lock(decoder, move->from) && !is_lock(decoder, move->to))
+        return;
     struct map *ids = &decoder->heap.lock_ids;
-    uint64_t id = map_remove(ids, from);
-    map_remove(ids, to);
-    decoder_put(decoder, ids, to, id);
+    uint64_t id = map_remove(ids, move->from);
+    map_remove(ids, move->to);
+    decoder_put(decoder, ids, move->to, id);
 }
 
 static void read_moves(struct decoder *decoder, struct buffer *buffer)
@@ -43,9 +51,11 @@ static void read_moves(struct decoder *decoder, struct buffer *buffer)
         uint64_t from = read_object(buffer);
         uint64_t to = read_object(buffer);
         DECODER_ADD(decoder, buffer, EVENT_GC_MOVE, from, to);
-        if (heap->lock_ids.count &&
-            (map_get(&heap->lock_ids, from) || map_get(&heap->lock_ids, to)))
-            move_lock(decoder, from, to);
+        struct move move = {from, .to = to};
+        if (heap->lock_ids.count && heap->move_order.defers)
+            decoder->out_of_memory |= !move_order_defer(&heap->move_order, move);
+        else if (heap->lock_ids.count)
+            move_lock(decoder, &move);
         if (map_get(&heap->moved_roots, from))
             decoder_put(decoder, &heap->moved_roots, from, to);
     }
@@ -57,6 +67,8 @@ static void read_phase(struct decoder *decoder, struct buffer *buffer)
     uint64_t generation = read_byte(buffer);
     decoder->classes |= CLASS_GC;
     DECODER_ADD(decoder, buffer, EVENT_GC_PHASE, phase, generation);
+    move_order_follow(&decoder->heap.move_order, phase,
+                      (struct move_sink){move_lock, is_lock, decoder});
     /* Roots are written at every collection, and only the last one's belong to a heapshot. */
     if (phase == GC_START || phase == GC_STOPPING) {
         decoder->heap.roots.count = 0;
@@ -253,4 +265,5 @@ void heap_state_deinit(struct heap_state *heap)
     map_deinit(&heap->moved_roots);
     map_deinit(&heap->lock_ids);
     map_deinit(&heap->lock_counts);
+    move_order_deinit(&heap->move_order);
 }

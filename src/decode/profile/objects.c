@@ -12,6 +12,11 @@ enum { LOOKAHEAD = 12 };
 /* SGen puts larger objects in a space of their own, where they never move. */
 enum { MAX_YOUNG_SIZE = 8000 };
 
+struct pinned_object {
+    uint64_t address;
+    struct live_block block;
+};
+
 /* 0 when out of memory. */
 static NOINLINE uint32_t find_site(struct profile *profile, uint64_t packed, struct site_key key)
 {
@@ -86,9 +91,30 @@ static size_t allocate_run(struct profile *profile, const struct event *events, 
     return count;
 }
 
+ALWAYS_INLINE void move_object(struct profile *profile, uint64_t from, uint64_t to)
+{
+    replace(profile, to, replace(profile, from, (struct live_block){0}));
+}
+
+static void apply_move(void *profile, const struct move *move)
+{
+    move_object(profile, move->from, move->to);
+}
+
+static bool is_occupied(void *profile, uint64_t address)
+{
+    return objects_find(profile, address).site;
+}
+
+static struct move_sink move_sink_of(struct profile *profile)
+{
+    return (struct move_sink){apply_move, is_occupied, profile};
+}
+
 static size_t move_run(struct profile *profile, const struct event *events, size_t count)
 {
     struct live *live = &profile->allocs->live;
+    struct move_order *order = &profile->objects->move_order;
     size_t done = 0;
     for (; done < count && events[done].kind == EVENT_GC_MOVE; done++) {
         process_count(profile->process, &events[done]);
@@ -98,25 +124,44 @@ static size_t move_run(struct profile *profile, const struct event *events, size
             live_prefetch(live, soon[GC_MOVE_TO]);
         }
         const uint64_t *field = events[done].field;
-        replace(profile, field[GC_MOVE_TO],
-                replace(profile, field[GC_MOVE_FROM], (struct live_block){0}));
+        struct move move = {field[GC_MOVE_FROM], .to = field[GC_MOVE_TO]};
+        if (LIKELY(!order->defers))
+            move_object(profile, move.from, move.to);
+        else
+            profile->process->row.out_of_memory |= !move_order_defer(order, move);
     }
     ((struct gc *)profile_part(profile, &gc_part))->totals.moves += done;
     return done;
+}
+
+static size_t note_pinned(struct profile *profile, const struct event *event)
+{
+    process_count(profile->process, event);
+    struct pinned_object *pinned =
+        PROFILE_ADD(profile, &profile->objects->pinned, struct pinned_object);
+    if (pinned)
+        pinned->address = event->field[GC_PINNED_ADDRESS];
+    return 1;
 }
 
 static size_t apply_run(struct profile *profile, void *state, const struct event *events,
                         size_t count)
 {
     (void)state;
-    return events->kind == EVENT_OBJECT ? allocate_run(profile, events, count)
-                                        : move_run(profile, events, count);
+    return events->kind == EVENT_OBJECT    ? allocate_run(profile, events, count)
+           : events->kind == EVENT_GC_MOVE ? move_run(profile, events, count)
+                                           : note_pinned(profile, events);
 }
 
-static void forget_young(struct objects *objects)
+static void forget_young_but_pinned(struct profile *profile, struct objects *objects)
 {
+    ARRAY_EACH (&objects->pinned, struct pinned_object, pinned)
+        pinned->block = objects_find(profile, pinned->address);
     young_clear(&objects->young);
-    objects->collected = false;
+    ARRAY_EACH (&objects->pinned, const struct pinned_object, pinned) {
+        if (pinned->block.site)
+            keep_new(profile, pinned->address, pinned->block);
+    }
 }
 
 /*
@@ -127,9 +172,15 @@ static void follow_phase(struct profile *profile, struct objects *objects, uint6
 {
     const struct process_row *process = &profile->process->row;
     bool sees_all = process->enabled & CLASS_ALLOC && !process->sample_bytes;
+    phase &= ~(uint64_t)GC_UNCOUNTED;
+    move_order_follow(&objects->move_order, phase, move_sink_of(profile));
     objects->collected |= phase == GC_END;
-    if (phase == GC_RESTARTED && objects->collected && !sees_all)
-        forget_young(objects);
+    if (phase != GC_RESTARTED)
+        return;
+    if (objects->collected && !sees_all)
+        forget_young_but_pinned(profile, objects);
+    objects->collected = false;
+    objects->pinned.count = 0;
 }
 
 static void name_type(struct profile *profile, struct objects *objects, const struct event *event)
@@ -182,6 +233,7 @@ static void apply(struct profile *profile, void *state, const struct event *even
         break;
     case EVENT_CENSUS:
     case EVENT_WALK_BEGIN:
+        move_order_flush(&objects->move_order, move_sink_of(profile));
         settle(profile, objects);
         census_begin(objects);
         break;
@@ -194,7 +246,7 @@ static void apply(struct profile *profile, void *state, const struct event *even
         if (objects->walking) {
             settle(profile, objects);
             census_end(profile, event->time);
-            forget_young(objects);
+            young_clear(&objects->young);
         }
         break;
     default:
@@ -208,6 +260,8 @@ static void deinit(void *state)
     map_deinit(&objects->site_ids);
     map_deinit(&objects->renamed);
     young_deinit(&objects->young);
+    array_deinit(&objects->pinned);
+    move_order_deinit(&objects->move_order);
     live_deinit(&objects->survivors);
     array_deinit(&objects->type_sums);
     array_deinit(&objects->site_sums);
@@ -221,7 +275,9 @@ static const struct table_info tables[] = {
 };
 
 const struct part objects_part = {
-    sizeof(struct objects), tables,           EVENT_WALK_BEGIN,
-    EVENT_GC_PHASE,         .apply = apply,   .run_kinds = {EVENT_OBJECT, EVENT_GC_MOVE},
-    .apply_run = apply_run, .settle = settle, .deinit = deinit};
+    sizeof(struct objects), tables,
+    EVENT_WALK_BEGIN,       EVENT_GC_PHASE,
+    .apply = apply,         .run_kinds = {EVENT_OBJECT, EVENT_GC_MOVE, EVENT_GC_PINNED},
+    .apply_run = apply_run, .settle = settle,
+    .deinit = deinit};
 REGISTER(profile_parts, objects_part);

@@ -8,6 +8,7 @@
 #define DECODE_PROFILE_OBJECTS_H
 
 #include "decode/profile/allocs.h"
+#include "decode/profile/move_order.h"
 #include "decode/profile/young.h"
 
 enum { CENSUSES_KEPT = 32, OBJECTS_RECENT_SITES = 1024 };
@@ -40,6 +41,8 @@ struct objects {
 
     struct young young; /* the table of live blocks has no object of its pages */
     bool collected;
+    struct array pinned; /* the young objects that have stayed in place in this pause */
+    struct move_order move_order;
 
     bool walking;
     struct live survivors;

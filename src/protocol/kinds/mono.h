@@ -36,7 +36,8 @@
     X(UNLOAD,        86, "unload",        0,                2, 0, 0)                               \
     X(COUNTER,       87, "counter",       0,                4, 0, KIND_CONTEXT | KIND_TEXT)        \
     X(COUNTER_VALUE, 88, "counter_value", CLASS_COUNTERS,   2, 0, 0)                               \
-    X(COUNTER_TEXT,  89, "counter_text",  CLASS_COUNTERS,   1, 0, KIND_TEXT)
+    X(COUNTER_TEXT,  89, "counter_text",  CLASS_COUNTERS,   1, 0, KIND_TEXT)                       \
+    X(GC_PINNED,     90, "gc_pinned",     0,                1, 1, 0)
 /* clang-format on */
 
 #define MANAGED_MODULE_PATH "[managed]"
@@ -58,8 +59,14 @@ enum { MAX_TYPES = 1 << 22 };
  */
 enum { OBJECT_ADDRESS, OBJECT_SIZE, OBJECT_STACK, OBJECT_TYPE };
 
-/* Every move, sampled or not, for as long as any object or monitor is to keep its identity. */
+/*
+ * Every move, sampled or not, for as long as any object or monitor is to keep its identity. They
+ * come in the runtime's order, which decode/profile/move_order.h describes.
+ */
 enum { GC_MOVE_FROM, GC_MOVE_TO };
+
+/* A young object that the collection has left in place. Only while not every allocation is seen. */
+enum { GC_PINNED_ADDRESS };
 
 /*
  * A heap walk without references: CENSUS, a SURVIVOR for every object, sampled or not, and
@@ -82,6 +89,7 @@ enum gc_phase {
     GC_STOPPED = 7,
     GC_RESTARTING = 8,
     GC_RESTARTED = 9,
+    GC_UNCOUNTED = 1 << 6, /* added while `gc` and `alloc` are off, but moves are still followed */
 };
 
 enum { GC_RESIZE_BYTES }; /* the heap's new size */
