@@ -37,7 +37,9 @@ ln -s "$(command -v tapline)" ~/.local/bin/mprof-report
 	heapshot.
 
 *--maxframes*=_N_
-	Keeps the innermost _N_ frames of each stack; 6 by default.
+	Keeps _N_ frames of each stack; 6 by default. As in the original, the
+	wrappers at the inner end of a backtrace, such as the allocator's, go first.
+	Then the outermost frames go.
 
 *--verbose*
 	Also shows methods under 1 ms, samples under 0.1%, a heapshot's types after
@@ -86,7 +88,8 @@ Where the original's figure is wrong, this prints the right one:
 - A lock is followed when its object moves, and is shown by its first address.
   With *calls*, its traces count each contention once.
 - *--thread* applies to allocations too.
-- *--maxframes* keeps the innermost frames of a backtrace, not the outermost.
+- *--maxframes* keeps the method that allocated, threw or waited. The original
+  loses it from a longer backtrace, of which it keeps the outermost frames.
 - Pinned GC handles are listed.
 - The record after an image's unloading is not lost.
 - Threads that had the same id in turn are listed each with its name.

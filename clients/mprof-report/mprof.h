@@ -77,6 +77,7 @@ struct traces {
     struct mprof *mprof;
     struct array rows;
     struct map row_ids;
+    bool are_callers; /* the stacks are paths of calls */
     bool sorted;
 };
 

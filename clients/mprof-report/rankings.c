@@ -108,7 +108,7 @@ void mprof_write_calls(struct mprof *mprof)
                                     [METHODS_BY_SELF] = offsetof(struct sum, self),
                                     [METHODS_BY_CALLS] = offsetof(struct sum, count)};
     const struct array *paths = &mprof->query.profile->calls->paths;
-    struct sums methods = {.traces.mprof = mprof};
+    struct sums methods = {.traces = {mprof, .are_callers = true}};
     uint64_t calls = 0;
     ARRAY_EACH (paths, const struct call_row, path) {
         if (!mprof_wants_thread(mprof, path->thread))

@@ -1,24 +1,50 @@
 #include "clients/mprof-report/mprof.h"
 #include "common/hash.h"
+#include "decode/profile/calls.h"
+#include "protocol/managed_names.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
+
+enum { MAX_WRAPPERS = 16 }; /* in a row */
 
 struct trace {
     uint64_t subject, weight, key, stack;
 };
 
-static size_t frames_of(const struct mprof *mprof, uint64_t stack,
+/* With `calls`, Mono's profiler writes no backtraces, and stacks are those of the open calls. */
+static bool has_backtraces(const struct traces *traces)
+{
+    const struct mprof *mprof = traces->mprof;
+    return !traces->are_callers && !(mprof->facts && mprof->query.profile->calls->paths.count);
+}
+
+/*
+ * The original cuts a backtrace at its inner end, so the runtime's wrappers there are the first
+ * frames to go. Beyond those we cut at the outer end, which keeps the place of the event.
+ */
+static size_t frames_of(const struct traces *traces, uint64_t stack,
                         const struct frame_name *frames[NAMES_MAX_FRAMES])
 {
-    return names_innermost(mprof->query.names, stack, mprof->options->max_frames, frames);
+    const struct mprof *mprof = traces->mprof;
+    size_t most = MIN(mprof->options->max_frames, (uint64_t)NAMES_MAX_FRAMES);
+    if (!has_backtraces(traces))
+        return names_innermost(mprof->query.names, stack, most, frames);
+    size_t depth = names_innermost(mprof->query.names, stack, most + MAX_WRAPPERS, frames);
+    size_t first = depth && strcmp(frames[0]->function, MANAGED_JIT_FUNCTION) == 0;
+    while (depth - first > most && managed_is_wrapper(frames[first]->function))
+        first++;
+    depth = MIN(depth - first, most);
+    for (size_t i = 0; i < depth; i++)
+        frames[i] = frames[first + i];
+    return depth;
 }
 
 void traces_add(struct traces *traces, uint64_t subject, uint64_t stack, uint64_t weight)
 {
     const struct frame_name *frames[NAMES_MAX_FRAMES];
     struct mprof *mprof = traces->mprof;
-    size_t depth = mprof->options->traces && weight ? frames_of(mprof, stack, frames) : 0;
+    size_t depth = mprof->options->traces && weight ? frames_of(traces, stack, frames) : 0;
     if (!depth)
         return;
     uint64_t functions[NAMES_MAX_FRAMES];
@@ -66,7 +92,7 @@ void traces_write(struct traces *traces, uint64_t subject, const char *unit)
          id++) {
         mprof_print(out, "\t", "%" PRIu64 " %s from:", trace->weight, unit);
         const struct frame_name *frames[NAMES_MAX_FRAMES];
-        for (size_t depth = frames_of(traces->mprof, trace->stack, frames); depth--;)
+        for (size_t depth = frames_of(traces, trace->stack, frames); depth--;)
             mprof_print_text(out, "\t\t", frames[depth]->function);
     }
 }

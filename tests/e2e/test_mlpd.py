@@ -104,6 +104,17 @@ def test_allocations_and_throws_agree(tapline, recorded, name):
     assert all(f'name: "{thread}"' in text for thread in ("Main", "Finalizer", "first", "second", "trier"))
 
 
+@pytest.mark.parametrize("most", [7, 8, 9])
+def test_traces_have_the_originals_frames(tapline, logged, recorded, most):
+    """The stack has seven frames above the allocator's two wrappers."""
+    options = "--traces", f"--maxframes={most}", "--reports=alloc"
+    for name in "calls", "events":
+        ours, theirs = both(tapline, recorded[name], *options)
+        assert rows(ours)["Traced"] == rows(theirs)["Traced"]
+    tapline("run", "-q", "-o", "own.tap", "--", "mono", logged, "everything")
+    assert rows(tapline("mprof-report", *options, "own.tap").stdout)["Traced"] == rows(theirs)["Traced"]
+
+
 def test_calls_agree(tapline, recorded):
     ours, theirs = both(tapline, recorded["calls"], "--verbose", "--traces", "--maxframes=2", "--reports=call")
     assert ours.splitlines()[-1] == theirs.splitlines()[-1]
