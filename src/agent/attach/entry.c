@@ -1,6 +1,5 @@
 /* What `tapline attach` and `detach` call, on a thread that they have borrowed. */
 #include "agent/attach/redirect.h"
-#include "agent/core/definitions.h"
 #include "agent/core/dynsym.h"
 #include "agent/core/link.h"
 #include "agent/core/loader.h"
@@ -70,10 +69,7 @@ static void put_hooks_in(void)
     agent_native_mode = mode;
     hooks_are_in = true;
     loader_set_frees_are_seen(!failed && dynsym_can_hook("free"));
-    if (failed)
-        definitions_warn(true, 0,
-                         "some calls are not seen, because the tables of %.300s cannot be written",
-                         failed);
+    redirect_warn(failed);
 }
 
 static int join(struct attach_request *request)

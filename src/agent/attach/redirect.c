@@ -1,14 +1,19 @@
 #include "agent/attach/redirect.h"
 
 #include "agent/core/agent.h"
+#include "agent/core/definitions.h"
 #include "agent/core/dynsym.h"
 #include "agent/core/optional.h"
 #include "agent/core/patch_x86_64.h"
+#include "agent/native/allocator.h"
+#include "agent/native/entry_points.h"
+#include "agent/native/stubs_x86_64.h"
+#include "common/glibc/libraries.h"
 #include "common/glibc/loader.h"
 
 #include <string.h>
 
-enum { MAX_HOOKS = 512 };
+enum { MAX_HOOKS = 512 + STUB_COUNT };
 
 struct hook {
     const char *name;
@@ -17,12 +22,13 @@ struct hook {
 
 static struct hook hooks[MAX_HOOKS];
 static size_t hook_count;
+static const struct link_map *of_malloc; /* the module that the hook of malloc calls */
 
 /* One module as it is being rewritten. */
 struct pass {
     struct patch patch;
     bool to_hooks;
-    uint64_t filter[16]; /* has a bit for each address that is to be replaced */
+    uint64_t filter[64]; /* has a bit for each address that is to be replaced */
 };
 
 /* The index after the last symbol in the chain that starts at `index`. */
@@ -47,11 +53,62 @@ static size_t symbol_count(const struct link_map *module)
     return last ? end_of_chain(gnu_hash, last) : 0;
 }
 
+static bool is_in_agent(uintptr_t address)
+{
+    return address - (uintptr_t)library_start < (uintptr_t)(per_image_end - library_start);
+}
+
+static bool is_stub(const struct hook *hook)
+{
+    return hook->ours - (uintptr_t)stubs < sizeof stubs;
+}
+
+/* Once its symbol has been rewritten, a function is found as our own. */
+static bool has_hook(const char *name, uintptr_t function)
+{
+    for (const struct hook *hook = hooks; hook < hooks + hook_count; hook++) {
+        if (hook->real == function && strcmp(hook->name, name) == 0)
+            return true;
+    }
+    return is_in_agent(function);
+}
+
 static void add_hook(const struct link_map *own, const char *name)
 {
     struct hook hook = {name, (uintptr_t)dynsym_next(name), (uintptr_t)dynsym_address(own, name)};
-    if (hook.real && dynsym_can_hook(name) && hook_count < MAX_HOOKS)
+    if (hook.real && !has_hook(name, hook.real) && dynsym_can_hook(name) && hook_count < MAX_HOOKS)
         hooks[hook_count++] = hook;
+}
+
+static void warn_of_allocator(const char *name)
+{
+    definitions_warn(true, 0,
+                     "the blocks of %.300s are not all seen: its functions cannot be hooked", name);
+}
+
+static void add_entry_hook(const struct entry *entry)
+{
+    if (has_hook(entry->point->name, entry->address))
+        return;
+    uintptr_t ours = hook_count < MAX_HOOKS ? entry_hook_create(entry) : 0;
+    if (ours)
+        hooks[hook_count++] = (struct hook){entry->point->name, entry->address, ours};
+    else
+        warn_of_allocator(entry->module->l_name);
+}
+
+/* A program calls its own functions directly, and an old loader has a malloc for itself. */
+static void add_entry_hooks(const struct link_map *module, bool with_standard)
+{
+    if (agent_runtime == RUNTIME_NATIVE && !allocator_is_bypassed() && module != _r_debug.r_map &&
+        module->l_ld != _DYNAMIC && module->l_addr != _r_debug.r_ldbase)
+        entry_points_find(module, with_standard && module != of_malloc, add_entry_hook);
+}
+
+static void add_all_entry_hooks(bool with_standard)
+{
+    for (const struct link_map *module = _r_debug.r_map; module; module = module->l_next)
+        add_entry_hooks(module, with_standard);
 }
 
 /* A hook is whatever the agent exports under the name of another module's function. */
@@ -72,6 +129,7 @@ static void find(void)
                                              "realloc",        "memalign", "aligned_alloc",
                                              "posix_memalign", "valloc",   "pvalloc"};
     const struct link_map *own = dynsym_own_module();
+    of_malloc = dynsym_behind("malloc");
     if (dynsym_loaded_late())
         add_all_hooks(own);
     else if (dynsym_can_hook("malloc"))
@@ -84,21 +142,26 @@ static uintptr_t replaced(const struct pass *pass, const struct hook *hook)
     return pass->to_hooks ? hook->real : hook->ours;
 }
 
+static uintptr_t replacement(const struct pass *pass, const struct hook *hook)
+{
+    return pass->to_hooks ? hook->ours : hook->real;
+}
+
 static size_t filter_bit(uintptr_t address)
 {
     return (address >> 4) % (64 * ARRAY_SIZE((struct pass){0}.filter));
 }
 
-/* What is to stand in place of `address`, or 0. Functions may share one, so a name counts too. */
-static uintptr_t replacement(const struct pass *pass, uintptr_t address, const char *name)
+/* The hook for `address`, or NULL. Functions may share an address, so a name counts too. */
+static const struct hook *hook_of(const struct pass *pass, uintptr_t address, const char *name)
 {
     if (!(pass->filter[filter_bit(address) / 64] >> filter_bit(address) % 64 & 1))
-        return 0;
+        return NULL;
     for (const struct hook *hook = hooks; hook < hooks + hook_count; hook++) {
         if (replaced(pass, hook) == address && strcmp(name, hook->name) == 0)
-            return pass->to_hooks ? hook->ours : hook->real;
+            return hook;
     }
-    return 0;
+    return NULL;
 }
 
 static void rewrite_slot(void *context, uintptr_t address, const char *name, bool is_variable)
@@ -107,9 +170,34 @@ static void rewrite_slot(void *context, uintptr_t address, const char *name, boo
     struct pass *pass = context;
     _Atomic uintptr_t *slot = (_Atomic uintptr_t *)address;
     uintptr_t old = address % sizeof *slot ? 0 : atomic_load(slot);
-    uintptr_t new = replacement(pass, old, name);
-    if (new)
-        patch_swap(&pass->patch, slot, old, new);
+    const struct hook *hook = hook_of(pass, old, name);
+    if (hook && !(pass->to_hooks && is_stub(hook) && pass->patch.module == of_malloc))
+        patch_swap(&pass->patch, slot, old, replacement(pass, hook));
+}
+
+/*
+ * What the real malloc calls is part of that malloc. A second hook there would slow it, and give a
+ * block a second chance of being sampled. So its lazy calls are bound before the symbols change.
+ */
+static void bind_past_stub(void *context, uintptr_t address, const char *name, bool is_variable)
+{
+    struct patch *patch = context;
+    _Atomic uintptr_t *slot = (_Atomic uintptr_t *)address;
+    uintptr_t old = is_variable ? 0 : atomic_load(slot);
+    const struct hook *hook = patch_protection_at(patch, old) ? hooks : hooks + hook_count;
+    while (hook < hooks + hook_count && strcmp(hook->name, name) != 0)
+        hook++;
+    if (hook < hooks + hook_count && is_stub(hook) && old != hook->real)
+        patch_swap(patch, slot, old, hook->real);
+}
+
+static void bind_allocator(void)
+{
+    struct patch patch;
+    if (!of_malloc || dynsym_in(of_malloc, GLIBC_LIBC_SYMBOL) || !patch_begin(&patch, of_malloc))
+        return;
+    patch_each_slot(&patch, bind_past_stub, &patch);
+    patch_end(&patch);
 }
 
 /* By name, since an allocator's free may also be its operator delete, and only free sees unloads.
@@ -150,23 +238,31 @@ static void rewrite_symbols(struct pass *pass)
     Elf64_Sym *symbols = dynsym_table(pass->patch.module, DT_SYMTAB);
     const char *names = dynsym_table(pass->patch.module, DT_STRTAB);
     uintptr_t base = pass->patch.module->l_addr;
-    for (Elf64_Sym *symbol = symbols + symbol_count(pass->patch.module); symbol-- > symbols;) {
-        uintptr_t new = symbol->st_shndx != SHN_UNDEF &&ELF64_ST_TYPE(symbol->st_info) == STT_FUNC
-                            ? replacement(pass, base + symbol->st_value, names + symbol->st_name)
-                            : 0;
-        if (new)
+    size_t count = symbol_count(pass->patch.module);
+    patch_open(&pass->patch, symbols, count * sizeof *symbols);
+    for (Elf64_Sym *symbol = symbols + count; symbol-- > symbols;) {
+        if (symbol->st_shndx == SHN_UNDEF || ELF64_ST_TYPE(symbol->st_info) != STT_FUNC)
+            continue;
+        const struct hook *hook = hook_of(pass, base + symbol->st_value, names + symbol->st_name);
+        if (hook)
             patch_swap(&pass->patch, (_Atomic uintptr_t *)&symbol->st_value, symbol->st_value,
-                       new - base);
+                       replacement(pass, hook) - base);
     }
 }
 
-static const char *each_module(bool to_hooks, void (*rewrite)(struct pass *pass))
+static struct pass begin_pass(bool to_hooks)
 {
     struct pass pass = {.to_hooks = to_hooks};
     for (const struct hook *hook = hooks; hook < hooks + hook_count; hook++) {
         size_t bit = filter_bit(replaced(&pass, hook));
         pass.filter[bit / 64] |= UINT64_C(1) << bit % 64;
     }
+    return pass;
+}
+
+static const char *each_module(bool to_hooks, void (*rewrite)(struct pass *pass))
+{
+    struct pass pass = begin_pass(to_hooks);
     const char *failed = NULL;
     for (const struct link_map *module = _r_debug.r_map; module; module = module->l_next) {
         if (module->l_ld == _DYNAMIC)
@@ -180,42 +276,100 @@ static const char *each_module(bool to_hooks, void (*rewrite)(struct pass *pass)
     return failed;
 }
 
-/* Once its symbol has been rewritten, a function is found as our own. */
-static bool has_hook(const char *name)
-{
-    uintptr_t function = (uintptr_t)dynsym_next(name);
-    for (const struct hook *hook = hooks; hook < hooks + hook_count; hook++) {
-        if ((hook->real == function || hook->ours == function) && strcmp(hook->name, name) == 0)
-            return true;
-    }
-    return false;
-}
-
 /* For the libraries of glibc that have been loaded since the agent was. */
 static void add_optional_hooks(void)
 {
     optional_find_all();
     REGISTRY_EACH (optional_functions, function) {
-        if (optional_is_found(function) && !has_hook(function->name))
+        if (optional_is_found(function))
             add_hook(dynsym_own_module(), function->name);
     }
 }
 
-const char *redirect_calls(bool to_hooks)
+static const char *rewrite_all(bool to_hooks)
 {
     if (to_hooks)
-        add_optional_hooks();
+        bind_allocator();
     /* Symbols first, so that a lazy call that is bound meanwhile gets the new address. */
     const char *failed_symbols = each_module(to_hooks, rewrite_symbols);
     const char *failed_slots = each_module(to_hooks, rewrite_slots);
     return failed_symbols ? failed_symbols : failed_slots;
 }
 
-/* A library opened with RTLD_DEEPBIND looks in libc before it looks in a preloaded agent. */
-static void catch_deep_binding(void)
+const char *redirect_calls(bool to_hooks)
 {
-    if (agent_runtime == RUNTIME_NATIVE)
+    if (to_hooks) {
+        add_optional_hooks();
+        add_all_entry_hooks(true);
+    }
+    return rewrite_all(to_hooks);
+}
+
+void redirect_warn(const char *failed)
+{
+    if (failed)
+        definitions_warn(true, 0,
+                         "some calls are not seen, because the tables of %.300s cannot be written",
+                         failed);
+}
+
+/*
+ * A library opened with RTLD_DEEPBIND looks in libc before it looks in a preloaded agent. Most
+ * programs never open one, so the symbols of all but the malloc family wait for the first dlopen.
+ * Returns whether it was the first call.
+ */
+static bool add_remaining_hooks(void)
+{
+    static bool are_added;
+    if (are_added || dynsym_loaded_late())
+        return false;
+    add_all_hooks(dynsym_own_module());
+    return are_added = true;
+}
+
+/* Goes through the loader's list, which dl_iterate_phdr yields in the same order. */
+struct search {
+    const struct link_map *module;
+    size_t modules_left;
+    uint64_t loads, loads_before;
+};
+
+static int hook_if_new(struct dl_phdr_info *info, size_t size, void *context)
+{
+    (void)size;
+    struct search *search = context;
+    const struct link_map *module = search->module;
+    search->module = module->l_next;
+    search->loads = info->dlpi_adds;
+    if (search->modules_left-- > search->loads - search->loads_before)
+        return !search->module;
+    size_t count_before = hook_count;
+    add_entry_hooks(module, true);
+    /* Its hooks are old ones if it was loaded at this address before. */
+    if (hook_count > count_before || entry_points_allocator(module)) {
+        struct pass pass = begin_pass(true);
+        pass.patch = (struct patch){module, info->dlpi_phdr,
+                                    .segments_end = info->dlpi_phdr + info->dlpi_phnum};
+        rewrite_symbols(&pass);
+        if (!patch_end(&pass.patch))
+            warn_of_allocator(module->l_name);
+    }
+    return !search->module;
+}
+
+/* Nothing is bound to the new modules yet, so their symbols are all that has to change. */
+static void catch_new_modules(void)
+{
+    static uint64_t loads;
+    if (agent_runtime != RUNTIME_NATIVE)
+        return;
+    if (add_remaining_hooks())
         each_module(true, rewrite_symbols);
+    struct search search = {_r_debug.r_map, .loads_before = loads};
+    for (const struct link_map *module = _r_debug.r_map; module; module = module->l_next)
+        search.modules_left++;
+    dl_iterate_phdr(hook_if_new, &search);
+    loads = search.loads;
 }
 
 static void clear_if_absent(void *context, uintptr_t address, const char *name, bool is_variable)
@@ -224,8 +378,7 @@ static void clear_if_absent(void *context, uintptr_t address, const char *name, 
     struct pass *pass = context;
     _Atomic uintptr_t *slot = (_Atomic uintptr_t *)address;
     uintptr_t old = address % sizeof *slot ? 0 : atomic_load(slot);
-    if (old - (uintptr_t)library_start < (uintptr_t)(per_image_end - library_start) &&
-        optional_is_absent(name))
+    if (is_in_agent(old) && optional_is_absent(name))
         patch_swap(&pass->patch, slot, old, 0);
 }
 
@@ -236,9 +389,19 @@ static void clear_weak_slots(struct pass *pass)
 
 static void start(void)
 {
+    const char *built_in = entry_points_allocator(_r_debug.r_map);
+    if (built_in && agent_runtime == RUNTIME_NATIVE && !allocator_is_bypassed())
+        definitions_warn(true, 0, "the program has its own %s, whose blocks cannot be seen",
+                         built_in);
     if (dynsym_loaded_late())
         return;
-    catch_deep_binding();
+    if (agent_runtime == RUNTIME_NATIVE) {
+        /* Either no dlopen will be heard of, or dlsym can reach the allocator's strdup without. */
+        if (!dynsym_can_hook("calloc") || entry_points_allocator(of_malloc))
+            add_remaining_hooks();
+        add_all_entry_hooks(false);
+        redirect_warn(rewrite_all(true));
+    }
     /* A program may ask whether it has threads by a weak reference, which our hook has satisfied.
      */
     if (optional_is_absent("pthread_create"))
@@ -252,5 +415,5 @@ static void catch_threads(void)
 }
 
 static const struct agent_part redirect_part = {
-    .threads_loaded = catch_threads, .find = find, .start = start};
+    .threads_loaded = catch_threads, .loading = catch_new_modules, .find = find, .start = start};
 REGISTER(agent_parts, redirect_part);

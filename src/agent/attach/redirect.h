@@ -1,5 +1,6 @@
 /*
- * Puts the agent's hooks in the way of a program that started without them. The slots through which
+ * Puts the agent's hooks in the way of a program that started without them, and of calls that
+ * preloading does not catch. The slots through which
  * modules call a function are rewritten, and so is the symbol that defines it, so that the loader
  * itself binds lazy calls and later libraries to the hook. No code is changed.
  */
@@ -10,5 +11,7 @@
 
 /* With the loader's lock. Returns the name of a module that could not be changed, or NULL. */
 const char *redirect_calls(bool to_hooks);
+/* Tells the session of such a module, if there is one. */
+void redirect_warn(const char *failed);
 
 #endif

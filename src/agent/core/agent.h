@@ -57,6 +57,8 @@ struct agent_part {
     void (*at_exit)(void);
     /* Before glibc 2.34: when the program has loaded libpthread, and has the loader's lock. */
     void (*threads_loaded)(void);
+    /* Within a dlopen, perhaps many times: last when all its modules are mapped but not bound. */
+    void (*loading)(void);
     /* When the daemon has set MODE_ATTENTION. */
     void (*attend)(void);
     /* At a detach, when the mode is already 0. Its state is then wiped, as by a fork. */

@@ -35,32 +35,45 @@ int patch_protection_at(const struct patch *patch, uintptr_t address)
     return protection;
 }
 
-static void close_page(struct patch *patch)
+static void close_pages(struct patch *patch)
 {
-    if (patch->open_page)
-        mprotect((void *)patch->open_page, PAGE_BYTES, patch->open_page_protection);
-    patch->open_page = 0;
+    if (patch->open_size)
+        mprotect((void *)patch->open_start, patch->open_size, patch->open_protection);
+    patch->open_size = 0;
+}
+
+static bool open_pages(struct patch *patch, uintptr_t address, size_t size)
+{
+    int protection = patch_protection_at(patch, address);
+    if (address - patch->open_start < patch->open_size || protection & PROT_WRITE)
+        return true;
+    close_pages(patch);
+    uintptr_t start = page_of(address);
+    size = page_of(address + size - 1) + PAGE_BYTES - start;
+    if (!protection || mprotect((void *)start, size, protection | PROT_WRITE) < 0)
+        return false;
+    patch->open_start = start;
+    patch->open_size = size;
+    patch->open_protection = protection;
+    return true;
+}
+
+void patch_open(struct patch *patch, const void *table, size_t size)
+{
+    open_pages(patch, (uintptr_t)table, size);
 }
 
 void patch_swap(struct patch *patch, _Atomic uintptr_t *word, uintptr_t old, uintptr_t new)
 {
-    uintptr_t page = page_of((uintptr_t)word);
-    int protection = patch_protection_at(patch, (uintptr_t)word);
-    if (page != patch->open_page && !(protection & PROT_WRITE)) {
-        close_page(patch);
-        if (!protection || mprotect((void *)page, PAGE_BYTES, protection | PROT_WRITE) < 0) {
-            patch->failed = true;
-            return;
-        }
-        patch->open_page = page;
-        patch->open_page_protection = protection;
-    }
-    atomic_compare_exchange_strong(word, &old, new);
+    if (open_pages(patch, (uintptr_t)word, sizeof *word))
+        atomic_compare_exchange_strong(word, &old, new);
+    else
+        patch->failed = true;
 }
 
 bool patch_end(struct patch *patch)
 {
-    close_page(patch);
+    close_pages(patch);
     return !patch->failed;
 }
 

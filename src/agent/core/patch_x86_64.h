@@ -10,8 +10,8 @@
 struct patch {
     const struct link_map *module;
     const Elf64_Phdr *segments, *segments_end;
-    uintptr_t open_page;
-    int open_page_protection;
+    uintptr_t open_start, open_size; /* pages that have been made writable */
+    int open_protection;
     bool failed;
 };
 
@@ -22,6 +22,8 @@ bool patch_end(struct patch *patch);
 
 /* PROT_NONE outside the module. */
 int patch_protection_at(const struct patch *patch, uintptr_t address);
+/* Spares many swaps within one read-only table their own changes of protection. */
+void patch_open(struct patch *patch, const void *table, size_t size);
 /* Other threads read the word meanwhile, and the program may be storing to it. */
 void patch_swap(struct patch *patch, _Atomic uintptr_t *word, uintptr_t old, uintptr_t new);
 

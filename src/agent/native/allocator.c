@@ -4,10 +4,10 @@
 #include "agent/core/definitions.h"
 #include "agent/core/dynsym.h"
 #include "agent/core/loader.h"
-#include "agent/native/scan.h"
 
 #include <malloc.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 struct allocator allocator;
 
@@ -54,40 +54,17 @@ static void warn_if_bypassed(void)
 static const struct agent_part allocator_part = {.start = warn_if_bypassed};
 REGISTER(agent_parts, allocator_part);
 
-/* Whether an allocation that was not recorded may have come since the thread's last recorded one.
- */
-ALWAYS_INLINE bool free_is_late(uint32_t mode)
-{
-    return !(mode & CLASS_ALLOC) || ((mode & MODE_SAMPLED) && sampler_has_skipped());
-}
-
-ALWAYS_INLINE bool wants_free(void *block, uint32_t mode)
-{
-    return UNLIKELY(mode & MODE_FREES) && block &&
-           (!(mode & MODE_SAMPLED) || sampler_may_hold(block));
-}
-
 static NOINLINE void recorded_free(void *block, uint32_t mode)
 {
     /* The real free is about to read the block's header, and its miss can pass meanwhile. */
     __builtin_prefetch((char *)block - sizeof(size_t));
-    struct thread *thread = thread_enter(MODE_FREES);
-    if (thread) {
-        thread_set_state(THREAD_RECORDING);
-        if (UNLIKELY(mode & MODE_SAMPLED))
-            sampler_forget(block);
-        if (UNLIKELY(free_is_late(mode)))
-            thread_emit(thread, EVENT_FREE_LATE, (uint64_t[]){(uintptr_t)block});
-        else
-            thread_emit(thread, EVENT_FREE, (uint64_t[]){(uintptr_t)block});
-        thread_leave();
-    }
+    allocator_record_free(block, mode);
     allocator.free(block);
 }
 
 ALWAYS_INLINE void release_in_mode(void *block, uint32_t mode)
 {
-    if (wants_free(block, mode))
+    if (allocator_wants_free(block, mode))
         recorded_free(block, mode);
     else
         allocator.free(block);
@@ -121,6 +98,11 @@ static void forget_unloaded(void *unused)
     modules_forget_unloaded();
 }
 
+ALWAYS_INLINE bool is_in_loader(const void *caller)
+{
+    return (uintptr_t)caller - loader_start < loader_size;
+}
+
 /*
  * The loader frees a module's records just after unmapping it, under its lock. Unlike a hook on
  * dlclose, this sees libc's own unloads too, and comes before the address can be reused.
@@ -134,26 +116,64 @@ static NOINLINE void free_for_loader(void *block)
 
 EXPORT void free(void *block)
 {
-    if (UNLIKELY((uintptr_t)__builtin_return_address(0) - loader_start < loader_size))
+    if (UNLIKELY(is_in_loader(__builtin_return_address(0))))
         free_for_loader(block);
     else
         release(block);
 }
 
-/* The hook itself only jumps, so that a call which is not recorded pays for no frame. */
-#define DEFINE_HOOK(name, parameters, arguments, bytes)                                            \
+#define DEFINE_RECORDED(name, parameters, arguments, bytes)                                        \
     static NOINLINE void *recorded_##name parameters                                               \
     {                                                                                              \
         return ALLOCATOR_RECORDED(bytes, allocator.name arguments);                                \
-    }                                                                                              \
-    EXPORT void *name parameters                                                                   \
-    {                                                                                              \
-        return UNLIKELY(allocator_wants(bytes)) ? recorded_##name arguments                        \
-                                                : allocator.name arguments;                        \
     }
 
+/* The hook itself only jumps, so that a call which is not recorded pays for no frame. */
+#define CALL(name, arguments, bytes)                                                               \
+    (UNLIKELY(allocator_wants(bytes)) ? recorded_##name arguments : allocator.name arguments)
+
+#define DEFINE_HOOK(name, parameters, arguments, bytes)                                            \
+    DEFINE_RECORDED(name, parameters, arguments, bytes)                                            \
+    EXPORT void *name parameters                                                                   \
+    {                                                                                              \
+        return CALL(name, arguments, bytes);                                                       \
+    }
+
+DEFINE_RECORDED(calloc, (size_t count, size_t size), (count, size), (count * size))
+
+static void tell_of_loading(void *unused)
+{
+    (void)unused;
+    /* Without its lock, the loader is making a new thread's storage. */
+    const struct glibc_loader_locks *locks = loader_locks();
+    pid_t self = gettid();
+    if (!locks || glibc_loader_lock_owner(&locks->load, self) != self)
+        return;
+    REGISTRY_EACH (agent_parts, part) {
+        if (part->loading)
+            part->loading();
+    }
+}
+
+/*
+ * The loader gets a module's table of versions with calloc, after it has mapped all that a dlopen
+ * needs and before it binds any of their symbols. A hook on dlopen would come too early or too
+ * late.
+ */
+static NOINLINE void *calloc_for_loader(size_t count, size_t size)
+{
+    thread_run_inside(tell_of_loading, NULL);
+    return CALL(calloc, (count, size), count * size);
+}
+
+EXPORT void *calloc(size_t count, size_t size)
+{
+    if (UNLIKELY(is_in_loader(__builtin_return_address(0))))
+        return calloc_for_loader(count, size);
+    return CALL(calloc, (count, size), count * size);
+}
+
 DEFINE_HOOK(malloc, (size_t size), (size), size)
-DEFINE_HOOK(calloc, (size_t count, size_t size), (count, size), (count * size))
 DEFINE_HOOK(memalign, (size_t alignment, size_t size), (alignment, size), size)
 DEFINE_HOOK(aligned_alloc, (size_t alignment, size_t size), (alignment, size), size)
 DEFINE_HOOK(valloc, (size_t size), (size), size)
@@ -169,48 +189,23 @@ EXPORT int posix_memalign(void **out, size_t alignment, size_t size)
     return result;
 }
 
-static void *resize(void *block, size_t size, bool is_wanted, bool is_late, const uint64_t *frame)
-{
-    uint32_t mode = agent_mode();
-    struct allocation allocation = is_wanted ? allocator_begin(frame) : (struct allocation){0};
-    struct thread *thread = allocation.thread;
-    if (!thread && wants_free(block, mode))
-        thread = thread_enter(MODE_FREES);
-    if (!thread)
-        return allocator.realloc(block, size);
-
-    bool was_sampled = block && (mode & MODE_SAMPLED) && sampler_forget(block);
-    if (block)
-        thread_emit(thread, EVENT_REALLOC_FREE, (uint64_t[]){(uintptr_t)block, is_late});
-    void *moved = allocator.realloc(block, size);
-    if (block && !moved && size) {
-        thread_emit(thread, EVENT_REALLOC_FAILED, (uint64_t[]){(uintptr_t)block});
-        if (was_sampled)
-            sampler_remember(block);
-    }
-    if (allocation.thread)
-        return block ? allocator_end(allocation, EVENT_REALLOC, moved, size)
-                     : allocator_end(allocation, EVENT_ALLOC, moved, size);
-    thread_leave();
-    return moved;
-}
-
-/* The store after it also keeps the call from becoming a jump, which would give up the frame. */
 static NOINLINE void *recorded_realloc(void *block, size_t size, bool is_wanted, bool is_late)
 {
-    scan_resizing = true;
-    void *moved = resize(block, size, is_wanted, is_late, __builtin_frame_address(0));
-    scan_resizing = false;
+    struct resizing resizing =
+        allocator_begin_resize(block, is_wanted, is_late, __builtin_frame_address(0));
+    void *moved = allocator.realloc(block, size);
+    allocator_end_resize(resizing, moved, size, !moved && size);
     return moved;
 }
 
 ALWAYS_INLINE void *reallocate(void *block, size_t size)
 {
     uint32_t mode = agent_mode();
-    bool is_late = free_is_late(mode);
+    bool is_late = allocator_free_is_late(mode);
     bool is_wanted = allocator_wants(size);
-    return is_wanted || wants_free(block, mode) ? recorded_realloc(block, size, is_wanted, is_late)
-                                                : allocator.realloc(block, size);
+    return is_wanted || allocator_wants_free(block, mode)
+               ? recorded_realloc(block, size, is_wanted, is_late)
+               : allocator.realloc(block, size);
 }
 
 EXPORT void *realloc(void *block, size_t size)

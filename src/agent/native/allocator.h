@@ -5,6 +5,7 @@
 #include "agent/core/attention.h"
 #include "agent/core/thread.h"
 #include "agent/native/sampler.h"
+#include "agent/native/scan.h"
 
 struct allocator {
     void *(*malloc)(size_t size);
@@ -72,7 +73,78 @@ ALWAYS_INLINE void *allocator_end(struct allocation allocation, enum event_kind 
         allocator_end(allocation, EVENT_ALLOC, call, size);                                        \
     })
 
-/* Records the free first: after the real one, another thread may have the block. */
+/* Whether an allocation that was not recorded may have come since the thread's last recorded one.
+ */
+ALWAYS_INLINE bool allocator_free_is_late(uint32_t mode)
+{
+    return !(mode & CLASS_ALLOC) || ((mode & MODE_SAMPLED) && sampler_has_skipped());
+}
+
+ALWAYS_INLINE bool allocator_wants_free(void *block, uint32_t mode)
+{
+    return UNLIKELY(mode & MODE_FREES) && block &&
+           (!(mode & MODE_SAMPLED) || sampler_may_hold(block));
+}
+
+/* Before the real call of a free that is wanted: after it, another thread may have the block. */
+ALWAYS_INLINE void allocator_record_free(void *block, uint32_t mode)
+{
+    struct thread *thread = thread_enter(MODE_FREES);
+    if (!thread)
+        return;
+    thread_set_state(THREAD_RECORDING);
+    if (UNLIKELY(mode & MODE_SAMPLED))
+        sampler_forget(block);
+    if (UNLIKELY(allocator_free_is_late(mode)))
+        thread_emit(thread, EVENT_FREE_LATE, (uint64_t[]){(uintptr_t)block});
+    else
+        thread_emit(thread, EVENT_FREE, (uint64_t[]){(uintptr_t)block});
+    thread_leave();
+}
+
+/* A realloc that is being recorded, while the real call runs. */
+struct resizing {
+    struct thread *thread;        /* NULL if neither half is recorded */
+    struct allocation allocation; /* without a thread if only the free is */
+    void *block;
+    bool was_sampled;
+};
+
+/* `is_late` is asked before `is_wanted`, which moves the sampler on. `block` may be NULL. */
+ALWAYS_INLINE struct resizing allocator_begin_resize(void *block, bool is_wanted, bool is_late,
+                                                     const uint64_t *frame)
+{
+    scan_resizing = true;
+    uint32_t mode = agent_mode();
+    struct allocation allocation = is_wanted ? allocator_begin(frame) : (struct allocation){0};
+    struct thread *thread = allocation.thread;
+    if (!thread && allocator_wants_free(block, mode))
+        thread = thread_enter(MODE_FREES);
+    bool was_sampled = thread && block && (mode & MODE_SAMPLED) && sampler_forget(block);
+    if (thread && block)
+        thread_emit(thread, EVENT_REALLOC_FREE, (uint64_t[]){(uintptr_t)block, is_late});
+    return (struct resizing){thread, allocation, block, was_sampled};
+}
+
+/* `has_failed`: the old block is as it was. */
+ALWAYS_INLINE void allocator_end_resize(struct resizing resizing, void *moved, size_t size,
+                                        bool has_failed)
+{
+    if (resizing.thread && resizing.block && has_failed) {
+        thread_emit(resizing.thread, EVENT_REALLOC_FAILED, (uint64_t[]){(uintptr_t)resizing.block});
+        if (resizing.was_sampled)
+            sampler_remember(resizing.block);
+    }
+    if (resizing.allocation.thread && resizing.block)
+        allocator_end(resizing.allocation, EVENT_REALLOC, moved, size);
+    else if (resizing.allocation.thread)
+        allocator_end(resizing.allocation, EVENT_ALLOC, moved, size);
+    else if (resizing.thread)
+        thread_leave();
+    scan_resizing = false;
+}
+
+/* As the hook of free. */
 void allocator_free(void *block);
 
 #endif
