@@ -15,8 +15,8 @@ the file, also for a daemon on another machine. If it fails, a file that was
 there is kept. The session's warnings go to standard error.
 
 *-o*, *--output* _FILE_
-	Where to write; standard output without it. A name that ends as a
-	recording's does is refused.
+	Where to write; standard output without it. A recording, or a name that
+	ends as a recording's does, is refused.
 
 *-f*, *--format* _FORMAT_
 	Needed only if the name of _FILE_ does not tell it.
@@ -30,11 +30,17 @@ there is kept. The session's warnings go to standard error.
 	Show the change since this session or heapshot; see *DIFFERENCES*.
 
 *--thread* _ID_, *--time* _FROM_-_TO_, *--wrappers*
-	As for *report*.
+	As for *report*. With *--base*, they apply to both sides.
 
 _SHOT_ is a heapshot's id or name, *peak* or *last*. It has the metrics
 *live_bytes* and *live_count*. *massif* and *html* show whole sessions, and take
 neither a _SHOT_ nor *--base*.
+
+An export says what it shows: the thread, the range, the heapshot or the two
+sides of a difference, and whether the session is incomplete or sampled. That
+stands under the title of a flame graph, at the head of a page, in a comment of
+*pprof*, in the names of *speedscope* and in the *desc* line of *massif*.
+*folded*, *lcov* and *aot* have no place for it, so it goes to standard error.
 
 # FORMATS
 
@@ -67,7 +73,8 @@ neither a _SHOT_ nor *--base*.
 	summed, and addresses are 0. It takes no *--metric* or *--thread*.
 
 *lcov* (_.info_, _.lcov_), *aot* (_.aotprofile_)
-	For Mono only; see *tapline-coverage*(7).
+	For Mono only; see *tapline-coverage*(7). They are always of all threads, and
+	take no *--time*.
 
 In names, control characters become *?*, and bytes that are not UTF-8 become
 U+FFFD. In *folded*, a *;* becomes *:*. *ms_print* cuts a name at a *#*.

@@ -222,7 +222,16 @@ was run that has no session: a static or setuid one, say, or one under another
 *--fail-on-leak*=_GLOB_ those with other names.
 
 *diff --fail-over* _BYTES_
-	Fails if the whole heap grew by more.
+	Fails if the whole heap grew by more. It exits with 1 if growth may have gone
+	unseen, which is so in these cases:
+
+	- A side is incomplete, or called exec to run a program that has no session.
+	- One heap is native and the other is managed.
+	- Within a session, *alloc* was off at some time since the first moment.
+	- Across sessions, only the second was attached, paused or disabled.
+	- A side was sampled, and the growth is within three standard errors of
+	  _BYTES_. The variance of a side is its bytes, plus the sampling interval,
+	  times that interval.
 
 *run --max-peak* _BYTES_
 	Fails if the heap of any one process of the run ever held more. In Mono,

@@ -92,7 +92,7 @@ _COMMAND_ does.
 	Stop the recording at this size. The live session goes on.
 
 *--force*
-	Replace an existing recording.
+	Replace an existing recording, once the program has started.
 
 More options of *run* stand with their subjects:
 
@@ -146,15 +146,24 @@ export. The session then warns that the totals of the missing callers are short.
 	Frames in each stack. Where there are more, a last line says how many.
 
 *--thread* _ID_
-	Only this thread's figures. _ID_ is its id, its tid or its name.
+	Only this thread's figures. _ID_ is its id, its tid or its name. Its
+	*peak_bytes* is what it held when the whole heap peaked. Parts that have no
+	figures by thread, such as the timeline and the RSS, stay those of all
+	threads. The head of the report names them, as *session.of_all_threads* does.
 
 *--time* _FROM_-_TO_
 	Only the events in these seconds of a recording; either end may be left
 	out. Live figures are then those of the blocks allocated in that time, and
-	the JSON has the range in *session.range*.
+	heapshots are numbered from the first one in it. A wait or a call that goes
+	on counts up to _TO_. Coverage is not measured in a range. With a _FROM_,
+	neither are leaks, native retained sizes, the peak RSS or its parts. The head
+	of the report names the parts that the range does not limit, as
+	*session.beyond_range* does.
 
 *--out* _FILE_
-	Write to this file.
+	Write to this file. No output option of any command replaces a recording
+	or a file that the command reads, except that *run --force -o* replaces a
+	recording. A command that fails leaves the old file as it was.
 
 *--track* _ADDRESSES_, *--find* _WHAT_
 	The lives of chosen objects; see *tapline-memory*(7).
@@ -259,7 +268,9 @@ classes, such as *wait_ns* and *samples*.
 ```
 session    {id, pid, ppid, name, command, runtime, enabled, sample_bytes,
             since_attach, state, exit_code, signal, replaced, forked,
-            started_unix_ms, duration_ns, complete, warnings}
+            started_unix_ms, duration_ns, complete, warnings, damaged?,
+            range?: {from_ns, to_ns}, beyond_range?: [PART],
+            thread?: {id, tid, name}, of_all_threads?: [PART]}
 alloc      {FIGURES, peak_time_ns, inherited_bytes, site_count,
             sites: [{stack, FIGURES}], types: [{name, FIGURES}],
             top: {FIELD: [{function, file, line, module, FIGURES}]},
@@ -272,6 +283,9 @@ stats      {events, bytes, compressed_bytes, blocks, block_overhead_bytes,
 stack      [{function, file?, line?, module?, inlined?,
              more_frames?}], innermost first
 ```
+
+A _PART_ is a path in the report, such as *gc* or *memory.rss_bytes*. The answers
+of *why* and *heapshot* have a *session* too.
 
 *state* is *running*, *exited*, *killed*, *detached* or *lost*. An image that
 called exec has *exited*, with *replaced* true and no exit code. A function with

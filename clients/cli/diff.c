@@ -5,7 +5,12 @@
 #include "clients/cli/shot_operand.h"
 #include "clients/rpc/fetch.h"
 #include "common/strings.h"
+#include "decode/query/session.h"
 #include "decode/report/text_diff.h"
+
+#include <math.h>
+
+enum { STANDARD_ERRORS = 3 };
 
 OPTION(fail_over, "diff", "fail-over", 0, OPTION_SIZE, "BYTES",
        "Exit with 23 if the heap grew by more");
@@ -28,13 +33,17 @@ static int compare(const struct invocation *call, struct error *error, cJSON *ou
     return rc;
 }
 
-static const cJSON *session_of(const cJSON *answer, const char *side)
+static int check_side(const cJSON *side, const char *operand, struct error *error)
 {
-    return json_get(json_get(answer, side), "session");
-}
-
-static int check_side(const cJSON *session, const char *operand, struct error *error)
-{
+    const cJSON *session = json_get(side, "session");
+    struct shot_operand parts = shot_operand_split(operand);
+    bool names_session = strchr(operand, '#') || session_parse_id(parts.target);
+    /* A file's main session is its last, unless the program that came next has none. */
+    if (json_flag(session, "replaced") && !names_session && !json_u64(side, "heapshot", 0))
+        return error_set(error, -EIO,
+                         "--fail-over cannot pass %.200s: %.200s ran exec, and what it became was "
+                         "not profiled",
+                         operand, json_text(session, "name", ""));
     if (json_flag(session, "complete"))
         return 0;
     char causes[700] = "";
@@ -43,6 +52,32 @@ static int check_side(const cJSON *session, const char *operand, struct error *e
         STRING_APPEND(causes, "; ", "%s", json_string(warning));
     return error_set(error, -EIO, "--fail-over cannot pass %.200s, which is incomplete: %s",
                      operand, causes);
+}
+
+/* Samples are a Poisson process over bytes. One more is assumed, since a heap may have none. */
+static double variance(const cJSON *side, uint64_t bytes)
+{
+    double interval = (double)json_u64(json_get(side, "session"), "sample_bytes", 0);
+    return interval * ((double)bytes + interval);
+}
+
+static int check_estimate(const cJSON *answer, uint64_t allowed, struct error *error)
+{
+    uint64_t before = json_u64(answer, "before_bytes", 0);
+    uint64_t after = json_u64(answer, "after_bytes", 0);
+    double margin = STANDARD_ERRORS * sqrt(variance(json_get(answer, "before"), before) +
+                                           variance(json_get(answer, "after"), after));
+    if (margin <= 0)
+        return 0;
+    struct figure doubt = figure_bytes((uint64_t)fmin(margin, 0x1p63));
+    if ((double)after - (double)before + margin > (double)allowed)
+        return error_set(error, -EIO,
+                         "--fail-over cannot pass: allocations were sampled, so the heap may have "
+                         "grown by %s more; sample more often",
+                         doubt.text);
+    command_complain("allocations were sampled, so --fail-over passes an estimate, within %s",
+                     doubt.text);
+    return 0;
 }
 
 static int judge(const struct invocation *call, const cJSON *answer, struct error *error)
@@ -55,8 +90,12 @@ static int judge(const struct invocation *call, const cJSON *answer, struct erro
                          figure_count(after - before).text, figure_count(allowed).text);
         return EXIT_GATE;
     }
-    int rc = check_side(session_of(answer, "before"), call->operands[0], error);
-    return rc < 0 ? rc : check_side(session_of(answer, "after"), call->operands[1], error);
+    int rc = check_side(json_get(answer, "before"), call->operands[0], error);
+    rc = rc < 0 ? rc : check_side(json_get(answer, "after"), call->operands[1], error);
+    if (rc == 0 && json_text(answer, "warning", NULL))
+        rc =
+            error_set(error, -EIO, "--fail-over cannot pass: %s", json_text(answer, "warning", ""));
+    return rc < 0 ? rc : check_estimate(answer, allowed, error);
 }
 
 static int diff(struct invocation *call, struct error *error)

@@ -24,8 +24,11 @@ static int write_file(const struct export_format *format, struct export_input sh
     int rc = new_file_open(&file, json_text(params, "output", "-"), error);
     if (rc < 0)
         return rc;
-    rc = export_write(format, shown, base, params, file.stream, error);
+    struct scope unsaid;
+    rc = export_write(format, shown, base, params, file.stream, error, &unsaid);
     int closed = new_file_close(&file, rc == 0, error);
+    if (rc == 0 && closed == 0 && *unsaid.text)
+        command_complain("note: %s", unsaid.text);
     return rc < 0 ? rc : closed;
 }
 
@@ -70,6 +73,8 @@ static int run_export(struct invocation *call, struct error *error)
                         (struct export_input){subtracted, earlier.shot}, params, error);
     if (rc == 0)
         pass_on_warnings(shown);
+    if (rc == 0 && base)
+        pass_on_warnings(base);
     profile_destroy(shown);
     profile_destroy(base);
     return rc;

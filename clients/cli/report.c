@@ -4,6 +4,7 @@
 #include "clients/rpc/target.h"
 #include "common/strings.h"
 #include "decode/report/text_heapshots.h"
+#include "decode/report/text_session.h"
 
 enum { TEXT_LIMIT = 10 };
 
@@ -59,10 +60,16 @@ static int report(struct invocation *call, struct error *error)
     return rc < 0 ? rc : command_print(call, answer, write, error);
 }
 
+static void write_heapshot(const struct text *text, const cJSON *answer)
+{
+    text_write_scope(text, json_get(answer, "session"));
+    text_write_heapshot(text, answer);
+}
+
 static int heapshot(struct invocation *call, struct error *error)
 {
     prepare(call);
-    return command_ask_daemon(call, "heapshot", text_write_heapshot, error);
+    return command_ask_daemon(call, "heapshot", write_heapshot, error);
 }
 
 COMMAND(report, "report", 50, "[TARGET]", 0, 1, "Show what was measured, live or afterwards",

@@ -6,6 +6,8 @@
 #include "decode/history/history.h"
 #include "decode/profile/objects.h"
 #include "decode/query/session.h"
+#include "decode/report/scope.h"
+#include "decode/stream/range.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -78,12 +80,21 @@ static int load(struct mprof *mprof, struct target_file *file, struct mlpd_facts
     struct recipient recipient = {{take, &reading},
                                   mprof->options->lists_events ? NULL : take_calls};
     int rc = mlpd_read(&file->input, &file->request, recipient, error, facts);
+    range_apply(&file->request, reading.profile);
     profile_settle(reading.profile);
     return rc;
 }
 
-static void warn(const char *name, const cJSON *session)
+/* The original's layout has no place for these. */
+static void warn(const struct mprof_options *options, const char *name, const cJSON *session)
 {
+    struct scope scope = scope_of_session(session, true);
+    if (*scope.text)
+        command_complain("note: %s: %s", name, scope.text);
+    if (options->thread)
+        command_complain("note: %s: allocations, calls, samples, exceptions and monitors are of "
+                         "thread 0x%" PRIx64 " only; the rest is of all threads",
+                         name, options->thread);
     const cJSON *warning;
     cJSON_ArrayForEach (warning, json_get(session, "warnings"))
         command_complain("warning: %s: %s", name,
@@ -105,7 +116,7 @@ static int write_reports(const struct mprof_options *options, struct target_file
         fflush(out);
         cJSON *session = cJSON_CreateObject();
         session_describe(profile, session);
-        warn(file->input.name, session);
+        warn(options, file->input.name, session);
         cJSON_Delete(session);
     }
     if (mprof.query.out_of_memory || mprof.tally.out_of_memory)
@@ -127,7 +138,7 @@ static int write_history(const struct mprof_options *options, const struct targe
     int rc = history_answer(&file->input, file->request, options->params, error, answer);
     rc = rc < 0 ? rc : mprof_write_history(out, options, answer) || tracks;
     if (rc > 0)
-        warn(file->input.name, json_get(answer, "session"));
+        warn(options, file->input.name, json_get(answer, "session"));
     cJSON_Delete(answer);
     return rc;
 }

@@ -20,6 +20,7 @@ static bool ends_with(const char *text, const char *end)
 
 static int read_time(const char *text, struct error *error, struct input_request *request)
 {
+    request->has_range = true;
     char from[64];
     const char *dash = strchr(text, '-');
     snprintf(from, sizeof from, "%.*s", dash ? (int)(dash - text) : 0, text);
@@ -116,13 +117,6 @@ int target_ask_daemon(const char *method, const cJSON *params, struct error *err
         file.path, method);
 }
 
-static void add_range(cJSON *session, const struct input_request *request)
-{
-    cJSON *range = json_add_object(session, "range");
-    json_add_u64(range, "from_ns", request->from_ns);
-    json_add_u64(range, "to_ns", request->to_ns);
-}
-
 int target_ask(const char *method, const cJSON *params, struct error *error, char **answer)
 {
     struct target_file file;
@@ -134,8 +128,6 @@ int target_ask(const char *method, const cJSON *params, struct error *error, cha
     cJSON *result = cJSON_CreateObject();
     rc = input_load(&file.input, &file.request, error, &profile);
     rc = rc < 0 ? rc : query_ask(query_find(method), profile, params, error, result);
-    if (rc == 0 && json_get(params, "time"))
-        add_range(json_get(result, "session"), &file.request);
     profile_destroy(profile);
     input_close(&file.input);
     return target_give_answer(rc, result, error, answer);

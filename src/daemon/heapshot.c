@@ -45,6 +45,8 @@ static int heapshot(struct connection *connection, const cJSON *params, struct e
     rc = rc < 0 ? rc : take(session, json_text(params, "name", ""), error);
     if (rc == 0)
         rc = ask_about(session, await_newest(session), "heapshot.get", params, error, result);
+    if (rc == 0)
+        json_add(result, "session", session_summary(session));
     session_release(session);
     return rc;
 }

@@ -97,8 +97,9 @@ static int write_profile(const struct http_request *request, const char *metric,
     json_add_text(params, "metric", metric);
     int rc = take_states(request, is_cpu, error, states);
     if (rc == 0)
-        rc = export_write(&pprof_scraped, (struct export_input){states[0], NULL},
-                          (struct export_input){states[1], NULL}, params, request->out, error);
+        rc =
+            export_write(&pprof_scraped, (struct export_input){states[0], NULL},
+                         (struct export_input){states[1], NULL}, params, request->out, error, NULL);
     cJSON_Delete(params);
     profile_destroy(states[0]);
     profile_destroy(states[1]);

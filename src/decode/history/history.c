@@ -12,7 +12,6 @@
 #include "decode/profile/stacks.h"
 #include "decode/profile/texts.h"
 #include "decode/profile/threads.h"
-#include "decode/query/session.h"
 
 /* With a limit, a life keeps its first steps and its last. */
 enum { MAX_STEPS = 100 };
@@ -159,7 +158,7 @@ static void add_life(const struct query *query, const struct life *life, cJSON *
 
 static int add_lives(struct history *history, struct error *error, cJSON *out)
 {
-    session_describe(history->query.profile, json_add_object(out, "session"));
+    query_add_session(&history->query, out);
     cJSON *section = json_add_object(out, "history");
     json_add_u64(section, "count", history->count);
     cJSON *objects = json_add_array(section, "objects");

@@ -52,6 +52,18 @@ static void describe(struct profile *profile, struct process_row *row, const str
     row->command = texts_add_second(profile, event);
 }
 
+static void switch_classes(struct process_row *row, const struct event *event)
+{
+    uint64_t before = row->enabled;
+    row->enabled = (before | event->field[ENABLED_ON]) & ~event->field[ENABLED_OFF];
+    row->ever_enabled |= row->enabled;
+    row->ever_disabled |= CLASS_ALL & ~row->enabled;
+    if (row->enabled & ~before & CLASS_ALLOC)
+        row->alloc_on_ns = event->time;
+    if (before & ~row->enabled & CLASS_ALLOC)
+        row->alloc_off_ns = event->time;
+}
+
 static void apply(struct profile *profile, void *state, const struct event *event)
 {
     struct process_row *row = &((struct process *)state)->row;
@@ -65,9 +77,7 @@ static void apply(struct profile *profile, void *state, const struct event *even
         row->signal = event->field[END_SIGNAL];
         break;
     case EVENT_ENABLED:
-        row->enabled = (row->enabled | event->field[ENABLED_ON]) & ~event->field[ENABLED_OFF];
-        row->ever_enabled |= row->enabled;
-        row->ever_disabled |= CLASS_ALL & ~row->enabled;
+        switch_classes(row, event);
         break;
     case EVENT_WARNING:
         row->incomplete |= event->field[WARNING_INCOMPLETE] != 0;

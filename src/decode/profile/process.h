@@ -16,7 +16,8 @@ struct process_row {
     uint64_t blocks, packed_bytes; /* as recorded, with headers; if not recorded, as sent and 0 */
     uint64_t id;                   /* the session's number */
     uint64_t started_unix_ms;
-    uint64_t ever_disabled; /* classes */
+    uint64_t ever_disabled;             /* classes */
+    uint64_t alloc_on_ns, alloc_off_ns; /* when that class was last switched on, and off */
 };
 
 struct kind_stats {
@@ -25,10 +26,18 @@ struct kind_stats {
     uint64_t min_large, max_large;
 };
 
+/* Of the events that were read from a file. */
+struct time_range {
+    bool is_set;
+    uint64_t from_ns, to_ns;
+    uint64_t duration_ns; /* of the whole session; its `time_ns` stops at the end of the range */
+};
+
 struct process {
     struct process_row row;
     struct kind_stats kinds[KIND_LIMIT];
     struct array warnings; /* texts */
+    struct time_range range;
 };
 
 extern const struct part process_part;

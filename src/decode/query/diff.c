@@ -5,7 +5,7 @@
 #include "decode/profile/process.h"
 #include "decode/profile/texts.h"
 #include "decode/query/groups.h"
-#include "decode/query/session.h"
+#include "decode/query/managed.h"
 #include "decode/query/shot.h"
 
 #include <inttypes.h>
@@ -138,11 +138,38 @@ static int open_side(struct diff_side side, const cJSON *params, struct error *e
     rc = rc < 0 ? rc : query_init(query, side.profile, params, error);
     if (rc < 0)
         return rc;
-    session_describe(side.profile, json_add_object(out, "session"));
+    query_add_session(query, out);
     json_add_text(out, "kind", shot->kind);
     json_add_nonzero(out, "heapshot", shot->heapshot);
     json_add_u64(out, "time_ns", shot->time_ns);
     return 0;
+}
+
+static bool is_partial(const struct process_row *row)
+{
+    return row->ever_disabled & CLASS_ALLOC || row->flags & PROCESS_SINCE_ATTACH;
+}
+
+/* Why the heap may have grown by more than the figures say; NULL if it cannot have. */
+static const char *find_blind_spot(const struct comparison *comparison)
+{
+    const struct process_row *before = &comparison->queries[BEFORE].profile->process->row;
+    const struct process_row *after = &comparison->queries[AFTER].profile->process->row;
+    const struct shot *shots = comparison->shots;
+    if (process_runtime(before) != process_runtime(after))
+        return "one heap is native and the other is managed";
+    /* A walk finds all objects, also those that nobody saw allocated. */
+    if (managed_is_runtime(comparison->queries[AFTER].profile) && shots[AFTER].heapshot)
+        return NULL;
+    if (!comparison->same_image)
+        return is_partial(after) && !is_partial(before)
+                   ? "the second session has allocations for only a part of its time"
+                   : NULL;
+    bool was_on = after->alloc_on_ns && after->alloc_on_ns <= shots[BEFORE].time_ns &&
+                  (after->enabled & CLASS_ALLOC || after->alloc_off_ns >= shots[AFTER].time_ns);
+    return after->ever_disabled & CLASS_ALLOC && !was_on
+               ? "allocations may have been switched off between the two moments"
+               : NULL;
 }
 
 static int read_order(const char *sort, struct error *error, size_t *out)
@@ -173,6 +200,7 @@ int diff_answer(struct diff_side before, struct diff_side after, const cJSON *pa
         add_list(&comparison, BY_CALLER, json_add_array(out, "top"));
         add_list(&comparison, BY_TYPE, json_add_array(out, "types"));
         add_figures(out, &total);
+        json_add_text(out, "warning", find_blind_spot(&comparison));
     }
     query_deinit(&queries[BEFORE]);
     query_deinit(&queries[AFTER]);

@@ -77,6 +77,13 @@ static void add_mappings(struct query *query, cJSON *memory)
     order = metrics_index(&mappings_source, query->sort, MAPPED_BYTES);
     groups_answer((struct groups){query, &mappings_source, BY_CALLER, .order = order}, out, "top");
     groups_add_values(out, &mappings_source, &total);
+    if (!out || !cJSON_IsNull(json_get(memory, "resident")))
+        return;
+    json_make_null(out, "resident_bytes");
+    for (cJSON *list = out->child; list; list = list->next) {
+        for (cJSON *item = list->child; item; item = item->next)
+            json_make_null(item, "resident_bytes");
+    }
 }
 
 static void add(struct query *query, cJSON *report)

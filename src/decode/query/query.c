@@ -4,6 +4,7 @@
 #include "decode/profile/threads.h"
 #include "decode/query/managed.h"
 #include "decode/query/metrics.h"
+#include "decode/query/session.h"
 #include "decode/query/unwrapped.h"
 #include "protocol/json_shortage.h"
 
@@ -106,6 +107,21 @@ int query_ask(const struct query_method *method, const struct profile *profile, 
     query_deinit(&query);
     bool is_whole = !query.out_of_memory && json_shortages() == shortages;
     return rc == 0 && !is_whole ? error_memory(error) : rc;
+}
+
+cJSON *query_add_session(const struct query *query, cJSON *object)
+{
+    cJSON *session = json_add_object(object, "session");
+    session_describe(query->profile, session);
+    const struct thread_row *row =
+        TABLE_ROW(&query->profile->threads->rows, struct thread_row, (uint64_t)query->thread);
+    if (row) {
+        cJSON *thread = json_add_object(session, "thread");
+        json_add_u64(thread, "id", (uint64_t)query->thread);
+        json_add_nonzero(thread, "tid", row->tid);
+        json_add_text(thread, "name", texts_get(query->profile, row->name));
+    }
+    return session;
 }
 
 void query_add_stack(const struct query *query, cJSON *object, const char *key, uint64_t stack)

@@ -45,6 +45,8 @@ const struct query_method *query_find(const char *name);
 int query_ask(const struct query_method *method, const struct profile *profile, const cJSON *params,
               struct error *error, cJSON *out);
 
+/* Adds the member "session", which also names the thread that was picked, and returns it. */
+cJSON *query_add_session(const struct query *query, cJSON *object);
 void query_add_stack(const struct query *query, cJSON *object, const char *key, uint64_t stack);
 
 static inline bool query_wants_thread(const struct query *query, uint64_t thread_row)

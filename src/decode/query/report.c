@@ -1,13 +1,51 @@
 #include "decode/query/report.h"
 
 #include "common/strings.h"
-#include "decode/query/session.h"
+#include "decode/query/managed.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 #include <strings.h>
 
 enum { MAX_SECTIONS = 64 };
+
+enum { FILTER_THREAD = 1 << 0, FILTER_TIME = 1 << 1, FILTER_TIME_IN_MONO = 1 << 2 };
+
+/* The parts of a report that a filter does not apply to. */
+static const struct unfiltered {
+    const char *section, *member; /* without a member, all of the section */
+    unsigned filters;
+} unfiltered_parts[] = {
+    {"alloc", "peak_time_ns", FILTER_THREAD},
+    {"timeline", NULL, FILTER_THREAD},
+    {"memory", "rss_bytes", FILTER_THREAD},
+    {"memory", "peak_rss_bytes", FILTER_THREAD},
+    {"memory", "resident", FILTER_THREAD},
+    {"gc", NULL, FILTER_THREAD},
+    {"gc", "summaries", FILTER_TIME},
+    {"locks", "deadlocks", FILTER_THREAD},
+    {"jit", NULL, FILTER_THREAD},
+    {"loaded", NULL, FILTER_THREAD | FILTER_TIME},
+    {"counters", NULL, FILTER_THREAD | FILTER_TIME},
+    {"coverage", NULL, FILTER_THREAD},
+    {"heapshots", NULL, FILTER_TIME_IN_MONO},
+    {"stats", NULL, FILTER_THREAD | FILTER_TIME},
+};
+
+static void list_unfiltered(const cJSON *report, unsigned filters, cJSON *list)
+{
+    for (size_t i = 0; i < ARRAY_SIZE(unfiltered_parts); i++) {
+        const struct unfiltered *part = &unfiltered_parts[i];
+        const cJSON *item = json_get(report, part->section);
+        item = part->member ? json_get(item, part->member) : item;
+        if (!(part->filters & filters) || !item || !(item->child || cJSON_IsRaw(item)))
+            continue;
+        char name[64];
+        snprintf(name, sizeof name, "%s%s%s", part->section, part->member ? "." : "",
+                 part->member ? part->member : "");
+        json_add_text(list, NULL, name);
+    }
+}
 
 static int by_order(const void *a, const void *b)
 {
@@ -57,7 +95,7 @@ static int answer(struct query *query, struct error *error, cJSON *out)
     int rc = list ? choose(sections, count, list, error, &chosen) : 0;
     if (rc < 0)
         return rc;
-    session_describe(query->profile, json_add_object(out, "session"));
+    cJSON *session = query_add_session(query, out);
     for (size_t i = 0; i < count; i++) {
         if (list ? !(chosen >> i & 1) : sections[i]->on_request)
             continue;
@@ -65,6 +103,12 @@ static int answer(struct query *query, struct error *error, cJSON *out)
         if (!json_get(out, sections[i]->name))
             json_add_null(out, sections[i]->name);
     }
+    if (json_get(session, "thread"))
+        list_unfiltered(out, FILTER_THREAD, json_add_array(session, "of_all_threads"));
+    if (json_get(session, "range"))
+        list_unfiltered(
+            out, FILTER_TIME | (managed_is_runtime(query->profile) ? FILTER_TIME_IN_MONO : 0),
+            json_add_array(session, "beyond_range"));
     return 0;
 }
 

@@ -64,6 +64,7 @@ static bool add_warnings(const struct profile *profile, cJSON *list)
 void session_describe(const struct profile *profile, cJSON *out)
 {
     const struct process_row *row = &profile->process->row;
+    const struct time_range *range = &profile->process->range;
     enum runtime runtime = process_runtime(row);
     session_add_id(out, "id", row->id);
     json_add_u64(out, "pid", row->pid);
@@ -85,6 +86,11 @@ void session_describe(const struct profile *profile, cJSON *out)
     json_add_flag(out, "replaced", row->state == STATE_REPLACED);
     json_add_flag(out, "forked", row->parent_key);
     json_add_nonzero(out, "started_unix_ms", row->started_unix_ms);
-    json_add_u64(out, "duration_ns", row->time_ns);
+    json_add_u64(out, "duration_ns", range->is_set ? range->duration_ns : row->time_ns);
     json_add_flag(out, "complete", add_warnings(profile, json_add_array(out, "warnings")));
+    if (range->is_set) {
+        cJSON *item = json_add_object(out, "range");
+        json_add_u64(item, "from_ns", range->from_ns);
+        json_add_u64(item, "to_ns", range->to_ns);
+    }
 }

@@ -1,6 +1,7 @@
 #include "decode/query/shot.h"
 
 #include "decode/profile/allocs.h"
+#include "decode/profile/objects.h"
 #include "decode/profile/process.h"
 #include "decode/query/alloc.h"
 #include "decode/query/heapshots.h"
@@ -27,12 +28,15 @@ int shot_find(const struct profile *profile, const char *text, struct error *err
         return error_set(error, -ENODATA,
                          "the heap of s%" PRIu64 " has not been walked; take a heapshot first",
                          row->id);
+    const struct array *walks = &profile->objects->censuses;
+    const struct census_row *walk = TABLE_ROW(walks, struct census_row, walks->count - 1);
     if (shot)
         *out = (struct shot){&heapshot_source, shot->id, "heapshot", shot->id, shot->time_ns};
     else if (is_peak)
         *out = (struct shot){&timeline_source, TIMELINE_PEAK, "peak",
                              .time_ns = profile->allocs->totals.peak_time_ns};
     else
-        *out = (struct shot){&timeline_source, TIMELINE_NOW, "latest", .time_ns = row->time_ns};
+        *out = (struct shot){&timeline_source, TIMELINE_NOW, "latest",
+                             .time_ns = walk ? walk->time_ns : row->time_ns};
     return 0;
 }

@@ -129,8 +129,12 @@ static void add(struct query *query, cJSON *report)
     cJSON *list = json_add_array(out, "snapshots");
     struct timeline_point points[TIMELINE_MAX_POINTS];
     size_t count = timeline_points(query->profile, points);
+    /* A snapshot's totals are of all threads, so its callers are too. */
+    int64_t thread = query->thread;
+    query->thread = QUERY_ALL_THREADS;
     for (size_t i = 0; i < count; i++)
         add_point(query, &points[i], json_add_object(list, NULL));
+    query->thread = thread;
 }
 
 static const struct report_section timeline_section = {"timeline", 25, false, add};

@@ -303,6 +303,7 @@ static int answer(struct query *query, struct error *error, cJSON *out)
     if (rc == 0 && !paths_find(&graph, &why.paths))
         rc = error_memory(error);
     if (rc == 0) {
+        query_add_session(query, out);
         json_add_u64(out, "heapshot", why.shot->id);
         json_add_u64(out, "time_ns", why.shot->time_ns);
         json_add_flag(out, "managed", why.shot->flags & HEAPSHOT_MANAGED);

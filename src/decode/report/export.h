@@ -4,6 +4,7 @@
 
 #include "decode/query/metrics.h"
 #include "decode/query/query.h"
+#include "decode/report/scope.h"
 
 #include <stdio.h>
 
@@ -24,6 +25,9 @@ enum {
     EXPORT_METRIC = 1 << 0, /* without this, only the query of `shown` is set */
     EXPORT_BASE = 1 << 1,   /* and heapshots */
     EXPORT_BINARY = 1 << 2,
+    EXPORT_UNTITLED = 1 << 3, /* it has no place for its scope */
+    EXPORT_ALL_THREADS = 1 << 4,
+    EXPORT_ALL_TIME = 1 << 5,
 };
 
 struct export_format {
@@ -46,9 +50,13 @@ struct export_input {
     const char *shot;
 };
 
-/* The parameters are "metric" and those of any query. The base may have no profile. */
+/*
+ * The parameters are "metric" and those of any query. The base may have no profile. `unsaid` may be
+ * NULL; else it gets the scope, if the format has no place for it.
+ */
 int export_write(const struct export_format *format, struct export_input shown,
-                 struct export_input base, const cJSON *params, FILE *out, struct error *error);
+                 struct export_input base, const cJSON *params, FILE *out, struct error *error,
+                 struct scope *unsaid);
 
 /* Needs no names in the query, unless the source does. */
 struct sample export_total(struct query *query, const struct metric_source *source);
@@ -60,9 +68,13 @@ static inline const struct metric *export_metric(const struct export_side *side)
 
 /* Such as "nginx (pid 12): live bytes, estimated". Not escaped. */
 struct export_title {
-    char text[512];
+    char text[1024];
 };
 
 struct export_title export_title(const struct export_job *job);
+/* The filters, the heapshots, and whether it is incomplete or sampled. */
+struct scope export_scope(const struct export_job *job);
+/* The title, then the scope. */
+struct export_title export_full_title(const struct export_job *job);
 
 #endif

@@ -139,7 +139,8 @@ static int write_html(const struct export_job *job, struct error *error)
             write_section(out, &text, true);
         if (metric_is_known(query->profile,
                             (struct metric_choice){&alloc_source, ALLOC_LIVE_BYTES})) {
-            fputs("<section><h2>The heap over time</h2>\n", out);
+            fprintf(out, "<section><h2>The heap over time%s</h2>\n",
+                    query->thread == QUERY_ALL_THREADS ? "" : ", of all threads");
             timeline_svg_write(out, query->profile);
             fputs("<p class=\"legend\">Dark: the live heap. Light: what it reached in between. "
                   "Blue line: the RSS.</p></section>\n",

@@ -59,5 +59,6 @@ static int write_lcov(const struct export_job *job, struct error *error)
                                  "symbols beside the assembly, and check --cover");
 }
 
-static const struct export_format lcov_format = {"lcov", "*.info *.lcov", 0, write_lcov};
+static const struct export_format lcov_format = {
+    "lcov", "*.info *.lcov", EXPORT_UNTITLED | EXPORT_ALL_THREADS | EXPORT_ALL_TIME, write_lcov};
 REGISTER(export_formats, lcov_format);

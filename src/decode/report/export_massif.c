@@ -78,7 +78,10 @@ static int write_massif(const struct export_job *job, struct error *error)
     if (!metric_is_known(profile, live))
         return error_set(error, -ENODATA, "s%" PRIu64 " has no figures for the live heap; %s",
                          row->id, metric_remedy(profile, live));
-    fprintf(job->out, "desc: (from Tapline%s)\ncmd: ", row->sample_bytes ? "; estimates" : "");
+    struct scope scope = export_scope(&(struct export_job){.shown = {job->shown.query, live}});
+    fprintf(job->out, "desc: (from Tapline%s", *scope.text ? "; " : "");
+    escape_write(job->out, scope.text, SYNTAX_LINE);
+    fputs(")\ncmd: ", job->out);
     escape_write(job->out, texts_get(profile, row->command), SYNTAX_LINE);
     fputs("\ntime_unit: ms\n", job->out);
     struct timeline_point points[TIMELINE_MAX_POINTS];

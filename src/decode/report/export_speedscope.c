@@ -47,10 +47,15 @@ static void write_profile(struct writer *writer, const struct export_job *job, s
     FILE *out = writer->out;
     enum unit unit = export_metric(&job->shown)->unit;
     struct tree_node root = tree_expand(&part->tree, TREE_ROOT);
-    fprintf(out,
-            "{\"type\":\"sampled\",\"name\":\"%s\",\"unit\":\"%s\",\"startValue\":0,"
-            "\"endValue\":%" PRIu64 ",\"samples\":[",
-            part->name ? part->name : export_metric(&job->shown)->title,
+    fprintf(out, "{\"type\":\"sampled\",\"name\":\"%s",
+            part->name ? part->name : export_metric(&job->shown)->title);
+    /* Of a file with one profile, speedscope shows this name and not the file's. */
+    struct scope scope = export_scope(job);
+    if (!part->name && *scope.text) {
+        fputs("; ", out);
+        escape_write(out, scope.text, SYNTAX_QUOTED);
+    }
+    fprintf(out, "\",\"unit\":\"%s\",\"startValue\":0,\"endValue\":%" PRIu64 ",\"samples\":[",
             unit == UNIT_BYTES ? "bytes"
             : unit == UNIT_NS  ? "nanoseconds"
                                : "none",
@@ -80,7 +85,7 @@ static int write_speedscope(const struct export_job *job, struct error *error)
     fputs("{\"$schema\":\"https://www.speedscope.app/file-format-schema.json\","
           "\"exporter\":\"tapline@" TAPLINE_VERSION "\",\"name\":\"",
           out);
-    escape_write(out, export_title(job).text, SYNTAX_QUOTED);
+    escape_write(out, export_full_title(job).text, SYNTAX_QUOTED);
     fputs("\",\"profiles\":[", out);
     struct writer writer = {.out = out};
     struct flames flames;

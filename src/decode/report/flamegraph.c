@@ -107,7 +107,12 @@ static void write_head(const struct graph *graph, const struct export_job *job)
             "<text class=\"heading\" x=\"6\" y=\"22\">",
             HEAD_PX + (graph->first_row + graph->depth + 1) * ROW_PX + FOOT_PX);
     escape_write(out, export_title(job).text, SYNTAX_XML);
-    fputs("</text>\n<text class=\"details\" x=\"6\" y=\"50\">Click a frame to zoom in, and the top "
+    struct scope scope = export_scope(job);
+    if (*scope.text) {
+        fputs("</text>\n<text class=\"scope\" x=\"6\" y=\"37\">", out);
+        escape_write(out, scope.text, SYNTAX_XML);
+    }
+    fputs("</text>\n<text class=\"details\" x=\"6\" y=\"53\">Click a frame to zoom in, and the top "
           "row to zoom out.",
           out);
     if (graph->least > 1)

@@ -268,6 +268,16 @@ static void write_comment(struct writer *writer, const char *text)
          &(Pprof__Profile){.n_comment = 1, .comment = &(uint64_t){string_id(writer, text)}});
 }
 
+static void write_warnings(struct writer *writer, const struct profile *profile)
+{
+    cJSON *session = cJSON_CreateObject();
+    session_describe(profile, session);
+    const cJSON *warning;
+    cJSON_ArrayForEach (warning, json_get(session, "warnings"))
+        write_comment(writer, json_string(warning));
+    cJSON_Delete(session);
+}
+
 /* The mean time between CPU samples. The figures of other sources need no scaling. */
 static uint64_t period_of(const struct metric_source *source, const struct array *weights)
 {
@@ -286,7 +296,8 @@ static void write_head(struct writer *writer, const struct export_job *job,
     const struct profile *profile = job->shown.query->profile;
     const struct process_row *row = &profile->process->row;
     bool is_interval = columns == PPROF_SCRAPED && job->base.query;
-    uint64_t from_ns = is_interval ? job->base.query->profile->process->row.time_ns : 0;
+    uint64_t from_ns = is_interval ? job->base.query->profile->process->row.time_ns
+                                   : MIN(profile->process->range.from_ns, row->time_ns);
     uint64_t start_ns = row->started_unix_ms ? row->started_unix_ms * NS_PER_MS + from_ns : 0;
     /* Scrapers file a profile under its time, so a state is given the moment that it shows. */
     if (columns == PPROF_SCRAPED && !is_interval)
@@ -299,13 +310,10 @@ static void write_head(struct writer *writer, const struct export_job *job,
                                columns == PPROF_ALL || is_interval ? row->time_ns - from_ns : 0,
                            .period = period_of(job->shown.metric.source, weights)});
 
-    write_comment(writer, export_title(job).text);
-    cJSON *session = cJSON_CreateObject();
-    session_describe(profile, session);
-    const cJSON *warning;
-    cJSON_ArrayForEach (warning, json_get(session, "warnings"))
-        write_comment(writer, json_string(warning));
-    cJSON_Delete(session);
+    write_comment(writer, export_full_title(job).text);
+    write_warnings(writer, profile);
+    if (job->base.query && job->base.query->profile->process->row.key != row->key)
+        write_warnings(writer, job->base.query->profile);
 }
 
 static int pprof_write(const struct export_job *job, enum pprof_columns columns,

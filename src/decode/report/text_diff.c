@@ -26,12 +26,17 @@ static void write_side(const struct text *text, const char *lead, const cJSON *s
         snprintf(moment, sizeof moment, "in heapshot %" PRIu64, json_u64(side, "heapshot", 0));
     else
         snprintf(moment, sizeof moment, "%s",
-                 json_is(side, "kind", "peak") ? "at the peak" : text_session_moment(session));
-    text_wrap(text, lead, "%s (%s): %s %s, %s from its start%s%s",
+                 json_is(side, "kind", "peak")         ? "at the peak"
+                 : json_is(session, "runtime", "mono") ? "at the last heap walk"
+                                                       : text_session_moment(session));
+    text_wrap(text, lead, "%s (%s): %s %s, %s from its start%s%s%s",
               label_fit(json_text(session, "name", ""), 24).text, json_text(session, "id", ""),
               figure_bytes(bytes).text, moment, figure_duration_in(side, "time_ns").text,
               json_u64(session, "sample_bytes", 0) ? "; an estimate" : "",
-              json_flag(session, "complete") ? "" : "; INCOMPLETE: its report says why");
+              json_flag(session, "since_attach") ? "; since attach" : "",
+              json_flag(session, "complete") ? "" : "; INCOMPLETE");
+    if (!json_flag(session, "complete"))
+        text_write_warnings(text, session);
 }
 
 static void write_rows(const struct text *text, const char *subject, const cJSON *rows)
@@ -56,6 +61,8 @@ void text_write_diff(const struct text *text, const cJSON *diff)
     write_side(text, "After   ", json_get(diff, "after"), json_u64(diff, "after_bytes", 0));
     text_line(text, "Change  %s; blocks %s", change(UNIT_BYTES, diff).text,
               change(UNIT_COUNT, diff).text);
+    if (json_text(diff, "warning", NULL))
+        text_wrap(text, "Warning: ", "%s", json_text(diff, "warning", ""));
     write_rows(text, "TYPE", json_get(diff, "types"));
     write_rows(text, "FUNCTION", json_get(diff, "top"));
 }

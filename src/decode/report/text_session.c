@@ -1,6 +1,8 @@
 #include "decode/report/text_session.h"
 
+#include "common/strings.h"
 #include "decode/report/label.h"
+#include "decode/report/scope.h"
 
 #include <inttypes.h>
 #include <signal.h>
@@ -60,6 +62,36 @@ void text_write_warnings(const struct text *text, const cJSON *session)
     }
 }
 
+void text_write_scope(const struct text *text, const cJSON *session)
+{
+    struct scope scope = scope_of_session(session, true);
+    if (*scope.text)
+        text_wrap(text, "Session: ", "%s", scope.text);
+    text_write_warnings(text, session);
+}
+
+static void write_unfiltered(const struct text *text, const char *lead, const cJSON *parts)
+{
+    static const char *const phrases[][2] = {
+        {"alloc.peak_time_ns", "the moment of the heap's peak"},
+        {"memory.rss_bytes", "the RSS"},
+        {"memory.peak_rss_bytes", "its peak"},
+        {"memory.resident", "where it is"},
+        {"gc.summaries", "what survived collections"},
+        {"locks.deadlocks", "deadlocks"},
+    };
+    char list[512] = "";
+    const cJSON *part;
+    cJSON_ArrayForEach (part, parts) {
+        const char *name = json_string(part);
+        for (size_t i = 0; i < ARRAY_SIZE(phrases); i++)
+            name = strcmp(name, phrases[i][0]) == 0 ? phrases[i][1] : name;
+        STRING_APPEND(list, ", ", "%s", name);
+    }
+    if (*list)
+        text_wrap(text, lead, "%s.", list);
+}
+
 void text_write_session(const struct text *text, const cJSON *session)
 {
     text_line(text, "%s: session %s, pid %" PRIu64 ", %s %s %s%s",
@@ -69,12 +101,12 @@ void text_write_session(const struct text *text, const cJSON *session)
               figure_duration_in(session, "duration_ns").text,
               json_flag(session, "complete") ? "" : ", INCOMPLETE");
     text_write_warnings(text, session);
-    const cJSON *range = json_get(session, "range");
-    uint64_t to_ns = json_u64(range, "to_ns", JSON_UNKNOWN);
-    if (range)
-        text_wrap(text, "", "Figures are of the events from %s to %s only.",
-                  figure_duration_in(range, "from_ns").text,
-                  to_ns == JSON_UNKNOWN ? "the end" : figure_duration(to_ns).text);
+    if (json_get(session, "range"))
+        text_wrap(text, "", "Figures are of the events %s only.", scope_of_range(session).text);
+    write_unfiltered(text, "  Not limited to that range: ", json_get(session, "beyond_range"));
+    if (json_get(session, "thread"))
+        text_wrap(text, "", "Figures are of %s only.", scope_of_thread(session).text);
+    write_unfiltered(text, "  Of all threads: ", json_get(session, "of_all_threads"));
     if (json_flag(session, "since_attach"))
         text_line(text, "Figures are since attach: earlier blocks are not counted.");
     uint64_t sample_bytes = json_u64(session, "sample_bytes", 0);

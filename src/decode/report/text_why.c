@@ -1,5 +1,6 @@
 /* The answer to `why` as text. */
 #include "decode/report/text_heapshots.h"
+#include "decode/report/text_session.h"
 
 #include <inttypes.h>
 #include <limits.h>
@@ -34,6 +35,7 @@ void text_write_why(const struct text *text, const cJSON *why)
     text_wrap(text, "", "%s: %s in heapshot %" PRIu64 ", at %s", json_text(why, "subject", ""),
               figure_amount(why, "", noun).text, json_u64(why, "heapshot", 0),
               figure_duration_in(why, "time_ns").text);
+    text_write_scope(text, json_get(why, "session"));
     if (json_u64(why, "unreachable_count", 0))
         text_wrap(text, "",
                   is_managed ? "The runtime reported no root for %s."

@@ -2,6 +2,7 @@
 
 #include "common/files.h"
 #include "common/io.h"
+#include "decode/stream/range.h"
 
 #include <fcntl.h>
 #include <stdio.h>
@@ -83,7 +84,9 @@ int input_load(const struct input *input, const struct input_request *request, s
     int rc = input->format->load(input, request, error, out);
     if (request->progress)
         request->progress(request->context, input->size, input->size);
-    if (rc == 0)
-        profile_settle(*out);
-    return rc;
+    if (rc < 0)
+        return rc;
+    range_apply(request, *out);
+    profile_settle(*out);
+    return 0;
 }
