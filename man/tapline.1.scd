@@ -114,6 +114,8 @@ More options of *run* stand with their subjects:
 Shows what was measured. For a running session it includes every event from
 before the call. Tables name the caller of well-known wrappers such as
 *operator new*, *xmalloc* and the standard containers; stacks have every frame.
+Where the program's own function was inlined into a thread's start-up and has no
+debug information, the row names the library function that it called.
 
 A stack that is not whole has a mark as its outermost frame, in every report and
 export. The session then warns that the totals of the missing callers are short.

@@ -132,7 +132,7 @@ def test_stacks_that_the_first_release_cut_are_marked(tapline, stored):
 @pytest.fixture(scope="session")
 def managed(tmp_path_factory):
     program = tmp_path_factory.mktemp("deep") / "Deep.exe"
-    subprocess.run(["mcs", f"-out:{program}", PROGRAMS / "mono/Deep.cs"], check=True)
+    subprocess.run(["mcs", "-warn:0", f"-out:{program}", PROGRAMS / "mono/Deep.cs"], check=True)
     return program
 
 
@@ -148,7 +148,8 @@ def test_monos_stacks_are_whole_or_marked(tapline, managed):
     leaves = [item for item in report["alloc"]["sites"] if item["type"] == "Leaf"]
     assert {functions(item)[-1]: item["count"] for item in leaves} == {"Deep:Main (string[])": 20, CUT: 10}
     for section, base in ("alloc", "Deep:Main (string[])"), ("exceptions", "Deep:Main (string[])"), ("cpu", None):
-        ends = ends_of(stacks_in(report[section]))
+        # A sample in the JIT has its frames too.
+        ends = ends_of(stack for stack in stacks_in(report[section]) if stack[0] == "Deep:Work ()")
         assert {count == 1000 for count, _ in ends} == {True, False}, section
         for count, end in ends:
             assert end not in (CUT, LOST) and end == (base or end) if count == 1000 else end == CUT, section

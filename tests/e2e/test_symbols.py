@@ -1,5 +1,6 @@
 """Names of functions, files and lines."""
 
+import collections
 import os
 import re
 import resource
@@ -135,3 +136,49 @@ def test_libraries_at_one_address_keep_their_names(tapline, build):
 def test_rust_names(tapline, build):
     (top, *_) = tapline.profile(build("leak.rs"))["alloc"]["top"]["live_bytes"]
     assert (top["function"], top["live_bytes"]) == ("leak::store::remember", 123456)
+
+
+def blamed(tapline, field, least):
+    """The rows by caller that have at least so much, summed by function."""
+    sums = collections.Counter()
+    for row in tapline.report()["alloc"]["top"]["count"]:
+        sums[row["function"]] += row[field]
+    return {name: value for name, value in sums.items() if value >= least}
+
+
+@pytest.mark.parametrize("debug", ["-Cdebuginfo=0", "-Cdebuginfo=2"])
+@pytest.mark.parametrize("mangling", [(), ("-Csymbol-mangling-version=v0",)])
+def test_rust_rows_name_the_programs_functions(tapline, tmp_path, debug, mangling):
+    subprocess.run(["rustc", "-O", debug, *mangling, PROGRAMS / "names.rs"], cwd=tmp_path, check=True)
+    tapline("run", "-q", "--", tmp_path / "names")
+    names = {count: name for name, count in blamed(tapline, "count", 1000).items()}
+    assert re.fullmatch(r"<alloc::vec::Vec<u8.*> as names::Fill>::fill", names.pop(3000))
+    assert (names.pop(2000), names.pop(1000)) == ("names::tables", "names::formats")
+    own = r"names::main::\{+closure.*"
+    assert names and all(re.fullmatch(own if debug[-1] == "2" else f"{own}|<alloc::.*Clone>::clone", name) for name in names.values()), names
+
+
+CPP_NAMES = {
+    10001: r"shop::\(anonymous namespace\)::hidden_away_in_a_namespace\(int, .*",
+    10002: r"shop::Basket::operator\(\)\(std::.*",
+    10003: r"shop::Basket::operator<\(std::.*",
+    10004: r"shop::Basket::operator<< <std::.*",
+    10005: r"shop::returns_a_library_type<char>\(unsigned long\)",
+    10006: r"shop::fills<0, 1, .*",
+    10007: r"shop::cloned\(int, int\)",
+    10008: r"main::.*::operator\(\)\(\) const",
+    10010: r"core::load\(\)",
+    10016: r"shop::tagged(\[abi:cxx11\])?\(unsigned long\)",
+}
+INLINED_CPP_NAMES = {10009: r"main::.*::operator\(\).*", 10011: r"shop::inlined_and_static(\(\))?"}
+
+
+@pytest.mark.parametrize("compiler, flags", [("g++", ""), ("g++", "-g0"), ("g++", "-g0 -O0"), ("clang++", "-stdlib=libc++"), ("clang++", "-stdlib=libc++ -g0")])
+def test_cpp_rows_name_the_programs_functions(tapline, build, compiler, flags):
+    tapline("run", "-q", "--", build("names.cpp", *flags.split(), compiler=compiler))
+    sums = blamed(tapline, "bytes", 10000)
+    for size, pattern in {**CPP_NAMES, **({} if "-g0" in flags else INLINED_CPP_NAMES)}.items():
+        # A function may allocate a few bytes besides.
+        assert any(re.fullmatch(pattern, name) and 0 <= value - size < 32 for name, value in sums.items()), pattern
+    assert not [name for name in sums if re.match(r"start_thread|_*clone\d?$|libc\.so|ld-linux|call_init|_dl_init", name)]
+    assert "::hidden_away_in_a_namespace()" in (text := tapline("report", "--limit", 0).stdout) and "::()::" not in text

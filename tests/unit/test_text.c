@@ -25,6 +25,28 @@ TEST(labels_are_safe_and_fit)
                         "x<>::operator<<()");
 }
 
+TEST(a_function_that_is_shortened_keeps_its_own_name)
+{
+    static const char *const cases[][2] = {
+        {"a::(anonymous namespace)::get(int, long)", "a::(anonymous namespace)::get()"},
+        {"a::(anonymous namespace)::get(int, long)", "...::get()"},
+        {"a::B::operator()(int, long) const", "a::B::operator()() const"},
+        {"a::B<long>::operator<(a::B<long>)", "a::B<>::operator<(a::B<>)"},
+        {"f<&a::B::operator>, long>(int)", "f<>(int)"},
+        {"cooperator<long, long>::run(int)", "cooperator<>::run(int)"},
+        {"a::tag[abi:cxx11]<long, long>(int)", "a::tag[abi:cxx11]<>(int)"},
+        {"a::f(int)::{lambda(int, long)#1}::operator()(int)", "a::f()::{lambda()#1}::operator()()"},
+        {"a_namespace::run(int)::{lambda()#1}::operator()()", "...::run()::{lamb..."},
+        {"<a::B<u8, fn() -> u8> as a::C<u8>>::put", "<a::B<> as a::C<>>::put"},
+        {"<<a::B as a::C>::D as a::E>::put::<u8, u64>", "<<a::B as a::C>::D as a::E>::put::<>"},
+        {"a::<impl a::C for u8>::put::<u8, u64>", "a::<impl a::C for u8>::put::<>"},
+        {"<shop::Store as shop::Sink>::put", "...::put"},
+        {"Shop:<Main>b__0 (List`1<string>)", "Shop:<Main>b__0 (List`1<>)"},
+    };
+    for (size_t i = 0; i < sizeof cases / sizeof *cases; i++)
+        assert_string_equal(label_fit_function(cases[i][0], strlen(cases[i][1])).text, cases[i][1]);
+}
+
 TEST(sizes_are_read_as_people_type_them)
 {
     uint64_t bytes;
@@ -39,6 +61,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(figures_read_well_at_the_edges_of_their_units),
         cmocka_unit_test(labels_are_safe_and_fit),
+        cmocka_unit_test(a_function_that_is_shortened_keeps_its_own_name),
         cmocka_unit_test(sizes_are_read_as_people_type_them)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

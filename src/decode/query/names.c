@@ -1,5 +1,6 @@
 #include "decode/query/names.h"
 
+#include "common/glibc/libraries.h"
 #include "common/hash.h"
 #include "decode/profile/stacks.h"
 #include "decode/profile/texts.h"
@@ -33,24 +34,39 @@ static bool add_mark(struct names *names, uint64_t mark)
                                          .file = "",
                                          .module = "",
                                          .is_mark = true,
-                                         .is_wrapper = true});
+                                         .is_wrapper = true,
+                                         .is_start_up = true});
 }
 
-static bool add_unnamed(struct names *names, const char *module, uint64_t offset)
+static bool add_unnamed(struct names *names, struct frame_name frame, uint64_t offset)
 {
     char **text = ARRAY_PUSH(&names->made_texts, char *);
     if (!text)
         return false;
-    if (asprintf(text, "%s%s0x%" PRIx64, module, *module ? "+" : "", offset) < 0) {
+    if (asprintf(text, "%s%s0x%" PRIx64, frame.module, *frame.module ? "+" : "", offset) < 0) {
         *text = NULL;
         return false;
     }
-    return add_frame(
-        names,
-        (struct frame_name){.function = *text, .file = "", .module = module, .is_unnamed = true});
+    frame.function = *text;
+    frame.is_unnamed = true;
+    return add_frame(names, frame);
 }
 
-/* `verdicts` remembers which functions are wrappers, since matching patterns is slow. */
+/* `verdicts` remembers them by function, since matching patterns is slow. */
+static void judge(struct map *verdicts, uint64_t function, struct frame_name *frame)
+{
+    enum { KNOWN = 1, WRAPPER = 2, START_UP = 4 };
+    uint64_t verdict = map_get(verdicts, function);
+    if (!verdict) {
+        verdict = KNOWN;
+        if (wrappers_has_function(frame->function))
+            verdict |= wrappers_is_start_up(frame->function) ? WRAPPER | START_UP : WRAPPER;
+        map_put(verdicts, function, verdict);
+    }
+    frame->is_wrapper |= verdict & WRAPPER || wrappers_has_file(frame->file);
+    frame->is_start_up = verdict & START_UP;
+}
+
 static bool add_location(struct names *names, const struct map *first_symbols, struct map *verdicts,
                          const struct location_row *location)
 {
@@ -58,25 +74,24 @@ static bool add_location(struct names *names, const struct map *first_symbols, s
     const struct module_row *module =
         TABLE_ROW(&profile->stacks->modules, struct module_row, location->module - 1);
     const char *module_name = module ? basename(texts_get(profile, module->path)) : "";
+    struct frame_name unnamed = {.file = "",
+                                 .module = module_name,
+                                 .is_wrapper = wrappers_has_module(module_name),
+                                 .is_glibc = glibc_library_of(module_name) != GLIBC_NONE};
     uint64_t place = stacks_place(module ? module->key : 0, location->offset);
     uint64_t index = map_get(first_symbols, place);
     if (!index)
-        return add_unnamed(names, module_name, location->offset);
+        return add_unnamed(names, unnamed, location->offset);
 
     for (const struct symbol_row *symbol;
          (symbol = TABLE_ROW(&profile->stacks->symbols, struct symbol_row, index++ - 1)) &&
          symbol->place == place;) {
-        struct frame_name frame = {.function = texts_get(profile, symbol->function),
-                                   .file = texts_get(profile, symbol->file),
-                                   .module = module_name,
-                                   .line = symbol->line,
-                                   .inlined = symbol->flags & SYMBOL_INLINED};
-        uint64_t verdict = map_get(verdicts, symbol->function);
-        if (!verdict) {
-            verdict = 1U + wrappers_has_function(frame.function);
-            map_put(verdicts, symbol->function, verdict);
-        }
-        frame.is_wrapper = verdict == 2 || wrappers_has_file(frame.file);
+        struct frame_name frame = unnamed;
+        frame.function = texts_get(profile, symbol->function);
+        frame.file = texts_get(profile, symbol->file);
+        frame.line = symbol->line;
+        frame.inlined = symbol->flags & SYMBOL_INLINED;
+        judge(verdicts, symbol->function, &frame);
         if (!add_frame(names, frame))
             return false;
     }
@@ -195,19 +210,63 @@ uint64_t names_stack_key(const struct names *names, uint64_t stack)
     return stack <= names->profile->stacks->stacks.count ? names->stack_keys[stack] : 0;
 }
 
+/* The index of the first that is not a wrapper; `count` if there is none. */
+static size_t first_own(const struct frame_name *frames, size_t count)
+{
+    size_t index = 0;
+    while (index < count && frames[index].is_wrapper)
+        index++;
+    return index;
+}
+
+static size_t first_start_up(const struct frame_name *frames, size_t count)
+{
+    size_t index = 0;
+    while (index < count && !frames[index].is_start_up)
+        index++;
+    return index;
+}
+
+size_t names_blamed_frame(const struct names *names, uint64_t location)
+{
+    const struct frame_name *frames;
+    size_t count = names_location(names, location, &frames);
+    size_t own = first_own(frames, count);
+    size_t start_up = own < count ? 0 : first_start_up(frames, count);
+    return own < count ? own : start_up - (start_up > 0);
+}
+
+uint64_t names_blamed_stack(const struct names *names, uint64_t stack)
+{
+    uint64_t fallback = stack;
+    bool in_start_up = false;
+    bool has_left_glibc = false;
+    bool after_glibc = false;
+    for (size_t depth = 0; depth < NAMES_MAX_FRAMES; depth++) {
+        uint64_t at = stack;
+        const struct frame_name *frames;
+        size_t count = step(names, &stack, &frames);
+        if (!count)
+            break;
+        /* glibc only calls a library back, as start_thread does; and _start only calls glibc. */
+        bool calls_back = frames->is_glibc ? has_left_glibc : after_glibc && !stack;
+        if (!calls_back && first_own(frames, count) < count)
+            return at;
+        size_t start_up = calls_back ? 0 : first_start_up(frames, count);
+        fallback = in_start_up || !start_up ? fallback : at;
+        in_start_up |= start_up < count;
+        has_left_glibc |= !frames->is_glibc;
+        after_glibc = calls_back;
+    }
+    return fallback;
+}
+
 const struct frame_name *names_caller(const struct names *names, uint64_t stack)
 {
-    const struct frame_name *innermost = NULL;
+    uint64_t location = names_row(names->profile, names_blamed_stack(names, stack)).location;
     const struct frame_name *frames;
-    for (size_t depth = 0, count; depth < MAX_FRAMES && (count = step(names, &stack, &frames));
-         depth++) {
-        innermost = innermost ? innermost : frames;
-        for (size_t i = 0; i < count; i++) {
-            if (!frames[i].is_wrapper)
-                return &frames[i];
-        }
-    }
-    return innermost ? innermost : names->frames.items;
+    names_location(names, location, &frames);
+    return &frames[names_blamed_frame(names, location)];
 }
 
 void names_add_warnings(const struct profile *profile, cJSON *list)

@@ -22,8 +22,10 @@ struct frame_name {
     uint64_t function_key; /* these two are the same in every profile */
     uint64_t line_key;
     bool inlined, is_unnamed;
-    bool is_mark;    /* it stands for the frames that a stack lacks */
-    bool is_wrapper; /* it only passes a request on, so its caller is the one to blame */
+    bool is_mark;     /* it stands for the frames that a stack lacks */
+    bool is_wrapper;  /* it only passes a request on, so its caller is the one to blame */
+    bool is_start_up; /* a wrapper that is blamed only if there is nothing else */
+    bool is_glibc;
 };
 
 /* All zeros if there is no such stack. Its caller has a lower id, whatever a file says. */
@@ -49,8 +51,14 @@ size_t names_stack(const struct names *names, uint64_t stack,
 size_t names_innermost(const struct names *names, uint64_t stack, size_t most,
                        const struct frame_name *out[NAMES_MAX_FRAMES]);
 uint64_t names_stack_key(const struct names *names, uint64_t stack);
-/* The innermost frame that is not a wrapper. Never NULL. */
+/*
+ * The frame to blame, never NULL: the innermost that is not a wrapper. If the program's own
+ * functions were all inlined into start-up code, it is the wrapper that they called.
+ */
 const struct frame_name *names_caller(const struct names *names, uint64_t stack);
+/* The same in two steps: the outer stack that ends there, and the index within its location. */
+uint64_t names_blamed_stack(const struct names *names, uint64_t stack);
+size_t names_blamed_frame(const struct names *names, uint64_t location);
 
 /* Adds a text to `list` for each kind of mark that the profile's stacks have. */
 void names_add_warnings(const struct profile *profile, cJSON *list);

@@ -37,33 +37,12 @@ static uint32_t frames_of(const struct tree *tree, uint64_t stack, const struct 
     return (uint32_t)names_location(tree->query->names, row_of(tree, stack).location, out);
 }
 
-/* The first frame of the stack's location that is not a wrapper; their number if there is none. */
-static uint32_t first_to_blame(const struct tree *tree, uint64_t stack, uint32_t *count)
-{
-    const struct frame_name *frames;
-    *count = frames_of(tree, stack, &frames);
-    uint32_t index = 0;
-    while (index < *count && frames[index].is_wrapper)
-        index++;
-    return index;
-}
-
-static uint64_t without_wrappers(const struct tree *tree, uint64_t stack)
-{
-    for (uint64_t outer = stack; outer; outer = row_of(tree, outer).caller) {
-        uint32_t count;
-        if (first_to_blame(tree, outer, &count) < count)
-            return outer;
-    }
-    return stack;
-}
-
 /* The frame at which a sample of this stack ends. */
 static uint32_t last_frame(const struct tree *tree, uint64_t stack)
 {
-    uint32_t count = 0;
-    uint32_t index = tree->skip_wrappers ? first_to_blame(tree, stack, &count) : 0;
-    return index < count ? index : 0;
+    return tree->skip_wrappers
+               ? (uint32_t)names_blamed_frame(tree->query->names, row_of(tree, stack).location)
+               : 0;
 }
 
 void tree_add(struct tree *tree, uint64_t stack, uint64_t value)
@@ -77,7 +56,7 @@ void tree_add(struct tree *tree, uint64_t stack, uint64_t value)
         return;
     }
     stack = stack < count ? stack : 0;
-    stack = tree->skip_wrappers ? without_wrappers(tree, stack) : stack;
+    stack = tree->skip_wrappers ? names_blamed_stack(tree->query->names, stack) : stack;
     ARRAY_AT(&tree->stacks, struct stack_sums, stack)->own += value;
     ARRAY_AT(&tree->nodes, struct tree_node, TREE_ROOT)->total += value;
 }

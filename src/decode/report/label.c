@@ -1,7 +1,10 @@
 #include "decode/report/label.h"
 
+#include "common/macros.h"
+#include "common/strings.h"
 #include "common/utf8.h"
 
+#include <ctype.h>
 #include <string.h>
 #include <wchar.h>
 
@@ -54,20 +57,66 @@ struct label label_fit(const char *text, size_t columns)
     return label;
 }
 
-/* Empties the outermost brackets of one kind. Operators and a leading bracket are not such. */
+static bool is_in_word(char character)
+{
+    return isalnum((unsigned char)character) || character == '_' || character & 0x80;
+}
+
+/* The length of what begins at `at` and has brackets that enclose nothing to drop; else 0. */
+static size_t fixed_length(const char *start, const char *at)
+{
+    static const char anonymous[] = "(anonymous namespace)";
+    static const char keyword[] = "operator";
+    if (string_starts_with(at, anonymous))
+        return strlen(anonymous);
+    if (string_starts_with(at, "->"))
+        return strlen("->");
+    if (!string_starts_with(at, keyword) || (at > start && is_in_word(at[-1])))
+        return 0;
+    const char *symbol = at + strlen(keyword);
+    return strlen(keyword) + (string_starts_with(symbol, "()") ? 2 : strspn(symbol, "<=>-"));
+}
+
+/*
+ * Arguments follow a name. The brackets of Rust's <Type as Trait>::f, of Mono's "(wrapper alloc)"
+ * and of C#'s Type:<Main>b__0 are part of one.
+ */
+static bool opens_arguments(const char *start, const char *at)
+{
+    if (at == start || *at == '(')
+        return at > start;
+    bool is_turbofish = at - start > 1 && at[-1] == ':' && at[-2] == ':';
+    return is_turbofish ? !string_starts_with(at, "<impl ") : !strchr("<:/+.", at[-1]);
+}
+
+/* Empties the outermost lists of arguments that are in brackets of one kind. */
 static void collapse(const char *text, char open, char close, char *out, size_t size)
 {
     const char *start = text;
     char *end = out + size - 1;
-    for (size_t depth = 0; *text && out < end; text++) {
-        bool is_operator = memmem(text - start > 9 ? text - 9 : start,
-                                  text - start > 9 ? 9 : (size_t)(text - start), "operator", 8);
-        depth -= depth && *text == close;
+    for (size_t depth = 0, fixed = 0; *text && out < end; text++) {
+        fixed = fixed > 1 ? fixed - 1 : fixed_length(start, text);
+        depth -= depth && !fixed && *text == close;
         if (!depth)
             *out++ = *text;
-        depth += *text == open && text != start && !is_operator;
+        depth += *text == open && !fixed && (depth || opens_arguments(start, text));
     }
     *out = '\0';
+}
+
+/* The "::" after the first scope of `name`; NULL if that is the function, or what it is within. */
+static const char *end_of_scope(const char *name)
+{
+    size_t depth = 0;
+    for (const char *at = name; *at; at += MAX(fixed_length(name, at), 1)) {
+        if (!depth && at > name && string_starts_with(at, "::") && !strchr("{<", at[2]))
+            return at;
+        if (!depth && !fixed_length(name, at) && strchr("({", *at))
+            break;
+        depth += *at == '<';
+        depth -= depth && *at == '>';
+    }
+    return NULL;
 }
 
 struct label label_fit_function(const char *function, size_t columns)
@@ -79,7 +128,12 @@ struct label label_fit_function(const char *function, size_t columns)
     collapse(function, '<', '>', without_templates, sizeof without_templates);
     if (fill(&label, without_templates, columns))
         return label;
-    char bare[sizeof label.text] = "";
-    collapse(without_templates, '(', ')', bare, sizeof bare);
-    return label_fit(bare, columns);
+    char text[sizeof ellipsis + sizeof label.text] = "";
+    char *name = text + sizeof ellipsis;
+    collapse(without_templates, '(', ')', name, sizeof label.text);
+    for (const char *rest = name; !fill(&label, name, columns) && (rest = end_of_scope(rest));) {
+        name = text + (rest - text) - strlen(ellipsis);
+        memcpy(name, ellipsis, strlen(ellipsis));
+    }
+    return label_fit(name, columns);
 }

@@ -15,7 +15,7 @@ struct label {
 
 /* Ends with "..." if it had to be cut. Widths are right once LC_CTYPE is a UTF-8 locale. */
 struct label label_fit(const char *text, size_t columns);
-/* Gives up template arguments and parameters before it cuts the name itself. */
+/* Gives up template arguments, parameters and outer scopes before it cuts the name itself. */
 struct label label_fit_function(const char *function, size_t columns);
 
 /* Whether a label would keep this character, which takes `length` bytes. */

@@ -1,6 +1,7 @@
 #include "decode/symbols/debug_info.h"
 
 #include "decode/symbols/ranges.h"
+#include "decode/symbols/scoped_names.h"
 
 #include <dwarf.h>
 
@@ -45,6 +46,7 @@ void debug_info_deinit(struct debug_info *info)
     }
     array_deinit(&info->units);
     array_deinit(&info->unit_ranges);
+    scoped_names_deinit(&info->scoped_names);
 }
 
 static void index_functions(struct unit *unit, Dwarf_Die *parent, unsigned depth)
@@ -156,6 +158,8 @@ size_t debug_info_find(struct debug_info *info, uint64_t address,
             set_call_site(&out[i], &chain[depth - i]);
         }
         set_name(&out[i], &chain[depth - 1 - i]);
+        if (!out[i].is_mangled && out[i].name && i + 1 < depth)
+            out[i].name = scoped_names_get(&info->scoped_names, chain[depth - 1 - i], out[i].name);
     }
     return depth ? depth : 1;
 }

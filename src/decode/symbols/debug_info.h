@@ -3,12 +3,13 @@
 #define DECODE_SYMBOLS_DEBUG_INFO_H
 
 #include "common/array.h"
+#include "common/map.h"
 
 #include <elfutils/libdw.h>
 
-enum { DEBUG_MAX_INLINED = 64 };
+enum { DEBUG_MAX_INLINED = 250 };
 
-/* The strings belong to libdw, and any may be NULL. */
+/* The strings belong to libdw or to the debug_info, and any may be NULL. */
 struct debug_frame {
     const char *name;
     const char *folder; /* that `file` is relative to */
@@ -21,6 +22,7 @@ struct debug_frame {
 struct debug_info {
     struct array units;
     struct array unit_ranges;
+    struct map scoped_names; /* as scoped_names.h has them */
 };
 
 void debug_info_init(struct debug_info *info, Dwarf *dwarf);

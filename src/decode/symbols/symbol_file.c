@@ -24,7 +24,7 @@
 #include <demangle.h>
 #endif
 
-enum { COUNT_BITS = 8 };
+enum { COUNT_BITS = 8, MAX_MANGLED_BYTES = 16 << 10 };
 
 struct mapped_file {
     int fd;
@@ -224,8 +224,10 @@ static char *readable(const char *name)
         if (suffix && suffix != plain && suffix[-1] != '.')
             *suffix = '\0';
     }
-    char *demangled =
-        plain ? cplus_demangle(plain, DMGL_AUTO | DMGL_PARAMS | DMGL_ANSI | DMGL_RET_DROP) : NULL;
+    /* With its own limit, the demangler refuses any name of more than 1,024 bytes. */
+    int options = DMGL_AUTO | DMGL_PARAMS | DMGL_ANSI | DMGL_RET_DROP |
+                  (strlen(name) < MAX_MANGLED_BYTES ? DMGL_NO_RECURSE_LIMIT : 0);
+    char *demangled = plain ? cplus_demangle(plain, options) : NULL;
     if (!demangled)
         return plain;
     free(plain);

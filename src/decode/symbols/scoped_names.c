@@ -1,0 +1,90 @@
+#include "decode/symbols/scoped_names.h"
+
+#include <dwarf.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+enum { MAX_REFERENCES = 8, MAX_SCOPES = 32 };
+
+/* Only the declaration lies within the scopes. */
+static Dwarf_Die declaration_of(Dwarf_Die die)
+{
+    Dwarf_Attribute attribute;
+    for (int i = 0; i < MAX_REFERENCES && (dwarf_attr(&die, DW_AT_abstract_origin, &attribute) ||
+                                           dwarf_attr(&die, DW_AT_specification, &attribute));
+         i++)
+        dwarf_formref_die(&attribute, &die);
+    return die;
+}
+
+/* Descends by offsets, where dwarf_getscopes_die would visit every entry before `die`. */
+static bool find_parent(Dwarf_Die *die, Dwarf_Die *parent)
+{
+    Dwarf_Die child;
+    for (bool found = dwarf_diecu(die, parent, NULL, NULL);
+         found && dwarf_child(parent, &child) == 0; *parent = child) {
+        Dwarf_Die next;
+        while (dwarf_siblingof(&child, &next) == 0 &&
+               dwarf_dieoffset(&next) <= dwarf_dieoffset(die))
+            child = next;
+        if (child.addr == die->addr)
+            return true;
+    }
+    return false;
+}
+
+/* NULL for what is not a scope with a name of its own. */
+static const char *own_name(Dwarf_Die *die)
+{
+    const char *name = dwarf_diename(die);
+    switch (dwarf_tag(die)) {
+    case DW_TAG_namespace:
+        return name ? name : "(anonymous namespace)";
+    case DW_TAG_class_type:
+    case DW_TAG_structure_type:
+    case DW_TAG_union_type:
+        return name && name[0] != '<' ? name : "{lambda}";
+    case DW_TAG_subprogram:
+        return name;
+    default:
+        return NULL;
+    }
+}
+
+/* NULL at the top, and when out of memory. */
+static const char *full_name(struct map *names, Dwarf_Die die, unsigned depth)
+{
+    die = declaration_of(die);
+    char *name = (char *)map_get(names, (uintptr_t)die.addr);
+    Dwarf_Die parent;
+    if (name || depth == MAX_SCOPES || !find_parent(&die, &parent))
+        return name;
+    const char *scope = full_name(names, parent, depth + 1);
+    const char *own = own_name(&die);
+    if (!own)
+        return scope;
+    if (asprintf(&name, "%s%s%s", scope ? scope : "", scope ? "::" : "", own) < 0)
+        return NULL;
+    if (map_put(names, (uintptr_t)die.addr, (uintptr_t)name))
+        return name;
+    free(name);
+    return NULL;
+}
+
+const char *scoped_names_get(struct map *names, Dwarf_Die function, const char *bare)
+{
+    Dwarf_Die declaration = declaration_of(function);
+    Dwarf_Die unit;
+    int language = dwarf_diecu(&declaration, &unit, NULL, NULL) ? dwarf_srclang(&unit) : 0;
+    bool is_cpp = language == DW_LANG_C_plus_plus || language == DW_LANG_C_plus_plus_03 ||
+                  language == DW_LANG_C_plus_plus_11 || language == DW_LANG_C_plus_plus_14;
+    const char *name = is_cpp ? full_name(names, declaration, 0) : NULL;
+    return name ? name : bare;
+}
+
+void scoped_names_deinit(struct map *names)
+{
+    MAP_EACH (names, entry)
+        free((void *)entry->value);
+    map_deinit(names);
+}
