@@ -149,7 +149,7 @@ def test_monos_stacks_are_whole_or_marked(tapline, managed):
     assert {functions(item)[-1]: item["count"] for item in leaves} == {"Deep:Main (string[])": 20, CUT: 10}
     for section, base in ("alloc", "Deep:Main (string[])"), ("exceptions", "Deep:Main (string[])"), ("cpu", None):
         # A sample in the JIT has its frames too.
-        ends = ends_of(stack for stack in stacks_in(report[section]) if stack[0] == "Deep:Work ()")
+        ends = ends_of(stack for stack in stacks_in(report[section]) if stack[:1] == ["Deep:Work ()"])
         assert {count == 1000 for count, _ in ends} == {True, False}, section
         for count, end in ends:
             assert end not in (CUT, LOST) and end == (base or end) if count == 1000 else end == CUT, section
