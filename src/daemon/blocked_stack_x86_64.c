@@ -2,6 +2,7 @@
 
 #include "common/glibc/libraries.h"
 #include "common/unwind/interrupted_x86_64.h"
+#include "decode/profile/loads.h"
 #include "decode/profile/stacks.h"
 #include "decode/profile/texts.h"
 
@@ -21,7 +22,7 @@ struct remote_module {
     uint64_t bias, start, size; /* a size of 0: it could not be read */
     uint64_t table_offset, table_size;
     struct unwind_image image; /* a copy in which only the tables' segment is filled in */
-    bool is_agent;
+    bool is_measured, is_agent;
 };
 
 struct reader {
@@ -224,22 +225,40 @@ static uint64_t guess_bp(void *context, uint64_t pc, uint64_t sp)
     return 0;
 }
 
+static void release(struct remote_module *module)
+{
+    if (module->image.size)
+        munmap((void *)module->image.start, module->image.size);
+    *module = (struct remote_module){0};
+}
+
+static void follow_modules(struct remote_code *code, const struct profile *profile,
+                           struct task task)
+{
+    const struct stacks *stacks = profile->stacks;
+    for (size_t i = 0; i < MAX_MODULES && stacks->module_base + i < stacks->modules.count; i++) {
+        const struct module_row *row =
+            ARRAY_AT(&stacks->modules, struct module_row, stacks->module_base + i);
+        struct remote_module *module = array_reach(&code->modules, sizeof *module, i);
+        if (!module)
+            return;
+        bool is_loaded = row->head_size && !loads_is_unloaded(profile, stacks->module_base + i);
+        if (!is_loaded || module->bias != row->base)
+            release(module);
+        if (!is_loaded || module->is_measured)
+            continue;
+        *module = measure(task, row->base);
+        const char *path = texts_get(profile, row->path);
+        module->is_measured = true;
+        module->is_agent = strstr(path, "libtapline-agent");
+        module->image.is_glibc = glibc_library_of(path) != GLIBC_NONE;
+    }
+}
+
 void blocked_stack_read(struct remote_code *code, const struct profile *profile, struct task task,
                         const struct task_stop *stop, struct blocked_stack *out)
 {
-    const struct stacks *stacks = profile->stacks;
-    for (const struct module_row *row;
-         code->modules.count < MAX_MODULES &&
-         (row = TABLE_ROW(&stacks->modules, struct module_row,
-                          stacks->module_base + code->modules.count));) {
-        struct remote_module module =
-            row->head_size ? measure(task, row->base) : (struct remote_module){0};
-        const char *path = texts_get(profile, row->path);
-        module.is_agent = strstr(path, "libtapline-agent");
-        module.image.is_glibc = glibc_library_of(path) != GLIBC_NONE;
-        if (!array_append(&code->modules, sizeof module, &module, 1))
-            break;
-    }
+    follow_modules(code, profile, task);
     out->depth = 0;
     struct reader reader = {code, task.tid, .stack = out};
     bool has_ended = unwind_interrupted(&(struct unwind_target){visit, load, guess_bp, &reader},
@@ -250,9 +269,7 @@ void blocked_stack_read(struct remote_code *code, const struct profile *profile,
 
 void remote_code_deinit(struct remote_code *code)
 {
-    ARRAY_EACH (&code->modules, struct remote_module, module) {
-        if (module->image.size)
-            munmap((void *)module->image.start, module->image.size);
-    }
+    ARRAY_EACH (&code->modules, struct remote_module, module)
+        release(module);
     array_deinit(&code->modules);
 }

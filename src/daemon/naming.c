@@ -59,6 +59,14 @@ static void inject_frames(struct session *session, uint64_t key, const struct sy
     }
 }
 
+static void warn_of_missing_file(struct session *session, const char *path)
+{
+    session_warn(session, false,
+                 "some functions of %s have no names: the file was replaced or removed before it "
+                 "was read, or could not be opened",
+                 path);
+}
+
 /* Names the places that are in the same file as the first, and takes them out of the job. */
 static void name_one_file(struct job *job)
 {
@@ -78,7 +86,9 @@ static void name_one_file(struct job *job)
     enum symbolizer_outcome outcome =
         symbolizer_look_up(session->daemon->symbolizer, first.file, &query, &answer);
     session_lock(session);
-    if (outcome != SYMBOLIZER_DONE)
+    if (outcome == SYMBOLIZER_CHANGED)
+        warn_of_missing_file(session, symbolizer_path(first.file));
+    else if (outcome != SYMBOLIZER_DONE)
         session_warn(session, false,
                      "some functions of %s have no %s: the daemon was short of memory or "
                      "descriptors, or the file is damaged",
@@ -118,18 +128,25 @@ static void open_new_modules(struct session *session, struct naming *naming)
 }
 
 /* False if it has no file, or has its names already, as an inherited one may. */
-static bool next_place(const struct stacks *stacks, struct naming *naming, struct place *out)
+static bool next_place(struct session *session, struct naming *naming, struct place *out)
 {
+    const struct stacks *stacks = session->profile->stacks;
     const struct location_row *location =
         ARRAY_AT(&stacks->locations, struct location_row, naming->next_location++);
     struct module_file **file =
         TABLE_ROW(&naming->files, struct module_file *, location->module - 1);
-    if (!file || !*file)
+    if (!file)
         return false;
-    *out = (struct place){*file,
-                          ARRAY_AT(&stacks->modules, struct module_row, location->module - 1)->key,
-                          location->offset};
-    return !map_get(&stacks->named_places, stacks_place(out->key, out->offset));
+    const struct module_row *module =
+        ARRAY_AT(&stacks->modules, struct module_row, location->module - 1);
+    if (map_get(&stacks->named_places, stacks_place(module->key, location->offset)))
+        return false;
+    /* The vDSO and a runtime's methods never had a file. */
+    const char *path = texts_get(session->profile, module->path);
+    if (!*file && session->collector && module->head_size && strchr(path, '/'))
+        warn_of_missing_file(session, path);
+    *out = (struct place){*file, module->key, location->offset};
+    return *file;
 }
 
 static void tick(struct session *session, void *state, bool asked)
@@ -142,7 +159,7 @@ static void tick(struct session *session, void *state, bool asked)
          naming->next_location < stacks->locations.count && (job = malloc(sizeof *job));) {
         job->count = 0;
         while (job->count < PLACES_IN_A_JOB && naming->next_location < stacks->locations.count)
-            job->count += next_place(stacks, naming, &job->places[job->count]);
+            job->count += next_place(session, naming, &job->places[job->count]);
         if (!job->count) {
             free(job);
             return;

@@ -23,7 +23,7 @@ enum { MAX_UNUSED = 256, ATTEMPTS_WITH_DWARF = 2 };
 
 struct module_file {
     uid_t uid;
-    uint64_t key;
+    uint64_t key, head_size;
     int fd;
     struct stat identity;
     char *path;
@@ -66,13 +66,25 @@ static struct module_file *find(struct symbolizer *symbolizer, const struct modu
 }
 
 /* The file at a path may have been replaced since the program loaded it. */
-static bool matches_key(int fd, const struct module_request *request)
+static bool matches_key(int fd, const struct stat *identity, const struct module_request *request)
 {
     uint8_t head[MODULE_MAX_HEAD];
     return request->head_size && request->head_size <= sizeof head &&
            pread(fd, head, request->head_size, 0) == (ssize_t)request->head_size &&
-           module_key(head, request->head_size, request->path, strlen(request->path)) ==
-               request->key;
+           module_key_matches(
+               request->key,
+               module_key(head, request->head_size, request->path, strlen(request->path)),
+               identity);
+}
+
+/* Its times alone may miss a write that came just after the one before. */
+static bool is_unchanged(const struct module_file *file)
+{
+    struct stat now;
+    return fstat(file->fd, &now) == 0 && files_are_same(&now, &file->identity) &&
+           matches_key(
+               file->fd, &now,
+               &(struct module_request){file->uid, file->key, file->head_size, file->path, -1});
 }
 
 /* Takes `fd`. */
@@ -82,13 +94,15 @@ static struct module_file *adopt(struct symbolizer *symbolizer,
     struct stat identity;
     bool regular = fd >= 0 && fstat(fd, &identity) == 0 && S_ISREG(identity.st_mode);
     struct module_file *file = regular ? find(symbolizer, request, &identity) : NULL;
-    char *path = !file && regular && matches_key(fd, request) ? strdup(request->path) : NULL;
+    char *path =
+        !file && regular && matches_key(fd, &identity, request) ? strdup(request->path) : NULL;
     if (!path || !(file = malloc(sizeof *file))) {
         free(path);
         io_close(&fd);
         return file;
     }
-    *file = (struct module_file){request->uid, request->key, fd, identity, path, .users = 1};
+    *file = (struct module_file){request->uid, request->key, request->head_size, fd,
+                                 identity,     path,         .users = 1};
     pthread_mutex_lock(&symbolizer->lock);
     DL_PREPEND(symbolizer->files, file);
     pthread_mutex_unlock(&symbolizer->lock);
@@ -137,14 +151,17 @@ enum symbolizer_outcome symbolizer_look_up(struct symbolizer *symbolizer, struct
     bool avoids_dwarf = clock_now_ns() < file->names_only_until_ns;
     /* A new reader has memory to spare, and sees the debug files as they are now. */
     for (int attempt = 0; attempt <= ATTEMPTS_WITH_DWARF && !symbolizer->is_stopped; attempt++) {
-        struct stat now;
-        if (fstat(file->fd, &now) < 0 || !files_are_same(&now, &file->identity))
-            return SYMBOLIZER_DONE;
+        if (!is_unchanged(file))
+            return SYMBOLIZER_CHANGED;
         struct symbol_source source = {(uintptr_t)file, file->fd, file->path,
                                        file->uid == geteuid(),
                                        avoids_dwarf || attempt == ATTEMPTS_WITH_DWARF};
         if (!symbol_reader_ask(&symbolizer->reader, &source, query, out))
             continue;
+        if (!is_unchanged(file)) {
+            out->bytes.count = 0;
+            return SYMBOLIZER_CHANGED;
+        }
         if (source.names_only && !avoids_dwarf)
             file->names_only_until_ns = clock_now_ns() + AVOID_DWARF_NS;
         return source.names_only ? SYMBOLIZER_NAMES_ONLY : SYMBOLIZER_DONE;

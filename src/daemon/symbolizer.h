@@ -30,7 +30,12 @@ struct symbolizer_job {
 
 void symbolizer_submit(struct symbolizer *symbolizer, struct symbolizer_job *job);
 
-enum symbolizer_outcome { SYMBOLIZER_DONE, SYMBOLIZER_NAMES_ONLY, SYMBOLIZER_FAILED };
+enum symbolizer_outcome {
+    SYMBOLIZER_DONE,
+    SYMBOLIZER_NAMES_ONLY,
+    SYMBOLIZER_FAILED,
+    SYMBOLIZER_CHANGED
+};
 
 /* Only within a job. The answer is empty if the file has changed since it was opened. */
 enum symbolizer_outcome symbolizer_look_up(struct symbolizer *symbolizer, struct module_file *file,

@@ -82,3 +82,16 @@ uint64_t module_key(const void *head, size_t head_size, const char *path, size_t
 {
     return hash_bytes(path, path_size, hash_bytes(head, head_size, 0)) | 1;
 }
+
+uint64_t module_key_of_file(uint64_t head_key, const struct stat *file)
+{
+    uint64_t facts[] = {file->st_ino, (uint64_t)file->st_size, (uint64_t)file->st_mtim.tv_sec,
+                        (uint64_t)file->st_mtim.tv_nsec};
+    uint64_t lasting = hash_bytes(facts, sizeof facts, head_key);
+    return lasting << 32 | (uint32_t)hash_bytes(&file->st_ctim, sizeof file->st_ctim, lasting) | 1;
+}
+
+bool module_key_matches(uint64_t key, uint64_t head_key, const struct stat *file)
+{
+    return key == head_key || key >> 32 == module_key_of_file(head_key, file) >> 32;
+}

@@ -5,6 +5,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <sys/stat.h>
 
 #define FRAME_MAGIC "\x89TAP"
 
@@ -60,5 +61,11 @@ int frame_write(int fd, const struct frame *frame, const void *payload);
 /* Ties a module to its file: the agent hashes the head of the mapping, the daemon of the file. */
 enum { MODULE_MAX_HEAD = 4096 };
 uint64_t module_key(const void *head, size_t head_size, const char *path, size_t path_size);
+/*
+ * For a module without a build id. The lower half is from the file's time of change, which also
+ * moves when it is deleted, so only the upper half is compared with a file.
+ */
+uint64_t module_key_of_file(uint64_t head_key, const struct stat *file);
+bool module_key_matches(uint64_t key, uint64_t head_key, const struct stat *file);
 
 #endif

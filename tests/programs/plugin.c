@@ -2,6 +2,8 @@
 #include "keep.h"
 
 #include <stdlib.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 #ifndef NAME
 #define NAME plugin
@@ -9,7 +11,16 @@
 
 SITE static void NAME(size_t size)
 {
+#if defined(BLOCKS)
     keep(malloc(size));
+    keep((void *)read(STDIN_FILENO, &size, 1));
+#elif defined(MAPS)
+    volatile char frame[MAPS];
+    frame[0] = 0;
+    keep(mmap(NULL, size, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, frame[0]));
+#else
+    keep(malloc(size));
+#endif
 }
 
 SITE void enter(size_t size)

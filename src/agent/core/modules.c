@@ -2,14 +2,13 @@
 
 #include "agent/core/definitions.h"
 #include "agent/core/link.h"
+#include "agent/core/module_files.h"
 #include "common/array.h"
 #include "common/glibc/libraries.h"
 #include "common/io.h"
 #include "common/map.h"
 
-#include <fcntl.h>
 #include <link.h>
-#include <stdio.h>
 #include <sys/auxv.h>
 #include <unistd.h>
 
@@ -30,6 +29,7 @@ static PER_IMAGE struct map module_ids;   /* by key */
 static PER_IMAGE struct map location_ids; /* by module id and offset */
 
 static int given_file = -1; /* for the module that is being defined */
+static bool has_started;    /* the modules that the program began with have been defined */
 
 static const Elf64_Ehdr *elf_header(const struct glibc_found_object *found)
 {
@@ -71,46 +71,24 @@ size_t modules_measure(const struct glibc_found_object *found, struct unwind_ima
     return MIN(head_size, MODULE_MAX_HEAD);
 }
 
-/* Returns the file, or -1. `*path` is valid until the next call. */
-static int open_module(const struct link_map *link_map, const char **path)
+static void tell_of_load(const struct module *module, uint64_t base, bool is_loaded)
 {
-    static char other[PATH_MAX];
-    /* Outlives a fork: a child in a chroot can open nothing, but its parent's files serve. */
-    static char own_program[PATH_MAX];
-    char *resolved = link_map->l_name[0] ? other : own_program;
-    *path = link_map->l_name[0] ? link_map->l_name : "/proc/thread-self/exe";
-    int fd = strchr(*path, '/') ? open(*path, O_RDONLY | O_CLOEXEC | O_NONBLOCK) : -1;
-    if (resolved == own_program && own_program[0]) {
-        *path = own_program;
-        return fd;
-    }
-    /* As in a chroot without /proc. */
-    if (fd < 0 && resolved == own_program && getauxval(AT_EXECFN))
-        *path = (const char *)getauxval(AT_EXECFN);
-    if (fd < 0 || link_map->l_name[0] == '/')
-        return fd;
-
-    char link[40];
-    snprintf(link, sizeof link, "/proc/thread-self/fd/%d", fd);
-    ssize_t length = readlink(link, resolved, PATH_MAX - 1);
-    if (length > 0) {
-        resolved[length] = '\0';
-        char *mark = strstr(resolved, " (deleted)");
-        *(mark ? mark : &resolved[length]) = '\0';
-        *path = resolved;
-    }
-    return fd;
+    if (module->id)
+        definitions_put(
+            &(struct event){.kind = EVENT_MODULE_LOAD, .field = {module->id, base, is_loaded}});
 }
 
 static bool identify(struct module *module, size_t head_size)
 {
     const char *path;
-    int fd = open_module(module->link_map, &path);
-    uint64_t key = module_key(module->image.start, head_size, path, strlen(path));
+    int fd = module_files_open(module->link_map, &path);
+    int file = given_file >= 0 ? given_file : fd;
+    struct module_head head = {module->link_map, module->image.start, head_size};
+    uint64_t key = module_files_key(head, path, file, !has_started && !agent_settings.attached);
     module->id = map_get(&module_ids, key);
+    tell_of_load(module, module->link_map->l_addr, true);
     bool known = module->id || module_ids.count == MAX_MODULES;
     if (!known) {
-        int file = given_file >= 0 ? given_file : fd;
         if (file >= 0)
             link_send(&(struct frame){.kind = FRAME_FILE, .position = key}, NULL, file, NULL);
         struct event event = {.kind = EVENT_MODULE,
@@ -126,7 +104,7 @@ static bool identify(struct module *module, size_t head_size)
 static const struct module *module_of(const struct glibc_found_object *found, void *inside)
 {
     ARRAY_EACH (&loaded, struct module, module) {
-        /* An unload goes unseen where the program has its own free, and the record is reused. */
+        /* Where the program has its own free, libc's own unloads go unseen. */
         if (module->link_map == found->link_map && module->frames == found->frames_header)
             return module;
     }
@@ -233,6 +211,7 @@ void modules_define_loaded(void)
         if (module->l_ld != _DYNAMIC && loader_module_at(module->l_ld, &found))
             module_of(&found, module->l_ld);
     }
+    has_started = true;
     definitions_unlock();
 }
 
@@ -251,11 +230,13 @@ void modules_forget_unloaded(void)
 {
     definitions_lock();
     warn_of_namespaces();
+    module_files_forget_unloaded();
     for (size_t i = loaded.count; i-- > 0;) {
         const struct module *module = ARRAY_AT(&loaded, struct module, i);
         struct glibc_found_object found;
         if (loader_module_at(module->inside, &found) && found.link_map == module->link_map)
             continue;
+        tell_of_load(module, 0, false);
         array_remove(&loaded, sizeof *module, i, 1);
         map_deinit(&code_points);
         atomic_fetch_add(&modules_epoch, 1);

@@ -1,6 +1,7 @@
 #include "daemon/scan/holders.h"
 
 #include "daemon/symbolizer.h"
+#include "decode/profile/loads.h"
 #include "decode/profile/stacks.h"
 #include "decode/profile/texts.h"
 
@@ -34,9 +35,12 @@ struct variable {
 static struct module open_module(struct session *session, const struct root_range *range)
 {
     const struct module_row *found = NULL;
-    ARRAY_EACH (&session->profile->stacks->modules, const struct module_row, module) {
+    const struct array *modules = &session->profile->stacks->modules;
+    ARRAY_EACH (modules, const struct module_row, module) {
         const char *name = basename(texts_get(session->profile, module->path));
-        if (module->base <= range->start && (!found || module->base >= found->base) &&
+        size_t index = (size_t)(module - (const struct module_row *)modules->items);
+        if (!loads_is_unloaded(session->profile, index) && module->base <= range->start &&
+            (!found || module->base >= found->base) &&
             strncmp(name, range->name, strlen(range->name)) == 0)
             found = module;
     }

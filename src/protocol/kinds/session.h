@@ -21,7 +21,8 @@
     X(THREAD_END, 12, "thread_end", 0, 0, 0, 0)                                                    \
     X(FORK,     13, "fork",     0, 1, 0, 0)                                                        \
     X(MEMORY,   14, "memory",   0, 2, 0, 0)                                                        \
-    X(STARTED,  15, "started",  0, 1, 0, KIND_CONTEXT)
+    X(STARTED,  15, "started",  0, 1, 0, KIND_CONTEXT)                                             \
+    X(MODULE_LOAD, 22, "module_load", 0, 3, 0, KIND_CONTEXT)
 /* clang-format on */
 
 /* BEGIN opens a block and resets the deltas; SWITCH says whose events follow. */
@@ -69,6 +70,9 @@ enum { MODULE_KEY, MODULE_HEAD_SIZE, MODULE_BASE }; /* the text is the path */
 enum { LOCATION_MODULE, LOCATION_OFFSET };          /* module 0: the offset is an address */
 enum { STACK_CALLER_DISTANCE, STACK_LOCATION };     /* the stack's own id less its caller's */
 enum { MAX_MODULES = 0xffff, MAX_STACKS = 1 << 23, MAX_FRAMES = 1024 };
+
+/* A module that is defined already has been unloaded, or loaded again. */
+enum { MODULE_LOAD_ID, MODULE_LOAD_BASE, MODULE_LOAD_IS_LOADED };
 
 #define LOCATION_OFFSET_MASK (UINT64_MAX >> 16)
 
