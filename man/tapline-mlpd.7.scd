@@ -30,6 +30,9 @@ measured if the profiler's options name it or the file has an event of it.
   told apart.
 - A lock is called by the address where it was first contended, and is followed
   when the collector moves it. The file tells nothing of its holders.
+- The file names no assembly for a method or a generic argument. Those of one
+  name are told apart by number, as in _Item:Run () (in assembly #2)_, except for
+  generic methods and the methods of generic types.
 - An exception's type is known only if allocations were recorded.
 - Live figures and the summaries of collections need the option *heapshot*.
 - A sample in native code goes to the nearest symbol within 4 KiB that the file

@@ -58,6 +58,17 @@ and a warning gives the count of those that differ. That walk misses the managed
 frames above a helper that is called without a wrapper. The agent's has them, and
 this does not count as a difference.
 
+# NAMES
+
+Different types or methods of one name have a row each. Once a second one is met,
+both get their assemblies added, as in _Item (in Shop)_ and _Item (in Store)_. A
+generic instance also lists those of its arguments, but for the core library:
+_List<Item> (in Shop)_. If that still reads the same, as for two versions of an
+assembly, the later gets a number: _Item (in Shop #2)_. One assembly that is loaded
+into several domains, or loaded again, keeps its rows.
+
+*tapline why* _Item_ takes all types of that name, and the longer form only one.
+
 # ALLOC
 
 Every object, or with *--sample* only some. Each site has a _type_, and _types_

@@ -108,8 +108,8 @@ It also differs in these ways:
 - A cut or damaged file gives what is intact, and a warning on standard error.
   Errors go there too; wrong usage exits with 2, and other failures with 1.
 - Gzip is read from standard input as well.
-- Allocated types, and methods, that have the same name share a row. Rows that
-  tie are in the order of their names.
+- A type or method keeps its row when its assembly is loaded again, and wrappers
+  of one name share a row. Rows that tie are in the order of their names.
 - The lines of *--track* and *--find* come object by object, and leave out GC
   handles.
 - Control characters in names are printed as _?_.

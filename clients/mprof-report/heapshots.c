@@ -28,16 +28,17 @@ static void write_class(const struct mprof *mprof, const struct shot *shot,
     if (before)
         snprintf(change, sizeof change, " (bytes: %+" PRId64 ", count: %+" PRId64 ")",
                  (int64_t)(class->bytes - before->bytes), (int64_t)(class->count - before->count));
-    mprof_print(mprof->out, "\t", "%10" PRIu64 " %10" PRIu64 " %8" PRIu64 " %s%s", class->bytes,
-                class->count, class->bytes / class->count, type_name(mprof, class->type), change);
+    mprof_print(mprof->out, "\t", "%10" PRIu64 " %10" PRIu64 " %8" PRIu64 " %.*s%s", class->bytes,
+                class->count, class->bytes / class->count,
+                MPROF_PLAIN(type_name(mprof, class->type)), change);
     if (class->roots)
         mprof_print(mprof->out, "\t\t", "%" PRIu64 " root references (%" PRIu64 " pinning)",
                     class->roots, class->pinning_roots);
     for (size_t i = 0; i < class->referrer_count; i++) {
         const struct shot_referrer *referrer =
             ARRAY_AT(&shot->referrers, struct shot_referrer, class->first_referrer + i);
-        mprof_print(mprof->out, "\t\t", "%" PRIu64 " references from: %s", referrer->count,
-                    type_name(mprof, referrer->from_type));
+        mprof_print(mprof->out, "\t\t", "%" PRIu64 " references from: %.*s", referrer->count,
+                    MPROF_PLAIN(type_name(mprof, referrer->from_type)));
     }
 }
 

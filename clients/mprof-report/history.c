@@ -9,7 +9,7 @@ static void write_stack(FILE *out, const cJSON *stack)
     const cJSON *first = stack ? stack->child : NULL;
     for (const cJSON *frame = first ? first->prev : NULL; frame;
          frame = frame == first ? NULL : frame->prev)
-        mprof_print(out, "\t", "%s", json_text(frame, "function", ""));
+        mprof_print(out, "\t", "%.*s", MPROF_PLAIN(json_text(frame, "function", "")));
 }
 
 static void write_life(FILE *out, const struct mprof_options *options, const cJSON *object)
@@ -24,8 +24,8 @@ static void write_life(FILE *out, const struct mprof_options *options, const cJS
             mprof_print(out, "", "Object %s moved to %s", from, address);
         if (strcmp(kind, "allocated") != 0)
             continue;
-        mprof_print(out, "", "Object %s created (%s, %" PRIu64 " bytes) at %.3f secs.", address,
-                    json_text(object, "type", "(unknown)"), json_u64(step, "size", 0),
+        mprof_print(out, "", "Object %s created (%.*s, %" PRIu64 " bytes) at %.3f secs.", address,
+                    MPROF_PLAIN(json_text(object, "type", "(unknown)")), json_u64(step, "size", 0),
                     (double)json_u64(step, "time_ns", 0) / 1e9);
         if (options->traces)
             write_stack(out, json_get(step, "stack"));
@@ -33,8 +33,9 @@ static void write_life(FILE *out, const struct mprof_options *options, const cJS
     const cJSON *referrer;
     cJSON_ArrayForEach (referrer, json_get(json_get(object, "referrers"), "list")) {
         if (!json_get(referrer, "root"))
-            mprof_print(out, "", "Object %s referenced from %s (%s).", address,
-                        json_text(referrer, "address", ""), json_text(referrer, "type", ""));
+            mprof_print(out, "", "Object %s referenced from %s (%.*s).", address,
+                        json_text(referrer, "address", ""),
+                        MPROF_PLAIN(json_text(referrer, "type", "")));
     }
 }
 

@@ -7,6 +7,7 @@
 #define CLIENTS_MPROF_REPORT_MPROF_H
 
 #include "clients/mprof-report/tally.h"
+#include "common/origin.h"
 #include "decode/mlpd/mlpd.h"
 #include "decode/query/managed.h"
 
@@ -68,6 +69,9 @@ void mprof_heading(FILE *out, const char *title);
 struct pointer_text {
     char text[24];
 };
+
+/* For "%.*s". The original prints types and methods of one name as rows that read the same. */
+#define MPROF_PLAIN(name) origin_plain_length(name), (name)
 
 struct pointer_text mprof_pointer(uint64_t address);
 bool mprof_wants_thread(const struct mprof *mprof, uint64_t thread_row);

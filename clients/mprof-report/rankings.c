@@ -89,8 +89,8 @@ void mprof_write_allocations(struct mprof *mprof)
     struct sum all = {0};
     ARRAY_EACH (&types.ranking, const struct ranked, item) {
         const struct sum *type = item->row;
-        mprof_print(mprof->out, "", "%10" PRIu64 " %10" PRIu64 " %8" PRIu64 " %s", type->total,
-                    type->count, type->total / type->count, type->name);
+        mprof_print(mprof->out, "", "%10" PRIu64 " %10" PRIu64 " %8" PRIu64 " %.*s", type->total,
+                    type->count, type->total / type->count, MPROF_PLAIN(type->name));
         traces_write(&types.traces, type->key, "bytes");
         all.count += type->count;
         all.total += type->total;
@@ -133,9 +133,9 @@ void mprof_write_calls(struct mprof *mprof)
                         "Calls");
         }
         has_heading = true;
-        mprof_print(mprof->out, "", "%8" PRIu64 " %8" PRIu64 " %10" PRIu64 " %s",
+        mprof_print(mprof->out, "", "%8" PRIu64 " %8" PRIu64 " %10" PRIu64 " %.*s",
                     method->total / NS_PER_MS, method->self / NS_PER_MS, method->count,
-                    method->name);
+                    MPROF_PLAIN(method->name));
         traces_write(&methods.traces, method->key, "calls");
     }
     if (calls)
@@ -194,8 +194,8 @@ void mprof_write_samples(struct mprof *mprof)
     ARRAY_EACH (&functions.ranking, const struct ranked, function) {
         double percent = 100.0 * (double)function->weight / (double)all;
         if (percent >= 0.1 || mprof->options->verbose)
-            mprof_print(mprof->out, "\t", "%6" PRIu64 " %6.2f %s", function->weight, percent,
-                        function->name);
+            mprof_print(mprof->out, "\t", "%6" PRIu64 " %6.2f %.*s", function->weight, percent,
+                        MPROF_PLAIN(function->name));
     }
     sums_deinit(&functions);
 }

@@ -93,7 +93,7 @@ void traces_write(struct traces *traces, uint64_t subject, const char *unit)
         mprof_print(out, "\t", "%" PRIu64 " %s from:", trace->weight, unit);
         const struct frame_name *frames[NAMES_MAX_FRAMES];
         for (size_t depth = frames_of(traces, trace->stack, frames); depth--;)
-            mprof_print_text(out, "\t\t", frames[depth]->function);
+            mprof_print(out, "\t\t", "%.*s", MPROF_PLAIN(frames[depth]->function));
     }
 }
 

@@ -8,18 +8,6 @@
 
 enum { MAX_NAME = 1024, MAX_DEPTH = 16 };
 
-/* The runtime's MonoGenericInst and MonoGenericContext, which have no accessors. */
-struct arguments {
-    unsigned id;
-    unsigned count : 22;
-    MonoType *types[];
-};
-
-struct generic_context {
-    const struct arguments *of_class, *of_method;
-};
-
-MONO_API const struct generic_context *mono_class_get_context(MonoClass *class);
 MONO_API char *mono_signature_full_name(MonoMethodSignature *signature);
 
 static MonoProfilerHandle handle;
@@ -73,7 +61,7 @@ static bool has_name(MonoType *type)
 static uint64_t define_type(MonoClass *class, unsigned depth);
 
 /* These two return 0 for what the format cannot name. */
-static uint64_t define_arguments(const struct arguments *arguments, unsigned depth)
+static uint64_t define_arguments(const struct generic_arguments *arguments, unsigned depth)
 {
     uint64_t list = 0;
     for (unsigned i = 0; depth < MAX_DEPTH && i < arguments->count; i++) {

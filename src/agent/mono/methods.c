@@ -1,24 +1,28 @@
 #include "agent/mono/methods.h"
 
 #include "agent/core/definitions.h"
+#include "agent/mono/origins.h"
 #include "agent/mono/tools.h"
 #include "common/hash.h"
+#include "protocol/managed_names.h"
 
 static PER_IMAGE struct map locations; /* by methods_key; under the definitions lock */
 
 /* The offset is a hash of what it reads as, so that a method compiled again stays the same. */
-static uint32_t define(const char *name, const MonoDebugSourceLocation *source)
+static uint32_t define(const char *name, const MonoDebugSourceLocation *source,
+                       const struct origin *origin)
 {
     static const char path[] = MANAGED_MODULE_PATH;
     bool has_line = source && source->source_file && source->row != HIDDEN_LINE;
     const char *file = has_line ? source->source_file : "";
     uint64_t line = has_line ? source->row : 0;
     uint64_t key = hash_text(path, 0);
-    uint64_t offset = hash_text(name, hash_text(file, line)) & LOCATION_OFFSET_MASK;
+    uint64_t offset = hash_text(name, hash_text(file, line + (origin ? origin->identity : 0))) &
+                      LOCATION_OFFSET_MASK;
     uint64_t module = modules_invent(&(struct event){
         .kind = EVENT_MODULE, .field = {key}, .text = path, .text_size = strlen(path)});
     struct event symbol = {.kind = EVENT_SYMBOL, .field = {key, offset, [SYMBOL_LINE] = line}};
-    if (!module || !tools_put_pair(symbol, name, file))
+    if (!module || !tools_put_with_origin(symbol, name, file, origin))
         return 0;
     return (uint32_t)modules_invent(
         &(struct event){.kind = EVENT_LOCATION, .field = {module, offset}});
@@ -27,7 +31,7 @@ static uint32_t define(const char *name, const MonoDebugSourceLocation *source)
 uint32_t methods_location_of_name(const char *name)
 {
     definitions_lock();
-    uint32_t location = define(name, NULL);
+    uint32_t location = define(name, NULL, NULL);
     definitions_unlock();
     return location;
 }
@@ -46,8 +50,11 @@ uint32_t methods_location_in(MonoMethod *method, int32_t il_offset)
     MonoDebugMethodInfo *symbols = il_offset < 0 ? NULL : mono_debug_lookup_method(method);
     MonoDebugSourceLocation *source =
         symbols ? mono_debug_method_lookup_location(symbols, il_offset) : NULL;
+    /* One wrapper is as good as another of its name. */
+    bool is_own = !string_starts_with(name, "(wrapper ") || managed_is_extern(name);
+    struct origin origin = is_own ? origins_of_method(method) : (struct origin){0};
     definitions_lock();
-    if ((location = define(name, source)))
+    if ((location = define(name, source, is_own ? &origin : NULL)))
         map_put(&locations, key, location);
     definitions_unlock();
     mono_debug_free_source_location(source);

@@ -38,6 +38,18 @@ struct array_head {
     uint32_t length;
 };
 
+/* The runtime's MonoGenericInst and MonoGenericContext, which have no accessors. */
+struct generic_arguments {
+    unsigned id;
+    unsigned count : 22;
+    MonoType *types[];
+};
+
+struct generic_context {
+    const struct generic_arguments *of_class, *of_method;
+};
+
+MONO_API const struct generic_context *mono_class_get_context(MonoClass *class);
 MONO_API mono_bool mono_callspec_parse(const char *text, struct callspec *spec, char **error);
 MONO_API mono_bool mono_callspec_eval(MonoMethod *method, const struct callspec *spec);
 /* Unlike mono_object_get_size, it does not switch the thread's state. */

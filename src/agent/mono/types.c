@@ -1,6 +1,7 @@
 #include "agent/mono/types.h"
 
 #include "agent/core/mutex.h"
+#include "agent/mono/origins.h"
 #include "common/hash.h"
 #include "common/strings.h"
 
@@ -20,28 +21,33 @@ static PER_IMAGE uint32_t last_id;
 /* Makes the unload of a domain wait for the class that another thread is naming. */
 static PER_IMAGE struct mutex naming;
 
-static bool send_name(struct thread *thread, uint32_t id, const char *name)
+/* With the lock. */
+static bool send_name(struct thread *thread, uint32_t id, const char *name,
+                      const struct origin *origin)
 {
-    size_t size = strnlen(name, EVENT_MAX_TEXT);
+    static char text[EVENT_MAX_TEXT];
+    size_t size = strnlen(name, sizeof text);
+    size = origin_append(memcpy(text, name, size), size, sizeof text, origin);
     if (!thread || !lane_make_room(&thread->lane, size))
         return false;
     thread_emit_event(
         thread,
-        &(struct event){.kind = EVENT_TYPE, .field = {id}, .text = name, .text_size = size});
+        &(struct event){.kind = EVENT_TYPE, .field = {id}, .text = text, .text_size = size});
     return true;
 }
 
-/* With the lock. A name that is not `whole` will be replaced. */
-static uint32_t define(struct thread *thread, MonoClass *class, const char *name, bool whole)
+/* With the lock. A name without an origin will be replaced. */
+static uint32_t define(struct thread *thread, MonoClass *class, const char *name,
+                       const struct origin *origin)
 {
-    uint64_t key = hash_text(name, 0);
-    uint32_t id = whole ? (uint32_t)map_get(&by_name, key) : 0;
+    uint64_t key = origin ? hash_text(name, origin->identity) : 0;
+    uint32_t id = origin ? (uint32_t)map_get(&by_name, key) : 0;
     if (!id) {
-        if (last_id + 1 == MAX_TYPES || !send_name(thread, last_id + 1, name))
+        if (last_id + 1 == MAX_TYPES || !send_name(thread, last_id + 1, name, origin))
             return 0;
         id = ++last_id;
     }
-    if (whole)
+    if (origin)
         map_put(&by_name, key, id);
     map_put(&by_class, (uintptr_t) class, id);
     return id;
@@ -58,9 +64,10 @@ uint32_t types_id(MonoClass *class)
     struct host_state host = host_save();
     struct thread *thread = managed_thread();
     char *name = mono_type_get_name(mono_class_get_type(class));
+    struct origin origin = origins_of_class(class);
     mutex_lock(&lock);
     if (!(id = (uint32_t)map_get(&by_class, (uintptr_t) class)))
-        id = define(thread, class, name, true);
+        id = define(thread, class, name, &origin);
     mutex_unlock(&lock);
     mono_free(name);
     host_restore(host);
@@ -100,7 +107,8 @@ uint32_t types_id_while_held(MonoClass *class)
     size_t used = strnlen(name, sizeof name - sizeof " #4294967295");
     if (!whole)
         snprintf(name + used, sizeof name - used, " #%u", last_id + 1);
-    id = define(managed_thread(), class, name, whole);
+    struct origin origin = whole ? origins_of_class(class) : (struct origin){0};
+    id = define(managed_thread(), class, name, whole ? &origin : NULL);
     if (id && !whole) {
         array_append(&unfinished, sizeof(struct unfinished), &(struct unfinished){class, id}, 1);
         managed_request_errands();
@@ -128,7 +136,11 @@ void types_complete_names(void)
     managed_wait(lock_naming);
     for (struct unfinished type; take_unfinished(&type);) {
         char *name = mono_type_get_name(mono_class_get_type(type.class));
-        send_name(managed_thread(), type.id, name);
+        struct origin origin = origins_of_class(type.class);
+        struct thread *thread = managed_thread();
+        mutex_lock(&lock);
+        send_name(thread, type.id, name, &origin);
+        mutex_unlock(&lock);
         mono_free(name);
     }
     mutex_unlock(&naming);

@@ -443,6 +443,7 @@ void decoder_deinit(struct decoder *decoder)
 {
     parcel_deinit(&decoder->parcel);
     definitions_deinit(&decoder->definitions);
+    origins_deinit(&decoder->origins);
     heap_state_deinit(&decoder->heap);
     sample_state_deinit(&decoder->samples);
 }

@@ -3,6 +3,7 @@
 #define DECODE_MLPD_DECODER_H
 
 #include "common/cursor.h"
+#include "common/origin.h"
 #include "decode/mlpd/mlpd.h"
 #include "decode/mlpd/spans.h"
 #include "decode/profile/move_order.h"
@@ -73,6 +74,13 @@ struct definitions {
     struct map strings; /* by hash */
 };
 
+struct origins {
+    struct array images;
+    struct map image_ids; /* by pointer: the index, plus one */
+    struct map counts;    /* by name: how many have been defined since an image was unloaded */
+    struct map numbers;   /* by name and pointer: its place among those */
+};
+
 struct heap_state {
     struct array roots;     /* since the world was last stopped */
     struct map moved_roots; /* from address to address; only where roots come before moves */
@@ -102,6 +110,7 @@ struct decoder {
     struct slot lost;     /* takes the place of an event that there was no room for */
 
     struct definitions definitions;
+    struct origins origins;
     struct heap_state heap;
     struct sample_state samples;
     uint64_t short_records[UINT8_MAX + 1][SHORT_RECORD_LIMIT]; /* by first byte and size */
@@ -148,6 +157,17 @@ uint32_t read_new_backtrace(struct decoder *decoder, struct buffer *buffer, uint
 void read_metadata(struct decoder *decoder, struct buffer *buffer, unsigned subtype);
 void read_method_definition(struct decoder *decoder, struct buffer *buffer);
 void definitions_deinit(struct definitions *definitions);
+
+/* origins.c */
+void origins_load_image(struct decoder *decoder, uint64_t pointer, const char *path,
+                        const char *build);
+void origins_unload_image(struct decoder *decoder);
+struct origin origins_of_class(struct decoder *decoder, uint64_t class, uint64_t image_pointer,
+                               const char *name);
+/* False if methods of this name are to count as one. */
+bool origins_of_method(struct decoder *decoder, uint64_t method, const char *name,
+                       struct origin *out);
+void origins_deinit(struct origins *origins);
 
 /* heap.c */
 void read_gc(struct decoder *decoder, struct buffer *buffer, unsigned subtype);

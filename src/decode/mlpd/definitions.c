@@ -15,6 +15,8 @@ enum { MAX_THREADS_BACK = 1024 };
 struct mlpd_type {
     const char *name; /* NULL until the class has been defined */
     uint32_t next;    /* another id of the same class, which waits for that name too */
+    uint64_t identity;
+    const char *assemblies;
 };
 
 const char *definitions_string(struct decoder *decoder, const char *text)
@@ -36,10 +38,17 @@ static struct mlpd_type *type_at(const struct decoder *decoder, uint64_t id)
     return TABLE_ROW(&decoder->definitions.types, struct mlpd_type, id - 1);
 }
 
-static void announce_type(struct decoder *decoder, uint64_t id, const char *name)
+/* A TYPE or a SYMBOL. The origin may be NULL. */
+static void announce(struct decoder *decoder, struct event event, const char *name,
+                     const struct origin *origin)
 {
-    struct event event = {.kind = EVENT_TYPE, .field = {id}};
-    event_set_text(&event, name);
+    char text[EVENT_MAX_TEXT];
+    size_t size = strnlen(name, sizeof text - 1);
+    memcpy(text, name, size);
+    if (event.kind == EVENT_SYMBOL)
+        text[size++] = '\0'; /* it has no file */
+    event.text = text;
+    event.text_size = origin_append(text, size, sizeof text, origin);
     decoder_define(decoder, event);
 }
 
@@ -60,7 +69,7 @@ uint32_t definitions_new_type(struct decoder *decoder, uint64_t pointer)
     snprintf(name, sizeof name, "unresolved class 0x%" PRIx64, pointer);
     uint32_t id = add_type(decoder, pointer);
     if (id)
-        announce_type(decoder, id, name);
+        announce(decoder, (struct event){.kind = EVENT_TYPE, .field = {id}}, name, NULL);
     return id;
 }
 
@@ -71,21 +80,28 @@ const char *definitions_type_name(const struct decoder *decoder, uint64_t pointe
     return type ? type->name : NULL;
 }
 
-static void name_type(struct decoder *decoder, uint64_t id, const char *name)
+static void name_type(struct decoder *decoder, uint64_t id, struct mlpd_type as)
 {
+    struct origin origin = {.identity = as.identity};
+    snprintf(origin.assemblies, sizeof origin.assemblies, "%s", as.assemblies);
     for (struct mlpd_type *type; (type = type_at(decoder, id)) && !type->name; id = type->next) {
-        type->name = name;
-        announce_type(decoder, id, name);
+        as.next = type->next;
+        *type = as;
+        announce(decoder, (struct event){.kind = EVENT_TYPE, .field = {id}}, as.name, &origin);
     }
 }
 
-/* An address that had another name belongs to a class that has been unloaded. */
-static void define_class(struct decoder *decoder, uint64_t class, const char *name)
+/* An address that had another name or origin belongs to a class that has been unloaded. */
+static void define_class(struct decoder *decoder, uint64_t class, uint64_t image, const char *name)
 {
-    name = definitions_string(decoder, name);
+    struct origin origin = origins_of_class(decoder, class, image, name);
+    struct mlpd_type type = {definitions_string(decoder, name), .identity = origin.identity,
+                             .assemblies = definitions_string(decoder, origin.assemblies)};
     uint64_t id = map_get(&decoder->definitions.type_ids, class);
-    const char *known = definitions_type_name(decoder, class);
-    name_type(decoder, !id || (known && known != name) ? add_type(decoder, class) : id, name);
+    const struct mlpd_type *known = type_at(decoder, id);
+    bool is_other =
+        known && known->name && (known->name != type.name || known->identity != type.identity);
+    name_type(decoder, !known || is_other ? add_type(decoder, class) : id, type);
 }
 
 static void define_vtable(struct decoder *decoder, uint64_t vtable, uint64_t class)
@@ -102,7 +118,7 @@ static void define_vtable(struct decoder *decoder, uint64_t vtable, uint64_t cla
     struct mlpd_type *early = type_at(decoder, early_id);
     decoder_put(decoder, ids, vtable, id);
     if (type && type->name) {
-        name_type(decoder, early_id, type->name);
+        name_type(decoder, early_id, *type);
     } else if (type && early && early != type) {
         early->next = type->next;
         type->next = (uint32_t)early_id;
@@ -122,16 +138,21 @@ static const char **name_at(const struct decoder *decoder, uint32_t location)
     return TABLE_ROW(&decoder->definitions.names, const char *, (uint64_t)location - 1);
 }
 
-void definitions_name_location(struct decoder *decoder, uint32_t location, uint64_t module,
-                               uint64_t offset, const char *name)
+static void name_location(struct decoder *decoder, uint32_t location, uint64_t module,
+                          uint64_t offset, const char *name, const struct origin *origin)
 {
     const char **known = name_at(decoder, location);
     if (!known || *known)
         return;
     *known = name;
-    struct event symbol = {.kind = EVENT_SYMBOL, .field = {module, offset}};
-    event_set_text(&symbol, name);
-    decoder_define(decoder, symbol);
+    announce(decoder, (struct event){.kind = EVENT_SYMBOL, .field = {module, offset}}, name,
+             origin);
+}
+
+void definitions_name_location(struct decoder *decoder, uint32_t location, uint64_t module,
+                               uint64_t offset, const char *name)
+{
+    name_location(decoder, location, module, offset, name, NULL);
 }
 
 /* Its offset is its location, since a freed method's pointer is given out again. */
@@ -161,7 +182,9 @@ void read_method_definition(struct decoder *decoder, struct buffer *buffer)
         location = 0;
     }
     location = location ? location : definitions_new_method(decoder, method);
-    definitions_name_location(decoder, location, MODULE_MANAGED, location, name);
+    struct origin origin;
+    name_location(decoder, location, MODULE_MANAGED, location, name,
+                  origins_of_method(decoder, method, name, &origin) ? &origin : NULL);
     struct span *span =
         code && size ? decoder_push(decoder, &decoder->samples.code.items, sizeof *span) : NULL;
     if (span)
@@ -277,9 +300,13 @@ static void add_unit(struct decoder *decoder, const struct buffer *buffer, unsig
 static void read_image(struct decoder *decoder, struct buffer *buffer, unsigned subtype,
                        uint64_t id)
 {
-    add_unit(decoder, buffer, subtype, (uint64_t[]){UNIT_IMAGE, id, 0}, read_string(buffer));
-    if (subtype == METADATA_LOAD && decoder_version(decoder) >= 16)
-        read_string(buffer);
+    const char *path = read_string(buffer);
+    add_unit(decoder, buffer, subtype, (uint64_t[]){UNIT_IMAGE, id, 0}, path);
+    if (subtype == METADATA_LOAD)
+        origins_load_image(decoder, id, path,
+                           decoder_version(decoder) >= 16 ? read_string(buffer) : "");
+    else
+        origins_unload_image(decoder);
 }
 
 void read_metadata(struct decoder *decoder, struct buffer *buffer, unsigned subtype)
@@ -295,7 +322,7 @@ void read_metadata(struct decoder *decoder, struct buffer *buffer, unsigned subt
     if (kind == OF_CLASS) {
         const char *name = read_string(buffer);
         if (subtype == METADATA_LOAD && !buffer->cursor.failed)
-            define_class(decoder, id, name);
+            define_class(decoder, id, parent, name);
     } else if (kind == OF_VTABLE) {
         uint64_t class = read_pointer(buffer);
         if (subtype == METADATA_LOAD && !buffer->cursor.failed)

@@ -122,6 +122,17 @@ static void end_finalizer(struct profile *profile, struct gc *gc, uint64_t time_
         add_duration(&row->runs, gc->finalizer_ns, time_ns);
 }
 
+void gc_rename_type(struct profile *profile, uint64_t from, uint64_t to)
+{
+    struct gc *gc = profile_part(profile, &gc_part);
+    gc->finalized_type = gc->finalized_type == from ? to : gc->finalized_type;
+    uint64_t id = map_remove(&gc->finalizer_rows, from);
+    if (id) {
+        ARRAY_AT(&gc->finalizers, struct finalizer_row, id - 1)->type = to;
+        profile_map_put(profile, &gc->finalizer_rows, to, id);
+    }
+}
+
 static void follow_finalizer(struct profile *profile, struct gc *gc, const struct event *event)
 {
     uint64_t step = event->field[FINALIZE_STEP];

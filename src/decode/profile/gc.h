@@ -56,4 +56,7 @@ struct gc {
 
 extern const struct part gc_part;
 
+/* Both are texts, and no type has had the second yet. */
+void gc_rename_type(struct profile *profile, uint64_t from, uint64_t to);
+
 #endif

@@ -1,6 +1,7 @@
 #include "decode/profile/objects.h"
 
 #include "decode/profile/census.h"
+#include "decode/profile/exceptions.h"
 #include "decode/profile/gc.h"
 #include "decode/profile/process.h"
 #include "decode/profile/stacks.h"
@@ -189,16 +190,26 @@ static void name_type(struct profile *profile, struct objects *objects, const st
     uint64_t *name = id < MAX_TYPES ? array_reach(&objects->type_names, sizeof *name, id) : NULL;
     if (!name)
         return;
-    uint64_t text = texts_add_event(profile, event);
+    struct renaming other;
+    uint64_t text = homonyms_name(profile, &objects->homonyms, event, 1, &other);
+    if (other.from && other.to) {
+        ARRAY_EACH (&objects->type_names, uint64_t, known)
+            *known = *known == other.from ? other.to : *known;
+        profile_map_put(profile, &objects->renamed, other.from, other.to);
+        gc_rename_type(profile, other.from, other.to);
+    }
     if (*name && text && *name != text)
         profile_map_put(profile, &objects->renamed, *name, text);
     *name = text;
 }
 
+/* A type may get its name late, and then have to share it. */
 static void rename_text(const struct objects *objects, uint64_t *text)
 {
-    uint64_t name = map_get(&objects->renamed, *text);
-    *text = name ? name : *text;
+    for (int step = 0; step < 2; step++) {
+        uint64_t name = map_get(&objects->renamed, *text);
+        *text = name ? name : *text;
+    }
 }
 
 static void settle(struct profile *profile, void *state)
@@ -210,6 +221,9 @@ static void settle(struct profile *profile, void *state)
         rename_text(objects, &key->type);
     ARRAY_EACH (&objects->census_types, struct census_type, type)
         rename_text(objects, &type->name);
+    struct exceptions *exceptions = profile_part(profile, &exceptions_part);
+    ARRAY_EACH (&exceptions->throws, struct throw_row, row)
+        rename_text(objects, &row->type);
     map_deinit(&objects->renamed);
 }
 
@@ -258,6 +272,7 @@ static void deinit(void *state)
 {
     struct objects *objects = state;
     map_deinit(&objects->site_ids);
+    homonyms_deinit(&objects->homonyms);
     map_deinit(&objects->renamed);
     young_deinit(&objects->young);
     array_deinit(&objects->pinned);

@@ -8,6 +8,7 @@
 #define DECODE_PROFILE_OBJECTS_H
 
 #include "decode/profile/allocs.h"
+#include "decode/profile/homonyms.h"
 #include "decode/profile/move_order.h"
 #include "decode/profile/young.h"
 
@@ -37,6 +38,7 @@ struct objects {
     bool only_counts; /* may be set by whoever will not ask what is live, to save the time */
     struct map site_ids;
     struct map_entry recent_sites[OBJECTS_RECENT_SITES]; /* a quicker way to its answers */
+    struct homonyms homonyms;
     struct map renamed; /* from text to text, until the sites' keys have been changed */
 
     struct young young; /* the table of live blocks has no object of its pages */

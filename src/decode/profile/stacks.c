@@ -66,11 +66,16 @@ static void add_symbol(struct profile *profile, struct stacks *stacks, const str
         return;
     size_t file_size;
     const char *file = event_second_text(event, &file_size);
+    struct renaming other;
+    uint64_t function = homonyms_name(profile, &stacks->homonyms, event, 2, &other);
+    for (size_t i = 0; other.from && i < stacks->symbols.count; i++) {
+        uint64_t *known = &ARRAY_AT(&stacks->symbols, struct symbol_row, i)->function;
+        *known = *known == other.from ? other.to : *known;
+    }
     struct symbol_row *row = PROFILE_ADD(profile, &stacks->symbols, struct symbol_row);
     if (row)
-        *row = (struct symbol_row){place, texts_add_event(profile, event),
-                                   texts_add(profile, file, file_size), event->field[SYMBOL_LINE],
-                                   event->field[SYMBOL_FLAGS]};
+        *row = (struct symbol_row){place, function, texts_add(profile, file, file_size),
+                                   event->field[SYMBOL_LINE], event->field[SYMBOL_FLAGS]};
 }
 
 static void apply(struct profile *profile, void *state, const struct event *event)
@@ -121,6 +126,7 @@ static void deinit(void *state)
     map_deinit(&stacks->added_locations);
     map_deinit(&stacks->added_stacks);
     map_deinit(&stacks->named_places);
+    homonyms_deinit(&stacks->homonyms);
 }
 
 static const struct table_info tables[] = {

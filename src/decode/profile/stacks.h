@@ -6,7 +6,7 @@
 #ifndef DECODE_PROFILE_STACKS_H
 #define DECODE_PROFILE_STACKS_H
 
-#include "decode/profile/profile.h"
+#include "decode/profile/homonyms.h"
 
 struct module_row {
     uint64_t key, head_size, base, path;
@@ -37,6 +37,7 @@ struct stacks {
     struct array location_ids, stack_ids; /* of uint32_t, by the id in events less one */
     struct map added_locations, added_stacks;
     struct map named_places;
+    struct homonyms homonyms;
     bool repeating; /* the symbols now coming are for a place that has them already */
 };
 

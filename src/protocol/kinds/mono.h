@@ -49,6 +49,9 @@
  * small, since they index a table: count them from 1. In other events, type 0 is unknown. The text
  * is the full name ("System.String[]"). Repeating a TYPE replaces its name wherever that was used,
  * so a name that is to be replaced must be no other type's.
+ *
+ * ORIGIN: a NUL and a `struct origin` of common/origin.h may follow the text of a TYPE, or
+ * of a method's SYMBOL. It is written as 16 hexadecimal digits and then the assemblies.
  */
 enum { TYPE_ID };
 enum { MAX_TYPES = 1 << 22 };
