@@ -68,7 +68,8 @@ _complete_:
 
 - A buffer with a record that makes no sense is skipped and counted, and reading
   goes on at the next one. A heapshot that loses a buffer is dropped.
-- A cut file gives all its whole buffers.
+- A cut file gives all its whole buffers. A cut between buffers shows as a missing
+  shutdown, or as a thread that never ends.
 - A file without the runtime's shutdown, such as that of a killed process, has
   the state _lost_.
 

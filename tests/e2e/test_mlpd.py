@@ -217,3 +217,12 @@ def test_a_recording_of_our_own_has_the_same_layout(tapline, logged):
     assert rows(text)["Link"][:3] == (160736, 5023, 32)
     assert [count for frames, count in traces(text.partition("Exception summary")[2]).items() if "Level0" in frames[-1]] == [1010]
     assert "Lock failures: 1\n" in text and 'name: "trier"' in text and "Event details:" in text
+
+
+def test_a_cut_between_the_last_buffers_shows(tapline, recorded):
+    data = recorded["events"].read_bytes()
+    assert tapline.report(recorded["events"])["session"]["complete"]
+    for buffer in list(re.finditer(b"\x01LPM", data))[-8:]:
+        (tapline.folder / "cut.mlpd").write_bytes(data[: buffer.start()])
+        session = tapline.report("cut.mlpd", "--reports", "session")["session"]
+        assert not session["complete"] and "cut" in session["warnings"][-1]

@@ -104,6 +104,7 @@ struct decoder {
     struct mlpd_facts facts;
     bool out_of_memory;
     bool has_start, saw_shutdown;
+    uint64_t thread_starts, thread_ends;
     uint64_t start_ns, latest_ns;
     uint32_t classes, announced_classes;
     uint64_t frame_limit; /* at which Mono has cut its backtraces */

@@ -275,6 +275,8 @@ static void read_thread(struct decoder *decoder, struct buffer *buffer, unsigned
     struct mlpd_thread *thread = decoder_thread(decoder, id);
     if (!thread || buffer->cursor.failed)
         return;
+    decoder->thread_starts += subtype == METADATA_LOAD;
+    decoder->thread_ends += subtype == METADATA_UNLOAD;
     if (name) {
         name_thread(decoder, id, pthread, name);
     } else if (subtype == METADATA_UNLOAD) {

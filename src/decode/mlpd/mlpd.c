@@ -268,6 +268,9 @@ int mlpd_finish(struct mlpd *mlpd, struct error *error)
     if (!mlpd->has_header)
         return error_set(error, -EIO, "%s is cut or damaged inside its .mlpd header", mlpd->name);
     bool is_cut = read_leftovers(mlpd) || mlpd->in_gzip_member;
+    /* After the shutdown, Mono writes the last buffer of each thread that is left, with its end. */
+    is_cut |= decoder->saw_shutdown && !mlpd->damaged && decoder->thread_ends &&
+              decoder->thread_ends < decoder->thread_starts;
     samples_name_native_code(decoder);
     decoder_sum_records(decoder);
 
