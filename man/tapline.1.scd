@@ -152,6 +152,7 @@ export. The session then warns that the totals of the missing callers are short.
 	*peak_bytes* is what it held when the whole heap peaked. Parts that have no
 	figures by thread, such as the timeline and the RSS, stay those of all
 	threads. The head of the report names them, as *session.of_all_threads* does.
+	Retained sizes and referrers are not measured for one thread.
 
 *--time* _FROM_-_TO_
 	Only the events in these seconds of a recording; either end may be left

@@ -96,6 +96,12 @@ def test_a_part_is_filtered_or_named(tapline, path):
     assert "Of all threads: the moment of the heap's peak, timeline, the RSS" in flat(tapline("report", path, "--thread", 2).stdout)
 
 
+def test_references_and_retained_sizes_are_not_known_by_thread(tapline):
+    whole, part = (tapline.report("leaks.tap", *more)["heapshots"][0]["groups"][0] for more in ([], ["--thread", 1]))
+    assert whole["referrers"] == [{"root": "static", "references": 20}]
+    assert (part["bytes"], part["referrers"], part["retained_bytes"]) == (20000, None, None)
+
+
 def test_time_stops_at_the_end_of_a_range(tapline):
     """The wait began in the first 10 ms, and lasted 300."""
     first, second = (tapline.report("threads.tap", "--time", span) for span in ("-0.1", "-0.2"))

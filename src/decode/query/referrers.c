@@ -89,6 +89,13 @@ void referrers_add_to_list(const struct groups *groups, const struct heapshot_ro
                            cJSON *list)
 {
     struct query *query = groups->query;
+    cJSON *item;
+    /* References are counted for the groups of all threads together. */
+    if (query->thread != QUERY_ALL_THREADS) {
+        cJSON_ArrayForEach (item, list)
+            json_add_null(item, "referrers");
+        return;
+    }
     const struct heapshots *heapshots = profile_part(query->profile, &heapshots_part);
     size_t count;
     const struct heapshot_group *members = heapshots_groups(query->profile, shot, &count);
@@ -102,7 +109,6 @@ void referrers_add_to_list(const struct groups *groups, const struct heapshot_ro
     }
     referrers_sort(query, shot, &links);
     const struct group *row = groups->rows.items;
-    cJSON *item;
     cJSON_ArrayForEach (item, list)
         referrers_add(query, shot, &links, (row++)->key, item);
     array_deinit(&links);
