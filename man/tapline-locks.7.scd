@@ -18,18 +18,36 @@ A lock that nobody else wants records nothing.
 
 ## What counts
 
-*pthread mutexes and rwlocks*, and so *std::mutex* and *std::shared_mutex*. A
-contention is a call that finds the lock taken by another thread. It ends as
-_acquired_ or _failed_. A try that is refused is a failed contention that waited
-for no time. Return codes are those of the C library. Waiting on a condition
-variable is not contention.
+*pthread mutexes, rwlocks and spin locks, and C11 mutexes*, and so *std::mutex*,
+*GRecMutex* and *GRWLock*. A contention is a call that finds the lock taken by
+another thread. It ends as _acquired_ or _failed_. A try that is refused is a
+failed contention that waited for no time. Return codes are those of the C
+library.
 
-*Futex waits through syscall*(2), which is how Rust's *Mutex* and *RwLock* wait.
-Their holders are not known, and a thread that is woken and has to sleep again
-counts twice. Parking, condition variables and *Once* wait in the same way; they
-are _idle_ waits, and stay out of the totals. The name of the waiting function
-tells the two apart. Without symbols, the futex's value and timeout do, which
-can mistake one for the other.
+*Locks that libraries build* from futexes (through *syscall*(2)), condition
+variables or semaphores. Their holders are not known, and a thread that is woken
+and has to sleep again counts twice. Idle threads wait in the same ways, so the
+names of the waiting functions put each such wait in one of three groups:
+
+_Contention_
+	Rust's *Mutex* and *RwLock*, and those of parking_lot; *QMutex*,
+	*QRecursiveMutex* and *QReadWriteLock*; *GMutex*; libc++'s shared and timed
+	mutexes; the mutexes of Boost, Abseil and Folly; and functions with names
+	such as *my_mutex_lock* or *Mutex::lock*().
+
+_Idle_
+	Any other wait on a condition variable, and latches, barriers, futures,
+	channels, parking, *Once*, *atomic::wait*, and the semaphores of C++ and Qt.
+	These stay out of the totals.
+
+_Unclassified_
+	A futex wait or a *sem_wait*(3) that no name explains, such as an
+	*atomic::wait* that was inlined without debug information. These stay out of
+	the totals too, but the summary counts them and the report lists them.
+
+In a Rust program without symbols, the futex's value and timeout decide. A
+condition variable can then pass for a mutex, so the report says that such a
+lock is a guess.
 
 *Monitors*, in a Mono process; see *tapline-mono*(7).
 
@@ -46,9 +64,10 @@ several readers, each is blamed for the time since the previous one left. A
 thread that takes a lock again and again within 20 microseconds, while the same
 waiters sleep, gives a stack only about that often, and may not show as the owner.
 
-Waiting that has no holder is _unblamed_: the lock is a futex or a monitor, is
-still held, was let go by *pthread_cond_wait*(3) or by another process, or was
-let go just as the wait began.
+Waiting that has no holder is _unblamed_: the lock is a monitor or one that a
+library built, is still held, was let go by another process, or was let go just
+as the wait began. A wait on a condition variable lets go of its mutex as an
+unlock does.
 
 ## Names
 
@@ -63,17 +82,19 @@ of threads that have each waited 100 ms, with no timeout, is a deadlock. A threa
 that waits for a plain mutex of its own is a cycle of one. If the process is
 killed, its session keeps the deadlock.
 
-A cycle is not found if it passes through a futex, a monitor, a rwlock that is
-held for reading, or a wait that began before the class was on. Readers and
-futexes have no known owner; their waiters are still listed.
+A cycle is not found if it passes through a lock that a library built, a spin
+lock, a monitor, a rwlock that is held for reading, or a wait that began before
+the class was on. Those have no known owner; their waiters are still listed.
 
 # JSON
 
 ```
 locks   {contentions, wait_ns, lock_count, locks: [LOCK],
          blocked: [BLOCKED], deadlocks: [[thread...]],
-         idle: {waits, wait_ns, sites: [{stack, waits, wait_ns}]}}
-LOCK    {name, address, type, allocation?, contentions, acquired,
+         idle: WAITS, unclassified: WAITS}
+WAITS   {waits, wait_ns, sites: [{stack, waits, wait_ns}],
+         top: [{function, waits, wait_ns}]}
+LOCK    {name, address, type, guessed, allocation?, contentions, acquired,
          failed, wait_ns, max_wait_ns, p50_wait_ns, p90_wait_ns,
          p99_wait_ns, unblamed_ns,
          waiters: [{stack, contentions, wait_ns}],
@@ -82,7 +103,8 @@ BLOCKED {thread, tid, name, lock, address, owner, owner_tid,
          wait_ns, caller, stack, deadlocked}
 ```
 
-_type_ is "mutex", "rwlock", "futex" or "monitor". _allocation_ is the stack that
+_type_ is "mutex", "rwlock", "spinlock" or "monitor", or what the lock is built
+from: "futex", "condition" or "semaphore". _allocation_ is the stack that
 allocated the lock. _top_ groups by the first frame outside the standard
 libraries. _thread_ and _owner_ are thread ids, as *--thread* takes them. Each
 thread of a cycle waits for the next. *--limit* never hides one.
@@ -94,8 +116,12 @@ are that thread's.
 # LIMITS
 
 After 4,096 locks, later ones that have the same name share a row whose address
-is null. Locks inside the C library and the allocator, spin locks, semaphores and
-C11 mutexes are not seen.
+is null.
+
+Locks inside the C library are not seen, and taking a mutex again at the end of
+a wait on a condition variable is one of those. Nor are locks that spin or enter
+the kernel by their own instructions, as libgomp's do. A summary that found no
+wait says so.
 
 # SEE ALSO
 

@@ -27,13 +27,24 @@ static void ask(const struct top *top, const struct page *page, cJSON *queries)
     json_add_u64(query, "limit", MAX_ROWS);
 }
 
+static void explain_empty(struct top *top, struct page *page, struct area area,
+                          uint64_t unclassified)
+{
+    struct pen pen = canvas_pen(&top->canvas, area.y + 2);
+    if (unclassified)
+        pen_write(&pen, STYLE_PLAIN, "  %s could not be classified as contention or idle.",
+                  figure_counted(unclassified, "wait").text);
+    else
+        views_explain_empty(top, page, area);
+}
+
 static const cJSON *find_locks(struct top *top, struct page *page, struct area area)
 {
     const cJSON *report = views_answer(top, page, area, "report");
     const cJSON *locks = json_get(report, "locks");
     if (report && !json_u64(locks, "contentions", 0) &&
         !cJSON_GetArraySize(json_get(locks, "blocked"))) {
-        views_explain_empty(top, page, area);
+        explain_empty(top, page, area, json_u64(json_get(locks, "unclassified"), "waits", 0));
         return NULL;
     }
     return locks;
@@ -118,7 +129,7 @@ static const struct view lock_view = {CAN_OPEN, ask, .draw = draw_lock, views_pr
 static void draw_lock_name(struct pen *pen, const cJSON *row)
 {
     pen_write_function(pen, STYLE_PLAIN, json_text(row, "name", ""), 0);
-    if (pen_room(pen) >= (int)strlen("  monitor"))
+    if (pen_room(pen) >= (int)strlen("  condition"))
         pen_write(pen, STYLE_FAINT, "  %s", json_text(row, "type", ""));
 }
 

@@ -10,3 +10,13 @@ SECTIONS
     }
 }
 INSERT AFTER .bss;
+
+/*
+ * For the hooks that serve one version of a function only. The loader gives the first version here
+ * to callers that name none, so that one stays empty.
+ */
+VERSION
+{
+    TAPLINE { local: hook_cond_*; };
+    GLIBC_2.3.2 { };
+}

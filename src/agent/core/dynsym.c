@@ -79,6 +79,9 @@ Elf64_Sym *dynsym_in(const struct link_map *module, const char *name)
                             dynsym_table(module, DT_HASH)};
     if (!tables.symbols || !tables.names)
         return NULL;
+    /* A hook that serves only one version of a function is hidden, and has no other. */
+    if (module->l_ld == _DYNAMIC)
+        tables.versions = NULL;
     if (tables.gnu_hash)
         return find_by_gnu_hash(&tables, name);
     for (uint32_t index = 0; tables.sysv_hash && index < tables.sysv_hash[1]; index++) {

@@ -1,4 +1,5 @@
-/* A hook on syscall(), through which Rust's locks wait. Who holds a futex cannot be known. */
+/* A hook on syscall(), through which Rust's, GLib's and Qt's locks wait. Their holders are unknown.
+ */
 #include "agent/core/dynsym.h"
 #include "agent/native/confinement.h"
 #include "agent/native/tracer.h"
@@ -59,13 +60,14 @@ static bool is_rwlock_writer(const uint32_t *word)
 /* Only a guess. Where the program has symbols, the waiting function's name overrules it. */
 static struct wait describe(const uint32_t *word, long operation, uint32_t expected, bool timed)
 {
+    unsigned flags = operation == FUTEX_WAIT_BITSET_PRIVATE ? 0 : LOCK_UNFAMILIAR;
     if (timed)
-        return (struct wait){word, LOCK_FUTEX, LOCK_TIMED | LOCK_SEEMS_IDLE, NULL};
-    if (operation == FUTEX_WAIT_BITSET_PRIVATE && is_rwlock_writer(word))
+        return (struct wait){word, LOCK_FUTEX, flags | LOCK_TIMED | LOCK_SEEMS_IDLE, NULL};
+    if (!flags && is_rwlock_writer(word))
         return (struct wait){word - 1, LOCK_FUTEX, 0, NULL};
     bool is_reader = expected != UINT32_MAX && is_held_rwlock(expected, RWLOCK_READERS_WAIT);
     bool is_lock = is_reader || expected == MUTEX_CONTENDED;
-    return (struct wait){word, LOCK_FUTEX, is_lock ? 0 : LOCK_SEEMS_IDLE, NULL};
+    return (struct wait){word, LOCK_FUTEX, flags | (is_lock ? 0 : LOCK_SEEMS_IDLE), NULL};
 }
 
 long hook_syscall(long number, long a, long b, long c, long d, long e, long f)
@@ -78,7 +80,8 @@ long hook_syscall(long number, long a, long b, long c, long d, long e, long f)
     if (number != SYS_futex)
         confinement_check(number, a, b, c);
     int command = (int)b & FUTEX_CMD_MASK;
-    bool waits = number == SYS_futex && (command == FUTEX_WAIT || command == FUTEX_WAIT_BITSET);
+    bool waits = number == SYS_futex && (command == FUTEX_WAIT || command == FUTEX_WAIT_BITSET ||
+                                         command == FUTEX_LOCK_PI);
     if (!waits || !a || !waits_thread())
         return real_syscall(number, a, b, c, d, e, f);
 

@@ -1,9 +1,12 @@
-/* Hooks on pthread mutexes and rwlocks. Each tries the lock first, and records only a refusal. */
+/* Hooks on mutexes, rwlocks and spin locks. Each tries the lock first, and records only a refusal.
+ */
 #include "agent/core/glibc_checks.h"
 #include "agent/core/optional.h"
 #include "agent/native/holders.h"
 #include "agent/native/waits.h"
 #include "common/glibc/threads.h"
+
+#include <threads.h>
 
 #define FUNCTIONS(X)                                                                               \
     X(pthread_mutex_lock)                                                                          \
@@ -19,7 +22,14 @@
     X(pthread_rwlock_trywrlock)                                                                    \
     X(pthread_rwlock_timedwrlock)                                                                  \
     X(pthread_rwlock_clockwrlock)                                                                  \
-    X(pthread_rwlock_unlock)
+    X(pthread_rwlock_unlock)                                                                       \
+    X(pthread_spin_lock)                                                                           \
+    X(pthread_spin_trylock)                                                                        \
+    X(pthread_spin_unlock)                                                                         \
+    X(mtx_lock)                                                                                    \
+    X(mtx_trylock)                                                                                 \
+    X(mtx_timedlock)                                                                               \
+    X(mtx_unlock)
 
 /* Without libpthread there is no other thread, so a lock is always free. */
 #define DECLARE(name) OPTIONAL_FUNCTION(name, name, 0)
@@ -42,7 +52,7 @@ static void warn_of_fields(void)
 static const struct agent_part locks_part = {.find = find, .start = warn_of_fields};
 REGISTER(agent_parts, locks_part);
 
-enum access { MUTEX, READ, WRITE };
+enum access { MUTEX, READ, WRITE, SPIN };
 enum form { PLAIN, TRY, TIMED, CLOCKED };
 
 struct deadline {
@@ -60,6 +70,8 @@ ALWAYS_INLINE int call(void *lock, enum access access, enum form form, struct de
 {
     if (access == MUTEX)
         return CALL(pthread_mutex_, lock);
+    if (access == SPIN)
+        return form == TRY ? real_pthread_spin_trylock(lock) : real_pthread_spin_lock(lock);
     return access == READ ? CALL(pthread_rwlock_, rdlock) : CALL(pthread_rwlock_, wrlock);
 }
 
@@ -87,14 +99,18 @@ ALWAYS_INLINE int attempt(void *lock, enum access access, enum form form, struct
     return call(lock, access, TRY, deadline);
 }
 
+/* NULL for a spin lock, which keeps none. */
 static const int *owner_of(const void *lock, enum access access)
 {
+    if (access == SPIN)
+        return NULL;
     return access == MUTEX ? glibc_mutex_owner(lock) : glibc_rwlock_writer(lock);
 }
 
 static bool is_own(const void *lock, enum access access)
 {
-    return __atomic_load_n(owner_of(lock, access), __ATOMIC_RELAXED) == thread_slot.thread->tid;
+    const int *owner = owner_of(lock, access);
+    return owner && __atomic_load_n(owner, __ATOMIC_RELAXED) == thread_slot.thread->tid;
 }
 
 static int type_of(const pthread_mutex_t *mutex)
@@ -105,7 +121,10 @@ static int type_of(const pthread_mutex_t *mutex)
 static NOINLINE int wait_for(void *lock, enum access access, enum form form,
                              struct deadline deadline, const uint64_t *frame)
 {
-    struct wait wait = {lock, access == MUTEX ? LOCK_MUTEX : LOCK_RWLOCK,
+    struct wait wait = {lock,
+                        access == MUTEX  ? LOCK_MUTEX
+                        : access == SPIN ? LOCK_SPIN
+                                         : LOCK_RWLOCK,
                         (form != PLAIN ? LOCK_TIMED : 0U) | (access == READ ? LOCK_SHARED : 0U),
                         owner_of(lock, access)};
     if (form == TRY) {
@@ -155,6 +174,8 @@ ALWAYS_INLINE bool is_free_for_lone_thread(const pthread_mutex_t *mutex)
 
 ALWAYS_INLINE int unlock(void *lock, enum access access)
 {
+    if (access == SPIN)
+        return real_pthread_spin_unlock(lock);
     return access == MUTEX ? real_pthread_mutex_unlock(lock) : real_pthread_rwlock_unlock(lock);
 }
 
@@ -167,7 +188,7 @@ static bool will_release(const pthread_mutex_t *mutex)
 
 #define FRAME __builtin_frame_address(0)
 
-static NOINLINE int hand_over(void *lock, enum access access)
+ALWAYS_INLINE int hand_over_at(void *lock, enum access access, const uint64_t *frame)
 {
     const struct thread *thread = waits_thread();
     if (!thread)
@@ -176,8 +197,14 @@ static NOINLINE int hand_over(void *lock, enum access access)
     bool recorded = (access != MUTEX || will_release(lock)) && holders_releasing(lock);
     int result = unlock(lock, access);
     if (recorded)
-        holders_released(taken_at, FRAME);
+        holders_released(taken_at, frame);
     return result;
+}
+
+/* The hook jumps here, so this frame takes the place of its own. */
+static NOINLINE int hand_over(void *lock, enum access access)
+{
+    return hand_over_at(lock, access, FRAME);
 }
 
 ALWAYS_INLINE int release(void *lock, enum access access)
@@ -194,7 +221,7 @@ ALWAYS_INLINE int release(void *lock, enum access access)
 #define DEFINE_HOOK(name, access, form, parameters, arguments, ...)                                \
     static NOINLINE int watched_##name parameters                                                  \
     {                                                                                              \
-        return acquire(lock, access, form, (struct deadline){__VA_ARGS__}, FRAME);                 \
+        return acquire((void *)lock, access, form, (struct deadline){__VA_ARGS__}, FRAME);         \
     }                                                                                              \
     EXPORT int name parameters                                                                     \
     {                                                                                              \
@@ -218,6 +245,8 @@ ALWAYS_INLINE int release(void *lock, enum access access)
 DEFINE_HOOKS(pthread_mutex_t *, pthread_mutex_, lock, MUTEX)
 DEFINE_HOOKS(pthread_rwlock_t *, pthread_rwlock_, rdlock, READ)
 DEFINE_HOOKS(pthread_rwlock_t *, pthread_rwlock_, wrlock, WRITE)
+DEFINE_HOOK(pthread_spin_lock, SPIN, PLAIN, (pthread_spinlock_t * lock), (lock), 0)
+DEFINE_HOOK(pthread_spin_trylock, SPIN, TRY, (pthread_spinlock_t * lock), (lock), 0)
 
 EXPORT int pthread_mutex_unlock(pthread_mutex_t *lock)
 {
@@ -227,4 +256,43 @@ EXPORT int pthread_mutex_unlock(pthread_mutex_t *lock)
 EXPORT int pthread_rwlock_unlock(pthread_rwlock_t *lock)
 {
     return release(lock, WRITE);
+}
+
+EXPORT int pthread_spin_unlock(pthread_spinlock_t *lock)
+{
+    return release((void *)lock, SPIN);
+}
+
+/* A C11 mutex is a pthread mutex with other result codes, which glibc calls past the hooks above.
+ */
+static int c11_result(int result)
+{
+    return result == 0           ? thrd_success
+           : result == EBUSY     ? thrd_busy
+           : result == ETIMEDOUT ? thrd_timedout
+           : result == ENOMEM    ? thrd_nomem
+                                 : thrd_error;
+}
+
+#define DEFINE_C11_HOOK(name, form, parameters, arguments, ...)                                    \
+    EXPORT int name parameters                                                                     \
+    {                                                                                              \
+        if (!(agent_mode() & CLASS_LOCKS))                                                         \
+            return real_##name arguments;                                                          \
+        holders_push(FRAME);                                                                       \
+        return c11_result(acquire(lock, MUTEX, form, (struct deadline){__VA_ARGS__}, FRAME));      \
+    }
+
+DEFINE_C11_HOOK(mtx_lock, PLAIN, (mtx_t * lock), (lock), 0)
+DEFINE_C11_HOOK(mtx_trylock, TRY, (mtx_t * lock), (lock), 0)
+DEFINE_C11_HOOK(mtx_timedlock, TIMED, (mtx_t * lock, const struct timespec *time), (lock, time),
+                CLOCK_REALTIME, time)
+
+EXPORT int mtx_unlock(mtx_t *lock)
+{
+    if (!(agent_mode() & CLASS_LOCKS))
+        return real_mtx_unlock(lock);
+    holders_pop();
+    return c11_result(UNLIKELY(holders_are_wanted(lock)) ? hand_over_at(lock, MUTEX, FRAME)
+                                                         : unlock(lock, MUTEX));
 }

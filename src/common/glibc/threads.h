@@ -6,6 +6,7 @@
 #include "common/macros.h"
 
 #include <pthread.h>
+#include <semaphore.h>
 #include <stdbool.h>
 #include <stdint.h>
 
@@ -122,6 +123,15 @@ ALWAYS_INLINE const int *glibc_rwlock_writer(const pthread_rwlock_t *lock)
 {
     return &lock->__data.__cur_writer;
 }
+
+/* From 2.21 on, a semaphore begins with its value. */
+ALWAYS_INLINE bool glibc_semaphore_is_zero(const sem_t *semaphore)
+{
+    return !__atomic_load_n((const uint32_t *)semaphore, __ATOMIC_RELAXED);
+}
+
+/* Of the functions for condition variables as they are laid out today. agent.ld names it too. */
+#define GLIBC_CONDITION_VERSION "GLIBC_2.3.2"
 
 /* The one function in which a thread waits for a plain lock of the program's, and not of libc's. */
 #define GLIBC_MUTEX_LOCK_SYMBOL "__pthread_mutex_lock"

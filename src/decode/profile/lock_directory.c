@@ -37,7 +37,8 @@ static uint64_t intern(struct profile *profile, struct locks *locks, struct lock
     uint64_t id = map_get(ids, key);
     if (id)
         return id;
-    if (row.identity && locks->locks.count >= LOCKS_TOLD_APART) {
+    size_t *told_apart = &locks->directory.told_apart[locks_may_be_idle(row.type)];
+    if (row.identity && *told_apart >= LOCKS_TOLD_APART) {
         row.identity = 0;
         return intern(profile, locks, row);
     }
@@ -45,12 +46,13 @@ static uint64_t intern(struct profile *profile, struct locks *locks, struct lock
     if (!added)
         return 0;
     *added = row;
+    ++*told_apart;
     profile_map_put(profile, ids, key, locks->locks.count);
     return locks->locks.count;
 }
 
 static struct known *remember(struct profile *profile, struct lock_directory *directory,
-                              uint64_t identity)
+                              uint64_t key)
 {
     if (directory->known.count == MAX_KNOWN) {
         directory->known.count = 0;
@@ -58,7 +60,7 @@ static struct known *remember(struct profile *profile, struct lock_directory *di
     }
     struct known *known = PROFILE_ADD(profile, &directory->known, struct known);
     if (known)
-        profile_map_put(profile, &directory->known_ids, identity, directory->known.count);
+        profile_map_put(profile, &directory->known_ids, key, directory->known.count);
     return known;
 }
 
@@ -72,14 +74,15 @@ uint64_t lock_directory_find(struct profile *profile, struct locks *locks,
         .type = field[LOCK_TYPE] < LOCK_TYPE_COUNT ? field[LOCK_TYPE] : LOCK_MUTEX,
         .name = name,
         .location = stacks_translate(&profile->stacks->location_ids, field[LOCK_LOCATION])};
-    struct known *known = TABLE_ROW(&directory->known, struct known,
-                                    map_get(&directory->known_ids, wanted.identity) - 1);
+    uint64_t key = locks_key(wanted.identity, wanted.type);
+    struct known *known =
+        TABLE_ROW(&directory->known, struct known, map_get(&directory->known_ids, key) - 1);
     const struct lock_row *row =
         known ? TABLE_ROW(&locks->locks, struct lock_row, known->lock - 1) : NULL;
     if (row && still_holds(profile, known, row, &wanted))
         return known->lock;
 
-    if (!known && !(known = remember(profile, directory, wanted.identity)))
+    if (!known && !(known = remember(profile, directory, key)))
         return 0;
     if (!wanted.location && wanted.type != LOCK_MONITOR)
         wanted.allocation = stack_of(

@@ -15,7 +15,7 @@ struct lock_thread {
     uint64_t id, tid;
     uint64_t next_name;
     /* Its wait, if `waiter` is not 0. */
-    uint64_t waiter, identity, flags, since_ns, counted_until_ns;
+    uint64_t waiter, identity, queue_key, flags, since_ns, counted_until_ns;
     /* What it has just let go, and is to be blamed for once its stack comes. */
     uint64_t released_identity, blame_lock, blame_ns;
 };
@@ -147,16 +147,16 @@ static void end_wait(struct profile *profile, struct locks *locks, struct lock_t
     if (waited_ns)
         add_to_bucket(profile, locks, row->link.lock, waited_ns);
 
-    struct queue *queue = queue_of(locks, thread->identity, time_ns);
+    struct queue *queue = queue_of(locks, thread->queue_key, time_ns);
     if (!queue)
         return;
     queue->waiting--;
     uint64_t type = lock_at(locks, queue->lock)->type;
-    if (acquired && !(thread->flags & LOCK_SHARED) && type != LOCK_FUTEX)
+    if (acquired && !(thread->flags & LOCK_SHARED) && !locks_may_be_idle(type))
         take(locks, queue, thread);
     else if (acquired || queue->releaser)
         blame_releaser(locks, queue);
-    bool holder_will_tell = type == LOCK_MUTEX || type == LOCK_RWLOCK;
+    bool holder_will_tell = type == LOCK_MUTEX || type == LOCK_RWLOCK || type == LOCK_SPIN;
     if (!queue->unblamed_ns || !holder_will_tell || locks->queues.count > MAX_QUEUES)
         drop_if_empty(locks, queue);
 }
@@ -164,7 +164,7 @@ static void end_wait(struct profile *profile, struct locks *locks, struct lock_t
 static bool join_queue(struct profile *profile, struct locks *locks, const struct event *event,
                        uint64_t lock)
 {
-    uint64_t identity = event->field[LOCK_IDENTITY];
+    uint64_t identity = locks_key(event->field[LOCK_IDENTITY], event->field[LOCK_TYPE]);
     struct queue *queue = queue_of(locks, identity, event->time);
     if (!queue) {
         if (!(queue = PROFILE_ADD(profile, &locks->queues, struct queue)))
@@ -201,8 +201,10 @@ static void begin_wait(struct profile *profile, struct locks *locks, struct lock
     row->thread = key[2];
     row->contentions++;
     row->seemed_idle += (event->field[LOCK_FLAGS] & LOCK_SEEMS_IDLE) != 0;
+    row->unfamiliar += (event->field[LOCK_FLAGS] & LOCK_UNFAMILIAR) != 0;
     thread->waiter = id;
     thread->identity = event->field[LOCK_IDENTITY];
+    thread->queue_key = locks_key(thread->identity, event->field[LOCK_TYPE]);
     thread->flags = event->field[LOCK_FLAGS];
     thread->since_ns = thread->counted_until_ns = event->time;
 }
@@ -315,7 +317,7 @@ static void settle(struct profile *profile, void *state)
         if (!thread || !thread->waiter)
             continue;
         count_wait(locks, thread, profile->process->row.time_ns);
-        const struct queue *queue = queue_of(locks, thread->identity, 0);
+        const struct queue *queue = queue_of(locks, thread->queue_key, 0);
         uint64_t owner_tid = queue ? queue->owner_tid : 0;
         struct lock_blocked_row *row =
             PROFILE_ADD(profile, &locks->blocked, struct lock_blocked_row);
@@ -330,7 +332,7 @@ static void settle(struct profile *profile, void *state)
                                              owner_tid};
     }
     array_sort(&locks->blocked, sizeof(struct lock_blocked_row), by_thread);
-    futex_verdicts_apply(profile, locks);
+    wait_verdicts_apply(profile, locks);
 }
 
 static void deinit(void *state)

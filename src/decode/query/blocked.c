@@ -87,7 +87,7 @@ void locks_add_blocked(struct query *query, cJSON *out)
             waiter ? TABLE_ROW(&locks->locks, struct lock_row, waiter->link.lock - 1) : NULL;
         /* No option hides a part of a deadlock. */
         bool is_deadlocked = nodes[i + 1].is_in_cycle;
-        if (!lock || waiter->is_idle ||
+        if (!lock || !locks_is_contention(waiter) ||
             (!is_deadlocked &&
              (!query_wants_thread(query, waiter->thread) || shown++ >= query->limit)))
             continue;

@@ -26,23 +26,23 @@ static void collect_waiters(const struct profile *profile, uint64_t id, struct g
     if (lock) {
         LOCKS_EACH(&locks->waiters, struct lock_waiter_row, lock->first_waiter, row)
         {
-            if (!row->is_idle)
+            if (locks_is_contention(row))
                 add_waiter(groups, row);
         }
         return;
     }
     ARRAY_EACH (&locks->waiters, const struct lock_waiter_row, row) {
-        if (!row->is_idle)
+        if (locks_is_contention(row))
             add_waiter(groups, row);
     }
 }
 
-static void collect_idle(const struct profile *profile, uint64_t unused, struct groups *groups)
+static void collect_uncounted(const struct profile *profile, uint64_t verdict,
+                              struct groups *groups)
 {
-    (void)unused;
     const struct locks *locks = profile_part(profile, &locks_part);
     ARRAY_EACH (&locks->waiters, const struct lock_waiter_row, row) {
-        if (row->is_idle)
+        if (row->verdict == verdict)
             add_waiter(groups, row);
     }
 }
@@ -64,11 +64,11 @@ REGISTER(metric_sources, locks_source);
 
 static const struct metric_source holders_source = {
     "holders", CLASS_LOCKS, {{"wait_ns", UNIT_NS, "waiting caused"}}, collect_holders};
-static const struct metric_source idle_source = {
-    "idle",
+static const struct metric_source uncounted_source = {
+    "waits",
     CLASS_LOCKS,
-    {{"waits", UNIT_COUNT, "idle waits"}, {"wait_ns", UNIT_NS, "time idle"}},
-    collect_idle};
+    {{"waits", UNIT_COUNT, "waits"}, {"wait_ns", UNIT_NS, "time waited"}},
+    collect_uncounted};
 
 void locks_add_name(const struct query *query, cJSON *object, const char *key,
                     const struct lock_row *lock, uint64_t identity)
@@ -96,6 +96,7 @@ void locks_add_name(const struct query *query, cJSON *object, const char *key,
 struct total {
     uint64_t id, rank;
     uint64_t contentions, acquired, failed, wait_ns, max_wait_ns;
+    bool is_guessed;
 };
 
 static struct total sum_lock(const struct query *query, const struct locks *locks, uint64_t id)
@@ -106,8 +107,9 @@ static struct total sum_lock(const struct query *query, const struct locks *lock
     {
         if (row->link.lock != id)
             break;
-        if (row->is_idle || !query_wants_thread(query, row->thread))
+        if (!locks_is_contention(row) || !query_wants_thread(query, row->thread))
             continue;
+        total.is_guessed |= row->verdict == WAIT_FOR_LOCK_BY_GUESS;
         total.contentions += row->contentions;
         total.acquired += row->acquired;
         total.failed += row->failed;
@@ -167,10 +169,12 @@ static void add_percentiles(struct query *query, const struct locks *locks,
 static void add_lock(struct query *query, const struct locks *locks, const struct total *total,
                      size_t order, cJSON *item)
 {
-    static const char *const types[LOCK_TYPE_COUNT] = {"mutex", "rwlock", "futex", "monitor"};
+    static const char *const types[LOCK_TYPE_COUNT] = {
+        "mutex", "rwlock", "futex", "monitor", "spinlock", "condition", "semaphore"};
     const struct lock_row *lock = ARRAY_AT(&locks->locks, struct lock_row, total->id - 1);
     locks_add_name(query, item, "name", lock, lock->identity);
     json_add_text(item, "type", lock->type < LOCK_TYPE_COUNT ? types[lock->type] : NULL);
+    json_add_flag(item, "guessed", total->is_guessed);
     if (lock->allocation)
         query_add_stack(query, item, "allocation", lock->allocation);
     json_add_u64(item, "contentions", total->contentions);
@@ -197,6 +201,23 @@ static void add_lock(struct query *query, const struct locks *locks, const struc
     waiters.order = total->wait_ns ? order : CONTENTIONS;
     groups_answer(waiters, top, "waiters");
     groups_answer(holders, top, "holders");
+}
+
+static void add_uncounted(struct query *query, cJSON *locks, const char *key,
+                          enum wait_verdict verdict)
+{
+    cJSON *out = json_add_object(locks, key);
+    struct groups groups = {query, &uncounted_source, BY_STACK, WAIT_NS, .subject = verdict};
+    if (json_get(query->params, "lock")) {
+        groups_collect(&groups);
+        groups_add_values(out, &uncounted_source, &groups.total);
+        groups_deinit(&groups);
+        return;
+    }
+    struct sample total = groups_answer(groups, out, "sites");
+    groups_add_values(out, &uncounted_source, &total);
+    groups.grouping = BY_CALLER;
+    groups_answer(groups, out, "top");
 }
 
 static void add_section(struct query *query, cJSON *report)
@@ -227,12 +248,8 @@ static void add_section(struct query *query, cJSON *report)
     array_deinit(&totals);
     locks_add_blocked(query, out);
 
-    if (json_get(query->params, "lock"))
-        return;
-    cJSON *idle = json_add_object(out, "idle");
-    all = groups_answer((struct groups){query, &idle_source, BY_STACK, .order = WAIT_NS}, idle,
-                        "sites");
-    groups_add_values(idle, &idle_source, &all);
+    add_uncounted(query, out, "idle", WAIT_IDLE);
+    add_uncounted(query, out, "unclassified", WAIT_UNCLASSIFIED);
 }
 
 static const struct report_section locks_section = {"locks", 40, false, add_section};

@@ -26,6 +26,9 @@ static const char *const patterns[] = {
     "sqlite3_*alloc", "sqlite3_*alloc64", "sqlite3DbMalloc*", "sqlite3DbRealloc*", "z[mc]alloc*",
     "zrealloc*", "ztry*alloc*", "zstrdup", "ngx_alloc", "ngx_calloc", "ngx_memalign",
     "Perl_safesys*alloc", "ruby_x*alloc*",
+    /* The locks of GLib and Qt */
+    "g_mutex_*lock*", "g_rec_mutex_*lock", "g_rw_lock_*lock", "QBasicMutex::*", "QMutex*",
+    "QRecursiveMutex*", "Q*ReadWriteLock*", "QReadLocker::*", "QWriteLocker::*", "QWaitCondition*",
 };
 
 /* What lies between the start of a thread and the first function of the program's. */
@@ -99,6 +102,12 @@ bool wrappers_has_module(const char *name)
 {
     static const char *const modules[] = {"libstdc++.so*", "libc++.so*", "libc++abi.so*",
                                           "libstd-*.so"};
+    return matches(modules, ARRAY_SIZE(modules), name);
+}
+
+bool wrappers_has_unnamed_of(const char *name)
+{
+    static const char *const modules[] = {"libglib-2.0.so*", "libQt?Core.so*"};
     return matches(modules, ARRAY_SIZE(modules), name);
 }
 

@@ -11,12 +11,21 @@ static void write_headline(const struct text *text, const cJSON *report)
     uint64_t contentions = json_u64(locks, "contentions", 0);
     uint64_t count = json_u64(locks, "lock_count", 0);
     int deadlocks = cJSON_GetArraySize(json_get(locks, "deadlocks"));
+    const cJSON *unclassified = json_get(locks, "unclassified");
+    uint64_t waits = json_u64(unclassified, "waits", 0);
     if (contentions)
         text_wrap(text, "Locks       ", "%s on %s; threads waited %s in all",
                   figure_counted(contentions, "contention").text,
                   figure_counted(count, "lock").text, figure_duration_in(locks, "wait_ns").text);
-    else if (cJSON_IsObject(locks) && !json_get(json_get(report, "alloc"), "count"))
-        text_line(text, "Locks       no thread had to wait for one");
+    else if (cJSON_IsObject(locks) && !waits && !json_get(json_get(report, "alloc"), "count"))
+        text_wrap(
+            text, "Locks       ",
+            "no thread had to wait for one; libc's own locks and inline system calls are not seen");
+    if (waits)
+        text_wrap(text, contentions ? "            " : "Locks       ",
+                  "%s, %s in all, could not be classified as contention or idle",
+                  figure_counted(waits, contentions ? "other wait" : "wait").text,
+                  figure_duration_in(unclassified, "wait_ns").text);
     if (deadlocks)
         text_line(text, "DEADLOCK    %s of threads that wait for each other",
                   figure_counted((uint64_t)deadlocks, "cycle").text);
@@ -90,6 +99,22 @@ static void write_lock(const struct text *text, const cJSON *lock)
         return;
     text_heading(text, "Who waited for the %s %s", type, name);
     text_table(text, NULL, json_get(top, "waiters"), waiters, whole);
+    if (json_flag(lock, "guessed"))
+        text_line(text, "  No symbol says that this is a lock: that is a guess from its value.");
+}
+
+static void write_uncounted(const struct text *text, const cJSON *locks)
+{
+    static const struct text_column columns[] = {
+        {"WAITED", "wait_ns", UNIT_NS}, {"TIMES", "waits", UNIT_COUNT}, {0}};
+    const cJSON *unclassified = json_get(locks, "unclassified");
+    text_table(text, "Not counted: waits that may be for a lock or for work",
+               json_get(unclassified, "top"), columns, json_u64(unclassified, "wait_ns", 0));
+    const cJSON *idle = json_get(locks, "idle");
+    uint64_t waits = json_u64(idle, "waits", 0);
+    if (waits)
+        text_heading(text, "Not counted: %s, %s in all", figure_counted(waits, "idle wait").text,
+                     figure_duration_in(idle, "wait_ns").text);
 }
 
 static void write_details(const struct text *text, const cJSON *report)
@@ -111,12 +136,8 @@ static void write_details(const struct text *text, const cJSON *report)
         if (left-- > 0)
             write_lock(text, lock);
     }
-    const cJSON *idle = json_get(locks, "idle");
-    uint64_t waits = json_u64(idle, "waits", 0);
-    if (waits && !text->brief)
-        text_heading(text, "Not counted: %s on futexes, %s in all",
-                     figure_counted(waits, "idle wait").text,
-                     figure_duration_in(idle, "wait_ns").text);
+    if (!text->brief)
+        write_uncounted(text, locks);
 }
 
 static const struct text_section locks_text = {40, write_headline, write_details};

@@ -38,12 +38,22 @@ enum {
 };
 enum { LOCK_HOLDER_STACK };
 
-enum lock_type { LOCK_MUTEX, LOCK_RWLOCK, LOCK_FUTEX, LOCK_MONITOR, LOCK_TYPE_COUNT };
+enum lock_type {
+    LOCK_MUTEX,
+    LOCK_RWLOCK,
+    LOCK_FUTEX,
+    LOCK_MONITOR,
+    LOCK_SPIN,
+    LOCK_CONDITION, /* its identity is that of its mutex */
+    LOCK_SEMAPHORE,
+    LOCK_TYPE_COUNT,
+};
 
 enum {
     LOCK_TIMED = 1 << 0,      /* the wait has a deadline, so it is no part of a deadlock */
     LOCK_SHARED = 1 << 1,     /* to read: the thread does not become the owner */
     LOCK_SEEMS_IDLE = 1 << 2, /* a futex whose value is not that of a known kind of lock */
+    LOCK_UNFAMILIAR = 1 << 3, /* a futex not used in Rust's way, so its value says little */
 };
 
 #endif
