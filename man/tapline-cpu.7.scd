@@ -89,8 +89,11 @@ its rate, the times are null.
 
 # LIMITS
 
-A thread that was not started by *pthread_create*(3) may run for a second before
-it is sampled. In the rare case that a sample falls due just as a heapshot or a
+A thread that was not started by *pthread_create*(3) or *thrd_create*(3), such as
+one of libc's for *SIGEV_THREAD*, is sampled only once a search has found it.
+There is one each second while other threads run, and the session warns of it.
+
+In the rare case that a sample falls due just as a heapshot or a
 detach lets a sleeping thread go, its timed wait starts over.
 
 # SEE ALSO

@@ -104,8 +104,15 @@ def test_a_sample_during_a_heapshot_interrupts_no_sleep(tapline, build, call, he
 
 
 def test_sampling_goes_on_when_libc_starts_the_first_thread(tapline, burner):
-    cpu = tapline.profile(burner, "libc_thread", options=["--enable", "cpu", *FAST])["cpu"]
-    assert [under(cpu, "burn")] == about(burned_ms(tapline, "burn"))
+    report = tapline.profile(burner, "libc_thread", options=["--enable", "cpu", *FAST])
+    assert [under(report["cpu"], "burn")] == about(burned_ms(tapline, "burn"))
+    assert "sampled only once found" in str(report["session"]["warnings"])
+
+
+def test_a_c11_thread_is_sampled_from_its_start(tapline, burner):
+    report = tapline.profile(burner, "c11_thread", options=["--enable", "cpu", *FAST])
+    assert [under(report["cpu"], "burn")] == about(burned_ms(tapline, "burn"))
+    assert "sampled only once found" not in str(report["session"]["warnings"])
 
 
 def test_wall_mode_sees_through_the_lock_hooks(tapline, build):

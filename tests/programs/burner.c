@@ -234,6 +234,21 @@ static void on_request(void)
     thrd_join(thread, NULL);
 }
 
+static int burn_briefly(void *unused)
+{
+    (void)unused;
+    burn(100);
+    return -7;
+}
+
+static void c11_thread(void)
+{
+    thrd_t thread;
+    int result;
+    CHECK(thrd_create(&thread, burn_briefly, NULL) == thrd_success);
+    CHECK(thrd_join(thread, &result) == thrd_success && result == -7);
+}
+
 static void on_poll(void)
 {
     serve("");
@@ -278,19 +293,13 @@ int main(int argc, char **argv)
     static const struct {
         const char *name;
         void (*run)(void);
-    } ways[] = {{"split", split},
-                {"recursion", recursion},
-                {"awkward", awkward},
-                {"threads", two_threads},
-                {"signals", own_signals},
-                {"forks", forks},
-                {"brief", brief},
-                {"on_request", on_request},
-                {"on_poll", on_poll},
-                {"short_threads", short_threads},
-                {"sleepy", sleepy},
-                {"by_itself", by_itself},
-                {"libc_thread", libc_thread}};
+    } ways[] = {{"split", split},           {"recursion", recursion},
+                {"awkward", awkward},       {"threads", two_threads},
+                {"signals", own_signals},   {"forks", forks},
+                {"brief", brief},           {"on_request", on_request},
+                {"on_poll", on_poll},       {"short_threads", short_threads},
+                {"sleepy", sleepy},         {"by_itself", by_itself},
+                {"c11_thread", c11_thread}, {"libc_thread", libc_thread}};
     for (size_t i = 0; argc == 2 && i < sizeof ways / sizeof *ways; i++) {
         if (strcmp(argv[1], ways[i].name) == 0) {
             ways[i].run();

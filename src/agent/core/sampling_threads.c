@@ -2,22 +2,24 @@
 #include "agent/core/optional.h"
 #include "agent/core/sampling.h"
 #include "agent/core/thread.h"
+#include "agent/core/timers.h"
 #include "common/glibc/threads.h"
 
-/* The other calls in which libc may start the first thread. */
+#include <threads.h>
+
+/* The calls for which libc starts threads of its own, and whether this one does. */
 #define OTHER_STARTERS(X)                                                                          \
-    X(thrd_create)                                                                                 \
-    X(timer_create)                                                                                \
-    X(mq_notify)                                                                                   \
-    X(getaddrinfo_a)                                                                               \
-    X(aio_read)                                                                                    \
-    X(aio_write)                                                                                   \
-    X(aio_fsync)                                                                                   \
-    X(lio_listio)                                                                                  \
-    X(aio_read64)                                                                                  \
-    X(aio_write64)                                                                                 \
-    X(aio_fsync64)                                                                                 \
-    X(lio_listio64)
+    X(timer_create, asks_for_thread(b))                                                            \
+    X(mq_notify, asks_for_thread(b))                                                               \
+    X(getaddrinfo_a, true)                                                                         \
+    X(aio_read, true)                                                                              \
+    X(aio_write, true)                                                                             \
+    X(aio_fsync, true)                                                                             \
+    X(lio_listio, true)                                                                            \
+    X(aio_read64, true)                                                                            \
+    X(aio_write64, true)                                                                           \
+    X(aio_fsync64, true)                                                                           \
+    X(lio_listio64, true)
 
 /* Not per image: a detach must not wipe what a new thread has yet to read. */
 static struct birth {
@@ -26,16 +28,24 @@ static struct birth {
     void *argument;
 } births[256];
 
-#define DECLARE(name) OPTIONAL_FUNCTION(name, optional_call, (errno = ENOSYS, -1))
+#define DECLARE(name, starts_threads) OPTIONAL_FUNCTION(name, optional_call, (errno = ENOSYS, -1))
 
 OPTIONAL_FUNCTION(pthread_create, pthread_create, ENOSYS)
+OPTIONAL_FUNCTION(thrd_create, optional_call, thrd_error)
 OTHER_STARTERS(DECLARE)
 
-static struct birth *take_birth(void)
+/* NULL if the thread need not, or cannot, begin in begin_thread. */
+static struct birth *take_birth(void *(*run)(void *argument), void *argument)
 {
-    for (size_t i = 0; i < ARRAY_SIZE(births); i++) {
-        if (!atomic_exchange(&births[i].is_taken, true))
+    if (!real_pthread_create)
+        thread_ensure_started();
+    bool is_needed = sampling_is_running() || agent_settings.wall;
+    for (size_t i = 0; is_needed && i < ARRAY_SIZE(births); i++) {
+        if (!atomic_exchange(&births[i].is_taken, true)) {
+            births[i].run = run;
+            births[i].argument = argument;
             return &births[i];
+        }
     }
     return NULL;
 }
@@ -59,8 +69,10 @@ static void *begin_thread(void *argument)
     return run(argument);
 }
 
-static int after_creating(int result)
+static int after_creating(struct birth *birth, int result)
 {
+    if (birth && result != 0)
+        atomic_store(&birth->is_taken, false);
     int error_number = errno;
     sampling_keep_handler();
     errno = error_number;
@@ -70,29 +82,43 @@ static int after_creating(int result)
 EXPORT int pthread_create(pthread_t *thread, const pthread_attr_t *attributes,
                           void *(*run)(void *argument), void *argument)
 {
-    if (!real_pthread_create)
-        thread_ensure_started();
-    struct birth *birth = sampling_is_running() || agent_settings.wall ? take_birth() : NULL;
-    if (!birth)
-        return after_creating(real_pthread_create(thread, attributes, run, argument));
-    birth->run = run;
-    birth->argument = argument;
-    int result = real_pthread_create(thread, attributes, begin_thread, birth);
-    if (result != 0)
-        atomic_store(&birth->is_taken, false);
-    return after_creating(result);
+    struct birth *birth = take_birth(run, argument);
+    return after_creating(birth, real_pthread_create(thread, attributes, birth ? begin_thread : run,
+                                                     birth ? birth : argument));
+}
+
+/* Its function returns an int, which passes through begin_thread in the same register. */
+EXPORT int thrd_create(thrd_t *thread, thrd_start_t function, void *argument)
+{
+    void *run = (void *)function;
+    struct birth *birth = take_birth((void *(*)(void *))run, argument);
+    return after_creating(birth, real_thrd_create(thread, birth ? (void *)begin_thread : run,
+                                                  birth ? birth : argument, NULL));
+}
+
+static bool asks_for_thread(const struct sigevent *event)
+{
+    return event && event->sigev_notify == SIGEV_THREAD;
+}
+
+static void warn_of_late_threads(void *unused)
+{
+    (void)unused;
+    timers_warn_of_late_threads();
 }
 
 /* None has more than four arguments, all in registers, or returns more than an int. */
-#define DEFINE_HOOK(name)                                                                          \
+#define DEFINE_HOOK(name, starts_threads)                                                          \
     EXPORT int hook_##name(void *a, void *b, void *c, void *d) __asm__(#name);                     \
     int hook_##name(void *a, void *b, void *c, void *d)                                            \
     {                                                                                              \
         if (!real_pthread_create)                                                                  \
             thread_ensure_started();                                                               \
+        if (sampling_is_running() && (starts_threads))                                             \
+            thread_run_inside(warn_of_late_threads, NULL);                                         \
         bool was_alone = glibc_is_single_threaded();                                               \
         int result = real_##name(a, b, c, d);                                                      \
-        return was_alone ? after_creating(result) : result;                                        \
+        return was_alone ? after_creating(NULL, result) : result;                                  \
     }
 
 OTHER_STARTERS(DEFINE_HOOK)

@@ -14,7 +14,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-enum { MIN_SWEEP = 16, THREAD_CPU_CLOCK = 6 };
+enum { MIN_SWEEP = 16, THREAD_CPU_CLOCK = 6, NOTABLE_NS = 10 * 1000 * 1000 };
 
 static PER_IMAGE struct map timers; /* by tid: the timer plus one */
 static PER_IMAGE size_t sweep_at;
@@ -26,6 +26,21 @@ static void complain(const char *problem)
         definitions_warn(true, 0, "some threads were not sampled: %s (%s)", problem,
                          glibc_error_text(errno));
     has_complained = true;
+}
+
+void timers_warn_of_late_threads(void)
+{
+    static PER_IMAGE _Atomic bool has_warned;
+    if (!atomic_exchange(&has_warned, true))
+        definitions_warn(
+            false, 0,
+            "the CPU time of threads that the program did not start with "
+            "pthread_create or thrd_create is short: they are sampled only once found");
+}
+
+static clockid_t clock_of(pid_t tid)
+{
+    return (clockid_t)(~(unsigned)tid << 3 | THREAD_CPU_CLOCK);
 }
 
 static void delete_timer(uint64_t entry)
@@ -42,7 +57,7 @@ static void add(pid_t tid, uint64_t period_ns)
                              .sigev_notify = SIGEV_THREAD_ID,
                              ._sigev_un._tid = tid};
     int timer;
-    if (syscall(SYS_timer_create, ~(unsigned)tid << 3 | THREAD_CPU_CLOCK, &event, &timer) < 0) {
+    if (syscall(SYS_timer_create, clock_of(tid), &event, &timer) < 0) {
         if (errno != EINVAL) /* the thread has just ended */
             complain("no timer could be made");
         return;
@@ -76,10 +91,22 @@ void timers_add_own(uint64_t period_ns)
     add(tid, period_ns);
 }
 
-static void add_listed(void *period_ns, pid_t tid)
+struct search {
+    uint64_t period_ns;
+    bool is_first;
+};
+
+static void add_listed(void *context, pid_t tid)
 {
-    if (!map_get(&timers, (uint64_t)tid))
-        add(tid, *(const uint64_t *)period_ns);
+    const struct search *search = context;
+    if (map_get(&timers, (uint64_t)tid))
+        return;
+    add(tid, search->period_ns);
+    /* One that is about to add itself has hardly run. */
+    struct timespec used;
+    if (!search->is_first && clock_gettime(clock_of(tid), &used) == 0 &&
+        (used.tv_sec || used.tv_nsec > NOTABLE_NS))
+        timers_warn_of_late_threads();
 }
 
 void timers_cover_all(uint64_t period_ns)
@@ -92,8 +119,8 @@ void timers_cover_all(uint64_t period_ns)
     struct stat tasks;
     if (fstatat(AT_FDCWD, "/proc/self/task", &tasks, 0) == 0 && tasks.st_nlink == timers.count + 2)
         return;
-    if (tasks_each("/proc/self/task", add_listed, &period_ns) < 0 && is_first &&
-        !glibc_is_single_threaded())
+    if (tasks_each("/proc/self/task", add_listed, &(struct search){period_ns, is_first}) < 0 &&
+        is_first && !glibc_is_single_threaded())
         complain("/proc/self/task cannot be read");
 }
 
