@@ -39,7 +39,7 @@ timeline  {interval_ns,
 
 *overhead_bytes*
 	Headers and padding by glibc's rule: 8 bytes a block, rounded up to 16 and
-	to at least 32. For another allocator it is an estimate. Null in Mono.
+	to at least 32. Null with another allocator, and in Mono.
 
 *stack_bytes*, *rss_bytes*
 	The resident memory of all thread stacks and of the process, as last read
@@ -68,7 +68,8 @@ is killed cannot read it a last time. Its peak is then shown as "at least", and
 
 ```
 memory  {rss_bytes, peak_rss_bytes, peak_rss_may_be_higher,
-         resident: {time_ns, rss_bytes, untouched_heap_bytes, parts},
+         resident: {time_ns, rss_bytes, untouched_heap_bytes,
+                    assumed_heap_bytes, other_allocator, parts},
          mappings: {FIGURES, sites: [{stack, FIGURES}],
                     top: [{function, FIGURES}]}}
 
@@ -106,10 +107,12 @@ An *mremap* passes a mapping to its own stack. *sites* is ranked by resident and
 
 Limits:
 
-- Blocks below 128 KiB are taken to be resident.
+- Blocks below 128 KiB are taken to be resident. The report says how much
+  that is, as *assumed_heap_bytes*.
 - Mappings made by a raw system call, by libc itself or before an attach have no
   stack, and are *other_bytes*. So are Mono's, beyond its live objects. With an
-  allocator other than glibc's they cannot be told from its free space.
+  allocator other than glibc's they cannot be told from its free space, and the
+  overhead is an estimate. The report says so, as *other_allocator*.
 - A stack that the program gave a thread is heap, a mapping or a global.
 - A survey can delay the program's *mmap* calls, so the daemon rests 200 times
   as long as one took, and for a report, if one takes over 5 ms, 20 times. That
@@ -138,12 +141,14 @@ the session and at least half was freed afterwards. Its rise must have begun in
 the first half. Such a suspect has *freed_at_shutdown*.
 
 ```
-growth  {site_count, sites: [{function, stack, type?, kind: "heap"|"mapping",
-                              growth_bytes, since_ns, bytes_per_second,
-                              live_count, live_bytes, freed_at_shutdown}]}
+growth  {site_count, only_largest_sites,
+         sites: [{function, stack, type?, kind: "heap"|"mapping",
+                  growth_bytes, since_ns, bytes_per_second,
+                  live_count, live_bytes, freed_at_shutdown}]}
 ```
 
 For a mapping, *live_bytes* is what is still mapped, and *live_count* is null.
+*only_largest_sites* says that a snapshot had no room for every site.
 
 # DIFF
 

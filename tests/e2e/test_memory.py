@@ -23,6 +23,7 @@ def assert_everything_is_placed(memory):
     for name, mib in expected.items():
         # A huge page may reach 2 MiB past what was touched.
         assert mib - 2.1 < parts[f"{name}_bytes"] / MIB < mib + 4.1, name
+    assert memory["resident"]["assumed_heap_bytes"] == pytest.approx(783_000, abs=20_000)
     assert 0 < parts["tapline_bytes"] < 4 * MIB and parts["file_bytes"] > MIB / 4
     assert memory["resident"]["untouched_heap_bytes"] == pytest.approx(224 * MIB, abs=4 * MIB)
 
@@ -75,6 +76,7 @@ def test_an_allocators_mappings_are_not_the_programs(tapline, mapper, allocator,
     memory = tapline.profile(*command, options=options)["memory"]
     assert (memory["mappings"]["map_count"], memory["mappings"]["mapped_bytes"]) == (1, 64 * MIB)
     assert memory["resident"]["parts"]["free_bytes"] > 10 * MIB
+    assert memory["resident"]["other_allocator"] and "and mappings that were not seen" in tapline("report", "--reports", "memory").stdout
 
 
 def test_unseen_blocks_are_not_called_free(tapline, puppet):

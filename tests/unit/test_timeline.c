@@ -77,6 +77,16 @@ static void define_stack(struct profile *profile, uint64_t id)
     put(profile, (struct event){.kind = EVENT_STACK, .field = {id, id}});
 }
 
+static cJSON *ask_for_growth(struct profile *profile)
+{
+    cJSON *params = json_parse("{\"reports\": \"growth\"}");
+    cJSON *report = cJSON_CreateObject();
+    assert_int_equal(query_ask(query_find("report"), profile, params, &(struct error){0}, report),
+                     0);
+    cJSON_Delete(params);
+    return report;
+}
+
 TEST(details_keep_the_largest_sites)
 {
     struct profile *profile = start();
@@ -92,6 +102,9 @@ TEST(details_keep_the_largest_sites)
         large += detail->bytes == 5000;
     assert_int_equal(profile->timeline->details.count, TIMELINE_DETAIL_SITES);
     assert_int_equal(large, 3 * TIMELINE_DETAIL_SITES / 100);
+    cJSON *report = ask_for_growth(profile);
+    assert_true(json_flag(json_get(report, "growth"), "only_largest_sites"));
+    cJSON_Delete(report);
     profile_destroy(profile);
 }
 
@@ -160,13 +173,9 @@ static uint64_t count_suspects(enum shape shape, enum ending ending, bool maps, 
         put(profile, (struct event){step * step_ns, .kind = EVENT_END,
                                     .field = {[END_STATE] = STATE_EXITED}});
     }
-    cJSON *params = json_parse("{\"reports\": \"growth\"}");
-    cJSON *report = cJSON_CreateObject();
-    assert_int_equal(query_ask(query_find("report"), profile, params, &(struct error){0}, report),
-                     0);
+    cJSON *report = ask_for_growth(profile);
     uint64_t count = json_u64(json_get(report, "growth"), "site_count", 9);
     cJSON_Delete(report);
-    cJSON_Delete(params);
     profile_destroy(profile);
     return count;
 }

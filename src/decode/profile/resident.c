@@ -74,7 +74,8 @@ static void share_allocator(const struct profile *profile, struct resident *resi
         areas[AREA_ARENA] += draw(&areas[AREA_ANONYMOUS], UINT64_MAX);
     uint64_t small_bytes = totals->live_bytes - MIN(totals->live_bytes, large_bytes);
     uint64_t in_arenas = is_native ? draw(&areas[AREA_ARENA], small_bytes) : 0;
-    shares[SHARE_HEAP] += in_arenas + draw(&areas[AREA_ANONYMOUS], small_bytes - in_arenas);
+    row->assumed_bytes = in_arenas + draw(&areas[AREA_ANONYMOUS], small_bytes - in_arenas);
+    shares[SHARE_HEAP] += row->assumed_bytes;
     shares[SHARE_OVERHEAD] = is_native ? draw(&areas[AREA_ARENA], totals->overhead_bytes) : 0;
     shares[SHARE_FREE] = areas[AREA_ARENA];
     row->untouched_bytes = totals->live_bytes - MIN(totals->live_bytes, shares[SHARE_HEAP]);

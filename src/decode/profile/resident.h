@@ -21,6 +21,7 @@ struct resident_row {
     uint64_t time_ns, rss_bytes;  /* both 0 until there has been a survey */
     uint64_t untouched_bytes;     /* live heap that is not resident */
     uint64_t shares[SHARE_COUNT]; /* they add up to rss_bytes */
+    uint64_t assumed_bytes;       /* of SHARE_HEAP: small blocks, which are not looked up */
 };
 
 struct resident {
@@ -31,5 +32,11 @@ struct resident {
 };
 
 extern const struct part resident_part;
+
+/* Whether malloc is not glibc's, whose rules for headers and arenas then do not hold. */
+static inline bool resident_has_other_allocator(const struct profile *profile)
+{
+    return ((const struct resident *)profile_part(profile, &resident_part))->has_other_allocator;
+}
 
 #endif

@@ -134,6 +134,16 @@ static void add_suspect(struct query *query, const struct suspect *suspect, cJSO
     json_add_flag(item, "freed_at_shutdown", suspect->freed_at_shutdown);
 }
 
+static bool has_full_snapshot(const struct array *details)
+{
+    const struct timeline_detail *rows = details->items;
+    for (size_t i = TIMELINE_DETAIL_SITES; i <= details->count; i++) {
+        if (rows[i - 1].snapshot == rows[i - TIMELINE_DETAIL_SITES].snapshot)
+            return true;
+    }
+    return false;
+}
+
 static void add(struct query *query, cJSON *report)
 {
     if (!alloc_is_measured(query->profile) || timeline_now(query->profile).heap_is_unknown)
@@ -144,6 +154,10 @@ static void add(struct query *query, cJSON *report)
     array_sort(&suspects, sizeof(struct suspect), by_growth);
     cJSON *out = json_add_object(report, "growth");
     json_add_u64(out, "site_count", suspects.count);
+    const struct timeline *timeline = query->profile->timeline;
+    json_add_flag(out, "only_largest_sites",
+                  has_full_snapshot(&timeline->details) ||
+                      has_full_snapshot(&timeline->mapping_details));
     cJSON *list = json_add_array(out, "sites");
     for (size_t i = 0; i < suspects.count && i < query->limit; i++)
         add_suspect(query, ARRAY_AT(&suspects, struct suspect, i), json_add_object(list, NULL));

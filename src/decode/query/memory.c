@@ -55,6 +55,8 @@ static void add_resident(const struct profile *profile, cJSON *memory)
     json_add_u64(out, "time_ns", row->time_ns);
     json_add_u64(out, "rss_bytes", row->rss_bytes);
     json_add_u64(out, "untouched_heap_bytes", row->untouched_bytes);
+    json_add_u64(out, "assumed_heap_bytes", row->assumed_bytes);
+    json_add_flag(out, "other_allocator", resident_has_other_allocator(profile));
     cJSON *parts = json_add_object(out, "parts");
     bool is_whole = saw_whole_heap(profile);
     for (size_t i = 0; i < SHARE_COUNT; i++)

@@ -4,6 +4,7 @@
 #include "decode/profile/allocs.h"
 #include "decode/profile/mappings.h"
 #include "decode/profile/process.h"
+#include "decode/profile/resident.h"
 #include "decode/query/alloc.h"
 #include "decode/query/groups.h"
 #include "decode/query/report.h"
@@ -105,12 +106,13 @@ static void add_point(struct query *query, const struct timeline_point *point, c
     static const char *const kinds[] = {"normal", "detailed", "peak"};
     const struct timeline_snapshot *figures = &point->figures;
     const struct timeline_gauges *gauges = &figures->gauges;
-    bool is_native = process_runtime(&query->profile->process->row) == RUNTIME_NATIVE;
+    bool is_glibc = process_runtime(&query->profile->process->row) == RUNTIME_NATIVE &&
+                    !resident_has_other_allocator(query->profile);
     json_add_text(item, "kind", kinds[point->kind]);
     json_add_u64(item, "time_ns", point->time_ns);
     json_add_u64(item, "heap_bytes", figures->heap_is_unknown ? JSON_UNKNOWN : figures->heap_bytes);
     json_add_u64(item, "high_bytes", figures->heap_is_unknown ? JSON_UNKNOWN : figures->high_bytes);
-    json_add_u64(item, "overhead_bytes", is_native ? figures->overhead_bytes : JSON_UNKNOWN);
+    json_add_u64(item, "overhead_bytes", is_glibc ? figures->overhead_bytes : JSON_UNKNOWN);
     json_add_nonzero(item, "stack_bytes", gauges->stack_bytes);
     json_add_nonzero(item, "rss_bytes", gauges->rss_bytes);
     json_add_u64(item, "allocations", figures->allocations);

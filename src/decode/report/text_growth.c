@@ -10,6 +10,8 @@ static void write_details(const struct text *text, const cJSON *report)
         return;
     text_heading(text, cJSON_GetArraySize(sites) ? "Sites whose live bytes keep rising"
                                                  : "No site's live bytes keep rising.");
+    if (json_flag(json_get(report, "growth"), "only_largest_sites"))
+        text_line(text, "There were so many sites that only the largest were followed.");
     const cJSON *site;
     cJSON_ArrayForEach (site, sites) {
         const char *type = json_text(site, "type", "");

@@ -44,6 +44,10 @@ static void rank(const cJSON *report, struct portion out[ARRAY_SIZE(titles)])
         out[i].bytes = json_u64(json_get(resident, "parts"), titles[i].field, 0);
         if (is_mono && strcmp(out[i].field, "other_bytes") == 0)
             out[i].title = "the rest of the collector's heap, and other mappings";
+        if (json_flag(resident, "other_allocator") && strcmp(out[i].field, "free_bytes") == 0)
+            out[i].title = "malloc's free space, and mappings that were not seen";
+        if (json_flag(resident, "other_allocator") && strcmp(out[i].field, "overhead_bytes") == 0)
+            out[i].title = "headers and padding, estimated by glibc's rule";
     }
     qsort(out, ARRAY_SIZE(titles), sizeof *out, by_size);
 }
@@ -107,6 +111,10 @@ static void write_details(const struct text *text, const cJSON *report)
     for (size_t i = 0; i < ARRAY_SIZE(portions) && portions[i].bytes; i++)
         text_line(text, "  %9s %6s  %s", figure_bytes(portions[i].bytes).text,
                   figure_share(portions[i].bytes, rss).text, portions[i].title);
+    if (json_u64(resident, "assumed_heap_bytes", 0) > rss / 100)
+        text_wrap(text, "  ",
+                  "%s of the live heap is in small blocks, which are taken to be resident.",
+                  figure_bytes_in(resident, "assumed_heap_bytes").text);
     text_table(text, "Mapped by the program", json_get(mappings, "top"), columns,
                json_u64(mappings, "mapped_bytes", 0));
 }
