@@ -99,7 +99,7 @@ def test_no_cut_between_frames_hides_a_session(tapline, build):
 def test_a_process_that_outlives_the_run_moves_the_seal(tapline):
     os.mkfifo(tapline.folder / "go")
     tapline("run", "-q", "-o", "late.tap", "--", "sh", "-c", "(read x <go; exec /bin/true) >/dev/null 2>&1 &")
-    assert tapline.report("late.tap")["session"]["complete"]
+    wait_until(lambda: tapline.report("late.tap")["session"]["complete"])  # it is not during a write
     (tapline.folder / "go").write_text("\n")
     wait_until(lambda: [item["state"] for item in tapline.sessions() if item["name"] == "true"] == ["exited"])
     tapline("shutdown")
