@@ -66,7 +66,7 @@ A thread at a safe point loads the agent from memory, on a stack of Tapline's an
 with its signals held back. Its registers wait in a signal frame, so that it
 finds its own way back if its tracer is killed. Then its registers, signal mask,
 _errno_ and *dlerror*(3) are restored, and a system call that it was blocked in
-goes on.
+goes on. A timed wait ends when it would have: see WAITS in *tapline-leaks*(7).
 
 The tracer is a child of *tapline*, which finishes by itself if *tapline* is
 killed. Only where Yama allows tracing to ancestors alone is it *tapline* itself.
@@ -122,12 +122,11 @@ daemon has gone.
   64 MiB, variables first and then the heap, but no stacks or registers.
 - Calls in other namespaces of *dlmopen*(3) are not seen, nor is a wait for a
   lock that had begun before the attach. The calls of *tapline*(3) do nothing.
-- *epoll_wait*(2), *sigtimedwait*(2) and sockets with a time limit start their
-  wait afresh on the thread that was stopped. So does any sleep if the tracer is
-  killed in those milliseconds, which can also leave 256 KiB and three
-  descriptors behind.
-- A long write that begins to wait just as its thread is stopped returns a short
-  count, as it would after a signal.
+- Only the agent can finish a wait that a stop has interrupted. So if a first
+  attach fails after it has stopped a thread, that thread's *epoll_wait*(2) or
+  the like starts afresh, once, and a long write that had just begun returns a
+  short count. Any sleep starts afresh if the tracer is killed while it has the
+  thread, which can also leave 256 KiB and three descriptors behind.
 - With a daemon on another machine, run *detach* where the process is. Elsewhere
   it only stops the recording.
 - The agent's code stays loaded after a detach, and so does its handler for the

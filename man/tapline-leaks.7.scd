@@ -126,12 +126,39 @@ heapshot waits up to 3 seconds for the program to allocate or free, and keeps it
 stopped throughout. After an attach, the daemon needs the same leave as *attach*.
 
 A heapshot has only counts and bytes, and a warning, where ptrace is refused or
-a debugger has the program, and while a thread waits in a long write, which a
-stop would cut short. A sampled session's have no graph.
+a debugger has the program. A sampled session's have no graph.
 
 A scan is _partial_, and may miss leaks, when all of the allocator's memory has
 to count as a root: after an attach, a pause or a gap, and with an allocator
 other than glibc's. A block whose free fell into a gap may seem lost.
+
+# WAITS
+
+A stop makes Linux end some system calls early, or forget how long they have
+waited. The agent finishes such a call for the thread, whether or not the program
+made it through libc. The call ends when it would have, with the same result and
+registers. This holds for a heapshot, an attach, a detach and *enable*, and for:
+
+- *epoll_wait*, *select*, *ppoll*, *sigtimedwait*, *semtimedop*, *io_getevents*,
+  *io_uring_enter* and their variants;
+- calls on a socket with *SO_RCVTIMEO* or *SO_SNDTIMEO*, and reads from a terminal
+  with *VTIME* or *VMIN*;
+- long writes to a pipe, a socket or a terminal, and reads with *MSG_WAITALL*.
+
+Tapline takes the start of a wait from _/proc/TID/sched_, which says when the
+thread last ran. A wait can therefore end late by as much as that is later than
+its true start. The delay comes once, and further stops do not add to it:
+
+- The scheduler's clock omits time that a hypervisor steals, and on some kernels
+  time in interrupts.
+- A thread may have woken within the call, as when part of its data came.
+- Kernels without *CONFIG_SCHED_DEBUG* lack the file before Linux 6.15. The wait
+  then counts from the first stop, as it does if Tapline may not run on the
+  processor where the thread last ran.
+
+Three rare calls are not finished. *io_uring_enter* with registered wait
+arguments starts afresh. *sendmmsg* on a stream, and *recvmsg* with both
+*MSG_WAITALL* and room for control messages, return what they have moved so far.
 
 # JSON
 

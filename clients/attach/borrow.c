@@ -1,10 +1,12 @@
 #include "clients/attach/borrow.h"
 
 #include "clients/attach/loader_locks.h"
+#include "clients/attach/restarts.h"
 #include "clients/attach/safe_point.h"
 #include "clients/attach/tracer_process.h"
 #include "common/clock.h"
 #include "common/glibc/loader.h"
+#include "common/ptrace/unfinished_x86_64.h"
 
 #include <signal.h>
 #include <string.h>
@@ -36,6 +38,7 @@ struct search {
     unsigned tries_since_turn;
     bool doubts_locks;
     bool saw_running;
+    bool was_unsafe; /* the thread that was tried last */
 };
 
 /* Where a thread-local variable of libc is, for the borrowed thread. */
@@ -183,7 +186,7 @@ static int use_if_safe(struct search *search, struct error *error)
     const char *obstacle = loan->tracee.job_stopped
                                ? "stopped by a signal"
                                : safe_point_obstacle(&search->points, &loan->tracee);
-    if (obstacle)
+    if ((search->was_unsafe = obstacle))
         return pass_over(obstacle, error);
     search->doubts_locks = !trusts_locks(search) && loader_locks_are_held(loan->host);
     if (search->doubts_locks)
@@ -196,8 +199,27 @@ static int use_if_safe(struct search *search, struct error *error)
     if (rc < 0)
         return pass_over("not able to make a call", error);
     rc = lend(search, error);
-    diversion_end(&loan->diversion);
+    struct host *host = loan->host;
+    if (!host->continuation)
+        host->continuation = unfinished_find_code(loan->tracee.tid, &host->mappings);
+    if (diversion_end(&loan->diversion))
+        tracee_set_continuation(&loan->tracee, host->continuation);
     return rc;
+}
+
+/* What can be told without a stop, which would restart its wait. Errs towards NULL. */
+static const char *obstacle_in_sleep(const struct search *search, pid_t tid)
+{
+    struct task_stop stop;
+    if (task_read_stop((struct task){tid, tid}, &stop) <= 0)
+        return NULL;
+    struct tracee guess = {tid, .registers = {.orig_rax = (uint64_t)stop.call,
+                                              .rax = (uint64_t)-RESTART_NO_HANDLER,
+                                              .rip = stop.pc,
+                                              .rsp = stop.sp,
+                                              .fs_base = stop.sp + 1}};
+    return unfinished_may_be_timed(tid, &stop) ? safe_point_obstacle(&search->points, &guess)
+                                               : NULL;
 }
 
 static int try_thread(struct search *search, pid_t tid, struct error *error)
@@ -209,10 +231,18 @@ static int try_thread(struct search *search, pid_t tid, struct error *error)
     search->saw_running |= state == 'R';
     if (state != 'R' && state != 'S')
         return state == 'D' ? pass_over("in an uninterruptible sleep", error) : -EAGAIN;
-    if (state == 'S' && tracee_is_mid_transfer(tid))
+    /* Without the agent, the call would suffer if the attach failed. */
+    bool is_exposed = state == 'S' && !loan->host->continuation;
+    if (is_exposed && tracee_is_mid_transfer(tid))
         return pass_over("in the middle of a long write or read", error);
+    const char *obstacle = is_exposed ? obstacle_in_sleep(search, tid) : NULL;
+    if (obstacle)
+        return pass_over(obstacle, error);
+    const struct restart *earlier = restarts_observe(loan->host, tid, &loan->tracee);
+    if (earlier && earlier->is_unsafe)
+        return -EAGAIN;
 
-    int rc = tracee_seize(&loan->tracee, tid);
+    int rc = tracee_seize(&loan->tracee);
     if (rc == -EPERM)
         host_explain_denial(loan->host, tid, error);
     /* Even then it may only be ending, or be stopped for a heapshot. */
@@ -224,6 +254,9 @@ static int try_thread(struct search *search, pid_t tid, struct error *error)
                             : error_set(error, rc, "its thread %d does not stop; try again", tid);
     loan->host->alive = tid;
     rc = use_if_safe(search, error);
+    struct restart restart = restart_of(&loan->tracee);
+    restart.is_unsafe = search->was_unsafe;
+    restarts_add(loan->host, restart);
     tracee_release(&loan->tracee);
     return rc;
 }
@@ -288,6 +321,7 @@ int borrow_thread(struct host *host, loan_function *use, void *context, struct e
                             .use = use,
                             .context = context,
                             .doubts_locks = true};
+    host->continuation = unfinished_find_code(host->alive, &host->mappings);
     safe_points_init(&search.points, host);
     (void)pass_over("not running", error);
     /* If we were suspended, the thread would be too. */
@@ -297,6 +331,7 @@ int borrow_thread(struct host *host, loan_function *use, void *context, struct e
     sigaddset(&suspending, SIGTSTP);
     sigprocmask(SIG_BLOCK, &suspending, &before);
     int rc = search_until_deadline(&search, error);
+    restarts_undo(host);
     sigprocmask(SIG_SETMASK, &before, NULL);
     return rc;
 }

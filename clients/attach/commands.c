@@ -39,7 +39,7 @@ static void catch_interruptions(void)
     sigaction(SIGHUP, &action, NULL);
 }
 
-static int check_filters(const struct host *host, const cJSON *params, struct error *error)
+static int check_filters(struct host *host, const cJSON *params, struct error *error)
 {
     return json_flag(params, "trust_seccomp") ? 0 : seccomp_check(host, error);
 }

@@ -195,6 +195,7 @@ void host_close(struct host *host)
     io_close(&host->pidfd);
     io_close(&host->lock);
     array_deinit(&host->tids);
+    array_deinit(&host->restarts);
     remote_free_mappings(&host->mappings);
     images_free(&host->images);
 }

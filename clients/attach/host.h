@@ -23,6 +23,8 @@ struct host {
     struct image *images, *libc, *loader;
     struct image *threads; /* libc, or before glibc 2.34 libpthread if that is loaded */
     struct diversion_code code;
+    uint64_t continuation; /* as in a tracee */
+    struct array restarts; /* see restarts.h */
     Elf64_Sym loader_state;
     uint64_t libc_storage; /* from the thread pointer */
     uint64_t program_inode;

@@ -137,7 +137,7 @@ const char *safe_point_obstacle(const struct safe_points *points, const struct t
     if (loader_locks_held_by(points->host, tracee->tid))
         return "in the dynamic loader";
 
-    bool is_blocked = tracee_is_blocked(tracee);
+    bool is_blocked = tracee_is_blocked(tracee) || tracee->is_unfinished;
     if (survey.has_own_malloc && (!is_blocked || waits_for_lock(registers)))
         return "busy in the program, which has its own allocator";
     if (is_blocked)

@@ -5,6 +5,6 @@
 #include "clients/attach/host.h"
 
 /* Stops a thread for a moment to read its filters. */
-int seccomp_check(const struct host *host, struct error *error);
+int seccomp_check(struct host *host, struct error *error);
 
 #endif

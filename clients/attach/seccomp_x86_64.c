@@ -1,9 +1,11 @@
 #include "clients/attach/seccomp.h"
 
+#include "clients/attach/restarts.h"
 #include "clients/attach/tracer_process.h"
 #include "common/hash.h"
 #include "common/map.h"
 #include "common/ptrace/filters.h"
+#include "common/sample_signal.h"
 #include "common/seccomp.h"
 
 #include <linux/seccomp.h>
@@ -33,8 +35,9 @@ static int judge_filters(struct tracee *tracee, struct error *error)
     /* The stop itself must not be fatal: the call is made again, rather than resumed. */
     if ((verdict.may_not_restart || !read_all) && tracee_is_blocked(tracee) &&
         (long)tracee->registers.rax == -RESTART_BLOCK) {
-        tracee->registers.rax = (uint64_t)-RESTART_NO_HANDLER;
-        ptrace(PTRACE_SETREGS, tracee->tid, NULL, &tracee->registers);
+        tracee->resumption.rax = (uint64_t)-RESTART_NO_HANDLER;
+        tracee->resumption.r11 = sampling_make_note(tracee->call, 0);
+        ptrace(PTRACE_SETREGS, tracee->tid, NULL, &tracee->resumption);
     }
     if (verdict.fatal_call)
         return error_set(error, -EPERM,
@@ -48,14 +51,19 @@ static int judge_filters(struct tracee *tracee, struct error *error)
 struct inspection {
     const struct host *host;
     pid_t tid;
+    struct restart restart;
 };
 
 static int inspect(void *context, struct error *error)
 {
-    const struct host *host = ((struct inspection *)context)->host;
-    pid_t tid = ((struct inspection *)context)->tid;
+    struct inspection *inspection = context;
+    const struct host *host = inspection->host;
+    pid_t tid = inspection->tid;
     struct tracee tracee;
-    int rc = tracee_seize(&tracee, tid);
+    restarts_observe(host, tid, &tracee);
+    /* The filter has yet to be read, and might not allow the calls that the agent would make. */
+    tracee.continuation = 0;
+    int rc = tracee_seize(&tracee);
     if (rc == -EPERM)
         return host_explain_denial(host, tid, error);
     rc = rc < 0 ? rc : tracee_await(&tracee, clock_now_ns() + HOST_PATIENCE_NS);
@@ -63,11 +71,12 @@ static int inspect(void *context, struct error *error)
         return rc == -ESRCH ? 1
                             : error_set(error, rc, "its thread %d does not stop; try again", tid);
     rc = judge_filters(&tracee, error);
+    inspection->restart = restart_of(&tracee);
     tracee_release(&tracee);
     return rc;
 }
 
-static int check_thread(const struct host *host, pid_t tid, const struct status *status,
+static int check_thread(struct host *host, pid_t tid, const struct status *status,
                         struct error *error)
 {
     if (status_number(status, "Seccomp", 10) == SECCOMP_MODE_STRICT)
@@ -81,11 +90,13 @@ static int check_thread(const struct host *host, pid_t tid, const struct status 
                          "it has a seccomp filter that might kill it, and only root outside any "
                          "container can read that; run tapline so, or add --trust-seccomp if you "
                          "know the filter");
-    struct inspection inspection = {host, tid};
-    return tracer_process_run(inspect, &inspection, 0, error);
+    struct inspection inspection = {host, .tid = tid};
+    int rc = tracer_process_run(inspect, &inspection, sizeof inspection, error);
+    restarts_add(host, inspection.restart);
+    return rc;
 }
 
-int seccomp_check(const struct host *host, struct error *error)
+int seccomp_check(struct host *host, struct error *error)
 {
     /* Hooks run on every thread. Those of one name with as many filters are taken to be alike. */
     struct map checked = {0};

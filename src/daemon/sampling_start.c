@@ -7,7 +7,8 @@
 #include "common/io.h"
 #include "common/procfs/status.h"
 #include "common/procfs/tasks.h"
-#include "common/ptrace/tracee_x86_64.h"
+#include "common/ptrace/remote.h"
+#include "common/ptrace/unfinished_x86_64.h"
 #include "daemon/collector.h"
 #include "decode/profile/cpu.h"
 #include "decode/profile/process.h"
@@ -105,8 +106,13 @@ static void *run_attempt(void *argument)
     struct attempt *attempt = argument;
     if (pthread_mutex_trylock(attempt->tracing) != 0)
         return NULL;
-    struct tracee tracee;
-    int rc = tracee_seize(&tracee, attempt->task.tid);
+    pid_t tid = attempt->task.tid;
+    struct array mappings = {0};
+    remote_read_mappings(tid, &mappings);
+    struct tracee tracee = {tid, .continuation = unfinished_find_code(tid, &mappings)};
+    remote_free_mappings(&mappings);
+    tracee_observe(&tracee);
+    int rc = tracee_seize(&tracee);
     attempt->result = rc == -EPERM ? rc : 0;
     if (rc == 0 && tracee_await(&tracee, clock_now_ns() + STOP_PATIENCE_NS) == 0) {
         attempt->result = signal_stopped(attempt, &tracee);

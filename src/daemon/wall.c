@@ -4,6 +4,7 @@
  */
 #include "common/clock.h"
 #include "common/procfs/status.h"
+#include "common/ptrace/unfinished_x86_64.h"
 #include "daemon/blocked_stack.h"
 #include "daemon/collector.h"
 #include "decode/profile/cpu.h"
@@ -54,8 +55,10 @@ static bool read_stack(struct session *session, struct wall *wall, struct task t
 {
     struct task_stop stop;
     int rc = task_read_stop(task, &stop);
-    if (rc > 0)
+    if (rc > 0) {
+        unfinished_look_through(task.tid, &stop);
         blocked_stack_read(&wall->code, session->profile, task, &stop, &thread->stack);
+    }
     if (rc == -EPERM || rc == -EACCES || (rc > 0 && !daemon_lets_inspect(session->uid, task.tid))) {
         /* The files of a thread that has ended are root's, and a main thread's stay. */
         if (!status_read_number(task.tid, "VmSize"))

@@ -175,7 +175,7 @@ def test_a_long_write_to_a_slow_reader_is_not_cut_short(tapline, build):
     while client.poll() is None and len(received) < 2**19:
         received += process.stdout.read(4096)
         time.sleep(0.005)
-    assert "long write" in json.loads(client.communicate(timeout=PATIENCE)[0])["warning"]
+    assert json.loads(client.communicate(timeout=PATIENCE)[0])["graph"] == "complete"
     assert (received + process.stdout.readall()).endswith(f".{2**20} ok 0\n".encode())
 
 

@@ -4,10 +4,11 @@
 #include "common/sample_signal.h"
 
 #include <errno.h>
+#include <stddef.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
-enum { HAS_RESTORER = 0x04000000 };
+enum { HAS_RESTORER = 0x04000000, STACK_DISARMS = INT32_MIN, XSAVE_SOFTWARE_BYTES = 464 };
 
 struct kernel_action {
     signal_handler *handler;
@@ -72,10 +73,72 @@ struct unwind_registers signal_registers(const ucontext_t *context)
                                      (uint64_t)all[REG_RBP], (uint64_t)all[REG_R10]};
 }
 
+INTERNAL _Noreturn void signal_leave(const ucontext_t *context, uint64_t features,
+                                     const void *vector_state, const sigset_t *mask);
+extern INTERNAL const char signal_leave_end[];
+
+_Static_assert(offsetof(ucontext_t, uc_mcontext.gregs) == 40 && REG_R8 == 0 && REG_RDI == 8 &&
+                   REG_RSP == 15 && REG_EFL == 17,
+               "the assembly agrees with the context");
+
+/* Does what sigreturn would, which however also makes the kernel forget the rest of a sleep. */
+__asm__(".pushsection .text\n"
+        "signal_leave:\n"
+        "mov %rdi, %rbx\n"
+        "mov %rdx, %rdi\n"
+        "mov %esi, %eax\n"
+        "mov %rsi, %rdx\n"
+        "shr $32, %rdx\n"
+        "xrstor64 (%rdi)\n"
+        "mov $14, %eax\n" /* rt_sigprocmask */
+        "mov $2, %edi\n"  /* SIG_SETMASK */
+        "mov %rcx, %rsi\n"
+        "xor %edx, %edx\n"
+        "mov $8, %r10d\n"
+        "syscall\n"
+        "mov %ss, %eax\n"
+        "push %rax\n"
+        "push 160(%rbx)\n" /* rsp */
+        "push 176(%rbx)\n" /* flags */
+        "mov %cs, %eax\n"
+        "push %rax\n"
+        "push 168(%rbx)\n" /* rip */
+        "mov %rbx, %rcx\n"
+        ".set .Lplace, 40\n"
+        ".irp name, r8, r9, r10, r11, r12, r13, r14, r15, rdi, rsi, rbp, rbx, rdx, rax, rcx\n"
+        "mov .Lplace(%rcx), %\\name\n"
+        ".set .Lplace, .Lplace + 8\n"
+        ".endr\n"
+        "iretq\n"
+        "signal_leave_end:\n"
+        ".popsection");
+
+static const struct _fpx_sw_bytes *vector_layout(const ucontext_t *context)
+{
+    return (const void *)((const char *)context->uc_mcontext.fpregs + XSAVE_SOFTWARE_BYTES);
+}
+
+static bool needs_sigreturn(const ucontext_t *context)
+{
+    uint64_t shadow_stack = 0;
+    __asm__ volatile("rdsspq %0" : "+r"(shadow_stack));
+    return shadow_stack || context->uc_stack.ss_flags & STACK_DISARMS ||
+           vector_layout(context)->magic1 != FP_XSTATE_MAGIC1;
+}
+
+static _Noreturn void leave(const ucontext_t *context)
+{
+    signal_leave(context, vector_layout(context)->xstate_bv, context->uc_mcontext.fpregs,
+                 &context->uc_sigmask);
+}
+
 void signal_undo_interruption(ucontext_t *context)
 {
     enum { SYSCALL_LENGTH = 2 };
     greg_t *all = context->uc_mcontext.gregs;
+    uintptr_t rip = (uintptr_t)all[REG_RIP];
+    if (rip >= (uintptr_t)signal_leave && rip < (uintptr_t)signal_leave_end)
+        leave(context);
     uint32_t number;
     if (!sampling_read_note((uint64_t)all[REG_R11], &number))
         return;
@@ -84,8 +147,11 @@ void signal_undo_interruption(ucontext_t *context)
     /* A call that the kernel was about to resume fails too, once a handler has returned. */
     bool was_resuming =
         all[REG_RAX] == SYS_restart_syscall && all[REG_RIP] == all[REG_RCX] - SYSCALL_LENGTH;
-    if (has_failed || was_resuming) {
-        all[REG_RAX] = number;
-        all[REG_RIP] = all[REG_RCX] - SYSCALL_LENGTH;
-    }
+    if (!has_failed && !was_resuming)
+        return;
+    bool resumes = number & SAMPLING_NOTE_RESUMABLE && !needs_sigreturn(context);
+    all[REG_RAX] = resumes ? SYS_restart_syscall : number & ~(uint32_t)SAMPLING_NOTE_RESUMABLE;
+    all[REG_RIP] = all[REG_RCX] - SYSCALL_LENGTH;
+    if (resumes)
+        leave(context);
 }

@@ -19,7 +19,8 @@ void signal_unblock(int number);
 struct unwind_registers signal_registers(const ucontext_t *context);
 /*
  * Our signals wake no thread. But one can meet a thread that ptrace has woken, and make its system
- * call fail with EINTR. This has that call made again.
+ * call fail with EINTR. This has that call go on. For a sleep that the kernel can resume, it leaves
+ * the handler at once and does not return.
  */
 void signal_undo_interruption(ucontext_t *context);
 

@@ -6,7 +6,7 @@
 #include <sys/types.h>
 
 /* Numbered as in proc(5). */
-enum stat_field { STAT_START_BRK = 47, STAT_EXIT_CODE = 52 };
+enum stat_field { STAT_PROCESSOR = 39, STAT_START_BRK = 47, STAT_EXIT_CODE = 52 };
 
 /* 0 if the thread has gone, or if the kernel hides the field from us. */
 uint64_t stat_read_field(pid_t tid, enum stat_field field);

@@ -45,28 +45,14 @@ struct signal_frame {
     ucontext_t context;
 };
 
-static uint64_t search(pid_t pid, const struct remote_mapping *code, const uint8_t *bytes,
-                       size_t size)
-{
-    uint8_t chunk[32768];
-    for (uint64_t at = code->start; at < code->end; at += sizeof chunk - size) {
-        size_t length = code->end - at < sizeof chunk ? code->end - at : sizeof chunk;
-        const uint8_t *found =
-            remote_read(pid, at, chunk, length) ? memmem(chunk, length, bytes, size) : NULL;
-        if (found)
-            return at + (uint64_t)(found - chunk);
-    }
-    return 0;
-}
-
 static void search_library(pid_t pid, const struct remote_mapping *library,
                            struct diversion_code *code)
 {
     if (library && !code->sigreturn)
-        code->sigreturn = search(pid, library, sigreturn_bytes, sizeof sigreturn_bytes);
+        code->sigreturn = remote_search(pid, library, sigreturn_bytes, sizeof sigreturn_bytes);
     if (library && !code->syscall_and_return)
         code->syscall_and_return =
-            search(pid, library, syscall_and_return_bytes, sizeof syscall_and_return_bytes);
+            remote_search(pid, library, syscall_and_return_bytes, sizeof syscall_and_return_bytes);
 }
 
 int diversion_find_code(pid_t pid, const struct array *mappings, struct diversion_code *code)
@@ -81,7 +67,7 @@ int diversion_find_code(pid_t pid, const struct array *mappings, struct diversio
 /* Sigreturn forgets a call that was to be resumed, so the frame has it made again. */
 static struct user_regs_struct with_call_repeated(const struct tracee *tracee)
 {
-    struct user_regs_struct registers = tracee->registers;
+    struct user_regs_struct registers = tracee->resumption;
     if (!tracee_is_blocked(tracee))
         return registers;
     registers.rip -= SYSCALL_SIZE;
@@ -161,7 +147,7 @@ static bool write_frame(struct diversion *diversion, uint64_t top)
 /* About to run `code`, which returns to the frame. No system call is to be restarted. */
 static struct user_regs_struct poised(const struct diversion *diversion, uint64_t code)
 {
-    struct user_regs_struct registers = diversion->tracee->registers;
+    struct user_regs_struct registers = diversion->tracee->resumption;
     registers.rip = code;
     registers.rsp = diversion->frame + (code == diversion->code.sigreturn ? sizeof code : 0);
     registers.orig_rax = UINT64_MAX;
@@ -177,7 +163,7 @@ static int park(const struct diversion *diversion)
 
 int diversion_use_stack(struct diversion *diversion, uint64_t top)
 {
-    top = top ? top : diversion->tracee->registers.rsp - TRACEE_RED_ZONE;
+    top = top ? top : diversion->tracee->resumption.rsp - TRACEE_RED_ZONE;
     if (!diversion->begun)
         return -ECANCELED;
     return write_frame(diversion, top) ? park(diversion) : -EAGAIN;
@@ -380,20 +366,10 @@ int diversion_halt(struct diversion *diversion, uint64_t stack_bottom, struct tr
     return rc;
 }
 
-/* Our calls have used its CPU time, and the sample for that would make its sleep start over. */
-static void drop_pending_sample(struct diversion *diversion)
-{
-    uint64_t mask = ~(fault_signals() | signal_bit(SAMPLING_SIGNAL)) | diversion->signal_mask;
-    if (ptrace(PTRACE_SETSIGMASK, diversion->tracee->tid, sizeof mask, &mask) == 0)
-        diversion_syscall(diversion, SYS_getpid, (uint64_t[DIVERSION_ARGUMENTS]){0});
-}
-
-void diversion_end(struct diversion *diversion)
+bool diversion_end(struct diversion *diversion)
 {
     if (!diversion->begun)
-        return;
-    if (!diversion->running && tracee_is_blocked(diversion->tracee))
-        drop_pending_sample(diversion);
+        return false;
     diversion->begun = false;
     struct tracee *tracee = diversion->tracee;
     struct tracee meanwhile = {.tid = tracee->tid};
@@ -402,10 +378,10 @@ void diversion_end(struct diversion *diversion)
     if (!diversion->running && park(diversion) == 0)
         ptrace(PTRACE_CONT, tracee->tid, NULL, NULL);
     if (tracee_await(&meanwhile, clock_now_ns() + STOP_PATIENCE_NS) < 0 || park(diversion) < 0)
-        return;
+        return false;
     /* The general registers come last: until then, the frame still holds everything. */
     struct iovec state = {diversion->vector_state, diversion->vector_size};
-    if (ptrace(PTRACE_SETREGSET, tracee->tid, (long)NT_X86_XSTATE, &state) == 0 &&
-        ptrace(PTRACE_SETSIGMASK, tracee->tid, sizeof(uint64_t), &diversion->signal_mask) == 0)
-        ptrace(PTRACE_SETREGS, tracee->tid, NULL, &tracee->registers);
+    return ptrace(PTRACE_SETREGSET, tracee->tid, (long)NT_X86_XSTATE, &state) == 0 &&
+           ptrace(PTRACE_SETSIGMASK, tracee->tid, sizeof(uint64_t), &diversion->signal_mask) == 0 &&
+           ptrace(PTRACE_SETREGS, tracee->tid, NULL, &tracee->resumption) == 0;
 }

@@ -70,7 +70,7 @@ int diversion_wait(struct diversion *diversion);
  */
 int diversion_halt(struct diversion *diversion, uint64_t stack_bottom, struct tracee *where);
 
-/* Leaves the thread stopped as it was, for tracee_release. */
-void diversion_end(struct diversion *diversion);
+/* Leaves the thread stopped as it was, for tracee_release. False if it is on its own instead. */
+bool diversion_end(struct diversion *diversion);
 
 #endif

@@ -16,6 +16,20 @@ bool remote_read(pid_t pid, uint64_t address, void *out, size_t size)
     return process_vm_readv(pid, &here, 1, &there, 1, 0) == (ssize_t)size;
 }
 
+uint64_t remote_search(pid_t pid, const struct remote_mapping *mapping, const void *bytes,
+                       size_t size)
+{
+    uint8_t chunk[32768];
+    for (uint64_t at = mapping->start; at < mapping->end; at += sizeof chunk - size) {
+        size_t length = mapping->end - at < sizeof chunk ? mapping->end - at : sizeof chunk;
+        const uint8_t *found =
+            remote_read(pid, at, chunk, length) ? memmem(chunk, length, bytes, size) : NULL;
+        if (found)
+            return at + (uint64_t)(found - chunk);
+    }
+    return 0;
+}
+
 bool remote_write(pid_t pid, uint64_t address, const void *data, size_t size)
 {
     struct iovec here = {(void *)data, size};

@@ -27,5 +27,8 @@ const struct remote_mapping *remote_code_of(const struct array *mappings,
                                             enum glibc_library library);
 /* The first whose path has `text` in it. */
 const struct remote_mapping *remote_code_named(const struct array *mappings, const char *text);
+/* The address of the first such bytes, or 0. */
+uint64_t remote_search(pid_t pid, const struct remote_mapping *mapping, const void *bytes,
+                       size_t size);
 
 #endif

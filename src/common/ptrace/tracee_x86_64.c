@@ -5,6 +5,7 @@
 #include "common/procfs/status.h"
 #include "common/procfs/tasks.h"
 #include "common/ptrace/restart_x86_64.h"
+#include "common/ptrace/unfinished_x86_64.h"
 #include "common/sample_signal.h"
 
 #include <errno.h>
@@ -16,13 +17,22 @@
 
 enum { FIRST_NAP_NS = 10000, LONGEST_NAP_NS = 500000 };
 
-int tracee_seize(struct tracee *tracee, pid_t tid)
+void tracee_observe(struct tracee *tracee)
 {
-    *tracee = (struct tracee){.tid = tid};
+    struct task_stop stop;
+    if (task_read_stop((struct task){tracee->tid, tracee->tid}, &stop) > 0 &&
+        unfinished_may_be_timed(tracee->tid, &stop))
+        tracee->sleep = sleep_read(tracee->tid);
+}
+
+int tracee_seize(struct tracee *tracee)
+{
+    pid_t tid = tracee->tid;
     /* Without this option, a tracer that died at a system call would leave a SIGTRAP behind. */
     if (ptrace(PTRACE_SEIZE, tid, NULL, (long)PTRACE_O_TRACESYSGOOD) < 0)
         return -errno;
     ptrace(PTRACE_INTERRUPT, tid, NULL, NULL);
+    tracee->asked_ns = clock_now_ns();
     return 0;
 }
 
@@ -43,16 +53,37 @@ static void hide_interruption(struct tracee *tracee)
 {
     struct user_regs_struct *registers = &tracee->registers;
     long number = (long)registers->orig_rax;
+    tracee->resumption = *registers;
+    tracee->is_unfinished = false;
     if (number < 0 || tracee->job_stopped)
         return;
-    /* Calls such as epoll_wait fail after any stop. Now only a signal's handler makes them. */
-    if ((long)registers->rax == -EINTR && number != SYS_close && number != SYS_restart_syscall)
-        registers->rax = (uint64_t)-RESTART_NO_HANDLER;
+    if (!unfinished_hand_over(tracee)) {
+        tracee->is_unfinished = !tracee->continuation && unfinished_is_in_call(tracee);
+        /* Calls such as epoll_wait fail after any stop. Now only a signal's handler makes them. */
+        if ((long)registers->rax == -EINTR && number != SYS_close && number != SYS_restart_syscall)
+            registers->rax = tracee->resumption.rax = (uint64_t)-RESTART_NO_HANDLER;
+    }
     if (!tracee_is_blocked(tracee))
         return;
     tracee->call = restart_original_call(tracee);
-    registers->r11 = sampling_make_note(tracee->call);
-    ptrace(PTRACE_SETREGS, tracee->tid, NULL, registers);
+    tracee->resumption.r11 = sampling_make_note(
+        tracee->call, (long)registers->rax == -RESTART_BLOCK ? SAMPLING_NOTE_RESUMABLE : 0);
+    ptrace(PTRACE_SETREGS, tracee->tid, NULL, &tracee->resumption);
+}
+
+void tracee_set_continuation(struct tracee *tracee, uint64_t continuation)
+{
+    tracee->continuation = continuation;
+    if (tracee->is_unfinished)
+        hide_interruption(tracee);
+}
+
+/* A thread that has slept again since it was observed is in another wait. */
+static void date_sleep(struct tracee *tracee, unsigned stops)
+{
+    tracee->stopped_ns = clock_now_ns();
+    if (!tracee->sleep.start_ns || sleep_read_number(tracee->tid) != tracee->sleep.number + stops)
+        tracee->sleep.start_ns = tracee->asked_ns;
 }
 
 static bool is_zombie(pid_t tid)
@@ -77,7 +108,7 @@ int tracee_poll(pid_t tid, uint64_t deadline_ns)
 
 int tracee_await(struct tracee *tracee, uint64_t deadline_ns)
 {
-    for (;;) {
+    for (unsigned stops = 1;; stops++) {
         int stop = tracee_poll(tracee->tid, deadline_ns);
         if (stop < 0)
             return stop;
@@ -86,6 +117,7 @@ int tracee_await(struct tracee *tracee, uint64_t deadline_ns)
             /* If this fails, it has been killed, and the next round collects it. */
             if (ptrace(PTRACE_GETREGS, tracee->tid, NULL, &tracee->registers) < 0)
                 continue;
+            date_sleep(tracee, stops);
             hide_interruption(tracee);
             return 0;
         }
@@ -115,14 +147,7 @@ bool tracee_would_outlast_handler(const struct tracee *tracee)
            (long)tracee->registers.rax == -RESTART_NO_INTR;
 }
 
-bool tracee_is_mid_transfer(pid_t tid)
-{
-    struct task_stop stop;
-    return task_read_stop((struct task){tid, tid}, &stop) > 0 &&
-           tracee_is_transfer(stop.call, stop.arguments);
-}
-
-bool tracee_is_transfer(long number, const uint64_t arguments[4])
+static bool is_transfer(long number, const uint64_t arguments[4])
 {
     switch (number) {
     case SYS_write:
@@ -140,4 +165,11 @@ bool tracee_is_transfer(long number, const uint64_t arguments[4])
     default:
         return false;
     }
+}
+
+bool tracee_is_mid_transfer(pid_t tid)
+{
+    struct task_stop stop;
+    return task_read_stop((struct task){tid, tid}, &stop) > 0 &&
+           is_transfer(stop.call, stop.arguments);
 }

@@ -6,6 +6,8 @@
 #ifndef COMMON_PTRACE_TRACEE_X86_64_H
 #define COMMON_PTRACE_TRACEE_X86_64_H
 
+#include "common/procfs/sleep.h"
+
 #include <stdbool.h>
 #include <stdint.h>
 #include <sys/types.h>
@@ -15,19 +17,31 @@
 enum { TRACEE_RED_ZONE = 128 };
 
 struct tracee {
+    /* Set by the caller, who zeroes the rest. */
     pid_t tid;
-    struct user_regs_struct registers; /* where it stopped */
-    uint64_t call;                     /* if it is blocked: see restart_original_call */
-    bool job_stopped;                  /* by SIGSTOP or the like, and will be again */
+    uint64_t continuation; /* from unfinished_find_code. With 0, a timed wait starts afresh */
+
+    struct user_regs_struct registers;  /* where it stopped, as the program sees that */
+    struct user_regs_struct resumption; /* how it will go on */
+    uint64_t call;                      /* if it is blocked: see restart_original_call */
+    bool job_stopped;                   /* by SIGSTOP or the like, and will be again */
+    bool is_unfinished;                 /* its call will suffer, for want of `continuation` */
+    /* Once it has stopped: the latest time at which its call may have begun to wait. */
+    struct sleep sleep;
+    uint64_t asked_ns, stopped_ns;
 };
 
+/* Before it is seized: learns when its wait began, which a stop makes the kernel forget. */
+void tracee_observe(struct tracee *tracee);
 /* Asks it to stop, and does not wait: seize several, then await each. */
-int tracee_seize(struct tracee *tracee, pid_t tid);
+int tracee_seize(struct tracee *tracee);
 /*
  * Signals that come first are delivered. After -ETIMEDOUT, as in an uninterruptible sleep, it will
  * still stop when it wakes: await it again, or end the tracing thread.
  */
 int tracee_await(struct tracee *tracee, uint64_t deadline_ns);
+/* For one that is stopped and unfinished, once the agent has been loaded. */
+void tracee_set_continuation(struct tracee *tracee, uint64_t continuation);
 /* For one that is stopped. */
 void tracee_release(struct tracee *tracee);
 
@@ -37,7 +51,6 @@ bool tracee_is_blocked(const struct tracee *tracee);
 bool tracee_would_outlast_handler(const struct tracee *tracee);
 /* Whether it waits in a call that a stop would cut short, such as a long write. Before seizing. */
 bool tracee_is_mid_transfer(pid_t tid);
-bool tracee_is_transfer(long number, const uint64_t arguments[4]);
 
 /* The kernel's results for a call that is to be restarted. */
 enum { RESTART_SYS = 512, RESTART_NO_INTR = 513, RESTART_NO_HANDLER = 514, RESTART_BLOCK = 516 };

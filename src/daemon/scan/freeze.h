@@ -25,7 +25,8 @@ struct freeze {
     struct shared_scan *shared;
     const struct hold *hold; /* NULL unless a thread holds still */
 
-    struct array threads; /* they stay after freeze_end */
+    struct array threads;  /* they stay after freeze_end */
+    uint64_t continuation; /* as in a tracee */
     uint64_t start_ns, pause_ns;
     bool in_realloc;       /* a thread could not be stopped elsewhere */
     struct array mappings; /* as of just before */

@@ -7,8 +7,8 @@
 #include "common/procfs/tasks.h"
 #include "common/ptrace/denial.h"
 #include "common/ptrace/remote.h"
+#include "common/ptrace/unfinished_x86_64.h"
 #include "daemon/daemon.h"
-#include "daemon/scan/transfers.h"
 
 #include <elf.h>
 #include <string.h>
@@ -72,8 +72,8 @@ int freeze_explain_denial(const struct freeze *freeze, pid_t tid, struct error *
     return error_set(error, -EPERM, "%s", reasons[denial]);
 }
 
-static int seize_new(struct freeze *freeze, const struct array *tids, struct map *seen,
-                     struct error *error)
+static int add_new(struct freeze *freeze, const struct array *tids, struct map *seen,
+                   struct error *error)
 {
     ARRAY_EACH (tids, const pid_t, tid) {
         if (map_get(seen, (uint64_t)*tid))
@@ -83,13 +83,32 @@ static int seize_new(struct freeze *freeze, const struct array *tids, struct map
                                            : NULL;
         if (!thread)
             return error_memory(error);
-        if (daemon_lets_inspect(freeze->owner, *tid) && tracee_seize(&thread->tracee, *tid) == 0)
-            continue;
-        freeze->threads.count--;
-        if (!is_dead(*tid))
-            return freeze_explain_denial(freeze, *tid, error);
+        if (!freeze->continuation)
+            freeze->continuation = unfinished_find_code(*tid, &freeze->mappings);
+        thread->tracee = (struct tracee){*tid, .continuation = freeze->continuation};
+        /* At exit, no wait has long to go. */
+        if (!(freeze->hold && freeze->hold->at_exit))
+            tracee_observe(&thread->tracee);
     }
     return 0;
+}
+
+static int seize_new(struct freeze *freeze, size_t first, int rc, struct error *error)
+{
+    if (!freeze->start_ns)
+        freeze->start_ns = clock_now_ns();
+    for (size_t i = first; i < freeze->threads.count;) {
+        struct tracee *tracee = &ARRAY_AT(&freeze->threads, struct frozen_thread, i)->tracee;
+        if (rc == 0 && daemon_lets_inspect(freeze->owner, tracee->tid) &&
+            tracee_seize(tracee) == 0) {
+            i++;
+            continue;
+        }
+        if (rc == 0 && !is_dead(tracee->tid))
+            rc = freeze_explain_denial(freeze, tracee->tid, error);
+        array_remove(&freeze->threads, sizeof(struct frozen_thread), i, 1);
+    }
+    return rc;
 }
 
 static int await_new(struct freeze *freeze, size_t first, int rc, struct error *error)
@@ -121,7 +140,8 @@ static int stop_all(struct freeze *freeze, struct array *tids, struct error *err
         size_t first = freeze->threads.count;
         if (tasks_list_ids(freeze->pid, tids) == -ENOMEM)
             rc = error_memory(error);
-        rc = await_new(freeze, first, rc < 0 ? rc : seize_new(freeze, tids, &seen, error), error);
+        rc = rc < 0 ? rc : add_new(freeze, tids, &seen, error);
+        rc = await_new(freeze, first, seize_new(freeze, first, rc, error), error);
     }
     map_deinit(&seen);
     if (rc == 0 && (!freeze->threads.count || io_readable(freeze->pidfd, 0)))
@@ -214,11 +234,9 @@ int freeze_begin(struct freeze *freeze, bool needs_ptrace, struct error *error)
 {
     struct array tids = {0};
     tasks_list_ids(freeze->pid, &tids);
-    bool at_exit = freeze->hold && freeze->hold->at_exit;
-    int rc = at_exit ? 0 : transfers_await(freeze->pid, &tids, error);
+    int rc = 0;
     if (atomic_load(&freeze->shared->is_confined))
         rc = error_set(error, -EPERM, "the program's seccomp filter might kill it after a stop");
-    freeze->start_ns = clock_now_ns();
     if (rc == 0 && freeze->hold && tids.count == 1 && !needs_ptrace) {
         struct frozen_thread only = {.tracee.tid = freeze->pid};
         take_hold(&only, freeze->hold);
@@ -227,6 +245,8 @@ int freeze_begin(struct freeze *freeze, bool needs_ptrace, struct error *error)
         rc = stop_outside_realloc(freeze, &tids, error);
     }
     array_deinit(&tids);
+    if (!freeze->start_ns)
+        freeze->start_ns = clock_now_ns();
     return rc;
 }
 

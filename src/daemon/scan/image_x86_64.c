@@ -152,8 +152,9 @@ bool image_await(const struct image *image, const struct freeze *freeze)
 /* 1 if the thread has made the call, 0 if it cannot now, or -ETIMEDOUT if it does not stop. */
 static int collect_by(const struct image *image, const struct freeze *freeze, pid_t tid)
 {
-    struct tracee tracee;
-    if (tracee_is_mid_transfer(tid) || tracee_seize(&tracee, tid) < 0)
+    struct tracee tracee = {tid, .continuation = freeze->continuation};
+    tracee_observe(&tracee);
+    if (tracee_seize(&tracee) < 0)
         return 0;
     int rc = tracee_await(&tracee, clock_now_ns() + PATIENCE_NS / 10);
     if (rc < 0)

@@ -1,0 +1,151 @@
+"""A wait ends when it would have alone, and with the same result, however its thread is stopped."""
+
+import os
+import time
+from pathlib import Path
+
+import pytest
+from support import PATIENCE, TAPLINE, functions, state_of, wait_until
+
+LIMIT_MS = 2000
+STOP_AT_MS = 1200
+ENDLESS_MS = 25000  # the most that a terminal takes
+READABLE = {"epoll_wait", "epoll_pwait", "epoll_pwait2", "read", "readv", "recv", "recv_all", "recvmsg_all", "recvmmsg"}
+READABLE |= {"terminal", "terminal_some"}
+
+
+class Waits:
+    """Talks to tests/programs/timed_waits.c."""
+
+    def __init__(self, tapline, *command, **more):
+        self.process = tapline.spawn(*command, **more)
+        self.pid, self.count = map(int, self.process.stdout.readline().split())
+        self.results, self.took_ms = {}, {}
+        self.await_sleep()
+        self.start = time.monotonic()
+
+    def await_sleep(self):
+        tasks = Path(f"/proc/{self.pid}/task")
+
+        def switches():
+            found = {task: (task / "schedstat").read_text() for task in tasks.iterdir() if state_of(task) == "S"}
+            return len(found) == len(os.listdir(tasks)) and found
+
+        wait_until(switches)
+
+    def reach(self, ms):
+        time.sleep(max(0, self.start + ms / 1000 - time.monotonic()))
+
+    def tell(self):
+        print(file=self.process.stdin, flush=True)
+
+    def read(self, names=None):
+        while len(self.results) < self.count and not (names and names <= set(self.results)):
+            name, result, took_us = self.process.stdout.readline().split()
+            self.results[name], self.took_ms[name] = int(result), int(took_us) / 1000
+        return self.results
+
+
+@pytest.fixture
+def program(build):
+    return build("timed_waits.c")
+
+
+def assert_alike(profiled, alone):
+    """A wait that starts afresh is late by STOP_AT_MS. The kernel's own timers are late by up to 1/8."""
+    assert profiled.read() == {name: alone.read()[name] for name in profiled.results}
+    # An older kernel refuses some of the calls at once.
+    waited = {name: ms for name, ms in profiled.took_ms.items() if alone.took_ms[name] > LIMIT_MS / 2}
+    assert len(waited) >= profiled.count - 3
+    assert {name: ms for name, ms in waited.items() if not LIMIT_MS - 10 <= ms < LIMIT_MS + STOP_AT_MS / 2} == {}
+
+
+@pytest.mark.parametrize("env", [{}, {"BALLAST": "1"}], ids=["in place", "image"])
+def test_one_heapshot_late_in_the_wait(tapline, program, env):
+    waits = Waits(tapline, TAPLINE, "run", "-q", "--", program, LIMIT_MS, env=env)
+    alone = Waits(tapline, program, LIMIT_MS)
+    waits.reach(STOP_AT_MS)
+    assert tapline.json("heapshot", waits.pid)["graph"] == "complete"
+    assert_alike(waits, alone)
+
+
+def test_heapshots_without_pause_while_sampling(tapline, program):
+    options = ["--heapshot-every", "20ms", "--cpu-rate", 10000, "--wall"]
+    waits = Waits(tapline, TAPLINE, "run", "-q", *options, "--", program, LIMIT_MS, env={"BALLAST": "1"})
+    assert_alike(waits, Waits(tapline, program, LIMIT_MS))
+    assert len(tapline.report(waits.pid)["heapshots"]) > 1
+
+
+def test_attach_heapshot_and_detach(tapline, program):
+    names = ["epoll_wait", "sigtimedwait", "recv", "accept", "terminal", "io_uring_submit", "select", "nanosleep"]
+    singles = [Waits(tapline, program, LIMIT_MS, name) for name in names]
+    many, alone = Waits(tapline, program, LIMIT_MS), Waits(tapline, program, LIMIT_MS)
+    tapline.start_daemon()
+    singles[0].reach(STOP_AT_MS)
+    script = '"$0" attach --cpu-rate 10000 $1 && "$0" heapshot $1 && "$0" detach $1'
+    clients = [tapline.spawn("sh", "-c", script, TAPLINE, waits.pid) for waits in [*singles, many]]
+    assert [client.wait(PATIENCE) for client in clients] == [0] * len(clients)
+    for waits in *singles, many:
+        assert_alike(waits, alone)
+
+
+def test_input_and_signals_still_end_a_wait(tapline, program):
+    profiled = Waits(tapline, TAPLINE, "run", "-q", "--", program, ENDLESS_MS)
+    alone = Waits(tapline, program, ENDLESS_MS)
+    for _ in range(2):
+        tapline("heapshot", profiled.pid)
+    for waits in profiled, alone:
+        waits.tell()
+        waits.read(READABLE)
+        waits.await_sleep()
+        waits.tell()
+    assert profiled.read() == alone.read()
+    assert max(profiled.took_ms.values()) < ENDLESS_MS
+
+
+def test_a_wait_keeps_its_stack_after_a_heapshot(tapline, program):
+    waits = Waits(tapline, TAPLINE, "run", "-q", "--wall", "--", program, ENDLESS_MS, "recv")
+    tapline("heapshot", waits.pid)
+
+    def samples():
+        sites = tapline.report(waits.pid)["cpu"]["sites"]
+        return sum(site["samples"] for site in sites if "make_wait" in functions(site))
+
+    before = samples()
+    wait_until(lambda: samples() > before + 10)
+
+
+@pytest.mark.root
+def test_a_program_with_another_clock(tapline, program):
+    behind = ["unshare", "--time", "--monotonic", 1000, "--fork"]
+    waits = Waits(tapline, *behind, program, LIMIT_MS, "epoll_wait")
+    alone = Waits(tapline, program, LIMIT_MS, "epoll_wait")
+    waits.reach(STOP_AT_MS)
+    tapline("attach", waits.pid)
+    assert_alike(waits, alone)
+
+
+@pytest.mark.parametrize("call", ["write", "writev"])
+@pytest.mark.parametrize("channel", ["os.pipe()", "[end.detach() for end in socket.socketpair()]"], ids=["pipe", "socket"])
+def test_long_writes_are_whole_whenever_they_are_stopped(tapline, call, channel):
+    script = f"""
+import os, select, socket, threading
+reader, writer = {channel}
+data = os.urandom(1 << 20)
+def check():
+    with open(reader, "rb") as stream:
+        while chunk := stream.read(len(data)):
+            if chunk != data:
+                os._exit(2)
+threading.Thread(target=check, daemon=True).start()
+print(os.getpid(), flush=True)
+while not select.select([0], [], [], 0)[0]:
+    assert os.{call}(writer, {"data" if call == "write" else "[data[:300000], data[300000:]]"}) == len(data)
+os._exit(0)
+"""
+    process = tapline.spawn(TAPLINE, "run", "-q", "--", "/usr/bin/python3", "-c", script)
+    pid = int(process.stdout.readline())
+    for _ in range(4):
+        assert tapline.json("heapshot", pid)["graph"] != "none"
+    process.stdin.close()
+    assert process.wait(PATIENCE) == 0
