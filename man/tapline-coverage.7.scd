@@ -34,8 +34,9 @@ To begin with the class off, give *--cover*.
 
 The counters are read for each report, when a domain is unloaded, and at exit. They are also read
 once a second, or more seldom if that would take over 2% of a processor, so a killed program loses
-its last moments. Mono's finalizer thread does the reading. A report waits half a second for it, and
-then uses the reading before.
+its last moments, with a warning. Mono's finalizer thread does the reading. A report waits half a
+second for it, and then uses the reading before. Once that thread has been blocked for two seconds,
+the session gets a warning.
 
 ## JSON
 
@@ -48,7 +49,8 @@ FIGURES     method_count, covered_methods, statement_count, covered_statements,
 ```
 
 Lists have the most uncovered statements first. All instances of a generic method count as one.
-_calls_ is the count of a method's first statement. A line's _count_ is that of its most frequent
+_calls_ is the count of a method's first statement. A method whose symbols have no statement, such
+as an implicit constructor, is counted as it is entered. A line's _count_ is that of its most frequent
 statement. A line that holds several methods, as with a lambda, counts once in a file. Counts are
 for all threads, whatever *--thread* says.
 
@@ -61,6 +63,7 @@ functions. A comma in a method's name becomes a semicolon, since the format has 
 
 - Precompiled code has no counters. If some of it runs in a chosen assembly, the session gets a
   warning: run *mono -O=-aot*.
+- The interpreter has no counters, so there the class is not measured.
 - Mono keeps one set of counters for a method. Once a second domain has compiled it, runs in the
   first are missed, and the session gets a warning.
 - To list the methods that never ran, the agent has Mono load each type of a chosen assembly, and so

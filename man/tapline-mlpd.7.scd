@@ -35,8 +35,10 @@ measured if the profiler's options name it or the file has an event of it.
   generic methods and the methods of generic types.
 - An exception's type is known only if allocations were recorded.
 - Live figures and the summaries of collections need the option *heapshot*.
+  If the file has no moves, which *alloc* or *gcmove* turns on, there is a warning.
 - A sample in native code goes to the nearest symbol within 4 KiB that the file
-  lists. The profiler lists only exported ones, so that name may be wrong.
+  lists. The profiler lists only exported ones, so that name may be wrong,
+  and there is a warning.
 - Coverage records are skipped.
 
 # A LIVE STREAM

@@ -19,6 +19,14 @@ when a script such as *mcs* starts it. Its session's runtime is _mono_, and the
 classes mean the events below; its calls of *malloc* and pthreads are not
 recorded. Mono 6.8 and 6.12 are tested.
 
+In these cases the process is profiled as a native one, and its session warns that
+managed code is not measured:
+
+- Mono is older than version 6. Use its log profiler; see *tapline-mlpd*(7).
+- The program loads Mono with *dlopen*. Name the library in *LD_PRELOAD*.
+- It is *mono --aot*, which only compiles.
+- Tapline was built without Mono's headers.
+
 Each class fills the part of the report that has its name, and so does a _.mlpd_
 file. *--thread* applies to _alloc_, _locks_, _cpu_, _exceptions_ and _calls_.
 
@@ -40,7 +48,8 @@ file. *--thread* applies to _alloc_, _locks_, _cpu_, _exceptions_ and _calls_.
 *--wrappers*
 	An option of *report*, *heapshot*, *diff*, *why* and *export*. Keeps the
 	wrappers that the runtime puts between methods. Without it, only a stack of
-	nothing but wrappers keeps one.
+	nothing but wrappers keeps one, and *calls* keeps those of P/Invokes and
+	internal calls.
 
 # STACKS
 
@@ -131,8 +140,10 @@ without _alloc_ they are null.
  top: [{function, count}], clauses: {catch, filter, finally, fault}}
 ```
 
-_clauses_ counts the handlers that ran, and is null where the runtime does not
-report them. The field for *--sort* and *--metric* is _throws_.
+_clauses_ counts the clauses that ran, as Mono's log profiler does, and is null
+after an *attach*. So _finally_ includes each *lock* and *using* that ends without
+an exception. Precompiled code reports only those that an exception runs; the
+session warns of that, except for Mono's own libraries. The field for *--sort* and *--metric* is _throws_.
 
 # CALLS
 
@@ -146,6 +157,10 @@ Mono decides on a method as it compiles it, and then does not inline it. So to
 switch the class on later, start the program with *--callspec*; *--paused* alone
 prepares no method, which keeps it cheap. Precompiled code is never counted, with
 a warning unless it is the core library's; to count it too, run *mono -O=-aot*.
+
+A P/Invoke or an internal call is listed as _(wrapper managed-to-native) NAME_. The
+runtime's other wrappers are listed with *--wrappers*; without it their time is
+their caller's own. Those of the allocator and the write barrier are never counted.
 
 Times are wall time. _total_ns_ includes the callees, and counts a recursive
 method's time once. Calls that are still open count up to the latest event. A
@@ -230,19 +245,19 @@ Each has taken effect when it returns.
 The agent has one thread in a Mono process, named _tapline_. Heapshots on command
 or by time, and the unwinding of CPU samples, run on Mono's finalizer thread. While
 a finalizer blocks it, a heapshot is taken a second late, by a thread that lives
-only for that, and samples wait, up to 64 MiB of them. A process that is killed
-loses the last 100 ms of samples.
+only for that, and samples wait. Past 64 MiB of them, further ones have no stack.
+A process that is killed loses the last 100 ms of samples. The session warns of
+both.
 
-Under *mono --interpreter*, the runtime has no stack for most allocations.
+Under *mono --interpreter*, most allocations have no stack, CPU samples show the
+interpreter, _finally_ counts only what an exception runs, and there is no
+coverage. The session warns of each that is switched on.
 
 Mono's parallel collectors crash when a profiler follows moves. So under *tapline
 run*, with a warning, _minor=simple-par_ becomes _minor=simple_,
 _major=marksweep-conc-par_ becomes _major=marksweep-conc_, and the modes
 _throughput_ and _pause_ become _balanced_. After *attach* the collector stays as
-it is, and moves are neither counted nor followed.
-
-A program that loads Mono with *dlopen* counts as a native one, and so does
-*mono --aot*.
+it is, and the session warns that moves are neither counted nor followed.
 
 # SEE ALSO
 

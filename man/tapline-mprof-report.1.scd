@@ -55,7 +55,7 @@ ln -s "$(command -v tapline)" ~/.local/bin/mprof-report
 *--thread*=_ID_
 	Only this thread's allocations, calls, samples, exceptions and monitors.
 	_ID_ is as in the report _thread_. Only a file's first 1,023 threads can be
-	picked.
+	picked; any other _ID_ gets a warning.
 
 *--time*=_FROM_-_TO_
 	Only the events of these seconds.
@@ -118,7 +118,8 @@ It also differs in these ways:
   kinds of event.
 
 One fault remains, since the file does not hold what would mend it: a sample in
-native code that is not exported goes to an exported symbol nearby.
+native code that is not exported goes to an exported symbol nearby. A warning
+says so.
 
 # SEE ALSO
 

@@ -5,6 +5,7 @@
 #include "common/files.h"
 #include "decode/history/history.h"
 #include "decode/profile/objects.h"
+#include "decode/profile/threads.h"
 #include "decode/query/session.h"
 #include "decode/report/scope.h"
 #include "decode/stream/range.h"
@@ -101,6 +102,16 @@ static void warn(const struct mprof_options *options, const char *name, const cJ
                          cJSON_IsString(warning) ? warning->valuestring : "");
 }
 
+static void check_thread(const struct mprof *mprof, const char *name)
+{
+    for (size_t row = 0; row < THREADS_OTHERS; row++) {
+        if (mprof_wants_thread(mprof, row))
+            return;
+    }
+    command_complain("warning: %s has no thread %s among its first %d, so nothing was picked", name,
+                     mprof_pointer(mprof->options->thread).text, THREADS_OTHERS - 1);
+}
+
 static int write_reports(const struct mprof_options *options, struct target_file *file, FILE *out,
                          struct error *error)
 {
@@ -114,6 +125,7 @@ static int write_reports(const struct mprof_options *options, struct target_file
         for (const char *list = options->reports; *list;)
             mprof_next_report(&list)->write(&mprof);
         fflush(out);
+        check_thread(&mprof, file->input.name);
         cJSON *session = cJSON_CreateObject();
         session_describe(profile, session);
         warn(options, file->input.name, session);

@@ -10,8 +10,8 @@ static void warn_of_mono(void)
     if (mono_jit_init)
         definitions_warn(
             true, 0,
-            "this program runs on Mono, but Tapline was built without Mono support, "
-            "so only its native side is seen; install libmono-2.0-dev and build again");
+            "managed code is not measured: Tapline was built without Mono support, so the "
+            "figures are those of Mono's native side; install libmono-2.0-dev and build again");
 }
 
 static const struct agent_part without_mono_part = {.start = warn_of_mono};

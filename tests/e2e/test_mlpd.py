@@ -42,7 +42,7 @@ def recorded(logged):
 def both(tapline, path, *options):
     theirs = subprocess.run([ORIGINAL, *options, path], capture_output=True, text=True, check=True, timeout=PATIENCE)
     ours = tapline("mprof-report", *options, path)
-    assert ours.stderr == ""
+    assert ["a function nearby" in line for line in ours.stderr.splitlines()] == [True] * (path.stem == "samples")
     # Mono 6.12 has a stray letter in one format.
     mended = re.sub(r"(?<=\d)d objects", " objects", theirs.stdout)
     return ours.stdout, re.sub(r"(?m)^unmatched leave.*\n", "", mended)

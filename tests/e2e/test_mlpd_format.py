@@ -55,7 +55,8 @@ def test_every_version_gives_the_same_figures(tapline, version):
     name = save(tapline, *everything(version), version=version)
     report = tapline.report(name)
     session = report["session"]
-    assert (session["pid"], session["state"], session["complete"], session["warnings"]) == (4242, "exited", True, [])
+    assert (session["pid"], session["state"], session["complete"]) == (4242, "exited", True)
+    assert ["a function nearby" in warning for warning in session["warnings"]] == [True]
     types = by_name(report["alloc"]["types"], "count", "bytes", "live_count", "live_bytes")
     assert types == {"Node": (3, 96, 2, 64), "Error": (1, 64, 0, 0), "Late": (1, 24, 0, 0)}
     assert functions(report["alloc"]["sites"][0]) == ["Make ()", "Main ()"]
@@ -101,11 +102,12 @@ def test_other_files_are_named_as_such(tapline):
 def test_calls_count_recursion_once_and_survive_unmatched_leaves(tapline):
     calls = start().call(2, MAIN).call(1, WRAPPER).call(2, MAKE).call(2, MAKE).alloc(NODE, YOUNG, 32)
     calls.call(1, MAKE).call(2, WRAPPER).call(3, MAKE).after(4).call(1, MAIN)
-    report = tapline.report(save(tapline, calls))
+    report = tapline.report(save(tapline, calls), "--wrappers")
     methods = by_name(report["calls"]["methods"], "calls", "total_ns", "self_ns")
     assert (methods["Main ()"], methods["Make ()"]) == ((1, 11 * MS, 6 * MS), (2, 5 * MS, 4 * MS))
     (make,) = [method for method in report["calls"]["methods"] if method["name"] == "Make ()"]
     assert by_name(make["callers"], "calls") == {"Main ()": (1,), "Make ()": (1,)}
+    assert by_name(tapline.report("made.mlpd")["calls"]["methods"], "self_ns") == {"Main ()": (6 * MS,), "Make ()": (5 * MS,)}
     assert functions(report["alloc"]["sites"][0]) == ["Make ()", "Make ()", "Main ()"]
     assert report["alloc"]["live_bytes"] is None and report["alloc"]["temporary_count"] is None
 
@@ -223,7 +225,7 @@ def test_gzip_and_pipes_give_the_same(tapline):
     assert b"in 18005 objects" in expected
     for piped in data, gzip.compress(data), gzip.compress(data[:1000]) + gzip.compress(data[1000:]):
         done = tapline("mprof-report", "--traces", "-", input=piped, text=False)
-        assert (done.stdout, done.stderr) == (expected, b"")
+        assert done.stdout == expected and [b"a function nearby" in line for line in done.stderr.splitlines()] == [True]
     tapline("ingest", input=gzip.compress(data), text=False)
     assert tapline.report()["alloc"] == tapline.report("made.mlpd")["alloc"]
 

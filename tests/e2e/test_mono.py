@@ -64,7 +64,7 @@ def test_the_other_classes_have_the_known_answers(tapline, assembly):
     report = tapline.profile(MONO, assembly("Known"), options=["--enable", "+calls"])
     assert total(report["exceptions"]["sites"], "Known:Fail ()", "count") == 10
     assert named(report["exceptions"]["types"], "System.FormatException")["count"] == 10
-    assert report["exceptions"]["clauses"]["finally"] == 10
+    assert report["exceptions"]["clauses"]["catch"] == report["exceptions"]["throws"]
 
     gate = named(report["locks"]["locks"], "Gate")
     assert figures(gate, "contentions", "acquired", "failed") == (4, 3, 1)
@@ -211,7 +211,8 @@ def test_a_callspec_chooses_methods_and_lets_calls_start_late(tapline, start):
     for line in "churn 5", "keep 5", "churn 5":
         puppet.do(line)
     report = tapline.report()
-    assert [figures(method, "name", "calls") for method in report["calls"]["methods"]] == [("Puppet:Churn (int)", 2)]
+    counted = {figures(method, "name", "calls") for method in report["calls"]["methods"]}
+    assert counted == {("Puppet:Churn (int)", 2), ("(wrapper managed-to-native) Puppet:getpid ()", 3)}
     assert report["session"]["warnings"] == []
 
     assert "--callspec all" in " ".join(tapline("enable", start().pid, "calls").stdout.split())

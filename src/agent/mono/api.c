@@ -18,6 +18,9 @@ int tapline_mono_is_attached(void)
 static void switch_classes(void (*change)(const char *classes), const char *classes)
 {
     MANAGED_VISIT();
+    /* A Mono that is profiled as a native program lacks what the rest would call. */
+    if (!managed_profiler)
+        return;
     change(classes);
     managed_follow_mode();
 }
@@ -35,5 +38,6 @@ void tapline_mono_disable(const char *classes)
 void tapline_mono_heapshot(const char *name)
 {
     MANAGED_VISIT();
-    heap_take_shot(name);
+    if (managed_profiler)
+        heap_take_shot(name);
 }

@@ -1,14 +1,14 @@
 #include "agent/mono/calls.h"
 
 #include "agent/core/definitions.h"
-#include "agent/core/loader.h"
+#include "agent/mono/entries.h"
 #include "agent/mono/methods.h"
-#include "protocol/managed_names.h"
+#include "common/strings.h"
 
 #include <x86intrin.h>
 
 static struct callspec callspec;
-static bool has_callspec;
+static bool has_callspec, has_filter;
 static _Atomic bool has_missed_methods;
 
 ALWAYS_INLINE void record(enum event_kind kind, MonoMethod *method)
@@ -22,14 +22,17 @@ ALWAYS_INLINE void record(enum event_kind kind, MonoMethod *method)
     /* Calls need no order across threads, which spares them the fence. */
     uint64_t tick = UNLIKELY(mode & MODE_COUNTER) ? thread_new_tick(thread) : __rdtsc();
     tick = tick > lane->codec.time ? tick : lane->codec.time;
-    lane_commit(lane, codec_put(&lane->codec, lane->cursor, kind, tick, &location));
+    if (LIKELY(location))
+        lane_commit(lane, codec_put(&lane->codec, lane->cursor, kind, tick, &location));
     thread_leave();
 }
 
 static void on_enter(MonoProfiler *unused, MonoMethod *method, MonoProfilerCallContext *context)
 {
     (void)unused, (void)context;
-    record(EVENT_ENTER, method);
+    if (LIKELY(!atomic_load_explicit(&entries_are_alone, memory_order_relaxed)) ||
+        entries_use(method) != ENTRY_ONLY)
+        record(EVENT_ENTER, method);
 }
 
 static void on_leave(MonoProfiler *unused, MonoMethod *method, MonoProfilerCallContext *context)
@@ -50,20 +53,38 @@ static void on_unwound(MonoProfiler *unused, MonoMethod *method, MonoObject *exc
     on_leave(unused, method, NULL);
 }
 
+/* Hooks in these would slow every allocation and store, and the last are only there for us. */
+static bool is_part_of_runtime(const char *name)
+{
+    return string_starts_with(name, "(wrapper alloc)") ||
+           string_starts_with(name, "(wrapper write-barrier)") ||
+           strstr(name, ":__icall_wrapper_mono_profiler_");
+}
+
 static bool is_chosen(MonoMethod *method)
 {
     if (has_callspec && !mono_callspec_eval(method, &callspec))
         return false;
     char *name = mono_method_full_name(method, false);
-    bool chosen = !managed_is_wrapper(name);
+    bool chosen = !is_part_of_runtime(name);
     mono_free(name);
     return chosen;
+}
+
+static bool is_choosing(void)
+{
+    return has_callspec || managed_mode() & CLASS_CALLS;
+}
+
+bool calls_chooses(MonoMethod *method)
+{
+    return has_filter && is_choosing() && is_chosen(method);
 }
 
 static MonoProfilerCallInstrumentationFlags choose(MonoProfiler *unused, MonoMethod *method)
 {
     (void)unused;
-    if (!has_callspec && !(managed_mode() & CLASS_CALLS)) {
+    if (!is_choosing()) {
         atomic_store_explicit(&has_missed_methods, true, memory_order_relaxed);
         return MONO_PROFILER_CALL_INSTRUMENTATION_NONE;
     }
@@ -74,14 +95,10 @@ static MonoProfilerCallInstrumentationFlags choose(MonoProfiler *unused, MonoMet
            MONO_PROFILER_CALL_INSTRUMENTATION_EXCEPTION_LEAVE;
 }
 
-void calls_check_code(MonoMethod *method, void *code)
+void calls_check_precompiled(MonoMethod *method, MonoImage *image)
 {
     static PER_IMAGE _Atomic bool has_warned;
-    if (!(managed_mode() & CLASS_CALLS) || has_warned)
-        return;
-    /* Nearly every program uses a precompiled core library, as the manual says. */
-    MonoImage *image = mono_class_get_image(mono_method_get_class(method));
-    if (image != mono_get_corlib() && loader_module_at(code, NULL) && is_chosen(method) &&
+    if (managed_mode() & CLASS_CALLS && !has_warned && is_chosen(method) &&
         !atomic_exchange(&has_warned, true))
         definitions_warn(false, 0,
                          "calls of precompiled methods, such as those of %.200s, are not counted; "
@@ -99,6 +116,7 @@ static void install(bool late)
         mono_free(error);
         return;
     }
+    has_filter = true;
     mono_profiler_set_call_instrumentation_filter_callback(managed_profiler, choose);
 }
 

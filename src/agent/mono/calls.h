@@ -1,10 +1,11 @@
-/* Entries to methods and exits from them. The JIT decides on each method as it compiles it. */
 #ifndef AGENT_MONO_CALLS_H
 #define AGENT_MONO_CALLS_H
 
-#include "agent/mono/runtime.h"
+#include "agent/mono/managed.h"
 
-/* In a visit. Warns if the method should be counted but its code is precompiled. */
-void calls_check_code(MonoMethod *method, void *code);
+/* Whether the method gets the hooks of `calls` if it is compiled now. */
+bool calls_chooses(MonoMethod *method);
+/* Warns if the method's calls are wanted, since precompiled code has no hooks. */
+void calls_check_precompiled(MonoMethod *method, MonoImage *image);
 
 #endif

@@ -2,6 +2,8 @@
 #include "agent/core/definitions.h"
 #include "agent/core/dynsym.h"
 #include "agent/core/mutex.h"
+#include "agent/mono/calls.h"
+#include "agent/mono/entries.h"
 #include "agent/mono/references.h"
 #include "agent/mono/startup.h"
 #include "agent/mono/statements.h"
@@ -16,6 +18,11 @@
 
 /* Readings that nobody asked for take at most this part of the time. */
 enum { DUTY_DIVISOR = 50 };
+
+#define FINALIZER_PATIENCE_NS (2 * NS_PER_S)
+
+/* In an image without symbols, the JIT finds the statements of every method by itself. */
+enum { IMAGE_CHOSEN = 1, IMAGE_WITHOUT_SYMBOLS };
 
 static MonoProfilerHandle handle;
 static PER_IMAGE bool is_counting;
@@ -116,7 +123,7 @@ static void on_assembly(MonoProfiler *unused, MonoAssembly *assembly)
     if (mono_image_is_dynamic(image) || !is_wanted(image))
         return;
     definitions_lock();
-    if (!map_put(&chosen_images, (uintptr_t)image, 1) ||
+    if (!map_put(&chosen_images, (uintptr_t)image, IMAGE_CHOSEN) ||
         !array_append(&unlisted_images, sizeof(void *), &image, 1))
         atomic_fetch_add(&agent_control->lost_events, 1);
     definitions_unlock();
@@ -144,13 +151,51 @@ static mono_bool choose(MonoProfiler *unused, MonoMethod *method)
     return chosen;
 }
 
+static bool lacks_counters(MonoMethod *method)
+{
+    return is_chosen(method) && look_up(&chosen_images, image_of(method)) == IMAGE_CHOSEN &&
+           !mono_use_interpreter && !statements_exist(handle, method);
+}
+
+static MonoProfilerCallInstrumentationFlags choose_entry(MonoProfiler *unused, MonoMethod *method)
+{
+    (void)unused;
+    /* The runtime asks again whenever an exception passes through the method. */
+    if (managed_begin_visit() && !look_up(&serials, method)) {
+        enum entry_use use = !lacks_counters(method) ? ENTRY_UNUSED
+                             : calls_chooses(method) ? ENTRY_SHARED
+                                                     : ENTRY_ONLY;
+        if (!entries_set_use(method, use))
+            atomic_fetch_add(&agent_control->lost_events, 1);
+    }
+    managed_end_visit(NULL);
+    return entries_use(method) ? MONO_PROFILER_CALL_INSTRUMENTATION_ENTER
+                               : MONO_PROFILER_CALL_INSTRUMENTATION_NONE;
+}
+
+static void on_entry(MonoProfiler *unused, MonoMethod *method, MonoProfilerCallContext *context)
+{
+    (void)unused, (void)context;
+    entries_add(method, 1);
+}
+
+static void note_lack_of_symbols(MonoMethod *method)
+{
+    if (!entries_use(method) || mono_debug_lookup_method(method) ||
+        !statements_exist(handle, method))
+        return;
+    definitions_lock();
+    map_put(&chosen_images, (uintptr_t)image_of(method), IMAGE_WITHOUT_SYMBOLS);
+    definitions_unlock();
+}
+
 static void on_compiled(MonoProfiler *unused, MonoMethod *asked, MonoJitInfo *info)
 {
     (void)unused, (void)asked;
     MANAGED_VISIT();
     /* For shared generic code, this is not the instance that was asked for. */
     MonoMethod *method = info ? mono_jit_info_get_method(info) : NULL;
-    if (!method || !is_chosen(method))
+    if (!method || !is_chosen(method) || mono_use_interpreter)
         return;
     static PER_IMAGE atomic_bool told_of_precompiled;
     static PER_IMAGE atomic_bool told_of_domains;
@@ -161,6 +206,7 @@ static void on_compiled(MonoProfiler *unused, MonoMethod *asked, MonoJitInfo *in
                              mono_image_get_name(image_of(method)));
         return;
     }
+    note_lack_of_symbols(method);
     MonoDomain *domain = mono_domain_get();
     definitions_lock();
     uint64_t serial = map_get(&serials, (uintptr_t)method);
@@ -285,8 +331,22 @@ static void finish(void)
     atomic_store(&is_due, is_counting && managed_mode() & CLASS_COVERAGE);
 }
 
+static void check_delay(void)
+{
+    static PER_IMAGE uint64_t due_since_ns;
+    static PER_IMAGE bool has_warned;
+    due_since_ns = !atomic_load(&is_due) ? 0 : due_since_ns ? due_since_ns : clock_now_ns();
+    if (has_warned || !due_since_ns || clock_now_ns() - due_since_ns < FINALIZER_PATIENCE_NS)
+        return;
+    has_warned = true;
+    definitions_warn(false, 0,
+                     "Mono's finalizer thread, which reads the counters of coverage, has been "
+                     "blocked; until it goes on, reports have the counts from before");
+}
+
 static void tick(bool asked)
 {
+    check_delay();
     if (!is_counting || !(managed_mode() & CLASS_COVERAGE) ||
         (!asked && clock_now_ns() < atomic_load(&next_reading_ns)))
         return;
@@ -305,6 +365,8 @@ static void begin_counting(void)
     mono_profiler_set_domain_unloading_callback(handle, on_domain_going);
     mono_profiler_set_jit_done_callback(handle, on_compiled);
     mono_profiler_set_coverage_filter_callback(handle, choose);
+    mono_profiler_set_call_instrumentation_filter_callback(handle, choose_entry);
+    mono_profiler_set_method_enter_callback(handle, on_entry);
 }
 
 static char *on_starting(char *value)

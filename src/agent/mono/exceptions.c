@@ -1,4 +1,4 @@
-/* Throws, and the handlers that run because of them. */
+/* Throws, and the clauses that run. */
 #include "agent/mono/frames.h"
 #include "agent/mono/methods.h"
 #include "agent/mono/types.h"
@@ -18,9 +18,8 @@ static void on_throw(MonoProfiler *unused, MonoObject *exception)
 static void on_clause(MonoProfiler *unused, MonoMethod *method, uint32_t index,
                       MonoExceptionEnum kind, MonoObject *exception)
 {
-    (void)unused, (void)index;
-    /* Each `lock` and `using` ends with a finally block, exception or not. */
-    struct thread *thread = exception ? managed_enter(CLASS_EXCEPTIONS) : NULL;
+    (void)unused, (void)index, (void)exception;
+    struct thread *thread = managed_enter(CLASS_EXCEPTIONS);
     if (!thread)
         return;
     managed_put(thread, EVENT_CLAUSE, (uint64_t[]){kind, methods_cached_location(thread, method)});

@@ -1,7 +1,9 @@
 #include "agent/mono/jit.h"
 
+#include "agent/core/loader.h"
 #include "agent/mono/calls.h"
 #include "agent/mono/methods.h"
+#include "agent/mono/unmeasured.h"
 #include "common/clock.h"
 
 enum { MAX_NESTING = 4 };
@@ -61,7 +63,12 @@ static void on_done(MonoProfiler *unused, MonoMethod *method, MonoJitInfo *info)
     if (!is_wanted() || !info || (info == last && !start_ns))
         return;
     last = info;
-    calls_check_code(method, mono_jit_info_get_code_start(info));
+    /* Nearly every program uses a precompiled core library, as the manual says. */
+    MonoImage *image = mono_class_get_image(mono_method_get_class(method));
+    if (image != mono_get_corlib() && loader_module_at(mono_jit_info_get_code_start(info), NULL)) {
+        calls_check_precompiled(method, image);
+        unmeasured_check_precompiled(image);
+    }
     uint64_t took_ns = start_ns ? clock_now_ns() - start_ns : 0;
     managed_emit((struct event){.kind = EVENT_JIT_METHOD,
                                 .field = {(uintptr_t)mono_jit_info_get_code_start(info),

@@ -6,7 +6,7 @@
 #include "agent/core/session.h"
 #include "agent/mono/server.h"
 #include "agent/mono/stand_in.h"
-#include "agent/mono/switches.h"
+#include "agent/mono/unmeasured.h"
 
 MonoProfilerHandle managed_profiler;
 struct mono_options managed_options;
@@ -93,16 +93,14 @@ static void on_shutdown(MonoProfiler *unused)
 
 static void find(void)
 {
-    /* The newest function that the agent needs: runtimes that lack it count as native programs. */
-    if (!mono_profiler_enable_clauses)
-        return;
-    /* So does the ahead-of-time compiler, which would abort, or put our hooks in its output. */
-    if (!switches_find("--aot", NULL))
+    if (unmeasured_is_managed())
         agent_runtime = RUNTIME_MONO;
 }
 
 static void start(void)
 {
+    if (agent_runtime != RUNTIME_MONO)
+        unmeasured_warn_of_native();
     if (agent_runtime != RUNTIME_MONO || mono_runtime_is_shutting_down())
         return;
     struct error error;

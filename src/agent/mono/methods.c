@@ -42,7 +42,8 @@ uint32_t methods_location_in(MonoMethod *method, int32_t il_offset)
     definitions_lock();
     uint32_t location = (uint32_t)map_get(&locations, key);
     definitions_unlock();
-    if (location)
+    /* A callback's wrapper is entered before it makes its thread known to the runtime. */
+    if (location || !mono_thread_info_current_unchecked())
         return location;
 
     struct host_state host = host_save();

@@ -56,6 +56,8 @@ MONO_API mono_bool mono_callspec_eval(MonoMethod *method, const struct callspec 
 MONO_API unsigned mono_object_get_size_internal(MonoObject *object);
 /* NULL unless the method is an instance of a generic one, or belongs to such a class. */
 MONO_API void *mono_method_get_context(MonoMethod *method);
+/* NULL on a thread that the runtime does not know. */
+MONO_API void *mono_thread_info_current_unchecked(void);
 /* In a safe region, a collection does not wait for the thread. */
 MONO_API void *mono_threads_enter_gc_safe_region(void **stack_mark);
 MONO_API void mono_threads_exit_gc_safe_region(void *cookie, void **stack_mark);

@@ -1,6 +1,7 @@
 #include "agent/mono/statements.h"
 
 #include "agent/core/definitions.h"
+#include "agent/mono/entries.h"
 #include "agent/mono/tools.h"
 #include "common/hash.h"
 
@@ -13,6 +14,7 @@ static PER_IMAGE struct map counts;   /* 1 + what was last sent, by serial and o
 
 /* The runtime's callback has no argument for these. */
 static THREAD_LOCAL uint64_t current_key, current_serial;
+static THREAD_LOCAL bool has_met_statement;
 
 static bool is_declared(uint64_t key)
 {
@@ -104,9 +106,34 @@ static void put_runs(const MonoProfilerCoverageData *data)
 static void on_counted(MonoProfiler *unused, const MonoProfilerCoverageData *data)
 {
     (void)unused;
+    has_met_statement = true;
     definitions_lock();
     put_runs(data);
     definitions_unlock();
+}
+
+static void put_entries(const MonoMethod *method)
+{
+    uint64_t count = entries_take(method);
+    definitions_lock();
+    if (count && !(put_statement(&(MonoProfilerCoverageData){.il_offset = STATEMENT_ENTRY}, true) &&
+                   definitions_put(&(struct event){
+                       .kind = EVENT_RUNS, .field = {current_key, STATEMENT_ENTRY, count}})))
+        entries_add(method, count);
+    definitions_unlock();
+}
+
+static void on_met(MonoProfiler *unused, const MonoProfilerCoverageData *data)
+{
+    (void)unused, (void)data;
+    has_met_statement = true;
+}
+
+bool statements_exist(MonoProfilerHandle handle, MonoMethod *method)
+{
+    has_met_statement = false;
+    mono_profiler_get_coverage_data(handle, method, on_met);
+    return has_met_statement;
 }
 
 void statements_read(MonoProfilerHandle handle, struct counted_code code)
@@ -121,5 +148,8 @@ void statements_read(MonoProfilerHandle handle, struct counted_code code)
     }
     current_key = key;
     current_serial = code.serial;
+    has_met_statement = false;
     mono_profiler_get_coverage_data(handle, code.method, on_counted);
+    if (!has_met_statement)
+        put_entries(code.method);
 }

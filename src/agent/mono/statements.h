@@ -11,7 +11,9 @@ struct counted_code {
     uint64_t serial;
 };
 
-/* Both call the runtime. */
+/* All call the runtime. */
+/* Of a method that is yet to be compiled, this asks the symbols, and else the counters. */
+bool statements_exist(MonoProfilerHandle handle, MonoMethod *method);
 void statements_read(MonoProfilerHandle handle, struct counted_code code);
 /* Declares every method that has a body, whether or not it will run. */
 void statements_list(MonoProfilerHandle handle, MonoImage *image);

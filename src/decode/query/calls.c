@@ -6,6 +6,7 @@
 #include "decode/query/groups.h"
 #include "decode/query/managed.h"
 #include "decode/query/report.h"
+#include "protocol/managed_names.h"
 
 enum { CALLS, SELF_NS, TOTAL_NS };
 
@@ -21,13 +22,53 @@ struct methods {
     struct keyed all, callers;
 };
 
+static bool is_hidden(const struct query *query, const struct call_row *path)
+{
+    const char *name = managed_method(query, path->location);
+    return managed_is_wrapper(name) && !managed_is_extern(name) &&
+           !json_flag(query->params, "wrappers");
+}
+
+/* NULL at the root. A caller comes before its callees in the table. */
+static const struct call_row *caller_of(const struct query *query, const struct call_row *path)
+{
+    const struct call_row *caller =
+        TABLE_ROW(&query->profile->calls->paths, struct call_row, path->caller);
+    return path->caller && caller && caller < path ? caller : NULL;
+}
+
+/* The path itself, or else its nearest caller that is shown. NULL if there is none. */
+static const struct call_row *nearest_shown(const struct query *query, const struct call_row *path)
+{
+    while (path && is_hidden(query, path))
+        path = caller_of(query, path);
+    return path;
+}
+
+/* A hidden wrapper is no call, and its time is its caller's own. False if nothing is left. */
+static bool as_shown(const struct query *query, const struct call_row *path, struct call_row *out)
+{
+    const struct call_row *shown = nearest_shown(query, path);
+    if (!shown || !path->calls)
+        return false;
+    *out = *shown;
+    if (shown != path) {
+        out->calls = out->total_ns = 0;
+        out->self_ns = path->self_ns;
+    }
+    return true;
+}
+
 /* Whoever sums stacks adds the callees' time to their callers, so a total starts as self time. */
 static void collect(const struct profile *profile, uint64_t subject, struct groups *groups)
 {
     (void)subject;
-    ARRAY_EACH (&profile->calls->paths, const struct call_row, path)
-        groups_add(groups, &(struct sample){path->stack, path->thread,
-                                            .value = {path->calls, path->self_ns, path->self_ns}});
+    struct call_row path;
+    ARRAY_EACH (&profile->calls->paths, const struct call_row, row) {
+        if (as_shown(groups->query, row, &path))
+            groups_add(groups, &(struct sample){path.stack, path.thread,
+                                                .value = {path.calls, path.self_ns, path.self_ns}});
+    }
 }
 
 static const struct metric_source calls_source = {
@@ -63,8 +104,10 @@ static void add_path(struct methods *methods, const struct call_row *path)
     struct method *method =
         add_to(query, &methods->all, managed_method(query, path->location), 0, path);
     const struct call_row *from =
-        TABLE_ROW(&query->profile->calls->paths, struct call_row, path->caller);
-    if (!method || !from || !path->caller)
+        path->caller ? nearest_shown(query, TABLE_ROW(&query->profile->calls->paths,
+                                                      struct call_row, path->caller))
+                     : NULL;
+    if (!method || !from)
         return;
     size_t known = methods->callers.rows.count;
     uint64_t index = (uint64_t)(method - (struct method *)methods->all.rows.items);
@@ -108,12 +151,13 @@ static void add(struct query *query, cJSON *report)
     struct methods methods = {.query = query};
     uint64_t calls = 0;
     uint64_t self_ns = 0;
-    ARRAY_EACH (&query->profile->calls->paths, const struct call_row, path) {
-        if (!path->calls || !query_wants_thread(query, path->thread))
+    struct call_row path;
+    ARRAY_EACH (&query->profile->calls->paths, const struct call_row, row) {
+        if (!query_wants_thread(query, row->thread) || !as_shown(query, row, &path))
             continue;
-        add_path(&methods, path);
-        calls += path->calls;
-        self_ns += path->self_ns;
+        add_path(&methods, &path);
+        calls += path.calls;
+        self_ns += path.self_ns;
     }
     json_add_u64(out, "calls", calls);
     json_add_u64(out, "self_ns", self_ns);

@@ -41,6 +41,10 @@ void covered_init(struct covered *covered, struct query *query)
             continue;
         struct covered_point *point = ARRAY_AT(points, struct covered_point, row->method);
         bool is_first = !point->is_statement;
+        if (row->offset == STATEMENT_ENTRY) {
+            point->runs = is_first ? row->runs : point->runs;
+            continue;
+        }
         if (!is_first)
             point = ARRAY_PUSH(points, struct covered_point);
         *point = (struct covered_point){.method = row->method,

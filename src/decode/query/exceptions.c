@@ -1,6 +1,7 @@
 /* The section `exceptions`. */
 #include "decode/profile/exceptions.h"
 
+#include "decode/profile/process.h"
 #include "decode/query/groups.h"
 #include "decode/query/managed.h"
 #include "decode/query/report.h"
@@ -39,7 +40,9 @@ static void add_clauses(const struct query *query, cJSON *out)
                     ARRAY_AT(&exceptions->clauses, struct clause_counts, thread)->of_kind[kind];
         }
         /* A runtime reports handlers only if it was asked to at its start. */
-        bool known = exceptions->clauses.count || !exceptions->throws.count;
+        bool known = exceptions->clauses.count ||
+                     (!exceptions->throws.count &&
+                      !(query->profile->process->row.flags & PROCESS_SINCE_ATTACH));
         if (clause_names[kind])
             json_add_u64(out, clause_names[kind], known ? count : JSON_UNKNOWN);
     }

@@ -5,6 +5,8 @@
 #include "decode/query/ranked.h"
 
 bool managed_is_runtime(const struct profile *profile);
+/* Adds to a session's warnings. Returns whether the figures are whole all the same. */
+bool managed_add_warnings(const struct profile *profile, cJSON *list);
 
 /* Adds the section's object. NULL if its class, or with 0 the runtime, is not there. */
 cJSON *managed_add_section(const struct query *query, cJSON *report, const char *key,

@@ -3,6 +3,7 @@
 #include "decode/profile/allocs.h"
 #include "decode/profile/process.h"
 #include "decode/profile/texts.h"
+#include "decode/query/managed.h"
 #include "decode/query/names.h"
 
 #include <ctype.h>
@@ -39,6 +40,7 @@ static bool add_warnings(const struct profile *profile, cJSON *list)
         json_add_text(list, NULL, texts_get(profile, *warning));
 
     names_add_warnings(profile, list);
+    bool has_all_code = managed_add_warnings(profile, list);
 
     char text[256];
     if (row->gaps) {
@@ -58,7 +60,7 @@ static bool add_warnings(const struct profile *profile, cJSON *list)
     }
     if (row->out_of_memory)
         json_add_text(list, NULL, "Tapline ran out of memory, so some events were not counted");
-    return !row->incomplete && !row->gaps && !unseen_frees && !row->out_of_memory;
+    return has_all_code && !row->incomplete && !row->gaps && !unseen_frees && !row->out_of_memory;
 }
 
 void session_describe(const struct profile *profile, cJSON *out)

@@ -1,5 +1,6 @@
 #include "decode/query/unwrapped.h"
 
+#include "decode/profile/calls.h"
 #include "decode/profile/stacks.h"
 #include "decode/profile/texts.h"
 #include "protocol/managed_names.h"
@@ -12,6 +13,19 @@ struct view {
     struct stack_row rows[];
 };
 
+enum { WRAPPER = 1, EXTERN_WRAPPER };
+
+static uint64_t kind_of(const struct stacks *stacks, const struct map *places, uint64_t id)
+{
+    const struct location_row *location =
+        TABLE_ROW(&stacks->locations, struct location_row, id - 1);
+    const struct module_row *module =
+        location ? TABLE_ROW(&stacks->modules, struct module_row, location->module - 1) : NULL;
+    return module && !location->is_cut
+               ? map_get(places, stacks_place(module->key, location->offset))
+               : 0;
+}
+
 /* Sets a flag for each location id. */
 static bool find_wrappers(const struct profile *profile, bool *hidden)
 {
@@ -19,15 +33,18 @@ static bool find_wrappers(const struct profile *profile, bool *hidden)
     struct map places = {0};
     bool fits = true;
     ARRAY_EACH (&stacks->symbols, const struct symbol_row, symbol) {
-        if (managed_is_wrapper(texts_get(profile, symbol->function)))
-            fits &= map_put(&places, symbol->place, 1);
+        const char *name = texts_get(profile, symbol->function);
+        if (managed_is_wrapper(name))
+            fits &=
+                map_put(&places, symbol->place, managed_is_extern(name) ? EXTERN_WRAPPER : WRAPPER);
     }
-    for (size_t i = 0; i < stacks->locations.count; i++) {
-        const struct location_row *location = ARRAY_AT(&stacks->locations, struct location_row, i);
-        const struct module_row *module =
-            TABLE_ROW(&stacks->modules, struct module_row, location->module - 1);
-        hidden[i + 1] = module && !location->is_cut &&
-                        map_get(&places, stacks_place(module->key, location->offset));
+    for (size_t id = 1; id <= stacks->locations.count; id++)
+        hidden[id] = kind_of(stacks, &places, id);
+    /* Paths of calls have locations of their own, and there a P/Invoke is a method like others. */
+    ARRAY_EACH (&profile->calls->paths, const struct call_row, path) {
+        const struct stack_row *row = TABLE_ROW(&stacks->stacks, struct stack_row, path->stack - 1);
+        if (row && kind_of(stacks, &places, row->location) == EXTERN_WRAPPER)
+            hidden[row->location] = false;
     }
     map_deinit(&places);
     return fits;

@@ -22,6 +22,8 @@ enum { SOURCE_METHOD_KEY };
  * method is compiled its statements are those of its symbols; the counted ones then replace them.
  */
 enum { STATEMENT_METHOD, STATEMENT_OFFSET, STATEMENT_LINE, STATEMENT_IS_COUNTED };
+/* The offset of what is no statement, but counts the calls of a method that has none. */
+#define STATEMENT_ENTRY UINT32_MAX
 
 /* A counted statement has run so many more times. */
 enum { RUNS_METHOD, RUNS_OFFSET, RUNS_COUNT };
