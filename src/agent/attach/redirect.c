@@ -53,11 +53,6 @@ static size_t symbol_count(const struct link_map *module)
     return last ? end_of_chain(gnu_hash, last) : 0;
 }
 
-static bool is_in_agent(uintptr_t address)
-{
-    return address - (uintptr_t)library_start < (uintptr_t)(per_image_end - library_start);
-}
-
 static bool is_stub(const struct hook *hook)
 {
     return hook->ours - (uintptr_t)stubs < sizeof stubs;
@@ -70,7 +65,7 @@ static bool has_hook(const char *name, uintptr_t function)
         if (hook->real == function && strcmp(hook->name, name) == 0)
             return true;
     }
-    return is_in_agent(function);
+    return agent_holds(function);
 }
 
 static void add_hook(const struct link_map *own, const char *name)
@@ -378,7 +373,7 @@ static void clear_if_absent(void *context, uintptr_t address, const char *name, 
     struct pass *pass = context;
     _Atomic uintptr_t *slot = (_Atomic uintptr_t *)address;
     uintptr_t old = address % sizeof *slot ? 0 : atomic_load(slot);
-    if (is_in_agent(old) && optional_is_absent(name))
+    if (agent_holds(old) && optional_is_absent(name))
         patch_swap(&pass->patch, slot, old, 0);
 }
 

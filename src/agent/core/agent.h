@@ -22,6 +22,11 @@
 extern INTERNAL char library_start[] __asm__("__ehdr_start");
 extern INTERNAL char per_image_start[], per_image_end[];
 
+static inline bool agent_holds(uintptr_t address)
+{
+    return address - (uintptr_t)library_start < (uintptr_t)(per_image_end - library_start);
+}
+
 /* Never NULL. Until the agent has started, every bit of its mode is set, so any hook starts it. */
 extern INTERNAL struct shared_control *agent_control;
 extern INTERNAL struct settings agent_settings;
@@ -59,6 +64,8 @@ struct agent_part {
     void (*threads_loaded)(void);
     /* Within a dlopen, perhaps many times: last when all its modules are mapped but not bound. */
     void (*loading)(void);
+    /* When the thread has jumped out of a hook. Returns false if shared state may be damaged. */
+    bool (*escaped)(void);
     /* When the daemon has set MODE_ATTENTION. */
     void (*attend)(void);
     /* At a detach, when the mode is already 0. Its state is then wiped, as by a fork. */
@@ -81,5 +88,7 @@ struct host_state {
 
 struct host_state host_save(void);
 void host_restore(struct host_state state);
+/* In place of the restores that a jump has skipped. Returns whether there were any. */
+bool host_abandon(void);
 
 #endif

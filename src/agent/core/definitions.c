@@ -35,7 +35,16 @@ void definitions_unlock(void)
 {
     if (lock_depth == 1)
         mutex_unlock(&lock);
-    lock_depth--;
+    /* It is 0 in a hook that is resumed after definitions_abandon. */
+    lock_depth -= lock_depth > 0;
+}
+
+bool definitions_abandon(void)
+{
+    if (mutex_is_own(&lock))
+        lane_repair(&lane);
+    lock_depth = 0;
+    return !mutex_abandon(&lock);
 }
 
 bool definitions_put(const struct event *event)

@@ -15,6 +15,8 @@ void definitions_lock(void);
  */
 bool definitions_lock_in_handler(uint64_t patience_ns);
 void definitions_unlock(void);
+/* For a thread that has jumped out of the agent. Returns false if it had the lock. */
+bool definitions_abandon(void);
 /* With the lock held. False while the daemon is not reading. */
 bool definitions_put(const struct event *event);
 /* With the lock held: defines something new, and files its number under `key`. 0 on failure. */

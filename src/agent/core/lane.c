@@ -50,3 +50,19 @@ bool lane_write(struct lane *lane, const struct event *event)
     lane_commit(lane, codec_put_event(&lane->codec, lane->cursor, event));
     return true;
 }
+
+void lane_repair(struct lane *lane)
+{
+    if (!lane->shared)
+        return;
+    uint64_t size = atomic_load(&lane->shared->end) - atomic_load(&lane->shared->start);
+    if (!size) {
+        begin_block(lane);
+        return;
+    }
+    /* The codec may be ahead of the lane, so both ends start afresh: here, or in the next block. */
+    lane->cursor = lane->shared->data + size;
+    if (lane_has_room(lane))
+        lane_commit(lane, codec_put_begin(&lane->codec, lane->cursor, lane->codec.thread,
+                                          lane->codec.time));
+}

@@ -21,6 +21,8 @@ bool lane_open(struct lane *lane);
 bool lane_make_room(struct lane *lane, size_t extra);
 /* Makes its own room. */
 bool lane_write(struct lane *lane, const struct event *event);
+/* After a writer has stopped halfway. Drops what it had not committed. */
+void lane_repair(struct lane *lane);
 
 static inline bool lane_has_room(const struct lane *lane)
 {

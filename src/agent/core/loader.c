@@ -122,3 +122,12 @@ void loader_await_readers(void)
     while (atomic_load(&readers) > own_readers)
         sched_yield();
 }
+
+void loader_abandon(void)
+{
+    /* Its own count rises first and falls last, so the shared one may not include it. */
+    for (; own_readers; own_readers--) {
+        if (atomic_load(&readers))
+            atomic_fetch_sub(&readers, 1);
+    }
+}

@@ -20,5 +20,7 @@ bool loader_has_finished(const void *address, struct glibc_found_object *out);
 void loader_set_frees_are_seen(bool are_seen);
 /* Waits until no thread can still be reading a link map that the loader has taken off its list. */
 void loader_await_readers(void);
+/* For a thread that has jumped out of the agent, perhaps from such a read. */
+void loader_abandon(void);
 
 #endif

@@ -1,6 +1,7 @@
 #include "agent/core/signal_x86_64.h"
 
 #include "agent/core/agent.h"
+#include "agent/core/syscall_x86_64.h"
 #include "common/sample_signal.h"
 
 #include <errno.h>
@@ -64,6 +65,22 @@ void signal_unblock(int number)
 {
     uint64_t bit = UINT64_C(1) << (number - 1);
     syscall(SYS_rt_sigprocmask, SIG_UNBLOCK, &bit, NULL, sizeof bit);
+}
+
+#define BIT(number) (UINT64_C(1) << ((number)-1))
+
+uint64_t signal_block_asynchronous(void)
+{
+    uint64_t mask = ~(BIT(SIGSEGV) | BIT(SIGBUS) | BIT(SIGILL) | BIT(SIGFPE) | BIT(SIGTRAP) |
+                      BIT(SIGSYS) | BIT(__SIGRTMIN) | BIT(__SIGRTMIN + 1));
+    uint64_t before = 0;
+    syscall_directly(SYS_rt_sigprocmask, SIG_BLOCK, (long)&mask, (long)&before, sizeof mask);
+    return before;
+}
+
+void signal_set_mask(uint64_t mask)
+{
+    syscall_directly(SYS_rt_sigprocmask, SIG_SETMASK, (long)&mask, 0, sizeof mask);
 }
 
 struct unwind_registers signal_registers(const ucontext_t *context)

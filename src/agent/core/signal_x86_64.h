@@ -15,6 +15,9 @@ signal_handler *signal_current(int number);
 bool signal_install(int number, signal_handler *handler);
 /* In this thread. */
 void signal_unblock(int number);
+/* Blocks all but faults and glibc's own signals, and returns the mask as it was. */
+uint64_t signal_block_asynchronous(void);
+void signal_set_mask(uint64_t mask);
 
 struct unwind_registers signal_registers(const ucontext_t *context);
 /*

@@ -1,5 +1,7 @@
 #include "agent/core/thread.h"
 
+#include "agent/core/escape.h"
+#include "agent/core/mutex.h"
 #include "agent/core/session.h"
 #include "agent/core/thread_pool.h"
 
@@ -12,11 +14,49 @@ static struct thread no_thread;
 THREAD_LOCAL struct thread_slot thread_slot = {.thread = &no_thread};
 _Atomic unsigned thread_visitors;
 
+static THREAD_LOCAL volatile bool is_visiting;
+
+static void begin_visit(void)
+{
+    atomic_fetch_add(&thread_visitors, 1);
+    is_visiting = true;
+}
+
+static void end_visit(void)
+{
+    if (!is_visiting)
+        return;
+    is_visiting = false;
+    atomic_fetch_sub(&thread_visitors, 1);
+}
+
+void thread_abandon(void)
+{
+    end_visit();
+    thread_leave();
+}
+
+void thread_disown(void)
+{
+    thread_slot.thread->is_disowned = thread_slot.thread != &no_thread;
+    thread_slot.thread = &no_thread;
+}
+
+void thread_repair(struct thread *thread, bool with_cache)
+{
+    lane_repair(&thread->lane);
+    /* Its tables may be half grown, so they cannot even be freed. */
+    if (with_cache)
+        memset(&thread->stacks, 0, sizeof thread->stacks);
+    thread->is_disowned = false;
+}
+
 static struct thread *prepare(uint32_t wanted)
 {
     agent_start();
     if (!session_ensure() || (wanted && !(agent_mode() & wanted)))
         return NULL;
+    mutex_check_for_timeouts();
     struct thread *thread = thread_slot.thread;
     if (!thread->id && !(thread = thread_pool_take())) {
         atomic_fetch_add(&agent_control->missed_events, 1);
@@ -36,16 +76,16 @@ static struct thread *prepare(uint32_t wanted)
 
 struct thread *thread_enter_slowly(uint32_t wanted)
 {
-    if (thread_slot.state == THREAD_RECORDING)
-        atomic_fetch_add(&agent_control->missed_events, 1);
+    if (thread_slot.state != THREAD_OUTSIDE)
+        escape_examine_reentry();
     if (thread_slot.state != THREAD_OUTSIDE)
         return NULL;
 
     thread_set_state(THREAD_DELEGATING);
     struct host_state host = host_save();
-    atomic_fetch_add(&thread_visitors, 1);
+    begin_visit();
     struct thread *thread = prepare(wanted);
-    atomic_fetch_sub(&thread_visitors, 1);
+    end_visit();
     host_restore(host);
     if (!thread)
         thread_leave();
@@ -98,11 +138,11 @@ void thread_run_inside(void (*work)(void *argument), void *argument)
         return;
     thread_set_state(THREAD_DELEGATING);
     struct host_state host = host_save();
-    atomic_fetch_add(&thread_visitors, 1);
+    begin_visit();
     agent_start();
     if (session_ensure())
         work(argument);
-    atomic_fetch_sub(&thread_visitors, 1);
+    end_visit();
     host_restore(host);
     thread_leave();
 }

@@ -1,10 +1,12 @@
 /*
  * A thread's way into the agent. A hook brackets its work with thread_enter and thread_leave;
  * hooks reached in between, from the real allocator or a signal handler, pass straight through.
+ * A handler's call is counted as missed, and escape.h deals with a handler that does not return.
  */
 #ifndef AGENT_CORE_THREAD_H
 #define AGENT_CORE_THREAD_H
 
+#include "agent/core/frame_x86_64.h"
 #include "agent/core/lane.h"
 #include "agent/core/stacks.h"
 
@@ -35,6 +37,7 @@ struct thread {
     pthread_t handle;
     char name[THREAD_NAME_SIZE];
     bool has_full_name; /* from a runtime, which the kernel's short one must not replace */
+    bool is_disowned;   /* and so in need of repair before it is reused */
 };
 
 enum thread_state {
@@ -45,6 +48,7 @@ enum thread_state {
 
 struct thread_slot {
     struct thread *thread; /* never NULL */
+    /* In place of THREAD_DELEGATING, the low half of the stack pointer at which it was set. */
     enum thread_state state;
 };
 
@@ -55,9 +59,28 @@ extern INTERNAL _Atomic unsigned thread_visitors;
 ALWAYS_INLINE void thread_set_state(enum thread_state state)
 {
     atomic_signal_fence(memory_order_seq_cst);
-    thread_slot.state = state;
+    if (state == THREAD_DELEGATING)
+        FRAME_STORE_POSITION(thread_slot.state);
+    else
+        thread_slot.state = state;
+    FRAME_SET_PERSONALITY(escape_personality);
     atomic_signal_fence(memory_order_seq_cst);
 }
+
+/* How far the stack has grown since the thread began to delegate. Vast if it has shrunk. */
+ALWAYS_INLINE uint32_t thread_depth_inside(void)
+{
+    uint32_t position;
+    FRAME_STORE_POSITION(position);
+    return thread_slot.state - position;
+}
+
+/* After a jump out of the agent: puts the thread outside. */
+void thread_abandon(void);
+/* Leaves the thread's state to whoever still points at it. The next hook takes another. */
+void thread_disown(void);
+/* For a state that a hook has left halfway, and will not come back to. */
+void thread_repair(struct thread *thread, bool with_cache);
 
 struct thread *thread_enter_slowly(uint32_t wanted);
 

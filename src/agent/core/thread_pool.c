@@ -53,7 +53,9 @@ static struct thread *reclaim(void)
     for (size_t tested = 0; tested < THREADS_TO_TEST && tested < threads.count; tested++) {
         struct thread *thread =
             *ARRAY_AT(&threads, struct thread *, next_to_test++ % threads.count);
-        if (is_gone(thread) && lane_make_room(&thread->lane, 0)) {
+        if (thread->is_disowned && is_gone(thread))
+            thread_repair(thread, true);
+        if (!thread->is_disowned && is_gone(thread) && lane_make_room(&thread->lane, 0)) {
             thread_emit_event(thread, &(struct event){.kind = EVENT_THREAD_END});
             return thread;
         }

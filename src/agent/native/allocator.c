@@ -51,7 +51,14 @@ static void warn_if_bypassed(void)
                          "the allocator as a shared library, or report blocks through tapline.h");
 }
 
-static const struct agent_part allocator_part = {.start = warn_if_bypassed};
+static bool end_resizing(void)
+{
+    scan_resizing = false;
+    return true;
+}
+
+static const struct agent_part allocator_part = {.start = warn_if_bypassed,
+                                                 .escaped = end_resizing};
 REGISTER(agent_parts, allocator_part);
 
 static NOINLINE void recorded_free(void *block, uint32_t mode)

@@ -1,6 +1,7 @@
 /* The one hook behind all entry points, which reads each call as its row of the table says. */
 #include "agent/core/definitions.h"
 #include "agent/core/dynsym.h"
+#include "agent/core/escape.h"
 #include "agent/native/allocator.h"
 #include "agent/native/entry_points.h"
 #include "agent/native/stubs_x86_64.h"
@@ -188,8 +189,11 @@ static uintptr_t hook_bulk(const struct call *call)
 uintptr_t stub_called(size_t index, const uintptr_t *arguments, const uint64_t *frame)
 {
     const struct call call = {&entries[index], arguments, frame};
-    /* From inside the agent, thread_enter only fails, and notes whether an event is missed. */
-    if (!(agent_mode() & MODE_FREES) || (thread_slot.state != THREAD_OUTSIDE && !thread_enter(0)))
+    if (!(agent_mode() & MODE_FREES))
+        return call_real(&call);
+    if (thread_slot.state != THREAD_OUTSIDE)
+        escape_examine_reentry();
+    if (thread_slot.state != THREAD_OUTSIDE)
         return call_real(&call);
     switch (call.entry->point->action) {
     case ENTRY_NEW:

@@ -5,6 +5,7 @@
 #include "agent/core/agent.h"
 #include "agent/core/definitions.h"
 #include "agent/core/dynsym.h"
+#include "agent/core/optional.h"
 #include "agent/core/session.h"
 #include "agent/core/thread.h"
 
@@ -35,10 +36,10 @@ char *hook_getenv(const char *name)
 
 static void warn_after_attach(void)
 {
-    static const char symbol[] = "glib_minor_version";
-    const unsigned *minor = agent_settings.attached
-                                ? dynsym_address(dynsym_definer(_r_debug.r_map, symbol), symbol)
-                                : NULL;
+    /* With the lock of the loader's list, since another thread may be unloading a module. */
+    const unsigned *minor = NULL;
+    if (agent_settings.attached)
+        optional_find_now((void **)&minor, "glib_minor_version");
     if (!minor || *minor >= FIRST_MINOR_VERSION_WITHOUT_SLICES)
         return;
     const char *value = hook_getenv(variable);

@@ -80,8 +80,7 @@ static bool is_program(uintptr_t caller)
 {
     find();
     return caller - own_code.start >= own_code.size &&
-           caller - allocator_code.start >= allocator_code.size &&
-           thread_slot.state == THREAD_OUTSIDE;
+           caller - allocator_code.start >= allocator_code.size;
 }
 
 static uint64_t whole_pages(size_t size)

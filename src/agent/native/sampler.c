@@ -92,3 +92,11 @@ bool sampler_forget(const void *block)
     mutex_unlock(&lock);
     return was_picked;
 }
+
+static bool release_lock(void)
+{
+    return !mutex_abandon(&lock);
+}
+
+static const struct agent_part sampler_part = {.escaped = release_lock};
+REGISTER(agent_parts, sampler_part);

@@ -1,0 +1,60 @@
+/* Hooks on the jumps by which a signal handler can leave another hook. */
+#include "common/glibc/jumps_x86_64.h"
+#include "agent/core/dynsym.h"
+#include "agent/core/escape.h"
+#include "agent/core/thread.h"
+
+#include <ucontext.h>
+
+#define JUMPS(X) X(longjmp) X(_longjmp) X(siglongjmp) X(__longjmp_chk)
+
+#define DECLARE(name) static void (*real_##name)(void *buffer, int value);
+#define FIND(name) real_##name = dynsym_next(#name);
+
+JUMPS(DECLARE)
+static int (*real_setcontext)(const ucontext_t *to);
+static int (*real_swapcontext)(ucontext_t *from, const ucontext_t *to);
+
+/* Also called by a hook that comes before the agent has started. */
+static void find(void)
+{
+    JUMPS(FIND)
+    FIND(setcontext)
+    FIND(swapcontext)
+}
+
+static const struct agent_part jumps_part = {.find = find};
+REGISTER(agent_parts, jumps_part);
+
+#define DEFINE_HOOK(name)                                                                          \
+    EXPORT void hook_##name(void *buffer, int value) __asm__(#name);                               \
+    void hook_##name(void *buffer, int value)                                                      \
+    {                                                                                              \
+        if (UNLIKELY(!real_##name))                                                                \
+            find();                                                                                \
+        if (UNLIKELY(thread_slot.state != THREAD_OUTSIDE))                                         \
+            escape_before_jump(glibc_jump_stack_pointer(buffer), false);                           \
+        real_##name(buffer, value);                                                                \
+    }
+
+JUMPS(DEFINE_HOOK)
+
+static void before_switch(const ucontext_t *to)
+{
+    if (UNLIKELY(!real_swapcontext))
+        find();
+    if (UNLIKELY(thread_slot.state != THREAD_OUTSIDE))
+        escape_before_jump((uintptr_t)to->uc_mcontext.gregs[REG_RSP], true);
+}
+
+EXPORT int setcontext(const ucontext_t *to)
+{
+    before_switch(to);
+    return real_setcontext(to);
+}
+
+EXPORT int swapcontext(ucontext_t *from, const ucontext_t *to)
+{
+    before_switch(to);
+    return real_swapcontext(from, to);
+}
