@@ -1,6 +1,7 @@
 #include "agent/core/modules.h"
 
 #include "agent/core/definitions.h"
+#include "agent/core/dynsym.h"
 #include "agent/core/link.h"
 #include "agent/core/module_files.h"
 #include "common/array.h"
@@ -78,8 +79,23 @@ static void tell_of_load(const struct module *module, uint64_t base, bool is_loa
             &(struct event){.kind = EVENT_MODULE_LOAD, .field = {module->id, base, is_loaded}});
 }
 
+/* The head has to be the file's, so it ends before a symbol that has been redirected to a hook. */
+static size_t unchanged_size(const struct module *module, size_t head_size)
+{
+    const Elf64_Sym *symbol = dynsym_table(module->link_map, DT_SYMTAB);
+    if (!symbol || module->link_map->l_ld == _DYNAMIC)
+        return head_size;
+    for (size_t at = (uintptr_t)symbol - (uintptr_t)module->image.start;
+         at < head_size && at + sizeof *symbol <= MODULE_MAX_HEAD; at += sizeof *symbol, symbol++) {
+        if (agent_holds(module->link_map->l_addr + symbol->st_value))
+            return at;
+    }
+    return head_size;
+}
+
 static bool identify(struct module *module, size_t head_size)
 {
+    head_size = unchanged_size(module, head_size);
     const char *path;
     int fd = module_files_open(module->link_map, &path);
     int file = given_file >= 0 ? given_file : fd;
