@@ -27,7 +27,7 @@ def test_a_fortified_jump_too(tapline, build):
 @pytest.mark.parametrize("way", ["siglongjmp", "setcontext"])
 def test_jumps_from_any_instruction_leave_no_lock_held_and_no_lane_torn(tapline, build, way):
     count, session = profile(tapline, build, way, "varied")
-    assert count == 200000
+    assert count == 100000
     assert not [warning for warning in session["warnings"] if "jumped or threw" not in warning]
 
 

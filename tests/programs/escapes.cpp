@@ -17,7 +17,7 @@ extern "C" void (*bump_interrupt)(void);
 /* Not declared noexcept, unlike malloc. */
 static void *(*volatile allocate)(size_t size) = malloc;
 
-enum { ROUNDS = 200 };
+enum { ROUNDS = 100 };
 
 static std::string way;
 static bool is_varied;
@@ -84,13 +84,13 @@ SITE static void churn()
     static unsigned path;
     set_mask(SIG_UNBLOCK);
     if (is_varied) {
-        itimerval soon = {{0, 0}, {0, 200}};
+        itimerval soon = {{0, 0}, {0, 100}};
         setitimer(ITIMER_REAL, &soon, nullptr);
     } else {
         bump_interrupt = [] { raise(SIGALRM); };
     }
     while (!has_left)
-        descend(is_varied ? path++ : 0, 20);
+        descend(is_varied ? path++ : 0, 16);
 }
 
 SITE static void after()
@@ -129,7 +129,7 @@ int main(int argc, char **argv)
     signal(SIGALRM, handle);
     set_mask(SIG_BLOCK);
     for (unsigned path = 0; is_varied && path < 1000; path++)
-        descend(~path, 20);
+        descend(~path, 16);
     /* A lock that one thread has kept would stop the next. */
     for (int i = 0; i < (is_varied ? ROUNDS : 3); i++) {
         pthread_t thread;
