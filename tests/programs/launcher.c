@@ -45,7 +45,6 @@ int main(int argc, char **argv)
         way += strlen("cleared-");
         clearenv();
     }
-    pid_t child = 0;
     if (strcmp(way, "spawn") == 0)
         posix_spawn(NULL, arguments[0], NULL, NULL, arguments, environ);
     else if (strcmp(way, "exec") == 0)
@@ -54,17 +53,16 @@ int main(int argc, char **argv)
         exec_without_libc(arguments);
     else if (strcmp(way, "fexecve") == 0)
         fexecve(open(arguments[0], O_RDONLY), arguments, environ);
-    else if (strcmp(way, "vfork") == 0 && (child = vfork()) == 0) {
-        execv(arguments[0], arguments);
-        _exit(0);
-    } else if (strcmp(way, "fork") == 0 && (child = fork()) == 0) {
-        execv(arguments[0], arguments);
-        _exit(0);
+    else if (strcmp(way, "vfork") == 0 || strcmp(way, "fork") == 0) {
+        if ((way[0] == 'v' ? vfork() : fork()) == 0) {
+            execv(arguments[0], arguments);
+            _exit(0);
+        }
     } else if (strcmp(way, "fork-without-descriptors") == 0) {
         setrlimit(RLIMIT_NOFILE, &(struct rlimit){0});
         if (fork() == 0)
             _exit(0);
-    } else if (!child)
+    } else
         return use_shell(way, arguments[0]);
     wait(NULL);
     return 0;
