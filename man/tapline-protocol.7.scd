@@ -51,7 +51,8 @@ access. These methods take more, or are no commands:
 	_error_.
 
 *run.begin* and *run.end* bracket a run. The first carries descriptors: the
-daemon's end of the run's door, a file for answers if it has _questions_, and its
+daemon's end of the run's door, a page of memory by which the run's processes
+know that the daemon is silent, a file for answers if it has _questions_, and its
 recording if it has one. Each question is a _method_ and its _params_, which the
 daemon puts to every session of the run as that ends.
 

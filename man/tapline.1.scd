@@ -51,6 +51,11 @@ Profiles _COMMAND_ and its descendants. Its input, output, signals and exit
 status are left alone. When it has ended and the daemon has its events, a
 summary goes to standard error.
 
+*run* keeps none of the descriptors that _COMMAND_ inherits, so a pipe or a lock
+is let go when _COMMAND_ closes it. The exception is standard error, which it
+needs for the summary. With *-q* and no gate, it closes that just after _COMMAND_
+does.
+
 A signal that is sent to *run*, or to its process group, reaches _COMMAND_ once.
 To tell the two apart, *run* keeps an idle child named *signal-witness*. SIGKILL
 and SIGSTOP cannot be passed on. A signal that _COMMAND_ sends to its parent
@@ -82,7 +87,13 @@ _COMMAND_ does.
 *--max-stall* _MS_
 	A thread whose buffer is full waits for the daemon. If the daemon reads
 	nothing for this long (5000), the program goes on unrecorded until it does,
-	and the session shows the gap.
+	and the session shows the gap. The processes of a run wait only once between
+	them, and those that start meanwhile may have no session.
+
+	*run* itself waits as long for a silent daemon, or for a TCP link to drain,
+	but at least two seconds. Then it starts _COMMAND_, or returns without a
+	summary, and says so. If a gate or *--summary* is left without its figures,
+	the exit status is 1.
 
 *-o*, *--output* _FILE_
 	Also record the stream of every process in the run. *%p* is the pid of

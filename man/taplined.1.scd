@@ -124,7 +124,9 @@ child leaves once no session has used a file for two minutes.
 # FILES
 
 _$XDG_RUNTIME_DIR/tapline/_, or else _/tmp/tapline-UID/_
-	_control.sock_ and _agent.sock_. The folder must have mode 0700.
+	_control.sock_ and _agent.sock_. The folder must have mode 0700. If it is
+	removed, as at logout, the daemon goes on recording and makes it again as soon
+	as it can. One that a command has started leaves instead, once it has no work.
 
 _$XDG_STATE_HOME/tapline/_, or else _~/.local/state/tapline/_
 	Stored sessions, _last-id_ and _token_.

@@ -13,8 +13,6 @@
 #include <signal.h>
 #include <stdlib.h>
 
-enum { DEFAULT_STALL_MS = 100 };
-
 OPTION(duration, "attach", "duration", 0, OPTION_SECONDS, "SECONDS",
        "Detach after this long, and print the summary");
 OPTION(trust_seccomp, "attach detach", "trust-seccomp", 0, OPTION_FLAG, NULL,
@@ -178,8 +176,6 @@ static int begin(struct launch *launch, pid_t pid, struct error *error)
     struct host host;
     struct error cause;
     struct attach_addresses addresses;
-    launch->settings.attached = true;
-    launch->settings.children = false;
     int rc = host_open(&host, pid, &cause);
     rc = rc < 0 ? rc : check_filters(&host, launch->params, &cause);
     rc = rc < 0 ? refuse(pid, &cause, error) : launch_begin(launch, pid, error);
@@ -224,7 +220,7 @@ static int attach(struct invocation *call, struct error *error)
         return pid;
     uint64_t duration_ns = json_u64(call->params, "duration", 0);
     struct launch launch;
-    int rc = launch_init(&launch, call->params, DEFAULT_STALL_MS, error);
+    int rc = launch_init(&launch, call->params, true, error);
     catch_interruptions();
     rc = rc < 0 ? rc : begin(&launch, pid, error);
     if (rc == 0 && (duration_ns || interrupted)) {

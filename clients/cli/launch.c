@@ -10,7 +10,14 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { MAX_STALL_MS = 86400000 };
+enum {
+    RUN_STALL_MS = 5000,
+    ATTACH_STALL_MS = 100,
+    MAX_STALL_MS = 86400000,
+    MIN_ATTACH_PATIENCE_MS = 10000
+};
+
+enum { DOOR_BUFFER_BYTES = 24 << 10 };
 
 OPTION(enable, "run attach", "enable", 0, OPTION_TEXT, "LIST",
        "Classes to record; +NAME adds to the default");
@@ -26,7 +33,7 @@ OPTION(max_size, "run attach", "max-size", 0, OPTION_SIZE, "BYTES",
        "Stop the recording at this size");
 OPTION(force, "run attach", "force", 0, OPTION_FLAG, NULL, "Replace an existing recording");
 
-static int read_settings(const cJSON *params, uint64_t stall_ms, struct error *error,
+static int read_settings(const cJSON *params, bool attaches, struct error *error,
                          struct settings *settings)
 {
     settings_init(settings);
@@ -37,9 +44,11 @@ static int read_settings(const cJSON *params, uint64_t stall_ms, struct error *e
     settings->mode =
         (settings->mode & ~(uint64_t)CLASS_ALL) | (json_flag(params, "paused") ? 0 : classes);
     settings->sample_bytes = json_u64(params, "sample", 0);
+    uint64_t stall_ms = attaches ? ATTACH_STALL_MS : RUN_STALL_MS;
     settings->max_stall_ms =
         json_u64(params, "max_stall", settings_debug("patient") ? MAX_STALL_MS : stall_ms);
-    settings->children = !json_flag(params, "no_children");
+    settings->attached = attaches;
+    settings->children = !attaches && !json_flag(params, "no_children");
     if (settings->max_stall_ms > MAX_STALL_MS)
         return error_set(error, -EINVAL, "--max-stall can be at most %d ms, a day", MAX_STALL_MS);
     if (json_get(params, "max_size") && !json_get(params, "output"))
@@ -61,26 +70,53 @@ static int check_summary(const cJSON *params, struct error *error)
     return new_file_open(&file, path, error) < 0 ? -EIO : new_file_close(&file, false, error);
 }
 
-int launch_init(struct launch *launch, cJSON *params, uint64_t default_stall_ms,
-                struct error *error)
+/* After an attach, it is not the program that waits for the client. */
+static int patience_of(const struct launch *launch)
+{
+    uint64_t least_ms = settings_debug("patient")   ? MAX_STALL_MS
+                        : launch->settings.attached ? MIN_ATTACH_PATIENCE_MS
+                                                    : CLIENT_MIN_PATIENCE_MS;
+    return (int)MAX(launch->settings.max_stall_ms, least_ms);
+}
+
+static int make_page(struct launch *launch, struct error *error)
+{
+    struct stat file;
+    if ((launch->page = run_page_create()) < 0 || fstat(launch->page, &file) < 0)
+        return error_system(error, "cannot make a file in memory");
+    launch->client.page = run_page_map(launch->page);
+    if (!launch->client.page || launch->settings.attached)
+        return 0;
+    launch->client.page->stalled = launch->client.has_timed_out;
+    launch->settings.client_pid = (uint64_t)getpid();
+    launch->settings.page_fd = (uint64_t)launch->page;
+    launch->settings.page_inode = file.st_ino;
+    io_send(launch->daemon_door, &(struct iovec){"", 1}, 1, &launch->page, 1, 0);
+    return 0;
+}
+
+int launch_init(struct launch *launch, cJSON *params, bool attaches, struct error *error)
 {
     *launch = (struct launch){.params = params,
                               .out = stderr,
                               .client.fd = -1,
                               .door = -1,
                               .daemon_door = -1,
+                              .page = -1,
                               .answers = -1};
-    int rc = read_settings(params, default_stall_ms, error, &launch->settings);
+    int rc = read_settings(params, attaches, error, &launch->settings);
     rc = rc < 0 ? rc : check_summary(params, error);
     rc = rc < 0 ? rc : client_find_file("../lib/tapline/libtapline-agent.so", error, launch->agent);
     REGISTRY_EACH (launch_steps, step)
         rc = rc < 0 || !step->prepare ? rc : step->prepare(launch, error);
-    rc = rc < 0 ? rc : client_open(&launch->client, params, CLIENT_FOR_AGENT, error);
+    rc = rc < 0 ? rc : client_open_for_agent(&launch->client, params, patience_of(launch), error);
     if (rc < 0)
         return rc;
     int pair[2];
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, pair) < 0)
         return error_system(error, "cannot make a socket");
+    /* Descriptors that wait in a socket count against what all of the user's programs may send. */
+    setsockopt(pair[1], SOL_SOCKET, SO_SNDBUF, &(int){DOOR_BUFFER_BYTES}, sizeof(int));
     launch->daemon_door = pair[0];
     launch->door = io_move_high(pair[1]);
     launch->settings.door_fd = (uint64_t)launch->door;
@@ -89,7 +125,7 @@ int launch_init(struct launch *launch, cJSON *params, uint64_t default_stall_ms,
     getsockopt(launch->client.fd, SOL_SOCKET, SO_PEERCRED, &daemon, &(socklen_t){sizeof daemon});
     launch->settings.daemon_pid = (uint64_t)daemon.pid;
     memcpy(launch->settings.socket, launch->client.address.local.sun_path, ADDRESS_MAX_PATH);
-    return 0;
+    return make_page(launch, error);
 }
 
 void launch_deinit(struct launch *launch)
@@ -97,6 +133,7 @@ void launch_deinit(struct launch *launch)
     client_close(&launch->client);
     io_close(&launch->door);
     io_close(&launch->daemon_door);
+    io_close(&launch->page);
     io_close(&launch->answers);
     cJSON_Delete(launch->outcome);
 }
@@ -134,8 +171,8 @@ static int open_recording(const struct launch *launch, struct error *error)
 int launch_begin(struct launch *launch, pid_t pid, struct error *error)
 {
     launch->pid = pid;
-    int fds[3] = {launch->daemon_door};
-    size_t fd_count = 1;
+    int fds[IO_MAX_FDS] = {launch->daemon_door, launch->page};
+    size_t fd_count = 2;
     if (json_get(launch->params, "questions") &&
         (fds[fd_count++] = launch->answers = memfd_create("tapline-answers", MFD_CLOEXEC)) < 0)
         return error_system(error, "cannot make a file in memory");

@@ -15,6 +15,7 @@ struct launch {
     struct settings settings;
     char agent[PATH_MAX];
     int door, daemon_door;
+    int page;    /* see protocol/run_page.h */
     int answers; /* the file that the daemon fills with them, if there are questions */
     pid_t pid;
     FILE *out;      /* for the summary; standard error at first */
@@ -37,8 +38,7 @@ struct launch_step {
 REGISTRY_DECLARE(launch_steps, struct launch_step);
 
 /* Reads the options and reaches the daemon. launch_deinit is due even if this fails. */
-int launch_init(struct launch *launch, cJSON *params, uint64_t default_stall_ms,
-                struct error *error);
+int launch_init(struct launch *launch, cJSON *params, bool attaches, struct error *error);
 void launch_deinit(struct launch *launch);
 
 /* Tells the daemon of the run, and opens its recording. After this, `door` takes hellos. */

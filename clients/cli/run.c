@@ -1,4 +1,5 @@
 /* The command `run`: starts a program with the agent preloaded, and stays out of its way. */
+#include "clients/cli/inherited.h"
 #include "clients/cli/launch.h"
 #include "clients/cli/preload.h"
 #include "clients/cli/signals.h"
@@ -13,7 +14,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { DEFAULT_STALL_MS = 5000, EXIT_CANNOT_RUN = 126, EXIT_NOT_FOUND = 127 };
+enum { EXIT_CANNOT_RUN = 126, EXIT_NOT_FOUND = 127 };
 
 OPTION(no_children, "run", "no-children", 0, OPTION_FLAG, NULL, "Leave its descendants alone");
 
@@ -41,7 +42,7 @@ static _Noreturn void become_program(struct launch *launch, char **argv, int lin
     }
     int cause = errno;
     io_write_all(link, &cause, sizeof cause);
-    _exit(cause == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN);
+    _exit(EXIT_FAILURE);
 }
 
 /* Returns 0, or errno from an exec that failed, or a negative errno if nothing was run. */
@@ -62,7 +63,10 @@ static int start(struct launch *launch, char **argv, struct error *error)
     int rc = pid < 0 ? error_system(error, "cannot start %s", argv[0])
                      : launch_begin(launch, pid, error);
     io_close(&launch->door);
-    if (rc == 0) {
+    /* The hellos wait in the door, so a daemon that comes round still gets them. */
+    if (rc == 0 || rc == -ETIMEDOUT) {
+        rc = 0;
+        inherited_release(launch->params);
         signals_pass_to(pid);
         io_write_all(link[0], "", 1);
         (void)!read(link[0], &rc, sizeof rc);
@@ -84,6 +88,25 @@ static cJSON *describe_end(char **argv, int status, const char *unprofiled)
     return params;
 }
 
+/* If the program does its work, only the lack of a result that was asked for is a failure. */
+static bool wants_result(const struct launch *launch)
+{
+    return json_get(launch->params, "summary") || json_get(launch->params, "gated");
+}
+
+static int fail_to_run(const char *name, int cause)
+{
+    command_complain("cannot run %s: %s", name, strerror(cause));
+    return cause == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;
+}
+
+static int run_unprofiled(char **argv, const struct error *cause)
+{
+    command_complain("%s; %s is not profiled", cause->message, argv[0]);
+    execvp(argv[0], argv);
+    return fail_to_run(argv[0], errno);
+}
+
 /* Returns an exit status for a run whose program succeeded. */
 static int conclude(struct launch *launch, char **argv, int status, struct error *error)
 {
@@ -97,8 +120,7 @@ static int conclude(struct launch *launch, char **argv, int status, struct error
     cJSON_Delete(params);
     if (rc < 0) {
         command_complain("%s; the profile is incomplete", error->message);
-        /* The program did its work, so only a result that was asked for makes this a failure. */
-        return json_get(launch->params, "summary") || json_get(launch->params, "gated");
+        return wants_result(launch);
     }
     if (!json_flag(launch->outcome, "profiled") && !json_text(launch->outcome, "trouble", NULL))
         command_complain("%s", unprofiled.message);
@@ -126,6 +148,9 @@ static int supervise(struct launch *launch, char **argv, struct error *error)
         if (cause == 0 && step->meanwhile)
             step->meanwhile(launch);
     }
+    if (cause == 0 && json_flag(launch->params, "quiet") && !wants_result(launch) &&
+        !json_flag(launch->params, "top"))
+        inherited_follow_errors(launch->pid);
     int status = 0;
     if (launch->pid > 0) {
         /* Reaped only afterwards, so that no signal goes to another process with its pid. */
@@ -135,10 +160,8 @@ static int supervise(struct launch *launch, char **argv, struct error *error)
     }
     if (cause < 0)
         return cause;
-    if (cause > 0) {
-        command_complain("cannot run %s: %s", argv[0], strerror(cause));
-        return WEXITSTATUS(status);
-    }
+    if (cause > 0)
+        return fail_to_run(argv[0], cause);
     /* A reader of the summary that has gone must not change the program's status. */
     signal(SIGPIPE, SIG_IGN);
     int verdict = conclude(launch, argv, status, error);
@@ -150,9 +173,11 @@ static int supervise(struct launch *launch, char **argv, struct error *error)
 static int run(struct invocation *call, struct error *error)
 {
     struct launch launch;
-    int rc = launch_init(&launch, call->params, DEFAULT_STALL_MS, error);
-    rc = rc < 0 ? rc : preload_choose_path(launch.agent, error);
-    rc = rc < 0 ? rc : supervise(&launch, call->operands, error);
+    int rc = launch_init(&launch, call->params, false, error);
+    if (rc == -ETIMEDOUT && !wants_result(&launch) && !json_get(call->params, "output"))
+        rc = run_unprofiled(call->operands, error);
+    else if (rc == 0 && (rc = preload_choose_path(launch.agent, error)) == 0)
+        rc = supervise(&launch, call->operands, error);
     launch_deinit(&launch);
     return rc;
 }

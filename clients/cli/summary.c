@@ -116,8 +116,12 @@ int launch_conclude(struct launch *launch)
     const char *root = json_text(launch->outcome, "root", NULL);
     const char *path = json_text(launch->params, "summary", NULL);
     int verdict = 0;
-    if (root && json_flag(launch->outcome, "profiled") && !json_flag(launch->params, "quiet"))
-        verdict = weigh(verdict, print_summary(launch, root, &error), &error);
+    if (root && json_flag(launch->outcome, "profiled") && !json_flag(launch->params, "quiet") &&
+        print_summary(launch, root, &error) < 0) {
+        command_complain("%s", error.message);
+        /* It is all that an attach is for, while a run's status is its program's. */
+        verdict = launch->settings.attached ? EXIT_FAILURE : 0;
+    }
     if (root && path)
         verdict = weigh(verdict, write_summary(launch, root, path, &error), &error);
     REGISTRY_EACH (launch_steps, step) {

@@ -10,6 +10,8 @@
 #include <string.h>
 #include <unistd.h>
 
+enum { WAIT_SLICE_MS = 100 };
+
 OPTION(connect, "*", "connect", 0, OPTION_TEXT, "ADDRESS",
        "Use the daemon at unix:PATH or tcp:IP:PORT");
 
@@ -26,7 +28,8 @@ static int launch(struct client *client, const struct address *upstream, struct 
 {
     char daemon[PATH_MAX];
     int rc = client_find_file("taplined", error, daemon);
-    return rc < 0 ? rc : launch_connect(&client->address, daemon, upstream, error);
+    return rc < 0 ? rc
+                  : launch_connect(&client->address, daemon, upstream, client->patience_ms, error);
 }
 
 static int connect_to_own(struct client *client, enum client_start start, struct error *error)
@@ -36,7 +39,7 @@ static int connect_to_own(struct client *client, enum client_start start, struct
         return rc;
     if (start != CLIENT_NO_START)
         return launch(client, NULL, error);
-    int fd = address_connect(&client->address, 0);
+    int fd = address_connect(&client->address, client->patience_ms);
     return fd < 0 ? error_set(error, -ESRCH, "no daemon is running") : fd;
 }
 
@@ -47,12 +50,11 @@ static int connect_to_chosen(struct client *client, const char *text, struct err
         rc = address_token(error, client->token);
     if (rc < 0)
         return rc;
-    int fd = address_connect(&client->address, 0);
-    errno = -fd;
-    return fd < 0 ? error_system(error,
-                                 "cannot reach a daemon at %s (start one with 'taplined --listen')",
-                                 client->address.text)
-                  : fd;
+    int fd = address_connect(&client->address, client->patience_ms);
+    if (fd < 0)
+        error_format(error, -fd, "cannot reach a daemon at %s (start one with 'taplined --listen')",
+                     client->address.text);
+    return fd >= 0 || fd == -ETIMEDOUT ? fd : -EIO;
 }
 
 static int take(struct client *client, int fd, struct error *error)
@@ -60,6 +62,11 @@ static int take(struct client *client, int fd, struct error *error)
     if (fd < 0)
         return fd;
     client->fd = fd;
+    /* These cover a daemon that stops in the middle of a message. */
+    if (client->patience_ms > 0) {
+        io_set_timeout(fd, SO_SNDTIMEO, client->patience_ms);
+        io_set_timeout(fd, SO_RCVTIMEO, client->patience_ms);
+    }
     return (client->input = fdopen(fd, "r")) ? 0 : error_memory(error);
 }
 
@@ -68,38 +75,52 @@ static int switch_to_forwarder(struct client *client, struct error *error)
 {
     const char *result;
     int rc = client_call(client, "status", NULL, NULL, 0, error, &result);
-    struct address upstream = client->address;
+    struct client direct = *client;
     client_close(client);
-    rc = rc < 0 ? rc : address_forwarder(&upstream, error, &client->address);
-    return rc < 0 ? rc : take(client, launch(client, &upstream, error), error);
+    client->patience_ms = direct.patience_ms;
+    client->has_timed_out = direct.has_timed_out;
+    rc = rc < 0 && rc != -ETIMEDOUT ? rc
+                                    : address_forwarder(&direct.address, error, &client->address);
+    return rc < 0 ? rc : take(client, launch(client, &direct.address, error), error);
 }
 
 /* A process that has just started on this machine may not be known upstream yet. */
 static void let_forwarder_catch_up(const struct address *upstream)
 {
-    struct client forwarder = {.fd = -1};
+    struct client forwarder = {.fd = -1, .patience_ms = -1};
     struct error ignored;
     const char *result;
     if (address_forwarder(upstream, &ignored, &forwarder.address) == 0 &&
-        take(&forwarder, address_connect(&forwarder.address, 0), &ignored) == 0)
+        take(&forwarder, address_connect(&forwarder.address, -1), &ignored) == 0)
         client_call(&forwarder, "status", NULL, NULL, 0, &ignored, &result);
     client_close(&forwarder);
+}
+
+static int open_directly(struct client *client, const cJSON *options, enum client_start start,
+                         struct error *error)
+{
+    const char *chosen = json_text(options, "connect", getenv("TAPLINE_CONNECT"));
+    int fd = chosen && *chosen ? connect_to_chosen(client, chosen, error)
+                               : connect_to_own(client, start, error);
+    return take(client, fd, error);
 }
 
 int client_open(struct client *client, const cJSON *options, enum client_start start,
                 struct error *error)
 {
-    *client = (struct client){.fd = -1};
-    const char *chosen = json_text(options, "connect", getenv("TAPLINE_CONNECT"));
-    int fd = chosen && *chosen ? connect_to_chosen(client, chosen, error)
-                               : connect_to_own(client, start, error);
-    int rc = take(client, fd, error);
-    if (rc < 0 || !address_is_tcp(&client->address))
-        return rc;
-    if (start == CLIENT_FOR_AGENT)
-        return switch_to_forwarder(client, error);
-    let_forwarder_catch_up(&client->address);
-    return 0;
+    *client = (struct client){.fd = -1, .patience_ms = -1};
+    int rc = open_directly(client, options, start, error);
+    if (rc == 0 && address_is_tcp(&client->address))
+        let_forwarder_catch_up(&client->address);
+    return rc;
+}
+
+int client_open_for_agent(struct client *client, const cJSON *options, int patience_ms,
+                          struct error *error)
+{
+    *client = (struct client){.fd = -1, .patience_ms = patience_ms};
+    int rc = open_directly(client, options, CLIENT_START, error);
+    return rc == 0 && address_is_tcp(&client->address) ? switch_to_forwarder(client, error) : rc;
 }
 
 void client_close(struct client *client)
@@ -109,7 +130,8 @@ void client_close(struct client *client)
     else
         io_close(&client->fd);
     free(client->line);
-    *client = (struct client){.fd = -1};
+    run_page_unmap(client->page);
+    *client = (struct client){.fd = -1, .patience_ms = -1};
 }
 
 char *client_read_line(struct client *client)
@@ -128,11 +150,44 @@ void client_send(struct client *client, const char *method, const cJSON *params,
     cJSON_Delete(sent);
 }
 
+/* Counts slices and not the clock, which also runs while this process is stopped. */
+static bool await_reply(const struct client *client)
+{
+    static struct run_page no_signs;
+    const struct run_page *page = client->page ? client->page : &no_signs;
+    uint32_t seconds = page->seconds;
+    uint32_t upstream_seconds = page->upstream_seconds;
+    for (int silent_ms = 0; !io_readable(client->fd, WAIT_SLICE_MS);) {
+        silent_ms = page->seconds == seconds ? silent_ms + WAIT_SLICE_MS : 0;
+        seconds = page->seconds;
+        /* The run has waited for that long once already. */
+        int patience_ms = page->stalled ? CLIENT_MIN_PATIENCE_MS : client->patience_ms;
+        if (silent_ms >= patience_ms ||
+            (page->upstream_seconds - upstream_seconds) * 1000L >= patience_ms)
+            return false;
+    }
+    return true;
+}
+
+static int read_reply(struct client *client, struct error *error, const char **result)
+{
+    client->reply_is_due = client->patience_ms >= 0 && !await_reply(client);
+    if (!client->reply_is_due)
+        return client_read_line(client)
+                   ? rpc_read_reply(client->line, error, result)
+                   : error_set(error, -EIO, "the daemon at %s went away", client->address.text);
+    client->has_timed_out = true;
+    if (client->page)
+        client->page->stalled = true;
+    return error_set(error, -ETIMEDOUT, "the daemon did not answer within --max-stall");
+}
+
 int client_call(struct client *client, const char *method, const cJSON *params, const int *fds,
                 size_t fd_count, struct error *error, const char **result)
 {
+    int rc = client->reply_is_due ? read_reply(client, error, result) : 0;
+    if (rc < 0)
+        return rc;
     client_send(client, method, params, fds, fd_count);
-    if (!client_read_line(client))
-        return error_set(error, -EIO, "the daemon at %s went away", client->address.text);
-    return rpc_read_reply(client->line, error, result);
+    return read_reply(client, error, result);
 }

@@ -4,8 +4,12 @@
 
 #include "protocol/address.h"
 #include "protocol/json.h"
+#include "protocol/run_page.h"
 
 #include <stdio.h>
+
+/* The daemon gives a sign of life only once a second. */
+enum { CLIENT_MIN_PATIENCE_MS = 2000 };
 
 struct client {
     struct address address;
@@ -14,20 +18,30 @@ struct client {
     char token[TOKEN_MAX]; /* only for TCP */
     char *line;
     size_t line_capacity;
+
+    int patience_ms;       /* for a daemon that shows no sign of life; -1 for no limit */
+    struct run_page *page; /* optional: has those signs */
+    bool reply_is_due;     /* to a call that has timed out */
+    bool has_timed_out;
 };
 
 enum client_start {
-    CLIENT_START,     /* starts this user's daemon if it is not running */
-    CLIENT_NO_START,  /* gives -ESRCH then */
-    CLIENT_FOR_AGENT, /* as CLIENT_START, but reaches a daemon on TCP through a local forwarder */
+    CLIENT_START,    /* starts this user's daemon if it is not running */
+    CLIENT_NO_START, /* gives -ESRCH then */
 };
 
 /* `options` may have "connect". Close it even if this fails. */
 int client_open(struct client *client, const cJSON *options, enum client_start start,
                 struct error *error);
+/* As with CLIENT_START, but reaches a daemon on TCP through a local forwarder. */
+int client_open_for_agent(struct client *client, const cJSON *options, int patience_ms,
+                          struct error *error);
 void client_close(struct client *client);
 
-/* The result is JSON text, valid until the next call. Descriptors are borrowed. */
+/*
+ * The result is JSON text, valid until the next call. Descriptors are borrowed. After -ETIMEDOUT
+ * the request may still take effect.
+ */
 int client_call(struct client *client, const char *method, const cJSON *params, const int *fds,
                 size_t fd_count, struct error *error, const char **result);
 /* Its first half. A failure shows in the next read, with the reason of a daemon that refuses us. */

@@ -43,14 +43,15 @@ static void take_fds(const struct cmsghdr *header, struct io_extras *extras)
     }
 }
 
-ssize_t io_receive(int socket, void *buffer, size_t size, struct io_extras *extras)
+static ssize_t receive(int socket, void *buffer, size_t size, int flags, struct io_extras *extras)
 {
     union control control;
     struct msghdr message = {.msg_iov = &(struct iovec){buffer, size},
                              .msg_iovlen = 1,
                              .msg_control = &control,
                              .msg_controllen = sizeof control};
-    ssize_t got = TEMP_FAILURE_RETRY(recvmsg(socket, &message, MSG_DONTWAIT | MSG_CMSG_CLOEXEC));
+    ssize_t got =
+        TEMP_FAILURE_RETRY(recvmsg(socket, &message, flags | MSG_DONTWAIT | MSG_CMSG_CLOEXEC));
     if (got < 0)
         return -errno;
     for (struct cmsghdr *part = CMSG_FIRSTHDR(&message); part; part = CMSG_NXTHDR(&message, part)) {
@@ -60,6 +61,20 @@ ssize_t io_receive(int socket, void *buffer, size_t size, struct io_extras *extr
             memcpy(&extras->sender, CMSG_DATA(part), sizeof extras->sender);
     }
     return got;
+}
+
+ssize_t io_receive(int socket, void *buffer, size_t size, struct io_extras *extras)
+{
+    return receive(socket, buffer, size, 0, extras);
+}
+
+int io_peek_descriptor(int socket)
+{
+    struct io_extras extras = {0};
+    receive(socket, &(char){0}, 1, MSG_PEEK, &extras);
+    int fd = extras.fd_count ? extras.fds[--extras.fd_count] : -1;
+    io_extras_close(&extras);
+    return fd;
 }
 
 void io_extras_close(struct io_extras *extras)
@@ -123,6 +138,12 @@ bool io_readable(int fd, int timeout_ms)
 {
     struct pollfd watch = {.fd = fd, .events = POLLIN};
     return TEMP_FAILURE_RETRY(poll(&watch, 1, timeout_ms)) > 0;
+}
+
+void io_set_timeout(int socket, int option, int timeout_ms)
+{
+    struct timeval timeout = {timeout_ms / 1000, timeout_ms % 1000 * 1000L};
+    setsockopt(socket, SOL_SOCKET, option, &timeout, sizeof timeout);
 }
 
 uint64_t io_cookie(int fd)

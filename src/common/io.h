@@ -24,6 +24,8 @@ ssize_t io_send(int socket, const struct iovec *parts, size_t part_count, const 
                 size_t fd_count, int flags);
 /* One recvmsg that does not wait. Adds to `extras`; descriptors that do not fit are closed. */
 ssize_t io_receive(int socket, void *buffer, size_t size, struct io_extras *extras);
+/* A copy of the descriptor in the next message, which stays queued; -1 if there is none. */
+int io_peek_descriptor(int socket);
 void io_extras_close(struct io_extras *extras);
 /* Waits for all of it. False if the stream ends or fails first. */
 bool io_receive_all(int socket, void *buffer, size_t size);
@@ -37,6 +39,9 @@ void io_close(int *fd);
 void io_close_from(unsigned first);
 /* Whether a read would return at once. */
 bool io_readable(int fd, int timeout_ms);
+
+/* `option` is SO_SNDTIMEO or SO_RCVTIMEO, and 0 is no limit. */
+void io_set_timeout(int socket, int option, int timeout_ms);
 
 /* Names a socket for as long as the system is up; 0 for any other descriptor. */
 uint64_t io_cookie(int fd);

@@ -278,6 +278,7 @@ static int admit(struct collector *collector, struct run *run, const uint64_t *a
                     : error_set(error, -EPROTO, "its shared memory cannot be mapped");
     if (rc < 0)
         return rc;
+    run_note_progress(run);
     unprofiled_note_hello(run, as_sent, collector->lanes.control->start_ns);
     if (thread_spawn(run_collector, collector) == 0)
         return 0;

@@ -215,8 +215,8 @@ static void *serve(void *argument)
 {
     struct connection *connection = argument;
     fcntl(connection->fd, F_SETFL, 0);
-    wire_set_timeout(connection->fd, SO_SNDTIMEO, SEND_PATIENCE_S);
-    wire_set_timeout(connection->fd, SO_RCVTIMEO, GREETING_PATIENCE_S);
+    io_set_timeout(connection->fd, SO_SNDTIMEO, SEND_PATIENCE_S * 1000);
+    io_set_timeout(connection->fd, SO_RCVTIMEO, GREETING_PATIENCE_S * 1000);
     char first = 0;
     if (!connection->trusted && recv(connection->fd, &first, 1, MSG_PEEK) == 1 &&
         first == FRAME_MAGIC[0])

@@ -26,6 +26,7 @@ struct daemon {
     uv_loop_t loop;
     struct loop_calls *calls;
     struct gates *gates;
+    struct array listeners;
     struct hellos *hellos; /* NULL unless this is a forwarder */
     struct sessions *sessions;
     struct runs *runs;
@@ -35,6 +36,7 @@ struct daemon {
 
     unsigned idle_seconds;              /* of a forwarder */
     _Atomic uint64_t upstream_retry_ns; /* until then, the daemon upstream counts as dead */
+    _Atomic unsigned upstream_waits;    /* threads that wait for it */
     _Atomic unsigned connections;
     _Atomic unsigned guests, strangers; /* of those: other users, and peers yet to give the token */
     _Atomic bool stopping;              /* no session begins, and each takes its last cut */

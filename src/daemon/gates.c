@@ -104,10 +104,11 @@ static ssize_t take_hello(struct daemon *daemon, const struct gate *gate)
 
 static void serve_door(struct daemon *daemon, struct gate *gate)
 {
+    /* The other end closes with a message unread, and the error for that comes before any hello. */
     ssize_t size = 1;
-    for (size_t i = 0; i < HELLOS_AT_A_TIME && size > 0; i++)
+    for (size_t i = 0; i < HELLOS_AT_A_TIME && (size > 0 || size == -ECONNRESET); i++)
         size = take_hello(daemon, gate);
-    if (size <= 0 && size != -EAGAIN)
+    if (size <= 0 && size != -EAGAIN && size != -ECONNRESET)
         close(remove_gate(daemon, gate));
 }
 
@@ -202,6 +203,14 @@ static int start(struct daemon *daemon, struct error *error)
 int gates_add_listener(struct daemon *daemon, int fd)
 {
     return add_gate(daemon, LISTENER, fd) ? 0 : -ENOMEM;
+}
+
+void gates_remove_listener(struct daemon *daemon, int fd)
+{
+    struct gate *gate;
+    DL_SEARCH_SCALAR(daemon->gates->list, gate, fd, fd);
+    if (gate)
+        close(remove_gate(daemon, gate));
 }
 
 struct door {

@@ -9,8 +9,9 @@
 
 struct run;
 
-/* On the loop's thread. Takes `fd`. */
+/* On the loop's thread. The first takes `fd`, and the second closes it if it was added. */
 int gates_add_listener(struct daemon *daemon, int fd);
+void gates_remove_listener(struct daemon *daemon, int fd);
 
 /* These two are for other threads. The door takes `fd`, and holds the run until it closes. */
 int gates_add_door(struct daemon *daemon, int fd, struct run *run);

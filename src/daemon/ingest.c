@@ -86,7 +86,7 @@ static void serve(struct connection *connection, const cJSON *params)
     (void)params;
     struct ingest ingest = {{.command = command, .interrupt = interrupt}, .connection = connection};
     struct mlpd *mlpd = mlpd_create("the input", (struct shipper){ship, .context = &ingest});
-    wire_set_timeout(connection->fd, SO_RCVTIMEO, 0);
+    io_set_timeout(connection->fd, SO_RCVTIMEO, 0);
     if (mlpd)
         receive(&ingest, mlpd);
     else

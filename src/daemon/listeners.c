@@ -1,24 +1,47 @@
-/* Binds the daemon's sockets, and so makes sure that there is only one daemon for them. */
+/*
+ * Binds the daemon's sockets, and so makes sure that there is only one daemon for them. Their
+ * folder goes at logout, so they are bound again when it is back.
+ */
+#include "common/hash.h"
 #include "common/io.h"
 #include "daemon/gates.h"
+#include "daemon/runs.h"
+#include "daemon/sessions.h"
 #include "daemon/token.h"
 #include "protocol/options.h"
 
 #include <fcntl.h>
+#include <inttypes.h>
+#include <poll.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+enum { PREDECESSOR_PATIENCE_MS = 2500, PREDECESSOR_POLL_MS = 10 };
+
+struct listener {
+    struct address address;
+    mode_t mode;
+    int fd;
+    struct stat file; /* as it was bound */
+};
+
 OPTION(listen, "taplined", "listen", 0, OPTION_TEXTS, "ADDRESS",
        "Also listen on unix:PATH or tcp:IP:PORT");
 
+static bool is_served(const struct address *address)
+{
+    int fd = address_connect(address, 0);
+    bool answers = fd >= 0 || fd == -ETIMEDOUT;
+    io_close(&fd);
+    return answers;
+}
+
 static int remove_stale(const struct address *address, struct error *error)
 {
-    int fd = address_connect(address, SOCK_NONBLOCK);
-    bool alive = fd >= 0 || fd == -EAGAIN;
-    io_close(&fd);
-    if (alive)
+    if (is_served(address))
         return error_set(error, -EADDRINUSE,
                          "a daemon already listens on %s; stop it with 'tapline shutdown'",
                          address->text);
@@ -28,25 +51,40 @@ static int remove_stale(const struct address *address, struct error *error)
     return 0;
 }
 
-static int listen_on(struct daemon *daemon, const struct address *address, mode_t mode,
-                     struct error *error)
+/* Replaces the listener's socket, if it has one. */
+static int bind_anew(struct daemon *daemon, struct listener *listener, struct error *error)
 {
+    const struct address *address = &listener->address;
     int rc = address_is_tcp(address) ? token_prepare(daemon, error) : remove_stale(address, error);
     if (rc < 0)
         return rc;
     int fd = socket(address->any.sa_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
     setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int));
-    mode_t mask = umask(~mode & 0777);
-    bool bound = fd >= 0 && bind(fd, &address->any, address->size) == 0;
-    umask(mask);
+    bool bound =
+        fd >= 0 && bind(fd, &address->any, address->size) == 0 &&
+        (address_is_tcp(address) || (chmod(address->local.sun_path, listener->mode) == 0 &&
+                                     lstat(address->local.sun_path, &listener->file) == 0));
     if (!bound || listen(fd, SOMAXCONN) < 0) {
         rc = error_system(error, "cannot listen on %s", address->text);
         io_close(&fd);
         return rc;
     }
-    bool fits = gates_add_listener(daemon, fd) == 0 &&
-                array_append(&daemon->addresses, sizeof *address, address, 1);
-    return fits ? 0 : error_memory(error);
+    if (gates_add_listener(daemon, fd) < 0)
+        return error_memory(error);
+    gates_remove_listener(daemon, listener->fd);
+    listener->fd = fd;
+    return 0;
+}
+
+static int listen_on(struct daemon *daemon, const struct address *address, mode_t mode,
+                     struct error *error)
+{
+    struct listener listener = {*address, mode, .fd = -1};
+    int rc = bind_anew(daemon, &listener, error);
+    if (rc == 0 && !(array_append(&daemon->listeners, sizeof listener, &listener, 1) &&
+                     array_append(&daemon->addresses, sizeof *address, address, 1)))
+        return error_memory(error);
+    return rc;
 }
 
 static int listen_on_all(struct daemon *daemon, struct error *error)
@@ -72,31 +110,97 @@ static int listen_on_all(struct daemon *daemon, struct error *error)
     return rc;
 }
 
+/* The socket holds on to its inode, so no other file can have that number. */
+static bool has_own_file(const struct listener *listener)
+{
+    struct stat file;
+    return !address_is_tcp(&listener->address) &&
+           lstat(listener->address.local.sun_path, &file) == 0 &&
+           file.st_dev == listener->file.st_dev && file.st_ino == listener->file.st_ino;
+}
+
 static void stop(struct daemon *daemon)
 {
-    ARRAY_EACH (&daemon->addresses, const struct address, address) {
-        if (!address_is_tcp(address))
-            unlink(address->local.sun_path);
+    ARRAY_EACH (&daemon->listeners, const struct listener, listener) {
+        if (has_own_file(listener))
+            unlink(listener->address.local.sun_path);
     }
 }
 
-static int start(struct daemon *daemon, struct error *error)
+/* Keeps two daemons from taking each other's sockets for stale ones. Returns a descriptor. */
+static int lock_folder(int flags, struct error *error)
 {
     struct address lock;
     int rc = address_runtime("lock", error, &lock);
     if (rc < 0)
         return rc;
-    /* Keeps two daemons that start at once from taking each other's sockets for stale ones. */
     int fd = open(lock.local.sun_path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
-    if (fd < 0 || TEMP_FAILURE_RETRY(flock(fd, LOCK_EX)) < 0)
-        rc = error_system(error, "cannot lock %s", lock.local.sun_path);
-    rc = rc < 0 ? rc : listen_on_all(daemon, error);
-    if (rc < 0)
-        stop(daemon);
+    if (fd >= 0 && TEMP_FAILURE_RETRY(flock(fd, LOCK_EX | flags)) == 0)
+        return fd;
+    rc = error_system(error, "cannot lock %s", lock.local.sun_path);
     io_close(&fd);
     return rc;
 }
 
+/*
+ * Each daemon holds a name in the abstract namespace, which outlasts the folder. If that is taken,
+ * an earlier one is about to bind its sockets again, and its running sessions are worth the wait.
+ */
+static void await_predecessor(struct daemon *daemon)
+{
+    struct address first;
+    struct error error;
+    if ((daemon->upstream.size ? address_forwarder(&daemon->upstream, &error, &first)
+                               : address_runtime("control.sock", &error, &first)) < 0)
+        return;
+    struct sockaddr_un name = {.sun_family = AF_UNIX};
+    snprintf(name.sun_path + 1, sizeof name.sun_path - 1, "tapline-%u-%016" PRIx64, geteuid(),
+             hash_text(first.text, 0));
+    int held = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    for (int waited_ms = 0; waited_ms < PREDECESSOR_PATIENCE_MS; waited_ms += PREDECESSOR_POLL_MS) {
+        if (bind(held, (struct sockaddr *)&name, sizeof name) == 0 || errno != EADDRINUSE)
+            return;
+        if (is_served(&first))
+            break;
+        poll(NULL, 0, PREDECESSOR_POLL_MS);
+    }
+    io_close(&held);
+}
+
+static int start(struct daemon *daemon, struct error *error)
+{
+    await_predecessor(daemon);
+    int lock = lock_folder(0, error);
+    int rc = lock < 0 ? lock : listen_on_all(daemon, error);
+    if (rc < 0)
+        stop(daemon);
+    io_close(&lock);
+    return rc;
+}
+
+static bool is_idle(struct daemon *daemon)
+{
+    return !runs_count(daemon) && !sessions_count(daemon).running && !daemon->connections;
+}
+
+static void regain_files(struct daemon *daemon)
+{
+    struct error error;
+    ARRAY_EACH (&daemon->listeners, struct listener, listener) {
+        if (address_is_tcp(&listener->address) || has_own_file(listener))
+            continue;
+        /* The next command starts another, which finds the stored sessions. */
+        if (json_flag(daemon->options, "detach") && is_idle(daemon)) {
+            daemon_stop(daemon);
+            return;
+        }
+        int lock = lock_folder(LOCK_NB, &error);
+        if (lock >= 0)
+            bind_anew(daemon, listener, &error);
+        io_close(&lock);
+    }
+}
+
 /* Early, so that the sockets go only after the sessions are saved for the next daemon. */
-static const struct service listeners_service = {10, start, .stop = stop};
+static const struct service listeners_service = {10, start, regain_files, stop};
 REGISTER(services, listeners_service);

@@ -129,7 +129,7 @@ void remote_serve(struct connection *connection)
     struct error error;
     int rc = greet(connection, &remote, &payload, &error, &session);
     wire_write_text(fd, FRAME_DONE, rc < 0 ? 0 : session->id, rc < 0 ? error.message : "");
-    wire_set_timeout(fd, SO_RCVTIMEO, 0);
+    io_set_timeout(fd, SO_RCVTIMEO, 0);
     if (rc == 0 && session_begin(session)) {
         receive(session, fd, &payload);
         session_finish(session);

@@ -25,15 +25,15 @@ static int take_descriptor(struct io_extras *extras, size_t index)
     return fd;
 }
 
-/* The descriptors are the daemon's end of the door, then any file for answers, then any recording.
- */
+/* The descriptors are the daemon's end of the door, the page, any answers and any recording. */
 static int begin(struct connection *connection, const cJSON *params, struct error *error,
                  cJSON *result)
 {
     (void)result;
     struct io_extras *extras = &connection->extras;
-    if (connection->run || !extras->fd_count || !json_hex(params, "key"))
-        return error_set(error, -EINVAL, "a run needs a key, a door, and a connection of its own");
+    if (connection->run || extras->fd_count < 2 || !json_hex(params, "key"))
+        return error_set(error, -EINVAL,
+                         "a run needs a key, a door, a page and a connection of its own");
     if (strcmp(json_text(params, "version", ""), TAPLINE_VERSION) != 0)
         return error_set(error, -EPROTO,
                          "the daemon is of version " TAPLINE_VERSION
@@ -41,12 +41,12 @@ static int begin(struct connection *connection, const cJSON *params, struct erro
     bool asks = json_get(params, "questions");
     struct stat file;
     if (asks &&
-        (extras->fd_count < 2 || fstat(extras->fds[1], &file) < 0 || !S_ISREG(file.st_mode)))
+        (extras->fd_count < 3 || fstat(extras->fds[2], &file) < 0 || !S_ISREG(file.st_mode)))
         return error_set(error, -EINVAL, "a run with questions needs a file for the answers");
-    int answers_fd = asks ? take_descriptor(extras, 1) : -1;
-    int recording_fd = take_descriptor(extras, 1U + asks);
-    if (!(connection->run =
-              run_create(connection->daemon, connection->uid, params, answers_fd, recording_fd)))
+    int answers_fd = asks ? take_descriptor(extras, 2) : -1;
+    int recording_fd = take_descriptor(extras, 2U + asks);
+    if (!(connection->run = run_create(connection->daemon, connection->uid, params,
+                                       run_page_map(extras->fds[1]), answers_fd, recording_fd)))
         return error_memory(error);
     int rc = gates_add_door(connection->daemon, take_descriptor(extras, 0), connection->run);
     if (rc == -ESHUTDOWN)
@@ -169,6 +169,9 @@ static int end(struct connection *connection, const cJSON *params, struct error 
     run_seal_recording(run);
     if (root)
         session_add_id(result, "root", root);
+    if (run->page && run->page->missed)
+        run_note_trouble(run, "some processes were not profiled: the daemon read nothing for "
+                              "longer than --max-stall");
     json_add_u64(result, "session_count", run->session_count);
     json_add_u64(result, "answered", run->answered_sessions);
     if (answers)

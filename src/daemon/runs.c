@@ -17,11 +17,12 @@ struct runs {
     struct run *list;
 };
 
-struct run *run_create(struct daemon *daemon, uid_t uid, const cJSON *options, int answers_fd,
-                       int recording_fd)
+struct run *run_create(struct daemon *daemon, uid_t uid, const cJSON *options,
+                       struct run_page *page, int answers_fd, int recording_fd)
 {
     struct run *run = malloc(sizeof *run);
     if (!run) {
+        run_page_unmap(page);
         io_close(&answers_fd);
         io_close(&recording_fd);
         return NULL;
@@ -33,6 +34,7 @@ struct run *run_create(struct daemon *daemon, uid_t uid, const cJSON *options, i
                         .pid = (pid_t)json_u64(options, "pid", 0),
                         .uid = uid,
                         .options = cJSON_Duplicate(options, true),
+                        .page = page,
                         .has_client = true,
                         .references = 1,
                         .unprofiled.lock = PTHREAD_MUTEX_INITIALIZER,
@@ -109,6 +111,7 @@ void run_release(struct run *run)
     recorder_seal(&run->recorder);
     io_close(&run->recorder.fd);
     unprofiled_deinit(&run->unprofiled);
+    run_page_unmap(run->page);
     cJSON_Delete(run->options);
     free(run);
 }
@@ -169,6 +172,12 @@ void run_note_trouble(struct run *run, const char *format, ...)
     va_end(arguments);
 }
 
+void run_note_progress(struct run *run)
+{
+    if (run && run->page)
+        run->page->stalled = false;
+}
+
 void run_note_end(struct run *run, int wait_status)
 {
     if (!run)
@@ -218,5 +227,21 @@ static int start(struct daemon *daemon, struct error *error)
     return 0;
 }
 
-static const struct service runs_service = {.start = start};
+static void give_signs_of_life(struct daemon *daemon)
+{
+    struct run *run;
+    pthread_mutex_lock(&daemon->runs->lock);
+    DL_FOREACH (daemon->runs->list, run) {
+        if (!run->page)
+            continue;
+        run->page->seconds++;
+        run->page->upstream_seconds += daemon->upstream_waits > 0;
+        /* For a forwarder, only an answer from upstream is progress. */
+        if (!daemon->upstream.size)
+            run_note_progress(run);
+    }
+    pthread_mutex_unlock(&daemon->runs->lock);
+}
+
+static const struct service runs_service = {.start = start, .each_second = give_signs_of_life};
 REGISTER(services, runs_service);

@@ -5,6 +5,7 @@
 #include "daemon/daemon.h"
 #include "daemon/unprofiled.h"
 #include "decode/stream/recorder.h"
+#include "protocol/run_page.h"
 
 struct run {
     /* Fixed. */
@@ -13,6 +14,7 @@ struct run {
     pid_t pid; /* of the process that the user named, as the daemon sees it */
     uid_t uid;
     cJSON *options;
+    struct run_page *page; /* may be NULL */
 
     _Atomic bool has_client;
     _Atomic unsigned references;
@@ -34,9 +36,10 @@ struct run {
     struct run *prev, *next;
 };
 
-/* Takes the descriptors, which may be -1. Has one reference. NULL when out of memory. */
-struct run *run_create(struct daemon *daemon, uid_t uid, const cJSON *options, int answers_fd,
-                       int recording_fd);
+/* Takes the page and the descriptors, which may be -1. Has one reference. NULL when out of memory.
+ */
+struct run *run_create(struct daemon *daemon, uid_t uid, const cJSON *options,
+                       struct run_page *page, int answers_fd, int recording_fd);
 /* For an agent that lost its door. Retained, or NULL. */
 struct run *run_find(struct daemon *daemon, uint64_t key, uid_t uid);
 /* Whether a client has yet to read the outcome of the run with this key. */
@@ -53,6 +56,8 @@ void run_record(struct run *run, const struct frame *frame, const void *payload)
 /* The recording has all that has happened so far. */
 void run_seal_recording(struct run *run);
 void run_note_trouble(struct run *run, const char *format, ...) PRINTF(2, 3);
+/* Its processes may wait for the daemon again. */
+void run_note_progress(struct run *run);
 /* The client has reaped the process, or with -1 will not. */
 void run_note_end(struct run *run, int wait_status);
 /* No more answers are written after this. */

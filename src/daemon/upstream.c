@@ -25,8 +25,8 @@ static int greet(struct upstream *upstream, const struct event *process, struct 
     errno = -upstream->fd;
     if (upstream->fd < 0)
         return error_system(error, "cannot reach the daemon at %s", address);
-    wire_set_timeout(upstream->fd, SO_SNDTIMEO, PATIENCE_S);
-    wire_set_timeout(upstream->fd, SO_RCVTIMEO, ADDRESS_PATIENCE_S);
+    io_set_timeout(upstream->fd, SO_SNDTIMEO, PATIENCE_S * 1000);
+    io_set_timeout(upstream->fd, SO_RCVTIMEO, ADDRESS_PATIENCE_S * 1000);
     wire_write_text(upstream->fd, FRAME_FORWARD, 0, session->daemon->token);
     wire_write_event(upstream->fd, FRAME_HELLO, 0, process);
 
@@ -43,7 +43,7 @@ static int greet(struct upstream *upstream, const struct event *process, struct 
     else
         session->id = frame.position;
     array_deinit(&text);
-    wire_set_timeout(upstream->fd, SO_RCVTIMEO, 0);
+    io_set_timeout(upstream->fd, SO_RCVTIMEO, 0);
     return rc;
 }
 
@@ -56,8 +56,10 @@ int upstream_open(struct session *session, const struct event *process, struct e
                          daemon->upstream.text);
     if (!(session->upstream = malloc(sizeof *session->upstream)))
         return error_memory(error);
-    *session->upstream = (struct upstream){session, .fd = address_connect(&daemon->upstream, 0)};
+    daemon->upstream_waits++;
+    *session->upstream = (struct upstream){session, .fd = address_connect(&daemon->upstream, -1)};
     int rc = greet(session->upstream, process, error);
+    daemon->upstream_waits--;
     /* Or each process that has begun meanwhile would wait as long again. */
     uint64_t now_ns = clock_now_ns();
     if (rc < 0 && now_ns - start_ns > ADDRESS_PATIENCE_S * NS_PER_S / 2)
@@ -84,8 +86,11 @@ static void note_result(struct upstream *upstream, int rc)
 
 void upstream_write(struct upstream *upstream, const struct frame *frame, const void *payload)
 {
-    if (!upstream->broken)
-        note_result(upstream, frame_write(upstream->fd, frame, payload));
+    if (upstream->broken)
+        return;
+    upstream->session->daemon->upstream_waits++;
+    note_result(upstream, frame_write(upstream->fd, frame, payload));
+    upstream->session->daemon->upstream_waits--;
 }
 
 static void obey(struct upstream *upstream, const struct frame *frame, const uint8_t *payload)
@@ -140,8 +145,10 @@ void upstream_finish(struct upstream *upstream)
     struct session *session = upstream->session;
     uint64_t deadline_ns = clock_now_ns() + PATIENCE_S * NS_PER_S;
     shutdown(upstream->fd, SHUT_WR);
+    session->daemon->upstream_waits++;
     while (!upstream->closed && thread_wait(&session->changed, &session->lock, deadline_ns))
         continue;
+    session->daemon->upstream_waits--;
     shutdown(upstream->fd, SHUT_RDWR);
 }
 

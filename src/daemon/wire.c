@@ -44,9 +44,3 @@ bool wire_read_event(const uint8_t *payload, size_t size, struct event *out)
     *out = (struct event){0};
     return size && codec_get(&(struct codec){0}, payload, payload + size, out);
 }
-
-void wire_set_timeout(int fd, int option, unsigned seconds)
-{
-    setsockopt(fd, SOL_SOCKET, option, &(struct timeval){.tv_sec = seconds},
-               sizeof(struct timeval));
-}

@@ -15,7 +15,4 @@ int wire_write_text(int fd, enum frame_kind kind, uint64_t position, const char 
 /* False if the payload does not start with an event. The event borrows from it. */
 bool wire_read_event(const uint8_t *payload, size_t size, struct event *out);
 
-/* `option` is SO_RCVTIMEO or SO_SNDTIMEO; 0 seconds is for ever. */
-void wire_set_timeout(int fd, int option, unsigned seconds);
-
 #endif

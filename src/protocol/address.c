@@ -116,24 +116,26 @@ int address_forwarder(const struct address *upstream, struct error *error, struc
     return address_runtime(name, error, out);
 }
 
-int address_connect(const struct address *address, int flags)
+int address_connect(const struct address *address, int patience_ms)
 {
-    int fd = socket(address->any.sa_family, SOCK_STREAM | SOCK_CLOEXEC | flags, 0);
+    /* The kernel would go on calling a dead machine for two minutes. */
+    if (address_is_tcp(address) && (patience_ms < 0 || patience_ms > ADDRESS_PATIENCE_S * 1000))
+        patience_ms = ADDRESS_PATIENCE_S * 1000;
+    int flags = SOCK_CLOEXEC | (patience_ms ? 0 : SOCK_NONBLOCK);
+    int fd = socket(address->any.sa_family, SOCK_STREAM | flags, 0);
     if (fd < 0)
         return -errno;
-    /* The kernel would go on calling a dead machine for two minutes. */
-    struct timeval patience = {.tv_sec = ADDRESS_PATIENCE_S};
-    if (address_is_tcp(address))
-        setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof patience);
+    if (patience_ms > 0)
+        io_set_timeout(fd, SO_SNDTIMEO, patience_ms);
     if (connect(fd, &address->any, address->size) < 0) {
-        int cause = errno == EINPROGRESS ? ETIMEDOUT : errno;
+        int cause = errno == EINPROGRESS || errno == EAGAIN ? ETIMEDOUT : errno;
         close(fd);
         return -cause;
     }
-    if (address_is_tcp(address)) {
-        setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &(struct timeval){0}, sizeof patience);
+    if (patience_ms > 0)
+        io_set_timeout(fd, SO_SNDTIMEO, 0);
+    if (address_is_tcp(address))
         setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
-    }
     return fd;
 }
 

@@ -39,8 +39,8 @@ static inline bool address_is_tcp(const struct address *address)
     return address->any.sa_family != AF_UNIX;
 }
 
-/* Returns a blocking socket, or a negative errno. `flags` may be SOCK_NONBLOCK. */
-int address_connect(const struct address *address, int flags);
+/* Returns a socket or a negative errno. With a patience of 0 it does not block; -1 is no limit. */
+int address_connect(const struct address *address, int patience_ms);
 
 /* The path of `name` in the folder of stored sessions; with "", of the folder. */
 int address_state_path(const char *name, struct error *error, char path[PATH_MAX]);

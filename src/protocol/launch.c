@@ -40,7 +40,8 @@ static _Noreturn void become_daemon(const char *path, const struct address *upst
     __builtin_unreachable();
 }
 
-static int start_daemon(const char *path, const struct address *upstream, struct error *error)
+static int start_daemon(const char *path, const struct address *upstream, int patience_ms,
+                        struct error *error)
 {
     int status[2];
     if (pipe2(status, O_CLOEXEC) < 0)
@@ -53,7 +54,11 @@ static int start_daemon(const char *path, const struct address *upstream, struct
     if (child > 0) {
         TEMP_FAILURE_RETRY(waitpid(child, NULL, __WALL));
         char reason[sizeof error->message / 2];
-        ssize_t size = TEMP_FAILURE_RETRY(read(status[0], reason, sizeof reason));
+        ssize_t size = io_readable(status[0], patience_ms)
+                           ? TEMP_FAILURE_RETRY(read(status[0], reason, sizeof reason))
+                           : -1;
+        if (size < 0)
+            rc = error_set(error, -ETIMEDOUT, "the daemon did not start in time");
         if (size > 0)
             rc = error_set(error, -EIO, "the daemon did not start: %.*s", (int)size, reason);
     }
@@ -62,15 +67,16 @@ static int start_daemon(const char *path, const struct address *upstream, struct
 }
 
 int launch_connect(const struct address *address, const char *daemon_path,
-                   const struct address *upstream, struct error *error)
+                   const struct address *upstream, int patience_ms, struct error *error)
 {
-    int fd = address_connect(address, 0);
+    int fd = address_connect(address, patience_ms);
     if (fd == -ENOENT || fd == -ECONNREFUSED) {
-        int rc = start_daemon(daemon_path, upstream, error);
+        int rc = start_daemon(daemon_path, upstream, patience_ms, error);
         if (rc < 0)
             return rc;
-        fd = address_connect(address, 0);
+        fd = address_connect(address, patience_ms);
     }
-    errno = -fd;
-    return fd < 0 ? error_system(error, "cannot reach the daemon at %s", address->text) : fd;
+    if (fd < 0)
+        error_format(error, -fd, "cannot reach the daemon at %s", address->text);
+    return fd >= 0 || fd == -ETIMEDOUT ? fd : -EIO;
 }

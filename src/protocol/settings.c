@@ -28,6 +28,9 @@ static const struct field {
     {"traced=", offsetof(struct settings, traced_pid)},
     {"door=", offsetof(struct settings, door_fd)},
     {"cookie=", offsetof(struct settings, door_cookie)},
+    {"client=", offsetof(struct settings, client_pid)},
+    {"page=", offsetof(struct settings, page_fd)},
+    {"inode=", offsetof(struct settings, page_inode)},
 };
 
 static const char mono_label[] = "mono=";

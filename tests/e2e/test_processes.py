@@ -1,13 +1,15 @@
 """What `run` leaves alone, and what it follows: children, exec, signals and odd programs."""
 
+import fcntl
 import json
 import os
+import select
 import shutil
 import signal
 import subprocess
 
 import pytest
-from support import AGENT, TAPLINE, Puppet, site
+from support import AGENT, PATIENCE, TAPLINE, Puppet, site
 
 
 def test_input_output_and_status_pass_through(tapline):
@@ -118,3 +120,31 @@ def test_an_agent_that_is_preloaded_by_hand_starts_the_daemon(tapline, puppet):
     program = Puppet(tapline.spawn(puppet, env={"LD_PRELOAD": str(AGENT)}))
     program.do("hold 3 10")
     assert tapline.report("puppet")["alloc"]["live_bytes"] == 30
+
+
+@pytest.mark.parametrize("options", [["-q"], [], ["--summary", "all.json"]])
+def test_what_the_program_closes_is_closed(tapline, options):
+    reader, writer = os.pipe()
+    wakeup = os.pipe()
+    with open(tapline.folder / "lock", "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        passed = writer, lock.fileno(), wakeup[0]
+        script = f"exec <&- >&- 2>&- {passed[0]}>&- {passed[1]}>&-; read -u {passed[2]}"
+        run = tapline.spawn(TAPLINE, "run", *options, "--", "bash", "-c", script, pass_fds=passed, stderr=subprocess.PIPE)
+    os.close(writer)
+    # Standard error is kept for the summary, if there is to be one.
+    for end in [reader, run.stdin, run.stdout] + [run.stderr] * (options == ["-q"]):
+        poll = select.poll()
+        poll.register(end, 0)
+        assert poll.poll(PATIENCE * 1000)
+    with open(tapline.folder / "lock") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+    os.write(wakeup[1], b"\n")
+    assert run.wait(PATIENCE) == 0 and ("tapline report" in run.stderr.read()) == (options != ["-q"])
+    for fd in reader, *wakeup:
+        os.close(fd)
+
+
+@pytest.mark.parametrize("name", ["-", "/dev/stdout", "/dev/fd/1"])
+def test_a_summary_can_go_to_an_inherited_descriptor(tapline, name):
+    assert json.loads(tapline("run", "-q", "--summary", name, "--", "true").stdout)["session"]["name"] == "true"

@@ -1,6 +1,7 @@
 #include "agent/core/link.h"
 
 #include "agent/core/agent.h"
+#include "agent/core/patience.h"
 #include "common/array.h"
 #include "common/clock.h"
 #include "common/io.h"
@@ -16,7 +17,7 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-enum { SEND_BUFFER_BYTES = 2 << 20 };
+enum { SEND_BUFFER_BYTES = 2 << 20, DOOR_NAP_MS = 20 };
 
 /* These two outlive a fork, so that the child can close its copy of the parent's socket. */
 static int socket_fd = -1;
@@ -29,8 +30,6 @@ static PER_IMAGE struct array lanes; /* of void * */
 static PER_IMAGE uint32_t lane_limit;
 /* The first page of the next lane. Growing it maps that lane with no need for the descriptor. */
 static PER_IMAGE char *next_lane;
-/* The heartbeat, plus one, at which some thread gave up waiting. */
-static PER_IMAGE _Atomic uint64_t stalled_at;
 static PER_IMAGE _Atomic bool daemon_gone;
 static PER_IMAGE uint64_t daemon_pid;
 
@@ -107,7 +106,7 @@ static int connect_unaided(struct error *error)
         return rc;
     const struct address *upstream = chosen && *chosen ? &given : NULL;
     if (upstream && !address_is_tcp(upstream)) {
-        int fd = address_connect(upstream, SOCK_NONBLOCK);
+        int fd = address_connect(upstream, 0);
         return fd < 0 ? error_system(error, "cannot reach the daemon at %s", given.text) : fd;
     }
     rc = upstream ? address_forwarder(upstream, error, &local)
@@ -117,7 +116,7 @@ static int connect_unaided(struct error *error)
     char daemon[PATH_MAX];
     if (!program_beside(agent_path(), "../../bin/taplined", daemon))
         snprintf(daemon, sizeof daemon, "taplined");
-    return launch_connect(&local, daemon, upstream, error);
+    return launch_connect(&local, daemon, upstream, (int)agent_settings.max_stall_ms, error);
 }
 
 static int connect_by_path(struct error *error)
@@ -126,7 +125,7 @@ static int connect_by_path(struct error *error)
         return connect_unaided(error);
     struct address address;
     int rc = address_parse(agent_settings.socket, error, &address);
-    int fd = rc < 0 ? rc : address_connect(&address, SOCK_NONBLOCK);
+    int fd = rc < 0 ? rc : address_connect(&address, 0);
     return fd < 0 ? error_system(error, "cannot reach the daemon") : fd;
 }
 
@@ -148,10 +147,16 @@ static int say_hello(const struct frame *frame, const void *payload, const int f
     int door = (int)agent_settings.door_fd;
     if (is_ours(door, agent_settings.door_cookie)) {
         struct pollfd room = {.fd = door, .events = POLLOUT};
+        struct patience patience = {0};
         int rc;
         while ((rc = frame_send(door, frame, payload, fds, 3)) == -EAGAIN) {
-            if (poll(&room, 1, (int)agent_settings.max_stall_ms) == 0)
+            if (!patience_lasts(&patience, control)) {
+                patience_note_missed();
                 return error_set(error, -ETIMEDOUT, "the daemon is not reading");
+            }
+            /* Others may take the room first, but the daemon has read something. */
+            if (poll(&room, 1, DOOR_NAP_MS) > 0)
+                patience = (struct patience){0};
         }
         /* In another pid namespace the door's maker has no pid, and the daemon's means another. */
         daemon_pid = peer_of(door) ? agent_settings.daemon_pid : 0;
@@ -227,11 +232,9 @@ static bool is_taken(const struct shared_lane *lane)
 bool link_send(const struct frame *frame, const void *payload, int fd,
                const struct shared_lane *lane)
 {
-    uint64_t heartbeat = UINT64_MAX;
-    uint64_t deadline_ns = 0;
+    struct patience patience = {0};
     while (!is_taken(lane)) {
-        uint64_t latest = atomic_load(&control->heartbeat);
-        if (atomic_load(&daemon_gone) || atomic_load(&stalled_at) == latest + 1)
+        if (atomic_load(&daemon_gone) || patience_has_ended(control))
             return false;
 
         int rc = is_ours(socket_fd, socket_cookie)
@@ -243,16 +246,8 @@ bool link_send(const struct frame *frame, const void *payload, int fd,
             atomic_store(&daemon_gone, true);
             atomic_store(&control->mode, 0);
         }
-        if (rc != -EAGAIN && !lane)
+        if ((rc != -EAGAIN && !lane) || !patience_lasts(&patience, control))
             return false;
-
-        if (latest != heartbeat)
-            deadline_ns = clock_now_ns() + agent_settings.max_stall_ms * NS_PER_MS;
-        heartbeat = latest;
-        if (clock_now_ns() >= deadline_ns) {
-            atomic_store(&stalled_at, heartbeat + 1);
-            return false;
-        }
         struct pollfd room = {.fd = socket_fd, .events = POLLOUT};
         poll(&room, rc == -EAGAIN, 1);
     }

@@ -3,9 +3,9 @@
 #include "agent/core/dynsym.h"
 #include "agent/core/glibc_checks.h"
 #include "agent/core/link.h"
+#include "agent/core/patience.h"
 #include "agent/core/thread.h"
 #include "agent/native/tracer.h"
-#include "common/clock.h"
 #include "common/glibc/threads.h"
 #include "common/linux.h"
 
@@ -107,17 +107,11 @@ static _Unwind_Reason_Code find_caller(struct _Unwind_Context *context, void *ar
 /* False if the state stays as it is, and the daemon has not been heard from for too long. */
 static bool await_change(struct shared_control *control, uint32_t state)
 {
-    uint64_t patience_ms = agent_settings.max_stall_ms + (state == HOLD_TAKEN ? PATIENCE_MS : 0);
-    uint64_t heartbeat = UINT64_MAX;
-    uint64_t deadline_ns = 0;
+    struct patience patience = {0};
     while (atomic_load(&control->scan.hold_state) == state) {
-        uint64_t latest = atomic_load(&control->heartbeat);
-        if (latest != heartbeat)
-            deadline_ns = clock_now_ns() + patience_ms * NS_PER_MS;
-        heartbeat = latest;
         /* The message wakes the daemon, and finds out if it has gone. */
         link_send(&(struct frame){.kind = FRAME_DONE}, "", -1, NULL);
-        if (clock_now_ns() >= deadline_ns || !atomic_load(&control->mode))
+        if (!patience_lasts(&patience, control) || !atomic_load(&control->mode))
             return false;
         syscall(SYS_futex, &control->scan.hold_state, FUTEX_WAIT, state,
                 &(struct timespec){.tv_nsec = NAP_NS});

@@ -1,0 +1,117 @@
+"""A daemon that is silent holds a run up once, and for no longer than --max-stall."""
+
+import contextlib
+import socket
+import subprocess
+import sys
+import threading
+
+import pytest
+from support import PATIENCE, TAPLINE, free_port, stopped, wait_until
+
+pytestmark = pytest.mark.daemon
+
+# Were each of these processes to wait for itself, the test would run out of patience.
+SHELL_LOOP = "sh", "-c", "echo; read line; for i in $(seq 500); do /bin/true; done; echo done"
+# Python closes the descriptors of its children, and so the door.
+PYTHON_LOOP = sys.executable, "-c", "import subprocess\nprint(flush=True); input()\nfor _ in range(100): subprocess.run('true')\nprint('done')"
+
+
+@pytest.fixture
+def tapline(tapline):
+    tapline.env["TAPLINE_DEBUG"] = ""
+    return tapline
+
+
+def start(tapline, *arguments):
+    return tapline.spawn(TAPLINE, "run", "--max-stall", 1000, *arguments, stderr=subprocess.PIPE)
+
+
+@pytest.mark.parametrize("loop", [SHELL_LOOP, PYTHON_LOOP], ids=["shell", "python"])
+@pytest.mark.parametrize("option, status", [("--leaks", 0), ("--max-peak=1G", 1)])
+def test_a_run_waits_once_for_a_stopped_daemon(tapline, loop, option, status):
+    daemon = tapline.start_daemon()
+    run = start(tapline, option, "--leaks", "--", *loop)
+    run.stdout.readline()
+    with stopped(daemon.pid):
+        output, errors = run.communicate("\n", PATIENCE)
+    assert (run.returncode, output) == (status, "done\n") and "did not answer within --max-stall" in errors
+
+
+def test_a_run_tells_of_the_processes_that_it_missed(tapline, build):
+    daemon = tapline.start_daemon()
+    script = f"{SHELL_LOOP[2]}; read line; {build('leaky.c')}"
+    run = start(tapline, "--max-stall", 2000, "-q", "--", "sh", "-c", script)
+    run.stdout.readline()
+    with stopped(daemon.pid):
+        print(file=run.stdin, flush=True)
+        assert run.stdout.readline() == "done\n"
+    wait_until(lambda: [session["state"] for session in tapline.sessions()].count("running") == 1)
+    assert "some processes were not profiled: the daemon read nothing" in run.communicate("\n", PATIENCE)[1]
+    # Once the daemon is back, programs wait for it again.
+    report = tapline.report("leaky")
+    assert report["session"]["complete"] and report["alloc"]["count"] == 210512
+
+
+@pytest.mark.parametrize("over_tcp", [False, True])
+def test_a_program_starts_and_ends_while_the_daemon_is_stopped(tapline, over_tcp):
+    address = f"tcp:127.0.0.1:{free_port()}"
+    daemon = tapline.start_daemon("--listen", address)
+    with stopped(daemon.pid):
+        run = start(tapline, *["--connect", address] * over_tcp, "--", "sh", "-c", "echo ran; exit 7")
+        output, errors = run.communicate("", PATIENCE)
+    assert (run.returncode, output) == (7, "ran\n") and "not answer" in errors
+
+
+def test_a_daemon_that_comes_round_gets_the_program(tapline, puppet):
+    with stopped(tapline.start_daemon().pid):
+        program = tapline.puppet(puppet, "--max-stall", 1000)
+        program.do("hold 3 10")
+    report = wait_until(tapline.sessions) and tapline.report()
+    assert report["session"]["complete"] and report["alloc"]["live_bytes"] == 30
+
+
+def test_a_program_runs_unprofiled_if_the_daemon_takes_no_connection(tapline):
+    path = tapline.folder / "full.sock"
+    with socket.socket(socket.AF_UNIX) as listener, socket.socket(socket.AF_UNIX) as first:
+        listener.bind(str(path))
+        listener.listen(0)
+        first.connect(str(path))
+        options = "run", "--max-stall", 0, "--connect", path
+        assert "sh is not profiled" in tapline(*options, "--", "sh", "-c", "exit 7", status=7).stderr
+        tapline(*options, "--max-peak=1G", "--", "true", status=1)
+
+
+def relay(source, sink, gate):
+    with contextlib.suppress(OSError):
+        while data := source.recv(1 << 16):
+            gate.wait()
+            sink.sendall(data)
+        sink.shutdown(socket.SHUT_WR)
+
+
+def test_a_run_does_not_wait_for_a_slow_link_to_drain(tapline, puppet):
+    port = free_port()
+    address = f"tcp:127.0.0.1:{port}"
+    tapline.start_daemon("--listen", address)
+    flowing = threading.Event()
+    flowing.set()
+
+    def serve(listener):
+        with contextlib.suppress(OSError):
+            while True:
+                ends = listener.accept()[0], socket.create_connection(("127.0.0.1", port))
+                for source, sink in ends, ends[::-1]:
+                    threading.Thread(target=relay, args=(source, sink, flowing), daemon=True).start()
+
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        threading.Thread(target=serve, args=(listener,), daemon=True).start()
+        link = f"tcp:127.0.0.1:{listener.getsockname()[1]}"
+        program = tapline.puppet(puppet, "--max-stall", 2000, "--connect", link, stderr=subprocess.PIPE)
+        wait_until(tapline.sessions)
+        flowing.clear()
+        program.do("hold 1000 10")
+        assert program.finish() == 0 and "did not answer" in program.process.stderr.read()
+        flowing.set()
+        wait_until(lambda: tapline.sessions()[0]["state"] == "exited")
+        assert tapline.report()["alloc"]["live_bytes"] == 10000
