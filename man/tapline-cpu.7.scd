@@ -93,9 +93,6 @@ A thread that was not started by *pthread_create*(3) or *thrd_create*(3), such a
 one of libc's for *SIGEV_THREAD*, is sampled only once a search has found it.
 There is one each second while other threads run, and the session warns of it.
 
-In the rare case that a sample falls due just as a heapshot or a
-detach lets a sleeping thread go, its timed wait starts over.
-
 # SEE ALSO
 
 *tapline*(1), *tapline-locks*(7)
