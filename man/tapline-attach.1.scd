@@ -119,7 +119,8 @@ daemon has gone.
   or a register, still leads straight to the function. Such calls are not seen,
   and such a copy of _free_ is unequal to _free_ until the detach. *attach*
   warns if it finds one of _malloc_, _calloc_, _realloc_ or _free_. It searches
-  64 MiB, variables first and then the heap, but no stacks or registers.
+  the registers of the thread that it stops, the frames of that one and of all
+  that sleep, and 64 MiB of variables and heap. It also warns if there is more.
 - Calls in other namespaces of *dlmopen*(3) are not seen, nor is a wait for a
   lock that had begun before the attach. The calls of *tapline*(3) do nothing.
 - Only the agent can finish a wait that a stop has interrupted. So if a first

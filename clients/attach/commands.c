@@ -175,18 +175,18 @@ static int begin(struct launch *launch, pid_t pid, struct error *error)
 {
     struct host host;
     struct error cause;
-    struct attach_addresses addresses;
+    struct copies copies;
     int rc = host_open(&host, pid, &cause);
     rc = rc < 0 ? rc : check_filters(&host, launch->params, &cause);
     rc = rc < 0 ? refuse(pid, &cause, error) : launch_begin(launch, pid, error);
     if (rc == 0 &&
-        inject_join(&host, launch->agent, &launch->settings, launch->door, &cause, &addresses) < 0)
+        inject_join(&host, launch->agent, &launch->settings, launch->door, &cause, &copies) < 0)
         rc = refuse(pid, &cause, error);
     cJSON *ending = cJSON_CreateObject();
     json_add_flag(ending, "goes_on", true);
     uint64_t classes = launch->settings.mode & CLASS_ALL;
     if (rc == 0 && (!classes || classes & CLASS_ALLOC) && host_refresh(&host, &cause) == 0 &&
-        copies_find(&host, &addresses, &cause))
+        copies_find(&host, &copies, &cause))
         json_add_text(ending, "warning", cause.message);
     host_close(&host);
     io_close(&launch->door);

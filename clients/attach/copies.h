@@ -1,13 +1,19 @@
-/* Looks for the addresses of malloc and free in the host's variables. Calls by those pass the
- * hooks. */
+/* Looks for the addresses of malloc and free in the host. Calls through those pass the hooks. */
 #ifndef CLIENTS_ATTACH_COPIES_H
 #define CLIENTS_ATTACH_COPIES_H
 
 #include "clients/attach/host.h"
 #include "protocol/attach.h"
 
-/* Once the hooks are in. The host runs meanwhile. If there is one, sets the warning. */
-bool copies_find(struct host *host, const struct attach_addresses *addresses,
-                 struct error *warning);
+struct copies {
+    struct attach_addresses addresses;
+    uint64_t found;    /* one of those, or 0 */
+    uint64_t found_at; /* 0 for a register */
+};
+
+/* In its registers and frames. */
+void copies_search_stopped(struct host *host, const struct tracee *tracee, struct copies *copies);
+/* Once the hooks are in. The host runs meanwhile. If calls may be missed, sets the warning. */
+bool copies_find(struct host *host, struct copies *copies, struct error *warning);
 
 #endif

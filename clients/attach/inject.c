@@ -25,7 +25,7 @@ struct errand {
     struct attach_request request;
     uint64_t entry;
     bool hooks_are_out;
-    struct attach_addresses addresses;
+    struct copies copies;
     int library;  /* the agent's file, if it has to be loaded */
     int given[2]; /* the door, and the socket with the modules' files */
 };
@@ -156,7 +156,7 @@ static int call_agent(struct loan *loan, struct errand *errand, int socket, stru
     if (!remote_read(tid, loan->data, &request, sizeof request))
         return error_set(error, -ESRCH, "it ended meanwhile");
     errand->hooks_are_out |= request.hooks_are_out;
-    errand->addresses = request.addresses;
+    errand->copies.addresses = request.addresses;
     if (request.result == -EPROTO)
         return error_set(error, -EPROTO,
                          "it holds the agent of another version of Tapline; use that version, or "
@@ -191,6 +191,8 @@ static int run_errand(struct loan *loan, void *context, struct error *error)
     if (errand->request.socket >= 0)
         LOAN_SYSCALL(loan, close, (uint64_t)errand->request.socket);
     io_close(&socket);
+    if (rc == 0)
+        copies_search_stopped(loan->host, &loan->tracee, &errand->copies);
     return rc;
 }
 
@@ -229,7 +231,7 @@ static struct errand errand_for(struct host *host, enum attach_action action)
 }
 
 int inject_join(struct host *host, const char *agent, const struct settings *settings, int door,
-                struct error *error, struct attach_addresses *out)
+                struct error *error, struct copies *out)
 {
     struct errand errand = errand_for(host, ATTACH_JOIN);
     errand.request.settings = *settings;
@@ -251,7 +253,7 @@ int inject_join(struct host *host, const char *agent, const struct settings *set
         rc = error_system(error, "cannot make a socket");
     }
     close(errand.library);
-    *out = errand.addresses;
+    *out = errand.copies;
     return rc;
 }
 

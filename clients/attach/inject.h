@@ -2,12 +2,11 @@
 #ifndef CLIENTS_ATTACH_INJECT_H
 #define CLIENTS_ATTACH_INJECT_H
 
-#include "clients/attach/host.h"
-#include "protocol/attach.h"
+#include "clients/attach/copies.h"
 
 /* `agent` is the library's path. The agent says hello through `door` before this returns. */
 int inject_join(struct host *host, const char *agent, const struct settings *settings, int door,
-                struct error *error, struct attach_addresses *out);
+                struct error *error, struct copies *out);
 /* Takes the hooks out, once the daemon has ended the session. The library stays, idle. */
 int inject_leave(struct host *host, struct error *error);
 

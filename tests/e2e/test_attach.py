@@ -12,7 +12,7 @@ import time
 from pathlib import Path
 
 import pytest
-from support import ALLOCATORS, BUILD, PATIENCE, PROGRAMS, ROOT, TAPLINE, free_port, functions, site, stopped, total, wait_until
+from support import ALLOCATORS, BUILD, PATIENCE, PROGRAMS, ROOT, TAPLINE, Puppet, free_port, functions, site, state_of, stopped, total, wait_until
 
 CYCLES = int(os.environ.get("ATTACH_CYCLES", 6))
 SYS_MEMFD_CREATE = 319
@@ -180,6 +180,15 @@ def test_a_copy_of_an_allocators_address_gets_a_warning(tapline, host, place, fu
     host.do(f"copy-to-{place}")
     assert f"copied the address of {function}" in tapline("attach", host.pid).stderr
     assert "copied the address" in tapline.report()["session"]["warnings"][0]
+
+
+@pytest.mark.parametrize("place, words", [("register", "copied the"), ("thread", "copied the"), ("large", "first 64 MiB")])
+def test_a_copy_that_no_variable_holds_gets_a_warning(tapline, build, place, words):
+    program = Puppet(tapline.spawn(build("attach/copier.c"), place))
+    wait_until(lambda: all(state_of(task) == "S" for task in Path(f"/proc/{program.pid}/task").iterdir()))
+    tapline("attach", program.pid)
+    (warning,) = tapline.report()["session"]["warnings"]
+    assert words in warning
 
 
 def test_options_apply_to_each_attach_alone(tapline, host):
