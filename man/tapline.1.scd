@@ -237,7 +237,9 @@ sessions are saved. Profiled programs go on.
 *alloc*
 	Every function of the malloc family and every form of C++ new and delete,
 	on glibc's allocator or on jemalloc, tcmalloc or mimalloc, each with its
-	stack; and mappings.
+	stack; and mappings. The allocators' own functions, such as _mallocx_,
+	_tc\_free\_sized_ and _mi\_malloc_, count too if the allocator is a shared
+	library, even one that *dlopen*(3) loads.
 
 *locks*
 	Contention, with the holders to blame, and deadlocks: *tapline-locks*(7).
@@ -277,12 +279,14 @@ Counts are integers, addresses are hex strings, and what was not measured is
 null. Order is deterministic. *ps* prints *{"sessions": [SESSION...]}*, and
 *report* an object with these members, and those that the pages on locks, CPU,
 memory, leaks and Mono describe. A thread also has the figures of the other
-classes, such as *wait_ns* and *samples*.
+classes, such as *wait_ns* and *samples*. A class in *partly_measured* was off
+for a while, or the session is incomplete, so a zero there is no all-clear.
 
 ```
 session    {id, pid, ppid, name, command, runtime, enabled, sample_bytes,
             since_attach, state, exit_code, signal, replaced, forked,
-            started_unix_ms, duration_ns, complete, warnings, damaged?,
+            started_unix_ms, duration_ns, complete, warnings,
+            partly_measured: [CLASS], damaged?,
             range?: {from_ns, to_ns}, beyond_range?: [PART],
             thread?: {id, tid, name}, of_all_threads?: [PART]}
 alloc      {FIGURES, peak_time_ns, inherited_bytes, site_count,
@@ -339,6 +343,17 @@ no symbol is named _module_*+0x*_offset_.
 Tapline needs x86-64 Linux 5.10 and glibc 2.31, or later ones. It cannot enter
 static, setuid or musl programs, nor see a malloc that is defined in the
 executable; each gets a message that says so.
+
+A session is marked incomplete, with the reason, if:
+
+- the executable exports its own jemalloc, tcmalloc or mimalloc, or has an
+  operator new from which no direct calls lead to malloc;
+- the program frees blocks in bulk, by destroying a heap of mimalloc or
+  resetting an arena of jemalloc;
+- a signal handler allocates in the middle of another allocation, or leaves one
+  by a jump, an exception or the end of its thread. Recording goes on, unless
+  the first such jump comes while the agent is changing its shared tables. A
+  handler for SIGALRM, SIGVTALRM or SIGPROF makes the agent block signals there.
 
 Recording stops, with a warning, when a program installs through libc a seccomp
 filter that might kill it for one of the agent's system calls. The programs that

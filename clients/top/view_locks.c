@@ -2,6 +2,7 @@
 #include "clients/top/subjects.h"
 #include "clients/top/table.h"
 #include "clients/top/views.h"
+#include "decode/report/text_session.h"
 
 #include <inttypes.h>
 
@@ -83,7 +84,10 @@ static void draw_blocked(struct top *top, struct page *page, struct area area)
         draw_blocked_table(top, page, area, json_get(report, "locks"), "THREAD");
     struct pen pen = canvas_pen(&top->canvas, area.y + 2);
     if (report && !page->count)
-        pen_write(&pen, STYLE_PLAIN, "  No thread is waiting for a lock.");
+        pen_write(&pen, STYLE_PLAIN,
+                  top_is_enabled(top, "locks") && !text_session_is_partial(top->session, "locks")
+                      ? "  No thread is waiting for a lock."
+                      : "  Not measured in full; no waiting thread was seen.");
 }
 
 static const struct view blocked_view = {CAN_OPEN, ask, .draw = draw_blocked,

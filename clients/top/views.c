@@ -3,6 +3,7 @@
 
 #include "clients/top/table.h"
 #include "clients/top/tabs.h"
+#include "decode/report/text_session.h"
 
 cJSON *views_ask_source(const struct top *top, const struct page *page, cJSON *queries,
                         const char *name)
@@ -29,6 +30,9 @@ void views_explain_empty(struct top *top, const struct page *page, struct area a
     pen.x = 2;
     if (page->filter[0])
         pen_write(&pen, STYLE_PLAIN, "Nothing matches '%s'. Esc clears the filter.", page->filter);
+    else if (class_name && top_is_enabled(top, class_name) &&
+             text_session_is_partial(top->session, class_name))
+        pen_write(&pen, STYLE_PLAIN, "Not measured in full; nothing was seen.");
     else if (!class_name || top_is_enabled(top, class_name))
         pen_write(&pen, STYLE_PLAIN, top_is_running(top) ? "Nothing so far." : "There was none.");
     else if (top_is_running(top) && !top->is_plain)

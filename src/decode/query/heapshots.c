@@ -2,6 +2,7 @@
 #include "decode/query/heapshots.h"
 
 #include "decode/profile/allocs.h"
+#include "decode/profile/process.h"
 #include "decode/profile/texts.h"
 #include "decode/query/referrers.h"
 #include "decode/query/report.h"
@@ -99,6 +100,8 @@ void heapshot_add_identity(const struct query *query, const struct heapshot_row 
 
 static bool knows(const struct query *query, const struct heapshot_row *shot, size_t metric)
 {
+    if (query->profile->process->row.unmeasured & CLASS_ALLOC && !(shot->flags & HEAPSHOT_MANAGED))
+        return false;
     if (metric <= HEAPSHOT_BYTES)
         return true;
     /* Retained sizes are known for groups of all threads together. */

@@ -66,7 +66,9 @@ static void add_deadlocks(struct query *query, cJSON *out)
     cJSON *locks = cJSON_CreateObject();
     query->limit = 0;
     locks_add_blocked(query, locks);
-    json_add_u64(out, "deadlocks", (uint64_t)cJSON_GetArraySize(json_get(locks, "deadlocks")));
+    uint64_t count = (uint64_t)cJSON_GetArraySize(json_get(locks, "deadlocks"));
+    json_add_u64(out, "deadlocks",
+                 metrics_measured(query->profile, CLASS_LOCKS) ? count : JSON_UNKNOWN);
     cJSON_Delete(locks);
 }
 

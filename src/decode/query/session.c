@@ -63,6 +63,17 @@ static bool add_warnings(const struct profile *profile, cJSON *list)
     return has_all_code && !row->incomplete && !row->gaps && !unseen_frees && !row->out_of_memory;
 }
 
+/* The classes that were on, but in which finding nothing does not mean that there was nothing. */
+static void add_partly_measured(const struct process_row *row, bool is_complete, cJSON *list)
+{
+    uint64_t doubtful = is_complete ? row->ever_disabled | row->unmeasured : CLASS_ALL;
+    doubtful &= row->ever_enabled & classes_of_runtime(process_runtime(row));
+    for (size_t i = 0; i < class_count; i++) {
+        if (doubtful & class_table[i].bit)
+            json_add_text(list, NULL, class_table[i].name);
+    }
+}
+
 void session_describe(const struct profile *profile, cJSON *out)
 {
     const struct process_row *row = &profile->process->row;
@@ -89,7 +100,9 @@ void session_describe(const struct profile *profile, cJSON *out)
     json_add_flag(out, "forked", row->parent_key);
     json_add_nonzero(out, "started_unix_ms", row->started_unix_ms);
     json_add_u64(out, "duration_ns", range->is_set ? range->duration_ns : row->time_ns);
-    json_add_flag(out, "complete", add_warnings(profile, json_add_array(out, "warnings")));
+    bool is_complete = add_warnings(profile, json_add_array(out, "warnings"));
+    json_add_flag(out, "complete", is_complete);
+    add_partly_measured(row, is_complete, json_add_array(out, "partly_measured"));
     if (range->is_set) {
         cJSON *item = json_add_object(out, "range");
         json_add_u64(item, "from_ns", range->from_ns);

@@ -34,7 +34,9 @@ static void write_headline(const struct text *text, const cJSON *report)
     const char *moment = text_session_moment(json_get(report, "session"));
 
     uint64_t count = json_u64(alloc, "count", 0);
-    if (cJSON_IsNull(alloc) || cJSON_IsNull(json_get(alloc, "live_count")))
+    bool saw_nothing = alloc && !count && !json_u64(alloc, "live_count", 0) &&
+                       text_session_is_partial(json_get(report, "session"), "alloc");
+    if (cJSON_IsNull(alloc) || cJSON_IsNull(json_get(alloc, "live_count")) || saw_nothing)
         text_line(text, "Live heap   not measured");
     else if (alloc)
         text_wrap(text, "Live heap   ", "%s %s; peak %s at %s",

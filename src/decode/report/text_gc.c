@@ -1,5 +1,5 @@
 /* A collected heap as text: allocations by type, and the collector's work. */
-#include "decode/report/text.h"
+#include "decode/report/text_session.h"
 
 #include <inttypes.h>
 
@@ -24,6 +24,8 @@ static void write_headline(const struct text *text, const cJSON *report)
             text, "GC          ", "%s, %s major; paused for %s, at most %s",
             figure_counted(count, "collection").text, figure_count_in(major, "collections").text,
             figure_duration_in(gc, "pause_ns").text, figure_duration_in(gc, "max_pause_ns").text);
+    else if (gc && text_session_is_partial(json_get(report, "session"), "gc"))
+        text_line(text, "GC          not measured in full; no collection was seen");
     else if (cJSON_IsObject(gc))
         text_line(text, "GC          no collections");
 }

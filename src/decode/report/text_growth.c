@@ -1,15 +1,21 @@
 /* The leak suspects as text. A suspect is a whole stack, so each is shown with it. */
-#include "decode/report/text.h"
+#include "decode/report/text_session.h"
 
 static void write_details(const struct text *text, const cJSON *report)
 {
     const cJSON *sites = json_get(json_get(report, "growth"), "sites");
     if (cJSON_IsNull(json_get(report, "growth")))
-        text_heading(text, "There are no leak suspects: the live heap has not been measured.");
+        text_heading(text, "Leak suspects are not measured, since the live heap is not.");
     if (!sites)
         return;
-    text_heading(text, cJSON_GetArraySize(sites) ? "Sites whose live bytes keep rising"
-                                                 : "No site's live bytes keep rising.");
+    const cJSON *session = json_get(report, "session");
+    bool is_partial =
+        text_session_is_partial(session, "alloc") || json_u64(session, "sample_bytes", 0);
+    text_heading(text,
+                 cJSON_GetArraySize(sites) ? "Sites whose live bytes keep rising"
+                 : is_partial
+                     ? "Leak suspects are not measured in full; none is among the blocks seen."
+                     : "No site's live bytes keep rising.");
     if (json_flag(json_get(report, "growth"), "only_largest_sites"))
         text_line(text, "There were so many sites that only the largest were followed.");
     const cJSON *site;

@@ -57,6 +57,17 @@ static void write_retainers(const struct text *text, const cJSON *shot)
                json_u64(shot, "bytes", 0));
 }
 
+/* Finding no leak proves nothing unless the scan was whole. */
+static void write_leaks_line(const struct text *text, const char *lead, const cJSON *shot)
+{
+    if (cJSON_IsNull(json_get(shot, "count")))
+        text_line(text, "%snot measured", lead);
+    else if (json_is(shot, "graph", "partial") && json_u64(shot, "unreachable_count", 1) == 0)
+        text_wrap(text, lead, "not measured in full; a partial scan found none");
+    else
+        write_verdict(text, lead, shot);
+}
+
 static void write_shot(const struct text *text, const cJSON *shot, bool in_full)
 {
     const cJSON *groups = json_get(shot, "groups");
@@ -71,7 +82,7 @@ static void write_shot(const struct text *text, const cJSON *shot, bool in_full)
               *name ? " (" : "", name, *name ? ")" : "", figure_duration_in(shot, "time_ns").text,
               figure_amount(shot, "", noun).text, pause_ns ? "; paused " : "",
               pause_ns ? figure_duration(pause_ns).text : "");
-    write_verdict(text, "Leaks: ", shot);
+    write_leaks_line(text, "Leaks: ", shot);
     if (json_text(shot, "warning", NULL))
         text_wrap(text, "Warning: ", "%s", json_text(shot, "warning", ""));
     if (json_is(shot, "graph", "pending"))
@@ -110,7 +121,7 @@ static const cJSON *exit_shot(const cJSON *report)
 static void write_headline(const struct text *text, const cJSON *report)
 {
     const cJSON *shot = exit_shot(report);
-    write_verdict(text, "Leaks       ", shot);
+    write_leaks_line(text, "Leaks       ", shot);
     if (json_get(shot, "leaks") && json_text(shot, "warning", NULL))
         text_wrap(text, "            ", "%s", json_text(shot, "warning", ""));
 }

@@ -1,5 +1,5 @@
 /* Locks as text: deadlocks first, then each lock with who held it and who waited. */
-#include "decode/report/text.h"
+#include "decode/report/text_session.h"
 
 #include <inttypes.h>
 
@@ -17,6 +17,8 @@ static void write_headline(const struct text *text, const cJSON *report)
         text_wrap(text, "Locks       ", "%s on %s; threads waited %s in all",
                   figure_counted(contentions, "contention").text,
                   figure_counted(count, "lock").text, figure_duration_in(locks, "wait_ns").text);
+    else if (!waits && locks && text_session_is_partial(json_get(report, "session"), "locks"))
+        text_line(text, "Locks       not measured in full; no wait was seen");
     else if (cJSON_IsObject(locks) && !waits && !json_get(json_get(report, "alloc"), "count"))
         text_wrap(
             text, "Locks       ",

@@ -53,6 +53,16 @@ const char *text_session_command(const cJSON *session)
     return slash ? slash + 1 : *command ? command : json_text(session, "name", "");
 }
 
+bool text_session_is_partial(const cJSON *session, const char *class_name)
+{
+    const cJSON *name;
+    cJSON_ArrayForEach (name, json_get(session, "partly_measured")) {
+        if (strcmp(json_string(name), class_name) == 0)
+            return true;
+    }
+    return false;
+}
+
 void text_write_warnings(const struct text *text, const cJSON *session)
 {
     const cJSON *warning;
