@@ -36,8 +36,6 @@ void groups_add(struct groups *groups, const struct sample *sample)
     }
     add_values(&groups->total, sample);
     uint64_t weight = sample->value[groups->order];
-    if (groups->grouping == BY_CALLER && !weight)
-        return;
 
     uint64_t key = groups_key(groups, sample);
     struct group *group =
@@ -70,8 +68,14 @@ void groups_collect(struct groups *groups)
     groups->source->collect(groups->query->profile, groups->subject, groups);
     map_deinit(&groups->indexes);
     round_blocks(groups, &groups->total);
-    ARRAY_EACH (&groups->rows, struct group, group)
+    /* A line with none of the metric has no row. One with some has the figures of all its stacks. */
+    size_t kept = 0;
+    ARRAY_EACH (&groups->rows, struct group, group) {
         round_blocks(groups, &group->sum);
+        if (groups->grouping != BY_CALLER || group->heaviest)
+            *ARRAY_AT(&groups->rows, struct group, kept++) = *group;
+    }
+    groups->rows.count = kept;
 }
 
 static int by_rank(const void *first, const void *second, void *order)
