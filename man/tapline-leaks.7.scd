@@ -10,7 +10,7 @@ tapline-leaks - what leaked, and what keeps the rest alive
 
 *tapline why* _TARGET_[:_SHOT_] _ADDR-OR-NAME_
 
-*tapline run* [*--leaks*] [*--fail-on-leak*[=_GLOB_] [*--suppressions* _FILE_]] *--* _COMMAND_...
+*tapline run* [*--leaks*] [*--fail-on-leak*[=_GLOB_]] [*--suppressions* _FILE_] *--* _COMMAND_...
 
 # DESCRIPTION
 
@@ -21,7 +21,8 @@ recorded with the session, so everything here also works afterwards.
 *Unreachable*
 	No root leads to the block, so it has leaked. It is lost _indirectly_ if
 	another lost block points to it, and otherwise _directly_; of a lost cycle,
-	one block counts as direct. What a forked child inherited is not its leak.
+	one block counts as direct. What a forked child inherited is not its leak,
+	and a suppressed block is not counted here.
 	Mono collects such objects, so there the figures are null: look for growth
 	with *tapline diff*.
 
@@ -93,21 +94,94 @@ killed or sampled has no such scan.
 	with 23 if there are any. If none is found but no process matches, or one
 	has no complete scan, exit with 1. A command that fails keeps its own status.
 
+# SUPPRESSIONS
+
+A suppression names leaks that are known. The lost blocks that it matches, and
+all lost blocks that those point to, count as _suppressed_ and not as leaked: in
+the gate, in every report and export, and in the recording. The gate and the
+reports list each suppression that hid anything, with its blocks and bytes.
+
 *--suppressions* _FILE_
-	Let the gate pass the leaks that _FILE_ names, and all that they point to.
-	It may be repeated. The format is LeakSanitizer's: a line *leak:*_PATTERN_
-	matches any part of any function, source path or module path in the stack.
-	*\** stands for any text, and *^* and *$* for the start and the end. *#*
-	after a space or at the start of a line begins a comment.
+	For *run* and *attach*: apply _FILE_ to every heapshot of every process. It
+	may be repeated. The format is LeakSanitizer's or Valgrind's.
+
+## LeakSanitizer's format
+
+A line *leak:*_PATTERN_ matches any part of any function, source path or module
+path in the stack. The allocating function, such as *calloc* or *operator new*,
+is part of the stack. A library goes by its soname and by its file's name.
+*\** stands for any text, and *^* and *$* for the start and the end. *#* after a
+space or at the start of a line begins a comment.
+
+LeakSanitizer sees 30 frames, and by default stops at code without frame
+pointers. Tapline sees the whole stack, so a pattern that names an outer
+function may hide more.
+
+## Valgrind's format
+
+Entries of the kind *Memcheck:Leak* count, and others are skipped. The frames
+*fun:*, *obj:*, *src:* and *...* match from the allocating function outwards,
+with mangled names and the wildcards *\** and *?*. Of *match-leak-kinds*,
+*definite* matches blocks that are lost directly and *indirect* the other lost
+ones. What Valgrind calls *possible* or *reachable* is no leak here.
+
+Valgrind still counts the blocks behind a suppressed one as indirectly lost,
+though by default not as errors. Tapline suppresses them, and says how many
+there were.
+
+In both formats, one place in the code may reach several allocating functions,
+through a pointer or a tail call. Its blocks are suppressed only if a
+suppression matches for each of those functions.
+
+## What the program says
+
+The agent has the functions of *sanitizer/lsan_interface.h*, for programs that
+look for them through weak references or *dlsym*(3). In a program that is built
+with a sanitizer, the sanitizer still gets the calls.
+
+*\_\_lsan_ignore_object*, *\_\_lsan_disable*, *\_\_lsan_enable*
+	Suppress one block, or those that the thread allocates in between.
+
+*\_\_lsan_register_root_region*, *\_\_lsan_unregister_root_region*
+	Add and remove a root.
+
+*\_\_lsan_do_leak_check*
+	Takes the scan at exit now, and the gate judges that. The program goes on.
+
+*\_\_lsan_do_recoverable_leak_check*
+	Takes a heapshot, and returns 1 if it has leaks. In a process that has no
+	scan at exit, both checks do nothing.
+
+The program, or a library that is loaded at its start, may define these. The
+program need not export them, unless it is stripped.
+
+*\_\_lsan_default_suppressions*
+	Gives lines in LeakSanitizer's format.
+
+*\_\_lsan_default_options*
+	Of its options, *suppressions=*_FILE_ and *detect_leaks=0* count. The
+	variable *LSAN_OPTIONS* is not read.
+
+*\_\_lsan_is_turned_off*
+	If it returns 1, every leak is suppressed under this name.
+
+They are called at exit and when the program asks for a heapshot. Other
+heapshots read the answer of a function that only returns a constant or a
+variable, and have a warning if it does more.
 
 # THE NATIVE SCAN
 
 Any aligned word that points to or into a block refers to it. Roots are the
 registers, the stacks above their pointers, thread-local and global data, and
 all other written memory that is not the allocator's, except for shared
-mappings with over 16 MiB resident. So a stale copy of a pointer can hide a leak,
+mappings with over 16 MiB resident, which give the heapshot a warning. So a stale copy of a pointer can hide a leak,
 and a block that is held only by a disguised, unaligned or past-the-end pointer
 seems lost. Blocks of the program's own pools are not told apart.
+
+As in LeakSanitizer, the pointer to an empty C++ array holds its block, and the
+dynamic loader's blocks are never leaks. Unlike there, memory that the program
+mapped itself is a root without being registered. If the program made a thread's
+stack, and the thread has ended, the pages in use at its top are no root.
 
 The daemon stops the threads with *ptrace*(2) and has the program make a
 copy-on-write child, *tapline-image*, which *wait*(2) does not see. The program
@@ -165,13 +239,18 @@ arguments starts afresh. *sendmmsg* on a stream, and *recvmsg* with both
 ```
 heapshots [{id, name, time_ns, pause_ns, at_exit, warning,
             graph: "complete"|"partial"|"pending"|"none", FIGURES,
-            groups, top, retainers?, leaks?}]
+            groups, top, retainers?, leaks?, referrers_complete?,
+            suppressed_count?, suppressed_bytes?, suppressions?}]
 FIGURES   count, bytes, unreachable_count, unreachable_bytes,
           direct_count, direct_bytes, indirect_count, indirect_bytes
 groups    [{type | stack, FIGURES, retained_bytes, referrers}]
 referrers [{type | function... | root, references}]
+suppressions [{name, source, count, bytes,
+               matched_count, matched_bytes}]
 why       {heapshot, time_ns, managed, subject, count, bytes,
-           unreachable_count, unreachable_bytes, referrers,
+           unreachable_count, unreachable_bytes, suppressed_count,
+           suppressed_bytes, inherited_count, inherited_bytes,
+           warning, referrers,
            paths: [{root: {kind, name, offset}, count, bytes, length,
                     steps: [{address, bytes, type | function...,
                              repeats, skipped_before?}]}]}
@@ -180,14 +259,16 @@ why       {heapshot, time_ns, managed, subject, count, bytes,
 *top*, *retainers* and *leaks* are like *groups*, but by allocating line, and
 ranked by size, retained size and leaked size. Mono's *groups* and *retainers*
 are by type. A step with _repeats_ stands for that many objects of one type or
-line in a row. A long path keeps 16 steps at each end.
+line in a row. A long path keeps 16 steps at each end. A suppression's _count_ and
+_bytes_ include the blocks that its matches point to.
 
 # LIMITS
 
 A graph may have 2^30 objects and 2^32 references. The newest is kept, and older
 ones while together they pack into 16 MiB; a heapshot whose graph has gone keeps
 its figures, but *why* cannot use it. Referrers are kept for the 32,768 pairs of
-groups with the most references. While a heapshot of more than 200,000 objects
+groups with the most references. If there were more, the heapshot has a warning
+and _referrers_complete_ is false; *why* still counts them all. While a heapshot of more than 200,000 objects
 is analysed, reports do not wait for it and show it as _pending_.
 
 # SEE ALSO

@@ -9,14 +9,11 @@ enum { SHOWN_LEAKS = 10, SHOWN_FRAMES = 16 };
 
 OPTION(fail_on_leak, "run", "fail-on-leak", 0, OPTION_OPTIONAL_TEXT, "GLOB",
        "Exit with 23 if a process (with such a name) leaked");
-OPTION(suppressions, "run", "suppressions", 0, OPTION_TEXTS, "FILE",
-       "Leaks to pass, in LeakSanitizer's format");
 OPTION(leaks, "run", "leaks", 0, OPTION_FLAG, NULL,
        "Look for leaks as each process exits, even with -q");
 
 static int prepare_gate(struct launch *launch, struct error *error)
 {
-    cJSON *params = launch->params;
     if (!(launch->settings.mode & CLASS_ALLOC) || launch->settings.sample_bytes)
         return error_set(error, -EINVAL,
                          "--fail-on-leak needs every allocation: 'alloc' on from the start, and no "
@@ -25,13 +22,6 @@ static int prepare_gate(struct launch *launch, struct error *error)
     json_add_u64(question, "limit", SHOWN_LEAKS);
     json_add_u64(question, "maxframes", SHOWN_FRAMES);
     gate_prepare(launch, "--fail-on-leak", "leaks", question);
-    cJSON *patterns = json_add_array(question, "suppressions");
-    const cJSON *path;
-    cJSON_ArrayForEach (path, json_get(params, "suppressions")) {
-        int rc = suppressions_read(cJSON_GetStringValue(path), error, patterns);
-        if (rc < 0)
-            return rc;
-    }
     return 0;
 }
 
@@ -39,8 +29,6 @@ static int prepare(struct launch *launch, struct error *error)
 {
     const cJSON *params = launch->params;
     bool is_gated = json_get(params, "fail_on_leak");
-    if (!is_gated && json_get(params, "suppressions"))
-        return error_set(error, -EINVAL, "--suppressions needs --fail-on-leak");
     launch->settings.exit_scan =
         is_gated || json_flag(params, "leaks") || json_get(params, "summary") ? EXIT_SCAN_ALL
         : json_flag(params, "quiet")                                          ? EXIT_SCAN_NONE
@@ -55,6 +43,8 @@ static void write_leaks(const cJSON *answer)
     command_complain("%s (%s) leaked %s", json_text(session, "name", ""),
                      json_text(session, "id", ""), figure_amount(answer, "", "block").text);
     struct text text = command_text(stderr);
+    if (json_text(answer, "warning", NULL))
+        text_wrap(&text, "  Warning: ", "%s", json_text(answer, "warning", ""));
     const cJSON *leak;
     cJSON_ArrayForEach (leak, json_get(answer, "leaks")) {
         uint64_t count = json_u64(leak, "count", 0);
@@ -85,9 +75,10 @@ static int judge_answer(const cJSON *answer, void *context, struct error *error)
     unsigned *judged = context;
     const cJSON *session = json_get(answer, "session");
     const char *name = json_text(session, "name", "");
-    if (json_flag(answer, "replaced"))
+    if (json_flag(answer, "replaced") && !json_u64(answer, "count", 0))
         return 0;
     ++*judged;
+    suppressions_tell(answer);
     if (json_u64(answer, "count", 0)) {
         write_leaks(answer);
         return EXIT_GATE;

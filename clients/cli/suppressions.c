@@ -1,76 +1,69 @@
+/* The option --suppressions. The daemon gets the files' texts, and applies them to each scan. */
 #include "clients/cli/suppressions.h"
 
-#include "common/strings.h"
+#include "clients/cli/launch.h"
+#include "decode/report/text_suppressions.h"
+#include "decode/suppress/rules.h"
+#include "protocol/rpc.h"
 
-#include <ctype.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-enum { MAX_FILE = 512 << 10 };
+/* Leaves room in the request for the other options. */
+enum { MAX_SENT = RPC_MAX_REQUEST - (128 << 10) };
 
-static const char byte_order_mark[] = "\xef\xbb\xbf";
+OPTION(suppressions, "run attach", "suppressions", 0, OPTION_TEXTS, "FILE",
+       "Known leaks, in LeakSanitizer's or Valgrind's format");
 
-static char *trim(char *text)
+static int add_file(const char *path, struct error *error, cJSON *files)
 {
-    while (isspace((unsigned char)*text))
-        text++;
-    for (size_t length = strlen(text); length && isspace((unsigned char)text[length - 1]);)
-        text[--length] = '\0';
-    return text;
-}
-
-/* A # within a word is no comment: the names of lambdas have one. */
-static void cut_comment(char *line)
-{
-    for (char *mark = line; (mark = strchr(mark, '#')); mark++) {
-        if (mark == line || isspace((unsigned char)mark[-1])) {
-            *mark = '\0';
-            return;
-        }
+    char *text;
+    struct array rules = {0};
+    int rc = rules_read_file(path, path, error, &text);
+    rc = rc < 0 ? rc : rules_parse(text, path, error, &rules);
+    if (rc == 0) {
+        cJSON *file = json_add_object(files, NULL);
+        json_add_text(file, "name", path);
+        json_add_text(file, "text", text);
     }
-}
-
-static int read_lines(const char *path, char *text, struct error *error, cJSON *patterns)
-{
-    for (unsigned number = 1; *text; number++) {
-        char *line = text;
-        text += strcspn(text, "\r\n");
-        size_t ending = strncmp(text, "\r\n", 2) == 0 ? 2 : *text != '\0';
-        *text = '\0';
-        text += ending;
-        /* Files that were joined have one at the start of each. */
-        if (string_starts_with(line, byte_order_mark))
-            line += strlen(byte_order_mark);
-        cut_comment(line);
-        if (!*(line = trim(line)))
-            continue;
-        char *colon = strncasecmp(line, "leak", 4) == 0 ? trim(line + 4) : NULL;
-        const char *pattern = colon && *colon == ':' ? trim(colon + 1) : "";
-        if (!*pattern)
-            return error_set(error, -EINVAL, "%s:%u: '%.100s' is not of the form leak:PATTERN",
-                             path, number, line);
-        json_add_text(patterns, NULL, pattern);
-    }
-    return 0;
-}
-
-int suppressions_read(const char *path, struct error *error, cJSON *patterns)
-{
-    char *text = calloc(1, MAX_FILE + 2);
-    FILE *file = text ? fopen(path, "re") : NULL;
-    size_t size = file ? fread(text, 1, MAX_FILE + 1, file) : 0;
-    int rc;
-    if (!file || ferror(file))
-        rc = error_system(error, "cannot read %s", path);
-    else if (size > MAX_FILE)
-        rc = error_set(error, -EINVAL, "%s is too large; the limit is 512 KiB", path);
-    else if (strlen(text) < size)
-        rc = error_set(error, -EINVAL, "%s is binary or UTF-16; save it as UTF-8", path);
-    else
-        rc = read_lines(path, text, error, patterns);
-    if (file)
-        fclose(file);
+    rules_deinit(&rules);
     free(text);
     return rc;
+}
+
+static int prepare(struct launch *launch, struct error *error)
+{
+    const cJSON *paths = json_get(launch->params, "suppressions");
+    if (!paths)
+        return 0;
+    cJSON *files = json_add_array(launch->params, "suppression_files");
+    const cJSON *path;
+    cJSON_ArrayForEach (path, paths) {
+        int rc = add_file(json_string(path), error, files);
+        if (rc < 0)
+            return rc;
+    }
+    char *sent = cJSON_PrintUnformatted(files);
+    size_t size = sent ? strlen(sent) : 0;
+    free(sent);
+    if (size > MAX_SENT)
+        return error_set(error, -EINVAL,
+                         "the files of --suppressions are too large together; the limit is %d KiB",
+                         MAX_SENT >> 10);
+    return size ? 0 : error_memory(error);
+}
+
+static const struct launch_step suppressions_step = {.prepare = prepare};
+REGISTER(launch_steps, suppressions_step);
+
+void suppressions_tell(const cJSON *answer)
+{
+    const cJSON *session = json_get(answer, "session");
+    if (!json_u64(answer, "suppressed_count", 0))
+        return;
+    command_complain("%s (%s) had %s suppressed", json_text(session, "name", ""),
+                     json_text(session, "id", ""),
+                     figure_amount(answer, "suppressed_", "block").text);
+    struct text text = command_text(stderr);
+    text_write_suppressions(&text, answer);
 }

@@ -1,10 +1,9 @@
 #ifndef CLIENTS_CLI_SUPPRESSIONS_H
 #define CLIENTS_CLI_SUPPRESSIONS_H
 
-#include "common/error.h"
 #include "protocol/json.h"
 
-/* Adds the patterns of a file in LeakSanitizer's format to the array. */
-int suppressions_read(const char *path, struct error *error, cJSON *patterns);
+/* Says what was suppressed in an answer to `leaks`, if anything was. */
+void suppressions_tell(const cJSON *answer);
 
 #endif

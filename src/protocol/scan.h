@@ -11,6 +11,18 @@ enum hold_state { HOLD_IDLE, HOLD_PREPARING, HOLD_ASKING, HOLD_TAKEN };
 /* Values of the setting `exit_scan`. */
 enum { EXIT_SCAN_NONE, EXIT_SCAN_ROOT, EXIT_SCAN_ALL };
 
+/* The functions that a program defines for LeakSanitizer to call. Two give texts, one a flag. */
+enum lsan_callback { LSAN_SUPPRESSIONS, LSAN_OPTIONS, LSAN_IS_TURNED_OFF, LSAN_CALLBACKS };
+static const char *const lsan_callback_names[LSAN_CALLBACKS] = {
+    "__lsan_default_suppressions", "__lsan_default_options", "__lsan_is_turned_off"};
+
+/* What the thread that holds still has found out, and wants to know. */
+struct hold_extras {
+    uint64_t has_answers;
+    uint64_t answers[LSAN_CALLBACKS]; /* 0 where the program has no such function */
+    uint64_t wants_verdict;           /* the hold then lasts until the graph has been analysed */
+};
+
 enum { HOLD_REGISTERS = 6, HOLD_MAX_NAME = 256 };
 
 /* A thread as it was where the program called exit or the agent. What lies below is not its own. */
@@ -44,6 +56,10 @@ struct shared_scan {
     /* With MODE_ATTENTION, asks for a hold under this name. */
     _Atomic uint32_t wants_hold;
     char wanted_name[HOLD_MAX_NAME];
+
+    uint64_t exported_callbacks[LSAN_CALLBACKS]; /* their addresses */
+    struct hold_extras hold_extras;
+    _Atomic uint32_t has_leaked; /* the verdict */
 };
 
 #endif

@@ -73,7 +73,7 @@ struct memo_guess memo_learn(struct memo *memo, const uint64_t *frame, uint32_t 
         if (!map_put(&memo->crossings, crossing, 1))
             break;
     }
-    return (struct memo_guess){digest, place};
+    return (struct memo_guess){digest, .place = place};
 }
 
 void memo_add(struct memo *memo, struct memo_guess guess, uint32_t stack)

@@ -55,7 +55,8 @@ struct memo {
 
 struct memo_guess {
     uint64_t digest;
-    uint64_t place; /* 0 if there is no guess */
+    uint64_t place;     /* 0 if there is no guess */
+    const char *callee; /* the allocating function whose hook asks, or NULL */
 };
 
 ALWAYS_INLINE uint64_t memo_start(const uint64_t *frame)
@@ -91,7 +92,9 @@ ALWAYS_INLINE uint64_t memo_digest(uint64_t seed, const struct memo_group *group
 /* A fiber's stack may end sooner than the last one there did. Says if the shape is still safe. */
 bool memo_may_read(const struct memo *memo, const struct memo_shape *shape, const uint64_t *frame);
 
-ALWAYS_INLINE struct memo_guess memo_guess(const struct memo *memo, const uint64_t *frame)
+/* `salt` is added to the digest. */
+ALWAYS_INLINE struct memo_guess memo_guess(const struct memo *memo, const uint64_t *frame,
+                                           uint64_t salt)
 {
     if (UNLIKELY(!memo->previous))
         return (struct memo_guess){0};
@@ -103,10 +106,11 @@ ALWAYS_INLINE struct memo_guess memo_guess(const struct memo *memo, const uint64
     if (UNLIKELY(!own_stack_holds(frame, frame + shape->reach)) &&
         !memo_may_read(memo, shape, frame))
         return (struct memo_guess){0};
-    uint64_t digest =
-        memo_digest(shape->seed, (const struct memo_group *)(shape + 1), shape->group_count, frame);
+    uint64_t digest = memo_digest(shape->seed, (const struct memo_group *)(shape + 1),
+                                  shape->group_count, frame) +
+                      salt;
     __builtin_prefetch(map_home(&memo->stacks, digest));
-    return (struct memo_guess){digest, place};
+    return (struct memo_guess){digest, .place = place};
 }
 
 /* Notes what came after the previous stack. */

@@ -1,5 +1,6 @@
 #include "agent/core/stacks.h"
 
+#include "agent/core/callees.h"
 #include "agent/core/definitions.h"
 
 #include <inttypes.h>
@@ -9,6 +10,8 @@ struct node {
     uint32_t first_location;
     uint32_t first_callee;
 };
+
+const char stacks_malloc[] = "malloc";
 
 static PER_IMAGE struct array nodes;       /* by stack id */
 static PER_IMAGE struct map later_callees; /* by caller and location */
@@ -76,23 +79,29 @@ void stacks_refresh(struct stack_cache *cache)
     }
 }
 
-static uint32_t identify(struct stack_cache *cache, const uint64_t *frame)
+static uint32_t identify(struct stack_cache *cache, const uint64_t *frame, const char *callee)
 {
     struct walk *walk = &cache->walk;
+    size_t caller = 0;
+    while (caller < walk->depth && walk->locations[caller] == LOCATION_OWN)
+        caller++;
+    if (callee && caller < walk->depth)
+        callees_note(walk->locations[caller], callee);
     if (!walk->repeatable)
         return stacks_intern(cache, walk->locations, walk->depth);
     struct memo_guess guess = memo_learn(&cache->memo, frame, walk->slots, walk->slot_count);
+    guess.digest += stacks_salt(callee);
     uint32_t stack = memo_find(&cache->memo, guess);
     if (!stack && (stack = stacks_intern(cache, walk->locations, walk->depth)))
         memo_add(&cache->memo, guess, stack);
     return stack;
 }
 
-uint32_t stacks_capture_slowly(struct stack_cache *cache, const uint64_t *frame)
+uint32_t stacks_capture_slowly(struct stack_cache *cache, const uint64_t *frame, const char *callee)
 {
     struct host_state host = host_save();
     stacks_refresh(cache);
-    uint32_t stack = walk_stack(&cache->walk, frame) ? identify(cache, frame) : 0;
+    uint32_t stack = walk_stack(&cache->walk, frame) ? identify(cache, frame, callee) : 0;
     host_restore(host);
     return stack;
 }

@@ -25,14 +25,37 @@ uint32_t stacks_intern(struct stack_cache *cache, const uint32_t *locations, siz
 /* Forgets what the unloading of a module has made void. */
 void stacks_refresh(struct stack_cache *cache);
 
-uint32_t stacks_capture_slowly(struct stack_cache *cache, const uint64_t *frame);
+/* Also tells the daemon that the innermost frame has called `callee`, unless that is NULL. */
+uint32_t stacks_capture_slowly(struct stack_cache *cache, const uint64_t *frame,
+                               const char *callee);
+
+extern INTERNAL const char stacks_malloc[];
+
+/*
+ * One stack may reach several allocating functions through a pointer or a jump, and suppressions
+ * tell them apart. So each has digests of its own, and malloc has those that cost nothing more.
+ */
+ALWAYS_INLINE uint64_t stacks_salt(const char *callee)
+{
+    return callee == stacks_malloc ? 0 : (uintptr_t)callee;
+}
 
 /* The first half of stacks_capture. Work that comes between the two hides a cache miss. */
-ALWAYS_INLINE struct memo_guess stacks_guess(const struct stack_cache *cache, const uint64_t *frame)
+ALWAYS_INLINE struct memo_guess stacks_guess_for(const struct stack_cache *cache,
+                                                 const uint64_t *frame, const char *callee)
 {
     /* Pairs with modules_forget_unloaded through the loader's lock, which any later load takes. */
     bool current = cache->epoch == atomic_load_explicit(&modules_epoch, memory_order_relaxed);
-    return LIKELY(current) ? memo_guess(&cache->memo, frame) : (struct memo_guess){0};
+    struct memo_guess guess = LIKELY(current) ? memo_guess(&cache->memo, frame, stacks_salt(callee))
+                                              : (struct memo_guess){0};
+    guess.callee = callee;
+    return guess;
+}
+
+/* For a hook that allocates nothing. */
+ALWAYS_INLINE struct memo_guess stacks_guess(const struct stack_cache *cache, const uint64_t *frame)
+{
+    return stacks_guess_for(cache, frame, NULL);
 }
 
 /* The id of the stack above the hook whose frame pointer is `frame`. */
@@ -40,7 +63,7 @@ ALWAYS_INLINE uint32_t stacks_capture(struct stack_cache *cache, const uint64_t 
                                       struct memo_guess guess)
 {
     uint32_t stack = memo_find(&cache->memo, guess);
-    return LIKELY(stack) ? stack : stacks_capture_slowly(cache, frame);
+    return LIKELY(stack) ? stack : stacks_capture_slowly(cache, frame, guess.callee);
 }
 
 /* For MODE_CHECKED: compares `stack` with what the general unwinder finds. */

@@ -132,7 +132,8 @@ EXPORT void free(void *block)
 #define DEFINE_RECORDED(name, parameters, arguments, bytes)                                        \
     static NOINLINE void *recorded_##name parameters                                               \
     {                                                                                              \
-        return ALLOCATOR_RECORDED(bytes, allocator.name arguments);                                \
+        const char *callee = __builtin_strcmp(#name, "malloc") ? #name : stacks_malloc;            \
+        return ALLOCATOR_RECORDED(callee, bytes, allocator.name arguments);                        \
     }
 
 /* The hook itself only jumps, so that a call which is not recorded pays for no frame. */
@@ -191,7 +192,7 @@ EXPORT int posix_memalign(void **out, size_t alignment, size_t size)
     if (!allocator_wants(size))
         return allocator.posix_memalign(out, alignment, size);
     int result;
-    ALLOCATOR_RECORDED(size,
+    ALLOCATOR_RECORDED("posix_memalign", size,
                        (result = allocator.posix_memalign(out, alignment, size)) ? NULL : *out);
     return result;
 }
@@ -199,7 +200,8 @@ EXPORT int posix_memalign(void **out, size_t alignment, size_t size)
 static NOINLINE void *recorded_realloc(void *block, size_t size, bool is_wanted, bool is_late)
 {
     struct resizing resizing =
-        allocator_begin_resize(block, is_wanted, is_late, __builtin_frame_address(0));
+        allocator_begin_resize(block ? "realloc" : CALLEE_FIRST_REALLOC, block, is_wanted, is_late,
+                               __builtin_frame_address(0));
     void *moved = allocator.realloc(block, size);
     allocator_end_resize(resizing, moved, size, !moved && size);
     return moved;

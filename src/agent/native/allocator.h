@@ -39,15 +39,15 @@ struct allocation {
     struct memo_guess guess;
 };
 
-/* Before the real call of an allocation that is wanted. `frame` is the hook's. */
-ALWAYS_INLINE struct allocation allocator_begin(const uint64_t *frame)
+/* Before the real call of an allocation that is wanted. `name` and `frame` are the hook's. */
+ALWAYS_INLINE struct allocation allocator_begin(const char *name, const uint64_t *frame)
 {
     if (UNLIKELY(agent_mode() & MODE_ATTENTION))
         attention_give();
     struct thread *thread = thread_enter(CLASS_ALLOC);
     if (UNLIKELY(!thread))
-        return (struct allocation){0};
-    return (struct allocation){thread, frame, stacks_guess(&thread->stacks, frame)};
+        return (struct allocation){.guess.callee = name};
+    return (struct allocation){thread, frame, stacks_guess_for(&thread->stacks, frame, name)};
 }
 
 /* After the real call. `block` may be NULL. */
@@ -67,9 +67,9 @@ ALWAYS_INLINE void *allocator_end(struct allocation allocation, enum event_kind 
 }
 
 /* For an allocation that is wanted, whose real `call` returns a block of `size` bytes. */
-#define ALLOCATOR_RECORDED(size, call)                                                             \
+#define ALLOCATOR_RECORDED(name, size, call)                                                       \
     __extension__({                                                                                \
-        struct allocation allocation = allocator_begin(__builtin_frame_address(0));                \
+        struct allocation allocation = allocator_begin(name, __builtin_frame_address(0));          \
         allocator_end(allocation, EVENT_ALLOC, call, size);                                        \
     })
 
@@ -111,12 +111,13 @@ struct resizing {
 };
 
 /* `is_late` is asked before `is_wanted`, which moves the sampler on. `block` may be NULL. */
-ALWAYS_INLINE struct resizing allocator_begin_resize(void *block, bool is_wanted, bool is_late,
-                                                     const uint64_t *frame)
+ALWAYS_INLINE struct resizing allocator_begin_resize(const char *name, void *block, bool is_wanted,
+                                                     bool is_late, const uint64_t *frame)
 {
     scan_resizing = true;
     uint32_t mode = agent_mode();
-    struct allocation allocation = is_wanted ? allocator_begin(frame) : (struct allocation){0};
+    struct allocation allocation =
+        is_wanted ? allocator_begin(name, frame) : (struct allocation){0};
     struct thread *thread = allocation.thread;
     if (!thread && allocator_wants_free(block, mode))
         thread = thread_enter(MODE_FREES);

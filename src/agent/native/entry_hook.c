@@ -92,7 +92,8 @@ static uintptr_t record_result(const struct call *call, uintptr_t result)
     void *block = resulting_block(call, result);
     size_t size = block ? size_of(call, block) : 0;
     if (block && allocator_wants(size))
-        allocator_end(allocator_begin(call->frame), EVENT_ALLOC, block, size);
+        allocator_end(allocator_begin(call->entry->point->name, call->frame), EVENT_ALLOC, block,
+                      size);
     last_block = block;
     return result;
 }
@@ -110,8 +111,8 @@ static uintptr_t hook_resize(const struct call *call)
     void *block = given_block(call);
     size_t size = requested_size(call);
     bool is_late = allocator_free_is_late(agent_mode());
-    struct resizing resizing =
-        allocator_begin_resize(block, allocator_wants(size), is_late, call->frame);
+    struct resizing resizing = allocator_begin_resize(call->entry->point->name, block,
+                                                      allocator_wants(size), is_late, call->frame);
     uintptr_t result = delegate(call);
     void *moved = resulting_block(call, result);
     if (call->entry->point->action == ENTRY_EXTEND) {

@@ -59,7 +59,7 @@ ALWAYS_INLINE void *hook_new(enum form form, bool aligned, size_t size, uintptr_
         thread_ensure_started();
     if (LIKELY(is_standard)) {
         void *block = allocator_wants(size)
-                          ? ALLOCATOR_RECORDED(size, allocate(size, aligned, second))
+                          ? ALLOCATOR_RECORDED(names[form], size, allocate(size, aligned, second))
                           : allocate(size, aligned, second);
         if (LIKELY(block))
             return block;

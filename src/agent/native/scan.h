@@ -13,4 +13,8 @@ extern INTERNAL THREAD_LOCAL volatile bool scan_resizing;
  */
 bool scan_now(const char *name, uintptr_t entry);
 
+/* These two are called from outside the agent, and do nothing in a process with no scan at exit. */
+void scan_instead_of_exit(const char *name);
+bool scan_finds_leaks(const char *name);
+
 #endif

@@ -5,6 +5,7 @@
 #include "agent/core/link.h"
 #include "agent/core/patience.h"
 #include "agent/core/thread.h"
+#include "agent/native/scan_callbacks.h"
 #include "agent/native/tracer.h"
 #include "common/glibc/threads.h"
 #include "common/linux.h"
@@ -124,18 +125,30 @@ static bool swap_state(struct shared_scan *scan, uint32_t from, uint32_t to)
     return atomic_compare_exchange_strong(&scan->hold_state, &from, to);
 }
 
-static bool ask(struct shared_control *control, const char *name, struct unwinding unwinding)
+struct request {
+    const char *name;
+    const uintptr_t *entries; /* the functions, one of which the program has called */
+    size_t entry_count;
+    bool is_final, wants_verdict;
+    bool has_leaked;
+};
+
+static bool ask(struct shared_control *control, struct request *request)
 {
+    struct hold_extras extras = scan_callbacks_ask();
+    extras.wants_verdict = request->wants_verdict;
     struct shared_scan *scan = &control->scan;
     while (!swap_state(scan, HOLD_IDLE, HOLD_PREPARING)) {
         uint32_t state = atomic_load(&scan->hold_state);
         if (state != HOLD_IDLE && !await_change(control, state))
             return false;
     }
-    unwinding.hold = &scan->hold;
-    scan->hold.at_exit = unwinding.entries == exit_functions;
+    struct unwinding unwinding = {request->entries, request->entry_count, .hold = &scan->hold};
+    scan->hold_extras = extras;
+    scan->hold.at_exit = request->is_final;
     scan->hold.thread_pointer = pthread_self();
-    snprintf(scan->hold.name, sizeof scan->hold.name, "%.*s", HOLD_MAX_NAME - 1, name ? name : "");
+    snprintf(scan->hold.name, sizeof scan->hold.name, "%.*s", HOLD_MAX_NAME - 1,
+             request->name ? request->name : "");
     _Unwind_Backtrace(find_caller, &unwinding);
 
     tracer_lend_to_daemon();
@@ -143,11 +156,12 @@ static bool ask(struct shared_control *control, const char *name, struct unwindi
     bool taken = await_change(control, HOLD_ASKING) || !swap_state(scan, HOLD_ASKING, HOLD_IDLE);
     if (taken && !await_change(control, HOLD_TAKEN))
         swap_state(scan, HOLD_TAKEN, HOLD_IDLE);
+    request->has_leaked = taken && atomic_load(&scan->has_leaked);
     tracer_take_back();
     return taken;
 }
 
-static bool hold_still(const char *name, const uintptr_t *entries, size_t entry_count)
+static bool hold_still(struct request *request)
 {
     if (!(agent_mode() & MODE_FREES) || agent_mode() & MODE_SAMPLED)
         return false;
@@ -156,32 +170,41 @@ static bool hold_still(const char *name, const uintptr_t *entries, size_t entry_
     sigset_t before;
     sigfillset(&all);
     sigprocmask(SIG_BLOCK, &all, &before);
-    bool taken = ask(agent_control, name, (struct unwinding){entries, .entry_count = entry_count});
+    bool taken = ask(agent_control, request);
     sigprocmask(SIG_SETMASK, &before, NULL);
     host_restore(host);
     return taken;
 }
 
-static void hold_for_exit(void *unused)
+static void hold_inside(void *request)
 {
-    (void)unused;
-    hold_still("exit", exit_functions, ARRAY_SIZE(exit_functions));
+    hold_still(request);
+}
+
+static bool checks_for_leaks(void)
+{
+    bool is_root = agent_settings.root_pid == (uint64_t)getpid();
+    return agent_settings.exit_scan >= (is_root ? EXIT_SCAN_ROOT : EXIT_SCAN_ALL);
+}
+
+static void check_once(struct request request)
+{
+    static PER_IMAGE _Atomic bool done;
+    if (checks_for_leaks() && !atomic_exchange(&done, true))
+        thread_run_inside(hold_inside, &request);
 }
 
 static void at_exit(void)
 {
-    static PER_IMAGE _Atomic bool done;
-    bool is_root = agent_settings.root_pid == (uint64_t)getpid();
-    if (agent_settings.exit_scan >= (is_root ? EXIT_SCAN_ROOT : EXIT_SCAN_ALL) &&
-        !atomic_exchange(&done, true))
-        thread_run_inside(hold_for_exit, NULL);
+    check_once(
+        (struct request){"exit", exit_functions, ARRAY_SIZE(exit_functions), .is_final = true});
 }
 
 static void hold_if_wanted(void)
 {
     struct shared_scan *scan = &agent_control->scan;
     if (atomic_exchange(&scan->wants_hold, false))
-        hold_still(scan->wanted_name, NULL, 0);
+        hold_still(&(struct request){.name = scan->wanted_name});
 }
 
 static const struct agent_part scan_part = {.find = find,
@@ -193,5 +216,20 @@ REGISTER(agent_parts, scan_part);
 
 bool scan_now(const char *name, uintptr_t entry)
 {
-    return hold_still(name, &entry, 1);
+    return hold_still(&(struct request){name, &entry, .entry_count = 1});
+}
+
+void scan_instead_of_exit(const char *name)
+{
+    uintptr_t entry = (uintptr_t)scan_instead_of_exit;
+    check_once((struct request){name, &entry, 1, .is_final = true});
+}
+
+bool scan_finds_leaks(const char *name)
+{
+    uintptr_t entry = (uintptr_t)scan_finds_leaks;
+    struct request request = {name, &entry, 1, .wants_verdict = true};
+    if (checks_for_leaks())
+        thread_run_inside(hold_inside, &request);
+    return request.has_leaked;
 }

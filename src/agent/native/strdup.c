@@ -21,23 +21,24 @@ static void find(void)
 static const struct agent_part strdup_part = {.find = find};
 REGISTER(agent_parts, strdup_part);
 
-static NOINLINE char *recorded_copy(const char *text, size_t length)
+static NOINLINE char *recorded_copy(const char *name, const char *text, size_t length)
 {
     if (!allocator_wants(length + 1))
         return real_strndup(text, length);
-    return ALLOCATOR_RECORDED(length + 1, real_strndup(text, length));
+    return ALLOCATOR_RECORDED(name, length + 1, real_strndup(text, length));
 }
 
 EXPORT char *strdup(const char *text)
 {
     if (UNLIKELY(!real_strndup))
         thread_ensure_started();
-    return is_the_allocators ? recorded_copy(text, strlen(text)) : real_strdup(text);
+    return is_the_allocators ? recorded_copy("strdup", text, strlen(text)) : real_strdup(text);
 }
 
 EXPORT char *strndup(const char *text, size_t most)
 {
     if (UNLIKELY(!real_strndup))
         thread_ensure_started();
-    return is_the_allocators ? recorded_copy(text, strnlen(text, most)) : real_strndup(text, most);
+    return is_the_allocators ? recorded_copy("strndup", text, strnlen(text, most))
+                             : real_strndup(text, most);
 }

@@ -59,9 +59,10 @@ static bool sort_blocks(struct blocks *blocks, const struct live *live)
     return fits;
 }
 
+/* A pointer to the end may be the only one to an empty block, or to an empty C++ array. */
 static uint64_t reach_of(const struct block *block)
 {
-    return block->end + (block->end == block->start);
+    return block->end + (block->end - block->start <= sizeof(uint64_t));
 }
 
 /* Returns how many cells it took, which is at most its number of blocks plus one. */

@@ -1,13 +1,10 @@
 #include "daemon/scan/holders.h"
 
-#include "daemon/symbolizer.h"
+#include "daemon/scan/lookups.h"
 #include "decode/profile/loads.h"
-#include "decode/profile/stacks.h"
 #include "decode/profile/texts.h"
 
-#include <semaphore.h>
 #include <stdlib.h>
-#include <unistd.h>
 
 struct module {
     uint64_t base;
@@ -15,9 +12,7 @@ struct module {
 };
 
 struct job {
-    struct symbolizer_job base;
-    sem_t done;
-    struct symbolizer *symbolizer;
+    const struct session *session;
     const struct pointer_scan *scan;
     const struct roots *roots;
     struct array modules; /* by range */
@@ -46,9 +41,7 @@ static struct module open_module(struct session *session, const struct root_rang
     }
     if (!found)
         return (struct module){0};
-    struct module_request request = {session->uid, found->key, found->head_size,
-                                     texts_get(session->profile, found->path), -1};
-    return (struct module){found->base, symbolizer_open(session->daemon->symbolizer, &request)};
+    return (struct module){found->base, lookups_open(session, session->profile, found)};
 }
 
 /* Takes the name. One that follows it at the same root leaves it without any. */
@@ -65,16 +58,16 @@ static void find_in_range(struct job *job, size_t first, size_t count)
 {
     const struct root_pointer *roots =
         ARRAY_AT(&job->scan->root_pointers, struct root_pointer, first);
-    const struct module *module = ARRAY_AT(&job->modules, struct module, roots->range);
+    struct module *module = ARRAY_AT(&job->modules, struct module, roots->range);
     add_variable(job, (struct variable){first, module->base, NULL});
     uint64_t *addresses = module->file ? calloc(count, sizeof *addresses) : NULL;
     if (!addresses)
         return;
     for (size_t i = 0; i < count; i++)
         addresses[i] = roots[i].slot - module->base;
-    struct symbol_answer answer;
-    symbolizer_look_up(job->symbolizer, module->file,
-                       &(struct symbol_query){SYMBOLS_VARIABLES, addresses, count}, &answer);
+    struct symbol_answer answer = lookups_ask(
+        job->session, module->file, (struct symbol_query){SYMBOLS_VARIABLES, addresses, count});
+    module->file = NULL;
     for (struct symbol found; symbol_answer_next(&answer, &found) && found.index < count;)
         add_variable(job, (struct variable){first + found.index, module->base + found.start,
                                             *found.name ? strdup(found.name) : NULL});
@@ -82,9 +75,8 @@ static void find_in_range(struct job *job, size_t first, size_t count)
     free(addresses);
 }
 
-static void find_variables(struct symbolizer_job *base)
+static void find_variables(struct job *job)
 {
-    struct job *job = (struct job *)base;
     const struct root_pointer *roots = job->scan->root_pointers.items;
     for (size_t first = 0, end = 1; end <= job->scan->root_pointers.count; end++) {
         if (end == job->scan->root_pointers.count || roots[end].range != roots[first].range) {
@@ -92,7 +84,6 @@ static void find_variables(struct symbolizer_job *base)
             first = end;
         }
     }
-    sem_post(&job->done);
 }
 
 static void write_variable(const struct job *job, const struct variable *variable, size_t end)
@@ -112,8 +103,7 @@ static void write_variable(const struct job *job, const struct variable *variabl
 void holders_write(struct session *session, const struct pointer_scan *scan,
                    const struct roots *roots)
 {
-    struct job job = {
-        {.run = find_variables}, .symbolizer = session->daemon->symbolizer, scan, roots};
+    struct job job = {session, scan, .roots = roots};
     struct module *modules = array_extend(&job.modules, sizeof *modules, roots->ranges.count);
     scan->writer->failed |= !modules;
     if (!modules)
@@ -127,11 +117,7 @@ void holders_write(struct session *session, const struct pointer_scan *scan,
     }
     session_unlock(session);
 
-    sem_init(&job.done, false, 0);
-    symbolizer_submit(session->daemon->symbolizer, &job.base);
-    TEMP_FAILURE_RETRY(sem_wait(&job.done));
-    sem_destroy(&job.done);
-
+    find_variables(&job);
     for (size_t i = 0; i < job.variables.count; i++) {
         struct variable *variable = ARRAY_AT(&job.variables, struct variable, i);
         write_variable(&job, variable,

@@ -33,11 +33,30 @@ static void write_blocks_before(struct batch *batch, uint64_t end)
     }
 }
 
+/*
+ * An empty C++ array of objects with destructors is a block that holds only its length, 0, and the
+ * program's pointer is just past that. `previous` saves a read for the end of a vector.
+ */
+static NOINLINE uint32_t find_empty_array(const struct pointer_scan *scan, uint64_t address,
+                                          uint32_t previous)
+{
+    const struct blocks *blocks = scan->blocks;
+    uint64_t start = address - WORD;
+    const uint32_t *cell = blocks_cell(blocks, start);
+    uint32_t target = cell ? blocks_find(blocks, cell, start) : GRAPH_NONE;
+    uint64_t length;
+    return target != GRAPH_NONE && target != previous && blocks->items[target].start == start &&
+                   memory_read(scan->memory, start, &length, sizeof length) && !length
+               ? target
+               : GRAPH_NONE;
+}
+
 static void flush(struct batch *batch)
 {
     struct pointer_scan *scan = batch->scan;
     const struct blocks *blocks = scan->blocks;
     const struct candidate *end = batch->candidates + batch->count;
+    uint32_t previous = GRAPH_NONE;
     for (const struct candidate *each = batch->candidates; each < end; each++) {
         /* Processors drop the prefetches of a long burst. A cell's blocks may span two lines. */
         if (end - each > FAR_AHEAD)
@@ -47,7 +66,12 @@ static void flush(struct batch *batch)
             __builtin_prefetch(&blocks->items[each[AHEAD].cell[1]]);
         }
         uint32_t target = blocks_find(blocks, each->cell, each->value);
-        if (target == GRAPH_NONE)
+        if (UNLIKELY(target == GRAPH_NONE) && each->value % (2 * WORD) == WORD)
+            target = find_empty_array(scan, each->value,
+                                      each > batch->candidates && each[-1].source == each->source
+                                          ? previous
+                                          : GRAPH_NONE);
+        if ((previous = target) == GRAPH_NONE)
             continue;
         if (!batch->range) {
             write_blocks_before(batch, each->source + 1);
@@ -113,12 +137,31 @@ static void scan_touched(struct batch *batch, struct memory *memory, struct bloc
         scan_run(batch, memory, run, run.end, block);
 }
 
-static void scan_blocks(struct batch *batch)
+/* For a block that threads have as their stacks. Returns where the last dead part in it ends. */
+static uint64_t scan_live_parts(struct batch *batch, const struct array *dead, size_t *next,
+                                uint32_t block)
 {
+    struct block rest = batch->scan->blocks->items[block];
+    for (; *next < dead->count; ++*next) {
+        const struct root_range *part = ARRAY_AT(dead, struct root_range, *next);
+        if (part->start >= rest.end)
+            break;
+        if (part->start < rest.start || part->end > rest.end)
+            continue;
+        scan_touched(batch, batch->scan->memory, whole_words(rest.start, part->start), block);
+        rest.start = part->end;
+    }
+    return rest.start;
+}
+
+static void scan_blocks(struct batch *batch, const struct array *dead)
+{
+    size_t next_dead = 0;
     const struct blocks *blocks = batch->scan->blocks;
     const struct block *items = blocks->items;
     for (uint32_t block = 0, last = 0; block < blocks->count; block++) {
-        struct block words = whole_words(items[block].start, items[block].end);
+        struct block words =
+            whole_words(scan_live_parts(batch, dead, &next_dead, block), items[block].end);
         if (words.end > words.start + MEMORY_WINDOW) {
             scan_touched(batch, batch->scan->memory, words, block);
             continue;
@@ -179,5 +222,5 @@ void pointers_scan(struct pointer_scan *scan, const struct freeze *freeze, struc
         batch.range_index++;
     }
     batch.range = NULL;
-    scan_blocks(&batch);
+    scan_blocks(&batch, &roots->dead);
 }

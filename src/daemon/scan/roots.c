@@ -32,7 +32,8 @@ struct finder {
     struct array mappings;
     struct map traits;    /* by the start of a mapping */
     struct array patches; /* root ranges that take the place of parts of mappings */
-    bool out_of_memory;
+    struct array dead;
+    bool out_of_memory, has_large_shared;
 };
 
 static void note_traits(void *context, const struct maps_entry *entry)
@@ -45,6 +46,8 @@ static void note_traits(void *context, const struct maps_entry *entry)
                     (is_shared && entry->resident_bytes &&
                      entry->resident_bytes / 1024 <= MAX_SHARED_KIB && strstr(flags, " wr"));
     bool is_ours = strstr(flags, " wf") || (strstr(flags, " dc") && strstr(flags, " dd"));
+    finder->has_large_shared |= is_shared && entry->resident_bytes && strstr(flags, " wr") &&
+                                !has_data && !is_device && !is_ours;
     unsigned traits = (has_data && !is_device ? HAS_DATA : 0U) |
                       (is_shared || strstr(flags, " dc") ? NOT_FORKED : 0U) |
                       (is_ours ? IS_OURS : 0U);
@@ -105,6 +108,8 @@ static void patch_stack(struct finder *finder, const struct frozen_thread *threa
                         uint64_t end)
 {
     uint64_t low = thread->stack_pointer - start < end - start ? thread->stack_pointer : start;
+    struct root_range dead = {start, .end = low};
+    finder->out_of_memory |= !array_append(&finder->dead, sizeof dead, &dead, 1);
     patch(finder, start, low, NOT_A_ROOT, 0);
     patch(finder, low, end, ROOT_STACK, thread->tracee.tid);
 }
@@ -247,14 +252,25 @@ int roots_list_unforked(pid_t pid, struct roots *out)
         if (is_wanted(&finder, mapping) && is_unforked(&finder, mapping))
             finder.out_of_memory |= !array_append(&out->unforked, sizeof range, &range, 1);
     }
+    out->skipped_shared |= finder.has_large_shared;
     remote_free_mappings(&finder.mappings);
     map_deinit(&finder.traits);
     return finder.out_of_memory ? -ENOMEM : rc;
 }
 
-int roots_copy_unforked(struct memory *program, struct roots *roots)
+bool roots_add_region(struct roots *roots, uint64_t start, uint64_t size)
 {
-    ARRAY_EACH (&roots->unforked, const struct root_range, whole) {
+    uint64_t mask = sizeof(uint64_t) - 1;
+    struct root_range range = {(start + mask) & ~mask, (start + size) & ~mask, ROOT_MAPPING, start,
+                               .name = "root region"};
+    roots->skipped_some |= size > MAX_MAPPING;
+    return range.start >= range.end || size > MAX_MAPPING ||
+           array_append(&roots->regions, sizeof range, &range, 1);
+}
+
+int roots_copy(struct memory *program, const struct array *ranges, struct roots *roots)
+{
+    ARRAY_EACH (ranges, const struct root_range, whole) {
         for (struct root_range run = *whole; memory_find_touched(program, &run.start, &run.end);
              run.start = run.end, run.end = whole->end) {
             if (!(run.copy = calloc(1, run.end - run.start)) ||
@@ -274,6 +290,8 @@ void roots_deinit(struct roots *roots)
         free(range->copy);
     array_deinit(&roots->ranges);
     array_deinit(&roots->unforked);
+    array_deinit(&roots->regions);
+    array_deinit(&roots->dead);
 }
 
 int roots_find(const struct freeze *freeze, pid_t image, struct memory *memory,
@@ -288,6 +306,9 @@ int roots_find(const struct freeze *freeze, pid_t image, struct memory *memory,
     int rc = remote_read_mappings(pid, &finder.mappings);
     rc = rc < 0 ? rc : read_traits(&finder, pid);
     find_patches(&finder, pid);
+    array_sort(&finder.dead, sizeof(struct root_range), by_start);
+    out->dead = finder.dead;
+    out->skipped_shared |= finder.has_large_shared;
     /* Only the first thread has a stack that glibc has not made. */
     out->has_unknown_threads = !finder.control_block_size || finder.threads_without_stack > 1;
     size_t next_patch = 0;

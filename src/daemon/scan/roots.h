@@ -17,14 +17,18 @@ struct root_range {
 
 struct roots {
     struct array ranges; /* they may have blocks in them */
-    bool skipped_some;
+    struct array dead;   /* those below threads' stack pointers, in order; blocks may hold them */
+    bool skipped_some, skipped_shared;
     bool has_unknown_threads; /* their memory is not laid out as common/glibc says */
     struct array unforked;    /* ranges of which a child gets no copy */
+    struct array regions;     /* those that the program has registered */
 };
 
-/* For a scan of an image: the first before the program is stopped, the second while it is. */
+/* For a scan of an image, before the program is stopped. */
 int roots_list_unforked(pid_t pid, struct roots *out);
-int roots_copy_unforked(struct memory *program, struct roots *roots);
+bool roots_add_region(struct roots *roots, uint64_t start, uint64_t size);
+/* While it is stopped: makes roots of the unforked ranges or of the regions, as they are now. */
+int roots_copy(struct memory *program, const struct array *ranges, struct roots *roots);
 
 /*
  * `image` is the pid that `memory` reads, or 0 for the program itself. With `heap_is_unknown`, the

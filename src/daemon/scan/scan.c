@@ -1,14 +1,18 @@
 /* Takes the native heapshots of a session on this machine, each on a thread of its own. */
 #include "common/clock.h"
 #include "common/ptrace/denial.h"
+#include "common/strings.h"
 #include "daemon/analyses.h"
 #include "daemon/collector.h"
 #include "daemon/scan/holders.h"
 #include "daemon/scan/image.h"
+#include "daemon/scan/suppressions.h"
 #include "decode/profile/allocs.h"
 #include "decode/profile/heapshots.h"
+#include "decode/profile/leak_hints.h"
 #include "decode/profile/process.h"
 #include "decode/profile/unseen.h"
+#include "decode/suppress/rules.h"
 
 #include <linux/futex.h>
 #include <stdlib.h>
@@ -29,6 +33,8 @@ struct scan {
     struct freeze freeze;
     struct image image;
     bool released;
+    bool owes_verdict; /* the thread holds still until it has that */
+    struct callbacks callbacks;
 
     bool has_heapshot;
     const char *doubt; /* why it may have missed leaks, or NULL */
@@ -44,7 +50,7 @@ static const struct feature scan_feature;
 static bool release(struct scan *scan)
 {
     freeze_end(&scan->freeze);
-    if (scan->released || !scan->freeze.hold)
+    if (scan->released || scan->owes_verdict || !scan->freeze.hold)
         return true;
     scan->released = true;
     _Atomic uint32_t *state = &scan->control->scan.hold_state;
@@ -62,6 +68,11 @@ static bool copy_blocks(struct scan *scan, struct profile *profile)
     const struct heapshot_group *groups = heapshots_groups(profile, shot, &count);
     for (uint32_t i = 0; i < count; i++)
         *ARRAY_AT(&scan->site_groups, uint32_t, groups[i].site) = i;
+    const struct leak_hints *hints = profile_part(profile, &leak_hints_part);
+    ARRAY_EACH (&hints->regions, const struct root_region, region) {
+        if (!roots_add_region(&scan->roots, region->start, region->size))
+            return false;
+    }
     return live_share(&profile->allocs->live, &scan->live);
 }
 
@@ -98,9 +109,12 @@ static int open_memory(struct scan *scan, struct error *error, struct memory **o
         return error_system(error, "the daemon cannot read the program's memory");
     if (!*out || !daemon_lets_inspect(freeze->owner, tid))
         return freeze_explain_denial(freeze, tid, error);
+    callbacks_read(&scan->callbacks, *out, tid, freeze->owner);
+    if (roots_copy(*out, &scan->roots.regions, &scan->roots) < 0)
+        return error_memory(error);
     if (!image_make(&scan->image, freeze))
         return 0;
-    int rc = roots_copy_unforked(*out, &scan->roots);
+    int rc = roots_copy(*out, &scan->roots.unforked, &scan->roots);
     release(scan);
     memory_close(*out);
     *out = image_await(&scan->image, freeze)
@@ -164,12 +178,39 @@ static void send_graph(struct scan *scan)
     }
 }
 
+static void give_verdict(struct scan *scan, uint64_t id)
+{
+    struct session *session = scan->session;
+    analyses_await(session, id);
+    const struct heapshot_row *shot = heapshots_get(session->profile, id);
+    size_t count = 0;
+    const struct heapshot_group *groups =
+        shot ? heapshots_groups(session->profile, shot, &count) : NULL;
+    bool has_leaked = false;
+    for (size_t i = 0; i < count; i++)
+        has_leaked |= groups[i].unreachable_count > 0;
+    atomic_store(&scan->control->scan.has_leaked, has_leaked);
+    scan->owes_verdict = false;
+    release(scan);
+}
+
 static void finish(struct scan *scan, const char *failure)
 {
     struct session *session = scan->session;
     struct scanning *scanning = session_feature(session, &scan_feature);
-    const char *warning = failure ? failure : scan->doubt ? scan->doubt : "";
+    char warning[2048] = "";
+    if (failure || scan->doubt)
+        STRING_APPEND(warning, "", "%s", failure ? failure : scan->doubt);
+    if (!failure && scan->roots.skipped_shared)
+        STRING_APPEND(warning, "; ", "%s",
+                      "shared memory with over 16 MiB resident was not searched, so blocks that "
+                      "only it points to seem unreachable");
+    if (!failure && *scan->callbacks.trouble.message)
+        STRING_APPEND(warning, "; ", "the program's own suppressions are not all in force: %s",
+                      scan->callbacks.trouble.message);
     session_lock(session);
+    const struct heapshot_row *shot = heapshots_latest(session->profile, HEAPSHOT_SCANNING);
+    uint64_t id = shot ? shot->id : 0;
     if (scan->has_heapshot) {
         scanning->last_taken = scanning->started;
         if (failure)
@@ -183,6 +224,8 @@ static void finish(struct scan *scan, const char *failure)
                                                .text = warning,
                                                .text_size = strlen(warning)});
     }
+    if (scan->owes_verdict)
+        give_verdict(scan, id);
     scanning->finished++;
     pthread_cond_broadcast(&session->changed);
     session_unlock(session);
@@ -192,6 +235,12 @@ static void *run(void *argument)
 {
     struct scan *scan = argument;
     struct error error;
+    struct hold_extras extras =
+        scan->freeze.hold ? scan->control->scan.hold_extras : (struct hold_extras){0};
+    scan->owes_verdict = extras.wants_verdict;
+    memcpy(scan->callbacks.answers, extras.answers, sizeof extras.answers);
+    if (!extras.has_answers)
+        callbacks_find(&scan->callbacks, scan->session, &scan->control->scan);
     pid_t thread = freeze_prepare(&scan->freeze);
     struct image *image = &scan->image;
     image_plan(image, &scan->freeze, thread);
@@ -203,12 +252,14 @@ static void *run(void *argument)
     image_deinit(image, &scan->freeze);
     pthread_mutex_unlock(&scan->session->tracing);
     freeze_deinit(&scan->freeze);
+    rc = rc < 0 ? rc : suppressions_match(scan->session, &scan->callbacks, &scan->writer, &error);
     if (rc == 0)
         send_graph(scan);
     finish(scan, rc < 0 ? error.message : NULL);
 
     live_deinit(&scan->live);
     roots_deinit(&scan->roots);
+    rules_deinit(&scan->callbacks.rules);
     array_deinit(&scan->site_groups);
     graph_writer_deinit(&scan->writer);
     session_release(scan->session);

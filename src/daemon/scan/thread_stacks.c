@@ -2,9 +2,12 @@
 
 #include "common/glibc/threads.h"
 
+#include <string.h>
+
 /* Looking for guards takes time by size, and a larger mapping is a reserve for some heap. */
 #define MAX_SEARCHED_MAPPING (UINT64_C(8) << 30)
 
+enum { MAX_BLANK_IN_FRAME = 32 << 10 };
 enum { MAX_SEARCHED_PAGES = 2048, MAX_LISTED = 1 << 22, MAX_LIST_HEADS_SIZE = 64 << 10 };
 
 /* Memory above a guard, up to the next guard or the mapping's end. */
@@ -84,6 +87,28 @@ void thread_stacks_add_listed(struct thread_stacks *stacks)
     }
 }
 
+static bool is_blank(const struct memory *memory, uint64_t page)
+{
+    static const char zeros[MEMORY_PAGE];
+    char bytes[MEMORY_PAGE];
+    return !memory_read(memory, page, bytes, sizeof bytes) || !memcmp(bytes, zeros, sizeof bytes);
+}
+
+/*
+ * Once its thread has ended, a program may put data in a stack of its own. A thread's frames run
+ * down from the top and end in blank pages. What lies below those is data, and so is everything
+ * if the pages in use reach the bottom. Returns where the frames end, or 0.
+ */
+static uint64_t lowest_frame(const struct thread_stacks *stacks, uint64_t bottom, uint64_t top)
+{
+    uint64_t lowest = top & -(uint64_t)MEMORY_PAGE;
+    for (uint64_t page = lowest; page > bottom && lowest - page < MAX_BLANK_IN_FRAME;) {
+        page -= MEMORY_PAGE;
+        lowest = is_blank(stacks->memory, page) ? lowest : page;
+    }
+    return lowest > bottom ? lowest : 0;
+}
+
 static bool search_page(struct thread_stacks *stacks, struct guarded part, uint64_t page)
 {
     _Alignas(struct glibc_control_block) char bytes[MEMORY_PAGE];
@@ -94,7 +119,7 @@ static bool search_page(struct thread_stacks *stacks, struct guarded part, uint6
         if (glibc_is_control_block((const void *)(bytes + at), page + at) &&
             thread_stacks_read(stacks, page + at, &start) && start >= part.guard_start &&
             start <= part.start) {
-            add(stacks, page + at, start);
+            add(stacks, page + at, lowest_frame(stacks, part.start, page + at));
             return true;
         }
     }

@@ -4,21 +4,22 @@
 #include "decode/heap/reach.h"
 #include "decode/profile/allocs.h"
 #include "decode/query/groups.h"
+#include "decode/suppress/suppressed.h"
 
 #include <pthread.h>
 #include <stdlib.h>
 
 enum { AHEAD = 16, ROOT_BIT = 31, MAX_COUNTED_LINKS = 1 << 20 };
 
-void analysis_count_lost(const struct profile *profile, const struct graph *graph,
-                         const uint8_t *verdicts, struct heapshot_group *groups, size_t count)
+void analysis_count_lost(const struct graph *graph, const uint8_t *verdicts,
+                         struct heapshot_group *groups, size_t count)
 {
     for (struct heapshot_group *group = groups; group < groups + count; group++)
         group->unreachable_count = group->unreachable_bytes = group->direct_count =
             group->direct_bytes = 0;
     for (uint32_t object = 0; object < graph->count; object++) {
         struct heapshot_group *group = &groups[graph->groups[object]];
-        if (verdicts[object] == VERDICT_REACHABLE || heapshots_site(profile, group)->inherited)
+        if (!verdict_is_lost(verdicts[object]))
             continue;
         group->unreachable_count++;
         group->unreachable_bytes += graph->sizes[object];
@@ -116,21 +117,34 @@ static bool find_links(const struct graph *graph, const uint32_t *sets, struct a
     map_deinit(&counts.pairs);
     if (out->links.count)
         qsort(out->links.items, out->links.count, sizeof(struct heapshot_link), by_count);
-    if (out->links.count > ANALYSIS_MAX_LINKS)
+    if ((out->has_more_links = out->links.count > ANALYSIS_MAX_LINKS))
         out->links.count = ANALYSIS_MAX_LINKS;
     return fits;
 }
 
-static bool analyse(struct query *query, const struct graph *graph, bool is_managed,
+static bool find_leaks(const struct profile *profile, const struct heapshot_row *shot,
+                       const struct graph *graph, uint8_t *verdicts, struct analysis *out)
+{
+    struct array rows = {0};
+    bool fits = suppressed_list(profile, shot, &rows) &&
+                suppressed_judge(profile, shot, graph, verdicts, &rows);
+    analysis_count_lost(graph, verdicts, out->groups.items, out->groups.count);
+    ARRAY_EACH (&rows, const struct suppression_row, row)
+        fits &= !row->count || array_append(&out->suppressions, sizeof *row, row, 1);
+    array_deinit(&rows);
+    return fits;
+}
+
+static bool analyse(struct query *query, const struct heapshot_row *shot, const struct graph *graph,
                     struct analysis *out)
 {
+    bool is_managed = shot->flags & HEAPSHOT_MANAGED;
     uint32_t *sets = calloc(out->groups.count + 1, sizeof *sets);
     struct dominators dominators;
     bool fits = dominators_find(graph, &dominators) && sets;
     /* A walk visits only live objects: one that seems lost has a root that was not reported. */
     if (fits && dominators.verdicts && !is_managed)
-        analysis_count_lost(query->profile, graph, dominators.verdicts, out->groups.items,
-                            out->groups.count);
+        fits = find_leaks(query->profile, shot, graph, dominators.verdicts, out);
     fits = fits && find_retained(query, &dominators, sets, &out->groups);
     dominators_deinit(&dominators);
     fits = fits && merge(query, &out->groups, is_managed ? MERGE_BY_TYPE : MERGE_BY_STACK, sets) &&
@@ -152,7 +166,7 @@ void analysis_make(const struct profile *profile, const struct heapshot_row *sho
         column_destroy(graph.addresses);
         graph.addresses = NULL;
         if (!array_append(&out->groups, sizeof *groups, groups, count) ||
-            !analyse(&query, &graph, shot->flags & HEAPSHOT_MANAGED, out))
+            !analyse(&query, shot, &graph, out))
             (void)error_memory(&out->failure);
     }
     query_deinit(&query);
@@ -163,9 +177,12 @@ void analysis_commit(struct analysis *analysis, struct profile *profile)
 {
     struct heapshots *heapshots = profile_part(profile, &heapshots_part);
     struct heapshot_row *shot = heapshots_get(profile, analysis->heapshot);
+    heapshots_drop_suppressions(profile, analysis->heapshot);
     if (shot && !analysis->failure.message[0] &&
-        !array_append(&heapshots->links, sizeof(struct heapshot_link), analysis->links.items,
-                      analysis->links.count))
+        (!array_append(&heapshots->links, sizeof(struct heapshot_link), analysis->links.items,
+                       analysis->links.count) ||
+         !array_append(&heapshots->suppressions, sizeof(struct suppression_row),
+                       analysis->suppressions.items, analysis->suppressions.count)))
         (void)error_memory(&analysis->failure);
     if (shot && analysis->failure.message[0]) {
         heapshots_give_up(profile, shot, analysis->failure.message);
@@ -175,10 +192,12 @@ void analysis_commit(struct analysis *analysis, struct profile *profile)
         if (count && analysis->groups.items)
             memcpy(groups, analysis->groups.items, count * sizeof *groups);
         shot->state = HEAPSHOT_ANALYSED;
+        shot->flags |= analysis->has_more_links ? HEAPSHOT_FEWER_LINKS : 0;
         heapshots_drop_old_graphs(profile);
     }
     array_deinit(&analysis->groups);
     array_deinit(&analysis->links);
+    array_deinit(&analysis->suppressions);
 }
 
 struct backlog {

@@ -11,7 +11,8 @@ enum { ANALYSIS_MAX_LINKS = 1 << 15 }; /* those with the most references are kep
 
 struct analysis {
     uint64_t heapshot;
-    struct array groups, links;
+    struct array groups, links, suppressions;
+    bool has_more_links;
     struct error failure; /* empty if there was none */
 };
 
@@ -21,8 +22,8 @@ void analysis_make(const struct profile *profile, const struct heapshot_row *sho
 /* Also frees the analysis. The heapshot is no longer pending afterwards. */
 void analysis_commit(struct analysis *analysis, struct profile *profile);
 
-/* Sets the groups' unreachable figures. What a fork inherited is not its leak. */
-void analysis_count_lost(const struct profile *profile, const struct graph *graph,
-                         const uint8_t *verdicts, struct heapshot_group *groups, size_t count);
+/* Sets the groups' unreachable figures. */
+void analysis_count_lost(const struct graph *graph, const uint8_t *verdicts,
+                         struct heapshot_group *groups, size_t count);
 
 #endif

@@ -46,7 +46,7 @@ bool reach_judge_lost(const struct graph *graph, uint8_t *verdicts)
     return true;
 }
 
-uint8_t *reach_verdicts(const struct graph *graph, const bool *excused)
+uint8_t *reach_verdicts(const struct graph *graph)
 {
     uint8_t *verdicts = COLUMN(uint8_t, graph->count);
     uint32_t *queue = verdicts ? COLUMN(uint32_t, graph->count) : NULL;
@@ -55,10 +55,6 @@ uint8_t *reach_verdicts(const struct graph *graph, const bool *excused)
         return NULL;
     }
     size_t end = 0;
-    for (uint32_t object = 0; excused && object < graph->count; object++) {
-        if (excused[graph->groups[object]])
-            verdicts[queue[end++] = object] = VERDICT_REACHABLE;
-    }
     ARRAY_EACH (&graph->roots, const struct graph_root, root) {
         if (verdicts[root->object] == VERDICT_NONE)
             verdicts[queue[end++] = root->object] = VERDICT_REACHABLE;

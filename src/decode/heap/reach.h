@@ -5,13 +5,23 @@
 #include "decode/heap/graph.h"
 
 /* Of objects that keep only each other alive, the first is lost directly, as in Memcheck. */
-enum verdict { VERDICT_NONE, VERDICT_REACHABLE, VERDICT_DIRECT, VERDICT_INDIRECT };
+enum verdict {
+    VERDICT_NONE,
+    VERDICT_REACHABLE,
+    VERDICT_DIRECT,
+    VERDICT_INDIRECT,
+    VERDICT_SUPPRESSED, /* these two come only from suppressed_judge */
+    VERDICT_INHERITED,
+    VERDICTS,
+};
 
-/*
- * A column of verdicts, or NULL when out of memory. `excused` is NULL, or tells for each group
- * whether its objects count as roots.
- */
-uint8_t *reach_verdicts(const struct graph *graph, const bool *excused);
+static inline bool verdict_is_lost(uint8_t verdict)
+{
+    return verdict == VERDICT_DIRECT || verdict == VERDICT_INDIRECT;
+}
+
+/* A column of verdicts, or NULL when out of memory. */
+uint8_t *reach_verdicts(const struct graph *graph);
 /* Completes a column in which only the reachable have their verdict. False when out of memory. */
 bool reach_judge_lost(const struct graph *graph, uint8_t *verdicts);
 

@@ -30,6 +30,7 @@ struct allocating_thread {
     uint64_t last_address; /* these two are what a temporary would have */
     uint32_t last_site;
     struct freed resizing; /* what a realloc in progress has freed */
+    bool ignores;
 };
 
 uint64_t allocs_whole(const struct profile *profile, uint64_t count)
@@ -84,7 +85,8 @@ static NOINLINE uint32_t remember_site(struct profile *profile, struct allocatin
 {
     uint64_t stack = event->field[ALLOC_STACK];
     struct site_key key = {.stack = stacks_id(profile->stacks, stack),
-                           .thread = threads_row(event->thread)};
+                           .thread = threads_row(event->thread),
+                           .ignored = thread->ignores ? IGNORED_THREAD : 0};
     uint32_t site = allocs_site(profile, key);
     if (!key.stack)
         return site;
@@ -284,6 +286,39 @@ static size_t apply_run(struct profile *profile, void *state, const struct event
             apply_any(profile, thread, event);
     }
     return run;
+}
+
+void allocs_ignore_block(struct profile *profile, uint32_t thread_id, uint64_t start)
+{
+    struct allocs *allocs = profile->allocs;
+    struct live_block block = live_find(&allocs->live, start);
+    struct allocating_thread *thread = thread_of(profile, thread_id);
+    if (!block.site || !thread || profile->process->row.sample_bytes)
+        return;
+    struct site_key key = *ARRAY_AT(&allocs->site_keys, struct site_key, block.site);
+    key.ignored = IGNORED_BLOCK;
+    struct live_block moved = {block.size, allocs_site(profile, key)};
+    if (!moved.site || !live_put(&allocs->live, start, moved, &block))
+        return;
+    struct site_row *from = site_to_change(allocs, block.site);
+    struct site_row *to = site_to_change(allocs, moved.site);
+    from->live_count--;
+    from->live_bytes -= block.size;
+    to->live_count++;
+    to->live_bytes += block.size;
+    if (thread->last_address == start && thread->last_site == block.site)
+        thread->last_site = moved.site;
+}
+
+void allocs_ignore_thread(struct profile *profile, uint32_t thread_id, bool ignores)
+{
+    struct allocating_thread *thread = thread_of(profile, thread_id);
+    if (!thread)
+        return;
+    thread->ignores = ignores;
+    free(thread->known);
+    thread->known = NULL;
+    thread->misses = 0;
 }
 
 static void destroy_thread(struct allocating_thread *thread)

@@ -18,7 +18,10 @@ struct site_key {
     uint64_t stack, thread, heap;
     uint64_t type;      /* a text; 0 for native blocks */
     uint64_t inherited; /* its blocks came from the parent of a fork */
+    uint64_t ignored;   /* the program has said that its blocks are no leaks */
 };
+
+enum { IGNORED_BLOCK = 1, IGNORED_THREAD };
 
 struct site_row {
     uint64_t count, bytes, live_count, live_bytes, temporary_count;
@@ -62,6 +65,12 @@ extern const struct part allocs_part;
 
 /* The site's id, which is made if need be; 0 when out of memory. */
 uint32_t allocs_site(struct profile *profile, struct site_key key);
+
+/* Moves the live block at `start` to a site that is ignored, so that the mark goes with its free.
+ */
+void allocs_ignore_block(struct profile *profile, uint32_t thread_id, uint64_t start);
+/* Sets whether the thread's allocations go to such sites from now on. */
+void allocs_ignore_thread(struct profile *profile, uint32_t thread_id, bool ignores);
 
 /* Turns a stored count into a number of blocks. */
 uint64_t allocs_whole(const struct profile *profile, uint64_t count);

@@ -107,17 +107,30 @@ void heapshots_drop_old_graphs(struct profile *profile)
     }
 }
 
+/* For a table whose first column is a heapshot's id. */
+static void drop_rows(struct array *table, size_t row_size, uint64_t id)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < table->count; i++) {
+        const uint64_t *row = table_row(table, row_size, i);
+        if (*row != id)
+            memmove(table_row(table, row_size, kept++), row, row_size);
+    }
+    table->count = kept;
+}
+
+void heapshots_drop_suppressions(struct profile *profile, uint64_t id)
+{
+    drop_rows(&state_of(profile)->suppressions, sizeof(struct suppression_row), id);
+}
+
 static void drop_oldest(struct heapshots *heapshots)
 {
     struct heapshot_row *oldest = heapshots->shots.items;
     drop_graph(heapshots, oldest);
     array_remove(&heapshots->groups, sizeof(struct heapshot_group), 0, oldest->group_count);
-    size_t kept = 0;
-    ARRAY_EACH (&heapshots->links, struct heapshot_link, link) {
-        if (link->heapshot != oldest->id)
-            *ARRAY_AT(&heapshots->links, struct heapshot_link, kept++) = *link;
-    }
-    heapshots->links.count = kept;
+    drop_rows(&heapshots->links, sizeof(struct heapshot_link), oldest->id);
+    drop_rows(&heapshots->suppressions, sizeof(struct suppression_row), oldest->id);
     for (size_t i = 1; i < heapshots->shots.count; i++)
         oldest[i].first_group -= oldest->group_count;
     array_remove(&heapshots->shots, sizeof *oldest, 0, 1);
@@ -202,6 +215,17 @@ static void end_scan(struct profile *profile, struct heapshots *heapshots,
     array_deinit(&heapshots->arriving);
 }
 
+static void add_suppression(struct profile *profile, const struct heapshot_row *shot,
+                            const struct event *event)
+{
+    struct suppression_row *row =
+        PROFILE_ADD(profile, &state_of(profile)->suppressions, struct suppression_row);
+    if (row)
+        *row = (struct suppression_row){
+            shot->id, event->field[SUPPRESSION_GROUP], event->field[SUPPRESSION_FLAGS],
+            texts_add_event(profile, event), .source = texts_add_second(profile, event)};
+}
+
 static void apply_scan(struct profile *profile, void *state, const struct event *event)
 {
     (void)state;
@@ -218,6 +242,8 @@ static void apply_scan(struct profile *profile, void *state, const struct event 
         }
     } else if (shot && event->kind == EVENT_SCAN_END) {
         end_scan(profile, heapshots, shot, event);
+    } else if (shot && event->kind == EVENT_SUPPRESSION) {
+        add_suppression(profile, shot, event);
     } else if (shot && !array_append(&heapshots->arriving, 1, event->text, event->text_size)) {
         heapshots_give_up(profile, shot, "out of memory");
     }
@@ -233,6 +259,8 @@ static const struct table_info tables[] = {
     TABLE("heapshots.groups", struct heapshots, groups, struct heapshot_group, TABLE_BULKY),
     TABLE("heapshots.graphs", struct heapshots, graphs, uint64_t, TABLE_BULKY),
     TABLE("heapshots.links", struct heapshots, links, struct heapshot_link, TABLE_BULKY),
+    TABLE("heapshots.suppressions", struct heapshots, suppressions, struct suppression_row,
+          TABLE_BULKY),
     {0},
 };
 
@@ -243,5 +271,5 @@ REGISTER(profile_parts, heapshots_part);
 
 /* A part takes one range of kinds, so these need a row of their own. */
 static const struct part scans_part = {1, (const struct table_info[]){{0}}, EVENT_SCAN_BEGIN,
-                                       EVENT_SCAN_END, .apply = apply_scan};
+                                       EVENT_SUPPRESSION, .apply = apply_scan};
 REGISTER(profile_parts, scans_part);

@@ -21,7 +21,8 @@ enum heapshot_state {
 enum {
     HEAPSHOT_MANAGED = 1 << 0,
     HEAPSHOT_AT_EXIT = 1 << 1,
-    HEAPSHOT_PARTIAL = 1 << 2, /* some blocks or memory were not seen */
+    HEAPSHOT_PARTIAL = 1 << 2,     /* some blocks or memory were not seen */
+    HEAPSHOT_FEWER_LINKS = 1 << 3, /* it had more than are kept */
 };
 
 struct heapshot_row {
@@ -52,6 +53,14 @@ struct heapshot_link {
     uint64_t heapshot, to, from, from_root, count;
 };
 
+/* A suppression that matches a group. After the analysis, only those that hid anything are left. */
+struct suppression_row {
+    uint64_t heapshot, group, flags; /* as in SUPPRESSION */
+    uint64_t name, source;           /* texts */
+    uint64_t count, bytes;           /* what it matched, and what that leads to */
+    uint64_t matched_count, matched_bytes;
+};
+
 struct site_key;
 
 struct heapshots {
@@ -59,6 +68,7 @@ struct heapshots {
     struct array groups; /* in the order of their heapshots */
     struct array graphs; /* words */
     struct array links;
+    struct array suppressions;
 
     bool analysed_elsewhere; /* else settling does it, which may take seconds */
     struct array arriving;   /* the bytes of a scan */
@@ -88,6 +98,7 @@ void heapshots_add_group(struct profile *profile, struct heapshot_row *shot,
                          struct heapshot_group group);
 void heapshots_add_graph(struct profile *profile, struct heapshot_row *shot,
                          const struct array *packed);
+void heapshots_drop_suppressions(struct profile *profile, uint64_t id);
 /* Makes it a plain one. */
 void heapshots_give_up(struct profile *profile, struct heapshot_row *shot, const char *reason);
 void heapshots_drop_old_graphs(struct profile *profile);

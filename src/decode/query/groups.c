@@ -68,7 +68,8 @@ void groups_collect(struct groups *groups)
     groups->source->collect(groups->query->profile, groups->subject, groups);
     map_deinit(&groups->indexes);
     round_blocks(groups, &groups->total);
-    /* A line with none of the metric has no row. One with some has the figures of all its stacks. */
+    /* A line with none of the metric has no row. One with some has the figures of all its stacks.
+     */
     size_t kept = 0;
     ARRAY_EACH (&groups->rows, struct group, group) {
         round_blocks(groups, &group->sum);

@@ -6,6 +6,8 @@
 #include "decode/profile/texts.h"
 #include "decode/query/referrers.h"
 #include "decode/query/report.h"
+#include "decode/query/suppressions.h"
+#include "decode/suppress/suppressed.h"
 
 struct sample heapshot_sample(const struct profile *profile, const struct heapshot_group *group,
                               enum grouping grouping)
@@ -147,6 +149,14 @@ static struct sample add_list(struct query *query, const struct heapshot_row *sh
     return groups.total;
 }
 
+static void add_suppressions(struct query *query, const struct heapshot_row *shot, cJSON *item)
+{
+    struct array rows = {0};
+    query->out_of_memory |= !suppressed_list(query->profile, shot, &rows);
+    suppressions_add(query, shot, &rows, item);
+    array_deinit(&rows);
+}
+
 static void add_shot(struct query *query, const struct heapshot_row *shot, cJSON *item)
 {
     bool is_managed = shot->flags & HEAPSHOT_MANAGED;
@@ -172,8 +182,12 @@ static void add_shot(struct query *query, const struct heapshot_row *shot, cJSON
     if (knows(query, shot, HEAPSHOT_RETAINED_BYTES))
         add_list(query, shot, is_managed ? BY_TYPE : BY_CALLER, HEAPSHOT_RETAINED_BYTES, item,
                  "retainers");
-    if (knows(query, shot, HEAPSHOT_UNREACHABLE_COUNT))
+    if (knows(query, shot, HEAPSHOT_UNREACHABLE_COUNT)) {
         add_list(query, shot, BY_CALLER, HEAPSHOT_UNREACHABLE_BYTES, item, "leaks");
+        add_suppressions(query, shot, item);
+    }
+    if (shot->state == HEAPSHOT_ANALYSED)
+        json_add_flag(item, "referrers_complete", !(shot->flags & HEAPSHOT_FEWER_LINKS));
 }
 
 static void add(struct query *query, cJSON *report)

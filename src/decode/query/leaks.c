@@ -3,119 +3,56 @@
 #include "decode/heap/reach.h"
 #include "decode/profile/allocs.h"
 #include "decode/profile/process.h"
-#include "decode/profile/stacks.h"
 #include "decode/profile/texts.h"
 #include "decode/query/heapshots.h"
 #include "decode/query/session.h"
+#include "decode/query/suppressions.h"
+#include "decode/suppress/matcher.h"
+#include "decode/suppress/suppressed.h"
 
-#include <fnmatch.h>
-#include <stdlib.h>
-
-enum { NOT_TRIED, MATCHES, DOES_NOT_MATCH };
-
-/* LeakSanitizer's patterns match anywhere, and know only *, ^ and $. A string to free. */
-static char *glob_of(const char *pattern)
+/* Adds a nameless row for each group that one of the question's own patterns matches. */
+static bool match_patterns(const struct query *query, const struct array *groups,
+                           struct array *rows)
 {
-    char *glob = malloc(2 * strlen(pattern) + 3);
-    char *out = glob;
-    if (!glob)
-        return NULL;
-    if (*pattern == '^')
-        pattern++;
-    else
-        *out++ = '*';
-    for (; *pattern && strcmp(pattern, "$") != 0; pattern++) {
-        if (strchr("?[\\", *pattern))
-            *out++ = '\\';
-        *out++ = *pattern;
-    }
-    if (!*pattern)
-        *out++ = '*';
-    *out = '\0';
-    return glob;
-}
-
-static bool any_matches(const struct array *globs, const char *text)
-{
-    ARRAY_EACH (globs, char *const, glob) {
-        if (*text && fnmatch(*glob, text, 0) == 0)
-            return true;
-    }
-    return false;
-}
-
-static bool location_matches(const struct query *query, const struct array *globs, uint64_t id)
-{
-    const struct stacks *stacks = query->profile->stacks;
-    const struct location_row *location =
-        TABLE_ROW(&stacks->locations, struct location_row, id - 1);
-    const struct module_row *module =
-        location ? TABLE_ROW(&stacks->modules, struct module_row, location->module - 1) : NULL;
-    bool matches = module && any_matches(globs, texts_get(query->profile, module->path));
-    const struct frame_name *frames;
-    for (size_t i = names_location(query->names, id, &frames); !matches && i-- > 0;)
-        matches = any_matches(globs, frames[i].function) || any_matches(globs, frames[i].file);
-    return matches;
-}
-
-/* `known` remembers the verdict on each location. */
-static bool stack_matches(const struct query *query, const struct array *globs, uint8_t *known,
-                          uint64_t stack)
-{
-    for (struct stack_row row; stack; stack = row.caller) {
-        row = names_row(query->profile, stack);
-        uint64_t id = row.location <= query->profile->stacks->locations.count ? row.location : 0;
-        if (known[id] == NOT_TRIED)
-            known[id] = location_matches(query, globs, id) ? MATCHES : DOES_NOT_MATCH;
-        if (known[id] == MATCHES)
-            return true;
-    }
-    return false;
-}
-
-/* A flag for each group, to free; NULL when out of memory. */
-static bool *find_excused(const struct query *query, const struct array *groups)
-{
-    struct array globs = {0};
-    uint8_t *known = calloc(query->profile->stacks->locations.count + 1, sizeof *known);
-    bool fits = known;
+    struct array rules = {0};
+    bool fits = true;
     const cJSON *pattern;
-    cJSON_ArrayForEach (pattern, json_get(query->params, "suppressions")) {
-        char **glob = cJSON_IsString(pattern) ? ARRAY_PUSH(&globs, char *) : NULL;
-        fits &= !cJSON_IsString(pattern) || (glob && (*glob = glob_of(pattern->valuestring)));
-    }
-    bool *excused = fits ? calloc(groups->count + 1, sizeof *excused) : NULL;
-    for (size_t i = 0; excused && i < groups->count; i++) {
+    cJSON_ArrayForEach (pattern, json_get(query->params, "suppressions"))
+        fits &= !cJSON_IsString(pattern) || rules_add_pattern(&rules, pattern->valuestring, "");
+    struct matcher matcher = {query->profile, .rules = &rules};
+    if (rules.count)
+        matcher_finish(&matcher, query->names);
+    for (size_t i = 0; fits && rules.count && i < groups->count; i++) {
         const struct heapshot_group *group = ARRAY_AT(groups, struct heapshot_group, i);
-        excused[i] =
-            group->unreachable_count &&
-            stack_matches(query, &globs, known, heapshots_site(query->profile, group)->stack);
+        struct suppression_row row = {.group = i, SUPPRESSES_ALL};
+        if (group->unreachable_count &&
+            matcher_find(&matcher, heapshots_site(query->profile, group)->stack, SUPPRESSES_ALL))
+            fits = array_append(rows, sizeof row, &row, 1);
     }
-    ARRAY_EACH (&globs, char *, glob)
-        free(*glob);
-    array_deinit(&globs);
-    free(known);
-    return excused;
+    fits &= !matcher.out_of_memory;
+    matcher_deinit(&matcher);
+    rules_deinit(&rules);
+    return fits;
 }
 
-/* As in LeakSanitizer, what a suppressed block leads to is no leak either. */
+/* `rows` has those of the session, and gets those of the question too. */
 static int suppress(const struct query *query, const struct heapshot_row *shot,
-                    const struct array *groups, struct error *error)
+                    const struct array *groups, struct array *rows, struct error *error)
 {
-    bool *excused = find_excused(query, groups);
-    int rc = excused ? 0 : error_memory(error);
-    if (excused && memchr(excused, true, groups->count)) {
-        struct graph graph;
-        rc = heapshots_unpack(query->profile, shot, error, &graph);
-        uint8_t *verdicts = rc < 0 ? NULL : reach_verdicts(&graph, excused);
-        if (verdicts)
-            analysis_count_lost(query->profile, &graph, verdicts, groups->items, groups->count);
-        else if (rc == 0)
-            rc = error_memory(error);
-        column_destroy(verdicts);
-        graph_deinit(&graph);
-    }
-    free(excused);
+    size_t known = rows->count;
+    if (!match_patterns(query, groups, rows))
+        return error_memory(error);
+    if (rows->count == known)
+        return 0;
+    struct graph graph;
+    int rc = heapshots_unpack(query->profile, shot, error, &graph);
+    uint8_t *verdicts = rc < 0 ? NULL : reach_verdicts(&graph);
+    if (verdicts && suppressed_judge(query->profile, shot, &graph, verdicts, rows))
+        analysis_count_lost(&graph, verdicts, groups->items, groups->count);
+    else if (rc == 0)
+        rc = error_memory(error);
+    column_destroy(verdicts);
+    graph_deinit(&graph);
     return rc;
 }
 
@@ -159,15 +96,19 @@ static int answer(struct query *query, struct error *error, cJSON *out)
     size_t count;
     const struct heapshot_group *members = heapshots_groups(query->profile, shot, &count);
     struct array groups = {0};
-    int rc = array_append(&groups, sizeof *members, members, count)
-                 ? suppress(query, shot, &groups, error)
+    struct array rows = {0};
+    int rc = array_append(&groups, sizeof *members, members, count) &&
+                     suppressed_list(query->profile, shot, &rows)
+                 ? suppress(query, shot, &groups, &rows, error)
                  : error_memory(error);
     if (rc == 0) {
         struct sample total = groups_answer(
             (struct groups){query, &unsuppressed_source, BY_STACK, .context = &groups}, out,
             "leaks");
         groups_add_values(out, &unsuppressed_source, &total);
+        suppressions_add(query, shot, &rows, out);
     }
+    array_deinit(&rows);
     array_deinit(&groups);
     return rc;
 }

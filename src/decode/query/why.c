@@ -5,6 +5,7 @@
 #include "decode/profile/allocs.h"
 #include "decode/profile/texts.h"
 #include "decode/query/referrers.h"
+#include "decode/suppress/suppressed.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -242,20 +243,39 @@ static void add_route(const struct why *why, const struct route *route, cJSON *i
     array_deinit(&steps);
 }
 
-static void add_totals(const struct why *why, cJSON *out)
+static bool add_totals(const struct why *why, cJSON *out)
 {
-    uint64_t counts[2] = {0};
-    uint64_t bytes[2] = {0};
-    for (uint32_t object = 0; object < why->graph->count; object++) {
-        if (is_subject(why, object)) {
-            counts[!why->paths.roots[object]]++;
-            bytes[!why->paths.roots[object]] += why->graph->sizes[object];
-        }
+    const struct profile *profile = why->query->profile;
+    const struct graph *graph = why->graph;
+    struct array rows = {0};
+    uint8_t *verdicts = COLUMN(uint8_t, graph->count);
+    for (uint32_t i = 0; verdicts && i < why->paths.count; i++)
+        verdicts[why->paths.order[i]] = VERDICT_REACHABLE;
+    bool fits = verdicts && reach_judge_lost(graph, verdicts) &&
+                suppressed_list(profile, why->shot, &rows) &&
+                suppressed_judge(profile, why->shot, graph, verdicts, &rows);
+    /* The sums are under VERDICT_NONE, which no object has. */
+    uint64_t counts[VERDICTS] = {0};
+    uint64_t bytes[VERDICTS] = {0};
+    for (uint32_t object = 0; fits && object < graph->count; object++) {
+        if (!is_subject(why, object))
+            continue;
+        counts[VERDICT_NONE]++;
+        counts[verdicts[object]]++;
+        bytes[VERDICT_NONE] += graph->sizes[object];
+        bytes[verdicts[object]] += graph->sizes[object];
     }
-    json_add_u64(out, "count", counts[0] + counts[1]);
-    json_add_u64(out, "bytes", bytes[0] + bytes[1]);
-    json_add_u64(out, "unreachable_count", counts[1]);
-    json_add_u64(out, "unreachable_bytes", bytes[1]);
+    json_add_u64(out, "count", counts[VERDICT_NONE]);
+    json_add_u64(out, "bytes", bytes[VERDICT_NONE]);
+    json_add_u64(out, "unreachable_count", counts[VERDICT_DIRECT] + counts[VERDICT_INDIRECT]);
+    json_add_u64(out, "unreachable_bytes", bytes[VERDICT_DIRECT] + bytes[VERDICT_INDIRECT]);
+    json_add_u64(out, "suppressed_count", counts[VERDICT_SUPPRESSED]);
+    json_add_u64(out, "suppressed_bytes", bytes[VERDICT_SUPPRESSED]);
+    json_add_u64(out, "inherited_count", counts[VERDICT_INHERITED]);
+    json_add_u64(out, "inherited_bytes", bytes[VERDICT_INHERITED]);
+    column_destroy(verdicts);
+    array_deinit(&rows);
+    return fits;
 }
 
 static bool add_paths(const struct why *why, cJSON *out)
@@ -308,8 +328,9 @@ static int answer(struct query *query, struct error *error, cJSON *out)
         json_add_u64(out, "time_ns", why.shot->time_ns);
         json_add_flag(out, "managed", why.shot->flags & HEAPSHOT_MANAGED);
         json_add_text(out, "subject", wanted);
-        add_totals(&why, out);
-        query->out_of_memory |= !add_paths(&why, out);
+        json_add_text(out, "warning",
+                      why.shot->warning ? texts_get(query->profile, why.shot->warning) : NULL);
+        query->out_of_memory |= !add_totals(&why, out) || !add_paths(&why, out);
         add_referrers(&why, out);
     }
     paths_deinit(&why.paths);

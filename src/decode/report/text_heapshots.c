@@ -1,5 +1,7 @@
 #include "decode/report/text_heapshots.h"
 
+#include "decode/report/text_suppressions.h"
+
 #include <inttypes.h>
 #include <string.h>
 
@@ -29,12 +31,18 @@ void text_write_referrers(const struct text *text, const cJSON *referrers, int l
 
 static void write_verdict(const struct text *text, const char *lead, const cJSON *shot)
 {
-    const char *moment = json_flag(shot, "at_exit") ? " at exit" : "";
+    const char *moment = !json_flag(shot, "at_exit") ? ""
+                         : json_is(shot, "name", "__lsan_do_leak_check")
+                             ? " at the program's own check"
+                             : " at exit";
     if (json_u64(shot, "unreachable_count", 0))
         text_wrap(text, lead, "%s unreachable%s: %s directly, %s indirectly",
                   figure_amount(shot, "unreachable_", "block").text, moment,
                   figure_bytes_in(shot, "direct_bytes").text,
                   figure_bytes_in(shot, "indirect_bytes").text);
+    else if (json_u64(shot, "suppressed_count", 0))
+        text_wrap(text, lead, "none%s, apart from %s suppressed", moment,
+                  figure_amount(shot, "suppressed_", "block").text);
     else if (json_get(shot, "leaks"))
         text_wrap(text, lead, "no block was found unreachable%s", moment);
 }
@@ -47,6 +55,10 @@ static void write_leaks(const struct text *text, const cJSON *shot)
                                                  {0}};
     text_table(text, "Leaked: nothing can reach these", json_get(shot, "leaks"), columns,
                json_u64(shot, "unreachable_bytes", 0));
+    if (json_u64(shot, "suppressed_count", 0))
+        text_heading(text, "Suppressed: %s, not counted as leaked",
+                     figure_amount(shot, "suppressed_", "block").text);
+    text_write_suppressions(text, shot);
 }
 
 static void write_retainers(const struct text *text, const cJSON *shot)
@@ -101,6 +113,10 @@ static void write_shot(const struct text *text, const cJSON *shot, bool in_full)
         text_write_identity(text, "References to ", row);
         text_write_referrers(text, json_get(row, "referrers"), REFERRERS_IN_A_ROW);
     }
+    if (cJSON_IsFalse(json_get(shot, "referrers_complete")))
+        text_wrap(text, "Warning: ", "%s",
+                  "the heap has too many kinds of reference to keep, so these counts may be "
+                  "short; 'tapline why' counts them all");
 }
 
 void text_write_heapshot(const struct text *text, const cJSON *shot)

@@ -41,6 +41,14 @@ void text_write_why(const struct text *text, const cJSON *why)
                   is_managed ? "The runtime reported no root for %s."
                              : "Leaked: %s unreachable from any root.",
                   figure_amount(why, "unreachable_", noun).text);
+    if (json_u64(why, "suppressed_count", 0))
+        text_wrap(text, "", "Suppressed: %s, which no root keeps.",
+                  figure_amount(why, "suppressed_", noun).text);
+    if (json_u64(why, "inherited_count", 0))
+        text_wrap(text, "", "Inherited from the parent: %s, which no root keeps.",
+                  figure_amount(why, "inherited_", noun).text);
+    if (json_text(why, "warning", NULL))
+        text_wrap(text, "Warning: ", "%s", json_text(why, "warning", ""));
     const cJSON *path;
     cJSON_ArrayForEach (path, json_get(why, "paths"))
         write_path(text, path, noun);

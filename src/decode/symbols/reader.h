@@ -23,6 +23,10 @@ enum symbol_question {
     SYMBOLS_FRAMES,
     /* A symbol wherever an address is not in the variable of the one before, or in none again. */
     SYMBOLS_VARIABLES,
+    /* A symbol for each spelling at each address: `start` is its depth, and `line` its kind. */
+    SYMBOLS_SPELLINGS,
+    /* The addresses are values of enum lsan_callback. A symbol's `start` is where that one is. */
+    SYMBOLS_CALLBACKS,
     SYMBOLS_FORGET,
 };
 

@@ -3,6 +3,7 @@
 #include "common/map.h"
 #include "decode/symbols/reader_wire.h"
 #include "decode/symbols/symbol_file.h"
+#include "protocol/scan.h"
 
 #include <errno.h>
 #include <malloc.h>
@@ -57,6 +58,40 @@ static void put_variables(struct symbol_file *file, const struct symbol_query *q
     }
 }
 
+struct spelled {
+    struct array *answer;
+    size_t index;
+};
+
+static void put_spelling(void *context, unsigned depth, enum spelling_kind kind, const char *text)
+{
+    const struct spelled *spelled = context;
+    put(spelled->answer, (struct reader_record){spelled->index, depth, .line = kind}, text, NULL);
+}
+
+static void put_spellings(struct symbol_file *file, const struct symbol_query *query,
+                          struct array *answer)
+{
+    for (size_t i = 0; i < query->count; i++)
+        symbol_file_spell(file, query->addresses[i],
+                          (struct spelling_sink){put_spelling, &(struct spelled){answer, i}});
+}
+
+static void put_callbacks(struct symbol_file *file, const struct symbol_query *query,
+                          struct array *answer)
+{
+    for (size_t i = 0; i < query->count; i++) {
+        uint64_t address = symbol_file_address(file, lsan_callback_names[query->addresses[i]]);
+        if (address)
+            put(answer, (struct reader_record){i, .start = address}, NULL, NULL);
+    }
+}
+
+static __typeof__(put_frames) *const answerers[] = {[SYMBOLS_FRAMES] = put_frames,
+                                                    [SYMBOLS_VARIABLES] = put_variables,
+                                                    [SYMBOLS_SPELLINGS] = put_spellings,
+                                                    [SYMBOLS_CALLBACKS] = put_callbacks};
+
 static void forget(struct map *files, uint64_t id)
 {
     symbol_file_destroy((struct symbol_file *)map_remove(files, id));
@@ -84,7 +119,7 @@ static void answer_request(struct map *files, const struct reader_request *reque
     struct array answer = {0};
     struct symbol_file *file = file_for(files, request, fd);
     if (file) {
-        (query.question == SYMBOLS_FRAMES ? put_frames : put_variables)(file, &query, &answer);
+        answerers[query.question](file, &query, &answer);
         require(symbol_file_is_sound(file));
     }
     require(io_write_all(STDIN_FILENO, &(uint64_t){answer.count}, sizeof(uint64_t)) == 0 &&

@@ -6,6 +6,7 @@
 #include "common/map.h"
 #include "decode/symbols/debug_info.h"
 #include "decode/symbols/ranges.h"
+#include "decode/symbols/spellings.h"
 
 #include <dwarf.h>
 #include <elfutils/libdwelf.h>
@@ -292,4 +293,37 @@ struct symbol_variable symbol_file_variable(struct symbol_file *file, uint64_t a
         return (struct symbol_variable){0};
     return (struct symbol_variable){readable((const char *)symbol->value), symbol->start,
                                     symbol->end - symbol->start};
+}
+
+void symbol_file_spell(struct symbol_file *file, uint64_t address, struct spelling_sink sink)
+{
+    struct debug_frame frames[DEBUG_MAX_INLINED];
+    size_t count =
+        debug_info_find(&file->debug_info, address + file->bias - file->dwarf_bias, frames);
+    if (!count)
+        frames[count++] = (struct debug_frame){0};
+    for (unsigned depth = 0; depth < count; depth++) {
+        char *source = source_path(&frames[depth]);
+        spell_function(sink, depth, frames[depth].name, depth + 1 < count);
+        spell_source(sink, depth, source, frames[depth].line);
+        spell_module(sink, depth, file->path,
+                     ARRAY_AT(&file->mapped_files, struct mapped_file, 0)->fd,
+                     dwfl_module_getelf(file->module, &(Dwarf_Addr){0}));
+        free(source);
+    }
+    /* A function's other names come just before the one that is preferred. */
+    const struct range *first = file->symbols.items;
+    const struct range *found = ranges_find(&file->symbols, address);
+    for (size_t end = found ? (size_t)(found - first) + 1 : 0;
+         end && first[end - 1].start == found->start; end--)
+        spell_function(sink, (unsigned)count - 1, (const char *)first[end - 1].value, false);
+}
+
+uint64_t symbol_file_address(const struct symbol_file *file, const char *name)
+{
+    ARRAY_EACH (&file->symbols, const struct range, symbol) {
+        if (strcmp((const char *)symbol->value, name) == 0)
+            return symbol->start;
+    }
+    return 0;
 }

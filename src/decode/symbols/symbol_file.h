@@ -2,6 +2,8 @@
 #ifndef DECODE_SYMBOLS_SYMBOL_FILE_H
 #define DECODE_SYMBOLS_SYMBOL_FILE_H
 
+#include "decode/symbols/spelling.h"
+
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -31,6 +33,11 @@ bool symbol_file_is_sound(const struct symbol_file *file);
  */
 size_t symbol_file_find(struct symbol_file *file, uint64_t address,
                         const struct symbol_frame **out);
+
+/* Gives every name of each frame at a link-time address, in order of depth. */
+void symbol_file_spell(struct symbol_file *file, uint64_t address, struct spelling_sink sink);
+/* The link-time address of the symbol with this name, or 0. */
+uint64_t symbol_file_address(const struct symbol_file *file, const char *name);
 
 struct symbol_variable {
     char *name; /* demangled, to free; NULL if there is none */

@@ -20,7 +20,11 @@
     X(WALK_END,       48, "walk_end",       0, 1, 0, KIND_TEXT)                                    \
     X(SCAN_BEGIN,     49, "scan_begin",     0, 1, 0, 0)                                            \
     X(SCAN_DATA,      50, "scan_data",      0, 0, 0, KIND_TEXT)                                    \
-    X(SCAN_END,       51, "scan_end",       0, 3, 0, KIND_TEXT)
+    X(SCAN_END,       51, "scan_end",       0, 3, 0, KIND_TEXT)                                    \
+    X(SUPPRESSION,    52, "suppression",    0, 2, 0, KIND_TEXT)                                    \
+    X(CALLEE,         53, "callee",         0, 1, 0, KIND_CONTEXT | KIND_TEXT)                     \
+    X(ROOT_REGION,    54, "root_region",    0, 3, 0, 0)                                            \
+    X(IGNORE,         55, "ignore",         0, 2, 0, 0)
 /* clang-format on */
 
 /* The type is an id, as in OBJECT, and is defined before WALK_END. Each object comes once. */
@@ -48,5 +52,29 @@ enum { SCAN_BEGIN_FLAGS };
 enum { SCAN_AT_EXIT = 1 << 0 };
 /* The text is a warning. If no SCAN_DATA came, it says why. */
 enum { SCAN_END_PAUSE_NS, SCAN_END_REFERENCES, SCAN_END_IS_PARTIAL };
+
+/*
+ * Comes before SCAN_END: lost blocks of this group of the heapshot are no leaks. The text is the
+ * suppression's name, a NUL and where it is written.
+ */
+enum { SUPPRESSION_GROUP, SUPPRESSION_FLAGS };
+enum {
+    SUPPRESSES_DIRECT = 1 << 0,
+    SUPPRESSES_INDIRECT = 1 << 1,
+    SUPPRESSES_ALL = SUPPRESSES_DIRECT | SUPPRESSES_INDIRECT,
+    SUPPRESSES_FIRST = 1 << 2, /* what it leads to is not counted for a pattern that matches too */
+};
+
+/* The text names an allocating function, such as calloc, that was called from the location. */
+enum { CALLEE_LOCATION };
+/* The name for a call of realloc with a null pointer, which Valgrind takes for one of malloc. */
+#define CALLEE_FIRST_REALLOC "realloc(NULL)"
+
+enum { ROOT_REGION_START, ROOT_REGION_SIZE, ROOT_REGION_IS_ADDED };
+
+/* The program says that a block is no leak, or that none is which the thread allocates meanwhile.
+ */
+enum { IGNORE_WHAT, IGNORE_ADDRESS };
+enum { IGNORE_BLOCK, IGNORE_BEGIN, IGNORE_END };
 
 #endif
