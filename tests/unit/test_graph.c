@@ -106,7 +106,7 @@ static uint64_t check_verdicts(const struct model *model, const uint8_t *verdict
 
 static void check_retained(const struct model *model, const struct graph *graph)
 {
-    uint8_t *verdicts = reach_verdicts(graph, NULL);
+    uint8_t *verdicts = reach_verdicts(graph);
     uint64_t reachable = reached(model, model->roots, 0);
     uint64_t direct = check_verdicts(model, verdicts);
     uint64_t retained[GROUPS] = {0};
