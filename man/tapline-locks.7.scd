@@ -123,6 +123,9 @@ a wait on a condition variable is one of those. Nor are locks that spin or enter
 the kernel by their own instructions, as libgomp's do. A summary that found no
 wait says so.
 
+If a thread is cancelled in an idle or unclassified wait, that wait counts on
+until another thread takes its place. Contention is not affected.
+
 # SEE ALSO
 
 *tapline*(1), *tapline-cpu*(7)

@@ -70,3 +70,7 @@ def test_each_version_of_conditions_keeps_its_own_wait(tapline, build, flags):
     if "-shared" in flags:
         program = build("condition_versions.c", "-Dmain=unused", program)
     assert tapline.profile(program)["locks"]["idle"]["waits"] == (not flags)
+
+
+def test_a_thread_can_be_cancelled_inside_a_hook(tapline, build):
+    tapline("run", "-q", "--", build("cancelled.c"))

@@ -99,7 +99,10 @@ static void put_memory(void *argument)
     memory_put(shell->memory, MAX_COMMAND + shell->environment_size);
 }
 
-/* Also when the thread is cancelled. */
+/*
+ * A cancelled thread skips this. As a cleanup it would abort the program: our copy of libgcc would
+ * be handed the state of the program's unwinder before it has set itself up.
+ */
 static void release(struct shell *shell)
 {
     if (shell->memory)
@@ -108,9 +111,10 @@ static void release(struct shell *shell)
 
 EXPORT int system(const char *command)
 {
-    __attribute__((cleanup(release))) struct shell shell;
+    struct shell shell;
     prepare(&shell, command);
     int status = real_system(shell.command);
+    release(&shell);
     if (shell.successor.since_ns && status != -1)
         successor_announce(&shell.successor, getpid(), EXEC_PID_IS_PARENT);
     return status;
@@ -118,9 +122,10 @@ EXPORT int system(const char *command)
 
 EXPORT FILE *popen(const char *command, const char *mode)
 {
-    __attribute__((cleanup(release))) struct shell shell;
+    struct shell shell;
     prepare(&shell, command);
     FILE *stream = real_popen(shell.command, mode);
+    release(&shell);
     /* This shell may start after we have ended, and is then not known by its parent. */
     if (stream && shell.successor.obstacle)
         successor_announce(&shell.successor, 0, 0);
