@@ -30,7 +30,6 @@ struct thread {
     uint64_t position_at_solo;
     uint32_t locks_held;
     struct lock_call lock_calls[THREAD_LOCK_CALLS]; /* a ring of the latest */
-    struct stack_cache stacks;
     const struct thread_slot *slot; /* in the thread's own storage, which may be gone */
     struct managed_cache *managed;  /* NULL until a managed runtime needs it */
     pid_t tid;
@@ -38,6 +37,7 @@ struct thread {
     char name[THREAD_NAME_SIZE];
     bool has_full_name; /* from a runtime, which the kernel's short one must not replace */
     bool is_disowned;   /* and so in need of repair before it is reused */
+    struct stack_cache stacks; /* last, since most of its pages are never touched */
 };
 
 enum thread_state {
