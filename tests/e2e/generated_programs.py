@@ -55,7 +55,8 @@ class Program:
                 "static OWN void drop(void *block) { free(block); }",
                 *(f"{head(f)};" for f in range(FUNCTIONS)),
                 *(f"{head(f)} {{\n{self.body(f, allocate)}\n}}" for f in range(FUNCTIONS)),
-                f"static void *work(void *unused) {{ for (clock_t end = clock() + 20000; clock() < end;) {{}} f0({DEPTH}); return unused; }}",
+                f"static void *work(void *unused) {{ for (clock_t end = clock() + 20000; clock() < end;) {{}} f0({DEPTH});",
+                "last = malloc(0); return unused; }",
                 'int main(void) { work(NULL); tapline_heapshot("first"); pthread_t thread;',
                 'pthread_create(&thread, NULL, work, NULL); pthread_join(thread, NULL); tapline_heapshot("second"); }',
             ]

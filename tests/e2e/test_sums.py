@@ -201,7 +201,7 @@ def test_heapshot_tables(session):
         assert shot["bytes"] and sums(shot["groups"], everything, *fields) == sums([shot], everything, *fields)
         if session.is_native:
             by_line = sums(shot["groups"], caller, *fields)
-            assert rows(shot["top"], line, *fields) == by_line
+            assert rows(shot["top"], line, *fields) == having("bytes", by_line, fields)
             assert rows(shot.get("leaks", []), line, *fields) == having("unreachable_bytes", by_line, fields)
             assert shot["retainers"] and rows(shot["retainers"], line, *fields).items() <= by_line.items()
         else:

@@ -35,8 +35,8 @@ struct thread {
     pid_t tid;
     pthread_t handle;
     char name[THREAD_NAME_SIZE];
-    bool has_full_name; /* from a runtime, which the kernel's short one must not replace */
-    bool is_disowned;   /* and so in need of repair before it is reused */
+    bool has_full_name;        /* from a runtime, which the kernel's short one must not replace */
+    bool is_disowned;          /* and so in need of repair before it is reused */
     struct stack_cache stacks; /* last, since most of its pages are never touched */
 };
 

@@ -105,8 +105,12 @@ static struct change add_list(struct comparison *comparison, enum grouping group
     struct change total = {0};
     for (size_t side = 0; side < SIDES; side++) {
         const struct shot *shot = &comparison->shots[side];
-        groups[side] = (struct groups){&comparison->queries[side], shot->source, grouping,
-                                       comparison->order, .subject = shot->subject};
+        groups[side] = (struct groups){&comparison->queries[side],
+                                       shot->source,
+                                       grouping,
+                                       comparison->order,
+                                       .subject = shot->subject,
+                                       .keeps_weightless = true};
         groups_collect(&groups[side]);
         memcpy(total.value[side], groups[side].total.value, sizeof total.value[side]);
         if (!merge(comparison, &groups[side], side, &changes))

@@ -73,7 +73,7 @@ void groups_collect(struct groups *groups)
     size_t kept = 0;
     ARRAY_EACH (&groups->rows, struct group, group) {
         round_blocks(groups, &group->sum);
-        if (groups->grouping != BY_CALLER || group->heaviest)
+        if (groups->grouping != BY_CALLER || group->heaviest || groups->keeps_weightless)
             *ARRAY_AT(&groups->rows, struct group, kept++) = *group;
     }
     groups->rows.count = kept;

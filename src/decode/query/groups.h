@@ -24,6 +24,7 @@ struct groups {
     enum grouping grouping;
     size_t order; /* the metric to sort by */
     uint64_t subject;
+    bool keeps_weightless; /* a caller has a row even with none of the metric to sort by */
     /* Optional: gets the samples as they come, and no rows are made. */
     void (*take)(void *context, const struct sample *sample);
     void *context;
