@@ -5,7 +5,8 @@ using Tapline;
 
 class Wanted { public long A, B; }
 class Filler { public long A, B; }
-class Chain { public Chain Next; public Wanted[] Load; }
+// Of another size, or it would fill the blocks that are to be nearly empty.
+class Chain { public Chain Next; public Wanted[] Load; public long A, B, C; }
 
 static class Moves
 {
