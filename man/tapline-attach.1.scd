@@ -69,7 +69,9 @@ _errno_ and *dlerror*(3) are restored, and a system call that it was blocked in
 goes on. A timed wait ends when it would have: see WAITS in *tapline-leaks*(7).
 
 The tracer is a child of *tapline*, which finishes by itself if *tapline* is
-killed. Only where Yama allows tracing to ancestors alone is it *tapline* itself.
+stopped or killed. Only where Yama allows tracing to ancestors alone is it
+*tapline* itself. A tracer that is stopped is killed after a second, which frees
+the thread. It treats cgroups as the daemon's does: see *tapline-leaks*(7).
 
 The agent rewrites the slots through which each module calls a hooked function,
 and the symbol that defines the function, so that the loader binds lazy calls

@@ -183,8 +183,8 @@ dynamic loader's blocks are never leaks. Unlike there, memory that the program
 mapped itself is a root without being registered. If the program made a thread's
 stack, and the thread has ended, the pages in use at its top are no root.
 
-The daemon stops the threads with *ptrace*(2) and has the program make a
-copy-on-write child, *tapline-image*, which *wait*(2) does not see. The program
+A process of the daemon's, *tapline-tracer*, stops the threads with *ptrace*(2) and
+has the program make a copy-on-write child, *tapline-image*, which *wait*(2) does not see. The program
 goes on while the child is scanned. The program stays stopped throughout:
 
 - at exit, or if it has less than 4 MiB of private memory;
@@ -205,6 +205,29 @@ a debugger has the program. A sampled session's have no graph.
 A scan is _partial_, and may miss leaks, when all of the allocator's memory has
 to count as a root: after an attach, a pause or a gap, and with an allocator
 other than glibc's. A block whose free fell into a gap may seem lost.
+
+# IF THE DAEMON FAILS
+
+The tracer outlives the daemon. If the daemon dies, it lets the program go and
+removes the image at once. If the daemon is stopped or frozen, it lets the program
+go within *--max-stall*, but allows 50 ms, and removes the image after 1 to 5
+seconds more. The heapshot then has no graph. *enable* uses such a tracer too.
+
+So that freezing the daemon does not freeze it, the tracer moves to the program's
+cgroup, or under cgroup v1 to the freezer's root, if it may. It does not change
+its cgroup v2 for a scan at exit. A tracer that is stopped or frozen all the same
+is killed by its own timer, after *--max-stall* but at least a second. These
+faults can then remain:
+
+- A thread that it had only just stopped sees *EINTR* from *epoll_wait*(2) or the
+  like. The thread that was making the image starts its sleep afresh.
+- The image stays the program's child until the daemon runs again, or for good if
+  the daemon has gone. It ends by itself within 10 seconds, and *wait*(2) does not
+  see it.
+- Cgroup v1 does not let a frozen process die, so the program waits for the thaw.
+
+Under Yama, the tracer loses its leave when the daemon dies. The image then ends,
+but stays the program's child.
 
 # WAITS
 

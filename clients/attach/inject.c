@@ -247,7 +247,7 @@ int inject_join(struct host *host, const char *agent, const struct settings *set
         close(files[0]);
         errand.given[0] = door;
         errand.given[1] = files[1];
-        rc = tracer_process_run(borrow_for, &errand, sizeof errand, error);
+        rc = tracer_process_run(host->pid, borrow_for, &errand, sizeof errand, error);
         close(files[1]);
     } else {
         rc = error_system(error, "cannot make a socket");
@@ -260,7 +260,8 @@ int inject_join(struct host *host, const char *agent, const struct settings *set
 int inject_leave(struct host *host, struct error *error)
 {
     struct errand errand = errand_for(host, ATTACH_LEAVE);
-    int rc = errand.entry ? tracer_process_run(borrow_for, &errand, sizeof errand, error) : 0;
+    int rc =
+        errand.entry ? tracer_process_run(host->pid, borrow_for, &errand, sizeof errand, error) : 0;
     /* Either someone has attached again, or what is left is for the next attach to free. */
     return rc == -EEXIST || (errand.hooks_are_out && rc != -ETIMEDOUT) ? 0 : rc;
 }

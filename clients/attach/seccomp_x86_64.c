@@ -91,7 +91,7 @@ static int check_thread(struct host *host, pid_t tid, const struct status *statu
                          "container can read that; run tapline so, or add --trust-seccomp if you "
                          "know the filter");
     struct inspection inspection = {host, .tid = tid};
-    int rc = tracer_process_run(inspect, &inspection, sizeof inspection, error);
+    int rc = tracer_process_run(host->pid, inspect, &inspection, sizeof inspection, error);
     restarts_add(host, inspection.restart);
     return rc;
 }

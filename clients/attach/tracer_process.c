@@ -1,9 +1,12 @@
 #include "clients/attach/tracer_process.h"
 
 #include "common/ptrace/denial.h"
+#include "common/ptrace/freezer.h"
+#include "common/ptrace/watchdog.h"
 
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -20,11 +23,20 @@ bool tracer_process_is_orphan(void)
     return parent && getppid() != parent;
 }
 
-int tracer_process_run(tracer_work *work, void *context, size_t size, struct error *error)
+static int work_watched(tracer_work *work, void *context, struct error *error)
+{
+    watchdog_start(0);
+    int result = work(context, error);
+    watchdog_stop();
+    return result;
+}
+
+int tracer_process_run(pid_t pid, tracer_work *work, void *context, size_t size,
+                       struct error *error)
 {
     /* Yama may allow the attach only because we are the process's ancestor, which no child is. */
     if (denial_needs_consent())
-        return work(context, error);
+        return work_watched(work, context, error);
     struct outcome *outcome = mmap(NULL, sizeof *outcome + size, PROT_READ | PROT_WRITE,
                                    MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     if (outcome == MAP_FAILED)
@@ -36,7 +48,10 @@ int tracer_process_run(tracer_work *work, void *context, size_t size, struct err
     if (child == 0) {
         parent = own;
         setsid();
-        int result = work(context, error);
+        prctl(PR_SET_NAME, "tapline-tracer");
+        freezer_leave_v1();
+        freezer_join_v2(pid);
+        int result = work_watched(work, context, error);
         outcome->error = *error;
         outcome->result = result;
         memcpy(outcome->context, context, size);

@@ -1,6 +1,7 @@
 #include "common/clock.h"
 #include "common/io.h"
 #include "daemon/daemon.h"
+#include "daemon/tracer/tracer.h"
 #include "decode/symbols/reader.h"
 #include "protocol/json_shortage.h"
 #include "protocol/launch.h"
@@ -22,6 +23,7 @@ OPTION(allow_user, "taplined", "allow-user", 0, OPTION_TEXTS, "USER",
 OPTION(detach, "taplined", "detach", 0, OPTION_FLAG, NULL, NULL);
 OPTION(forward, "taplined", "forward", 0, OPTION_TEXT, NULL, NULL);
 OPTION(read_symbols, "taplined", SYMBOL_READER_OPTION, 0, OPTION_FLAG, NULL, NULL);
+OPTION(tracer_job, "taplined", TRACER_OPTION, 0, OPTION_TEXT, NULL, NULL);
 
 /* Lets go of everything inherited from whichever program needed a daemon first. */
 static void detach(void)
@@ -99,6 +101,8 @@ static int serve(struct daemon *daemon, int argc, char **argv, struct error *err
     }
     if (json_flag(daemon->options, "read_symbols"))
         symbol_reader_serve();
+    if (json_get(daemon->options, "tracer_job"))
+        tracer_serve(json_text(daemon->options, "tracer_job", ""));
     if (json_flag(daemon->options, "detach"))
         detach();
     prepare_process();

@@ -10,6 +10,7 @@
 #include "common/ptrace/remote.h"
 #include "common/ptrace/unfinished_x86_64.h"
 #include "daemon/collector.h"
+#include "daemon/tracer/tracer.h"
 #include "decode/profile/cpu.h"
 #include "decode/profile/process.h"
 
@@ -26,12 +27,12 @@
 #define STOP_PATIENCE_NS (2 * NS_PER_S)
 enum { MAX_SIGNALS = 4, PAUSE_FACTOR = 20 };
 
-/* Runs on a thread of its own, whose end lets go of a thread that would not stop. */
+/* Runs on a thread of its own, which waits for a tracer. */
 struct attempt {
     pthread_t thread;
     pthread_mutex_t *tracing;
-    struct task task;
-    int pidfd;
+    struct tracer_target target;
+    pid_t tid;
     int result; /* 1 if the signal was sent, 0 if it could not be just now, or a negative errno */
 };
 
@@ -86,37 +87,54 @@ static struct task find_thread(pid_t pid, char state)
     return found;
 }
 
-static int signal_stopped(const struct attempt *attempt, const struct tracee *tracee)
+static int signal_stopped(const struct tracer_target *target, const struct tracee *tracee)
 {
     /* It may have run another program meanwhile, or its id may have passed to another process. */
     struct status status;
     status_read(tracee->tid, &status);
     if (tracee->job_stopped || !tracee_would_outlast_handler(tracee) || !takes_signal(&status) ||
-        io_readable(attempt->pidfd, 0))
+        io_readable(target->pidfd, 0))
         return 0;
     siginfo_t info = {.si_signo = SAMPLING_SIGNAL, .si_code = SI_QUEUE};
     info.si_int = SAMPLING_COOKIE;
-    if (syscall(SYS_rt_tgsigqueueinfo, attempt->task.pid, tracee->tid, SAMPLING_SIGNAL, &info) == 0)
+    if (syscall(SYS_rt_tgsigqueueinfo, target->pid, tracee->tid, SAMPLING_SIGNAL, &info) == 0)
         return 1;
     return errno == ESRCH ? 0 : -errno;
 }
 
-static void *run_attempt(void *argument)
+static void run_job(const struct tracer_target *target)
 {
-    struct attempt *attempt = argument;
-    if (pthread_mutex_trylock(attempt->tracing) != 0)
-        return NULL;
-    pid_t tid = attempt->task.tid;
+    pid_t tid;
+    if (!io_receive_all(TRACER_SOCKET, &tid, sizeof tid))
+        return;
     struct array mappings = {0};
     remote_read_mappings(tid, &mappings);
     struct tracee tracee = {tid, .continuation = unfinished_find_code(tid, &mappings)};
     remote_free_mappings(&mappings);
     tracee_observe(&tracee);
     int rc = tracee_seize(&tracee);
-    attempt->result = rc == -EPERM ? rc : 0;
+    int result = rc == -EPERM ? rc : 0;
     if (rc == 0 && tracee_await(&tracee, clock_now_ns() + STOP_PATIENCE_NS) == 0) {
-        attempt->result = signal_stopped(attempt, &tracee);
+        result = signal_stopped(target, &tracee);
         tracee_release(&tracee);
+    }
+    tracer_send(&result, sizeof result, 0);
+}
+
+static const struct tracer_job signal_job = {"start-sampling", run_job};
+REGISTER(tracer_jobs, signal_job);
+
+static void *run_attempt(void *argument)
+{
+    struct attempt *attempt = argument;
+    if (pthread_mutex_trylock(attempt->tracing) != 0)
+        return NULL;
+    struct tracer tracer;
+    attempt->result = tracer_start(&tracer, &signal_job, &attempt->target, &attempt->tid,
+                                   sizeof attempt->tid, &(struct error){0});
+    if (attempt->result == 0) {
+        io_receive_all(tracer.socket, &attempt->result, sizeof attempt->result);
+        tracer_finish(&tracer);
     }
     pthread_mutex_unlock(attempt->tracing);
     return NULL;
@@ -153,13 +171,15 @@ static void begin_attempt(struct session *session, struct sampling_start *start)
         return;
     }
     struct attempt *attempt = &start->attempt;
-    *attempt = (struct attempt){.tracing = &session->tracing,
-                                .task = task,
-                                .pidfd = fcntl(collector->pidfd, F_DUPFD_CLOEXEC, 0)};
-    start->is_attempting =
-        attempt->pidfd >= 0 && pthread_create(&attempt->thread, NULL, run_attempt, attempt) == 0;
+    *attempt =
+        (struct attempt){.tracing = &session->tracing,
+                         .target = {task.pid, fcntl(collector->pidfd, F_DUPFD_CLOEXEC, 0),
+                                    .max_stall_ms = collector->lanes.control->scan.max_stall_ms},
+                         .tid = task.tid};
+    start->is_attempting = attempt->target.pidfd >= 0 &&
+                           pthread_create(&attempt->thread, NULL, run_attempt, attempt) == 0;
     if (!start->is_attempting)
-        io_close(&attempt->pidfd);
+        io_close(&attempt->target.pidfd);
 }
 
 static void tick(struct session *session, void *state, bool asked)
@@ -172,7 +192,7 @@ static void tick(struct session *session, void *state, bool asked)
         if (pthread_tryjoin_np(start->attempt.thread, NULL) != 0)
             return;
         start->is_attempting = false;
-        io_close(&start->attempt.pidfd);
+        io_close(&start->attempt.target.pidfd);
         result = start->attempt.result;
     }
     if (!(atomic_load(&control->mode) & CLASS_CPU) || session->collector->replaced ||
@@ -196,7 +216,7 @@ static void deinit(struct session *session, void *state)
     if (!start->is_attempting)
         return;
     pthread_join(start->attempt.thread, NULL);
-    io_close(&start->attempt.pidfd);
+    io_close(&start->attempt.target.pidfd);
 }
 
 static const struct feature sampling_start_feature = {sizeof(struct sampling_start), .tick = tick,

@@ -60,6 +60,9 @@ struct shared_scan {
     uint64_t exported_callbacks[LSAN_CALLBACKS]; /* their addresses */
     struct hold_extras hold_extras;
     _Atomic uint32_t has_leaked; /* the verdict */
+
+    uint64_t own_address; /* of this structure in the program, where a tracer reads it */
+    uint64_t max_stall_ms;
 };
 
 #endif

@@ -1,49 +1,11 @@
 """A wait ends when it would have alone, and with the same result, however its thread is stopped."""
 
-import os
-import time
-from pathlib import Path
-
 import pytest
-from support import PATIENCE, TAPLINE, functions, state_of, wait_until
+from support import PATIENCE, TAPLINE, functions, wait_until
+from waits import ENDLESS_MS, Waits
 
 LIMIT_MS = 2000
 STOP_AT_MS = 1200
-ENDLESS_MS = 25000  # the most that a terminal takes
-READABLE = {"epoll_wait", "epoll_pwait", "epoll_pwait2", "read", "readv", "recv", "recv_all", "recvmsg_all", "recvmmsg"}
-READABLE |= {"terminal", "terminal_some"}
-
-
-class Waits:
-    """Talks to tests/programs/timed_waits.c."""
-
-    def __init__(self, tapline, *command, **more):
-        self.process = tapline.spawn(*command, **more)
-        self.pid, self.count = map(int, self.process.stdout.readline().split())
-        self.results, self.took_ms = {}, {}
-        self.await_sleep()
-        self.start = time.monotonic()
-
-    def await_sleep(self):
-        tasks = Path(f"/proc/{self.pid}/task")
-
-        def switches():
-            found = {task: (task / "schedstat").read_text() for task in tasks.iterdir() if state_of(task) == "S"}
-            return len(found) == len(os.listdir(tasks)) and found
-
-        wait_until(switches)
-
-    def reach(self, ms):
-        time.sleep(max(0, self.start + ms / 1000 - time.monotonic()))
-
-    def tell(self):
-        print(file=self.process.stdin, flush=True)
-
-    def read(self, names=None):
-        while len(self.results) < self.count and not (names and names <= set(self.results)):
-            name, result, took_us = self.process.stdout.readline().split()
-            self.results[name], self.took_ms[name] = int(result), int(took_us) / 1000
-        return self.results
 
 
 @pytest.fixture
@@ -94,12 +56,7 @@ def test_input_and_signals_still_end_a_wait(tapline, program):
     alone = Waits(tapline, program, ENDLESS_MS)
     for _ in range(2):
         tapline("heapshot", profiled.pid)
-    for waits in profiled, alone:
-        waits.tell()
-        waits.read(READABLE)
-        waits.await_sleep()
-        waits.tell()
-    assert profiled.read() == alone.read()
+    assert profiled.end() == alone.end()
     assert max(profiled.took_ms.values()) < ENDLESS_MS
 
 

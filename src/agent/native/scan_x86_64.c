@@ -74,6 +74,8 @@ static void prepare(void)
     volatile struct shared_scan *scan = &agent_control->scan;
     scan->agent_start = (uintptr_t)library_start;
     scan->agent_end = (uintptr_t)per_image_end;
+    scan->own_address = (uintptr_t)scan;
+    scan->max_stall_ms = agent_settings.max_stall_ms;
     scan->tls_size = tls_size;
     scan->control_block_size = tls_size >= control_block_size ? control_block_size : 0;
     scan->resizing_offset = (uintptr_t)&scan_resizing - pthread_self();

@@ -1,14 +1,12 @@
-#include "daemon/scan/freeze.h"
-
+/* In the tracer: stops the threads, and reads their registers. */
 #include "common/clock.h"
 #include "common/io.h"
 #include "common/map.h"
 #include "common/procfs/status.h"
 #include "common/procfs/tasks.h"
-#include "common/ptrace/denial.h"
 #include "common/ptrace/remote.h"
-#include "common/ptrace/unfinished_x86_64.h"
 #include "daemon/daemon.h"
+#include "daemon/scan/freeze_job.h"
 
 #include <elf.h>
 #include <string.h>
@@ -25,53 +23,6 @@ static bool is_dead(pid_t tid)
     return !status_read_number(tid, "VmSize");
 }
 
-pid_t freeze_some_thread(const struct freeze *freeze)
-{
-    const struct frozen_thread *first = freeze->threads.items;
-    return freeze->threads.count ? first->tracee.tid : freeze->pid;
-}
-
-pid_t freeze_prepare(struct freeze *freeze)
-{
-    struct array tids = {0};
-    pid_t tid = freeze->pid;
-    tasks_list_ids(tid, &tids);
-    ARRAY_EACH (&tids, const pid_t, other) {
-        if (!is_dead(tid = *other))
-            break;
-    }
-    array_deinit(&tids);
-    remote_read_mappings(tid, &freeze->mappings);
-    return tid;
-}
-
-int freeze_explain_denial(const struct freeze *freeze, pid_t tid, struct error *error)
-{
-    static const char *const reasons[] = {
-        [DENIAL_TRACED] = "a debugger or another tracer has the program",
-        [DENIAL_YAMA_ALL] = "Yama forbids all ptrace (kernel.yama.ptrace_scope is 3)",
-        [DENIAL_OTHER_USER] = "the program is another user's, and the daemon lacks CAP_SYS_PTRACE",
-        [DENIAL_UNDUMPABLE] =
-            "the program is privileged or not dumpable, and the daemon lacks CAP_SYS_PTRACE",
-        [DENIAL_YAMA_UNPRIVILEGED] =
-            "Yama allows ptrace only with CAP_SYS_PTRACE (kernel.yama.ptrace_scope is 2)",
-        [DENIAL_YAMA_UNRELATED] = ("Yama allows ptrace only to a tracer that the program has "
-                                   "named, and the agent cannot name the daemon after an attach or "
-                                   "from another pid namespace; use a daemon with CAP_SYS_PTRACE"),
-        [DENIAL_CONFINED] =
-            "a security module or a seccomp filter forbids the daemon to use ptrace",
-    };
-    if (!daemon_lets_inspect(freeze->owner, tid))
-        return error_set(error, -EPERM, "the program has rights that its session's user has not");
-    enum denial denial = denial_find(tid);
-    if (denial == DENIAL_YAMA_UNRELATED && atomic_load(&freeze->shared->has_own_tracer))
-        return error_set(
-            error, -EPERM,
-            "Yama allows ptrace to one tracer, and the program has named its own; the daemon can "
-            "take that place only when the program allocates or frees, which it did not");
-    return error_set(error, -EPERM, "%s", reasons[denial]);
-}
-
 static int add_new(struct freeze *freeze, const struct array *tids, struct map *seen,
                    struct error *error)
 {
@@ -83,8 +34,6 @@ static int add_new(struct freeze *freeze, const struct array *tids, struct map *
                                            : NULL;
         if (!thread)
             return error_memory(error);
-        if (!freeze->continuation)
-            freeze->continuation = unfinished_find_code(*tid, &freeze->mappings);
         thread->tracee = (struct tracee){*tid, .continuation = freeze->continuation};
         /* At exit, no wait has long to go. */
         if (!(freeze->hold && freeze->hold->at_exit))
@@ -149,19 +98,11 @@ static int stop_all(struct freeze *freeze, struct array *tids, struct error *err
     return rc;
 }
 
-static void take_hold(struct frozen_thread *thread, const struct hold *hold)
-{
-    thread->thread_pointer = hold->thread_pointer;
-    thread->stack_pointer = hold->stack_pointer;
-    thread->word_count = HOLD_REGISTERS;
-    memcpy(thread->words, hold->registers, sizeof hold->registers);
-}
-
 static void read_registers(const struct freeze *freeze, struct frozen_thread *thread)
 {
     const struct user_regs_struct *general = &thread->tracee.registers;
     if (freeze->hold && freeze->hold->thread_pointer == general->fs_base) {
-        take_hold(thread, freeze->hold);
+        freeze_take_hold(thread, freeze->hold);
         return;
     }
     thread->thread_pointer = general->fs_base;
@@ -201,7 +142,7 @@ static bool release_resizing(struct freeze *freeze)
     return freeze->threads.count < count;
 }
 
-static void release_all(struct freeze *freeze)
+void freeze_release_threads(struct freeze *freeze)
 {
     ARRAY_EACH (&freeze->threads, struct frozen_thread, thread) {
         if (thread->is_stopped)
@@ -217,7 +158,7 @@ static int stop_outside_realloc(struct freeze *freeze, struct array *tids, struc
          tries++) {
         /* They may be waiting for an allocator's lock that another has. */
         if (tries % 4 == 0) {
-            release_all(freeze);
+            freeze_release_threads(freeze);
             freeze->threads.count = 0;
         }
         usleep(tries * NAP_US / 20);
@@ -230,35 +171,10 @@ static int stop_outside_realloc(struct freeze *freeze, struct array *tids, struc
     return rc;
 }
 
-int freeze_begin(struct freeze *freeze, bool needs_ptrace, struct error *error)
+int freeze_stop_threads(struct freeze *freeze, struct error *error)
 {
     struct array tids = {0};
-    tasks_list_ids(freeze->pid, &tids);
-    int rc = 0;
-    if (atomic_load(&freeze->shared->is_confined))
-        rc = error_set(error, -EPERM, "the program's seccomp filter might kill it after a stop");
-    if (rc == 0 && freeze->hold && tids.count == 1 && !needs_ptrace) {
-        struct frozen_thread only = {.tracee.tid = freeze->pid};
-        take_hold(&only, freeze->hold);
-        rc = array_append(&freeze->threads, sizeof only, &only, 1) ? 0 : error_memory(error);
-    } else if (rc == 0) {
-        rc = stop_outside_realloc(freeze, &tids, error);
-    }
+    int rc = stop_outside_realloc(freeze, &tids, error);
     array_deinit(&tids);
-    if (!freeze->start_ns)
-        freeze->start_ns = clock_now_ns();
     return rc;
-}
-
-void freeze_end(struct freeze *freeze)
-{
-    release_all(freeze);
-    if (!freeze->pause_ns)
-        freeze->pause_ns = clock_now_ns() - freeze->start_ns;
-}
-
-void freeze_deinit(struct freeze *freeze)
-{
-    array_deinit(&freeze->threads);
-    remote_free_mappings(&freeze->mappings);
 }

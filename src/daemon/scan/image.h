@@ -6,10 +6,7 @@
 
 struct image {
     bool is_wanted;
-    struct diversion_code code;
-    pid_t pid;     /* 0 if there is none */
-    pid_t own_pid; /* as its parent knows it */
-    int pidfd;
+    pid_t pid; /* 0 if there is none */
 };
 
 /* After freeze_prepare, which gave `thread`: decides whether an image pays, and has room. */
@@ -18,7 +15,5 @@ void image_plan(struct image *image, const struct freeze *freeze, pid_t thread);
 bool image_make(struct image *image, struct freeze *freeze);
 /* After freeze_end. False if the image has died. */
 bool image_await(const struct image *image, const struct freeze *freeze);
-/* Ends it, and has the program collect it. */
-void image_deinit(struct image *image, struct freeze *freeze);
 
 #endif

@@ -1,19 +1,16 @@
-#include "daemon/scan/image.h"
-
+/* In the tracer: has the program make an image, and later collect it. */
 #include "common/clock.h"
 #include "common/io.h"
 #include "common/linux.h"
 #include "common/pidfd.h"
 #include "common/procfs/status.h"
 #include "common/procfs/tasks.h"
-#include "common/ptrace/denial.h"
 #include "common/ptrace/filters.h"
 #include "common/ptrace/remote.h"
 #include "common/seccomp.h"
 #include "daemon/daemon.h"
-#include "daemon/scan/headroom.h"
+#include "daemon/scan/freeze_job.h"
 
-#include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -23,22 +20,8 @@
 
 #define PATIENCE_NS (5 * NS_PER_S)
 
-/* Below this much memory, a scan takes hardly longer than making an image would. */
-enum { IMAGE_FROM_KIB = 4096 };
 enum { COLLECTING_TRIES = 100, COLLECTING_PAUSE_MS = 5 };
 enum { MAX_STACK_IN_USE = 128 << 10, MIN_STACK_LEFT = 32 << 10 };
-
-void image_plan(struct image *image, const struct freeze *freeze, pid_t thread)
-{
-    struct status status;
-    status_read(thread, &status);
-    uint64_t kib = status_number(&status, "RssAnon", 10) + status_number(&status, "VmSwap", 10);
-    /* The image is collected after the hold, when such a program has shut us out again. */
-    bool is_lent = atomic_load(&freeze->shared->has_own_tracer) && denial_needs_consent();
-    image->is_wanted = !(freeze->hold && freeze->hold->at_exit) && !is_lent &&
-                       kib >= IMAGE_FROM_KIB && headroom_bytes(thread) > kib * 1024 &&
-                       diversion_find_code(thread, &freeze->mappings, &image->code) == 0;
-}
 
 static ino_t namespace_of(pid_t tid, const char *kind)
 {
@@ -81,10 +64,11 @@ static bool is_on_own_stack(const struct freeze *freeze, const struct user_regs_
                       registers->rsp - stack->start > MIN_STACK_LEFT));
 }
 
-static bool divert(const struct image *image, const struct freeze *freeze, struct tracee *tracee,
-                   struct diversion *diversion)
+static bool divert(const struct traced_image *image, const struct freeze *freeze,
+                   struct tracee *tracee, struct diversion *diversion)
 {
-    return !tracee->job_stopped && daemon_lets_inspect(freeze->owner, tracee->tid) &&
+    return image->code.sigreturn && image->code.syscall_and_return && !tracee->job_stopped &&
+           daemon_lets_inspect(freeze->owner, tracee->tid) &&
            is_on_own_stack(freeze, &tracee->registers) && filters_allow_image(tracee->tid) &&
            diversion_begin(diversion, tracee, image->code) == 0;
 }
@@ -109,48 +93,35 @@ static pid_t find_child(const struct freeze *freeze, pid_t tid, pid_t own_pid)
     return status_read_number(found, "NSpid") == (uint64_t)own_pid ? found : 0;
 }
 
-bool image_make(struct image *image, struct freeze *freeze)
+void image_find(struct traced_image *image, const struct freeze *freeze, pid_t tid)
 {
-    struct shared_scan *shared = freeze->shared;
-    atomic_store(&shared->image_pid, 0);
-    atomic_store(&shared->image_ready, false);
+    uint64_t address = freeze->shared->own_address + offsetof(struct shared_scan, image_pid);
+    bool has_pid = remote_read(tid, address, &image->own_pid, sizeof image->own_pid);
+    pid_t pid = has_pid && image->own_pid > 0 ? find_child(freeze, tid, image->own_pid) : 0;
+    if (pid && (image->pidfd = pidfd_for(pid, 0)) >= 0)
+        image->pid = pid;
+}
+
+void image_create(struct traced_image *image, struct freeze *freeze)
+{
     ARRAY_EACH (&freeze->threads, struct frozen_thread, thread) {
         struct diversion diversion;
-        if (!image->is_wanted || !keeps_children_in_own_namespace(thread->tracee.tid) ||
+        if (!keeps_children_in_own_namespace(thread->tracee.tid) ||
             !divert(image, freeze, &thread->tracee, &diversion))
             continue;
         diversion.has_company = freeze->threads.count > 1;
-        int rc = diversion_call(&diversion, shared->make_image, (uint64_t[DIVERSION_ARGUMENTS]){0});
+        int rc = diversion_call(&diversion, freeze->shared->make_image,
+                                (uint64_t[DIVERSION_ARGUMENTS]){0});
         while (rc == -EINTR)
             rc = diversion_wait(&diversion);
         diversion_end(&diversion);
-        image->own_pid = atomic_load(&shared->image_pid);
-        pid_t pid = image->own_pid > 0 ? find_child(freeze, thread->tracee.tid, image->own_pid) : 0;
-        if (pid && (image->pidfd = pidfd_for(pid, 0)) >= 0)
-            image->pid = pid;
-        break;
+        image_find(image, freeze, thread->tracee.tid);
+        return;
     }
-    return image->pid;
-}
-
-bool image_await(const struct image *image, const struct freeze *freeze)
-{
-    /* If memory runs out, the image goes before the program does. */
-    char path[64];
-    snprintf(path, sizeof path, "/proc/%d/oom_score_adj", image->pid);
-    int fd = open(path, O_WRONLY | O_CLOEXEC);
-    io_write_all(fd, "1000", 4);
-    io_close(&fd);
-    for (uint64_t deadline_ns = clock_now_ns() + PATIENCE_NS;
-         !atomic_load(&freeze->shared->image_ready);) {
-        if (io_readable(image->pidfd, 1) || clock_now_ns() > deadline_ns)
-            return false;
-    }
-    return true;
 }
 
 /* 1 if the thread has made the call, 0 if it cannot now, or -ETIMEDOUT if it does not stop. */
-static int collect_by(const struct image *image, const struct freeze *freeze, pid_t tid)
+static int collect_by(const struct traced_image *image, const struct freeze *freeze, pid_t tid)
 {
     struct tracee tracee = {tid, .continuation = freeze->continuation};
     tracee_observe(&tracee);
@@ -173,7 +144,7 @@ static int collect_by(const struct image *image, const struct freeze *freeze, pi
 }
 
 /* The threads that were frozen may have ended since, and the others be on a fiber just now. */
-static void collect(const struct image *image, struct freeze *freeze)
+static void collect(const struct traced_image *image, struct freeze *freeze)
 {
     struct array tids = {0};
     int rc = 0;
@@ -185,12 +156,12 @@ static void collect(const struct image *image, struct freeze *freeze)
             rc = collect_by(image, freeze, *ARRAY_AT(&tids, pid_t, i));
         /* A new thread has a stack that the old map lacks. */
         if (rc == 0)
-            freeze_prepare(freeze);
+            remote_read_mappings(freeze_prepare(freeze), &freeze->mappings);
     }
     array_deinit(&tids);
 }
 
-void image_deinit(struct image *image, struct freeze *freeze)
+void image_remove(struct traced_image *image, struct freeze *freeze)
 {
     if (!image->pid)
         return;

@@ -46,17 +46,17 @@ struct scan {
 
 static const struct feature scan_feature;
 
-/* False if the thread that was holding still had given up. */
+/* False if the tracer, or the thread that was holding still, had given up. */
 static bool release(struct scan *scan)
 {
-    freeze_end(&scan->freeze);
+    bool was_frozen = freeze_end(&scan->freeze);
     if (scan->released || scan->owes_verdict || !scan->freeze.hold)
-        return true;
+        return was_frozen;
     scan->released = true;
     _Atomic uint32_t *state = &scan->control->scan.hold_state;
     bool held = atomic_compare_exchange_strong(state, &(uint32_t){HOLD_TAKEN}, HOLD_IDLE);
     syscall(SYS_futex, state, FUTEX_WAKE, INT_MAX);
-    return held;
+    return held && was_frozen;
 }
 
 static bool copy_blocks(struct scan *scan, struct profile *profile)
@@ -249,7 +249,7 @@ static void *run(void *argument)
     int rc = add_heapshot(scan, freeze_begin(&scan->freeze, image->is_wanted, &error), &error);
     rc = rc < 0 ? rc : make_graph(scan, &error);
     release(scan);
-    image_deinit(image, &scan->freeze);
+    freeze_remove_image(&scan->freeze);
     pthread_mutex_unlock(&scan->session->tracing);
     freeze_deinit(&scan->freeze);
     rc = rc < 0 ? rc : suppressions_match(scan->session, &scan->callbacks, &scan->writer, &error);
