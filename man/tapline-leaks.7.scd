@@ -210,8 +210,8 @@ other than glibc's. A block whose free fell into a gap may seem lost.
 
 The tracer outlives the daemon. If the daemon dies, it lets the program go and
 removes the image at once. If the daemon is stopped or frozen, it lets the program
-go within *--max-stall*, but allows 50 ms, and removes the image after 1 to 5
-seconds more. The heapshot then has no graph. *enable* uses such a tracer too.
+go within *--max-stall*, or 50 ms if that is more, and removes the image within
+5 seconds. The heapshot then has no graph. *enable* uses such a tracer too.
 
 So that freezing the daemon does not freeze it, the tracer moves to the program's
 cgroup, or under cgroup v1 to the freezer's root, if it may. It does not change

@@ -5,6 +5,7 @@
 #include "common/hash.h"
 #include "common/map.h"
 #include "common/ptrace/filters.h"
+#include "common/ptrace/unfinished_x86_64.h"
 #include "common/sample_signal.h"
 #include "common/seccomp.h"
 
@@ -71,6 +72,8 @@ static int inspect(void *context, struct error *error)
         return rc == -ESRCH ? 1
                             : error_set(error, rc, "its thread %d does not stop; try again", tid);
     rc = judge_filters(&tracee, error);
+    if (rc == 0)
+        tracee_set_continuation(&tracee, unfinished_find_code(tid, &host->mappings));
     inspection->restart = restart_of(&tracee);
     tracee_release(&tracee);
     return rc;

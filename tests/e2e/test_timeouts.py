@@ -1,7 +1,12 @@
 """A wait ends when it would have alone, and with the same result, however its thread is stopped."""
 
+import ctypes
+import struct
+import subprocess
+from pathlib import Path
+
 import pytest
-from support import PATIENCE, TAPLINE, functions, wait_until
+from support import PATIENCE, TAPLINE, functions, state_of, stopped, wait_until
 from waits import ENDLESS_MS, Waits
 
 LIMIT_MS = 2000
@@ -38,6 +43,34 @@ def test_heapshots_without_pause_while_sampling(tapline, program):
     assert len(tapline.report(waits.pid)["heapshots"]) > 1
 
 
+def send_sample(pid, tid):
+    queue_to_thread, number, from_timer, cookie = 297, 33, -2, 0x7A911E5
+    info = struct.pack("iii12xq96x", number, 0, from_timer, cookie)
+    assert ctypes.CDLL(None).syscall(queue_to_thread, pid, tid, number, info) == 0
+
+
+def test_a_sample_that_falls_due_during_a_stop(tapline, program):
+    daemon = tapline.start_daemon()
+    waits = Waits(tapline, TAPLINE, "run", "-q", "--enable", "+cpu", "--", program, LIMIT_MS, env={"BALLAST": "1"})
+    alone = Waits(tapline, program, LIMIT_MS)
+    tasks = Path(f"/proc/{waits.pid}/task")
+    waits.reach(STOP_AT_MS)
+
+    def sample_all_while_held():
+        client = tapline.spawn(TAPLINE, "heapshot", waits.pid, stdout=subprocess.DEVNULL)
+        while state_of(tasks.parent) != "t" and client.poll() is None:
+            pass
+        with stopped(daemon.pid):
+            held = [int(task.name) for task in tasks.iterdir() if state_of(task) == "t"]
+            for tid in held:
+                send_sample(waits.pid, tid)
+        client.wait(PATIENCE)
+        return held
+
+    wait_until(sample_all_while_held)
+    assert_alike(waits, alone)
+
+
 def test_attach_heapshot_and_detach(tapline, program):
     names = ["epoll_wait", "sigtimedwait", "recv", "accept", "terminal", "io_uring_submit", "select", "nanosleep"]
     singles = [Waits(tapline, program, LIMIT_MS, name) for name in names]
@@ -70,6 +103,27 @@ def test_a_wait_keeps_its_stack_after_a_heapshot(tapline, program):
 
     before = samples()
     wait_until(lambda: samples() > before + 10)
+
+
+def test_a_thread_can_be_cancelled_in_its_wait(tapline, build):
+    waits = Waits(tapline, TAPLINE, "run", "-q", "--", build("cancelled.cpp"))
+    tapline("heapshot", waits.pid)
+    waits.await_sleep()
+    assert waits.process.communicate("\n", timeout=PATIENCE)[0] == "unwound\n"
+    assert waits.process.returncode == 0
+
+
+@pytest.mark.root
+def test_threads_whose_filters_are_read(tapline, build, program):
+    waits = Waits(tapline, build("confined.c"), "harmless", program, LIMIT_MS, "epoll_wait", "recv")
+    single = Waits(tapline, build("confined.c"), "harmless", program, LIMIT_MS, "epoll_wait")
+    alone = Waits(tapline, program, LIMIT_MS)
+    waits.reach(STOP_AT_MS)
+    for each in waits, single:
+        tapline("attach", each.pid)
+        tapline("detach", each.pid)
+    for each in waits, single:
+        assert_alike(each, alone)
 
 
 @pytest.mark.root
