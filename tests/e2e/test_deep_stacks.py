@@ -49,16 +49,16 @@ def stacks_of(tapline, program, work, how, depth):
 
 @pytest.mark.parametrize("work", ["alloc", "map", "cpu", "block", "lock"])
 def test_every_kind_of_stack_is_whole_or_marked(tapline, build, work):
-    stacks, report = stacks_of(tapline, build("deep.c"), work, "main", 1000)
+    stacks, report = stacks_of(tapline, build("descent.c"), work, "main", 1000)
     assert {(stack.count("descend"), stack[-1]) for stack in stacks} == {(1000, "_start")}
     assert not marks_warned_of(report)
 
-    stacks, report = stacks_of(tapline, build("deep.c"), work, "main", 3000)
+    stacks, report = stacks_of(tapline, build("descent.c"), work, "main", 3000)
     assert {tuple(stack[-2:]) for stack in stacks} == {("descend", CUT)}
     assert all(LIMIT - 4 <= stack.count("descend") < LIMIT for stack in stacks)
     assert marks_warned_of(report) == [CUT]
 
-    stacks, report = stacks_of(tapline, build("deep.c"), work, "bare", 3)
+    stacks, report = stacks_of(tapline, build("descent.c"), work, "bare", 3)
     assert {tuple(stack[-3:]) for stack in stacks} == {("begin", "bare", LOST)}
     assert marks_warned_of(report) == [LOST]
 
@@ -66,7 +66,7 @@ def test_every_kind_of_stack_is_whole_or_marked(tapline, build, work):
 @pytest.mark.parametrize("how", ["main", "thread", "handler", "fiber"])
 def test_the_limit_is_exact_and_a_proper_end_has_no_mark(tapline, build, how):
     def stack_at(depth):
-        report = tapline.profile(build("deep.c"), "alloc", how, depth, env=CHECKED)
+        report = tapline.profile(build("descent.c"), "alloc", how, depth, env=CHECKED)
         assert report["session"]["complete"] and site(report, "work")["count"] == 10
         return [frame["function"] for frame in site(report, "work")["stack"] if not frame.get("inlined")], report
 
@@ -81,19 +81,19 @@ def test_the_limit_is_exact_and_a_proper_end_has_no_mark(tapline, build, how):
 @pytest.mark.parametrize("work", ["cpu", "block"])
 @pytest.mark.parametrize("how", ["thread", "fiber"])
 def test_samples_that_end_properly_have_no_mark(tapline, build, work, how):
-    stacks, _ = stacks_of(tapline, build("deep.c"), work, how, 3)
+    stacks, _ = stacks_of(tapline, build("descent.c"), work, how, 3)
     assert all("begin" in stack and LOST not in stack for stack in stacks)
 
 
 def test_generated_code_and_a_program_without_unwind_data_are_marked(tapline, build):
-    report = tapline.profile(build("deep.c"), "alloc", "generated", 1, env=CHECKED)
+    report = tapline.profile(build("descent.c"), "alloc", "generated", 1, env=CHECKED)
     assert functions(site(report, "work"))[-1] == LOST and report["session"]["complete"]
-    report = tapline.profile(build("deep.c", "-fno-asynchronous-unwind-tables"), "alloc", "main", 1)
+    report = tapline.profile(build("descent.c", "-fno-asynchronous-unwind-tables"), "alloc", "main", 1)
     assert functions(site(report, "work")) == ["work", LOST]
 
 
 def test_inlined_frames_do_not_count_towards_the_limit(tapline, build):
-    report = tapline.profile(build("deep.c", "-DSTEP=six"), "alloc", "main", 1000)
+    report = tapline.profile(build("descent.c", "-DSTEP=six"), "alloc", "main", 1000)
     stack = functions(site(report, "work"))
     assert (stack.count("descend"), stack.count("one"), stack[-1]) == (1000, 999, "_start")
     assert read_folded(tapline("export", "-f", "folded", "--metric", "bytes").stdout) == by_stack(report["alloc"]["sites"], "bytes")
@@ -101,7 +101,7 @@ def test_inlined_frames_do_not_count_towards_the_limit(tapline, build):
 
 @pytest.mark.parametrize("flags, depth", [((), 3000), (("-DSTEP=eight",), 1000)])
 def test_every_output_has_the_mark(tapline, build, flags, depth):
-    report = tapline.profile(build("deep.c", *flags), "alloc", "main", depth)
+    report = tapline.profile(build("descent.c", *flags), "alloc", "main", depth)
     assert functions(site(report, "work"))[-1] == CUT
     assert CUT in tapline("report", "--traces").stdout.rpartition("descend")[2]
     for name in "folded", "speedscope", "flamegraph", "massif", "html":
@@ -112,7 +112,7 @@ def test_every_output_has_the_mark(tapline, build, flags, depth):
 
 
 def test_maxframes_says_how_many_more_there_are(tapline, build):
-    depth = len(site(tapline.profile(build("deep.c"), "alloc", "main", 20), "work")["stack"])
+    depth = len(site(tapline.profile(build("descent.c"), "alloc", "main", 20), "work")["stack"])
     stack = site(tapline.report("--maxframes", 3), "work")["stack"]
     assert [frame.get("more_frames") for frame in stack] == [None, None, depth - 3]
     assert f"... {depth - 3} more frames" in tapline("report", "--traces", "--maxframes", 3).stdout
