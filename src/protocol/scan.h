@@ -63,6 +63,8 @@ struct shared_scan {
 
     uint64_t own_address; /* of this structure in the program, where a tracer reads it */
     uint64_t max_stall_ms;
+    /* An array of the thread pointers of those that ran when the libraries' destructors began. */
+    uint64_t last_threads, last_thread_count;
 };
 
 #endif

@@ -69,6 +69,12 @@ def test_a_stack_of_the_programs_own(tapline, build, step, expected):
     assert leaked(gate(tapline, build(SOURCE), step)[1]) == expected
 
 
+def test_a_thread_that_ends_during_the_exit_still_holds_its_blocks(tapline, build):
+    library = ["-Wl,--no-as-needed", build("leaks/late_thread.c", "-shared", "-fPIC")]
+    expected = sanitizer(tapline, build(SOURCE, *library, SANITIZED), "malloc")[1]
+    assert leaked(gate(tapline, build(SOURCE, *library), "malloc")[1]) == expected == (1, 1)
+
+
 def test_shared_memory_that_is_not_searched_is_named(tapline, build):
     done, shot = gate(tapline, build(SOURCE), "shared")
     assert leaked(shot) == (300, 1) and "shared memory" in shot["warning"] and "shared memory" in done.stderr
@@ -229,3 +235,10 @@ def test_a_lines_row_has_the_figures_of_all_its_stacks(tapline, build):
         (row,) = [row for row in shot[table] if row["function"].startswith("child")]
         assert (row["count"], row["bytes"]) == (43, 40 * 20 + 21 + 22 + 61)
         assert row["unreachable_bytes"] == sum(group["unreachable_bytes"] for group in groups) == 61
+
+
+def test_referrers_past_the_limit_are_marked(tapline, build):
+    (shot,) = tapline.profile(build("leaks/mesh.c"), options=["--leaks"])["heapshots"]
+    assert shot["referrers_complete"] is False and "too many kinds of reference" in tapline("report").stdout
+    references = {row.get("root", "blocks"): row["references"] for row in tapline.json("why", "mesh", "branch")["referrers"]}
+    assert references["blocks"] == 256 * 256

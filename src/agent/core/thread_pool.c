@@ -135,6 +135,16 @@ struct thread *thread_pool_take(void)
     return thread;
 }
 
+void thread_pool_list_others(struct array *handles)
+{
+    definitions_lock();
+    ARRAY_EACH (&threads, struct thread *, thread) {
+        if ((*thread)->handle != pthread_self() && !is_gone(*thread))
+            array_append(handles, sizeof(pthread_t), &(*thread)->handle, 1);
+    }
+    definitions_unlock();
+}
+
 static bool is_inside(const struct thread *thread)
 {
     if (thread->slot == &thread_slot || is_gone(thread))

@@ -11,6 +11,9 @@ struct thread *thread_pool_take(void);
 /* Once the session is closed: wipes all threads' state. False while another one is inside. */
 bool thread_pool_vacate(void);
 
+/* Adds the pthread_t of each other thread that the agent knows and that has not ended. */
+void thread_pool_list_others(struct array *handles);
+
 /* `thread` is the calling one. */
 void thread_pool_refresh_name(struct thread *thread);
 void thread_pool_rename(pthread_t handle, const char *name);

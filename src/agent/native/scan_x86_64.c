@@ -4,7 +4,7 @@
 #include "agent/core/glibc_checks.h"
 #include "agent/core/link.h"
 #include "agent/core/patience.h"
-#include "agent/core/thread.h"
+#include "agent/core/thread_pool.h"
 #include "agent/native/scan_callbacks.h"
 #include "agent/native/tracer.h"
 #include "common/glibc/threads.h"
@@ -200,6 +200,25 @@ static void at_exit(void)
 {
     check_once(
         (struct request){"exit", exit_functions, ARRAY_SIZE(exit_functions), .is_final = true});
+}
+
+static void list_last_threads(void *unused)
+{
+    (void)unused;
+    static PER_IMAGE struct array handles;
+    thread_pool_list_others(&handles);
+    agent_control->scan.last_threads = (uintptr_t)handles.items;
+    agent_control->scan.last_thread_count = handles.count;
+}
+
+/*
+ * LeakSanitizer checks at this point, before other libraries' destructors. Those may keep a thread
+ * that is just ending from freeing what its thread-local variables hold, as Qt's does.
+ */
+__attribute__((destructor)) static void before_libraries_end(void)
+{
+    if (checks_for_leaks())
+        thread_run_inside(list_last_threads, NULL);
 }
 
 static void hold_if_wanted(void)

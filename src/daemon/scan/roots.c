@@ -20,6 +20,8 @@
 /* Shared memory must be read during the pause, and when large it is data for other processes. */
 enum { MAX_SHARED_KIB = 16 << 10 };
 
+enum { MAX_LAST_THREADS = 1 << 15 };
+
 enum { HAS_DATA = 1, NOT_FORKED = 2, IS_OURS = 4 };
 
 struct finder {
@@ -139,18 +141,41 @@ static void patch_thread(struct finder *finder, const struct frozen_thread *thre
         finder->threads_without_stack++;
 }
 
-/* Of a thread that has ended, only what glibc keeps in the control block counts. */
+/* Gives the set of their thread pointers. */
+static struct map read_last_threads(struct finder *finder)
+{
+    const struct shared_scan *shared = finder->freeze->shared;
+    struct map threads = {0};
+    uint64_t pointer;
+    for (size_t i = 0; i < MIN(shared->last_thread_count, MAX_LAST_THREADS) &&
+                       memory_read(finder->memory, shared->last_threads + i * sizeof pointer,
+                                   &pointer, sizeof pointer);
+         i++)
+        finder->out_of_memory |= !map_put(&threads, pointer, true);
+    return threads;
+}
+
+/*
+ * Of a thread that has ended, only what glibc keeps in the control block counts. If it ended while
+ * the program was exiting, so do its thread-local variables.
+ */
 static void patch_threads(struct finder *finder)
 {
     thread_stacks_add_listed(&finder->stacks);
     ARRAY_EACH (&finder->freeze->threads, const struct frozen_thread, thread)
         patch_thread(finder, thread);
+    struct map last_threads = read_last_threads(finder);
     MAP_EACH (&finder->stacks.starts, dead) {
         if (!dead->value)
             continue;
-        patch(finder, dead->value, dead->key, NOT_A_ROOT, 0);
+        uint64_t kept = dead->key;
+        if (map_get(&last_threads, dead->key))
+            kept -= finder->tls_size - finder->control_block_size;
+        patch(finder, dead->value, kept, NOT_A_ROOT, 0);
+        patch(finder, kept, dead->key, ROOT_THREAD_LOCAL, 0);
         patch(finder, dead->key, dead->key + finder->control_block_size, ROOT_RUNTIME, 0);
     }
+    map_deinit(&last_threads);
     finder->out_of_memory |= finder->stacks.out_of_memory;
 }
 

@@ -56,7 +56,7 @@ SITE void setup(int size)
 {
     keep(parent(size));
 }
-}
+} // namespace vendor
 
 /* It leaves no frame, so both functions seem to be called from one place. */
 static __attribute__((noipa)) void *jump(bool zeroed)
