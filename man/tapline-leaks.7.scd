@@ -33,7 +33,8 @@ recorded with the session, so everything here also works afterwards.
 
 *Referrers*
 	How many references to a group come from each type, each allocating line
-	and each kind of root.
+	and each kind of root. With *--thread* they are left out, as retained sizes
+	are.
 
 *export --metric* takes *retained_bytes*, *unreachable_bytes* (also
 called *leaked_bytes*) and *leaked_count* from the latest heapshot.

@@ -35,8 +35,8 @@ access. These methods take more, or are no commands:
 	Takes *before* and *after*, each as {target, shot}.
 
 *leaks*
-	The session's leaks at exit, less those that match *suppressions*, an array
-	of patterns.
+	The session's leaks at exit, and what its suppressions hid. The parameter
+	*suppressions* adds an array of LeakSanitizer's patterns for this answer.
 
 *detach*
 	Ends the session. Only the command also takes the hooks out.

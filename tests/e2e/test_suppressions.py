@@ -242,3 +242,10 @@ def test_referrers_past_the_limit_are_marked(tapline, build):
     assert shot["referrers_complete"] is False and "too many kinds of reference" in tapline("report").stdout
     references = {row.get("root", "blocks"): row["references"] for row in tapline.json("why", "mesh", "branch")["referrers"]}
     assert references["blocks"] == 256 * 256
+
+
+def test_one_threads_rows_do_not_show_the_referrers_of_all(tapline, build):
+    (shot,) = tapline.profile(build(SOURCE), "hold", "thread", options=["--leaks"])["heapshots"]
+    assert any(row["referrers"] for row in shot["top"])
+    (shot,) = tapline.report("--thread", tapline.report()["session"]["pid"])["heapshots"]
+    assert shot["top"] and not any("referrers" in row for row in shot["top"])

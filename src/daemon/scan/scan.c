@@ -91,7 +91,10 @@ static int add_heapshot(struct scan *scan, int rc, struct error *error)
                                                .field = {scan->hold.at_exit ? SCAN_AT_EXIT : 0}});
         if (rc == 0 && !copy_blocks(scan, session->profile))
             rc = error_memory(error);
-        if (unseen_blocks_may_exist(session->profile))
+        if (session->profile->process->row.gaps)
+            scan->doubt = "some allocations were not seen, so all unknown memory counts as a root, "
+                          "and a block whose free was missed may seem lost";
+        else if (unseen_blocks_may_exist(session->profile))
             scan->doubt = "some allocations were not seen, so all unknown memory counts as a root";
         else if (scan->freeze.in_realloc)
             scan->doubt = "a thread was inside realloc, so all free memory counts as a root";
