@@ -176,6 +176,7 @@ static void drop_inner_allocator(struct rule *rule)
         if (strcmp(steps[0].glob, pairs[i][0]) == 0 && strcmp(steps[1].glob, pairs[i][1]) == 0) {
             free(steps[0].glob);
             array_remove(&rule->steps, sizeof *steps, 0, 1);
+            return;
         }
     }
 }
