@@ -71,9 +71,9 @@ static uint8_t *find_losses(const struct graph_writer *writer, size_t group_coun
     uint8_t *verdicts = graph_unpack(&packed, &graph) == 0 ? reach_verdicts(&graph) : NULL;
     uint8_t *losses = verdicts ? calloc(group_count + 1, sizeof *losses) : NULL;
     for (uint32_t object = 0; losses && object < graph.count; object++) {
+        uint8_t loss = verdicts[object] == VERDICT_DIRECT ? SUPPRESSES_DIRECT : SUPPRESSES_INDIRECT;
         if (verdict_is_lost(verdicts[object]))
-            losses[graph.groups[object]] |=
-                verdicts[object] == VERDICT_DIRECT ? SUPPRESSES_DIRECT : SUPPRESSES_INDIRECT;
+            losses[graph.groups[object]] |= loss;
     }
     column_destroy(verdicts);
     graph_deinit(&graph);
