@@ -115,6 +115,10 @@ Each session and each connection has a thread, and so 8 MiB of address space.
 Out of memory, the daemon refuses new ones and reports that do not fit, and a
 session whose events it cannot count says that it is incomplete.
 
+Names come only from the file that the program loaded. It is known by its build
+id, or without one by its inode, size and times. If it was replaced or removed
+before it could be read, its functions have no names and the session warns.
+
 Symbols are read by a child process, *tapline-symbols*, whose memory *tapline
 status* does not count. If it runs out of memory, or a debug file is damaged or
 is overwritten under it, the daemon starts another. After two such failures in a
