@@ -119,6 +119,14 @@ def test_calls_that_the_linker_has_bound(tapline, build, how, binding):
 
 
 @pytest.mark.parametrize("name", ALLOCATORS)
+def test_a_call_by_a_librarys_constructor(tapline, build, name):
+    maker = {"jemalloc": "mallocx", "tcmalloc": "tc_malloc", "mimalloc": "mi_malloc"}[name]
+    library = build("early_block.c", "-shared", "-fPIC", f"-DMAKE={maker}", f"-l:{ALLOCATORS[name]}")
+    report = tapline.profile(build("caller.c", "-Wl,--no-as-needed", str(library)))
+    assert figures(report, "make_early") == [1, 4321, 4321]
+
+
+@pytest.mark.parametrize("name", ALLOCATORS)
 def test_a_second_layer_does_not_bias_sampling(tapline, puppet, name):
     program = tapline.puppet(puppet, "--sample", "4K", env={"LD_PRELOAD": ALLOCATORS[name]})
     program.do("hold 400000 100")

@@ -217,3 +217,22 @@ uintptr_t stub_called(size_t index, const uintptr_t *arguments, const uint64_t *
         return record_result(&call, delegate(&call));
     }
 }
+
+EXPORT void hook_module_start(void) __asm__("__gmon_start__");
+
+/*
+ * Each library calls this before its constructors, which run before the agent's. Those may use an
+ * allocator's own functions before anything has called a hook, and so started the agent.
+ */
+void hook_module_start(void)
+{
+    static bool has_looked;
+    if (has_looked)
+        return;
+    has_looked = true;
+    const struct link_map *module = agent_path() ? NULL : _r_debug.r_map;
+    while (module && !entry_points_allocator(module))
+        module = module->l_next;
+    if (module)
+        thread_ensure_started();
+}
