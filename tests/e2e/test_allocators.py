@@ -17,7 +17,7 @@ SIGNATURES = {
     r"rallocx": "p 3000",
     r"calloc.*|mallocn|(alloc_)?new_n": "3 1000 8",
     r"mallocx": "3000",
-    r"[mz]alloc(_aligned.*|_skip_new_handler)?|p?valloc|(alloc|try)_new|new(array)?(_aligned|_nothrow)*": "3000 8",
+    r"[mz]alloc(_aligned.*|_skip_new_handler)?|p?valloc|alloc_new|new(array)?(_aligned|_nothrow)*": "3000 8",
 }
 FREES = r"[cv]?free(_size|_sized|_aligned)*|s?dallocx|delete(array)?(_sized|_aligned|_nothrow)*"
 PREFIX = r"^(__libc_|__|tc_|mi_heap_|mi_)"

@@ -403,9 +403,10 @@ static void start(void)
         each_module(true, clear_weak_slots);
 }
 
+/* Without an attach, libpthread may have come with a library that binds deeply. */
 static void catch_threads(void)
 {
-    if (agent_settings.attached)
+    if (agent_settings.attached || agent_runtime == RUNTIME_NATIVE)
         redirect_calls(true);
 }
 

@@ -154,7 +154,6 @@ static const struct entry_point mimalloc[] = {
     NEW(mi_new_aligned_nothrow, 0, 1),
     NEW(mi_new_n, 1, 2),
     NEW(mi_heap_alloc_new, 0, 2),
-    NEW(mi_heap_try_new, 0, 2),
     NEW(mi_heap_alloc_new_n, 2, 3),
     ROW(mi_strdup, ENTRY_COPY, 0, 0, 0, false),
     ROW(mi_strndup, ENTRY_COPY, 0, 0, 0, false),
