@@ -123,6 +123,7 @@ daemon has gone.
   warns if it finds one of _malloc_, _calloc_, _realloc_ or _free_. It searches
   the registers of the thread that it stops, the frames of that one and of all
   that sleep, and 64 MiB of variables and heap. It also warns if there is more.
+  It does not search for an allocator's own functions, such as _mallocx_.
 - Calls in other namespaces of *dlmopen*(3) are not seen, nor is a wait for a
   lock that had begun before the attach. The calls of *tapline*(3) do nothing.
 - Only the agent can finish a wait that a stop has interrupted. So if a first
