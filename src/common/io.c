@@ -7,6 +7,7 @@
 #include <poll.h>
 #include <string.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 union control {
@@ -153,13 +154,34 @@ uint64_t io_cookie(int fd)
     return getsockopt(fd, SOL_SOCKET, SO_COOKIE, &cookie, &size) == 0 ? cookie : 0;
 }
 
+/* The folder has two links, and one more for each thread. */
+static bool is_only_thread(void)
+{
+    struct stat tasks;
+    return fstatat(AT_FDCWD, "/proc/self/task", &tasks, 0) == 0 && tasks.st_nlink == 3;
+}
+
+/* Raises the soft limit for a moment, which no other thread must see. */
+static int copy_above_limit(int fd, const struct rlimit *limit)
+{
+    if (limit->rlim_cur == limit->rlim_max || !is_only_thread() ||
+        setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit->rlim_max, limit->rlim_max}) < 0)
+        return -1;
+    int copy = fcntl(fd, F_DUPFD_CLOEXEC, (int)limit->rlim_cur);
+    setrlimit(RLIMIT_NOFILE, limit);
+    return copy;
+}
+
 int io_move_high(int fd)
 {
-    /* Below 1024, because a higher number would enlarge the process's descriptor table. */
+    /* Not far above this, because every fork copies the descriptor table. */
+    enum { USUAL_LIMIT = 1024 };
     struct rlimit limit = {0};
     getrlimit(RLIMIT_NOFILE, &limit);
-    int top = limit.rlim_cur < 1024 ? (int)limit.rlim_cur : 1024;
-    int moved = fcntl(fd, F_DUPFD_CLOEXEC, top - top / 8);
+    int top = limit.rlim_cur < USUAL_LIMIT ? (int)limit.rlim_cur : USUAL_LIMIT;
+    int moved = limit.rlim_cur <= USUAL_LIMIT ? copy_above_limit(fd, &limit) : -1;
+    if (moved < 0)
+        moved = fcntl(fd, F_DUPFD_CLOEXEC, top - top / 8);
     if (moved < 0)
         return fd;
     close(fd);

@@ -45,7 +45,10 @@ void io_set_timeout(int socket, int option, int timeout_ms);
 
 /* Names a socket for as long as the system is up; 0 for any other descriptor. */
 uint64_t io_cookie(int fd);
-/* Moves a descriptor away from the low numbers that a program expects to get. */
+/*
+ * Moves a descriptor away from the low numbers that a program expects to get. Where it can, it goes
+ * above the soft limit, and so takes none of the numbers that the program may use.
+ */
 int io_move_high(int fd);
 
 #endif
