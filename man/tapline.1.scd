@@ -62,6 +62,11 @@ and SIGSTOP cannot be passed on. A signal that _COMMAND_ sends to its parent
 goes to the parent of *run*. In the foreground of a terminal, *run* stops when
 _COMMAND_ does.
 
+If _COMMAND_ makes a process group of its own, as *timeout*(1) does, that group
+gets the terminal and the signals that are sent to the job. The terminal stays
+with *run* under *--top*, and when the output goes to a pipe, since a pager may
+need it. It also stays if _COMMAND_ does not call *setpgid*(2) through glibc.
+
 *-q*, *--quiet*
 	Print no summary.
 

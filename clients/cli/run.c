@@ -67,7 +67,7 @@ static int start(struct launch *launch, char **argv, struct error *error)
     if (rc == 0 || rc == -ETIMEDOUT) {
         rc = 0;
         inherited_release(launch->params);
-        signals_pass_to(pid);
+        signals_pass_to(pid, launch->client.page, json_flag(launch->params, "top"));
         io_write_all(link[0], "", 1);
         (void)!read(link[0], &rc, sizeof rc);
     }

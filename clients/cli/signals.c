@@ -5,11 +5,15 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <stdio.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 static pid_t program_pid;
+static struct run_page *run_page;
+static bool lends_terminal;
 static struct sigaction earlier[NSIG];
 static sigset_t earlier_mask;
 /* The signal by which someone has asked the program to stop, or 0. */
@@ -55,6 +59,50 @@ static void take_effect(int number)
     sigaction(number, &ours, NULL);
 }
 
+/* Whether the program leads a group that would have been the job itself without `run`. */
+static bool program_leads_job(void)
+{
+    return getpgrp() == getpid() && getpgid(program_pid) == program_pid &&
+           getsid(program_pid) == getsid(0);
+}
+
+/* Returns whether `from` had the terminal. SIGTTOU must be blocked. */
+static bool move_terminal(pid_t from, pid_t to)
+{
+    int terminal = open("/dev/tty", O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    bool had_it = terminal >= 0 && tcgetpgrp(terminal) == from;
+    if (had_it && from != to)
+        tcsetpgrp(terminal, to);
+    io_close(&terminal);
+    return had_it;
+}
+
+static bool has_terminal(pid_t group)
+{
+    return move_terminal(group, group);
+}
+
+static bool lend_terminal(void)
+{
+    return lends_terminal && program_leads_job() && move_terminal(getpgrp(), program_pid);
+}
+
+static void take_terminal_back(void)
+{
+    if (lends_terminal)
+        move_terminal(program_pid, getpgrp());
+}
+
+static void follow_group(void)
+{
+    if (program_leads_job())
+        lend_terminal();
+    else
+        take_terminal_back();
+    if (run_page)
+        run_page->group_changes++;
+}
+
 static void pass_on(const siginfo_t *info)
 {
     /* Only kill and the kernel can signal a group. */
@@ -65,6 +113,8 @@ static void pass_on(const siginfo_t *info)
     pid_t target = info->si_pid == program_pid && !to_group ? getppid() : program_pid;
     if (target <= 0)
         return;
+    if (to_group && program_leads_job())
+        target = -program_pid;
     if (info->si_code == SI_QUEUE)
         syscall(SYS_rt_sigqueueinfo, target, info->si_signo, info);
     else
@@ -77,10 +127,7 @@ static bool leaves_terminal_to_program(void)
     struct sigaction now;
     if (sigaction(SIGTSTP, NULL, &now) < 0 || now.sa_sigaction != on_signal)
         return false;
-    int terminal = open("/dev/tty", O_RDONLY | O_NONBLOCK | O_CLOEXEC);
-    bool is_foreground = terminal >= 0 && tcgetpgrp(terminal) == getpgrp();
-    io_close(&terminal);
-    return is_foreground;
+    return has_terminal(getpgrp()) || (lends_terminal && has_terminal(program_pid));
 }
 
 /*
@@ -92,6 +139,15 @@ static void follow_stop(void)
     siginfo_t stop = {0};
     if (waitid(P_PID, (id_t)program_pid, &stop, WSTOPPED | WNOHANG | WNOWAIT) < 0 || !stop.si_pid)
         return;
+    bool wants_terminal = stop.si_status == SIGTTIN || stop.si_status == SIGTTOU;
+    if (wants_terminal && !asked_stop && lends_terminal && program_leads_job()) {
+        /* A shell sends no signal when it brings a job that is running to the foreground. */
+        if (lend_terminal())
+            kill(-program_pid, SIGCONT);
+        else
+            take_effect(stop.si_status);
+        return;
+    }
     bool was_asked = asked_stop && (stop.si_status == asked_stop || asked_stop == SIGTSTP);
     if (was_asked || (!asked_stop && leaves_terminal_to_program()))
         take_effect(was_asked ? asked_stop : SIGTSTP);
@@ -104,11 +160,16 @@ static void on_signal(int number, siginfo_t *info, void *context)
     int saved = errno;
     if (is_own(info)) {
         take_effect(number);
+    } else if (number == RUN_GROUP_SIGNAL && info->si_code == SI_TKILL &&
+               info->si_pid == program_pid) {
+        follow_group();
     } else if (is_from_kernel(info) && is_stop(number)) {
         /* The terminal stops the whole job. */
         pass_on(info);
         take_effect(number);
     } else {
+        if (number == SIGCONT)
+            lend_terminal();
         if (number != SIGCHLD || !is_from_kernel(info))
             pass_on(info);
         asked_stop = is_stop(number) ? number : number == SIGCONT ? 0 : asked_stop;
@@ -117,12 +178,27 @@ static void on_signal(int number, siginfo_t *info, void *context)
     errno = saved;
 }
 
-void signals_pass_to(pid_t program)
+/* The later commands of a pipeline are in our group, and a pager among them needs the terminal. */
+static bool writes_to_pipe(pid_t program)
+{
+    for (int fd = STDOUT_FILENO; fd <= STDERR_FILENO; fd++) {
+        char path[64];
+        struct stat file;
+        snprintf(path, sizeof path, "/proc/%d/fd/%d", program, fd);
+        if (stat(path, &file) == 0 && (S_ISFIFO(file.st_mode) || S_ISSOCK(file.st_mode)))
+            return true;
+    }
+    return false;
+}
+
+void signals_pass_to(pid_t program, struct run_page *page, bool keeps_terminal)
 {
     struct sigaction action = {.sa_sigaction = on_signal, .sa_flags = SA_SIGINFO | SA_RESTART};
     sigfillset(&action.sa_mask);
     sigprocmask(SIG_SETMASK, &action.sa_mask, &earlier_mask);
     program_pid = program;
+    run_page = page;
+    lends_terminal = !keeps_terminal && getpgrp() == getpid() && !writes_to_pipe(program);
     witness_start();
     /* This fails for those that cannot be caught, and for the two that libc keeps. */
     for (int number = 1; number < NSIG; number++)
@@ -135,6 +211,10 @@ void signals_stop_passing(void)
 {
     if (!program_pid)
         return;
+    sigset_t all;
+    sigfillset(&all);
+    sigprocmask(SIG_SETMASK, &all, NULL);
+    take_terminal_back();
     sigprocmask(SIG_SETMASK, &earlier_mask, NULL);
     for (int number = 1; number < NSIG; number++)
         sigaction(number, &earlier[number], NULL);

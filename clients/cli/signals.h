@@ -2,10 +2,16 @@
 #ifndef CLIENTS_CLI_SIGNALS_H
 #define CLIENTS_CLI_SIGNALS_H
 
+#include "protocol/run_page.h"
+
+#include <stdbool.h>
 #include <sys/types.h>
 
-/* `program` is a child, and must not be reaped before signals_stop_passing. */
-void signals_pass_to(pid_t program);
+/*
+ * `program` is a child, and must not be reaped before signals_stop_passing. If it makes a process
+ * group of its own, that gets the terminal, unless `keeps_terminal`. `page` may be NULL.
+ */
+void signals_pass_to(pid_t program, struct run_page *page, bool keeps_terminal);
 /* Gives each signal its earlier action back. Does nothing if none were being passed. */
 void signals_stop_passing(void);
 

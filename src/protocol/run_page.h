@@ -6,8 +6,12 @@
 #ifndef PROTOCOL_RUN_PAGE_H
 #define PROTOCOL_RUN_PAGE_H
 
+#include <signal.h>
 #include <stdatomic.h>
 #include <stdint.h>
+
+/* With tgkill, from the program to the client: it has changed its process group. */
+enum { RUN_GROUP_SIGNAL = SIGCHLD };
 
 struct run_page {
     _Atomic uint32_t stalled; /* someone has waited in vain; the daemon clears it */
@@ -15,6 +19,7 @@ struct run_page {
     /* The daemon counts each second in the first, and in the second too if it waits for upstream.
      */
     _Atomic uint32_t seconds, upstream_seconds;
+    _Atomic uint32_t group_changes; /* how many of those signals the client has acted on */
 };
 
 /* Returns a descriptor, or -1. */

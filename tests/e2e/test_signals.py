@@ -189,3 +189,44 @@ def test_under_the_dashboard_too(screen, tapline):
     os.kill(tapline.sessions()[-1]["ppid"], signal.SIGABRT)
     wait_until(lambda: tapline.sessions()[-1]["signal"] == signal.SIGABRT)
     screen.wait("Aborted")
+
+
+@pytest.mark.parametrize("starter", ["timeout 100", "perl -e 'setpgrp; exec @ARGV'"])
+def test_a_program_that_makes_a_group_keeps_the_terminal(screen, starter):
+    screen.type(f"stty tostop; tapline run -- {starter} sed s/x/y/")
+    screen.type("x1")
+    screen.wait("^y1$")
+    screen.press("C-z", then="Stopped")
+    screen.type("fg")
+    screen.wait("Stopped(?s:.*)fg\n.*sed")
+    screen.type("x2")
+    screen.wait("^y2$")
+    # With tostop, `run` can write its summary only once it has the terminal again.
+    screen.press("C-d")
+    screen.type("echo status $?")
+    screen.wait("status 0$")
+
+
+def test_a_program_with_its_own_group_can_start_in_the_background(screen):
+    screen.type("set -b; tapline run -q -- perl -pe 'BEGIN { setpgrp } s/x/y/' &")
+    screen.wait("Stopped")
+    screen.type("fg")
+    screen.wait("fg\n.*perl")
+    screen.type("x1")
+    screen.wait("^y1$")
+
+
+def test_a_pager_after_such_a_program_keeps_the_terminal(screen):
+    screen.type("tapline run -q -- timeout 100 echo go | (read word; echo $word on; sed s/x/y/ </dev/tty)")
+    screen.wait("^go on$")
+    screen.type("x1")
+    screen.wait("^y1$")
+
+
+def test_one_for_the_job_reaches_all_of_the_group_that_the_program_made(tapline, program):
+    receiver = Receiver(tapline, "perl", "-e", "setpgrp; $SIG{HUP} = sub {}; system @ARGV", program)
+    try:
+        os.killpg(receiver.run.pid, signal.SIGHUP)
+        assert receiver.read() == (signal.SIGHUP, 0)
+    finally:
+        os.kill(receiver.pid, signal.SIGKILL)

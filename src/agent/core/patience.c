@@ -3,7 +3,6 @@
 #include "agent/core/agent.h"
 #include "common/clock.h"
 #include "common/io.h"
-#include "protocol/run_page.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
@@ -30,12 +29,18 @@ static int open_page(void)
     return is_page ? open(path, O_RDWR | O_CLOEXEC) : -1;
 }
 
-/* Returns whether the run is stalled. */
-static bool visit_page(bool stalls, bool is_missed)
+struct run_page *patience_map_page(void)
 {
     int fd = open_page();
     struct run_page *page = fd < 0 ? NULL : run_page_map(fd);
     io_close(&fd);
+    return page;
+}
+
+/* Returns whether the run is stalled. */
+static bool visit_page(bool stalls, bool is_missed)
+{
+    struct run_page *page = patience_map_page();
     if (page && stalls)
         page->stalled = true;
     if (page && is_missed)

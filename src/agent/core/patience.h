@@ -2,6 +2,7 @@
 #ifndef AGENT_CORE_PATIENCE_H
 #define AGENT_CORE_PATIENCE_H
 
+#include "protocol/run_page.h"
 #include "protocol/shared.h"
 
 /* One wait. It starts as zeros. */
@@ -19,5 +20,7 @@ bool patience_lasts(struct patience *patience, const struct shared_control *cont
 bool patience_has_ended(const struct shared_control *control);
 /* Counts this process among those that have no session because the daemon was silent. */
 void patience_note_missed(void);
+/* NULL if it cannot be reached. The caller unmaps it. */
+struct run_page *patience_map_page(void);
 
 #endif
