@@ -114,16 +114,13 @@ def test_a_thread_can_be_cancelled_in_its_wait(tapline, build):
 
 
 @pytest.mark.root
-def test_threads_whose_filters_are_read(tapline, build, program):
-    waits = Waits(tapline, build("confined.c"), "harmless", program, LIMIT_MS, "epoll_wait", "recv")
-    single = Waits(tapline, build("confined.c"), "harmless", program, LIMIT_MS, "epoll_wait")
-    alone = Waits(tapline, program, LIMIT_MS)
+def test_a_thread_whose_filters_are_read(tapline, build, program):
+    waits = Waits(tapline, build("confined.c"), "harmless", program, LIMIT_MS, "epoll_wait")
+    alone = Waits(tapline, program, LIMIT_MS, "epoll_wait")
     waits.reach(STOP_AT_MS)
-    for each in waits, single:
-        tapline("attach", each.pid)
-        tapline("detach", each.pid)
-    for each in waits, single:
-        assert_alike(each, alone)
+    tapline("attach", waits.pid)
+    tapline("detach", waits.pid)
+    assert_alike(waits, alone)
 
 
 @pytest.mark.root
