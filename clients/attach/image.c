@@ -70,6 +70,7 @@ static bool read_headers(struct image *image)
             image->frames_end = start + part->p_filesz;
     }
     image->has_malloc = image_address(image, "malloc");
+    image->is_sanitizer = image_address(image, "__sanitizer_print_stack_trace");
     return true;
 }
 

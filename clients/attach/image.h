@@ -13,7 +13,7 @@ struct image {
     uint64_t symbols, names, gnu_hash, sysv_hash, relocations, relocations_size;
     uint64_t frames_header, frames_end; /* .eh_frame_hdr, and the end of its segment */
     struct unwind_image frames;         /* a copy, made when first needed */
-    bool has_malloc;
+    bool has_malloc, is_sanitizer;
     struct image *next;
 };
 

@@ -67,7 +67,8 @@ static void survey_frame(const struct safe_points *points, const struct image *i
         }
     } else if (image == points->agent) {
         survey->in_agent = true;
-    } else if (image->has_malloc && image->inode == host->program_inode) {
+    } else if (image->has_malloc && (image->inode == host->program_inode || image->is_sanitizer)) {
+        /* A sanitizer stands between the program and most of libc, so every wait is inside it. */
         survey->has_own_malloc = true;
     } else if (image->has_malloc) {
         survey->obstacle = "in the allocator";

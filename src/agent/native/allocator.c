@@ -110,6 +110,11 @@ ALWAYS_INLINE bool is_in_loader(const void *caller)
     return (uintptr_t)caller - loader_start < loader_size;
 }
 
+bool allocator_is_in_loader(const void *caller)
+{
+    return is_in_loader(caller);
+}
+
 /*
  * The loader frees a module's records just after unmapping it, under its lock. Unlike a hook on
  * dlclose, this sees libc's own unloads too, and comes before the address can be reused.

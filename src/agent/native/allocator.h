@@ -24,6 +24,7 @@ extern INTERNAL struct allocator allocator;
 void allocator_find(void);
 /* Whether a module ahead of the agent has its own malloc, so that the hooks are not called. */
 bool allocator_is_bypassed(void);
+bool allocator_is_in_loader(const void *caller);
 
 /* Asked once for each allocation, since the sampler counts its bytes. */
 ALWAYS_INLINE bool allocator_wants(size_t size)

@@ -13,20 +13,21 @@ enum { FIRST_MINOR_VERSION_WITHOUT_SLICES = 76 };
 
 static const char variable[] = "G_SLICE";
 
-/* Protected, so that the agent's own calls do not go to a getenv that the program defines. */
-__attribute__((visibility("protected"))) char *hook_getenv(const char *name) __asm__("getenv");
+EXPORT char *hook_getenv(const char *name) __asm__("getenv");
 
-/* The first is what would serve without us, and the second is glibc's own. */
-static __typeof__(hook_getenv) *_Atomic real_getenv[2];
+static __typeof__(hook_getenv) *_Atomic real_getenv;
+
+/* No later than the start, since libc's symbol may then be redirected to the hook. */
+static void find(void)
+{
+    real_getenv = (__typeof__(hook_getenv) *)dynsym_next("getenv");
+}
 
 char *hook_getenv(const char *name)
 {
-    const char *caller = __builtin_return_address(0);
-    bool is_own = caller >= library_start && caller < per_image_end;
-    if (UNLIKELY(!real_getenv[is_own]))
-        real_getenv[is_own] =
-            (__typeof__(hook_getenv) *)(is_own ? dynsym_of_glibc : dynsym_next)("getenv");
-    char *value = real_getenv[is_own](name);
+    if (UNLIKELY(!real_getenv))
+        find();
+    char *value = real_getenv(name);
     if (LIKELY(name[0] != variable[0]) || strcmp(name, variable) != 0)
         return value;
     thread_ensure_started();
@@ -42,7 +43,7 @@ static void warn_after_attach(void)
         optional_find_now((void **)&minor, "glib_minor_version");
     if (!minor || *minor >= FIRST_MINOR_VERSION_WITHOUT_SLICES)
         return;
-    const char *value = hook_getenv(variable);
+    const char *value = real_getenv(variable);
     if (!value || !strstr(value, "always-malloc"))
         definitions_warn(false, 0,
                          "GLib 2.%u keeps its containers in slabs, so they are not counted singly "
@@ -51,5 +52,5 @@ static void warn_after_attach(void)
                          *minor);
 }
 
-static const struct agent_part glib_part = {.start = warn_after_attach};
+static const struct agent_part glib_part = {.find = find, .start = warn_after_attach};
 REGISTER(agent_parts, glib_part);

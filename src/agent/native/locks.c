@@ -1,8 +1,10 @@
 /* Hooks on mutexes, rwlocks and spin locks. Each tries the lock first, and records only a refusal.
  */
+#include "agent/core/definitions.h"
 #include "agent/core/glibc_checks.h"
 #include "agent/core/optional.h"
 #include "agent/native/holders.h"
+#include "agent/native/sanitizers.h"
 #include "agent/native/waits.h"
 #include "common/glibc/threads.h"
 
@@ -36,20 +38,30 @@
 
 FUNCTIONS(DECLARE)
 
-static bool fields_are_known;
+static bool is_sanitized, may_try;
 
 static void find(void)
 {
-    fields_are_known = glibc_check_locks();
+    /* It would take each try for the program's, and so see no order among the locks. */
+    is_sanitized = sanitizers_watch_locks();
+    may_try = !is_sanitized && glibc_check_locks();
 }
 
-static void warn_of_fields(void)
+static void warn_if_unmeasured(void)
 {
-    if (!fields_are_known && agent_runtime == RUNTIME_NATIVE)
+    if (may_try || agent_runtime != RUNTIME_NATIVE)
+        return;
+    if (!is_sanitized) {
         glibc_warn_of(CLASS_LOCKS, "locks", "contention is not measured");
+        return;
+    }
+    /* The hooks then only jump, and are missing from its reports. */
+    shared_switch_classes(agent_control, 0, CLASS_LOCKS);
+    definitions_warn(false, CLASS_LOCKS,
+                     "ThreadSanitizer checks the program's locks, so contention is not measured");
 }
 
-static const struct agent_part locks_part = {.find = find, .start = warn_of_fields};
+static const struct agent_part locks_part = {.find = find, .start = warn_if_unmeasured};
 REGISTER(agent_parts, locks_part);
 
 enum access { MUTEX, READ, WRITE, SPIN };
@@ -152,7 +164,7 @@ ALWAYS_INLINE int acquire(void *lock, enum access access, enum form form, struct
     if (UNLIKELY(!thread_slot.thread->id) && waits_thread())
         holders_push(frame);
     int result;
-    if (UNLIKELY(!waits_thread() || !fields_are_known))
+    if (UNLIKELY(!waits_thread() || !may_try))
         result = call(lock, access, form, deadline);
     else if (UNLIKELY((result = attempt(lock, access, form, deadline)) == EBUSY))
         result = wait_for(lock, access, form, deadline, frame);

@@ -1,6 +1,6 @@
 /*
  * The hooks of mmap, munmap, mremap and the break. glibc's own calls never come here; those of
- * another allocator and of the agent do, and are known by where they come from.
+ * another allocator do, and are known by where they come from.
  */
 #include "agent/core/definitions.h"
 #include "agent/core/dynsym.h"
@@ -27,7 +27,7 @@ static struct {
     __typeof__(sbrk) *sbrk;
 } real;
 
-static struct code_range own_code, allocator_code;
+static struct code_range allocator_code;
 static bool allocator_is_glibc;
 static _Atomic bool found;
 
@@ -54,7 +54,6 @@ static void find(void)
     FIND(mremap);
     FIND(brk);
     FIND(sbrk);
-    own_code = module_around(&real);
     allocator_code = module_around(dynsym_next("malloc"));
     allocator_is_glibc =
         allocator_code.start == module_around(dynsym_next(GLIBC_LIBC_SYMBOL)).start;
@@ -79,8 +78,7 @@ REGISTER(agent_parts, mappings_part);
 static bool is_program(uintptr_t caller)
 {
     find();
-    return caller - own_code.start >= own_code.size &&
-           caller - allocator_code.start >= allocator_code.size;
+    return caller - allocator_code.start >= allocator_code.size;
 }
 
 static uint64_t whole_pages(size_t size)

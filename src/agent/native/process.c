@@ -59,10 +59,7 @@ EXPORT void _exit(int status)
     __builtin_unreachable();
 }
 
-EXPORT void _Exit(int status)
-{
-    _exit(status);
-}
+EXPORT void _Exit(int status) __attribute__((alias("_exit")));
 
 EXPORT void quick_exit(int status)
 {
