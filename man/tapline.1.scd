@@ -100,6 +100,22 @@ need it. It also stays if _COMMAND_ does not call *setpgid*(2) through glibc.
 	summary, and says so. If a gate or *--summary* is left without its figures,
 	the exit status is 1.
 
+*--max-stall-share* _PERCENT_
+	How much of the time a process may wait for a daemon that is alive but slow.
+	10, 10% and 0.1 mean the same. The default of *run* is 100, which is no
+	limit.
+
+	Waiting may run 100 ms ahead of the share, so that one hiccup changes
+	nothing. Beyond that, the session goes on as with *--sample 64K*, and more
+	sparsely if need be. A warning and *sampled_from_ns* say from when. Earlier
+	blocks stay exact until they are freed, which costs the process a bit for
+	every 8 bytes of its heap. Forked children are sampled too. There are no
+	more scans for leaks, and *--fail-on-leak* and *--max-peak* cannot pass.
+
+	Sampling does not help against a flood of other events, such as locks,
+	mappings, pools, calls or frees of earlier blocks. Once waiting is 500 ms
+	ahead of the share, events are dropped, and the session shows the gap.
+
 *-o*, *--output* _FILE_
 	Also record the stream of every process in the run. *%p* is the pid of
 	_COMMAND_. A recording carries its symbols, so it opens on any machine.
@@ -290,7 +306,8 @@ for a while, or the session is incomplete, so a zero there is no all-clear.
 ```
 session    {id, pid, ppid, name, command, runtime, enabled, sample_bytes,
             since_attach, state, exit_code, signal, replaced, forked,
-            started_unix_ms, duration_ns, complete, warnings,
+            started_unix_ms, duration_ns, stalled_ns, sampled_from_ns,
+            complete, warnings,
             partly_measured: [CLASS], damaged?,
             range?: {from_ns, to_ns}, beyond_range?: [PART],
             thread?: {id, tid, name}, of_all_threads?: [PART]}
@@ -310,6 +327,13 @@ stack      [{function, file?, line?, module?, inlined?,
 A _PART_ is a path in the report, such as *gc* or *memory.rss_bytes*. The answers
 of *why* and *heapshot* have a *session* too.
 
+*stalled_ns* is the time in which at least one thread waited for the daemon,
+apart from the pauses of heapshots. It gets a warning once it is half a second
+and a tenth of the session. It is null for a *.mlpd* file, and for a session of a
+version that did not measure it. *sampled_from_ns* is null unless
+*--max-stall-share* made the session sampled; *sample_bytes* is then the sparsest
+rate so far.
+
 *state* is *running*, *exited*, *killed*, *detached* or *lost*. An image that
 called exec has *exited*, with *replaced* true and no exit code. A function with
 no symbol is named _module_*+0x*_offset_.
@@ -327,7 +351,8 @@ no symbol is named _module_*+0x*_offset_.
 	*no-tsc* orders events with a shared counter, as on a machine whose time
 	stamp counter is not reliable, *small-buffer* leaves the agent's socket with
 	the kernel's default size, and *patient* makes a day the default of
-	*--max-stall*.
+	*--max-stall* and 100 that of *--max-stall-share*. A patient session drops no
+	events for the share, and does not warn of *stalled_ns*.
 
 *LD_PRELOAD*
 	A program can also be profiled by preloading

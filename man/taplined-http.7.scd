@@ -80,6 +80,8 @@ Each name begins with *tapline\_*. What a session does not record has no series.
 :  rss_bytes, events
 |  session_complete, session_sample_bytes
 :  complete, sample_bytes
+|  session_stalled_seconds_total
+:  stalled_ns
 
 # LIMITS
 

@@ -13,6 +13,7 @@
 enum {
     RUN_STALL_MS = 5000,
     ATTACH_STALL_MS = 100,
+    ATTACH_STALL_PPM = SETTINGS_ALL_PPM / 10,
     MAX_STALL_MS = 86400000,
     MIN_ATTACH_PATIENCE_MS = 10000
 };
@@ -27,6 +28,8 @@ OPTION(sample, "run attach", "sample", 0, OPTION_SIZE, "BYTES",
        "Estimate, from one allocation in so many bytes");
 OPTION(max_stall, "run attach", "max-stall", 0, OPTION_COUNT, "MS",
        "How long to wait for a silent daemon");
+OPTION(max_stall_share, "run attach", "max-stall-share", 0, OPTION_SHARE, "PERCENT",
+       "Sample once waiting for the daemon takes more of the time");
 OPTION(output, "run attach", "output", 'o', OPTION_TEXT, "FILE",
        "Record the stream; %p is the pid");
 OPTION(max_size, "run attach", "max-size", 0, OPTION_SIZE, "BYTES",
@@ -46,7 +49,10 @@ static int read_settings(const cJSON *params, bool attaches, struct error *error
     settings->sample_bytes = json_u64(params, "sample", 0);
     uint64_t stall_ms = attaches ? ATTACH_STALL_MS : RUN_STALL_MS;
     settings->max_stall_ms =
-        json_u64(params, "max_stall", settings_debug("patient") ? MAX_STALL_MS : stall_ms);
+        json_u64(params, "max_stall", settings->patient ? MAX_STALL_MS : stall_ms);
+    settings->max_stall_ppm =
+        json_u64(params, "max_stall_share",
+                 attaches && !settings->patient ? ATTACH_STALL_PPM : SETTINGS_ALL_PPM);
     settings->attached = attaches;
     settings->children = !attaches && !json_flag(params, "no_children");
     if (settings->max_stall_ms > MAX_STALL_MS)
@@ -73,7 +79,7 @@ static int check_summary(const cJSON *params, struct error *error)
 /* After an attach, it is not the program that waits for the client. */
 static int patience_of(const struct launch *launch)
 {
-    uint64_t least_ms = settings_debug("patient")   ? MAX_STALL_MS
+    uint64_t least_ms = launch->settings.patient    ? MAX_STALL_MS
                         : launch->settings.attached ? MIN_ATTACH_PATIENCE_MS
                                                     : CLIENT_MIN_PATIENCE_MS;
     return (int)MAX(launch->settings.max_stall_ms, least_ms);

@@ -65,6 +65,8 @@ static const char *lack_of_scan(const cJSON *answer)
         return json_text(answer, "warning", "");
     if (!json_is(session, "runtime", "native"))
         return "a managed heap has no unreachable blocks; use 'tapline diff --fail-over'";
+    if (json_u64(session, "sample_bytes", 0))
+        return "its allocations were sampled";
     if (strcmp(state, "running") == 0)
         return "it is still running";
     return strcmp(state, "exited") == 0 ? "it ended without a scan" : "it did not exit by itself";

@@ -38,6 +38,11 @@ static int judge_report(const cJSON *report, void *params, struct error *error)
     if (json_is(session, "state", "running"))
         return error_set(error, -EIO, "--max-peak cannot pass %s (%s): it is still running", name,
                          id);
+    if (json_u64(session, "sampled_from_ns", JSON_UNKNOWN) != JSON_UNKNOWN)
+        return error_set(
+            error, -EIO,
+            "--max-peak cannot pass %s (%s): it went on sampled, to keep to --max-stall-share",
+            name, id);
     if (peak != JSON_UNKNOWN && json_flag(session, "complete"))
         return 0;
     const char *warning = json_string(cJSON_GetArrayItem(json_get(session, "warnings"), 0));

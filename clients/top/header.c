@@ -57,6 +57,9 @@ static void draw_title(struct top *top)
     draw_badge(&pen, json_u64(top->overview, "deadlocks", 0), STYLE_ALARM, "DEADLOCK");
     draw_badge(&pen, top->paused, STYLE_SELECTED, "PAUSED");
     draw_badge(&pen, json_u64(session, "sample_bytes", 0), STYLE_NOTICE, "estimates");
+    char stalled[64];
+    snprintf(stalled, sizeof stalled, "stalled %s", figure_duration_in(session, "stalled_ns").text);
+    draw_badge(&pen, text_session_has_stalled(session), STYLE_NOTICE, stalled);
     draw_badge(&pen, json_flag(session, "since_attach"), STYLE_NOTICE, "since attach");
     draw_classes(top, &pen);
 }

@@ -57,6 +57,27 @@ static void note_losses(struct collector *collector)
     collector->lanes.damaged = false;
 }
 
+static void note_stalls(struct collector *collector, uint64_t thinned_bytes)
+{
+    const struct shared_control *control = collector->lanes.control;
+    uint64_t stalled_ns = atomic_load(&control->stalled_ns);
+    bool has_dropped = atomic_load(&control->dropped_for_share);
+    if (stalled_ns > collector->stalled_ns || has_dropped != collector->told_dropped) {
+        uint64_t more_ns = stalled_ns - MIN(stalled_ns, collector->stalled_ns);
+        collector_inject(collector,
+                         (struct event){.kind = EVENT_STALLED, .field = {more_ns, has_dropped}});
+        collector->stalled_ns += more_ns;
+        collector->told_dropped = has_dropped;
+    }
+    if (thinned_bytes > collector->thinned_bytes) {
+        uint64_t from_ns = atomic_load(&control->thinned_from_ns);
+        collector_inject(collector,
+                         (struct event){.kind = EVENT_THINNED, .field = {from_ns, thinned_bytes}});
+        collector_inject(collector, (struct event){.kind = EVENT_PICK, .field = {thinned_bytes}});
+        collector->thinned_bytes = thinned_bytes;
+    }
+}
+
 static struct event describe_exit(const struct collector *collector)
 {
     const struct session *session = collector->session;
@@ -100,8 +121,11 @@ void collector_cut(struct collector *collector, bool asked)
     bool dead = io_readable(collector->pidfd, 0);
     bool replaced = collector->replaced ||
                     ((dead || lanes->socket < 0) && atomic_load(&lanes->control->execs_pending));
+    /* Before the cut too, or a child that was forked while all was exact could seem sampled. */
+    uint64_t thinned_bytes = atomic_load(&lanes->control->thinned_bytes);
     lanes_cut(lanes);
     note_losses(collector);
+    note_stalls(collector, thinned_bytes);
     if (!session->writer.sink.take)
         session->profile->process->row.blocks = lanes->block_count;
     REGISTRY_EACH (session_features, feature) {

@@ -14,9 +14,9 @@ struct collector {
 
     struct event process;
     char process_text[EVENT_MAX_TEXT];
-    uint64_t lost_events;
+    uint64_t lost_events, stalled_ns, thinned_bytes; /* as last told */
     uint64_t whole_until_ns;
-    bool told_missed, told_children, told_damaged;
+    bool told_missed, told_children, told_damaged, told_dropped;
     bool replaced; /* the process has opened another session */
     bool over;     /* END is in */
 };

@@ -200,6 +200,16 @@ static void each_second(struct daemon *daemon)
 
 /* What is left of its SESSION object, or one that knows only the id, with the cause as a warning.
  */
+/* An older version did not measure all that a session now has. */
+static char *summary_of_intact(cJSON *summary, const char *text)
+{
+    if (json_get(summary, "stalled_ns"))
+        return strdup(text);
+    json_add_null(summary, "stalled_ns");
+    json_add_null(summary, "sampled_from_ns");
+    return cJSON_PrintUnformatted(json_keep_integers(summary));
+}
+
 static char *summary_of_damaged(const cJSON *intact, uint64_t id, const char *cause)
 {
     cJSON *summary =
@@ -258,7 +268,7 @@ static void list_stored(struct daemon *daemon, uint64_t id)
         session->card.damaged = rc < 0 || !summary;
         session->card.summary = session->card.damaged
                                     ? summary_of_damaged(summary, id, cause.message)
-                                    : strdup(rest + 1);
+                                    : summary_of_intact(summary, rest + 1);
         session->card.stored_bytes = (input.size + DISK_BLOCK - 1) / DISK_BLOCK * DISK_BLOCK;
         sessions_add_stored(session);
     }

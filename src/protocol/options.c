@@ -46,6 +46,12 @@ bool options_parse_seconds(const char *text, uint64_t *ns)
     return parse_number(text, suffixes, ns);
 }
 
+static bool parse_share(const char *text, uint64_t *ppm)
+{
+    const struct suffix suffixes[] = {{"", strtod(text, NULL) < 1 ? 1e6 : 1e4}, {"%", 1e4}, {0}};
+    return parse_number(text, suffixes, ppm) && *ppm <= 1000000;
+}
+
 bool options_list_has(const char *list, const char *word)
 {
     for (size_t length; *list; list += length + (list[length] == ' ')) {
@@ -79,13 +85,16 @@ static int read_number(const struct option_info *option, const char *text, struc
 {
     uint64_t number = 0;
     bool valid =
-        option->type == OPTION_SIZE ? options_parse_size(text, &number)
+        option->type == OPTION_SIZE    ? options_parse_size(text, &number)
+        : option->type == OPTION_SHARE ? parse_share(text, &number)
         : option->type == OPTION_SECONDS
             ? options_parse_seconds(text, &number)
             : !strchr(text, '.') && parse_number(text, (struct suffix[]){{"", 1}, {0}}, &number);
     if (!valid)
         return error_set(error, -EINVAL, "--%s takes %s, not '%s'", option->name,
-                         option->type == OPTION_SIZE      ? "a size such as 4096, 512K or 2G"
+                         option->type == OPTION_SIZE ? "a size such as 4096, 512K or 2G"
+                         : option->type == OPTION_SHARE
+                             ? "a share of at most 100%, such as 10% or 0.1"
                          : option->type == OPTION_SECONDS ? "a time such as 30, 1.5s or 10m"
                                                           : "a whole number",
                          text);

@@ -20,6 +20,7 @@ enum option_type {
     OPTION_COUNT,
     OPTION_SIZE,    /* takes K, M and G */
     OPTION_SECONDS, /* takes a fraction and ms, s, m or h; the JSON has nanoseconds */
+    OPTION_SHARE,   /* 10, 10% and 0.1 are the same; the JSON has parts per million */
 };
 
 struct option_info {

@@ -18,6 +18,8 @@ static const struct field {
     {"hz=", offsetof(struct settings, cpu_hz)},
     {"wall=", offsetof(struct settings, wall)},
     {"stall=", offsetof(struct settings, max_stall_ms)},
+    {"share=", offsetof(struct settings, max_stall_ppm)},
+    {"patient=", offsetof(struct settings, patient)},
     {"run=", offsetof(struct settings, run)},
     {"root=", offsetof(struct settings, root_pid)},
     {"children=", offsetof(struct settings, children)},
@@ -48,6 +50,8 @@ void settings_init(struct settings *settings)
     *settings = (struct settings){.mode = classes_default(),
                                   .cpu_hz = SAMPLING_DEFAULT_HZ,
                                   .max_stall_ms = 5000,
+                                  .max_stall_ppm = SETTINGS_ALL_PPM,
+                                  .patient = settings_debug("patient"),
                                   .children = 1};
 
     /* The kernel takes the TSC off this list when it finds the processors' counters apart. */

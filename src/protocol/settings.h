@@ -11,7 +11,7 @@
 /* The loader splits LD_PRELOAD at the first two, and expands words such as $LIB in it. */
 #define PRELOAD_SPECIALS " :$"
 
-enum { SETTINGS_MAX_MONO = 512, SETTINGS_MAX_TEXT = 1024 };
+enum { SETTINGS_MAX_MONO = 512, SETTINGS_MAX_TEXT = 1024, SETTINGS_ALL_PPM = 1000000 };
 
 struct settings {
     uint64_t mode; /* classes and MODE_ bits to start with */
@@ -19,14 +19,16 @@ struct settings {
     uint64_t cpu_hz;
     uint64_t wall; /* whether time off the processor is sampled too */
     uint64_t max_stall_ms;
-    uint64_t run;        /* the run's key; 0 for an agent loaded by hand */
-    uint64_t root_pid;   /* the process that the user named */
-    uint64_t children;   /* whether its descendants are profiled too */
-    uint64_t hidden;     /* the program dropped our variables, so it should not see them again */
-    uint64_t attached;   /* to a process that was running; such settings go to no other */
-    uint64_t exit_scan;  /* which processes wait at exit for a scan of their heaps */
-    uint64_t daemon_pid; /* gets leave to trace them */
-    uint64_t own_tracer; /* what the process `traced_pid` has given to PR_SET_PTRACER */
+    uint64_t max_stall_ppm; /* the share of the time that may go to waiting for the daemon */
+    uint64_t patient;       /* as in TAPLINE_DEBUG */
+    uint64_t run;           /* the run's key; 0 for an agent loaded by hand */
+    uint64_t root_pid;      /* the process that the user named */
+    uint64_t children;      /* whether its descendants are profiled too */
+    uint64_t hidden;        /* the program dropped our variables, so it should not see them again */
+    uint64_t attached;      /* to a process that was running; such settings go to no other */
+    uint64_t exit_scan;     /* which processes wait at exit for a scan of their heaps */
+    uint64_t daemon_pid;    /* gets leave to trace them */
+    uint64_t own_tracer;    /* what the process `traced_pid` has given to PR_SET_PTRACER */
     uint64_t traced_pid;
     /* An inherited socket to the daemon, which still works after a chroot or change of user. */
     uint64_t door_fd;

@@ -28,10 +28,12 @@ enum {
 /* Bits of `mode`, above those of the classes. */
 enum {
     MODE_FREES = 1 << 16,     /* allocations have been recorded, so frees matter from now on */
-    MODE_SAMPLED = 1 << 17,   /* only some allocations are recorded */
+    MODE_SAMPLED = 1 << 17,   /* only some allocations have ever been recorded */
     MODE_CHECKED = 1 << 18,   /* every stack is compared with the general unwinder's */
     MODE_COUNTER = 1 << 19,   /* ticks come from `counter`, since the TSC is not reliable */
     MODE_ATTENTION = 1 << 20, /* the daemon has a request; the thread that serves it clears this */
+    MODE_THINNED = 1 << 21,   /* the agent samples at `thinned_bytes`, to spare a slow daemon */
+    MODE_PICKS = MODE_SAMPLED | MODE_THINNED,
 };
 
 struct shared_control {
@@ -48,11 +50,14 @@ struct shared_control {
     alignas(64) uint64_t start_tick;
     uint64_t start_ns;
     _Atomic uint32_t lane_count;
-    _Atomic uint32_t exit_code;       /* plus one; 0 until the program exits */
-    _Atomic uint32_t execs_pending;   /* calls of exec that have not failed */
-    _Atomic uint64_t lost_events;     /* while the daemon was not reading */
-    _Atomic uint64_t missed_events;   /* for want of memory, or inside the agent itself */
-    _Atomic uint32_t missed_children; /* set by a forked child that could open no session */
+    _Atomic uint32_t exit_code;         /* plus one; 0 until the program exits */
+    _Atomic uint32_t execs_pending;     /* calls of exec that have not failed */
+    _Atomic uint64_t lost_events;       /* while the daemon was not reading */
+    _Atomic uint64_t missed_events;     /* for want of memory, or inside the agent itself */
+    _Atomic uint32_t missed_children;   /* set by a forked child that could open no session */
+    _Atomic uint32_t dropped_for_share; /* some of the lost events were lost to --max-stall-share */
+    _Atomic uint64_t stalled_ns;
+    _Atomic uint64_t thinned_bytes, thinned_from_ns; /* the time is since `start_ns` */
 
     /* Written by the daemon: rises for as long as it reads. */
     alignas(64) _Atomic uint64_t heartbeat;

@@ -16,10 +16,11 @@ def report_of(request, tapline):
     if request.param == "stored":
         tapline.start_daemon()
         assert sorted(session["id"] for session in tapline.sessions()) == list(RECORDINGS)
+        assert all(session["stalled_ns"] is None for session in tapline.sessions())
 
     def report(name):
         found = tapline.report(name if request.param == "stored" else RELEASED / RECORDINGS[name])
-        assert figures(found["session"], "id", "exit_code", "complete") == (name, 0, True)
+        assert figures(found["session"], "id", "exit_code", "complete", "stalled_ns") == (name, 0, True, None)
         return found
 
     return report

@@ -5,6 +5,8 @@
 #include "decode/query/timeline.h"
 #include "unit.h"
 
+#include <math.h>
+
 enum { EVENTS = 3000, STEPS = 1000 };
 
 #define WEEK_NS (NS_PER_S * 7 * 24 * 3600)

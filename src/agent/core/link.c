@@ -2,6 +2,7 @@
 
 #include "agent/core/agent.h"
 #include "agent/core/patience.h"
+#include "agent/core/stalls.h"
 #include "common/array.h"
 #include "common/clock.h"
 #include "common/io.h"
@@ -155,8 +156,10 @@ static int say_hello(const struct frame *frame, const void *payload, const int f
                 return error_set(error, -ETIMEDOUT, "the daemon is not reading");
             }
             /* Others may take the room first, but the daemon has read something. */
+            uint64_t since_ns = clock_now_ns();
             if (poll(&room, 1, DOOR_NAP_MS) > 0)
                 patience = (struct patience){0};
+            stalls_count(control, since_ns);
         }
         /* In another pid namespace the door's maker has no pid, and the daemon's means another. */
         daemon_pid = peer_of(door) ? agent_settings.daemon_pid : 0;
@@ -233,8 +236,9 @@ bool link_send(const struct frame *frame, const void *payload, int fd,
                const struct shared_lane *lane)
 {
     struct patience patience = {0};
-    while (!is_taken(lane)) {
-        if (atomic_load(&daemon_gone) || patience_has_ended(control))
+    for (uint64_t since_ns = 0; !is_taken(lane);) {
+        if (atomic_load(&daemon_gone) || patience_has_ended(control) ||
+            (lane && stalls_just_refused()))
             return false;
 
         int rc = is_ours(socket_fd, socket_cookie)
@@ -248,8 +252,12 @@ bool link_send(const struct frame *frame, const void *payload, int fd,
         }
         if ((rc != -EAGAIN && !lane) || !patience_lasts(&patience, control))
             return false;
+        if (lane && !stalls_allow(control, payload, frame->size))
+            return false;
+        since_ns = since_ns ? since_ns : clock_now_ns();
         struct pollfd room = {.fd = socket_fd, .events = POLLOUT};
         poll(&room, rc == -EAGAIN, 1);
+        since_ns = stalls_count(control, since_ns);
     }
     return true;
 }

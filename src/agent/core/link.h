@@ -20,8 +20,9 @@ struct shared_lane *link_add_lane(uint32_t *number);
 
 /*
  * Sends a frame, with `fd` unless that is -1, and waits for room for as long as the daemon keeps
- * reading. A lane's block also counts as sent once the daemon has taken it from shared memory,
- * which is how events still flow after the program has closed our socket.
+ * reading, and for a lane's block within --max-stall-share. That block also counts as sent once the
+ * daemon has taken it from shared memory, which is how events still flow after the program has
+ * closed our socket.
  */
 bool link_send(const struct frame *frame, const void *payload, int fd,
                const struct shared_lane *lane);

@@ -70,7 +70,9 @@ static int say_hello(uint32_t mode, struct error *error, struct shared_control *
     /* Only a hash of these bytes may leave: they also make the stack canary. */
     key = hash_bytes((const void *)getauxval(AT_RANDOM), 16, clock_now_ns() << 22 ^ (uint64_t)pid);
     bool is_root = !agent_settings.root_pid || agent_settings.root_pid == (uint64_t)pid;
-    uint64_t flags = PROCESS_MARKS_STACKS | (is_root ? PROCESS_IS_ROOT : 0U) |
+    uint64_t flags = PROCESS_MARKS_STACKS | PROCESS_TIMES_STALLS |
+                     (agent_settings.patient ? PROCESS_IS_PATIENT : 0U) |
+                     (is_root ? PROCESS_IS_ROOT : 0U) |
                      (agent_settings.attached ? PROCESS_SINCE_ATTACH : 0U) |
                      (uint64_t)agent_runtime << PROCESS_RUNTIME_SHIFT;
     struct event event = {
@@ -117,6 +119,9 @@ static bool open_session(bool is_child, struct error *error)
         }
         return false;
     }
+    /* The child goes on sampled, since it does not know which of its blocks were recorded. */
+    if (mode & MODE_THINNED)
+        atomic_store(&control->thinned_bytes, atomic_load(&agent_control->thinned_bytes));
     session_serial++;
     use_control(control);
     agent_settings.root_pid = agent_settings.root_pid ? agent_settings.root_pid : (uint64_t)pid;

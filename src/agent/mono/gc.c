@@ -33,7 +33,7 @@ static void begin_pause(void)
     mode_of_pause = mode & (CLASS_GC | CLASS_ALLOC);
     follows_objects = mode & MODE_FREES;
     bool takes_shot = heap_begin_pause();
-    roots_listen(takes_shot, follows_objects && (mode & MODE_SAMPLED || !(mode & CLASS_ALLOC)));
+    roots_listen(takes_shot, follows_objects && (mode & MODE_PICKS || !(mode & CLASS_ALLOC)));
     /* The thread's last chance to get a lane. */
     if (takes_shot || mode_of_pause || follows_objects)
         managed_thread();

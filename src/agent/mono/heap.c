@@ -1,6 +1,7 @@
 #include "agent/mono/heap.h"
 
 #include "agent/core/definitions.h"
+#include "agent/core/stalls.h"
 #include "agent/mono/roots.h"
 #include "agent/mono/stand_in.h"
 #include "agent/mono/types.h"
@@ -106,7 +107,7 @@ static void take_census(struct thread *thread)
         managed_emit((struct event){.kind = EVENT_CENSUS_END}, NULL);
 }
 
-static bool take_shot(struct thread *thread, const char *name)
+static bool send_shot(struct thread *thread, const char *name)
 {
     uint64_t lost = atomic_load(&agent_control->lost_events);
     managed_emit((struct event){.kind = EVENT_WALK_BEGIN}, NULL);
@@ -117,6 +118,16 @@ static bool take_shot(struct thread *thread, const char *name)
     if (lost == atomic_load(&agent_control->lost_events))
         managed_emit((struct event){.kind = EVENT_WALK_END, .field = {pause_ns}}, name);
     return true;
+}
+
+/* The user has asked for this pause, and it is reported as the heapshot's. */
+static bool take_shot(struct thread *thread, const char *name)
+{
+    bool were_waived = stalls_are_waived;
+    stalls_are_waived = true;
+    bool is_taken = send_shot(thread, name);
+    stalls_are_waived = were_waived;
+    return is_taken;
 }
 
 void heap_end_pause(bool wants_census)

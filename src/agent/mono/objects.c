@@ -25,6 +25,12 @@ static NOINLINE union shape learn(struct thread *thread, MonoObject *object)
     return shape;
 }
 
+ALWAYS_INLINE bool picks(struct thread *thread, uint64_t size)
+{
+    return !sampler_skips(size) && sampler_picks(size) &&
+           (!sampler.pick_mean || managed_put(thread, EVENT_PICK, &sampler.pick_mean));
+}
+
 static void on_allocation(MonoProfiler *unused, MonoObject *object)
 {
     (void)unused;
@@ -39,7 +45,7 @@ static void on_allocation(MonoProfiler *unused, MonoObject *object)
                     : shape.size   ? types_array_size(object, (uint32_t)-shape.size)
                                    : types_object_size(object);
 
-    if (!(mode & MODE_SAMPLED) || (!sampler_skips(size) && sampler_picks(size))) {
+    if (!(mode & MODE_PICKS) || picks(thread, size)) {
         uint32_t stack = frames_capture(thread, __builtin_frame_address(0));
         /* A collection in the meantime has not moved it: it is pinned by our stack. */
         managed_put(thread, EVENT_OBJECT, (uint64_t[]){(uintptr_t)object, size, stack, shape.type});

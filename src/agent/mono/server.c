@@ -3,6 +3,7 @@
 #include "agent/core/definitions.h"
 #include "agent/core/mutex.h"
 #include "agent/core/session.h"
+#include "agent/core/stalls.h"
 #include "agent/mono/gc.h"
 #include "agent/mono/managed.h"
 #include "common/clock.h"
@@ -59,6 +60,7 @@ static void tick(struct shared_requests *requests, uint32_t asked)
 
 static void *serve(void *serial)
 {
+    stalls_are_waived = true;
     prctl(PR_SET_NAME, "tapline");
     for (;;) {
         /* Even a closed session's control page stays mapped. */

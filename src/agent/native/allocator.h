@@ -6,6 +6,7 @@
 #include "agent/core/thread.h"
 #include "agent/native/sampler.h"
 #include "agent/native/scan.h"
+#include "agent/native/skipped.h"
 
 struct allocator {
     void *(*malloc)(size_t size);
@@ -59,7 +60,7 @@ ALWAYS_INLINE void *allocator_end(struct allocation allocation, enum event_kind 
     if (UNLIKELY(!thread))
         return block;
     thread_set_state(THREAD_RECORDING);
-    if (LIKELY(block) && (LIKELY(!(agent_mode() & MODE_SAMPLED)) || sampler_keep(block, size))) {
+    if (LIKELY(block) && (LIKELY(!(agent_mode() & MODE_PICKS)) || sampler_keep(block, size))) {
         uint32_t stack = thread_guessed_stack(thread, allocation.frame, allocation.guess);
         thread_emit(thread, kind, (uint64_t[]){(uintptr_t)block, size, stack});
     }
@@ -78,7 +79,7 @@ ALWAYS_INLINE void *allocator_end(struct allocation allocation, enum event_kind 
  */
 ALWAYS_INLINE bool allocator_free_is_late(uint32_t mode)
 {
-    return !(mode & CLASS_ALLOC) || ((mode & MODE_SAMPLED) && sampler_has_skipped());
+    return !(mode & CLASS_ALLOC) || ((mode & MODE_PICKS) && sampler_has_skipped());
 }
 
 ALWAYS_INLINE bool allocator_wants_free(void *block, uint32_t mode)
@@ -94,8 +95,10 @@ ALWAYS_INLINE void allocator_record_free(void *block, uint32_t mode)
     if (!thread)
         return;
     thread_set_state(THREAD_RECORDING);
-    if (UNLIKELY(mode & MODE_SAMPLED))
-        sampler_forget(block);
+    if (UNLIKELY(mode & MODE_PICKS) && !sampler_release(block, mode)) {
+        thread_leave();
+        return;
+    }
     if (UNLIKELY(allocator_free_is_late(mode)))
         thread_emit(thread, EVENT_FREE_LATE, (uint64_t[]){(uintptr_t)block});
     else
@@ -122,7 +125,13 @@ ALWAYS_INLINE struct resizing allocator_begin_resize(const char *name, void *blo
     struct thread *thread = allocation.thread;
     if (!thread && allocator_wants_free(block, mode))
         thread = thread_enter(MODE_FREES);
-    bool was_sampled = thread && block && (mode & MODE_SAMPLED) && sampler_forget(block);
+    bool was_sampled = false;
+    if (UNLIKELY(mode & MODE_PICKS) && thread && block) {
+        if (mode & MODE_SAMPLED)
+            was_sampled = sampler_forget(block);
+        else if (skipped_has(block))
+            block = NULL;
+    }
     if (thread && block)
         thread_emit(thread, EVENT_REALLOC_FREE, (uint64_t[]){(uintptr_t)block, is_late});
     return (struct resizing){thread, allocation, block, was_sampled};

@@ -1,6 +1,8 @@
 #include "agent/native/sampler.h"
 
 #include "agent/core/mutex.h"
+#include "agent/core/thread.h"
+#include "agent/native/skipped.h"
 #include "common/clock.h"
 #include "common/map.h"
 
@@ -32,31 +34,53 @@ static double next_exponential(void)
     return halvings * 0.6931471805599453 + 2 * ratio * sum;
 }
 
+/* A thread takes up a new mean only after a pick, so that each block's chance is known. */
 static void draw(void)
 {
-    sampler.bytes_to_skip = (uint64_t)(next_exponential() * (double)agent_settings.sample_bytes);
+    sampler.mean = MAX(atomic_load(&agent_control->thinned_bytes), agent_settings.sample_bytes);
+    sampler.bytes_to_skip = (uint64_t)(next_exponential() * (double)sampler.mean);
     sampler.bytes_after_pick = sampler.bytes_to_skip;
 }
 
 bool sampler_picks(size_t size)
 {
-    if (sampler.mean != agent_settings.sample_bytes) {
-        sampler.mean = agent_settings.sample_bytes;
+    if (sampler.session != session_serial) {
+        sampler.session = session_serial;
         sampler.random = clock_now_ns() ^ (uintptr_t)&sampler << 16;
         draw();
         if (sampler_skips(size))
             return false;
     }
+    sampler.pick_mean = sampler.mean == agent_settings.sample_bytes ? 0 : sampler.mean;
     draw();
     return true;
 }
 
 bool sampler_keep(const void *block, size_t size)
 {
-    bool is_picked = sampler_picks(size);
-    if (is_picked)
+    /* Without --sample, every allocation comes here, since a skipped one's address is needed. */
+    bool began_exact = !agent_settings.sample_bytes;
+    if ((began_exact && sampler_skips(size)) || !sampler_picks(size)) {
+        if (began_exact)
+            skipped_add(block);
+        return false;
+    }
+    if (began_exact)
+        skipped_remove(block);
+    else
         sampler_remember(block);
-    return is_picked;
+    if (sampler.pick_mean)
+        thread_emit(thread_slot.thread, EVENT_PICK, &sampler.pick_mean);
+    return true;
+}
+
+bool sampler_release(const void *block, uint32_t mode)
+{
+    /* Added here too, for blocks that come while `alloc` is off. */
+    if (!(mode & MODE_SAMPLED))
+        return !skipped_add(block);
+    sampler_forget(block);
+    return true;
 }
 
 /* A count that has reached the top stays there, since it may stand for more. */

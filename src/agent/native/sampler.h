@@ -1,19 +1,22 @@
 /*
- * Picks allocations for --sample. Each byte is picked with the same chance, independently, so a
- * block of `size` bytes is recorded with probability 1 - exp(-(size + 1) / sample_bytes).
+ * Picks allocations for --sample and for MODE_THINNED. Each byte is picked with the same chance,
+ * independently, so a block of `size` bytes is recorded with probability 1 - exp(-(size + 1) /
+ * sample_bytes).
  */
 #ifndef AGENT_NATIVE_SAMPLER_H
 #define AGENT_NATIVE_SAMPLER_H
 
-#include "agent/core/agent.h"
+#include "agent/core/session.h"
 
 enum { SAMPLER_PLACES = 1 << 18, SAMPLER_PLACES_IN_A_BIT = 8 };
 
 struct sampler {
     uint64_t bytes_to_skip;
     uint64_t bytes_after_pick; /* what bytes_to_skip was just after the last pick */
-    uint64_t mean;             /* that it was drawn for; another attach may ask for another */
-    uint64_t random;           /* 0 before the thread's first allocation */
+    uint64_t session;          /* that it was drawn in; another attach may ask for another mean */
+    uint64_t mean;             /* that it was drawn for */
+    uint64_t pick_mean; /* that of the last pick, or 0 if that was the session's first mean */
+    uint64_t random;    /* 0 before the thread's first allocation */
 };
 
 extern INTERNAL THREAD_LOCAL struct sampler sampler;
@@ -29,7 +32,7 @@ extern INTERNAL struct sampler_filter sampler_filter;
 
 ALWAYS_INLINE bool sampler_skips(size_t size)
 {
-    if (UNLIKELY(size >= sampler.bytes_to_skip || sampler.mean != agent_settings.sample_bytes))
+    if (UNLIKELY(size >= sampler.bytes_to_skip || sampler.session != session_serial))
         return false;
     sampler.bytes_to_skip -= size + 1;
     return true;
@@ -57,8 +60,10 @@ ALWAYS_INLINE bool sampler_may_hold(const void *block)
 
 /* For an allocation that sampler_skips did not skip: says if it is picked. */
 bool sampler_picks(size_t size);
-/* The same, and remembers the block. */
+/* For any allocation that was wanted. If it is picked, remembers it and emits any PICK event. */
 bool sampler_keep(const void *block, size_t size);
+/* For a free that was wanted: says if the daemon may have the block. */
+bool sampler_release(const void *block, uint32_t mode);
 void sampler_remember(const void *block);
 /* Says if the block had been picked. */
 bool sampler_forget(const void *block);

@@ -165,7 +165,7 @@ static bool ask(struct shared_control *control, struct request *request)
 
 static bool hold_still(struct request *request)
 {
-    if (!(agent_mode() & MODE_FREES) || agent_mode() & MODE_SAMPLED)
+    if (!(agent_mode() & MODE_FREES) || agent_mode() & MODE_PICKS)
         return false;
     struct host_state host = host_save();
     sigset_t all;

@@ -22,6 +22,7 @@ static const struct family {
     {"session_sample_bytes", "gauge", "If not 0, the heap's figures are estimates.", NULL},
     {"session_events_total", "counter", "Events that the daemon has taken.", NULL},
     {"session_rss_bytes", "gauge", "Resident memory of the process.", NULL},
+    {"session_stalled_seconds_total", "counter", "Time spent waiting for the daemon.", NULL},
     {"allocations_total", "counter", "Blocks allocated.", "alloc.count"},
     {"allocated_bytes_total", "counter", "Bytes allocated.", "alloc.bytes"},
     {"temporary_allocations_total", "counter", "Blocks freed before the next allocation.",
@@ -34,7 +35,7 @@ static const struct family {
     {"cpu_samples_total", "counter", "CPU samples taken.", "cpu.samples"},
 };
 
-enum { COMPLETE, SAMPLE_BYTES, EVENTS, RSS_BYTES };
+enum { COMPLETE, SAMPLE_BYTES, EVENTS, RSS_BYTES, STALLED };
 
 struct reading {
     uint64_t id, pid;
@@ -80,6 +81,7 @@ static bool read_session(struct session *session, bool with_figures, struct read
         cJSON *description = cJSON_CreateObject();
         session_describe(profile, description);
         reading->values[COMPLETE] = json_flag(description, "complete");
+        reading->values[STALLED] = json_u64(description, "stalled_ns", JSON_UNKNOWN);
         cJSON_Delete(description);
         reading->values[SAMPLE_BYTES] = row->sample_bytes;
         reading->values[EVENTS] = process_event_count(profile->process);

@@ -89,6 +89,8 @@ static int add_heapshot(struct scan *scan, int rc, struct error *error)
                                       .text_size = strnlen(scan->hold.name, HOLD_MAX_NAME)});
         session_inject(session, (struct event){.kind = EVENT_SCAN_BEGIN,
                                                .field = {scan->hold.at_exit ? SCAN_AT_EXIT : 0}});
+        if (rc == 0 && session->profile->process->row.sample_bytes)
+            rc = error_set(error, -EIO, "allocations are sampled");
         if (rc == 0 && !copy_blocks(scan, session->profile))
             rc = error_memory(error);
         if (session->profile->process->row.gaps)

@@ -189,8 +189,12 @@ void analysis_commit(struct analysis *analysis, struct profile *profile)
     } else if (shot) {
         size_t count;
         struct heapshot_group *groups = heapshots_groups(profile, shot, &count);
-        if (count && analysis->groups.items)
-            memcpy(groups, analysis->groups.items, count * sizeof *groups);
+        for (size_t i = 0; i < count && analysis->groups.items; i++) {
+            /* It has got a fraction if the session has gone on sampled meanwhile. */
+            uint64_t blocks = groups[i].count;
+            groups[i] = *ARRAY_AT(&analysis->groups, struct heapshot_group, i);
+            groups[i].count = blocks;
+        }
         shot->state = HEAPSHOT_ANALYSED;
         shot->flags |= analysis->has_more_links ? HEAPSHOT_FEWER_LINKS : 0;
         heapshots_drop_old_graphs(profile);

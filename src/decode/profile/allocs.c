@@ -5,6 +5,7 @@
 #include "decode/profile/stacks.h"
 #include "decode/profile/threads.h"
 
+#include <math.h>
 #include <stdlib.h>
 
 /* Leaves room for each thread's and pool's overflow site, which has no stack. */
@@ -30,6 +31,7 @@ struct allocating_thread {
     uint64_t last_address; /* these two are what a temporary would have */
     uint32_t last_site;
     struct freed resizing; /* what a realloc in progress has freed */
+    uint64_t thinned_bytes;
     bool ignores;
 };
 
@@ -37,6 +39,21 @@ uint64_t allocs_whole(const struct profile *profile, uint64_t count)
 {
     uint64_t half = 1U << (ALLOCS_FRACTION_BITS - 1);
     return profile->process->row.sample_bytes ? (count + half) >> ALLOCS_FRACTION_BITS : count;
+}
+
+struct weight allocs_weigh_sampled(const struct profile *profile, struct live_block block)
+{
+    const struct site_key *key =
+        TABLE_ROW(&profile->allocs->site_keys, struct site_key, block.site);
+    uint64_t mean =
+        key && key->thinned_bytes ? key->thinned_bytes : profile->process->row.first_sample_bytes;
+    uint64_t overhead = glibc_block_overhead(block.size);
+    if (!mean)
+        return (struct weight){1 << ALLOCS_FRACTION_BITS, block.size, overhead};
+    double weight = -1 / expm1(-((double)block.size + 1) / (double)mean);
+    return (struct weight){(uint64_t)llround(ldexp(weight, ALLOCS_FRACTION_BITS)),
+                           (uint64_t)llround(weight * (double)block.size),
+                           (uint64_t)llround(weight * (double)overhead)};
 }
 
 uint32_t allocs_site(struct profile *profile, struct site_key key)
@@ -86,7 +103,8 @@ static NOINLINE uint32_t remember_site(struct profile *profile, struct allocatin
     uint64_t stack = event->field[ALLOC_STACK];
     struct site_key key = {.stack = stacks_id(profile->stacks, stack),
                            .thread = threads_row(event->thread),
-                           .ignored = thread->ignores ? IGNORED_THREAD : 0};
+                           .ignored = thread->ignores ? IGNORED_THREAD : 0,
+                           .thinned_bytes = thread->thinned_bytes};
     uint32_t site = allocs_site(profile, key);
     if (!key.stack)
         return site;
@@ -128,7 +146,7 @@ ALWAYS_INLINE struct site_row *add(struct profile *profile, const struct event *
     }
     if (UNLIKELY(old.site)) {
         allocs->totals.unseen_frees++;
-        subtract(allocs, old.site, allocs_weigh(old.size, profile->process->row.sample_bytes));
+        subtract(allocs, old.site, allocs_weigh(profile, old, allocs_are_exact(profile)));
     }
     struct site_row *site = site_to_change(allocs, block.site);
     site->live_count += weight.count;
@@ -174,13 +192,13 @@ ALWAYS_INLINE struct allocating_thread *thread_of(struct profile *profile, uint3
 }
 
 ALWAYS_INLINE void allocate(struct profile *profile, struct allocating_thread *thread,
-                            const struct event *event, uint64_t sample_bytes)
+                            const struct event *event, bool is_exact)
 {
     struct known_site known = thread->known[event->field[ALLOC_STACK] & thread->mask];
     if (UNLIKELY(known.stack != event->field[ALLOC_STACK] || !known.site))
         known.site = remember_site(profile, thread, event);
     struct live_block block = {event->field[ALLOC_SIZE], known.site};
-    struct weight weight = allocs_weigh(block.size, sample_bytes);
+    struct weight weight = allocs_weigh(profile, block, is_exact);
     struct site_row *site = add(profile, event, block, weight);
     if (UNLIKELY(!site))
         return;
@@ -190,13 +208,13 @@ ALWAYS_INLINE void allocate(struct profile *profile, struct allocating_thread *t
 }
 
 ALWAYS_INLINE struct freed release(struct profile *profile, const struct allocating_thread *thread,
-                                   const struct event *event, bool late, uint64_t sample_bytes)
+                                   const struct event *event, bool late, bool is_exact)
 {
     struct allocs *allocs = profile->allocs;
     struct freed freed = {live_remove(&allocs->live, event->field[FREE_ADDRESS]), false};
     if (UNLIKELY(!freed.block.site))
         return freed;
-    struct weight weight = allocs_weigh(freed.block.size, sample_bytes);
+    struct weight weight = allocs_weigh(profile, freed.block, is_exact);
     struct site_row *site = subtract(allocs, freed.block.site, weight);
     /* The site too, since another thread may have freed that block and been given its address. */
     freed.was_temporary = !late & (thread->last_address == event->field[FREE_ADDRESS]) &
@@ -209,7 +227,7 @@ static void undo_resize(struct profile *profile, struct freed *freed, const stru
 {
     if (!freed->block.site)
         return;
-    struct weight weight = allocs_weigh(freed->block.size, profile->process->row.sample_bytes);
+    struct weight weight = allocs_weigh(profile, freed->block, allocs_are_exact(profile));
     struct site_row *site = add(profile, event, freed->block, weight);
     if (site && freed->was_temporary)
         site->temporary_count -= weight.count;
@@ -219,16 +237,16 @@ static void undo_resize(struct profile *profile, struct freed *freed, const stru
 static NOINLINE void apply_any(struct profile *profile, struct allocating_thread *thread,
                                const struct event *event)
 {
-    uint64_t sample_bytes = profile->process->row.sample_bytes;
+    bool is_exact = allocs_are_exact(profile);
     if (event->kind == EVENT_ALLOC || event->kind == EVENT_REALLOC)
-        allocate(profile, thread, event, sample_bytes);
+        allocate(profile, thread, event, is_exact);
     else if (event->kind == EVENT_REALLOC_FREE)
         thread->resizing =
-            release(profile, thread, event, event->field[REALLOC_FREE_IS_LATE], sample_bytes);
+            release(profile, thread, event, event->field[REALLOC_FREE_IS_LATE], is_exact);
     else if (event->kind == EVENT_REALLOC_FAILED)
         undo_resize(profile, &thread->resizing, event);
     else
-        release(profile, thread, event, event->kind == EVENT_FREE_LATE, sample_bytes);
+        release(profile, thread, event, event->kind == EVENT_FREE_LATE, is_exact);
 }
 
 static bool is_of_run(unsigned kind)
@@ -273,15 +291,15 @@ static size_t apply_run(struct profile *profile, void *state, const struct event
     size_t run = look_ahead(profile, events, MIN(count, LOOKAHEAD));
     if (profile->allocs->sites.count > FEW_SITES)
         prefetch_sites(profile->allocs, events, run);
-    bool is_exact = !profile->process->row.sample_bytes;
+    bool is_exact = allocs_are_exact(profile);
     for (const struct event *event = events; event < events + run; event++) {
         struct allocating_thread *thread = thread_of(profile, event->thread);
         if (UNLIKELY(!thread))
             continue;
         if (event->kind == EVENT_FREE && is_exact)
-            release(profile, thread, event, false, 0);
+            release(profile, thread, event, false, true);
         else if (LIKELY(event->kind == EVENT_ALLOC && is_exact))
-            allocate(profile, thread, event, 0);
+            allocate(profile, thread, event, true);
         else
             apply_any(profile, thread, event);
     }
@@ -310,15 +328,35 @@ void allocs_ignore_block(struct profile *profile, uint32_t thread_id, uint64_t s
         thread->last_site = moved.site;
 }
 
+static void forget_known_sites(struct allocating_thread *thread)
+{
+    free(thread->known);
+    thread->known = NULL;
+    thread->misses = 0;
+}
+
 void allocs_ignore_thread(struct profile *profile, uint32_t thread_id, bool ignores)
 {
     struct allocating_thread *thread = thread_of(profile, thread_id);
     if (!thread)
         return;
     thread->ignores = ignores;
-    free(thread->known);
-    thread->known = NULL;
-    thread->misses = 0;
+    forget_known_sites(thread);
+}
+
+void allocs_set_thinned_bytes(struct profile *profile, uint32_t thread_id, uint64_t bytes)
+{
+    struct allocating_thread *thread = thread_of(profile, thread_id);
+    if (!thread || thread->thinned_bytes == bytes)
+        return;
+    thread->thinned_bytes = bytes;
+    forget_known_sites(thread);
+}
+
+uint64_t allocs_thinned_bytes(struct profile *profile, uint32_t thread_id)
+{
+    const struct allocating_thread *thread = thread_of(profile, thread_id);
+    return thread ? thread->thinned_bytes : 0;
 }
 
 static void destroy_thread(struct allocating_thread *thread)

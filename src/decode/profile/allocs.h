@@ -7,9 +7,7 @@
 
 #include "common/glibc/malloc.h"
 #include "decode/profile/live.h"
-#include "decode/profile/profile.h"
-
-#include <math.h>
+#include "decode/profile/process.h"
 
 /* In a sampled session, counts are estimates in units of 2^-ALLOCS_FRACTION_BITS. */
 enum { ALLOCS_FRACTION_BITS = 16, ALLOCS_SIZE_CLASSES = 48 };
@@ -19,6 +17,8 @@ struct site_key {
     uint64_t type;      /* a text; 0 for native blocks */
     uint64_t inherited; /* its blocks came from the parent of a fork */
     uint64_t ignored;   /* the program has said that its blocks are no leaks */
+    uint64_t
+        thinned_bytes; /* the rate at which its blocks were picked, if not the session's first */
 };
 
 enum { IGNORED_BLOCK = 1, IGNORED_THREAD };
@@ -72,6 +72,10 @@ void allocs_ignore_block(struct profile *profile, uint32_t thread_id, uint64_t s
 /* Sets whether the thread's allocations go to such sites from now on. */
 void allocs_ignore_thread(struct profile *profile, uint32_t thread_id, bool ignores);
 
+/* Sets, and gives, the `thinned_bytes` of the sites that the thread's allocations now go to. */
+void allocs_set_thinned_bytes(struct profile *profile, uint32_t thread_id, uint64_t bytes);
+uint64_t allocs_thinned_bytes(struct profile *profile, uint32_t thread_id);
+
 /* Turns a stored count into a number of blocks. */
 uint64_t allocs_whole(const struct profile *profile, uint64_t count);
 
@@ -79,15 +83,19 @@ struct weight {
     uint64_t count, bytes, overhead;
 };
 
-/* What one recorded block stands for: the inverse of its chance to be picked. */
-ALWAYS_INLINE struct weight allocs_weigh(uint64_t size, uint64_t sample_bytes)
+struct weight allocs_weigh_sampled(const struct profile *profile, struct live_block block);
+
+ALWAYS_INLINE bool allocs_are_exact(const struct profile *profile)
 {
-    if (LIKELY(!sample_bytes))
-        return (struct weight){1, size, glibc_block_overhead(size)};
-    double weight = -1 / expm1(-((double)size + 1) / (double)sample_bytes);
-    return (struct weight){(uint64_t)llround(ldexp(weight, ALLOCS_FRACTION_BITS)),
-                           (uint64_t)llround(weight * (double)size),
-                           (uint64_t)llround(weight * (double)glibc_block_overhead(size))};
+    return !profile->process->row.sample_bytes;
+}
+
+/* What one recorded block stands for: the inverse of its chance to be picked. */
+ALWAYS_INLINE struct weight allocs_weigh(const struct profile *profile, struct live_block block,
+                                         bool is_exact)
+{
+    return LIKELY(is_exact) ? (struct weight){1, block.size, glibc_block_overhead(block.size)}
+                            : allocs_weigh_sampled(profile, block);
 }
 
 ALWAYS_INLINE unsigned allocs_size_class(uint64_t size)

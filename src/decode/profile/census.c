@@ -30,10 +30,22 @@ void census_keep(struct profile *profile, uint64_t address, struct live_block bl
     if (!sum || !live_add(&objects->survivors, address, block, &twin)) {
         profile->process->row.out_of_memory = true;
     } else if (!twin.site) {
-        struct weight weight = allocs_weigh(block.size, profile->process->row.sample_bytes);
+        struct weight weight = allocs_weigh(profile, block, allocs_are_exact(profile));
         sum->live.count += weight.count;
         sum->live.bytes += weight.bytes;
     }
+}
+
+void census_give_counts_fractions(struct objects *objects)
+{
+    ARRAY_EACH (&objects->site_sums, struct site_sum, sum) {
+        sum->live.count <<= ALLOCS_FRACTION_BITS;
+        sum->dead.count <<= ALLOCS_FRACTION_BITS;
+    }
+    ARRAY_EACH (&objects->censuses, struct census_row, census)
+        census->total.died_count <<= ALLOCS_FRACTION_BITS;
+    ARRAY_EACH (&objects->census_types, struct census_type, type)
+        type->figures.died_count <<= ALLOCS_FRACTION_BITS;
 }
 
 static void add_figures(struct census_figures *sum, struct census_figures figures)

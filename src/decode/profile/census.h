@@ -7,6 +7,8 @@
 
 void census_begin(struct objects *objects);
 void census_end(struct profile *profile, uint64_t time_ns);
+/* When an exact session goes on sampled. */
+void census_give_counts_fractions(struct objects *objects);
 
 /* Row `index` of a table that grows as needed. NULL when out of memory, which it notes. */
 ALWAYS_INLINE void *census_sum(struct profile *profile, struct array *table, size_t row_size,

@@ -60,6 +60,15 @@ ALWAYS_INLINE void keep_new(struct profile *profile, uint64_t address, struct li
         replace(profile, address, block);
 }
 
+/* `packed` has no room for the rate, and such objects are few. */
+static NOINLINE uint32_t find_thinned_site(struct profile *profile, struct site_key key,
+                                           uint32_t thread_id)
+{
+    key.type = objects_type_name(profile, key.type);
+    key.thinned_bytes = allocs_thinned_bytes(profile, thread_id);
+    return allocs_site(profile, key);
+}
+
 ALWAYS_INLINE void allocate(struct profile *profile, const struct event *event)
 {
     struct allocs *allocs = profile->allocs;
@@ -69,7 +78,12 @@ ALWAYS_INLINE void allocate(struct profile *profile, const struct event *event)
     uint32_t thread = threads_row(event->thread);
     uint64_t packed = (stack * (THREADS_OTHERS + 1) + thread) * MAX_TYPES + type;
     struct map_entry *recent = &objects->recent_sites[hash_u64(packed) % OBJECTS_RECENT_SITES];
-    if (UNLIKELY(recent->key != packed || !recent->value))
+    const struct process_row *process = &profile->process->row;
+    bool is_exact = allocs_are_exact(profile);
+    if (UNLIKELY(!is_exact) && process->sample_bytes != process->first_sample_bytes)
+        recent->value = find_thinned_site(profile, (struct site_key){stack, thread, .type = type},
+                                          event->thread);
+    else if (UNLIKELY(recent->key != packed || !recent->value))
         *recent = (struct map_entry){
             packed, find_site(profile, packed, (struct site_key){stack, thread, .type = type})};
     struct live_block block = {event->field[OBJECT_SIZE], (uint32_t)recent->value};
@@ -78,7 +92,7 @@ ALWAYS_INLINE void allocate(struct profile *profile, const struct event *event)
     if (!objects->only_counts)
         keep_new(profile, event->field[OBJECT_ADDRESS], block);
     allocs_count(allocs, ARRAY_AT(&allocs->sites, struct site_row, block.site), thread, block.size,
-                 allocs_weigh(block.size, profile->process->row.sample_bytes));
+                 allocs_weigh(profile, block, is_exact));
 }
 
 static size_t allocate_run(struct profile *profile, const struct event *events, size_t count)

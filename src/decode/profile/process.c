@@ -47,7 +47,8 @@ static void describe(struct profile *profile, struct process_row *row, const str
     row->fork = event->field[PROCESS_FORK];
     row->run = event->field[PROCESS_RUN];
     row->flags = event->field[PROCESS_FLAGS];
-    row->sample_bytes = event->field[PROCESS_SAMPLE_BYTES];
+    row->first_sample_bytes = event->field[PROCESS_SAMPLE_BYTES];
+    row->sample_bytes = MAX(row->sample_bytes, row->first_sample_bytes);
     row->name = texts_add_event(profile, event);
     row->command = texts_add_second(profile, event);
 }
@@ -101,6 +102,13 @@ static void apply(struct profile *profile, void *state, const struct event *even
     }
 }
 
+/* The counts that a child inherits have fractions if its parent's do. */
+static void inherit(struct profile *child, void *state, void *parent_state)
+{
+    (void)state;
+    child->process->row.sample_bytes = ((const struct process *)parent_state)->row.sample_bytes;
+}
+
 static const struct table_info tables[] = {
     TABLE("process", struct process, row, struct process_row, TABLE_SINGLE),
     TABLE("kinds", struct process, kinds, struct kind_stats[KIND_LIMIT], TABLE_SINGLE),
@@ -108,6 +116,6 @@ static const struct table_info tables[] = {
     {0},
 };
 
-const struct part process_part = {sizeof(struct process), tables, EVENT_PROCESS, EVENT_STARTED,
-                                  .apply = apply};
+const struct part process_part = {sizeof(struct process), tables,         EVENT_PROCESS,
+                                  EVENT_STARTED,          .apply = apply, .inherit = inherit};
 REGISTER(profile_parts, process_part);

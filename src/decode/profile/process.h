@@ -18,6 +18,10 @@ struct process_row {
     uint64_t started_unix_ms;
     uint64_t ever_disabled;             /* classes */
     uint64_t alloc_on_ns, alloc_off_ns; /* when that class was last switched on, and off */
+    /* `sample_bytes` starts as the first of these, and rises with PICK events. */
+    uint64_t first_sample_bytes;
+    uint64_t thinned_bytes, thinned_from_ns; /* as in THINNED */
+    uint64_t stalled_ns, dropped_for_share;
 };
 
 struct kind_stats {

@@ -1,5 +1,6 @@
 #include "decode/query/session.h"
 
+#include "common/clock.h"
 #include "decode/profile/allocs.h"
 #include "decode/profile/process.h"
 #include "decode/profile/texts.h"
@@ -10,6 +11,10 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
+
+/* Waiting gets a warning once it is both this long, and a tenth of the time. */
+#define NOTABLE_STALL_NS (500 * NS_PER_MS)
+enum { NOTABLE_STALL_ONE_IN = 10 };
 
 static const char *const state_names[STATE_COUNT] = {
     [STATE_RUNNING] = "running",   [STATE_EXITED] = "exited", [STATE_KILLED] = "killed",
@@ -32,6 +37,30 @@ uint64_t session_parse_id(const char *text)
     return *end ? 0 : id;
 }
 
+static void add_stall_warnings(const struct profile *profile, cJSON *list)
+{
+    const struct process_row *row = &profile->process->row;
+    const struct time_range *range = &profile->process->range;
+    char text[320];
+    if (row->thinned_bytes) {
+        snprintf(text, sizeof text,
+                 "allocations are sampled%s from %.3f s on, because waiting for the daemon took "
+                 "more of the time than --max-stall-share allows; heap figures are estimates",
+                 row->first_sample_bytes ? " more sparsely" : "",
+                 (double)row->thinned_from_ns / 1e9);
+        json_add_text(list, NULL, text);
+    }
+    uint64_t span_ns = MAX(row->time_ns - MIN(range->from_ns, row->time_ns), row->stalled_ns);
+    if (row->stalled_ns >= NOTABLE_STALL_NS && row->stalled_ns >= span_ns / NOTABLE_STALL_ONE_IN &&
+        !(row->flags & PROCESS_IS_PATIENT)) {
+        snprintf(text, sizeof text,
+                 "the program stalled for %.3f s, %.0f%% of the time, waiting for the daemon; "
+                 "--sample and --max-stall-share lessen that",
+                 (double)row->stalled_ns / 1e9, 100 * (double)row->stalled_ns / (double)span_ns);
+        json_add_text(list, NULL, text);
+    }
+}
+
 /* Returns whether the figures are whole. */
 static bool add_warnings(const struct profile *profile, cJSON *list)
 {
@@ -46,8 +75,11 @@ static bool add_warnings(const struct profile *profile, cJSON *list)
     if (row->gaps) {
         snprintf(text, sizeof text,
                  "there is a gap: %" PRIu64 " events between %.3f s and %.3f s went unrecorded, "
-                 "because the daemon read nothing for longer than --max-stall",
-                 row->lost_events, (double)row->first_gap_ns / 1e9, (double)row->last_gap_ns / 1e9);
+                 "because %s",
+                 row->lost_events, (double)row->first_gap_ns / 1e9, (double)row->last_gap_ns / 1e9,
+                 row->dropped_for_share
+                     ? "waiting for the daemon took more of the time than --max-stall-share allows"
+                     : "the daemon read nothing for longer than --max-stall");
         json_add_text(list, NULL, text);
     }
     uint64_t unseen_frees = profile->allocs->totals.unseen_frees;
@@ -58,6 +90,7 @@ static bool add_warnings(const struct profile *profile, cJSON *list)
                  unseen_frees);
         json_add_text(list, NULL, text);
     }
+    add_stall_warnings(profile, list);
     if (row->out_of_memory)
         json_add_text(list, NULL, "Tapline ran out of memory, so some events were not counted");
     return has_all_code && !row->incomplete && !row->gaps && !unseen_frees && !row->out_of_memory;
@@ -91,6 +124,7 @@ void session_describe(const struct profile *profile, cJSON *out)
             json_add_text(enabled, NULL, class_table[i].name);
     }
     json_add_u64(out, "sample_bytes", row->sample_bytes);
+    json_add_u64(out, "sampled_from_ns", row->thinned_bytes ? row->thinned_from_ns : JSON_UNKNOWN);
     json_add_flag(out, "since_attach", row->flags & PROCESS_SINCE_ATTACH);
     json_add_text(out, "state", state_names[row->state < STATE_COUNT ? row->state : STATE_LOST]);
     /* Stored plus one, so "unknown" wraps round to null. */
@@ -100,6 +134,8 @@ void session_describe(const struct profile *profile, cJSON *out)
     json_add_flag(out, "forked", row->parent_key);
     json_add_nonzero(out, "started_unix_ms", row->started_unix_ms);
     json_add_u64(out, "duration_ns", range->is_set ? range->duration_ns : row->time_ns);
+    json_add_u64(out, "stalled_ns",
+                 row->flags & PROCESS_TIMES_STALLS ? row->stalled_ns : JSON_UNKNOWN);
     bool is_complete = add_warnings(profile, json_add_array(out, "warnings"));
     json_add_flag(out, "complete", is_complete);
     add_partly_measured(row, is_complete, json_add_array(out, "partly_measured"));

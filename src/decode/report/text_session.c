@@ -1,5 +1,6 @@
 #include "decode/report/text_session.h"
 
+#include "common/clock.h"
 #include "common/strings.h"
 #include "decode/report/label.h"
 #include "decode/report/scope.h"
@@ -8,6 +9,7 @@
 #include <signal.h>
 #include <time.h>
 
+#define SHOWN_STALL_NS (10 * NS_PER_MS)
 #define NAMED(name) [SIG##name] = #name
 
 /* glibc has sigabbrev_np only from 2.32 on. */
@@ -102,6 +104,12 @@ static void write_unfiltered(const struct text *text, const char *lead, const cJ
         text_wrap(text, lead, "%s.", list);
 }
 
+bool text_session_has_stalled(const cJSON *session)
+{
+    uint64_t stalled_ns = json_u64(session, "stalled_ns", 0);
+    return stalled_ns >= SHOWN_STALL_NS && stalled_ns >= json_u64(session, "duration_ns", 0) / 100;
+}
+
 void text_write_session(const struct text *text, const cJSON *session)
 {
     text_line(text, "%s: session %s, pid %" PRIu64 ", %s %s %s%s",
@@ -123,6 +131,9 @@ void text_write_session(const struct text *text, const cJSON *session)
     if (sample_bytes)
         text_line(text, "Heap figures are estimates, from one sample in every %s allocated.",
                   figure_bytes(sample_bytes).text);
+    if (text_session_has_stalled(session))
+        text_line(text, "The program waited %s for the daemon.",
+                  figure_duration_in(session, "stalled_ns").text);
 }
 
 static struct figure start_time(const cJSON *session)

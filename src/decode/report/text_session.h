@@ -14,6 +14,9 @@ const char *text_session_command(const cJSON *session);
 /* Whether the class was off for a while, or some of its events may have been missed. */
 bool text_session_is_partial(const cJSON *session, const char *class_name);
 
+/* Whether the program has waited for the daemon long enough to be worth showing. */
+bool text_session_has_stalled(const cJSON *session);
+
 void text_write_warnings(const struct text *text, const cJSON *session);
 /* For an answer that has no head: what sets its figures apart, if anything, and the warnings. */
 void text_write_scope(const struct text *text, const cJSON *session);

@@ -2,6 +2,7 @@
 
 #include "decode/profile/heapshots.h"
 #include "decode/profile/process.h"
+#include "decode/profile/thinning.h"
 
 /* A native graph names its groups by their places among those of the whole heap. */
 static void drop_graphs(struct profile *profile, bool lacks_start, bool lacks_end)
@@ -35,5 +36,6 @@ void range_apply(const struct input_request *request, struct profile *profile)
     /* Counts of statements are sent long after they ran. */
     if (request->from_ns || lacks_end)
         row->unmeasured |= CLASS_COVERAGE;
+    thinning_fit_range(profile, request->to_ns);
     drop_graphs(profile, request->from_ns, lacks_end);
 }

@@ -4,7 +4,10 @@
 
 /* clang-format off */
 #define RUN_KINDS(X)                                                                               \
-    X(EXEC, 120, "exec", 0, 3, 0, KIND_TEXT)
+    X(EXEC,    120, "exec",    0, 3, 0, KIND_TEXT)                                                 \
+    X(STALLED, 123, "stalled", 0, 2, 0, 0)                                                         \
+    X(THINNED, 124, "thinned", 0, 2, 0, KIND_CONTEXT)                                              \
+    X(PICK,    125, "pick",    0, 1, 0, 0)
 /* clang-format on */
 
 /*
@@ -17,5 +20,17 @@ enum {
     EXEC_PID_IS_PARENT = 1 << 1,     /* libc does not tell the pid of the child */
     EXEC_HIDES_DESCENDANTS = 1 << 2, /* what the program runs will open no session either */
 };
+
+/* How long the program has waited for the daemon since the last one; whether it has refused to. */
+enum { STALLED_NS, STALLED_HAS_DROPPED };
+
+/* Waiting passed --max-stall-share, so the heap is sampled, or more sparsely than was asked for. */
+enum { THINNED_FROM_NS, THINNED_SAMPLE_BYTES };
+
+/*
+ * From then on, this comes before each allocation and says at which rate that was picked, since
+ * threads do not all change at the same moment. The daemon adds one of no thread after THINNED.
+ */
+enum { PICK_SAMPLE_BYTES };
 
 #endif
