@@ -154,6 +154,9 @@ uint64_t io_cookie(int fd)
     return getsockopt(fd, SOL_SOCKET, SO_COOKIE, &cookie, &size) == 0 ? cookie : 0;
 }
 
+/* Descriptors go not far above this, because every fork copies the table. */
+enum { USUAL_LIMIT = 1024 };
+
 /* The folder has two links, and one more for each thread. */
 static bool is_only_thread(void)
 {
@@ -167,15 +170,16 @@ static int copy_above_limit(int fd, const struct rlimit *limit)
     if (limit->rlim_cur == limit->rlim_max || !is_only_thread() ||
         setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit->rlim_max, limit->rlim_max}) < 0)
         return -1;
-    int copy = fcntl(fd, F_DUPFD_CLOEXEC, (int)limit->rlim_cur);
+    /* A low limit may be raised again. */
+    int copy = fcntl(fd, F_DUPFD_CLOEXEC, USUAL_LIMIT);
+    if (copy < 0)
+        copy = fcntl(fd, F_DUPFD_CLOEXEC, (int)limit->rlim_cur);
     setrlimit(RLIMIT_NOFILE, limit);
     return copy;
 }
 
 int io_move_high(int fd)
 {
-    /* Not far above this, because every fork copies the descriptor table. */
-    enum { USUAL_LIMIT = 1024 };
     struct rlimit limit = {0};
     getrlimit(RLIMIT_NOFILE, &limit);
     int top = limit.rlim_cur < USUAL_LIMIT ? (int)limit.rlim_cur : USUAL_LIMIT;
