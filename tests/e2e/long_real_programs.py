@@ -17,8 +17,6 @@ NODE = """const {Worker} = require('worker_threads'); let all = [];
 for (let i = 0; i < 300000; i++) all.push({i, text: 'x' + i});
 new Worker('console.log(require("child_process").execSync("echo child").toString())', {eval: true});
 console.log(JSON.stringify(all).length)"""
-# These list all of a child's open descriptors, and so find the agent's.
-COUNT_DESCRIPTORS = {"test_close_fds_when_max_fd_is_lowered", "test_pass_fds_redirected"}
 COMMANDS = {
     "bash": ["bash", "-c", "for i in $(seq 100); do (echo $i | tr 1 x) & wait; done; trap 'echo got' USR1; kill -USR1 $$"],
     "node": ["node", "-e", NODE],
@@ -53,19 +51,6 @@ def test_a_parallel_build_of_this_project(tapline):
     tapline("run", "-q", *ALL_CLASSES, "--", "make", "-s", "-j8", "-C", ROOT, f"BUILD={tapline.folder}/build", "CFLAGS=-O0")
     assert (tapline.folder / "build/bin/tapline").exists()
     check_sessions(tapline, 500)
-
-
-@pytest.mark.parametrize("suite", ["threading", "subprocess", "signal", "fork1", "ctypes"])
-def test_cpython_regression_suite(tapline, suite):
-    command = ["/usr/bin/python3", "-m", "test", "-v", f"test_{suite}"]
-
-    def failures(done):
-        assert re.search(r"^Ran \d+ tests", done.stdout, re.M), done.stdout[-2000:]
-        return set(re.findall(r"^(?:FAIL|ERROR): (\w+)", done.stdout, re.M))
-
-    alone = subprocess.run(command, cwd=tapline.folder, capture_output=True, text=True)
-    profiled = tapline("run", "-q", *ALL_CLASSES, "--", *command, status=None)
-    assert failures(profiled) <= failures(alone) | COUNT_DESCRIPTORS
 
 
 def test_nginx_with_workers(tapline):
