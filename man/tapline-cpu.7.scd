@@ -89,6 +89,17 @@ its rate, the times are null.
 
 # LIMITS
 
+A sample is a signal, for which the kernel needs about 3 KiB of stack, depending
+on the processor. Under *run*, a new thread or a *makecontext*(3) fiber with a
+stack of up to 64 KiB gets it on a signal stack that the agent lends. Elsewhere
+the stack must have that much to spare: after *attach*, in a thread that was
+started before sampling was, in a larger stack, and in a handler that runs on the
+program's own signal stack.
+
+Each sampled thread has a timer. The agent takes at most a quarter of
+*RLIMIT_SIGPENDING*, and deletes all its timers if *timer_create*(2) is refused
+to the program. The session is then marked incomplete.
+
 A thread that was not started by *pthread_create*(3) or *thrd_create*(3), such as
 one of libc's for *SIGEV_THREAD*, is sampled only once a search has found it.
 There is one each second while other threads run, and the session warns of it.

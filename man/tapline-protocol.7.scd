@@ -161,8 +161,10 @@ SOCK_SEQPACKET socket for the session, a sealed memfd and a pidfd. It goes
 through the door, a socket inherited from *tapline run*, or else on a new
 connection to a Unix socket of the daemon.
 
-The memfd has a control page of 4 KiB and then a lane of 64 KiB for each thread;
-lane 0 has the definitions. A thread writes events into its lane and sends each
+The memfd has a control page of 4 KiB and then a lane for each thread; lane 0 has
+the definitions. A lane's header gives the offsets of its buffer and of the next
+lane. Most lanes start with 2 KiB, and get a buffer of 64 KiB when that is full.
+A thread writes events into its lane and sends each
 full block as a LANE frame. The daemon reads the unsent tails from the memfd,
 which is why figures are live and a kill loses nothing, and switches classes by
 writing the control page. A FILE frame brings the descriptor of a module.

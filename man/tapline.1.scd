@@ -368,6 +368,41 @@ no symbol is named _module_*+0x*_offset_.
 0 on success, 1 on an error, 2 for wrong usage and 23 for a gate that failed.
 *run* ends as _COMMAND_ did, or with 126 or 127 if it could not be run.
 
+# WHAT THE AGENT TAKES
+
+*Stack*
+	The agent needs at most 1,280 bytes of a thread's stack, its thread-local
+	storage included, and less of a fiber's or a signal handler's. Where less
+	than 32 KiB is known to be left, it does its deeper work on a stack of its
+	own, with signals blocked. For CPU samples, see *tapline-cpu*(7).
+
+*Memory*
+	A thread that does little costs under 3 KiB. One that has recorded a few
+	hundred events costs about 110 KiB of address space. All of it is carved
+	from a few dozen mappings.
+
+	Under *RLIMIT_AS* or *RLIMIT_DATA*, the agent keeps to a sixteenth of the
+	limit, or to 1 MiB if that is more, and does not grow into the last eighth.
+	First threads share its tables, which is slower and loses nothing. If that
+	is not enough, new threads and stacks go unrecorded, and the session is
+	marked incomplete. So it is beyond 32,766 threads at a time.
+
+*Other limits*
+	The agent keeps one descriptor, and starts no thread in a native program.
+	A heapshot needs one more process for a moment.
+
+# SANITIZERS AND PRELOADED LIBRARIES
+
+The agent's own work goes straight to libc or the kernel, so a sanitizer or a
+library such as *fakeroot*(1) sees only the program's calls. A program that is
+built with one of gcc's or clang's sanitizers ends as it does alone, with the
+same findings.
+
+With gcc, the sanitizer's stack of an allocation has a frame of the agent, which
+under ThreadSanitizer takes the place of the caller's. Contention is not
+measured under that sanitizer. clang links the sanitizer's malloc into the
+executable, so allocations are not measured. The session says both.
+
 # LIMITS
 
 Tapline needs x86-64 Linux 5.10 and glibc 2.31, or later ones. It cannot enter

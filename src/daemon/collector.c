@@ -42,6 +42,12 @@ static void note_losses(struct collector *collector)
                      "some events were missed: the agent was out of memory, or a signal "
                      "handler allocated in the middle of another allocation");
     }
+    if (atomic_load(&control->lacked_memory) && !collector->told_memory) {
+        collector->told_memory = true;
+        session_warn(session, true,
+                     "some threads or stacks may be missing: the agent left the remaining memory "
+                     "to the program; raise RLIMIT_AS, RLIMIT_DATA or vm.max_map_count");
+    }
     if (atomic_load(&control->missed_children) && !collector->told_children) {
         collector->told_children = true;
         const char *cause = "had no descriptors or memory left, or could not reach the daemon";

@@ -16,7 +16,7 @@ struct collector {
     char process_text[EVENT_MAX_TEXT];
     uint64_t lost_events, stalled_ns, thinned_bytes; /* as last told */
     uint64_t whole_until_ns;
-    bool told_missed, told_children, told_damaged, told_dropped;
+    bool told_missed, told_memory, told_children, told_damaged, told_dropped;
     bool replaced; /* the process has opened another session */
     bool over;     /* END is in */
 };

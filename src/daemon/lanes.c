@@ -11,11 +11,6 @@
 
 enum { FRAMES_BEFORE_CUT = 8 };
 
-static size_t memory_size(size_t lane_count)
-{
-    return SHARED_CONTROL_SIZE + lane_count * SHARED_LANE_SIZE;
-}
-
 static void *map_control(int memfd)
 {
     void *memory = mmap(NULL, SHARED_CONTROL_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED, memfd, 0);
@@ -39,8 +34,8 @@ bool lanes_init(struct lanes *lanes, int socket, int memfd, struct event_sink si
     if (seals < 0 || !(seals & F_SEAL_SHRINK) || fstat(memfd, &file) < 0 ||
         file.st_size < SHARED_CONTROL_SIZE)
         return false;
-    lanes->max_lanes = ((size_t)file.st_size - SHARED_CONTROL_SIZE) / SHARED_LANE_SIZE;
-    lanes->max_lanes = MIN(lanes->max_lanes, SHARED_MAX_LANES);
+    lanes->file_size = (size_t)file.st_size;
+    lanes->mapped_size = SHARED_CONTROL_SIZE;
     /* Twice, so that the control page stays where it is while the other mapping grows. */
     if (!(lanes->control = map_control(memfd)) || !(lanes->memory = map_control(memfd)))
         return false;
@@ -61,7 +56,7 @@ void lanes_deinit(struct lanes *lanes)
     if (lanes->control)
         munmap(lanes->control, SHARED_CONTROL_SIZE);
     if (lanes->memory)
-        munmap(lanes->memory, memory_size(lanes->mapped_lanes));
+        munmap(lanes->memory, lanes->mapped_size);
 }
 
 /* The size of the message, or 0 if none is waiting. */
@@ -111,10 +106,37 @@ static bool receive_up_to(struct lanes *lanes, uint32_t number, uint64_t start)
     return merger_position(lanes->merger, number) >= start;
 }
 
-/* Returns whether there was anything new. */
-static bool read_tail(struct lanes *lanes, uint32_t number)
+/* Maps the memory up to there, which may move all of it. */
+static bool reach(struct lanes *lanes, size_t end)
 {
-    struct shared_lane *lane = (struct shared_lane *)(lanes->memory + memory_size(number));
+    if (end <= lanes->mapped_size)
+        return true;
+    size_t size = MIN(end + end / 4, lanes->file_size);
+    char *memory =
+        end <= size ? mremap(lanes->memory, lanes->mapped_size, size, MREMAP_MAYMOVE) : MAP_FAILED;
+    lanes->damaged |= memory == MAP_FAILED;
+    if (memory == MAP_FAILED)
+        return false;
+    lanes->memory = memory;
+    lanes->mapped_size = size;
+    return true;
+}
+
+/* NULL if no lane can be there. */
+static struct shared_lane *lane_at(struct lanes *lanes, size_t offset)
+{
+    bool is_valid = offset >= SHARED_CONTROL_SIZE && offset % alignof(struct shared_lane) == 0 &&
+                    reach(lanes, offset + sizeof(struct shared_lane));
+    lanes->damaged |= !is_valid;
+    return is_valid ? (struct shared_lane *)(lanes->memory + offset) : NULL;
+}
+
+/* Returns whether there was anything new. */
+static bool read_tail(struct lanes *lanes, uint32_t number, size_t offset)
+{
+    struct shared_lane *lane = lane_at(lanes, offset);
+    if (!lane)
+        return false;
     uint64_t start = atomic_load(&lane->start);
     /* Pairs with the store in lane_commit. */
     uint64_t end = atomic_load(&lane->end);
@@ -123,9 +145,12 @@ static bool read_tail(struct lanes *lanes, uint32_t number)
     lanes->damaged |= !receive_up_to(lanes, number, start);
 
     uint64_t have = merger_position(lanes->merger, number);
-    bool has_tail = have >= start && have < end && end - start <= SHARED_LANE_CAPACITY;
+    size_t buffer_offset = atomic_load(&lane->buffer_offset);
+    bool has_tail = have >= start && have < end && end - start <= SHARED_LANE_CAPACITY &&
+                    reach(lanes, buffer_offset + (end - start));
+    lane = lane_at(lanes, offset);
     if (has_tail)
-        memcpy(lanes->buffer, lane->data + (have - start), end - have);
+        memcpy(lanes->buffer, lanes->memory + buffer_offset + (have - start), end - have);
     atomic_thread_fence(memory_order_acquire);
     uint64_t later_start = atomic_load(&lane->start);
     if (later_start != start)
@@ -134,21 +159,6 @@ static bool read_tail(struct lanes *lanes, uint32_t number)
         lanes->damaged |= !merger_add(lanes->merger, number, have, lanes->buffer, end - have);
     atomic_store(&lane->taken, merger_position(lanes->merger, number));
     return true;
-}
-
-static void map_new_lanes(struct lanes *lanes)
-{
-    size_t count = atomic_load(&lanes->control->lane_count);
-    count = MIN(count, lanes->max_lanes);
-    if (count <= lanes->mapped_lanes)
-        return;
-    char *memory =
-        mremap(lanes->memory, memory_size(lanes->mapped_lanes), memory_size(count), MREMAP_MAYMOVE);
-    lanes->damaged |= memory == MAP_FAILED;
-    if (memory != MAP_FAILED) {
-        lanes->memory = memory;
-        lanes->mapped_lanes = count;
-    }
 }
 
 void lanes_cut(struct lanes *lanes)
@@ -161,11 +171,15 @@ void lanes_cut(struct lanes *lanes)
     atomic_exchange(&lanes->control->solo, 0);
     atomic_store(&lanes->control->heartbeat, ++lanes->beats);
 
-    map_new_lanes(lanes);
-    for (uint32_t number = 1; number < lanes->mapped_lanes; number++)
-        read_tail(lanes, number);
+    uint32_t count = atomic_load(&lanes->control->lane_count);
+    size_t offset = SHARED_CONTROL_SIZE;
+    for (uint32_t number = 1; number < MIN(count, SHARED_MAX_LANES) && lane_at(lanes, offset);
+         number++) {
+        offset = atomic_load(&lane_at(lanes, offset)->next_offset);
+        read_tail(lanes, number, offset);
+    }
     /* Last, so that it defines whatever the others use. A module's file is sent before it. */
-    if (lanes->mapped_lanes && read_tail(lanes, SHARED_DEFINITIONS_LANE))
+    if (count && read_tail(lanes, SHARED_DEFINITIONS_LANE, SHARED_CONTROL_SIZE))
         receive_queued(lanes);
     lanes->damaged |= !merger_cut(lanes->merger, tick, time_ns);
 }

@@ -21,7 +21,7 @@ struct lanes {
     uint64_t beats;
     bool uses_counter;
     char *memory; /* from the control page on */
-    size_t mapped_lanes, max_lanes;
+    size_t mapped_size, file_size;
     uint8_t buffer[FRAME_HEADER_SIZE + SHARED_LANE_SIZE];
 };
 

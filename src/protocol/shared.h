@@ -19,6 +19,8 @@
 
 enum {
     SHARED_CONTROL_SIZE = 4096,
+    /* With its header. A thread's lane starts small, and gets a large buffer when that is full. */
+    SHARED_SMALL_LANE_SIZE = 2 * 1024,
     SHARED_LANE_SIZE = 64 * 1024,
     SHARED_LANE_CAPACITY = SHARED_LANE_SIZE - 128,
     SHARED_MAX_LANES = 32768,
@@ -58,6 +60,7 @@ struct shared_control {
     _Atomic uint32_t dropped_for_share; /* some of the lost events were lost to --max-stall-share */
     _Atomic uint64_t stalled_ns;
     _Atomic uint64_t thinned_bytes, thinned_from_ns; /* the time is since `start_ns` */
+    _Atomic uint32_t lacked_memory;                  /* set once the agent has gone without some */
 
     /* Written by the daemon: rises for as long as it reads. */
     alignas(64) _Atomic uint64_t heartbeat;
@@ -67,15 +70,20 @@ struct shared_control {
     struct shared_scan scan;
 };
 
-/* Positions count all bytes ever written to the lane. `data` holds those from start to end. */
+/*
+ * Positions count all bytes ever written to the lane, and its buffer holds those from start to end.
+ * Offsets are in the memfd. The first lane follows the control page.
+ */
 struct shared_lane {
-    _Atomic uint64_t
-        start; /* rises before `data` is overwritten; the daemon rereads it after a copy */
-    _Atomic uint64_t end;               /* stored with release after each event */
+    /* Rises before the buffer is overwritten or replaced; the daemon rereads it after a copy. */
+    _Atomic uint64_t start;
+    _Atomic uint64_t end; /* stored with release after each event */
+    _Atomic uint32_t buffer_offset;
+    _Atomic uint32_t next_offset;       /* of the next lane, once `lane_count` includes that */
     alignas(64) _Atomic uint64_t taken; /* how far the daemon has read */
-    alignas(64) uint8_t data[SHARED_LANE_CAPACITY];
 };
-_Static_assert(sizeof(struct shared_lane) == SHARED_LANE_SIZE, "lanes are whole pages");
+_Static_assert(sizeof(struct shared_lane) + SHARED_LANE_CAPACITY == SHARED_LANE_SIZE,
+               "a header and its buffer make a lane");
 
 /* A tick that is later than that of anything which happened before the call, on any thread. */
 static inline uint64_t shared_tick(struct shared_control *control, uint32_t mode)

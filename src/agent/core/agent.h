@@ -57,7 +57,9 @@ struct agent_part {
     void (*start)(void);
     /* In a forked child, once it has a session of its own. */
     void (*forked)(void);
-    /* When the program exits. Unlike the others, it runs outside the agent, perhaps in a handler.
+    /* First thing in a new thread, while the CPU is sampled. It runs outside the agent. */
+    void (*thread_begins)(void);
+    /* When the program exits. It too runs outside the agent, perhaps in a handler.
      */
     void (*at_exit)(void);
     /* Before glibc 2.34: when the program has loaded libpthread, and has the loader's lock. */
@@ -77,7 +79,11 @@ REGISTRY_DECLARE(agent_parts, struct agent_part);
 /* The agent's own file; NULL before agent_start. */
 const char *agent_path(void);
 
-/* Unmaps every block that memory_get has given in this image. */
+/* Zeroed memory that is never put back, and whose pages cost nothing until used. May be NULL. */
+void *memory_carve(size_t size);
+/* Unmaps a page, which interrupts every processor that runs one of our threads. */
+void memory_fence_all_threads(void);
+/* Unmaps all that memory_get and memory_carve have given in this image. */
 void memory_put_all(void);
 
 /* What a slow path must put back, since the program's call neither sets errno nor is cancelled. */

@@ -3,6 +3,7 @@
 #include "agent/core/agent.h"
 #include "agent/core/lane.h"
 #include "agent/core/mutex.h"
+#include "agent/core/side_stack.h"
 
 #include <stdarg.h>
 #include <stdio.h>
@@ -14,13 +15,19 @@ static THREAD_LOCAL volatile unsigned lock_depth;
 
 bool definitions_open(void)
 {
-    return lane_open(&lane);
+    return lane_open(&lane, false);
 }
 
 void definitions_lock(void)
 {
     if (lock_depth++ == 0)
         mutex_lock(&lock);
+}
+
+void definitions_lock_without_signals(void)
+{
+    if (lock_depth++ == 0)
+        mutex_lock_without_signals(&lock);
 }
 
 bool definitions_lock_in_handler(uint64_t patience_ns)
@@ -37,6 +44,11 @@ void definitions_unlock(void)
         mutex_unlock(&lock);
     /* It is 0 in a hook that is resumed after definitions_abandon. */
     lock_depth -= lock_depth > 0;
+}
+
+bool definitions_lock_is_own(void)
+{
+    return mutex_is_own(&lock);
 }
 
 bool definitions_abandon(void)
@@ -62,18 +74,30 @@ uint64_t definitions_number(struct map *numbers, uint64_t key, const struct even
     return 0;
 }
 
-void definitions_warn(bool incomplete, uint32_t unmeasured, const char *format, ...)
-{
-    char text[512];
+struct warning {
+    bool incomplete;
+    uint32_t unmeasured;
+    const char *format;
     va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(text, sizeof text, format, arguments);
-    va_end(arguments);
+};
 
+static void put_warning(void *argument)
+{
+    struct warning *warning = argument;
+    char text[512];
+    vsnprintf(text, sizeof text, warning->format, warning->arguments);
     definitions_lock();
     definitions_put(&(struct event){.kind = EVENT_WARNING,
-                                    .field = {incomplete, unmeasured},
+                                    .field = {warning->incomplete, warning->unmeasured},
                                     .text = text,
                                     .text_size = strlen(text)});
     definitions_unlock();
+}
+
+void definitions_warn(bool incomplete, uint32_t unmeasured, const char *format, ...)
+{
+    struct warning warning = {incomplete, unmeasured, .format = format};
+    va_start(warning.arguments, format);
+    side_stack_run(put_warning, &warning);
+    va_end(warning.arguments);
 }

@@ -9,12 +9,15 @@ bool definitions_open(void);
 
 /* The lock also guards the tables that give out ids. The thread must be inside the agent. */
 void definitions_lock(void);
+/* The same, but no handler runs until it is let go, unless the thread had it already. */
+void definitions_lock_without_signals(void);
 /*
  * With all signals blocked. Fails if the interrupted code has the lock, or another thread keeps it:
  * that one may have been stopped by a collector that now waits for us. Later locks nest.
  */
 bool definitions_lock_in_handler(uint64_t patience_ns);
 void definitions_unlock(void);
+bool definitions_lock_is_own(void);
 /* For a thread that has jumped out of the agent. Returns false if it had the lock. */
 bool definitions_abandon(void);
 /* With the lock held. False while the daemon is not reading. */

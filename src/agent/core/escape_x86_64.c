@@ -4,6 +4,7 @@
 #include "agent/core/loader.h"
 #include "agent/core/mutex.h"
 #include "agent/core/session.h"
+#include "agent/core/side_stack.h"
 #include "agent/core/signal_x86_64.h"
 #include "agent/core/thread.h"
 
@@ -40,11 +41,16 @@ static _Unwind_Reason_Code visit(struct _Unwind_Context *context, void *argument
     return is_ours || ++search->depth == MAX_FRAMES_TO_HOOK ? _URC_END_OF_STACK : _URC_NO_REASON;
 }
 
+static void unwind(void *search)
+{
+    _Unwind_Backtrace(visit, search);
+}
+
 static struct search search_stack(uintptr_t target)
 {
     struct search search = {.target = target};
     int error_number = errno;
-    _Unwind_Backtrace(visit, &search);
+    side_stack_run_in_handler(unwind, &search);
     errno = error_number;
     return search;
 }

@@ -13,10 +13,14 @@ struct lane {
     struct shared_lane *shared;
     struct codec codec;
     uint64_t first_tick;
+    uint8_t *buffer;
+    uint32_t capacity;
     uint32_t number;
 };
 
-bool lane_open(struct lane *lane);
+/* With the definitions lock. A small lane takes that again when it is first full, in order to grow.
+ */
+bool lane_open(struct lane *lane, bool starts_small);
 /* Sends the block if there is no room for `extra` bytes of text. False if it could not be sent. */
 bool lane_make_room(struct lane *lane, size_t extra);
 /* Makes its own room. */

@@ -1,4 +1,5 @@
 /* Surveys resident memory at exit, which is too late for the daemon to do it. */
+#include "agent/core/side_stack.h"
 #include "agent/core/thread.h"
 #include "common/memory.h"
 #include "common/survey.h"
@@ -13,16 +14,8 @@ static void take(void *thread, const struct survey_piece *piece)
                                                         piece->resident_bytes, piece->area}});
 }
 
-static void survey(void)
+static void take_survey(void *thread)
 {
-    /* A handler that exits may have interrupted the agent. */
-    if (thread_slot.state != THREAD_OUTSIDE)
-        return;
-    struct thread *thread =
-        agent_control->mode & (CLASS_ALLOC | MODE_FREES) ? thread_enter(0) : NULL;
-    if (!thread)
-        return;
-    struct host_state host = host_save();
     struct survey_buffers *buffers = memory_get(sizeof *buffers);
     for (int attempt = 0; buffers && attempt < ATTEMPTS; attempt++) {
         thread_emit_event(thread, &(struct event){.kind = EVENT_SURVEY});
@@ -33,6 +26,19 @@ static void survey(void)
         }
     }
     memory_put(buffers, sizeof *buffers);
+}
+
+static void survey(void)
+{
+    /* A handler that exits may have interrupted the agent. */
+    if (thread_slot.state != THREAD_OUTSIDE)
+        return;
+    struct thread *thread =
+        agent_control->mode & (CLASS_ALLOC | MODE_FREES) ? thread_enter(0) : NULL;
+    if (!thread)
+        return;
+    struct host_state host = host_save();
+    side_stack_run(take_survey, thread);
     host_restore(host);
     thread_leave();
 }

@@ -1,21 +1,18 @@
 #include "agent/core/link.h"
 
 #include "agent/core/agent.h"
+#include "agent/core/lane_memory.h"
 #include "agent/core/patience.h"
 #include "agent/core/stalls.h"
-#include "common/array.h"
 #include "common/clock.h"
 #include "common/io.h"
 #include "common/pidfd.h"
 #include "common/program.h"
 #include "protocol/launch.h"
 
-#include <fcntl.h>
 #include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/mman.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
 enum { SEND_BUFFER_BYTES = 2 << 20, DOOR_NAP_MS = 20 };
@@ -25,12 +22,6 @@ static int socket_fd = -1;
 static uint64_t socket_cookie;
 
 static PER_IMAGE struct shared_control *control;
-/* A hook may read a closed session's mode at any time, so its page stays, and serves the next. */
-static void *retired_control;
-static PER_IMAGE struct array lanes; /* of void * */
-static PER_IMAGE uint32_t lane_limit;
-/* The first page of the next lane. Growing it maps that lane with no need for the descriptor. */
-static PER_IMAGE char *next_lane;
 static PER_IMAGE _Atomic bool daemon_gone;
 static PER_IMAGE uint64_t daemon_pid;
 
@@ -45,55 +36,6 @@ static void close_socket(void)
     if (is_ours(socket_fd, socket_cookie))
         close(socket_fd);
     socket_cookie = 0;
-}
-
-static int create_memory(void)
-{
-    /* Growing a file past the limit would kill the program with SIGXFSZ. */
-    struct rlimit limit = {0};
-    getrlimit(RLIMIT_FSIZE, &limit);
-    rlim_t fitting = limit.rlim_cur / SHARED_LANE_SIZE;
-    if (fitting < 3) {
-        errno = EFBIG;
-        return -1;
-    }
-    lane_limit = fitting > SHARED_MAX_LANES ? SHARED_MAX_LANES : (uint32_t)fitting - 1;
-
-    int fd = memfd_create("tapline", MFD_CLOEXEC | MFD_ALLOW_SEALING);
-    size_t mapped = SHARED_CONTROL_SIZE + PAGE_BYTES;
-    char *memory = MAP_FAILED;
-    if (fd >= 0 && ftruncate(fd, (off_t)(mapped + (size_t)lane_limit * SHARED_LANE_SIZE)) == 0 &&
-        fcntl(fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) == 0)
-        memory = mmap(NULL, mapped, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
-    if (memory == MAP_FAILED) {
-        io_close(&fd);
-        return -1;
-    }
-    /* The control page alone is inherited: a child reads the mode before it knows that it is one.
-     */
-    control = (struct shared_control *)memory;
-    next_lane = memory + SHARED_CONTROL_SIZE;
-    madvise(next_lane, PAGE_BYTES, MADV_DONTFORK);
-    if (retired_control && mremap(control, SHARED_CONTROL_SIZE, SHARED_CONTROL_SIZE,
-                                  MREMAP_MAYMOVE | MREMAP_FIXED, retired_control) != MAP_FAILED)
-        control = retired_control;
-    retired_control = NULL;
-    return fd;
-}
-
-struct shared_lane *link_add_lane(uint32_t *number)
-{
-    *number = atomic_load(&control->lane_count);
-    if (*number >= lane_limit)
-        return NULL;
-    char *lane = mremap(next_lane, PAGE_BYTES, SHARED_LANE_SIZE + PAGE_BYTES, MREMAP_MAYMOVE);
-    if (lane == MAP_FAILED)
-        return NULL;
-    next_lane = lane + SHARED_LANE_SIZE;
-    if (agent_settings.attached)
-        array_append(&lanes, sizeof lane, &lane, 1);
-    atomic_store(&control->lane_count, *number + 1);
-    return (struct shared_lane *)lane;
 }
 
 /* For an agent that was loaded by hand: finds the daemon as the client would. */
@@ -185,7 +127,7 @@ int link_open(const void *hello, size_t size, uint32_t mode, struct error *error
     int pair[2];
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, pair) < 0)
         return error_system(error, "cannot make a socket");
-    int fds[] = {pair[1], create_memory(), pidfd_for(getpid(), 0)};
+    int fds[] = {pair[1], lane_memory_create(&control), pidfd_for(getpid(), 0)};
     int rc = fds[1] < 0 || fds[2] < 0 ? error_system(error, "cannot make the shared buffers") : 0;
     if (rc == 0) {
         atomic_store(&control->mode, mode);
@@ -216,15 +158,7 @@ bool link_is_heard(void)
 void link_close(void)
 {
     close_socket();
-    if (!control)
-        return;
-    ARRAY_EACH (&lanes, void *, lane)
-        munmap(*lane, SHARED_LANE_SIZE);
-    munmap(next_lane, PAGE_BYTES);
-    retired_control = mmap(control, SHARED_CONTROL_SIZE, PROT_READ | PROT_WRITE,
-                           MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0) == control
-                          ? control
-                          : NULL;
+    lane_memory_destroy();
 }
 
 static bool is_taken(const struct shared_lane *lane)

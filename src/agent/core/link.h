@@ -15,9 +15,6 @@ bool link_is_heard(void);
 /* Closes the socket and unmaps the lanes. No other thread may be inside the agent. */
 void link_close(void);
 
-/* Maps the next lane; NULL if there is no more. One caller at a time. */
-struct shared_lane *link_add_lane(uint32_t *number);
-
 /*
  * Sends a frame, with `fd` unless that is -1, and waits for room for as long as the daemon keeps
  * reading, and for a lane's block within --max-stall-share. That block also counts as sent once the

@@ -4,6 +4,7 @@
 #include "agent/core/dynsym.h"
 #include "agent/core/link.h"
 #include "agent/core/module_files.h"
+#include "agent/core/side_stack.h"
 #include "common/array.h"
 #include "common/glibc/libraries.h"
 #include "common/io.h"
@@ -170,14 +171,26 @@ static union code_point describe(uintptr_t pc)
     return pack(rule, location);
 }
 
+struct lookup {
+    uintptr_t pc;
+    union code_point point;
+};
+
+static void add_code_point(void *argument)
+{
+    struct lookup *lookup = argument;
+    if ((lookup->point = describe(lookup->pc)).location)
+        map_put(&code_points, lookup->pc, lookup->point.bits);
+}
+
 union code_point modules_code_point(uintptr_t pc)
 {
     definitions_lock();
-    union code_point point = {.bits = map_get(&code_points, pc)};
-    if (!point.bits && (point = describe(pc)).location)
-        map_put(&code_points, pc, point.bits);
+    struct lookup lookup = {pc, {.bits = map_get(&code_points, pc)}};
+    if (!lookup.point.bits)
+        side_stack_run(add_code_point, &lookup);
     definitions_unlock();
-    return point;
+    return lookup.point;
 }
 
 struct unwind_rule modules_rule(uintptr_t pc)

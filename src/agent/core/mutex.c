@@ -42,9 +42,9 @@ void mutex_check_for_timeouts(void)
 
 /* Signals are not blocked during a wait: a collector may have stopped the owner, and want us too.
  */
-static bool take(struct mutex *mutex, uint32_t mark)
+static bool take(struct mutex *mutex, uint32_t mark, bool blocks)
 {
-    bool blocks = atomic_load_explicit(&keeps_handlers_out, memory_order_relaxed);
+    blocks |= atomic_load_explicit(&keeps_handlers_out, memory_order_relaxed);
     uint64_t signals = blocks ? signal_block_asynchronous() : 0;
     if (!atomic_compare_exchange_strong(&mutex->state, &(uint32_t){FREE}, mark)) {
         if (blocks)
@@ -56,7 +56,7 @@ static bool take(struct mutex *mutex, uint32_t mark)
     return true;
 }
 
-static bool await(struct mutex *mutex, uint64_t deadline_ns)
+static bool await(struct mutex *mutex, uint64_t deadline_ns, bool blocks)
 {
     do {
         uint32_t old = atomic_load(&mutex->state);
@@ -67,24 +67,30 @@ static bool await(struct mutex *mutex, uint64_t deadline_ns)
             return false;
         struct timespec left = clock_timespec(deadline_ns - now_ns);
         futex(mutex, FUTEX_WAIT_PRIVATE, old | AWAITED, deadline_ns == NO_DEADLINE ? NULL : &left);
-    } while (!take(mutex, own_mark() | AWAITED));
+    } while (!take(mutex, own_mark() | AWAITED, blocks));
     return true;
 }
 
 bool mutex_try_lock(struct mutex *mutex)
 {
-    return take(mutex, own_mark());
+    return take(mutex, own_mark(), false);
 }
 
 void mutex_lock(struct mutex *mutex)
 {
     if (!mutex_try_lock(mutex))
-        await(mutex, NO_DEADLINE);
+        await(mutex, NO_DEADLINE, false);
+}
+
+void mutex_lock_without_signals(struct mutex *mutex)
+{
+    if (!take(mutex, own_mark(), true))
+        await(mutex, NO_DEADLINE, true);
 }
 
 bool mutex_lock_within(struct mutex *mutex, uint64_t patience_ns)
 {
-    return mutex_try_lock(mutex) || await(mutex, clock_now_ns() + patience_ns);
+    return mutex_try_lock(mutex) || await(mutex, clock_now_ns() + patience_ns, false);
 }
 
 void mutex_unlock(struct mutex *mutex)

@@ -18,6 +18,8 @@ struct mutex {
 };
 
 void mutex_lock(struct mutex *mutex);
+/* Blocks them for as long as the lock is held, but not during the wait. */
+void mutex_lock_without_signals(struct mutex *mutex);
 bool mutex_try_lock(struct mutex *mutex);
 bool mutex_lock_within(struct mutex *mutex, uint64_t patience_ns);
 void mutex_unlock(struct mutex *mutex);

@@ -1,8 +1,11 @@
 #include "agent/core/own_stack.h"
 
+#include "common/glibc/threads.h"
+
 #include <errno.h>
 #include <pthread.h>
 #include <sys/auxv.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -37,4 +40,39 @@ void own_stack_explore(const void *first, const void *last)
         else
             own_stack.is_explored = true;
     }
+}
+
+static void measure(void)
+{
+    uintptr_t self = pthread_self();
+    const uint64_t *words = (const uint64_t *)self;
+    for (size_t i = 0; i < GLIBC_CONTROL_BLOCK_SEARCHED / sizeof *words; i++) {
+        if (glibc_stack_start(&words[i], self, PAGE_BYTES)) {
+            own_stack.floor = words[i] + MIN(glibc_guard_size(&words[i]), self - words[i]);
+            own_stack.ceiling = self;
+            return;
+        }
+    }
+    /* The first thread, then. The path of its program is the last thing on its stack. */
+    struct rlimit limit = {0};
+    getrlimit(RLIMIT_STACK, &limit);
+    own_stack.floor = getauxval(AT_RANDOM);
+    own_stack.ceiling = own_stack.floor;
+    uintptr_t top = getauxval(AT_EXECFN) + PAGE_BYTES;
+    if (top > own_stack.ceiling)
+        own_stack.floor = MIN(top - MIN(limit.rlim_cur, MAX_DEPTH), own_stack.ceiling);
+}
+
+size_t own_stack_room(uintptr_t position)
+{
+    if (!own_stack.ceiling)
+        measure();
+    return position > own_stack.floor && position < own_stack.ceiling ? position - own_stack.floor
+                                                                      : 0;
+}
+
+void own_stack_note_other(const void *start)
+{
+    if (own_stack_room((uintptr_t)start))
+        own_stack.floor = own_stack.ceiling;
 }

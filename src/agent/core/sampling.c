@@ -3,6 +3,7 @@
 #include "agent/core/definitions.h"
 #include "agent/core/glibc_checks.h"
 #include "agent/core/session.h"
+#include "agent/core/side_stack.h"
 #include "agent/core/signal_x86_64.h"
 #include "agent/core/thread_pool.h"
 #include "agent/core/timers.h"
@@ -14,13 +15,10 @@
 static sampling_walker *walk_context;
 static signal_handler *_Atomic glibc_handler;
 
-/* Under the definitions lock. A thread's own lane and cache may be in use when it is sampled. */
+/* Under the definitions lock. A thread's own lane may be in use when it is sampled. */
 static PER_IMAGE struct lane lane;
-static PER_IMAGE struct stack_cache cache;
 static PER_IMAGE uint64_t next_search_ns;
 static PER_IMAGE bool is_running;
-/* The program's stack may be a fiber's, or a small one for signals. */
-static alignas(16) char handler_stack[64 * 1024];
 
 /* Periods for which no sample could be taken. The thread's next one stands for them too. */
 static THREAD_LOCAL uint32_t periods_owed;
@@ -67,7 +65,7 @@ void sampling_put(uint32_t thread, uint32_t stack, uint32_t periods)
     struct event event = {.kind = EVENT_CPU_SAMPLE, .thread = thread, .field = {stack, periods}};
     event.time = shared_tick(agent_control, atomic_load(&agent_control->mode));
     event.time = MAX(event.time, lane.codec.time);
-    if (!(lane.shared || lane_open(&lane)))
+    if (!(lane.shared || lane_open(&lane, false)))
         atomic_fetch_add(&agent_control->missed_events, 1);
     else if (!lane_write(&lane, &event))
         atomic_fetch_add(&agent_control->lost_events, 1);
@@ -91,8 +89,7 @@ static void serve(void *argument)
     uint32_t thread = thread_slot.thread->id;
     if (!periods_owed || !thread)
         return;
-    stacks_refresh(&cache);
-    uint32_t stack = walk_context(&cache, interruption->context, thread, periods_owed);
+    uint32_t stack = walk_context(stacks_shared(), interruption->context, thread, periods_owed);
     if (stack != SAMPLING_PUT_OFF)
         sampling_put(thread, stack, periods_owed);
     periods_owed = 0;
@@ -117,8 +114,7 @@ static void on_signal(int number, siginfo_t *info, void *context)
     thread_set_state(THREAD_DELEGATING);
     atomic_fetch_add(&thread_visitors, 1);
     if (session_is_open() && definitions_lock_in_handler(LOCK_PATIENCE_NS)) {
-        signal_call_on_stack(&(struct interruption){context, state == THREAD_OUTSIDE}, serve,
-                             handler_stack + sizeof handler_stack);
+        side_stack_switch(serve, &(struct interruption){context, state == THREAD_OUTSIDE});
         definitions_unlock();
     }
     atomic_fetch_sub(&thread_visitors, 1);

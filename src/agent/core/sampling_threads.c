@@ -1,4 +1,5 @@
 /* Hooks on the starting of threads, so that each is sampled from its first instruction. */
+#include "agent/core/definitions.h"
 #include "agent/core/optional.h"
 #include "agent/core/sampling.h"
 #include "agent/core/thread.h"
@@ -65,6 +66,10 @@ static void *begin_thread(void *argument)
     /* The daemon has to know a thread that does nothing but block. */
     if (agent_settings.wall && thread_enter(0))
         thread_leave();
+    REGISTRY_EACH (agent_parts, part) {
+        if (part->thread_begins)
+            part->thread_begins();
+    }
     thread_run_inside(add_own_thread, NULL);
     return run(argument);
 }
@@ -107,6 +112,23 @@ static void warn_of_late_threads(void *unused)
     timers_warn_of_late_threads();
 }
 
+static void give_up_timers(void *unused)
+{
+    (void)unused;
+    definitions_lock();
+    timers_give_way();
+    definitions_unlock();
+}
+
+/* Whether the call has failed for want of a timer, and may succeed now that we have none. */
+static bool has_given_way(optional_call *call, int result)
+{
+    if (call != real_timer_create || result == 0 || errno != EAGAIN || !sampling_is_running())
+        return false;
+    thread_run_inside(give_up_timers, NULL);
+    return true;
+}
+
 /* None has more than four arguments, all in registers, or returns more than an int. */
 #define DEFINE_HOOK(name, starts_threads)                                                          \
     EXPORT int hook_##name(void *a, void *b, void *c, void *d) __asm__(#name);                     \
@@ -118,6 +140,8 @@ static void warn_of_late_threads(void *unused)
             thread_run_inside(warn_of_late_threads, NULL);                                         \
         bool was_alone = glibc_is_single_threaded();                                               \
         int result = real_##name(a, b, c, d);                                                      \
+        if (has_given_way(real_##name, result))                                                    \
+            result = real_##name(a, b, c, d);                                                      \
         return was_alone ? after_creating(NULL, result) : result;                                  \
     }
 

@@ -2,7 +2,6 @@
 
 #include "agent/core/definitions.h"
 #include "agent/core/link.h"
-#include "agent/core/mutex.h"
 #include "agent/core/thread_pool.h"
 #include "common/clock.h"
 #include "common/hash.h"
@@ -33,7 +32,6 @@ static bool declined;
 static _Atomic uint64_t fork_count;
 static THREAD_LOCAL uint64_t fork_in_progress;
 
-static PER_IMAGE struct mutex opening;
 static PER_IMAGE _Atomic enum progress progress;
 static PER_IMAGE pid_t pid;
 
@@ -135,10 +133,15 @@ static bool open_session(bool is_child, struct error *error)
     return true;
 }
 
+bool session_is_untried(void)
+{
+    return atomic_load(&progress) == UNTRIED && !declined;
+}
+
 bool session_ensure(void)
 {
-    if (atomic_load(&progress) == UNTRIED && !declined) {
-        mutex_lock(&opening);
+    if (session_is_untried()) {
+        definitions_lock();
         if (atomic_load(&progress) == UNTRIED) {
             static struct error error;
             if (open_session(agent_control != &before_start, &error))
@@ -146,7 +149,7 @@ bool session_ensure(void)
             else
                 session_decline();
         }
-        mutex_unlock(&opening);
+        definitions_unlock();
     }
     return session_is_open();
 }

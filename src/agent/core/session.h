@@ -16,6 +16,8 @@ int session_open_anew(const struct settings *settings, struct error *error);
 /* After session_decline: frees all that the session held. False while another thread is inside. */
 bool session_wipe(void);
 bool session_is_open(void);
+/* Whether session_ensure has work to do. */
+bool session_is_untried(void);
 /* False in a child of vfork, which shares our memory but is another process. */
 bool session_is_this_process(void);
 

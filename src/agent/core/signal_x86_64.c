@@ -69,13 +69,24 @@ void signal_unblock(int number)
 
 #define BIT(number) (UINT64_C(1) << ((number)-1))
 
-uint64_t signal_block_asynchronous(void)
+#define SYNCHRONOUS                                                                                \
+    (BIT(SIGSEGV) | BIT(SIGBUS) | BIT(SIGILL) | BIT(SIGFPE) | BIT(SIGTRAP) | BIT(SIGSYS))
+
+static uint64_t block(uint64_t mask)
 {
-    uint64_t mask = ~(BIT(SIGSEGV) | BIT(SIGBUS) | BIT(SIGILL) | BIT(SIGFPE) | BIT(SIGTRAP) |
-                      BIT(SIGSYS) | BIT(__SIGRTMIN) | BIT(__SIGRTMIN + 1));
     uint64_t before = 0;
     syscall_directly(SYS_rt_sigprocmask, SIG_BLOCK, (long)&mask, (long)&before, sizeof mask);
     return before;
+}
+
+uint64_t signal_block_asynchronous(void)
+{
+    return block(~(SYNCHRONOUS | BIT(__SIGRTMIN) | BIT(__SIGRTMIN + 1)));
+}
+
+uint64_t signal_block_with_glibcs(void)
+{
+    return block(~SYNCHRONOUS);
 }
 
 void signal_set_mask(uint64_t mask)

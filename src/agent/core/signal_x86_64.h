@@ -17,6 +17,8 @@ bool signal_install(int number, signal_handler *handler);
 void signal_unblock(int number);
 /* Blocks all but faults and glibc's own signals, and returns the mask as it was. */
 uint64_t signal_block_asynchronous(void);
+/* Also the two that glibc keeps for itself, one of which samples. */
+uint64_t signal_block_with_glibcs(void);
 void signal_set_mask(uint64_t mask);
 
 struct unwind_registers signal_registers(const ucontext_t *context);

@@ -10,19 +10,27 @@
 struct stack_cache {
     uint64_t epoch;
     struct memo memo;
-    struct walk walk;
-    /* The last stack, outermost first. The next one mostly begins the same way. */
-    size_t last_depth;
-    struct {
-        uint32_t location;
-        uint32_t stack;
-    } last[WALK_MAX_DEPTH];
+    struct walk *walk; /* NULL while the thread borrows the shared one */
+    uint32_t borrowings;
 };
+
+/* Gives the cache a walk of its own, unless there is no memory. */
+bool stacks_equip(struct stack_cache *cache);
+/* The cache for threads without a walk, and for samples. With the definitions lock. */
+struct stack_cache *stacks_shared(void);
+/*
+ * A cache that is up to date and has a walk: `own`, or the shared one, which is then locked. A
+ * thread gets its own walk and tables only once it has proved busy, and if memory is ample.
+ */
+struct stack_cache *stacks_borrow(struct stack_cache *own);
+void stacks_give_back(const struct stack_cache *cache);
+/* Empties a cache whose tables may be half grown, and so cannot even be freed. */
+void stacks_abandon(struct stack_cache *cache);
 
 /* The id of the stack with these locations, innermost first. 0 stands for an unknown stack. */
 uint32_t stacks_intern(struct stack_cache *cache, const uint32_t *locations, size_t depth);
 
-/* Forgets what the unloading of a module has made void. */
+/* Forgets what the unloading of a module has made void. The cache has a walk. */
 void stacks_refresh(struct stack_cache *cache);
 
 /* Also tells the daemon that the innermost frame has called `callee`, unless that is NULL. */

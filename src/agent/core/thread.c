@@ -3,9 +3,9 @@
 #include "agent/core/escape.h"
 #include "agent/core/mutex.h"
 #include "agent/core/session.h"
+#include "agent/core/side_stack.h"
 #include "agent/core/thread_pool.h"
-
-#include <sys/mman.h>
+#include "agent/core/thread_slabs.h"
 
 enum { SOLO_MIN_PERIOD = 64, SOLO_MAX_PERIOD = 16384, MAX_TICKED_EVENT_SIZE = 16 };
 
@@ -45,27 +45,51 @@ void thread_disown(void)
 void thread_repair(struct thread *thread, bool with_cache)
 {
     lane_repair(&thread->lane);
-    /* Its tables may be half grown, so they cannot even be freed. */
     if (with_cache)
-        memset(&thread->stacks, 0, sizeof thread->stacks);
+        stacks_abandon(&thread->stacks);
     thread->is_disowned = false;
+}
+
+static void start_session(void *unused)
+{
+    (void)unused;
+    agent_start();
+    session_ensure();
+}
+
+static bool has_session(void)
+{
+    if (session_is_untried())
+        side_stack_run(start_session, NULL);
+    else
+        agent_start();
+    return session_is_open();
+}
+
+static void take_state(void *unused)
+{
+    (void)unused;
+    struct thread *thread = thread_pool_take();
+    if (!thread)
+        return;
+    struct thread *earlier = thread_slot.thread;
+    thread_slot.thread = thread;
+    if (earlier->retired_slab)
+        thread_slabs_release(earlier);
 }
 
 static struct thread *prepare(uint32_t wanted)
 {
-    agent_start();
-    if (!session_ensure() || (wanted && !(agent_mode() & wanted)))
+    if (!has_session() || (wanted && !(agent_mode() & wanted)))
         return NULL;
     mutex_check_for_timeouts();
+    if (!thread_slot.thread->id)
+        side_stack_run(take_state, NULL);
     struct thread *thread = thread_slot.thread;
-    if (!thread->id && !(thread = thread_pool_take())) {
+    if (!thread->id) {
         atomic_fetch_add(&agent_control->missed_events, 1);
         return NULL;
     }
-    struct thread *earlier = thread_slot.thread;
-    thread_slot.thread = thread;
-    if (earlier != thread && earlier != &no_thread && agent_settings.attached)
-        munmap(earlier, sizeof *earlier);
     if (!lane_make_room(&thread->lane, 0)) {
         atomic_fetch_add(&agent_control->lost_events, 1);
         return NULL;
@@ -139,20 +163,14 @@ void thread_run_inside(void (*work)(void *argument), void *argument)
     thread_set_state(THREAD_DELEGATING);
     struct host_state host = host_save();
     begin_visit();
-    agent_start();
-    if (session_ensure())
-        work(argument);
+    if (has_session() && work)
+        side_stack_run(work, argument);
     end_visit();
     host_restore(host);
     thread_leave();
 }
 
-static void nothing(void *unused)
-{
-    (void)unused;
-}
-
 void thread_ensure_started(void)
 {
-    thread_run_inside(nothing, NULL);
+    thread_run_inside(NULL, NULL);
 }

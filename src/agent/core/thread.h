@@ -23,7 +23,7 @@ struct lock_call {
 
 /* Zeroed by a fork. Passes to a new thread, caches and all, once its own is gone. */
 struct thread {
-    struct lane lane;
+    alignas(64) struct lane lane;
     uint32_t id; /* never reused */
     uint32_t ticks_until_solo;
     uint32_t solo_period;
@@ -35,9 +35,12 @@ struct thread {
     pid_t tid;
     pthread_t handle;
     char name[THREAD_NAME_SIZE];
-    bool has_full_name;        /* from a runtime, which the kernel's short one must not replace */
-    bool is_disowned;          /* and so in need of repair before it is reused */
-    struct stack_cache stacks; /* last, since most of its pages are never touched */
+    bool has_full_name; /* from a runtime, which the kernel's short one must not replace */
+    bool is_disowned;   /* and so in need of repair before it is reused */
+    struct stack_cache stacks;
+    void *signal_stack;               /* NULL until one is lent */
+    struct array variables;           /* of char: for an exec from a short stack */
+    struct thread_slab *retired_slab; /* all that a detach leaves of it */
 };
 
 enum thread_state {
@@ -142,7 +145,8 @@ ALWAYS_INLINE uint32_t thread_stack(struct thread *thread, const uint64_t *frame
     return thread_guessed_stack(thread, frame, stacks_guess(&thread->stacks, frame));
 }
 
-/* Runs `work` inside the agent, with errno kept, unless the thread is inside already. */
+/* Runs `work` inside the agent, with errno kept and room on the stack, unless the thread is inside.
+ */
 void thread_run_inside(void (*work)(void *argument), void *argument);
 /* For hooks that may be the first to run, and that do not go through thread_enter. */
 void thread_ensure_started(void);

@@ -1,18 +1,15 @@
 #include "agent/core/thread_pool.h"
 
+#include "agent/core/budget.h"
 #include "agent/core/definitions.h"
 #include "agent/core/dynsym.h"
 #include "agent/core/sampling.h"
 #include "agent/core/session.h"
-#include "agent/core/syscall_x86_64.h"
-#include "common/memory.h"
+#include "agent/core/thread_slabs.h"
 #include "common/ptrace/remote.h"
 
 #include <signal.h>
-#include <stdio.h>
-#include <sys/mman.h>
 #include <sys/prctl.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 enum { THREADS_TO_TEST = 8, KEYS_WITHOUT_MALLOC = 32 };
@@ -65,23 +62,25 @@ static struct thread *reclaim(void)
 
 static struct thread *create(void)
 {
-    if (!array_reserve(&threads, sizeof(struct thread *), 1))
+    static PER_IMAGE struct thread *unused;
+    if (!array_reserve(&threads, sizeof(struct thread *), 1) ||
+        (!unused && !(unused = thread_slabs_carve())))
         return NULL;
-    struct thread *thread =
-        mmap(NULL, sizeof *thread, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (thread == MAP_FAILED)
+    /* A collector's threads cannot wait for a lock in order to grow, and the first is rarely idle.
+     */
+    bool starts_small = threads.count && agent_runtime == RUNTIME_NATIVE;
+    struct thread *thread = unused;
+    if ((!starts_small && !stacks_equip(&thread->stacks)) ||
+        !lane_open(&thread->lane, starts_small))
         return NULL;
-    if (madvise(thread, sizeof *thread, MADV_WIPEONFORK) < 0 || !lane_open(&thread->lane)) {
-        munmap(thread, sizeof *thread);
-        return NULL;
-    }
+    unused = NULL;
     array_append(&threads, sizeof(struct thread *), &thread, 1);
     return thread;
 }
 
 static void define(struct thread *thread, const char *name)
 {
-    snprintf(thread->name, sizeof thread->name, "%s", name);
+    *(char *)mempcpy(thread->name, name, strnlen(name, sizeof thread->name - 1)) = 0;
     if (thread->has_full_name)
         return;
     definitions_put(&(struct event){.kind = EVENT_THREAD,
@@ -90,11 +89,9 @@ static void define(struct thread *thread, const char *name)
                                     .text_size = strlen(name)});
 }
 
-/* Not by prctl, which a sanitizer intercepts: before glibc 2.34, it allocates before it is ready.
- */
 static bool read_name(char name[THREAD_NAME_SIZE])
 {
-    return syscall_directly(SYS_prctl, PR_GET_NAME, (long)name, 0, 0) == 0;
+    return prctl(PR_GET_NAME, name) == 0;
 }
 
 static pid_t tid_in_libc(void)
@@ -108,6 +105,10 @@ static pid_t tid_in_libc(void)
 
 struct thread *thread_pool_take(void)
 {
+    /* A thread that has been refused asks at every hook, and gets an answer when this wraps. */
+    static THREAD_LOCAL uint8_t refusals;
+    if (refusals && ++refusals)
+        return NULL;
     char name[THREAD_NAME_SIZE] = "";
     read_name(name);
     definitions_lock();
@@ -121,13 +122,18 @@ struct thread *thread_pool_take(void)
         thread->handle = pthread_self();
         thread->has_full_name = false;
         thread->ticks_until_solo = 64;
-        thread->stacks.walk.readable_low = thread->stacks.walk.readable_high = 0;
+        thread->stacks.borrowings = 0;
+        if (thread->stacks.walk)
+            thread->stacks.walk->readable_low = thread->stacks.walk->readable_high = 0;
         define(thread, name);
         struct lane *lane = &thread->lane;
         lane_commit(lane,
                     codec_put_begin(&lane->codec, lane->cursor, thread->id, lane->codec.time));
     }
     definitions_unlock();
+    refusals = !thread;
+    if (!thread)
+        budget_note_shortage();
     /* libc starts some threads by itself, past our hooks. */
     sampling_keep_handler();
     if (thread && has_exit_key)
@@ -157,6 +163,11 @@ static bool is_inside(const struct thread *thread)
     return slot.state != THREAD_OUTSIDE || thread->lane.limit;
 }
 
+static bool is_alive(const struct thread *thread)
+{
+    return thread->id && !is_gone(thread);
+}
+
 bool thread_pool_vacate(void)
 {
     /* Later visitors find the session closed, so the pool holds still from here on. */
@@ -164,19 +175,14 @@ bool thread_pool_vacate(void)
         return false;
     ARRAY_EACH (&threads, struct thread *, each)
         (*each)->lane.limit = NULL;
-    /* Unmapping interrupts all our processors, and so is the fence that thread_enter lacks. */
-    memory_put(memory_get(1), 1);
+    /* thread_enter has no fence of its own. */
+    memory_fence_all_threads();
     ARRAY_EACH (&threads, struct thread *, each) {
         if (is_inside(*each))
             return false;
     }
-    /* A thread that lives on still points at its state, and unmaps it when it takes another. */
-    ARRAY_EACH (&threads, struct thread *, each) {
-        if (is_gone(*each))
-            munmap(*each, sizeof **each);
-        else if (madvise(*each, sizeof **each, MADV_DONTNEED) < 0)
-            memset(*each, 0, sizeof **each);
-    }
+    thread_slabs_retire(is_alive);
+    threads.count = 0;
     return true;
 }
 

@@ -10,15 +10,18 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <stdlib.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
+/* Each timer counts against RLIMIT_SIGPENDING, of which we take one part in so many. */
+enum { SHARE = 4 };
 enum { MIN_SWEEP = 16, THREAD_CPU_CLOCK = 6, NOTABLE_NS = 10 * 1000 * 1000 };
 
 static PER_IMAGE struct map timers; /* by tid: the timer plus one */
 static PER_IMAGE size_t sweep_at;
-static PER_IMAGE bool has_complained;
+static PER_IMAGE bool has_complained, has_given_way;
 
 static void complain(const char *problem)
 {
@@ -49,9 +52,26 @@ static void delete_timer(uint64_t entry)
         syscall(SYS_timer_delete, entry - 1);
 }
 
+static bool has_share_left(void)
+{
+    struct rlimit limit = {0};
+    getrlimit(RLIMIT_SIGPENDING, &limit);
+    return !has_given_way && timers.count < limit.rlim_cur / SHARE;
+}
+
+static void complain_of_limit(void)
+{
+    errno = EAGAIN;
+    complain("the rest of RLIMIT_SIGPENDING was left to the program");
+}
+
 /* By system call, since glibc's functions may allocate. */
 static void add(pid_t tid, uint64_t period_ns)
 {
+    if (!has_share_left()) {
+        complain_of_limit();
+        return;
+    }
     struct sigevent event = {.sigev_value.sival_int = SAMPLING_COOKIE,
                              .sigev_signo = SAMPLING_SIGNAL,
                              .sigev_notify = SIGEV_THREAD_ID,
@@ -84,7 +104,7 @@ static void sweep(void)
 
 void timers_add_own(uint64_t period_ns)
 {
-    if (timers.count >= sweep_at)
+    if (timers.count >= sweep_at || (!has_complained && !has_share_left()))
         sweep();
     pid_t tid = gettid();
     delete_timer(map_remove(&timers, (uint64_t)tid));
@@ -129,4 +149,11 @@ void timers_delete_all(void)
     MAP_EACH (&timers, entry)
         delete_timer(entry->value);
     map_deinit(&timers);
+}
+
+void timers_give_way(void)
+{
+    has_given_way = true;
+    timers_delete_all();
+    complain_of_limit();
 }

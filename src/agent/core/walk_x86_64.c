@@ -2,6 +2,7 @@
 
 #include "agent/core/modules.h"
 #include "agent/core/own_stack.h"
+#include "agent/core/side_stack.h"
 
 #include <unwind.h>
 
@@ -92,12 +93,17 @@ static _Unwind_Reason_Code visit(struct _Unwind_Context *context, void *argument
     return done ? _URC_END_OF_STACK : _URC_NO_REASON;
 }
 
+static void unwind(void *general)
+{
+    _Unwind_Backtrace(visit, general);
+}
+
 bool walk_stack_generally(struct walk *walk, const uint64_t *frame)
 {
     walk->depth = 0;
     walk->repeatable = false;
     walk->is_lost = true;
     struct general_walk general = {walk, (uintptr_t)(frame + 2), false};
-    _Unwind_Backtrace(visit, &general);
+    side_stack_run(unwind, &general);
     return !general.failed && walk_finish(walk);
 }

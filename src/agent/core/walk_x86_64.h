@@ -20,6 +20,12 @@ struct walk {
     bool is_lost;    /* the walk has ended short of the outermost frame */
     bool repeatable; /* `slots` holds every load that the result depends on */
     size_t slot_count;
+    size_t last_depth;
+    /* The last stack that was interned, outermost first. The next mostly begins the same way. */
+    struct {
+        uint32_t location;
+        uint32_t stack;
+    } last[WALK_MAX_DEPTH];
     uint32_t locations[WALK_MAX_DEPTH + 1]; /* innermost first */
     uint32_t slots[MEMO_MAX_SLOTS];
 };

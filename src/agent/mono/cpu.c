@@ -34,11 +34,10 @@ static uint32_t keep(struct stack_cache *cache, const ucontext_t *context, uint3
                             .periods = periods};
     sample.copy_start = (sample.registers.sp - RED_ZONE) & ~UINT64_C(7);
     /* The stack of the last sample may have been unmapped since. */
-    cache->walk.readable_low = cache->walk.readable_high = 0;
     /* A thread's descriptor tops its stack. What lies beyond may be unmapped while we copy it. */
     uint64_t most = MIN((uintptr_t)pthread_self() - sample.copy_start, (uint64_t)MAX_COPY);
     uint64_t end = sample.copy_start;
-    while (end - sample.copy_start < most && walk_probe(&cache->walk, end))
+    while (end - sample.copy_start < most && walk_probe(cache->walk, end))
         end = (end | (PAGE_BYTES - 1)) + 1;
     sample.copy_size = MIN(end - sample.copy_start, most);
 
@@ -115,7 +114,7 @@ static void send_sample(struct thread *thread, const struct sample *sample)
     MonoDomain *domain = sample->domain_id < 0 ? NULL : mono_domain_get_by_id(sample->domain_id);
     struct unwinding unwinding = {
         sample, domain && !mono_domain_is_unloading(domain) ? domain : mono_get_root_domain(),
-        &thread->stacks.walk, 0};
+        thread->stacks.walk, 0};
     struct walk *walk = unwinding.walk;
     walk->depth = 0;
     walk->is_lost = false;

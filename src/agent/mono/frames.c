@@ -45,7 +45,7 @@ ALWAYS_INLINE bool may_join(const struct trail *trail, size_t kept, size_t count
 ALWAYS_INLINE enum outcome walk_to_trail(struct thread *thread, const uint64_t *frame)
 {
     struct managed_cache *cache = thread->managed;
-    struct walk *walk = &thread->stacks.walk;
+    struct walk *walk = thread->stacks.walk;
     struct trail *trail = &cache->trail;
     uint64_t pause_count = atomic_load_explicit(&gc_pause_count, memory_order_relaxed);
     if (UNLIKELY(cache->pause_count != pause_count)) {
@@ -112,7 +112,7 @@ static mono_bool add_frame(MonoMethod *method, int32_t offset, int32_t il_offset
 {
     (void)offset, (void)il_offset, (void)is_managed;
     struct thread *thread = argument;
-    struct walk *walk = &thread->stacks.walk;
+    struct walk *walk = thread->stacks.walk;
     walk->locations[walk->depth++] = methods_cached_location(thread, method);
     return walk->depth == WALK_MAX_DEPTH;
 }
@@ -129,7 +129,7 @@ static mono_bool add_known_line(MonoMethod *method, int32_t offset, int32_t il_o
 {
     (void)il_offset, (void)is_managed;
     struct thread *thread = argument;
-    struct walk *walk = &thread->stacks.walk;
+    struct walk *walk = thread->stacks.walk;
     uint32_t location = (uint32_t)map_get(&thread->managed->lines, line_key(method, offset));
     walk->locations[walk->depth++] = location;
     return !location || walk->depth == WALK_MAX_DEPTH;
@@ -140,7 +140,7 @@ static mono_bool learn_line(MonoMethod *method, int32_t offset, int32_t il_offse
 {
     (void)is_managed;
     struct thread *thread = argument;
-    struct walk *walk = &thread->stacks.walk;
+    struct walk *walk = thread->stacks.walk;
     if (il_offset < 0)
         il_offset = methods_il_offset(mono_domain_get(), method, (uint32_t)offset);
     uint32_t location = methods_location_in(method, il_offset);
@@ -152,7 +152,7 @@ static mono_bool learn_line(MonoMethod *method, int32_t offset, int32_t il_offse
 
 static void walk_by_runtime(struct thread *thread)
 {
-    struct walk *walk = &thread->stacks.walk;
+    struct walk *walk = thread->stacks.walk;
     bool has_lines = thread->managed->has_lines;
     walk->depth = 0;
     if (mono_domain_get())
@@ -170,7 +170,7 @@ static void walk_by_runtime(struct thread *thread)
  */
 static bool trail_agrees(const struct thread *thread)
 {
-    const struct walk *walk = &thread->stacks.walk;
+    const struct walk *walk = thread->stacks.walk;
     const struct trail *trail = &thread->managed->trail;
     size_t matched = 0;
     size_t depth = 0;
@@ -196,7 +196,7 @@ static bool trail_agrees(const struct thread *thread)
 static bool steps_agree(const struct thread *thread)
 {
     const struct managed_cache *cache = thread->managed;
-    const struct walk *walk = &thread->stacks.walk;
+    const struct walk *walk = thread->stacks.walk;
     const struct trail *trail = &cache->trail;
     size_t depth = 0;
     for (size_t i = trail->last; i && depth < WALK_MAX_DEPTH; i--) {
@@ -239,7 +239,7 @@ static bool is_compiling(const struct trail *trail)
 
 static uint32_t intern(struct stack_cache *cache, bool compiling)
 {
-    struct walk *walk = &cache->walk;
+    struct walk *walk = cache->walk;
     if (compiling) {
         memmove(walk->locations + 1, walk->locations, walk->depth++ * sizeof *walk->locations);
         walk->locations[0] = methods_location_of_name(MANAGED_JIT_FUNCTION);
@@ -253,7 +253,7 @@ static NOINLINE uint32_t capture_slowly(struct thread *thread, enum outcome outc
 {
     struct host_state host = host_save();
     struct managed_cache *cache = thread->managed;
-    struct walk *walk = &thread->stacks.walk;
+    struct walk *walk = thread->stacks.walk;
     if (outcome == WALKED && !(managed_mode() & MODE_CHECKED))
         walk->depth = read_trail(&cache->trail, walk->locations);
     else

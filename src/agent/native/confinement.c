@@ -17,7 +17,12 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-static _Atomic bool is_fatal;
+static _Atomic bool is_fatal, has_any_filter;
+
+bool confinement_has_filter(void)
+{
+    return atomic_load(&has_any_filter);
+}
 
 bool confinement_is_fatal(void)
 {
@@ -56,6 +61,7 @@ static void end_session(const char *call)
 
 static void prepare_for(const struct sock_fprog *filter)
 {
+    atomic_store(&has_any_filter, true);
     thread_ensure_started();
     /* A child of vfork would decide for its parent too. */
     if (thread_slot.state != THREAD_OUTSIDE || (session_is_open() && !session_is_this_process()))

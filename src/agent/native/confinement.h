@@ -8,5 +8,7 @@
 void confinement_check(long number, long a, long b, long c);
 /* Whether the agent has left. The filter is inherited, so no later program may load it. */
 bool confinement_is_fatal(void);
+/* Whether the program has asked for any filter. */
+bool confinement_has_filter(void);
 
 #endif

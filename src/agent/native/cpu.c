@@ -25,11 +25,9 @@ static uint32_t walk_context(struct stack_cache *cache, const ucontext_t *contex
                              uint32_t periods)
 {
     (void)thread, (void)periods;
-    struct walk *walk = &cache->walk;
+    struct walk *walk = cache->walk;
     walk->depth = 0;
     walk->is_lost = false;
-    /* The stack of the last sample may have been unmapped since. */
-    walk->readable_low = walk->readable_high = 0;
     if (!unwind_interrupted(&(struct unwind_target){visit, load, NULL, walk},
                             signal_registers(context)))
         walk->is_lost = true;

@@ -1,6 +1,8 @@
 /* Hooks on exec and posix_spawn, which carry the agent into the program that they run. */
 #include "agent/core/dynsym.h"
 #include "agent/core/session.h"
+#include "agent/core/side_stack.h"
+#include "agent/core/thread.h"
 #include "agent/native/environment.h"
 #include "agent/native/successors.h"
 #include "protocol/kinds.h"
@@ -36,9 +38,51 @@ static void find(void)
 static const struct agent_part exec_part = {.find = find};
 REGISTER(agent_parts, exec_part);
 
-/* On the stack, because memory mapped by a child of vfork would stay behind in the parent. */
+struct restoring {
+    char *const *variables;
+    size_t size;
+    char *const *restored;
+};
+
+static void restore_in_thread(void *argument)
+{
+    struct restoring *restoring = argument;
+    struct array *memory = &thread_slot.thread->variables;
+    if (array_reserve(memory, 1, restoring->size))
+        restoring->restored = environment_restore(restoring->variables, memory->items);
+}
+
+/* NULL if the stack has room for them, or the thread has no memory. */
+static char *const *restore_off_stack(char *const *variables, size_t size)
+{
+    struct restoring restoring = {variables, .size = size};
+    if (side_stack_is_needed(size) && thread_enter(0)) {
+        struct host_state host = host_save();
+        side_stack_run(restore_in_thread, &restoring);
+        host_restore(host);
+        thread_leave();
+    }
+    return restoring.restored;
+}
+
+/* Not in a block of their own, which a child of vfork would leave behind in the parent. */
 #define CARRYING_AGENT(variables, size)                                                            \
-    ((size) ? environment_restore(variables, alloca(size)) : (variables))
+    (!(size) ? (variables)                                                                         \
+             : restore_off_stack(variables, size) ?: environment_restore(variables, alloca(size)))
+
+struct joining {
+    int fd;
+    const char *name;
+    size_t room;
+    char *path;
+};
+
+static void join(void *argument)
+{
+    const struct joining *joining = argument;
+    snprintf(joining->path, joining->room, "/dev/fd/%d%s%s", joining->fd, *joining->name ? "/" : "",
+             joining->name);
+}
 
 enum exec_form { BY_PATH, BY_SEARCH, BY_DESCRIPTOR };
 
@@ -49,7 +93,8 @@ static int exec(enum exec_form form, int fd, const char *name, char *const *argu
     if (form == BY_DESCRIPTOR && name && name[0] != '/' && fd != AT_FDCWD) {
         size_t room = sizeof "/dev/fd/-2147483648/" + strnlen(name, PATH_MAX);
         char *joined = alloca(room);
-        snprintf(joined, room, "/dev/fd/%d%s%s", fd, *name ? "/" : "", name);
+        *joined = '\0';
+        thread_run_inside(join, &(struct joining){fd, name, room, joined});
         path = joined;
     }
     struct successor successor = {path, form == BY_SEARCH, true, arguments, .variables = variables};

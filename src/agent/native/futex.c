@@ -40,19 +40,11 @@ static bool is_held_rwlock(uint32_t state, uint32_t waiting_bit)
 /* A writer waits on the word after the lock's state. The address may be bad, as in a probe. */
 static bool is_rwlock_writer(const uint32_t *word)
 {
-    struct thread *thread = (uintptr_t)word % sizeof *word ? NULL : thread_enter(0);
-    if (!thread)
+    if ((uintptr_t)word % sizeof *word)
         return false;
-    struct host_state host = host_save();
-    struct walk *walk = &thread->stacks.walk;
-    uintptr_t low = walk->readable_low;
-    uintptr_t high = walk->readable_high;
-    walk->readable_low = walk->readable_high = 0;
-    bool readable = walk_probe(walk, (uintptr_t)word - sizeof *word);
-    walk->readable_low = low;
-    walk->readable_high = high;
-    host_restore(host);
-    thread_leave();
+    int error_number = errno;
+    bool readable = page_is_readable(((uintptr_t)word - sizeof *word) & -(uintptr_t)PAGE_BYTES);
+    errno = error_number;
     return readable &&
            is_held_rwlock(__atomic_load_n(word - 1, __ATOMIC_RELAXED), RWLOCK_WRITERS_WAIT);
 }

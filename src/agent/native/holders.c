@@ -133,14 +133,17 @@ static uint32_t vanished_frame(struct walk *walk, const struct lock_call *call,
 static uint32_t holder_stack(struct thread *thread, const struct lock_call *taken_at,
                              const uint64_t *frame)
 {
-    struct walk *walk = &thread->stacks.walk;
-    stacks_refresh(&thread->stacks);
+    struct stack_cache *cache = stacks_borrow(&thread->stacks);
+    struct walk *walk = cache->walk;
     uint32_t vanished = vanished_frame(walk, taken_at, frame);
-    if (!vanished || !walk_stack(walk, frame))
-        return thread_stack(thread, frame);
-    memmove(walk->locations + 1, walk->locations, walk->depth * sizeof *walk->locations);
-    walk->locations[0] = vanished;
-    return stacks_intern(&thread->stacks, walk->locations, walk->depth + 1);
+    uint32_t stack = 0;
+    if (vanished && walk_stack(walk, frame)) {
+        memmove(walk->locations + 1, walk->locations, walk->depth * sizeof *walk->locations);
+        walk->locations[0] = vanished;
+        stack = stacks_intern(cache, walk->locations, walk->depth + 1);
+    }
+    stacks_give_back(cache);
+    return stack ? stack : thread_stack(thread, frame);
 }
 
 void holders_released(struct lock_call taken_at, const uint64_t *frame)

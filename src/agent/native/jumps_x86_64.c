@@ -1,8 +1,9 @@
-/* Hooks on the jumps by which a signal handler can leave another hook. */
+/* Hooks on the jumps by which a signal handler can leave another hook, and on changes of stack. */
 #include "common/glibc/jumps_x86_64.h"
 #include "agent/core/dynsym.h"
 #include "agent/core/escape.h"
 #include "agent/core/thread.h"
+#include "agent/native/signal_stacks.h"
 
 #include <ucontext.h>
 
@@ -43,6 +44,13 @@ static void before_switch(const ucontext_t *to)
 {
     if (UNLIKELY(!real_swapcontext))
         find();
+    /* Only in a context from makecontext does the stack pointer agree with `uc_stack`. */
+    if ((uintptr_t)to->uc_mcontext.gregs[REG_RSP] - (uintptr_t)to->uc_stack.ss_sp <
+        to->uc_stack.ss_size) {
+        own_stack_note_other(to->uc_stack.ss_sp);
+        if (thread_slot.state == THREAD_OUTSIDE)
+            signal_stacks_prepare_for(to->uc_stack.ss_size);
+    }
     if (UNLIKELY(thread_slot.state != THREAD_OUTSIDE))
         escape_before_jump((uintptr_t)to->uc_mcontext.gregs[REG_RSP], true);
 }

@@ -50,7 +50,7 @@ static void tell_run(void)
     run_page_unmap(page);
 }
 
-int hook_setpgid(pid_t pid, pid_t group)
+static int set_group(pid_t pid, pid_t group)
 {
     if (UNLIKELY(!real_setpgid))
         find();
@@ -62,7 +62,12 @@ int hook_setpgid(pid_t pid, pid_t group)
     return rc;
 }
 
+int hook_setpgid(pid_t pid, pid_t group)
+{
+    return set_group(pid, group);
+}
+
 int hook_setpgrp(void)
 {
-    return hook_setpgid(0, 0);
+    return set_group(0, 0);
 }

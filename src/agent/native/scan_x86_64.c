@@ -4,6 +4,8 @@
 #include "agent/core/glibc_checks.h"
 #include "agent/core/link.h"
 #include "agent/core/patience.h"
+#include "agent/core/side_stack.h"
+#include "agent/core/signal_x86_64.h"
 #include "agent/core/thread_pool.h"
 #include "agent/native/scan_callbacks.h"
 #include "agent/native/tracer.h"
@@ -12,14 +14,13 @@
 
 #include <linux/futex.h>
 #include <sched.h>
-#include <signal.h>
 #include <stdio.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 #include <unwind.h>
 
-enum { PATIENCE_MS = 5000, NAP_NS = 20 * 1000 * 1000, MAX_FRAMES_TO_ENTRY = 16 };
+enum { PATIENCE_MS = 5000, NAP_NS = 20 * 1000 * 1000, MAX_FRAMES_TO_ENTRY = 24 };
 
 THREAD_LOCAL volatile bool scan_resizing;
 
@@ -95,7 +96,8 @@ static _Unwind_Reason_Code find_caller(struct _Unwind_Context *context, void *ar
 {
     static const int preserved[HOLD_REGISTERS] = {3, 6, 12, 13, 14, 15}; /* DWARF's numbers */
     struct unwinding *unwinding = argument;
-    if (unwinding->is_caller || !unwinding->depth) {
+    if (unwinding->is_caller || !unwinding->depth ||
+        side_stack_holds(unwinding->hold->stack_pointer)) {
         unwinding->hold->stack_pointer = _Unwind_GetCFA(context);
         for (size_t i = 0; i < HOLD_REGISTERS; i++)
             unwinding->hold->registers[i] = _Unwind_GetGR(context, preserved[i]);
@@ -132,7 +134,7 @@ struct request {
     const uintptr_t *entries; /* the functions, one of which the program has called */
     size_t entry_count;
     bool is_final, wants_verdict;
-    bool has_leaked;
+    bool was_taken, has_leaked;
 };
 
 static bool ask(struct shared_control *control, struct request *request)
@@ -168,19 +170,17 @@ static bool hold_still(struct request *request)
     if (!(agent_mode() & MODE_FREES) || agent_mode() & MODE_PICKS)
         return false;
     struct host_state host = host_save();
-    sigset_t all;
-    sigset_t before;
-    sigfillset(&all);
-    sigprocmask(SIG_BLOCK, &all, &before);
+    uint64_t signals = signal_block_asynchronous();
     bool taken = ask(agent_control, request);
-    sigprocmask(SIG_SETMASK, &before, NULL);
+    signal_set_mask(signals);
     host_restore(host);
     return taken;
 }
 
-static void hold_inside(void *request)
+static void hold_inside(void *argument)
 {
-    hold_still(request);
+    struct request *request = argument;
+    request->was_taken = hold_still(request);
 }
 
 static bool checks_for_leaks(void)
@@ -237,7 +237,9 @@ REGISTER(agent_parts, scan_part);
 
 bool scan_now(const char *name, uintptr_t entry)
 {
-    return hold_still(&(struct request){name, &entry, .entry_count = 1});
+    struct request request = {name, &entry, .entry_count = 1};
+    side_stack_run(hold_inside, &request);
+    return request.was_taken;
 }
 
 void scan_instead_of_exit(const char *name)

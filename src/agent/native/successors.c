@@ -2,6 +2,7 @@
 
 #include "agent/core/definitions.h"
 #include "agent/core/session.h"
+#include "agent/core/side_stack.h"
 #include "agent/core/thread.h"
 #include "agent/native/confinement.h"
 #include "agent/native/environment.h"
@@ -95,5 +96,5 @@ void successors_give_up(const char *name, const char *cause)
 {
     struct successor unknown = {name, .obstacle = cause};
     if (agent_settings.children)
-        put(&(struct announcement){&unknown, .flags = EXEC_HIDES_DESCENDANTS});
+        side_stack_run(put, &(struct announcement){&unknown, .flags = EXEC_HIDES_DESCENDANTS});
 }

@@ -27,7 +27,9 @@ static uint32_t location_of(struct thread *thread, const void *lock)
     if (!loader_module_at(lock, NULL))
         return 0;
     struct host_state host = host_save();
-    uint32_t location = walk_code_point(&thread->stacks.walk, (uintptr_t)lock).location;
+    struct stack_cache *cache = stacks_borrow(&thread->stacks);
+    uint32_t location = walk_code_point(cache->walk, (uintptr_t)lock).location;
+    stacks_give_back(cache);
     host_restore(host);
     return location;
 }

@@ -65,6 +65,12 @@ static inline uint64_t glibc_stack_start(const uint64_t pair[2], uint64_t addres
                : 0;
 }
 
+/* The word after those two. The guard is part of the thread's memory. */
+static inline uint64_t glibc_guard_size(const uint64_t *pair)
+{
+    return pair[2];
+}
+
 /*
  * A node puts the block on a circular list for as long as its memory is glibc's. The heads are
  * among the loader's variables, or before 2.34 among libpthread's.
