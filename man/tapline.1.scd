@@ -101,9 +101,9 @@ need it. It also stays if _COMMAND_ does not call *setpgid*(2) through glibc.
 	the exit status is 1.
 
 *--max-stall-share* _PERCENT_
-	How much of the time a process may wait for a daemon that is alive but slow.
-	10, 10% and 0.1 mean the same. The default of *run* is 100, which is no
-	limit.
+	How much of the time a process may wait for a daemon that is alive but slow,
+	or for a slow TCP link. 10, 10% and 0.1 mean the same. The default of *run*
+	is 100, which is no limit.
 
 	Waiting may run 100 ms ahead of the share, so that one hiccup changes
 	nothing. Beyond that, the session goes on as with *--sample 64K*, and more

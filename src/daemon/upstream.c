@@ -2,20 +2,26 @@
 
 #include "common/clock.h"
 #include "common/io.h"
+#include "daemon/collector.h"
 #include "daemon/runs.h"
 #include "daemon/sessions.h"
 #include "daemon/wire.h"
 
+#include <poll.h>
 #include <stdlib.h>
 
-enum { PATIENCE_S = 30, IDLE_S = 10 };
+enum { PATIENCE_S = 30, IDLE_S = 10, NAP_MS = 10, ROOM_TO_THIN_BYTES = 16 << 20 };
 
 struct upstream {
     struct session *session;
     int fd;
     /* Under the session's lock. */
     bool broken;
-    bool closed; /* the other end has nothing more to say */
+    bool closed;        /* the other end has nothing more to say */
+    struct array queue; /* bytes, of which the first `sent` have gone */
+    size_t sent;
+    size_t allowed_backlog;
+    uint64_t thinned_bytes; /* when that was last raised */
 };
 
 static int greet(struct upstream *upstream, const struct event *process, struct error *error)
@@ -69,8 +75,10 @@ int upstream_open(struct session *session, const struct event *process, struct e
 
 void upstream_destroy(struct upstream *upstream)
 {
-    if (upstream)
+    if (upstream) {
         io_close(&upstream->fd);
+        array_deinit(&upstream->queue);
+    }
     free(upstream);
 }
 
@@ -84,14 +92,86 @@ static void note_result(struct upstream *upstream, int rc)
                      upstream->session->daemon->upstream.text);
 }
 
+static size_t backlog(const struct upstream *upstream)
+{
+    return upstream->broken ? 0 : upstream->queue.count - upstream->sent;
+}
+
+/* Does not wait. Returns whether anything went. */
+static bool send_some(struct upstream *upstream)
+{
+    if (!backlog(upstream))
+        return false;
+    ssize_t size = send(upstream->fd, ARRAY_AT(&upstream->queue, char, upstream->sent),
+                        backlog(upstream), MSG_DONTWAIT | MSG_NOSIGNAL);
+    if (size < 0) {
+        note_result(upstream, errno == EAGAIN || errno == EINTR ? 0 : -errno);
+        return false;
+    }
+    upstream->sent += (size_t)size;
+    if (upstream->sent >= backlog(upstream)) {
+        array_remove(&upstream->queue, 1, 0, upstream->sent);
+        upstream->sent = 0;
+    }
+    return true;
+}
+
+/*
+ * For an agent that keeps to --max-stall-share. A link that moves is no silent daemon, so the agent
+ * waits, and begins to sample. What it had written by then is queued, or it would have to drop
+ * events.
+ */
+static void spare_agent(struct upstream *upstream, bool link_moves)
+{
+    const struct session *session = upstream->session;
+    if (!session->collector || !(session->process[PROCESS_FLAGS] & PROCESS_LIMITS_STALLS))
+        return;
+    struct shared_control *control = session->collector->lanes.control;
+    if (link_moves)
+        atomic_store(&control->heartbeat, ++session->collector->lanes.beats);
+    uint64_t thinned_bytes = atomic_load(&control->thinned_bytes);
+    /* Each step is at least this large, which bounds the queue whatever the agent says. */
+    if (thinned_bytes / 4 > upstream->thinned_bytes) {
+        upstream->thinned_bytes = thinned_bytes;
+        upstream->allowed_backlog = backlog(upstream) + ROOM_TO_THIN_BYTES;
+    }
+}
+
+static void send_excess(struct upstream *upstream)
+{
+    send_some(upstream);
+    upstream->session->daemon->upstream_waits++;
+    for (uint64_t moved_ns = clock_now_ns(); backlog(upstream) > upstream->allowed_backlog;) {
+        poll(&(struct pollfd){upstream->fd, POLLOUT, 0}, 1, NAP_MS);
+        moved_ns = send_some(upstream) ? clock_now_ns() : moved_ns;
+        uint64_t still_ns = clock_now_ns() - moved_ns;
+        spare_agent(upstream, still_ns < NS_PER_S);
+        note_result(upstream, still_ns > PATIENCE_S * NS_PER_S ? -ETIMEDOUT : 0);
+    }
+    upstream->session->daemon->upstream_waits--;
+}
+
 void upstream_write(struct upstream *upstream, const struct frame *frame, const void *payload)
 {
     if (upstream->broken)
         return;
-    upstream->session->daemon->upstream_waits++;
-    note_result(upstream, frame_write(upstream->fd, frame, payload));
-    upstream->session->daemon->upstream_waits--;
+    uint8_t header[FRAME_HEADER_SIZE];
+    frame_put_header(frame, payload, header);
+    bool fits = array_append(&upstream->queue, 1, header, sizeof header) &&
+                array_append(&upstream->queue, 1, payload, frame->size);
+    note_result(upstream, fits ? 0 : -ENOMEM);
+    send_excess(upstream);
 }
+
+static void send_backlog(struct session *session, void *state, bool asked)
+{
+    (void)state, (void)asked;
+    if (session->upstream)
+        send_some(session->upstream);
+}
+
+static const struct feature backlog_feature = {.tick = send_backlog};
+REGISTER(session_features, backlog_feature);
 
 static void obey(struct upstream *upstream, const struct frame *frame, const uint8_t *payload)
 {
@@ -105,8 +185,9 @@ static void obey(struct upstream *upstream, const struct frame *frame, const uin
     session_settle(session);
     if (session->phase == SESSION_RUNNING && !upstream->broken) {
         session_flush(session);
-        note_result(upstream,
-                    wire_write_text(upstream->fd, FRAME_DONE, frame->position, error.message));
+        struct frame done = {FRAME_DONE, .position = frame->position,
+                             .size = (uint32_t)strlen(error.message)};
+        upstream_write(upstream, &done, error.message);
     }
     session_unlock(session);
 }
@@ -143,6 +224,9 @@ void upstream_start(struct upstream *upstream)
 void upstream_finish(struct upstream *upstream)
 {
     struct session *session = upstream->session;
+    upstream->allowed_backlog = 0;
+    upstream->thinned_bytes = UINT64_MAX;
+    send_excess(upstream);
     uint64_t deadline_ns = clock_now_ns() + PATIENCE_S * NS_PER_S;
     shutdown(upstream->fd, SHUT_WR);
     session->daemon->upstream_waits++;

@@ -6,6 +6,7 @@ import time
 import urllib.request
 
 import pytest
+from link import daemon_behind_link
 from support import PATIENCE, TAPLINE, Puppet, free_port, site, stopped, total, wait_until
 
 pytestmark = pytest.mark.daemon
@@ -180,6 +181,27 @@ def test_run_stays_exact_and_tells_how_long_it_waited(tapline, flood, over_tcp):
     lines = urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request).read().decode().splitlines()
     (line,) = [line for line in lines if line.startswith("tapline_session_stalled_seconds_total")]
     assert float(line.split()[-1]) == pytest.approx(session["stalled_ns"] / 1e9)
+
+
+def test_a_slow_link_makes_a_session_sampled_and_leaves_no_gap(tapline, flood):
+    with daemon_behind_link(tapline) as (link, flowing):
+        options = *A_DAY, "--max-stall-share", 60, "--connect", link
+        program = tapline.puppet(flood, *options, env={"TAPLINE_DEBUG": ""})
+        program.do("early")
+        program.tell("scatter")
+
+        def is_sampled():
+            flowing.clear()
+            time.sleep(2)
+            flowing.set()
+            return tapline.report("--reports", "stats")["session"]["sample_bytes"]
+
+        wait_until(is_sampled)
+        program.do("stop")
+        assert program.finish() == 0
+        report = tapline.report()
+        assert report["session"]["complete"] and report["session"]["state"] == "exited"
+        assert live(report, "hold_early") == (BLOCKS, BLOCKS * 100) and live(report, "scatter") == (0, 0)
 
 
 def test_a_program_that_never_waits_has_not_stalled(tapline):

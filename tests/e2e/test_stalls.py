@@ -1,12 +1,11 @@
 """A daemon that is silent holds a run up once, and for no longer than --max-stall."""
 
-import contextlib
 import socket
 import subprocess
 import sys
-import threading
 
 import pytest
+from link import daemon_behind_link
 from support import PATIENCE, TAPLINE, free_port, stopped, wait_until
 
 pytestmark = pytest.mark.daemon
@@ -82,31 +81,8 @@ def test_a_program_runs_unprofiled_if_the_daemon_takes_no_connection(tapline):
         tapline(*options, "--max-peak=1G", "--", "true", status=1)
 
 
-def relay(source, sink, gate):
-    with contextlib.suppress(OSError):
-        while data := source.recv(1 << 16):
-            gate.wait()
-            sink.sendall(data)
-        sink.shutdown(socket.SHUT_WR)
-
-
 def test_a_run_does_not_wait_for_a_slow_link_to_drain(tapline, puppet):
-    port = free_port()
-    address = f"tcp:127.0.0.1:{port}"
-    tapline.start_daemon("--listen", address)
-    flowing = threading.Event()
-    flowing.set()
-
-    def serve(listener):
-        with contextlib.suppress(OSError):
-            while True:
-                ends = listener.accept()[0], socket.create_connection(("127.0.0.1", port))
-                for source, sink in ends, ends[::-1]:
-                    threading.Thread(target=relay, args=(source, sink, flowing), daemon=True).start()
-
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        threading.Thread(target=serve, args=(listener,), daemon=True).start()
-        link = f"tcp:127.0.0.1:{listener.getsockname()[1]}"
+    with daemon_behind_link(tapline) as (link, flowing):
         program = tapline.puppet(puppet, "--max-stall", 2000, "--connect", link, stderr=subprocess.PIPE)
         wait_until(tapline.sessions)
         flowing.clear()

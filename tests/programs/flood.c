@@ -66,6 +66,14 @@ SITE static void resize(void **slot)
     *slot = keep(realloc(*slot, 100));
 }
 
+/* Unlike the others, these events do not compress to nothing. */
+SITE static void scatter(void **slot)
+{
+    static _Thread_local unsigned seed;
+    free(*slot);
+    *slot = keep(malloc((size_t)rand_r(&seed) % 1000));
+}
+
 SITE static void use_pool(void **slot)
 {
     tapline_pool_alloc("ring", slot, sizeof *slot);
@@ -109,6 +117,8 @@ static void obey(const char *word)
         flood_on_threads(allocate);
     else if (!strcmp(word, "resize"))
         flood_on_threads(resize);
+    else if (!strcmp(word, "scatter"))
+        flood_on_threads(scatter);
     else if (!strcmp(word, "use_pool"))
         flood_on_threads(use_pool);
     else if (!strcmp(word, "fork") && fork())

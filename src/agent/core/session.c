@@ -73,6 +73,7 @@ static int say_hello(uint32_t mode, struct error *error, struct shared_control *
                      (is_root ? PROCESS_IS_ROOT : 0U) |
                      (agent_settings.attached ? PROCESS_SINCE_ATTACH : 0U) |
                      (uint64_t)agent_runtime << PROCESS_RUNTIME_SHIFT;
+    flags |= agent_settings.max_stall_ppm < SETTINGS_ALL_PPM ? PROCESS_LIMITS_STALLS : 0U;
     struct event event = {
         .kind = EVENT_PROCESS,
         .field = {[PROCESS_PID] = (uint64_t)pid,
