@@ -7,7 +7,7 @@ import urllib.request
 
 import pytest
 from link import daemon_behind_link
-from support import PATIENCE, TAPLINE, Puppet, free_port, site, stopped, total, wait_until
+from support import ALLOCATORS, PATIENCE, TAPLINE, Puppet, free_port, site, stopped, total, wait_until
 
 pytestmark = pytest.mark.daemon
 
@@ -117,6 +117,18 @@ def test_a_child_inherits_blocks_of_both_kinds(tapline, flood):
     report = tapline.report(child)
     assert [live(report, function) for function in ("hold_early", "hold_late", "change_early")] == [(0, 0)] * 3
     assert tapline.report(f"flood.tap#{child}")["alloc"] == report["alloc"]
+
+
+@pytest.mark.parametrize("library", ALLOCATORS.values(), ids=ALLOCATORS)
+def test_earlier_blocks_stay_exact_under_other_allocators(tapline, flood, library):
+    program = tapline.puppet(flood, *SHARE, env={"LD_PRELOAD": library})
+    program.do("early")
+    flood_until_sampled(tapline, program)
+    program.answer()
+    program.do("change")
+    report = tapline.report()
+    assert live(report, "hold_early") == (BLOCKS / 2, BLOCKS * 50) and live(report, "allocate") == (0, 0)
+    assert program.finish() == 0
 
 
 def test_a_sampled_session_goes_on_more_sparsely(tapline, flood):

@@ -76,7 +76,8 @@ static void send_block(void *argument)
 
 bool lane_make_room(struct lane *lane, size_t extra)
 {
-    if (lane->shared && lane->limit - lane->cursor <= (ptrdiff_t)extra)
+    if (lane->shared && lane->limit - lane->cursor <= (ptrdiff_t)extra &&
+        !link_refuses(lane->shared))
         side_stack_run(send_block, &(struct request){lane, extra});
     return lane->limit - lane->cursor > (ptrdiff_t)extra;
 }

@@ -166,13 +166,17 @@ static bool is_taken(const struct shared_lane *lane)
     return lane && atomic_load(&lane->taken) == atomic_load(&lane->end);
 }
 
+bool link_refuses(const struct shared_lane *lane)
+{
+    return lane && !is_taken(lane) && (patience_has_ended(control) || stalls_just_refused());
+}
+
 bool link_send(const struct frame *frame, const void *payload, int fd,
                const struct shared_lane *lane)
 {
     struct patience patience = {0};
     for (uint64_t since_ns = 0; !is_taken(lane);) {
-        if (atomic_load(&daemon_gone) || patience_has_ended(control) ||
-            (lane && stalls_just_refused()))
+        if (atomic_load(&daemon_gone) || patience_has_ended(control))
             return false;
 
         int rc = is_ours(socket_fd, socket_cookie)

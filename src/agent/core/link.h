@@ -24,6 +24,9 @@ void link_close(void);
 bool link_send(const struct frame *frame, const void *payload, int fd,
                const struct shared_lane *lane);
 
+/* Whether an attempt to send the lane's block is pointless for now. It makes no system call. */
+bool link_refuses(const struct shared_lane *lane);
+
 /* 0 if the daemon is in another pid namespace. */
 uint64_t link_daemon_pid(void);
 

@@ -62,7 +62,7 @@ static struct traffic read_traffic(const uint8_t *block, size_t size, uint64_t s
 {
     struct traffic traffic = {0};
     struct codec codec = {0};
-    struct event event;
+    struct event event = {0};
     uint64_t picked_at = agent_settings.sample_bytes;
     const uint8_t *end = block + size;
     while (end - block > CODEC_SLACK && (block = codec_get(&codec, block, end, &event))) {

@@ -1,6 +1,7 @@
 #include "agent/core/thread.h"
 
 #include "agent/core/escape.h"
+#include "agent/core/link.h"
 #include "agent/core/mutex.h"
 #include "agent/core/session.h"
 #include "agent/core/side_stack.h"
@@ -98,6 +99,15 @@ static struct thread *prepare(uint32_t wanted)
     return thread;
 }
 
+/* In a gap every event comes this way, and so must not pay for the system calls of `prepare`. */
+static bool drops_event(const struct thread *thread)
+{
+    if (!thread->id || lane_has_room(&thread->lane) || !link_refuses(thread->lane.shared))
+        return false;
+    atomic_fetch_add(&agent_control->lost_events, 1);
+    return true;
+}
+
 struct thread *thread_enter_slowly(uint32_t wanted)
 {
     if (thread_slot.state != THREAD_OUTSIDE)
@@ -106,6 +116,10 @@ struct thread *thread_enter_slowly(uint32_t wanted)
         return NULL;
 
     thread_set_state(THREAD_DELEGATING);
+    if (drops_event(thread_slot.thread)) {
+        thread_leave();
+        return NULL;
+    }
     struct host_state host = host_save();
     begin_visit();
     struct thread *thread = prepare(wanted);

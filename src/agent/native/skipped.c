@@ -1,6 +1,7 @@
 #include "agent/native/skipped.h"
 
 #include "agent/core/agent.h"
+#include "agent/core/budget.h"
 
 #include <sys/mman.h>
 
@@ -15,6 +16,18 @@ struct region {
 static struct region *_Atomic regions[SLOTS];
 static _Atomic bool has_regions, is_out_of_memory;
 
+static struct region *map_region(void)
+{
+    if (!budget_take(sizeof(struct region)))
+        return NULL;
+    void *region = mmap(NULL, sizeof(struct region), PROT_READ | PROT_WRITE,
+                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    if (region != MAP_FAILED)
+        return region;
+    budget_give_back(sizeof(struct region));
+    return NULL;
+}
+
 /* Returns what the slot then holds, which another thread may have put there. */
 static NOINLINE struct region *fill(struct region *_Atomic *slot, uintptr_t number)
 {
@@ -22,17 +35,17 @@ static NOINLINE struct region *fill(struct region *_Atomic *slot, uintptr_t numb
         return NULL;
     struct host_state host = host_save();
     struct region *found = NULL;
-    struct region *region = mmap(NULL, sizeof *region, PROT_READ | PROT_WRITE,
-                                 MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-    if (region == MAP_FAILED) {
-        is_out_of_memory = true;
-    } else {
+    struct region *region = map_region();
+    is_out_of_memory = !region;
+    if (region) {
         region->number = number;
         has_regions = true;
-        if (atomic_compare_exchange_strong(slot, &found, region))
+        if (atomic_compare_exchange_strong(slot, &found, region)) {
             found = region;
-        else
+        } else {
             munmap(region, sizeof *region);
+            budget_give_back(sizeof *region);
+        }
     }
     host_restore(host);
     return found;
