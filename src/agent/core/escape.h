@@ -9,6 +9,9 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+/* Whether a jump to the stack pointer `target` leaves the hook that a handler has interrupted. */
+bool escape_leaves_hook(uintptr_t target);
+
 /* Both are for a thread that is inside the agent. */
 
 /* Before a jump to the stack pointer `target`. `may_return`: the hook may be resumed later. */

@@ -113,9 +113,14 @@ static void escape(bool may_return)
     signal_set_mask(signals);
 }
 
+bool escape_leaves_hook(uintptr_t target)
+{
+    return !search_stack(target).has_target;
+}
+
 void escape_before_jump(uintptr_t target, bool may_return)
 {
-    if (agent_runtime == RUNTIME_NATIVE && !search_stack(target).has_target)
+    if (agent_runtime == RUNTIME_NATIVE && escape_leaves_hook(target))
         escape(may_return);
 }
 

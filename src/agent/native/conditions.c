@@ -44,6 +44,7 @@ static void end_condition(const struct wait *wait, bool was_woken)
     {                                                                                              \
         struct wait wait = {mutex, LOCK_CONDITION, flags, NULL};                                   \
         bool recorded = waits_thread() && begin_condition(&wait, FRAME);                           \
+        WAIT_END_IF_UNWOUND();                                                                     \
         int result = real_##name arguments;                                                        \
         if (recorded)                                                                              \
             end_condition(&wait, result == 0);                                                     \
@@ -76,6 +77,7 @@ CONDITION_HOOK(cnd_timedwait, cnd_timedwait, LOCK_TIMED,
         struct wait wait = {semaphore, LOCK_SEMAPHORE, flags, NULL};                               \
         bool recorded =                                                                            \
             glibc_semaphore_is_zero(semaphore) && waits_thread() && wait_begin(&wait, FRAME);      \
+        WAIT_END_IF_UNWOUND();                                                                     \
         int result = real_##name arguments;                                                        \
         if (recorded)                                                                              \
             wait_end(&wait, result == 0);                                                          \

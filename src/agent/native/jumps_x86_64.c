@@ -4,6 +4,7 @@
 #include "agent/core/escape.h"
 #include "agent/core/thread.h"
 #include "agent/native/signal_stacks.h"
+#include "agent/native/waits.h"
 
 #include <ucontext.h>
 
@@ -35,6 +36,8 @@ REGISTER(agent_parts, jumps_part);
             find();                                                                                \
         if (UNLIKELY(thread_slot.state != THREAD_OUTSIDE))                                         \
             escape_before_jump(glibc_jump_stack_pointer(buffer), false);                           \
+        if (UNLIKELY(wait_pending))                                                                \
+            wait_before_jump(glibc_jump_stack_pointer(buffer));                                    \
         real_##name(buffer, value);                                                                \
     }
 
@@ -58,6 +61,8 @@ static void before_switch(const ucontext_t *to)
 EXPORT int setcontext(const ucontext_t *to)
 {
     before_switch(to);
+    if (UNLIKELY(wait_pending))
+        wait_before_jump((uintptr_t)to->uc_mcontext.gregs[REG_RSP]);
     return real_setcontext(to);
 }
 

@@ -1,8 +1,13 @@
 #include "agent/native/waits.h"
 
+#include "agent/core/escape.h"
 #include "agent/core/loader.h"
 
+#include <unwind.h>
+
 enum { ROOM_FOR_HOLDING = 256 };
+
+THREAD_LOCAL const void *wait_pending;
 
 struct thread *waits_register_thread(void)
 {
@@ -62,13 +67,16 @@ static struct thread *contend(const struct wait *wait, const uint64_t *frame)
 bool wait_begin(const struct wait *wait, const uint64_t *frame)
 {
     struct thread *thread = contend(wait, frame);
-    if (thread)
+    if (thread) {
+        wait_pending = wait->lock;
         waits_leave(thread);
+    }
     return thread;
 }
 
 void wait_end(const struct wait *wait, bool acquired)
 {
+    wait_pending = NULL;
     struct thread *thread = thread_enter(0);
     if (!thread)
         return;
@@ -76,6 +84,28 @@ void wait_end(const struct wait *wait, bool acquired)
     put(thread, acquired ? EVENT_LOCK_ACQUIRED : EVENT_LOCK_FAILED, thread_new_tick(thread),
         (uint64_t[EVENT_MAX_FIELDS]){(uintptr_t)wait->lock});
     thread_leave();
+}
+
+static void abandon(void)
+{
+    wait_end(&(struct wait){.lock = wait_pending}, false);
+}
+
+void wait_before_jump(uintptr_t target)
+{
+    if (escape_leaves_hook(target))
+        abandon();
+}
+
+INTERNAL _Unwind_Reason_Code wait_personality(int version, _Unwind_Action actions);
+
+/* Not a cleanup, which would hand the state of the program's unwinder to the agent's own. */
+__attribute__((used)) _Unwind_Reason_Code wait_personality(int version, _Unwind_Action actions)
+{
+    (void)version;
+    if (actions & _UA_CLEANUP_PHASE && wait_pending)
+        abandon();
+    return _URC_CONTINUE_UNWIND;
 }
 
 void wait_refused(const struct wait *wait, const uint64_t *frame)

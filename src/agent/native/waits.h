@@ -27,6 +27,13 @@ ALWAYS_INLINE struct thread *waits_thread(void)
 /* Both keep errno. If the first returns true, the second is due. `frame` is the hook's. */
 bool wait_begin(const struct wait *wait, const uint64_t *frame);
 void wait_end(const struct wait *wait, bool acquired);
+/* The lock that the thread is waiting for in a hook, or NULL. */
+extern INTERNAL THREAD_LOCAL const void *wait_pending;
+/* Before a jump to the stack pointer `target`: ends the pending wait if the jump leaves its hook.
+ */
+void wait_before_jump(uintptr_t target);
+/* In a hook that is a cancellation point: ends the pending wait if an unwinder passes. */
+#define WAIT_END_IF_UNWOUND() FRAME_SET_PERSONALITY(wait_personality)
 /* For an attempt that gave up at once. */
 void wait_refused(const struct wait *wait, const uint64_t *frame);
 
