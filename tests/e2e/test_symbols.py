@@ -182,3 +182,11 @@ def test_cpp_rows_name_the_programs_functions(tapline, build, compiler, flags):
         assert any(re.fullmatch(pattern, name) and 0 <= value - size < 32 for name, value in sums.items()), pattern
     assert not [name for name in sums if re.match(r"start_thread|_*clone\d?$|libc\.so|ld-linux|call_init|_dl_init", name)]
     assert "::hidden_away_in_a_namespace()" in (text := tapline("report", "--limit", 0).stdout) and "::()::" not in text
+
+
+def test_rows_name_the_caller_of_glib(tapline, build):
+    flags = subprocess.check_output(["pkg-config", "--cflags", "--libs", "glib-2.0"], text=True).split()
+    alloc = tapline.profile(build("containers.c", *flags))["alloc"]
+    rows = {row["function"]: row["live_count"] for row in alloc["top"]["live_bytes"]}
+    for function in "keep_array", "keep_table", "keep_words":
+        assert rows[function] == sum(site["live_count"] for site in alloc["sites"] if function in functions(site)) > 1

@@ -40,6 +40,8 @@ TEST(a_function_that_is_shortened_keeps_its_own_name)
         {"<a::B<u8, fn() -> u8> as a::C<u8>>::put", "<a::B<> as a::C<>>::put"},
         {"<<a::B as a::C>::D as a::E>::put::<u8, u64>", "<<a::B as a::C>::D as a::E>::put::<>"},
         {"a::<impl a::C for u8>::put::<u8, u64>", "a::<impl a::C for u8>::put::<>"},
+        {"<shop::db::Store<u8> as core::clone::Clone>::clone", "<Store<> as Clone>::clone"},
+        {"<<a::B as a::C>::D as a::E>::put", "<<B as C>::D as E>::put"},
         {"<shop::Store as shop::Sink>::put", "...::put"},
         {"Shop:<Main>b__0 (List`1<string>)", "Shop:<Main>b__0 (List`1<>)"},
     };

@@ -49,7 +49,6 @@ static bool add_unnamed(struct names *names, struct frame_name frame, uint64_t o
     }
     frame.function = *text;
     frame.is_unnamed = true;
-    frame.is_wrapper |= wrappers_has_unnamed_of(frame.module);
     return add_frame(names, frame);
 }
 

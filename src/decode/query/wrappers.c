@@ -29,6 +29,9 @@ static const char *const patterns[] = {
     /* The locks of GLib and Qt */
     "g_mutex_*lock*", "g_rec_mutex_*lock", "g_rw_lock_*lock", "QBasicMutex::*", "QMutex*",
     "QRecursiveMutex*", "Q*ReadWriteLock*", "QReadLocker::*", "QWriteLocker::*", "QWaitCondition*",
+    /* Qt's containers, which are compiled into the program */
+    "QList<*", "QVector<*", "QVarLengthArray<*", "QHash<*", "QHashPrivate::*", "QSet<*", "QMap<*",
+    "QMapData<*", "QMulti*<*", "QTypedArrayData<*", "QArrayDataPointer<*", "QtPrivate::Q*ArrayOps<*",
 };
 
 /* What lies between the start of a thread and the first function of the program's. */
@@ -95,19 +98,15 @@ bool wrappers_has_function(const char *function)
 bool wrappers_has_file(const char *file)
 {
     return strstr(file, "/include/c++/") || string_starts_with(file, "/rustc/") ||
-           string_starts_with(file, "/usr/src/rustc-") || strstr(file, "/rustlib/src/rust/");
+           string_starts_with(file, "/usr/src/rustc-") || strstr(file, "/rustlib/src/rust/") ||
+           strstr(file, "/QtCore/q");
 }
 
 bool wrappers_has_module(const char *name)
 {
-    static const char *const modules[] = {"libstdc++.so*", "libc++.so*", "libc++abi.so*",
-                                          "libstd-*.so"};
-    return matches(modules, ARRAY_SIZE(modules), name);
-}
-
-bool wrappers_has_unnamed_of(const char *name)
-{
-    static const char *const modules[] = {"libglib-2.0.so*", "libQt?Core.so*"};
+    static const char *const modules[] = {"libstdc++.so*", "libc++.so*",      "libc++abi.so*",
+                                          "libstd-*.so",   "libglib-2.0.so*", "libgobject-2.0.so*",
+                                          "libQt?Core.so*"};
     return matches(modules, ARRAY_SIZE(modules), name);
 }
 

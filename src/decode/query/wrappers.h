@@ -8,8 +8,6 @@ bool wrappers_has_function(const char *function);
 bool wrappers_has_file(const char *file);
 /* Takes the file's name without its folder. */
 bool wrappers_has_module(const char *name);
-/* The same for a module's functions that have no symbol, such as the insides of its locks. */
-bool wrappers_has_unnamed_of(const char *name);
 /* Of a wrapper: whether it only starts a thread or calls a closure, and so tells nothing. */
 bool wrappers_is_start_up(const char *function);
 

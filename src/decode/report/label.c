@@ -119,6 +119,26 @@ static const char *end_of_scope(const char *name)
     return NULL;
 }
 
+/* Makes Rust's <a::Type as b::Trait>::f into <Type as Trait>::f. */
+static void drop_inner_paths(char *name)
+{
+    char *out = name;
+    size_t depth = 0;
+    const char *at = name;
+    for (; *at && (depth || *at == '<'); at++) {
+        if (at > name && is_in_word(at[-1]) && string_starts_with(at, "::") && is_in_word(at[2])) {
+            while (is_in_word(out[-1]))
+                out--;
+            at++;
+            continue;
+        }
+        depth += *at == '<';
+        depth -= *at == '>';
+        *out++ = *at;
+    }
+    memmove(out, at, strlen(at) + 1);
+}
+
 struct label label_fit_function(const char *function, size_t columns)
 {
     struct label label;
@@ -131,6 +151,8 @@ struct label label_fit_function(const char *function, size_t columns)
     char text[sizeof ellipsis + sizeof label.text] = "";
     char *name = text + sizeof ellipsis;
     collapse(without_templates, '(', ')', name, sizeof label.text);
+    if (!fill(&label, name, columns))
+        drop_inner_paths(name);
     for (const char *rest = name; !fill(&label, name, columns) && (rest = end_of_scope(rest));) {
         name = text + (rest - text) - strlen(ellipsis);
         memcpy(name, ellipsis, strlen(ellipsis));
