@@ -145,7 +145,8 @@ More options of *run* stand with their subjects:
 
 Shows what was measured. For a running session it includes every event from
 before the call. Tables name the caller of well-known wrappers such as
-*operator new*, *xmalloc* and the standard containers; stacks have every frame.
+*operator new*, *xmalloc*, the standard containers, GLib and Qt Core; stacks have
+every frame.
 Where the program's own function was inlined into a thread's start-up and has no
 debug information, the row names the library function that it called.
 
@@ -226,7 +227,8 @@ only passes from fork to exec is not listed. *rm* removes ended sessions.
 
 ## status, shutdown
 
-*status* describes the daemon. *shutdown* stops it, and returns once its
+*status* describes the daemon, with the memory of its child that reads symbols.
+*shutdown* stops it, and returns once its
 sessions are saved. Profiled programs go on.
 
 ## Commands with pages of their own

@@ -63,6 +63,8 @@ Each name begins with *tapline\_*. What a session does not record has no series.
 :  Running sessions over the limit below
 |  stored_bytes, daemon_rss_bytes
 :  Its disk space and memory
+|  reader_rss_bytes
+:  The memory of its child that reads symbols
 
 [- *Of a session*
 :[ *In the report*
@@ -80,6 +82,8 @@ Each name begins with *tapline\_*. What a session does not record has no series.
 :  rss_bytes, events
 |  session_complete, session_sample_bytes
 :  complete, sample_bytes
+|  session_partly_measured
+:  How many classes are in partly_measured, as a paused one is
 |  session_stalled_seconds_total
 :  stalled_ns
 

@@ -4,6 +4,7 @@
 #include "daemon/connection.h"
 #include "daemon/sessions.h"
 #include "daemon/store.h"
+#include "daemon/symbolizer.h"
 #include "daemon/targets.h"
 #include "decode/query/session.h"
 
@@ -104,6 +105,7 @@ static int status(struct connection *connection, const cJSON *params, struct err
     json_add_u64(result, "uptime_ns", clock_now_ns() - daemon->start_ns);
     json_add_u64(result, "rss_bytes",
                  rss_read("/proc/self/status", &rss) ? rss.bytes : JSON_UNKNOWN);
+    json_add_u64(result, "reader_rss_bytes", symbolizer_reader_rss(daemon->symbolizer));
     json_add_u64(result, "sessions", sessions_count(daemon).listed);
     json_add_u64(result, "running", running.count);
     sessions_release(&running);

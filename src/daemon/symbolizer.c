@@ -3,6 +3,7 @@
 #include "common/clock.h"
 #include "common/files.h"
 #include "common/io.h"
+#include "common/procfs/status.h"
 #include "protocol/frame.h"
 
 #include <fcntl.h>
@@ -40,6 +41,7 @@ struct symbolizer {
     struct module_file *files; /* the latest used first */
     struct symbolizer_job *jobs;
     struct symbol_reader reader; /* the symbolizer's thread alone uses this */
+    _Atomic pid_t reader_pid;    /* a copy, for other threads */
     struct symbolizer_job last_job;
     pthread_cond_t has_stopped;
     bool is_stopped;
@@ -156,7 +158,9 @@ enum symbolizer_outcome symbolizer_look_up(struct symbolizer *symbolizer, struct
         struct symbol_source source = {(uintptr_t)file, file->fd, file->path,
                                        file->uid == geteuid(),
                                        avoids_dwarf || attempt == ATTEMPTS_WITH_DWARF};
-        if (!symbol_reader_ask(&symbolizer->reader, &source, query, out))
+        bool is_answered = symbol_reader_ask(&symbolizer->reader, &source, query, out);
+        symbolizer->reader_pid = symbolizer->reader.pid;
+        if (!is_answered)
             continue;
         if (!is_unchanged(file)) {
             out->bytes.count = 0;
@@ -208,7 +212,14 @@ static _Noreturn void *work(void *argument)
             free(expired->path);
             free(expired);
         }
+        symbolizer->reader_pid = symbolizer->reader.pid;
     }
+}
+
+uint64_t symbolizer_reader_rss(struct symbolizer *symbolizer)
+{
+    pid_t pid = symbolizer->reader_pid;
+    return pid ? status_read_number(pid, "VmRSS") * 1024 : 0;
 }
 
 static int start(struct daemon *daemon, struct error *error)

@@ -42,4 +42,7 @@ enum symbolizer_outcome symbolizer_look_up(struct symbolizer *symbolizer, struct
                                            const struct symbol_query *query,
                                            struct symbol_answer *out);
 
+/* The resident memory of the process that reads symbols; 0 while there is none. */
+uint64_t symbolizer_reader_rss(struct symbolizer *symbolizer);
+
 #endif

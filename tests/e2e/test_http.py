@@ -57,6 +57,12 @@ def test_metrics_are_those_of_the_report(tapline, server, puppet):
     for name, value in {**expected, "peak_bytes": 1000, "session_complete": 1}.items():
         assert every[f"tapline_{name}{labels}"] == own[f"tapline_{name}"] == value
     assert "tapline_cpu_samples_total" not in own
+    tapline("disable", "s1", "alloc")
+    assert (own["tapline_session_partly_measured"], server.metrics("?session=s1")["tapline_session_partly_measured"]) == (0, 1)
+    tapline.report()
+    status = Path(f"/proc/{reader_of(tapline.daemon_pid())}/status").read_text()
+    reader_bytes = int(status.split("VmRSS:")[1].split()[0]) * 1024
+    assert tapline.json("status")["reader_rss_bytes"] == server.metrics()["tapline_reader_rss_bytes"] == reader_bytes
     (group,) = json.loads(server.get("/discovery"))
     assert group["targets"] == [server.address] and group["labels"]["__param_session"] == "s1"
 

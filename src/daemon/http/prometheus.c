@@ -1,6 +1,7 @@
 /* /metrics and /discovery. No label holds a stack or a function, so their number is bounded. */
 #include "common/procfs/rss.h"
 #include "daemon/http/http.h"
+#include "daemon/symbolizer.h"
 #include "daemon/targets.h"
 #include "decode/profile/process.h"
 #include "decode/profile/texts.h"
@@ -19,6 +20,8 @@ static const struct family {
     const char *metric; /* NULL for the first ones, which no source has */
 } families[] = {
     {"session_complete", "gauge", "Whether the session has missed nothing.", NULL},
+    {"session_partly_measured", "gauge", "Classes that were off for a while, or missed events.",
+     NULL},
     {"session_sample_bytes", "gauge", "If not 0, the heap's figures are estimates.", NULL},
     {"session_events_total", "counter", "Events that the daemon has taken.", NULL},
     {"session_rss_bytes", "gauge", "Resident memory of the process.", NULL},
@@ -35,7 +38,7 @@ static const struct family {
     {"cpu_samples_total", "counter", "CPU samples taken.", "cpu.samples"},
 };
 
-enum { COMPLETE, SAMPLE_BYTES, EVENTS, RSS_BYTES, STALLED };
+enum { COMPLETE, PARTLY_MEASURED, SAMPLE_BYTES, EVENTS, RSS_BYTES, STALLED };
 
 struct reading {
     uint64_t id, pid;
@@ -81,6 +84,8 @@ static bool read_session(struct session *session, bool with_figures, struct read
         cJSON *description = cJSON_CreateObject();
         session_describe(profile, description);
         reading->values[COMPLETE] = json_flag(description, "complete");
+        reading->values[PARTLY_MEASURED] =
+            (uint64_t)cJSON_GetArraySize(json_get(description, "partly_measured"));
         reading->values[STALLED] = json_u64(description, "stalled_ns", JSON_UNKNOWN);
         cJSON_Delete(description);
         reading->values[SAMPLE_BYTES] = row->sample_bytes;
@@ -167,6 +172,8 @@ static int write_metrics(const struct http_request *request, struct error *error
     write_gauge(out, "stored_bytes", "Disk space of stored sessions.", counts.stored_bytes);
     if (rss_read("/proc/self/status", &rss))
         write_gauge(out, "daemon_rss_bytes", "Resident memory of the daemon.", rss.bytes);
+    write_gauge(out, "reader_rss_bytes", "Resident memory of its reader of symbols.",
+                symbolizer_reader_rss(request->daemon->symbolizer));
     write_readings(out, &readings, true);
     array_deinit(&readings);
     return 0;
