@@ -180,7 +180,8 @@ and a block that is held only by a disguised, unaligned or past-the-end pointer
 seems lost. Blocks of the program's own pools are not told apart.
 
 As in LeakSanitizer, the pointer to an empty C++ array holds its block, and the
-dynamic loader's blocks are never leaks. The thread-local variables of a thread
+dynamic loader's blocks are never leaks. Nor are those of tcmalloc's constructors.
+The thread-local variables of a thread
 that ends during the libraries' destructors stay roots. Unlike there, memory that the program
 mapped itself is a root without being registered. If the program made a thread's
 stack, and the thread has ended, the pages in use at its top are no root.

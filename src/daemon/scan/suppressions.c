@@ -1,6 +1,7 @@
 #include "daemon/scan/suppressions.h"
 
 #include "common/glibc/libraries.h"
+#include "common/strings.h"
 #include "daemon/analyses.h"
 #include "daemon/runs.h"
 #include "daemon/scan/lookups.h"
@@ -33,14 +34,29 @@ static const struct heapshot_group *scanned_groups(const struct profile *profile
     return shot ? heapshots_groups(profile, shot, count) : NULL;
 }
 
-static bool is_the_loaders(const struct profile *profile, uint64_t stack)
+/* Of the innermost frame. Empty if it has none. */
+static const char *module_path(const struct profile *profile, uint64_t stack)
 {
     const struct stacks *stacks = profile->stacks;
     const struct location_row *location =
         TABLE_ROW(&stacks->locations, struct location_row, names_row(profile, stack).location - 1);
     const struct module_row *module =
         location ? TABLE_ROW(&stacks->modules, struct module_row, location->module - 1) : NULL;
-    return module && glibc_library_of(texts_get(profile, module->path)) == GLIBC_LOADER;
+    return module ? texts_get(profile, module->path) : "";
+}
+
+static bool is_the_loaders(const struct profile *profile, uint64_t stack)
+{
+    return glibc_library_of(module_path(profile, stack)) == GLIBC_LOADER;
+}
+
+/* Its constructor replaces its first MallocExtension without freeing it, in every program. */
+static bool is_from_tcmallocs_start(const struct profile *profile, uint64_t stack)
+{
+    uint64_t caller = stack;
+    while (string_starts_with(basename(module_path(profile, caller)), "libtcmalloc"))
+        caller = names_row(profile, caller).caller;
+    return caller != stack && is_the_loaders(profile, caller);
 }
 
 /* With the lock. LeakSanitizer takes the loader's blocks for roots too. */
@@ -59,6 +75,8 @@ static void inject_unconditional(struct session *session, const char *turned_off
                    "called by the program");
         else if (is_the_loaders(session->profile, site->stack))
             inject(session, i, FLAGS, "the dynamic loader's own blocks", "built in");
+        else if (is_from_tcmallocs_start(session->profile, site->stack))
+            inject(session, i, FLAGS, "the blocks of tcmalloc's constructors", "built in");
     }
 }
 
