@@ -121,12 +121,13 @@ daemon has gone.
 - A function's address that the program copied before the attach, to a variable
   or a register, still leads straight to the function. Such calls are not seen,
   and such a copy of _free_ is unequal to _free_ until the detach. *attach*
-  warns if it finds one of _malloc_, _calloc_, _realloc_ or _free_. It searches
+  warns if it finds one of _malloc_, _calloc_, _realloc_ or _free_, or of an
+  allocator's own function, such as _mallocx_. It searches
   the registers of the thread that it stops, the frames of that one and of all
   that sleep, and 64 MiB of variables and heap. It also warns if there is more.
-  It does not search for an allocator's own functions, such as _mallocx_.
 - Calls in other namespaces of *dlmopen*(3) are not seen, nor is a wait for a
-  lock that had begun before the attach. The calls of *tapline*(3) do nothing.
+  lock that had begun before the attach. *attach* warns of one that lasts, and
+  of a deadlock: see *tapline-locks*(7). The calls of *tapline*(3) do nothing.
 - Only the agent can finish a wait that a stop has interrupted. So if a first
   attach fails after it has stopped a thread, that thread's *epoll_wait*(2) or
   the like starts afresh, once, and a long write that had just begun returns a

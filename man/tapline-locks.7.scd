@@ -52,7 +52,9 @@ lock is a guess.
 *Monitors*, in a Mono process; see *tapline-mono*(7).
 
 Times are summed over the waiters: four threads that wait 100 ms make 400 ms. A
-wait that is still going on counts up to the time of the report.
+wait that is still going on counts up to the time of the report. One that the
+thread leaves by its cancellation, or by a jump out of a signal handler, ends then
+as failed.
 
 ## Holders
 
@@ -123,8 +125,11 @@ a wait on a condition variable is one of those. Nor are locks that spin or enter
 the kernel by their own instructions, as libgomp's do. A summary that found no
 wait says so.
 
-If a thread is cancelled in an idle or unclassified wait, that wait counts on
-until another thread takes its place. Contention is not affected.
+A wait that began before an attach is not counted. If one for a pthread mutex, or
+for a rwlock that is held for writing, lasts another 100 ms, the session has a
+warning that names the thread and the owner, and says whether they are
+deadlocked. The class is then in *partly_measured*. Such a deadlock is not in
+_deadlocks_.
 
 # SEE ALSO
 

@@ -2,6 +2,7 @@
 #include "clients/attach/copies.h"
 #include "clients/attach/inject.h"
 #include "clients/attach/seccomp.h"
+#include "clients/attach/waiters.h"
 #include "clients/cli/launch.h"
 #include "clients/rpc/target.h"
 #include "common/clock.h"
@@ -179,15 +180,20 @@ static int begin(struct launch *launch, pid_t pid, struct error *error)
     int rc = host_open(&host, pid, &cause);
     rc = rc < 0 ? rc : check_filters(&host, launch->params, &cause);
     rc = rc < 0 ? refuse(pid, &cause, error) : launch_begin(launch, pid, error);
+    uint64_t classes = launch->settings.mode & CLASS_ALL;
+    struct array waiters =
+        rc == 0 && (!classes || classes & CLASS_LOCKS) ? waiters_find(&host) : (struct array){0};
     if (rc == 0 &&
         inject_join(&host, launch->agent, &launch->settings, launch->door, &cause, &copies) < 0)
         rc = refuse(pid, &cause, error);
     cJSON *ending = cJSON_CreateObject();
     json_add_flag(ending, "goes_on", true);
-    uint64_t classes = launch->settings.mode & CLASS_ALL;
     if (rc == 0 && (!classes || classes & CLASS_ALLOC) && host_refresh(&host, &cause) == 0 &&
         copies_find(&host, &copies, &cause))
         json_add_text(ending, "warning", cause.message);
+    if (rc == 0 && waiters_remain(&host, &waiters, &cause))
+        json_add_text(ending, "earlier_waits", cause.message);
+    array_deinit(&waiters);
     host_close(&host);
     io_close(&launch->door);
     rc = rc < 0 ? rc : launch_end(launch, ending, error);

@@ -8,6 +8,7 @@
 
 #include <fcntl.h>
 #include <inttypes.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -40,12 +41,38 @@ static const char *function_at(const struct attach_addresses *addresses, uint64_
                                         : NULL;
 }
 
+static int by_value(const void *a, const void *b)
+{
+    return COMPARE(*(const uint64_t *)a, *(const uint64_t *)b);
+}
+
+static void read_own_functions(const struct host *host, struct copies *copies)
+{
+    size_t count = MIN(copies->addresses.own_count, ARRAY_SIZE(copies->own));
+    bool is_read = count && remote_read(host->alive, copies->addresses.own_functions, copies->own,
+                                        count * sizeof *copies->own);
+    copies->own_count = is_read ? count : 0;
+    copies->mappings = &host->mappings;
+    qsort(copies->own, copies->own_count, sizeof *copies->own, by_value);
+}
+
+/* An allocator may keep pointers to its own functions. */
+static bool is_copy_of_own(const struct copies *copies, uint64_t word, uint64_t at)
+{
+    if (!copies->own_count || word < copies->own[0] || word > copies->own[copies->own_count - 1] ||
+        !bsearch(&word, copies->own, copies->own_count, sizeof word, by_value))
+        return false;
+    const struct remote_mapping *code = remote_mapping_at(copies->mappings, word);
+    const struct remote_mapping *holder = remote_mapping_at(copies->mappings, at);
+    return code && (!holder || holder->inode != code->inode);
+}
+
 static void search_words(struct copies *copies, const uint64_t *words, size_t count, uint64_t start)
 {
     const struct attach_addresses *addresses = &copies->addresses;
     for (size_t i = 0; i < count && !copies->found; i++) {
         uint64_t at = start ? start + i * sizeof *words : 0;
-        if (function_at(addresses, words[i]) &&
+        if ((function_at(addresses, words[i]) || is_copy_of_own(copies, words[i], at)) &&
             (at < addresses->agent_start || at >= addresses->agent_end)) {
             copies->found = words[i];
             copies->found_at = at;
@@ -86,6 +113,7 @@ void copies_search_stopped(struct host *host, const struct tracee *tracee, struc
     const uint64_t preserved[] = {at->rbx, at->rbp, at->r12, at->r13, at->r14, at->r15};
     if (!copies->addresses.malloc)
         return;
+    read_own_functions(host, copies);
     search_words(copies, preserved, ARRAY_SIZE(preserved), 0);
     search_frames(host, (struct unwind_registers){at->rip, at->rsp, at->rbp, at->r10}, copies);
 }
@@ -161,6 +189,7 @@ bool copies_find(struct host *host, struct copies *copies, struct error *warning
 {
     if (!copies->addresses.malloc)
         return false;
+    read_own_functions(host, copies);
     struct search search = {copies, open_file(host->alive, "mem"),
                             open_file(host->alive, "pagemap"), .budget = BUDGET_BYTES};
     search_all(&search, &host->mappings, true);
@@ -169,6 +198,7 @@ bool copies_find(struct host *host, struct copies *copies, struct error *warning
     io_close(&search.memory);
     io_close(&search.pagemap);
 
+    const char *function = function_at(&copies->addresses, copies->found);
     char place[32] = "a register";
     if (copies->found_at)
         snprintf(place, sizeof place, "0x%" PRIx64, copies->found_at);
@@ -176,7 +206,7 @@ bool copies_find(struct host *host, struct copies *copies, struct error *warning
         error_format(warning, 0,
                      "the program copied the address of %s before the attach (to %s), and calls "
                      "through such a copy are not seen; 'tapline run' sees them",
-                     function_at(&copies->addresses, copies->found), place);
+                     function ? function : "one of its allocator's functions", place);
     else if (search.budget <= 0)
         error_format(warning, 0,
                      "only the first %d MiB of the program were searched for copies of the address "

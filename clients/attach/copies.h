@@ -1,4 +1,5 @@
-/* Looks for the addresses of malloc and free in the host. Calls through those pass the hooks. */
+/* Looks for the addresses of malloc and its like in the host. Calls through those pass the hooks.
+ */
 #ifndef CLIENTS_ATTACH_COPIES_H
 #define CLIENTS_ATTACH_COPIES_H
 
@@ -7,6 +8,10 @@
 
 struct copies {
     struct attach_addresses addresses;
+    /* The allocator's own functions, sorted. Each search reads them. */
+    uint64_t own[ATTACH_MAX_OWN_FUNCTIONS];
+    size_t own_count;
+    const struct array *mappings;
     uint64_t found;    /* one of those, or 0 */
     uint64_t found_at; /* 0 for a register */
 };

@@ -95,12 +95,18 @@ static struct session *stand_in(struct run *run, const cJSON *params, int status
 }
 
 /* Returns once the daemon, and the recording, have the session's events up to now. */
-static void bring_in(struct session *session, const char *warning, bool answers)
+static void bring_in(struct session *session, const cJSON *params, bool answers)
 {
+    const char *warning = json_text(params, "warning", NULL);
+    const char *earlier_waits = json_text(params, "earlier_waits", NULL);
     session_command(session, NULL, &(struct error){0});
     session_lock(session);
     if (warning && session->phase == SESSION_RUNNING)
         session_warn(session, false, "%s", warning);
+    if (earlier_waits && session->phase == SESSION_RUNNING) {
+        session_warn(session, false, "%s", earlier_waits);
+        session_inject(session, (struct event){.kind = EVENT_LOCKS_MISSED});
+    }
     if (session->writer.sink.take && session->phase == SESSION_RUNNING)
         session_settle(session);
     if (session->phase == SESSION_RUNNING) {
@@ -153,7 +159,7 @@ static int end(struct connection *connection, const cJSON *params, struct error 
         await_stragglers(connection);
     struct array sessions = targets_select(connection->daemon, connection->uid, is_in_run, run);
     ARRAY_EACH (&sessions, struct session *, session)
-        bring_in(*session, json_text(params, "warning", NULL), answers);
+        bring_in(*session, params, answers);
     sessions_release(&sessions);
 
     /* Selected again, since those that only passed from a fork to an exec are gone by now. */

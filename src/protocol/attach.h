@@ -8,11 +8,14 @@
 /* Ends the name under which the injected agent is mapped. */
 #define ATTACH_IMAGE "libtapline-attached.so"
 
+enum { ATTACH_MAX_OWN_FUNCTIONS = 512 };
+
 enum attach_action { ATTACH_JOIN, ATTACH_LEAVE };
 
 /* Where the functions lie that the agent's hooks stand in for, and the agent itself. */
 struct attach_addresses {
     uint64_t malloc, calloc, realloc, free;
+    uint64_t own_functions, own_count; /* an array of the addresses of mallocx and its like */
     uint64_t agent_start, agent_end;
 };
 

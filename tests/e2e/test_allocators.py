@@ -148,3 +148,16 @@ def test_names_that_programs_probe_for_stay_absent(tapline, build, how):
     host = start(tapline, how, build("caller.c"), "")
     assert [host.do(line) for line in questions] == [alone.do(line) for line in questions]
     assert host.do("has mallocx") == "0 done"
+
+
+@pytest.mark.parametrize("name", ALLOCATORS)
+def test_an_earlier_copy_of_an_allocators_function_gets_a_warning(tapline, build, name):
+    function = {"jemalloc": "sdallocx", "tcmalloc": "tc_new", "mimalloc": "mi_zalloc"}[name]
+    for copied in [], [function]:
+        host = Puppet(tapline.spawn(build("attach/own_copy.c"), ALLOCATORS[name], *copied, env={"LD_PRELOAD": ALLOCATORS[name]}))
+        warnings = tapline.json("attach", host.pid)["session"]["warnings"]
+        assert ["one of its allocator's functions" in warning for warning in warnings] == [True] * len(copied)
+
+
+def test_tcmallocs_own_start_is_no_leak(tapline):
+    tapline("run", "-q", "--fail-on-leak", "true", env={"LD_PRELOAD": ALLOCATORS["tcmalloc"]})

@@ -1,9 +1,11 @@
 """Waits for the locks of libraries are told from idle waits, or shown as neither."""
 
+import re
 import subprocess
+from pathlib import Path
 
 import pytest
-from support import functions
+from support import TAPLINE, Puppet, functions, state_of, wait_until
 
 pytestmark = pytest.mark.daemon
 MS = 1_000_000
@@ -74,3 +76,41 @@ def test_each_version_of_conditions_keeps_its_own_wait(tapline, build, flags):
 
 def test_a_thread_can_be_cancelled_inside_a_hook(tapline, build):
     tapline("run", "-q", "--", build("cancelled.c"))
+
+
+def await_sleep(program):
+    wait_until(lambda: all(state_of(task) == "S" for task in Path(f"/proc/{program.pid}/task").iterdir()))
+
+
+def all_waits(tapline):
+    locks = tapline.report()["locks"]
+    parts = locks["idle"], locks["unclassified"]
+    return locks["contentions"] + sum(part["waits"] for part in parts), sum(part["wait_ns"] for part in (locks, *parts))
+
+
+@pytest.mark.parametrize("case", ["condition cancel", "semaphore cancel", "semaphore jump", "mutex jump", "mutex stay"])
+def test_a_wait_ends_when_its_thread_leaves_it(tapline, build, case):
+    program = Puppet(tapline.spawn(TAPLINE, "run", "-q", build("left_waits.c"), *case.split()))
+    wait_until(lambda: all_waits(tapline)[0] == 1)
+    await_sleep(program)
+    program.tell("")
+    has_left = program.answer() == "left"
+    first, second = all_waits(tapline), all_waits(tapline)
+    assert has_left == ("stay" not in case) == (first == second)
+    assert tapline.report()["session"]["warnings"] == []
+
+
+@pytest.mark.parametrize("how, waiting", [("mutexes", 2), ("rwlocks", 2), ("one", 1), ("idle", 0)])
+def test_waits_from_before_an_attach_get_no_all_clear(tapline, build, how, waiting):
+    program = Puppet(tapline.spawn(build("attach/stuck.c"), how))
+    await_sleep(program)
+    workers = {task.name for task in Path(f"/proc/{program.pid}/task").iterdir()} - {str(program.pid)}
+    tapline("attach", "-o", "w.tap", "--duration", "0.01", program.pid)
+    for target in "s1", "w.tap":
+        session = tapline.report(target)["session"]
+        assert (len(session["warnings"]), session["partly_measured"]) == ((1, ["locks"]) if waiting else (0, []))
+        warning = "".join(session["warnings"])
+        pairs = re.findall(r"tid (\d+) waits for \w+, held by tid (\d+)", warning)
+        assert len(set(pairs)) == waiting and all(set(pair) == workers for pair in pairs)
+        assert ("DEADLOCK" in warning) == (waiting == 2)
+    assert ("not measured in full" if waiting else "no wait began after") in tapline("report", "--reports", "locks").stdout

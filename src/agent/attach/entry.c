@@ -116,10 +116,14 @@ static int start_parts(struct attach_request *request)
 {
     agent_start_parts();
     if (agent_runtime == RUNTIME_NATIVE && !allocator_is_bypassed())
-        request->addresses = (struct attach_addresses){
-            (uintptr_t)allocator.malloc,     (uintptr_t)allocator.calloc,
-            (uintptr_t)allocator.realloc,    (uintptr_t)allocator.free,
-            agent_control->scan.agent_start, agent_control->scan.agent_end};
+        request->addresses =
+            (struct attach_addresses){(uintptr_t)allocator.malloc,
+                                      (uintptr_t)allocator.calloc,
+                                      (uintptr_t)allocator.realloc,
+                                      (uintptr_t)allocator.free,
+                                      .agent_start = agent_control->scan.agent_start,
+                                      agent_control->scan.agent_end};
+    redirect_list_own_functions(&request->addresses);
     return 0;
 }
 

@@ -22,6 +22,8 @@ struct hook {
 
 static struct hook hooks[MAX_HOOKS];
 static size_t hook_count;
+static uint64_t own_functions[ATTACH_MAX_OWN_FUNCTIONS];
+static size_t own_count;
 static const struct link_map *of_malloc; /* the module that the hook of malloc calls */
 
 /* One module as it is being rewritten. */
@@ -90,6 +92,15 @@ static void add_entry_hook(const struct entry *entry)
         hooks[hook_count++] = (struct hook){entry->point->name, entry->address, ours};
     else
         warn_of_allocator(entry->module->l_name);
+    if (ours && agent_settings.attached && own_count < ARRAY_SIZE(own_functions) &&
+        entry_points_allocator(entry->module))
+        own_functions[own_count++] = entry->address;
+}
+
+void redirect_list_own_functions(struct attach_addresses *out)
+{
+    out->own_functions = (uintptr_t)own_functions;
+    out->own_count = own_count;
 }
 
 /* A program calls its own functions directly, and an old loader has a malloc for itself. */

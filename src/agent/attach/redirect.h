@@ -7,11 +7,15 @@
 #ifndef AGENT_ATTACH_REDIRECT_H
 #define AGENT_ATTACH_REDIRECT_H
 
+#include "protocol/attach.h"
+
 #include <stdbool.h>
 
 /* With the loader's lock. Returns the name of a module that could not be changed, or NULL. */
 const char *redirect_calls(bool to_hooks);
 /* Tells the session of such a module, if there is one. */
 void redirect_warn(const char *failed);
+/* Sets the members that list the hooked functions of jemalloc, tcmalloc and mimalloc. */
+void redirect_list_own_functions(struct attach_addresses *out);
 
 #endif

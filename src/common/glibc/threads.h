@@ -5,6 +5,7 @@
 #include "common/glibc/libraries.h"
 #include "common/macros.h"
 
+#include <linux/futex.h>
 #include <pthread.h>
 #include <semaphore.h>
 #include <stdbool.h>
@@ -118,6 +119,26 @@ ALWAYS_INLINE unsigned glibc_mutex_depth(const pthread_mutex_t *mutex)
 {
     return mutex->__data.__count;
 }
+
+/* A plain mutex has a 2 then. A robust one, or one that lends priority, has a tid and a flag. */
+ALWAYS_INLINE bool glibc_mutex_has_waiters(const pthread_mutex_t *mutex)
+{
+    unsigned word = (unsigned)mutex->__data.__lock;
+    return mutex->__data.__nusers &&
+           (word == 2 || word == (FUTEX_WAITERS | (unsigned)mutex->__data.__owner));
+}
+
+/* The two lowest bits say that it is the writers' turn, and that one of them has the lock. */
+ALWAYS_INLINE bool glibc_rwlock_is_written(const pthread_rwlock_t *lock)
+{
+    return (lock->__data.__readers & 3) == 3 && lock->__data.__wrphase_futex & 1 &&
+           !lock->__data.__pad3 && !lock->__data.__pad4;
+}
+
+/* Of the words on which readers and writers sleep. */
+#define GLIBC_RWLOCK_FUTEX_OFFSETS                                                                 \
+    offsetof(pthread_rwlock_t, __data.__wrphase_futex),                                            \
+        offsetof(pthread_rwlock_t, __data.__writers_futex)
 
 /* These two point at a thread id, or at 0. */
 ALWAYS_INLINE const int *glibc_mutex_owner(const pthread_mutex_t *mutex)

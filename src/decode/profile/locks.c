@@ -285,7 +285,9 @@ static void apply(struct profile *profile, void *state, const struct event *even
 {
     struct locks *locks = state;
     struct lock_thread *thread;
-    if (event->kind >= EVENT_LOCK_CONTENDED) {
+    if (event->kind == EVENT_LOCKS_MISSED) {
+        profile->process->row.ever_disabled |= CLASS_LOCKS;
+    } else if (event->kind >= EVENT_LOCK_CONTENDED) {
         locks->is_fed = true;
         if ((thread = reach_thread(profile, locks, event->thread)))
             apply_to_lock(profile, locks, thread, event);
@@ -359,6 +361,6 @@ static const struct table_info tables[] = {
 };
 
 const struct part locks_part = {sizeof(struct locks), tables,         EVENT_THREAD,
-                                EVENT_LOCK_NAME,      .apply = apply, .settle = settle,
+                                EVENT_LOCKS_MISSED,   .apply = apply, .settle = settle,
                                 .deinit = deinit};
 REGISTER(profile_parts, locks_part);

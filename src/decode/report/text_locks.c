@@ -20,9 +20,10 @@ static void write_headline(const struct text *text, const cJSON *report)
     else if (!waits && locks && text_session_is_partial(json_get(report, "session"), "locks"))
         text_line(text, "Locks       not measured in full; no wait was seen");
     else if (cJSON_IsObject(locks) && !waits && !json_get(json_get(report, "alloc"), "count"))
-        text_wrap(
-            text, "Locks       ",
-            "no thread had to wait for one; libc's own locks and inline system calls are not seen");
+        text_wrap(text, "Locks       ", "%s libc's own locks and inline system calls are not seen",
+                  json_flag(json_get(report, "session"), "since_attach")
+                      ? "no wait began after the attach; earlier waits,"
+                      : "no thread had to wait for one;");
     if (waits)
         text_wrap(text, contentions ? "            " : "Locks       ",
                   "%s, %s in all, could not be classified as contention or idle",

@@ -12,6 +12,8 @@
  *
  * LOCK_NAME names the lock of its thread's next LOCK_CONTENDED, and later ones with that identity
  * unless the session has more locks than it tells apart; so send it before each.
+ *
+ * LOCKS_MISSED says that waits are going on which began before the session, and have no events.
  */
 #ifndef PROTOCOL_KINDS_LOCKS_H
 #define PROTOCOL_KINDS_LOCKS_H
@@ -24,10 +26,11 @@
     X(LOCK_TAKEN,     59, "lock_taken",     0,           1, 1, 0)                                  \
     X(LOCK_RELEASING, 60, "lock_releasing", 0,           1, 1, 0)                                  \
     X(LOCK_HOLDER,    61, "lock_holder",    0,           1, 0, 0)                                  \
-    X(LOCK_NAME,      62, "lock_name",      CLASS_LOCKS, 1, 1, KIND_TEXT)
+    X(LOCK_NAME,      62, "lock_name",      CLASS_LOCKS, 1, 1, KIND_TEXT)                          \
+    X(LOCKS_MISSED,   63, "locks_missed",   0,           0, 0, KIND_CONTEXT)
 /* clang-format on */
 
-/* All but LOCK_HOLDER begin with the identity. The rest are LOCK_CONTENDED's. */
+/* All but LOCK_HOLDER and LOCKS_MISSED begin with the identity. The rest are LOCK_CONTENDED's. */
 enum {
     LOCK_IDENTITY,
     LOCK_STACK, /* the waiter's */
