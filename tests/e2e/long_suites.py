@@ -70,7 +70,9 @@ class Comparison:
         self.counts["taken"].update(sessions=len(new))
         for item in sorted(new, key=lambda item: item["duration_ns"])[-2:]:
             report = json.loads(self.user.tapline("report", "--json", "--limit", "1", item["id"]))
-            self.counts["taken"].update(heapshots=len(report["heapshots"] or []), samples=(report["cpu"] or {}).get("samples", 0))
+            # A session keeps only its latest heapshots, but their ids count them all.
+            heapshots = max((shot["id"] for shot in report["heapshots"] or []), default=0)
+            self.counts["taken"].update(heapshots=heapshots, samples=(report["cpu"] or {}).get("samples", 0))
         return len(new)
 
     def add(self, name, part):

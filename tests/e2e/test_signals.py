@@ -216,6 +216,26 @@ def test_a_program_with_its_own_group_can_start_in_the_background(screen):
     screen.wait("^y1$")
 
 
+def test_an_interactive_shell_has_job_control(screen):
+    screen.type("PS1='inner ' tapline run -q -- bash --norc")
+    screen.wait("^inner$")
+    screen.type("sed s/x/y/")
+    screen.type("x1")
+    screen.wait("^y1$")
+    screen.press("C-c", then="inner(?s:.*)y1(?s:.*)^inner$")
+    screen.type("exit 7")
+    screen.type("echo status $?")
+    screen.wait("status 7$")
+
+
+def test_the_dashboard_keeps_the_terminal_from_such_a_program(screen):
+    screen.start("tapline", "run", "-q", "--top", "--", "timeout", 100, "sleep", 100)
+    screen.press("C-z", then="Stopped")
+    screen.start("fg")
+    screen.press("q")
+    wait_until(lambda: screen.flag("alternate_on") == "0")
+
+
 def test_a_pager_after_such_a_program_keeps_the_terminal(screen):
     screen.type("tapline run -q -- timeout 100 echo go | (read word; echo $word on; sed s/x/y/ </dev/tty)")
     screen.wait("^go on$")
