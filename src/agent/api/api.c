@@ -4,18 +4,24 @@
 #include "agent/api/tapline.h"
 #include "agent/core/definitions.h"
 #include "agent/core/sampling.h"
+#include "agent/core/side_stack.h"
 #include "agent/core/thread.h"
 #include "agent/native/scan.h"
 #include "common/hash.h"
 
 static PER_IMAGE struct map pool_ids; /* by the hash of the name; under the definitions lock */
 
-static void switch_classes(const char *list, bool on)
+struct switching {
+    struct thread *thread;
+    const char *list;
+    bool on;
+};
+
+static void apply_switch(void *argument)
 {
-    struct thread *thread = thread_enter(0);
-    if (!thread)
-        return;
-    struct host_state host = host_save();
+    const struct switching *switching = argument;
+    const char *list = switching->list;
+    bool on = switching->on;
     struct error error;
     uint32_t classes;
     if (classes_parse(list ? list : "", 0, &error, &classes) < 0) {
@@ -25,10 +31,19 @@ static void switch_classes(const char *list, bool on)
          */
         struct event event = {.kind = EVENT_ENABLED};
         event.field[on ? ENABLED_ON : ENABLED_OFF] = classes;
-        thread_emit_event(thread, &event);
+        thread_emit_event(switching->thread, &event);
         shared_switch_classes(agent_control, on ? classes : 0, on ? 0 : classes);
         sampling_obey();
     }
+}
+
+static void switch_classes(const char *list, bool on)
+{
+    struct thread *thread = thread_enter(0);
+    if (!thread)
+        return;
+    struct host_state host = host_save();
+    side_stack_run(apply_switch, &(struct switching){thread, list, on});
     host_restore(host);
     thread_leave();
 }
