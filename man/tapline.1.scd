@@ -379,9 +379,9 @@ no symbol is named _module_*+0x*_offset_.
 	own, with signals blocked. For CPU samples, see *tapline-cpu*(7).
 
 *Memory*
-	A thread that does little costs under 3 KiB. One that has recorded a few
-	hundred events costs about 110 KiB of address space. All of it is carved
-	from a few dozen mappings.
+	A thread that does little costs about 3 KiB. A busy one costs about 120 KiB
+	of address space, and more as it meets new stacks. All of it is carved from
+	a few dozen mappings.
 
 	Under *RLIMIT_AS* or *RLIMIT_DATA*, the agent keeps to a sixteenth of the
 	limit, or to 1 MiB if that is more, and does not grow into the last eighth.
@@ -390,8 +390,9 @@ no symbol is named _module_*+0x*_offset_.
 	marked incomplete. So it is beyond 32,766 threads at a time.
 
 *Other limits*
-	The agent keeps one descriptor, and starts no thread in a native program.
-	A heapshot needs one more process for a moment.
+	The agent keeps up to two descriptors, and starts no thread in a native
+	program. A heapshot may run one more process, which counts against
+	*RLIMIT_NPROC* until the scan ends.
 
 # SANITIZERS AND PRELOADED LIBRARIES
 

@@ -7,6 +7,10 @@
 #include <link.h>
 #include <stdint.h>
 
+#ifndef NAMES
+#define NAMES "mmap"
+#endif
+
 __attribute__((used)) static void *check(const char *name, void *caller)
 {
     Dl_info module;

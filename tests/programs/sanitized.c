@@ -79,9 +79,10 @@ static APART void nest(pthread_mutex_t *outer, pthread_mutex_t *inner)
 /* In threads, whose stacks are gone by the time of the search for leaks. */
 static void *leak(void *unused)
 {
-    char *volatile block = malloc(4321);
+    static _Thread_local char *volatile block;
+    block = malloc(4321);
     block = NULL;
-    return block ? NULL : unused;
+    return unused;
 }
 
 static APART void err(const char *mistake)

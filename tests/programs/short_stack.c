@@ -176,7 +176,8 @@ static const struct {
     void (*run)(void);
 } actions[] = {ROW(allocate), ROW(flood), ROW(spin),   ROW(new_module),    ROW(load),
                ROW(contend),  ROW(map),   ROW(create), ROW(exec),          ROW(exec_by_descriptor),
-               ROW(spawn),    ROW(shell), ROW(leave), ROW(leave_holding),  ROW(leave_at_once), ROW(fork)};
+               ROW(spawn),    ROW(shell), ROW(leave),  ROW(leave_holding), ROW(leave_at_once),
+               ROW(fork)};
 
 static void (*action)(void);
 

@@ -85,6 +85,7 @@ static void put_warning(void *argument)
 {
     struct warning *warning = argument;
     char text[512];
+    /* NOLINTNEXTLINE(clang-analyzer-valist.Uninitialized): the caller has started it */
     vsnprintf(text, sizeof text, warning->format, warning->arguments);
     definitions_lock();
     definitions_put(&(struct event){.kind = EVENT_WARNING,
