@@ -89,9 +89,6 @@ void referrers_add_to_list(const struct groups *groups, const struct heapshot_ro
                            cJSON *list)
 {
     struct query *query = groups->query;
-    /* References are counted for the groups of all threads together. */
-    if (query->thread != QUERY_ALL_THREADS)
-        return;
     cJSON *item;
     /* References are counted for the groups of all threads together. */
     if (query->thread != QUERY_ALL_THREADS) {
