@@ -4,7 +4,7 @@ import re
 import subprocess
 
 import pytest
-from support import ALLOCATORS, TAPLINE, functions
+from support import ALLOCATORS, TAPLINE, Puppet, functions
 from test_attach import Host
 
 # How a function is called, by the first pattern that fits its name without the prefix, to give 3,000 bytes.

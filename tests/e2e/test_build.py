@@ -40,7 +40,7 @@ def built(tmp_path_factory):
     for part in "mk", "src", "clients":
         shutil.copytree(ROOT / part, folder / part)
     for part in "src/agent", "src/common", "src/daemon", "clients":
-        (folder / part / "spare.c").write_text(f"int spare_{Path(part).name};\n")
+        (folder / part / "spare.c").write_text(f"int spare_file_of_{Path(part).name};\n")
     Checkout(folder).make()
     return folder
 
@@ -75,7 +75,7 @@ def test_a_change_of_settings_rebuilds_what_it_affects(checkout):
         (checkout.folder / part / "spare.c").unlink()
         assert affected <= checkout.outputs() <= PROGRAMS | AGENT, part
         checkout.make()
-        assert not any(b"spare_" + Path(part).name.encode() in path.read_bytes() for path in checkout.folder.glob("build/bin/*"))
+        assert not any(b"spare_file_of_" + Path(part).name.encode() in path.read_bytes() for path in checkout.folder.glob("build/bin/*"))
 
     # Then Mono's headers come and go. They are older than the build, as a package's are.
     module = checkout.folder / "build/lib/libmono-profiler-tapline.so"

@@ -7,10 +7,11 @@ import json
 import signal
 import socket
 import subprocess
+from pathlib import Path
 
 import pytest
 from exports import TOKEN, Server
-from support import PATIENCE, TAPLINE, TAPLINED, wait_until
+from support import PATIENCE, TAPLINE, TAPLINED, reader_of, wait_until
 
 pytestmark = pytest.mark.daemon
 

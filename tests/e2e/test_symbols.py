@@ -187,6 +187,6 @@ def test_cpp_rows_name_the_programs_functions(tapline, build, compiler, flags):
 def test_rows_name_the_caller_of_glib(tapline, build):
     flags = subprocess.check_output(["pkg-config", "--cflags", "--libs", "glib-2.0"], text=True).split()
     alloc = tapline.profile(build("containers.c", *flags))["alloc"]
-    rows = {row["function"]: row["live_count"] for row in alloc["top"]["live_bytes"]}
     for function in "keep_array", "keep_table", "keep_words":
-        assert rows[function] == sum(site["live_count"] for site in alloc["sites"] if function in functions(site)) > 1
+        count = sum(row["live_count"] for row in alloc["top"]["live_bytes"] if row["function"] == function)
+        assert count == sum(site["live_count"] for site in alloc["sites"] if function in functions(site)) > 1

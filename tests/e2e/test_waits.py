@@ -94,7 +94,7 @@ def test_a_wait_ends_when_its_thread_leaves_it(tapline, build, case):
     wait_until(lambda: all_waits(tapline)[0] == 1)
     await_sleep(program)
     program.tell("")
-    has_left = program.answer() == "left"
+    has_left = program.process.stdout.readline() == "left\n"
     first, second = all_waits(tapline), all_waits(tapline)
     assert has_left == ("stay" not in case) == (first == second)
     assert tapline.report()["session"]["warnings"] == []
