@@ -173,22 +173,24 @@ variable, and have a warning if it does more.
 # THE NATIVE SCAN
 
 Any aligned word that points to or into a block refers to it. Roots are the
-registers, the stacks above their pointers, thread-local and global data, and
-all other written memory that is not the allocator's, except for shared
-mappings with over 16 MiB resident, which give the heapshot a warning. So a stale copy of a pointer can hide a leak,
-and a block that is held only by a disguised, unaligned or past-the-end pointer
-seems lost. Blocks of the program's own pools are not told apart.
+registers, the stacks above their pointers, thread-local and global data, and all
+other written memory that is not the allocator's, except for shared mappings with
+over 16 MiB resident, which give the heapshot a warning. So a stale copy of a
+pointer can hide a leak, and a block that is held only by a disguised, unaligned
+or past-the-end pointer seems lost. Blocks of the program's own pools are not
+told apart.
 
 As in LeakSanitizer, the pointer to an empty C++ array holds its block, and the
-dynamic loader's blocks are never leaks. Nor are those of tcmalloc's constructors.
-The thread-local variables of a thread
-that ends during the libraries' destructors stay roots. Unlike there, memory that the program
-mapped itself is a root without being registered. If the program made a thread's
-stack, and the thread has ended, the pages in use at its top are no root.
+dynamic loader's blocks are never leaks. Nor are those of tcmalloc's
+constructors. The thread-local variables of a thread that ends during the
+libraries' destructors stay roots. Unlike there, memory that the program mapped
+itself is a root without being registered. If the program made a thread's stack,
+and the thread has ended, the pages in use at its top are no root.
 
-A process of the daemon's, *tapline-tracer*, stops the threads with *ptrace*(2) and
-has the program make a copy-on-write child, *tapline-image*, which *wait*(2) does not see. The program
-goes on while the child is scanned. The program stays stopped throughout:
+A process of the daemon's, *tapline-tracer*, stops the threads with *ptrace*(2)
+and has the program make a copy-on-write child, *tapline-image*, which *wait*(2)
+does not see. The program goes on while the child is scanned. The program stays
+stopped throughout:
 
 - at exit, or if it has less than 4 MiB of private memory;
 - if the machine or its cgroup has no room for a copy. Page cache counts as room;
@@ -294,8 +296,9 @@ A graph may have 2^30 objects and 2^32 references. The newest is kept, and older
 ones while together they pack into 16 MiB; a heapshot whose graph has gone keeps
 its figures, but *why* cannot use it. Referrers are kept for the 32,768 pairs of
 groups with the most references. If there were more, the heapshot has a warning
-and _referrers_complete_ is false; *why* still counts them all. While a heapshot of more than 200,000 objects
-is analysed, reports do not wait for it and show it as _pending_.
+and _referrers_complete_ is false; *why* still counts them all. While a heapshot
+of more than 200,000 objects is analysed, reports do not wait for it and show it
+as _pending_.
 
 # SEE ALSO
 

@@ -120,7 +120,7 @@ id, or without one by its inode, size and times. If it was replaced or removed
 before it could be read, its functions have no names and the session warns.
 
 Symbols are read by a child process, *tapline-symbols*, whose memory *tapline
-status* does not count. If it runs out of memory, or a debug file is damaged or
+status* shows apart. If it runs out of memory, or a debug file is damaged or
 is overwritten under it, the daemon starts another. After two such failures in a
 row, the functions of that file get no lines for a minute, with a warning. The
 child leaves once no session has used a file for two minutes.
