@@ -52,9 +52,10 @@ queue goes to the thread's last sample.
 
 The daemon needs leave to trace the program, or the stacks are empty and the
 session has a warning. A blocked thread's stack ends in *(unwinding failed)* at a
-library that was loaded with *dlopen*(3) and has been in no other stack. Its frame pointer is not in
-_/proc_, so where the code needs one it is worked out from the stack, and can be
-wrong.
+library that was loaded with *dlopen*(3) and has been in no other stack. Its frame
+pointer is not in _/proc_, so where the code needs one it is worked out from the
+function's prologue. If the frame has no fixed size, as with *alloca*(3), the
+stack is searched, and the session warns that the callers may be wrong.
 
 # THE SIGNAL
 

@@ -12,6 +12,7 @@ struct remote_code {
 
 struct blocked_stack {
     size_t depth;
+    bool is_in_doubt;                /* a frame's size was not known, so its callers may be wrong */
     uint64_t frames[MAX_FRAMES + 1]; /* location keys, innermost first, and perhaps a mark */
 };
 

@@ -13,9 +13,11 @@
 enum {
     MAX_SEGMENTS = 32,
     MAX_FRAMES_TO_CHECK = 128,
+    MAX_TRIAL_STEPS = 4096,
     MAX_TABLE_BYTES = 256 << 20,
     MAX_FRAME_BYTES = 256 << 10,
     MAX_FUNCTION_BYTES = 256 << 10,
+    MAX_PUSHED_BYTES = 128, /* saved registers, and the arguments of a call */
 };
 
 struct remote_module {
@@ -29,8 +31,8 @@ struct reader {
     struct remote_code *code;
     pid_t tid;
     struct blocked_stack *stack;
-    unsigned steps;
-    bool is_cut;
+    unsigned steps, trial_steps;
+    bool is_cut, trial_has_ended;
     uint64_t page_address; /* 0 if the last load failed */
     uint64_t page[PAGE_BYTES / sizeof(uint64_t)];
 };
@@ -141,6 +143,14 @@ static uint64_t load(void *context, uint64_t address)
     return reader->page_address ? reader->page[address % PAGE_BYTES / sizeof(uint64_t)] : 0;
 }
 
+/* A call from another module goes to a jump through a slot, perhaps after endbr64 and bnd. */
+static bool is_stub(const struct reader *reader, uint64_t address)
+{
+    uint8_t code[7];
+    return read_remote(reader->tid, address, code, sizeof code) &&
+           memmem(code, sizeof code, "\xff\x25", 2);
+}
+
 /* Whether the instruction before `return_address` could have called the function at `pc`. */
 static bool could_call(const struct reader *reader, uint64_t return_address, uint64_t pc)
 {
@@ -152,9 +162,9 @@ static bool could_call(const struct reader *reader, uint64_t return_address, uin
         int32_t distance;
         memcpy(&distance, code + 3, sizeof distance);
         uint64_t target = return_address + (uint64_t)(int64_t)distance;
-        /* A call from another module goes to a stub. */
-        return pc - target < MAX_FUNCTION_BYTES ||
-               module_at(reader->code, target) != module_at(reader->code, pc);
+        return module_at(reader->code, target) == module_at(reader->code, pc)
+                   ? pc - target < MAX_FUNCTION_BYTES
+                   : is_stub(reader, target);
     }
     for (size_t i = 0; i + 1 < sizeof code; i++) {
         if (code[i] == INDIRECT && (code[i + 1] & OPERATION_BITS) == INDIRECT_CALL)
@@ -210,6 +220,26 @@ static uint64_t variables_size(struct reader *reader, uint64_t pc)
     return 0;
 }
 
+static struct unwind_rule visit_on_trial(void *context, uint64_t pc)
+{
+    struct reader *reader = context;
+    struct unwind_rule rule = ++reader->trial_steps > MAX_TRIAL_STEPS
+                                  ? (struct unwind_rule){.kind = UNWIND_END}
+                                  : rule_at(reader, pc);
+    reader->trial_has_ended = rule.kind == UNWIND_END;
+    return rule;
+}
+
+/* Whether the callers that a frame pointer implies can be unwound to the start of the thread. */
+static bool reaches_start(struct reader *reader, uint64_t bp)
+{
+    struct unwind_registers caller = {load(reader, bp + sizeof bp) - 1, bp + 2 * sizeof bp,
+                                      .bp = load(reader, bp)};
+    return unwind_interrupted(&(struct unwind_target){visit_on_trial, load, NULL, reader},
+                              caller) &&
+           reader->trial_has_ended; /* and did not just meet a zero */
+}
+
 /* /proc does not give rbp. It points at the caller's rbp, with a return address above. */
 static uint64_t guess_bp(void *context, uint64_t pc, uint64_t sp)
 {
@@ -219,8 +249,14 @@ static uint64_t guess_bp(void *context, uint64_t pc, uint64_t sp)
         uint64_t return_address = load(reader, bp + sizeof bp);
         if (!reader->page_address)
             break;
-        if (leads_out(reader, bp) && could_call(reader, return_address, pc))
+        if (!leads_out(reader, bp) || !could_call(reader, return_address, pc))
+            continue;
+        /* Space that the prologue does not explain, as from alloca, may hold old frames. */
+        bool is_explained = bp - sp <= MAX_PUSHED_BYTES;
+        if (is_explained || reaches_start(reader, bp)) {
+            reader->stack->is_in_doubt |= !is_explained;
             return bp;
+        }
     }
     return 0;
 }
@@ -260,6 +296,7 @@ void blocked_stack_read(struct remote_code *code, const struct profile *profile,
 {
     follow_modules(code, profile, task);
     out->depth = 0;
+    out->is_in_doubt = false;
     struct reader reader = {code, task.tid, .stack = out};
     bool has_ended = unwind_interrupted(&(struct unwind_target){visit, load, guess_bp, &reader},
                                         (struct unwind_registers){stop->pc, stop->sp, .bp = 0});

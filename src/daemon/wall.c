@@ -70,7 +70,13 @@ static bool read_stack(struct session *session, struct wall *wall, struct task t
         return true;
     }
     struct task_schedule after;
-    return rc > 0 && task_read_schedule(task, &after) && after.turns == thread->schedule.turns;
+    if (rc <= 0 || !task_read_schedule(task, &after) || after.turns != thread->schedule.turns)
+        return false;
+    if (thread->stack.is_in_doubt)
+        session_warn(session, false,
+                     "a thread was blocked below a function whose frame has no fixed size, as "
+                     "with alloca; the callers shown for that function may be wrong");
+    return true;
 }
 
 static uint64_t id_of(const struct profile *profile, uint64_t own_tid)

@@ -226,3 +226,13 @@ def test_wall_mode_samples_blocked_threads_without_waking_them(tapline, build, f
     assert re.fullmatch("_*clone3?", functions(nap)[-1])
     assert (cpu["clock"], cpu["cpu_ns"]) == ("wall", pytest.approx(burned_ms(tapline, "burn")[0] * 1e6, abs=30e6))
     assert tapline.report("wall.tap")["cpu"] == cpu
+
+
+@pytest.mark.parametrize("size", ["4096", "count * 4096"])
+def test_wall_mode_says_when_it_had_to_search_for_a_frame(tapline, build, size):
+    tapline.spawn(TAPLINE, "run", "-q", "--wall", "--", build("big_frame.c", "-fno-omit-frame-pointer", f"-DSIZE={size}"))
+    wait_until(lambda: tapline.sessions() and under(tapline.report()["cpu"] or {"sites": []}, "wait_with_buffer") >= 2)
+    report = tapline.report()
+    (site,) = [site for site in report["cpu"]["sites"] if "wait_with_buffer" in functions(site)]
+    assert functions(site)[1:3] == ["wait_with_buffer", "main"] and functions(site)[-1] == "_start"
+    assert ["may be wrong" in warning for warning in report["session"]["warnings"]] == [True] * ("count" in size)
