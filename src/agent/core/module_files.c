@@ -25,13 +25,34 @@ static struct remembered {
     uint64_t head_key, key;
 } remembered[MAX_REMEMBERED];
 
+/* Outlives a fork: a child in a chroot can open nothing, but its parent's files serve. */
+static char own_program[PATH_MAX];
+static struct maps_buffer maps_buffer;
+
+/* As in "ld.so PROGRAM". The kernel then takes the loader for the program, and loads no other. */
+static bool is_run_by_loader(void)
+{
+    return !getauxval(AT_BASE);
+}
+
+static void note_program(void *address, const struct maps_entry *entry)
+{
+    if ((uintptr_t)address - entry->start < entry->end - entry->start)
+        snprintf(own_program, sizeof own_program, "%s", entry->path);
+}
+
+const char *module_files_program(void)
+{
+    return is_run_by_loader() ? own_program : "/proc/thread-self/exe";
+}
+
 int module_files_open(const struct link_map *link_map, const char **path)
 {
     static char other[PATH_MAX];
-    /* Outlives a fork: a child in a chroot can open nothing, but its parent's files serve. */
-    static char own_program[PATH_MAX];
     char *resolved = link_map->l_name[0] ? other : own_program;
-    *path = link_map->l_name[0] ? link_map->l_name : "/proc/thread-self/exe";
+    if (resolved == own_program && !own_program[0] && is_run_by_loader())
+        maps_read("/proc/thread-self/maps", &maps_buffer, note_program, link_map->l_ld);
+    *path = link_map->l_name[0] ? link_map->l_name : module_files_program();
     int fd = strchr(*path, '/') ? open(*path, O_RDONLY | O_CLOEXEC | O_NONBLOCK) : -1;
     if (resolved == own_program && own_program[0]) {
         *path = own_program;
@@ -94,9 +115,8 @@ static void compare(void *context, const struct maps_entry *entry)
 
 static bool is_mapped(struct module_head head, const char *path, const struct stat *file)
 {
-    static struct maps_buffer buffer;
     struct comparison wanted = {(uintptr_t)head.start, file->st_ino, path, false};
-    maps_read("/proc/thread-self/maps", &buffer, compare, &wanted);
+    maps_read("/proc/thread-self/maps", &maps_buffer, compare, &wanted);
     return !wanted.differs;
 }
 

@@ -1,7 +1,7 @@
 /*
  * Finds a loaded module's file, and the key that ties the two together. The key is a hash of the
  * module's head, which has the build id. Two builds without one may have the same head, so their
- * keys come from the file too. All need the definitions lock.
+ * keys come from the file too. All but module_files_program need the definitions lock.
  */
 #ifndef AGENT_CORE_MODULE_FILES_H
 #define AGENT_CORE_MODULE_FILES_H
@@ -15,6 +15,8 @@ struct module_head {
     size_t size;
 };
 
+/* A path by which to open the program's own file, once its module is known. */
+const char *module_files_program(void);
 /* Returns the file at the module's path, or -1. `*path` is valid until the next call. */
 int module_files_open(const struct link_map *link_map, const char **path);
 /*

@@ -2,6 +2,7 @@
 
 #include "agent/core/agent.h"
 #include "agent/core/dynsym.h"
+#include "agent/core/module_files.h"
 #include "agent/core/modules.h"
 #include "common/io.h"
 
@@ -62,7 +63,7 @@ static void search_symbols(struct file file, const Elf64_Shdr *table, const Elf6
 
 static void search_file(struct file file)
 {
-    /* The file is the loader's where the program was started through that. */
+    /* The file may have been replaced, where the program was started through the loader. */
     const Elf64_Ehdr *elf = modules_header(_r_debug.r_map);
     if (!elf || !has(file, 0, sizeof *elf) || memcmp(elf, file.bytes, sizeof *elf) != 0 ||
         !has(file, elf->e_shoff, elf->e_shnum * sizeof(Elf64_Shdr)))
@@ -77,7 +78,7 @@ static void search_file(struct file file)
 /* The linker exports a program's function only if a library refers to it, as a sanitizer would. */
 static void find_unexported(void)
 {
-    int fd = open("/proc/thread-self/exe", O_RDONLY | O_CLOEXEC);
+    int fd = open(module_files_program(), O_RDONLY | O_CLOEXEC);
     struct stat status;
     size_t size = fd >= 0 && fstat(fd, &status) == 0 ? (size_t)status.st_size : 0;
     void *bytes = size ? mmap(NULL, size, PROT_READ, MAP_PRIVATE, fd, 0) : MAP_FAILED;
