@@ -185,7 +185,8 @@ dynamic loader's blocks are never leaks. Nor are those of tcmalloc's
 constructors. The thread-local variables of a thread that ends during the
 libraries' destructors stay roots. Unlike there, memory that the program mapped
 itself is a root without being registered. If the program made a thread's stack,
-and the thread has ended, the pages in use at its top are no root.
+and the thread has ended, the pages in use at its top are no root. A thread's
+argument and result are roots until it has been joined, or has ended detached.
 
 A process of the daemon's, *tapline-tracer*, stops the threads with *ptrace*(2)
 and has the program make a copy-on-write child, *tapline-image*, which *wait*(2)

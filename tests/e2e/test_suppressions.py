@@ -69,6 +69,13 @@ def test_a_stack_of_the_programs_own(tapline, build, step, expected):
     assert leaked(gate(tapline, build(SOURCE), step)[1]) == expected
 
 
+@pytest.mark.parametrize("step, size", [("argument", 88), ("result", 66), ("detached", 88), ("unjoined", 0)])
+def test_a_thread_that_is_gone_holds_neither_its_argument_nor_its_result(tapline, build, step, size):
+    memcheck = subprocess.run(["valgrind", build(SOURCE), step], capture_output=True, text=True).stderr
+    assert f"definitely lost: {size} bytes" in memcheck
+    assert leaked(gate(tapline, build(SOURCE), step)[1])[0] == size
+
+
 def test_a_thread_that_ends_during_the_exit_still_holds_its_blocks(tapline, build):
     library = ["-Wl,--no-as-needed", build("leaks/late_thread.c", "-shared", "-fPIC")]
     expected = sanitizer(tapline, build(SOURCE, *library, SANITIZED), "malloc")[1]
@@ -100,6 +107,12 @@ def test_default_suppressions(tapline, build, place):
     process = tapline.spawn(TAPLINE, "run", "-q", "--", program, "vendor", "malloc", "wait")
     live = tapline.json("heapshot", process.stdout.readline().strip())
     assert (hidden(live), live["warning"]) == (hidden(shot), None)
+
+
+def test_a_program_that_is_run_by_the_loader_is_not_the_loader(tapline, build):
+    _, shot = gate(tapline, "/lib64/ld-linux-x86-64.so.2", with_callbacks(build, "program"), "vendor", "malloc")
+    assert (leaked(shot), hidden(shot)) == ((1, 1), {"leak:vendor::setup": (121, 2)})
+    assert tapline.report()["session"]["warnings"] == []
 
 
 @pytest.mark.parametrize(
@@ -248,4 +261,4 @@ def test_one_threads_rows_do_not_show_the_referrers_of_all(tapline, build):
     (shot,) = tapline.profile(build(SOURCE), "hold", "thread", options=["--leaks"])["heapshots"]
     assert any(row["referrers"] for row in shot["top"])
     (shot,) = tapline.report("--thread", tapline.report()["session"]["pid"])["heapshots"]
-    assert shot["top"] and not any("referrers" in row for row in shot["top"])
+    assert shot["top"] and all(row["referrers"] is None for row in shot["top"])

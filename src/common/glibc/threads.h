@@ -48,6 +48,21 @@ static inline bool glibc_is_control_block(const struct glibc_control_block *bloc
     return block->thread_pointer == address && block->self == address;
 }
 
+/* The head of a thread's robust mutexes, and its flags of cancellation. */
+enum { GLIBC_ROBUST_LIST_OFFSET = 736, GLIBC_CANCEL_FLAGS_OFFSET = 776 };
+
+/*
+ * Whether the thread has been joined, or has ended detached. Only its storage vector is then of
+ * use, but the block still has its argument and its result. `words` are those of the block at
+ * `address`. An empty list of robust mutexes points to itself, which confirms the layout.
+ */
+static inline bool glibc_thread_is_released(const uint64_t *words, uint64_t address)
+{
+    enum { TERMINATED = 0x20 };
+    return words[GLIBC_ROBUST_LIST_OFFSET / sizeof *words] == address + GLIBC_ROBUST_LIST_OFFSET &&
+           words[GLIBC_CANCEL_FLAGS_OFFSET / sizeof *words] & TERMINATED;
+}
+
 /* The next two things move between versions, but stay within so many bytes of the block's start. */
 enum { GLIBC_CONTROL_BLOCK_SEARCHED = 2048 };
 

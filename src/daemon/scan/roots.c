@@ -1,6 +1,7 @@
 #include "daemon/scan/roots.h"
 
 #include "common/glibc/malloc.h"
+#include "common/glibc/threads.h"
 #include "common/io.h"
 #include "common/map.h"
 #include "common/procfs/maps.h"
@@ -155,6 +156,13 @@ static struct map read_last_threads(struct finder *finder)
     return threads;
 }
 
+static bool is_released(const struct finder *finder, uint64_t control_block)
+{
+    uint64_t words[GLIBC_CONTROL_BLOCK_SEARCHED / sizeof(uint64_t)];
+    return memory_read(finder->memory, control_block, words, sizeof words) &&
+           glibc_thread_is_released(words, control_block);
+}
+
 /*
  * Of a thread that has ended, only what glibc keeps in the control block counts. If it ended while
  * the program was exiting, so do its thread-local variables.
@@ -169,11 +177,16 @@ static void patch_threads(struct finder *finder)
         if (!dead->value)
             continue;
         uint64_t kept = dead->key;
+        uint64_t end = dead->key + finder->control_block_size;
+        uint64_t kept_end = end;
         if (map_get(&last_threads, dead->key))
             kept -= finder->tls_size - finder->control_block_size;
+        else if (is_released(finder, dead->key))
+            kept_end = dead->key + offsetof(struct glibc_control_block, self);
         patch(finder, dead->value, kept, NOT_A_ROOT, 0);
         patch(finder, kept, dead->key, ROOT_THREAD_LOCAL, 0);
-        patch(finder, dead->key, dead->key + finder->control_block_size, ROOT_RUNTIME, 0);
+        patch(finder, dead->key, kept_end, ROOT_RUNTIME, 0);
+        patch(finder, kept_end, end, NOT_A_ROOT, 0);
     }
     map_deinit(&last_threads);
     finder->out_of_memory |= finder->stacks.out_of_memory;

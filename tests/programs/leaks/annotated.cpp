@@ -7,6 +7,7 @@
 #include <dlfcn.h>
 #include <pthread.h>
 #include <sanitizer/lsan_interface.h>
+#include <signal.h>
 #include <string>
 #include <sys/mman.h>
 #include <sys/wait.h>
@@ -24,6 +25,7 @@ enum { STACK = 256 << 10, PAGE = 4096 };
 static void *volatile held[8];
 static __thread void *volatile in_tls;
 static pthread_barrier_t started;
+static volatile pid_t thread_id;
 
 struct Counted {
     ~Counted()
@@ -87,6 +89,12 @@ static void *hold_and_stay(void *deep)
     while (on_stack)
         pause();
     return nullptr;
+}
+
+static void *pass_on(void *argument)
+{
+    thread_id = gettid();
+    return argument ? nullptr : child(66);
 }
 
 static pthread_t start(void *(*run)(void *), size_t argument, void *stack = nullptr)
@@ -173,6 +181,14 @@ static void hold(const std::string &step)
         pthread_barrier_init(&started, nullptr, 2);
         start(hold_and_stay, 1, step == "thread" ? nullptr : malloc(STACK));
         pthread_barrier_wait(&started);
+    } else if (step == "argument" || step == "result") {
+        pthread_join(start(pass_on, step == "result" ? 0 : (size_t)child(88)), nullptr);
+    } else if (step == "detached" || step == "unjoined") {
+        pthread_t thread = start(pass_on, step == "unjoined" ? 0 : (size_t)child(88));
+        if (step == "detached")
+            pthread_detach(thread);
+        while (!thread_id || tgkill(getpid(), thread_id, 0) == 0)
+            sched_yield();
     } else if (step == "reused-stack") {
         char *memory = map(PAGE + STACK, MAP_PRIVATE);
         mprotect(memory, PAGE, PROT_NONE);
