@@ -17,6 +17,7 @@ INSERT AFTER .bss;
  */
 VERSION
 {
-    TAPLINE { local: hook_cond_*; };
+    TAPLINE { local: hook_cond_*; hook_daemon; };
+    GLIBC_2.2.5 { };
     GLIBC_2.3.2 { };
 }

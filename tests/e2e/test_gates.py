@@ -139,6 +139,23 @@ def test_no_false_alarm(tapline, static, script):
     gated(tapline, "--max-peak=1G", "bash", "-c", f"{script}\n:", status=0)
 
 
+@pytest.mark.parametrize("keeps", ["0", "1"])
+def test_a_program_that_calls_daemon_passes(tapline, build, keeps):
+    command = [build("daemonizes.c"), keeps]
+    alone = subprocess.run(command, cwd=tapline.folder, input="", capture_output=True, text=True).stdout
+    done = tapline("run", "-q", "--fail-on-leak", "--max-peak=1M", "--", *command, input="")
+    assert (done.stdout, done.stderr) == (alone, "") and alone.startswith("0 1 /")
+
+
+@pytest.mark.parametrize("when", ["before", "after"])
+def test_a_leak_on_either_side_of_daemon_is_found_once(tapline, build, when):
+    assert gated(tapline, "--fail-on-leak", build("daemonizes.c"), 0, when, status=23).count(") leaked ") == 1
+
+
+def test_a_library_keeps_its_own_daemon(tapline, build):
+    tapline("run", "-q", "--", build("leaky.c", "-Wl,--no-as-needed", build("own_daemon.c", "-shared", "-fPIC")))
+
+
 def test_a_process_that_is_still_running_fails_a_gate(tapline):
     run = tapline.spawn(TAPLINE, "run", "-q", "--max-peak=1G", "--", "sh", "-c", "exec 3<&0; cat <&3 2>&- &", stderr=subprocess.PIPE)
     assert run.wait(PATIENCE) == 1 and re.search(r"cat \(s\d+\): it is still running", run.stderr.read())

@@ -124,6 +124,9 @@ static void add_all_hooks(const struct link_map *own)
     const char *names = dynsym_table(own, DT_STRTAB);
     for (size_t i = symbol_count(own); i-- > 0;) {
         const char *name = names + symbols[i].st_name;
+        /* This one does not call the function that it replaces, which may not be glibc's. */
+        if (strcmp(name, "daemon") == 0)
+            continue;
         if (dynsym_in(own, name) == &symbols[i] && ELF64_ST_TYPE(symbols[i].st_info) == STT_FUNC)
             add_hook(own, name);
     }

@@ -4,7 +4,10 @@
 #include "agent/core/session.h"
 #include "agent/core/thread_pool.h"
 
+#include <fcntl.h>
 #include <stdlib.h>
+#include <sys/stat.h>
+#include <sys/sysmacros.h>
 #include <unistd.h>
 
 static __typeof__(_exit) *real__exit;
@@ -51,7 +54,7 @@ EXPORT pid_t _Fork(void)
     return child;
 }
 
-EXPORT void _exit(int status)
+static _Noreturn void end_process(int status)
 {
     ensure_found();
     session_note_exit(status);
@@ -59,7 +62,47 @@ EXPORT void _exit(int status)
     __builtin_unreachable();
 }
 
+EXPORT void _exit(int status)
+{
+    end_process(status);
+}
+
 EXPORT void _Exit(int status) __attribute__((alias("_exit")));
+
+static int point_streams_at_null(void)
+{
+    int null = open("/dev/null", O_RDWR);
+    struct stat file;
+    if (null < 0)
+        return -1;
+    if (fstat(null, &file) < 0 || !S_ISCHR(file.st_mode) || file.st_rdev != makedev(1, 3)) {
+        close(null);
+        errno = ENODEV;
+        return -1;
+    }
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+        dup2(null, fd);
+    if (null > STDERR_FILENO)
+        close(null);
+    return 0;
+}
+
+/* Only for callers of glibc's, since a library may have a variable of this name. */
+__asm__(".symver hook_daemon, daemon@GLIBC_2.2.5");
+EXPORT __typeof__(daemon) hook_daemon;
+
+/* glibc's own ends the parent without passing the hook on _exit. */
+int hook_daemon(int keeps_directory, int keeps_streams)
+{
+    pid_t child = fork();
+    if (child > 0)
+        end_process(0);
+    if (child < 0 || setsid() < 0)
+        return -1;
+    if (!keeps_directory)
+        (void)!chdir("/");
+    return keeps_streams ? 0 : point_streams_at_null();
+}
 
 EXPORT void quick_exit(int status)
 {
