@@ -121,7 +121,8 @@ def test_a_child_inherits_blocks_of_both_kinds(tapline, flood):
 
 @pytest.mark.parametrize("library", ALLOCATORS.values(), ids=ALLOCATORS)
 def test_earlier_blocks_stay_exact_under_other_allocators(tapline, flood, library):
-    program = tapline.puppet(flood, *SHARE, env={"LD_PRELOAD": library})
+    # Preloaded for the program alone, since a client with a sanitizer would not start.
+    program = Puppet(tapline.spawn(TAPLINE, "run", "-q", *SHARE, "sh", "-c", f'LD_PRELOAD="$LD_PRELOAD {library}" exec {flood}'))
     program.do("early")
     flood_until_sampled(tapline, program)
     program.answer()
