@@ -238,9 +238,18 @@ was run that has no session: a static or setuid one, say, or one under another
 	  _BYTES_. The variance of a side is its bytes, plus the sampling interval,
 	  times that interval.
 
+	Of two recordings, it judges the descendants too, unless an operand names a
+	session or a heapshot other than *last* or *peak*. Processes of one name are
+	paired by the size of their heaps: the largest with the largest, and those
+	left over with the smallest. Names that only one run has count as one name.
+	A process with no partner grew from 0. The gate names each pair that grew by
+	more, and exits with 1 if a descendant is incomplete, was not measured, or
+	is static or setuid. To leave descendants out, record with *--no-children*.
+
 *run --max-peak* _BYTES_
 	Fails if the heap of any one process of the run ever held more. In Mono,
-	only heap walks count.
+	only heap walks count. With *--sample*, it exits with 1 if the estimate is
+	within three standard errors of _BYTES_.
 
 # TRIGGERS
 

@@ -2,112 +2,88 @@
 #include "decode/query/diff.h"
 
 #include "clients/cli/command.h"
+#include "clients/cli/diff_gate.h"
 #include "clients/cli/shot_operand.h"
 #include "clients/rpc/fetch.h"
-#include "common/strings.h"
-#include "decode/query/session.h"
+#include "clients/rpc/target.h"
+#include "decode/profile/process.h"
 #include "decode/report/text_diff.h"
-
-#include <math.h>
-
-enum { STANDARD_ERRORS = 3 };
 
 OPTION(fail_over, "diff", "fail-over", 0, OPTION_SIZE, "BYTES",
        "Exit with 23 if the heap grew by more");
 
-static int compare(const struct invocation *call, struct error *error, cJSON *out)
+struct operand {
+    struct shot_operand parts;
+    struct target_file file; /* stays open for the gate, since a pipe can be read only once */
+    struct profile *profile;
+    struct diff_unprofiled unprofiled;
+};
+
+static int load(struct operand *operand, const cJSON *params, struct error *error)
 {
-    struct shot_operand before = shot_operand_split(call->operands[0]);
-    struct shot_operand after = shot_operand_split(call->operands[1]);
-    struct profile *first = NULL;
-    struct profile *second = NULL;
-    int rc = fetch_profile(before.target, call->params, error, &first);
-    if (rc == 0 && strcmp(before.target, after.target) != 0)
-        rc = fetch_profile(after.target, call->params, error, &second);
+    struct target_file *file = &operand->file;
+    int rc = target_open_file(operand->parts.target, params, error, file);
     if (rc == 0)
-        rc = diff_answer((struct diff_side){first, before.shot},
-                         (struct diff_side){second ? second : first, after.shot}, call->params,
-                         error, out);
-    profile_destroy(first);
-    profile_destroy(second);
-    return rc;
+        return fetch_profile(operand->parts.target, params, error, &operand->profile);
+    diff_gate_watch(&file->request, &operand->unprofiled);
+    return rc < 0 ? rc : input_load(&file->input, &file->request, error, &operand->profile);
 }
 
-static int check_side(const cJSON *side, const char *operand, struct error *error)
+static int compare(struct operand *before, struct operand *after, const cJSON *params,
+                   struct error *error, cJSON *out)
 {
-    const cJSON *session = json_get(side, "session");
-    struct shot_operand parts = shot_operand_split(operand);
-    bool names_session = strchr(operand, '#') || session_parse_id(parts.target);
-    /* A file's main session is its last, unless the program that came next has none. */
-    if (json_flag(session, "replaced") && !names_session && !json_u64(side, "heapshot", 0))
-        return error_set(error, -EIO,
-                         "--fail-over cannot pass %.200s: %.200s ran exec, and what it became was "
-                         "not profiled",
-                         operand, json_text(session, "name", ""));
-    if (json_flag(session, "complete"))
-        return 0;
-    char causes[700] = "";
-    const cJSON *warning;
-    cJSON_ArrayForEach (warning, json_get(session, "warnings"))
-        STRING_APPEND(causes, "; ", "%s", json_string(warning));
-    return error_set(error, -EIO, "--fail-over cannot pass %.200s, which is incomplete: %s",
-                     operand, causes);
+    int rc = load(before, params, error);
+    if (rc == 0 && strcmp(before->parts.target, after->parts.target) != 0)
+        rc = load(after, params, error);
+    if (rc < 0)
+        return rc;
+    return diff_answer((struct diff_side){before->profile, before->parts.shot},
+                       (struct diff_side){after->profile ?: before->profile, after->parts.shot},
+                       params, error, out);
 }
 
-/* Samples are a Poisson process over bytes. One more is assumed, since a heap may have none. */
-static double variance(const cJSON *side, uint64_t bytes)
+/* A heapshot's id or name is that of one session. */
+static bool is_whole_run(const struct operand *operand)
 {
-    double interval = (double)json_u64(json_get(side, "session"), "sample_bytes", 0);
-    return interval * ((double)bytes + interval);
+    const char *shot = operand->parts.shot;
+    return operand->file.input.data && !operand->file.request.session &&
+           (!shot || !*shot || strcmp(shot, "peak") == 0 || strcmp(shot, "last") == 0);
 }
 
-static int check_estimate(const cJSON *answer, uint64_t allowed, struct error *error)
-{
-    uint64_t before = json_u64(answer, "before_bytes", 0);
-    uint64_t after = json_u64(answer, "after_bytes", 0);
-    double margin = STANDARD_ERRORS * sqrt(variance(json_get(answer, "before"), before) +
-                                           variance(json_get(answer, "after"), after));
-    if (margin <= 0)
-        return 0;
-    struct figure doubt = figure_bytes((uint64_t)fmin(margin, 0x1p63));
-    if ((double)after - (double)before + margin > (double)allowed)
-        return error_set(error, -EIO,
-                         "--fail-over cannot pass: allocations were sampled, so the heap may have "
-                         "grown by %s more; sample more often",
-                         doubt.text);
-    command_complain("allocations were sampled, so --fail-over passes an estimate, within %s",
-                     doubt.text);
-    return 0;
-}
-
-static int judge(const struct invocation *call, const cJSON *answer, struct error *error)
+static int judge(const struct invocation *call, const struct operand operands[DIFF_SIDES],
+                 const cJSON *answer, struct error *error)
 {
     uint64_t allowed = json_u64(call->params, "fail_over", 0);
-    uint64_t before = json_u64(answer, "before_bytes", 0);
-    uint64_t after = json_u64(answer, "after_bytes", 0);
-    if (after > before && after - before > allowed) {
-        command_complain("the heap grew by %s bytes; --fail-over allows %s",
-                         figure_count(after - before).text, figure_count(allowed).text);
-        return EXIT_GATE;
+    int verdict = diff_gate_judge(answer, call->operands, allowed, error);
+    struct diff_run runs[DIFF_SIDES];
+    for (int side = 0; side < DIFF_SIDES; side++) {
+        const struct operand *operand = &operands[side];
+        if (!is_whole_run(operand))
+            return verdict;
+        runs[side] = (struct diff_run){&operand->file.input, operand->profile->process->row.id,
+                                       operand->parts.shot, &operand->unprofiled};
     }
-    int rc = check_side(json_get(answer, "before"), call->operands[0], error);
-    rc = rc < 0 ? rc : check_side(json_get(answer, "after"), call->operands[1], error);
-    if (rc == 0 && json_text(answer, "warning", NULL))
-        rc =
-            error_set(error, -EIO, "--fail-over cannot pass: %s", json_text(answer, "warning", ""));
-    return rc < 0 ? rc : check_estimate(answer, allowed, error);
+    int of_descendants =
+        diff_gate_judge_descendants(runs, allowed, verdict ? &(struct error){0} : error);
+    return of_descendants == EXIT_GATE || !verdict ? of_descendants : verdict;
 }
 
 static int diff(struct invocation *call, struct error *error)
 {
+    struct operand operands[DIFF_SIDES] = {{.parts = shot_operand_split(call->operands[0])},
+                                           {.parts = shot_operand_split(call->operands[1])}};
     cJSON *answer = cJSON_CreateObject();
-    int rc = compare(call, error, answer);
+    int rc = compare(&operands[DIFF_BEFORE], &operands[DIFF_AFTER], call->params, error, answer);
     if (rc == 0) {
         char *text = cJSON_PrintUnformatted(answer);
         rc = text ? command_print(call, text, text_write_diff, error) : error_memory(error);
     }
     if (rc == 0 && json_get(call->params, "fail_over"))
-        rc = judge(call, answer, error);
+        rc = judge(call, operands, answer, error);
+    for (int side = 0; side < DIFF_SIDES; side++) {
+        profile_destroy(operands[side].profile);
+        input_close(&operands[side].file.input);
+    }
     cJSON_Delete(answer);
     return rc;
 }

@@ -4,8 +4,9 @@
 #include "clients/cli/command.h"
 
 #include <fnmatch.h>
+#include <math.h>
 
-enum { SHOWN_CAUSES = 10 };
+enum { SHOWN_CAUSES = 10, STANDARD_ERRORS = 3 };
 
 struct tally {
     struct gate gate;
@@ -69,4 +70,28 @@ int gate_check(struct launch *launch, struct gate gate, struct error *error)
         return error_set(error, -EIO, "%s cannot pass a run that was not fully profiled",
                          gate.option);
     return 0;
+}
+
+/* Samples are a Poisson process over bytes. One more is assumed, since a heap may have none. */
+struct gate_heap gate_heap(const cJSON *session, uint64_t bytes)
+{
+    double interval = (double)json_u64(session, "sample_bytes", 0);
+    return (struct gate_heap){bytes, interval * ((double)bytes + interval)};
+}
+
+uint64_t gate_margin(struct gate_heap before, struct gate_heap after)
+{
+    return (uint64_t)fmin(STANDARD_ERRORS * sqrt(before.variance + after.variance), 0x1p63);
+}
+
+int gate_check_estimate(const char *option, struct gate_heap before, struct gate_heap after,
+                        uint64_t allowed, struct error *error)
+{
+    uint64_t margin = gate_margin(before, after);
+    if (!margin || (double)after.bytes - (double)before.bytes + (double)margin <= (double)allowed)
+        return 0;
+    return error_set(error, -EIO,
+                     "%s cannot pass: allocations were sampled, so the heap may have grown by %s "
+                     "more; sample more often",
+                     option, figure_bytes(margin).text);
 }

@@ -44,7 +44,8 @@ static int judge_report(const cJSON *report, void *params, struct error *error)
             "--max-peak cannot pass %s (%s): it went on sampled, to keep to --max-stall-share",
             name, id);
     if (peak != JSON_UNKNOWN && json_flag(session, "complete"))
-        return 0;
+        return gate_check_estimate("--max-peak", (struct gate_heap){0}, gate_heap(session, peak),
+                                   allowed, error);
     const char *warning = json_string(cJSON_GetArrayItem(json_get(session, "warnings"), 0));
     return error_set(error, -EIO,
                      "--max-peak cannot pass %s (%s): its heap was not fully measured%s%s", name,

@@ -203,3 +203,50 @@ def test_an_attach_says_when_glib_hides_its_containers(tapline, puppet):
     program = Puppet(tapline.spawn(puppet, env={"LD_PRELOAD": GLIB}))
     tapline("attach", program.pid)
     assert any("slabs" in warning for warning in tapline.report()["session"]["warnings"]) == has_slices
+
+
+def record(tapline, name, puppet, *sizes, more=""):
+    """A run of a shell, whose children each hold so many bytes at exit."""
+    script = "".join(f"echo hold 1 {size} | {puppet}; " for size in sizes)
+    tapline("run", "-q", "-o", name, "--", "sh", "-c", script + more + ":")
+
+
+@pytest.mark.parametrize("shot", ["", ":peak"])
+def test_a_diff_of_two_runs_judges_their_descendants(tapline, puppet, shot):
+    record(tapline, "old.tap", puppet, 9_000_000, 1_000_000)
+    record(tapline, "new.tap", puppet, 3_000_000, 9_000_000, 1_000_000)
+    sides = "old.tap" + shot, "new.tap" + shot
+    tapline("diff", "--fail-over", 2_000_000, *sides)
+    errors = tapline("diff", "--fail-over", 1_999_999, *sides, status=23).stderr
+    pair = re.fullmatch(r"tapline: the heap of puppet grew by 2,000,000 bytes from (\S+) to (\S+); .*\n", errors).groups()
+    assert tapline.json("diff", *pair)["delta_bytes"] == 2_000_000
+    tapline("diff", "--fail-over", "100K", "old.tap#s1", f"new.tap#{tapline.json('ps', 'new.tap')['sessions'][0]['id']}")
+
+
+def test_a_diff_pairs_the_programs_that_only_one_run_has(tapline, puppet):
+    record(tapline, "none.tap", puppet)
+    record(tapline, "old.tap", shutil.copy(puppet, tapline.folder / "test-1f"), 5_000_000)
+    record(tapline, "new.tap", shutil.copy(puppet, tapline.folder / "test-e7"), 5_000_000)
+    tapline("diff", "--fail-over", "100K", "old.tap", "new.tap")
+    assert "from no such process" in tapline("diff", "--fail-over", "1M", "none.tap", "new.tap", status=23).stderr
+
+
+def test_a_diff_does_not_pass_a_descendant_that_was_not_measured(tapline, puppet, build):
+    record(tapline, "old.tap", puppet, 1000)
+    record(tapline, "new.tap", puppet, 1000, more=f"{build('own_malloc.c')}; ")
+    assert re.search(r"cannot pass new.tap#s\d+", tapline("diff", "--fail-over", "1G", "old.tap", "new.tap", status=1).stderr)
+
+
+@pytest.mark.parametrize("script", ["{static}; :", "(true; {static}); :", "env {static}; :"])
+def test_a_diff_does_not_pass_a_static_descendant(tapline, static, script):
+    shutil.copyfile(static, tapline.folder / "not-executable")
+    tapline("run", "-q", "-o", "old.tap", "--", "sh", "-c", "./not-executable; :")
+    tapline("run", "-q", "-o", "new.tap", "--", "sh", "-c", script.format(static=static))
+    shutil.copy(tapline.folder / "old.tap", tapline.folder / "same.tap")
+    tapline("diff", "--fail-over", "1G", "old.tap", "same.tap")
+    assert "leaky was run, but it is statically" in tapline("diff", "--fail-over", "1G", "old.tap", "new.tap", status=1).stderr
+
+
+def test_the_peak_allows_for_the_error_of_sampling(tapline, leaky):
+    assert "sampled" in tapline("run", "-q", "--sample", "1000G", "--max-peak=1M", "--", leaky, status=1).stderr
+    tapline("run", "-q", "--sample", "64K", "--max-peak=100M", "--", leaky)

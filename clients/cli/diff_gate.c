@@ -1,0 +1,220 @@
+#include "clients/cli/diff_gate.h"
+
+#include "clients/cli/command.h"
+#include "clients/cli/gate.h"
+#include "clients/cli/shot_operand.h"
+#include "common/strings.h"
+#include "decode/query/diff.h"
+#include "decode/query/session.h"
+#include "protocol/kinds.h"
+
+#include <inttypes.h>
+
+static int check_complete(const cJSON *session, const char *operand, struct error *error)
+{
+    if (json_flag(session, "complete"))
+        return 0;
+    char causes[700] = "";
+    const cJSON *warning;
+    cJSON_ArrayForEach (warning, json_get(session, "warnings"))
+        STRING_APPEND(causes, "; ", "%s", json_string(warning));
+    return error_set(error, -EIO, "--fail-over cannot pass %.200s, which is incomplete: %s",
+                     operand, causes);
+}
+
+static int check_side(const cJSON *side, const char *operand, struct error *error)
+{
+    const cJSON *session = json_get(side, "session");
+    struct shot_operand parts = shot_operand_split(operand);
+    bool names_session = strchr(operand, '#') || session_parse_id(parts.target);
+    /* A file's main session is its last, unless the program that came next has none. */
+    if (json_flag(session, "replaced") && !names_session && !json_u64(side, "heapshot", 0))
+        return error_set(error, -EIO,
+                         "--fail-over cannot pass %.200s: %.200s ran exec, and what it became was "
+                         "not profiled",
+                         operand, json_text(session, "name", ""));
+    return check_complete(session, operand, error);
+}
+
+static struct gate_heap heap_of(const cJSON *answer, const char *side, const char *field)
+{
+    return gate_heap(json_get(json_get(answer, side), "session"), json_u64(answer, field, 0));
+}
+
+static uint64_t excess(struct gate_heap before, struct gate_heap after, uint64_t allowed)
+{
+    uint64_t growth = after.bytes > before.bytes ? after.bytes - before.bytes : 0;
+    return growth > allowed ? growth : 0;
+}
+
+int diff_gate_judge(const cJSON *answer, char *const operands[DIFF_SIDES], uint64_t allowed,
+                    struct error *error)
+{
+    struct gate_heap before = heap_of(answer, "before", "before_bytes");
+    struct gate_heap after = heap_of(answer, "after", "after_bytes");
+    if (excess(before, after, allowed)) {
+        command_complain("the heap grew by %s bytes; --fail-over allows %s",
+                         figure_count(after.bytes - before.bytes).text, figure_count(allowed).text);
+        return EXIT_GATE;
+    }
+    int rc = check_side(json_get(answer, "before"), operands[DIFF_BEFORE], error);
+    rc = rc < 0 ? rc : check_side(json_get(answer, "after"), operands[DIFF_AFTER], error);
+    if (rc == 0 && json_text(answer, "warning", NULL))
+        rc =
+            error_set(error, -EIO, "--fail-over cannot pass: %s", json_text(answer, "warning", ""));
+    rc = rc < 0 ? rc : gate_check_estimate("--fail-over", before, after, allowed, error);
+    if (rc == 0 && gate_margin(before, after))
+        command_complain("allocations were sampled, so --fail-over passes an estimate, within %s",
+                         figure_bytes(gate_margin(before, after)).text);
+    return rc;
+}
+
+static void note_unprofiled(void *context, const struct profile *profile,
+                            const struct event *events, size_t count)
+{
+    (void)profile;
+    struct diff_unprofiled *unprofiled = context;
+    for (const struct event *event = events; event < events + count; event++) {
+        size_t size = 0;
+        const char *cause = event->kind == EVENT_EXEC ? event_second_text(event, &size) : NULL;
+        if (size && event->field[EXEC_FLAGS] & EXEC_FAILED)
+            unprofiled->count--;
+        else if (size && !unprofiled->count++)
+            error_format(&unprofiled->cause, 0, "%.*s was run, but it %.*s", (int)event->text_size,
+                         event->text, (int)size, cause);
+    }
+}
+
+void diff_gate_watch(struct input_request *request, struct diff_unprofiled *out)
+{
+    request->observe = note_unprofiled;
+    request->context = out;
+}
+
+static int check_profiled(const struct diff_run *run, const struct diff_unprofiled *unprofiled,
+                          struct error *error)
+{
+    return unprofiled->count > 0 ? error_set(error, -EIO, "--fail-over cannot pass %.200s: %.600s",
+                                             run->recording->name, unprofiled->cause.message)
+                                 : 0;
+}
+
+struct descendant {
+    char name[NAME_MAX + 1];
+    char operand[PATH_MAX / 8];
+    bool has_namesake; /* in the other run */
+    struct gate_heap heap;
+};
+
+static int measure(const struct diff_run *run, uint64_t id, struct error *error,
+                   struct descendant *out)
+{
+    struct input_request request = INPUT_WHOLE;
+    request.session = id;
+    struct diff_unprofiled unprofiled = {0};
+    diff_gate_watch(&request, &unprofiled);
+    struct profile *profile = NULL;
+    cJSON *answer = cJSON_CreateObject();
+    snprintf(out->operand, sizeof out->operand, "%.400s#s%" PRIu64, run->recording->name, id);
+    int rc = input_load(run->recording, &request, error, &profile);
+    struct diff_side side = {profile, run->shot};
+    rc = rc < 0 ? rc : diff_answer(side, side, NULL, error, answer);
+    if (rc < 0) {
+        struct error cause = *error;
+        error_format(error, 0, "--fail-over cannot pass %s: %.500s", out->operand, cause.message);
+    }
+    const cJSON *session = json_get(json_get(answer, "after"), "session");
+    snprintf(out->name, sizeof out->name, "%s", json_text(session, "name", ""));
+    out->heap = heap_of(answer, "after", "after_bytes");
+    rc = rc < 0 ? rc : check_complete(session, out->operand, error);
+    rc = rc < 0 ? rc : check_profiled(run, &unprofiled, error);
+    cJSON_Delete(answer);
+    profile_destroy(profile);
+    return rc;
+}
+
+/* Goes on after an error, since growth that was found counts before what may have been missed. */
+static int list_descendants(const struct diff_run *run, struct error *error, struct array *out)
+{
+    struct array ids = {0};
+    int rc = run->recording->format->list(run->recording, error, &ids);
+    rc = rc < 0 ? rc : check_profiled(run, run->of_main, error);
+    ARRAY_EACH (&ids, const uint64_t, id) {
+        if (*id == run->main_session)
+            continue;
+        struct descendant *row = ARRAY_PUSH(out, struct descendant);
+        int lack = row ? measure(run, *id, error, row) : error_memory(error);
+        rc = lack < 0 ? lack : rc;
+    }
+    array_deinit(&ids);
+    return rc;
+}
+
+/* The programs that only one run has make one group, since a test's name may hold a hash. */
+static int by_group(const struct descendant *a, const struct descendant *b)
+{
+    return strcmp(a->has_namesake ? a->name : "", b->has_namesake ? b->name : "");
+}
+
+static int by_group_and_size(const void *first, const void *second)
+{
+    const struct descendant *a = first;
+    const struct descendant *b = second;
+    return by_group(a, b) ?: COMPARE(b->heap.bytes, a->heap.bytes);
+}
+
+static void rank(struct array lists[DIFF_SIDES])
+{
+    ARRAY_EACH (&lists[DIFF_BEFORE], struct descendant, before) {
+        ARRAY_EACH (&lists[DIFF_AFTER], struct descendant, after) {
+            if (strcmp(before->name, after->name) == 0)
+                before->has_namesake = after->has_namesake = true;
+        }
+    }
+    for (int side = 0; side < DIFF_SIDES; side++)
+        array_sort(&lists[side], sizeof(struct descendant), by_group_and_size);
+}
+
+static int judge_pair(const struct descendant *before, const struct descendant *after,
+                      uint64_t allowed, struct error *error)
+{
+    struct gate_heap earlier = before ? before->heap : (struct gate_heap){0};
+    uint64_t growth = excess(earlier, after->heap, allowed);
+    if (!growth)
+        return gate_check_estimate("--fail-over", earlier, after->heap, allowed, error);
+    command_complain("the heap of %s grew by %s bytes from %s to %s; --fail-over allows %s",
+                     after->name, figure_count(growth).text,
+                     before ? before->operand : "no such process", after->operand,
+                     figure_count(allowed).text);
+    return EXIT_GATE;
+}
+
+/*
+ * Parallel jobs start in any order, so the processes of a group are paired by size: the largest
+ * with the largest, and so on. Those that are left over are all paired with the smallest.
+ */
+int diff_gate_judge_descendants(const struct diff_run runs[DIFF_SIDES], uint64_t allowed,
+                                struct error *error)
+{
+    struct array lists[DIFF_SIDES] = {0};
+    int rc = list_descendants(&runs[DIFF_BEFORE], error, &lists[DIFF_BEFORE]);
+    rc = list_descendants(&runs[DIFF_AFTER], error, &lists[DIFF_AFTER]) ?: rc;
+    rank(lists);
+    const struct descendant *earlier = lists[DIFF_BEFORE].items;
+    const struct descendant *before = NULL;
+    size_t next = 0;
+    bool has_grown = false;
+    ARRAY_EACH (&lists[DIFF_AFTER], const struct descendant, after) {
+        for (int order = -1; order < 0 && next < lists[DIFF_BEFORE].count;) {
+            order = by_group(&earlier[next], after);
+            before = order <= 0 ? &earlier[next++] : before;
+        }
+        int verdict =
+            judge_pair(before && !by_group(before, after) ? before : NULL, after, allowed, error);
+        has_grown |= verdict == EXIT_GATE;
+        rc = verdict < 0 ? verdict : rc;
+    }
+    for (int side = 0; side < DIFF_SIDES; side++)
+        array_deinit(&lists[side]);
+    return has_grown ? EXIT_GATE : rc;
+}

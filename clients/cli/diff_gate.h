@@ -1,0 +1,35 @@
+/* The gate `diff --fail-over`. Its judges return 0, EXIT_GATE or an error. */
+#ifndef CLIENTS_CLI_DIFF_GATE_H
+#define CLIENTS_CLI_DIFF_GATE_H
+
+#include "common/error.h"
+#include "decode/stream/input.h"
+#include "protocol/json.h"
+
+enum { DIFF_BEFORE, DIFF_AFTER, DIFF_SIDES };
+
+/* `answer` is diff_answer's for the two operands. */
+int diff_gate_judge(const cJSON *answer, char *const operands[DIFF_SIDES], uint64_t allowed,
+                    struct error *error);
+
+/* The programs that a session ran, and that the agent could not enter. */
+struct diff_unprofiled {
+    int64_t count;
+    struct error cause;
+};
+
+/* Has the loading of a session fill in `out`. */
+void diff_gate_watch(struct input_request *request, struct diff_unprofiled *out);
+
+struct diff_run {
+    const struct input *recording;
+    uint64_t main_session;
+    const char *shot;
+    const struct diff_unprofiled *of_main;
+};
+
+/* Judges all sessions of two recordings but the main ones. */
+int diff_gate_judge_descendants(const struct diff_run runs[DIFF_SIDES], uint64_t allowed,
+                                struct error *error);
+
+#endif
