@@ -40,9 +40,10 @@ process's network namespace.
 
 # OPTIONS
 
-*attach* takes the options of *tapline run*, except those about children. The
-default of *--max-stall* is 100 ms, and that of *--max-stall-share* is 10%. So if
-the daemon cannot keep up, the session goes on sampled, and says from when.
+*attach* takes the options of *tapline run*, except the gates, *--leaks*,
+*--cover*, *--top* and *--no-children*. The default of *--max-stall* is 100 ms,
+and that of *--max-stall-share* is 10%. So if the daemon cannot keep up, the
+session goes on sampled, and says from when.
 
 *--duration* _SECONDS_
 	Detach after this long, or at SIGINT, SIGTERM or SIGHUP, and print the

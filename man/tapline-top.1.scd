@@ -69,6 +69,7 @@ snapshot on standard error when the program has ended.
 
 *Heapshots*
 	Enter shows the 300 largest groups of one, and *w* what retains a group.
+	Below the groups stand the suppressions that hid the most.
 
 *GC*, *Exceptions*, *Calls*
 	For Mono.

@@ -5,7 +5,7 @@
 
 #include <inttypes.h>
 
-enum { MAX_GROUPS = 300 };
+enum { MAX_GROUPS = 300, MAX_SUPPRESSIONS = 4 };
 
 static const struct text_column group_columns[] = {
     {"BYTES", "bytes", UNIT_BYTES},
@@ -26,11 +26,32 @@ static void ask_groups(const struct top *top, const struct page *page, cJSON *qu
     json_add_u64(query, "limit", MAX_GROUPS);
 }
 
+/* The largest, at the foot of the area. Returns the rest of that. */
+static struct area draw_suppressions(struct top *top, const cJSON *shot, struct area area)
+{
+    const cJSON *list = json_get(shot, "suppressions");
+    int count = cJSON_GetArraySize(list);
+    int shown = MIN(count, MIN(MAX_SUPPRESSIONS, area.height / 3));
+    area.height -= shown;
+    for (int i = 0; i < shown; i++) {
+        const cJSON *item = cJSON_GetArrayItem(list, i);
+        struct pen pen = canvas_pen(&top->canvas, area.y + area.height + i);
+        if (i == shown - 1 && shown < count)
+            pen_write(&pen, STYLE_NOTICE, "Suppressed: more by %s; 'tapline report' lists all",
+                      figure_counted((uint64_t)(count - i), "suppression").text);
+        else
+            pen_write(&pen, STYLE_NOTICE, "Suppressed: %s by %s (%s)",
+                      figure_amount(item, "", "block").text, json_text(item, "name", ""),
+                      json_text(item, "source", ""));
+    }
+    return area;
+}
+
 static void draw_groups(struct top *top, struct page *page, struct area area)
 {
     const cJSON *shot = views_answer(top, page, area, "heapshot.get");
     if (shot)
-        table_draw(top, page, area,
+        table_draw(top, page, draw_suppressions(top, shot, area),
                    &(struct table){group_columns, "GROUP", 40, subjects_draw_stack,
                                    json_get(shot, "groups"), shot,
                                    .matches = subjects_match_stack});
@@ -68,6 +89,9 @@ static void draw_shot(struct pen *pen, const cJSON *row)
     pen_write(pen, STYLE_STRONG, "%" PRIu64, json_u64(row, "id", 0));
     pen_write(pen, STYLE_FAINT, " at %s ", figure_duration_in(row, "time_ns").text);
     pen_write(pen, STYLE_PLAIN, "%s", json_text(row, "name", ""));
+    if (json_u64(row, "suppressed_count", 0))
+        pen_write(pen, STYLE_NOTICE, " (%s suppressed)",
+                  figure_bytes_in(row, "suppressed_bytes").text);
     if (json_flag(row, "picked"))
         pen_write(pen, STYLE_NOTICE, " (picked)");
 }

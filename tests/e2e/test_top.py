@@ -104,6 +104,18 @@ def test_keys_steer_the_session(screen, program, tapline):
     screen.press("e", "C-u", *"a.folded", "Enter", then="a.folded exists")
 
 
+def test_the_suppressions_of_an_attach_are_shown(screen, tapline, build):
+    process = tapline.spawn(build("leaks/annotated.cpp"), "wait", "vendor", "malloc", "wait")
+    process.stdout.readline()
+    (tapline.folder / "known").write_text("leak:vendor::setup\n")
+    tapline("attach", "--suppressions", "known", process.pid)
+    print(file=process.stdin, flush=True)
+    process.stdout.readline()
+    screen.start("tapline", "top", "--view", "heapshots", then="There are no heapshots")
+    screen.press("h", then=r" 1 B .* 1 at .*\(121 B suppressed\)")
+    screen.press("Enter", then=r"Suppressed: 121 B in 2 blocks by leak:vendor::setup \(known\)")
+
+
 @pytest.mark.parametrize("kind", ["tmux-256color", "xterm"])
 def test_the_mouse_and_long_lists(screen, tapline, build, kind):
     crowd = tapline.spawn(TAPLINE, "run", "-q", "--", build("crowd.c"), 1000, 1000)
