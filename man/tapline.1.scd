@@ -121,7 +121,8 @@ need it. It also stays if _COMMAND_ does not call *setpgid*(2) through glibc.
 	_COMMAND_. A recording carries its symbols, so it opens on any machine.
 
 *--max-size* _BYTES_
-	Stop the recording at this size. The live session goes on.
+	Stop the recording at this size. The live session goes on, and the gates
+	judge that.
 
 *--force*
 	Replace an existing recording, once the program has started.

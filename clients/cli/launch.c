@@ -204,6 +204,9 @@ int launch_end(struct launch *launch, const cJSON *params, struct error *error)
     if (rc < 0)
         return rc;
     launch->outcome = json_parse(result);
+    if (json_text(launch->outcome, "recording_stopped", NULL))
+        command_complain("the recording stops early: %s",
+                         json_text(launch->outcome, "recording_stopped", ""));
     if (json_text(launch->outcome, "trouble", NULL))
         command_complain("%s", json_text(launch->outcome, "trouble", ""));
     return 0;

@@ -182,6 +182,7 @@ static int end(struct connection *connection, const cJSON *params, struct error 
     json_add_u64(result, "answered", run->answered_sessions);
     if (answers)
         run_stop_answers(run);
+    run_describe_recording(run, result);
     unprofiled_describe(run, json_add_array(result, "unprofiled"));
     pthread_mutex_lock(&run->lock);
     json_add_text(result, "trouble", run->trouble.message[0] ? run->trouble.message : NULL);

@@ -123,12 +123,19 @@ bool run_is_recorded(const struct run *run)
 
 static void note_recorded(struct run *run, int rc)
 {
+    if (rc < 0)
+        atomic_compare_exchange_strong(&run->recording_error, &(int){0}, rc);
+}
+
+void run_describe_recording(struct run *run, cJSON *out)
+{
+    int rc = atomic_load(&run->recording_error);
+    struct error cause;
     if (rc == -ETIMEDOUT)
-        run_note_trouble(run, "the recording stops early: nothing read it for %d seconds",
-                         RECORDING_PATIENCE_S);
-    else if (rc < 0)
-        run_note_trouble(run, "the recording stops early: %s",
-                         rc == -EMSGSIZE ? "it reached --max-size" : strerror(-rc));
+        error_format(&cause, 0, "nothing read it for %d seconds", RECORDING_PATIENCE_S);
+    else
+        error_format(&cause, 0, "%s", rc == -EMSGSIZE ? "it reached --max-size" : strerror(-rc));
+    json_add_text(out, "recording_stopped", rc ? cause.message : NULL);
 }
 
 void run_open_recording(struct run *run)

@@ -27,7 +27,8 @@ struct run {
     pthread_cond_t changed;
     int wait_status; /* of that process; -1 until the client tells */
     bool client_left;
-    struct error trouble; /* the first thing that the user has to be told; empty if none */
+    struct error trouble;        /* the first thing that the user has to be told; empty if none */
+    _Atomic int recording_error; /* the first, as a negative errno; the figures lack nothing */
 
     pthread_mutex_t writing;  /* its own, since a write may wait and the loop must not */
     _Atomic int answers_fd;   /* -1 if there are no questions, or no more */
@@ -55,6 +56,8 @@ void run_open_recording(struct run *run);
 void run_record(struct run *run, const struct frame *frame, const void *payload);
 /* The recording has all that has happened so far. */
 void run_seal_recording(struct run *run);
+/* Adds why the recording has stopped early, or null. */
+void run_describe_recording(struct run *run, cJSON *out);
 void run_note_trouble(struct run *run, const char *format, ...) PRINTF(2, 3);
 /* Its processes may wait for the daemon again. */
 void run_note_progress(struct run *run);
