@@ -92,8 +92,9 @@ killed or sampled has no such scan.
 
 *--fail-on-leak*[=_GLOB_]
 	Print the leaks of each process, or of each whose name matches, and exit
-	with 23 if there are any. If none is found but no process matches, or one
-	has no complete scan, exit with 1. A command that fails keeps its own status.
+	with 23 if there are any. It may be repeated. If no leak is found, but a
+	_GLOB_ matches no process or a process has no complete scan, exit with 1. A
+	command that fails keeps its own status.
 
 # SUPPRESSIONS
 

@@ -21,9 +21,20 @@ void gate_prepare(struct launch *launch, const char *option, const char *method,
     answers_ask(launch, option, method, params);
 }
 
+bool gate_matches(const cJSON *glob, const cJSON *process)
+{
+    return !*json_string(glob) ||
+           fnmatch(json_string(glob), json_text(process, "name", ""), 0) == 0;
+}
+
 static bool concerns(const struct gate *gate, const cJSON *process)
 {
-    return !*gate->glob || fnmatch(gate->glob, json_text(process, "name", ""), 0) == 0;
+    const cJSON *glob;
+    cJSON_ArrayForEach (glob, gate->globs) {
+        if (gate_matches(glob, process))
+            return true;
+    }
+    return !gate->globs;
 }
 
 static void lack(struct tally *tally, const struct error *cause)

@@ -12,11 +12,13 @@ typedef int gate_judge(const cJSON *answer, void *context, struct error *error);
 
 struct gate {
     const char *option;
-    const char *glob; /* the names of the processes that it is about; "" for all */
+    const cJSON *globs; /* for the names of the processes that it is about; NULL for all */
     gate_judge *judge;
     void *context;
 };
 
+/* An empty glob matches all. */
+bool gate_matches(const cJSON *glob, const cJSON *process);
 /* A fault that was found counts before one that may have been missed. */
 int gate_check(struct launch *launch, struct gate gate, struct error *error);
 

@@ -72,14 +72,21 @@ static const char *lack_of_scan(const cJSON *answer)
     return strcmp(state, "exited") == 0 ? "it ended without a scan" : "it did not exit by itself";
 }
 
-static int judge_answer(const cJSON *answer, void *context, struct error *error)
+static void strike_out_matches(cJSON *globs, const cJSON *session)
 {
-    unsigned *judged = context;
+    for (int i = cJSON_GetArraySize(globs); i-- > 0;) {
+        if (gate_matches(cJSON_GetArrayItem(globs, i), session))
+            cJSON_DeleteItemFromArray(globs, i);
+    }
+}
+
+static int judge_answer(const cJSON *answer, void *unmatched, struct error *error)
+{
     const cJSON *session = json_get(answer, "session");
     const char *name = json_text(session, "name", "");
     if (json_flag(answer, "replaced") && !json_u64(answer, "count", 0))
         return 0;
-    ++*judged;
+    strike_out_matches(unmatched, session);
     suppressions_tell(answer);
     if (json_u64(answer, "count", 0)) {
         write_leaks(answer);
@@ -93,15 +100,19 @@ static int judge_answer(const cJSON *answer, void *context, struct error *error)
 
 static int judge(struct launch *launch, struct error *error)
 {
-    const char *glob = json_text(launch->params, "fail_on_leak", NULL);
-    if (!glob)
+    const cJSON *globs = json_get(launch->params, "fail_on_leak");
+    if (!globs)
         return 0;
-    unsigned judged = 0;
+    cJSON *unmatched = cJSON_Duplicate(globs, true);
+    if (!unmatched)
+        return error_memory(error);
     int verdict =
-        gate_check(launch, (struct gate){"--fail-on-leak", glob, judge_answer, &judged}, error);
-    if (!verdict && !judged)
-        return error_set(error, -EIO, "--fail-on-leak found no process to scan%s%s%s",
-                         *glob ? " with a name like '" : "", glob, *glob ? "'" : "");
+        gate_check(launch, (struct gate){"--fail-on-leak", globs, judge_answer, unmatched}, error);
+    const char *glob = json_string(unmatched->child);
+    if (!verdict && unmatched->child)
+        verdict = error_set(error, -EIO, "--fail-on-leak found no process to scan%s%s%s",
+                            *glob ? " with a name like '" : "", glob, *glob ? "'" : "");
+    cJSON_Delete(unmatched);
     return verdict;
 }
 

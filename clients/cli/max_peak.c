@@ -56,7 +56,8 @@ static int judge(struct launch *launch, struct error *error)
 {
     if (!json_get(launch->params, "max_peak"))
         return 0;
-    return gate_check(launch, (struct gate){"--max-peak", "", judge_report, launch->params}, error);
+    return gate_check(launch, (struct gate){"--max-peak", NULL, judge_report, launch->params},
+                      error);
 }
 
 static const struct launch_step max_peak_step = {.prepare = prepare, .judge = judge};

@@ -119,7 +119,7 @@ static int store(const struct option_info *option, const char *text, struct erro
         return -EINVAL;
 
     cJSON *earlier = cJSON_DetachItemFromObject(out, key);
-    if (option->type == OPTION_TEXTS) {
+    if (option->type == OPTION_TEXTS || option->type == OPTION_OPTIONAL_TEXT) {
         cJSON *list = earlier ? earlier : cJSON_CreateArray();
         json_add(list, NULL, value);
         value = list;

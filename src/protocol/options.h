@@ -16,7 +16,7 @@ enum option_type {
     OPTION_FLAG,
     OPTION_TEXT,
     OPTION_TEXTS,         /* may be repeated; an array */
-    OPTION_OPTIONAL_TEXT, /* only as --name=VALUE; without one, "" */
+    OPTION_OPTIONAL_TEXT, /* the same, but only as --name=VALUE; without one, "" */
     OPTION_COUNT,
     OPTION_SIZE,    /* takes K, M and G */
     OPTION_SECONDS, /* takes a fraction and ms, s, m or h; the JSON has nanoseconds */

@@ -84,6 +84,22 @@ def test_what_the_user_has_left_out_need_not_be_measured(tapline, launcher, stat
     tapline("run", "-q", "--no-children", "--max-peak=1M", "--", launcher, "spawn", static)
 
 
+def test_each_of_several_globs_counts(tapline, launcher, leaky):
+    def run(*globs, status):
+        gates = [f"--fail-on-leak={glob}" for glob in globs]
+        return tapline("run", "-q", *gates, "--", launcher, "spawn", leaky, status=status).stderr
+
+    assert run("leaky", "launcher", status=23) and run("", "launcher", status=23)
+    assert "with a name like 'renamed'" in run("renamed", "launcher", status=1)
+    assert run("launch*", "launcher", status=0) == ""
+
+
+def test_a_recording_that_stops_early_takes_nothing_from_a_gate(tapline, leaky):
+    options = "-q", "--force", "-o", "x.tap", "--max-size", "100", "--fail-on-leak", "--max-peak=1G"
+    assert tapline("run", *options, "--", "true").stderr == "tapline: the recording stops early: it reached --max-size\n"
+    tapline("run", *options, "--", leaky, status=23)
+
+
 def test_a_fault_counts_before_a_lack(tapline, leaky, static):
     gates = "--max-peak=1M", "--fail-on-leak=leaky"
     errors = tapline("run", "-q", *gates, "--", "sh", "-c", f"{static}; {leaky}; :", status=23).stderr
