@@ -65,6 +65,9 @@ struct shared_scan {
     uint64_t max_stall_ms;
     /* An array of the thread pointers of those that ran when the libraries' destructors began. */
     uint64_t last_threads, last_thread_count;
+    /* The agent's own thread-local variables, from the thread pointer. They name locks and blocks.
+     */
+    uint64_t own_tls_offset, own_tls_size;
 };
 
 #endif

@@ -55,6 +55,7 @@ def hidden(shot):
         ("hold", 0, {}),
         ("past-end", 40, {}),
         ("thread", 1000, {}),
+        ("contended", 99, {}),
     ],
 )
 def test_verdicts_equal_leaksanitizers(tapline, build, steps, size, said):

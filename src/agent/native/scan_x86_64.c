@@ -69,6 +69,24 @@ static void make_image(void)
     atomic_store(&control->scan.image_pid, (int32_t)pid);
 }
 
+static uintptr_t own_tls_start(void)
+{
+    uintptr_t offset;
+    __asm__("movq $scan_resizing@dtpoff, %0" : "=r"(offset));
+    return (uintptr_t)&scan_resizing - offset;
+}
+
+static size_t own_tls_size(void)
+{
+    const Elf64_Ehdr *elf = (const Elf64_Ehdr *)library_start;
+    const Elf64_Phdr *segments = (const Elf64_Phdr *)(library_start + elf->e_phoff);
+    for (size_t i = 0; i < elf->e_phnum; i++) {
+        if (segments[i].p_type == PT_TLS)
+            return segments[i].p_memsz;
+    }
+    return 0;
+}
+
 static void prepare(void)
 {
     /* Volatile, or GCC 12 joins the stores into one that the assembler refuses for TLS. */
@@ -80,6 +98,8 @@ static void prepare(void)
     scan->tls_size = tls_size;
     scan->control_block_size = tls_size >= control_block_size ? control_block_size : 0;
     scan->resizing_offset = (uintptr_t)&scan_resizing - pthread_self();
+    scan->own_tls_offset = own_tls_start() - pthread_self();
+    scan->own_tls_size = own_tls_size();
     scan->make_image = (uintptr_t)make_image;
 }
 

@@ -128,10 +128,23 @@ static void patch_first_stack(struct finder *finder, const struct remote_mapping
     patch(finder, mapping->start, mapping->end, ROOT_STACK, 0);
 }
 
+/* The agent's variables are no roots, or the last lock that it saw could not leak. */
+static void patch_storage(struct finder *finder, uint64_t start, uint64_t end,
+                          uint64_t thread_pointer, pid_t thread)
+{
+    const struct shared_scan *shared = finder->freeze->shared;
+    uint64_t own = MIN(MAX(thread_pointer + shared->own_tls_offset, start), end);
+    uint64_t own_end = own + MIN(shared->own_tls_size, end - own);
+    patch(finder, start, own, ROOT_THREAD_LOCAL, thread);
+    patch(finder, own, own_end, NOT_A_ROOT, 0);
+    patch(finder, own_end, end, ROOT_THREAD_LOCAL, thread);
+}
+
 static void patch_thread(struct finder *finder, const struct frozen_thread *thread)
 {
-    patch(finder, tls_start(finder, thread), thread->thread_pointer + finder->control_block_size,
-          ROOT_THREAD_LOCAL, thread->tracee.tid);
+    patch_storage(finder, tls_start(finder, thread),
+                  thread->thread_pointer + finder->control_block_size, thread->thread_pointer,
+                  thread->tracee.tid);
     map_remove(&finder->stacks.starts, thread->thread_pointer);
     uint64_t start;
     if (!thread_stacks_read(&finder->stacks, thread->thread_pointer, &start))
@@ -184,7 +197,7 @@ static void patch_threads(struct finder *finder)
         else if (is_released(finder, dead->key))
             kept_end = dead->key + offsetof(struct glibc_control_block, self);
         patch(finder, dead->value, kept, NOT_A_ROOT, 0);
-        patch(finder, kept, dead->key, ROOT_THREAD_LOCAL, 0);
+        patch_storage(finder, kept, dead->key, dead->key, 0);
         patch(finder, dead->key, kept_end, ROOT_RUNTIME, 0);
         patch(finder, kept_end, end, NOT_A_ROOT, 0);
     }

@@ -97,6 +97,13 @@ static void *pass_on(void *argument)
     return argument ? nullptr : child(66);
 }
 
+static void *lock_once(void *mutex)
+{
+    pthread_mutex_lock((pthread_mutex_t *)mutex);
+    pthread_mutex_unlock((pthread_mutex_t *)mutex);
+    return nullptr;
+}
+
 static pthread_t start(void *(*run)(void *), size_t argument, void *stack = nullptr)
 {
     pthread_attr_t attributes;
@@ -189,6 +196,14 @@ static void hold(const std::string &step)
             pthread_detach(thread);
         while (!thread_id || tgkill(getpid(), thread_id, 0) == 0)
             sched_yield();
+    } else if (step == "contended") {
+        auto *mutex = (pthread_mutex_t *)calloc(1, 99);
+        pthread_mutex_lock(mutex);
+        pthread_t waiter = start(lock_once, (size_t)mutex);
+        while (__atomic_load_n(&mutex->__data.__lock, __ATOMIC_RELAXED) != 2)
+            sched_yield();
+        pthread_mutex_unlock(mutex);
+        pthread_join(waiter, nullptr);
     } else if (step == "reused-stack") {
         char *memory = map(PAGE + STACK, MAP_PRIVATE);
         mprotect(memory, PAGE, PROT_NONE);
