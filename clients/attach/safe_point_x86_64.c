@@ -11,6 +11,7 @@
 #include "common/unwind/interrupted_x86_64.h"
 
 #include <linux/futex.h>
+#include <signal.h>
 #include <string.h>
 #include <sys/syscall.h>
 
@@ -26,7 +27,7 @@ struct survey {
     const char *obstacle;
     size_t libc_frames; /* before the first that is not libc's */
     bool is_leaf;       /* the innermost function has no frame of its own */
-    bool in_mutex_lock, in_agent, has_own_malloc;
+    bool in_mutex_lock, in_agent, in_sanitizer, has_own_malloc;
 };
 
 void safe_points_init(struct safe_points *points, struct host *host)
@@ -57,6 +58,7 @@ static void survey_frame(const struct safe_points *points, const struct image *i
                          struct survey *survey)
 {
     const struct host *host = points->host;
+    survey->in_sanitizer |= image->is_sanitizer;
     if (image == host->loader) {
         survey->obstacle = "in the dynamic loader";
     } else if (is_libc(host, image)) {
@@ -124,6 +126,15 @@ static bool waits_for_lock(const struct user_regs_struct *registers)
     return registers->orig_rax == SYS_futex && ((int)registers->rsi & FUTEX_CMD_MASK) == FUTEX_WAIT;
 }
 
+/* Such a thread lacks the state that the sanitizer's malloc needs. It blocks even unused signals.
+ */
+static bool may_be_sanitizers_own(const struct host *host, pid_t tid)
+{
+    struct status status;
+    return tid != host->pid && status_read(tid, &status) &&
+           status_number(&status, "SigBlk", 16) >> (SIGSTKFLT - 1) & 1;
+}
+
 const char *safe_point_obstacle(const struct safe_points *points, const struct tracee *tracee)
 {
     const struct user_regs_struct *registers = &tracee->registers;
@@ -135,6 +146,8 @@ const char *safe_point_obstacle(const struct safe_points *points, const struct t
         (struct unwind_registers){registers->rip, registers->rsp, registers->rbp, registers->r10});
     if (survey.obstacle)
         return survey.obstacle;
+    if (survey.in_sanitizer && may_be_sanitizers_own(points->host, tracee->tid))
+        return "perhaps a sanitizer's own thread";
     if (loader_locks_held_by(points->host, tracee->tid))
         return "in the dynamic loader";
 

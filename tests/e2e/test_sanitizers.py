@@ -86,3 +86,14 @@ def test_a_sanitized_program_is_attached_to_and_scanned(tapline, build, compiler
         tapline("heapshot", process.pid, status=None)
         output, errors = process.communicate("\n", PATIENCE)
         assert outcome(process.returncode, output, errors) == alone(program, mistake), errors
+
+
+@pytest.mark.parametrize("compiler", ["gcc", "clang"])
+def test_a_sanitizers_own_thread_is_not_borrowed(tapline, build, compiler):
+    program = build("sanitized.c", "-fsanitize=thread", compiler=compiler)
+    process = tapline.spawn(program, "none", "busy", env=OPTIONS, stderr=subprocess.PIPE)
+    assert process.stdout.readline() == "ready\n"
+    for command in "attach", "detach", "attach":
+        tapline(command, process.pid)
+    output, errors = process.communicate("\n", PATIENCE)
+    assert outcome(process.returncode, output, errors) == alone(program, "none"), errors

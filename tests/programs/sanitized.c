@@ -1,9 +1,11 @@
 /*
  * For builds with a sanitizer: works with threads, locks, libraries and children, then makes the
- * mistake that its argument names. With a second argument, it first waits for a line.
+ * mistake that its argument names. With a second argument, it first waits for a line, and with
+ * "busy" sleeps only now and then, after a thread has come and gone.
  */
 #include <dlfcn.h>
 #include <limits.h>
+#include <poll.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -102,9 +104,26 @@ static APART void err(const char *mistake)
         shared = INT_MAX + one;
 }
 
+static void *rest(void *unused)
+{
+    return unused;
+}
+
+static int await_line(int is_busy)
+{
+    if (is_busy)
+        in_two_threads(rest);
+    if (write(1, "ready\n", 6) < 0)
+        return -1;
+    while (is_busy && !poll(&(struct pollfd){0, POLLIN, 0}, 1, 1))
+        for (volatile int i = 0; i < 30000000; i++)
+            continue;
+    return (int)read(0, &(char){0}, 1);
+}
+
 int main(int count, char **arguments)
 {
-    if (count > 2 && (write(1, "ready\n", 6) < 0 || read(0, &(char){0}, 1) < 0))
+    if (count > 2 && await_line(strcmp(arguments[2], "busy") == 0) < 0)
         return 2;
     pthread_barrier_init(&together, NULL, 2);
     in_two_threads(work);
