@@ -157,3 +157,15 @@ os._exit(0)
         assert tapline.json("heapshot", pid)["graph"] != "none"
     process.stdin.close()
     assert process.wait(PATIENCE) == 0
+
+
+@pytest.mark.parametrize("attaches", [False, True], ids=["run", "attach"])
+def test_long_calls_that_never_wait_are_whole(tapline, build, attaches):
+    behind = [] if attaches else [TAPLINE, "run", "-q", "--cpu-rate", 1000, "--"]
+    process = tapline.spawn(*behind, build("long_work.c"))
+    pid = int(process.stdout.readline())
+    if attaches:
+        tapline("attach", pid)
+    for _ in range(4):
+        assert tapline.json("heapshot", pid)["graph"] != "none"
+    assert (process.communicate("", PATIENCE)[0], process.returncode) == ("", 0)

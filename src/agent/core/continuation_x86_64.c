@@ -258,7 +258,7 @@ static bool examine_socket(struct continuation *call)
 static void examine(struct continuation *call)
 {
     bool goes_on = !call->is_socket || examine_socket(call);
-    if (!goes_on || CALL(fcntl, (uint64_t)call->fd, F_GETFL) & O_NONBLOCK)
+    if (!goes_on || (!call->never_waits && CALL(fcntl, (uint64_t)call->fd, F_GETFL) & O_NONBLOCK))
         call->goal = 0;
     else if (call->kind <= CONTINUE_MESSAGE)
         call->goal = MIN(call->goal, find_piece(call, 0));
@@ -327,7 +327,12 @@ static bool repeat_for_rest(struct continuation *call)
         call->next[1] += call->done * sizeof(struct mmsghdr);
         call->next[2] -= call->done;
     } else if (call->kind == CONTINUE_SENDFILE) {
-        call->next[3] -= call->done;
+        call->next[3] = call->goal - call->done;
+    } else if (call->kind == CONTINUE_COPY) {
+        call->next[4] = call->goal - call->done;
+    } else if (call->kind == CONTINUE_RANDOM) {
+        call->next[0] += call->done;
+        call->next[1] = call->goal - call->done;
     } else if (call->done) {
         find_piece(call, call->done);
         call->piece.iov_len = MIN(call->piece.iov_len, call->goal - call->done);
@@ -418,6 +423,8 @@ static bool step_transfer(struct continuation *call, enum cause cause)
     call->has_begun = true;
     if (cause == BY_HANDLER || (cause == BY_ITSELF && is_cut))
         return after_handler(call);
+    if (call->never_waits)
+        return repeat_for_rest(call);
     if (!has_polled || is_cut)
         return poll_for(call, false);
     return call->result < 0 ? finish(call, call->result) : after_poll(call);

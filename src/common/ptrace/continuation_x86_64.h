@@ -14,7 +14,7 @@
 #include <time.h>
 
 /* The code begins with this text. Change it with the record, since any version may be loaded. */
-#define CONTINUATION_MARK "tapline:resume:1"
+#define CONTINUATION_MARK "tapline:resume:2"
 #define CONTINUATION_NEVER UINT64_MAX
 
 enum {
@@ -41,6 +41,9 @@ enum continuation_kind {
     CONTINUE_SENDFILE,
     CONTINUE_SINGLE, /* such as accept */
     CONTINUE_CONNECT,
+    /* These only work, and have no timeout. */
+    CONTINUE_COPY,
+    CONTINUE_RANDOM,
 };
 
 /* As io_uring_enter takes it with IORING_ENTER_EXT_ARG. */
@@ -63,6 +66,7 @@ struct continuation {
     uint8_t place;    /* which argument has the timeout, or a socket call's flags; 0 if none */
     bool counts_down; /* the kernel writes the time left to the program's own variable */
     bool sends, is_socket, is_terminal;
+    bool never_waits; /* it was cut short at its work, as in a long read of /dev/zero */
     bool has_begun, can_try, renews_timeout;
     uint32_t turn;
 

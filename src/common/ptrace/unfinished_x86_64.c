@@ -20,6 +20,8 @@
 
 enum { URING_GETEVENTS = 1, URING_EXT_ARG = 8, URING_ABS_TIMER = 32, URING_EXT_ARG_REG = 64 };
 enum { MODEM_MAJOR = 166, USB_SERIAL_MAJOR = 188, PTMX_MINOR = 2 };
+enum { ZERO_MINOR = 5, FULL_MINOR = 7, RANDOM_MINOR = 8, URANDOM_MINOR = 9 };
+enum { MAX_BYTES_IN_A_CALL = 0x7ffff000 };
 
 static const struct row {
     int32_t number;
@@ -40,10 +42,12 @@ static const struct row {
     {SYS_io_uring_enter, CONTINUE_URING, .place = 4},
     {SYS_read, CONTINUE_BUFFER, .sends = false},
     {SYS_write, CONTINUE_BUFFER, .sends = true},
+    {SYS_pread64, CONTINUE_BUFFER, .sends = false},
     {SYS_recvfrom, CONTINUE_BUFFER, .place = 3},
     {SYS_sendto, CONTINUE_BUFFER, .place = 3, .sends = true},
     {SYS_readv, CONTINUE_VECTOR, .sends = false},
     {SYS_writev, CONTINUE_VECTOR, .sends = true},
+    {SYS_preadv, CONTINUE_VECTOR, .sends = false},
     {SYS_preadv2, CONTINUE_VECTOR, .sends = false},
     {SYS_pwritev2, CONTINUE_VECTOR, .sends = true},
     {SYS_recvmsg, CONTINUE_MESSAGE, .place = 2},
@@ -55,6 +59,8 @@ static const struct row {
     {SYS_accept, CONTINUE_SINGLE, .sends = false},
     {SYS_accept4, CONTINUE_SINGLE, .sends = false},
     {SYS_connect, CONTINUE_CONNECT, .sends = true},
+    {SYS_copy_file_range, CONTINUE_COPY, .sends = true},
+    {SYS_getrandom, CONTINUE_RANDOM, .sends = false},
 };
 
 static const struct row *row_of(int64_t number)
@@ -120,6 +126,8 @@ bool unfinished_may_be_timed(pid_t tid, const struct task_stop *stop)
         return (int)stop->arguments[row->place] > 0;
     if (row->kind <= CONTINUE_URING)
         return stop->arguments[row->place];
+    if (row->kind >= CONTINUE_COPY)
+        return false;
     struct stat file = file_of(tid, (int)stop->arguments[0]);
     return S_ISSOCK(file.st_mode) || is_terminal(&file) || row->number == SYS_splice;
 }
@@ -201,7 +209,36 @@ static bool may_be_short(const struct continuation *call)
     bool has_flags = call->number == SYS_pwritev2 && (int)call->arguments[5];
     uint64_t size = call->kind == CONTINUE_BUFFER ? call->arguments[2] : call->goal;
     return (uint64_t)call->result < size && !(flags & MSG_DONTWAIT) && !has_flags &&
-           (call->sends || flags & MSG_WAITALL || call->kind == CONTINUE_MESSAGES);
+           (call->sends || call->never_waits || flags & MSG_WAITALL ||
+            call->kind == CONTINUE_MESSAGES);
+}
+
+/* Whether the call moves all that it is asked to, unless a signal is pending. */
+static bool never_waits(const struct continuation *call, const struct stat *file)
+{
+    unsigned device = minor(file->st_rdev);
+    if (call->kind <= CONTINUE_VECTOR)
+        return S_ISCHR(file->st_mode) && major(file->st_rdev) == MEM_MAJOR &&
+               (device == ZERO_MINOR || device == FULL_MINOR || device == RANDOM_MINOR ||
+                device == URANDOM_MINOR);
+    return call->kind >= CONTINUE_COPY ||
+           (call->kind == CONTINUE_SENDFILE && S_ISREG(file->st_mode));
+}
+
+static uint64_t goal_of(const struct continuation *call)
+{
+    switch (call->kind) {
+    case CONTINUE_MESSAGES:
+        return (uint32_t)call->arguments[2];
+    case CONTINUE_SENDFILE:
+        return call->arguments[3];
+    case CONTINUE_COPY:
+        return call->arguments[4];
+    case CONTINUE_RANDOM:
+        return call->arguments[1];
+    default:
+        return call->kind <= CONTINUE_MESSAGE ? UINT64_MAX : 0;
+    }
 }
 
 /* `raw` is the kernel's own result. */
@@ -209,7 +246,7 @@ static bool describe_transfer(pid_t tid, int64_t raw, struct continuation *call)
 {
     if (call->result <= 0 && call->result != -EINTR)
         return false;
-    call->fd = (int)call->arguments[0];
+    call->fd = call->kind >= CONTINUE_COPY ? -1 : (int)call->arguments[0];
     struct stat file = file_of(tid, call->fd);
     if (call->number == SYS_splice && !S_ISSOCK(file.st_mode)) {
         file = file_of(tid, call->fd = (int)call->arguments[2]);
@@ -217,16 +254,14 @@ static bool describe_transfer(pid_t tid, int64_t raw, struct continuation *call)
     }
     call->is_socket = S_ISSOCK(file.st_mode);
     call->is_terminal = is_terminal(&file) && call->kind <= CONTINUE_VECTOR;
-    call->goal = call->kind == CONTINUE_MESSAGES   ? (uint32_t)call->arguments[2]
-                 : call->kind == CONTINUE_SENDFILE ? call->arguments[3]
-                 : call->kind <= CONTINUE_MESSAGE  ? UINT64_MAX
-                                                   : 0;
+    call->never_waits = never_waits(call, &file);
+    call->goal = MIN(goal_of(call), MAX_BYTES_IN_A_CALL);
     if (call->is_terminal && !call->sends)
         return describe_terminal_read(tid, &file, call);
     /* A socket without a timeout has the call restarted. */
     if (call->result < 0)
         return call->is_socket && (raw == -EINTR || raw == -RESTART_NO_HANDLER);
-    return may_be_short(call) && (call->is_socket || call->is_terminal ||
+    return may_be_short(call) && (call->is_socket || call->is_terminal || call->never_waits ||
                                   (S_ISFIFO(file.st_mode) && call->kind <= CONTINUE_VECTOR));
 }
 
