@@ -169,3 +169,9 @@ def test_long_calls_that_never_wait_are_whole(tapline, build, attaches):
     for _ in range(4):
         assert tapline.json("heapshot", pid)["graph"] != "none"
     assert (process.communicate("", PATIENCE)[0], process.returncode) == ("", 0)
+
+
+def test_the_others_run_while_a_thread_cannot_be_stopped(tapline, build):
+    program = tapline.puppet(build("stuck.c"))
+    assert tapline.json("heapshot", program.pid)["graph"] == "complete"
+    assert program.finish() == 0

@@ -11,9 +11,12 @@
 #include <elf.h>
 #include <string.h>
 #include <sys/ptrace.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
-#define PATIENCE_NS (5 * NS_PER_S)
+#define PATIENCE_NS (2500 * NS_PER_MS)
+/* How long the others first stay stopped for a thread that is stuck. */
+#define FIRST_GRACE_NS (10 * NS_PER_MS)
 
 enum { NAP_US = 200, TRIES_OUTSIDE_REALLOC = 100 };
 
@@ -60,14 +63,40 @@ static int seize_new(struct freeze *freeze, size_t first, int rc, struct error *
     return rc;
 }
 
-static int await_new(struct freeze *freeze, size_t first, int rc, struct error *error)
+/* Whether it sleeps where no stop reaches it, as in vfork or on a slow disk. */
+static bool is_stuck(pid_t tid, uint64_t grace_end_ns, uint64_t deadline_ns)
 {
-    uint64_t deadline_ns = clock_now_ns() + PATIENCE_NS / 2;
-    for (size_t i = first; i < freeze->threads.count;) {
+    for (uint64_t look_ns = grace_end_ns;
+         look_ns < deadline_ns && tracee_poll(tid, look_ns) == -ETIMEDOUT;
+         look_ns = clock_now_ns() + FIRST_GRACE_NS) {
+        struct status status;
+        status_read(tid, &status);
+        if (status_state(&status) == 'D')
+            return true;
+    }
+    return false;
+}
+
+static int explain_delay(pid_t tid, struct error *error)
+{
+    return error_set(error, -ETIMEDOUT, "thread %d did not stop", tid);
+}
+
+/* Threads that are stuck stay in the list, and give -EAGAIN. */
+static int await_new(struct freeze *freeze, uint64_t grace_ns, int rc, struct error *error)
+{
+    uint64_t start_ns = clock_now_ns();
+    for (size_t i = 0; i < freeze->threads.count;) {
         struct frozen_thread *thread = ARRAY_AT(&freeze->threads, struct frozen_thread, i);
-        int result = tracee_await(&thread->tracee, deadline_ns);
+        if (thread->is_stopped ||
+            is_stuck(thread->tracee.tid, start_ns + grace_ns, start_ns + PATIENCE_NS)) {
+            rc = rc < 0 || thread->is_stopped ? rc : -EAGAIN;
+            i++;
+            continue;
+        }
+        int result = tracee_await(&thread->tracee, start_ns + PATIENCE_NS);
         if (result == -ETIMEDOUT && !is_dead(thread->tracee.tid))
-            rc = error_set(error, result, "thread %d did not stop", thread->tracee.tid);
+            rc = explain_delay(thread->tracee.tid, error);
         thread->is_stopped = result == 0;
         if (thread->is_stopped)
             i++;
@@ -78,7 +107,8 @@ static int await_new(struct freeze *freeze, size_t first, int rc, struct error *
 }
 
 /* Until the list has no new thread, since one may have started another before it stopped. */
-static int stop_all(struct freeze *freeze, struct array *tids, struct error *error)
+static int try_stop_all(struct freeze *freeze, struct array *tids, uint64_t grace_ns,
+                        struct error *error)
 {
     struct map seen = {0};
     int rc = 0;
@@ -90,12 +120,60 @@ static int stop_all(struct freeze *freeze, struct array *tids, struct error *err
         if (tasks_list_ids(freeze->pid, tids) == -ENOMEM)
             rc = error_memory(error);
         rc = rc < 0 ? rc : add_new(freeze, tids, &seen, error);
-        rc = await_new(freeze, first, seize_new(freeze, first, rc, error), error);
+        rc = await_new(freeze, grace_ns, seize_new(freeze, first, rc, error), error);
     }
     map_deinit(&seen);
     if (rc == 0 && (!freeze->threads.count || io_readable(freeze->pidfd, 0)))
         return error_set(error, -ESRCH, "the program has ended");
     return rc;
+}
+
+/* Leaves in the list those for which `goes` is false, and returns whether any went. */
+static bool release_if(struct freeze *freeze,
+                       bool (*goes)(const struct freeze *, const struct frozen_thread *))
+{
+    size_t count = freeze->threads.count;
+    for (size_t i = count; i-- > 0;) {
+        struct frozen_thread *thread = ARRAY_AT(&freeze->threads, struct frozen_thread, i);
+        if (goes(freeze, thread)) {
+            tracee_release(&thread->tracee);
+            array_remove(&freeze->threads, sizeof *thread, i, 1);
+        }
+    }
+    return freeze->threads.count < count;
+}
+
+static bool is_stopped(const struct freeze *freeze, const struct frozen_thread *thread)
+{
+    (void)freeze;
+    return thread->is_stopped;
+}
+
+static bool await_any(const struct freeze *freeze, uint64_t deadline_ns)
+{
+    for (; clock_now_ns() < deadline_ns; usleep(NAP_US)) {
+        ARRAY_EACH (&freeze->threads, const struct frozen_thread, thread) {
+            if (tracee_next_stop(thread->tracee.tid, WNOHANG))
+                return true;
+        }
+    }
+    return false;
+}
+
+/* The others run while one is stuck. The grace grows, for programs in which some always is. */
+static int stop_all(struct freeze *freeze, struct array *tids, struct error *error)
+{
+    uint64_t deadline_ns = clock_now_ns() + PATIENCE_NS;
+    for (uint64_t grace_ns = FIRST_GRACE_NS;; grace_ns *= 2) {
+        int rc = try_stop_all(freeze, tids, grace_ns, error);
+        if (rc != -EAGAIN)
+            return rc;
+        release_if(freeze, is_stopped);
+        bool has_come = await_any(freeze, deadline_ns);
+        freeze->start_ns = clock_now_ns();
+        if (!has_come)
+            return explain_delay(freeze_some_thread(freeze), error);
+    }
 }
 
 static void read_registers(const struct freeze *freeze, struct frozen_thread *thread)
@@ -128,20 +206,6 @@ static bool is_resizing(const struct freeze *freeze, const struct frozen_thread 
            flag;
 }
 
-/* Lets the threads that are inside realloc run on, and returns whether there were any. */
-static bool release_resizing(struct freeze *freeze)
-{
-    size_t count = freeze->threads.count;
-    for (size_t i = count; i-- > 0;) {
-        struct frozen_thread *thread = ARRAY_AT(&freeze->threads, struct frozen_thread, i);
-        if (is_resizing(freeze, thread)) {
-            tracee_release(&thread->tracee);
-            array_remove(&freeze->threads, sizeof *thread, i, 1);
-        }
-    }
-    return freeze->threads.count < count;
-}
-
 void freeze_release_threads(struct freeze *freeze)
 {
     ARRAY_EACH (&freeze->threads, struct frozen_thread, thread) {
@@ -154,8 +218,8 @@ void freeze_release_threads(struct freeze *freeze)
 static int stop_outside_realloc(struct freeze *freeze, struct array *tids, struct error *error)
 {
     int rc = stop_all(freeze, tids, error);
-    for (unsigned tries = 1; rc == 0 && tries < TRIES_OUTSIDE_REALLOC && release_resizing(freeze);
-         tries++) {
+    for (unsigned tries = 1;
+         rc == 0 && tries < TRIES_OUTSIDE_REALLOC && release_if(freeze, is_resizing); tries++) {
         /* They may be waiting for an allocator's lock that another has. */
         if (tries % 4 == 0) {
             freeze_release_threads(freeze);
