@@ -189,6 +189,14 @@ def test_the_entries_that_memcheck_writes_pass_the_gate(tapline, build):
     assert (leaked(shot), shot["suppressed_count"]) == ((0, 0), 8)
 
 
+@pytest.mark.parametrize("source", ["leaks/in_thread.cpp", "leak.rs"])
+def test_memchecks_entries_with_threads_and_inlined_functions_pass_the_gate(tapline, build, source):
+    told = memcheck(tapline, build(source), "--gen-suppressions=all")
+    (tapline.folder / "known").write_text("".join(re.findall(r"(?ms)^\{$.*?^\}\n", told)))
+    _, shot = gate(tapline, build(source), options=["--suppressions", "known"])
+    assert leaked(shot) == (0, 0) and shot["suppressed_count"]
+
+
 @pytest.mark.parametrize(
     "text, message",
     [

@@ -113,7 +113,8 @@ static void set_name(struct debug_frame *frame, Dwarf_Die *die)
     linkage = linkage ? linkage : text_of(die, DW_AT_MIPS_linkage_name);
     /* In C a linkage name is only an alias, such as glibc's __GI_ ones. */
     frame->is_mangled = linkage && linkage[0] == '_' && (linkage[1] == 'Z' || linkage[1] == 'R');
-    frame->name = frame->is_mangled ? linkage : text_of(die, DW_AT_name);
+    frame->declared_name = text_of(die, DW_AT_name);
+    frame->name = frame->is_mangled ? linkage : frame->declared_name;
 }
 
 static void set_call_site(struct debug_frame *caller, Dwarf_Die *call)

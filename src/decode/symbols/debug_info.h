@@ -12,7 +12,8 @@ enum { DEBUG_MAX_INLINED = 250 };
 /* The strings belong to libdw or to the debug_info, and any may be NULL. */
 struct debug_frame {
     const char *name;
-    const char *folder; /* that `file` is relative to */
+    const char *declared_name; /* without scopes or parameters */
+    const char *folder;        /* that `file` is relative to */
     const char *file;
     uint32_t line;
     bool is_mangled;

@@ -20,19 +20,12 @@ static void put(struct spelling_sink sink, unsigned depth, enum spelling_kind ki
         sink.take(sink.context, depth, kind, text);
 }
 
-static const char *without_scopes(const char *function)
+void spell_inlined(struct spelling_sink sink, unsigned depth, const char *declared_name)
 {
-    const char *last = function;
-    int nesting = 0;
-    for (const char *at = function; *at; at++) {
-        nesting += (*at == '<' || *at == '(') - (*at == '>' || *at == ')');
-        if (!nesting && at[0] == ':' && at[1] == ':')
-            last = at + 2;
-    }
-    return last;
+    put(sink, depth, SPELLING_SYMBOL, declared_name);
 }
 
-void spell_function(struct spelling_sink sink, unsigned depth, const char *symbol, bool inlined)
+void spell_function(struct spelling_sink sink, unsigned depth, const char *symbol)
 {
     char *unversioned = symbol ? strndup(symbol, strcspn(symbol, "@")) : NULL;
     if (!unversioned)
@@ -42,11 +35,6 @@ void spell_function(struct spelling_sink sink, unsigned depth, const char *symbo
         put(sink, depth, SPELLING_SYMBOL, unversioned);
     char *whole = cplus_demangle(unversioned, DMGL_AUTO | DMGL_PARAMS | DMGL_ANSI);
     put(sink, depth, SPELLING_FUNCTION, whole ? whole : unversioned);
-    /* Valgrind knows an inlined function only by the name in its declaration. */
-    char *plain = whole && inlined ? cplus_demangle(unversioned, DMGL_AUTO) : NULL;
-    if (plain)
-        put(sink, depth, SPELLING_SYMBOL, without_scopes(plain));
-    free(plain);
     free(whole);
     free(unversioned);
 }

@@ -7,7 +7,9 @@
 #include <libelf.h>
 #include <stdbool.h>
 
-void spell_function(struct spelling_sink sink, unsigned depth, const char *symbol, bool inlined);
+void spell_function(struct spelling_sink sink, unsigned depth, const char *symbol);
+/* Valgrind knows an inlined function only by the name in its declaration. */
+void spell_inlined(struct spelling_sink sink, unsigned depth, const char *declared_name);
 void spell_source(struct spelling_sink sink, unsigned depth, const char *path, unsigned line);
 /* The path that it was loaded by, that of its soname, and that of the file behind the links. */
 void spell_module(struct spelling_sink sink, unsigned depth, const char *path, int fd, Elf *elf);

@@ -304,7 +304,9 @@ void symbol_file_spell(struct symbol_file *file, uint64_t address, struct spelli
         frames[count++] = (struct debug_frame){0};
     for (unsigned depth = 0; depth < count; depth++) {
         char *source = source_path(&frames[depth]);
-        spell_function(sink, depth, frames[depth].name, depth + 1 < count);
+        spell_function(sink, depth, frames[depth].name);
+        if (depth + 1 < count)
+            spell_inlined(sink, depth, frames[depth].declared_name);
         spell_source(sink, depth, source, frames[depth].line);
         spell_module(sink, depth, file->path,
                      ARRAY_AT(&file->mapped_files, struct mapped_file, 0)->fd,
@@ -316,7 +318,7 @@ void symbol_file_spell(struct symbol_file *file, uint64_t address, struct spelli
     const struct range *found = ranges_find(&file->symbols, address);
     for (size_t end = found ? (size_t)(found - first) + 1 : 0;
          end && first[end - 1].start == found->start; end--)
-        spell_function(sink, (unsigned)count - 1, (const char *)first[end - 1].value, false);
+        spell_function(sink, (unsigned)count - 1, (const char *)first[end - 1].value);
 }
 
 uint64_t symbol_file_address(const struct symbol_file *file, const char *name)
