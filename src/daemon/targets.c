@@ -58,12 +58,16 @@ static int pick_topmost(const struct array *running, const char *name, struct er
     return count > 1 ? error_set(error, -EIO, "'%s' is ambiguous; name one of %s", name, list) : 0;
 }
 
-/* Of ended sessions, the newest that was not forked from another of them. */
+/*
+ * With `skip_forks`, the newest that was not forked from another of them. A fork that ran for
+ * longer than that one takes its place, since the program has gone into the background.
+ */
 static struct session *pick_newest(const struct array *sessions, bool skip_forks)
 {
     struct session *chosen = NULL;
     ARRAY_EACH (sessions, struct session *, entry) {
-        if (!chosen || !skip_forks || !(*entry)->process[PROCESS_PARENT_KEY])
+        if (!chosen || !skip_forks || !(*entry)->process[PROCESS_PARENT_KEY] ||
+            (*entry)->card.duration_ns > chosen->card.duration_ns)
             chosen = *entry;
     }
     return chosen;

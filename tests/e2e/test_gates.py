@@ -168,6 +168,16 @@ def test_a_leak_on_either_side_of_daemon_is_found_once(tapline, build, when):
     assert gated(tapline, "--fail-on-leak", build("daemonizes.c"), 0, when, status=23).count(") leaked ") == 1
 
 
+def test_the_name_of_a_program_that_went_into_the_background_means_the_child(tapline, build):
+    run = tapline.spawn(TAPLINE, "run", "-q", "--", build("daemonizes.c"), 1, "after")
+    assert run.wait(PATIENCE) == 0
+    wait_until(lambda: len(tapline.sessions()) == 2)
+    wait_until(lambda: tapline.report("s2")["session"]["duration_ns"] > tapline.report("s1")["session"]["duration_ns"])
+    run.stdin.close()
+    wait_until(lambda: tapline.sessions()[1]["state"] != "running")
+    assert tapline.report("daemonizes")["session"]["id"] == "s2"
+
+
 def test_a_library_keeps_its_own_daemon(tapline, build):
     tapline("run", "-q", "--", build("leaky.c", "-Wl,--no-as-needed", build("own_daemon.c", "-shared", "-fPIC")))
 

@@ -1,4 +1,7 @@
-/* Calls daemon(3), and reports what that did: daemonizes KEEP [before|after], with a leak there. */
+/*
+ * Calls daemon(3), reports what that did, and reads its input to the end.
+ * daemonizes KEEP [before|after], with a leak there.
+ */
 #include "keep.h"
 
 #include <stdio.h>
@@ -26,6 +29,8 @@ int main(int argc, char **argv)
         char target[32] = "";
         snprintf(link, sizeof link, "/proc/self/fd/%d", fd);
         dprintf(report, " %d", readlink(link, target, 31) > 0 && !strcmp(target, "/dev/null"));
+    }
+    for (char byte; read(STDIN_FILENO, &byte, 1) > 0;) {
     }
     return 0;
 }
