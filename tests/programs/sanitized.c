@@ -116,8 +116,8 @@ static int await_line(int is_busy)
     if (write(1, "ready\n", 6) < 0)
         return -1;
     while (is_busy && !poll(&(struct pollfd){0, POLLIN, 0}, 1, 1))
-        for (volatile int i = 0; i < 30000000; i++)
-            continue;
+        for (int i = 0; i < 300000; i++)
+            free(kept = malloc(8));
     return (int)read(0, &(char){0}, 1);
 }
 
