@@ -3,8 +3,11 @@
 #include "common/pidfd.h"
 #include "common/procfs/stat.h"
 
+#include <errno.h>
 #include <stdbool.h>
+#include <stdio.h>
 #include <sys/ioctl.h>
+#include <unistd.h>
 
 /* The kernel's struct pidfd_info, which is newer than the headers that we build with. */
 struct process_info {
@@ -25,12 +28,22 @@ static int status_of_reaped(int pidfd)
                                                                                : -1;
 }
 
-/* The field also reads 0 where we may not see it, so 0 proves nothing. */
+/* The link needs the same leave as the status, and a zombie's leads nowhere. */
+static bool may_see_status(pid_t pid)
+{
+    char path[32];
+    snprintf(path, sizeof path, "/proc/%d/exe", pid);
+    return readlink(path, &(char){0}, 1) < 0 && errno == ENOENT;
+}
+
+/* The field also reads 0 where we may not see it. */
 static int status_of_zombie(int pidfd, pid_t pid)
 {
-    int status = (int)stat_read_field(pid, STAT_EXIT_CODE);
+    uint64_t status = 0;
+    bool is_known =
+        stat_find_field(pid, STAT_EXIT_CODE, &status) && (status || may_see_status(pid));
     bool same_process = pidfd_kill(pidfd, 0) == 0;
-    return status && same_process ? status : -1;
+    return is_known && same_process ? (int)status : -1;
 }
 
 int ending_wait_status(int pidfd, pid_t pid)

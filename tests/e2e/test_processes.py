@@ -9,7 +9,7 @@ import signal
 import subprocess
 
 import pytest
-from support import AGENT, PATIENCE, TAPLINE, Puppet, site
+from support import AGENT, PATIENCE, TAPLINE, Puppet, site, wait_until
 
 
 def test_input_output_and_status_pass_through(tapline):
@@ -148,3 +148,16 @@ def test_what_the_program_closes_is_closed(tapline, options):
 @pytest.mark.parametrize("name", ["-", "/dev/stdout", "/dev/fd/1"])
 def test_a_summary_can_go_to_an_inherited_descriptor(tapline, name):
     assert json.loads(tapline("run", "-q", "--summary", name, "--", "true").stdout)["session"]["name"] == "true"
+
+
+@pytest.mark.parametrize("code", [0, 3])
+def test_an_exit_without_libc_is_no_kill(tapline, code):
+    exit_group = 231
+    script = f"import ctypes; print(flush=True); input(); ctypes.CDLL(None).syscall({exit_group}, {code})"
+    process = tapline.spawn("/usr/bin/python3", "-c", script)
+    process.stdout.readline()
+    tapline("attach", process.pid)
+    print(file=process.stdin, flush=True)
+    # It stays a zombie meanwhile, as under a parent that is busy.
+    (session,) = wait_until(lambda: [item for item in tapline.sessions() if item["state"] != "running"])
+    assert (session["state"], session["exit_code"]) == ("exited", code)

@@ -8,7 +8,7 @@
 
 enum { NAME_FIELD = 2 };
 
-uint64_t stat_read_field(pid_t tid, enum stat_field field)
+bool stat_find_field(pid_t tid, enum stat_field field, uint64_t *out)
 {
     char path[32];
     char text[2048] = "";
@@ -18,5 +18,13 @@ uint64_t stat_read_field(pid_t tid, enum stat_field field)
     const char *at = strrchr(text, ')');
     for (unsigned number = NAME_FIELD; at && number < field; number++)
         at = strchr(at + 1, ' ');
-    return at ? strtoull(at, NULL, 10) : 0;
+    *out = at ? strtoull(at, NULL, 10) : 0;
+    return at;
+}
+
+uint64_t stat_read_field(pid_t tid, enum stat_field field)
+{
+    uint64_t value;
+    stat_find_field(tid, field, &value);
+    return value;
 }

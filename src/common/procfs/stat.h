@@ -2,6 +2,7 @@
 #ifndef COMMON_PROCFS_STAT_H
 #define COMMON_PROCFS_STAT_H
 
+#include <stdbool.h>
 #include <stdint.h>
 #include <sys/types.h>
 
@@ -10,5 +11,7 @@ enum stat_field { STAT_PROCESSOR = 39, STAT_START_BRK = 47, STAT_EXIT_CODE = 52 
 
 /* 0 if the thread has gone, or if the kernel hides the field from us. */
 uint64_t stat_read_field(pid_t tid, enum stat_field field);
+/* The same, and returns whether the file could be read. */
+bool stat_find_field(pid_t tid, enum stat_field field, uint64_t *out);
 
 #endif
