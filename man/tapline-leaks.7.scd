@@ -200,6 +200,10 @@ stopped throughout:
   is not root can accept only filters that it has itself, as in one container;
 - after it has unshared its pid namespace and has yet to enter that.
 
+A thread in *vfork*(2) or in another uninterruptible sleep cannot be stopped. The
+others run while the tracer waits for it. After 2.5 seconds, the heapshot goes
+without a graph.
+
 Under Yama, a process may name one tracer with *PR_SET_PTRACER*, and an agent that
 was preloaded names the daemon. If the program names another process, that one
 keeps the place. The daemon then borrows it while a thread holds still, so a
@@ -247,7 +251,9 @@ registers. This holds for a heapshot, an attach, a detach and *enable*, and for:
   *io_uring_enter* and their variants;
 - calls on a socket with *SO_RCVTIMEO* or *SO_SNDTIMEO*, and reads from a terminal
   with *VTIME* or *VMIN*;
-- long writes to a pipe, a socket or a terminal, and reads with *MSG_WAITALL*.
+- long writes to a pipe, a socket or a terminal, and reads with *MSG_WAITALL*;
+- long reads of _/dev/zero_ and _/dev/urandom_, *getrandom*, and copies between
+  files by *sendfile* or *copy_file_range*.
 
 Tapline takes the start of a wait from _/proc/TID/sched_, which says when the
 thread last ran. A wait can therefore end late by as much as that is later than

@@ -15,8 +15,9 @@ first request must have *token* among its parameters.
 {"jsonrpc":"2.0","id":1,"method":"report","params":{"target":"s3"}}
 ```
 
-Besides the standard error codes, -32000 is a failure and -32001 a refusal of
-access. These methods take more, or are no commands:
+Besides the standard error codes, -32000 is a failure, -32001 a refusal of access,
+and -32002 a lack of memory or threads for the connection.
+These methods take more, or are no commands:
 
 *enable*, *disable*
 	Take *classes*.

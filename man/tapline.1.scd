@@ -12,6 +12,7 @@ tapline - profile a running program's memory, locks and CPU time, exactly and li
 
 An agent inside the profiled process streams events to *taplined*(1), which
 keeps the figures up to date. The first command that needs the daemon starts it.
+A command fails if a local daemon stays stopped or frozen for 10 seconds.
 
 A *session* is one process image: a fork or an exec begins a new one. A
 _TARGET_ names a session:
@@ -50,6 +51,10 @@ Every command but *mprof-report* takes these options:
 Profiles _COMMAND_ and its descendants. Its input, output, signals and exit
 status are left alone. When it has ended and the daemon has its events, a
 summary goes to standard error.
+
+If no daemon can be started, or it or *run* lacks processes, memory or
+descriptors, _COMMAND_ runs unprofiled, with a message. With a gate, *--summary*
+or *-o*, that is an error, and _COMMAND_ does not run.
 
 *run* keeps none of the descriptors that _COMMAND_ inherits, so a pipe or a lock
 is let go when _COMMAND_ closes it. The exception is standard error, which it
@@ -96,9 +101,10 @@ need it. It also stays if _COMMAND_ does not call *setpgid*(2) through glibc.
 	them, and those that start meanwhile may have no session.
 
 	*run* itself waits as long for a silent daemon, or for a TCP link to drain,
-	but at least two seconds. Then it starts _COMMAND_, or returns without a
-	summary, and says so. If a gate or *--summary* is left without its figures,
-	the exit status is 1.
+	but at least two seconds. For a local daemon that is stopped or frozen the
+	least is 0.3 s, and that is all once the run has waited in vain. Then it
+	starts _COMMAND_, or returns without a summary, and says so. If a gate or
+	*--summary* is left without its figures, the exit status is 1.
 
 *--max-stall-share* _PERCENT_
 	How much of the time a process may wait for a daemon that is alive but slow,
@@ -429,7 +435,9 @@ filter that might kill it for one of the agent's system calls. The programs that
 it then runs are not profiled. Libraries loaded by *dlmopen*(3) are not seen
 either, and get a warning.
 
-Before Linux 6.15, the signal that killed a descendant may be unknown.
+Before Linux 6.15, the signal that killed a descendant or an attached process may
+be unknown. So may the status of one that exits without libc, as Go programs do.
+Both then have the state *killed*, with no signal.
 
 # SEE ALSO
 

@@ -14,6 +14,11 @@ Takes the events of profiled processes, keeps their figures, and answers
 *tapline*(1). It is started on demand. Run by hand, it stays in the foreground
 until SIGTERM, SIGINT or *tapline shutdown*, and saves its sessions as it stops.
 
+One that is started on demand has the hard resource limits of the command that
+needed it. None is started with fewer than 24 descriptors, 16 processes or 48 MiB
+of address space or data. If it is ever refused a thread, it leaves once it is
+idle, and the next command starts another.
+
 # OPTIONS
 
 *--listen* _ADDRESS_

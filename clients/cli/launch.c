@@ -89,10 +89,11 @@ static int make_page(struct launch *launch, struct error *error)
 {
     struct stat file;
     if ((launch->page = run_page_create()) < 0 || fstat(launch->page, &file) < 0)
-        return error_system(error, "cannot make a file in memory");
+        return error_shortage(error, "cannot make a file in memory");
     launch->client.page = run_page_map(launch->page);
     if (!launch->client.page || launch->settings.attached)
         return 0;
+    launch->client.stopped_patience_ms = (int)MAX(launch->settings.max_stall_ms, 1);
     launch->client.page->stalled = launch->client.has_timed_out;
     launch->settings.client_pid = (uint64_t)getpid();
     launch->settings.page_fd = (uint64_t)launch->page;
@@ -120,7 +121,7 @@ int launch_init(struct launch *launch, cJSON *params, bool attaches, struct erro
         return rc;
     int pair[2];
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, pair) < 0)
-        return error_system(error, "cannot make a socket");
+        return error_shortage(error, "cannot make a socket");
     /* Descriptors that wait in a socket count against what all of the user's programs may send. */
     setsockopt(pair[1], SOL_SOCKET, SO_SNDBUF, &(int){DOOR_BUFFER_BYTES}, sizeof(int));
     launch->daemon_door = pair[0];

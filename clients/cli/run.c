@@ -50,7 +50,7 @@ static int start(struct launch *launch, char **argv, struct error *error)
 {
     int link[2];
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, link) < 0)
-        return error_system(error, "cannot make a socket");
+        return error_shortage(error, "cannot make a socket");
     /* If it were ignored, there would be no status to wait for. */
     sighandler_t on_child = signal(SIGCHLD, SIG_DFL);
     pid_t pid = fork();
@@ -60,7 +60,7 @@ static int start(struct launch *launch, char **argv, struct error *error)
         become_program(launch, argv, link[1]);
     }
     close(link[1]);
-    int rc = pid < 0 ? error_system(error, "cannot start %s", argv[0])
+    int rc = pid < 0 ? error_shortage(error, "cannot start %s", argv[0])
                      : launch_begin(launch, pid, error);
     io_close(&launch->door);
     /* The hellos wait in the door, so a daemon that comes round still gets them. */
@@ -72,6 +72,8 @@ static int start(struct launch *launch, char **argv, struct error *error)
         (void)!read(link[0], &rc, sizeof rc);
     }
     close(link[0]);
+    if (rc < 0)
+        signal(SIGCHLD, on_child);
     return rc;
 }
 
@@ -174,10 +176,12 @@ static int run(struct invocation *call, struct error *error)
 {
     struct launch launch;
     int rc = launch_init(&launch, call->params, false, error);
-    if (rc == -ETIMEDOUT && !wants_result(&launch) && !json_get(call->params, "output"))
+    rc = rc < 0 ? rc : preload_choose_path(launch.agent, error);
+    rc = rc < 0 ? rc : supervise(&launch, call->operands, error);
+    /* Neither comes once the program has started. */
+    if ((rc == -ETIMEDOUT || rc == -EAGAIN) && !wants_result(&launch) &&
+        !json_get(call->params, "output"))
         rc = run_unprofiled(call->operands, error);
-    else if (rc == 0 && (rc = preload_choose_path(launch.agent, error)) == 0)
-        rc = supervise(&launch, call->operands, error);
     launch_deinit(&launch);
     return rc;
 }

@@ -1,16 +1,20 @@
 #include "clients/rpc/client.h"
 
+#include "common/clock.h"
 #include "common/io.h"
+#include "common/macros.h"
+#include "common/procfs/tasks.h"
 #include "common/program.h"
 #include "protocol/launch.h"
 #include "protocol/options.h"
 #include "protocol/rpc.h"
+#include "protocol/settings.h"
 
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
-enum { WAIT_SLICE_MS = 100 };
+enum { WAIT_SLICE_MS = 100, MIN_STOPPED_MS = 300, MAX_STOPPED_S = 10 };
 
 OPTION(connect, "*", "connect", 0, OPTION_TEXT, "ADDRESS",
        "Use the daemon at unix:PATH or tcp:IP:PORT");
@@ -57,11 +61,33 @@ static int connect_to_chosen(struct client *client, const char *text, struct err
     return fd >= 0 || fd == -ETIMEDOUT ? fd : -EIO;
 }
 
+/* Not a proxy, which may rest while the daemon behind it works. */
+static pid_t find_daemon(int fd)
+{
+    struct ucred peer = {0};
+    char name[32] = "";
+    getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer});
+    task_read((struct task){peer.pid, peer.pid}, "comm", name, sizeof name);
+    return strcmp(name, "taplined\n") == 0 && !settings_debug("patient") ? peer.pid : 0;
+}
+
+/* Since the last call. True if that cannot be known. */
+static bool daemon_has_run(struct client *client)
+{
+    clockid_t clock;
+    uint64_t earlier_ns = client->daemon_cpu_ns;
+    if (!client->daemon_pid || clock_getcpuclockid(client->daemon_pid, &clock) != 0)
+        return true;
+    client->daemon_cpu_ns = clock_read_ns(clock);
+    return client->daemon_cpu_ns != earlier_ns;
+}
+
 static int take(struct client *client, int fd, struct error *error)
 {
     if (fd < 0)
         return fd;
     client->fd = fd;
+    client->daemon_pid = find_daemon(fd);
     /* These cover a daemon that stops in the middle of a message. */
     if (client->patience_ms > 0) {
         io_set_timeout(fd, SO_SNDTIMEO, client->patience_ms);
@@ -146,22 +172,27 @@ void client_send(struct client *client, const char *method, const cJSON *params,
     cJSON *sent = params ? cJSON_Duplicate(params, true) : cJSON_CreateObject();
     if (client->token[0])
         json_add_text(sent, "token", client->token);
+    daemon_has_run(client);
     rpc_send(client->fd, rpc_request(method, sent, true), fds, fd_count);
     cJSON_Delete(sent);
 }
 
 /* Counts slices and not the clock, which also runs while this process is stopped. */
-static bool await_reply(const struct client *client)
+static bool await_reply(struct client *client)
 {
     static struct run_page no_signs;
     const struct run_page *page = client->page ? client->page : &no_signs;
     uint32_t seconds = page->seconds;
     uint32_t upstream_seconds = page->upstream_seconds;
+    bool has_run = false;
     for (int silent_ms = 0; !io_readable(client->fd, WAIT_SLICE_MS);) {
+        has_run |= daemon_has_run(client);
         silent_ms = page->seconds == seconds ? silent_ms + WAIT_SLICE_MS : 0;
         seconds = page->seconds;
         /* The run has waited for that long once already. */
         int patience_ms = page->stalled ? CLIENT_MIN_PATIENCE_MS : client->patience_ms;
+        if (!has_run && client->stopped_patience_ms)
+            patience_ms = MAX(page->stalled ? 0 : client->stopped_patience_ms, MIN_STOPPED_MS);
         if (silent_ms >= patience_ms ||
             (page->upstream_seconds - upstream_seconds) * 1000L >= patience_ms)
             return false;
@@ -169,13 +200,29 @@ static bool await_reply(const struct client *client)
     return true;
 }
 
+/* However long its work takes, a daemon that is not stopped runs once a second. */
+static bool await_reply_while_it_runs(struct client *client)
+{
+    for (int still_s = 0; client->daemon_pid && !io_readable(client->fd, 1000);) {
+        still_s = daemon_has_run(client) ? 0 : still_s + 1;
+        if (still_s == MAX_STOPPED_S)
+            return false;
+    }
+    return true;
+}
+
 static int read_reply(struct client *client, struct error *error, const char **result)
 {
+    if (client->patience_ms < 0 && !await_reply_while_it_runs(client))
+        return error_set(error, -ETIMEDOUT,
+                         "the daemon (pid %d) has been stopped or frozen for %d s; once it runs "
+                         "again, it may still act on this request",
+                         client->daemon_pid, MAX_STOPPED_S);
     client->reply_is_due = client->patience_ms >= 0 && !await_reply(client);
     if (!client->reply_is_due)
         return client_read_line(client)
                    ? rpc_read_reply(client->line, error, result)
-                   : error_set(error, -EIO, "the daemon at %s went away", client->address.text);
+                   : error_set(error, -EAGAIN, "the daemon at %s went away", client->address.text);
     client->has_timed_out = true;
     if (client->page)
         client->page->stalled = true;

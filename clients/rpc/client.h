@@ -23,6 +23,11 @@ struct client {
     struct run_page *page; /* optional: has those signs */
     bool reply_is_due;     /* to a call that has timed out */
     bool has_timed_out;
+
+    /* The CPU time of a daemon on this machine tells sooner that it is stopped or frozen. */
+    pid_t daemon_pid;        /* 0 for any other peer */
+    uint64_t daemon_cpu_ns;  /* when it was last looked at */
+    int stopped_patience_ms; /* for one that has not run since the request; 0 for no other limit */
 };
 
 enum client_start {
@@ -40,7 +45,7 @@ void client_close(struct client *client);
 
 /*
  * The result is JSON text, valid until the next call. Descriptors are borrowed. After -ETIMEDOUT
- * the request may still take effect.
+ * the request may still take effect. -EAGAIN is for a daemon that lacks resources or has gone.
  */
 int client_call(struct client *client, const char *method, const cJSON *params, const int *fds,
                 size_t fd_count, struct error *error, const char **result);

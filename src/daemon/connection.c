@@ -251,11 +251,18 @@ static const char *count_in(struct connection *connection)
     return has_room ? NULL : "the daemon has too many connections";
 }
 
+static void turn_away(int fd, int code, const char *reason)
+{
+    fcntl(fd, F_SETFL, O_NONBLOCK);
+    rpc_send(fd, rpc_error(NULL, code, reason), NULL, 0);
+    close(fd);
+}
+
 void connection_start(struct daemon *daemon, int fd, const struct ucred *peer)
 {
     struct connection *connection = malloc(sizeof *connection);
     if (!connection) {
-        connection_refuse(fd, "the daemon is out of memory");
+        turn_away(fd, RPC_SHORTAGE, "the daemon is out of memory");
         return;
     }
     *connection =
@@ -265,12 +272,13 @@ void connection_start(struct daemon *daemon, int fd, const struct ucred *peer)
     if (!refusal && thread_spawn(serve, connection) == 0)
         return;
     destroy(connection);
-    connection_refuse(fd, refusal ? refusal : "the daemon is out of memory or threads");
+    if (refusal)
+        connection_refuse(fd, refusal);
+    else
+        turn_away(fd, RPC_SHORTAGE, "the daemon is out of memory or threads");
 }
 
 void connection_refuse(int fd, const char *reason)
 {
-    fcntl(fd, F_SETFL, O_NONBLOCK);
-    rpc_send(fd, rpc_error(NULL, RPC_DENIED, reason), NULL, 0);
-    close(fd);
+    turn_away(fd, RPC_DENIED, reason);
 }

@@ -63,6 +63,8 @@ int loop_run(struct daemon *daemon, void (*ready)(struct daemon *daemon), struct
 
 /* Starts a detached thread. 0 or a negative errno. */
 int thread_spawn(void *(*run)(void *argument), void *argument);
+/* Whether that has ever failed. */
+bool thread_was_refused(void);
 /* False once CLOCK_MONOTONIC has passed `deadline_ns`. */
 bool thread_wait(pthread_cond_t *condition, pthread_mutex_t *lock, uint64_t deadline_ns);
 

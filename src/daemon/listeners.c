@@ -178,9 +178,14 @@ static int start(struct daemon *daemon, struct error *error)
     return rc;
 }
 
-static bool is_idle(struct daemon *daemon)
+/* The next command starts another, which finds the stored sessions. */
+static bool leave_if_idle(struct daemon *daemon)
 {
-    return !runs_count(daemon) && !sessions_count(daemon).running && !daemon->connections;
+    bool leaves = json_flag(daemon->options, "detach") && !runs_count(daemon) &&
+                  !sessions_count(daemon).running && !daemon->connections;
+    if (leaves)
+        daemon_stop(daemon);
+    return leaves;
 }
 
 static void regain_files(struct daemon *daemon)
@@ -189,11 +194,8 @@ static void regain_files(struct daemon *daemon)
     ARRAY_EACH (&daemon->listeners, struct listener, listener) {
         if (address_is_tcp(&listener->address) || has_own_file(listener))
             continue;
-        /* The next command starts another, which finds the stored sessions. */
-        if (json_flag(daemon->options, "detach") && is_idle(daemon)) {
-            daemon_stop(daemon);
+        if (leave_if_idle(daemon))
             return;
-        }
         int lock = lock_folder(LOCK_NB, &error);
         if (lock >= 0)
             bind_anew(daemon, listener, &error);
@@ -201,6 +203,14 @@ static void regain_files(struct daemon *daemon)
     }
 }
 
+static void each_second(struct daemon *daemon)
+{
+    /* It has the limits of whichever program needed a daemon first. The next may have wider ones.
+     */
+    if (!thread_was_refused() || !leave_if_idle(daemon))
+        regain_files(daemon);
+}
+
 /* Early, so that the sockets go only after the sessions are saved for the next daemon. */
-static const struct service listeners_service = {10, start, regain_files, stop};
+static const struct service listeners_service = {10, start, each_second, stop};
 REGISTER(services, listeners_service);

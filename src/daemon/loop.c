@@ -28,6 +28,8 @@ struct loop_calls {
 /* In `waiting` once the loop has ended. A service that stops may wait for a caller's thread. */
 static struct call no_more_calls;
 
+static _Atomic bool has_lacked_thread;
+
 /* The default follows the `ulimit -s` of whichever program needed a daemon first. */
 static void set_stack_size_of_all_threads(void)
 {
@@ -48,7 +50,14 @@ int thread_spawn(void *(*run)(void *argument), void *argument)
     pthread_t thread;
     int rc = pthread_create(&thread, &attributes, run, argument);
     pthread_attr_destroy(&attributes);
+    if (rc)
+        has_lacked_thread = true;
     return -rc;
+}
+
+bool thread_was_refused(void)
+{
+    return has_lacked_thread;
 }
 
 bool thread_wait(pthread_cond_t *condition, pthread_mutex_t *lock, uint64_t deadline_ns)

@@ -25,6 +25,13 @@ OPTION(forward, "taplined", "forward", 0, OPTION_TEXT, NULL, NULL);
 OPTION(read_symbols, "taplined", SYMBOL_READER_OPTION, 0, OPTION_FLAG, NULL, NULL);
 OPTION(tracer_job, "taplined", TRACER_OPTION, 0, OPTION_TEXT, NULL, NULL);
 
+static void raise_limit(__rlimit_resource_t resource)
+{
+    struct rlimit limit;
+    if (getrlimit(resource, &limit) == 0)
+        setrlimit(resource, &(struct rlimit){limit.rlim_max, limit.rlim_max});
+}
+
 /* Lets go of everything inherited from whichever program needed a daemon first. */
 static void detach(void)
 {
@@ -39,6 +46,11 @@ static void detach(void)
     sigset_t none;
     sigemptyset(&none);
     sigprocmask(SIG_SETMASK, &none, NULL);
+    raise_limit(RLIMIT_AS);
+    raise_limit(RLIMIT_CPU);
+    raise_limit(RLIMIT_DATA);
+    raise_limit(RLIMIT_FSIZE);
+    raise_limit(RLIMIT_NPROC);
 }
 
 static void prepare_process(void)
@@ -48,9 +60,7 @@ static void prepare_process(void)
     signal(SIGXFSZ, SIG_IGN);
     /* libdw would otherwise send the build ids of profiled programs to those servers. */
     unsetenv("DEBUGINFOD_URLS");
-    struct rlimit files;
-    if (getrlimit(RLIMIT_NOFILE, &files) == 0)
-        setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
+    raise_limit(RLIMIT_NOFILE);
 }
 
 static int allow_user(struct daemon *daemon, const char *name, struct error *error)

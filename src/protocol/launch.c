@@ -1,10 +1,12 @@
 #include "protocol/launch.h"
 
 #include "common/io.h"
+#include "common/macros.h"
 
 #include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -15,9 +17,21 @@ static pid_t quiet_fork(void)
     return (pid_t)syscall(SYS_clone, 0, 0, 0, 0, 0);
 }
 
+static _Noreturn void fail(int status_fd, const char *what, const char *path)
+{
+    struct error error;
+    error_format(&error, errno, "%s %s", what, path);
+    io_write_all(status_fd, error.message, strlen(error.message));
+    syscall(SYS_exit_group, 1);
+    __builtin_unreachable();
+}
+
 static _Noreturn void become_daemon(const char *path, const struct address *upstream, int status_fd)
 {
-    if (quiet_fork() != 0)
+    pid_t daemon = quiet_fork();
+    if (daemon < 0)
+        fail(status_fd, "cannot make a process for", path);
+    if (daemon > 0)
         syscall(SYS_exit_group, 0);
     dup2(status_fd, LAUNCH_STATUS_FD);
     fcntl(LAUNCH_STATUS_FD, F_SETFD, 0);
@@ -33,11 +47,32 @@ static _Noreturn void become_daemon(const char *path, const struct address *upst
     const char *argv[] = {path, "--detach", upstream ? "--forward" : NULL,
                           upstream ? upstream->text : NULL, NULL};
     syscall(SYS_execve, path, argv, environ);
-    struct error error;
-    error_format(&error, errno, "cannot run %s", path);
-    io_write_all(LAUNCH_STATUS_FD, error.message, strlen(error.message));
-    syscall(SYS_exit_group, 1);
-    __builtin_unreachable();
+    fail(LAUNCH_STATUS_FD, "cannot run", path);
+}
+
+/* A daemon inherits these. Below them it could serve nobody, and would stand in a better one's way.
+ */
+static int check_limits(struct error *error)
+{
+    static const struct {
+        __rlimit_resource_t resource;
+        char option;
+        unsigned least, unit;
+    } needs[] = {{RLIMIT_NOFILE, 'n', 24, 1},
+                 {RLIMIT_NPROC, 'u', 16, 1},
+                 {RLIMIT_AS, 'v', 48 << 10, 1 << 10},
+                 {RLIMIT_DATA, 'd', 48 << 10, 1 << 10}};
+    for (size_t i = 0; i < ARRAY_SIZE(needs); i++) {
+        struct rlimit limit;
+        bool is_exempt = needs[i].resource == RLIMIT_NPROC && getuid() == 0;
+        if (!is_exempt && getrlimit(needs[i].resource, &limit) == 0 &&
+            limit.rlim_max / needs[i].unit < needs[i].least)
+            return error_set(error, -EAGAIN,
+                             "the daemon needs a 'ulimit -%c' of %u or more; start it outside the "
+                             "limit, as with 'tapline ps'",
+                             needs[i].option, needs[i].least);
+    }
+    return 0;
 }
 
 static int start_daemon(const char *path, const struct address *upstream, int patience_ms,
@@ -45,11 +80,11 @@ static int start_daemon(const char *path, const struct address *upstream, int pa
 {
     int status[2];
     if (pipe2(status, O_CLOEXEC) < 0)
-        return error_system(error, "cannot start the daemon");
+        return error_shortage(error, "cannot start the daemon");
     pid_t child = quiet_fork();
     if (child == 0)
         become_daemon(path, upstream, status[1]);
-    int rc = child < 0 ? error_system(error, "cannot start the daemon") : 0;
+    int rc = child < 0 ? error_shortage(error, "cannot start the daemon") : 0;
     close(status[1]);
     if (child > 0) {
         TEMP_FAILURE_RETRY(waitpid(child, NULL, __WALL));
@@ -60,7 +95,7 @@ static int start_daemon(const char *path, const struct address *upstream, int pa
         if (size < 0)
             rc = error_set(error, -ETIMEDOUT, "the daemon did not start in time");
         if (size > 0)
-            rc = error_set(error, -EIO, "the daemon did not start: %.*s", (int)size, reason);
+            rc = error_set(error, -EAGAIN, "the daemon did not start: %.*s", (int)size, reason);
     }
     close(status[0]);
     return rc;
@@ -71,12 +106,13 @@ int launch_connect(const struct address *address, const char *daemon_path,
 {
     int fd = address_connect(address, patience_ms);
     if (fd == -ENOENT || fd == -ECONNREFUSED) {
-        int rc = start_daemon(daemon_path, upstream, patience_ms, error);
+        int rc = check_limits(error);
+        rc = rc < 0 ? rc : start_daemon(daemon_path, upstream, patience_ms, error);
         if (rc < 0)
             return rc;
         fd = address_connect(address, patience_ms);
     }
     if (fd < 0)
         error_format(error, -fd, "cannot reach the daemon at %s", address->text);
-    return fd >= 0 || fd == -ETIMEDOUT ? fd : -EIO;
+    return fd >= 0 || fd == -ETIMEDOUT ? fd : fd == -EMFILE ? -EAGAIN : -EIO;
 }

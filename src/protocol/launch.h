@@ -10,7 +10,7 @@ enum { LAUNCH_STATUS_FD = 3 };
 /*
  * Connects to `address`, after starting `daemon_path` if nothing listens there. With `upstream`,
  * what is started is a forwarder to it. Returns the socket or a negative errno. `patience_ms`
- * bounds each wait, unless it is -1.
+ * bounds each wait, unless it is -1. -EAGAIN means that none could be started.
  */
 int launch_connect(const struct address *address, const char *daemon_path,
                    const struct address *upstream, int patience_ms, struct error *error);

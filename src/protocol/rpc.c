@@ -72,8 +72,8 @@ int rpc_read_reply(char *line, struct error *error, const char **result)
     cJSON *reply = json_parse(line);
     const cJSON *failure = json_get(reply, "error");
     const cJSON *code = json_get(failure, "code");
-    bool usage = code && code->valueint == RPC_INVALID_PARAMS;
+    int number = code ? code->valueint : 0;
     error_format(error, 0, "%s", json_text(failure, "message", "the peer is not a Tapline daemon"));
     cJSON_Delete(reply);
-    return usage ? -EINVAL : -EIO;
+    return number == RPC_INVALID_PARAMS ? -EINVAL : number == RPC_SHORTAGE ? -EAGAIN : -EIO;
 }

@@ -14,6 +14,7 @@ enum rpc_code {
     RPC_INVALID_PARAMS = -32602,
     RPC_FAILED = -32000,
     RPC_DENIED = -32001,
+    RPC_SHORTAGE = -32002,
 };
 
 /* Each returns a message, or NULL when out of memory. `id` and `params` are borrowed. */

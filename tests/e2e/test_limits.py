@@ -7,11 +7,12 @@ import re
 import resource
 import socket
 import subprocess
+import types
 from pathlib import Path
 
 import pytest
 from mlpd_writer import Buffer, header
-from support import PATIENCE, ROOT, free_port, reader_of, site, wait_until
+from support import PATIENCE, ROOT, TAPLINE, free_port, is_gone, reader_of, site, wait_until
 
 MIB = 1 << 20
 TOKEN = {"TAPLINE_TOKEN": "secret"}
@@ -290,3 +291,43 @@ def test_sessions_past_the_limit_are_refused(tapline, daemon, many_files):
         done = tapline("run", "-q", "--", "echo", "unharmed")
         assert done.stdout == "unharmed\n" and "already has 4096 running sessions" in done.stderr
         daemon.kill()  # sooner than storing them all
+
+
+def run_under(tapline, limit, *options):
+    command = "prlimit", limit, TAPLINE, "run", "-q", *options, "--", "sh", "-c", "echo ran; exit 7"
+    process = tapline.spawn(*command, stderr=subprocess.PIPE)
+    return *process.communicate("", PATIENCE), process.returncode
+
+
+@pytest.mark.parametrize("limit", ["--nofile=5", "--nofile=16", f"--as={30 * MIB}", f"--data={10 * MIB}"])
+def test_a_program_runs_under_limits_too_low_for_a_daemon(tapline, limit):
+    output, errors, status = run_under(tapline, limit)
+    assert (output, status) == ("ran\n", 7) and re.search("needs a 'ulimit.*sh is not profiled", errors)
+    assert run_under(tapline, limit, "--max-peak=1G")[::2] == ("", 1)
+    assert tapline.profile("true")["session"]["complete"]
+
+
+@pytest.mark.parametrize("count", range(4, 14))
+def test_a_program_runs_if_the_client_lacks_descriptors(tapline, daemon, count):
+    assert run_under(tapline, f"--nofile={count}")[::2] == ("ran\n", 7)
+
+
+def test_a_daemon_sheds_the_soft_limits_of_its_starter(tapline):
+    assert run_under(tapline, f"--as={30 * MIB}:") == ("ran\n", "", 7)
+    soft, hard = resource.prlimit(tapline.daemon_pid(), resource.RLIMIT_AS)
+    assert soft == hard
+
+
+def test_a_daemon_without_threads_lets_programs_run_and_makes_way(tapline):
+    tapline.profile("true")
+    daemon = types.SimpleNamespace(pid=tapline.daemon_pid())
+    with contextlib.ExitStack() as held:
+        assert "result" in ask(held.enter_context(tapline.connect()), "status")
+        cap(daemon, 4 * MIB)
+        # Until the stacks of earlier threads are used up.
+        with contextlib.suppress(ConnectionError):
+            while "result" in ask(held.enter_context(tapline.connect()), "status"):
+                pass
+        assert "sh is not profiled" in tapline("run", "--", "sh", "-c", "exit 7", status=7).stderr
+    wait_until(lambda: is_gone(daemon.pid))
+    assert [session["name"] for session in tapline.sessions()] == ["true"]

@@ -3,10 +3,11 @@
 import socket
 import subprocess
 import sys
+import time
 
 import pytest
 from link import daemon_behind_link
-from support import PATIENCE, TAPLINE, free_port, stopped, wait_until
+from support import PATIENCE, TAPLINE, Puppet, free_port, stopped, wait_until
 
 pytestmark = pytest.mark.daemon
 
@@ -91,3 +92,24 @@ def test_a_run_does_not_wait_for_a_slow_link_to_drain(tapline, puppet):
         flowing.set()
         wait_until(lambda: tapline.sessions()[0]["state"] == "exited")
         assert tapline.report()["alloc"]["live_bytes"] == 10000
+
+
+def test_a_stopped_daemon_costs_a_run_no_more_than_max_stall(tapline):
+    """One that is merely silent gets two seconds at the start, and two at the end."""
+    with stopped(tapline.start_daemon().pid):
+        begun = time.monotonic()
+        assert tapline("run", "--max-stall", 300, "--", "echo", "ran").stdout == "ran\n"
+        assert time.monotonic() - begun < 4
+
+
+def test_commands_give_up_on_a_stopped_daemon(tapline, puppet):
+    daemon = tapline.start_daemon()
+    program = Puppet(tapline.spawn(puppet))
+    tapline("attach", program.pid)
+    with stopped(daemon.pid):
+        clients = [tapline.spawn(TAPLINE, name, program.pid, stderr=subprocess.PIPE) for name in ("heapshot", "detach")]
+        for client in clients:
+            assert f"(pid {daemon.pid}) has been stopped" in client.communicate("", PATIENCE)[1]
+            assert client.returncode == 1
+        program.do("churn 1000000 8")
+    assert program.finish() == 0
