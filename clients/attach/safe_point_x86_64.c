@@ -27,7 +27,7 @@ struct survey {
     const char *obstacle;
     size_t libc_frames; /* before the first that is not libc's */
     bool is_leaf;       /* the innermost function has no frame of its own */
-    bool in_mutex_lock, in_agent, in_sanitizer, has_own_malloc;
+    bool in_mutex_lock, in_agent, has_own_malloc;
 };
 
 void safe_points_init(struct safe_points *points, struct host *host)
@@ -58,7 +58,6 @@ static void survey_frame(const struct safe_points *points, const struct image *i
                          struct survey *survey)
 {
     const struct host *host = points->host;
-    survey->in_sanitizer |= image->is_sanitizer;
     if (image == host->loader) {
         survey->obstacle = "in the dynamic loader";
     } else if (is_libc(host, image)) {
@@ -146,8 +145,9 @@ const char *safe_point_obstacle(const struct safe_points *points, const struct t
         (struct unwind_registers){registers->rip, registers->rsp, registers->rbp, registers->r10});
     if (survey.obstacle)
         return survey.obstacle;
-    if (survey.in_sanitizer && may_be_sanitizers_own(points->host, tracee->tid))
-        return "perhaps a sanitizer's own thread";
+    /* One that gcc links statically exports no name but those of libc. */
+    if (survey.has_own_malloc && may_be_sanitizers_own(points->host, tracee->tid))
+        return "perhaps its allocator's or sanitizer's own thread";
     if (loader_locks_held_by(points->host, tracee->tid))
         return "in the dynamic loader";
 

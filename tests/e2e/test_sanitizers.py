@@ -88,9 +88,9 @@ def test_a_sanitized_program_is_attached_to_and_scanned(tapline, build, compiler
         assert outcome(process.returncode, output, errors) == alone(program, mistake), errors
 
 
-@pytest.mark.parametrize("compiler", ["gcc", "clang"])
-def test_a_sanitizers_own_thread_is_not_borrowed(tapline, build, compiler):
-    program = build("sanitized.c", "-fsanitize=thread", compiler=compiler)
+@pytest.mark.parametrize("compiler, flags", [("gcc", []), ("gcc", ["-static-libtsan"]), ("clang", [])])
+def test_a_sanitizers_own_thread_is_not_borrowed(tapline, build, compiler, flags):
+    program = build("sanitized.c", "-fsanitize=thread", *flags, compiler=compiler)
     process = tapline.spawn(program, "none", "busy", env=OPTIONS, stderr=subprocess.PIPE)
     assert process.stdout.readline() == "ready\n"
     for command in "attach", "detach", "attach":
