@@ -79,6 +79,13 @@ def test_verdicts_at_exit_equal_memchecks(tapline, lost):
     assert verdicts(shot) == memcheck(tapline.folder, *command) == {**LOST, "lose_in_thread": (700, 0)}
 
 
+@pytest.mark.parametrize("way", ["malloc", "realloc", "new", "memalign", "posix_memalign"])
+def test_old_pointers_in_a_new_block_hide_no_leak(tapline, build, way):
+    for options in [], ["--leaks"]:
+        tapline("run", *options, build("leaks/reused.cpp"), way)
+        assert verdicts(tapline.report()["heapshots"][0]) == {"lose()": (300 * 40, 0)}
+
+
 @pytest.mark.parametrize("size", [[], ["large"]], ids=["in place", "from an image"])
 def test_a_live_heapshot(tapline, lost, size):
     process, pid, _ = waiting(tapline, lost, *size, "keep", "threads", "lose")

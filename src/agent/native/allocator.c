@@ -4,6 +4,7 @@
 #include "agent/core/definitions.h"
 #include "agent/core/dynsym.h"
 #include "agent/core/loader.h"
+#include "agent/native/clearing.h"
 
 #include <malloc.h>
 #include <stdlib.h>
@@ -134,11 +135,13 @@ EXPORT void free(void *block)
         release(block);
 }
 
-#define DEFINE_RECORDED(name, parameters, arguments, bytes)                                        \
+/* `written` is how many of the block's bytes the call itself sets. */
+#define DEFINE_RECORDED(name, parameters, arguments, bytes, written)                               \
     static NOINLINE void *recorded_##name parameters                                               \
     {                                                                                              \
         const char *callee = __builtin_strcmp(#name, "malloc") ? #name : stacks_malloc;            \
-        return ALLOCATOR_RECORDED(callee, bytes, allocator.name arguments);                        \
+        return ALLOCATOR_RECORDED(callee, bytes,                                                   \
+                                  cleared(allocator.name arguments, written, bytes));              \
     }
 
 /* The hook itself only jumps, so that a call which is not recorded pays for no frame. */
@@ -146,13 +149,13 @@ EXPORT void free(void *block)
     (UNLIKELY(allocator_wants(bytes)) ? recorded_##name arguments : allocator.name arguments)
 
 #define DEFINE_HOOK(name, parameters, arguments, bytes)                                            \
-    DEFINE_RECORDED(name, parameters, arguments, bytes)                                            \
+    DEFINE_RECORDED(name, parameters, arguments, bytes, 0)                                         \
     EXPORT void *name parameters                                                                   \
     {                                                                                              \
         return CALL(name, arguments, bytes);                                                       \
     }
 
-DEFINE_RECORDED(calloc, (size_t count, size_t size), (count, size), (count * size))
+DEFINE_RECORDED(calloc, (size_t count, size_t size), (count, size), (count * size), SIZE_MAX)
 
 static void tell_of_loading(void *unused)
 {
@@ -197,8 +200,9 @@ EXPORT int posix_memalign(void **out, size_t alignment, size_t size)
     if (!allocator_wants(size))
         return allocator.posix_memalign(out, alignment, size);
     int result;
-    ALLOCATOR_RECORDED("posix_memalign", size,
-                       (result = allocator.posix_memalign(out, alignment, size)) ? NULL : *out);
+    ALLOCATOR_RECORDED(
+        "posix_memalign", size,
+        (result = allocator.posix_memalign(out, alignment, size)) ? NULL : cleared(*out, 0, size));
     return result;
 }
 
@@ -207,7 +211,8 @@ static NOINLINE void *recorded_realloc(void *block, size_t size, bool is_wanted,
     struct resizing resizing =
         allocator_begin_resize(block ? "realloc" : CALLEE_FIRST_REALLOC, block, is_wanted, is_late,
                                __builtin_frame_address(0));
-    void *moved = allocator.realloc(block, size);
+    size_t kept = clearing_kept_of(block);
+    void *moved = cleared(allocator.realloc(block, size), kept, size);
     allocator_end_resize(resizing, moved, size, !moved && size);
     return moved;
 }

@@ -6,6 +6,7 @@
  */
 #include "agent/core/dynsym.h"
 #include "agent/native/allocator.h"
+#include "agent/native/clearing.h"
 #include "agent/native/operators.h"
 
 #define FORM_INDEX(name, aligned) FORM##name,
@@ -59,7 +60,8 @@ ALWAYS_INLINE void *hook_new(enum form form, bool aligned, size_t size, uintptr_
         thread_ensure_started();
     if (LIKELY(is_standard)) {
         void *block = allocator_wants(size)
-                          ? ALLOCATOR_RECORDED(names[form], size, allocate(size, aligned, second))
+                          ? ALLOCATOR_RECORDED(names[form], size,
+                                               cleared(allocate(size, aligned, second), 0, size))
                           : allocate(size, aligned, second);
         if (LIKELY(block))
             return block;

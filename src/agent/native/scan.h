@@ -13,6 +13,7 @@ extern INTERNAL THREAD_LOCAL volatile bool scan_resizing;
  */
 bool scan_now(const char *name, uintptr_t entry);
 
+bool scan_is_due_at_exit(void);
 /* These two are called from outside the agent, and do nothing in a process with no scan at exit. */
 void scan_instead_of_exit(const char *name);
 bool scan_finds_leaks(const char *name);

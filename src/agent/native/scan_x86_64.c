@@ -203,7 +203,7 @@ static void hold_inside(void *argument)
     request->was_taken = hold_still(request);
 }
 
-static bool checks_for_leaks(void)
+bool scan_is_due_at_exit(void)
 {
     bool is_root = agent_settings.root_pid == (uint64_t)getpid();
     return agent_settings.exit_scan >= (is_root ? EXIT_SCAN_ROOT : EXIT_SCAN_ALL);
@@ -212,7 +212,7 @@ static bool checks_for_leaks(void)
 static void check_once(struct request request)
 {
     static PER_IMAGE _Atomic bool done;
-    if (checks_for_leaks() && !atomic_exchange(&done, true))
+    if (scan_is_due_at_exit() && !atomic_exchange(&done, true))
         thread_run_inside(hold_inside, &request);
 }
 
@@ -237,7 +237,7 @@ static void list_last_threads(void *unused)
  */
 __attribute__((destructor)) static void before_libraries_end(void)
 {
-    if (checks_for_leaks())
+    if (scan_is_due_at_exit())
         thread_run_inside(list_last_threads, NULL);
 }
 
@@ -272,7 +272,7 @@ bool scan_finds_leaks(const char *name)
 {
     uintptr_t entry = (uintptr_t)scan_finds_leaks;
     struct request request = {name, &entry, 1, .wants_verdict = true};
-    if (checks_for_leaks())
+    if (scan_is_due_at_exit())
         thread_run_inside(hold_inside, &request);
     return request.has_leaked;
 }

@@ -32,6 +32,23 @@ ALWAYS_INLINE uint64_t glibc_block_overhead(uint64_t size)
     return size < 24 ? 32 - size : 8 + ((8 - size) & (GLIBC_CHUNK_ALIGNMENT - 1));
 }
 
+/* The word before a block has the size of its chunk, and three flags. */
+enum { GLIBC_CHUNK_IS_MAPPED = 2, GLIBC_CHUNK_FLAGS = 7 };
+
+/* Of a block that was mapped alone, this is a word too much. */
+ALWAYS_INLINE uint64_t glibc_usable_size(const void *block)
+{
+    return (((const uint64_t *)block)[-1] & ~(uint64_t)GLIBC_CHUNK_FLAGS) - sizeof(uint64_t);
+}
+
+/* Whether a new block is from an arena. A rest that is too small for a chunk stays with it. */
+ALWAYS_INLINE bool glibc_is_arena_block(const void *block, uint64_t size)
+{
+    uint64_t least = size + glibc_block_overhead(size) - sizeof(uint64_t);
+    return !(((const uint64_t *)block)[-1] & GLIBC_CHUNK_IS_MAPPED) &&
+           glibc_usable_size(block) - least <= 2 * (uint64_t)GLIBC_CHUNK_ALIGNMENT;
+}
+
 /* Its lists point at the headers of free chunks, which share a word with the block before. */
 static inline bool glibc_is_next_chunk(uint64_t block_start, uint64_t block_end, uint64_t pointer)
 {
