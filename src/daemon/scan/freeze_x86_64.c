@@ -18,7 +18,7 @@
 /* How long the others first stay stopped for a thread that is stuck. */
 #define FIRST_GRACE_NS (10 * NS_PER_MS)
 
-enum { NAP_US = 200, TRIES_OUTSIDE_REALLOC = 100 };
+enum { NAP_US = 200, TRIES_OUTSIDE_REALLOC = 100, TRIES_AT_EXIT = 600 };
 
 /* One that has ended but is still listed, as the first thread is while others run. */
 static bool is_dead(pid_t tid)
@@ -218,10 +218,13 @@ void freeze_release_threads(struct freeze *freeze)
 static int stop_outside_realloc(struct freeze *freeze, struct array *tids, struct error *error)
 {
     int rc = stop_all(freeze, tids, error);
-    for (unsigned tries = 1;
-         rc == 0 && tries < TRIES_OUTSIDE_REALLOC && release_if(freeze, is_resizing); tries++) {
-        /* They may be waiting for an allocator's lock that another has. */
-        if (tries % 4 == 0) {
+    /* At exit, a pause harms nobody, and a gate needs the whole scan. */
+    unsigned limit = freeze->hold && freeze->hold->at_exit ? TRIES_AT_EXIT : TRIES_OUTSIDE_REALLOC;
+    for (unsigned tries = 1, restart = 4;
+         rc == 0 && tries < limit && release_if(freeze, is_resizing); tries++) {
+        /* They may be waiting for an allocator's lock that another has. Many need longer rounds. */
+        if (tries == restart) {
+            restart += 4 + tries / 8;
             freeze_release_threads(freeze);
             freeze->threads.count = 0;
         }
