@@ -112,11 +112,14 @@ static bool reach(struct lanes *lanes, size_t end)
     if (end <= lanes->mapped_size)
         return true;
     size_t size = MIN(end + end / 4, lanes->file_size);
+    /* The place is mapped first, because ThreadSanitizer does not follow mremap. */
     char *memory =
-        end <= size ? mremap(lanes->memory, lanes->mapped_size, size, MREMAP_MAYMOVE) : MAP_FAILED;
-    lanes->damaged |= memory == MAP_FAILED;
-    if (memory == MAP_FAILED)
+        end <= size ? mmap(NULL, size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) : MAP_FAILED;
+    if (memory == MAP_FAILED || mremap(lanes->memory, lanes->mapped_size, size,
+                                       MREMAP_MAYMOVE | MREMAP_FIXED, memory) == MAP_FAILED) {
+        lanes->damaged = true;
         return false;
+    }
     lanes->memory = memory;
     lanes->mapped_size = size;
     return true;
