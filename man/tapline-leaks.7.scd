@@ -196,7 +196,8 @@ argument and result are roots until it has been joined, or has ended detached.
 
 A process of the daemon's, *tapline-tracer*, stops the threads with *ptrace*(2)
 and has the program make a copy-on-write child, *tapline-image*, which *wait*(2)
-does not see. The program goes on while the child is scanned. The program stays
+does not see. The program goes on while the child is scanned, and the child's usage then counts in its
+*RUSAGE_CHILDREN*. The program stays
 stopped throughout:
 
 - at exit, or if it has less than 4 MiB of private memory;
@@ -271,9 +272,11 @@ its true start. The delay comes once, and further stops do not add to it:
   then counts from the first stop, as it does if Tapline may not run on the
   processor where the thread last ran.
 
-Three rare calls are not finished. *io_uring_enter* with registered wait
-arguments starts afresh. *sendmmsg* on a stream, and *recvmsg* with both
-*MSG_WAITALL* and room for control messages, return what they have moved so far.
+A few rare calls are not finished. *io_uring_enter* with registered wait arguments
+starts afresh, and *close* with *SO_LINGER* returns while the data is still being
+sent. These return what they have moved so far: *sendmmsg* on a stream, a read
+below *SO_RCVLOWAT*, and one with *MSG_WAITALL* and either *MSG_PEEK* or room for
+control messages.
 
 # JSON
 

@@ -23,7 +23,7 @@ def assert_alike(profiled, alone):
     assert profiled.read() == {name: alone.read()[name] for name in profiled.results}
     # An older kernel refuses some of the calls at once.
     waited = {name: ms for name, ms in profiled.took_ms.items() if alone.took_ms[name] > LIMIT_MS / 2}
-    assert len(waited) >= profiled.count - 3
+    assert len(waited) >= profiled.count - 4
     assert {name: ms for name, ms in waited.items() if not LIMIT_MS - 10 <= ms < LIMIT_MS + STOP_AT_MS / 2} == {}
 
 

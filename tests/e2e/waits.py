@@ -7,7 +7,7 @@ from support import state_of, wait_until
 
 ENDLESS_MS = 25000  # the most that a terminal takes
 READABLE = {"epoll_wait", "epoll_pwait", "epoll_pwait2", "read", "readv", "recv", "recv_all", "recvmsg_all", "recvmmsg"}
-READABLE |= {"terminal", "terminal_some"}
+READABLE |= {"sendfile_from", "terminal", "terminal_some"}
 
 
 class Waits:

@@ -91,6 +91,12 @@ static int full(void)
     return fd;
 }
 
+static int empty_pipe(void)
+{
+    int fds[2];
+    return pipe(fds) ? -1 : fds[1];
+}
+
 static int listener(int family, struct sockaddr_storage *address, socklen_t *size)
 {
     int fd = socket(family, SOCK_STREAM, 0);
@@ -198,6 +204,7 @@ static int poller(void)
     X(send, CALL(sendto, full(), AT(bytes), 9))                                                    \
     X(sendmsg_some, CALL(sendmsg, pair(SOCK_STREAM, 0), AT(MESSAGE(LARGE))))                       \
     X(sendfile, CALL(sendfile, full(), open("/proc/self/exe", O_RDONLY), 0, 9))                    \
+    X(sendfile_from, CALL(sendfile, empty_pipe(), pair(SOCK_STREAM, 0), 0, 9))                     \
     X(accept, CALL(accept4, listener(AF_INET, ADDRESS)))                                           \
     X(connect_tcp, wait_to_connect(AF_INET))                                                       \
     X(connect_unix, wait_to_connect(AF_UNIX))                                                      \

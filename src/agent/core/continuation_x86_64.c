@@ -241,8 +241,8 @@ static bool examine_socket(struct continuation *call)
         call->timeout_ns = (uint64_t)timeout.tv_sec * NS_PER_S + (uint64_t)timeout.tv_usec * 1000;
     bool is_stream = int_option(call, SO_TYPE) == SOCK_STREAM;
     /* These give each buffer or message the whole timeout. */
-    call->renews_timeout =
-        call->kind == CONTINUE_MESSAGES || (call->sends && int_option(call, SO_DOMAIN) == AF_UNIX);
+    call->renews_timeout = call->kind == CONTINUE_MESSAGES || call->kind == CONTINUE_SENDFILE ||
+                           (call->sends && int_option(call, SO_DOMAIN) == AF_UNIX);
     call->can_try = call->kind <= CONTINUE_MESSAGE || call->kind == CONTINUE_CONNECT;
     if (call->kind == CONTINUE_MESSAGES)
         return call->sends ? !is_stream : !(flags_of(call) & MSG_WAITFORONE);

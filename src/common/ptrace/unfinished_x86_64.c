@@ -129,7 +129,8 @@ bool unfinished_may_be_timed(pid_t tid, const struct task_stop *stop)
     if (row->kind >= CONTINUE_COPY)
         return false;
     struct stat file = file_of(tid, (int)stop->arguments[0]);
-    return S_ISSOCK(file.st_mode) || is_terminal(&file) || row->number == SYS_splice;
+    return S_ISSOCK(file.st_mode) || is_terminal(&file) || row->number == SYS_splice ||
+           row->number == SYS_sendfile;
 }
 
 static bool read_timeout(pid_t tid, uint64_t address, struct continuation *call)
@@ -251,6 +252,11 @@ static bool describe_transfer(pid_t tid, int64_t raw, struct continuation *call)
     if (call->number == SYS_splice && !S_ISSOCK(file.st_mode)) {
         file = file_of(tid, call->fd = (int)call->arguments[2]);
         call->sends = true;
+    }
+    if (call->number == SYS_sendfile && S_ISFIFO(file.st_mode)) {
+        file = file_of(tid, call->fd = (int)call->arguments[1]);
+        call->kind = CONTINUE_SINGLE;
+        call->sends = false;
     }
     call->is_socket = S_ISSOCK(file.st_mode);
     call->is_terminal = is_terminal(&file) && call->kind <= CONTINUE_VECTOR;
