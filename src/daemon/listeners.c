@@ -203,8 +203,18 @@ static void regain_files(struct daemon *daemon)
     }
 }
 
+/* A sign of life for agents that have nothing but the path. */
+static void touch_files(struct daemon *daemon)
+{
+    ARRAY_EACH (&daemon->listeners, const struct listener, listener) {
+        if (has_own_file(listener))
+            utimensat(AT_FDCWD, listener->address.local.sun_path, NULL, AT_SYMLINK_NOFOLLOW);
+    }
+}
+
 static void each_second(struct daemon *daemon)
 {
+    touch_files(daemon);
     /* It has the limits of whichever program needed a daemon first. The next may have wider ones.
      */
     if (!thread_was_refused() || !leave_if_idle(daemon))

@@ -7,7 +7,7 @@ import time
 
 import pytest
 from link import daemon_behind_link
-from support import PATIENCE, TAPLINE, Puppet, free_port, stopped, wait_until
+from support import AGENT, PATIENCE, TAPLINE, Puppet, free_port, stopped, wait_until
 
 pytestmark = pytest.mark.daemon
 
@@ -113,3 +113,22 @@ def test_commands_give_up_on_a_stopped_daemon(tapline, puppet):
             assert client.returncode == 1
         program.do("churn 1000000 8")
     assert program.finish() == 0
+
+
+def test_processes_that_outlive_their_run_wait_once(tapline):
+    daemon = tapline.start_daemon()
+    # The shell ends at once, and with it the client, through which such children find the run.
+    run = start(tapline, "-q", "--fail-on-leak", "--", "sh", "-c", 'exec 3<&0; "$@" <&3 &', "sh", *PYTHON_LOOP)
+    run.stdout.readline()
+    run.wait(PATIENCE)
+    with stopped(daemon.pid):
+        assert run.communicate("\n", PATIENCE)[0] == "done\n"
+
+
+def test_processes_without_a_run_wait_once(tapline, build):
+    daemon = tapline.start_daemon()
+    script = f"for i in $(seq 15); do LD_PRELOAD={AGENT} {build('leaky.c')}; done"
+    with stopped(daemon.pid):
+        assert tapline.spawn("sh", "-c", script, env={"TAPLINE_DEBUG": "small-buffer"}).wait(PATIENCE) == 0
+    path = tapline.folder / "tapline" / "agent.sock"
+    wait_until(lambda: time.time() - path.stat().st_mtime < 2)

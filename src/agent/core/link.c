@@ -24,6 +24,7 @@ static uint64_t socket_cookie;
 static PER_IMAGE struct shared_control *control;
 static PER_IMAGE _Atomic bool daemon_gone;
 static PER_IMAGE uint64_t daemon_pid;
+static PER_IMAGE struct address found; /* by an agent that was loaded by hand */
 
 /* The program may have closed the descriptor and opened something else under its number. */
 static bool is_ours(int fd, uint64_t cookie)
@@ -43,23 +44,23 @@ static int connect_unaided(struct error *error)
 {
     const char *chosen = getenv("TAPLINE_CONNECT");
     struct address given;
-    struct address local;
     int rc = chosen && *chosen ? address_parse(chosen, error, &given) : 0;
     if (rc < 0)
         return rc;
     const struct address *upstream = chosen && *chosen ? &given : NULL;
     if (upstream && !address_is_tcp(upstream)) {
-        int fd = address_connect(upstream, 0);
+        found = given;
+        int fd = address_connect(&found, 0);
         return fd < 0 ? error_system(error, "cannot reach the daemon at %s", given.text) : fd;
     }
-    rc = upstream ? address_forwarder(upstream, error, &local)
-                  : address_runtime("agent.sock", error, &local);
+    rc = upstream ? address_forwarder(upstream, error, &found)
+                  : address_runtime("agent.sock", error, &found);
     if (rc < 0)
         return rc;
     char daemon[PATH_MAX];
     if (!program_beside(agent_path(), "../../bin/taplined", daemon))
         snprintf(daemon, sizeof daemon, "taplined");
-    return launch_connect(&local, daemon, upstream, (int)agent_settings.max_stall_ms, error);
+    return launch_connect(&found, daemon, upstream, (int)agent_settings.max_stall_ms, error);
 }
 
 static int connect_by_path(struct error *error)
@@ -77,6 +78,11 @@ static uint64_t peer_of(int fd)
     struct ucred peer = {0};
     getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer});
     return (uint64_t)peer.pid;
+}
+
+const char *link_socket_path(void)
+{
+    return agent_settings.socket[0] ? agent_settings.socket : found.local.sun_path;
 }
 
 uint64_t link_daemon_pid(void)

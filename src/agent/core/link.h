@@ -27,6 +27,9 @@ bool link_send(const struct frame *frame, const void *payload, int fd,
 /* Whether an attempt to send the lane's block is pointless for now. It makes no system call. */
 bool link_refuses(const struct shared_lane *lane);
 
+/* Where the daemon listens; "" if that is not known. */
+const char *link_socket_path(void);
+
 /* 0 if the daemon is in another pid namespace. */
 uint64_t link_daemon_pid(void);
 

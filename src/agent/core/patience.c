@@ -1,6 +1,7 @@
 #include "agent/core/patience.h"
 
 #include "agent/core/agent.h"
+#include "agent/core/link.h"
 #include "common/clock.h"
 #include "common/io.h"
 
@@ -37,15 +38,29 @@ struct run_page *patience_map_page(void)
     return page;
 }
 
+/* For a process that cannot reach the page, or has no run. The daemon touches this each second. */
+static bool is_socket_stale(void)
+{
+    struct stat file;
+    if (agent_settings.attached || fstatat(AT_FDCWD, link_socket_path(), &file, 0) < 0)
+        return false;
+    uint64_t due_ns =
+        (uint64_t)(file.st_mtim.tv_sec + 1) * NS_PER_S + (uint64_t)file.st_mtim.tv_nsec;
+    return due_ns + LOOK_PERIOD_NS + agent_settings.max_stall_ms * NS_PER_MS <=
+           clock_read_ns(CLOCK_REALTIME);
+}
+
 /* Returns whether the run is stalled. */
 static bool visit_page(bool stalls, bool is_missed)
 {
     struct run_page *page = patience_map_page();
-    if (page && stalls)
+    if (!page)
+        return stalls || is_socket_stale();
+    if (stalls)
         page->stalled = true;
-    if (page && is_missed)
+    if (is_missed)
         page->missed++;
-    stalls |= page && page->stalled;
+    stalls |= page->stalled;
     run_page_unmap(page);
     return stalls;
 }
