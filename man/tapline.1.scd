@@ -431,7 +431,9 @@ A session is marked incomplete, with the reason, if:
   handler for SIGALRM, SIGVTALRM or SIGPROF makes the agent block signals there.
 
 Recording stops, with a warning, when a program installs through libc a seccomp
-filter that might kill it for one of the agent's system calls. The programs that
+filter that might kill it for one of the agent's system calls. So it does at
+*PR_SET_TSC* with *PR_TSC_SIGSEGV*, and at *PR_SET_SYSCALL_USER_DISPATCH*.
+The programs that
 it then runs are not profiled. Libraries loaded by *dlmopen*(3) are not seen
 either, and get a warning.
 

@@ -17,6 +17,7 @@
 #endif
 
 enum { LINUX_CLOSE_RANGE_UNSHARE = 2, LINUX_MREMAP_DONTUNMAP = 4 };
+enum { LINUX_PR_SET_SYSCALL_USER_DISPATCH = 59 }; /* from 5.11 on */
 
 /* Bits of an entry of /proc/PID/pagemap. A guard region counts as swapped too. */
 #define LINUX_PAGE_PRESENT (UINT64_C(1) << 63)

@@ -110,3 +110,12 @@ def test_a_symbol_of_64_kib(tapline, build):
     (top, *_) = report["alloc"]["top"]["live_bytes"]
     assert name.startswith(top["function"]) and len(top["function"]) > 10000
     assert max(map(len, tapline("report", "--traces").stdout.splitlines())) <= 80
+
+
+@pytest.mark.parametrize("mode, warning", [("counter", "time stamp counter"), ("dispatch", "trap system calls")])
+def test_recording_stops_before_a_mode_in_which_the_agent_would_fault(tapline, build, mode, warning):
+    program = build("trapping.c")
+    alone = subprocess.run([program, mode], capture_output=True, text=True, check=True).stdout
+    assert tapline("run", "-q", "--cpu-rate", 1000, "--", program, mode).stdout == alone
+    session = tapline.report()["session"]
+    assert not session["complete"] and warning in session["warnings"][0]

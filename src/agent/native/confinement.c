@@ -8,6 +8,7 @@
 #include "agent/native/successors.h"
 #include "agent/native/tracer.h"
 #include "common/clock.h"
+#include "common/linux.h"
 #include "common/seccomp.h"
 
 #include <errno.h>
@@ -40,14 +41,24 @@ static const char *fatal_call(const struct sock_fprog *filter)
     return name;
 }
 
-static void end_session(const char *call)
+/* What the program is about to do: either of these. */
+struct step {
+    const char *mode; /* in words, one in which the agent's code would fault */
+    const struct sock_fprog *filter;
+};
+
+static void end_session(struct step step, const char *call)
 {
-    definitions_warn(true, 0,
-                     "recording stopped when the program installed a seccomp filter that might "
-                     "kill it for the agent's call of %s",
-                     call);
+    if (step.mode)
+        definitions_warn(true, 0, "recording stopped when the program %s", step.mode);
+    else
+        definitions_warn(true, 0,
+                         "recording stopped when the program installed a seccomp filter that might "
+                         "kill it for the agent's call of %s",
+                         call);
     successors_give_up(program_invocation_short_name,
-                       "installed a seccomp filter that might kill the agent");
+                       step.mode ? step.mode
+                                 : "installed a seccomp filter that might kill the agent");
     struct shared_control *control = agent_control;
     atomic_store(&control->scan.is_confined, true);
     session_decline();
@@ -59,26 +70,29 @@ static void end_session(const char *call)
         sched_yield();
 }
 
-static void prepare_for(const struct sock_fprog *filter)
+static void prepare_for(struct step step)
 {
-    atomic_store(&has_any_filter, true);
     thread_ensure_started();
     /* A child of vfork would decide for its parent too. */
     if (thread_slot.state != THREAD_OUTSIDE || (session_is_open() && !session_is_this_process()))
         return;
     thread_set_state(THREAD_DELEGATING);
     struct host_state host = host_save();
-    const char *call = fatal_call(filter);
-    if (call && !atomic_exchange(&is_fatal, true))
+    const char *call = step.mode ? NULL : fatal_call(step.filter);
+    if ((call || step.mode) && !atomic_exchange(&is_fatal, true))
         environment_unload(environ);
-    if (call && session_is_open())
-        end_session(call);
+    if ((call || step.mode) && session_is_open())
+        end_session(step, call);
     host_restore(host);
     thread_leave();
 }
 
 void confinement_check(long number, long a, long b, long c)
 {
+    if (number == SYS_prctl && (int)a == PR_SET_TSC && (int)b == PR_TSC_SIGSEGV)
+        prepare_for((struct step){.mode = "made reads of the time stamp counter fault"});
+    if (number == SYS_prctl && (int)a == LINUX_PR_SET_SYSCALL_USER_DISPATCH && b)
+        prepare_for((struct step){.mode = "began to trap system calls, as an emulator does"});
     bool by_prctl = number == SYS_prctl && (int)a == PR_SET_SECCOMP;
     if (!by_prctl && number != SYS_seccomp)
         return;
@@ -87,8 +101,10 @@ void confinement_check(long number, long a, long b, long c)
                               : (int)a == SECCOMP_SET_MODE_STRICT && !(int)b && !c;
     bool has_filter = by_prctl ? (int)b == SECCOMP_MODE_FILTER : (int)a == SECCOMP_SET_MODE_FILTER;
     const struct sock_fprog *filter = has_filter ? (const struct sock_fprog *)c : NULL;
-    if (is_strict || (filter && filter->filter && filter->len && filter->len <= BPF_MAXINSNS))
-        prepare_for(filter);
+    if (is_strict || (filter && filter->filter && filter->len && filter->len <= BPF_MAXINSNS)) {
+        atomic_store(&has_any_filter, true);
+        prepare_for((struct step){.filter = filter});
+    }
 }
 
 EXPORT int hook_prctl(int option, long a, long b, long c, long d) __asm__("prctl");
