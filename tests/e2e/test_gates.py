@@ -66,6 +66,11 @@ def test_a_static_program_that_is_run_by_descriptor(tapline, launcher, static):
     assert "statically linked" in gated(tapline, "--max-peak=1G", launcher, "fexecve", static, status=1)
 
 
+def test_an_exec_through_syscall_is_followed(tapline, launcher, leaky, static):
+    gated(tapline, "--fail-on-leak", launcher, "cleared-syscall", leaky, status=23)
+    assert "statically linked" in gated(tapline, "--max-peak=1G", launcher, "syscall", static, status=1)
+
+
 def test_an_exec_without_libc(tapline, launcher, leaky, static):
     assert "without libc" not in gated(tapline, "--fail-on-leak", launcher, "raw-exec", leaky, status=23)
     assert "without libc" in gated(tapline, "--max-peak=1G", launcher, "raw-exec", static, status=1)

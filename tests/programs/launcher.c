@@ -58,6 +58,9 @@ int main(int argc, char **argv)
             execv(arguments[0], arguments);
             _exit(0);
         }
+    } else if (strcmp(way, "syscall") == 0) {
+        if (vfork() == 0)
+            _exit((int)syscall(SYS_execve, arguments[0], arguments, environ));
     } else if (strcmp(way, "fork-without-descriptors") == 0) {
         setrlimit(RLIMIT_NOFILE, &(struct rlimit){0});
         if (fork() == 0)

@@ -1,4 +1,6 @@
 /* Hooks on exec and posix_spawn, which carry the agent into the program that they run. */
+#include "agent/native/exec.h"
+
 #include "agent/core/dynsym.h"
 #include "agent/core/session.h"
 #include "agent/core/side_stack.h"
@@ -84,7 +86,7 @@ static void join(void *argument)
              joining->name);
 }
 
-enum exec_form { BY_PATH, BY_SEARCH, BY_DESCRIPTOR };
+enum exec_form { BY_PATH, BY_SEARCH, BY_DESCRIPTOR, BY_SYSTEM_CALL };
 
 static int exec(enum exec_form form, int fd, const char *name, char *const *arguments,
                 char *const *variables, int flags)
@@ -108,13 +110,21 @@ static int exec(enum exec_form form, int fd, const char *name, char *const *argu
         session_note_exec();
     /* This tells the daemon that the socket's closing means exec, and not a stray close. */
     atomic_fetch_add(&agent_control->execs_pending, is_ours);
-    int result = form == BY_PATH ? real_execve(name, arguments, variables)
+    int result = form == BY_PATH          ? real_execve(name, arguments, variables)
+                 : form == BY_SYSTEM_CALL ? (int)syscall(SYS_execve, name, arguments, variables)
                  : form == BY_SEARCH
                      ? real_execvpe(name, arguments, variables)
                      : (int)syscall(SYS_execveat, fd, name, arguments, variables, flags);
     atomic_fetch_sub(&agent_control->execs_pending, is_ours);
     successor_announce(&successor, pid, EXEC_FAILED);
     return result;
+}
+
+long exec_by_system_call(long number, long a, long b, long c, long d, long e)
+{
+    return number == SYS_execve
+               ? exec(BY_SYSTEM_CALL, -1, (char *)a, (char **)b, (char **)c, 0)
+               : exec(BY_DESCRIPTOR, (int)a, (char *)b, (char **)c, (char **)d, (int)e);
 }
 
 EXPORT int execve(const char *path, char *const arguments[], char *const variables[])

@@ -2,6 +2,7 @@
  */
 #include "agent/core/dynsym.h"
 #include "agent/native/confinement.h"
+#include "agent/native/exec.h"
 #include "agent/native/tracer.h"
 #include "agent/native/waits.h"
 
@@ -69,6 +70,8 @@ long hook_syscall(long number, long a, long b, long c, long d, long e, long f)
         find();
     if (number == SYS_prctl && (int)a == PR_SET_PTRACER)
         return tracer_set_own((uint64_t)b);
+    if (number == SYS_execve || number == SYS_execveat)
+        return exec_by_system_call(number, a, b, c, d, e);
     if (number != SYS_futex)
         confinement_check(number, a, b, c);
     int command = (int)b & FUTEX_CMD_MASK;

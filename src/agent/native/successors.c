@@ -47,9 +47,9 @@ static bool only_asks_loader(const struct successor *successor)
 {
     char *const *arguments = successor->arguments;
     return environment_has(successor->variables, "LD_TRACE_LOADED_OBJECTS=") ||
-           (program_is_loader(successor->path) && arguments && arguments[0] && arguments[1] &&
-            (strcmp(arguments[1], "--verify") == 0 || strcmp(arguments[1], "--list") == 0 ||
-             strcmp(arguments[1], "--version") == 0));
+           (program_is_loader(successor->path) && arguments && arguments[0] &&
+            (!arguments[1] || strcmp(arguments[1], "--verify") == 0 ||
+             strcmp(arguments[1], "--list") == 0 || strcmp(arguments[1], "--version") == 0));
 }
 
 size_t successor_prepare(struct successor *successor)
