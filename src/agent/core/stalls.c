@@ -39,6 +39,8 @@ static uint64_t share_ppm(void)
 uint64_t stalls_count(struct shared_control *control, uint64_t since_ns)
 {
     uint64_t now_ns = clock_now_ns();
+    /* Or the thread's next events would have its tick from before the wait. */
+    atomic_store(&control->solo, 0);
     if (stalls_are_waived)
         return now_ns;
     /* Threads that wait at the same time count once. */
