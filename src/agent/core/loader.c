@@ -41,18 +41,22 @@ struct glibc_loader_locks *loader_locks(void)
     return locks;
 }
 
-static void *find_frames_header(const struct glibc_found_object *module)
+/* False if the address is in a hole between the segments, which other mappings may fill. */
+static bool read_segments(const void *address, struct glibc_found_object *module)
 {
     const Elf64_Ehdr *elf = module->start;
     if (memcmp(elf, ELFMAG, SELFMAG) != 0 ||
         elf->e_phoff + elf->e_phnum * sizeof(Elf64_Phdr) > PAGE_BYTES)
-        return NULL;
+        return true;
+    bool is_inside = false;
     const Elf64_Phdr *segments = (const Elf64_Phdr *)((const char *)elf + elf->e_phoff);
     for (const Elf64_Phdr *part = segments; part < segments + elf->e_phnum; part++) {
+        uintptr_t start = module->link_map->l_addr + part->p_vaddr;
         if (part->p_type == PT_GNU_EH_FRAME)
-            return (void *)(module->link_map->l_addr + part->p_vaddr);
+            module->frames_header = (void *)start;
+        is_inside |= part->p_type == PT_LOAD && (uintptr_t)address - start < part->p_memsz;
     }
-    return NULL;
+    return is_inside;
 }
 
 /* With `may_be_freed`, through the kernel, which does not fault. */
@@ -99,9 +103,7 @@ bool loader_module_at(const void *address, struct glibc_found_object *out)
     bool found = bounds_offset && walk_to(address, out ? out : &unused);
     atomic_fetch_sub(&readers, 1);
     own_readers--;
-    if (found && out)
-        out->frames_header = find_frames_header(out);
-    return found;
+    return found && (!out || read_segments(address, out));
 }
 
 bool loader_has_finished(const void *address, struct glibc_found_object *out)
