@@ -38,8 +38,16 @@ static int command(struct session *session, const struct event *command, struct 
         wire_write_event(session->remote->fd, FRAME_COMMAND, number = ++session->remote->asked,
                          command);
     }
-    while (in_time && is_running(session) && session->remote->answered != number)
+    /* The answer comes after the events that are queued, so a machine that sends is not silent. */
+    uint64_t next_block = number ? session->remote->next_block : 0;
+    while (in_time && is_running(session) && session->remote->answered != number) {
         in_time = thread_wait(&session->changed, &session->lock, deadline_ns);
+        if (!in_time && is_running(session) && session->remote->next_block != next_block) {
+            in_time = true;
+            next_block = session->remote->next_block;
+            deadline_ns = clock_now_ns() + ANSWER_PATIENCE_NS;
+        }
+    }
 
     int rc = 0;
     if (!is_running(session))
