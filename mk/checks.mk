@@ -55,6 +55,7 @@ lint: manuals $(patsubst %,$(BUILD)/tidy/%.ok,$(filter %.c %.cpp,$(LINTED)))
 
 TIDY_FLAGS = $(LANGUAGE) $(MONO_FLAGS) $(CPPFLAGS)
 record_tidy = $(TIDY_FLAGS)
+$(BUILD)/tidy/tests/programs/containers.c.ok: private TIDY_FLAGS += $(shell pkg-config --cflags glib-2.0)
 
 $(BUILD)/tidy/%.c.ok: %.c .clang-tidy $(RECORDS)/tidy
 	@mkdir -p $(@D)

@@ -52,7 +52,7 @@ KEPT std::string tagged(size_t size)
     return std::string(size - 1, 'x');
 }
 
-static KEPT void cloned(int size, int unused)
+static KEPT void cloned(int size, int /* unused */)
 {
     kept = new char[size];
 }

@@ -44,7 +44,7 @@ int main(int count, char **words)
             ((void (*)(size_t))dlsym(library, "enter"))(strtoul(operand, NULL, 10));
         } else if (strcmp(*word, "load") == 0) {
             library = dlopen("./plugin.so", RTLD_NOW);
-        } else if (strcmp(*word, "unload") == 0) {
+        } else if (strcmp(*word, "unload") == 0 && library) {
             dlclose(library);
         } else if (strcmp(*word, "fork") == 0) {
             if (fork())

@@ -101,7 +101,7 @@ static int listener(int family, struct sockaddr_storage *address, socklen_t *siz
 {
     int fd = socket(family, SOCK_STREAM, 0);
     struct sockaddr_in any = {family, .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
-    bind(fd, (void *)&any, family == AF_UNIX ? sizeof any.sin_family : sizeof any);
+    (void)bind(fd, (void *)&any, family == AF_UNIX ? sizeof any.sin_family : sizeof any);
     listen(fd, 0);
     *size = sizeof *address;
     getsockname(fd, (void *)address, size);
@@ -113,7 +113,7 @@ static long wait_to_connect(int family)
     struct sockaddr_storage address;
     socklen_t size;
     int fd = listener(family, &address, &size);
-    connect(socket(family, SOCK_STREAM, 0), (void *)&address, size);
+    (void)connect(socket(family, SOCK_STREAM, 0), (void *)&address, size);
     poll(&(struct pollfd){fd, POLLIN, 0}, 1, -1);
     return CALL(connect, timed(socket(family, SOCK_STREAM, 0)), AT(address), size);
 }

@@ -78,7 +78,8 @@ static int write_massif(const struct export_job *job, struct error *error)
     if (!metric_is_known(profile, live))
         return error_set(error, -ENODATA, "s%" PRIu64 " has no figures for the live heap; %s",
                          row->id, metric_remedy(profile, live));
-    struct scope scope = export_scope(&(struct export_job){.shown = {job->shown.query, live}});
+    struct scope scope =
+        export_scope(&(struct export_job){.shown = {job->shown.query, .metric = live}});
     fprintf(job->out, "desc: (from Tapline%s", *scope.text ? "; " : "");
     escape_write(job->out, scope.text, SYNTAX_LINE);
     fputs(")\ncmd: ", job->out);
