@@ -10,7 +10,6 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <stdlib.h>
-#include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -129,20 +128,6 @@ static int conclude(struct launch *launch, char **argv, int status, struct error
     return launch_conclude(launch);
 }
 
-/* Ends as the program did, so that our parent sees what it would have. */
-static int die_of(int number)
-{
-    sigset_t set;
-    sigemptyset(&set);
-    sigaddset(&set, number);
-    fflush(NULL);
-    setrlimit(RLIMIT_CORE, &(struct rlimit){0});
-    signal(number, SIG_DFL);
-    sigprocmask(SIG_UNBLOCK, &set, NULL);
-    raise(number);
-    return 128 + number;
-}
-
 static int supervise(struct launch *launch, char **argv, struct error *error)
 {
     int cause = start(launch, argv, error);
@@ -167,7 +152,7 @@ static int supervise(struct launch *launch, char **argv, struct error *error)
     /* A reader of the summary that has gone must not change the program's status. */
     signal(SIGPIPE, SIG_IGN);
     int verdict = conclude(launch, argv, status, error);
-    return WIFSIGNALED(status)   ? die_of(WTERMSIG(status))
+    return WIFSIGNALED(status)   ? signals_die_of(WTERMSIG(status))
            : WEXITSTATUS(status) ? WEXITSTATUS(status)
                                  : verdict;
 }

@@ -5,12 +5,22 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <stdio.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+/* libc keeps two signals for itself, and its functions refuse them. */
+enum { FIRST_KEPT = __SIGRTMIN, KEPT_COUNT = 2 };
+
+struct kernel_action {
+    unsigned long words[4];
+};
+
+static struct kernel_action earlier_of_kept[KEPT_COUNT];
 static pid_t program_pid;
 static struct run_page *run_page;
 static bool lends_terminal;
@@ -20,6 +30,11 @@ static sigset_t earlier_mask;
 static int asked_stop;
 
 static void on_signal(int number, siginfo_t *info, void *context);
+
+static void swap_action(int number, const struct kernel_action *next, struct kernel_action *old)
+{
+    syscall(SYS_rt_sigaction, number, next, old, NSIG / CHAR_BIT);
+}
 
 static bool is_from_kernel(const siginfo_t *info)
 {
@@ -203,6 +218,10 @@ void signals_pass_to(pid_t program, struct run_page *page, bool keeps_terminal)
     /* This fails for those that cannot be caught, and for the two that libc keeps. */
     for (int number = 1; number < NSIG; number++)
         sigaction(number, &action, &earlier[number]);
+    struct kernel_action ours;
+    swap_action(SIGTERM, NULL, &ours);
+    for (int i = 0; i < KEPT_COUNT; i++)
+        swap_action(FIRST_KEPT + i, &ours, &earlier_of_kept[i]);
     /* The program has inherited the mask, and may be waiting for a signal that is in it. */
     sigprocmask(SIG_UNBLOCK, &action.sa_mask, NULL);
 }
@@ -218,6 +237,21 @@ void signals_stop_passing(void)
     sigprocmask(SIG_SETMASK, &earlier_mask, NULL);
     for (int number = 1; number < NSIG; number++)
         sigaction(number, &earlier[number], NULL);
+    for (int i = 0; i < KEPT_COUNT; i++)
+        swap_action(FIRST_KEPT + i, &earlier_of_kept[i], NULL);
     witness_stop();
     program_pid = 0;
+}
+
+int signals_die_of(int number)
+{
+    sigset_t set;
+    sigemptyset(&set);
+    sigaddset(&set, number);
+    fflush(NULL);
+    setrlimit(RLIMIT_CORE, &(struct rlimit){0});
+    swap_action(number, &(struct kernel_action){0}, NULL);
+    kill(getpid(), number);
+    sigprocmask(SIG_UNBLOCK, &set, NULL);
+    return 128 + number;
 }

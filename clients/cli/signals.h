@@ -14,5 +14,8 @@
 void signals_pass_to(pid_t program, struct run_page *page, bool keeps_terminal);
 /* Gives each signal its earlier action back. Does nothing if none were being passed. */
 void signals_stop_passing(void);
+/* Ends as the program did, so that our parent sees what it would have. Else gives a shell's status.
+ */
+int signals_die_of(int number);
 
 #endif

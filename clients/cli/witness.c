@@ -11,6 +11,7 @@
 #include <sys/auxv.h>
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -64,6 +65,8 @@ void witness_serve(void)
 static _Noreturn void become_witness(int link)
 {
     prctl(PR_SET_NAME, WITNESS_NAME);
+    /* Also the two that libc would leave out. */
+    syscall(SYS_rt_sigprocmask, SIG_BLOCK, &(uint64_t){UINT64_MAX}, NULL, sizeof(uint64_t));
     dup2(link, STDIN_FILENO);
     io_close_from(STDOUT_FILENO);
     char own[PATH_MAX];

@@ -58,6 +58,22 @@ def test_every_signal_arrives_once(tapline, program, send):
         assert receiver.read() == (number, 0) and receiver.has_no_more(), number
 
 
+@pytest.mark.parametrize("send", [os.kill, os.killpg])
+def test_those_that_libc_keeps_do_not_orphan_the_program(tapline, send):
+    def prepare():
+        os.setpgrp()
+        # posix_spawn may have left them ignored in some ancestor.
+        set_action = 13
+        for number in 32, 33:
+            ctypes.CDLL(None).syscall(set_action, number, bytes(32), None, 8)
+
+    receiver = Receiver(tapline, "sh", "-c", "echo $$; read line", preexec_fn=prepare)
+    # The agent has a handler for the first, which carries its samples.
+    send(receiver.run.pid, 33)
+    send(receiver.run.pid, 32)
+    assert receiver.run.wait(PATIENCE) == -32 and is_gone(receiver.pid)
+
+
 def test_one_for_the_group_does_not_hide_the_next_for_run(tapline, program):
     receiver = Receiver(tapline, program)
     for send in [os.killpg, os.kill] * 20:
