@@ -101,7 +101,7 @@ struct unwind_registers signal_registers(const ucontext_t *context)
                                      (uint64_t)all[REG_RBP], (uint64_t)all[REG_R10]};
 }
 
-INTERNAL _Noreturn void signal_leave(const ucontext_t *context, uint64_t features,
+INTERNAL _Noreturn void signal_leave(ucontext_t *context, uint64_t features,
                                      const void *vector_state, const sigset_t *mask);
 extern INTERNAL const char signal_leave_end[];
 
@@ -109,7 +109,10 @@ _Static_assert(offsetof(ucontext_t, uc_mcontext.gregs) == 40 && REG_R8 == 0 && R
                    REG_RSP == 15 && REG_EFL == 17,
                "the assembly agrees with the context");
 
-/* Does what sigreturn would, which however also makes the kernel forget the rest of a sleep. */
+/*
+ * Does what sigreturn would, which however also makes the kernel forget the rest of a sleep. Not
+ * with iretq: under QEMU 7.2's emulation, that is a fault in the kernel.
+ */
 __asm__(".pushsection .text\n"
         "signal_leave:\n"
         "mov %rdi, %rbx\n"
@@ -118,26 +121,23 @@ __asm__(".pushsection .text\n"
         "mov %rsi, %rdx\n"
         "shr $32, %rdx\n"
         "xrstor64 (%rdi)\n"
+        "subq $136, 160(%rbx)\n" /* rip goes below the red zone, where that state may have been */
+        "mov 160(%rbx), %rax\n"
+        "mov 168(%rbx), %rdx\n"
+        "mov %rdx, (%rax)\n"
         "mov $14, %eax\n" /* rt_sigprocmask */
         "mov $2, %edi\n"  /* SIG_SETMASK */
         "mov %rcx, %rsi\n"
         "xor %edx, %edx\n"
         "mov $8, %r10d\n"
         "syscall\n"
-        "mov %ss, %eax\n"
-        "push %rax\n"
-        "push 160(%rbx)\n" /* rsp */
         "push 176(%rbx)\n" /* flags */
-        "mov %cs, %eax\n"
-        "push %rax\n"
-        "push 168(%rbx)\n" /* rip */
-        "mov %rbx, %rcx\n"
-        ".set .Lplace, 40\n"
-        ".irp name, r8, r9, r10, r11, r12, r13, r14, r15, rdi, rsi, rbp, rbx, rdx, rax, rcx\n"
-        "mov .Lplace(%rcx), %\\name\n"
-        ".set .Lplace, .Lplace + 8\n"
+        "popfq\n"
+        "lea 40(%rbx), %rsp\n"
+        ".irp name, r8, r9, r10, r11, r12, r13, r14, r15, rdi, rsi, rbp, rbx, rdx, rax, rcx, rsp\n"
+        "pop %\\name\n"
         ".endr\n"
-        "iretq\n"
+        "ret $128\n"
         "signal_leave_end:\n"
         ".popsection");
 
@@ -154,7 +154,7 @@ static bool needs_sigreturn(const ucontext_t *context)
            vector_layout(context)->magic1 != FP_XSTATE_MAGIC1;
 }
 
-static _Noreturn void leave(const ucontext_t *context)
+static _Noreturn void leave(ucontext_t *context)
 {
     signal_leave(context, vector_layout(context)->xstate_bv, context->uc_mcontext.fpregs,
                  &context->uc_sigmask);
