@@ -19,6 +19,9 @@
 /* Without its socket, an agent waits for us to take each block from the shared memory. */
 enum { IDLE_MS = 50, SOCKETLESS_IDLE_MS = 10, SOCKETLESS_BUSY_MS = 1 };
 
+#define SHORT_ABSENCE_NS (NS_PER_MS * 2 * IDLE_MS)
+#define LONG_ABSENCE_NS NS_PER_S
+
 void collector_inject(struct collector *collector, struct event event)
 {
     merger_inject(collector->lanes.merger, event);
@@ -111,6 +114,23 @@ static struct event describe_exit(const struct collector *collector)
     return end;
 }
 
+/* A daemon that was held up sees the end long after it came. */
+static void date_the_end(struct collector *collector, bool was_replaced)
+{
+    const struct shared_control *control = collector->lanes.control;
+    uint64_t absence_ns = clock_now_ns() - collector->lanes.start_ns - collector->whole_until_ns;
+    if (absence_ns < SHORT_ABSENCE_NS)
+        return;
+    uint64_t ending_ns = atomic_load(&control->ending_ns);
+    if (ending_ns && (was_replaced || atomic_load(&control->exit_code)))
+        merger_date_back(collector->lanes.merger, ending_ns);
+    else if (absence_ns >= LONG_ABSENCE_NS &&
+             !(collector->session->process[PROCESS_FLAGS] & PROCESS_IS_PATIENT))
+        session_warn(collector->session, false,
+                     "the daemon was held up, so the process may have ended up to %.1f s earlier",
+                     (double)absence_ns / NS_PER_S);
+}
+
 static void put_end(struct collector *collector, struct event end)
 {
     collector_inject(collector, end);
@@ -130,6 +150,8 @@ void collector_cut(struct collector *collector, bool asked)
     /* Before the cut too, or a child that was forked while all was exact could seem sampled. */
     uint64_t thinned_bytes = atomic_load(&lanes->control->thinned_bytes);
     lanes_cut(lanes);
+    if (dead || replaced)
+        date_the_end(collector, replaced);
     note_losses(collector);
     note_stalls(collector, thinned_bytes);
     if (!session->writer.sink.take)

@@ -61,6 +61,7 @@ struct shared_control {
     _Atomic uint64_t stalled_ns;
     _Atomic uint64_t thinned_bytes, thinned_from_ns; /* the time is since `start_ns` */
     _Atomic uint32_t lacked_memory;                  /* set once the agent has gone without some */
+    _Atomic uint64_t ending_ns; /* since `start_ns`: its last call of exit or exec, or 0 */
 
     /* Written by the daemon: rises for as long as it reads. */
     alignas(64) _Atomic uint64_t heartbeat;

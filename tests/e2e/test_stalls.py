@@ -1,5 +1,7 @@
 """A daemon that is silent holds a run up once, and for no longer than --max-stall."""
 
+import os
+import signal
 import socket
 import subprocess
 import sys
@@ -61,6 +63,22 @@ def test_a_program_starts_and_ends_while_the_daemon_is_stopped(tapline, over_tcp
         run = start(tapline, *["--connect", address] * over_tcp, "--", "sh", "-c", "echo ran; exit 7")
         output, errors = run.communicate("", PATIENCE)
     assert (run.returncode, output) == (7, "ran\n") and "not answer" in errors
+
+
+@pytest.mark.parametrize("is_killed", [False, True])
+def test_an_end_that_the_daemon_sees_late_is_dated_back_or_doubted(tapline, puppet, is_killed):
+    daemon, started_ns = tapline.start_daemon(), time.monotonic_ns()
+    program = tapline.puppet(puppet, "--max-stall", 86400000, env={"TAPLINE_DEBUG": ""})
+    wait_until(tapline.sessions)
+    with stopped(daemon.pid):
+        os.kill(program.pid, signal.SIGKILL) if is_killed else program.tell("exit 0")
+        wait_until(lambda: not os.path.exists(f"/proc/{program.pid}"))
+        most_ns = time.monotonic_ns() - started_ns
+        time.sleep(1.1)
+    program.finish()
+    session = tapline.report()["session"]
+    assert any("may have ended" in text for text in session["warnings"]) == is_killed
+    assert is_killed or session["duration_ns"] <= most_ns
 
 
 def test_a_daemon_that_comes_round_gets_the_program(tapline, puppet):

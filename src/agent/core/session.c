@@ -228,6 +228,7 @@ void session_after_fork_in_child(void)
 static void report_last_state(void *unused)
 {
     (void)unused;
+    atomic_store(&agent_control->ending_ns, clock_now_ns() - agent_control->start_ns);
     thread_pool_refresh_name(thread_slot.thread);
     if (agent_mode() & MODE_CHECKED)
         stacks_report_checks();

@@ -214,6 +214,11 @@ bool merger_cut(struct merger *merger, uint64_t tick, uint64_t time_ns)
     return !merger->damaged;
 }
 
+void merger_date_back(struct merger *merger, uint64_t time_ns)
+{
+    merger->cut_ns = MIN(merger->cut_ns, time_ns);
+}
+
 void merger_inject(struct merger *merger, struct event event)
 {
     event.time = reach_time(merger, merger->cut_ns);

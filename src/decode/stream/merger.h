@@ -24,6 +24,8 @@ bool merger_add(struct merger *merger, uint32_t lane, uint64_t position, const u
 
 /* `tick` was read at `time_ns`. False if a lane held something that is not an event. */
 bool merger_cut(struct merger *merger, uint64_t tick, uint64_t time_ns);
+/* After the last cut: dates it back to when the process ended, if its events allow. */
+void merger_date_back(struct merger *merger, uint64_t time_ns);
 /* Puts an event of the daemon's own after the last cut. */
 void merger_inject(struct merger *merger, struct event event);
 
