@@ -183,8 +183,9 @@ told apart.
 
 A new block from glibc may hold pointers that its last user left. Where a scan at
 exit is due, the agent sets those to zero before the program gets the block. With
-*--leaks*, *--fail-on-leak* or *--summary* it always does. Otherwise it stops
-after the first 4 MiB of allocations, so that a plain *run* stays fast.
+*--leaks*, *--fail-on-leak* or *--summary* it always does, which means reading each
+new block once. Otherwise it stops after the first 4 MiB of allocations, so that
+a plain *run* stays fast.
 
 As in LeakSanitizer, the pointer to an empty C++ array holds its block, and the
 dynamic loader's blocks are never leaks. Nor are those of tcmalloc's

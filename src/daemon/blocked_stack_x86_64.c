@@ -17,8 +17,11 @@ enum {
     MAX_TABLE_BYTES = 256 << 20,
     MAX_FRAME_BYTES = 256 << 10,
     MAX_FUNCTION_BYTES = 256 << 10,
-    MAX_PUSHED_BYTES = 128, /* saved registers, and the arguments of a call */
+    MAX_PUSHED_BYTES = 128,  /* saved registers, and the arguments of a call */
+    MAX_PROLOGUE_BYTES = 16, /* from a function's start to where it has set rbp */
 };
+
+#define CALL_IS_INDIRECT UINT64_MAX
 
 struct remote_module {
     uint64_t bias, start, size; /* a size of 0: it could not be read */
@@ -151,26 +154,33 @@ static bool is_stub(const struct reader *reader, uint64_t address)
            memmem(code, sizeof code, "\xff\x25", 2);
 }
 
-/* Whether the instruction before `return_address` could have called the function at `pc`. */
-static bool could_call(const struct reader *reader, uint64_t return_address, uint64_t pc)
+/* Where the call before `return_address` goes; CALL_IS_INDIRECT; or 0 if there is no call. */
+static uint64_t call_target(const struct reader *reader, uint64_t return_address)
 {
     enum { CALL = 0xe8, INDIRECT = 0xff, OPERATION_BITS = 0x38, INDIRECT_CALL = 0x10 };
     uint8_t code[7];
     if (!read_remote(reader->tid, return_address - sizeof code, code, sizeof code))
-        return false;
+        return 0;
     if (code[2] == CALL) {
         int32_t distance;
         memcpy(&distance, code + 3, sizeof distance);
-        uint64_t target = return_address + (uint64_t)(int64_t)distance;
-        return module_at(reader->code, target) == module_at(reader->code, pc)
-                   ? pc - target < MAX_FUNCTION_BYTES
-                   : is_stub(reader, target);
+        return return_address + (uint64_t)(int64_t)distance;
     }
     for (size_t i = 0; i + 1 < sizeof code; i++) {
         if (code[i] == INDIRECT && (code[i + 1] & OPERATION_BITS) == INDIRECT_CALL)
-            return true;
+            return CALL_IS_INDIRECT;
     }
-    return false;
+    return 0;
+}
+
+/* Whether such a call could have entered the function at `pc`. */
+static bool could_enter(const struct reader *reader, uint64_t target, uint64_t pc)
+{
+    if (target == CALL_IS_INDIRECT)
+        return true;
+    return module_at(reader->code, target) == module_at(reader->code, pc)
+               ? pc - target < MAX_FUNCTION_BYTES
+               : is_stub(reader, target);
 }
 
 /* Whether a frame pointer leads, from caller to caller, to code that does without one. */
@@ -203,10 +213,9 @@ static uint64_t find_prologue(struct reader *reader, uint64_t pc)
 }
 
 /* What the function at `pc` takes from rsp for its variables, which hold stale return addresses. */
-static uint64_t variables_size(struct reader *reader, uint64_t pc)
+static uint64_t variables_size(struct reader *reader, uint64_t start, uint64_t pc)
 {
     uint8_t code[48];
-    uint64_t start = find_prologue(reader, pc);
     if (!start || !read_remote(reader->tid, start, code, sizeof code))
         return 0;
     for (size_t i = 0; i + 7 <= sizeof code && start + i < pc; i++) {
@@ -244,21 +253,27 @@ static bool reaches_start(struct reader *reader, uint64_t bp)
 static uint64_t guess_bp(void *context, uint64_t pc, uint64_t sp)
 {
     struct reader *reader = context;
-    sp += variables_size(reader, pc);
+    uint64_t prologue = find_prologue(reader, pc);
+    uint64_t first_possible = 0;
+    sp += variables_size(reader, prologue, pc);
     for (uint64_t bp = (sp + 15) & -UINT64_C(16); bp < sp + MAX_FRAME_BYTES; bp += 16) {
         uint64_t return_address = load(reader, bp + sizeof bp);
         if (!reader->page_address)
             break;
-        if (!leads_out(reader, bp) || !could_call(reader, return_address, pc))
+        uint64_t target = leads_out(reader, bp) ? call_target(reader, return_address) : 0;
+        if (!target || !could_enter(reader, target, pc))
             continue;
-        /* Space that the prologue does not explain, as from alloca, may hold old frames. */
-        bool is_explained = bp - sp <= MAX_PUSHED_BYTES;
-        if (is_explained || reaches_start(reader, bp)) {
-            reader->stack->is_in_doubt |= !is_explained;
+        if (bp - sp <= MAX_PUSHED_BYTES)
             return bp;
-        }
+        /* Space that the prologue does not explain, as from alloca, may hold old frames. */
+        reader->stack->is_in_doubt = true;
+        bool is_its_call = prologue && prologue - target <= MAX_PROLOGUE_BYTES;
+        if (is_its_call && reaches_start(reader, bp))
+            return bp;
+        if (!is_its_call && !first_possible && reaches_start(reader, bp))
+            first_possible = bp;
     }
-    return 0;
+    return first_possible;
 }
 
 static void release(struct remote_module *module)
