@@ -197,9 +197,8 @@ argument and result are roots until it has been joined, or has ended detached.
 
 A process of the daemon's, *tapline-tracer*, stops the threads with *ptrace*(2)
 and has the program make a copy-on-write child, *tapline-image*, which *wait*(2)
-does not see. The program goes on while the child is scanned, and the child's usage then counts in its
-*RUSAGE_CHILDREN*. The program stays
-stopped throughout:
+does not see. The program goes on while the child is scanned, and the child's
+usage then counts in its *RUSAGE_CHILDREN*. The program stays stopped throughout:
 
 - at exit, or if it has less than 4 MiB of private memory;
 - if the machine or its cgroup has no room for a copy. Page cache counts as room;

@@ -151,11 +151,10 @@ More options of *run* stand with their subjects:
 ## report [OPTIONS] [TARGET]
 
 Shows what was measured. For a running session it includes every event from
-before the call. Tables name the caller of well-known wrappers such as
-*operator new*, *xmalloc*, the standard containers, GLib and Qt Core; stacks have
-every frame.
-Where the program's own function was inlined into a thread's start-up and has no
-debug information, the row names the library function that it called.
+before the call. Tables name the caller of well-known wrappers such as *operator
+new*, *xmalloc*, the standard containers, GLib and Qt Core; stacks have every
+frame. Where the program's own function was inlined into a thread's start-up and
+has no debug information, the row names the library function that it called.
 
 A stack that is not whole has a mark as its outermost frame, in every report and
 export. The session then warns that the totals of the missing callers are short.
@@ -235,8 +234,8 @@ only passes from fork to exec is not listed. *rm* removes ended sessions.
 ## status, shutdown
 
 *status* describes the daemon, with the memory of its child that reads symbols.
-*shutdown* stops it, and returns once its
-sessions are saved. Profiled programs go on.
+*shutdown* stops it, and returns once its sessions are saved. Profiled programs
+go on.
 
 ## Commands with pages of their own
 
@@ -432,14 +431,13 @@ A session is marked incomplete, with the reason, if:
 
 Recording stops, with a warning, when a program installs through libc a seccomp
 filter that might kill it for one of the agent's system calls. So it does at
-*PR_SET_TSC* with *PR_TSC_SIGSEGV*, and at *PR_SET_SYSCALL_USER_DISPATCH*.
-The programs that
-it then runs are not profiled. Libraries loaded by *dlmopen*(3) are not seen
-either, and get a warning.
+*PR_SET_TSC* with *PR_TSC_SIGSEGV*, and at *PR_SET_SYSCALL_USER_DISPATCH*. The
+programs that it then runs are not profiled. Libraries loaded by *dlmopen*(3) are
+not seen either, and get a warning.
 
 Before Linux 6.15, the signal that killed a descendant or an attached process may
 be unknown. So may the status of one that exits without libc, as Go programs do.
-Both then have the state *killed*, with no signal.
+Such a session is shown as *ended*; in JSON its state is *killed*, with no signal.
 
 # SEE ALSO
 

@@ -1,5 +1,6 @@
 #include "decode/report/figures.h"
 #include "decode/report/label.h"
+#include "decode/report/text_session.h"
 #include "protocol/options.h"
 #include "unit.h"
 
@@ -49,6 +50,15 @@ TEST(a_function_that_is_shortened_keeps_its_own_name)
         assert_string_equal(label_fit_function(cases[i][0], strlen(cases[i][1])).text, cases[i][1]);
 }
 
+TEST(an_end_of_unknown_cause_is_not_called_a_kill)
+{
+    cJSON *session = cJSON_Parse("{\"state\": \"killed\"}");
+    assert_string_equal(text_session_state(session).text, "ended");
+    cJSON_AddNumberToObject(session, "signal", 9);
+    assert_string_equal(text_session_state(session).text, "killed KILL");
+    cJSON_Delete(session);
+}
+
 TEST(sizes_are_read_as_people_type_them)
 {
     uint64_t bytes;
@@ -64,6 +74,7 @@ int main(void)
         cmocka_unit_test(figures_read_well_at_the_edges_of_their_units),
         cmocka_unit_test(labels_are_safe_and_fit),
         cmocka_unit_test(a_function_that_is_shortened_keeps_its_own_name),
+        cmocka_unit_test(an_end_of_unknown_cause_is_not_called_a_kill),
         cmocka_unit_test(sizes_are_read_as_people_type_them)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

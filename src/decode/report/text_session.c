@@ -33,6 +33,8 @@ struct figure text_session_state(const cJSON *session)
         snprintf(figure.text, sizeof figure.text, "%.8s %s", state, signal_name);
     else if (signal || code != JSON_UNKNOWN)
         snprintf(figure.text, sizeof figure.text, "%.8s %" PRIu64, state, signal ? signal : code);
+    else if (strcmp(state, "killed") == 0) /* the kernel did not say how it ended */
+        snprintf(figure.text, sizeof figure.text, "ended");
     else
         snprintf(figure.text, sizeof figure.text, "%.8s", state);
     return figure;
