@@ -47,6 +47,12 @@ def free_port():
     return holder.getsockname()[1]
 
 
+def tracer_of(pid):
+    """0 if there is none. As a trace begins or ends, the kernel may name the parent for a moment."""
+    fields = dict(line.split(":", 1) for line in Path(f"/proc/{pid}/status").read_text().splitlines())
+    return 0 if fields["TracerPid"] == fields["PPid"] else int(fields["TracerPid"])
+
+
 def state_of(task):
     """The letter of a process or thread, given its folder in /proc."""
     try:

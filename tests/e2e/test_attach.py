@@ -12,7 +12,7 @@ import time
 from pathlib import Path
 
 import pytest
-from support import ALLOCATORS, BUILD, PATIENCE, PROGRAMS, ROOT, TAPLINE, Puppet, free_port, functions, site, state_of, stopped, total, wait_until
+from support import ALLOCATORS, BUILD, PATIENCE, PROGRAMS, ROOT, TAPLINE, Puppet, free_port, functions, site, state_of, stopped, total, tracer_of, wait_until
 
 CYCLES = int(os.environ.get("ATTACH_CYCLES", 6))
 SYS_MEMFD_CREATE = 319
@@ -279,7 +279,7 @@ def test_the_process_survives_a_killed_client(tapline, build, library, victim, s
                 pass
         for command in "attach", "detach", "attach", "attach", "detach":
             client = tapline.spawn(TAPLINE, command, host.pid, stderr=subprocess.DEVNULL)
-            while not (tracer := int(re.search(r"TracerPid:\t(\d+)", host.proc("status"))[1])) and client.poll() is None:
+            while not (tracer := tracer_of(host.pid)) and client.poll() is None:
                 pass
             time.sleep(chance.random() ** 2 * 0.004)
             with contextlib.suppress(ProcessLookupError):

@@ -10,7 +10,7 @@ import time
 from pathlib import Path
 
 import pytest
-from support import PATIENCE, TAPLINE, is_gone, state_of, stopped, wait_until
+from support import PATIENCE, TAPLINE, is_gone, state_of, stopped, tracer_of, wait_until
 from waits import ENDLESS_MS, Waits
 
 ROUNDS = 8
@@ -27,10 +27,6 @@ def program(build):
 @pytest.fixture
 def alone(tapline, program):
     return Waits(tapline, program, ENDLESS_MS).end()
-
-
-def tracer_of(pid):
-    return int(re.search(r"TracerPid:\t(\d+)", Path(f"/proc/{pid}/status").read_text())[1])
 
 
 def children_of(pid):
