@@ -1,6 +1,7 @@
 """A wait ends when it would have alone, and with the same result, however its thread is stopped."""
 
 import ctypes
+import errno
 import struct
 import subprocess
 from pathlib import Path
@@ -91,6 +92,22 @@ def test_input_and_signals_still_end_a_wait(tapline, program):
         tapline("heapshot", profiled.pid)
     assert profiled.end() == alone.end()
     assert max(profiled.took_ms.values()) < ENDLESS_MS
+
+
+def turns_of(task):
+    return int((task / "schedstat").read_text().split()[2])
+
+
+def test_no_signal_is_lost_between_the_tries_of_a_wait(tapline, program):
+    """A Unix socket that is not connected always seems ready, so the agent tries again and again."""
+    for _ in range(8):
+        waits = Waits(tapline, TAPLINE, "run", "-q", "--", program, ENDLESS_MS, *["connect_unix"] * 30)
+        tapline("heapshot", waits.pid)
+        wait_until(lambda: all(turns_of(task) > 20 for task in Path(f"/proc/{waits.pid}/task").iterdir() if task.name != str(waits.pid)))
+        waits.tell()
+        waits.tell()
+        assert [waits.process.stdout.readline().split()[1] for _ in range(30)] == [str(-errno.EINTR)] * 30
+        waits.tell()
 
 
 def test_a_wait_keeps_its_stack_after_a_heapshot(tapline, program):

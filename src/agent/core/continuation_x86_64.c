@@ -275,8 +275,22 @@ static bool count(struct continuation *call, long result, bool may_go_on)
     return (may_go_on && call->done < call->goal) || finish(call, result);
 }
 
+/*
+ * A handler that ran between two naps would not end the call, so signals come only within them.
+ * One that jumps out has the mask that it would have had alone.
+ */
+static void block_between_polls(struct continuation *call)
+{
+    uint64_t blocked = ~(UINT64_C(1) << (SIGSYS - 1) | UINT64_C(1) << (SIGSEGV - 1) |
+                         UINT64_C(1) << (__SIGRTMIN - 1) | UINT64_C(1) << __SIGRTMIN);
+    call->has_blocked_signals = CALL(rt_sigprocmask, SIG_BLOCK, (uintptr_t)&blocked,
+                                     (uintptr_t)&call->signals, sizeof blocked) == 0;
+}
+
 static bool poll_for(struct continuation *call, bool only_naps)
 {
+    if (only_naps && call->can_try && !call->has_blocked_signals)
+        block_between_polls(call);
     uint64_t left_ns = time_left(call);
     call->turn = atomic_load(&turns);
     call->watched = (struct pollfd){call->fd, call->sends ? POLLOUT : POLLIN, 0};
@@ -284,7 +298,8 @@ static bool poll_for(struct continuation *call, bool only_naps)
     call->next[0] = (uintptr_t)&call->watched;
     call->next[1] = !only_naps;
     call->next[2] = point_to(call, only_naps ? MIN(left_ns, NAP_NS) : left_ns);
-    call->next[3] = 0;
+    call->next[3] = call->has_blocked_signals ? (uintptr_t)&call->signals : 0;
+    call->next[4] = sizeof call->signals;
     return true;
 }
 
@@ -432,5 +447,9 @@ static bool step_transfer(struct continuation *call, enum cause cause)
 
 __attribute__((used)) static bool continuation_step(struct continuation *call, enum cause cause)
 {
-    return call->kind <= CONTINUE_URING ? step_wait(call, cause) : step_transfer(call, cause);
+    bool goes_on =
+        call->kind <= CONTINUE_URING ? step_wait(call, cause) : step_transfer(call, cause);
+    if (!goes_on && call->has_blocked_signals)
+        CALL(rt_sigprocmask, SIG_SETMASK, (uintptr_t)&call->signals, 0, sizeof call->signals);
+    return goes_on;
 }

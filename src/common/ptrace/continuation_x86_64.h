@@ -14,7 +14,7 @@
 #include <time.h>
 
 /* The code begins with this text. Change it with the record, since any version may be loaded. */
-#define CONTINUATION_MARK "tapline:resume:2"
+#define CONTINUATION_MARK "tapline:resume:3"
 #define CONTINUATION_NEVER UINT64_MAX
 
 enum {
@@ -67,11 +67,12 @@ struct continuation {
     bool counts_down; /* the kernel writes the time left to the program's own variable */
     bool sends, is_socket, is_terminal;
     bool never_waits; /* it was cut short at its work, as in a long read of /dev/zero */
-    bool has_begun, can_try, renews_timeout;
+    bool has_begun, can_try, renews_timeout, has_blocked_signals;
     uint32_t turn;
 
     /* What `next` points to. */
     struct timespec left;
+    uint64_t signals; /* the program's mask, if `has_blocked_signals` */
     union {
         struct continuation_uring uring;
         struct {
