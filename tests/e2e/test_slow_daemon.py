@@ -7,7 +7,7 @@ import urllib.request
 
 import pytest
 from link import daemon_behind_link
-from support import ALLOCATORS, PATIENCE, TAPLINE, Puppet, free_port, site, stopped, total, wait_until
+from support import ALLOCATORS, DEBUG, PATIENCE, TAPLINE, Puppet, free_port, site, stopped, total, wait_until
 
 pytestmark = pytest.mark.daemon
 
@@ -180,7 +180,7 @@ def test_a_flood_that_sampling_cannot_thin_gets_a_gap(tapline, flood):
 def test_run_stays_exact_and_tells_how_long_it_waited(tapline, flood, over_tcp):
     address, http = f"tcp:127.0.0.1:{free_port()}", f"127.0.0.1:{free_port()}"
     tapline.start_daemon("--listen", address, "--http", http)
-    program = tapline.puppet(flood, *A_DAY, *["--connect", address] * over_tcp, env={"TAPLINE_DEBUG": ""})
+    program = tapline.puppet(flood, *A_DAY, *["--connect", address] * over_tcp, env={"TAPLINE_DEBUG": DEBUG.replace("patient,", "")})
     rounds = slow_down(tapline, program, "allocate", lambda session: session["warnings"], 1)
     program.answer()
     report = tapline.report()
@@ -196,10 +196,9 @@ def test_run_stays_exact_and_tells_how_long_it_waited(tapline, flood, over_tcp):
     assert float(line.split()[-1]) == pytest.approx(session["stalled_ns"] / 1e9)
 
 
-def test_a_slow_link_makes_a_session_sampled_and_leaves_no_gap(tapline, flood):
+def test_a_slow_link_makes_a_session_sampled_and_earlier_blocks_stay_exact(tapline, flood):
     with daemon_behind_link(tapline) as (link, flowing):
-        options = *A_DAY, "--max-stall-share", 60, "--connect", link
-        program = tapline.puppet(flood, *options, env={"TAPLINE_DEBUG": ""})
+        program = tapline.puppet(flood, "--max-stall-share", 60, "--connect", link)
         program.do("early")
         program.tell("scatter")
 
