@@ -103,7 +103,7 @@ Each leaves the process as it was, and exits with 1.
 :  *--trust-seccomp*, if you know that it will not
 |  No safe point in 3 s, or 12 s if it is busy
 :  Try again, or *tapline run*
-|  No static TLS left, or a shadow stack
+|  Under 512 bytes of static TLS left, or a shadow stack
 :  *tapline run*
 
 Only root can read seccomp filters, and only while it has none itself. They pass

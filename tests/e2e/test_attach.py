@@ -579,7 +579,7 @@ def test_static_tls_that_is_nearly_or_quite_used_up(tapline, build, servant):
     copies = [shutil.copy(library, tapline.folder / f"copy{number}.so") for number in range(40)]
     full, nearly = Host(tapline, servant), Host(tapline, servant)
     fitting = [copy for copy in copies if full.do(f"load {copy}") == "ok"]
-    for copy in fitting[:-3]:
+    for copy in fitting[:-4]:  # which leaves the 512 bytes that the manual asks for
         nearly.do(f"load {copy}")
     tapline("attach", nearly.pid)
     nearly.do("work")

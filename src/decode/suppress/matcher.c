@@ -52,8 +52,10 @@ void matcher_spell(struct matcher *matcher, uint64_t location, unsigned depth,
         (string_starts_with(text, "__libc_start_") || strcmp(text, "_start") == 0))
         add_spelling(matcher, frame, kind, "(below main)");
     /* Valgrind refuses clone3, so under it glibc starts threads with clone. */
-    if (kind == SPELLING_SYMBOL && strcmp(text, "clone3") == 0)
+    if (kind == SPELLING_SYMBOL && strcmp(text + strspn(text, "_"), "clone3") == 0) {
         add_spelling(matcher, frame, kind, "clone");
+        add_spelling(matcher, frame, kind, "__clone");
+    }
 }
 
 /* `symbol` is that of a form of new. */
