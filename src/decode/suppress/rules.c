@@ -132,6 +132,8 @@ static int parse_frame(const struct parser *parser, char *line, struct rule *rul
     if (!kind || !*text)
         return refuse(parser, line, "a frame: fun:NAME, obj:PATH, src:FILE[:LINE] or ...");
     text = kind == SPELLING_SYMBOL ? glibc_without_alias(text) : text;
+    /* Valgrind writes this for a name that it could not read. */
+    text = kind == SPELLING_SYMBOL && strcmp(text, "UnknownInlinedFun") == 0 ? "*" : text;
     bool lacks_line = kind == SPELLING_LINE && !strchr(text, ':');
     return add_step(rule, kind, "", text, strlen(text), "[\\", lacks_line ? ":*" : "")
                ? 0
