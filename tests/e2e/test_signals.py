@@ -175,7 +175,9 @@ def screen(tapline):
 
 
 def test_the_keys_of_a_terminal(screen, program):
-    screen.type(f"tapline run -q {program} {signal.SIGTSTP.value} {signal.SIGTERM.value}")
+    # A short name, since the end of a wrapped line could pass for the pid.
+    (screen.folder / "signals").symlink_to(program)
+    screen.type(f"tapline run -q ./signals {signal.SIGTSTP.value} {signal.SIGTERM.value}")
     screen.wait(r"^\d+$")
     screen.press("C-c", then="2 0$")
     screen.press("C-z", then="Stopped")
