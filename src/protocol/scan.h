@@ -50,6 +50,8 @@ struct shared_scan {
     _Atomic uint32_t hold_state;
     struct hold hold;
 
+    /* jemalloc, tcmalloc or mimalloc. The addresses of a few blocks may not show that. */
+    uint32_t has_other_allocator;
     uint64_t control_block_size; /* 0 if glibc's threads are not as we know them */
     /* The program has named its own tracer, so under Yama the daemon is one only during a hold. */
     _Atomic uint32_t has_own_tracer;

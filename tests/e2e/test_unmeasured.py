@@ -46,8 +46,10 @@ def test_an_operator_new_in_the_program(tapline, build, flags, pool):
 
 
 def test_a_partial_scan(tapline, puppet):
-    summary = tapline("run", "--", puppet, input="", env={"LD_PRELOAD": ALLOCATORS["jemalloc"]}).stderr
-    assert "Leaks       not measured in full" in summary
+    # jemalloc puts the only block at a random offset, which one time in ten could be glibc's.
+    for _ in range(30):
+        summary = tapline("run", "--", puppet, input="", env={"LD_PRELOAD": ALLOCATORS["jemalloc"]}).stderr
+        assert "Leaks       not measured in full" in summary
 
 
 def test_classes_that_were_off_for_a_while(tapline, puppet):

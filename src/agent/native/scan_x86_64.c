@@ -7,6 +7,7 @@
 #include "agent/core/side_stack.h"
 #include "agent/core/signal_x86_64.h"
 #include "agent/core/thread_pool.h"
+#include "agent/native/entry_points.h"
 #include "agent/native/scan_callbacks.h"
 #include "agent/native/tracer.h"
 #include "common/glibc/threads.h"
@@ -87,6 +88,8 @@ static size_t own_tls_size(void)
     return 0;
 }
 
+static bool has_other_allocator;
+
 static void prepare(void)
 {
     /* Volatile, or GCC 12 joins the stores into one that the assembler refuses for TLS. */
@@ -101,6 +104,14 @@ static void prepare(void)
     scan->own_tls_offset = own_tls_start() - pthread_self();
     scan->own_tls_size = own_tls_size();
     scan->make_image = (uintptr_t)make_image;
+    scan->has_other_allocator = has_other_allocator;
+}
+
+static void start(void)
+{
+    const struct link_map *behind = dynsym_behind("malloc");
+    has_other_allocator = behind && entry_points_allocator(behind);
+    prepare();
 }
 
 struct unwinding {
@@ -248,11 +259,8 @@ static void hold_if_wanted(void)
         hold_still(&(struct request){.name = scan->wanted_name});
 }
 
-static const struct agent_part scan_part = {.find = find,
-                                            .start = prepare,
-                                            .forked = prepare,
-                                            .at_exit = at_exit,
-                                            .attend = hold_if_wanted};
+static const struct agent_part scan_part = {
+    .find = find, .start = start, .forked = prepare, .at_exit = at_exit, .attend = hold_if_wanted};
 REGISTER(agent_parts, scan_part);
 
 bool scan_now(const char *name, uintptr_t entry)
