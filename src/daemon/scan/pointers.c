@@ -10,6 +10,7 @@ enum { WORD = sizeof(uint64_t), NEAR = 8192 };
 /* Lookups wait here, so that their cache misses overlap. */
 struct batch {
     struct pointer_scan *scan;
+    bool lacks_glibcs_malloc;
     const struct root_range *range; /* NULL while blocks are scanned */
     uint32_t range_index;
     uint32_t written; /* blocks */
@@ -191,7 +192,8 @@ static void scan_range(struct batch *batch)
          i < scan->blocks->count && scan->blocks->items[i].start < range->end; i++) {
         const struct block *block = &scan->blocks->items[i];
         if (range->kind == ROOT_MAPPING || range->kind == ROOT_STATIC)
-            scan->has_other_allocator |= !glibc_could_be_mapped_alone(block->start);
+            scan->has_other_allocator |=
+                batch->lacks_glibcs_malloc || !glibc_could_be_mapped_alone(block->start);
         struct block before = whole_words(at, block->start);
         if (before.end > before.start + NEAR)
             scan_touched(batch, memory, before, 0);
@@ -204,7 +206,7 @@ static void scan_range(struct batch *batch)
 
 void pointers_scan(struct pointer_scan *scan, const struct freeze *freeze, struct roots *roots)
 {
-    struct batch batch = {.scan = scan};
+    struct batch batch = {.scan = scan, .lacks_glibcs_malloc = freeze->shared->has_other_allocator};
     for (; batch.range_index < roots->ranges.count; batch.range_index++) {
         batch.range = ARRAY_AT(&roots->ranges, struct root_range, batch.range_index);
         scan_range(&batch);

@@ -138,7 +138,6 @@ static int find_pointers(struct scan *scan, struct pointer_scan *pointers, struc
         pointers_scan(pointers, &scan->freeze, roots);
     if (rc == -ENOMEM)
         return error_memory(error);
-    pointers->has_other_allocator |= scan->freeze.shared->has_other_allocator != 0;
     if (!release(scan) || rc < 0 || pointers->memory->gone)
         return error_set(error, -EIO, "the program or its image did not last through the scan");
     if (!scan->doubt && pointers->has_other_allocator)
