@@ -48,8 +48,10 @@ SITE static void *grow(void *unused)
 /* Back and forth across the address space, so that a reader may meet it twice or never. */
 static void *move(void *unused)
 {
-    char *places[] = {(char *)(1UL << 32), map(32 * MIB)};
-    touch(places[1], 32 * MIB);
+    /* Both far from where the kernel maps, or a move could replace what has filled the hole. */
+    char *places[] = {(char *)(1UL << 32), (char *)(1UL << 33)};
+    char *first = touch(map(32 * MIB), 32 * MIB);
+    keep(mremap(first, 32 * MIB, 32 * MIB, MREMAP_MAYMOVE | MREMAP_FIXED, places[1]));
     for (unsigned i = 0;; i++)
         keep(mremap(places[~i & 1], 32 * MIB, 32 * MIB, MREMAP_MAYMOVE | MREMAP_FIXED,
                     places[i & 1]));
