@@ -289,6 +289,12 @@ def test_a_parallel_collector_gives_way_to_one_that_can_be_followed(tapline, ass
     assert f"runs with {instead} in place" in warning
 
 
+def test_a_class_that_stays_on_loses_no_event_to_a_switch(tapline, assembly):
+    report = tapline.profile(MONO, assembly("Edges"), input="SwitchedForest\n")
+    forks = 64 * (2**14 - 1)
+    assert figures(named(report["alloc"]["types"], "Fork"), "count", "live_count") == (forks, forks)
+
+
 def test_attach_does_not_follow_a_parallel_collector(tapline, assembly):
     puppet = Puppet(tapline.spawn(MONO, assembly("Edges"), env={"MONO_GC_PARAMS": "mode=throughput"}))
     tapline("attach", puppet.pid)

@@ -36,8 +36,18 @@ extern INTERNAL THREAD_LOCAL bool managed_in_pause;
 
 #define MANAGED_CALLBACK(event, function)                                                          \
     mono_profiler_set_##event##_callback(managed_profiler, function)
+/*
+ * Sets or clears the callback, but only if that changes it. While the runtime replaces a callback,
+ * even by itself, it counts no listener and drops the other threads' events. One use for each
+ * event.
+ */
 #define MANAGED_CALLBACK_IF(condition, event, function)                                            \
-    MANAGED_CALLBACK(event, (condition) ? (function) : NULL)
+    do {                                                                                           \
+        static _Atomic bool is_set;                                                                \
+        bool is_wanted = (condition);                                                              \
+        if (atomic_exchange(&is_set, is_wanted) != is_wanted)                                      \
+            MANAGED_CALLBACK(event, is_wanted ? (function) : NULL);                                \
+    } while (0)
 
 static inline uint32_t managed_mode(void)
 {

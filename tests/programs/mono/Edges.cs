@@ -25,6 +25,16 @@ static class Edges
         GC.Collect();
     }
 
+    // Each switch has the agent look at all of its callbacks, while the other thread needs them.
+    static void SwitchedForest()
+    {
+        var switcher = new Thread(() => { while (!done) Tapline.Profiler.Enable("alloc"); });
+        switcher.Start();
+        Forest();
+        done = true;
+        switcher.Join();
+    }
+
     // Its pages are never touched.
     static void Giant()
     {
