@@ -185,7 +185,8 @@ A new block from glibc may hold pointers that its last user left. Where a scan a
 exit is due, the agent sets those to zero before the program gets the block. With
 *--leaks*, *--fail-on-leak* or *--summary* it always does, which means reading each
 new block once. Otherwise it stops after the first 4 MiB of allocations, so that
-a plain *run* stays fast.
+a plain *run* stays fast. The report then says so, and in JSON the heapshot has
+_uncleared_.
 
 As in LeakSanitizer, the pointer to an empty C++ array holds its block, and the
 dynamic loader's blocks are never leaks. Nor are those of tcmalloc's
@@ -281,7 +282,7 @@ control messages.
 # JSON
 
 ```
-heapshots [{id, name, time_ns, pause_ns, at_exit, warning,
+heapshots [{id, name, time_ns, pause_ns, at_exit, uncleared?, warning,
             graph: "complete"|"partial"|"pending"|"none", FIGURES,
             groups, top, retainers?, leaks?, referrers_complete?,
             suppressed_count?, suppressed_bytes?, suppressions?}]

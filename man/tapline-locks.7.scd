@@ -91,7 +91,7 @@ the class was on. Those have no known owner; their waiters are still listed.
 # JSON
 
 ```
-locks   {contentions, wait_ns, lock_count, locks: [LOCK],
+locks   {contentions, wait_ns, lock_count, unseen, locks: [LOCK],
          blocked: [BLOCKED], deadlocks: [[thread...]],
          idle: WAITS, unclassified: WAITS}
 WAITS   {waits, wait_ns, sites: [{stack, waits, wait_ns}],
@@ -122,8 +122,8 @@ is null.
 
 Locks inside the C library are not seen, and taking a mutex again at the end of
 a wait on a condition variable is one of those. Nor are locks that spin or enter
-the kernel by their own instructions, as libgomp's do. A report that states that no
-thread had to wait says so.
+the kernel by their own instructions, as libgomp's do. Every report on locks says
+so, and JSON has the sentence in _unseen_.
 
 A wait that began before an attach is not counted. If one for a pthread mutex, or
 for a rwlock that is held for writing, lasts another 100 ms, the session has a

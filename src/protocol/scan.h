@@ -70,6 +70,8 @@ struct shared_scan {
     /* The agent's own thread-local variables, from the thread pointer. They name locks and blocks.
      */
     uint64_t own_tls_offset, own_tls_size;
+    /* As of the latest hold: new blocks have kept the pointers of their last users. */
+    uint64_t has_stopped_clearing;
 };
 
 #endif

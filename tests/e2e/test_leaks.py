@@ -86,6 +86,13 @@ def test_old_pointers_in_a_new_block_hide_no_leak(tapline, build, way):
         assert verdicts(tapline.report()["heapshots"][0]) == {"lose()": (300 * 40, 0)}
 
 
+@pytest.mark.parametrize("options, strings, uncleared", [([], 100, False), ([], 8000, True), (["--leaks"], 8000, False)])
+def test_a_run_says_when_it_left_old_pointers(tapline, options, strings, uncleared):
+    summary = tapline("run", *options, "perl", "-e", f"my @kept = map {{ 'x' x (1000 + $_ % 2) }} 1 .. {strings}").stderr
+    assert tapline.report()["heapshots"][0].get("uncleared", False) == uncleared
+    assert ("--leaks clears them" in summary) == uncleared
+
+
 @pytest.mark.parametrize("size", [[], ["large"]], ids=["in place", "from an image"])
 def test_a_live_heapshot(tapline, lost, size):
     process, pid, _ = waiting(tapline, lost, *size, "keep", "threads", "lose")

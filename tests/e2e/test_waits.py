@@ -58,6 +58,12 @@ def test_c11_mutexes_and_spin_locks_have_holders(tapline, build):
     assert found == {"mutex": ("mutex", "idle_condition"), "spin": ("spinlock", "hold_spin")}
 
 
+def test_a_report_with_waits_says_which_locks_are_not_seen(tapline, build):
+    summary = tapline("run", "--", build("library_waits.cpp")).stderr
+    unseen = tapline.report()["locks"]["unseen"]
+    assert "contention" in summary and "libc's own locks" in unseen and unseen in summary
+
+
 def test_what_cannot_be_classified_gets_no_all_clear(tapline, build):
     summary = tapline("run", "--enable", "locks", "--", build("library_waits.cpp"), "vague").stderr
     assert "2 waits" in summary and "could not be classified" in summary and "no thread had to wait" not in summary

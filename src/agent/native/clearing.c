@@ -12,10 +12,15 @@ enum { LOWEST_ADDRESS = 64 << 10 };
 #define ADDRESS_LIMIT (UINT64_C(1) << 47)
 
 _Atomic bool clearing_is_on;
+static _Atomic size_t spent;
+
+bool clearing_has_stopped(void)
+{
+    return spent > UNASKED_BYTES;
+}
 
 static void spend(size_t size)
 {
-    static _Atomic size_t spent;
     if (atomic_fetch_add_explicit(&spent, size, memory_order_relaxed) + size > UNASKED_BYTES)
         clearing_is_on = false;
 }

@@ -15,6 +15,8 @@
 extern INTERNAL _Atomic bool clearing_is_on;
 
 void clearing_clear(void *block, size_t kept, size_t size);
+/* It was on, in a run that did not ask for leaks, and has used up its allowance. */
+bool clearing_has_stopped(void);
 
 ALWAYS_INLINE bool clearing_is_wanted(void)
 {

@@ -7,6 +7,7 @@
 #include "agent/core/side_stack.h"
 #include "agent/core/signal_x86_64.h"
 #include "agent/core/thread_pool.h"
+#include "agent/native/clearing.h"
 #include "agent/native/entry_points.h"
 #include "agent/native/scan_callbacks.h"
 #include "agent/native/tracer.h"
@@ -181,6 +182,7 @@ static bool ask(struct shared_control *control, struct request *request)
     struct unwinding unwinding = {request->entries, request->entry_count, .hold = &scan->hold};
     scan->hold_extras = extras;
     scan->hold.at_exit = request->is_final;
+    scan->has_stopped_clearing = clearing_has_stopped();
     scan->hold.thread_pointer = pthread_self();
     snprintf(scan->hold.name, sizeof scan->hold.name, "%.*s", HOLD_MAX_NAME - 1,
              request->name ? request->name : "");

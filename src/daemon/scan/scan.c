@@ -87,8 +87,10 @@ static int add_heapshot(struct scan *scan, int rc, struct error *error)
                        (struct event){.kind = EVENT_HEAPSHOT,
                                       .text = scan->hold.name,
                                       .text_size = strnlen(scan->hold.name, HOLD_MAX_NAME)});
-        session_inject(session, (struct event){.kind = EVENT_SCAN_BEGIN,
-                                               .field = {scan->hold.at_exit ? SCAN_AT_EXIT : 0}});
+        bool is_uncleared = session->collector->lanes.control->scan.has_stopped_clearing;
+        uint64_t flags =
+            scan->hold.at_exit ? SCAN_AT_EXIT | (is_uncleared ? SCAN_UNCLEARED : 0) : 0;
+        session_inject(session, (struct event){.kind = EVENT_SCAN_BEGIN, .field = {flags}});
         if (rc == 0 && session->profile->process->row.sample_bytes)
             rc = error_set(error, -EIO, "allocations are sampled");
         if (rc == 0 && !copy_blocks(scan, session->profile))

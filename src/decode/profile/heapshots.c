@@ -238,7 +238,9 @@ static void apply_scan(struct profile *profile, void *state, const struct event 
         shot = TABLE_ROW(&heapshots->shots, struct heapshot_row, heapshots->shots.count - 1);
         if (shot && shot->state == HEAPSHOT_PLAIN) {
             shot->state = HEAPSHOT_SCANNING;
-            shot->flags = event->field[SCAN_BEGIN_FLAGS] & SCAN_AT_EXIT ? HEAPSHOT_AT_EXIT : 0;
+            shot->flags =
+                (event->field[SCAN_BEGIN_FLAGS] & SCAN_AT_EXIT ? HEAPSHOT_AT_EXIT : 0) |
+                (event->field[SCAN_BEGIN_FLAGS] & SCAN_UNCLEARED ? HEAPSHOT_UNCLEARED : 0);
         }
     } else if (shot && event->kind == EVENT_SCAN_END) {
         end_scan(profile, heapshots, shot, event);

@@ -23,6 +23,7 @@ enum {
     HEAPSHOT_AT_EXIT = 1 << 1,
     HEAPSHOT_PARTIAL = 1 << 2,     /* some blocks or memory were not seen */
     HEAPSHOT_FEWER_LINKS = 1 << 3, /* it had more than are kept */
+    HEAPSHOT_UNCLEARED = 1 << 4,   /* as SCAN_UNCLEARED */
 };
 
 struct heapshot_row {

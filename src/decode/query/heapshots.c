@@ -165,6 +165,8 @@ static void add_shot(struct query *query, const struct heapshot_row *shot, cJSON
     json_add_u64(item, "time_ns", shot->time_ns);
     json_add_u64(item, "pause_ns", is_managed && !shot->pause_ns ? JSON_UNKNOWN : shot->pause_ns);
     json_add_flag(item, "at_exit", shot->flags & HEAPSHOT_AT_EXIT);
+    if (shot->flags & HEAPSHOT_UNCLEARED)
+        json_add_flag(item, "uncleared", true);
     json_add_text(item, "graph",
                   shot->state == HEAPSHOT_PLAIN      ? "none"
                   : shot->state != HEAPSHOT_ANALYSED ? "pending"

@@ -241,6 +241,7 @@ static void add_section(struct query *query, cJSON *report)
     cJSON *out = json_add_object(report, "locks");
     groups_add_values(out, &locks_source, &all);
     json_add_u64(out, "lock_count", totals.count);
+    json_add_text(out, "unseen", "libc's own locks and inline system calls are not seen");
     cJSON *list = json_add_array(out, "locks");
     for (size_t i = 0; i < totals.count && i < query->limit; i++)
         add_lock(query, locks, ARRAY_AT(&totals, struct total, i), order,

@@ -45,6 +45,9 @@ static void write_verdict(const struct text *text, const char *lead, const cJSON
                   figure_amount(shot, "suppressed_", "block").text);
     else if (json_get(shot, "leaks"))
         text_wrap(text, lead, "no block was found unreachable%s", moment);
+    if (json_get(shot, "leaks") && json_flag(shot, "uncleared"))
+        text_line(text, "%*sold pointers in reused memory can hide leaks; --leaks clears them",
+                  (int)strlen(lead), "");
 }
 
 static void write_leaks(const struct text *text, const cJSON *shot)

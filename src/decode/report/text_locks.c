@@ -13,6 +13,7 @@ static void write_headline(const struct text *text, const cJSON *report)
     int deadlocks = cJSON_GetArraySize(json_get(locks, "deadlocks"));
     const cJSON *unclassified = json_get(locks, "unclassified");
     uint64_t waits = json_u64(unclassified, "waits", 0);
+    const char *unseen = json_text(locks, "unseen", "");
     if (contentions)
         text_wrap(text, "Locks       ", "%s on %s; threads waited %s in all",
                   figure_counted(contentions, "contention").text,
@@ -20,15 +21,18 @@ static void write_headline(const struct text *text, const cJSON *report)
     else if (!waits && locks && text_session_is_partial(json_get(report, "session"), "locks"))
         text_line(text, "Locks       not measured in full; no wait was seen");
     else if (cJSON_IsObject(locks) && !waits && !json_get(json_get(report, "alloc"), "count"))
-        text_wrap(text, "Locks       ", "%s libc's own locks and inline system calls are not seen",
+        text_wrap(text, "Locks       ", "%s %s",
                   json_flag(json_get(report, "session"), "since_attach")
                       ? "no wait began after the attach; earlier waits,"
-                      : "no thread had to wait for one;");
+                      : "no thread had to wait for one;",
+                  unseen);
     if (waits)
         text_wrap(text, contentions ? "            " : "Locks       ",
                   "%s, %s in all, could not be classified as contention or idle",
                   figure_counted(waits, contentions ? "other wait" : "wait").text,
                   figure_duration_in(unclassified, "wait_ns").text);
+    if (contentions || waits)
+        text_wrap(text, "            ", "%s", unseen);
     if (deadlocks)
         text_line(text, "DEADLOCK    %s of threads that wait for each other",
                   figure_counted((uint64_t)deadlocks, "cycle").text);

@@ -49,7 +49,10 @@ enum root_kind {
 };
 
 enum { SCAN_BEGIN_FLAGS };
-enum { SCAN_AT_EXIT = 1 << 0 };
+enum {
+    SCAN_AT_EXIT = 1 << 0,
+    SCAN_UNCLEARED = 1 << 1, /* the agent had stopped clearing old pointers out of new blocks */
+};
 /* The text is a warning. If no SCAN_DATA came, it says why. */
 enum { SCAN_END_PAUSE_NS, SCAN_END_REFERENCES, SCAN_END_IS_PARTIAL };
 
