@@ -29,10 +29,10 @@ struct thread_variables {
 };
 
 struct search {
-    struct loan loan;
+    struct borrowed_thread borrowed;
     struct safe_points points;
     uint64_t start_ns;
-    loan_function *use;
+    borrow_function *use;
     void *context;
     uint64_t locks_turned_ns;
     unsigned tries_since_turn;
@@ -42,38 +42,41 @@ struct search {
 };
 
 /* Where a thread-local variable of libc is, for the borrowed thread. */
-static uint64_t variable_at(const struct loan *loan, const char *name)
+static uint64_t variable_at(const struct borrowed_thread *borrowed, const char *name)
 {
     Elf64_Sym symbol;
-    return image_find(loan->host->libc, name, &symbol)
-               ? loan->tracee.registers.fs_base + loan->host->libc_storage + symbol.st_value
+    return image_find(borrowed->host->libc, name, &symbol)
+               ? borrowed->tracee.registers.fs_base + borrowed->host->libc_storage + symbol.st_value
                : 0;
 }
 
-static void set_variables_aside(const struct loan *loan, struct thread_variables *saved)
+static void set_variables_aside(const struct borrowed_thread *borrowed,
+                                struct thread_variables *saved)
 {
-    pid_t tid = loan->tracee.tid;
-    *saved = (struct thread_variables){.error_number_at = variable_at(loan, "errno"),
-                                       .loader_error_at = variable_at(loan, GLIBC_DLERROR_SYMBOL)};
+    pid_t tid = borrowed->tracee.tid;
+    *saved =
+        (struct thread_variables){.error_number_at = variable_at(borrowed, "errno"),
+                                  .loader_error_at = variable_at(borrowed, GLIBC_DLERROR_SYMBOL)};
     remote_read(tid, saved->error_number_at, &saved->error_number, sizeof saved->error_number);
     remote_read(tid, saved->loader_error_at, &saved->loader_error, sizeof saved->loader_error);
     remote_write(tid, saved->loader_error_at, &(uint64_t){0}, sizeof(uint64_t));
 }
 
-static void put_variables_back(const struct loan *loan, const struct thread_variables *saved)
+static void put_variables_back(const struct borrowed_thread *borrowed,
+                               const struct thread_variables *saved)
 {
-    pid_t tid = loan->tracee.tid;
+    pid_t tid = borrowed->tracee.tid;
     remote_write(tid, saved->error_number_at, &saved->error_number, sizeof saved->error_number);
     remote_write(tid, saved->loader_error_at, &saved->loader_error, sizeof saved->loader_error);
 }
 
-void loan_take_loader_error(struct loan *loan, char *text, size_t size)
+void borrow_take_loader_error(struct borrowed_thread *borrowed, char *text, size_t size)
 {
     struct glibc_dlerror failure;
     uint64_t address = 0;
-    pid_t tid = loan->tracee.tid;
+    pid_t tid = borrowed->tracee.tid;
     memset(text, 0, size);
-    remote_read(tid, variable_at(loan, GLIBC_DLERROR_SYMBOL), &address, sizeof address);
+    remote_read(tid, variable_at(borrowed, GLIBC_DLERROR_SYMBOL), &address, sizeof address);
     if (!address)
         return;
     snprintf(text, size, "out of memory");
@@ -86,10 +89,11 @@ void loan_take_loader_error(struct loan *loan, char *text, size_t size)
     }
     /* The second call frees what the first has made. */
     for (int i = 0; i < 2; i++)
-        loan_call(loan, image_address(loan->host->libc, "dlerror"), 0, 0, -1, &(struct error){0});
+        borrow_call(borrowed, image_address(borrowed->host->libc, "dlerror"), 0, 0, -1,
+                    &(struct error){0});
 }
 
-int loan_explain(long result, const char *what, struct error *error)
+int borrow_explain(long result, const char *what, struct error *error)
 {
     return error_set(error, -EIO, "it cannot %s: %s%s", what, strerror((int)-result),
                      result == -EMFILE || result == -EFBIG ? "; raise its limit with prlimit" : "");
@@ -105,38 +109,38 @@ static void lose_patience(int number)
 }
 
 /* The lock's holder may be waiting for this very thread, so the call is dropped if that is safe. */
-static int give_up(struct loan *loan, struct error *error)
+static int give_up(struct borrowed_thread *borrowed, struct error *error)
 {
     struct tracee now;
-    int rc = diversion_halt(&loan->diversion, loan->stack_bottom, &now);
+    int rc = diversion_halt(&borrowed->diversion, borrowed->stack_bottom, &now);
     if (rc == -ESRCH)
         return error_set(error, rc, "it ended meanwhile");
-    if (rc == 0 && loader_locks_only_awaited_by(loan->host, &now))
+    if (rc == 0 && loader_locks_only_awaited_by(borrowed->host, &now))
         return error_set(error, -EBUSY,
                          "its dynamic loader stays locked; try again when it has finished loading");
-    loan->diversion.begun = false;
+    borrowed->diversion.begun = false;
     return error_set(error, -ETIMEDOUT,
                      "its thread %d is taking too long, and will finish by itself; try again",
                      now.tid);
 }
 
-int loan_call(struct loan *loan, uint64_t function, uint64_t first, uint64_t second, int word_fd,
-              struct error *error)
+int borrow_call(struct borrowed_thread *borrowed, uint64_t function, uint64_t first,
+                uint64_t second, int word_fd, struct error *error)
 {
     sigaction(SIGALRM, &(struct sigaction){.sa_handler = lose_patience}, NULL);
     out_of_patience = false;
     alarm(CALL_PATIENCE_S);
-    int rc =
-        diversion_call_freely(&loan->diversion, function, LOAN_ARGUMENTS(first, second), word_fd);
+    int rc = diversion_call_freely(&borrowed->diversion, function, BORROW_ARGUMENTS(first, second),
+                                   word_fd);
     while (rc == -EINTR && !out_of_patience)
-        rc = diversion_wait(&loan->diversion);
+        rc = diversion_wait(&borrowed->diversion);
     alarm(0);
     /* The program may have closed the socket under a call that has yet to finish. */
     if (rc == 0 && word_fd >= 0 && recv(word_fd, &(char){0}, 1, MSG_DONTWAIT) != 1)
         rc = -EINTR;
     if (rc == 0 && word_fd >= 0)
-        rc = diversion_halt(&loan->diversion, loan->stack_bottom, &(struct tracee){0});
-    return rc == -EINTR    ? give_up(loan, error)
+        rc = diversion_halt(&borrowed->diversion, borrowed->stack_bottom, &(struct tracee){0});
+    return rc == -EINTR    ? give_up(borrowed, error)
            : rc == -EFAULT ? error_set(error, rc, "a call in it faulted, and was given up")
            : rc == -ESRCH  ? error_set(error, rc, "it ended meanwhile")
            : rc < 0        ? error_set(error, rc, "its thread did not wait for us; try again")
@@ -146,22 +150,22 @@ int loan_call(struct loan *loan, uint64_t function, uint64_t first, uint64_t sec
 /* On a stack of our own, since the thread's may be nearly full. */
 static int lend(struct search *search, struct error *error)
 {
-    struct loan *loan = &search->loan;
-    long scratch = LOAN_SYSCALL(loan, mmap, 0, SCRATCH_SIZE, PROT_READ | PROT_WRITE,
-                                MAP_PRIVATE | MAP_ANONYMOUS, UINT64_MAX);
+    struct borrowed_thread *borrowed = &search->borrowed;
+    long scratch = BORROW_SYSCALL(borrowed, mmap, 0, SCRATCH_SIZE, PROT_READ | PROT_WRITE,
+                                  MAP_PRIVATE | MAP_ANONYMOUS, UINT64_MAX);
     if (scratch < 0)
         return error_set(error, (int)scratch, "it cannot map memory: %s", strerror((int)-scratch));
-    loan->stack_bottom = (uint64_t)scratch;
-    loan->data = (uint64_t)scratch + SCRATCH_SIZE - LOAN_DATA_SIZE;
+    borrowed->stack_bottom = (uint64_t)scratch;
+    borrowed->data = (uint64_t)scratch + SCRATCH_SIZE - BORROW_DATA_SIZE;
     struct thread_variables saved;
-    set_variables_aside(loan, &saved);
-    int rc = diversion_use_stack(&loan->diversion, loan->data);
-    rc = rc < 0 ? rc : search->use(loan, search->context, error);
-    if (!loan->diversion.begun)
+    set_variables_aside(borrowed, &saved);
+    int rc = diversion_use_stack(&borrowed->diversion, borrowed->data);
+    rc = rc < 0 ? rc : search->use(borrowed, search->context, error);
+    if (!borrowed->diversion.begun)
         return rc;
-    put_variables_back(loan, &saved);
-    if (diversion_use_stack(&loan->diversion, 0) == 0)
-        LOAN_SYSCALL(loan, munmap, (uint64_t)scratch, SCRATCH_SIZE);
+    put_variables_back(borrowed, &saved);
+    if (diversion_use_stack(&borrowed->diversion, 0) == 0)
+        BORROW_SYSCALL(borrowed, munmap, (uint64_t)scratch, SCRATCH_SIZE);
     return rc;
 }
 
@@ -182,16 +186,16 @@ static bool trusts_locks(const struct search *search)
 
 static int use_if_safe(struct search *search, struct error *error)
 {
-    struct loan *loan = &search->loan;
-    const char *obstacle = loan->tracee.job_stopped
+    struct borrowed_thread *borrowed = &search->borrowed;
+    const char *obstacle = borrowed->tracee.job_stopped
                                ? "stopped by a signal"
-                               : safe_point_obstacle(&search->points, &loan->tracee);
+                               : safe_point_obstacle(&search->points, &borrowed->tracee);
     if ((search->was_unsafe = obstacle))
         return pass_over(obstacle, error);
-    search->doubts_locks = !trusts_locks(search) && loader_locks_are_held(loan->host);
+    search->doubts_locks = !trusts_locks(search) && loader_locks_are_held(borrowed->host);
     if (search->doubts_locks)
         return pass_over("behind another in the dynamic loader", error);
-    int rc = diversion_begin(&loan->diversion, &loan->tracee, loan->host->code);
+    int rc = diversion_begin(&borrowed->diversion, &borrowed->tracee, borrowed->host->code);
     if (rc == -ENOTSUP)
         return error_set(error, rc, "it uses a shadow stack; start it with 'tapline run'");
     if (rc == -ESTALE)
@@ -199,11 +203,11 @@ static int use_if_safe(struct search *search, struct error *error)
     if (rc < 0)
         return pass_over("not able to make a call", error);
     rc = lend(search, error);
-    struct host *host = loan->host;
+    struct host *host = borrowed->host;
     if (!host->continuation)
-        host->continuation = unfinished_find_code(loan->tracee.tid, &host->mappings);
-    if (diversion_end(&loan->diversion))
-        tracee_set_continuation(&loan->tracee, host->continuation);
+        host->continuation = unfinished_find_code(borrowed->tracee.tid, &host->mappings);
+    if (diversion_end(&borrowed->diversion))
+        tracee_set_continuation(&borrowed->tracee, host->continuation);
     return rc;
 }
 
@@ -224,7 +228,7 @@ static const char *obstacle_in_sleep(const struct search *search, pid_t tid)
 
 static int try_thread(struct search *search, pid_t tid, struct error *error)
 {
-    struct loan *loan = &search->loan;
+    struct borrowed_thread *borrowed = &search->borrowed;
     struct status status;
     status_read(tid, &status);
     char state = status_state(&status);
@@ -232,32 +236,32 @@ static int try_thread(struct search *search, pid_t tid, struct error *error)
     if (state != 'R' && state != 'S')
         return state == 'D' ? pass_over("in an uninterruptible sleep", error) : -EAGAIN;
     /* Without the agent, the call would suffer if the attach failed. */
-    bool is_exposed = state == 'S' && !loan->host->continuation;
+    bool is_exposed = state == 'S' && !borrowed->host->continuation;
     if (is_exposed && tracee_is_mid_transfer(tid))
         return pass_over("in the middle of a long write or read", error);
     const char *obstacle = is_exposed ? obstacle_in_sleep(search, tid) : NULL;
     if (obstacle)
         return pass_over(obstacle, error);
-    const struct restart *earlier = restarts_observe(loan->host, tid, &loan->tracee);
+    const struct restart *earlier = restarts_observe(borrowed->host, tid, &borrowed->tracee);
     if (earlier && earlier->is_unsafe)
         return -EAGAIN;
 
-    int rc = tracee_seize(&loan->tracee);
+    int rc = tracee_seize(&borrowed->tracee);
     if (rc == -EPERM)
-        host_explain_denial(loan->host, tid, error);
+        host_explain_denial(borrowed->host, tid, error);
     /* Even then it may only be ending, or be stopped for a heapshot. */
     if (rc < 0)
         return -EAGAIN;
-    rc = tracee_await(&loan->tracee, clock_now_ns() + HOST_PATIENCE_NS);
+    rc = tracee_await(&borrowed->tracee, clock_now_ns() + HOST_PATIENCE_NS);
     if (rc < 0)
         return rc == -ESRCH ? -EAGAIN
                             : error_set(error, rc, "its thread %d does not stop; try again", tid);
-    loan->host->alive = tid;
+    borrowed->host->alive = tid;
     rc = use_if_safe(search, error);
-    struct restart restart = restart_of(&loan->tracee);
+    struct restart restart = restart_of(&borrowed->tracee);
     restart.is_unsafe = search->was_unsafe;
-    restarts_add(loan->host, restart);
-    tracee_release(&loan->tracee);
+    restarts_add(borrowed->host, restart);
+    tracee_release(&borrowed->tracee);
     return rc;
 }
 
@@ -274,7 +278,7 @@ static bool is_running(const struct host *host)
 
 static int try_threads(struct search *search, struct error *error)
 {
-    struct host *host = search->loan.host;
+    struct host *host = search->borrowed.host;
     int rc = -EAGAIN;
     search->saw_running = false;
     for (size_t i = 0; rc == -EAGAIN && i < host->tids.count; i++) {
@@ -307,16 +311,16 @@ static int search_until_deadline(struct search *search, struct error *error)
         usleep(search->saw_running ? BUSY_NAP_US : IDLE_NAP_US);
         if (clock_now_ns() - refreshed_ns < FRESH_NS)
             continue;
-        if ((rc = host_refresh(search->loan.host, error)) < 0)
+        if ((rc = host_refresh(search->borrowed.host, error)) < 0)
             break;
         refreshed_ns = clock_now_ns();
     }
     return rc;
 }
 
-int borrow_thread(struct host *host, loan_function *use, void *context, struct error *error)
+int borrow_thread(struct host *host, borrow_function *use, void *context, struct error *error)
 {
-    struct search search = {.loan.host = host,
+    struct search search = {.borrowed.host = host,
                             .start_ns = clock_now_ns(),
                             .use = use,
                             .context = context,

@@ -5,6 +5,6 @@
 #include "clients/attach/borrow.h"
 
 /* Returns our end or a negative errno. `theirs` is the host's descriptor, or -1 on failure. */
-int channel_open(struct loan *loan, struct error *error, int *theirs);
+int channel_open(struct borrowed_thread *borrowed, struct error *error, int *theirs);
 
 #endif

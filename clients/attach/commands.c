@@ -183,8 +183,8 @@ static int begin(struct launch *launch, pid_t pid, struct error *error)
     uint64_t classes = launch->settings.mode & CLASS_ALL;
     struct array waiters =
         rc == 0 && (!classes || classes & CLASS_LOCKS) ? waiters_find(&host) : (struct array){0};
-    if (rc == 0 &&
-        inject_join(&host, launch->agent, &launch->settings, launch->door, &cause, &copies) < 0)
+    if (rc == 0 && inject_join(&host, launch->agent, &launch->settings, launch->hello_socket,
+                               &cause, &copies) < 0)
         rc = refuse(pid, &cause, error);
     cJSON *ending = cJSON_CreateObject();
     json_add_flag(ending, "goes_on", true);
@@ -195,7 +195,7 @@ static int begin(struct launch *launch, pid_t pid, struct error *error)
         json_add_text(ending, "earlier_waits", cause.message);
     array_deinit(&waiters);
     host_close(&host);
-    io_close(&launch->door);
+    io_close(&launch->hello_socket);
     rc = rc < 0 ? rc : launch_end(launch, ending, error);
     cJSON_Delete(ending);
     if (rc < 0 || json_flag(launch->outcome, "profiled"))

@@ -18,7 +18,7 @@
 
 enum { FILES_BUFFER_BYTES = 8 << 20 };
 
-_Static_assert(sizeof(struct attach_request) <= LOAN_DATA_SIZE, "the request fits");
+_Static_assert(sizeof(struct attach_request) <= BORROW_DATA_SIZE, "the request fits");
 
 struct errand {
     struct host *host;
@@ -27,13 +27,13 @@ struct errand {
     bool hooks_are_out;
     struct copies copies;
     int library;  /* the agent's file, if it has to be loaded */
-    int given[2]; /* the door, and the socket with the modules' files */
+    int given[2]; /* the hello socket, and the socket with the modules' files */
 };
 
-static uint64_t put_text(const struct loan *loan, const char *text)
+static uint64_t put_text(const struct borrowed_thread *borrowed, const char *text)
 {
-    remote_write(loan->tracee.tid, loan->data, text, strlen(text) + 1);
-    return loan->data;
+    remote_write(borrowed->tracee.tid, borrowed->data, text, strlen(text) + 1);
+    return borrowed->data;
 }
 
 /* Up to the end of its last segment: debug information would only keep the thread waiting. */
@@ -52,45 +52,46 @@ static size_t loaded_size(int library)
 }
 
 /* Through the host's own mapping, so that no rights are used but the host's. */
-static long copy_library(struct loan *loan, int library, long fd)
+static long copy_library(struct borrowed_thread *borrowed, int library, long fd)
 {
     size_t size = loaded_size(library);
     /* Past the limit, the kernel would send it SIGXFSZ. */
     struct rlimit limit;
-    if (LOAN_SYSCALL(loan, prlimit64, 0, RLIMIT_FSIZE, 0, loan->data) == 0 &&
-        remote_read(loan->tracee.tid, loan->data, &limit, sizeof limit) && limit.rlim_cur < size)
+    if (BORROW_SYSCALL(borrowed, prlimit64, 0, RLIMIT_FSIZE, 0, borrowed->data) == 0 &&
+        remote_read(borrowed->tracee.tid, borrowed->data, &limit, sizeof limit) &&
+        limit.rlim_cur < size)
         return -EFBIG;
-    long theirs = LOAN_SYSCALL(loan, ftruncate, (uint64_t)fd, size);
+    long theirs = BORROW_SYSCALL(borrowed, ftruncate, (uint64_t)fd, size);
     if (theirs == 0)
-        theirs =
-            LOAN_SYSCALL(loan, mmap, 0, size, PROT_READ | PROT_WRITE, MAP_SHARED, (uint64_t)fd);
+        theirs = BORROW_SYSCALL(borrowed, mmap, 0, size, PROT_READ | PROT_WRITE, MAP_SHARED,
+                                (uint64_t)fd);
     if (theirs < 0)
         return theirs;
     void *ours = mmap(NULL, size, PROT_READ, MAP_PRIVATE, library, 0);
-    long rc = ours == MAP_FAILED                                             ? -errno
-              : remote_write(loan->tracee.tid, (uint64_t)theirs, ours, size) ? 0
-                                                                             : -ENOSPC;
+    long rc = ours == MAP_FAILED                                                 ? -errno
+              : remote_write(borrowed->tracee.tid, (uint64_t)theirs, ours, size) ? 0
+                                                                                 : -ENOSPC;
     if (ours != MAP_FAILED)
         munmap(ours, size);
-    LOAN_SYSCALL(loan, munmap, (uint64_t)theirs, size);
+    BORROW_SYSCALL(borrowed, munmap, (uint64_t)theirs, size);
     return rc;
 }
 
-static int load_from(struct loan *loan, struct errand *errand, long fd, const char *path,
-                     struct error *error)
+static int load_from(struct borrowed_thread *borrowed, struct errand *errand, long fd,
+                     const char *path, struct error *error)
 {
-    long rc = copy_library(loan, errand->library, fd);
+    long rc = copy_library(borrowed, errand->library, fd);
     if (rc < 0)
-        return loan_explain(rc, "be given the agent", error);
-    struct host *host = loan->host;
+        return borrow_explain(rc, "be given the agent", error);
+    struct host *host = borrowed->host;
     uint64_t load = image_address(host->libc, "dlopen");
-    rc = loan_call(loan, load ? load : image_address(host->libc, GLIBC_OLD_DLOPEN_SYMBOL),
-                   put_text(loan, path),
-                   RTLD_NOW | RTLD_NODELETE | (load ? 0 : GLIBC_OLD_DLOPEN_FLAG), -1, error);
+    rc = borrow_call(borrowed, load ? load : image_address(host->libc, GLIBC_OLD_DLOPEN_SYMBOL),
+                     put_text(borrowed, path),
+                     RTLD_NOW | RTLD_NODELETE | (load ? 0 : GLIBC_OLD_DLOPEN_FLAG), -1, error);
     if (rc < 0)
         return (int)rc;
     char reason[256];
-    loan_take_loader_error(loan, reason, sizeof reason);
+    borrow_take_loader_error(borrowed, reason, sizeof reason);
     if (!reason[0] && remote_read_mappings(host->alive, &host->mappings) == 0 &&
         (errand->entry = host_agent_entry(host)))
         return 0;
@@ -102,15 +103,16 @@ static int load_from(struct loan *loan, struct errand *errand, long fd, const ch
                      reason[0] ? reason : "its static TLS may be used up");
 }
 
-static bool sees_proc(const struct loan *loan)
+static bool sees_proc(const struct borrowed_thread *borrowed)
 {
     char path[64];
-    snprintf(path, sizeof path, "/proc/%d/root/proc/thread-self", loan->tracee.tid);
+    snprintf(path, sizeof path, "/proc/%d/root/proc/thread-self", borrowed->tracee.tid);
     return lstat(path, &(struct stat){0}) == 0;
 }
 
 /* For a host in a chroot. It makes the file itself, so no more rights than its own are used. */
-static int load_through_file(struct loan *loan, struct errand *errand, struct error *error)
+static int load_through_file(struct borrowed_thread *borrowed, struct errand *errand,
+                             struct error *error)
 {
     static const char *const folders[] = {"/tmp", "/dev/shm", "/var/tmp", "/run", "."};
     int rc = error_set(error, -EIO,
@@ -118,42 +120,43 @@ static int load_through_file(struct loan *loan, struct errand *errand, struct er
     for (size_t i = 0; (rc == -EIO || rc == -ENOEXEC) && i < ARRAY_SIZE(folders); i++) {
         char path[96];
         snprintf(path, sizeof path, "%s/%d-" ATTACH_IMAGE, folders[i], getpid());
-        long fd = LOAN_SYSCALL(loan, openat, (uint64_t)AT_FDCWD, put_text(loan, path),
-                               O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, S_IRWXU);
+        long fd = BORROW_SYSCALL(borrowed, openat, (uint64_t)AT_FDCWD, put_text(borrowed, path),
+                                 O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, S_IRWXU);
         if (fd < 0)
             continue;
-        rc = load_from(loan, errand, fd, path, error);
-        LOAN_SYSCALL(loan, unlink, put_text(loan, path));
-        LOAN_SYSCALL(loan, close, (uint64_t)fd);
+        rc = load_from(borrowed, errand, fd, path, error);
+        BORROW_SYSCALL(borrowed, unlink, put_text(borrowed, path));
+        BORROW_SYSCALL(borrowed, close, (uint64_t)fd);
     }
     return rc;
 }
 
 /* From memory, since the host may not see our files, or not be allowed to read them. */
-static int load(struct loan *loan, struct errand *errand, struct error *error)
+static int load(struct borrowed_thread *borrowed, struct errand *errand, struct error *error)
 {
-    if (!sees_proc(loan))
-        return load_through_file(loan, errand, error);
-    long fd = LOAN_SYSCALL(loan, memfd_create, put_text(loan, ATTACH_IMAGE), MFD_CLOEXEC);
+    if (!sees_proc(borrowed))
+        return load_through_file(borrowed, errand, error);
+    long fd = BORROW_SYSCALL(borrowed, memfd_create, put_text(borrowed, ATTACH_IMAGE), MFD_CLOEXEC);
     if (fd < 0)
-        return loan_explain(fd, "make a file in memory", error);
+        return borrow_explain(fd, "make a file in memory", error);
     /* The loader remembers the path, so it is one that the program will not use itself. */
     char path[64];
     snprintf(path, sizeof path, "/proc/thread-self/fd/./%ld", fd);
-    int rc = load_from(loan, errand, fd, path, error);
-    LOAN_SYSCALL(loan, close, (uint64_t)fd);
+    int rc = load_from(borrowed, errand, fd, path, error);
+    BORROW_SYSCALL(borrowed, close, (uint64_t)fd);
     return rc;
 }
 
-static int call_agent(struct loan *loan, struct errand *errand, int socket, struct error *error)
+static int call_agent(struct borrowed_thread *borrowed, struct errand *errand, int socket,
+                      struct error *error)
 {
     struct attach_request request = errand->request;
-    pid_t tid = loan->tracee.tid;
-    remote_write(tid, loan->data, &request, sizeof request);
-    int rc = loan_call(loan, errand->entry, loan->data, 0, socket, error);
+    pid_t tid = borrowed->tracee.tid;
+    remote_write(tid, borrowed->data, &request, sizeof request);
+    int rc = borrow_call(borrowed, errand->entry, borrowed->data, 0, socket, error);
     if (rc < 0)
         return rc;
-    if (!remote_read(tid, loan->data, &request, sizeof request))
+    if (!remote_read(tid, borrowed->data, &request, sizeof request))
         return error_set(error, -ESRCH, "it ended meanwhile");
     errand->hooks_are_out |= request.hooks_are_out;
     errand->copies.addresses = request.addresses;
@@ -163,36 +166,38 @@ static int call_agent(struct loan *loan, struct errand *errand, int socket, stru
                          "restart the program");
     if (request.result == -EBUSY)
         return error_set(error, -EEXIST, "it is attached to already; 'tapline detach %d' ends that",
-                         loan->host->pid);
+                         borrowed->host->pid);
     if (request.result >= 0)
         return 0;
     return error_set(error, request.result == -EAGAIN ? -EAGAIN : -EIO, "%.1000s",
                      request.error.message);
 }
 
-static int prepare_join(struct loan *loan, struct errand *errand, int socket, struct error *error)
+static int prepare_join(struct borrowed_thread *borrowed, struct errand *errand, int socket,
+                        struct error *error)
 {
     if (socket < 0)
         return socket;
     long sent = io_send(socket, &(struct iovec){"", 1}, 1, errand->given, 2, 0);
     if (sent < 0)
-        return loan_explain(sent, "be given a socket", error);
-    return errand->entry ? 0 : load(loan, errand, error);
+        return borrow_explain(sent, "be given a socket", error);
+    return errand->entry ? 0 : load(borrowed, errand, error);
 }
 
-static int run_errand(struct loan *loan, void *context, struct error *error)
+static int run_errand(struct borrowed_thread *borrowed, void *context, struct error *error)
 {
     struct errand *errand = context;
-    int socket = channel_open(loan, error, &errand->request.socket);
+    int socket = channel_open(borrowed, error, &errand->request.socket);
     /* Leaving works without the socket, only more slowly. */
-    int rc = errand->request.action == ATTACH_JOIN ? prepare_join(loan, errand, socket, error) : 0;
+    int rc =
+        errand->request.action == ATTACH_JOIN ? prepare_join(borrowed, errand, socket, error) : 0;
     socket = socket < 0 ? -1 : socket;
-    rc = rc < 0 ? rc : call_agent(loan, errand, socket, error);
+    rc = rc < 0 ? rc : call_agent(borrowed, errand, socket, error);
     if (errand->request.socket >= 0)
-        LOAN_SYSCALL(loan, close, (uint64_t)errand->request.socket);
+        BORROW_SYSCALL(borrowed, close, (uint64_t)errand->request.socket);
     io_close(&socket);
     if (rc == 0)
-        copies_search_stopped(loan->host, &loan->tracee, &errand->copies);
+        copies_search_stopped(borrowed->host, &borrowed->tracee, &errand->copies);
     return rc;
 }
 
@@ -230,8 +235,8 @@ static struct errand errand_for(struct host *host, enum attach_action action)
                            .entry = host_agent_entry(host)};
 }
 
-int inject_join(struct host *host, const char *agent, const struct settings *settings, int door,
-                struct error *error, struct copies *out)
+int inject_join(struct host *host, const char *agent, const struct settings *settings,
+                int hello_socket, struct error *error, struct copies *out)
 {
     struct errand errand = errand_for(host, ATTACH_JOIN);
     errand.request.settings = *settings;
@@ -245,7 +250,7 @@ int inject_join(struct host *host, const char *agent, const struct settings *set
         queue_files(host, files[0], true);
         queue_files(host, files[0], false);
         close(files[0]);
-        errand.given[0] = door;
+        errand.given[0] = hello_socket;
         errand.given[1] = files[1];
         rc = tracer_process_run(host->pid, borrow_for, &errand, sizeof errand, error);
         close(files[1]);

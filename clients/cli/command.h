@@ -2,7 +2,7 @@
 #ifndef CLIENTS_CLI_COMMAND_H
 #define CLIENTS_CLI_COMMAND_H
 
-#include "decode/report/text.h"
+#include "decode/report/text/text.h"
 #include "protocol/options.h"
 
 enum { EXIT_USAGE = 2, EXIT_GATE = 23, ANY_OPERANDS = 1 << 20 };

@@ -6,7 +6,7 @@
 #include "clients/cli/command.h"
 #include "clients/rpc/client.h"
 #include "common/strings.h"
-#include "decode/report/export.h"
+#include "decode/report/export/export.h"
 #include "decode/report/label.h"
 #include "protocol/classes.h"
 

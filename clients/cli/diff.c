@@ -1,5 +1,5 @@
 /* The command `diff`. */
-#include "decode/query/diff.h"
+#include "decode/query/memory/diff.h"
 
 #include "clients/cli/command.h"
 #include "clients/cli/diff_gate.h"
@@ -7,7 +7,7 @@
 #include "clients/rpc/fetch.h"
 #include "clients/rpc/target.h"
 #include "decode/profile/process.h"
-#include "decode/report/text_diff.h"
+#include "decode/report/text/diff.h"
 
 OPTION(fail_over, "diff", "fail-over", 0, OPTION_SIZE, "BYTES",
        "Exit with 23 if the heap grew by more");

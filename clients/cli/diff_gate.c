@@ -4,7 +4,7 @@
 #include "clients/cli/gate.h"
 #include "clients/cli/shot_operand.h"
 #include "common/strings.h"
-#include "decode/query/diff.h"
+#include "decode/query/memory/diff.h"
 #include "decode/query/session.h"
 #include "protocol/kinds.h"
 

@@ -1,6 +1,6 @@
 /* The command `export`. The client writes the file itself, wherever the session is. */
 
-#include "decode/report/export.h"
+#include "decode/report/export/export.h"
 #include "clients/cli/command.h"
 #include "clients/cli/shot_operand.h"
 #include "clients/rpc/fetch.h"

@@ -18,7 +18,7 @@ enum {
     MIN_ATTACH_PATIENCE_MS = 10000
 };
 
-enum { DOOR_BUFFER_BYTES = 24 << 10 };
+enum { HELLO_BUFFER_BYTES = 24 << 10 };
 
 OPTION(enable, "run attach", "enable", 0, OPTION_TEXT, "LIST",
        "Classes to record; +NAME adds to the default");
@@ -98,7 +98,7 @@ static int make_page(struct launch *launch, struct error *error)
     launch->settings.client_pid = (uint64_t)getpid();
     launch->settings.page_fd = (uint64_t)launch->page;
     launch->settings.page_inode = file.st_ino;
-    io_send(launch->daemon_door, &(struct iovec){"", 1}, 1, &launch->page, 1, 0);
+    io_send(launch->daemon_end, &(struct iovec){"", 1}, 1, &launch->page, 1, 0);
     return 0;
 }
 
@@ -107,8 +107,8 @@ int launch_init(struct launch *launch, cJSON *params, bool attaches, struct erro
     *launch = (struct launch){.params = params,
                               .out = stderr,
                               .client.fd = -1,
-                              .door = -1,
-                              .daemon_door = -1,
+                              .hello_socket = -1,
+                              .daemon_end = -1,
                               .page = -1,
                               .answers = -1};
     int rc = read_settings(params, attaches, error, &launch->settings);
@@ -123,11 +123,11 @@ int launch_init(struct launch *launch, cJSON *params, bool attaches, struct erro
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, pair) < 0)
         return error_shortage(error, "cannot make a socket");
     /* Descriptors that wait in a socket count against what all of the user's programs may send. */
-    setsockopt(pair[1], SOL_SOCKET, SO_SNDBUF, &(int){DOOR_BUFFER_BYTES}, sizeof(int));
-    launch->daemon_door = pair[0];
-    launch->door = io_move_high(pair[1]);
-    launch->settings.door_fd = (uint64_t)launch->door;
-    launch->settings.door_cookie = io_cookie(launch->door);
+    setsockopt(pair[1], SOL_SOCKET, SO_SNDBUF, &(int){HELLO_BUFFER_BYTES}, sizeof(int));
+    launch->daemon_end = pair[0];
+    launch->hello_socket = io_move_high(pair[1]);
+    launch->settings.hello_fd = (uint64_t)launch->hello_socket;
+    launch->settings.hello_cookie = io_cookie(launch->hello_socket);
     struct ucred daemon = {0};
     getsockopt(launch->client.fd, SOL_SOCKET, SO_PEERCRED, &daemon, &(socklen_t){sizeof daemon});
     launch->settings.daemon_pid = (uint64_t)daemon.pid;
@@ -138,8 +138,8 @@ int launch_init(struct launch *launch, cJSON *params, bool attaches, struct erro
 void launch_deinit(struct launch *launch)
 {
     client_close(&launch->client);
-    io_close(&launch->door);
-    io_close(&launch->daemon_door);
+    io_close(&launch->hello_socket);
+    io_close(&launch->daemon_end);
     io_close(&launch->page);
     io_close(&launch->answers);
     cJSON_Delete(launch->outcome);
@@ -178,7 +178,7 @@ static int open_recording(const struct launch *launch, struct error *error)
 int launch_begin(struct launch *launch, pid_t pid, struct error *error)
 {
     launch->pid = pid;
-    int fds[IO_MAX_FDS] = {launch->daemon_door, launch->page};
+    int fds[IO_MAX_FDS] = {launch->daemon_end, launch->page};
     size_t fd_count = 2;
     if (json_get(launch->params, "questions") &&
         (fds[fd_count++] = launch->answers = memfd_create("tapline-answers", MFD_CLOEXEC)) < 0)
@@ -193,7 +193,7 @@ int launch_begin(struct launch *launch, pid_t pid, struct error *error)
     const char *result;
     int rc =
         client_call(&launch->client, "run.begin", launch->params, fds, fd_count, error, &result);
-    io_close(&launch->daemon_door);
+    io_close(&launch->daemon_end);
     io_close(&recording);
     return rc;
 }

@@ -14,7 +14,7 @@ struct launch {
     struct client client;
     struct settings settings;
     char agent[PATH_MAX];
-    int door, daemon_door;
+    int hello_socket, daemon_end;
     int page;    /* see protocol/run_page.h */
     int answers; /* the file that the daemon fills with them, if there are questions */
     pid_t pid;
@@ -41,7 +41,7 @@ REGISTRY_DECLARE(launch_steps, struct launch_step);
 int launch_init(struct launch *launch, cJSON *params, bool attaches, struct error *error);
 void launch_deinit(struct launch *launch);
 
-/* Tells the daemon of the run, and opens its recording. After this, `door` takes hellos. */
+/* Tells the daemon of the run, and opens its recording. After this, `hello_socket` takes hellos. */
 int launch_begin(struct launch *launch, pid_t pid, struct error *error);
 /* Returns once the daemon has the run's events. `params` has "status" if the process has ended. */
 int launch_end(struct launch *launch, const cJSON *params, struct error *error);

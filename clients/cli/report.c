@@ -3,8 +3,8 @@
 #include "clients/cli/track.h"
 #include "clients/rpc/target.h"
 #include "common/strings.h"
-#include "decode/report/text_heapshots.h"
-#include "decode/report/text_session.h"
+#include "decode/report/text/heapshots.h"
+#include "decode/report/text/session.h"
 
 enum { TEXT_LIMIT = 10 };
 

@@ -32,7 +32,7 @@ static _Noreturn void become_program(struct launch *launch, char **argv, int lin
                  others ? others : "") >= 0 &&
         setenv("LD_PRELOAD", preload, true) == 0 &&
         setenv(SETTINGS_VARIABLE, settings, true) == 0) {
-        fcntl(launch->door, F_SETFD, 0);
+        fcntl(launch->hello_socket, F_SETFD, 0);
         REGISTRY_EACH (launch_steps, step) {
             if (step->in_child)
                 step->in_child(launch);
@@ -61,8 +61,8 @@ static int start(struct launch *launch, char **argv, struct error *error)
     close(link[1]);
     int rc = pid < 0 ? error_shortage(error, "cannot start %s", argv[0])
                      : launch_begin(launch, pid, error);
-    io_close(&launch->door);
-    /* The hellos wait in the door, so a daemon that comes round still gets them. */
+    io_close(&launch->hello_socket);
+    /* The hellos wait in the hello socket, so a daemon that comes round still gets them. */
     if (rc == 0 || rc == -ETIMEDOUT) {
         rc = 0;
         inherited_release(launch->params);

@@ -2,7 +2,7 @@
 #include "clients/cli/command.h"
 #include "clients/rpc/target.h"
 #include "common/strings.h"
-#include "decode/report/text_session.h"
+#include "decode/report/text/session.h"
 
 static void write_list(const struct text *text, const cJSON *answer)
 {

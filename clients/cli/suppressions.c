@@ -2,7 +2,7 @@
 #include "clients/cli/suppressions.h"
 
 #include "clients/cli/launch.h"
-#include "decode/report/text_suppressions.h"
+#include "decode/report/text/suppressions.h"
 #include "decode/suppress/rules.h"
 #include "protocol/rpc.h"
 

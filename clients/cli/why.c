@@ -2,7 +2,7 @@
 #include "clients/cli/command.h"
 #include "clients/cli/shot_operand.h"
 #include "clients/rpc/target.h"
-#include "decode/report/text_heapshots.h"
+#include "decode/report/text/heapshots.h"
 
 enum { TEXT_LIMIT = 5 };
 

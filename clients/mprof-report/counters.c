@@ -1,5 +1,5 @@
 /* The report `counters`: a few final values, or with --verbose every reading. */
-#include "decode/profile/counters.h"
+#include "decode/profile/managed/counters.h"
 
 #include "clients/mprof-report/mprof.h"
 #include "common/clock.h"

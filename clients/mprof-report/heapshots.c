@@ -1,6 +1,6 @@
 /* The report `heapshot`. */
 #include "clients/mprof-report/mprof.h"
-#include "decode/profile/objects.h"
+#include "decode/profile/managed/objects.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

@@ -4,7 +4,7 @@
 #include "clients/rpc/target.h"
 #include "common/files.h"
 #include "decode/history/history.h"
-#include "decode/profile/objects.h"
+#include "decode/profile/managed/objects.h"
 #include "decode/profile/threads.h"
 #include "decode/query/session.h"
 #include "decode/report/scope.h"

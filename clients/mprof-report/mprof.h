@@ -9,7 +9,7 @@
 #include "clients/mprof-report/tally.h"
 #include "common/origin.h"
 #include "decode/mlpd/mlpd.h"
-#include "decode/query/managed.h"
+#include "decode/query/managed/managed.h"
 
 #include <stdio.h>
 

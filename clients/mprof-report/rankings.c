@@ -2,11 +2,11 @@
 #include "clients/mprof-report/mprof.h"
 #include "common/clock.h"
 #include "common/hash.h"
-#include "decode/profile/allocs.h"
-#include "decode/profile/calls.h"
 #include "decode/profile/cpu.h"
-#include "decode/profile/exceptions.h"
-#include "decode/profile/locks.h"
+#include "decode/profile/locks/locks.h"
+#include "decode/profile/managed/calls.h"
+#include "decode/profile/managed/exceptions.h"
+#include "decode/profile/memory/allocs.h"
 
 #include <inttypes.h>
 

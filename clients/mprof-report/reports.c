@@ -1,6 +1,6 @@
 /* The table of reports, and those that list facts about the process. */
 #include "clients/mprof-report/mprof.h"
-#include "decode/profile/code.h"
+#include "decode/profile/managed/code.h"
 #include "decode/profile/process.h"
 #include "decode/profile/stacks.h"
 #include "decode/profile/texts.h"

@@ -2,8 +2,8 @@
 #ifndef CLIENTS_MPROF_REPORT_TALLY_H
 #define CLIENTS_MPROF_REPORT_TALLY_H
 
-#include "decode/profile/gc.h"
-#include "decode/profile/live.h"
+#include "decode/profile/managed/gc.h"
+#include "decode/profile/memory/live.h"
 
 /* The objects of one type in a heapshot. */
 struct shot_class {

@@ -1,6 +1,6 @@
 #include "clients/mprof-report/mprof.h"
 #include "common/hash.h"
-#include "decode/profile/calls.h"
+#include "decode/profile/managed/calls.h"
 #include "protocol/managed_names.h"
 
 #include <inttypes.h>

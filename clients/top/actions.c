@@ -4,7 +4,7 @@
 #include "clients/top/tabs.h"
 #include "clients/top/terminal.h"
 #include "clients/top/views.h"
-#include "decode/report/text_session.h"
+#include "decode/report/text/session.h"
 
 #include <inttypes.h>
 #include <unistd.h>

@@ -14,7 +14,7 @@ static int load(struct feed *feed, struct error *error)
     int rc = input_load(&feed->file.input, &feed->file.request, error, &profile);
     /* Later loads happen behind the dashboard. */
     feed->file.request.progress = NULL;
-    return rc < 0 ? rc : board_advance(&feed->board, profile, error);
+    return rc < 0 ? rc : watch_advance(&feed->watch, profile, error);
 }
 
 int feed_open(struct feed *feed, const char *target, const cJSON *options, struct error *error)
@@ -39,7 +39,7 @@ void feed_close(struct feed *feed)
     hang_up(feed);
     if (feed->is_file)
         input_close(&feed->file.input);
-    board_deinit(&feed->board);
+    watch_deinit(&feed->watch);
     cJSON_Delete(feed->reply);
 }
 
@@ -56,13 +56,13 @@ static int answer_from_file(struct feed *feed, const char *method, const cJSON *
     if (strcmp(method, "ps") == 0)
         return target_list_file(&feed->file, error, out);
     uint64_t id = session_parse_id(json_text(params, "target", ""));
-    if (id && (!feed->board.now || id != feed->board.now->process->row.id)) {
+    if (id && (!feed->watch.now || id != feed->watch.now->process->row.id)) {
         feed->file.request.session = id;
-        board_deinit(&feed->board);
+        watch_deinit(&feed->watch);
     }
-    int rc = feed->board.now ? 0 : load(feed, error);
+    int rc = feed->watch.now ? 0 : load(feed, error);
     if (rc == 0)
-        board_answer(&feed->board, json_get(params, "queries"), out);
+        watch_answer(&feed->watch, json_get(params, "queries"), out);
     return rc;
 }
 

@@ -5,7 +5,7 @@
 
 #include "clients/rpc/client.h"
 #include "clients/rpc/target.h"
-#include "decode/query/board.h"
+#include "decode/query/watch/watch.h"
 
 struct feed {
     const cJSON *options;
@@ -15,7 +15,7 @@ struct feed {
 
     bool is_file;
     struct target_file file;
-    struct board board;
+    struct watch watch;
     cJSON *reply;
 };
 

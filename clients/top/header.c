@@ -2,7 +2,7 @@
 
 #include "clients/top/table.h"
 #include "decode/report/label.h"
-#include "decode/report/text_session.h"
+#include "decode/report/text/session.h"
 
 #include <inttypes.h>
 #include <math.h>

@@ -1,7 +1,7 @@
 #include "clients/top/subjects.h"
 
 #include "decode/report/label.h"
-#include "decode/report/text.h"
+#include "decode/report/text/text.h"
 #include "protocol/kinds.h"
 
 #include <ctype.h>

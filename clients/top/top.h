@@ -8,7 +8,7 @@
 #include "clients/top/canvas.h"
 #include "clients/top/feed.h"
 #include "clients/top/job.h"
-#include "decode/report/text.h"
+#include "decode/report/text/text.h"
 
 enum { TOP_MAX_TABS = 12, TOP_MAX_OPENED = 64, TOP_MAX_COLUMNS = 8, TOP_MAX_TYPED = 256 };
 
@@ -39,7 +39,7 @@ enum {
 
 struct view {
     unsigned abilities;
-    /* Optional. Adds what it needs, as for board_answer. */
+    /* Optional. Adds what it needs, as for watch_answer. */
     void (*ask)(const struct top *top, const struct page *page, cJSON *queries);
     bool asks_once; /* and again only when its question changes */
     /* Lays the page out, and sets its `selected`. */

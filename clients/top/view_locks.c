@@ -2,7 +2,7 @@
 #include "clients/top/subjects.h"
 #include "clients/top/table.h"
 #include "clients/top/views.h"
-#include "decode/report/text_session.h"
+#include "decode/report/text/session.h"
 
 #include <inttypes.h>
 

@@ -3,7 +3,7 @@
 
 #include "clients/top/table.h"
 #include "clients/top/tabs.h"
-#include "decode/report/text_session.h"
+#include "decode/report/text/session.h"
 
 cJSON *views_ask_source(const struct top *top, const struct page *page, cJSON *queries,
                         const char *name)

@@ -1,6 +1,6 @@
 /*
- * What all of the daemon shares. The loop's thread owns the listeners, the doors and the timers.
- * Each session and each client has a thread of its own, and one more has symbols looked up.
+ * What all of the daemon shares. The loop's thread owns the listeners, the hello sockets and the
+ * timers. Each session and each client has a thread of its own, and one more has symbols looked up.
  */
 #ifndef DAEMON_DAEMON_H
 #define DAEMON_DAEMON_H
@@ -25,7 +25,7 @@ struct daemon {
 
     uv_loop_t loop;
     struct loop_calls *calls;
-    struct gates *gates;
+    struct sockets *sockets;
     struct array listeners;
     struct hellos *hellos; /* NULL unless this is a forwarder */
     struct sessions *sessions;
@@ -38,8 +38,9 @@ struct daemon {
     _Atomic uint64_t upstream_retry_ns; /* until then, the daemon upstream counts as dead */
     _Atomic unsigned upstream_waits;    /* threads that wait for it */
     _Atomic unsigned connections;
-    _Atomic unsigned guests, strangers; /* of those: other users, and peers yet to give the token */
-    _Atomic bool stopping;              /* no session begins, and each takes its last cut */
+    _Atomic unsigned guests,
+        unauthenticated;   /* of those: other users, and peers yet to give the token */
+    _Atomic bool stopping; /* no session begins, and each takes its last cut */
 };
 
 /* A part that lives as long as the daemon. All run on the loop's thread, and any may be NULL. */

@@ -1,7 +1,7 @@
 #include "common/clock.h"
 #include "common/io.h"
 #include "daemon/daemon.h"
-#include "daemon/tracer/tracer.h"
+#include "daemon/inspect/tracer/tracer.h"
 #include "decode/symbols/reader.h"
 #include "protocol/json_shortage.h"
 #include "protocol/launch.h"

@@ -26,8 +26,8 @@ struct attach_request {
     char version[32];
     /*
      * Or -1. The agent sends a byte when it has finished, and waits to be stopped. For JOIN,
-     * a message there has the door and a second socket. Each message on that has an address in a
-     * module, and the module's file.
+     * a message there has the hello socket and a second socket. Each message on that has an address
+     * in a module, and the module's file.
      */
     int32_t socket;
 

@@ -1,7 +1,7 @@
 /*
  * Memory that a run's client, daemon and processes all share, so that they wait out a silent daemon
  * once and not once each. An agent maps it only when it has to wait. It finds the file in a message
- * that stays queued in the door, or else among the client's descriptors.
+ * that stays queued in the hello socket, or else among the client's descriptors.
  */
 #ifndef PROTOCOL_RUN_PAGE_H
 #define PROTOCOL_RUN_PAGE_H

@@ -31,11 +31,11 @@ struct settings {
     uint64_t own_tracer;    /* what the process `traced_pid` has given to PR_SET_PTRACER */
     uint64_t traced_pid;
     /* An inherited socket to the daemon, which still works after a chroot or change of user. */
-    uint64_t door_fd;
-    uint64_t door_cookie;
+    uint64_t hello_fd;
+    uint64_t hello_cookie;
     uint64_t client_pid, page_fd, page_inode; /* where else the run's page can be opened */
     char mono[SETTINGS_MAX_MONO];             /* options for that runtime, with no comma in them */
-    char socket[ADDRESS_MAX_PATH];            /* the way in when the door has been closed */
+    char socket[ADDRESS_MAX_PATH];            /* the way in when the hello socket has been closed */
 };
 
 /* The defaults, with the choices that depend on this machine and on TAPLINE_DEBUG. */

@@ -15,7 +15,7 @@ pytestmark = pytest.mark.daemon
 
 # Were each of these processes to wait for itself, the test would run out of patience.
 SHELL_LOOP = "sh", "-c", "echo; read line; for i in $(seq 500); do /bin/true; done; echo done"
-# Python closes the descriptors of its children, and so the door.
+# Python closes the descriptors of its children, and so the hello socket.
 PYTHON_LOOP = sys.executable, "-c", "import subprocess\nprint(flush=True); input()\nfor _ in range(100): subprocess.run('true')\nprint('done')"
 
 

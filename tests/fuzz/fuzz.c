@@ -1,7 +1,7 @@
 #include "fuzz.h"
 
 #include "decode/query/query.h"
-#include "decode/report/text.h"
+#include "decode/report/text/text.h"
 #include "decode/stream/input.h"
 
 void fuzz_use_profile(struct profile *profile)

@@ -1,7 +1,7 @@
 /* What a client may send, to a real daemon in this process that has one session. */
 #include "common/io.h"
-#include "daemon/connection.h"
-#include "daemon/sessions.h"
+#include "daemon/control/connection.h"
+#include "daemon/sessions/sessions.h"
 #include "fuzz.h"
 
 #include <semaphore.h>

@@ -1,4 +1,4 @@
-/* Says hello through the run's door as an agent of protocol version 999 would. */
+/* Says hello through the run's hello socket as an agent of protocol version 999 would. */
 #include "common/hash.h"
 
 #include <stdlib.h>
@@ -11,6 +11,7 @@ int main(void)
     uint64_t checksum = hash_bytes(header, 52, 0);
     memcpy(header + 52, &checksum, 4);
     const char *settings = getenv("TAPLINE_AGENT");
-    const char *door = settings ? strstr(settings, "door=") : NULL;
-    return !door || write(atoi(door + strlen("door=")), header, sizeof header) != sizeof header;
+    const char *hello_socket = settings ? strstr(settings, "hello=") : NULL;
+    return !hello_socket ||
+           write(atoi(hello_socket + strlen("hello=")), header, sizeof header) != sizeof header;
 }

@@ -1,5 +1,5 @@
 /* Every cut and every flipped bit of small files: each is read whole, marked or refused. */
-#include "decode/profile/allocs.h"
+#include "decode/profile/memory/allocs.h"
 #include "decode/profile/process.h"
 #include "decode/stream/blocks.h"
 #include "decode/stream/frames.h"

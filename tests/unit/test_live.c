@@ -1,4 +1,4 @@
-#include "decode/profile/live.h"
+#include "decode/profile/memory/live.h"
 #include "unit.h"
 
 #include <string.h>

@@ -1,5 +1,5 @@
 /* Random heaps, sent through lanes in random pieces, against a plain model. */
-#include "decode/profile/allocs.h"
+#include "decode/profile/memory/allocs.h"
 #include "decode/profile/process.h"
 #include "decode/stream/merger.h"
 #include "unit.h"

@@ -1,6 +1,6 @@
 #include "decode/report/figures.h"
 #include "decode/report/label.h"
-#include "decode/report/text_session.h"
+#include "decode/report/text/session.h"
 #include "protocol/options.h"
 #include "unit.h"
 

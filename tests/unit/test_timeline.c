@@ -1,8 +1,8 @@
 /* The timeline and the leak suspects, on made-up events whose times span up to a week. */
 #include "common/clock.h"
-#include "decode/profile/allocs.h"
+#include "decode/profile/memory/allocs.h"
+#include "decode/query/memory/timeline.h"
 #include "decode/query/query.h"
-#include "decode/query/timeline.h"
 #include "unit.h"
 
 #include <math.h>

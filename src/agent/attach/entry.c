@@ -82,7 +82,7 @@ static int join(struct attach_request *request)
                              "it is out of file descriptors; raise its limit with prlimit");
     if (rc == 0) {
         request->settings.root_pid = (uint64_t)getpid();
-        request->settings.door_fd = (uint64_t)given.fds[0];
+        request->settings.hello_fd = (uint64_t)given.fds[0];
         rc = session_open_anew(&request->settings, &request->error);
     }
     if (rc == 0) {

@@ -15,7 +15,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-enum { SEND_BUFFER_BYTES = 2 << 20, DOOR_NAP_MS = 20 };
+enum { SEND_BUFFER_BYTES = 2 << 20, HELLO_NAP_MS = 20 };
 
 /* These two outlive a fork, so that the child can close its copy of the parent's socket. */
 static int socket_fd = -1;
@@ -93,24 +93,25 @@ uint64_t link_daemon_pid(void)
 static int say_hello(const struct frame *frame, const void *payload, const int fds[3],
                      struct error *error)
 {
-    int door = (int)agent_settings.door_fd;
-    if (is_ours(door, agent_settings.door_cookie)) {
-        struct pollfd room = {.fd = door, .events = POLLOUT};
+    int hello_socket = (int)agent_settings.hello_fd;
+    if (is_ours(hello_socket, agent_settings.hello_cookie)) {
+        struct pollfd room = {.fd = hello_socket, .events = POLLOUT};
         struct patience patience = {0};
         int rc;
-        while ((rc = frame_send(door, frame, payload, fds, 3)) == -EAGAIN) {
+        while ((rc = frame_send(hello_socket, frame, payload, fds, 3)) == -EAGAIN) {
             if (!patience_lasts(&patience, control)) {
                 patience_note_missed();
                 return error_set(error, -ETIMEDOUT, "the daemon is not reading");
             }
             /* Others may take the room first, but the daemon has read something. */
             uint64_t since_ns = clock_now_ns();
-            if (poll(&room, 1, DOOR_NAP_MS) > 0)
+            if (poll(&room, 1, HELLO_NAP_MS) > 0)
                 patience = (struct patience){0};
             stalls_count(control, since_ns);
         }
-        /* In another pid namespace the door's maker has no pid, and the daemon's means another. */
-        daemon_pid = peer_of(door) ? agent_settings.daemon_pid : 0;
+        /* In another pid namespace the hello socket's maker has no pid, and the daemon's means
+         * another. */
+        daemon_pid = peer_of(hello_socket) ? agent_settings.daemon_pid : 0;
         if (rc == 0)
             return 0;
     }

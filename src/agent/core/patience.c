@@ -17,9 +17,9 @@ static PER_IMAGE _Atomic uint64_t stalled_at;
 
 static int open_page(void)
 {
-    int door = (int)agent_settings.door_fd;
-    if (agent_settings.door_cookie && io_cookie(door) == agent_settings.door_cookie)
-        return io_peek_descriptor(door);
+    int hello_socket = (int)agent_settings.hello_fd;
+    if (agent_settings.hello_cookie && io_cookie(hello_socket) == agent_settings.hello_cookie)
+        return io_peek_descriptor(hello_socket);
     char path[64];
     struct stat file;
     snprintf(path, sizeof path, "/proc/%" PRIu64 "/fd/%" PRIu64, agent_settings.client_pid,

@@ -2,7 +2,7 @@
 #include "agent/api/api.h"
 
 #include "agent/core/session.h"
-#include "agent/mono/heap.h"
+#include "agent/mono/heap/heap.h"
 #include "agent/mono/managed.h"
 
 EXPORT void tapline_mono_enable(const char *classes);

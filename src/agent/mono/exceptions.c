@@ -1,7 +1,7 @@
 /* Throws, and the clauses that run. */
-#include "agent/mono/frames.h"
-#include "agent/mono/methods.h"
-#include "agent/mono/types.h"
+#include "agent/mono/heap/types.h"
+#include "agent/mono/stacks/frames.h"
+#include "agent/mono/stacks/methods.h"
 
 static void on_throw(MonoProfiler *unused, MonoObject *exception)
 {

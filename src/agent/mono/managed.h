@@ -8,8 +8,8 @@
 #ifndef AGENT_MONO_MANAGED_H
 #define AGENT_MONO_MANAGED_H
 
-#include "agent/mono/cache.h"
 #include "agent/mono/runtime.h"
+#include "agent/mono/stacks/cache.h"
 #include "protocol/mono_options.h"
 
 /* Any may be NULL. */

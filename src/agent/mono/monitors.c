@@ -1,6 +1,6 @@
 /* Contended monitors. The runtime tells of no owner and no release. */
-#include "agent/mono/frames.h"
-#include "agent/mono/types.h"
+#include "agent/mono/heap/types.h"
+#include "agent/mono/stacks/frames.h"
 
 enum { LOCK_WORD_TAGS = 3 };
 

@@ -4,7 +4,7 @@
 #include "agent/core/mutex.h"
 #include "agent/core/session.h"
 #include "agent/core/stalls.h"
-#include "agent/mono/gc.h"
+#include "agent/mono/heap/gc.h"
 #include "agent/mono/managed.h"
 #include "common/clock.h"
 #include "common/glibc/libraries.h"

@@ -1,7 +1,7 @@
 /* Images, assemblies, domains, contexts and the names of threads. */
 #include "agent/core/thread_pool.h"
-#include "agent/mono/methods.h"
-#include "agent/mono/types.h"
+#include "agent/mono/heap/types.h"
+#include "agent/mono/stacks/methods.h"
 
 static PER_IMAGE _Atomic bool must_list;
 

@@ -1,8 +1,8 @@
 #include "agent/mono/unmeasured.h"
 
 #include "agent/core/definitions.h"
+#include "agent/mono/code/references.h"
 #include "agent/mono/managed.h"
-#include "agent/mono/references.h"
 #include "agent/mono/switches.h"
 
 static bool is_new_enough(void)

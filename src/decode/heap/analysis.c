@@ -2,7 +2,7 @@
 
 #include "decode/heap/dominators.h"
 #include "decode/heap/reach.h"
-#include "decode/profile/allocs.h"
+#include "decode/profile/memory/allocs.h"
 #include "decode/query/groups.h"
 #include "decode/suppress/suppressed.h"
 

@@ -3,7 +3,7 @@
 #define DECODE_HEAP_KEPT_H
 
 #include "decode/heap/graph.h"
-#include "decode/profile/heapshots.h"
+#include "decode/profile/memory/heapshots.h"
 
 /* graph_deinit is due even if this fails. */
 int heapshots_unpack(const struct profile *profile, const struct heapshot_row *shot,

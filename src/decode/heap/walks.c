@@ -1,7 +1,7 @@
 /* Turns the walk of a managed heap into a heapshot with its graph. */
 #include "decode/heap/packed.h"
-#include "decode/profile/census.h"
-#include "decode/profile/heapshots.h"
+#include "decode/profile/managed/census.h"
+#include "decode/profile/memory/heapshots.h"
 
 struct walk_group {
     uint64_t site, type; /* a site if the allocation was seen, and else a type id */

@@ -1,6 +1,6 @@
 #include "decode/history/criteria.h"
 
-#include "decode/profile/objects.h"
+#include "decode/profile/managed/objects.h"
 #include "decode/profile/process.h"
 #include "decode/profile/stacks.h"
 #include "decode/profile/texts.h"

@@ -7,7 +7,7 @@
 #define DECODE_HISTORY_FOLLOW_H
 
 #include "common/map.h"
-#include "decode/profile/move_order.h"
+#include "decode/profile/managed/move_order.h"
 
 enum step_kind {
     STEP_ALLOCATED,

@@ -7,7 +7,7 @@
 #include "decode/history/criteria.h"
 #include "decode/history/follow.h"
 #include "decode/history/sightings.h"
-#include "decode/profile/objects.h"
+#include "decode/profile/managed/objects.h"
 #include "decode/profile/process.h"
 #include "decode/profile/stacks.h"
 #include "decode/profile/texts.h"

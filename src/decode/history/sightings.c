@@ -1,8 +1,8 @@
 #include "decode/history/sightings.h"
 
 #include "decode/heap/kept.h"
-#include "decode/profile/allocs.h"
-#include "decode/profile/heapshots.h"
+#include "decode/profile/memory/allocs.h"
+#include "decode/profile/memory/heapshots.h"
 #include "decode/profile/texts.h"
 
 #include <stdlib.h>

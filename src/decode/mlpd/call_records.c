@@ -41,7 +41,7 @@ void read_usual_calls(struct decoder *decoder, struct buffer *buffer)
     struct open_frame *top = bottom + thread->open_frames.count - 1;
     const struct open_frame *ceiling =
         bottom + thread->open_frames.capacity_bytes / sizeof *top - 1;
-    struct array *steps = &decoder->parcel.steps;
+    struct array *steps = &decoder->chunk.steps;
     struct call_step *step = ARRAY_AT(steps, struct call_step, steps->count);
     const uint8_t *at = buffer->cursor.at;
     const uint8_t *limit = buffer->cursor.end - SHORT_CALL_SIZE;

@@ -17,7 +17,7 @@ uint64_t read_long_leb128(struct cursor *cursor, bool is_signed)
 
 void decoder_define(struct decoder *decoder, struct event event)
 {
-    decoder->out_of_memory |= !parcel_add(&decoder->parcel, &decoder->parcel.definitions, event);
+    decoder->out_of_memory |= !chunk_add(&decoder->chunk, &decoder->chunk.definitions, event);
 }
 
 void decoder_add_whole(struct decoder *decoder, const struct buffer *buffer, struct event event,
@@ -27,7 +27,7 @@ void decoder_add_whole(struct decoder *decoder, const struct buffer *buffer, str
     event.thread = buffer->thread;
     event_set_text(&event, text);
     decoder->classes |= kind_table[event.kind].class_bit;
-    decoder->out_of_memory |= !parcel_add(&decoder->parcel, &decoder->parcel.events, event);
+    decoder->out_of_memory |= !chunk_add(&decoder->chunk, &decoder->chunk.events, event);
 }
 
 void decoder_put(struct decoder *decoder, struct map *map, uint64_t key, uint64_t value)
@@ -226,7 +226,7 @@ ALWAYS_INLINE void read_call(struct decoder *decoder, struct buffer *buffer, con
     follow_call(decoder_thread(decoder, buffer->thread), location, enters);
     if (decoder->makes_steps) {
         decoder->classes |= CLASS_CALLS;
-        struct array *steps = &decoder->parcel.steps;
+        struct array *steps = &decoder->chunk.steps;
         *ARRAY_AT(steps, struct call_step, steps->count++) = (struct call_step){
             buffer->time_ns, location, enters, (uint8_t)(buffer->cursor.at - record)};
     } else if (enters) {
@@ -294,10 +294,10 @@ static void skip_coverage(struct buffer *buffer, unsigned subtype)
 
 static void end_stage(struct decoder *decoder, uint32_t thread)
 {
-    struct parcel *parcel = &decoder->parcel;
-    struct stage *stage = decoder_push(decoder, &parcel->stages, sizeof *stage);
+    struct chunk *chunk = &decoder->chunk;
+    struct stage *stage = decoder_push(decoder, &chunk->stages, sizeof *stage);
     if (stage)
-        *stage = (struct stage){0, parcel->events.count, parcel->steps.count, thread};
+        *stage = (struct stage){0, chunk->events.count, chunk->steps.count, thread};
 }
 
 static NOINLINE void read_rare(struct decoder *decoder, struct buffer *buffer, unsigned type,
@@ -357,7 +357,7 @@ void decoder_sum_records(struct decoder *decoder)
 ALWAYS_INLINE const uint8_t *read_records(struct decoder *decoder, struct buffer *buffer)
 {
     struct cursor *cursor = &buffer->cursor;
-    const struct array *events = &decoder->parcel.events;
+    const struct array *events = &decoder->chunk.events;
     const uint8_t *record = cursor->at;
     while (!cursor->failed && cursor->at < cursor->end) {
         if ((*cursor->at & 0xf) == RECORD_METHOD && decoder->makes_steps) {
@@ -415,33 +415,32 @@ bool decoder_read(struct decoder *decoder, const uint8_t *data, size_t size, siz
     buffer.thread = definitions_thread(decoder, pthread & buffer.pointer_mask, UINT64_MAX);
     buffer.clock_ns = time_base - decoder->start_ns;
 
-    struct parcel *parcel = &decoder->parcel;
+    struct chunk *chunk = &decoder->chunk;
     /* A call takes three bytes at least, and the header's size covers a last one that is cut. */
-    if (decoder->makes_steps &&
-        !array_reserve(&parcel->steps, sizeof(struct call_step), size / 3)) {
+    if (decoder->makes_steps && !array_reserve(&chunk->steps, sizeof(struct call_step), size / 3)) {
         decoder->out_of_memory = true;
         return true;
     }
-    const struct parcel before = *parcel;
+    const struct chunk before = *chunk;
     *damage = (size_t)(read_records(decoder, &buffer) - data);
     if (buffer.cursor.failed) {
-        parcel->events.count = before.events.count;
-        parcel->steps.count = before.steps.count;
-        parcel->stages.count = before.stages.count;
+        chunk->events.count = before.events.count;
+        chunk->steps.count = before.steps.count;
+        chunk->stages.count = before.stages.count;
         return false;
     }
     decoder->facts.buffers++;
     decoder->latest_ns = MAX(buffer.time_ns, decoder->latest_ns);
     announce_classes(decoder);
     end_stage(decoder, buffer.thread);
-    for (size_t i = before.stages.count; i < parcel->stages.count; i++)
-        ARRAY_AT(&parcel->stages, struct stage, i)->definitions = parcel->definitions.count;
+    for (size_t i = before.stages.count; i < chunk->stages.count; i++)
+        ARRAY_AT(&chunk->stages, struct stage, i)->definitions = chunk->definitions.count;
     return true;
 }
 
 void decoder_deinit(struct decoder *decoder)
 {
-    parcel_deinit(&decoder->parcel);
+    chunk_deinit(&decoder->chunk);
     definitions_deinit(&decoder->definitions);
     origins_deinit(&decoder->origins);
     heap_state_deinit(&decoder->heap);

@@ -6,7 +6,7 @@
 #include "common/origin.h"
 #include "decode/mlpd/mlpd.h"
 #include "decode/mlpd/spans.h"
-#include "decode/profile/move_order.h"
+#include "decode/profile/managed/move_order.h"
 
 #include <assert.h>
 
@@ -99,7 +99,7 @@ struct sample_state {
 };
 
 struct decoder {
-    struct parcel parcel;
+    struct chunk chunk;
     bool makes_steps; /* of calls, and not events */
     struct mlpd_facts facts;
     bool out_of_memory;
@@ -189,7 +189,7 @@ ALWAYS_INLINE struct slot *decoder_add(struct decoder *decoder, const struct buf
                                        enum event_kind kind)
 {
     assert(slots_of_kind(kind) == 1);
-    struct array *events = &decoder->parcel.events;
+    struct array *events = &decoder->chunk.events;
     struct slot *event = &decoder->lost;
     if (LIKELY((events->count + 1) * sizeof *event <= events->capacity_bytes) ||
         array_reserve(events, sizeof *event, 1))

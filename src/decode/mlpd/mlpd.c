@@ -14,7 +14,7 @@
 
 enum { MAGIC_SIZE = 4, GZIP_FIRST_BYTE = 0x1f, GZIP_WINDOW_BITS = 15 + 16 };
 enum { MAX_PAYLOAD = 4 << 20, MAX_HEADER_TEXT = 1 << 20, PIECE_SIZE = 1 << 18 };
-enum { FULL_PARCEL_BYTES = 1 << 19 };
+enum { FULL_CHUNK_BYTES = 1 << 19 };
 
 struct mlpd {
     const char *name;
@@ -53,7 +53,7 @@ void mlpd_destroy(struct mlpd *mlpd)
 
 static void ship(struct mlpd *mlpd)
 {
-    mlpd->shipper.ship(mlpd->shipper.context, &mlpd->decoder.parcel);
+    mlpd->shipper.ship(mlpd->shipper.context, &mlpd->decoder.chunk);
 }
 
 const struct mlpd_facts *mlpd_facts(const struct mlpd *mlpd)
@@ -144,7 +144,7 @@ static size_t skip_damage(struct mlpd *mlpd, const uint8_t *data, size_t size, s
 static size_t read_buffers(struct mlpd *mlpd, const uint8_t *data, size_t size)
 {
     for (size_t used = 0;;) {
-        if (parcel_bytes(&mlpd->decoder.parcel) >= FULL_PARCEL_BYTES)
+        if (chunk_bytes(&mlpd->decoder.chunk) >= FULL_CHUNK_BYTES)
             ship(mlpd);
         const uint8_t *start = data + used;
         size_t left = size - used;

@@ -7,7 +7,7 @@
 #define DECODE_MLPD_MLPD_H
 
 #include "common/error.h"
-#include "decode/mlpd/parcel.h"
+#include "decode/mlpd/chunk.h"
 #include "decode/stream/input.h"
 
 enum { MLPD_OLDEST_VERSION = 13, MLPD_NEWEST_VERSION = 17, MLPD_BUFFER_HEADER_SIZE = 48 };
@@ -37,9 +37,9 @@ struct mlpd_facts {
 
 struct mlpd;
 
-/* Gets each parcel when it is full or the input pauses, and must leave an empty one. */
+/* Gets each chunk when it is full or the input pauses, and must leave an empty one. */
 struct shipper {
-    void (*ship)(void *context, struct parcel *parcel);
+    void (*ship)(void *context, struct chunk *chunk);
     void *context;
     bool takes_steps; /* its recipient has `take_calls` */
 };

@@ -4,18 +4,18 @@
 #include <semaphore.h>
 #include <unistd.h>
 
-enum { BERTHS = 8, PIECE_SIZE = 8 << 20 };
+enum { RING_SIZE = 8, PIECE_SIZE = 8 << 20 };
 
-struct berth {
-    struct parcel parcel;
+struct ring_entry {
+    struct chunk chunk;
     size_t read_bytes;
-    bool is_end; /* it then has no parcel */
+    bool is_end; /* it then has no chunk */
 };
 
 struct relay {
     const struct input *input;
     bool makes_steps;
-    struct berth berths[BERTHS];
+    struct ring_entry ring[RING_SIZE];
     sem_t vacant, loaded;
 
     /* These are the decoding thread's until it has ended. */
@@ -25,18 +25,18 @@ struct relay {
     struct mlpd_facts *facts;
 };
 
-/* Leaves an empty parcel, which has the memory of an earlier one. */
-static void ship(void *context, struct parcel *parcel)
+/* Leaves an empty chunk, which has the memory of an earlier one. */
+static void ship(void *context, struct chunk *chunk)
 {
     struct relay *relay = context;
     TEMP_FAILURE_RETRY(sem_wait(&relay->vacant));
-    struct berth *berth = &relay->berths[relay->shipped++ % BERTHS];
-    berth->read_bytes = relay->read_bytes;
-    berth->is_end = !parcel;
-    if (parcel) {
-        struct parcel empty = berth->parcel;
-        berth->parcel = *parcel;
-        *parcel = empty;
+    struct ring_entry *entry = &relay->ring[relay->shipped++ % RING_SIZE];
+    entry->read_bytes = relay->read_bytes;
+    entry->is_end = !chunk;
+    if (chunk) {
+        struct chunk empty = entry->chunk;
+        entry->chunk = *chunk;
+        *chunk = empty;
     }
     sem_post(&relay->loaded);
 }
@@ -64,24 +64,24 @@ int relay_read(const struct input *input, const struct input_request *request,
                struct recipient recipient, struct error *error, struct mlpd_facts *facts)
 {
     struct relay relay = {input, recipient.take_calls != NULL, .error = error, .facts = facts};
-    sem_init(&relay.vacant, 0, BERTHS);
+    sem_init(&relay.vacant, 0, RING_SIZE);
     sem_init(&relay.loaded, 0, 0);
     pthread_t decoder;
     if ((errno = pthread_create(&decoder, NULL, decode, &relay)))
         return error_system(error, "cannot start a thread to read %s", input->name);
     for (size_t next = 0;; next++) {
-        struct berth *berth = &relay.berths[next % BERTHS];
+        struct ring_entry *entry = &relay.ring[next % RING_SIZE];
         TEMP_FAILURE_RETRY(sem_wait(&relay.loaded));
         if (request->progress)
-            request->progress(request->context, berth->read_bytes, input->size);
-        if (berth->is_end)
+            request->progress(request->context, entry->read_bytes, input->size);
+        if (entry->is_end)
             break;
-        parcel_deliver(&berth->parcel, &recipient);
+        chunk_deliver(&entry->chunk, &recipient);
         sem_post(&relay.vacant);
     }
     pthread_join(decoder, NULL);
-    for (size_t i = 0; i < BERTHS; i++)
-        parcel_deinit(&relay.berths[i].parcel);
+    for (size_t i = 0; i < RING_SIZE; i++)
+        chunk_deinit(&relay.ring[i].chunk);
     sem_destroy(&relay.vacant);
     sem_destroy(&relay.loaded);
     return relay.status;

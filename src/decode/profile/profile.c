@@ -1,13 +1,13 @@
 #include "decode/profile/profile.h"
 
-#include "decode/profile/allocs.h"
-#include "decode/profile/calls.h"
-#include "decode/profile/objects.h"
+#include "decode/profile/managed/calls.h"
+#include "decode/profile/managed/objects.h"
+#include "decode/profile/memory/allocs.h"
+#include "decode/profile/memory/timeline.h"
 #include "decode/profile/process.h"
 #include "decode/profile/stacks.h"
 #include "decode/profile/texts.h"
 #include "decode/profile/threads.h"
-#include "decode/profile/timeline.h"
 
 #include <assert.h>
 #include <stdlib.h>

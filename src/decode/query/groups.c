@@ -1,7 +1,7 @@
 #include "decode/query/groups.h"
 
 #include "common/hash.h"
-#include "decode/profile/allocs.h"
+#include "decode/profile/memory/allocs.h"
 #include "decode/profile/texts.h"
 
 #include <stdlib.h>

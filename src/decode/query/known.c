@@ -1,10 +1,10 @@
 #include "decode/query/known.h"
 
+#include "decode/profile/memory/resident.h"
 #include "decode/profile/process.h"
-#include "decode/profile/resident.h"
-#include "decode/query/alloc.h"
-#include "decode/query/heapshots.h"
-#include "decode/query/managed.h"
+#include "decode/query/managed/managed.h"
+#include "decode/query/memory/alloc.h"
+#include "decode/query/memory/heapshots.h"
 
 static const char other_runtime[] = "its runtime has none";
 static const char take_heapshot[] = "take a heapshot while it runs";

@@ -2,7 +2,7 @@
 
 #include "common/strings.h"
 #include "decode/profile/process.h"
-#include "decode/query/alloc.h"
+#include "decode/query/memory/alloc.h"
 
 #include <stdio.h>
 

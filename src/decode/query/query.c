@@ -2,10 +2,10 @@
 
 #include "decode/profile/texts.h"
 #include "decode/profile/threads.h"
-#include "decode/query/managed.h"
+#include "decode/query/managed/managed.h"
+#include "decode/query/managed/unwrapped.h"
 #include "decode/query/metrics.h"
 #include "decode/query/session.h"
-#include "decode/query/unwrapped.h"
 #include "protocol/json_shortage.h"
 
 #include <stdio.h>

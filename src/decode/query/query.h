@@ -6,7 +6,7 @@
 #define DECODE_QUERY_QUERY_H
 
 #include "common/error.h"
-#include "decode/query/names.h"
+#include "decode/names/names.h"
 
 enum { QUERY_DEFAULT_LIMIT = 20, QUERY_ALL_THREADS = -1 };
 

@@ -1,7 +1,7 @@
 #include "decode/query/report.h"
 
 #include "common/strings.h"
-#include "decode/query/managed.h"
+#include "decode/query/managed/managed.h"
 
 #include <stdio.h>
 #include <stdlib.h>

@@ -1,11 +1,11 @@
 #include "decode/query/session.h"
 
 #include "common/clock.h"
-#include "decode/profile/allocs.h"
+#include "decode/names/names.h"
+#include "decode/profile/memory/allocs.h"
 #include "decode/profile/process.h"
 #include "decode/profile/texts.h"
-#include "decode/query/managed.h"
-#include "decode/query/names.h"
+#include "decode/query/managed/managed.h"
 
 #include <ctype.h>
 #include <inttypes.h>

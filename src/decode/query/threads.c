@@ -1,10 +1,10 @@
 /* The section `threads`: each thread with the metrics of every source. */
 #include "decode/profile/threads.h"
 
-#include "decode/query/alloc.h"
 #include "decode/query/groups.h"
-#include "decode/query/heapshots.h"
 #include "decode/query/known.h"
+#include "decode/query/memory/alloc.h"
+#include "decode/query/memory/heapshots.h"
 #include "decode/query/report.h"
 #include "decode/query/thread_name.h"
 

@@ -1,8 +1,8 @@
 #include "decode/stream/range.h"
 
-#include "decode/profile/heapshots.h"
+#include "decode/profile/memory/heapshots.h"
+#include "decode/profile/memory/thinning.h"
 #include "decode/profile/process.h"
-#include "decode/profile/thinning.h"
 
 /* A native graph names its groups by their places among those of the whole heap. */
 static void drop_graphs(struct profile *profile, bool lacks_start, bool lacks_end)

@@ -1,7 +1,7 @@
 #include "decode/suppress/matcher.h"
 
 #include "common/strings.h"
-#include "decode/profile/leak_hints.h"
+#include "decode/profile/memory/leak_hints.h"
 #include "decode/profile/texts.h"
 
 #include <fnmatch.h>

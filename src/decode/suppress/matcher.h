@@ -2,7 +2,7 @@
 #ifndef DECODE_SUPPRESS_MATCHER_H
 #define DECODE_SUPPRESS_MATCHER_H
 
-#include "decode/query/names.h"
+#include "decode/names/names.h"
 #include "decode/suppress/rules.h"
 
 struct matcher {

@@ -1,7 +1,7 @@
 #include "decode/suppress/suppressed.h"
 
 #include "decode/heap/reach.h"
-#include "decode/profile/allocs.h"
+#include "decode/profile/memory/allocs.h"
 
 #include <stdlib.h>
 

@@ -3,7 +3,7 @@
 #define DECODE_SUPPRESS_SUPPRESSED_H
 
 #include "decode/heap/graph.h"
-#include "decode/profile/heapshots.h"
+#include "decode/profile/memory/heapshots.h"
 
 /* Adds the heapshot's rows to an array of struct suppression_row. False when out of memory. */
 bool suppressed_list(const struct profile *profile, const struct heapshot_row *shot,

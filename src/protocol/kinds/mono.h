@@ -64,7 +64,7 @@ enum { OBJECT_ADDRESS, OBJECT_SIZE, OBJECT_STACK, OBJECT_TYPE };
 
 /*
  * Every move, sampled or not, for as long as any object or monitor is to keep its identity. They
- * come in the runtime's order, which decode/profile/move_order.h describes.
+ * come in the runtime's order, which decode/profile/managed/move_order.h describes.
  */
 enum { GC_MOVE_FROM, GC_MOVE_TO };
 

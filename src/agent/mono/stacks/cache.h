@@ -1,0 +1,36 @@
+/* What one thread has learned about the runtime's addresses, so that it needs no lock for them. */
+#ifndef AGENT_MONO_STACKS_CACHE_H
+#define AGENT_MONO_STACKS_CACHE_H
+
+#include "agent/core/thread.h"
+#include "agent/mono/stacks/trail.h"
+
+struct managed_cache {
+    uint64_t epoch;       /* as modules_epoch, which also rises when the runtime frees things */
+    struct map rules;     /* by return address */
+    struct map locations; /* by method */
+    struct map lines;     /* locations, by method and the offset in its code */
+    struct map instances; /* locations, by shared code and its context */
+    struct map shapes;    /* by vtable */
+    struct map stacks;    /* by the trail's hash */
+    bool has_lines;       /* the runtime reads symbols */
+    uint64_t pause_count; /* as of the trail */
+    struct trail trail;
+    size_t step_count;
+    struct trail_step steps[TRAIL_MAX_FRAMES];
+};
+
+struct thread *cache_renew(struct thread *thread);
+
+/* As thread_enter, and the thread's `managed` is then up to date. */
+ALWAYS_INLINE struct thread *cache_enter(void)
+{
+    struct thread *thread = thread_enter(0);
+    if (UNLIKELY(!thread))
+        return NULL;
+    uint64_t epoch = atomic_load_explicit(&modules_epoch, memory_order_relaxed);
+    return LIKELY(thread->managed && thread->managed->epoch == epoch) ? thread
+                                                                      : cache_renew(thread);
+}
+
+#endif

@@ -1,0 +1,68 @@
+/* Ends the session of an attached process, when asked to or when its --duration is over. */
+#include "common/clock.h"
+#include "daemon/control/connection.h"
+#include "daemon/sessions/runs.h"
+#include "daemon/sources/collector.h"
+
+#include <inttypes.h>
+
+static void silence(struct collector *collector)
+{
+    atomic_fetch_and(&collector->lanes.control->mode, ~(uint32_t)(CLASS_ALL | MODE_FREES));
+}
+
+static int take_command(struct session *session, void *state, const struct event *command,
+                        struct error *error)
+{
+    (void)state, (void)error;
+    if (command->kind != EVENT_END)
+        return 0;
+    session_lock(session);
+    if (session->phase == SESSION_RUNNING && session->collector) {
+        silence(session->collector);
+        collector_end(session->collector, STATE_DETACHED);
+    }
+    session_await(session, SESSION_ENDED);
+    session_unlock(session);
+    return 1;
+}
+
+/* The client detaches by itself; this is for one that was killed while it waited. */
+static void end_if_overdue(struct session *session, void *state, bool asked)
+{
+    bool *ending = state;
+    struct collector *collector = session->collector;
+    uint64_t duration_ns = session->run ? json_u64(session->run->options, "duration", 0) : 0;
+    if (asked || *ending || !duration_ns ||
+        clock_now_ns() - collector->lanes.start_ns < duration_ns + NS_PER_S)
+        return;
+    *ending = true;
+    silence(collector);
+    collector_end(collector, STATE_DETACHED);
+}
+
+static const struct feature detach_feature = {
+    .state_size = sizeof(bool), .tick = end_if_overdue, .command = take_command};
+REGISTER(session_features, detach_feature);
+
+/* Succeeds for a session that has ended too, since the hooks may still have to be taken out. */
+static int detach(struct connection *connection, const cJSON *params, struct error *error,
+                  cJSON *result)
+{
+    struct session *session = NULL;
+    int rc = connection_target(connection, params, error, &session);
+    if (rc < 0)
+        return rc;
+    if (session->process[PROCESS_FLAGS] & PROCESS_SINCE_ATTACH)
+        rc = session_command(session, &(struct event){.kind = EVENT_END}, error);
+    else
+        rc = error_set(error, -EIO,
+                       "s%" PRIu64 " was not attached to, but started with the agent; stop "
+                       "recording with 'tapline disable s%" PRIu64 " LIST'",
+                       session->id, session->id);
+    json_add(result, "session", session_summary(session));
+    session_release(session);
+    return rc == -ESRCH ? 0 : rc;
+}
+
+METHOD("detach", detach);

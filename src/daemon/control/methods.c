@@ -1,0 +1,144 @@
+/* The methods that list and steer sessions, and those about the daemon itself. */
+#include "common/clock.h"
+#include "common/procfs/rss.h"
+#include "daemon/control/connection.h"
+#include "daemon/control/targets.h"
+#include "daemon/sessions/sessions.h"
+#include "daemon/sessions/store.h"
+#include "daemon/symbols/symbolizer.h"
+#include "decode/query/session.h"
+
+#include <inttypes.h>
+#include <unistd.h>
+
+static int list(struct connection *connection, const cJSON *params, struct error *error,
+                cJSON *result)
+{
+    (void)params, (void)error;
+    struct array sessions = targets_select(connection->daemon, connection->uid, NULL, NULL);
+    cJSON *items = json_add_array(result, "sessions");
+    ARRAY_EACH (&sessions, struct session *, session)
+        json_add(items, NULL, session_summary(*session));
+    sessions_release(&sessions);
+    return 0;
+}
+
+static int remove_session(struct connection *connection, const cJSON *params, struct error *error,
+                          cJSON *result)
+{
+    if (!json_get(params, "target"))
+        return error_set(error, -EINVAL, "say which session to remove");
+    struct session *session = NULL;
+    int rc = connection_target(connection, params, error, &session);
+    if (rc < 0)
+        return rc;
+    session_command(session, NULL, error);
+    session_lock(session);
+    bool running = session->phase <= SESSION_RUNNING;
+    /* Or its run could end without it. */
+    if (!running)
+        session_await(session, SESSION_FINISHED);
+    session_unlock(session);
+    if (running)
+        rc = error_set(error, -EBUSY, "s%" PRIu64 " is still running; remove it once it has ended",
+                       session->id);
+    else
+        sessions_remove(session);
+    session_add_id(result, "removed", session->id);
+    session_release(session);
+    return rc;
+}
+
+/* "a,b" or ["a", "b"]. */
+static int read_classes(const cJSON *list, struct error *error, uint32_t *classes)
+{
+    bool single = !cJSON_IsArray(list);
+    const cJSON *item = single ? list : list->child;
+    int rc = 0;
+    do {
+
+        uint32_t some = 0;
+        rc = classes_parse(json_string(item), 0, error, &some);
+        *classes |= some;
+    } while (rc == 0 && !single && item && (item = item->next));
+    return rc;
+}
+
+static int switch_classes(struct connection *connection, const cJSON *params, size_t field,
+                          struct error *error, cJSON *result)
+{
+    uint32_t classes = 0;
+    struct session *session = NULL;
+    int rc = read_classes(json_get(params, "classes"), error, &classes);
+    rc = rc < 0 ? rc : connection_target(connection, params, error, &session);
+    if (rc < 0)
+        return rc;
+    struct event command = {.kind = EVENT_ENABLED};
+    command.field[field] = classes;
+    rc = session_command(session, &command, error);
+    json_add(result, "session", session_summary(session));
+    session_release(session);
+    return rc;
+}
+
+static int enable(struct connection *connection, const cJSON *params, struct error *error,
+                  cJSON *result)
+{
+    return switch_classes(connection, params, ENABLED_ON, error, result);
+}
+
+static int disable(struct connection *connection, const cJSON *params, struct error *error,
+                   cJSON *result)
+{
+    return switch_classes(connection, params, ENABLED_OFF, error, result);
+}
+
+static int status(struct connection *connection, const cJSON *params, struct error *error,
+                  cJSON *result)
+{
+    (void)params, (void)error;
+    struct daemon *daemon = connection->daemon;
+    struct array running = targets_select(daemon, 0, sessions_is_running, NULL);
+    struct rss rss;
+    json_add_text(result, "version", TAPLINE_VERSION);
+    json_add_u64(result, "pid", (uint64_t)getpid());
+    json_add_u64(result, "uptime_ns", clock_now_ns() - daemon->start_ns);
+    json_add_u64(result, "rss_bytes",
+                 rss_read("/proc/self/status", &rss) ? rss.bytes : JSON_UNKNOWN);
+    json_add_u64(result, "reader_rss_bytes", symbolizer_reader_rss(daemon->symbolizer));
+    json_add_u64(result, "sessions", sessions_count(daemon).listed);
+    json_add_u64(result, "running", running.count);
+    sessions_release(&running);
+    store_describe(daemon, result);
+    cJSON *addresses = json_add_array(result, "listening");
+    ARRAY_EACH (&daemon->addresses, const struct address, address)
+        json_add_text(addresses, NULL, address->text);
+    return 0;
+}
+
+/* Keeps the connection open, so that its closing tells the client that the daemon is gone. */
+static _Noreturn void stop(struct connection *connection, const cJSON *params)
+{
+    (void)params;
+    daemon_stop(connection->daemon);
+    for (;;)
+        pause();
+}
+
+static int shut_down(struct connection *connection, const cJSON *params, struct error *error,
+                     cJSON *result)
+{
+    (void)params;
+    if (!daemon_lets_see(connection->uid, geteuid()))
+        return error_set(error, -EPERM, "only the daemon's owner can stop it");
+    json_add_u64(result, "pid", (uint64_t)getpid());
+    connection->afterwards = stop;
+    return 0;
+}
+
+METHOD("ps", list);
+METHOD("rm", remove_session);
+METHOD("enable", enable);
+METHOD("disable", disable);
+METHOD("status", status);
+METHOD("shutdown", shut_down);

@@ -1,0 +1,279 @@
+#include "daemon/control/sockets.h"
+
+#include "common/clock.h"
+#include "daemon/control/connection.h"
+#include "daemon/sources/hellos.h"
+
+#include <fcntl.h>
+#include <netinet/tcp.h>
+#include <stdlib.h>
+#include <sys/epoll.h>
+#include <unistd.h>
+#include <utlist.h>
+
+enum {
+    KEEPALIVE_IDLE_S = 60,
+    KEEPALIVE_PERIOD_S = 10,
+    HELLOS_AT_A_TIME = 4096,
+    SOCKETS_AT_A_TIME = 64
+};
+
+enum socket_kind { LISTENER, UNIDENTIFIED, HELLO_SOCKET };
+
+struct watched_socket {
+    enum socket_kind kind;
+    int fd;
+    bool paused;
+    struct ucred peer;
+    struct run *run;
+    struct watched_socket *prev, *next;
+};
+
+struct sockets {
+    /* Not a handle for each socket: libuv ends the process if it has no memory to watch one more.
+     */
+    int epoll;
+    uv_poll_t poll;
+    struct watched_socket *list;
+    size_t own_unidentified,
+        other_unidentified; /* apart, so that no other user keeps the owner out */
+};
+
+static size_t *unidentified_count(struct daemon *daemon, uid_t user)
+{
+    return daemon_lets_see(user, geteuid()) ? &daemon->sockets->own_unidentified
+                                            : &daemon->sockets->other_unidentified;
+}
+
+static bool has_room_for(struct daemon *daemon, uid_t user)
+{
+    return *unidentified_count(daemon, user) <
+           (daemon_lets_see(user, geteuid()) ? CONNECTION_MAX : CONNECTION_MAX_GUESTS);
+}
+
+static bool control(struct daemon *daemon, int operation, struct watched_socket *watched)
+{
+    struct epoll_event event = {watched->paused ? 0 : EPOLLIN, .data.ptr = watched};
+    return epoll_ctl(daemon->sockets->epoll, operation, watched->fd, &event) == 0;
+}
+
+static void set_paused(struct daemon *daemon, struct watched_socket *watched, bool paused)
+{
+    watched->paused = paused;
+    control(daemon, EPOLL_CTL_MOD, watched);
+}
+
+/* Returns its descriptor. */
+static int remove_socket(struct daemon *daemon, struct watched_socket *watched)
+{
+    DL_DELETE(daemon->sockets->list, watched);
+    *unidentified_count(daemon, watched->peer.uid) -= watched->kind == UNIDENTIFIED;
+    if (watched->run)
+        watched->run->hello_socket_closed = true;
+    run_release(watched->run);
+    control(daemon, EPOLL_CTL_DEL, watched);
+    int fd = watched->fd;
+    free(watched);
+    return fd;
+}
+
+static struct watched_socket *add_socket(struct daemon *daemon, enum socket_kind kind, int fd)
+{
+    struct watched_socket *watched = malloc(sizeof *watched);
+    if (watched)
+        *watched = (struct watched_socket){kind, .fd = fd};
+    if (!watched || !control(daemon, EPOLL_CTL_ADD, watched)) {
+        free(watched);
+        close(fd);
+        return NULL;
+    }
+    fcntl(fd, F_SETFL, O_NONBLOCK);
+    DL_APPEND(daemon->sockets->list, watched);
+    return watched;
+}
+
+/* Returns what io_receive did. */
+static ssize_t take_hello(struct daemon *daemon, const struct watched_socket *watched)
+{
+    struct hello hello = {watched->run, .extras.sender = watched->peer};
+    ssize_t size = io_receive(watched->fd, hello.message, HELLO_MAX_SIZE, &hello.extras);
+    hello.size = (size_t)size;
+    if (size > 0)
+        hellos_admit(daemon, &hello);
+    io_extras_close(&hello.extras);
+    return size;
+}
+
+static void serve_hello_socket(struct daemon *daemon, struct watched_socket *watched)
+{
+    /* The other end closes with a message unread, and the error for that comes before any hello. */
+    ssize_t size = 1;
+    for (size_t i = 0; i < HELLOS_AT_A_TIME && (size > 0 || size == -ECONNRESET); i++)
+        size = take_hello(daemon, watched);
+    if (size <= 0 && size != -EAGAIN && size != -ECONNRESET)
+        close(remove_socket(daemon, watched));
+}
+
+static void serve_unidentified(struct daemon *daemon, struct watched_socket *watched)
+{
+    char first;
+    ssize_t size = recv(watched->fd, &first, 1, MSG_PEEK | MSG_DONTWAIT);
+    if (size < 0 && errno == EAGAIN)
+        return;
+    if (size > 0 && first != FRAME_MAGIC[0]) {
+        struct ucred peer = watched->peer;
+        connection_start(daemon, remove_socket(daemon, watched), &peer);
+        return;
+    }
+    if (size > 0 && daemon_admits(daemon, watched->peer.uid))
+        take_hello(daemon, watched);
+    close(remove_socket(daemon, watched));
+}
+
+static void admit(struct daemon *daemon, int fd, bool is_tcp)
+{
+    struct ucred peer;
+    if (is_tcp) {
+        setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
+        /* By default, the sessions of a machine that has died would run for two more hours. */
+        setsockopt(fd, SOL_SOCKET, SO_KEEPALIVE, &(int){1}, sizeof(int));
+        setsockopt(fd, IPPROTO_TCP, TCP_KEEPIDLE, &(int){KEEPALIVE_IDLE_S}, sizeof(int));
+        setsockopt(fd, IPPROTO_TCP, TCP_KEEPINTVL, &(int){KEEPALIVE_PERIOD_S}, sizeof(int));
+        connection_start(daemon, fd, NULL);
+    } else if (getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer}) < 0 ||
+               !has_room_for(daemon, peer.uid)) {
+        connection_refuse(fd, "the daemon has too many connections");
+    } else if (!daemon_admits(daemon, peer.uid)) {
+        connection_refuse(fd,
+                          "this daemon is another user's; its owner can add you with --allow-user");
+    } else {
+        struct watched_socket *watched = add_socket(daemon, UNIDENTIFIED, fd);
+        if (watched) {
+            watched->peer = peer;
+            ++*unidentified_count(daemon, peer.uid);
+            serve_unidentified(daemon, watched);
+        }
+    }
+}
+
+static void serve_listener(struct daemon *daemon, struct watched_socket *watched)
+{
+    for (;;) {
+        struct sockaddr from = {0};
+        int fd = accept4(watched->fd, &from, &(socklen_t){sizeof from}, SOCK_CLOEXEC);
+        if (fd < 0)
+            break;
+        admit(daemon, fd, from.sa_family != AF_UNIX);
+    }
+    /* It would stay readable and keep the loop spinning. The timer tries again. */
+    if (errno == EMFILE || errno == ENFILE || errno == ENOMEM || errno == ENOBUFS)
+        set_paused(daemon, watched, true);
+}
+
+static void serve(struct daemon *daemon, struct watched_socket *watched)
+{
+    if (watched->kind == LISTENER)
+        serve_listener(daemon, watched);
+    else if (watched->kind == UNIDENTIFIED)
+        serve_unidentified(daemon, watched);
+    else
+        serve_hello_socket(daemon, watched);
+}
+
+static void on_readable(uv_poll_t *poll, int status, int events)
+{
+    (void)status, (void)events;
+    struct daemon *daemon = poll->loop->data;
+    /* Serving a socket removes no other. */
+    struct epoll_event ready[SOCKETS_AT_A_TIME];
+    int count = epoll_wait(daemon->sockets->epoll, ready, SOCKETS_AT_A_TIME, 0);
+    for (int i = 0; i < count; i++)
+        serve(daemon, ready[i].data.ptr);
+}
+
+static int start(struct daemon *daemon, struct error *error)
+{
+    struct sockets *sockets = daemon->sockets = calloc(1, sizeof *sockets);
+    if (!sockets)
+        return error_memory(error);
+    sockets->epoll = epoll_create1(EPOLL_CLOEXEC);
+    int rc =
+        sockets->epoll < 0 ? -errno : uv_poll_init(&daemon->loop, &sockets->poll, sockets->epoll);
+    rc = rc ? rc : uv_poll_start(&sockets->poll, UV_READABLE, on_readable);
+    return rc ? error_set(error, -EIO, "cannot watch sockets: %s", uv_strerror(rc)) : 0;
+}
+
+int sockets_add_listener(struct daemon *daemon, int fd)
+{
+    return add_socket(daemon, LISTENER, fd) ? 0 : -ENOMEM;
+}
+
+void sockets_remove_listener(struct daemon *daemon, int fd)
+{
+    struct watched_socket *watched;
+    DL_SEARCH_SCALAR(daemon->sockets->list, watched, fd, fd);
+    if (watched)
+        close(remove_socket(daemon, watched));
+}
+
+struct addition {
+    int fd;
+    struct run *run;
+    bool added;
+};
+
+static void add_hello_socket(struct daemon *daemon, void *argument)
+{
+    struct addition *addition = argument;
+    setsockopt(addition->fd, SOL_SOCKET, SO_PASSCRED, &(int){1}, sizeof(int));
+    struct watched_socket *watched = add_socket(daemon, HELLO_SOCKET, addition->fd);
+    if (watched)
+        watched->run = run_retain(addition->run);
+    addition->added = watched;
+}
+
+int sockets_add_hello_socket(struct daemon *daemon, int fd, struct run *run)
+{
+    struct addition addition = {.fd = fd, .run = run};
+    if (loop_call(daemon, add_hello_socket, &addition))
+        return addition.added ? 0 : -ENOMEM;
+    close(fd);
+    return -ESHUTDOWN;
+}
+
+static void serve_all(struct daemon *daemon, void *unused)
+{
+    (void)unused;
+    struct watched_socket *watched;
+    struct watched_socket *next;
+    DL_FOREACH_SAFE (daemon->sockets->list, watched, next)
+        serve(daemon, watched);
+}
+
+void sockets_admit_waiting(struct daemon *daemon)
+{
+    loop_call(daemon, serve_all, NULL);
+    hellos_await(daemon);
+}
+
+static void resume_listeners(struct daemon *daemon)
+{
+    struct watched_socket *watched;
+    DL_FOREACH (daemon->sockets->list, watched) {
+        if (watched->paused)
+            set_paused(daemon, watched, false);
+    }
+}
+
+static const struct service sockets_service = {.start = start, .each_second = resume_listeners};
+REGISTER(services, sockets_service);
+
+static void admit_last(struct daemon *daemon)
+{
+    serve_all(daemon, NULL);
+    hellos_await(daemon);
+}
+
+/* Stops ahead of the sessions, so that a process that began before the stop is among them. */
+static const struct service last_hellos_service = {25, .stop = admit_last};
+REGISTER(services, last_hellos_service);

@@ -1,0 +1,158 @@
+#include "daemon/control/subscription.h"
+
+#include "common/clock.h"
+#include "decode/profile/process.h"
+#include "decode/query/watch/watch.h"
+#include "protocol/rpc.h"
+
+#include <stdlib.h>
+
+enum { DEFAULT_INTERVAL_MS = 1000, MIN_INTERVAL_MS = 10, MAX_INTERVAL_MS = 3600000 };
+
+struct subscription {
+    struct session *session;
+    struct watch watch;
+    cJSON *queries;
+    bool paused, wants_lean, is_lean;
+    uint64_t interval_ns;
+    uint64_t taken_ns; /* when the watch's profile was asked for */
+};
+
+void subscription_end(struct connection *connection)
+{
+    struct subscription *subscription = connection->subscription;
+    if (!subscription)
+        return;
+    session_release(subscription->session);
+    watch_deinit(&subscription->watch);
+    cJSON_Delete(subscription->queries);
+    free(subscription);
+    connection->subscription = NULL;
+}
+
+static bool is_moving(const struct subscription *subscription)
+{
+    return !subscription->paused && subscription->watch.now->process->row.state == STATE_RUNNING;
+}
+
+/*
+ * A running session's figures as they stand; NULL if it is not one. Unlike a snapshot, this waits
+ * for no names and no scan, and starts no survey of the program's pages. Those come when they do.
+ */
+static struct profile *glance(struct session *session)
+{
+    if (session_command(session, NULL, &(struct error){0}) < 0)
+        return NULL;
+    session_lock(session);
+    bool is_running =
+        session->phase == SESSION_RUNNING && session->profile->process->row.state == STATE_RUNNING;
+    struct profile *profile = is_running ? profile_copy_lean(session->profile) : NULL;
+    session_unlock(session);
+    return profile;
+}
+
+static int refresh(struct subscription *subscription, struct error *error)
+{
+    subscription->taken_ns = clock_now_ns();
+    struct profile *profile =
+        subscription->watch.now && subscription->wants_lean ? glance(subscription->session) : NULL;
+    subscription->is_lean = profile;
+    int rc = profile ? 0 : session_snapshot(subscription->session, error, &profile);
+    return rc < 0 ? rc : watch_advance(&subscription->watch, profile, error);
+}
+
+/* Rests for as long as the last update took, if that is longer, so that it never takes a core. */
+static int rest_ms(const struct subscription *subscription, uint64_t cost_ns)
+{
+    uint64_t age_ns = clock_now_ns() - subscription->taken_ns;
+    uint64_t left_ns = age_ns < subscription->interval_ns ? subscription->interval_ns - age_ns : 0;
+    return (int)(MAX(left_ns, cost_ns) / NS_PER_MS);
+}
+
+bool subscription_serve(struct connection *connection)
+{
+    struct subscription *subscription = connection->subscription;
+    for (uint64_t cost_ns = 0; subscription && is_moving(subscription) &&
+                               !io_readable(connection->fd, rest_ms(subscription, cost_ns));
+         cost_ns = clock_now_ns() - subscription->taken_ns) {
+        struct error error;
+        cJSON *update = cJSON_CreateObject();
+        if (refresh(subscription, &error) == 0)
+            watch_answer(&subscription->watch, subscription->queries, update);
+        else
+            json_add_text(update, "error", error.message);
+        int rc = rpc_send(connection->fd, rpc_request("update", update, false), NULL, 0);
+        cJSON_Delete(update);
+        if (rc < 0)
+            return false;
+    }
+    return true;
+}
+
+/* To subscribe again to the same session keeps its profiles, and so its mark and its rates. */
+static int turn_to_target(struct connection *connection, const cJSON *params, struct error *error)
+{
+    struct session *session = NULL;
+    int rc = connection_target(connection, params, error, &session);
+    if (rc < 0 || (connection->subscription && connection->subscription->session == session)) {
+        session_release(session);
+        return rc;
+    }
+    subscription_end(connection);
+    if (!(connection->subscription = calloc(1, sizeof *connection->subscription))) {
+        session_release(session);
+        return error_memory(error);
+    }
+    connection->subscription->session = session;
+    return 0;
+}
+
+static int renew(struct connection *connection, const cJSON *params, struct error *error)
+{
+    const cJSON *queries = json_get(params, "queries");
+    bool mark = json_flag(params, "mark");
+    uint64_t interval_ms =
+        json_get(params, "interval_ms") ? json_u64(params, "interval_ms", 0) : DEFAULT_INTERVAL_MS;
+    if (queries && !cJSON_IsObject(queries))
+        return error_set(error, -EINVAL, "'queries' must be an object, such as {\"report\": {}}");
+    if (interval_ms < MIN_INTERVAL_MS || interval_ms > MAX_INTERVAL_MS)
+        return error_set(error, -EINVAL, "'interval_ms' must be from %d to %d", MIN_INTERVAL_MS,
+                         MAX_INTERVAL_MS);
+    int rc = turn_to_target(connection, params, error);
+    if (rc < 0)
+        return rc;
+
+    struct subscription *subscription = connection->subscription;
+    cJSON_Delete(subscription->queries);
+    subscription->queries =
+        queries ? cJSON_Duplicate(queries, true) : json_parse("{\"report\":{}}");
+    subscription->paused = json_flag(params, "paused");
+    subscription->wants_lean = json_flag(params, "lean");
+    subscription->interval_ns = interval_ms * NS_PER_MS;
+    if (!subscription->watch.now || (subscription->is_lean && !subscription->wants_lean) ||
+        (is_moving(subscription) && (mark || !rest_ms(subscription, 0))))
+        rc = refresh(subscription, error);
+    return rc < 0 || !mark ? rc : watch_set_mark(&subscription->watch, error);
+}
+
+static int subscribe(struct connection *connection, const cJSON *params, struct error *error,
+                     cJSON *result)
+{
+    int rc = renew(connection, params, error);
+    if (rc == 0)
+        watch_answer(&connection->subscription->watch, connection->subscription->queries, result);
+    else
+        subscription_end(connection);
+    return rc;
+}
+
+static int unsubscribe(struct connection *connection, const cJSON *params, struct error *error,
+                       cJSON *result)
+{
+    (void)params, (void)error, (void)result;
+    subscription_end(connection);
+    return 0;
+}
+
+METHOD("subscribe", subscribe);
+METHOD("unsubscribe", unsubscribe);

@@ -1,0 +1,184 @@
+/* Keeps each local session's resident memory up to date: the total often, and where it is. */
+#include "common/clock.h"
+#include "common/procfs/rss.h"
+#include "common/procfs/tasks.h"
+#include "common/survey.h"
+#include "daemon/sources/collector.h"
+#include "decode/profile/memory/resident.h"
+#include "decode/profile/process.h"
+
+#include <stdlib.h>
+
+#define MIN_PERIOD_NS (2 * NS_PER_MS)
+#define MAX_PERIOD_NS (40 * NS_PER_MS)
+#define FIRST_SURVEY_NS (10 * NS_PER_MS)
+#define CHEAP_SURVEY_NS (5 * NS_PER_MS)
+
+/* A survey walks the page tables, and the program's mmap waits meanwhile, so rest follows cost. */
+enum { REST_RATIO = 200, ASKED_REST_RATIO = 20 };
+
+struct rss_watch {
+    uint64_t next_reading_ns;
+    bool surveying;
+    uint64_t surveyed_ns, survey_cost_ns;
+    uint64_t surveyed_changes;
+};
+
+static const struct feature rss_feature;
+
+/* Checked after a reading: by then the figures may be those of another image or process. */
+static bool is_still_there(const struct session *session)
+{
+    const struct collector *collector = session->collector;
+    return session->phase == SESSION_RUNNING && collector && !collector->over &&
+           !collector->replaced && !atomic_load(&collector->lanes.control->execs_pending) &&
+           !atomic_load(&collector->lanes.control->exit_code) && !io_readable(collector->pidfd, 0);
+}
+
+static uint64_t count_changes(const struct process *process)
+{
+    uint64_t count = process->kinds[EVENT_CENSUS_END].count;
+    for (size_t kind = EVENT_ALLOC; kind <= EVENT_UNMAP; kind++)
+        count += process->kinds[kind].count;
+    return count;
+}
+
+struct survey_job {
+    struct session *session;
+    pid_t pid;
+    struct array events;
+    bool short_of_memory;
+    struct survey_buffers buffers;
+};
+
+static void take_piece(void *context, const struct survey_piece *piece)
+{
+    struct survey_job *job = context;
+    struct event event = {
+        .kind = EVENT_RESIDENT,
+        .field = {piece->address, piece->size, piece->resident_bytes, piece->area}};
+    job->short_of_memory |= !array_append(&job->events, sizeof event, &event, 1);
+}
+
+/* On a thread of its own: a large process would fill its lanes while the session's was away. */
+static void *run_survey(void *argument)
+{
+    struct survey_job *job = argument;
+    struct session *session = job->session;
+    struct task task = tasks_find_living(job->pid);
+    char folder[48];
+    snprintf(folder, sizeof folder, "/proc/%d/task/%d", task.pid, task.tid);
+    bool done = survey_process(folder, &job->buffers, take_piece, job) && !job->short_of_memory &&
+                daemon_lets_inspect(session->uid, task.tid);
+    uint64_t cost_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
+
+    session_lock(session);
+    struct rss_watch *watch = session_feature(session, &rss_feature);
+    if (done && is_still_there(session))
+        collector_cut(session->collector, false);
+    if (done && is_still_there(session)) {
+        session_inject(session, (struct event){.kind = EVENT_SURVEY});
+        ARRAY_EACH (&job->events, const struct event, event)
+            session_inject(session, *event);
+        session_inject(session, (struct event){.kind = EVENT_SURVEY_END});
+    }
+    watch->surveying = false;
+    watch->surveyed_ns = clock_now_ns();
+    watch->survey_cost_ns = cost_ns;
+    pthread_cond_broadcast(&session->changed);
+    session_unlock(session);
+    session_release(session);
+    array_deinit(&job->events);
+    free(job);
+    return NULL;
+}
+
+static void start_survey(struct session *session, struct rss_watch *watch)
+{
+    const struct process *process = session->profile->process;
+    struct survey_job *job = process->row.ever_enabled & CLASS_ALLOC && is_still_there(session)
+                                 ? calloc(1, sizeof *job)
+                                 : NULL;
+    if (!job)
+        return;
+    job->session = session_retain(session);
+    job->pid = session->collector->pid;
+    watch->surveyed_changes = count_changes(process);
+    watch->surveying = thread_spawn(run_survey, job) == 0;
+    if (!watch->surveying) {
+        session_release(session);
+        free(job);
+    }
+}
+
+static uint64_t surveyed_bytes(const struct session *session)
+{
+    return ((const struct resident *)profile_part(session->profile, &resident_part))->row.rss_bytes;
+}
+
+static bool read_through(struct task task, struct rss *rss)
+{
+    char path[48];
+    snprintf(path, sizeof path, "/proc/%d/task/%d/status", task.pid, task.tid);
+    return rss_read(path, rss);
+}
+
+static void read_total(struct session *session, bool asked)
+{
+    pid_t pid = session->collector->pid;
+    const struct process_row *row = &session->profile->process->row;
+    struct rss rss;
+    bool was_read =
+        read_through((struct task){pid, pid}, &rss) || read_through(tasks_find_living(pid), &rss);
+    /* When asked, the event also brings the session's clock up to date. */
+    if (was_read && is_still_there(session) &&
+        (asked || rss.bytes != row->rss_bytes || rss.peak_bytes > row->peak_rss_bytes))
+        session_inject(session,
+                       (struct event){.kind = EVENT_MEMORY, .field = {rss.bytes, rss.peak_bytes}});
+}
+
+static void tick(struct session *session, void *state, bool asked)
+{
+    struct rss_watch *watch = state;
+    uint64_t now_ns = clock_now_ns();
+    if (!asked && now_ns < watch->next_reading_ns)
+        return;
+    /* A young session's timeline has finer steps. */
+    uint64_t age_ns = now_ns - session->collector->lanes.start_ns;
+    uint64_t period_ns = MIN_PERIOD_NS + age_ns / 64;
+    watch->next_reading_ns = now_ns + MIN(period_ns, MAX_PERIOD_NS);
+    read_total(session, asked);
+
+    uint64_t rss = session->profile->process->row.rss_bytes;
+    uint64_t known = surveyed_bytes(session);
+    bool has_moved = (rss > known ? rss - known : known - rss) > known / 64;
+    if (!asked && !watch->surveying && has_moved && age_ns >= FIRST_SURVEY_NS &&
+        now_ns - watch->surveyed_ns >= REST_RATIO * watch->survey_cost_ns + period_ns / 4)
+        start_survey(session, watch);
+}
+
+static void await_survey(struct session *session, const struct rss_watch *watch)
+{
+    for (uint64_t last_ns = watch->surveyed_ns; watch->surveying && watch->surveyed_ns == last_ns;)
+        pthread_cond_wait(&session->changed, &session->lock);
+}
+
+static void settle(struct session *session, void *state)
+{
+    struct rss_watch *watch = state;
+    await_survey(session, watch);
+    if (!is_still_there(session))
+        return;
+    const struct process *process = session->profile->process;
+    bool is_stale = process->row.rss_bytes != surveyed_bytes(session) ||
+                    count_changes(process) != watch->surveyed_changes;
+    if (is_stale && !watch->surveying &&
+        (watch->survey_cost_ns < CHEAP_SURVEY_NS ||
+         clock_now_ns() - watch->surveyed_ns >= ASKED_REST_RATIO * watch->survey_cost_ns))
+        start_survey(session, watch);
+    await_survey(session, watch);
+}
+
+static const struct feature rss_feature = {sizeof(struct rss_watch), .tick = tick,
+                                           .settle = settle};
+REGISTER(session_features, rss_feature);

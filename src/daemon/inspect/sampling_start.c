@@ -1,0 +1,224 @@
+/*
+ * Gets an agent that has no thread to start its timers, when `cpu` is switched on. It is asked
+ * through the mode, which its next allocation sees, and by the sampling signal. A signal that met a
+ * sleep would end it with EINTR, so it is sent only while ptrace holds the thread outside any.
+ */
+#include "common/clock.h"
+#include "common/io.h"
+#include "common/procfs/status.h"
+#include "common/procfs/tasks.h"
+#include "common/ptrace/remote.h"
+#include "common/ptrace/unfinished_x86_64.h"
+#include "daemon/inspect/tracer/tracer.h"
+#include "daemon/sources/collector.h"
+#include "decode/profile/cpu.h"
+#include "decode/profile/process.h"
+
+#include <fcntl.h>
+#include <linux/futex.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+/* How long a signal has to take effect, and how many may fail to. */
+#define ANSWER_NS (500 * NS_PER_MS)
+#define STOP_PATIENCE_NS (2 * NS_PER_S)
+enum { MAX_SIGNALS = 4, PAUSE_FACTOR = 20 };
+
+/* Runs on a thread of its own, which waits for a tracer. */
+struct attempt {
+    pthread_t thread;
+    pthread_mutex_t *tracing;
+    struct tracer_target target;
+    pid_t tid;
+    int result; /* 1 if the signal was sent, 0 if it could not be just now, or a negative errno */
+};
+
+struct sampling_start {
+    bool has_asked, is_attempting;
+    uint64_t next_ns;
+    unsigned signals;
+    struct attempt attempt;
+};
+
+/* Whether the kernel takes the call up again after a handler, with nothing lost. */
+static bool resumes_unnoticed(struct task task, const struct task_stop *stop)
+{
+    if (stop->call == SYS_futex) {
+        int command = (int)stop->arguments[1] & FUTEX_CMD_MASK;
+        return (command == FUTEX_WAIT || command == FUTEX_WAIT_BITSET) && !stop->arguments[3];
+    }
+    if (stop->call != SYS_read)
+        return stop->call == SYS_wait4 || stop->call == SYS_waitid;
+    char path[64];
+    struct stat file;
+    snprintf(path, sizeof path, "/proc/%d/fd/%d", task.tid, (int)stop->arguments[0]);
+    return stat(path, &file) == 0 && S_ISFIFO(file.st_mode);
+}
+
+static bool takes_signal(const struct status *status)
+{
+    uint64_t caught = status_number(status, "SigCgt", 16) & ~status_number(status, "SigBlk", 16);
+    return caught >> (SAMPLING_SIGNAL - 1) & 1;
+}
+
+/* The tid is 0 if there is none. */
+static struct task find_thread(pid_t pid, char state)
+{
+    struct array tids = {0};
+    tasks_list_ids(pid, &tids);
+    struct task found = {0};
+    ARRAY_EACH (&tids, const pid_t, tid) {
+        struct task task = {pid, *tid};
+        struct task_stop stop;
+        struct status status;
+        if (state == 'S' && (task_read_stop(task, &stop) <= 0 || !resumes_unnoticed(task, &stop)))
+            continue;
+        status_read(task.tid, &status);
+        if (status_state(&status) == state && takes_signal(&status) &&
+            (state == 'R' || !status_number(&status, "TracerPid", 10))) {
+            found = task;
+            break;
+        }
+    }
+    array_deinit(&tids);
+    return found;
+}
+
+static int signal_stopped(const struct tracer_target *target, const struct tracee *tracee)
+{
+    /* It may have run another program meanwhile, or its id may have passed to another process. */
+    struct status status;
+    status_read(tracee->tid, &status);
+    if (tracee->job_stopped || !tracee_would_outlast_handler(tracee) || !takes_signal(&status) ||
+        io_readable(target->pidfd, 0))
+        return 0;
+    siginfo_t info = {.si_signo = SAMPLING_SIGNAL, .si_code = SI_QUEUE};
+    info.si_int = SAMPLING_COOKIE;
+    if (syscall(SYS_rt_tgsigqueueinfo, target->pid, tracee->tid, SAMPLING_SIGNAL, &info) == 0)
+        return 1;
+    return errno == ESRCH ? 0 : -errno;
+}
+
+static void run_job(const struct tracer_target *target)
+{
+    pid_t tid;
+    if (!io_receive_all(TRACER_SOCKET, &tid, sizeof tid))
+        return;
+    struct array mappings = {0};
+    remote_read_mappings(tid, &mappings);
+    struct tracee tracee = {tid, .continuation = unfinished_find_code(tid, &mappings)};
+    remote_free_mappings(&mappings);
+    tracee_observe(&tracee);
+    int rc = tracee_seize(&tracee);
+    int result = rc == -EPERM ? rc : 0;
+    if (rc == 0 && tracee_await(&tracee, clock_now_ns() + STOP_PATIENCE_NS) == 0) {
+        result = signal_stopped(target, &tracee);
+        tracee_release(&tracee);
+    }
+    tracer_send(&result, sizeof result, 0);
+}
+
+static const struct tracer_job signal_job = {"start-sampling", run_job};
+REGISTER(tracer_jobs, signal_job);
+
+static void *run_attempt(void *argument)
+{
+    struct attempt *attempt = argument;
+    if (pthread_mutex_trylock(attempt->tracing) != 0)
+        return NULL;
+    struct tracer tracer;
+    attempt->result = tracer_start(&tracer, &signal_job, &attempt->target, &attempt->tid,
+                                   sizeof attempt->tid, &(struct error){0});
+    if (attempt->result == 0) {
+        io_receive_all(tracer.socket, &attempt->result, sizeof attempt->result);
+        tracer_finish(&tracer);
+    }
+    pthread_mutex_unlock(attempt->tracing);
+    return NULL;
+}
+
+static void note_result(struct session *session, struct sampling_start *start, int result)
+{
+    if (!result)
+        return;
+    start->next_ns = clock_now_ns() + ANSWER_NS;
+    if (++start->signals <= MAX_SIGNALS)
+        return;
+    start->next_ns = UINT64_MAX;
+    session_warn(session, true,
+                 "CPU sampling could not be started, because %s; run with --enable +cpu",
+                 result > 0 ? "the program does not take the signal for it"
+                            : "the program does not allocate, and the daemon may not trace it");
+}
+
+static void begin_attempt(struct session *session, struct sampling_start *start)
+{
+    const struct collector *collector = session->collector;
+    const struct cpu *cpu = profile_part(session->profile, &cpu_part);
+    uint64_t start_ns = clock_now_ns();
+    /* Waking a sleeper would show in the wall clock's figures. */
+    struct task task = cpu->settings.wall ? (struct task){0} : find_thread(collector->pid, 'S');
+    task = task.tid ? task : find_thread(collector->pid, 'R');
+    uint64_t now_ns = clock_now_ns();
+    start->next_ns = now_ns + (now_ns - start_ns) * PAUSE_FACTOR;
+    if (!task.tid || atomic_load(&collector->lanes.control->execs_pending))
+        return;
+    if (!daemon_lets_inspect(session->uid, task.tid)) {
+        note_result(session, start, -EPERM);
+        return;
+    }
+    struct attempt *attempt = &start->attempt;
+    *attempt =
+        (struct attempt){.tracing = &session->tracing,
+                         .target = {task.pid, fcntl(collector->pidfd, F_DUPFD_CLOEXEC, 0),
+                                    .max_stall_ms = collector->lanes.control->scan.max_stall_ms},
+                         .tid = task.tid};
+    start->is_attempting = attempt->target.pidfd >= 0 &&
+                           pthread_create(&attempt->thread, NULL, run_attempt, attempt) == 0;
+    if (!start->is_attempting)
+        io_close(&attempt->target.pidfd);
+}
+
+static void tick(struct session *session, void *state, bool asked)
+{
+    (void)asked;
+    struct sampling_start *start = state;
+    struct shared_control *control = session->collector->lanes.control;
+    int result = 0;
+    if (start->is_attempting) {
+        if (pthread_tryjoin_np(start->attempt.thread, NULL) != 0)
+            return;
+        start->is_attempting = false;
+        io_close(&start->attempt.target.pidfd);
+        result = start->attempt.result;
+    }
+    if (!(atomic_load(&control->mode) & CLASS_CPU) || session->collector->replaced ||
+        process_runtime(&session->profile->process->row) != RUNTIME_NATIVE ||
+        atomic_load(&control->sampling.state) != SAMPLING_READY) {
+        *start = (struct sampling_start){0};
+        return;
+    }
+    note_result(session, start, result);
+    if (!start->has_asked)
+        atomic_fetch_or(&control->mode, MODE_ATTENTION);
+    start->has_asked = true;
+    if (clock_now_ns() >= start->next_ns)
+        begin_attempt(session, start);
+}
+
+static void deinit(struct session *session, void *state)
+{
+    (void)session;
+    struct sampling_start *start = state;
+    if (!start->is_attempting)
+        return;
+    pthread_join(start->attempt.thread, NULL);
+    io_close(&start->attempt.target.pidfd);
+}
+
+static const struct feature sampling_start_feature = {sizeof(struct sampling_start), .tick = tick,
+                                                      .deinit = deinit};
+REGISTER(session_features, sampling_start_feature);

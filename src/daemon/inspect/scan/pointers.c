@@ -1,0 +1,228 @@
+#include "daemon/inspect/scan/pointers.h"
+
+#include "common/glibc/malloc.h"
+
+#include <stdio.h>
+
+enum { BATCH = 1024, AHEAD = 12, FAR_AHEAD = 2 * AHEAD };
+enum { WORD = sizeof(uint64_t), NEAR = 8192 };
+
+/* Lookups wait here, so that their cache misses overlap. */
+struct batch {
+    struct pointer_scan *scan;
+    bool lacks_glibcs_malloc;
+    const struct root_range *range; /* NULL while blocks are scanned */
+    uint32_t range_index;
+    uint32_t written; /* blocks */
+    size_t count;
+    struct candidate {
+        uint64_t value;
+        uint64_t source; /* the block that has it, or else its address */
+        const uint32_t *cell;
+    } candidates[BATCH];
+};
+
+static void write_blocks_before(struct batch *batch, uint64_t end)
+{
+    const struct pointer_scan *scan = batch->scan;
+    for (; batch->written < end; batch->written++) {
+        const struct block *block = &scan->blocks->items[batch->written];
+        uint32_t site = scan->blocks->sites[batch->written];
+        graph_put_object(
+            scan->writer, block->start, block->end - block->start,
+            site < scan->site_groups->count ? *ARRAY_AT(scan->site_groups, uint32_t, site) : 0);
+    }
+}
+
+/*
+ * An empty C++ array of objects with destructors is a block that holds only its length, 0, and the
+ * program's pointer is just past that. `previous` saves a read for the end of a vector.
+ */
+static NOINLINE uint32_t find_empty_array(const struct pointer_scan *scan, uint64_t address,
+                                          uint32_t previous)
+{
+    const struct blocks *blocks = scan->blocks;
+    uint64_t start = address - WORD;
+    const uint32_t *cell = blocks_cell(blocks, start);
+    uint32_t target = cell ? blocks_find(blocks, cell, start) : GRAPH_NONE;
+    uint64_t length;
+    return target != GRAPH_NONE && target != previous && blocks->items[target].start == start &&
+                   memory_read(scan->memory, start, &length, sizeof length) && !length
+               ? target
+               : GRAPH_NONE;
+}
+
+static void flush(struct batch *batch)
+{
+    struct pointer_scan *scan = batch->scan;
+    const struct blocks *blocks = scan->blocks;
+    const struct candidate *end = batch->candidates + batch->count;
+    uint32_t previous = GRAPH_NONE;
+    for (const struct candidate *each = batch->candidates; each < end; each++) {
+        /* Processors drop the prefetches of a long burst. A cell's blocks may span two lines. */
+        if (end - each > FAR_AHEAD)
+            __builtin_prefetch(each[FAR_AHEAD].cell);
+        if (end - each > AHEAD) {
+            __builtin_prefetch(&blocks->items[each[AHEAD].cell[0]]);
+            __builtin_prefetch(&blocks->items[each[AHEAD].cell[1]]);
+        }
+        uint32_t target = blocks_find(blocks, each->cell, each->value);
+        if (UNLIKELY(target == GRAPH_NONE) && each->value % (2 * WORD) == WORD)
+            target = find_empty_array(scan, each->value,
+                                      each > batch->candidates && each[-1].source == each->source
+                                          ? previous
+                                          : GRAPH_NONE);
+        if ((previous = target) == GRAPH_NONE)
+            continue;
+        if (!batch->range) {
+            write_blocks_before(batch, each->source + 1);
+            graph_put_reference_to_index(scan->writer, target);
+        } else if (!batch->range->in_libc ||
+                   !glibc_is_next_chunk(blocks->items[target].start, blocks->items[target].end,
+                                        each->value)) {
+            struct root_pointer root = {each->source, target, batch->range_index};
+            scan->writer->failed |= !array_append(&scan->root_pointers, sizeof root, &root, 1);
+        }
+    }
+    batch->count = 0;
+}
+
+ALWAYS_INLINE void scan_words(struct batch *batch, const uint64_t *words, size_t count,
+                              uint64_t source)
+{
+    const struct blocks *blocks = batch->scan->blocks;
+    uint64_t start = blocks->start;
+    uint64_t span = blocks->span;
+    for (size_t i = 0; i < count; i++) {
+        const uint32_t *cell = words[i] - start < span ? blocks_cell(blocks, words[i]) : NULL;
+        if (!cell)
+            continue;
+        batch->candidates[batch->count++] =
+            (struct candidate){words[i], batch->range ? source + i * WORD : source, cell};
+        if (batch->count == BATCH)
+            flush(batch);
+    }
+}
+
+/* `limit` is how far it pays to read. */
+static void scan_run(struct batch *batch, struct memory *memory, struct block run, uint64_t limit,
+                     uint32_t block)
+{
+    for (uint64_t at = run.start; at < run.end && !memory->gone;) {
+        if (at < memory->start || at >= memory->end)
+            memory_fill(memory, at, limit);
+        if (at == memory->end) {
+            if (!memory_is_guard(memory, at))
+                memory->unreadable_bytes += MEMORY_PAGE - at % MEMORY_PAGE;
+            at += MEMORY_PAGE - at % MEMORY_PAGE;
+            continue;
+        }
+        uint64_t end = MIN(run.end, memory->end);
+        scan_words(batch, memory->words + (at - memory->start) / WORD, (end - at) / WORD,
+                   batch->range ? at : block);
+        at = end;
+    }
+}
+
+static struct block whole_words(uint64_t start, uint64_t end)
+{
+    return (struct block){(start + WORD - 1) & -(uint64_t)WORD, end & -(uint64_t)WORD};
+}
+
+static void scan_touched(struct batch *batch, struct memory *memory, struct block whole,
+                         uint32_t block)
+{
+    for (struct block run = whole;
+         run.start < run.end && memory_find_touched(memory, &run.start, &run.end);
+         run = (struct block){run.end, whole.end})
+        scan_run(batch, memory, run, run.end, block);
+}
+
+/* For a block that threads have as their stacks. Returns where the last dead part in it ends. */
+static uint64_t scan_live_parts(struct batch *batch, const struct array *dead, size_t *next,
+                                uint32_t block)
+{
+    struct block rest = batch->scan->blocks->items[block];
+    for (; *next < dead->count; ++*next) {
+        const struct root_range *part = ARRAY_AT(dead, struct root_range, *next);
+        if (part->start >= rest.end)
+            break;
+        if (part->start < rest.start || part->end > rest.end)
+            continue;
+        scan_touched(batch, batch->scan->memory, whole_words(rest.start, part->start), block);
+        rest.start = part->end;
+    }
+    return rest.start;
+}
+
+static void scan_blocks(struct batch *batch, const struct array *dead)
+{
+    size_t next_dead = 0;
+    const struct blocks *blocks = batch->scan->blocks;
+    const struct block *items = blocks->items;
+    for (uint32_t block = 0, last = 0; block < blocks->count; block++) {
+        struct block words =
+            whole_words(scan_live_parts(batch, dead, &next_dead, block), items[block].end);
+        if (words.end > words.start + MEMORY_WINDOW) {
+            scan_touched(batch, batch->scan->memory, words, block);
+            continue;
+        }
+        /* Neighbours are read along with it. */
+        last = MAX(last, block);
+        while (last + 1 < blocks->count && items[last + 1].start - items[last].end < NEAR &&
+               items[last + 1].end - items[block].start < MEMORY_WINDOW)
+            last++;
+        scan_run(batch, batch->scan->memory, words, items[last].end & -(uint64_t)WORD, block);
+    }
+    flush(batch);
+    write_blocks_before(batch, blocks->count);
+}
+
+static void scan_range(struct batch *batch)
+{
+    struct pointer_scan *scan = batch->scan;
+    const struct root_range *range = batch->range;
+    struct memory *memory = scan->memory;
+    uint64_t at = range->start;
+    if (range->copy) {
+        scan_words(batch, range->copy, (range->end - at) / WORD, at);
+        return;
+    }
+    for (uint32_t i = blocks_from(scan->blocks, at);
+         i < scan->blocks->count && scan->blocks->items[i].start < range->end; i++) {
+        const struct block *block = &scan->blocks->items[i];
+        if (range->kind == ROOT_MAPPING || range->kind == ROOT_STATIC)
+            scan->has_other_allocator |=
+                batch->lacks_glibcs_malloc || !glibc_could_be_mapped_alone(block->start);
+        struct block before = whole_words(at, block->start);
+        if (before.end > before.start + NEAR)
+            scan_touched(batch, memory, before, 0);
+        else
+            scan_run(batch, memory, before, range->end & -(uint64_t)WORD, 0);
+        at = MAX(block->end, at);
+    }
+    scan_touched(batch, memory, whole_words(at, range->end), 0);
+}
+
+void pointers_scan(struct pointer_scan *scan, const struct freeze *freeze, struct roots *roots)
+{
+    struct batch batch = {.scan = scan, .lacks_glibcs_malloc = freeze->shared->has_other_allocator};
+    for (; batch.range_index < roots->ranges.count; batch.range_index++) {
+        batch.range = ARRAY_AT(&roots->ranges, struct root_range, batch.range_index);
+        scan_range(&batch);
+        flush(&batch);
+    }
+    ARRAY_EACH (&freeze->threads, const struct frozen_thread, thread) {
+        struct root_range *range = ARRAY_PUSH(&roots->ranges, struct root_range);
+        scan->writer->failed |= !range;
+        if (!(batch.range = range))
+            return;
+        range->kind = ROOT_REGISTER;
+        snprintf(range->name, sizeof range->name, "thread %d", thread->tracee.tid);
+        scan_words(&batch, thread->words, thread->word_count, 0);
+        flush(&batch);
+        batch.range_index++;
+    }
+    batch.range = NULL;
+    scan_blocks(&batch, &roots->dead);
+}

@@ -1,0 +1,254 @@
+#include "daemon/sessions/runs.h"
+
+#include "common/clock.h"
+#include "common/io.h"
+
+#include <fcntl.h>
+#include <stdarg.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+#include <utlist.h>
+
+enum { RECORDING_PATIENCE_S = 10 };
+
+struct runs {
+    pthread_mutex_t lock;
+    struct run *list;
+};
+
+struct run *run_create(struct daemon *daemon, uid_t uid, const cJSON *options,
+                       struct run_page *page, int answers_fd, int recording_fd)
+{
+    struct run *run = malloc(sizeof *run);
+    if (!run) {
+        run_page_unmap(page);
+        io_close(&answers_fd);
+        io_close(&recording_fd);
+        return NULL;
+    }
+    if (recording_fd >= 0)
+        fcntl(recording_fd, F_SETFL, fcntl(recording_fd, F_GETFL) | O_NONBLOCK);
+    *run = (struct run){.daemon = daemon,
+                        .key = json_hex(options, "key"),
+                        .pid = (pid_t)json_u64(options, "pid", 0),
+                        .uid = uid,
+                        .options = cJSON_Duplicate(options, true),
+                        .page = page,
+                        .has_client = true,
+                        .references = 1,
+                        .unprofiled.lock = PTHREAD_MUTEX_INITIALIZER,
+                        .lock = PTHREAD_MUTEX_INITIALIZER,
+                        .changed = PTHREAD_COND_INITIALIZER,
+                        .wait_status = -1,
+                        .writing = PTHREAD_MUTEX_INITIALIZER,
+                        .answers_fd = answers_fd,
+                        .recorder = {.fd = recording_fd,
+                                     .max_bytes = json_u64(options, "max_size", UINT64_MAX),
+                                     .patience_ms = RECORDING_PATIENCE_S * 1000}};
+    pthread_mutex_lock(&daemon->runs->lock);
+    DL_APPEND(daemon->runs->list, run);
+    pthread_mutex_unlock(&daemon->runs->lock);
+    return run;
+}
+
+struct run *run_find(struct daemon *daemon, uint64_t key, uid_t uid)
+{
+    struct run *run;
+    pthread_mutex_lock(&daemon->runs->lock);
+    DL_FOREACH (daemon->runs->list, run) {
+        if (run->key == key && run->uid == uid)
+            break;
+    }
+    run_retain(run);
+    pthread_mutex_unlock(&daemon->runs->lock);
+    return run;
+}
+
+bool runs_await_outcome(struct daemon *daemon, uint64_t key)
+{
+    bool awaits = false;
+    const struct run *run;
+    pthread_mutex_lock(&daemon->runs->lock);
+    DL_FOREACH (daemon->runs->list, run)
+        awaits |= run->key == key && run->has_client;
+    pthread_mutex_unlock(&daemon->runs->lock);
+    return awaits;
+}
+
+size_t runs_count(struct daemon *daemon)
+{
+    size_t count;
+    const struct run *run;
+    pthread_mutex_lock(&daemon->runs->lock);
+    DL_COUNT(daemon->runs->list, run, count);
+    pthread_mutex_unlock(&daemon->runs->lock);
+    return count;
+}
+
+struct run *run_retain(struct run *run)
+{
+    if (run)
+        atomic_fetch_add(&run->references, 1);
+    return run;
+}
+
+void run_release(struct run *run)
+{
+    if (!run)
+        return;
+    struct runs *runs = run->daemon->runs;
+    pthread_mutex_lock(&runs->lock);
+    bool was_last = atomic_fetch_sub(&run->references, 1) == 1;
+    if (was_last)
+        DL_DELETE(runs->list, run);
+    pthread_mutex_unlock(&runs->lock);
+    if (!was_last)
+        return;
+    run_stop_answers(run);
+    /* For a run whose client was killed. This may be the loop, which must not wait. */
+    run->recorder.patience_ms = 0;
+    recorder_seal(&run->recorder);
+    io_close(&run->recorder.fd);
+    unprofiled_deinit(&run->unprofiled);
+    run_page_unmap(run->page);
+    cJSON_Delete(run->options);
+    free(run);
+}
+
+bool run_is_recorded(const struct run *run)
+{
+    return run && run->recorder.fd >= 0;
+}
+
+static void note_recorded(struct run *run, int rc)
+{
+    if (rc < 0)
+        atomic_compare_exchange_strong(&run->recording_error, &(int){0}, rc);
+}
+
+void run_describe_recording(struct run *run, cJSON *out)
+{
+    int rc = atomic_load(&run->recording_error);
+    struct error cause;
+    if (rc == -ETIMEDOUT)
+        error_format(&cause, 0, "nothing read it for %d seconds", RECORDING_PATIENCE_S);
+    else
+        error_format(&cause, 0, "%s", rc == -EMSGSIZE ? "it reached --max-size" : strerror(-rc));
+    json_add_text(out, "recording_stopped", rc ? cause.message : NULL);
+}
+
+void run_open_recording(struct run *run)
+{
+    if (!run_is_recorded(run))
+        return;
+    pthread_mutex_lock(&run->writing);
+    note_recorded(run, recorder_open(&run->recorder));
+    pthread_mutex_unlock(&run->writing);
+}
+
+void run_record(struct run *run, const struct frame *frame, const void *payload)
+{
+    if (!run_is_recorded(run))
+        return;
+    pthread_mutex_lock(&run->writing);
+    note_recorded(run, recorder_write(&run->recorder, frame, payload));
+    pthread_mutex_unlock(&run->writing);
+}
+
+void run_seal_recording(struct run *run)
+{
+    if (!run_is_recorded(run))
+        return;
+    pthread_mutex_lock(&run->writing);
+    note_recorded(run, recorder_open(&run->recorder));
+    note_recorded(run, recorder_seal(&run->recorder));
+    pthread_mutex_unlock(&run->writing);
+}
+
+void run_note_trouble(struct run *run, const char *format, ...)
+{
+    if (!run)
+        return;
+    va_list arguments;
+    va_start(arguments, format);
+    pthread_mutex_lock(&run->lock);
+    if (!run->trouble.message[0])
+        vsnprintf(run->trouble.message, sizeof run->trouble.message, format, arguments);
+    pthread_mutex_unlock(&run->lock);
+    va_end(arguments);
+}
+
+void run_note_progress(struct run *run)
+{
+    if (run && run->page)
+        run->page->stalled = false;
+}
+
+void run_note_end(struct run *run, int wait_status)
+{
+    if (!run)
+        return;
+    pthread_mutex_lock(&run->lock);
+    run->wait_status = run->client_left ? run->wait_status : wait_status;
+    run->client_left = true;
+    pthread_cond_broadcast(&run->changed);
+    pthread_mutex_unlock(&run->lock);
+}
+
+void run_stop_answers(struct run *run)
+{
+    if (!run || run->answers_fd < 0)
+        return;
+    pthread_mutex_lock(&run->writing);
+    int fd = atomic_exchange(&run->answers_fd, -1);
+    pthread_mutex_unlock(&run->writing);
+    io_close(&fd);
+}
+
+void run_note_client_gone(struct run *run)
+{
+    if (!run)
+        return;
+    run->has_client = false;
+    run_note_end(run, -1);
+    run_stop_answers(run);
+}
+
+int run_wait_status(struct run *run)
+{
+    uint64_t deadline_ns = clock_now_ns() + NS_PER_S;
+    pthread_mutex_lock(&run->lock);
+    while (!run->client_left && thread_wait(&run->changed, &run->lock, deadline_ns))
+        continue;
+    int status = run->wait_status;
+    pthread_mutex_unlock(&run->lock);
+    return status;
+}
+
+static int start(struct daemon *daemon, struct error *error)
+{
+    if (!(daemon->runs = malloc(sizeof *daemon->runs)))
+        return error_memory(error);
+    *daemon->runs = (struct runs){.lock = PTHREAD_MUTEX_INITIALIZER};
+    return 0;
+}
+
+static void give_signs_of_life(struct daemon *daemon)
+{
+    struct run *run;
+    pthread_mutex_lock(&daemon->runs->lock);
+    DL_FOREACH (daemon->runs->list, run) {
+        if (!run->page)
+            continue;
+        run->page->seconds++;
+        run->page->upstream_seconds += daemon->upstream_waits > 0;
+        /* For a forwarder, only an answer from upstream is progress. */
+        if (!daemon->upstream.size)
+            run_note_progress(run);
+    }
+    pthread_mutex_unlock(&daemon->runs->lock);
+}
+
+static const struct service runs_service = {.start = start, .each_second = give_signs_of_life};
+REGISTER(services, runs_service);

@@ -1,0 +1,74 @@
+/* What the processes of one `run` or `attach` share: a hello socket, the user's options and a
+ * recording. */
+#ifndef DAEMON_SESSIONS_RUNS_H
+#define DAEMON_SESSIONS_RUNS_H
+
+#include "daemon/daemon.h"
+#include "daemon/sessions/unprofiled.h"
+#include "decode/stream/recorder.h"
+#include "protocol/run_page.h"
+
+struct run {
+    /* Fixed. */
+    struct daemon *daemon;
+    uint64_t key;
+    pid_t pid; /* of the process that the user named, as the daemon sees it */
+    uid_t uid;
+    cJSON *options;
+    struct run_page *page; /* may be NULL */
+
+    _Atomic bool has_client;
+    _Atomic unsigned references;
+    _Atomic uint64_t session_count; /* evicted ones too */
+    _Atomic uint64_t answered_sessions;
+    _Atomic bool hello_socket_closed; /* no process is left that has inherited it */
+    struct unprofiled unprofiled;
+
+    pthread_mutex_t lock; /* guards this group; taken after a session's */
+    pthread_cond_t changed;
+    int wait_status; /* of that process; -1 until the client tells */
+    bool client_left;
+    struct error trouble;        /* the first thing that the user has to be told; empty if none */
+    _Atomic int recording_error; /* the first, as a negative errno; the figures lack nothing */
+
+    pthread_mutex_t writing;  /* its own, since a write may wait and the loop must not */
+    _Atomic int answers_fd;   /* -1 if there are no questions, or no more */
+    struct recorder recorder; /* its descriptor is fixed, and -1 if there is no recording */
+
+    struct run *prev, *next;
+};
+
+/* Takes the page and the descriptors, which may be -1. Has one reference. NULL when out of memory.
+ */
+struct run *run_create(struct daemon *daemon, uid_t uid, const cJSON *options,
+                       struct run_page *page, int answers_fd, int recording_fd);
+/* For an agent that lost its hello socket. Retained, or NULL. */
+struct run *run_find(struct daemon *daemon, uint64_t key, uid_t uid);
+/* Whether a client has yet to read the outcome of the run with this key. */
+bool runs_await_outcome(struct daemon *daemon, uint64_t key);
+size_t runs_count(struct daemon *daemon);
+
+/* All of these accept NULL. */
+struct run *run_retain(struct run *run);
+void run_release(struct run *run);
+bool run_is_recorded(const struct run *run);
+/* Not before a program has started, so that a run that fails keeps the file that was there. */
+void run_open_recording(struct run *run);
+void run_record(struct run *run, const struct frame *frame, const void *payload);
+/* The recording has all that has happened so far. */
+void run_seal_recording(struct run *run);
+/* Adds why the recording has stopped early, or null. */
+void run_describe_recording(struct run *run, cJSON *out);
+void run_note_trouble(struct run *run, const char *format, ...) PRINTF(2, 3);
+/* Its processes may wait for the daemon again. */
+void run_note_progress(struct run *run);
+/* The client has reaped the process, or with -1 will not. */
+void run_note_end(struct run *run, int wait_status);
+/* No more answers are written after this. */
+void run_stop_answers(struct run *run);
+void run_note_client_gone(struct run *run);
+
+/* Waits a little for run_note_end. -1 if the status is not known. */
+int run_wait_status(struct run *run);
+
+#endif

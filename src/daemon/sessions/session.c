@@ -1,0 +1,336 @@
+#include "daemon/sessions/session.h"
+
+#include "common/clock.h"
+#include "daemon/sessions/answers.h"
+#include "daemon/sessions/forks.h"
+#include "daemon/sessions/runs.h"
+#include "daemon/sessions/sessions.h"
+#include "daemon/sessions/store.h"
+#include "daemon/sources/collector.h"
+#include "daemon/sources/upstream.h"
+#include "decode/profile/memory/allocs.h"
+#include "decode/profile/process.h"
+#include "decode/query/session.h"
+
+#include <inttypes.h>
+#include <stdarg.h>
+#include <stdlib.h>
+
+struct session *session_create(struct daemon *daemon, const struct event *process, uid_t uid)
+{
+    struct session *session = calloc(1, sizeof *session);
+    if (!session)
+        return NULL;
+    *session = (struct session){.daemon = daemon,
+                                .uid = uid,
+                                .references = 1,
+                                .saving = PTHREAD_MUTEX_INITIALIZER,
+                                .tracing = PTHREAD_MUTEX_INITIALIZER,
+                                .lock = PTHREAD_MUTEX_INITIALIZER,
+                                .changed = PTHREAD_COND_INITIALIZER};
+    /* The kernel hands this kind of mutex to its waiters in turn, also after a wait on `changed`.
+     */
+    pthread_mutexattr_t fair;
+    pthread_mutexattr_init(&fair);
+    pthread_mutexattr_setprotocol(&fair, PTHREAD_PRIO_INHERIT);
+    pthread_mutex_init(&session->lock, &fair);
+    pthread_mutexattr_destroy(&fair);
+    memcpy(session->process, process->field, sizeof session->process);
+    snprintf(session->listing.name, sizeof session->listing.name, "%.*s", (int)process->text_size,
+             process->text);
+    return session;
+}
+
+struct session *session_retain(struct session *session)
+{
+    atomic_fetch_add(&session->references, 1);
+    return session;
+}
+
+void session_release(struct session *session)
+{
+    if (!session || atomic_fetch_sub(&session->references, 1) != 1)
+        return;
+    for (size_t i = 0; i < MAX_FEATURES; i++)
+        free(session->features[i]);
+    upstream_destroy(session->upstream);
+    run_release(session->run);
+    profile_destroy(session->profile);
+    free(session->listing.summary);
+    free(session);
+}
+
+void session_lock(struct session *session)
+{
+    pthread_mutex_lock(&session->lock);
+}
+
+void session_unlock(struct session *session)
+{
+    pthread_mutex_unlock(&session->lock);
+}
+
+void *session_feature(struct session *session, const struct feature *feature)
+{
+    size_t index = 0;
+    while (REGISTRY_AT(session_features, index) != feature)
+        index++;
+    return session->features[index];
+}
+
+static void watch(void *context, const struct event *event, size_t count)
+{
+    (void)count;
+    struct session *session = context;
+    REGISTRY_EACH (session_features, feature) {
+        if (feature->watch)
+            feature->watch(session, session->features[feature_index], event);
+    }
+}
+
+static void take_frame(void *context, const struct frame *frame, const void *payload)
+{
+    struct session *session = context;
+    process_count_block(session->profile->process, FRAME_HEADER_SIZE + frame->size);
+    run_record(session->run, frame, payload);
+    if (session->upstream)
+        upstream_write(session->upstream, frame, payload);
+}
+
+static void take_events(void *context, const struct event *events, size_t count)
+{
+    struct session *session = context;
+    if (!session->writer.sink.take) {
+        profile_apply(session->profile, events, count);
+        return;
+    }
+    /* Counted as they are written, so that a recording's statistics equal its session's. */
+    struct event written[EVENT_BATCH_SIZE / 4];
+    for (size_t done = 0, part; done < count; done += part) {
+        part = count - done < ARRAY_SIZE(written) ? count - done : ARRAY_SIZE(written);
+        memcpy(written, events + done, part * sizeof *written);
+        block_writer_put(&session->writer, written, part);
+        profile_apply(session->profile, written, part);
+    }
+}
+
+struct event_sink session_sink(struct session *session)
+{
+    return (struct event_sink){take_events, session};
+}
+
+void session_inject(struct session *session, struct event event)
+{
+    if (session->collector) {
+        collector_inject(session->collector, event);
+        return;
+    }
+    event.time = session->profile->process->row.time_ns;
+    event.encoded_size = codec_measure(&event);
+    take_events(session, &event, 1);
+}
+
+void session_warn(struct session *session, bool incomplete, const char *format, ...)
+{
+    char text[1024];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(text, sizeof text, format, arguments);
+    va_end(arguments);
+    session_inject(session, event_warning(incomplete, text));
+}
+
+void session_flush(struct session *session)
+{
+    if (session->writer.sink.take)
+        block_writer_flush(&session->writer);
+    session->flushed_ns = clock_now_ns();
+}
+
+static void set_phase(struct session *session, enum session_phase phase)
+{
+    session->phase = phase;
+    pthread_cond_broadcast(&session->changed);
+}
+
+void session_await(struct session *session, enum session_phase phase)
+{
+    while (session->phase < phase)
+        pthread_cond_wait(&session->changed, &session->lock);
+}
+
+void session_settle(struct session *session)
+{
+    REGISTRY_EACH (session_features, feature) {
+        if (feature->settle && session->phase != SESSION_FINISHED)
+            feature->settle(session, session->features[feature_index]);
+    }
+}
+
+void session_abandon(struct session *session)
+{
+    session_lock(session);
+    session->source = NULL;
+    session->collector = NULL;
+    session->remote = NULL;
+    set_phase(session, SESSION_FINISHED);
+    session_unlock(session);
+    sessions_remove(session);
+    sessions_note_done(session->daemon);
+}
+
+bool session_begin(struct session *session)
+{
+    bool inherited_all = true;
+    struct profile *profile = session->process[PROCESS_PARENT_KEY] ? forks_claim(session) : NULL;
+    if (!profile) {
+        inherited_all = !session->process[PROCESS_PARENT_KEY];
+        profile = profile_create();
+    }
+    session_lock(session);
+    session->profile = profile;
+    bool fits = profile;
+    REGISTRY_EACH (session_features, feature)
+        fits &= (session->features[feature_index] = calloc(1, feature->state_size + 1)) != NULL;
+    if (!fits) {
+        run_note_trouble(session->run, "a process was not profiled: the daemon is out of memory");
+        session_unlock(session);
+        session_abandon(session);
+        return false;
+    }
+    profile->process->row.id = session->id;
+    profile->watcher = (struct event_sink){watch, session};
+    if (!inherited_all)
+        process_warn(profile, true,
+                     "the blocks that this process inherited from its parent are not known");
+    run_open_recording(session->run);
+    if (session->upstream || run_is_recorded(session->run))
+        session->writer =
+            (struct block_writer){{take_frame, session}, .stream = (uint32_t)session->id};
+    if (session->run)
+        session->run->session_count++;
+    session->flushed_ns = clock_now_ns();
+    set_phase(session, SESSION_RUNNING);
+    return true;
+}
+
+char *session_summary_text(const struct profile *profile)
+{
+    cJSON *summary = cJSON_CreateObject();
+    session_describe(profile, summary);
+    char *text = cJSON_PrintUnformatted(summary);
+    cJSON_Delete(summary);
+    return text;
+}
+
+/* The child of a fork that went straight on to exec is not worth a line in the list. */
+static bool was_only_passing(const struct session *session)
+{
+    const struct process *process = session->profile->process;
+    uint64_t counted = process->kinds[EVENT_FORK].count + process->warnings.count;
+    for (size_t kind = 0; kind < KIND_LIMIT; kind++)
+        counted += kind_table[kind].class_bit ? process->kinds[kind].count : 0;
+    return process->row.parent_key && process->row.state == STATE_REPLACED && !counted;
+}
+
+static void announce_end(struct session *session)
+{
+    const struct process_row *row = &session->profile->process->row;
+    if (row->state == STATE_RUNNING) {
+        session_warn(session, true,
+                     atomic_load(&session->daemon->stopping)
+                         ? STORE_LOST_WARNING
+                         : "the connection to the process was lost while it ran");
+        session_inject(session, (struct event){.kind = EVENT_END, .field = {STATE_LOST}});
+    }
+    sessions_note_end(session,
+                      row->state < STATE_COUNT ? (enum session_state)row->state : STATE_LOST,
+                      row->time_ns);
+    if (was_only_passing(session)) {
+        if (session->run)
+            session->run->session_count--;
+        sessions_remove(session);
+    }
+    set_phase(session, SESSION_ENDED);
+}
+
+void session_finish(struct session *session)
+{
+    announce_end(session);
+    bool passing = was_only_passing(session);
+    session_settle(session);
+    if (!passing || session->writer.sequence || session->upstream)
+        session_flush(session);
+    if (!passing)
+        answers_write(session);
+    REGISTRY_EACH (session_features, feature) {
+        if (feature->deinit)
+            feature->deinit(session, session->features[feature_index]);
+    }
+    if (session->upstream)
+        upstream_finish(session->upstream);
+    block_writer_deinit(&session->writer);
+    profile_settle(session->profile);
+    sessions_note_summary(session, session_summary_text(session->profile));
+    run_release(session->run);
+    session->run = NULL;
+    session->source = NULL;
+    session->collector = NULL;
+    session->remote = NULL;
+    set_phase(session, SESSION_FINISHED);
+    session_unlock(session);
+
+    if (!passing)
+        store_put_away(session);
+    sessions_note_done(session->daemon);
+}
+
+int session_command(struct session *session, const struct event *command, struct error *error)
+{
+    session_lock(session);
+    session_await(session, SESSION_RUNNING);
+    const struct session_source *source =
+        session->phase == SESSION_RUNNING ? session->source : NULL;
+    session_unlock(session);
+    int rc = source ? 0 : -ESRCH;
+    REGISTRY_EACH (session_features, feature) {
+        if (rc == 0 && command && feature->command && source->catch_up)
+            rc = feature->command(session, session->features[feature_index], command, error);
+    }
+    if (rc == 0)
+        rc = source->command(session, command, error);
+    if (rc == -ESRCH && command)
+        return error_set(error, rc,
+                         "s%" PRIu64 " has ended; 'tapline report s%" PRIu64 "' shows it",
+                         session->id, session->id);
+    return rc > 0 || rc == -ESRCH ? 0 : rc;
+}
+
+int session_snapshot(struct session *session, struct error *error, struct profile **out)
+{
+    int rc = session_command(session, NULL, error);
+    if (rc < 0)
+        return rc;
+    session_lock(session);
+    session_settle(session);
+    bool in_memory = session->profile;
+    *out = in_memory ? profile_copy(session->profile) : NULL;
+    session_unlock(session);
+    if (!in_memory)
+        return store_load(session, error, out);
+    return *out ? 0 : error_memory(error);
+}
+
+cJSON *session_summary(struct session *session)
+{
+    session_lock(session);
+    session_await(session, SESSION_RUNNING);
+    if (session->phase == SESSION_RUNNING && session->source && session->source->catch_up)
+        session->source->catch_up(session);
+    char *text = session->phase == SESSION_FINISHED ? NULL : session_summary_text(session->profile);
+    cJSON *summary =
+        cJSON_CreateRaw(session->phase == SESSION_FINISHED ? session->listing.summary : text);
+    session_unlock(session);
+    free(text);
+    return summary;
+}

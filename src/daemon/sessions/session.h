@@ -1,0 +1,125 @@
+/*
+ * One process image: its profile, where its events come from, and where they go. The session's
+ * own thread calls session_begin, feeds it, and calls session_finish. Any thread may hold a
+ * reference, ask for a snapshot or send a command.
+ */
+#ifndef DAEMON_SESSIONS_SESSION_H
+#define DAEMON_SESSIONS_SESSION_H
+
+#include "daemon/daemon.h"
+#include "decode/profile/profile.h"
+#include "decode/stream/blocks.h"
+
+struct session;
+
+struct session_source {
+    /* Brings in what is at hand, without waiting on a peer. Optional; called with the lock. */
+    void (*catch_up)(struct session *session);
+    /* Returns once all earlier events are in and the command, unless NULL, is in force. No lock. */
+    int (*command)(struct session *session, const struct event *command, struct error *error);
+    /* Makes the session's thread look at daemon->stopping soon. Called with the lock. */
+    void (*interrupt)(struct session *session);
+};
+
+/* Something that each session does besides counting. All but `command` run with the lock. */
+struct feature {
+    size_t state_size; /* starts zeroed */
+    /* Sees each event but ALLOC and FREE, once it is applied. Must not inject. */
+    void (*watch)(struct session *session, void *state, const struct event *event);
+    /* In a local session, after each cut. `asked`: someone is about to read the figures. */
+    void (*tick)(struct session *session, void *state, bool asked);
+    /* Gets a command before the source does. Returns 1 if that is all, 0 if not, or an error. */
+    int (*command)(struct session *session, void *state, const struct event *command,
+                   struct error *error);
+    /* Returns once what it has begun is in the profile. May wait on `changed`. */
+    void (*settle)(struct session *session, void *state);
+    /* When the session has ended and is settled. */
+    void (*deinit)(struct session *session, void *state);
+};
+
+REGISTRY_DECLARE(session_features, struct feature);
+enum { MAX_FEATURES = 16 };
+
+enum session_phase {
+    SESSION_STARTING,
+    SESSION_RUNNING,
+    SESSION_ENDED,    /* all of the program's events are in; symbols may be on their way */
+    SESSION_FINISHED, /* nothing changes any more, and the recording has it all */
+};
+
+/* What finds and lists a session without its profile. The table's lock guards it. */
+struct listing {
+    char name[NAME_MAX + 1];
+    enum session_state state;
+    uint64_t duration_ns;
+    char *summary;         /* the SESSION object, once it has finished */
+    uint64_t stored_bytes; /* what it takes in the store */
+    bool damaged;          /* its file could not be read, so only `rm` removes it */
+    bool removed;
+};
+
+struct session {
+    /* Fixed before it is in the table. */
+    struct daemon *daemon;
+    uint64_t id;
+    uint64_t process[EVENT_MAX_FIELDS]; /* as in PROCESS */
+    uid_t uid;
+
+    _Atomic unsigned references;
+    struct listing listing;
+    pthread_mutex_t saving;  /* taken before the lock */
+    uint64_t saved_events;   /* under `saving` */
+    pthread_mutex_t tracing; /* held while ptrace is used on the program; taken before the lock */
+
+    /* The lock guards the rest. */
+    pthread_mutex_t lock;
+    pthread_cond_t changed;
+    enum session_phase phase;
+    struct profile *profile; /* NULL once only the store has it */
+    struct run *run;         /* these four are NULL once it has finished, and may be before */
+    const struct session_source *source;
+    struct collector *collector; /* if the agent is on this machine */
+    struct remote *remote;       /* if it is not */
+    struct upstream *upstream;
+    struct block_writer writer; /* has a sink if the events are recorded or forwarded */
+    uint64_t flushed_ns;
+    bool answered; /* its run's questions */
+    void *features[MAX_FEATURES];
+};
+
+/* Has one reference, and is not yet in the table. NULL when out of memory. */
+struct session *session_create(struct daemon *daemon, const struct event *process, uid_t uid);
+struct session *session_retain(struct session *session);
+void session_release(struct session *session);
+
+/* Fair: a thread that feeds the session without pause cannot starve the others. */
+void session_lock(struct session *session);
+void session_unlock(struct session *session);
+
+/* For the session's own thread. Returns with the lock and a profile, or false with neither. */
+bool session_begin(struct session *session);
+/* In place of session_begin, for one that is in the table and cannot go on. */
+void session_abandon(struct session *session);
+/* Called with the lock, and lets it go. A session that has had no END is `lost`. */
+void session_finish(struct session *session);
+
+/* With the lock. */
+struct event_sink session_sink(struct session *session);
+void session_inject(struct session *session, struct event event);
+void session_warn(struct session *session, bool incomplete, const char *format, ...) PRINTF(3, 4);
+void session_flush(struct session *session);
+void session_await(struct session *session, enum session_phase phase);
+void session_settle(struct session *session);
+void *session_feature(struct session *session, const struct feature *feature);
+
+/* Without the lock. With a NULL command, it only brings all earlier events in. */
+int session_command(struct session *session, const struct event *command, struct error *error);
+/* A profile that includes every earlier event, for the caller to destroy. */
+int session_snapshot(struct session *session, struct error *error, struct profile **out);
+/* The SESSION object as of now. NULL when out of memory. */
+cJSON *session_summary(struct session *session);
+
+/* What `ps` and the store say of a profile. A string to free. */
+char *session_summary_text(const struct profile *profile);
+
+#endif

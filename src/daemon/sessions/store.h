@@ -1,0 +1,17 @@
+/* Sessions on disk, one file each, within a quota. A forwarder has no store: all then do nothing.
+ */
+#ifndef DAEMON_SESSIONS_STORE_H
+#define DAEMON_SESSIONS_STORE_H
+
+#include "daemon/sessions/session.h"
+
+#define STORE_LOST_WARNING "the daemon stopped while the process ran; later events are missing"
+
+uint64_t store_next_id(struct store *store);
+/* Saves a finished session and frees its profile. If it cannot be saved, it stays in memory. */
+void store_put_away(struct session *session);
+int store_load(const struct session *session, struct error *error, struct profile **out);
+void store_delete(const struct session *session);
+void store_describe(struct daemon *daemon, cJSON *out);
+
+#endif

@@ -1,0 +1,378 @@
+#include "daemon/sources/collector.h"
+
+#include "common/clock.h"
+#include "daemon/sessions/runs.h"
+#include "daemon/sessions/sessions.h"
+#include "daemon/sources/ending.h"
+#include "daemon/sources/upstream.h"
+#include "daemon/sources/wire.h"
+#include "daemon/symbols/naming.h"
+#include "decode/profile/process.h"
+
+#include <poll.h>
+#include <stdlib.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#define FLUSH_PERIOD_NS (500 * NS_PER_MS)
+
+/* Without its socket, an agent waits for us to take each block from the shared memory. */
+enum { IDLE_MS = 50, SOCKETLESS_IDLE_MS = 10, SOCKETLESS_BUSY_MS = 1 };
+
+#define SHORT_ABSENCE_NS (NS_PER_MS * 2 * IDLE_MS)
+#define LONG_ABSENCE_NS NS_PER_S
+
+void collector_inject(struct collector *collector, struct event event)
+{
+    merger_inject(collector->lanes.merger, event);
+}
+
+static void note_losses(struct collector *collector)
+{
+    struct session *session = collector->session;
+    const struct shared_control *control = collector->lanes.control;
+    uint64_t lost = atomic_load(&control->lost_events);
+    if (lost != collector->lost_events)
+        collector_inject(collector, (struct event){.kind = EVENT_GAP,
+                                                   .field = {collector->whole_until_ns,
+                                                             lost - collector->lost_events}});
+    collector->lost_events = lost;
+    collector->whole_until_ns = clock_now_ns() - collector->lanes.start_ns;
+
+    if (atomic_load(&control->missed_events) && !collector->told_missed) {
+        collector->told_missed = true;
+        session_warn(session, true,
+                     "some events were missed: the agent was out of memory, or a signal "
+                     "handler allocated in the middle of another allocation");
+    }
+    if (atomic_load(&control->lacked_memory) && !collector->told_memory) {
+        collector->told_memory = true;
+        session_warn(session, true,
+                     "some threads or stacks may be missing: the agent left the remaining memory "
+                     "to the program; raise RLIMIT_AS, RLIMIT_DATA or vm.max_map_count");
+    }
+    if (atomic_load(&control->missed_children) && !collector->told_children) {
+        collector->told_children = true;
+        const char *cause = "had no descriptors or memory left, or could not reach the daemon";
+        session_warn(session, false, "a forked child was not profiled: it %s", cause);
+        unprofiled_note(session->run, session->listing.name, cause, true);
+    }
+    if (collector->lanes.damaged && !collector->told_damaged) {
+        collector->told_damaged = true;
+        session_warn(
+            session, true,
+            "some events were damaged; the program may have written over the agent's memory");
+    }
+    collector->lanes.damaged = false;
+}
+
+static void note_stalls(struct collector *collector, uint64_t thinned_bytes)
+{
+    const struct shared_control *control = collector->lanes.control;
+    uint64_t stalled_ns = atomic_load(&control->stalled_ns);
+    bool has_dropped = atomic_load(&control->dropped_for_share);
+    if (stalled_ns > collector->stalled_ns || has_dropped != collector->told_dropped) {
+        uint64_t more_ns = stalled_ns - MIN(stalled_ns, collector->stalled_ns);
+        collector_inject(collector,
+                         (struct event){.kind = EVENT_STALLED, .field = {more_ns, has_dropped}});
+        collector->stalled_ns += more_ns;
+        collector->told_dropped = has_dropped;
+    }
+    if (thinned_bytes > collector->thinned_bytes) {
+        uint64_t from_ns = atomic_load(&control->thinned_from_ns);
+        collector_inject(collector,
+                         (struct event){.kind = EVENT_THINNED, .field = {from_ns, thinned_bytes}});
+        collector_inject(collector, (struct event){.kind = EVENT_PICK, .field = {thinned_bytes}});
+        collector->thinned_bytes = thinned_bytes;
+    }
+}
+
+static struct event describe_exit(const struct collector *collector)
+{
+    const struct session *session = collector->session;
+    int status = ending_wait_status(collector->pidfd, collector->pid);
+    uint32_t exit_code = atomic_load(&collector->lanes.control->exit_code);
+    if (status < 0 && session->run && session->process[PROCESS_FLAGS] & PROCESS_IS_ROOT)
+        status = run_wait_status(session->run);
+    if (status < 0 && exit_code)
+        status = W_EXITCODE((int)(exit_code - 1) & 0xff, 0);
+
+    /* The agent sees neither an exec that bypasses libc, nor the exit of what that runs. */
+    if (status >= 0 && WIFEXITED(status) && !exit_code && session->run &&
+        json_flag(session->run->options, "gated"))
+        unprofiled_note(
+            session->run, session->listing.name,
+            "exited without libc, as Go does, so what it may have run that way is unknown", false);
+
+    struct event end = {.kind = EVENT_END, .field = {STATE_KILLED}};
+    if (status >= 0 && WIFSIGNALED(status)) {
+        end.field[END_SIGNAL] = (uint64_t)WTERMSIG(status) + 1;
+    } else if (status >= 0) {
+        end.field[END_STATE] = STATE_EXITED;
+        end.field[END_EXIT_CODE] = (uint64_t)WEXITSTATUS(status) + 1;
+    }
+    return end;
+}
+
+/* A daemon that was held up sees the end long after it came. */
+static void date_the_end(struct collector *collector, bool was_replaced)
+{
+    const struct shared_control *control = collector->lanes.control;
+    uint64_t absence_ns = clock_now_ns() - collector->lanes.start_ns - collector->whole_until_ns;
+    if (absence_ns < SHORT_ABSENCE_NS)
+        return;
+    uint64_t ending_ns = atomic_load(&control->ending_ns);
+    if (ending_ns && (was_replaced || atomic_load(&control->exit_code)))
+        merger_date_back(collector->lanes.merger, ending_ns);
+    else if (absence_ns >= LONG_ABSENCE_NS &&
+             !(collector->session->process[PROCESS_FLAGS] & PROCESS_IS_PATIENT))
+        session_warn(collector->session, false,
+                     "the daemon was held up, so the process may have ended up to %.1f s earlier",
+                     (double)absence_ns / NS_PER_S);
+}
+
+static void put_end(struct collector *collector, struct event end)
+{
+    collector_inject(collector, end);
+    collector->over = true;
+}
+
+void collector_cut(struct collector *collector, bool asked)
+{
+    struct session *session = collector->session;
+    struct lanes *lanes = &collector->lanes;
+    if (collector->over)
+        return;
+    /* Seen before the cut, so that the cut is known to be the last. */
+    bool dead = io_readable(collector->pidfd, 0);
+    bool replaced = collector->replaced ||
+                    ((dead || lanes->socket < 0) && atomic_load(&lanes->control->execs_pending));
+    /* Before the cut too, or a child that was forked while all was exact could seem sampled. */
+    uint64_t thinned_bytes = atomic_load(&lanes->control->thinned_bytes);
+    lanes_cut(lanes);
+    if (dead || replaced)
+        date_the_end(collector, replaced);
+    note_losses(collector);
+    note_stalls(collector, thinned_bytes);
+    if (!session->writer.sink.take)
+        session->profile->process->row.blocks = lanes->block_count;
+    REGISTRY_EACH (session_features, feature) {
+        if (feature->tick)
+            feature->tick(session, session->features[feature_index], asked);
+    }
+    if (replaced)
+        put_end(collector, (struct event){.kind = EVENT_END, .field = {STATE_REPLACED}});
+    else if (dead)
+        put_end(collector, describe_exit(collector));
+    if (clock_now_ns() - session->flushed_ns >= FLUSH_PERIOD_NS)
+        session_flush(session);
+}
+
+void collector_end(struct collector *collector, enum session_state state)
+{
+    collector_cut(collector, true);
+    if (!collector->over)
+        put_end(collector, (struct event){.kind = EVENT_END, .field = {state}});
+}
+
+static void catch_up(struct session *session)
+{
+    collector_cut(session->collector, true);
+    if (session->collector->over)
+        session_await(session, SESSION_ENDED);
+}
+
+static void obey(struct collector *collector, const struct event *command)
+{
+    struct shared_control *control = collector->lanes.control;
+    uint32_t on = (uint32_t)command->field[ENABLED_ON] & CLASS_ALL;
+    uint32_t off = (uint32_t)command->field[ENABLED_OFF] & CLASS_ALL;
+    if (command->kind != EVENT_ENABLED) {
+        collector_inject(collector, *command);
+    } else if (on) {
+        /* The merger drops the events of a class that is off, so it has to know first. */
+        collector_inject(collector, *command);
+        shared_switch_classes(control, on, 0);
+    } else {
+        shared_switch_classes(control, 0, off);
+        lanes_cut(&collector->lanes);
+        collector_inject(collector, *command);
+    }
+}
+
+static int command(struct session *session, const struct event *command, struct error *error)
+{
+    (void)error;
+    session_lock(session);
+    if (session->phase == SESSION_RUNNING)
+        catch_up(session);
+    bool running = session->phase == SESSION_RUNNING;
+    if (running && command)
+        obey(session->collector, command);
+    session_unlock(session);
+    return running ? 0 : -ESRCH;
+}
+
+static const struct session_source collector_source = {.catch_up = catch_up, .command = command};
+
+static void destroy(struct collector *collector)
+{
+    lanes_deinit(&collector->lanes);
+    io_close(&collector->pidfd);
+    session_release(collector->session);
+    free(collector);
+}
+
+static void collect(struct collector *collector)
+{
+    struct session *session = collector->session;
+    uint64_t wall_ns = clock_read_ns(CLOCK_REALTIME) - (clock_now_ns() - collector->lanes.start_ns);
+    collector_inject(collector, collector->process);
+    collector_inject(collector,
+                     (struct event){.kind = EVENT_STARTED, .field = {wall_ns / NS_PER_MS}});
+    if (session->upstream)
+        upstream_start(session->upstream);
+
+    for (uint64_t seen_ns = 0;;) {
+        bool had_socket = collector->lanes.socket >= 0;
+        /* Seen before the cut, which then holds all that the program did before the stop. */
+        bool is_last = atomic_load(&session->daemon->stopping);
+        collector_cut(collector, is_last);
+        if (collector->over || is_last)
+            break;
+        uint64_t time_ns = session->profile->process->row.time_ns;
+        int timeout_ms = collector->lanes.socket >= 0 ? IDLE_MS
+                         : had_socket                 ? 0
+                         : time_ns != seen_ns         ? SOCKETLESS_BUSY_MS
+                                                      : SOCKETLESS_IDLE_MS;
+        seen_ns = time_ns;
+        struct pollfd watched[] = {{collector->lanes.socket, POLLIN, 0},
+                                   {collector->pidfd, POLLIN, 0}};
+        session_unlock(session);
+        poll(watched, ARRAY_SIZE(watched), timeout_ms);
+        session_lock(session);
+    }
+    /* Whatever is left of the agent goes quiet, rather than wait for a reader. */
+    if (!collector->over)
+        atomic_store(&collector->lanes.control->mode, 0);
+    io_close(&collector->lanes.socket);
+}
+
+static bool is_earlier_image(const struct session *session, const void *argument)
+{
+    const struct session *later = argument;
+    return sessions_is_running(session, NULL) && session->id < later->id &&
+           session->uid == later->uid &&
+           session->process[PROCESS_PID] == later->process[PROCESS_PID];
+}
+
+/* A program that calls exec without libc has not told us. One that is dead had the pid before. */
+static void end_earlier_images(struct session *session)
+{
+    struct array earlier = sessions_select(session->daemon, 0, is_earlier_image, session);
+    ARRAY_EACH (&earlier, struct session *, entry) {
+        session_lock(*entry);
+        struct collector *collector = (*entry)->collector;
+        if (collector && !io_readable(collector->pidfd, 0))
+            collector->replaced = true;
+        session_unlock(*entry);
+    }
+    sessions_release(&earlier);
+}
+
+static void *run_collector(void *argument)
+{
+    struct collector *collector = argument;
+    end_earlier_images(collector->session);
+    if (session_begin(collector->session)) {
+        collect(collector);
+        session_finish(collector->session);
+    }
+    destroy(collector);
+    return NULL;
+}
+
+static void take_file(void *session, const struct frame *frame, int fd)
+{
+    if (frame->kind == FRAME_FILE && fd >= 0)
+        naming_add_file(session, frame->position, fd);
+    else
+        io_close(&fd);
+}
+
+/* The kernel's word on who is speaking counts, not the agent's. */
+static void correct(struct event *process, const struct run *run, pid_t sender)
+{
+    uint64_t *field = process->field;
+    bool same_namespace = !sender || field[PROCESS_PID] == (uint64_t)sender;
+    field[PROCESS_PID] = sender ? (uint64_t)sender : field[PROCESS_PID];
+    field[PROCESS_PPID] = same_namespace ? field[PROCESS_PPID] : 0;
+    field[PROCESS_RUN] = run ? run->key : 0;
+    if (run && field[PROCESS_PID] == (uint64_t)run->pid)
+        field[PROCESS_FLAGS] |= PROCESS_IS_ROOT;
+}
+
+static int admit(struct collector *collector, struct run *run, const uint64_t *as_sent,
+                 struct io_extras *extras, struct error *error)
+{
+    struct session *session = collector->session;
+    session->run = run_retain(run);
+    session->source = &collector_source;
+    session->collector = collector;
+    collector->pid = extras->sender.pid;
+    collector->pidfd = extras->fds[2];
+    collector->lanes.take_other = take_file;
+    collector->lanes.context = session;
+    bool usable =
+        lanes_init(&collector->lanes, extras->fds[0], extras->fds[1], session_sink(session));
+    extras->fds[0] = extras->fds[2] = -1;
+    int rc = usable ? sessions_add(session, &collector->process, error)
+                    : error_set(error, -EPROTO, "its shared memory cannot be mapped");
+    if (rc < 0)
+        return rc;
+    run_note_progress(run);
+    unprofiled_note_hello(run, as_sent, collector->lanes.control->start_ns);
+    if (thread_spawn(run_collector, collector) == 0)
+        return 0;
+    session_abandon(session);
+    return error_set(error, -EAGAIN, "the daemon cannot start another thread");
+}
+
+void collector_admit(struct daemon *daemon, struct run *run, const uint8_t *message, size_t size,
+                     struct io_extras *extras)
+{
+    struct frame frame;
+    struct event process = {0};
+    enum frame_status status = frame_get_header(message, size, &frame);
+    const uint8_t *payload = message + FRAME_HEADER_SIZE;
+    if (status != FRAME_OK || frame.kind != FRAME_HELLO || frame.size != size - FRAME_HEADER_SIZE ||
+        !frame_payload_is_intact(&frame, payload) ||
+        !wire_read_event(payload, frame.size, &process) || process.kind != EVENT_PROCESS ||
+        extras->fd_count != 3) {
+        run_note_trouble(run, "a process was not profiled: %s",
+                         status == FRAME_OTHER_VERSION
+                             ? "the daemon is of another version; stop it with 'tapline shutdown'"
+                         : status == FRAME_OK ? "the daemon may be out of file descriptors"
+                                              : "its hello was damaged");
+        return;
+    }
+    run = run ? run_retain(run) : run_find(daemon, process.field[PROCESS_RUN], extras->sender.uid);
+    struct event as_sent = process;
+    correct(&process, run, extras->sender.pid);
+    struct collector *collector = calloc(1, sizeof *collector);
+    struct error error = {"out of memory"};
+    int rc = -ENOMEM;
+    if (collector && (collector->session =
+                          session_create(daemon, &process, run ? run->uid : extras->sender.uid))) {
+        collector->process = process;
+        collector->process.text = memcpy(collector->process_text, process.text, process.text_size);
+        rc = admit(collector, run, as_sent.field, extras, &error);
+        if (rc < 0)
+            destroy(collector);
+    } else {
+        free(collector);
+    }
+    if (rc < 0)
+        run_note_trouble(run, "process %d was not profiled: %s", extras->sender.pid, error.message);
+    run_release(run);
+}

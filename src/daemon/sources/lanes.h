@@ -1,0 +1,35 @@
+/* Reads an agent's lanes, from its socket and its shared memory, into a merger. Not thread-safe. */
+#ifndef DAEMON_SOURCES_LANES_H
+#define DAEMON_SOURCES_LANES_H
+
+#include "decode/stream/merger.h"
+#include "protocol/frame.h"
+#include "protocol/shared.h"
+
+struct lanes {
+    int socket; /* -1 once the agent's end has closed */
+    struct shared_control *control;
+    struct merger *merger;
+    uint64_t start_ns;
+    uint64_t block_count;
+    bool damaged;
+    /* Gets the frames that are not lanes, and owns `fd` unless it is -1. */
+    void (*take_other)(void *context, const struct frame *frame, int fd);
+    void *context;
+
+    struct event_sink sink;
+    uint64_t beats;
+    bool uses_counter;
+    char *memory; /* from the control page on */
+    size_t mapped_size, file_size;
+    uint8_t buffer[FRAME_HEADER_SIZE + SHARED_LANE_SIZE];
+};
+
+/* Takes `socket` and borrows `memfd`. False if that is not a sealed memfd; deinit is still due. */
+bool lanes_init(struct lanes *lanes, int socket, int memfd, struct event_sink sink);
+void lanes_deinit(struct lanes *lanes);
+
+/* Yields every event that was committed before the call. */
+void lanes_cut(struct lanes *lanes);
+
+#endif

@@ -1,0 +1,264 @@
+#include "daemon/sources/upstream.h"
+
+#include "common/clock.h"
+#include "common/io.h"
+#include "daemon/sessions/runs.h"
+#include "daemon/sessions/sessions.h"
+#include "daemon/sources/collector.h"
+#include "daemon/sources/wire.h"
+
+#include <poll.h>
+#include <stdlib.h>
+
+enum { PATIENCE_S = 30, IDLE_S = 10, NAP_MS = 10, ROOM_TO_THIN_BYTES = 16 << 20 };
+
+struct upstream {
+    struct session *session;
+    int fd;
+    /* Under the session's lock. */
+    bool broken;
+    bool closed;        /* the other end has nothing more to say */
+    struct array queue; /* bytes, of which the first `sent` have gone */
+    size_t sent;
+    size_t allowed_backlog;
+    uint64_t thinned_bytes; /* when that was last raised */
+};
+
+static int greet(struct upstream *upstream, const struct event *process, struct error *error)
+{
+    struct session *session = upstream->session;
+    const char *address = session->daemon->upstream.text;
+    errno = -upstream->fd;
+    if (upstream->fd < 0)
+        return error_system(error, "cannot reach the daemon at %s", address);
+    io_set_timeout(upstream->fd, SO_SNDTIMEO, PATIENCE_S * 1000);
+    io_set_timeout(upstream->fd, SO_RCVTIMEO, ADDRESS_PATIENCE_S * 1000);
+    wire_write_text(upstream->fd, FRAME_FORWARD, 0, session->daemon->token);
+    wire_write_event(upstream->fd, FRAME_HELLO, 0, process);
+
+    struct frame frame;
+    struct array text = {0};
+    int rc = 0;
+    if (wire_read(upstream->fd, sizeof error->message, &frame, &text) != FRAME_OK ||
+        frame.kind != FRAME_DONE)
+        rc = error_set(error, -EPROTO, "the daemon at %s did not answer, or is of another version",
+                       address);
+    else if (frame.size)
+        rc = error_set(error, -EPERM, "the daemon at %s refused: %.500s", address,
+                       (char *)text.items);
+    else
+        session->id = frame.position;
+    array_deinit(&text);
+    io_set_timeout(upstream->fd, SO_RCVTIMEO, 0);
+    return rc;
+}
+
+int upstream_open(struct session *session, const struct event *process, struct error *error)
+{
+    struct daemon *daemon = session->daemon;
+    uint64_t start_ns = clock_now_ns();
+    if (start_ns < atomic_load(&daemon->upstream_retry_ns))
+        return error_set(error, -ETIMEDOUT, "the daemon at %s does not answer",
+                         daemon->upstream.text);
+    if (!(session->upstream = malloc(sizeof *session->upstream)))
+        return error_memory(error);
+    daemon->upstream_waits++;
+    *session->upstream = (struct upstream){session, .fd = address_connect(&daemon->upstream, -1)};
+    int rc = greet(session->upstream, process, error);
+    daemon->upstream_waits--;
+    /* Or each process that has begun meanwhile would wait as long again. */
+    uint64_t now_ns = clock_now_ns();
+    if (rc < 0 && now_ns - start_ns > ADDRESS_PATIENCE_S * NS_PER_S / 2)
+        atomic_store(&daemon->upstream_retry_ns, now_ns + ADDRESS_PATIENCE_S * NS_PER_S);
+    return rc;
+}
+
+void upstream_destroy(struct upstream *upstream)
+{
+    if (upstream) {
+        io_close(&upstream->fd);
+        array_deinit(&upstream->queue);
+    }
+    free(upstream);
+}
+
+static void note_result(struct upstream *upstream, int rc)
+{
+    if (rc == 0)
+        return;
+    upstream->broken = true;
+    shutdown(upstream->fd, SHUT_RDWR);
+    run_note_trouble(upstream->session->run, "the connection to the daemon at %s was lost",
+                     upstream->session->daemon->upstream.text);
+}
+
+static size_t backlog(const struct upstream *upstream)
+{
+    return upstream->broken ? 0 : upstream->queue.count - upstream->sent;
+}
+
+/* Does not wait. Returns whether anything went. */
+static bool send_some(struct upstream *upstream)
+{
+    if (!backlog(upstream))
+        return false;
+    ssize_t size = send(upstream->fd, ARRAY_AT(&upstream->queue, char, upstream->sent),
+                        backlog(upstream), MSG_DONTWAIT | MSG_NOSIGNAL);
+    if (size < 0) {
+        note_result(upstream, errno == EAGAIN || errno == EINTR ? 0 : -errno);
+        return false;
+    }
+    upstream->sent += (size_t)size;
+    if (upstream->sent >= backlog(upstream)) {
+        array_remove(&upstream->queue, 1, 0, upstream->sent);
+        upstream->sent = 0;
+    }
+    return true;
+}
+
+/*
+ * For an agent that keeps to --max-stall-share. A link that moves is no silent daemon, so the agent
+ * waits, and begins to sample. What it had written by then is queued, or it would have to drop
+ * events.
+ */
+static void spare_agent(struct upstream *upstream, bool link_moves)
+{
+    const struct session *session = upstream->session;
+    if (!session->collector || !(session->process[PROCESS_FLAGS] & PROCESS_LIMITS_STALLS))
+        return;
+    struct shared_control *control = session->collector->lanes.control;
+    if (link_moves)
+        atomic_store(&control->heartbeat, ++session->collector->lanes.beats);
+    uint64_t thinned_bytes = atomic_load(&control->thinned_bytes);
+    /* Each step is at least this large, which bounds the queue whatever the agent says. */
+    if (thinned_bytes / 4 > upstream->thinned_bytes) {
+        upstream->thinned_bytes = thinned_bytes;
+        upstream->allowed_backlog = backlog(upstream) + ROOM_TO_THIN_BYTES;
+    }
+}
+
+static void send_excess(struct upstream *upstream)
+{
+    send_some(upstream);
+    upstream->session->daemon->upstream_waits++;
+    for (uint64_t moved_ns = clock_now_ns(); backlog(upstream) > upstream->allowed_backlog;) {
+        poll(&(struct pollfd){upstream->fd, POLLOUT, 0}, 1, NAP_MS);
+        moved_ns = send_some(upstream) ? clock_now_ns() : moved_ns;
+        uint64_t still_ns = clock_now_ns() - moved_ns;
+        spare_agent(upstream, still_ns < NS_PER_S);
+        note_result(upstream, still_ns > PATIENCE_S * NS_PER_S ? -ETIMEDOUT : 0);
+    }
+    upstream->session->daemon->upstream_waits--;
+}
+
+void upstream_write(struct upstream *upstream, const struct frame *frame, const void *payload)
+{
+    if (upstream->broken)
+        return;
+    uint8_t header[FRAME_HEADER_SIZE];
+    frame_put_header(frame, payload, header);
+    bool fits = array_append(&upstream->queue, 1, header, sizeof header) &&
+                array_append(&upstream->queue, 1, payload, frame->size);
+    note_result(upstream, fits ? 0 : -ENOMEM);
+    send_excess(upstream);
+}
+
+static void send_backlog(struct session *session, void *state, bool asked)
+{
+    (void)state, (void)asked;
+    if (session->upstream)
+        send_some(session->upstream);
+}
+
+static const struct feature backlog_feature = {.tick = send_backlog};
+REGISTER(session_features, backlog_feature);
+
+static void obey(struct upstream *upstream, const struct frame *frame, const uint8_t *payload)
+{
+    struct session *session = upstream->session;
+    struct event command;
+    struct error error = {""};
+    if (session_command(session, wire_read_event(payload, frame->size, &command) ? &command : NULL,
+                        &error) == 0)
+        error.message[0] = '\0';
+    session_lock(session);
+    session_settle(session);
+    if (session->phase == SESSION_RUNNING && !upstream->broken) {
+        session_flush(session);
+        struct frame done = {FRAME_DONE, .position = frame->position,
+                             .size = (uint32_t)strlen(error.message)};
+        upstream_write(upstream, &done, error.message);
+    }
+    session_unlock(session);
+}
+
+static void *take_commands(void *argument)
+{
+    struct upstream *upstream = argument;
+    struct session *session = upstream->session;
+    struct frame frame;
+    struct array payload = {0};
+    while (wire_read(upstream->fd, FRAME_MAX_PAYLOAD, &frame, &payload) == FRAME_OK) {
+        if (frame.kind == FRAME_COMMAND)
+            obey(upstream, &frame, payload.items);
+    }
+    array_deinit(&payload);
+    session_lock(session);
+    if (session->phase == SESSION_RUNNING)
+        note_result(upstream, -EPIPE);
+    upstream->closed = true;
+    pthread_cond_broadcast(&session->changed);
+    session_unlock(session);
+    session_release(session);
+    return NULL;
+}
+
+void upstream_start(struct upstream *upstream)
+{
+    upstream->closed = thread_spawn(take_commands, upstream) < 0;
+    /* That thread needs the lock, which we hold, before it can let go of the session. */
+    if (!upstream->closed)
+        session_retain(upstream->session);
+}
+
+void upstream_finish(struct upstream *upstream)
+{
+    struct session *session = upstream->session;
+    upstream->allowed_backlog = 0;
+    upstream->thinned_bytes = UINT64_MAX;
+    send_excess(upstream);
+    uint64_t deadline_ns = clock_now_ns() + PATIENCE_S * NS_PER_S;
+    shutdown(upstream->fd, SHUT_WR);
+    session->daemon->upstream_waits++;
+    while (!upstream->closed && thread_wait(&session->changed, &session->lock, deadline_ns))
+        continue;
+    session->daemon->upstream_waits--;
+    shutdown(upstream->fd, SHUT_RDWR);
+}
+
+static bool has_finished(const struct session *session, const void *unused)
+{
+    (void)unused;
+    return session->listing.summary;
+}
+
+/* A forwarder keeps sessions only for the summaries of runs, and leaves when it has no work. */
+static void tidy(struct daemon *daemon)
+{
+    if (!daemon->upstream.size)
+        return;
+    bool has_runs = runs_count(daemon) || atomic_load(&daemon->connections);
+    struct array finished =
+        has_runs ? (struct array){0} : sessions_select(daemon, 0, has_finished, NULL);
+    ARRAY_EACH (&finished, struct session *, entry)
+        sessions_remove(*entry);
+    sessions_release(&finished);
+    sessions_evict(daemon, (struct allowance){SESSIONS_MAX_RUNNING, UINT64_MAX});
+    daemon->idle_seconds =
+        has_runs || sessions_count(daemon).running ? 0 : daemon->idle_seconds + 1;
+    if (daemon->idle_seconds > IDLE_S)
+        daemon_stop(daemon);
+}
+
+static const struct service forwarder_service = {.each_second = tidy};
+REGISTER(services, forwarder_service);

@@ -1,0 +1,203 @@
+#include "daemon/symbols/naming.h"
+
+#include "common/io.h"
+#include "daemon/symbols/symbolizer.h"
+#include "decode/profile/stacks.h"
+#include "decode/profile/texts.h"
+
+#include <stdlib.h>
+#include <unistd.h>
+
+enum { MAX_WAITING_FILES = 4096, PLACES_IN_A_JOB = 256 };
+
+struct naming {
+    struct map waiting_fds; /* by key: the descriptor plus one */
+    struct array files;     /* by module row; NULL where there is none */
+    size_t next_location;
+    uint64_t submitted, completed; /* jobs */
+};
+
+struct place {
+    struct module_file *file;
+    uint64_t key, offset;
+};
+
+struct job {
+    struct symbolizer_job base;
+    struct session *session;
+    size_t count;
+    struct place places[PLACES_IN_A_JOB];
+};
+
+static const struct feature naming_feature;
+
+void naming_add_file(struct session *session, uint64_t key, int fd)
+{
+    struct map *fds = &((struct naming *)session_feature(session, &naming_feature))->waiting_fds;
+    if (fds->count >= MAX_WAITING_FILES || map_get(fds, key) ||
+        !map_put(fds, key, (uint64_t)fd + 1))
+        close(fd);
+}
+
+static void inject_frames(struct session *session, uint64_t key, const struct symbol_query *query,
+                          struct symbol_answer *answer)
+{
+    size_t previous = SIZE_MAX;
+    uint64_t depth = 0;
+    for (struct symbol frame; symbol_answer_next(answer, &frame) && frame.index < query->count;
+         previous = frame.index) {
+        depth = frame.index == previous ? depth + 1 : 0;
+        char text[EVENT_MAX_TEXT];
+        int size = snprintf(text, sizeof text, "%.*s%c%.*s", EVENT_MAX_TEXT - PATH_MAX - 2,
+                            frame.name, '\0', PATH_MAX, frame.file);
+        session_inject(session,
+                       (struct event){.kind = EVENT_SYMBOL,
+                                      .field = {key, query->addresses[frame.index], depth,
+                                                frame.line, frame.inlined ? SYMBOL_INLINED : 0},
+                                      .text = text,
+                                      .text_size = (size_t)size});
+    }
+}
+
+static void warn_of_missing_file(struct session *session, const char *path)
+{
+    session_warn(session, false,
+                 "some functions of %s have no names: the file was replaced or removed before it "
+                 "was read, or could not be opened",
+                 path);
+}
+
+/* Names the places that are in the same file as the first, and takes them out of the job. */
+static void name_one_file(struct job *job)
+{
+    struct place first = job->places[0];
+    uint64_t offsets[PLACES_IN_A_JOB];
+    struct symbol_query query = {SYMBOLS_FRAMES, .addresses = offsets};
+    for (size_t i = 0; i < job->count; i++) {
+        if (job->places[i].file == first.file)
+            offsets[query.count++] = job->places[i].offset;
+        else
+            job->places[i - query.count] = job->places[i];
+    }
+    job->count -= query.count;
+
+    struct session *session = job->session;
+    struct symbol_answer answer;
+    enum symbolizer_outcome outcome =
+        symbolizer_look_up(session->daemon->symbolizer, first.file, &query, &answer);
+    session_lock(session);
+    if (outcome == SYMBOLIZER_CHANGED)
+        warn_of_missing_file(session, symbolizer_path(first.file));
+    else if (outcome != SYMBOLIZER_DONE)
+        session_warn(session, false,
+                     "some functions of %s have no %s: the daemon was short of memory or "
+                     "descriptors, or the file is damaged",
+                     symbolizer_path(first.file), outcome == SYMBOLIZER_FAILED ? "names" : "lines");
+    inject_frames(session, first.key, &query, &answer);
+    session_unlock(session);
+    array_deinit(&answer.bytes);
+}
+
+static void run_job(struct symbolizer_job *base)
+{
+    struct job *job = (struct job *)base;
+    struct session *session = job->session;
+    while (job->count)
+        name_one_file(job);
+    session_lock(session);
+    ((struct naming *)session_feature(session, &naming_feature))->completed++;
+    pthread_cond_broadcast(&session->changed);
+    session_unlock(session);
+    session_release(session);
+    free(job);
+}
+
+static void open_new_modules(struct session *session, struct naming *naming)
+{
+    const struct array *modules = &session->profile->stacks->modules;
+    while (naming->files.count < modules->count) {
+        const struct module_row *module = ARRAY_AT(modules, struct module_row, naming->files.count);
+        struct module_file **file = ARRAY_PUSH(&naming->files, struct module_file *);
+        if (!file)
+            return;
+        struct module_request request = {session->uid, module->key, module->head_size,
+                                         texts_get(session->profile, module->path),
+                                         (int)map_remove(&naming->waiting_fds, module->key) - 1};
+        *file = symbolizer_open(session->daemon->symbolizer, &request);
+    }
+}
+
+/* False if it has no file, or has its names already, as an inherited one may. */
+static bool next_place(struct session *session, struct naming *naming, struct place *out)
+{
+    const struct stacks *stacks = session->profile->stacks;
+    const struct location_row *location =
+        ARRAY_AT(&stacks->locations, struct location_row, naming->next_location++);
+    struct module_file **file =
+        TABLE_ROW(&naming->files, struct module_file *, location->module - 1);
+    if (!file)
+        return false;
+    const struct module_row *module =
+        ARRAY_AT(&stacks->modules, struct module_row, location->module - 1);
+    if (map_get(&stacks->named_places, stacks_place(module->key, location->offset)))
+        return false;
+    /* The vDSO and a runtime's methods never had a file. */
+    const char *path = texts_get(session->profile, module->path);
+    if (!*file && session->collector && module->head_size && strchr(path, '/'))
+        warn_of_missing_file(session, path);
+    *out = (struct place){*file, module->key, location->offset};
+    return *file;
+}
+
+static void tick(struct session *session, void *state, bool asked)
+{
+    (void)asked;
+    struct naming *naming = state;
+    const struct stacks *stacks = session->profile->stacks;
+    open_new_modules(session, naming);
+    for (struct job *job;
+         naming->next_location < stacks->locations.count && (job = malloc(sizeof *job));) {
+        job->count = 0;
+        while (job->count < PLACES_IN_A_JOB && naming->next_location < stacks->locations.count)
+            job->count += next_place(session, naming, &job->places[job->count]);
+        if (!job->count) {
+            free(job);
+            return;
+        }
+        job->base.run = run_job;
+        job->session = session_retain(session);
+        naming->submitted++;
+        symbolizer_submit(session->daemon->symbolizer, &job->base);
+    }
+}
+
+static void settle(struct session *session, void *state)
+{
+    const struct naming *naming = state;
+    if (session->collector)
+        tick(session, state, true);
+    /* Each wait lets more locations in, so a busy program could keep this going for ever. */
+    for (int round = 0; round < 3; round++) {
+        for (uint64_t wanted = naming->submitted; naming->completed < wanted;)
+            pthread_cond_wait(&session->changed, &session->lock);
+    }
+}
+
+static void deinit(struct session *session, void *state)
+{
+    struct naming *naming = state;
+    MAP_EACH (&naming->waiting_fds, entry) {
+        if (entry->value)
+            close((int)entry->value - 1);
+    }
+    map_deinit(&naming->waiting_fds);
+    ARRAY_EACH (&naming->files, struct module_file *, file) {
+        if (*file)
+            symbolizer_close(session->daemon->symbolizer, *file);
+    }
+    array_deinit(&naming->files);
+}
+
+static const struct feature naming_feature = {sizeof(struct naming), .tick = tick, .settle = settle,
+                                              .deinit = deinit};
+REGISTER(session_features, naming_feature);

@@ -1,0 +1,260 @@
+#include "daemon/symbols/symbolizer.h"
+
+#include "common/clock.h"
+#include "common/files.h"
+#include "common/io.h"
+#include "common/procfs/status.h"
+#include "protocol/frame.h"
+
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+#include <utlist.h>
+
+/* An open file keeps its disk mounted, so an unused one does not stay for long. */
+#define KEEP_UNUSED_NS (120 * NS_PER_S)
+/* So that DWARF that ends the reader does not cost every job what the reader has learnt. */
+#define AVOID_DWARF_NS (60 * NS_PER_S)
+/* After this, a reader that hangs is left to be killed by the daemon's end. */
+#define STOP_PATIENCE_NS (5 * NS_PER_S)
+
+enum { MAX_UNUSED = 256, ATTEMPTS_WITH_DWARF = 2 };
+
+struct module_file {
+    uid_t uid;
+    uint64_t key, head_size;
+    int fd;
+    struct stat identity;
+    char *path;
+    size_t users;
+    uint64_t used_ns;
+    struct module_file *prev, *next;
+
+    uint64_t names_only_until_ns; /* the symbolizer's thread alone uses this */
+};
+
+struct symbolizer {
+    pthread_mutex_t lock;
+    pthread_cond_t has_work;
+    struct module_file *files; /* the latest used first */
+    struct symbolizer_job *jobs;
+    struct symbol_reader reader; /* the symbolizer's thread alone uses this */
+    _Atomic pid_t reader_pid;    /* a copy, for other threads */
+    struct symbolizer_job last_job;
+    pthread_cond_t has_stopped;
+    bool is_stopped;
+};
+
+/* With a NULL identity, any file of this user's that had the key. */
+static struct module_file *find(struct symbolizer *symbolizer, const struct module_request *request,
+                                const struct stat *identity)
+{
+    struct module_file *file;
+    pthread_mutex_lock(&symbolizer->lock);
+    DL_FOREACH (symbolizer->files, file) {
+        if (file->key == request->key && file->uid == request->uid &&
+            (!identity || files_are_same(identity, &file->identity)))
+            break;
+    }
+    if (file) {
+        file->users++;
+        DL_DELETE(symbolizer->files, file);
+        DL_PREPEND(symbolizer->files, file);
+    }
+    pthread_mutex_unlock(&symbolizer->lock);
+    return file;
+}
+
+/* The file at a path may have been replaced since the program loaded it. */
+static bool matches_key(int fd, const struct stat *identity, const struct module_request *request)
+{
+    uint8_t head[MODULE_MAX_HEAD];
+    return request->head_size && request->head_size <= sizeof head &&
+           pread(fd, head, request->head_size, 0) == (ssize_t)request->head_size &&
+           module_key_matches(
+               request->key,
+               module_key(head, request->head_size, request->path, strlen(request->path)),
+               identity);
+}
+
+/* Its times alone may miss a write that came just after the one before. */
+static bool is_unchanged(const struct module_file *file)
+{
+    struct stat now;
+    return fstat(file->fd, &now) == 0 && files_are_same(&now, &file->identity) &&
+           matches_key(
+               file->fd, &now,
+               &(struct module_request){file->uid, file->key, file->head_size, file->path, -1});
+}
+
+/* Takes `fd`. */
+static struct module_file *adopt(struct symbolizer *symbolizer,
+                                 const struct module_request *request, int fd)
+{
+    struct stat identity;
+    bool regular = fd >= 0 && fstat(fd, &identity) == 0 && S_ISREG(identity.st_mode);
+    struct module_file *file = regular ? find(symbolizer, request, &identity) : NULL;
+    char *path =
+        !file && regular && matches_key(fd, &identity, request) ? strdup(request->path) : NULL;
+    if (!path || !(file = malloc(sizeof *file))) {
+        free(path);
+        io_close(&fd);
+        return file;
+    }
+    *file = (struct module_file){request->uid, request->key, request->head_size, fd,
+                                 identity,     path,         .users = 1};
+    pthread_mutex_lock(&symbolizer->lock);
+    DL_PREPEND(symbolizer->files, file);
+    pthread_mutex_unlock(&symbolizer->lock);
+    return file;
+}
+
+struct module_file *symbolizer_open(struct symbolizer *symbolizer,
+                                    const struct module_request *request)
+{
+    struct module_file *file = adopt(symbolizer, request, request->fd);
+    if (!file)
+        file = find(symbolizer, request, NULL);
+    /* For another user, the daemon opens nothing: that user may have no right to it. */
+    if (!file && request->uid == geteuid() && request->path[0] == '/')
+        file = adopt(symbolizer, request,
+                     open(request->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY));
+    return file;
+}
+
+void symbolizer_close(struct symbolizer *symbolizer, struct module_file *file)
+{
+    pthread_mutex_lock(&symbolizer->lock);
+    file->users--;
+    file->used_ns = clock_now_ns();
+    pthread_mutex_unlock(&symbolizer->lock);
+}
+
+const char *symbolizer_path(const struct module_file *file)
+{
+    return file->path;
+}
+
+void symbolizer_submit(struct symbolizer *symbolizer, struct symbolizer_job *job)
+{
+    pthread_mutex_lock(&symbolizer->lock);
+    DL_APPEND(symbolizer->jobs, job);
+    pthread_cond_signal(&symbolizer->has_work);
+    pthread_mutex_unlock(&symbolizer->lock);
+}
+
+enum symbolizer_outcome symbolizer_look_up(struct symbolizer *symbolizer, struct module_file *file,
+                                           const struct symbol_query *query,
+                                           struct symbol_answer *out)
+{
+    *out = (struct symbol_answer){0};
+    bool avoids_dwarf = clock_now_ns() < file->names_only_until_ns;
+    /* A new reader has memory to spare, and sees the debug files as they are now. */
+    for (int attempt = 0; attempt <= ATTEMPTS_WITH_DWARF && !symbolizer->is_stopped; attempt++) {
+        if (!is_unchanged(file))
+            return SYMBOLIZER_CHANGED;
+        struct symbol_source source = {(uintptr_t)file, file->fd, file->path,
+                                       file->uid == geteuid(),
+                                       avoids_dwarf || attempt == ATTEMPTS_WITH_DWARF};
+        bool is_answered = symbol_reader_ask(&symbolizer->reader, &source, query, out);
+        symbolizer->reader_pid = symbolizer->reader.pid;
+        if (!is_answered)
+            continue;
+        if (!is_unchanged(file)) {
+            out->bytes.count = 0;
+            return SYMBOLIZER_CHANGED;
+        }
+        if (source.names_only && !avoids_dwarf)
+            file->names_only_until_ns = clock_now_ns() + AVOID_DWARF_NS;
+        return source.names_only ? SYMBOLIZER_NAMES_ONLY : SYMBOLIZER_DONE;
+    }
+    return SYMBOLIZER_FAILED;
+}
+
+/* With the lock. */
+static struct module_file *take_expired(struct symbolizer *symbolizer)
+{
+    size_t unused = 0;
+    uint64_t now_ns = clock_now_ns();
+    struct module_file *file;
+    DL_FOREACH (symbolizer->files, file) {
+        if (!file->users && (++unused > MAX_UNUSED || now_ns - file->used_ns > KEEP_UNUSED_NS))
+            break;
+    }
+    if (file)
+        DL_DELETE(symbolizer->files, file);
+    return file;
+}
+
+static _Noreturn void *work(void *argument)
+{
+    struct symbolizer *symbolizer = argument;
+    for (;;) {
+        pthread_mutex_lock(&symbolizer->lock);
+        struct symbolizer_job *job = symbolizer->jobs;
+        struct module_file *expired = take_expired(symbolizer);
+        bool was_last = expired && !symbolizer->files;
+        if (job)
+            DL_DELETE(symbolizer->jobs, job);
+        else if (!expired)
+            thread_wait(&symbolizer->has_work, &symbolizer->lock,
+                        clock_now_ns() + KEEP_UNUSED_NS / 4);
+        pthread_mutex_unlock(&symbolizer->lock);
+        if (job)
+            job->run(job);
+        if (was_last)
+            symbol_reader_stop(&symbolizer->reader);
+        if (expired) {
+            symbol_reader_forget(&symbolizer->reader, (uintptr_t)expired);
+            close(expired->fd);
+            free(expired->path);
+            free(expired);
+        }
+        symbolizer->reader_pid = symbolizer->reader.pid;
+    }
+}
+
+uint64_t symbolizer_reader_rss(struct symbolizer *symbolizer)
+{
+    pid_t pid = symbolizer->reader_pid;
+    return pid ? status_read_number(pid, "VmRSS") * 1024 : 0;
+}
+
+static int start(struct daemon *daemon, struct error *error)
+{
+    if (!(daemon->symbolizer = malloc(sizeof *daemon->symbolizer)))
+        return error_memory(error);
+    *daemon->symbolizer = (struct symbolizer){.lock = PTHREAD_MUTEX_INITIALIZER,
+                                              .has_work = PTHREAD_COND_INITIALIZER,
+                                              .has_stopped = PTHREAD_COND_INITIALIZER};
+    errno = -thread_spawn(work, daemon->symbolizer);
+    return errno ? error_system(error, "cannot start a thread") : 0;
+}
+
+static void stop_reader(struct symbolizer_job *job)
+{
+    struct symbolizer *symbolizer = (void *)((char *)job - offsetof(struct symbolizer, last_job));
+    symbol_reader_stop(&symbolizer->reader);
+    pthread_mutex_lock(&symbolizer->lock);
+    symbolizer->is_stopped = true;
+    pthread_cond_signal(&symbolizer->has_stopped);
+    pthread_mutex_unlock(&symbolizer->lock);
+}
+
+static void stop(struct daemon *daemon)
+{
+    struct symbolizer *symbolizer = daemon->symbolizer;
+    symbolizer->last_job.run = stop_reader;
+    symbolizer_submit(symbolizer, &symbolizer->last_job);
+    uint64_t deadline_ns = clock_now_ns() + STOP_PATIENCE_NS;
+    pthread_mutex_lock(&symbolizer->lock);
+    while (!symbolizer->is_stopped &&
+           thread_wait(&symbolizer->has_stopped, &symbolizer->lock, deadline_ns))
+        continue;
+    pthread_mutex_unlock(&symbolizer->lock);
+}
+
+static const struct service symbolizer_service = {.start = start, .stop = stop};
+REGISTER(services, symbolizer_service);

@@ -1,0 +1,48 @@
+/*
+ * The files of all sessions' modules, each open once, and the one thread that has them read. A file
+ * and what was found in it stay for a while after its last use.
+ */
+#ifndef DAEMON_SYMBOLS_SYMBOLIZER_H
+#define DAEMON_SYMBOLS_SYMBOLIZER_H
+
+#include "daemon/daemon.h"
+#include "decode/symbols/reader.h"
+
+struct module_file;
+
+struct module_request {
+    uid_t uid;
+    uint64_t key, head_size;
+    const char *path;
+    int fd; /* taken; -1 if the agent sent none */
+};
+
+/* Retained. NULL if no file can be had that is sure to be the module's. */
+struct module_file *symbolizer_open(struct symbolizer *symbolizer,
+                                    const struct module_request *request);
+void symbolizer_close(struct symbolizer *symbolizer, struct module_file *file);
+const char *symbolizer_path(const struct module_file *file);
+
+struct symbolizer_job {
+    void (*run)(struct symbolizer_job *job); /* on the symbolizer's thread; may free the job */
+    struct symbolizer_job *prev, *next;
+};
+
+void symbolizer_submit(struct symbolizer *symbolizer, struct symbolizer_job *job);
+
+enum symbolizer_outcome {
+    SYMBOLIZER_DONE,
+    SYMBOLIZER_NAMES_ONLY,
+    SYMBOLIZER_FAILED,
+    SYMBOLIZER_CHANGED
+};
+
+/* Only within a job. The answer is empty if the file has changed since it was opened. */
+enum symbolizer_outcome symbolizer_look_up(struct symbolizer *symbolizer, struct module_file *file,
+                                           const struct symbol_query *query,
+                                           struct symbol_answer *out);
+
+/* The resident memory of the process that reads symbols; 0 while there is none. */
+uint64_t symbolizer_reader_rss(struct symbolizer *symbolizer);
+
+#endif

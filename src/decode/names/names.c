@@ -1,0 +1,299 @@
+#include "decode/names/names.h"
+
+#include "common/glibc/libraries.h"
+#include "common/hash.h"
+#include "decode/names/wrappers.h"
+#include "decode/profile/stacks.h"
+#include "decode/profile/texts.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+struct names {
+    const struct profile *profile;
+    struct array frames;
+    struct array made_texts;
+    size_t *first_frames; /* by location id, and one more */
+    uint64_t *stack_keys; /* by stack id */
+};
+
+static const struct frame_name unknown = {.function = "(no stack)", .file = "", .module = ""};
+
+static bool add_frame(struct names *names, struct frame_name frame)
+{
+    frame.function_key = hash_text(frame.function, hash_text(frame.module, 0));
+    frame.line_key = hash_text(frame.file, frame.function_key + frame.line);
+    return array_append(&names->frames, sizeof frame, &frame, 1);
+}
+
+static bool add_mark(struct names *names, uint64_t mark)
+{
+    return add_frame(names,
+                     (struct frame_name){.function = mark == MARK_CUT ? NAMES_CUT : NAMES_LOST,
+                                         .file = "",
+                                         .module = "",
+                                         .is_mark = true,
+                                         .is_wrapper = true,
+                                         .is_start_up = true});
+}
+
+static bool add_unnamed(struct names *names, struct frame_name frame, uint64_t offset)
+{
+    char **text = ARRAY_PUSH(&names->made_texts, char *);
+    if (!text)
+        return false;
+    if (asprintf(text, "%s%s0x%" PRIx64, frame.module, *frame.module ? "+" : "", offset) < 0) {
+        *text = NULL;
+        return false;
+    }
+    frame.function = *text;
+    frame.is_unnamed = true;
+    return add_frame(names, frame);
+}
+
+/* `verdicts` remembers them by function, since matching patterns is slow. */
+static void judge(struct map *verdicts, uint64_t function, struct frame_name *frame)
+{
+    enum { KNOWN = 1, WRAPPER = 2, START_UP = 4 };
+    uint64_t verdict = map_get(verdicts, function);
+    if (!verdict) {
+        verdict = KNOWN;
+        if (wrappers_has_function(frame->function))
+            verdict |= wrappers_is_start_up(frame->function) ? WRAPPER | START_UP : WRAPPER;
+        map_put(verdicts, function, verdict);
+    }
+    frame->is_wrapper |= verdict & WRAPPER || wrappers_has_file(frame->file);
+    frame->is_start_up = verdict & START_UP;
+}
+
+static bool add_location(struct names *names, const struct map *first_symbols, struct map *verdicts,
+                         const struct location_row *location)
+{
+    const struct profile *profile = names->profile;
+    const struct module_row *module =
+        TABLE_ROW(&profile->stacks->modules, struct module_row, location->module - 1);
+    const char *module_name = module ? basename(texts_get(profile, module->path)) : "";
+    struct frame_name unnamed = {.file = "",
+                                 .module = module_name,
+                                 .is_wrapper = wrappers_has_module(module_name),
+                                 .is_glibc = glibc_library_of(module_name) != GLIBC_NONE};
+    uint64_t place = stacks_place(module ? module->key : 0, location->offset);
+    uint64_t index = map_get(first_symbols, place);
+    if (!index)
+        return add_unnamed(names, unnamed, location->offset);
+
+    for (const struct symbol_row *symbol;
+         (symbol = TABLE_ROW(&profile->stacks->symbols, struct symbol_row, index++ - 1)) &&
+         symbol->place == place;) {
+        struct frame_name frame = unnamed;
+        frame.function = texts_get(profile, symbol->function);
+        frame.file = texts_get(profile, symbol->file);
+        frame.line = symbol->line;
+        frame.inlined = symbol->flags & SYMBOL_INLINED;
+        judge(verdicts, symbol->function, &frame);
+        if (!add_frame(names, frame))
+            return false;
+    }
+    return true;
+}
+
+static bool name_locations(struct names *names)
+{
+    const struct stacks *stacks = names->profile->stacks;
+    struct map first_symbols = {0};
+    struct map verdicts = {0};
+    bool fits = add_frame(names, unknown);
+    for (size_t i = stacks->symbols.count; fits && i > 0; i--)
+        fits =
+            map_put(&first_symbols, ARRAY_AT(&stacks->symbols, struct symbol_row, i - 1)->place, i);
+    for (size_t i = 0; fits && i < stacks->locations.count; i++) {
+        names->first_frames[i + 1] = names->frames.count;
+        const struct location_row *location = ARRAY_AT(&stacks->locations, struct location_row, i);
+        fits = stacks_mark(location) ? add_mark(names, stacks_mark(location))
+                                     : add_location(names, &first_symbols, &verdicts, location);
+        fits = fits && (!location->is_cut || add_mark(names, MARK_CUT));
+    }
+    names->first_frames[stacks->locations.count + 1] = names->frames.count;
+    map_deinit(&first_symbols);
+    map_deinit(&verdicts);
+    return fits && add_mark(names, MARK_CUT);
+}
+
+size_t names_location(const struct names *names, uint64_t location, const struct frame_name **out)
+{
+    if (location == NAMES_CUT_LOCATION) {
+        *out = ARRAY_AT(&names->frames, struct frame_name, names->frames.count - 1);
+        return 1;
+    }
+    location = location <= names->profile->stacks->locations.count ? location : 0;
+    *out = ARRAY_AT(&names->frames, struct frame_name, names->first_frames[location]);
+    return names->first_frames[location + 1] - names->first_frames[location];
+}
+
+/* Gives the frames of the stack's innermost location, and moves on to its caller. 0 at the end. */
+static size_t step(const struct names *names, uint64_t *stack, const struct frame_name **frames)
+{
+    const struct stack_row *row =
+        TABLE_ROW(&names->profile->stacks->stacks, struct stack_row, *stack - 1);
+    if (!row)
+        return 0;
+    *stack = row->caller < *stack ? row->caller : 0;
+    return names_location(names, row->location, frames);
+}
+
+static void key_stacks(struct names *names)
+{
+    for (uint64_t id = 1; id <= names->profile->stacks->stacks.count; id++) {
+        uint64_t caller = id;
+        const struct frame_name *frames;
+        size_t count = step(names, &caller, &frames);
+        uint64_t key = names->stack_keys[caller];
+        while (count--)
+            key = hash_bytes(&frames[count].line_key, sizeof key, key);
+        names->stack_keys[id] = key;
+    }
+}
+
+struct names *names_create(const struct profile *profile)
+{
+    struct names *names = calloc(1, sizeof *names);
+    if (!names)
+        return NULL;
+    names->profile = profile;
+    names->first_frames = calloc(profile->stacks->locations.count + 2, sizeof(size_t));
+    names->stack_keys = calloc(profile->stacks->stacks.count + 1, sizeof(uint64_t));
+    if (!names->first_frames || !names->stack_keys || !name_locations(names)) {
+        names_destroy(names);
+        return NULL;
+    }
+    key_stacks(names);
+    return names;
+}
+
+void names_destroy(struct names *names)
+{
+    if (!names)
+        return;
+    ARRAY_EACH (&names->made_texts, char *, text)
+        free(*text);
+    array_deinit(&names->made_texts);
+    array_deinit(&names->frames);
+    free(names->first_frames);
+    free(names->stack_keys);
+    free(names);
+}
+
+size_t names_innermost(const struct names *names, uint64_t stack, size_t most,
+                       const struct frame_name *out[NAMES_MAX_FRAMES])
+{
+    most = MIN(most, NAMES_MAX_FRAMES);
+    size_t depth = 0;
+    const struct frame_name *frames;
+    for (size_t count; depth < most && (count = step(names, &stack, &frames));) {
+        for (size_t i = 0; i < count && depth < most; i++)
+            out[depth++] = &frames[i];
+    }
+    if (depth == NAMES_MAX_FRAMES)
+        names_location(names, NAMES_CUT_LOCATION, &out[depth - 1]);
+    return depth;
+}
+
+size_t names_stack(const struct names *names, uint64_t stack,
+                   const struct frame_name *out[NAMES_MAX_FRAMES])
+{
+    return names_innermost(names, stack, NAMES_MAX_FRAMES, out);
+}
+
+uint64_t names_stack_key(const struct names *names, uint64_t stack)
+{
+    return stack <= names->profile->stacks->stacks.count ? names->stack_keys[stack] : 0;
+}
+
+/* The index of the first that is not a wrapper; `count` if there is none. */
+static size_t first_own(const struct frame_name *frames, size_t count)
+{
+    size_t index = 0;
+    while (index < count && frames[index].is_wrapper)
+        index++;
+    return index;
+}
+
+static size_t first_start_up(const struct frame_name *frames, size_t count)
+{
+    size_t index = 0;
+    while (index < count && !frames[index].is_start_up)
+        index++;
+    return index;
+}
+
+size_t names_blamed_frame(const struct names *names, uint64_t location)
+{
+    const struct frame_name *frames;
+    size_t count = names_location(names, location, &frames);
+    size_t own = first_own(frames, count);
+    size_t start_up = own < count ? 0 : first_start_up(frames, count);
+    return own < count ? own : start_up - (start_up > 0);
+}
+
+uint64_t names_blamed_stack(const struct names *names, uint64_t stack)
+{
+    uint64_t fallback = stack;
+    bool in_start_up = false;
+    bool has_left_glibc = false;
+    bool after_glibc = false;
+    for (size_t depth = 0; depth < NAMES_MAX_FRAMES; depth++) {
+        uint64_t at = stack;
+        const struct frame_name *frames;
+        size_t count = step(names, &stack, &frames);
+        if (!count)
+            break;
+        /* glibc only calls a library back, as start_thread does; and _start only calls glibc. */
+        bool calls_back = frames->is_glibc ? has_left_glibc : after_glibc && !stack;
+        if (!calls_back && first_own(frames, count) < count)
+            return at;
+        size_t start_up = calls_back ? 0 : first_start_up(frames, count);
+        fallback = in_start_up || !start_up ? fallback : at;
+        in_start_up |= start_up < count;
+        has_left_glibc |= !frames->is_glibc;
+        after_glibc = calls_back;
+    }
+    return fallback;
+}
+
+const struct frame_name *names_caller(const struct names *names, uint64_t stack)
+{
+    uint64_t location = names_row(names->profile, names_blamed_stack(names, stack)).location;
+    const struct frame_name *frames;
+    names_location(names, location, &frames);
+    return &frames[names_blamed_frame(names, location)];
+}
+
+void names_add_warnings(const struct profile *profile, cJSON *list)
+{
+    bool has_cut = false;
+    bool has_lost = false;
+    ARRAY_EACH (&profile->stacks->locations, const struct location_row, location) {
+        has_cut |= location->is_cut || stacks_mark(location) == MARK_CUT;
+        has_lost |= stacks_mark(location) == MARK_LOST;
+    }
+    if (has_cut)
+        json_add_text(list, NULL,
+                      "some stacks were too deep to keep whole, so the totals of their outer "
+                      "callers are short; they end in " NAMES_CUT);
+    if (has_lost)
+        json_add_text(list, NULL,
+                      "some stacks reach code without unwind data, so the totals of its callers "
+                      "are short; they end in " NAMES_LOST);
+}
+
+void names_add_frame(cJSON *object, const struct frame_name *frame)
+{
+    json_add_text(object, "function", frame->function);
+    if (*frame->file)
+        json_add_text(object, "file", frame->file);
+    if (frame->line)
+        json_add_u64(object, "line", frame->line);
+    if (*frame->module)
+        json_add_text(object, "module", frame->module);
+}

@@ -1,0 +1,99 @@
+/* Tells locks apart. An address that is used again, by a block from another site, is a new lock. */
+#include "common/hash.h"
+#include "decode/profile/locks/locks.h"
+#include "decode/profile/memory/allocs.h"
+#include "decode/profile/memory/live_search.h"
+#include "decode/profile/stacks.h"
+
+enum { MAX_KNOWN = 1 << 16 };
+
+/* What an identity meant when it was last seen, since finding its block is slow. */
+struct known {
+    uint64_t lock, block_start;
+};
+
+static uint64_t stack_of(const struct profile *profile, struct live_block block)
+{
+    const struct site_key *key =
+        TABLE_ROW(&profile->allocs->site_keys, struct site_key, block.site);
+    return block.site && key ? key->stack : 0;
+}
+
+static bool still_holds(const struct profile *profile, const struct known *known,
+                        const struct lock_row *row, const struct lock_row *wanted)
+{
+    if (row->type != wanted->type || row->location != wanted->location ||
+        (wanted->name && row->name != wanted->name))
+        return false;
+    return !row->allocation ||
+           row->allocation ==
+               stack_of(profile, live_find(&profile->allocs->live, known->block_start));
+}
+
+static uint64_t intern(struct profile *profile, struct locks *locks, struct lock_row row)
+{
+    struct map *ids = &locks->directory.lock_ids;
+    uint64_t key = hash_bytes(&row, sizeof row, 0);
+    uint64_t id = map_get(ids, key);
+    if (id)
+        return id;
+    size_t *told_apart = &locks->directory.told_apart[locks_may_be_idle(row.type)];
+    if (row.identity && *told_apart >= LOCKS_TOLD_APART) {
+        row.identity = 0;
+        return intern(profile, locks, row);
+    }
+    struct lock_row *added = PROFILE_ADD(profile, &locks->locks, struct lock_row);
+    if (!added)
+        return 0;
+    *added = row;
+    ++*told_apart;
+    profile_map_put(profile, ids, key, locks->locks.count);
+    return locks->locks.count;
+}
+
+static struct known *remember(struct profile *profile, struct lock_directory *directory,
+                              uint64_t key)
+{
+    if (directory->known.count == MAX_KNOWN) {
+        directory->known.count = 0;
+        map_deinit(&directory->known_ids);
+    }
+    struct known *known = PROFILE_ADD(profile, &directory->known, struct known);
+    if (known)
+        profile_map_put(profile, &directory->known_ids, key, directory->known.count);
+    return known;
+}
+
+uint64_t lock_directory_find(struct profile *profile, struct locks *locks,
+                             const struct event *event, uint64_t name)
+{
+    struct lock_directory *directory = &locks->directory;
+    const uint64_t *field = event->field;
+    struct lock_row wanted = {
+        .identity = field[LOCK_IDENTITY],
+        .type = field[LOCK_TYPE] < LOCK_TYPE_COUNT ? field[LOCK_TYPE] : LOCK_MUTEX,
+        .name = name,
+        .location = stacks_translate(&profile->stacks->location_ids, field[LOCK_LOCATION])};
+    uint64_t key = locks_key(wanted.identity, wanted.type);
+    struct known *known =
+        TABLE_ROW(&directory->known, struct known, map_get(&directory->known_ids, key) - 1);
+    const struct lock_row *row =
+        known ? TABLE_ROW(&locks->locks, struct lock_row, known->lock - 1) : NULL;
+    if (row && still_holds(profile, known, row, &wanted))
+        return known->lock;
+
+    if (!known && !(known = remember(profile, directory, key)))
+        return 0;
+    if (!wanted.location && wanted.type != LOCK_MONITOR)
+        wanted.allocation = stack_of(
+            profile, live_around(&profile->allocs->live, wanted.identity, &known->block_start));
+    known->lock = intern(profile, locks, wanted);
+    return known->lock;
+}
+
+void lock_directory_deinit(struct lock_directory *directory)
+{
+    array_deinit(&directory->known);
+    map_deinit(&directory->known_ids);
+    map_deinit(&directory->lock_ids);
+}

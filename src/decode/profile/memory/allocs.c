@@ -1,0 +1,436 @@
+#include "decode/profile/memory/allocs.h"
+
+#include "common/hash.h"
+#include "decode/profile/process.h"
+#include "decode/profile/stacks.h"
+#include "decode/profile/threads.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+/* Leaves room for each thread's and pool's overflow site, which has no stack. */
+enum { MAX_SITES_WITH_STACKS = LIVE_MAX_SITES - (1 << 20) };
+
+/* With fewer sites than this, they stay in the cache without help. */
+enum { FEW_SITES = 1 << 14, LOOKAHEAD = 64, MIN_KNOWN_SITES = 16 };
+
+struct known_site {
+    uint32_t stack; /* as in events */
+    uint32_t site;
+};
+
+struct freed {
+    struct live_block block;
+    bool was_temporary;
+};
+
+struct allocating_thread {
+    /* Direct-mapped by stack. It grows with its misses, so a quiet thread's stays small. */
+    struct known_site *known;
+    uint32_t mask, misses;
+    uint64_t last_address; /* these two are what a temporary would have */
+    uint32_t last_site;
+    struct freed resizing; /* what a realloc in progress has freed */
+    uint64_t thinned_bytes;
+    bool ignores;
+};
+
+uint64_t allocs_whole(const struct profile *profile, uint64_t count)
+{
+    uint64_t half = 1U << (ALLOCS_FRACTION_BITS - 1);
+    return profile->process->row.sample_bytes ? (count + half) >> ALLOCS_FRACTION_BITS : count;
+}
+
+struct weight allocs_weigh_sampled(const struct profile *profile, struct live_block block)
+{
+    const struct site_key *key =
+        TABLE_ROW(&profile->allocs->site_keys, struct site_key, block.site);
+    uint64_t mean =
+        key && key->thinned_bytes ? key->thinned_bytes : profile->process->row.first_sample_bytes;
+    uint64_t overhead = glibc_block_overhead(block.size);
+    if (!mean)
+        return (struct weight){1 << ALLOCS_FRACTION_BITS, block.size, overhead};
+    double weight = -1 / expm1(-((double)block.size + 1) / (double)mean);
+    return (struct weight){(uint64_t)llround(ldexp(weight, ALLOCS_FRACTION_BITS)),
+                           (uint64_t)llround(weight * (double)block.size),
+                           (uint64_t)llround(weight * (double)overhead)};
+}
+
+uint32_t allocs_site(struct profile *profile, struct site_key key)
+{
+    struct allocs *allocs = profile->allocs;
+    uint64_t hash = hash_bytes(&key, sizeof key, 0);
+    uint64_t id = map_get(&allocs->site_ids, hash);
+    if (!id && allocs->sites.count >= MAX_SITES_WITH_STACKS) {
+        process_warn(profile, false, "there are too many sites; the rest have no stack");
+        key.stack = key.type = 0;
+        hash = hash_bytes(&key, sizeof key, 0);
+        id = map_get(&allocs->site_ids, hash);
+    }
+    if (id)
+        return (uint32_t)id;
+
+    id = allocs->sites.count ? allocs->sites.count : 1;
+    if (id >= LIVE_MAX_SITES || !array_reach(&allocs->site_keys, sizeof key, id) ||
+        !array_reach(&allocs->sizes, sizeof(struct thread_sizes), key.thread) ||
+        !array_reach(&allocs->sites, sizeof(struct site_row), id) ||
+        !map_put(&allocs->site_ids, hash, id)) {
+        profile->process->row.out_of_memory = true;
+        return 0;
+    }
+    *ARRAY_AT(&allocs->site_keys, struct site_key, id) = key;
+    return (uint32_t)id;
+}
+
+static void grow_known_sites(struct allocating_thread *thread)
+{
+    uint32_t mask = thread->known ? 2 * thread->mask + 1 : MIN_KNOWN_SITES - 1;
+    struct known_site *known = calloc(mask + 1, sizeof *known);
+    if (!known)
+        return;
+    for (uint32_t i = 0; thread->known && i <= thread->mask; i++) {
+        if (thread->known[i].site)
+            known[thread->known[i].stack & mask] = thread->known[i];
+    }
+    free(thread->known);
+    thread->known = known;
+    thread->mask = mask;
+}
+
+static NOINLINE uint32_t remember_site(struct profile *profile, struct allocating_thread *thread,
+                                       const struct event *event)
+{
+    uint64_t stack = event->field[ALLOC_STACK];
+    struct site_key key = {.stack = stacks_id(profile->stacks, stack),
+                           .thread = threads_row(event->thread),
+                           .ignored = thread->ignores ? IGNORED_THREAD : 0,
+                           .thinned_bytes = thread->thinned_bytes};
+    uint32_t site = allocs_site(profile, key);
+    if (!key.stack)
+        return site;
+    if (++thread->misses > thread->mask / 2 && thread->mask < profile->stacks->stack_ids.count)
+        grow_known_sites(thread);
+    thread->known[stack & thread->mask] = (struct known_site){(uint32_t)stack, site};
+    return site;
+}
+
+ALWAYS_INLINE struct site_row *site_to_change(struct allocs *allocs, uint32_t id)
+{
+    struct site_row *site = ARRAY_AT(&allocs->sites, struct site_row, id);
+    bool stale = site->peak_number != allocs->totals.peak_number;
+    site->peak_count = stale ? site->live_count : site->peak_count;
+    site->peak_bytes = stale ? site->live_bytes : site->peak_bytes;
+    site->peak_number = allocs->totals.peak_number;
+    return site;
+}
+
+ALWAYS_INLINE struct site_row *subtract(struct allocs *allocs, uint32_t id, struct weight weight)
+{
+    struct site_row *site = site_to_change(allocs, id);
+    site->live_count -= weight.count;
+    site->live_bytes -= weight.bytes;
+    allocs->totals.live_bytes -= weight.bytes;
+    allocs->totals.overhead_bytes -= weight.overhead;
+    return site;
+}
+
+/* Makes a block live. NULL when out of memory. */
+ALWAYS_INLINE struct site_row *add(struct profile *profile, const struct event *event,
+                                   struct live_block block, struct weight weight)
+{
+    struct allocs *allocs = profile->allocs;
+    struct live_block old;
+    if (UNLIKELY(!block.site || !live_add(&allocs->live, event->field[0], block, &old))) {
+        profile->process->row.out_of_memory = true;
+        return NULL;
+    }
+    if (UNLIKELY(old.site)) {
+        allocs->totals.unseen_frees++;
+        subtract(allocs, old.site, allocs_weigh(profile, old, allocs_are_exact(profile)));
+    }
+    struct site_row *site = site_to_change(allocs, block.site);
+    site->live_count += weight.count;
+    site->live_bytes += weight.bytes;
+    allocs->totals.live_bytes += weight.bytes;
+    allocs->totals.overhead_bytes += weight.overhead;
+    if (allocs->totals.live_bytes <= allocs->totals.high_bytes)
+        return site;
+    allocs->totals.high_bytes = allocs->totals.live_bytes;
+    if (allocs->totals.live_bytes > allocs->totals.peak_bytes) {
+        allocs->totals.peak_overhead_bytes = allocs->totals.overhead_bytes;
+        allocs->totals.peak_bytes = allocs->totals.live_bytes;
+        allocs->totals.peak_time_ns = event->time;
+        allocs->totals.peak_number++;
+    }
+    return site;
+}
+
+static NOINLINE struct allocating_thread *add_thread(struct profile *profile, uint32_t id)
+{
+    struct allocs *allocs = profile->allocs;
+    struct allocating_thread *thread =
+        id < THREADS_OTHERS ? array_reach(&allocs->threads, sizeof *thread, id)
+                            : (struct allocating_thread *)map_get(&allocs->other_threads, id);
+    if (!thread && id >= THREADS_OTHERS && (thread = calloc(1, sizeof *thread)) &&
+        !map_put(&allocs->other_threads, id, (uintptr_t)thread)) {
+        free(thread);
+        thread = NULL;
+    }
+    if (thread && !thread->known)
+        grow_known_sites(thread);
+    bool fits = thread && thread->known;
+    profile->process->row.out_of_memory |= !fits;
+    return fits ? thread : NULL;
+}
+
+/* NULL when out of memory. */
+ALWAYS_INLINE struct allocating_thread *thread_of(struct profile *profile, uint32_t id)
+{
+    struct allocating_thread *thread =
+        TABLE_ROW(&profile->allocs->threads, struct allocating_thread, id);
+    return LIKELY(thread && thread->known) ? thread : add_thread(profile, id);
+}
+
+ALWAYS_INLINE void allocate(struct profile *profile, struct allocating_thread *thread,
+                            const struct event *event, bool is_exact)
+{
+    struct known_site known = thread->known[event->field[ALLOC_STACK] & thread->mask];
+    if (UNLIKELY(known.stack != event->field[ALLOC_STACK] || !known.site))
+        known.site = remember_site(profile, thread, event);
+    struct live_block block = {event->field[ALLOC_SIZE], known.site};
+    struct weight weight = allocs_weigh(profile, block, is_exact);
+    struct site_row *site = add(profile, event, block, weight);
+    if (UNLIKELY(!site))
+        return;
+    allocs_count(profile->allocs, site, threads_row(event->thread), block.size, weight);
+    thread->last_address = event->field[ALLOC_ADDRESS];
+    thread->last_site = block.site;
+}
+
+ALWAYS_INLINE struct freed release(struct profile *profile, const struct allocating_thread *thread,
+                                   const struct event *event, bool late, bool is_exact)
+{
+    struct allocs *allocs = profile->allocs;
+    struct freed freed = {live_remove(&allocs->live, event->field[FREE_ADDRESS]), false};
+    if (UNLIKELY(!freed.block.site))
+        return freed;
+    struct weight weight = allocs_weigh(profile, freed.block, is_exact);
+    struct site_row *site = subtract(allocs, freed.block.site, weight);
+    /* The site too, since another thread may have freed that block and been given its address. */
+    freed.was_temporary = !late & (thread->last_address == event->field[FREE_ADDRESS]) &
+                          (thread->last_site == freed.block.site);
+    site->temporary_count += weight.count & -(uint64_t)freed.was_temporary;
+    return freed;
+}
+
+static void undo_resize(struct profile *profile, struct freed *freed, const struct event *event)
+{
+    if (!freed->block.site)
+        return;
+    struct weight weight = allocs_weigh(profile, freed->block, allocs_are_exact(profile));
+    struct site_row *site = add(profile, event, freed->block, weight);
+    if (site && freed->was_temporary)
+        site->temporary_count -= weight.count;
+    freed->block.site = 0;
+}
+
+static NOINLINE void apply_any(struct profile *profile, struct allocating_thread *thread,
+                               const struct event *event)
+{
+    bool is_exact = allocs_are_exact(profile);
+    if (event->kind == EVENT_ALLOC || event->kind == EVENT_REALLOC)
+        allocate(profile, thread, event, is_exact);
+    else if (event->kind == EVENT_REALLOC_FREE)
+        thread->resizing =
+            release(profile, thread, event, event->field[REALLOC_FREE_IS_LATE], is_exact);
+    else if (event->kind == EVENT_REALLOC_FAILED)
+        undo_resize(profile, &thread->resizing, event);
+    else
+        release(profile, thread, event, event->kind == EVENT_FREE_LATE, is_exact);
+}
+
+static bool is_of_run(unsigned kind)
+{
+    return kind >= EVENT_ALLOC && kind <= EVENT_REALLOC_FAILED;
+}
+
+/* Counts the run, and fetches the buckets that it will need. */
+static size_t look_ahead(struct profile *profile, const struct event *events, size_t count)
+{
+    struct process *process = profile->process;
+    struct live *live = &profile->allocs->live;
+    size_t run = 0;
+    for (; run < count && is_of_run(events[run].kind); run++) {
+        process_count_size(process, &events[run]);
+        live_prefetch(live, events[run].field[0]);
+    }
+    process_reach_time(process, events[run - 1].time);
+    return run;
+}
+
+/* With no branch on the kind, so that all of the loads are under way at once. */
+static void prefetch_sites(struct allocs *allocs, const struct event *events, size_t count)
+{
+    for (const struct event *event = events; event < events + count; event++) {
+        const struct allocating_thread *thread =
+            TABLE_ROW(&allocs->threads, struct allocating_thread, event->thread);
+        if (!thread || !thread->known)
+            continue;
+        uint64_t stack = event->field[ALLOC_STACK] & -(uint64_t)(event->kind == EVENT_ALLOC);
+        const struct site_row *site =
+            ARRAY_AT(&allocs->sites, struct site_row, thread->known[stack & thread->mask].site);
+        __builtin_prefetch(site);
+        __builtin_prefetch(&site->peak_number);
+    }
+}
+
+static size_t apply_run(struct profile *profile, void *state, const struct event *events,
+                        size_t count)
+{
+    (void)state;
+    size_t run = look_ahead(profile, events, MIN(count, LOOKAHEAD));
+    if (profile->allocs->sites.count > FEW_SITES)
+        prefetch_sites(profile->allocs, events, run);
+    bool is_exact = allocs_are_exact(profile);
+    for (const struct event *event = events; event < events + run; event++) {
+        struct allocating_thread *thread = thread_of(profile, event->thread);
+        if (UNLIKELY(!thread))
+            continue;
+        if (event->kind == EVENT_FREE && is_exact)
+            release(profile, thread, event, false, true);
+        else if (LIKELY(event->kind == EVENT_ALLOC && is_exact))
+            allocate(profile, thread, event, true);
+        else
+            apply_any(profile, thread, event);
+    }
+    return run;
+}
+
+void allocs_ignore_block(struct profile *profile, uint32_t thread_id, uint64_t start)
+{
+    struct allocs *allocs = profile->allocs;
+    struct live_block block = live_find(&allocs->live, start);
+    struct allocating_thread *thread = thread_of(profile, thread_id);
+    if (!block.site || !thread || profile->process->row.sample_bytes)
+        return;
+    struct site_key key = *ARRAY_AT(&allocs->site_keys, struct site_key, block.site);
+    key.ignored = IGNORED_BLOCK;
+    struct live_block moved = {block.size, allocs_site(profile, key)};
+    if (!moved.site || !live_put(&allocs->live, start, moved, &block))
+        return;
+    struct site_row *from = site_to_change(allocs, block.site);
+    struct site_row *to = site_to_change(allocs, moved.site);
+    from->live_count--;
+    from->live_bytes -= block.size;
+    to->live_count++;
+    to->live_bytes += block.size;
+    if (thread->last_address == start && thread->last_site == block.site)
+        thread->last_site = moved.site;
+}
+
+static void forget_known_sites(struct allocating_thread *thread)
+{
+    free(thread->known);
+    thread->known = NULL;
+    thread->misses = 0;
+}
+
+void allocs_ignore_thread(struct profile *profile, uint32_t thread_id, bool ignores)
+{
+    struct allocating_thread *thread = thread_of(profile, thread_id);
+    if (!thread)
+        return;
+    thread->ignores = ignores;
+    forget_known_sites(thread);
+}
+
+void allocs_set_thinned_bytes(struct profile *profile, uint32_t thread_id, uint64_t bytes)
+{
+    struct allocating_thread *thread = thread_of(profile, thread_id);
+    if (!thread || thread->thinned_bytes == bytes)
+        return;
+    thread->thinned_bytes = bytes;
+    forget_known_sites(thread);
+}
+
+uint64_t allocs_thinned_bytes(struct profile *profile, uint32_t thread_id)
+{
+    const struct allocating_thread *thread = thread_of(profile, thread_id);
+    return thread ? thread->thinned_bytes : 0;
+}
+
+static void destroy_thread(struct allocating_thread *thread)
+{
+    if (thread)
+        free(thread->known);
+    free(thread);
+}
+
+static void forget_thread(struct profile *profile, void *state, const struct event *event)
+{
+    (void)profile;
+    struct allocs *allocs = state;
+    struct allocating_thread *thread =
+        TABLE_ROW(&allocs->threads, struct allocating_thread, event->thread);
+    if (thread) {
+        free(thread->known);
+        thread->known = NULL;
+    }
+    destroy_thread((struct allocating_thread *)map_remove(&allocs->other_threads, event->thread));
+}
+
+static void inherit(struct profile *child, void *state, void *parent_state)
+{
+    struct allocs *allocs = state;
+    struct allocs *parent = parent_state;
+    ARRAY_EACH (&allocs->site_keys, struct site_key, key) {
+        key->thread = 0;
+        key->inherited = true;
+    }
+    ARRAY_EACH (&allocs->sites, struct site_row, site)
+        *site = (struct site_row){.live_count = site->live_count, .live_bytes = site->live_bytes};
+    ARRAY_EACH (&allocs->pools, struct pool_row, pool)
+        pool->peak_bytes = pool->live_bytes;
+    uint64_t live_bytes = parent->totals.live_bytes;
+    allocs->totals = (struct alloc_totals){live_bytes, live_bytes, .peak_number = 1};
+    allocs->totals.overhead_bytes = parent->totals.overhead_bytes;
+    allocs->totals.peak_overhead_bytes = parent->totals.overhead_bytes;
+    if (!live_share(&parent->live, &allocs->live))
+        child->process->row.out_of_memory = true;
+}
+
+static void deinit(void *state)
+{
+    struct allocs *allocs = state;
+    live_deinit(&allocs->live);
+    map_deinit(&allocs->site_ids);
+    ARRAY_EACH (&allocs->threads, struct allocating_thread, thread)
+        free(thread->known);
+    array_deinit(&allocs->threads);
+    MAP_EACH (&allocs->other_threads, entry)
+        destroy_thread((struct allocating_thread *)entry->value);
+    map_deinit(&allocs->other_threads);
+}
+
+static const struct table_info tables[] = {
+    TABLE("alloc", struct allocs, totals, struct alloc_totals, TABLE_SINGLE),
+    TABLE("alloc.keys", struct allocs, site_keys, struct site_key, TABLE_INHERITED),
+    TABLE("alloc.sites", struct allocs, sites, struct site_row, TABLE_INHERITED),
+    TABLE("alloc.sizes", struct allocs, sizes, struct thread_sizes, 0),
+    TABLE("alloc.pools", struct allocs, pools, struct pool_row, TABLE_INHERITED),
+    {0},
+};
+
+const struct part allocs_part = {
+    sizeof(struct allocs),
+    tables,
+    EVENT_THREAD_END,
+    EVENT_THREAD_END,
+    .apply = forget_thread,
+    .inherit = inherit,
+    .run_kinds = {EVENT_ALLOC, EVENT_FREE, EVENT_FREE_LATE, EVENT_REALLOC_FREE, EVENT_REALLOC,
+                  EVENT_REALLOC_FAILED},
+    .apply_run = apply_run,
+    .deinit = deinit,
+};
+REGISTER(profile_parts, allocs_part);

@@ -1,0 +1,280 @@
+#include "decode/profile/memory/live.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum { MIN_SWEEP = 1024, BUCKETS_FOR_EACH_DISPLACED = 8, MIN_LOAD_TO_GROW = 2 };
+enum { SHORTCUTS_FOR_EACH_REGION = 2 };
+
+static struct live_region *region_of(const struct map_entry *entry)
+{
+    return (struct live_region *)entry->value;
+}
+
+static struct live_region *region_at(const struct live *live, uint64_t key)
+{
+    return (struct live_region *)map_get(&live->regions, key);
+}
+
+static void release(struct live_region *region)
+{
+    if (region && atomic_fetch_sub(&region->owners, 1) == 1)
+        free(region);
+}
+
+size_t live_count(const struct live_region *region)
+{
+    size_t count = 0;
+    for (uint32_t i = 0; region && i < region->bucket_count; i++)
+        count += (size_t)__builtin_popcountll(region->buckets[i].tags & LIVE_TAG_BITS);
+    return count;
+}
+
+static bool is_empty(const struct live_region *region)
+{
+    for (uint32_t i = 0; region && i < region->bucket_count; i++) {
+        if (region->buckets[i].tags & LIVE_TAG_BITS)
+            return false;
+    }
+    return true;
+}
+
+static struct live_bucket *bucket_after(struct live_region *region, uint64_t hash, uint32_t steps)
+{
+    return &region->buckets[((hash >> 32) + steps) & (region->bucket_count - 1)];
+}
+
+/* An entry's place: how far it is from its own bucket, and its way, or LIVE_WAYS if it is absent.
+ */
+struct place {
+    uint32_t steps;
+    unsigned way;
+    struct live_bucket *bucket;
+};
+
+static struct place locate(struct live_region *region, uint64_t address)
+{
+    uint64_t hash = live_hash(region ? region->bucket_count : 0, address);
+    for (uint32_t steps = 0; region && steps < region->bucket_count; steps++) {
+        struct live_bucket *bucket = bucket_after(region, hash, steps);
+        for (uint64_t ways = live_matches(bucket->tags, live_tag(hash)); ways; ways &= ways - 1) {
+            if ((uint16_t)bucket->entries[live_first_way(ways)] == (uint16_t)address)
+                return (struct place){steps, live_first_way(ways), bucket};
+        }
+        if (bucket->tags < LIVE_PASSED)
+            break;
+    }
+    return (struct place){.way = LIVE_WAYS};
+}
+
+/* A count that has reached the top stays there, since it may stand for more. */
+static void count_passes(struct live_region *region, uint64_t hash, uint32_t steps, int change)
+{
+    region->displaced += steps ? (uint32_t)change : 0;
+    while (steps--) {
+        uint64_t *tags = &bucket_after(region, hash, steps)->tags;
+        *tags += *tags / LIVE_PASSED < UINT8_MAX ? (uint64_t)change * LIVE_PASSED : 0;
+    }
+}
+
+/* For an entry that is absent. False if the region is full. */
+static bool insert(struct live_region *region, uint64_t entry)
+{
+    uint64_t hash = live_hash(region->bucket_count, entry);
+    for (uint32_t steps = 0; steps < region->bucket_count; steps++) {
+        struct live_bucket *bucket = bucket_after(region, hash, steps);
+        if (~bucket->tags & LIVE_TAG_BITS) {
+            live_fill(bucket, live_tag(hash), entry);
+            count_passes(region, hash, steps, 1);
+            return true;
+        }
+    }
+    return false;
+}
+
+static void forget_shortcuts(struct live *live)
+{
+    free(live->shortcuts);
+    live->shortcuts = NULL;
+    live->shortcut_count = 0;
+}
+
+/* Drops the empty regions. */
+static void sweep(struct live *live)
+{
+    forget_shortcuts(live);
+    MAP_EACH (&live->regions, entry) {
+        /* A removal may move another entry here. */
+        while (entry->value && is_empty(region_of(entry)))
+            release((struct live_region *)map_remove(&live->regions, entry->key));
+    }
+    live->sweep_at = 2 * live->regions.count + MIN_SWEEP;
+}
+
+static struct live_region *use(struct live *live, uint64_t key, struct live_region *region)
+{
+    if (live->shortcut_count < SHORTCUTS_FOR_EACH_REGION * live->regions.count) {
+        forget_shortcuts(live);
+        size_t count = SHORTCUTS_FOR_EACH_REGION * live->regions.capacity;
+        live->shortcuts = calloc(count, sizeof *live->shortcuts);
+        live->shortcut_count = live->shortcuts ? count : 0;
+    }
+    if (live->shortcuts)
+        *live_shortcut(live, key) = (struct live_shortcut){key, region, region->bucket_count};
+    return region;
+}
+
+/* Puts a copy of `old`, which may be NULL, in its place. NULL when out of memory. */
+static struct live_region *rebuild(struct live *live, uint64_t key, struct live_region *old,
+                                   uint32_t bucket_count)
+{
+    size_t size = sizeof *old + bucket_count * sizeof *old->buckets;
+    struct live_region *region = aligned_alloc(alignof(struct live_region), size);
+    if (!region || !map_put(&live->regions, key, (uintptr_t)region)) {
+        free(region);
+        return NULL;
+    }
+    memset(region, 0, size);
+    region->owners = 1;
+    region->bucket_count = bucket_count;
+    for (uint32_t i = 0; old && i < old->bucket_count; i++) {
+        const struct live_bucket *bucket = &old->buckets[i];
+        for (uint64_t ways = bucket->tags & LIVE_TAG_BITS; ways; ways &= ways - 1)
+            insert(region, bucket->entries[live_first_way(ways)]);
+    }
+    release(old);
+    return use(live, key, region);
+}
+
+/* NULL if it is absent, or shared while memory has run out. */
+static struct live_region *region_to_change(struct live *live, uint64_t key)
+{
+    if (live->shortcuts && live_shortcut(live, key)->key == key)
+        return live_shortcut(live, key)->region;
+    struct live_region *region = region_at(live, key);
+    if (region && atomic_load(&region->owners) > 1)
+        return rebuild(live, key, region, region->bucket_count);
+    return region ? use(live, key, region) : NULL;
+}
+
+static struct live_block block_of(const struct live *live, uint64_t address, uint64_t entry)
+{
+    struct live_block block = live_unpack(entry);
+    if (block.size == LIVE_HUGE)
+        block.size = map_get(&live->huge_sizes, address);
+    return block;
+}
+
+struct live_block live_find(const struct live *live, uint64_t address)
+{
+    struct live_region *region = region_at(live, live_key(address));
+    struct place place = locate(region, address);
+    return place.bucket ? block_of(live, address, place.bucket->entries[place.way])
+                        : (struct live_block){0};
+}
+
+struct live_block live_take(struct live *live, uint64_t address)
+{
+    struct live_region *region = region_to_change(live, live_key(address));
+    struct place place = locate(region, address);
+    if (!place.bucket)
+        return (struct live_block){0};
+    struct live_block block = block_of(live, address, place.bucket->entries[place.way]);
+    live_clear(place.bucket, place.way);
+    if (block.size >= LIVE_HUGE)
+        map_remove(&live->huge_sizes, address);
+    count_passes(region, live_hash(region->bucket_count, address), place.steps, -1);
+    return block;
+}
+
+static bool is_crowded(const struct live_region *region)
+{
+    return region->displaced > region->bucket_count / BUCKETS_FOR_EACH_DISPLACED &&
+           live_count(region) > (size_t)MIN_LOAD_TO_GROW * region->bucket_count;
+}
+
+bool live_put(struct live *live, uint64_t address, struct live_block block,
+              struct live_block *replaced)
+{
+    uint64_t key = live_key(address);
+    *replaced = live_take(live, address);
+    struct live_region *region = region_to_change(live, key);
+    if (!region && !region_at(live, key)) {
+        if (live->regions.count >= live->sweep_at)
+            sweep(live);
+        region = rebuild(live, key, NULL, 1);
+    }
+    if (!region || (block.size >= LIVE_HUGE && !map_put(&live->huge_sizes, address, block.size)))
+        return false;
+    block.size = MIN(block.size, LIVE_HUGE);
+    uint64_t entry = live_pack(address, block);
+    if (!is_crowded(region) && insert(region, entry))
+        return true;
+    region = rebuild(live, key, region, 2 * region->bucket_count);
+    return region && insert(region, entry);
+}
+
+bool live_share(struct live *live, struct live *copy)
+{
+    if (!map_copy(&live->huge_sizes, &copy->huge_sizes) ||
+        !map_copy(&live->regions, &copy->regions))
+        return false;
+    forget_shortcuts(live);
+    MAP_EACH (&live->regions, entry) {
+        if (entry->value)
+            atomic_fetch_add(&region_of(entry)->owners, 1);
+    }
+    return true;
+}
+
+static void visit_region(const struct live *live, uint64_t key, uint64_t min_size,
+                         live_visitor *visit, void *context)
+{
+    const struct live_region *region = region_at(live, key);
+    for (uint32_t i = 0; region && i < region->bucket_count; i++) {
+        const struct live_bucket *bucket = &region->buckets[i];
+        for (uint64_t ways = bucket->tags & LIVE_TAG_BITS; ways; ways &= ways - 1) {
+            uint64_t entry = bucket->entries[live_first_way(ways)];
+            uint64_t address = key << 16 | (uint16_t)entry;
+            if (live_unpack(entry).size >= min_size)
+                visit(context, address, block_of(live, address, entry));
+        }
+    }
+}
+
+void live_each(const struct live *live, live_visitor *visit, void *context)
+{
+    MAP_EACH (&live->regions, entry) {
+        if (entry->value)
+            visit_region(live, entry->key, 0, visit, context);
+    }
+}
+
+void live_each_near(const struct live *live, uint64_t address, live_visitor *visit, void *context)
+{
+    visit_region(live, live_key(address), 0, visit, context);
+}
+
+bool live_is_empty_near(const struct live *live, uint64_t address)
+{
+    return is_empty(region_at(live, live_key(address)));
+}
+
+void live_each_large(const struct live *live, live_visitor *visit, void *context)
+{
+    MAP_EACH (&live->regions, entry) {
+        /* Such a block covers the whole of the next region, so none starts there. */
+        if (entry->value && is_empty(region_at(live, entry->key + 1)))
+            visit_region(live, entry->key, 2 << 16, visit, context);
+    }
+}
+
+void live_deinit(struct live *live)
+{
+    MAP_EACH (&live->regions, entry)
+        release(region_of(entry));
+    map_deinit(&live->regions);
+    map_deinit(&live->huge_sizes);
+    free(live->shortcuts);
+    *live = (struct live){0};
+}

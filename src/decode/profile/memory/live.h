@@ -1,0 +1,205 @@
+/*
+ * The live blocks of a heap, at 8 bytes an entry. Each 64 KiB of addresses has its own small
+ * hash table, so neighbouring blocks share cache lines, growth never moves more than one region,
+ * and a forked child shares regions with its parent until either changes them. A bucket is one
+ * cache line and is searched without a loop, since a probe's length would be mispredicted.
+ */
+#ifndef DECODE_PROFILE_MEMORY_LIVE_H
+#define DECODE_PROFILE_MEMORY_LIVE_H
+
+#include "common/macros.h"
+#include "common/map.h"
+
+#include <stdalign.h>
+#include <stdatomic.h>
+
+enum { LIVE_MAX_SITES = 1 << 24, LIVE_HUGE = (1 << 24) - 1, LIVE_WAYS = 7 };
+
+/* A site of 0 means that there is no such block. */
+struct live_block {
+    uint64_t size;
+    uint32_t site;
+};
+
+/* The top bit of each way's byte in `tags`. */
+#define LIVE_TAG_BITS UINT64_C(0x80808080808080)
+/* The last byte counts the entries that found this bucket full, and lie in later ones. */
+#define LIVE_PASSED (UINT64_C(1) << 8 * LIVE_WAYS)
+
+struct live_bucket {
+    alignas(64) uint64_t tags;   /* for each way, 0 or the top bit and seven bits of its hash */
+    uint64_t entries[LIVE_WAYS]; /* 0, or from the top: 24 bits of size, 24 of site, 16 of offset */
+};
+
+struct live_region {
+    _Atomic uint32_t owners;
+    uint32_t bucket_count;
+    uint32_t displaced; /* entries that are not in their own bucket */
+    struct live_bucket buckets[];
+};
+
+/* A region that is not shared, with all that it takes to find a bucket without reading it. */
+struct live_shortcut {
+    uint64_t key;
+    struct live_region *region;
+    uint64_t bucket_count;
+};
+
+/* All zeros is an empty one. */
+struct live {
+    struct map regions;    /* by live_key */
+    struct map huge_sizes; /* by address: those that are too large for an entry */
+    size_t sweep_at;
+    struct live_shortcut *shortcuts; /* direct-mapped, and more than there are regions */
+    size_t shortcut_count;
+};
+
+/* Makes `copy` hold the same blocks. The two may then be used by different threads. */
+bool live_share(struct live *live, struct live *copy);
+void live_deinit(struct live *live);
+
+typedef void live_visitor(void *context, uint64_t address, struct live_block block);
+/* In no particular order. */
+void live_each(const struct live *live, live_visitor *visit, void *context);
+/* The same for the blocks that start in the region of `address`. */
+void live_each_near(const struct live *live, uint64_t address, live_visitor *visit, void *context);
+bool live_is_empty_near(const struct live *live, uint64_t address);
+/* Only the blocks of two regions or more, without a look at most of the others. */
+void live_each_large(const struct live *live, live_visitor *visit, void *context);
+size_t live_count(const struct live_region *region);
+
+/* These take every case; the functions below take the usual ones first. */
+struct live_block live_find(const struct live *live, uint64_t address);
+bool live_put(struct live *live, uint64_t address, struct live_block block,
+              struct live_block *replaced);
+struct live_block live_take(struct live *live, uint64_t address);
+
+/* Never 0. */
+ALWAYS_INLINE uint64_t live_key(uint64_t address)
+{
+    return UINT64_C(1) << 48 | address >> 16;
+}
+
+/* The place for the key's, which may hold another. There must be some. */
+ALWAYS_INLINE struct live_shortcut *live_shortcut(const struct live *live, uint64_t key)
+{
+    /* Threads' arenas lie 64 MiB apart, and must not all start at the same place. */
+    return &live->shortcuts[(key + (key >> 10) * 633) & (live->shortcut_count - 1)];
+}
+
+/* The index of the address's own bucket is above bit 32, and its tag just below. */
+ALWAYS_INLINE uint64_t live_hash(uint64_t bucket_count, uint64_t address)
+{
+    return (uint16_t)address * 0x9e3779b1U * bucket_count;
+}
+
+ALWAYS_INLINE uint64_t live_tag(uint64_t hash)
+{
+    return (uint32_t)hash >> 25 | 0x80;
+}
+
+/* The top bits of the ways that may have the tag. All of them are in use. */
+ALWAYS_INLINE uint64_t live_matches(uint64_t tags, uint64_t tag)
+{
+    const uint64_t ones = LIVE_TAG_BITS >> 7;
+    uint64_t differences = tags ^ tag * ones;
+    return (differences - ones) & ~differences & LIVE_TAG_BITS;
+}
+
+ALWAYS_INLINE unsigned live_first_way(uint64_t top_bits)
+{
+    return (unsigned)__builtin_ctzll(top_bits) / 8;
+}
+
+ALWAYS_INLINE uint64_t live_pack(uint64_t address, struct live_block block)
+{
+    return block.size << 40 | (uint64_t)block.site << 16 | (uint16_t)address;
+}
+
+/* The size may be LIVE_HUGE. */
+ALWAYS_INLINE struct live_block live_unpack(uint64_t entry)
+{
+    return (struct live_block){entry >> 40, (uint32_t)(entry >> 16) & (LIVE_MAX_SITES - 1)};
+}
+
+/* The bucket must have room. */
+ALWAYS_INLINE void live_fill(struct live_bucket *bucket, uint64_t tag, uint64_t entry)
+{
+    unsigned way = live_first_way(~bucket->tags & LIVE_TAG_BITS);
+    bucket->tags |= tag << 8 * way;
+    bucket->entries[way] = entry;
+}
+
+ALWAYS_INLINE void live_clear(struct live_bucket *bucket, unsigned way)
+{
+    bucket->tags &= ~(UINT64_C(0xff) << 8 * way);
+    bucket->entries[way] = 0;
+}
+
+/* Where an address belongs. `bucket` is NULL if its region has no shortcut. */
+struct live_home {
+    struct live_bucket *bucket;
+    uint64_t tag;
+};
+
+ALWAYS_INLINE struct live_home live_home(const struct live *live, uint64_t address)
+{
+    uint64_t key = live_key(address);
+    if (UNLIKELY(!live->shortcuts || live_shortcut(live, key)->key != key))
+        return (struct live_home){0};
+    struct live_shortcut known = *live_shortcut(live, key);
+    uint64_t hash = live_hash(known.bucket_count, address);
+    return (struct live_home){&known.region->buckets[hash >> 32], live_tag(hash)};
+}
+
+ALWAYS_INLINE void live_prefetch(struct live *live, uint64_t address)
+{
+    struct live_home home = live_home(live, address);
+    if (home.bucket)
+        __builtin_prefetch(home.bucket);
+}
+
+/* False when out of memory. `replaced` is the block that had the address until now. */
+ALWAYS_INLINE bool live_add(struct live *live, uint64_t address, struct live_block block,
+                            struct live_block *replaced)
+{
+    struct live_home home = live_home(live, address);
+    if (UNLIKELY(!home.bucket || block.size >= LIVE_HUGE || home.bucket->tags >= LIVE_PASSED ||
+                 !(~home.bucket->tags & LIVE_TAG_BITS) ||
+                 live_matches(home.bucket->tags, home.tag)))
+        return live_put(live, address, block, replaced);
+    live_fill(home.bucket, home.tag, live_pack(address, block));
+    *replaced = (struct live_block){0};
+    return true;
+}
+
+/* The way of a block that is not huge, and the first with its tag at home; otherwise LIVE_WAYS. */
+ALWAYS_INLINE unsigned live_usual_way(struct live_home home, uint64_t address)
+{
+    uint64_t matches = LIKELY(home.bucket) ? live_matches(home.bucket->tags, home.tag) : 0;
+    if (UNLIKELY(!matches))
+        return LIVE_WAYS;
+    uint64_t entry = home.bucket->entries[live_first_way(matches)];
+    bool is_usual = (uint16_t)(entry ^ address) == 0 && live_unpack(entry).size != LIVE_HUGE;
+    return LIKELY(is_usual) ? live_first_way(matches) : LIVE_WAYS;
+}
+
+ALWAYS_INLINE struct live_block live_get(struct live *live, uint64_t address)
+{
+    struct live_home home = live_home(live, address);
+    unsigned way = live_usual_way(home, address);
+    return way < LIVE_WAYS ? live_unpack(home.bucket->entries[way]) : live_find(live, address);
+}
+
+ALWAYS_INLINE struct live_block live_remove(struct live *live, uint64_t address)
+{
+    struct live_home home = live_home(live, address);
+    unsigned way = live_usual_way(home, address);
+    if (way == LIVE_WAYS)
+        return live_take(live, address);
+    struct live_block block = live_unpack(home.bucket->entries[way]);
+    live_clear(home.bucket, way);
+    return block;
+}
+
+#endif

@@ -1,0 +1,10 @@
+/* A session that goes on sampled, or sampled more sparsely, because the daemon fell behind. */
+#ifndef DECODE_PROFILE_MEMORY_THINNING_H
+#define DECODE_PROFILE_MEMORY_THINNING_H
+
+#include "decode/profile/profile.h"
+
+/* For a profile of the events up to `to_ns`, which may lack those that began the sampling. */
+void thinning_fit_range(struct profile *profile, uint64_t to_ns);
+
+#endif

@@ -1,0 +1,205 @@
+#include "decode/profile/memory/timeline.h"
+
+#include "decode/profile/managed/objects.h"
+#include "decode/profile/memory/allocs.h"
+#include "decode/profile/memory/mappings.h"
+#include "decode/profile/process.h"
+
+#include <stdlib.h>
+
+/* The first interval is the resolution of heap events; the last still fits 128 times in 64 bits. */
+enum { FIRST_INTERVAL_BITS = 16, MAX_DOUBLINGS = 40, MAGNITUDES = 64 };
+
+uint64_t timeline_interval_ns(const struct timeline *timeline)
+{
+    uint64_t doublings = timeline->row.doublings;
+    return UINT64_C(1) << FIRST_INTERVAL_BITS << MIN(doublings, MAX_DOUBLINGS);
+}
+
+static uint64_t count_allocations(const struct profile *profile)
+{
+    uint64_t count = 0;
+    ARRAY_EACH (&profile->allocs->sizes, const struct thread_sizes, sizes) {
+        for (size_t i = 0; i < ALLOCS_SIZE_CLASSES; i++)
+            count += sizes->classes[i].count;
+    }
+    return allocs_whole(profile, count);
+}
+
+struct timeline_snapshot timeline_now(const struct profile *profile)
+{
+    const struct alloc_totals *totals = &profile->allocs->totals;
+    bool is_unknown = process_runtime(&profile->process->row) != RUNTIME_NATIVE &&
+                      !profile->objects->censuses.count;
+    return (struct timeline_snapshot){totals->live_bytes,
+                                      totals->overhead_bytes,
+                                      MAX(totals->high_bytes, totals->live_bytes),
+                                      profile->timeline->row.gauges,
+                                      count_allocations(profile),
+                                      is_unknown};
+}
+
+struct timeline_gauges timeline_peak_gauges(const struct profile *profile)
+{
+    const struct timeline_row *row = &profile->timeline->row;
+    return row->peak_number == profile->allocs->totals.peak_number ? row->at_peak : row->gauges;
+}
+
+void timeline_set_gauges(struct profile *profile, struct timeline_gauges gauges)
+{
+    struct timeline_row *row = &profile->timeline->row;
+    row->at_peak = timeline_peak_gauges(profile);
+    row->peak_number = profile->allocs->totals.peak_number;
+    row->gauges = gauges;
+}
+
+/* What a site holds now. */
+typedef struct timeline_detail detail_reader(const void *state, size_t id);
+
+static struct timeline_detail heap_detail(const void *state, size_t id)
+{
+    const struct allocs *allocs = state;
+    const struct site_row *site = ARRAY_AT(&allocs->sites, struct site_row, id);
+    if (!id || (allocs->pools.count && ARRAY_AT(&allocs->site_keys, struct site_key, id)->heap))
+        return (struct timeline_detail){0};
+    return (struct timeline_detail){0, id, site->live_count, site->live_bytes};
+}
+
+static struct timeline_detail mapping_detail(const void *sites, size_t id)
+{
+    return (struct timeline_detail){.site = id,
+                                    .bytes = ((const struct mapping_site *)sites)[id].mapped_bytes};
+}
+
+/* Picks the largest sites by their highest set bit, which takes two passes and no sorting. */
+ALWAYS_INLINE void add_details(struct profile *profile, struct array *details, uint64_t snapshot,
+                               detail_reader *read_detail, const void *state, size_t site_count)
+{
+    int8_t *magnitudes = malloc(site_count + 1);
+    if (!magnitudes) {
+        profile->process->row.out_of_memory = true;
+        return;
+    }
+    size_t counts[MAGNITUDES + 1] = {0};
+    for (size_t id = 0; id < site_count; id++) {
+        uint64_t bytes = read_detail(state, id).bytes;
+        magnitudes[id] = (int8_t)(bytes ? MAGNITUDES - 1 - __builtin_clzll(bytes) : -1);
+        counts[magnitudes[id] + 1]++;
+    }
+    int least = MAGNITUDES - 1;
+    size_t room = TIMELINE_DETAIL_SITES;
+    for (; least > 0 && counts[least + 1] < room; least--)
+        room -= counts[least + 1];
+
+    for (size_t id = 0; id < site_count; id++) {
+        if (magnitudes[id] < least || (magnitudes[id] == least && !room))
+            continue;
+        room -= magnitudes[id] == least;
+        struct timeline_detail *detail = PROFILE_ADD(profile, details, struct timeline_detail);
+        if (detail) {
+            *detail = read_detail(state, id);
+            detail->snapshot = snapshot;
+        }
+    }
+    free(magnitudes);
+}
+
+static void add_all_details(struct profile *profile, uint64_t snapshot)
+{
+    struct timeline *timeline = profile->timeline;
+    const struct mappings *mappings = profile_part(profile, &mappings_part);
+    add_details(profile, &timeline->details, snapshot, heap_detail, profile->allocs,
+                profile->allocs->sites.count);
+    add_details(profile, &timeline->mapping_details, snapshot, mapping_detail,
+                mappings->sites.items, mappings->sites.count);
+}
+
+static void thin_details(struct array *details)
+{
+    size_t kept = 0;
+    ARRAY_EACH (details, struct timeline_detail, detail) {
+        if (detail->snapshot % 2 || detail->snapshot / 2 % TIMELINE_DETAIL_EVERY)
+            continue;
+        detail->snapshot /= 2;
+        *ARRAY_AT(details, struct timeline_detail, kept++) = *detail;
+    }
+    details->count = kept;
+}
+
+static void thin(struct timeline *timeline, struct alloc_totals *totals)
+{
+    struct timeline_snapshot *snapshots = timeline->snapshots.items;
+    size_t count = timeline->snapshots.count;
+    for (size_t i = 2; i < count; i += 2) {
+        uint64_t high_bytes = MAX(snapshots[i - 1].high_bytes, snapshots[i].high_bytes);
+        snapshots[i / 2] = snapshots[i];
+        snapshots[i / 2].high_bytes = high_bytes;
+    }
+    if (count && count % 2 == 0)
+        totals->high_bytes = MAX(totals->high_bytes, snapshots[count - 1].high_bytes);
+    timeline->snapshots.count = (count + 1) / 2;
+    thin_details(&timeline->details);
+    thin_details(&timeline->mapping_details);
+    timeline->row.doublings++;
+}
+
+static void catch_up(struct profile *profile, uint64_t time_ns)
+{
+    struct timeline *timeline = profile->timeline;
+    struct alloc_totals *totals = &profile->allocs->totals;
+    while (time_ns / timeline_interval_ns(timeline) >= TIMELINE_SNAPSHOTS) {
+        if (timeline->row.doublings == MAX_DOUBLINGS)
+            return;
+        thin(timeline, totals);
+    }
+    for (size_t next = timeline->snapshots.count; next <= time_ns / timeline_interval_ns(timeline);
+         next++) {
+        struct timeline_snapshot *snapshot =
+            PROFILE_ADD(profile, &timeline->snapshots, struct timeline_snapshot);
+        if (!snapshot)
+            return;
+        *snapshot = timeline_now(profile);
+        totals->high_bytes = totals->live_bytes;
+        if (next % TIMELINE_DETAIL_EVERY == 0)
+            add_all_details(profile, next);
+    }
+}
+
+static uint64_t due_ns(const struct timeline *timeline)
+{
+    return timeline->snapshots.count * timeline_interval_ns(timeline);
+}
+
+size_t timeline_advance(struct profile *profile, const struct event *events, size_t count)
+{
+    /* A recording yields context early, so only the other events give the same result there. */
+    if (events->time >= due_ns(profile->timeline) &&
+        !(kind_table[events->kind].flags & KIND_CONTEXT))
+        catch_up(profile, events->time);
+    uint64_t due = due_ns(profile->timeline);
+    if (events[count - 1].time < due)
+        return count;
+    size_t before = 1;
+    while (before < count && events[before].time < due)
+        before++;
+    return before;
+}
+
+static void note_rss(struct profile *profile, void *state, const struct event *event)
+{
+    struct timeline_gauges gauges = ((struct timeline *)state)->row.gauges;
+    gauges.rss_bytes = event->field[MEMORY_RSS_BYTES];
+    timeline_set_gauges(profile, gauges);
+}
+
+static const struct table_info tables[] = {
+    TABLE("timeline", struct timeline, row, struct timeline_row, TABLE_SINGLE),
+    TABLE("timeline.snapshots", struct timeline, snapshots, struct timeline_snapshot, 0),
+    TABLE("timeline.details", struct timeline, details, struct timeline_detail, 0),
+    TABLE("timeline.mappings", struct timeline, mapping_details, struct timeline_detail, 0),
+    {0},
+};
+
+const struct part timeline_part = {sizeof(struct timeline), tables, EVENT_MEMORY, EVENT_MEMORY,
+                                   .apply = note_rss};
+REGISTER(profile_parts, timeline_part);

@@ -1,0 +1,14 @@
+/* What the parts of the section `locks` share. */
+#ifndef DECODE_QUERY_LOCKS_LOCKS_H
+#define DECODE_QUERY_LOCKS_LOCKS_H
+
+#include "decode/profile/locks/locks.h"
+#include "decode/query/query.h"
+
+/* Adds the lock's name under `key`, and its address. */
+void locks_add_name(const struct query *query, cJSON *object, const char *key,
+                    const struct lock_row *lock, uint64_t identity);
+/* Adds `blocked` and `deadlocks`. */
+void locks_add_blocked(struct query *query, cJSON *out);
+
+#endif

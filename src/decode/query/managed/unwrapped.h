@@ -1,0 +1,12 @@
+/* A view of a profile whose stacks lack the wrappers that a managed runtime puts between methods.
+ */
+#ifndef DECODE_QUERY_MANAGED_UNWRAPPED_H
+#define DECODE_QUERY_MANAGED_UNWRAPPED_H
+
+#include "decode/profile/profile.h"
+
+/* Borrows all but the stacks from `profile`, and keeps its ids. To free; NULL when out of memory.
+ */
+struct profile *unwrapped_create(const struct profile *profile);
+
+#endif

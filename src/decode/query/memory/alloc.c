@@ -1,0 +1,180 @@
+/* The sections `alloc` and `sizes`. */
+#include "decode/query/memory/alloc.h"
+
+#include "decode/profile/managed/objects.h"
+#include "decode/profile/memory/allocs.h"
+#include "decode/profile/process.h"
+#include "decode/profile/texts.h"
+#include "decode/query/groups.h"
+#include "decode/query/managed/managed.h"
+#include "decode/query/report.h"
+
+static void collect(const struct profile *profile, uint64_t heap, struct groups *groups)
+{
+    const struct allocs *allocs = profile->allocs;
+    for (size_t id = 1; id < allocs->sites.count && id < allocs->site_keys.count; id++) {
+        const struct site_key *key = ARRAY_AT(&allocs->site_keys, struct site_key, id);
+        if (key->heap != heap)
+            continue;
+        struct site_row site = site_peak(allocs, *ARRAY_AT(&allocs->sites, struct site_row, id));
+        /* Pools are never sampled, so their counts have no fraction. */
+        unsigned scale = heap && profile->process->row.sample_bytes ? ALLOCS_FRACTION_BITS : 0;
+        site.peak_bytes = heap ? 0 : site.peak_bytes;
+        site.count <<= scale;
+        site.live_count <<= scale;
+        groups_add(groups,
+                   &(struct sample){key->stack,
+                                    key->thread,
+                                    key->type,
+                                    {site.count, site.bytes, site.live_count, site.live_bytes,
+                                     site.peak_bytes, site.temporary_count}});
+    }
+}
+
+const struct metric_source alloc_source = {
+    "alloc",
+    CLASS_ALLOC,
+    {
+        [ALLOC_COUNT] = {"count", UNIT_BLOCKS, "allocations"},
+        [ALLOC_BYTES] = {"bytes", UNIT_BYTES, "bytes allocated"},
+        [ALLOC_LIVE_COUNT] = {"live_count", UNIT_BLOCKS, "live blocks"},
+        [ALLOC_LIVE_BYTES] = {"live_bytes", UNIT_BYTES, "live bytes"},
+        [ALLOC_PEAK_BYTES] = {"peak_bytes", UNIT_BYTES, "bytes at the peak"},
+        [ALLOC_TEMPORARY_COUNT] = {"temporary_count", UNIT_BLOCKS, "temporary allocations"},
+    },
+    collect,
+};
+REGISTER(metric_sources, alloc_source);
+
+bool alloc_is_measured(const struct profile *profile)
+{
+    /* A walk of a managed heap makes sites too, for objects that nobody saw allocated. */
+    return metrics_measured(profile, CLASS_ALLOC) ||
+           (profile->allocs->sites.count && !managed_is_runtime(profile));
+}
+
+bool alloc_knows(const struct profile *profile, size_t metric)
+{
+    if (!managed_is_runtime(profile) || metric <= ALLOC_BYTES)
+        return true;
+    return metric != ALLOC_TEMPORARY_COUNT && profile->objects->censuses.count;
+}
+
+/* In the object, and in all that it holds. */
+static void make_unknown_null(const struct profile *profile, cJSON *object)
+{
+    for (size_t i = 0; i < metrics_count(&alloc_source); i++) {
+        const char *name = alloc_source.metrics[i].name;
+        if (!alloc_knows(profile, i) && cJSON_IsRaw(json_get(object, name)))
+            json_make_null(object, name);
+    }
+    for (cJSON *member = object->child; member; member = member->next) {
+        if (member->child && member != json_get(object, "stack"))
+            make_unknown_null(profile, member);
+    }
+}
+
+static void amend_for_walks(const struct profile *profile, cJSON *out)
+{
+    const struct array *censuses = &profile->objects->censuses;
+    const struct census_row *last = TABLE_ROW(censuses, struct census_row, censuses->count - 1);
+    json_add_u64(out, "live_time_ns", last ? last->time_ns : JSON_UNKNOWN);
+    if (!last)
+        json_make_null(out, "peak_time_ns");
+    make_unknown_null(profile, out);
+}
+
+static void add_pools(struct query *query, size_t order, cJSON *out)
+{
+    const struct array *pools = &query->profile->allocs->pools;
+    cJSON *list = json_add_array(out, "pools");
+    for (size_t i = 0; i < pools->count; i++) {
+        const struct pool_row *pool = ARRAY_AT(pools, struct pool_row, i);
+        cJSON *item = json_add_object(list, NULL);
+        json_add_text(item, "name", texts_get(query->profile, pool->name));
+        struct groups sites = {query, &alloc_source, BY_STACK, order, .subject = i + 1};
+        struct sample total = groups_answer(sites, item, "sites");
+        total.value[ALLOC_PEAK_BYTES] =
+            query->thread == QUERY_ALL_THREADS ? pool->peak_bytes : JSON_UNKNOWN;
+        total.value[ALLOC_TEMPORARY_COUNT] = JSON_UNKNOWN;
+        groups_add_values(item, &alloc_source, &total);
+        cJSON *site;
+        cJSON_ArrayForEach (site, json_get(item, "sites")) {
+            json_make_null(site, "peak_bytes");
+            json_make_null(site, "temporary_count");
+        }
+    }
+}
+
+static uint64_t inherited_bytes(const struct query *query)
+{
+    const struct allocs *allocs = query->profile->allocs;
+    uint64_t bytes = 0;
+    for (size_t id = 1; id < allocs->sites.count && id < allocs->site_keys.count; id++) {
+        const struct site_key *key = ARRAY_AT(&allocs->site_keys, struct site_key, id);
+        if (key->inherited && !key->heap && query_wants_thread(query, key->thread))
+            bytes += ARRAY_AT(&allocs->sites, struct site_row, id)->live_bytes;
+    }
+    return bytes;
+}
+
+static void add_alloc(struct query *query, cJSON *report)
+{
+    const struct profile *profile = query->profile;
+    if (!alloc_is_measured(profile))
+        return;
+    cJSON *out = json_add_object(report, "alloc");
+    size_t order = metrics_index(&alloc_source, query->sort, ALLOC_BYTES);
+    struct groups sites = {query, &alloc_source, BY_STACK, .order = order};
+    groups_collect(&sites);
+    groups_add_values(out, &alloc_source, &sites.total);
+    json_add_u64(out, "peak_time_ns", profile->allocs->totals.peak_time_ns);
+    json_add_u64(out, "inherited_bytes", inherited_bytes(query));
+    json_add_u64(out, "site_count", sites.rows.count);
+    groups_rank(&sites, query->limit);
+    groups_add_list(&sites, out, "sites");
+    groups_deinit(&sites);
+    groups_answer((struct groups){query, &alloc_source, BY_TYPE, .order = order}, out, "types");
+
+    static const size_t usual[] = {ALLOC_LIVE_BYTES, ALLOC_PEAK_BYTES, ALLOC_COUNT};
+    bool chosen = metrics_index(&alloc_source, query->sort, METRICS_MAX) == order;
+    cJSON *top = json_add_object(out, "top");
+    for (size_t i = 0; i < (chosen ? 1 : ARRAY_SIZE(usual)); i++) {
+        struct groups callers = {query, &alloc_source, BY_CALLER,
+                                 .order = chosen ? order : usual[i]};
+        groups_answer(callers, top, alloc_source.metrics[callers.order].name);
+    }
+    add_pools(query, order, out);
+    if (out && managed_is_runtime(profile))
+        amend_for_walks(profile, out);
+}
+
+static void add_sizes(struct query *query, cJSON *report)
+{
+    if (!alloc_is_measured(query->profile))
+        return;
+    const struct array *threads = &query->profile->allocs->sizes;
+    cJSON *list = json_add_array(report, "sizes");
+    for (unsigned bits = 0; bits < ALLOCS_SIZE_CLASSES; bits++) {
+        uint64_t count = 0;
+        uint64_t bytes = 0;
+        for (size_t thread = 0; thread < threads->count; thread++) {
+            if (!query_wants_thread(query, thread))
+                continue;
+            count += ARRAY_AT(threads, struct thread_sizes, thread)->classes[bits].count;
+            bytes += ARRAY_AT(threads, struct thread_sizes, thread)->classes[bits].bytes;
+        }
+        if (!count)
+            continue;
+        cJSON *item = json_add_object(list, NULL);
+        json_add_u64(item, "min", bits ? (UINT64_C(1) << (bits - 1)) + 1 : 0);
+        json_add_u64(item, "max", UINT64_C(1) << bits);
+        json_add_u64(item, "count", allocs_whole(query->profile, count));
+        json_add_u64(item, "bytes", bytes);
+    }
+}
+
+static const struct report_section alloc_section = {"alloc", 10, false, add_alloc};
+static const struct report_section sizes_section = {"sizes", 20, false, add_sizes};
+REGISTER(report_sections, alloc_section);
+REGISTER(report_sections, sizes_section);

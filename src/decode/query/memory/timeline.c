@@ -1,0 +1,143 @@
+/* The section `timeline`. */
+#include "decode/query/memory/timeline.h"
+
+#include "decode/profile/memory/allocs.h"
+#include "decode/profile/memory/mappings.h"
+#include "decode/profile/memory/resident.h"
+#include "decode/profile/process.h"
+#include "decode/query/groups.h"
+#include "decode/query/memory/alloc.h"
+#include "decode/query/report.h"
+
+static void add_site(struct groups *groups, const struct allocs *allocs, uint64_t site,
+                     uint64_t count, uint64_t bytes)
+{
+    const struct site_key *key = TABLE_ROW(&allocs->site_keys, struct site_key, site);
+    if (key && !key->heap)
+        groups_add(groups, &(struct sample){key->stack, key->thread, key->type, {count, bytes}});
+}
+
+static void collect(const struct profile *profile, uint64_t subject, struct groups *groups)
+{
+    const struct allocs *allocs = profile->allocs;
+    if (subject < TIMELINE_SNAPSHOTS) {
+        ARRAY_EACH (&profile->timeline->details, const struct timeline_detail, detail) {
+            if (detail->snapshot == subject)
+                add_site(groups, allocs, detail->site, detail->count, detail->bytes);
+        }
+        return;
+    }
+    for (size_t id = 1; id < allocs->sites.count; id++) {
+        struct site_row site = site_peak(allocs, *ARRAY_AT(&allocs->sites, struct site_row, id));
+        if (subject == TIMELINE_PEAK)
+            add_site(groups, allocs, id, site.peak_count, site.peak_bytes);
+        else
+            add_site(groups, allocs, id, site.live_count, site.live_bytes);
+    }
+}
+
+const struct metric_source timeline_source = {
+    "snapshot",
+    CLASS_ALLOC,
+    {[TIMELINE_COUNT] = {"count", UNIT_BLOCKS, "blocks"},
+     [TIMELINE_BYTES] = {"bytes", UNIT_BYTES, "bytes"}},
+    collect,
+};
+
+static void add_mapped(struct groups *groups, const struct mapping_site *site, uint64_t bytes)
+{
+    if (site)
+        groups_add(groups, &(struct sample){site->stack, site->thread,
+                                            .value = {[TIMELINE_BYTES] = bytes}});
+}
+
+static void collect_mappings(const struct profile *profile, uint64_t subject, struct groups *groups)
+{
+    const struct mappings *mappings = profile_part(profile, &mappings_part);
+    if (subject == TIMELINE_NOW) {
+        ARRAY_EACH (&mappings->sites, const struct mapping_site, site)
+            add_mapped(groups, site, site->mapped_bytes);
+    }
+    ARRAY_EACH (&profile->timeline->mapping_details, const struct timeline_detail, detail) {
+        if (detail->snapshot == subject)
+            add_mapped(groups, TABLE_ROW(&mappings->sites, struct mapping_site, detail->site),
+                       detail->bytes);
+    }
+}
+
+const struct metric_source timeline_mappings_source = {
+    "mapped",
+    CLASS_ALLOC,
+    {[TIMELINE_COUNT] = {"count", UNIT_COUNT, "mappings"},
+     [TIMELINE_BYTES] = {"bytes", UNIT_BYTES, "bytes"}},
+    collect_mappings,
+};
+
+size_t timeline_points(const struct profile *profile,
+                       struct timeline_point out[TIMELINE_MAX_POINTS])
+{
+    const struct timeline *timeline = profile->timeline;
+    size_t count = 0;
+    for (; count < timeline->snapshots.count && count < TIMELINE_SNAPSHOTS; count++)
+        out[count] = (struct timeline_point){
+            count % TIMELINE_DETAIL_EVERY ? POINT_NORMAL : POINT_DETAILED, count,
+            count * timeline_interval_ns(timeline),
+            *ARRAY_AT(&timeline->snapshots, struct timeline_snapshot, count)};
+
+    const struct alloc_totals *totals = &profile->allocs->totals;
+    if (totals->peak_bytes) {
+        size_t place = count++;
+        for (; place && out[place - 1].time_ns > totals->peak_time_ns; place--)
+            out[place] = out[place - 1];
+        out[place] = (struct timeline_point){POINT_PEAK,
+                                             TIMELINE_PEAK,
+                                             totals->peak_time_ns,
+                                             {totals->peak_bytes, totals->peak_overhead_bytes,
+                                              totals->peak_bytes, timeline_peak_gauges(profile),
+                                              JSON_UNKNOWN, false}};
+    }
+    out[count] = (struct timeline_point){POINT_DETAILED, TIMELINE_NOW,
+                                         profile->process->row.time_ns, timeline_now(profile)};
+    return count + 1;
+}
+
+static void add_point(struct query *query, const struct timeline_point *point, cJSON *item)
+{
+    static const char *const kinds[] = {"normal", "detailed", "peak"};
+    const struct timeline_snapshot *figures = &point->figures;
+    const struct timeline_gauges *gauges = &figures->gauges;
+    bool is_glibc = process_runtime(&query->profile->process->row) == RUNTIME_NATIVE &&
+                    !resident_has_other_allocator(query->profile);
+    json_add_text(item, "kind", kinds[point->kind]);
+    json_add_u64(item, "time_ns", point->time_ns);
+    json_add_u64(item, "heap_bytes", figures->heap_is_unknown ? JSON_UNKNOWN : figures->heap_bytes);
+    json_add_u64(item, "high_bytes", figures->heap_is_unknown ? JSON_UNKNOWN : figures->high_bytes);
+    json_add_u64(item, "overhead_bytes", is_glibc ? figures->overhead_bytes : JSON_UNKNOWN);
+    json_add_nonzero(item, "stack_bytes", gauges->stack_bytes);
+    json_add_nonzero(item, "rss_bytes", gauges->rss_bytes);
+    json_add_u64(item, "allocations", figures->allocations);
+    if (point->kind != POINT_NORMAL)
+        groups_answer((struct groups){query, &timeline_source, BY_CALLER, TIMELINE_BYTES,
+                                      .subject = point->subject},
+                      item, "top");
+}
+
+static void add(struct query *query, cJSON *report)
+{
+    if (!alloc_is_measured(query->profile))
+        return;
+    cJSON *out = json_add_object(report, "timeline");
+    json_add_u64(out, "interval_ns", timeline_interval_ns(query->profile->timeline));
+    cJSON *list = json_add_array(out, "snapshots");
+    struct timeline_point points[TIMELINE_MAX_POINTS];
+    size_t count = timeline_points(query->profile, points);
+    /* A snapshot's totals are of all threads, so its callers are too. */
+    int64_t thread = query->thread;
+    query->thread = QUERY_ALL_THREADS;
+    for (size_t i = 0; i < count; i++)
+        add_point(query, &points[i], json_add_object(list, NULL));
+    query->thread = thread;
+}
+
+static const struct report_section timeline_section = {"timeline", 25, false, add};
+REGISTER(report_sections, timeline_section);

@@ -1,0 +1,33 @@
+/* The timeline as it is shown: the kept snapshots, the true peak among them, and the present. */
+#ifndef DECODE_QUERY_MEMORY_TIMELINE_H
+#define DECODE_QUERY_MEMORY_TIMELINE_H
+
+#include "decode/profile/memory/timeline.h"
+#include "decode/query/metrics.h"
+
+enum { TIMELINE_MAX_POINTS = TIMELINE_SNAPSHOTS + 2 };
+
+/* Subjects of timeline_source, besides the numbers of detailed snapshots. */
+enum { TIMELINE_PEAK = TIMELINE_SNAPSHOTS, TIMELINE_NOW };
+
+enum { TIMELINE_COUNT, TIMELINE_BYTES };
+
+/* What each site held. At a snapshot, small sites may be missing: see TIMELINE_DETAIL_SITES. */
+extern const struct metric_source timeline_source;
+/* The same for the bytes that each site had mapped. It has no counts, and nothing at the peak. */
+extern const struct metric_source timeline_mappings_source;
+
+enum point_kind { POINT_NORMAL, POINT_DETAILED, POINT_PEAK };
+
+struct timeline_point {
+    enum point_kind kind;
+    uint64_t subject; /* unless it is normal */
+    uint64_t time_ns;
+    struct timeline_snapshot figures;
+};
+
+/* In order of time. The last is the present, so there is at least one. */
+size_t timeline_points(const struct profile *profile,
+                       struct timeline_point out[TIMELINE_MAX_POINTS]);
+
+#endif

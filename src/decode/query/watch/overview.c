@@ -1,0 +1,97 @@
+/* The query `overview`: the few figures and series that head a dashboard. It reads no stacks. */
+#include "decode/profile/memory/allocs.h"
+#include "decode/profile/memory/heapshots.h"
+#include "decode/profile/process.h"
+#include "decode/query/locks/locks.h"
+#include "decode/query/memory/alloc.h"
+#include "decode/query/memory/timeline.h"
+#include "decode/query/watch/trends.h"
+
+struct allocated {
+    uint64_t count, bytes;
+};
+
+static struct allocated allocated_by(const struct profile *profile)
+{
+    struct allocated sum = {0};
+    if (!profile)
+        return sum;
+    ARRAY_EACH (&profile->allocs->sizes, const struct thread_sizes, thread) {
+        for (size_t i = 0; i < ALLOCS_SIZE_CLASSES; i++) {
+            sum.count += thread->classes[i].count;
+            sum.bytes += thread->classes[i].bytes;
+        }
+    }
+    sum.count = allocs_whole(profile, sum.count);
+    return sum;
+}
+
+static void add_heap(const struct query *query, cJSON *out)
+{
+    const struct alloc_totals *totals = &query->profile->allocs->totals;
+    struct allocated now = allocated_by(query->profile);
+    struct allocated before = allocated_by(query->before);
+    json_add_u64(out, "count.rate", trends_rate(query, now.count - before.count));
+    json_add_u64(out, "bytes.rate", trends_rate(query, now.bytes - before.bytes));
+    if (!alloc_knows(query->profile, ALLOC_LIVE_BYTES))
+        return;
+    json_add_u64(out, "live_bytes", totals->live_bytes);
+    json_add_u64(out, "peak_bytes", totals->peak_bytes);
+    json_add_u64(out, "peak_time_ns", totals->peak_time_ns);
+    if (query->mark && alloc_knows(query->mark, ALLOC_LIVE_BYTES))
+        json_add_i64(out, "live_bytes.growth",
+                     (int64_t)(totals->live_bytes - query->mark->allocs->totals.live_bytes));
+}
+
+static void add_chart(const struct profile *profile, cJSON *out)
+{
+    cJSON *times = json_add_array(out, "time_ns");
+    cJSON *heap = json_add_array(out, "heap_bytes");
+    cJSON *rss = json_add_array(out, "rss_bytes");
+    cJSON *counts = json_add_array(out, "count");
+    struct timeline_point points[TIMELINE_MAX_POINTS];
+    size_t count = timeline_points(profile, points);
+    for (const struct timeline_point *point = points; point < points + count; point++) {
+        if (point->kind == POINT_PEAK)
+            continue;
+        json_add_u64(times, NULL, point->time_ns);
+        json_add_u64(heap, NULL, point->figures.high_bytes);
+        json_add_u64(rss, NULL, point->figures.gauges.rss_bytes);
+        json_add_u64(counts, NULL, point->figures.allocations);
+    }
+}
+
+static void add_deadlocks(struct query *query, cJSON *out)
+{
+    cJSON *locks = cJSON_CreateObject();
+    query->limit = 0;
+    locks_add_blocked(query, locks);
+    uint64_t count = (uint64_t)cJSON_GetArraySize(json_get(locks, "deadlocks"));
+    json_add_u64(out, "deadlocks",
+                 metrics_measured(query->profile, CLASS_LOCKS) ? count : JSON_UNKNOWN);
+    cJSON_Delete(locks);
+}
+
+static int answer(struct query *query, struct error *error, cJSON *out)
+{
+    (void)error;
+    const struct profile *profile = query->profile;
+    const struct process_row *row = &profile->process->row;
+    if (alloc_is_measured(profile))
+        add_heap(query, out);
+    json_add_nonzero(out, "rss_bytes", row->rss_bytes);
+    json_add_nonzero(out, "peak_rss_bytes", row->peak_rss_bytes);
+    add_chart(profile, json_add_object(out, "chart"));
+    add_deadlocks(query, out);
+    const struct heapshots *heapshots = profile_part(profile, &heapshots_part);
+    cJSON *list = json_add_array(out, "heapshots");
+    ARRAY_EACH (&heapshots->shots, const struct heapshot_row, shot) {
+        cJSON *item = json_add_object(list, NULL);
+        json_add_u64(item, "id", shot->id);
+        json_add_u64(item, "time_ns", shot->time_ns);
+    }
+    return 0;
+}
+
+static const struct query_method overview_method = {"overview", answer};
+REGISTER(query_methods, overview_method);

@@ -1,0 +1,97 @@
+/* Massif's format: the timeline, with a tree of callers at the peak and at detailed snapshots. */
+#include "common/clock.h"
+#include "decode/profile/process.h"
+#include "decode/profile/texts.h"
+#include "decode/query/known.h"
+#include "decode/query/memory/alloc.h"
+#include "decode/query/memory/timeline.h"
+#include "decode/query/tree.h"
+#include "decode/report/export/escape.h"
+#include "decode/report/export/export.h"
+
+#include <inttypes.h>
+
+/* A tenth of Massif's own threshold, so that `ms_print --threshold` has something to reveal. */
+enum { THRESHOLD_PARTS = 1000 };
+
+static void write_frame(FILE *out, const struct frame_name *frame)
+{
+    fputs("0x0: ", out);
+    escape_write(out, frame->function, SYNTAX_LINE);
+    fputs(*frame->file ? " (" : " (in ", out);
+    escape_write(out, *frame->file ? basename(frame->file) : frame->module, SYNTAX_LINE);
+    if (*frame->file)
+        fprintf(out, ":%" PRIu64, frame->line);
+    fputs(")\n", out);
+}
+
+/* `bytes` exceeds the node's total where the snapshot has left small sites out. */
+static void write_node(FILE *out, struct tree *tree, size_t index, uint64_t bytes, uint64_t least)
+{
+    struct tree_node node = tree_expand(tree, index);
+    uint32_t shown = 0;
+    uint64_t rest = bytes > node.total ? bytes - node.self : node.total - node.self;
+    for (; shown < node.child_count && tree_node(tree, node.first_child + shown).total >= least;
+         shown++)
+        rest -= tree_node(tree, node.first_child + shown).total;
+
+    fprintf(out, "%*sn%u: %" PRIu64 " ", (int)node.depth, "", shown + (rest > 0), bytes);
+    if (node.frame)
+        write_frame(out, node.frame);
+    else
+        fputs("(heap allocation functions) malloc/new/new[], --alloc-fns, etc.\n", out);
+    for (size_t child = node.first_child; child < node.first_child + shown; child++)
+        write_node(out, tree, child, tree_node(tree, child).total, least);
+    uint32_t places = node.child_count - shown + (bytes > node.total);
+    if (rest)
+        fprintf(out, "%*sn0: %" PRIu64 " in %u place%s below massif's threshold (0.10%%)\n",
+                (int)node.depth + 1, "", rest, places, places == 1 ? "," : "s, all");
+}
+
+static void write_snapshot(const struct export_job *job, size_t number,
+                           const struct timeline_point *point)
+{
+    static const char *const kinds[] = {
+        [POINT_NORMAL] = "empty", [POINT_DETAILED] = "detailed", [POINT_PEAK] = "peak"};
+    uint64_t bytes = point->figures.heap_bytes;
+    fprintf(job->out,
+            "#-----------\nsnapshot=%zu\n#-----------\ntime=%" PRIu64 "\nmem_heap_B=%" PRIu64
+            "\nmem_heap_extra_B=%" PRIu64 "\nmem_stacks_B=%" PRIu64 "\nheap_tree=%s\n",
+            number, point->time_ns / NS_PER_MS, bytes, point->figures.overhead_bytes,
+            point->figures.gauges.stack_bytes, kinds[point->kind]);
+    if (point->kind == POINT_NORMAL)
+        return;
+    struct tree tree = {job->shown.query, .bottom_up = true, .by_line = true};
+    tree_add_metric(&tree, (struct metric_choice){&timeline_source, TIMELINE_BYTES},
+                    point->subject);
+    write_node(job->out, &tree, TREE_ROOT, bytes, bytes / THRESHOLD_PARTS);
+    tree_deinit(&tree);
+}
+
+static int write_massif(const struct export_job *job, struct error *error)
+{
+    const struct profile *profile = job->shown.query->profile;
+    const struct process_row *row = &profile->process->row;
+    if (job->shown.query->thread != QUERY_ALL_THREADS)
+        return error_set(error, -EINVAL, "massif shows the whole heap, so it takes no --thread");
+    struct metric_choice live = {&alloc_source, ALLOC_LIVE_BYTES};
+    if (!metric_is_known(profile, live))
+        return error_set(error, -ENODATA, "s%" PRIu64 " has no figures for the live heap; %s",
+                         row->id, metric_remedy(profile, live));
+    struct scope scope =
+        export_scope(&(struct export_job){.shown = {job->shown.query, .metric = live}});
+    fprintf(job->out, "desc: (from Tapline%s", *scope.text ? "; " : "");
+    escape_write(job->out, scope.text, SYNTAX_LINE);
+    fputs(")\ncmd: ", job->out);
+    escape_write(job->out, texts_get(profile, row->command), SYNTAX_LINE);
+    fputs("\ntime_unit: ms\n", job->out);
+    struct timeline_point points[TIMELINE_MAX_POINTS];
+    size_t count = timeline_points(profile, points);
+    for (size_t i = 0; i < count; i++)
+        write_snapshot(job, i, &points[i]);
+    return 0;
+}
+
+static const struct export_format massif_format = {"massif", "massif.out* *.massif", 0,
+                                                   write_massif};
+REGISTER(export_formats, massif_format);

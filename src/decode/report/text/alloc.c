@@ -1,0 +1,112 @@
+/* The heap as text: the totals, the callers that matter most, pools and sizes. */
+#include "decode/report/text/session.h"
+
+#include <inttypes.h>
+
+enum { BAR_COLUMNS = 30 };
+
+static const struct ranking {
+    const char *title; /* takes the moment */
+    struct text_column columns[4];
+} rankings[] = {
+    {"Still allocated %s",
+     {{"BYTES", "live_bytes", UNIT_BYTES}, {"BLOCKS", "live_count", UNIT_COUNT}}},
+    {"Most blocks still allocated %s",
+     {{"BLOCKS", "live_count", UNIT_COUNT}, {"BYTES", "live_bytes", UNIT_BYTES}}},
+    {"Held at the peak", {{"BYTES", "peak_bytes", UNIT_BYTES}}},
+    {"Most allocations", {{"CALLS", "count", UNIT_COUNT}, {"BYTES", "bytes", UNIT_BYTES}}},
+    {"Most bytes allocated", {{"BYTES", "bytes", UNIT_BYTES}, {"CALLS", "count", UNIT_COUNT}}},
+    {"Most temporary allocations",
+     {{"TEMPORARY", "temporary_count", UNIT_COUNT}, {"CALLS", "count", UNIT_COUNT}}},
+};
+
+static const char *live_moment(const cJSON *report)
+{
+    return json_get(json_get(report, "alloc"), "live_time_ns")
+               ? "at the last heap walk"
+               : text_session_moment(json_get(report, "session"));
+}
+
+static void write_headline(const struct text *text, const cJSON *report)
+{
+    const cJSON *alloc = json_get(report, "alloc");
+    const cJSON *memory = json_get(report, "memory");
+    const char *moment = text_session_moment(json_get(report, "session"));
+
+    uint64_t count = json_u64(alloc, "count", 0);
+    bool saw_nothing = alloc && !count && !json_u64(alloc, "live_count", 0) &&
+                       text_session_is_partial(json_get(report, "session"), "alloc");
+    if (cJSON_IsNull(alloc) || cJSON_IsNull(json_get(alloc, "live_count")) || saw_nothing)
+        text_line(text, "Live heap   not measured");
+    else if (alloc)
+        text_wrap(text, "Live heap   ", "%s %s; peak %s at %s",
+                  figure_amount(alloc, "live_", "block").text, live_moment(report),
+                  figure_bytes_in(alloc, "peak_bytes").text,
+                  figure_duration_in(alloc, "peak_time_ns").text);
+    if (json_u64(alloc, "inherited_bytes", 0))
+        text_line(text, "            of which %s came from the parent process",
+                  figure_bytes_in(alloc, "inherited_bytes").text);
+    if (json_u64(memory, "rss_bytes", 0))
+        text_wrap(text, "RSS         ", "%s %s; peak %s%s",
+                  figure_bytes_in(memory, "rss_bytes").text, moment,
+                  json_flag(memory, "peak_rss_may_be_higher") ? "at least " : "",
+                  figure_bytes_in(memory, "peak_rss_bytes").text);
+    if (count && cJSON_IsNull(json_get(alloc, "temporary_count")))
+        text_wrap(text, "Allocated   ", "%s", figure_amount(alloc, "", "object").text);
+    else if (count)
+        text_wrap(text, "Allocated   ", "%s, %s of them temporary",
+                  figure_amount(alloc, "", "call").text,
+                  figure_share(json_u64(alloc, "temporary_count", 0), count).text);
+}
+
+static void write_sizes(const struct text *text, const cJSON *sizes)
+{
+    uint64_t most = 0;
+    const cJSON *size;
+    cJSON_ArrayForEach (size, sizes)
+        most = json_u64(size, "count", 0) > most ? json_u64(size, "count", 0) : most;
+    if (!most)
+        return;
+    text_heading(text, "Sizes");
+    text_line(text, "  %9s  %13s  %9s", "UP TO", "CALLS", "BYTES");
+    cJSON_ArrayForEach (size, sizes) {
+        uint64_t count = json_u64(size, "count", 0);
+        int bar = (int)((double)count / (double)most * BAR_COLUMNS + 0.5);
+        text_line(text, "  %9s  %13s  %9s%s%.*s", figure_bytes_in(size, "max").text,
+                  figure_count(count).text, figure_bytes_in(size, "bytes").text, bar ? "  " : "",
+                  bar, "##############################");
+    }
+}
+
+static void write_pools(const struct text *text, const cJSON *pools)
+{
+    static const struct text_column columns[] = {{"LIVE", "live_bytes", UNIT_BYTES},
+                                                 {"BLOCKS", "live_count", UNIT_COUNT},
+                                                 {"PEAK", "peak_bytes", UNIT_BYTES},
+                                                 {"CALLS", "count", UNIT_COUNT},
+                                                 {0}};
+    uint64_t whole = 0;
+    const cJSON *pool;
+    cJSON_ArrayForEach (pool, pools)
+        whole += json_u64(pool, "live_bytes", 0);
+    text_table(text, "The program's own pools", pools, columns, whole);
+}
+
+static void write_details(const struct text *text, const cJSON *report)
+{
+    const cJSON *alloc = json_get(report, "alloc");
+    for (const struct ranking *ranking = rankings; ranking < rankings + ARRAY_SIZE(rankings);
+         ranking++) {
+        const cJSON *rows = json_get(json_get(alloc, "top"), ranking->columns->field);
+        if (!cJSON_GetArraySize(rows))
+            continue;
+        text_heading(text, ranking->title, live_moment(report));
+        text_table(text, NULL, rows, ranking->columns, json_u64(alloc, ranking->columns->field, 0));
+    }
+    write_pools(text, json_get(alloc, "pools"));
+    if (!text->brief)
+        write_sizes(text, json_get(report, "sizes"));
+}
+
+static const struct text_section alloc_text = {10, write_headline, write_details};
+REGISTER(text_sections, alloc_text);

@@ -1,0 +1,64 @@
+/* Writes answers as text. It sees only their JSON, so a daemon and a file give the same text. */
+#ifndef DECODE_REPORT_TEXT_TEXT_H
+#define DECODE_REPORT_TEXT_TEXT_H
+
+#include "common/registry.h"
+#include "decode/report/figures.h"
+#include "protocol/json.h"
+
+#include <limits.h>
+#include <stdio.h>
+
+struct text {
+    FILE *out;
+    size_t width;
+    bool brief; /* the summary after a run */
+};
+
+struct text_section {
+    int order; /* no two have the same */
+    /* Both are optional, and write nothing if the report lacks their member. */
+    void (*headline)(const struct text *text, const cJSON *report); /* a line or two at the top */
+    void (*details)(const struct text *text, const cJSON *report);
+};
+
+REGISTRY_DECLARE(text_sections, struct text_section);
+
+void text_write_report(const struct text *text, const cJSON *report);
+/* The same without its head, which describes the session. */
+void text_write_sections(const struct text *text, const cJSON *report);
+
+/* Of no section, since only someone who asks for it wants to read it. */
+void text_write_stats(const struct text *text, const cJSON *report);
+
+/* These make names safe. One cuts a line that is too long; the other wraps it after a lead. */
+void text_line(const struct text *text, const char *format, ...) PRINTF(2, 3);
+void text_wrap(const struct text *text, const char *lead, const char *format, ...) PRINTF(3, 4);
+/* An empty line, then this one. */
+void text_heading(const struct text *text, const char *format, ...) PRINTF(2, 3);
+
+/* What follows a frame's function: two spaces and its file and line or its module, or nothing. */
+struct place_text {
+    char text[NAME_MAX + 32];
+};
+
+struct place_text text_place(const cJSON *frame);
+/* A line of `lead`, then the frame's function and place, or a row's name or type. */
+void text_frame(const struct text *text, const char *lead, const cJSON *frame);
+void text_stack(const struct text *text, size_t indent, const cJSON *stack);
+
+struct text_column {
+    const char *title;
+    const char *field;
+    enum unit unit;
+};
+
+/*
+ * Rows that are frames or have a name, with their stacks if they have any. The first column is
+ * also shown as a share of `whole`. `columns` ends with an empty one. `title` may be NULL.
+ * Without rows, nothing is written.
+ */
+void text_table(const struct text *text, const char *title, const cJSON *rows,
+                const struct text_column *columns, uint64_t whole);
+
+#endif

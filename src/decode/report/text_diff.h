@@ -1,8 +1,0 @@
-#ifndef DECODE_REPORT_TEXT_DIFF_H
-#define DECODE_REPORT_TEXT_DIFF_H
-
-#include "decode/report/text.h"
-
-void text_write_diff(const struct text *text, const cJSON *diff);
-
-#endif
