@@ -41,7 +41,7 @@ static bool sort_blocks(struct blocks *blocks, const struct live *live)
     struct array regions = {0};
     size_t count = 0;
     bool fits = true;
-    MAP_EACH (&live->regions, entry) {
+    LIVE_EACH_REGION (live, entry) {
         if (entry->value) {
             fits &= array_append(&regions, sizeof *entry, entry, 1);
             count += live_count((const struct live_region *)entry->value);

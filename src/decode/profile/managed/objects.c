@@ -42,7 +42,7 @@ ALWAYS_INLINE struct live_block replace(struct profile *profile, uint64_t addres
         *young = young_pack(block);
     } else if (block.site) {
         profile->process->row.out_of_memory |= !live_add(live, address, block, &old);
-    } else if (live->regions.count) {
+    } else if (live_may_hold(live, address)) {
         old = live_remove(live, address);
     }
     return old;

@@ -68,7 +68,7 @@ static inline struct live_block objects_find(const struct profile *profile, uint
     if (young)
         return young_unpack(*young);
     struct live *live = &profile->allocs->live;
-    return live->regions.count ? live_get(live, address) : (struct live_block){0};
+    return live_may_hold(live, address) ? live_get(live, address) : (struct live_block){0};
 }
 
 /* The name of `type`, or if that is unknown, of what was allocated at `address`. */

@@ -3,17 +3,22 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MIN_SWEEP = 1024, BUCKETS_FOR_EACH_DISPLACED = 8, MIN_LOAD_TO_GROW = 2 };
-enum { SHORTCUTS_FOR_EACH_REGION = 2 };
+enum { MIN_SWEEP = 64, BUCKETS_FOR_EACH_DISPLACED = 8, MIN_LOAD_TO_GROW = 2 };
+enum { SHORTCUTS_FOR_EACH_REGION = 2, MIN_SHORTCUTS = 8 };
 
 static struct live_region *region_of(const struct map_entry *entry)
 {
     return (struct live_region *)entry->value;
 }
 
-static struct live_region *region_at(const struct live *live, uint64_t key)
+static struct live_region *region_at(const struct live_shard *shard, uint64_t key)
 {
-    return (struct live_region *)map_get(&live->regions, key);
+    return (struct live_region *)map_get(&shard->regions, key);
+}
+
+static const struct live_shard *shard_of(const struct live *live, uint64_t key)
+{
+    return &live->shards[live_shard_index(key)];
 }
 
 static void release(struct live_region *region)
@@ -92,45 +97,47 @@ static bool insert(struct live_region *region, uint64_t entry)
     return false;
 }
 
-static void forget_shortcuts(struct live *live)
+static void forget_shortcuts(struct live_shard *shard)
 {
-    free(live->shortcuts);
-    live->shortcuts = NULL;
-    live->shortcut_count = 0;
+    free(shard->shortcuts);
+    shard->shortcuts = NULL;
+    shard->shortcut_count = 0;
 }
 
 /* Drops the empty regions. */
-static void sweep(struct live *live)
+static void sweep(struct live_shard *shard)
 {
-    forget_shortcuts(live);
-    MAP_EACH (&live->regions, entry) {
+    forget_shortcuts(shard);
+    MAP_EACH (&shard->regions, entry) {
         /* A removal may move another entry here. */
         while (entry->value && is_empty(region_of(entry)))
-            release((struct live_region *)map_remove(&live->regions, entry->key));
+            release((struct live_region *)map_remove(&shard->regions, entry->key));
     }
-    live->sweep_at = 2 * live->regions.count + MIN_SWEEP;
+    shard->sweep_at = 2 * shard->regions.count + MIN_SWEEP;
 }
 
-static struct live_region *use(struct live *live, uint64_t key, struct live_region *region)
+static struct live_region *use(struct live_shard *shard, uint64_t key, struct live_region *region)
 {
-    if (live->shortcut_count < SHORTCUTS_FOR_EACH_REGION * live->regions.count) {
-        forget_shortcuts(live);
-        size_t count = SHORTCUTS_FOR_EACH_REGION * live->regions.capacity;
-        live->shortcuts = calloc(count, sizeof *live->shortcuts);
-        live->shortcut_count = live->shortcuts ? count : 0;
+    if (shard->shortcut_count < SHORTCUTS_FOR_EACH_REGION * shard->regions.count) {
+        forget_shortcuts(shard);
+        size_t count = MIN_SHORTCUTS;
+        while (count < 2 * SHORTCUTS_FOR_EACH_REGION * shard->regions.count)
+            count *= 2;
+        shard->shortcuts = calloc(count, sizeof *shard->shortcuts);
+        shard->shortcut_count = shard->shortcuts ? count : 0;
     }
-    if (live->shortcuts)
-        *live_shortcut(live, key) = (struct live_shortcut){key, region, region->bucket_count};
+    if (shard->shortcuts)
+        *live_shortcut(shard, key) = (struct live_shortcut){key, region, region->bucket_count};
     return region;
 }
 
 /* Puts a copy of `old`, which may be NULL, in its place. NULL when out of memory. */
-static struct live_region *rebuild(struct live *live, uint64_t key, struct live_region *old,
+static struct live_region *rebuild(struct live_shard *shard, uint64_t key, struct live_region *old,
                                    uint32_t bucket_count)
 {
     size_t size = sizeof *old + bucket_count * sizeof *old->buckets;
     struct live_region *region = aligned_alloc(alignof(struct live_region), size);
-    if (!region || !map_put(&live->regions, key, (uintptr_t)region)) {
+    if (!region || !map_put(&shard->regions, key, (uintptr_t)region)) {
         free(region);
         return NULL;
     }
@@ -143,46 +150,47 @@ static struct live_region *rebuild(struct live *live, uint64_t key, struct live_
             insert(region, bucket->entries[live_first_way(ways)]);
     }
     release(old);
-    return use(live, key, region);
+    return use(shard, key, region);
 }
 
 /* NULL if it is absent, or shared while memory has run out. */
-static struct live_region *region_to_change(struct live *live, uint64_t key)
+static struct live_region *region_to_change(struct live_shard *shard, uint64_t key)
 {
-    if (live->shortcuts && live_shortcut(live, key)->key == key)
-        return live_shortcut(live, key)->region;
-    struct live_region *region = region_at(live, key);
+    if (shard->shortcuts && live_shortcut(shard, key)->key == key)
+        return live_shortcut(shard, key)->region;
+    struct live_region *region = region_at(shard, key);
     if (region && atomic_load(&region->owners) > 1)
-        return rebuild(live, key, region, region->bucket_count);
-    return region ? use(live, key, region) : NULL;
+        return rebuild(shard, key, region, region->bucket_count);
+    return region ? use(shard, key, region) : NULL;
 }
 
-static struct live_block block_of(const struct live *live, uint64_t address, uint64_t entry)
+static struct live_block block_of(const struct live_shard *shard, uint64_t address, uint64_t entry)
 {
     struct live_block block = live_unpack(entry);
     if (block.size == LIVE_HUGE)
-        block.size = map_get(&live->huge_sizes, address);
+        block.size = map_get(&shard->huge_sizes, address);
     return block;
 }
 
 struct live_block live_find(const struct live *live, uint64_t address)
 {
-    struct live_region *region = region_at(live, live_key(address));
-    struct place place = locate(region, address);
-    return place.bucket ? block_of(live, address, place.bucket->entries[place.way])
+    const struct live_shard *shard = shard_of(live, live_key(address));
+    struct place place = locate(region_at(shard, live_key(address)), address);
+    return place.bucket ? block_of(shard, address, place.bucket->entries[place.way])
                         : (struct live_block){0};
 }
 
 struct live_block live_take(struct live *live, uint64_t address)
 {
-    struct live_region *region = region_to_change(live, live_key(address));
+    struct live_shard *shard = &live->shards[live_shard_index(live_key(address))];
+    struct live_region *region = region_to_change(shard, live_key(address));
     struct place place = locate(region, address);
     if (!place.bucket)
         return (struct live_block){0};
-    struct live_block block = block_of(live, address, place.bucket->entries[place.way]);
+    struct live_block block = block_of(shard, address, place.bucket->entries[place.way]);
     live_clear(place.bucket, place.way);
     if (block.size >= LIVE_HUGE)
-        map_remove(&live->huge_sizes, address);
+        map_remove(&shard->huge_sizes, address);
     count_passes(region, live_hash(region->bucket_count, address), place.steps, -1);
     return block;
 }
@@ -197,54 +205,64 @@ bool live_put(struct live *live, uint64_t address, struct live_block block,
               struct live_block *replaced)
 {
     uint64_t key = live_key(address);
+    struct live_shard *shard = &live->shards[live_shard_index(key)];
     *replaced = live_take(live, address);
-    struct live_region *region = region_to_change(live, key);
-    if (!region && !region_at(live, key)) {
-        if (live->regions.count >= live->sweep_at)
-            sweep(live);
-        region = rebuild(live, key, NULL, 1);
+    struct live_region *region = region_to_change(shard, key);
+    if (!region && !region_at(shard, key)) {
+        if (shard->regions.count >= shard->sweep_at)
+            sweep(shard);
+        region = rebuild(shard, key, NULL, 1);
     }
-    if (!region || (block.size >= LIVE_HUGE && !map_put(&live->huge_sizes, address, block.size)))
+    if (!region || (block.size >= LIVE_HUGE && !map_put(&shard->huge_sizes, address, block.size)))
         return false;
     block.size = MIN(block.size, LIVE_HUGE);
     uint64_t entry = live_pack(address, block);
     if (!is_crowded(region) && insert(region, entry))
         return true;
-    region = rebuild(live, key, region, 2 * region->bucket_count);
+    region = rebuild(shard, key, region, 2 * region->bucket_count);
     return region && insert(region, entry);
 }
 
-bool live_share(struct live *live, struct live *copy)
+static bool share_shard(struct live_shard *shard, struct live_shard *copy)
 {
-    if (!map_copy(&live->huge_sizes, &copy->huge_sizes) ||
-        !map_copy(&live->regions, &copy->regions))
+    if (!map_copy(&shard->huge_sizes, &copy->huge_sizes) ||
+        !map_copy(&shard->regions, &copy->regions))
         return false;
-    forget_shortcuts(live);
-    MAP_EACH (&live->regions, entry) {
+    forget_shortcuts(shard);
+    MAP_EACH (&shard->regions, entry) {
         if (entry->value)
             atomic_fetch_add(&region_of(entry)->owners, 1);
     }
     return true;
 }
 
+bool live_share(struct live *live, struct live *copy)
+{
+    bool fits = true;
+    for (size_t i = 0; fits && i < LIVE_SHARDS; i++)
+        fits = share_shard(&live->shards[i], &copy->shards[i]);
+    return fits;
+}
+
 static void visit_region(const struct live *live, uint64_t key, uint64_t min_size,
                          live_visitor *visit, void *context)
 {
-    const struct live_region *region = region_at(live, key);
+    const struct live_shard *shard = shard_of(live, key);
+    const struct live_region *region = region_at(shard, key);
     for (uint32_t i = 0; region && i < region->bucket_count; i++) {
         const struct live_bucket *bucket = &region->buckets[i];
         for (uint64_t ways = bucket->tags & LIVE_TAG_BITS; ways; ways &= ways - 1) {
             uint64_t entry = bucket->entries[live_first_way(ways)];
             uint64_t address = key << 16 | (uint16_t)entry;
             if (live_unpack(entry).size >= min_size)
-                visit(context, address, block_of(live, address, entry));
+                visit(context, address, block_of(shard, address, entry));
         }
     }
 }
 
 void live_each(const struct live *live, live_visitor *visit, void *context)
 {
-    MAP_EACH (&live->regions, entry) {
+    LIVE_EACH_REGION (live, entry) {
         if (entry->value)
             visit_region(live, entry->key, 0, visit, context);
     }
@@ -257,24 +275,26 @@ void live_each_near(const struct live *live, uint64_t address, live_visitor *vis
 
 bool live_is_empty_near(const struct live *live, uint64_t address)
 {
-    return is_empty(region_at(live, live_key(address)));
+    return is_empty(region_at(shard_of(live, live_key(address)), live_key(address)));
 }
 
 void live_each_large(const struct live *live, live_visitor *visit, void *context)
 {
-    MAP_EACH (&live->regions, entry) {
+    LIVE_EACH_REGION (live, entry) {
         /* Such a block covers the whole of the next region, so none starts there. */
-        if (entry->value && is_empty(region_at(live, entry->key + 1)))
+        if (entry->value && live_is_empty_near(live, (entry->key + 1) << 16))
             visit_region(live, entry->key, 2 << 16, visit, context);
     }
 }
 
 void live_deinit(struct live *live)
 {
-    MAP_EACH (&live->regions, entry)
-        release(region_of(entry));
-    map_deinit(&live->regions);
-    map_deinit(&live->huge_sizes);
-    free(live->shortcuts);
+    for (struct live_shard *shard = live->shards; shard < live->shards + LIVE_SHARDS; shard++) {
+        MAP_EACH (&shard->regions, entry)
+            release(region_of(entry));
+        map_deinit(&shard->regions);
+        map_deinit(&shard->huge_sizes);
+        free(shard->shortcuts);
+    }
     *live = (struct live){0};
 }

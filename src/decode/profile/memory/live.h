@@ -3,6 +3,8 @@
  * hash table, so neighbouring blocks share cache lines, growth never moves more than one region,
  * and a forked child shares regions with its parent until either changes them. A bucket is one
  * cache line and is searched without a loop, since a probe's length would be mispredicted.
+ *
+ * The regions are dealt to shards. Threads may change blocks of different shards at the same time.
  */
 #ifndef DECODE_PROFILE_MEMORY_LIVE_H
 #define DECODE_PROFILE_MEMORY_LIVE_H
@@ -13,7 +15,7 @@
 #include <stdalign.h>
 #include <stdatomic.h>
 
-enum { LIVE_MAX_SITES = 1 << 24, LIVE_HUGE = (1 << 24) - 1, LIVE_WAYS = 7 };
+enum { LIVE_MAX_SITES = 1 << 24, LIVE_HUGE = (1 << 24) - 1, LIVE_WAYS = 7, LIVE_SHARDS = 16 };
 
 /* A site of 0 means that there is no such block. */
 struct live_block {
@@ -45,13 +47,17 @@ struct live_shortcut {
     uint64_t bucket_count;
 };
 
-/* All zeros is an empty one. */
-struct live {
+struct live_shard {
     struct map regions;    /* by live_key */
     struct map huge_sizes; /* by address: those that are too large for an entry */
     size_t sweep_at;
     struct live_shortcut *shortcuts; /* direct-mapped, and more than there are regions */
     size_t shortcut_count;
+};
+
+/* All zeros is an empty one. */
+struct live {
+    struct live_shard shards[LIVE_SHARDS];
 };
 
 /* Makes `copy` hold the same blocks. The two may then be used by different threads. */
@@ -68,6 +74,11 @@ bool live_is_empty_near(const struct live *live, uint64_t address);
 void live_each_large(const struct live *live, live_visitor *visit, void *context);
 size_t live_count(const struct live_region *region);
 
+/* As MAP_EACH, over the `regions` of all shards. */
+#define LIVE_EACH_REGION(live, entry)                                                              \
+    for (size_t shard_index = 0; shard_index < LIVE_SHARDS; shard_index++)                         \
+        MAP_EACH (&(live)->shards[shard_index].regions, entry)
+
 /* These take every case; the functions below take the usual ones first. */
 struct live_block live_find(const struct live *live, uint64_t address);
 bool live_put(struct live *live, uint64_t address, struct live_block block,
@@ -80,11 +91,27 @@ ALWAYS_INLINE uint64_t live_key(uint64_t address)
     return UINT64_C(1) << 48 | address >> 16;
 }
 
-/* The place for the key's, which may hold another. There must be some. */
-ALWAYS_INLINE struct live_shortcut *live_shortcut(const struct live *live, uint64_t key)
+/* Threads' arenas lie 64 MiB apart, and must not all start at the same shard or shortcut. */
+ALWAYS_INLINE uint64_t live_spread(uint64_t key)
 {
-    /* Threads' arenas lie 64 MiB apart, and must not all start at the same place. */
-    return &live->shortcuts[(key + (key >> 10) * 633) & (live->shortcut_count - 1)];
+    return key + (key >> 10) * 633;
+}
+
+ALWAYS_INLINE unsigned live_shard_index(uint64_t key)
+{
+    return live_spread(key) % LIVE_SHARDS;
+}
+
+/* The place for the key's, which may hold another. There must be some. */
+ALWAYS_INLINE struct live_shortcut *live_shortcut(const struct live_shard *shard, uint64_t key)
+{
+    return &shard->shortcuts[live_spread(key) / LIVE_SHARDS & (shard->shortcut_count - 1)];
+}
+
+/* False if there is surely no block at the address. Costs less than a search that fails. */
+ALWAYS_INLINE bool live_may_hold(const struct live *live, uint64_t address)
+{
+    return live->shards[live_shard_index(live_key(address))].regions.count;
 }
 
 /* The index of the address's own bucket is above bit 32, and its tag just below. */
@@ -145,9 +172,10 @@ struct live_home {
 ALWAYS_INLINE struct live_home live_home(const struct live *live, uint64_t address)
 {
     uint64_t key = live_key(address);
-    if (UNLIKELY(!live->shortcuts || live_shortcut(live, key)->key != key))
+    const struct live_shard *shard = &live->shards[live_shard_index(key)];
+    if (UNLIKELY(!shard->shortcuts || live_shortcut(shard, key)->key != key))
         return (struct live_home){0};
-    struct live_shortcut known = *live_shortcut(live, key);
+    struct live_shortcut known = *live_shortcut(shard, key);
     uint64_t hash = live_hash(known.bucket_count, address);
     return (struct live_home){&known.region->buckets[hash >> 32], live_tag(hash)};
 }

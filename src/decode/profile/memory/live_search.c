@@ -17,8 +17,7 @@ static void consider(void *context, uint64_t start, struct live_block block)
 struct live_block live_around(const struct live *live, uint64_t address, uint64_t *start)
 {
     struct nearest nearest = {.limit = address};
-    for (uint64_t back = 0; live->regions.count && back < MAX_REGIONS_BACK && !nearest.start;
-         back++)
+    for (uint64_t back = 0; back < MAX_REGIONS_BACK && !nearest.start; back++)
         live_each_near(live, address - back * REGION_BYTES, consider, &nearest);
     *start = nearest.start;
     return address - nearest.start < nearest.block.size ? nearest.block : (struct live_block){0};
