@@ -36,6 +36,10 @@ idle, and the next command starts another.
 *--quota* _BYTES_
 	Disk space for each user's stored sessions: 1G.
 
+*--workers* _N_
+	How many threads may compute at a time, from 1 to 1,024. The default is the
+	number of cores that the daemon may run on. Figures do not depend on it.
+
 *-h*, *--help*, *--version*
 	Show the options, or the version.
 

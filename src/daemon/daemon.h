@@ -7,6 +7,7 @@
 
 #include "common/array.h"
 #include "common/registry.h"
+#include "common/workers.h"
 #include "protocol/address.h"
 #include "protocol/json.h"
 
@@ -23,6 +24,7 @@ struct daemon {
     char token[TOKEN_MAX];      /* empty unless something needs it */
     uint64_t start_ns;
 
+    struct workers *workers;
     uv_loop_t loop;
     struct loop_calls *calls;
     struct sockets *sockets;

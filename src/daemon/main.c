@@ -20,6 +20,8 @@ OPTION(help, "taplined", "help", 'h', OPTION_FLAG, NULL, "Show this text");
 OPTION(version, "taplined", "version", 0, OPTION_FLAG, NULL, "Show the version");
 OPTION(allow_user, "taplined", "allow-user", 0, OPTION_TEXTS, "USER",
        "Let this user in on --listen unix:PATH");
+OPTION(workers, "taplined", "workers", 0, OPTION_COUNT, "N",
+       "Threads that compute at a time (one for each core)");
 OPTION(detach, "taplined", "detach", 0, OPTION_FLAG, NULL, NULL);
 OPTION(forward, "taplined", "forward", 0, OPTION_TEXT, NULL, NULL);
 OPTION(read_symbols, "taplined", SYMBOL_READER_OPTION, 0, OPTION_FLAG, NULL, NULL);
@@ -76,6 +78,11 @@ static int allow_user(struct daemon *daemon, const char *name, struct error *err
 
 static int configure(struct daemon *daemon, struct error *error)
 {
+    uint64_t workers = json_u64(daemon->options, "workers", workers_default_size());
+    if (workers < 1 || workers > WORKERS_MAX_SIZE)
+        return error_set(error, -EINVAL, "--workers must be from 1 to %d", WORKERS_MAX_SIZE);
+    if (!(daemon->workers = workers_create((unsigned)workers, WORKERS_MAX_SIZE)))
+        return error_memory(error);
     const char *upstream = json_text(daemon->options, "forward", NULL);
     int rc = upstream ? address_parse(upstream, error, &daemon->upstream) : 0;
     if (rc == 0 && upstream)

@@ -106,6 +106,7 @@ static int status(struct connection *connection, const cJSON *params, struct err
     json_add_u64(result, "rss_bytes",
                  rss_read("/proc/self/status", &rss) ? rss.bytes : JSON_UNKNOWN);
     json_add_u64(result, "reader_rss_bytes", symbolizer_reader_rss(daemon->symbolizer));
+    json_add_u64(result, "workers", workers_size(daemon->workers));
     json_add_u64(result, "sessions", sessions_count(daemon).listed);
     json_add_u64(result, "running", running.count);
     sessions_release(&running);
