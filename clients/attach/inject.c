@@ -20,7 +20,7 @@ enum { FILES_BUFFER_BYTES = 8 << 20 };
 
 _Static_assert(sizeof(struct attach_request) <= BORROW_DATA_SIZE, "the request fits");
 
-struct errand {
+struct injection {
     struct host *host;
     struct attach_request request;
     uint64_t entry;
@@ -77,10 +77,10 @@ static long copy_library(struct borrowed_thread *borrowed, int library, long fd)
     return rc;
 }
 
-static int load_from(struct borrowed_thread *borrowed, struct errand *errand, long fd,
+static int load_from(struct borrowed_thread *borrowed, struct injection *injection, long fd,
                      const char *path, struct error *error)
 {
-    long rc = copy_library(borrowed, errand->library, fd);
+    long rc = copy_library(borrowed, injection->library, fd);
     if (rc < 0)
         return borrow_explain(rc, "be given the agent", error);
     struct host *host = borrowed->host;
@@ -93,7 +93,7 @@ static int load_from(struct borrowed_thread *borrowed, struct errand *errand, lo
     char reason[256];
     borrow_take_loader_error(borrowed, reason, sizeof reason);
     if (!reason[0] && remote_read_mappings(host->alive, &host->mappings) == 0 &&
-        (errand->entry = host_agent_entry(host)))
+        (injection->entry = host_agent_entry(host)))
         return 0;
     if (strstr(reason, "GLIBC_") || (!load && __GLIBC_PREREQ(2, 34)))
         return error_set(error, -ENOTSUP,
@@ -111,7 +111,7 @@ static bool sees_proc(const struct borrowed_thread *borrowed)
 }
 
 /* For a host in a chroot. It makes the file itself, so no more rights than its own are used. */
-static int load_through_file(struct borrowed_thread *borrowed, struct errand *errand,
+static int load_through_file(struct borrowed_thread *borrowed, struct injection *injection,
                              struct error *error)
 {
     static const char *const folders[] = {"/tmp", "/dev/shm", "/var/tmp", "/run", "."};
@@ -124,7 +124,7 @@ static int load_through_file(struct borrowed_thread *borrowed, struct errand *er
                                  O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, S_IRWXU);
         if (fd < 0)
             continue;
-        rc = load_from(borrowed, errand, fd, path, error);
+        rc = load_from(borrowed, injection, fd, path, error);
         BORROW_SYSCALL(borrowed, unlink, put_text(borrowed, path));
         BORROW_SYSCALL(borrowed, close, (uint64_t)fd);
     }
@@ -132,34 +132,34 @@ static int load_through_file(struct borrowed_thread *borrowed, struct errand *er
 }
 
 /* From memory, since the host may not see our files, or not be allowed to read them. */
-static int load(struct borrowed_thread *borrowed, struct errand *errand, struct error *error)
+static int load(struct borrowed_thread *borrowed, struct injection *injection, struct error *error)
 {
     if (!sees_proc(borrowed))
-        return load_through_file(borrowed, errand, error);
+        return load_through_file(borrowed, injection, error);
     long fd = BORROW_SYSCALL(borrowed, memfd_create, put_text(borrowed, ATTACH_IMAGE), MFD_CLOEXEC);
     if (fd < 0)
         return borrow_explain(fd, "make a file in memory", error);
     /* The loader remembers the path, so it is one that the program will not use itself. */
     char path[64];
     snprintf(path, sizeof path, "/proc/thread-self/fd/./%ld", fd);
-    int rc = load_from(borrowed, errand, fd, path, error);
+    int rc = load_from(borrowed, injection, fd, path, error);
     BORROW_SYSCALL(borrowed, close, (uint64_t)fd);
     return rc;
 }
 
-static int call_agent(struct borrowed_thread *borrowed, struct errand *errand, int socket,
+static int call_agent(struct borrowed_thread *borrowed, struct injection *injection, int socket,
                       struct error *error)
 {
-    struct attach_request request = errand->request;
+    struct attach_request request = injection->request;
     pid_t tid = borrowed->tracee.tid;
     remote_write(tid, borrowed->data, &request, sizeof request);
-    int rc = borrow_call(borrowed, errand->entry, borrowed->data, 0, socket, error);
+    int rc = borrow_call(borrowed, injection->entry, borrowed->data, 0, socket, error);
     if (rc < 0)
         return rc;
     if (!remote_read(tid, borrowed->data, &request, sizeof request))
         return error_set(error, -ESRCH, "it ended meanwhile");
-    errand->hooks_are_out |= request.hooks_are_out;
-    errand->copies.addresses = request.addresses;
+    injection->hooks_are_out |= request.hooks_are_out;
+    injection->copies.addresses = request.addresses;
     if (request.result == -EPROTO)
         return error_set(error, -EPROTO,
                          "it holds the agent of another version of Tapline; use that version, or "
@@ -173,37 +173,38 @@ static int call_agent(struct borrowed_thread *borrowed, struct errand *errand, i
                      request.error.message);
 }
 
-static int prepare_join(struct borrowed_thread *borrowed, struct errand *errand, int socket,
+static int prepare_join(struct borrowed_thread *borrowed, struct injection *injection, int socket,
                         struct error *error)
 {
     if (socket < 0)
         return socket;
-    long sent = io_send(socket, &(struct iovec){"", 1}, 1, errand->given, 2, 0);
+    long sent = io_send(socket, &(struct iovec){"", 1}, 1, injection->given, 2, 0);
     if (sent < 0)
         return borrow_explain(sent, "be given a socket", error);
-    return errand->entry ? 0 : load(borrowed, errand, error);
+    return injection->entry ? 0 : load(borrowed, injection, error);
 }
 
-static int run_errand(struct borrowed_thread *borrowed, void *context, struct error *error)
+static int run_injection(struct borrowed_thread *borrowed, void *context, struct error *error)
 {
-    struct errand *errand = context;
-    int socket = channel_open(borrowed, error, &errand->request.socket);
+    struct injection *injection = context;
+    int socket = channel_open(borrowed, error, &injection->request.socket);
     /* Leaving works without the socket, only more slowly. */
-    int rc =
-        errand->request.action == ATTACH_JOIN ? prepare_join(borrowed, errand, socket, error) : 0;
+    int rc = injection->request.action == ATTACH_JOIN
+                 ? prepare_join(borrowed, injection, socket, error)
+                 : 0;
     socket = socket < 0 ? -1 : socket;
-    rc = rc < 0 ? rc : call_agent(borrowed, errand, socket, error);
-    if (errand->request.socket >= 0)
-        BORROW_SYSCALL(borrowed, close, (uint64_t)errand->request.socket);
+    rc = rc < 0 ? rc : call_agent(borrowed, injection, socket, error);
+    if (injection->request.socket >= 0)
+        BORROW_SYSCALL(borrowed, close, (uint64_t)injection->request.socket);
     io_close(&socket);
     if (rc == 0)
-        copies_search_stopped(borrowed->host, &borrowed->tracee, &errand->copies);
+        copies_search_stopped(borrowed->host, &borrowed->tracee, &injection->copies);
     return rc;
 }
 
-static int borrow_for(void *errand, struct error *error)
+static int borrow_for(void *injection, struct error *error)
 {
-    return borrow_thread(((struct errand *)errand)->host, run_errand, errand, error);
+    return borrow_thread(((struct injection *)injection)->host, run_injection, injection, error);
 }
 
 /* The host may be unable to open its modules: they can be deleted, or outside its chroot. */
@@ -226,22 +227,22 @@ static void queue_files(const struct host *host, int socket, bool deleted)
     }
 }
 
-static struct errand errand_for(struct host *host, enum attach_action action)
+static struct injection injection_for(struct host *host, enum attach_action action)
 {
-    return (struct errand){.host = host,
-                           .request = {.size = sizeof(struct attach_request),
-                                       .version = TAPLINE_VERSION,
-                                       .action = action},
-                           .entry = host_agent_entry(host)};
+    return (struct injection){.host = host,
+                              .request = {.size = sizeof(struct attach_request),
+                                          .version = TAPLINE_VERSION,
+                                          .action = action},
+                              .entry = host_agent_entry(host)};
 }
 
 int inject_join(struct host *host, const char *agent, const struct settings *settings,
                 int hello_socket, struct error *error, struct copies *out)
 {
-    struct errand errand = errand_for(host, ATTACH_JOIN);
-    errand.request.settings = *settings;
+    struct injection injection = injection_for(host, ATTACH_JOIN);
+    injection.request.settings = *settings;
     int files[2];
-    if ((errand.library = open(agent, O_RDONLY | O_CLOEXEC)) < 0)
+    if ((injection.library = open(agent, O_RDONLY | O_CLOEXEC)) < 0)
         return error_system(error, "cannot read %s", agent);
     int rc = socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, files);
     if (rc == 0) {
@@ -250,23 +251,24 @@ int inject_join(struct host *host, const char *agent, const struct settings *set
         queue_files(host, files[0], true);
         queue_files(host, files[0], false);
         close(files[0]);
-        errand.given[0] = hello_socket;
-        errand.given[1] = files[1];
-        rc = tracer_process_run(host->pid, borrow_for, &errand, sizeof errand, error);
+        injection.given[0] = hello_socket;
+        injection.given[1] = files[1];
+        rc = tracer_process_run(host->pid, borrow_for, &injection, sizeof injection, error);
         close(files[1]);
     } else {
         rc = error_system(error, "cannot make a socket");
     }
-    close(errand.library);
-    *out = errand.copies;
+    close(injection.library);
+    *out = injection.copies;
     return rc;
 }
 
 int inject_leave(struct host *host, struct error *error)
 {
-    struct errand errand = errand_for(host, ATTACH_LEAVE);
-    int rc =
-        errand.entry ? tracer_process_run(host->pid, borrow_for, &errand, sizeof errand, error) : 0;
+    struct injection injection = injection_for(host, ATTACH_LEAVE);
+    int rc = injection.entry
+                 ? tracer_process_run(host->pid, borrow_for, &injection, sizeof injection, error)
+                 : 0;
     /* Either someone has attached again, or what is left is for the next attach to free. */
-    return rc == -EEXIST || (errand.hooks_are_out && rc != -ETIMEDOUT) ? 0 : rc;
+    return rc == -EEXIST || (injection.hooks_are_out && rc != -ETIMEDOUT) ? 0 : rc;
 }

@@ -7,6 +7,7 @@
 #include "clients/rpc/fetch.h"
 #include "clients/rpc/target.h"
 #include "decode/profile/process.h"
+#include "decode/query/load.h"
 #include "decode/report/text/diff.h"
 
 OPTION(fail_over, "diff", "fail-over", 0, OPTION_SIZE, "BYTES",
@@ -26,7 +27,7 @@ static int load(struct operand *operand, const cJSON *params, struct error *erro
     if (rc == 0)
         return fetch_profile(operand->parts.target, params, error, &operand->profile);
     diff_gate_watch(&file->request, &operand->unprofiled);
-    return rc < 0 ? rc : input_load(&file->input, &file->request, error, &operand->profile);
+    return rc < 0 ? rc : load_profile(&file->input, &file->request, error, &operand->profile);
 }
 
 static int compare(struct operand *before, struct operand *after, const cJSON *params,

@@ -8,6 +8,7 @@
 #include "decode/query/session.h"
 #include "protocol/kinds.h"
 
+#include "decode/query/load.h"
 #include <inttypes.h>
 
 static int check_complete(const cJSON *session, const char *operand, struct error *error)
@@ -116,7 +117,7 @@ static int measure(const struct diff_run *run, uint64_t id, struct error *error,
     struct profile *profile = NULL;
     cJSON *answer = cJSON_CreateObject();
     snprintf(out->operand, sizeof out->operand, "%.400s#s%" PRIu64, run->recording->name, id);
-    int rc = input_load(run->recording, &request, error, &profile);
+    int rc = load_profile(run->recording, &request, error, &profile);
     struct diff_side side = {profile, run->shot};
     rc = rc < 0 ? rc : diff_answer(side, side, NULL, error, answer);
     if (rc < 0) {

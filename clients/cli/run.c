@@ -62,7 +62,7 @@ static int start(struct launch *launch, char **argv, struct error *error)
     int rc = pid < 0 ? error_shortage(error, "cannot start %s", argv[0])
                      : launch_begin(launch, pid, error);
     io_close(&launch->hello_socket);
-    /* The hellos wait in the hello socket, so a daemon that comes round still gets them. */
+    /* Hellos stay queued in their socket, so a daemon that responds later still gets them. */
     if (rc == 0 || rc == -ETIMEDOUT) {
         rc = 0;
         inherited_release(launch->params);

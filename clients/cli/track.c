@@ -1,7 +1,7 @@
 #include "clients/cli/track.h"
 
 #include "clients/rpc/target.h"
-#include "decode/history/history.h"
+#include "decode/query/history/history.h"
 #include "protocol/options.h"
 
 OPTION(track, "report", "track", 0, OPTION_TEXTS, "ADDR,...",

@@ -3,13 +3,15 @@
 #include "clients/mprof-report/mprof.h"
 #include "clients/rpc/target.h"
 #include "common/files.h"
-#include "decode/history/history.h"
 #include "decode/profile/managed/objects.h"
 #include "decode/profile/threads.h"
+#include "decode/query/history/history.h"
 #include "decode/query/session.h"
 #include "decode/report/scope.h"
 #include "decode/stream/range.h"
 
+#include "common/workers.h"
+#include "decode/query/load.h"
 #include <inttypes.h>
 #include <stdlib.h>
 
@@ -71,16 +73,19 @@ static int load(struct mprof *mprof, struct target_file *file, struct mlpd_facts
     if (file->input.format != &mlpd_format) {
         file->request.observe = observe;
         file->request.context = mprof;
-        return input_load(&file->input, &file->request, error, out);
+        return load_profile(&file->input, &file->request, error, out);
     }
     struct reading reading = {mprof, *out = profile_create()};
     if (!reading.profile)
         return error_memory(error);
     reading.profile->objects->only_counts = true;
     mprof->facts = facts;
-    struct recipient recipient = {{take, &reading},
-                                  mprof->options->lists_events ? NULL : take_calls};
-    int rc = mlpd_read(&file->input, &file->request, recipient, error, facts);
+    struct mlpd_consumer consumer = {{take, &reading},
+                                     mprof->options->lists_events ? NULL : take_calls};
+    struct input_request request = file->request;
+    request.workers = workers_create(workers_default_size(), workers_default_size());
+    int rc = mlpd_read(&file->input, &request, consumer, error, facts);
+    workers_destroy(request.workers);
     range_apply(&file->request, reading.profile);
     profile_settle(reading.profile);
     return rc;

@@ -4,6 +4,7 @@
 #include "clients/rpc/target.h"
 #include "decode/stream/stored.h"
 
+#include "decode/query/load.h"
 #include <stdlib.h>
 
 static int read_tables(struct client *client, const char *reply, struct error *error,
@@ -45,7 +46,7 @@ int fetch_profile(const char *target, const cJSON *params, struct error *error,
     int rc = target_open_file(target, params, error, &file);
     if (rc <= 0)
         return rc < 0 ? rc : fetch_session(target, params, error, out);
-    rc = input_load(&file.input, &file.request, error, out);
+    rc = load_profile(&file.input, &file.request, error, out);
     input_close(&file.input);
     return rc;
 }

@@ -6,6 +6,7 @@
 #include "decode/query/session.h"
 #include "protocol/options.h"
 
+#include "decode/query/load.h"
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -76,7 +77,7 @@ int target_list_file(const struct target_file *file, struct error *error, cJSON 
     ARRAY_EACH (&ids, const uint64_t, id) {
         struct profile *profile = NULL;
         request.session = *id;
-        rc = rc < 0 ? rc : input_load(&file->input, &request, error, &profile);
+        rc = rc < 0 ? rc : load_profile(&file->input, &request, error, &profile);
         if (rc == 0)
             session_describe(profile, json_add_object(sessions, NULL));
         profile_destroy(profile);
@@ -126,7 +127,7 @@ int target_ask(const char *method, const cJSON *params, struct error *error, cha
 
     struct profile *profile = NULL;
     cJSON *result = cJSON_CreateObject();
-    rc = input_load(&file.input, &file.request, error, &profile);
+    rc = load_profile(&file.input, &file.request, error, &profile);
     rc = rc < 0 ? rc : query_ask(query_find(method), profile, params, error, result);
     profile_destroy(profile);
     input_close(&file.input);

@@ -4,6 +4,7 @@
 #include "decode/profile/process.h"
 #include "decode/query/session.h"
 
+#include "decode/query/load.h"
 #include <stdlib.h>
 
 enum { READ_SIZE = 1 << 16 };
@@ -11,7 +12,7 @@ enum { READ_SIZE = 1 << 16 };
 static int load(struct feed *feed, struct error *error)
 {
     struct profile *profile = NULL;
-    int rc = input_load(&feed->file.input, &feed->file.request, error, &profile);
+    int rc = load_profile(&feed->file.input, &feed->file.request, error, &profile);
     /* Later loads happen behind the dashboard. */
     feed->file.request.progress = NULL;
     return rc < 0 ? rc : watch_advance(&feed->watch, profile, error);

@@ -13,7 +13,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { RELAY_MS = 50 };
+enum { COPY_OUTPUT_MS = 50 };
 
 OPTION(top, "run", "top", 0, OPTION_FLAG, NULL, "Open the dashboard on it");
 
@@ -60,11 +60,11 @@ static bool has_ended(pid_t pid)
     return waitid(P_PID, (id_t)pid, &info, WEXITED | WNOWAIT | WNOHANG) < 0 || info.si_pid;
 }
 
-static void relay(const struct launch *launch, int screen)
+static void copy_output(const struct launch *launch, int screen)
 {
     char bytes[1 << 16];
     off_t offset = 0;
-    for (bool ended = false; !ended; poll(NULL, 0, ended ? 0 : RELAY_MS)) {
+    for (bool ended = false; !ended; poll(NULL, 0, ended ? 0 : COPY_OUTPUT_MS)) {
         ended = has_ended(launch->pid);
         for (ssize_t size; (size = pread(output_of(launch), bytes, sizeof bytes, offset)) > 0;
              offset += size)
@@ -95,7 +95,7 @@ static void meanwhile(struct launch *launch)
     top_deinit(&top);
     if (!has_ended(launch->pid))
         command_complain("the program runs on as pid %d; Ctrl-C interrupts it", launch->pid);
-    relay(launch, find_screen());
+    copy_output(launch, find_screen());
 }
 
 /* Without a terminal, there is one snapshot at the end. */

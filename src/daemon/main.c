@@ -2,7 +2,7 @@
 #include "common/io.h"
 #include "daemon/daemon.h"
 #include "daemon/inspect/tracer/tracer.h"
-#include "decode/symbols/reader.h"
+#include "daemon/symbols/reader.h"
 #include "protocol/json_shortage.h"
 #include "protocol/launch.h"
 #include "protocol/options.h"

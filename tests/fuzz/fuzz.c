@@ -1,5 +1,7 @@
 #include "fuzz.h"
 
+#include "decode/heap/analysis.h"
+#include "decode/query/load.h"
 #include "decode/query/query.h"
 #include "decode/report/text/text.h"
 #include "decode/stream/input.h"
@@ -11,6 +13,7 @@ void fuzz_use_profile(struct profile *profile)
     if (!profile)
         return;
     profile_settle(profile);
+    analysis_run_pending(profile, NULL);
     cJSON *params =
         json_parse("{\"reports\": \"all\", \"traces\": true, \"limit\": 3, \"subject\": \"a\"}");
     REGISTRY_EACH (query_methods, method) {
@@ -36,7 +39,7 @@ void fuzz_use_file(const uint8_t *data, size_t size)
             struct input_request request = INPUT_WHOLE;
             struct profile *profile = NULL;
             request.session = *ARRAY_AT(&ids, uint64_t, i);
-            if (input_load(&input, &request, &error, &profile) == 0)
+            if (load_profile(&input, &request, &error, &profile) == 0)
                 fuzz_use_profile(profile);
         }
         array_deinit(&ids);

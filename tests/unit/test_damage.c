@@ -8,6 +8,7 @@
 #include "decode/stream/stored.h"
 #include "unit.h"
 
+#include "decode/query/load.h"
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -95,7 +96,8 @@ static struct profile *load(const struct file *file, uint64_t session, bool summ
     REGISTRY_EACH (input_formats, format) {
         input.format = format;
         if (format->recognizes(&input))
-            return input_load(&input, &request, &(struct error){0}, &profile) == 0 ? profile : NULL;
+            return load_profile(&input, &request, &(struct error){0}, &profile) == 0 ? profile
+                                                                                     : NULL;
     }
     return NULL;
 }

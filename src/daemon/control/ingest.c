@@ -61,9 +61,9 @@ static void take(void *context, const struct event *events, size_t count)
     sink.take(sink.context, events, count);
 }
 
-static void ship(void *ingest, struct chunk *chunk)
+static void take_chunk(void *ingest, struct chunk *chunk)
 {
-    chunk_deliver(chunk, &(struct recipient){.sink = {take, ingest}});
+    chunk_deliver(chunk, &(struct mlpd_consumer){.sink = {take, ingest}});
 }
 
 static void receive(struct ingest *ingest, struct mlpd *mlpd)
@@ -85,7 +85,8 @@ static void serve(struct connection *connection, const cJSON *params)
 {
     (void)params;
     struct ingest ingest = {{.command = command, .interrupt = interrupt}, .connection = connection};
-    struct mlpd *mlpd = mlpd_create("the input", (struct shipper){ship, .context = &ingest});
+    struct mlpd *mlpd =
+        mlpd_create("the input", (struct chunk_sink){take_chunk, .context = &ingest});
     io_set_timeout(connection->fd, SO_RCVTIMEO, 0);
     if (mlpd)
         receive(&ingest, mlpd);

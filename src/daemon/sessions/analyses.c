@@ -53,11 +53,9 @@ static void watch(struct session *session, void *state, const struct event *even
     if (event->kind != EVENT_SCAN_END && event->kind != EVENT_WALK_END)
         return;
     struct analyses *analyses = state;
-    struct heapshots *heapshots = profile_part(session->profile, &heapshots_part);
     if (!analyses->running &&
         !(analyses->running = thread_spawn(run, session_retain(session)) == 0))
         session_release(session);
-    heapshots->analysed_elsewhere = analyses->running;
     pthread_cond_broadcast(&session->changed);
 }
 
@@ -87,6 +85,9 @@ void analyses_settle(struct session *session)
     const struct analyses *analyses = session_feature(session, &analyses_feature);
     while (analyses->running && analyses_is_awaited(session, NULL))
         pthread_cond_wait(&session->changed, &session->lock);
+    /* Some are left if no thread could be started for them. */
+    if (!analyses->running)
+        analysis_run_pending(session->profile, NULL);
 }
 
 /* The settling is left to the feature that scans, so that it comes after that of scans. */

@@ -6,7 +6,7 @@
 #define DAEMON_SYMBOLS_SYMBOLIZER_H
 
 #include "daemon/daemon.h"
-#include "decode/symbols/reader.h"
+#include "daemon/symbols/reader.h"
 
 struct module_file;
 

@@ -1,15 +1,19 @@
 #include "decode/heap/analysis.h"
 
+#include "common/workers.h"
 #include "decode/heap/dominators.h"
 #include "decode/heap/reach.h"
+#include "decode/heap/suppressed.h"
+#include "decode/names/merging.h"
+#include "decode/names/unwrapped.h"
 #include "decode/profile/memory/allocs.h"
-#include "decode/query/groups.h"
-#include "decode/suppress/suppressed.h"
+#include "decode/profile/process.h"
 
-#include <pthread.h>
+#include <malloc.h>
 #include <stdlib.h>
 
 enum { AHEAD = 16, ROOT_BIT = 31, MAX_COUNTED_LINKS = 1 << 20 };
+enum { MAX_AT_ONCE = 2 }; /* each holds an unpacked graph */
 
 void analysis_count_lost(const struct graph *graph, const uint8_t *verdicts,
                          struct heapshot_group *groups, size_t count)
@@ -28,18 +32,22 @@ void analysis_count_lost(const struct graph *graph, const uint8_t *verdicts,
     }
 }
 
-/* Gives each group the index of the first that a query merges it with. */
-static bool merge(struct query *query, const struct array *groups, enum merging merging,
+/* The profile as a report shows it: a managed one without the runtime's wrappers. */
+struct view {
+    const struct profile *profile;
+    struct names *names;
+};
+
+/* Gives each group the index of the first that a report merges it with. */
+static bool merge(const struct view *view, const struct array *groups, enum merging merging,
                   uint32_t *sets)
 {
-    static const enum grouping groupings[MERGINGS] = {BY_STACK, BY_CALLER, BY_TYPE};
-    struct groups keyed = {query, .grouping = groupings[merging]};
     struct map firsts = {0};
     bool fits = true;
     for (uint32_t i = 0; fits && i < groups->count; i++) {
         const struct site_key *site =
-            heapshots_site(query->profile, ARRAY_AT(groups, struct heapshot_group, i));
-        uint64_t key = groups_key(&keyed, &(struct sample){site->stack, .type = site->type});
+            heapshots_site(view->profile, ARRAY_AT(groups, struct heapshot_group, i));
+        uint64_t key = merging_key(view->profile, view->names, merging, site->stack, site->type);
         uint64_t first = map_get(&firsts, key);
         sets[i] = first ? (uint32_t)first - 1 : i;
         fits = first || map_put(&firsts, key, i + 1);
@@ -48,13 +56,13 @@ static bool merge(struct query *query, const struct array *groups, enum merging 
     return fits;
 }
 
-static bool find_retained(struct query *query, const struct dominators *dominators, uint32_t *sets,
-                          const struct array *groups)
+static bool find_retained(const struct view *view, const struct dominators *dominators,
+                          uint32_t *sets, const struct array *groups)
 {
     bool fits = true;
     for (enum merging merging = 0; fits && merging < MERGINGS; merging++) {
         uint64_t *bytes = calloc(groups->count + 1, sizeof *bytes);
-        fits = bytes && merge(query, groups, merging, sets) &&
+        fits = bytes && merge(view, groups, merging, sets) &&
                dominators_sum(dominators, sets, groups->count, bytes);
         for (size_t i = 0; fits && i < groups->count; i++)
             ARRAY_AT(groups, struct heapshot_group, i)->retained_bytes[merging] = bytes[i];
@@ -135,8 +143,8 @@ static bool find_leaks(const struct profile *profile, const struct heapshot_row 
     return fits;
 }
 
-static bool analyse(struct query *query, const struct heapshot_row *shot, const struct graph *graph,
-                    struct analysis *out)
+static bool analyse(const struct view *view, const struct heapshot_row *shot,
+                    const struct graph *graph, struct analysis *out)
 {
     bool is_managed = shot->flags & HEAPSHOT_MANAGED;
     uint32_t *sets = calloc(out->groups.count + 1, sizeof *sets);
@@ -144,13 +152,23 @@ static bool analyse(struct query *query, const struct heapshot_row *shot, const 
     bool fits = dominators_find(graph, &dominators) && sets;
     /* A walk visits only live objects: one that seems lost has a root that was not reported. */
     if (fits && dominators.verdicts && !is_managed)
-        fits = find_leaks(query->profile, shot, graph, dominators.verdicts, out);
-    fits = fits && find_retained(query, &dominators, sets, &out->groups);
+        fits = find_leaks(view->profile, shot, graph, dominators.verdicts, out);
+    fits = fits && find_retained(view, &dominators, sets, &out->groups);
     dominators_deinit(&dominators);
-    fits = fits && merge(query, &out->groups, is_managed ? MERGE_BY_TYPE : MERGE_BY_STACK, sets) &&
+    fits = fits && merge(view, &out->groups, is_managed ? MERGE_BY_TYPE : MERGE_BY_STACK, sets) &&
            find_links(graph, sets, out);
     free(sets);
     return fits;
+}
+
+void analysis_make_room(struct profile *profile)
+{
+    const struct heapshot_row *shot = heapshots_latest(profile, HEAPSHOT_PENDING);
+    if (!shot || shot->objects < ANALYSIS_LARGE_OBJECTS)
+        return;
+    live_deinit(&profile->allocs->live);
+    /* The table is many small blocks, whose pages free() keeps. */
+    malloc_trim(0);
 }
 
 void analysis_make(const struct profile *profile, const struct heapshot_row *shot,
@@ -160,16 +178,19 @@ void analysis_make(const struct profile *profile, const struct heapshot_row *sho
     size_t count;
     const struct heapshot_group *groups = heapshots_groups(profile, shot, &count);
     struct graph graph;
-    struct query query = {0};
-    if (heapshots_unpack(profile, shot, &out->failure, &graph) == 0 &&
-        query_init(&query, profile, NULL, &out->failure) == 0) {
+    if (heapshots_unpack(profile, shot, &out->failure, &graph) == 0) {
         column_destroy(graph.addresses);
         graph.addresses = NULL;
-        if (!array_append(&out->groups, sizeof *groups, groups, count) ||
-            !analyse(&query, shot, &graph, out))
+        bool is_managed = process_runtime(&profile->process->row) == RUNTIME_MONO;
+        struct profile *unwrapped = is_managed ? unwrapped_create(profile) : NULL;
+        struct view view = {.profile = is_managed ? unwrapped : profile};
+        if (!view.profile || !(view.names = names_create(view.profile)) ||
+            !array_append(&out->groups, sizeof *groups, groups, count) ||
+            !analyse(&view, shot, &graph, out))
             (void)error_memory(&out->failure);
+        names_destroy(view.names);
+        free(unwrapped);
     }
-    query_deinit(&query);
     graph_deinit(&graph);
 }
 
@@ -209,23 +230,20 @@ struct backlog {
     size_t count;
     const struct heapshot_row *shots[HEAPSHOTS_KEPT];
     struct analysis analyses[HEAPSHOTS_KEPT];
-    _Atomic size_t next; /* the results are published by the join */
+    _Atomic size_t next; /* the results are published by the end of workers_each */
 };
 
-static void *work_off(void *argument)
+static void work_off(void *argument, size_t worker)
 {
+    (void)worker;
     struct backlog *backlog = argument;
     for (size_t i; (i = backlog->next++) < backlog->count;)
         analysis_make(backlog->profile, backlog->shots[i], &backlog->analyses[i]);
-    return NULL;
 }
 
-static void settle(struct profile *profile, void *state)
+void analysis_run_pending(struct profile *profile, struct workers *workers)
 {
-    (void)state;
     const struct heapshots *heapshots = profile_part(profile, &heapshots_part);
-    if (heapshots->analysed_elsewhere || !heapshots_latest(profile, HEAPSHOT_PENDING))
-        return;
     struct backlog backlog = {.profile = profile};
     for (size_t i = heapshots->shots.count; i-- > 0 && backlog.count < HEAPSHOTS_KEPT;) {
         const struct heapshot_row *shot = ARRAY_AT(&heapshots->shots, struct heapshot_row, i);
@@ -233,14 +251,7 @@ static void settle(struct profile *profile, void *state)
         if (shot->state == HEAPSHOT_PENDING && shot == heapshots_get(profile, shot->id))
             backlog.shots[backlog.count++] = shot;
     }
-    pthread_t helper;
-    bool is_helped = backlog.count > 1 && pthread_create(&helper, NULL, work_off, &backlog) == 0;
-    work_off(&backlog);
-    if (is_helped)
-        pthread_join(helper, NULL);
+    workers_each(workers, MIN(backlog.count, MAX_AT_ONCE), work_off, &backlog);
     for (size_t i = 0; i < backlog.count; i++)
         analysis_commit(&backlog.analyses[i], profile);
 }
-
-static const struct part analysis_part = {1, (const struct table_info[]){{0}}, .settle = settle};
-REGISTER(profile_parts, analysis_part);

@@ -8,6 +8,7 @@
 #include "decode/heap/kept.h"
 
 enum { ANALYSIS_MAX_LINKS = 1 << 15 }; /* those with the most references are kept */
+enum { ANALYSIS_LARGE_OBJECTS = 1 << 20 };
 
 struct analysis {
     uint64_t heapshot;
@@ -16,11 +17,19 @@ struct analysis {
     struct error failure; /* empty if there was none */
 };
 
+/*
+ * For a profile that takes no more events. If a large heapshot is pending, frees the table of live
+ * blocks, which no query reads.
+ */
+void analysis_make_room(struct profile *profile);
+
 /* Groups are merged by their names, so the profile should have its symbols. */
 void analysis_make(const struct profile *profile, const struct heapshot_row *shot,
                    struct analysis *out);
 /* Also frees the analysis. The heapshot is no longer pending afterwards. */
 void analysis_commit(struct analysis *analysis, struct profile *profile);
+/* Does both for every pending heapshot, which may take seconds. `workers` may be NULL. */
+void analysis_run_pending(struct profile *profile, struct workers *workers);
 
 /* Sets the groups' unreachable figures. */
 void analysis_count_lost(const struct graph *graph, const uint8_t *verdicts,

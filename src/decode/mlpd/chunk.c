@@ -42,17 +42,17 @@ static void deliver_slots(const struct chunk *chunk, const struct slot *slots, s
     }
 }
 
-void chunk_deliver(struct chunk *chunk, const struct recipient *recipient)
+void chunk_deliver(struct chunk *chunk, const struct mlpd_consumer *consumer)
 {
-    struct event_sink sink = recipient->sink;
+    struct event_sink sink = consumer->sink;
     struct stage done = {0};
     ARRAY_EACH (&chunk->stages, const struct stage, stage) {
         deliver_slots(chunk, chunk->definitions.items, done.definitions, stage->definitions, sink);
         deliver_slots(chunk, chunk->events.items, done.events, stage->events, sink);
         if (stage->steps > done.steps)
-            recipient->take_calls(sink.context, stage->thread,
-                                  ARRAY_AT(&chunk->steps, struct call_step, done.steps),
-                                  stage->steps - done.steps);
+            consumer->take_calls(sink.context, stage->thread,
+                                 ARRAY_AT(&chunk->steps, struct call_step, done.steps),
+                                 stage->steps - done.steps);
         done = *stage;
     }
     deliver_slots(chunk, chunk->definitions.items, done.definitions, chunk->definitions.count,

@@ -32,7 +32,7 @@ struct chunk {
     struct array texts; /* the bytes of the events' texts, which hold offsets until delivery */
 };
 
-struct recipient {
+struct mlpd_consumer {
     struct event_sink sink;
     /*
      * Optional: takes calls in place of the sink, and with its context, at far less cost. They keep
@@ -51,7 +51,7 @@ ALWAYS_INLINE size_t slots_of_kind(unsigned kind)
 bool chunk_add(struct chunk *chunk, struct array *list, struct event event);
 size_t chunk_bytes(const struct chunk *chunk);
 /* Leaves it empty. No batch is longer than EVENT_BATCH_SIZE. */
-void chunk_deliver(struct chunk *chunk, const struct recipient *recipient);
+void chunk_deliver(struct chunk *chunk, const struct mlpd_consumer *consumer);
 void chunk_deinit(struct chunk *chunk);
 
 #endif

@@ -1,5 +1,5 @@
 /* A .mlpd file as an input: one session. */
-#include "decode/mlpd/relay.h"
+#include "decode/mlpd/pipeline.h"
 #include "decode/profile/process.h"
 
 #include <inttypes.h>
@@ -35,12 +35,12 @@ static void take_wanted(void *context, const struct event *events, size_t count)
 }
 
 int mlpd_read(const struct input *input, const struct input_request *request,
-              struct recipient recipient, struct error *error, struct mlpd_facts *facts)
+              struct mlpd_consumer consumer, struct error *error, struct mlpd_facts *facts)
 {
-    struct window window = {request, recipient.sink};
+    struct window window = {request, consumer.sink};
     if (request->summary_only || request->from_ns || request->to_ns != UINT64_MAX)
-        recipient = (struct recipient){.sink = {take_wanted, &window}};
-    return relay_read(input, request, recipient, error, facts);
+        consumer = (struct mlpd_consumer){.sink = {take_wanted, &window}};
+    return pipeline_read(input, request, consumer, error, facts);
 }
 
 static bool recognizes(const struct input *input)
@@ -79,8 +79,8 @@ static int load(const struct input *input, const struct input_request *request, 
     if (!loading.profile)
         return error_memory(error);
     struct mlpd_facts facts = {0};
-    struct recipient recipient = {{apply, &loading}, request->observe ? NULL : apply_calls};
-    int rc = mlpd_read(input, request, recipient, error, &facts);
+    struct mlpd_consumer consumer = {{apply, &loading}, request->observe ? NULL : apply_calls};
+    int rc = mlpd_read(input, request, consumer, error, &facts);
     if (rc < 0) {
         profile_destroy(loading.profile);
         return rc;

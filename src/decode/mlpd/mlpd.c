@@ -18,7 +18,7 @@ enum { FULL_CHUNK_BYTES = 1 << 19 };
 
 struct mlpd {
     const char *name;
-    struct shipper shipper;
+    struct chunk_sink sink;
     enum { PACKING_UNKNOWN, PACKING_NONE, PACKING_GZIP, PACKING_BROKEN } packing;
     z_stream gzip;
     bool in_gzip_member;
@@ -30,13 +30,13 @@ struct mlpd {
     uint8_t unpacked[PIECE_SIZE];
 };
 
-struct mlpd *mlpd_create(const char *name, struct shipper shipper)
+struct mlpd *mlpd_create(const char *name, struct chunk_sink sink)
 {
     struct mlpd *mlpd = calloc(1, sizeof *mlpd);
     if (mlpd) {
         mlpd->name = name;
-        mlpd->shipper = shipper;
-        mlpd->decoder.makes_steps = shipper.takes_steps;
+        mlpd->sink = sink;
+        mlpd->decoder.makes_steps = sink.takes_steps;
     }
     return mlpd;
 }
@@ -51,9 +51,9 @@ void mlpd_destroy(struct mlpd *mlpd)
     free(mlpd);
 }
 
-static void ship(struct mlpd *mlpd)
+static void flush_chunk(struct mlpd *mlpd)
 {
-    mlpd->shipper.ship(mlpd->shipper.context, &mlpd->decoder.chunk);
+    mlpd->sink.take(mlpd->sink.context, &mlpd->decoder.chunk);
 }
 
 const struct mlpd_facts *mlpd_facts(const struct mlpd *mlpd)
@@ -145,7 +145,7 @@ static size_t read_buffers(struct mlpd *mlpd, const uint8_t *data, size_t size)
 {
     for (size_t used = 0;;) {
         if (chunk_bytes(&mlpd->decoder.chunk) >= FULL_CHUNK_BYTES)
-            ship(mlpd);
+            flush_chunk(mlpd);
         const uint8_t *start = data + used;
         size_t left = size - used;
         mlpd->wanted = MLPD_BUFFER_HEADER_SIZE;
@@ -240,7 +240,7 @@ int mlpd_feed(struct mlpd *mlpd, const uint8_t *data, size_t size, struct error 
          done += PIECE_SIZE)
         rc = feed_gzip(mlpd, data + done,
                        size - done < PIECE_SIZE ? (uInt)(size - done) : PIECE_SIZE, error);
-    ship(mlpd);
+    flush_chunk(mlpd);
     return rc;
 }
 
@@ -293,6 +293,6 @@ int mlpd_finish(struct mlpd *mlpd, struct error *error)
     decoder_define(decoder, (struct event){.time = decoder->latest_ns,
                                            .kind = EVENT_END,
                                            .field = {exited ? STATE_EXITED : STATE_LOST}});
-    ship(mlpd);
+    flush_chunk(mlpd);
     return decoder->out_of_memory ? error_memory(error) : 0;
 }

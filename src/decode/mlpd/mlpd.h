@@ -38,17 +38,17 @@ struct mlpd_facts {
 struct mlpd;
 
 /* Gets each chunk when it is full or the input pauses, and must leave an empty one. */
-struct shipper {
-    void (*ship)(void *context, struct chunk *chunk);
+struct chunk_sink {
+    void (*take)(void *context, struct chunk *chunk);
     void *context;
-    bool takes_steps; /* its recipient has `take_calls` */
+    bool takes_steps; /* its consumer has `take_calls` */
 };
 
 /* Whether a file that starts so is one, of any version. */
 bool mlpd_recognizes(const uint8_t *data, size_t size);
 
 /* Borrows `name`, which is for messages. NULL when out of memory. */
-struct mlpd *mlpd_create(const char *name, struct shipper shipper);
+struct mlpd *mlpd_create(const char *name, struct chunk_sink sink);
 void mlpd_destroy(struct mlpd *mlpd);
 
 /* Fails if the stream is of another kind or version, and must then not be fed again. */
@@ -65,6 +65,6 @@ extern const struct input_format mlpd_format;
  * that is all of them.
  */
 int mlpd_read(const struct input *input, const struct input_request *request,
-              struct recipient recipient, struct error *error, struct mlpd_facts *facts);
+              struct mlpd_consumer consumer, struct error *error, struct mlpd_facts *facts);
 
 #endif

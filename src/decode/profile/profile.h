@@ -77,6 +77,8 @@ struct profile {
 
     /* Optional: gets each event once it is applied, but for the frequent kinds that go in runs. */
     struct event_sink watcher;
+    /* Optional: they share the work of applying events. */
+    struct workers *workers;
 };
 
 /* These return NULL when out of memory. */

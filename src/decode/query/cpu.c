@@ -170,5 +170,4 @@ static void add_section(struct query *query, cJSON *report)
         drop_times(out);
 }
 
-static const struct report_section cpu_section = {"cpu", 50, false, add_section};
-REGISTER(report_sections, cpu_section);
+const struct report_section cpu_section = {"cpu", false, add_section};

@@ -1,6 +1,6 @@
 #include "decode/query/groups.h"
 
-#include "common/hash.h"
+#include "decode/names/merging.h"
 #include "decode/profile/memory/allocs.h"
 #include "decode/profile/texts.h"
 
@@ -8,14 +8,12 @@
 
 uint64_t groups_key(const struct groups *groups, const struct sample *sample)
 {
-    const struct query *query = groups->query;
+    static const enum merging mergings[] = {
+        [BY_STACK] = MERGE_BY_STACK, [BY_CALLER] = MERGE_BY_CALLER, [BY_TYPE] = MERGE_BY_TYPE};
     if (groups->grouping == BY_THREAD)
         return sample->thread;
-    if (groups->grouping == BY_CALLER)
-        return names_caller(query->names, sample->stack)->line_key;
-    uint64_t key = groups->grouping == BY_STACK ? names_stack_key(query->names, sample->stack) : 0;
-    const char *type = texts_get(query->profile, sample->type);
-    return *type ? hash_text(type, key) : key;
+    return merging_key(groups->query->profile, groups->query->names, mergings[groups->grouping],
+                       sample->stack, sample->type);
 }
 
 static void add_values(struct sample *sum, const struct sample *sample)

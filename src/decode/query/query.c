@@ -1,9 +1,9 @@
 #include "decode/query/query.h"
 
+#include "decode/names/unwrapped.h"
 #include "decode/profile/texts.h"
 #include "decode/profile/threads.h"
 #include "decode/query/managed/managed.h"
-#include "decode/query/managed/unwrapped.h"
 #include "decode/query/metrics.h"
 #include "decode/query/session.h"
 #include "protocol/json_shortage.h"

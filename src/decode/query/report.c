@@ -4,10 +4,16 @@
 #include "decode/query/managed/managed.h"
 
 #include <stdio.h>
-#include <stdlib.h>
 #include <strings.h>
 
-enum { MAX_SECTIONS = 64 };
+/* In the order of the answer. */
+static const struct report_section *const sections[] = {
+    &alloc_section,   &sizes_section,     &timeline_section, &growth_section,     &memory_section,
+    &gc_section,      &locks_section,     &cpu_section,      &exceptions_section, &calls_section,
+    &jit_section,     &loaded_section,    &counters_section, &coverage_section,   &iomap_section,
+    &threads_section, &heapshots_section, &stats_section,
+};
+_Static_assert(ARRAY_SIZE(sections) <= 64, "a choice of sections is a mask of 64 bits");
 
 enum { FILTER_THREAD = 1 << 0, FILTER_TIME = 1 << 1, FILTER_TIME_IN_MONO = 1 << 2 };
 
@@ -47,26 +53,19 @@ static void list_unfiltered(const cJSON *report, unsigned filters, cJSON *list)
     }
 }
 
-static int by_order(const void *a, const void *b)
-{
-    return COMPARE((*(const struct report_section *const *)a)->order,
-                   (*(const struct report_section *const *)b)->order);
-}
-
 static bool is_word(const char *word, size_t length, const char *name)
 {
     return strlen(name) == length && strncasecmp(word, name, length) == 0;
 }
 
 /* Sets a bit for each section that `list` names. */
-static int choose(const struct report_section *const *sections, size_t count, const char *list,
-                  struct error *error, uint64_t *chosen)
+static int choose(const char *list, struct error *error, uint64_t *chosen)
 {
     for (size_t length; *(list += strspn(list, ", ")); list += length) {
         length = strcspn(list, ", ");
         bool found = is_word(list, length, "session");
         char known[512] = "all, session";
-        for (size_t i = 0; i < count; i++) {
+        for (size_t i = 0; i < ARRAY_SIZE(sections); i++) {
             if (is_word(list, length, sections[i]->name) || is_word(list, length, "all")) {
                 *chosen |= UINT64_C(1) << i;
                 found = true;
@@ -82,21 +81,15 @@ static int choose(const struct report_section *const *sections, size_t count, co
 
 static int answer(struct query *query, struct error *error, cJSON *out)
 {
-    const struct report_section *sections[MAX_SECTIONS];
-    size_t count = 0;
-    REGISTRY_EACH (report_sections, section)
-        sections[count++] = section;
-    qsort(sections, count, sizeof(void *), by_order);
-
     const char *list = json_text(query->params, "reports", NULL);
     if (!list && json_get(query->params, "reports"))
         return error_set(error, -EINVAL, "'reports' must be a string, such as \"alloc,threads\"");
     uint64_t chosen = 0;
-    int rc = list ? choose(sections, count, list, error, &chosen) : 0;
+    int rc = list ? choose(list, error, &chosen) : 0;
     if (rc < 0)
         return rc;
     cJSON *session = query_add_session(query, out);
-    for (size_t i = 0; i < count; i++) {
+    for (size_t i = 0; i < ARRAY_SIZE(sections); i++) {
         if (list ? !(chosen >> i & 1) : sections[i]->on_request)
             continue;
         sections[i]->add(query, out);

@@ -36,5 +36,4 @@ static void add(struct query *query, cJSON *report)
     }
 }
 
-static const struct report_section stats_section = {"stats", 100, false, add};
-REGISTER(report_sections, stats_section);
+const struct report_section stats_section = {"stats", false, add};

@@ -92,5 +92,4 @@ static void add(struct query *query, cJSON *report)
     free(entries);
 }
 
-static const struct report_section threads_section = {"threads", 80, false, add};
-REGISTER(report_sections, threads_section);
+const struct report_section threads_section = {"threads", false, add};

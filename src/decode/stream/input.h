@@ -16,6 +16,7 @@ struct input_request {
     /* Optional: told how far the reading is. */
     void (*progress)(void *context, uint64_t done_bytes, uint64_t total_bytes);
     void *context;
+    struct workers *workers; /* optional: they share the reading */
 };
 
 #define INPUT_WHOLE ((struct input_request){.to_ns = UINT64_MAX})

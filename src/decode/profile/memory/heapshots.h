@@ -71,8 +71,7 @@ struct heapshots {
     struct array links;
     struct array suppressions;
 
-    bool analysed_elsewhere; /* else settling does it, which may take seconds */
-    struct array arriving;   /* the bytes of a scan */
+    struct array arriving; /* the bytes of a scan */
 };
 
 extern const struct part heapshots_part;

@@ -253,5 +253,4 @@ static void add_section(struct query *query, cJSON *report)
     add_uncounted(query, out, "unclassified", WAIT_UNCLASSIFIED);
 }
 
-static const struct report_section locks_section = {"locks", 40, false, add_section};
-REGISTER(report_sections, locks_section);
+const struct report_section locks_section = {"locks", false, add_section};

@@ -176,5 +176,4 @@ static void add(struct query *query, cJSON *report)
     keyed_deinit(&methods.callers);
 }
 
-static const struct report_section calls_section = {"calls", 64, false, add};
-REGISTER(report_sections, calls_section);
+const struct report_section calls_section = {"calls", false, add};

@@ -84,7 +84,5 @@ static void add_loaded(struct query *query, cJSON *report)
     }
 }
 
-static const struct report_section jit_section = {"jit", 66, false, add_jit};
-static const struct report_section loaded_section = {"loaded", 67, false, add_loaded};
-REGISTER(report_sections, jit_section);
-REGISTER(report_sections, loaded_section);
+const struct report_section jit_section = {"jit", false, add_jit};
+const struct report_section loaded_section = {"loaded", false, add_loaded};

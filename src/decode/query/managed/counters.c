@@ -61,5 +61,4 @@ static void add(struct query *query, cJSON *report)
     array_deinit(&ranking);
 }
 
-static const struct report_section counters_section = {"counters", 68, false, add};
-REGISTER(report_sections, counters_section);
+const struct report_section counters_section = {"counters", false, add};

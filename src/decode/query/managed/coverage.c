@@ -75,5 +75,4 @@ static void add(struct query *query, cJSON *report)
     covered_deinit(&covered);
 }
 
-static const struct report_section coverage_section = {"coverage", 70, false, add};
-REGISTER(report_sections, coverage_section);
+const struct report_section coverage_section = {"coverage", false, add};

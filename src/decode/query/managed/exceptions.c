@@ -59,5 +59,4 @@ static void add(struct query *query, cJSON *report)
     add_clauses(query, json_add_object(out, "clauses"));
 }
 
-static const struct report_section exceptions_section = {"exceptions", 62, false, add};
-REGISTER(report_sections, exceptions_section);
+const struct report_section exceptions_section = {"exceptions", false, add};

@@ -157,5 +157,4 @@ static void add(struct query *query, cJSON *report)
     add_finalizers(query, gc, json_add_object(out, "finalizers"));
 }
 
-static const struct report_section gc_section = {"gc", 35, false, add};
-REGISTER(report_sections, gc_section);
+const struct report_section gc_section = {"gc", false, add};

@@ -83,5 +83,4 @@ static void add(struct query *query, cJSON *report)
     array_deinit(&list);
 }
 
-static const struct report_section iomap_section = {"iomap", 72, false, add};
-REGISTER(report_sections, iomap_section);
+const struct report_section iomap_section = {"iomap", false, add};

@@ -174,7 +174,5 @@ static void add_sizes(struct query *query, cJSON *report)
     }
 }
 
-static const struct report_section alloc_section = {"alloc", 10, false, add_alloc};
-static const struct report_section sizes_section = {"sizes", 20, false, add_sizes};
-REGISTER(report_sections, alloc_section);
-REGISTER(report_sections, sizes_section);
+const struct report_section alloc_section = {"alloc", false, add_alloc};
+const struct report_section sizes_section = {"sizes", false, add_sizes};

@@ -164,5 +164,4 @@ static void add(struct query *query, cJSON *report)
     array_deinit(&suspects);
 }
 
-static const struct report_section growth_section = {"growth", 27, true, add};
-REGISTER(report_sections, growth_section);
+const struct report_section growth_section = {"growth", true, add};

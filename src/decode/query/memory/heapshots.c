@@ -1,13 +1,13 @@
 /* The section `heapshots`, and the method that shows one. */
 #include "decode/query/memory/heapshots.h"
 
+#include "decode/heap/suppressed.h"
 #include "decode/profile/memory/allocs.h"
 #include "decode/profile/process.h"
 #include "decode/profile/texts.h"
 #include "decode/query/memory/referrers.h"
 #include "decode/query/memory/suppressions.h"
 #include "decode/query/report.h"
-#include "decode/suppress/suppressed.h"
 
 struct sample heapshot_sample(const struct profile *profile, const struct heapshot_group *group,
                               enum grouping grouping)
@@ -200,8 +200,7 @@ static void add(struct query *query, cJSON *report)
         add_shot(query, shot, json_add_object(list, NULL));
 }
 
-static const struct report_section heapshots_section = {"heapshots", 90, false, add};
-REGISTER(report_sections, heapshots_section);
+const struct report_section heapshots_section = {"heapshots", false, add};
 
 static int show(struct query *query, struct error *error, cJSON *out)
 {

@@ -1,6 +1,7 @@
 /* The method `leaks`: what was unreachable at exit, less what the suppressions excuse. */
 #include "decode/heap/analysis.h"
 #include "decode/heap/reach.h"
+#include "decode/heap/suppressed.h"
 #include "decode/profile/memory/allocs.h"
 #include "decode/profile/process.h"
 #include "decode/profile/texts.h"
@@ -8,7 +9,6 @@
 #include "decode/query/memory/suppressions.h"
 #include "decode/query/session.h"
 #include "decode/suppress/matcher.h"
-#include "decode/suppress/suppressed.h"
 
 /* Adds a nameless row for each group that one of the question's own patterns matches. */
 static bool match_patterns(const struct query *query, const struct array *groups,

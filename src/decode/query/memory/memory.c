@@ -101,5 +101,4 @@ static void add(struct query *query, cJSON *report)
     add_mappings(query, out);
 }
 
-static const struct report_section memory_section = {"memory", 30, false, add};
-REGISTER(report_sections, memory_section);
+const struct report_section memory_section = {"memory", false, add};

@@ -139,5 +139,4 @@ static void add(struct query *query, cJSON *report)
     query->thread = thread;
 }
 
-static const struct report_section timeline_section = {"timeline", 25, false, add};
-REGISTER(report_sections, timeline_section);
+const struct report_section timeline_section = {"timeline", false, add};

@@ -2,10 +2,10 @@
  */
 #include "decode/heap/kept.h"
 #include "decode/heap/reach.h"
+#include "decode/heap/suppressed.h"
 #include "decode/profile/memory/allocs.h"
 #include "decode/profile/texts.h"
 #include "decode/query/memory/referrers.h"
-#include "decode/suppress/suppressed.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

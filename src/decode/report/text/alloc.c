@@ -108,5 +108,4 @@ static void write_details(const struct text *text, const cJSON *report)
         write_sizes(text, json_get(report, "sizes"));
 }
 
-static const struct text_section alloc_text = {10, write_headline, write_details};
-REGISTER(text_sections, alloc_text);
+const struct text_section alloc_text = {write_headline, write_details};

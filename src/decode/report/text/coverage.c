@@ -80,5 +80,4 @@ static void write_details(const struct text *text, const cJSON *report)
     write_list(text, "Least covered methods", json_get(all, "methods"));
 }
 
-static const struct text_section coverage_text = {70, write_headline, write_details};
-REGISTER(text_sections, coverage_text);
+const struct text_section coverage_text = {write_headline, write_details};

@@ -77,5 +77,4 @@ static void write_details(const struct text *text, const cJSON *report)
     }
 }
 
-static const struct text_section cpu_text = {50, write_headline, write_details};
-REGISTER(text_sections, cpu_text);
+const struct text_section cpu_text = {write_headline, write_details};

@@ -107,7 +107,5 @@ static void write_details(const struct text *text, const cJSON *report)
     write_finalizers(text, json_get(gc, "finalizers"));
 }
 
-static const struct text_section types_text = {9, .details = write_types};
-static const struct text_section gc_text = {37, write_headline, write_details};
-REGISTER(text_sections, types_text);
-REGISTER(text_sections, gc_text);
+const struct text_section types_text = {.details = write_types};
+const struct text_section gc_text = {write_headline, write_details};

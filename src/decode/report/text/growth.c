@@ -34,5 +34,4 @@ static void write_details(const struct text *text, const cJSON *report)
     }
 }
 
-static const struct text_section growth_text = {7, .details = write_details};
-REGISTER(text_sections, growth_text);
+const struct text_section growth_text = {.details = write_details};

@@ -158,5 +158,4 @@ static void write_heapshots(const struct text *text, const cJSON *report)
     }
 }
 
-static const struct text_section heapshots_text = {90, write_headline, write_heapshots};
-REGISTER(text_sections, heapshots_text);
+const struct text_section heapshots_text = {write_headline, write_heapshots};

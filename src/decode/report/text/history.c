@@ -82,5 +82,4 @@ static void write_details(const struct text *text, const cJSON *report)
         write_object(text, object);
 }
 
-static const struct text_section history_text = {3, .details = write_details};
-REGISTER(text_sections, history_text);
+const struct text_section history_text = {.details = write_details};

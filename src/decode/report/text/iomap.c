@@ -26,5 +26,4 @@ static void write_details(const struct text *text, const cJSON *report)
     }
 }
 
-static const struct text_section iomap_text = {72, write_headline, write_details};
-REGISTER(text_sections, iomap_text);
+const struct text_section iomap_text = {write_headline, write_details};

@@ -147,5 +147,4 @@ static void write_details(const struct text *text, const cJSON *report)
         write_uncounted(text, locks);
 }
 
-static const struct text_section locks_text = {40, write_headline, write_details};
-REGISTER(text_sections, locks_text);
+const struct text_section locks_text = {write_headline, write_details};

@@ -137,11 +137,7 @@ static void write_counters(const struct text *text, const cJSON *report)
                   json_text(counter, "name", ""));
 }
 
-static const struct text_section exceptions_text = {62, write_throws, write_exceptions};
-static const struct text_section calls_text = {64, write_call_count, write_calls};
-static const struct text_section code_text = {66, .details = write_code};
-static const struct text_section counters_text = {68, .details = write_counters};
-REGISTER(text_sections, exceptions_text);
-REGISTER(text_sections, calls_text);
-REGISTER(text_sections, code_text);
-REGISTER(text_sections, counters_text);
+const struct text_section exceptions_text = {write_throws, write_exceptions};
+const struct text_section calls_text = {write_call_count, write_calls};
+const struct text_section code_text = {.details = write_code};
+const struct text_section counters_text = {.details = write_counters};

@@ -119,5 +119,4 @@ static void write_details(const struct text *text, const cJSON *report)
                json_u64(mappings, "mapped_bytes", 0));
 }
 
-static const struct text_section memory_text = {13, write_headline, write_details};
-REGISTER(text_sections, memory_text);
+const struct text_section memory_text = {write_headline, write_details};

@@ -141,17 +141,12 @@ void text_table(const struct text *text, const char *title, const cJSON *rows,
     }
 }
 
-/* The section after `previous`, which may be NULL; NULL at the end. */
-static const struct text_section *next_section(const struct text_section *previous)
-{
-    const struct text_section *next = NULL;
-    REGISTRY_EACH (text_sections, section) {
-        if ((!previous || section->order > previous->order) &&
-            (!next || section->order < next->order))
-            next = section;
-    }
-    return next;
-}
+/* In the order in which they are written. */
+static const struct text_section *const sections[] = {
+    &history_text,  &timeline_text, &growth_text, &types_text,      &alloc_text,     &memory_text,
+    &gc_text,       &locks_text,    &cpu_text,    &exceptions_text, &calls_text,     &code_text,
+    &counters_text, &coverage_text, &iomap_text,  &threads_text,    &heapshots_text,
+};
 
 /* Like every other part, they begin with an empty line, unless there are none. */
 static void write_headlines(const struct text *text, const cJSON *report)
@@ -159,9 +154,9 @@ static void write_headlines(const struct text *text, const cJSON *report)
     char *lines = NULL;
     size_t size = 0;
     struct text aside = {open_memstream(&lines, &size), text->width, text->brief};
-    for (const struct text_section *section = NULL; (section = next_section(section));) {
-        if (section->headline)
-            section->headline(aside.out ? &aside : text, report);
+    for (size_t i = 0; i < ARRAY_SIZE(sections); i++) {
+        if (sections[i]->headline)
+            sections[i]->headline(aside.out ? &aside : text, report);
     }
     if (aside.out && fclose(aside.out) == 0 && size)
         fprintf(text->out, "\n%s", lines);
@@ -171,9 +166,9 @@ static void write_headlines(const struct text *text, const cJSON *report)
 void text_write_sections(const struct text *text, const cJSON *report)
 {
     write_headlines(text, report);
-    for (const struct text_section *section = NULL; (section = next_section(section));) {
-        if (section->details)
-            section->details(text, report);
+    for (size_t i = 0; i < ARRAY_SIZE(sections); i++) {
+        if (sections[i]->details)
+            sections[i]->details(text, report);
     }
 }
 

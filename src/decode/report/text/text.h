@@ -2,7 +2,7 @@
 #ifndef DECODE_REPORT_TEXT_TEXT_H
 #define DECODE_REPORT_TEXT_TEXT_H
 
-#include "common/registry.h"
+#include "common/macros.h"
 #include "decode/report/figures.h"
 #include "protocol/json.h"
 
@@ -16,13 +16,15 @@ struct text {
 };
 
 struct text_section {
-    int order; /* no two have the same */
     /* Both are optional, and write nothing if the report lacks their member. */
     void (*headline)(const struct text *text, const cJSON *report); /* a line or two at the top */
     void (*details)(const struct text *text, const cJSON *report);
 };
 
-REGISTRY_DECLARE(text_sections, struct text_section);
+/* The list in text.c gives their order. */
+extern const struct text_section history_text, timeline_text, growth_text, types_text, alloc_text,
+    memory_text, gc_text, locks_text, cpu_text, exceptions_text, calls_text, code_text,
+    counters_text, coverage_text, iomap_text, threads_text, heapshots_text;
 
 void text_write_report(const struct text *text, const cJSON *report);
 /* The same without its head, which describes the session. */

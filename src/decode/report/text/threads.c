@@ -19,5 +19,4 @@ static void write_threads(const struct text *text, const cJSON *report)
                   figure_bytes_in(thread, "live_bytes").text, json_text(thread, "name", ""));
 }
 
-static const struct text_section threads_text = {80, .details = write_threads};
-REGISTER(text_sections, threads_text);
+const struct text_section threads_text = {.details = write_threads};

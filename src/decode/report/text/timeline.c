@@ -102,5 +102,4 @@ static void write_details(const struct text *text, const cJSON *report)
     write_snapshots(text, snapshots, end_ns);
 }
 
-static const struct text_section timeline_text = {5, .details = write_details};
-REGISTER(text_sections, timeline_text);
+const struct text_section timeline_text = {.details = write_details};

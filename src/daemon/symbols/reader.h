@@ -2,8 +2,8 @@
  * Looks symbols up in a child process, since libdw ends its process when memory runs out, when a
  * file that it has mapped is cut short, and on some damaged DWARF. Not thread-safe.
  */
-#ifndef DECODE_SYMBOLS_READER_H
-#define DECODE_SYMBOLS_READER_H
+#ifndef DAEMON_SYMBOLS_READER_H
+#define DAEMON_SYMBOLS_READER_H
 
 #include "common/array.h"
 

@@ -1,6 +1,6 @@
 /* The answer to --track and --find: the lives of some objects, from a file. */
-#ifndef DECODE_HISTORY_HISTORY_H
-#define DECODE_HISTORY_HISTORY_H
+#ifndef DECODE_QUERY_HISTORY_HISTORY_H
+#define DECODE_QUERY_HISTORY_HISTORY_H
 
 #include "decode/stream/input.h"
 #include "protocol/json.h"

@@ -1,4 +1,4 @@
-#include "decode/query/managed/unwrapped.h"
+#include "decode/names/unwrapped.h"
 
 #include "decode/profile/managed/calls.h"
 #include "decode/profile/stacks.h"

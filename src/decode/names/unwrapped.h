@@ -1,7 +1,6 @@
-/* A view of a profile whose stacks lack the wrappers that a managed runtime puts between methods.
- */
-#ifndef DECODE_QUERY_MANAGED_UNWRAPPED_H
-#define DECODE_QUERY_MANAGED_UNWRAPPED_H
+/* A view of a profile without the wrappers that a managed runtime puts between methods. */
+#ifndef DECODE_NAMES_UNWRAPPED_H
+#define DECODE_NAMES_UNWRAPPED_H
 
 #include "decode/profile/profile.h"
 

@@ -1,6 +1,6 @@
 /* Which objects --track and --find ask for. */
-#ifndef DECODE_HISTORY_CRITERIA_H
-#define DECODE_HISTORY_CRITERIA_H
+#ifndef DECODE_QUERY_HISTORY_CRITERIA_H
+#define DECODE_QUERY_HISTORY_CRITERIA_H
 
 #include "decode/query/query.h"
 

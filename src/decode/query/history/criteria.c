@@ -1,4 +1,4 @@
-#include "decode/history/criteria.h"
+#include "decode/query/history/criteria.h"
 
 #include "decode/profile/managed/objects.h"
 #include "decode/profile/process.h"

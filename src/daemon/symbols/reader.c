@@ -1,8 +1,8 @@
-#include "decode/symbols/reader.h"
+#include "daemon/symbols/reader.h"
 
 #include "common/cursor.h"
 #include "common/io.h"
-#include "decode/symbols/reader_wire.h"
+#include "daemon/symbols/reader_wire.h"
 
 #include <errno.h>
 #include <fcntl.h>

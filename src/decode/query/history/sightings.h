@@ -1,6 +1,6 @@
 /* Who refers to some objects, each in the last heapshot that it was in. */
-#ifndef DECODE_HISTORY_SIGHTINGS_H
-#define DECODE_HISTORY_SIGHTINGS_H
+#ifndef DECODE_QUERY_HISTORY_SIGHTINGS_H
+#define DECODE_QUERY_HISTORY_SIGHTINGS_H
 
 #include "decode/query/query.h"
 

@@ -2,16 +2,17 @@
  * An object may get the wanted address or size long after its birth, and names come late in a
  * recording. So a first reading picks the objects, and a second one writes down their lives.
  */
-#include "decode/history/history.h"
+#include "decode/query/history/history.h"
 
-#include "decode/history/criteria.h"
 #include "decode/history/follow.h"
-#include "decode/history/sightings.h"
 #include "decode/profile/managed/objects.h"
 #include "decode/profile/process.h"
 #include "decode/profile/stacks.h"
 #include "decode/profile/texts.h"
 #include "decode/profile/threads.h"
+#include "decode/query/history/criteria.h"
+#include "decode/query/history/sightings.h"
+#include "decode/query/load.h"
 
 /* With a limit, a life keeps its first steps and its last. */
 enum { MAX_STEPS = 100 };
@@ -115,7 +116,7 @@ static int read_through(const struct input *input, struct input_request request,
 {
     request.observe = observe;
     request.context = follower;
-    int rc = input_load(input, &request, error, out);
+    int rc = load_profile(input, &request, error, out);
     follower_finish(follower);
     return rc == 0 && follower->out_of_memory ? error_memory(error) : rc;
 }

@@ -1,4 +1,4 @@
-#include "decode/suppress/suppressed.h"
+#include "decode/heap/suppressed.h"
 
 #include "decode/heap/reach.h"
 #include "decode/profile/memory/allocs.h"

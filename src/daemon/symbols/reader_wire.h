@@ -1,8 +1,8 @@
 /* What the symbol reader and its parent exchange. Both are the same program. */
-#ifndef DECODE_SYMBOLS_READER_WIRE_H
-#define DECODE_SYMBOLS_READER_WIRE_H
+#ifndef DAEMON_SYMBOLS_READER_WIRE_H
+#define DAEMON_SYMBOLS_READER_WIRE_H
 
-#include "decode/symbols/reader.h"
+#include "daemon/symbols/reader.h"
 
 #include <limits.h>
 

@@ -1,7 +1,7 @@
 /* The symbol reader's own side. Whatever goes wrong, it leaves, and its parent starts another. */
 #include "common/io.h"
 #include "common/map.h"
-#include "decode/symbols/reader_wire.h"
+#include "daemon/symbols/reader_wire.h"
 #include "decode/symbols/symbol_file.h"
 #include "protocol/scan.h"
 

@@ -1,4 +1,4 @@
-#include "decode/history/sightings.h"
+#include "decode/query/history/sightings.h"
 
 #include "decode/heap/kept.h"
 #include "decode/profile/memory/allocs.h"

@@ -1,6 +1,6 @@
 /* Takes what a heapshot's suppressions hide out of its leaks. */
-#ifndef DECODE_SUPPRESS_SUPPRESSED_H
-#define DECODE_SUPPRESS_SUPPRESSED_H
+#ifndef DECODE_HEAP_SUPPRESSED_H
+#define DECODE_HEAP_SUPPRESSED_H
 
 #include "decode/heap/graph.h"
 #include "decode/profile/memory/heapshots.h"

@@ -1,0 +1,22 @@
+#include "decode/query/load.h"
+
+#include "common/workers.h"
+#include "decode/heap/analysis.h"
+
+int load_profile(const struct input *input, const struct input_request *request,
+                 struct error *error, struct profile **out)
+{
+    struct input_request shared = *request;
+    unsigned size = workers_default_size();
+    if (!request->workers)
+        shared.workers = workers_create(size, size);
+    int rc = input_load(input, &shared, error, out);
+    if (rc == 0) {
+        (*out)->workers = NULL;
+        analysis_make_room(*out);
+        analysis_run_pending(*out, shared.workers);
+    }
+    if (!request->workers)
+        workers_destroy(shared.workers);
+    return rc;
+}

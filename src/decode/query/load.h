@@ -1,0 +1,14 @@
+/* Makes a session of a file ready for queries. */
+#ifndef DECODE_QUERY_LOAD_H
+#define DECODE_QUERY_LOAD_H
+
+#include "decode/stream/input.h"
+
+/*
+ * Reads the session and analyses its heapshots. Unless the request names workers, it uses all
+ * processors. The profile takes no more events.
+ */
+int load_profile(const struct input *input, const struct input_request *request,
+                 struct error *error, struct profile **out);
+
+#endif
