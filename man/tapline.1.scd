@@ -14,24 +14,39 @@ An agent inside the profiled process streams events to *taplined*(1), which
 keeps the figures up to date. The first command that needs the daemon starts it.
 A command fails if a local daemon stays stopped or frozen for 10 seconds.
 
-A *session* is one process image: a fork or an exec begins a new one. A
-_TARGET_ names a session:
+These pages use a few terms:
+
+- A *session* is the profile of one process while it runs one program. A fork or
+  an exec begins a new session.
+- A *run* is one *tapline run*, with all the processes that it starts.
+- A *heapshot* is a snapshot of the heap.
+- A *gate* is an option that makes a command fail when a check fails, such as
+  *--fail-on-leak* in CI.
+- A *site* is a call stack, with the figures of all that happened at that stack.
+
+A _TARGET_ names a session in one of these ways:
 
 [- *s3*
-:[ Its id, which is never reused
+:[ The session's id, which is never reused
 |  *1234*
-:  A pid: its newest session
+:  A pid: the newest session of that process
 |  *nginx*
-:  A program's name: the running, topmost one, or else the newest
+:  A program's name: see below
 |  *run.tap*, *-*
-:  A recording, which needs no daemon: the last image of the command that was run
+:  A recording, which needs no daemon: the session of the command that was run, after its last exec
 |  *run.tap#s5*
 :  Another session of that recording
 |  *app.mlpd*
 :  A file of Mono's log profiler, plain or gzipped
 
-With no _TARGET_, it is the process of the newest run or attach. Sizes take K, M
-and G.
+A program's name means the running process of that name whose parent has another
+name, such as nginx's master and not its workers. If there are several such
+processes, the command fails and lists them. If none is running, the name means
+the newest session of that name. A forked child is chosen over its parent only
+if it ran for longer.
+
+With no _TARGET_, a command uses the process that the newest *run* started or
+the newest *attach* entered. Sizes take the suffixes K, M and G.
 
 Every command but *mprof-report* takes these options:
 
@@ -39,7 +54,8 @@ Every command but *mprof-report* takes these options:
 	Print JSON; see *JSON* below.
 
 *--connect* _ADDRESS_
-	Use the daemon at *unix:*_PATH_ or *tcp:*_IP_*:*_PORT_. TCP needs its token.
+	Use the daemon at *unix:*_PATH_ or *tcp:*_IP_*:*_PORT_. TCP needs the
+	daemon's token.
 
 *-h*, *--help*
 	List the command's options. *tapline --version* shows the version.
@@ -48,92 +64,107 @@ Every command but *mprof-report* takes these options:
 
 ## run [OPTIONS] -- COMMAND...
 
-Profiles _COMMAND_ and its descendants. Its input, output, signals and exit
-status are left alone. When it has ended and the daemon has its events, a
-summary goes to standard error.
+Profiles _COMMAND_ and its descendants. The command's input, output, signals and
+exit status are left alone. When the command has ended and the daemon has all
+its events, *run* prints a summary on standard error.
 
-If no daemon can be started, or it or *run* lacks processes, memory or
-descriptors, _COMMAND_ runs unprofiled, with a message. With a gate, *--summary*
-or *-o*, that is an error, and _COMMAND_ does not run.
+_COMMAND_ runs unprofiled, with a message, if no daemon can be started, or if
+the daemon or *run* lacks processes, memory or descriptors. With a gate,
+*--summary* or *-o*, such a failure is an error instead, and _COMMAND_ does not
+run.
 
 *run* keeps none of the descriptors that _COMMAND_ inherits, so a pipe or a lock
-is let go when _COMMAND_ closes it. The exception is standard error, which it
-needs for the summary. With *-q* and no gate, it closes that just after _COMMAND_
-does.
+is released when _COMMAND_ closes it. The exception is standard error, which
+*run* needs for the summary. With *-q* and no gate, *run* closes standard error
+just after _COMMAND_ does.
 
 A signal that is sent to *run*, or to its process group, reaches _COMMAND_ once.
-To tell the two apart, *run* keeps an idle child named *signal-witness*. SIGKILL
-and SIGSTOP cannot be passed on. A signal that _COMMAND_ sends to its parent
-goes to the parent of *run*. In the foreground of a terminal, *run* stops when
-_COMMAND_ does.
+To tell a signal for the group from a signal for itself alone, *run* keeps an
+idle child named *signal-witness*. SIGKILL and SIGSTOP cannot be passed on. A
+signal that _COMMAND_ sends to its parent goes to the parent of *run*. In the
+foreground of a terminal, *run* stops when _COMMAND_ does.
 
 If _COMMAND_ makes a process group of its own, as *timeout*(1) does, that group
 gets the terminal and the signals that are sent to the job. The terminal stays
-with *run* under *--top*, and when the output goes to a pipe, since a pager may
-need it. It also stays if _COMMAND_ does not call *setpgid*(2) through glibc.
+with *run* in three cases: under *--top*; when the output goes to a pipe, since
+a pager may need the terminal; and when _COMMAND_ makes its group without
+calling glibc's *setpgid*(2).
 
 *-q*, *--quiet*
 	Print no summary.
 
 *--summary* _FILE_
-	Write the report of _COMMAND_ as JSON, with those of all the run's sessions
-	in its member *reports*. The member *unprofiled* lists the programs that
-	were run and have no session, as _{name, cause, count, hides_descendants}_.
+	Write the report of _COMMAND_ as JSON. Its member *reports* holds the
+	reports of all the run's sessions. Its member *unprofiled* lists the
+	programs that were run but have no session, as _{name, cause, count,
+	hides_descendants}_. _hides_descendants_ is true if the programs that such a
+	program starts get no session either.
 
 *--no-children*
 	Leave the descendants alone. An exec of _COMMAND_ itself is still followed.
 
 *--enable* _LIST_
-	Record only these classes of events. *+*_NAME_ adds to the default, and
-	*-*_NAME_ takes from it. See *CLASSES*.
+	Record only these classes of events. *+*_NAME_ adds a class to the default
+	set, and *-*_NAME_ removes a class from it. See *CLASSES*.
 
 *--paused*
 	Record nothing until *tapline enable*.
 
 *--sample* _BYTES_
 	Record about one allocation in every _BYTES_ allocated, and scale the
-	figures up. They are unbiased estimates, and are labelled so.
+	figures up. The figures are then unbiased estimates, and are labelled so.
 
 *--max-stall* _MS_
 	A thread whose buffer is full waits for the daemon. If the daemon reads
-	nothing for this long (5000), the program goes on unrecorded until it does,
-	and the session shows the gap. The processes of a run wait only once between
-	them, and those that start meanwhile may have no session.
+	nothing for _MS_ milliseconds (default 5000), the program stops waiting. It
+	runs unrecorded until the daemon reads again, and the session shows this
+	gap. Once one process of a run has waited that long, the others do not wait
+	again. Processes that start while the daemon is silent may get no session.
 
-	*run* itself waits as long for a silent daemon, or for a TCP link to drain,
-	but at least two seconds. For a local daemon that is stopped or frozen the
-	least is 0.3 s, and that is all once the run has waited in vain. Then it
-	starts _COMMAND_, or returns without a summary, and says so. If a gate or
-	*--summary* is left without its figures, the exit status is 1.
+	*run* itself also waits up to _MS_ for a silent daemon, or for a TCP link to
+	drain, but at least two seconds. For a local daemon that is stopped or
+	frozen, the minimum is 0.3 s instead. If the run has already waited in vain,
+	*run* waits only that minimum.
+
+	When *run* gives up waiting, it says so. At the start of a run, it then
+	starts _COMMAND_ anyway; at the end, it returns without a summary. If a gate
+	or *--summary* is left without its figures, the exit status is 1.
 
 *--max-stall-share* _PERCENT_
-	How much of the time a process may wait for a daemon that is alive but slow,
-	or for a slow TCP link. 10, 10% and 0.1 mean the same. The default of *run*
-	is 100, which is no limit.
+	The share of its time that a process may spend waiting for a daemon that is
+	alive but slow, or for a slow TCP link. 10, 10% and 0.1 mean the same. The
+	default of *run* is 100, which is no limit.
 
-	Waiting may run 100 ms ahead of the share, so that one hiccup changes
-	nothing. Beyond that, the session goes on as with *--sample 64K*, and more
-	sparsely if need be. A warning and *sampled_from_ns* say from when. Earlier
-	blocks stay exact until they are freed, which costs the process a bit for
-	every 8 bytes of its heap. Forked children are sampled too. There are no
-	more scans for leaks, and *--fail-on-leak* and *--max-peak* cannot pass.
+	A process may wait 100 ms more than its share, so that one short delay
+	changes nothing. If it waits longer, the session switches to sampling, as
+	with *--sample 64K*, and samples more sparsely if that is not enough. A
+	warning and *sampled_from_ns* give the time of the switch. Forked children
+	are sampled too.
+
+	Blocks that were allocated before the switch are counted exactly until they
+	are freed. Tracking them costs the process one bit of memory for every 8
+	bytes of its heap. After the switch there are no more scans for leaks, and
+	*--fail-on-leak* and *--max-peak* cannot pass.
 
 	Sampling does not help against a flood of other events, such as locks,
-	mappings, pools, calls or frees of earlier blocks. Once waiting is 500 ms
-	ahead of the share, events are dropped, and the session shows the gap.
+	mappings, pools, calls or frees of earlier blocks. Once a process has waited
+	500 ms more than its share, events are dropped, and the session shows the
+	gap.
 
 *-o*, *--output* _FILE_
-	Also record the stream of every process in the run. *%p* is the pid of
-	_COMMAND_. A recording carries its symbols, so it opens on any machine.
+	Also record the events of every process of the run in _FILE_. In the name,
+	*%p* stands for the pid of _COMMAND_. A recording carries its symbols, so it
+	opens on any machine.
 
 *--max-size* _BYTES_
 	Stop the recording at this size. The live session goes on, and the gates
-	judge that.
+	judge the live session.
 
 *--force*
-	Replace an existing recording, once the program has started.
+	Replace an existing recording. The old file is kept until the program has
+	started.
 
-More options of *run* stand with their subjects:
+Other pages describe the remaining options of *run*:
 
 [- *--fail-on-leak*, *--leaks*, *--suppressions*
 :[ *tapline-leaks*(7)
@@ -150,32 +181,40 @@ More options of *run* stand with their subjects:
 
 ## report [OPTIONS] [TARGET]
 
-Shows what was measured. For a running session it includes every event from
-before the call. Tables name the caller of well-known wrappers such as *operator
-new*, *xmalloc*, the standard containers, GLib and Qt Core; stacks have every
-frame. Where the program's own function was inlined into a thread's start-up and
-has no debug information, the row names the library function that it called.
+Shows what was measured. The report of a running session includes every event
+that happened before the command was given.
 
-A stack that is not whole has a mark as its outermost frame, in every report and
-export. The session then warns that the totals of the missing callers are short.
+A row of a table skips well-known wrappers and names their caller. Such wrappers
+are *operator new*, *xmalloc*, the standard containers, GLib, Qt Core and the
+like. Stacks still have every frame. If the program's own function was inlined
+into a thread's start-up code and has no debug information, the row names the
+library function that it called.
+
+In every report and export, an incomplete stack has one of two marks as its
+outermost frame. The session then warns that the totals of the missing callers
+are too low.
 
 *(deeper frames cut)*
-	The stack had more than 1,024 frames, or 8,191 with the inlined ones. The
-	innermost are kept. In files of version 0.1.0 the limit is 128.
+	The stack was cut, that is, truncated: it had more than 1,024 frames, or
+	more than 8,191 counting inlined ones. The innermost frames are kept. In
+	files of version 0.1.0 the limit is 128.
 
 *(unwinding failed)*
-	The frame before it has no unwind data, as in the code of a JIT compiler,
-	or has wrong data.
+	The last frame that was found has wrong unwind data or none, as in the code
+	of a JIT compiler.
 
 *--reports* _LIST_
 	Only these parts, or *all*: *alloc*, *sizes*, *timeline*, *memory*, *locks*,
 	*cpu*, *threads* and *heapshots*, and for Mono *gc*, *exceptions*, *calls*,
-	*jit*, *loaded*, *counters*, *coverage* and *iomap*. *growth*, the leak
-	suspects, comes only on request. So in text does *stats*, the count and encoded
-	sizes of each kind of event and the overhead of blocks.
+	*jit*, *loaded*, *counters*, *coverage* and *iomap*. The part *growth*,
+	which lists leak suspects, is shown only on request. The part *stats* is
+	always in JSON, but in text only on request. It gives the count and the
+	encoded sizes of each kind of event, and the overhead of the blocks in which
+	events are sent.
 
 *--limit* _N_
-	Rows in each list: 10 in text, 20 in JSON, all with 0. Totals are never cut.
+	The number of rows in each list. The default is 10 in text and 20 in JSON; 0
+	shows all rows. Totals always include the rows that are not shown.
 
 *--sort* _FIELD_
 	Rank by a JSON field, such as *live_bytes*, *count* or *wait_ns*.
@@ -184,23 +223,27 @@ export. The session then warns that the totals of the missing callers are short.
 	Show the heaviest stack under each row.
 
 *--maxframes* _N_
-	Frames in each stack. Where there are more, a last line says how many.
+	The number of frames to show of each stack. If a stack has more, a last line
+	says how many.
 
 *--thread* _ID_
-	Only this thread's figures. _ID_ is its id, its tid or its name. Its
-	*peak_bytes* is what it held when the whole heap peaked. Parts that have no
-	figures by thread, such as the timeline and the RSS, stay those of all
-	threads. The head of the report names them, as *session.of_all_threads* does.
-	Retained sizes and referrers are not measured for one thread.
+	Show only this thread's figures. _ID_ is the thread's id in the report, its
+	tid or its name. *peak_bytes* is then what the thread held when the whole
+	heap peaked. Some parts, such as the timeline and the RSS, have no figures
+	by thread and still cover all threads. The head of the report names those
+	parts, and so does *session.of_all_threads* in JSON. Retained sizes and
+	referrers are not measured for a single thread.
 
 *--time* _FROM_-_TO_
-	Only the events in these seconds of a recording; either end may be left
-	out. Live figures are then those of the blocks allocated in that time, and
-	heapshots are numbered from the first one in it. A wait or a call that goes
-	on counts up to _TO_. Coverage is not measured in a range. With a _FROM_,
-	neither are leaks, native retained sizes, the peak RSS or its parts. The head
-	of the report names the parts that the range does not limit, as
-	*session.beyond_range* does.
+	Only the events in these seconds of a recording; either end may be left out.
+	Live figures then count only the blocks that were allocated in the range.
+	Heapshots are numbered from the first one in the range. A wait or a call
+	that is still in progress at _TO_ counts up to _TO_.
+
+	Coverage is not measured in a range. If _FROM_ is given, leaks, native
+	retained sizes, the peak RSS and the parts of the RSS are not measured
+	either. Some parts of the report cannot be limited to a range. The head of
+	the report names them, and so does *session.beyond_range* in JSON.
 
 *--out* _FILE_
 	Write to this file. No output option of any command replaces a recording
@@ -211,31 +254,33 @@ export. The session then warns that the totals of the missing callers are short.
 	The lives of chosen objects; see *tapline-memory*(7).
 
 *--wrappers*
-	Keep Mono's wrapper methods in stacks, and in samples the frames by which
-	a function of libc reaches the kernel.
+	Keep Mono's wrapper methods in stacks. In CPU samples, also keep libc's
+	internal frames between the function that the program called and the kernel.
 
 ## heapshot [--name NAME] [TARGET]
 
 Takes a snapshot of the heap and prints it, with what is unreachable and what
-each group retains; see *tapline-leaks*(7). Ids count from 1, and a session keeps
-its latest 32. It takes *--limit*, *--traces* and *--maxframes*.
+each group retains; see *tapline-leaks*(7). Heapshots are numbered from 1, and a
+session keeps its latest 32. The command takes *--limit*, *--traces* and
+*--maxframes*.
 
 ## enable TARGET LIST, disable TARGET LIST
 
-Switch classes on and off. Each returns once the change is in force and all
-earlier events are counted. After *alloc* is disabled, frees are still seen, so
-no freed block shows as a leak.
+Switch classes on and off. Each command returns once the change is in force and
+all earlier events are counted. After *alloc* is disabled, frees are still seen,
+so no freed block shows as a leak.
 
 ## ps [FILE], rm TARGET...
 
-*ps* lists the daemon's sessions, or a recording's, oldest first. A child that
-only passes from fork to exec is not listed. *rm* removes ended sessions.
+*ps* lists the daemon's sessions, or a recording's, oldest first. The short
+session of a child between its fork and its exec is not listed. *rm* removes
+ended sessions.
 
 ## status, shutdown
 
-*status* describes the daemon, with the memory of its child that reads symbols.
-*shutdown* stops it, and returns once its sessions are saved. Profiled programs
-go on.
+*status* describes the daemon, including the memory of its child process that
+reads symbols. *shutdown* stops the daemon, and returns once the sessions are
+saved. Profiled programs go on.
 
 ## Commands with pages of their own
 
@@ -264,11 +309,11 @@ go on.
 # CLASSES
 
 *alloc*
-	Every function of the malloc family and every form of C++ new and delete,
-	on glibc's allocator or on jemalloc, tcmalloc or mimalloc, each with its
-	stack; and mappings. The allocators' own functions, such as _mallocx_,
-	_tc\_free\_sized_ and _mi\_malloc_, count too if the allocator is a shared
-	library, even one that *dlopen*(3) loads.
+	Every function of the malloc family and every form of C++ new and delete, on
+	glibc's allocator or on jemalloc, tcmalloc or mimalloc, each with its stack.
+	Memory mappings are recorded too. The allocators' own functions, such as
+	_mallocx_, _tc\_free\_sized_ and _mi\_malloc_, count too if the allocator is
+	a shared library, even one that *dlopen*(3) loads.
 
 *locks*
 	Contention, with the holders to blame, and deadlocks: *tapline-locks*(7).
@@ -294,7 +339,8 @@ allocation.
 	not its allocations.
 
 *peak_bytes*
-	The highest that the live bytes ever were. A site's is what it held then.
+	The highest that the live bytes ever were. For a site, it is what the site
+	held at the moment of the whole heap's peak.
 
 *temporary_count*
 	Blocks that their thread freed before its next allocation.
@@ -306,10 +352,13 @@ why.
 
 Counts are integers, addresses are hex strings, and what was not measured is
 null. Order is deterministic. *ps* prints *{"sessions": [SESSION...]}*, and
-*report* an object with these members, and those that the pages on locks, CPU,
-memory, leaks and Mono describe. A thread also has the figures of the other
-classes, such as *wait_ns* and *samples*. A class in *partly_measured* was off
-for a while, or the session is incomplete, so a zero there is no all-clear.
+*report* prints an object with the members below. The pages on locks, CPU,
+memory, leaks and Mono describe further members. An entry of *threads* also has
+the figures of the other classes, such as *wait_ns* and *samples*.
+
+A class is listed in *partly_measured* if it was off for a while, or if the
+session is incomplete. A zero in the figures of such a class does not prove that
+nothing happened.
 
 ```
 session    {id, pid, ppid, name, command, runtime, enabled, sample_bytes,
@@ -332,19 +381,22 @@ stack      [{function, file?, line?, module?, inlined?,
              more_frames?}], innermost first
 ```
 
-A _PART_ is a path in the report, such as *gc* or *memory.rss_bytes*. The answers
-of *why* and *heapshot* have a *session* too.
+A _PART_ is a path in the report, such as *gc* or *memory.rss_bytes*. The
+answers of *why* and *heapshot* have a *session* too.
 
 *stalled_ns* is the time in which at least one thread waited for the daemon,
-apart from the pauses of heapshots. It gets a warning once it is half a second
-and a tenth of the session. It is null for a *.mlpd* file, and for a session of a
-version that did not measure it. *sampled_from_ns* is null unless
-*--max-stall-share* made the session sampled; *sample_bytes* is then the sparsest
-rate so far.
+apart from the pauses of heapshots. The session gets a warning once this time
+reaches both half a second and a tenth of the session's duration. *stalled_ns*
+is null for a *.mlpd* file, and for a session from a version of Tapline that did
+not measure it.
 
-*state* is *running*, *exited*, *killed*, *detached* or *lost*. An image that
-called exec has *exited*, with *replaced* true and no exit code. A function with
-no symbol is named _module_*+0x*_offset_.
+*sampled_from_ns* is null unless *--max-stall-share* switched the session to
+sampling. After such a switch, *sample_bytes* is the largest sampling interval
+used so far.
+
+*state* is *running*, *exited*, *killed*, *detached* or *lost*. A session that
+ended by an exec has the state *exited*, with *replaced* true and no exit code.
+A function with no symbol is named _module_*+0x*_offset_.
 
 # ENVIRONMENT
 
@@ -352,48 +404,58 @@ no symbol is named _module_*+0x*_offset_.
 	The default of *--connect*.
 
 *TAPLINE_TOKEN*
-	The token for TCP. Without it, the one in the local daemon's file is used.
+	The token for TCP. If this is not set, the token is read from the local
+	daemon's file _token_.
 
 *TAPLINE_DEBUG*
-	*check-stacks* compares every stack with that of libgcc's unwinder,
-	*no-tsc* orders events with a shared counter, as on a machine whose time
-	stamp counter is not reliable, *small-buffer* leaves the agent's socket with
-	the kernel's default size, and *patient* makes a day the default of
-	*--max-stall* and 100 that of *--max-stall-share*. A patient session drops no
-	events for the share, and does not warn of *stalled_ns*.
+	Switches for debugging and testing:
+
+	- *check-stacks* compares every stack with the one that libgcc's unwinder
+	  finds.
+	- *no-tsc* orders events with a shared counter, as on a machine whose time
+	  stamp counter is not reliable.
+	- *small-buffer* leaves the buffer of the agent's socket at the kernel's
+	  default size.
+	- *patient* changes the default of *--max-stall* to a day, and the default
+	  of *--max-stall-share* to 100. The session then never drops events to keep
+	  to that share, and does not warn of *stalled_ns*.
 
 *LD_PRELOAD*
 	A program can also be profiled by preloading
 	_PREFIX_/lib/tapline/libtapline-agent.so by hand.
 
 	This variable cannot hold a path with a space, a colon or a $. If _PREFIX_
-	has one, preload a link to the agent instead. *run* makes its own link and
-	leaves it there: root's in /run/tapline-links, and another user's in the
-	folder _links_ beside the stored sessions, or else beside the sockets.
+	has such a character, preload a link to the agent instead. *run* makes such
+	a link by itself, and does not remove it afterwards. For root, the link is
+	in /run/tapline-links. For another user, it is in the folder _links_ beside
+	the stored sessions, or failing that beside the daemon's sockets.
 
 # EXIT STATUS
 
 0 on success, 1 on an error, 2 for wrong usage and 23 for a gate that failed.
-*run* ends as _COMMAND_ did, or with 126 or 127 if it could not be run.
+*run* ends with the exit status or the signal of _COMMAND_, or with 126 or 127
+if _COMMAND_ could not be run.
 
 # WHAT THE AGENT TAKES
 
 *Stack*
 	The agent needs at most 1,280 bytes of a thread's stack, its thread-local
-	storage included, and less of a fiber's or a signal handler's. Where less
-	than 32 KiB is known to be left, it does its deeper work on a stack of its
-	own, with signals blocked. For CPU samples, see *tapline-cpu*(7).
+	storage included, and less of the stack of a fiber or a signal handler. If
+	the agent cannot be sure that 32 KiB of stack are left, it does the work
+	that needs more on a stack of its own, with signals blocked. For CPU
+	samples, see *tapline-cpu*(7).
 
 *Memory*
 	A thread that does little costs about 3 KiB. A busy one costs about 120 KiB
-	of address space, and more as it meets new stacks. All of it is carved from
-	a few dozen mappings.
+	of address space, and more as it meets new stacks. The agent takes all this
+	memory from a few dozen mappings.
 
-	Under *RLIMIT_AS* or *RLIMIT_DATA*, the agent keeps to a sixteenth of the
-	limit, or to 1 MiB if that is more, and does not grow into the last eighth.
-	First threads share its tables, which is slower and loses nothing. If that
-	is not enough, new threads and stacks go unrecorded, and the session is
-	marked incomplete. So it is beyond 32,766 threads at a time.
+	Under *RLIMIT_AS* or *RLIMIT_DATA*, the agent uses at most a sixteenth of
+	the limit, or 1 MiB if that is more. It always leaves the last eighth of the
+	limit to the program. When the agent runs short, it first makes threads
+	share its tables, which is slower but loses nothing. If sharing is not
+	enough, new threads and stacks go unrecorded, and the session is marked
+	incomplete. The same happens with more than 32,766 threads at a time.
 
 *Other limits*
 	The agent keeps up to two descriptors, and starts no thread in a native
@@ -407,16 +469,17 @@ library such as *fakeroot*(1) sees only the program's calls. A program that is
 built with one of gcc's or clang's sanitizers ends as it does alone, with the
 same findings.
 
-With gcc, the sanitizer's stack of an allocation has a frame of the agent, which
-under ThreadSanitizer takes the place of the caller's. Contention is not
-measured under that sanitizer. clang links the sanitizer's malloc into the
-executable, so allocations are not measured. The session says both.
+With gcc, the stack that the sanitizer reports for an allocation includes a
+frame of the agent. Under ThreadSanitizer, that frame replaces the frame of the
+caller, and Tapline does not measure lock contention. clang links the
+sanitizer's malloc into the executable, so Tapline does not measure allocations
+there. The session says when contention or allocations are not measured.
 
 # LIMITS
 
 Tapline needs x86-64 Linux 5.10 and glibc 2.31, or later ones. It cannot enter
 static, setuid or musl programs, nor see a malloc that is defined in the
-executable; each gets a message that says so.
+executable; in each case a message says so.
 
 A session is marked incomplete, with the reason, if:
 
@@ -424,20 +487,27 @@ A session is marked incomplete, with the reason, if:
   operator new from which no direct calls lead to malloc;
 - the program frees blocks in bulk, by destroying a heap of mimalloc or
   resetting an arena of jemalloc;
-- a signal handler allocates in the middle of another allocation, or leaves one
-  by a jump, an exception or the end of its thread. Recording goes on, unless
-  the first such jump comes while the agent is changing its shared tables. A
-  handler for SIGALRM, SIGVTALRM or SIGPROF makes the agent block signals there.
+- a signal handler allocates in the middle of another allocation, or leaves an
+  interrupted allocation by a jump, an exception or the end of its thread.
+
+After a handler has left an allocation in this way, recording normally goes on.
+It stops only if the first such jump comes while the agent is changing its
+shared tables. To prevent this, the agent blocks signals during those changes if
+the program has a handler for SIGALRM, SIGVTALRM or SIGPROF.
 
 Recording stops, with a warning, when a program installs through libc a seccomp
-filter that might kill it for one of the agent's system calls. So it does at
-*PR_SET_TSC* with *PR_TSC_SIGSEGV*, and at *PR_SET_SYSCALL_USER_DISPATCH*. The
-programs that it then runs are not profiled. Libraries loaded by *dlmopen*(3) are
-not seen either, and get a warning.
+filter that might kill it for one of the agent's system calls. Recording also
+stops when the program uses *PR_SET_TSC* with *PR_TSC_SIGSEGV*, or
+*PR_SET_SYSCALL_USER_DISPATCH*. Programs that the process runs afterwards are
+not profiled.
 
-Before Linux 6.15, the signal that killed a descendant or an attached process may
-be unknown. So may the status of one that exits without libc, as Go programs do.
-Such a session is shown as *ended*; in JSON its state is *killed*, with no signal.
+Calls from libraries that were loaded by *dlmopen*(3) are not seen, and the
+session warns of that.
+
+Before Linux 6.15, the signal that killed a descendant or an attached process
+may be unknown. The exit status of such a process may also be unknown if it
+exits without calling libc, as Go programs do. Such a session is shown as
+*ended*; in JSON its state is *killed*, with no signal.
 
 # SEE ALSO
 
