@@ -14,27 +14,35 @@ tapline-leaks - what leaked, and what keeps the rest alive
 
 # DESCRIPTION
 
-A heapshot has the heap's object graph: from a scan for pointers in a native
-program, and from the collector's own walk in Mono. The graph is stored and
-recorded with the session, so everything here also works afterwards.
+A heapshot is a snapshot of the heap, with the graph of which object refers to
+which. In a native program, the graph comes from a scan for pointers. In Mono,
+it comes from the collector's own walk of the heap. The graph is stored and
+recorded with the session, so everything here also works after the process has
+ended.
+
+A _root_ is a place outside the known blocks that can hold a reference, such as
+a global variable or a stack. A _group_ is all the blocks that were allocated at
+one stack, or in Mono all the objects of one type.
 
 *Unreachable*
-	No root leads to the block, so it has leaked. It is lost _indirectly_ if
-	another lost block points to it, and otherwise _directly_; of a lost cycle,
-	one block counts as direct. What a forked child inherited is not its leak,
-	and a suppressed block is not counted here.
-	Mono collects such objects, so there the figures are null: look for growth
-	with *tapline diff*.
+	No root leads to the block, so it has leaked. A block is lost _indirectly_
+	if another lost block points to it, and otherwise _directly_. In a cycle of
+	lost blocks, one block counts as lost directly. Blocks that a forked child
+	inherited do not count as the child's leaks, and suppressed blocks are not
+	counted here. Mono collects unreachable objects, so in Mono these figures
+	are null: look for growth with *tapline diff*.
 
 *Retained*
-	An object retains itself and whatever every path from a root reaches only
-	through it. A group retains what any one of its objects does, each block
-	counted once. Groups overlap, so their figures do not add up to the heap.
+	An object retains itself and every object that the roots can reach only
+	through it. For example, the head of a list retains all the nodes to which
+	nothing outside the list leads. A group retains every block that one of its
+	objects retains, each block counted once. Groups overlap, so their figures
+	do not add up to the heap.
 
 *Referrers*
-	How many references to a group come from each type, each allocating line
-	and each kind of root. With *--thread* they are left out, as retained sizes
-	are.
+	How many references to a group come from each type, each allocating line and
+	each kind of root. With *--thread*, referrers and retained sizes are left
+	out.
 
 *export --metric* takes *retained_bytes*, *unreachable_bytes* (also
 called *leaked_bytes*) and *leaked_count* from the latest heapshot.
@@ -43,16 +51,18 @@ called *leaked_bytes*) and *leaked_count* from the latest heapshot.
 
 _ADDR-OR-NAME_ is a hexadecimal address anywhere in an object, a type, or a
 function that allocated. A name may leave out its namespace and parameters. If
-it is no type or allocating function, it means the blocks with that function
-anywhere in their stacks, and failing that, those with names that contain it.
+no type or allocating function has that name, *why* takes the blocks that have a
+function of that name anywhere in their stacks. If there are none either, it
+takes the blocks whose names contain the given text.
 
-_SHOT_ is a heapshot's id or name, and by default the last. A running session
-that has none gets one.
+_SHOT_ is a heapshot's id or name, and by default the last heapshot. If a
+running session has no heapshot yet, *why* takes one.
 
 For each root that keeps any of the objects alive, *why* prints a shortest path,
-up to *--limit* of them. Variables go first: a stack, a register or nameless
-memory is shown for what no variable holds. For an address, it also shows the
-roots of the object's other referrers.
+up to *--limit* of them. Variables are preferred as roots: a stack, a register
+or nameless memory is shown only for objects that no variable keeps alive. For
+an address, *why* also shows the roots that lead to the object's other
+referrers.
 
 ```
 $ tapline why server make_session
@@ -70,7 +80,7 @@ sessions (static root) keeps 1000 B in 10 blocks
 |  thread-local
 :  A thread's own variables
 |  stack, register
-:  A running thread's
+:  The stack or a register of a running thread
 |  mapping
 :  Memory that the program mapped itself
 |  unknown
@@ -83,18 +93,20 @@ sessions (static root) keeps 1000 B in 10 blocks
 # LEAKS AT EXIT
 
 *run* scans the program as it exits, after its destructors and exit handlers,
-and makes a heapshot named *exit*. With *-q* it does not. A process that is
-killed or sampled has no such scan.
+and makes a heapshot named *exit*. With *-q*, *run* skips this scan. A process
+that is killed or sampled has no such scan.
 
 *--leaks*
 	Scan every process of the run, even with *-q*. *--summary* and
 	*--fail-on-leak* imply it.
 
 *--fail-on-leak*[=_GLOB_]
-	Print the leaks of each process, or of each whose name matches, and exit
-	with 23 if there are any. It may be repeated. If no leak is found, but a
-	_GLOB_ matches no process or a process has no complete scan, exit with 1. A
-	command that fails keeps its own status.
+	Print the leaks of each process, and exit with 23 if there are any. With
+	_GLOB_, check only the processes whose names match. The option may be
+	repeated. If no leak is found, but a _GLOB_ matches no process or a process
+	has no complete scan, exit with 1. If _COMMAND_ itself fails, *run* exits
+	with the status of _COMMAND_. This option is a _gate_: see GATES in
+	*tapline-memory*(7).
 
 # SUPPRESSIONS
 
@@ -104,20 +116,20 @@ the gate, in every report and export, and in the recording. The gate and the
 reports list each suppression that hid anything, with its blocks and bytes.
 
 *--suppressions* _FILE_
-	For *run* and *attach*: apply _FILE_ to every heapshot of every process. It
-	may be repeated. The format is LeakSanitizer's or Valgrind's.
+	For *run* and *attach*: apply _FILE_ to every heapshot of every process. The
+	option may be repeated. The format is LeakSanitizer's or Valgrind's.
 
 ## LeakSanitizer's format
 
 A line *leak:*_PATTERN_ matches any part of any function, source path or module
 path in the stack. The allocating function, such as *calloc* or *operator new*,
-is part of the stack. A library goes by its soname and by its file's name.
-*\** stands for any text, and *^* and *$* for the start and the end. *#* after a
-space or at the start of a line begins a comment.
+is part of the stack. A library matches by its soname and by the name of its
+file. *\** stands for any text, and *^* and *$* for the start and the end. *#*
+after a space or at the start of a line begins a comment.
 
 LeakSanitizer sees 30 frames, and by default stops at code without frame
 pointers. Tapline sees the whole stack, so a pattern that names an outer
-function may hide more.
+function may hide more leaks here than in LeakSanitizer.
 
 ## Valgrind's format
 
@@ -127,13 +139,14 @@ with mangled names and the wildcards *\** and *?*. Of *match-leak-kinds*,
 *definite* matches blocks that are lost directly and *indirect* the other lost
 ones. What Valgrind calls *possible* or *reachable* is no leak here.
 
-Valgrind still counts the blocks behind a suppressed one as indirectly lost,
-though by default not as errors. Tapline suppresses them, and says how many
-there were.
+Valgrind still counts the blocks that a suppressed block points to as indirectly
+lost, though by default not as errors. Tapline suppresses them, and says how
+many there were.
 
-In both formats, one place in the code may reach several allocating functions,
-through a pointer or a tail call. Its blocks are suppressed only if a
-suppression matches for each of those functions.
+One call in the code may reach several allocating functions, through a function
+pointer or a tail call: for example, *malloc* at one time and *calloc* at
+another. In both formats, the blocks from that call are suppressed only if each
+of those functions is matched by a suppression.
 
 ## What the program says
 
@@ -142,20 +155,22 @@ look for them through weak references or *dlsym*(3). In a program that is built
 with a sanitizer, the sanitizer still gets the calls.
 
 *\_\_lsan_ignore_object*, *\_\_lsan_disable*, *\_\_lsan_enable*
-	Suppress one block, or those that the thread allocates in between.
+	Suppress one block, or all blocks that the thread allocates between its
+	calls of *\_\_lsan_disable* and *\_\_lsan_enable*.
 
 *\_\_lsan_register_root_region*, *\_\_lsan_unregister_root_region*
 	Add and remove a root.
 
 *\_\_lsan_do_leak_check*
-	Takes the scan at exit now, and the gate judges that. The program goes on.
+	Makes the scan now that would otherwise be made at exit. *--fail-on-leak*
+	judges this scan. The program goes on.
 
 *\_\_lsan_do_recoverable_leak_check*
 	Takes a heapshot, and returns 1 if it has leaks. In a process that has no
-	scan at exit, both checks do nothing.
+	scan at exit, this function and the previous one do nothing.
 
-The program, or a library that is loaded at its start, may define these. The
-program need not export them, unless it is stripped.
+The program, or a library that is loaded at its start, may define the three
+functions below. The program need not export them, unless it is stripped.
 
 *\_\_lsan_default_suppressions*
 	Gives lines in LeakSanitizer's format.
@@ -167,117 +182,148 @@ program need not export them, unless it is stripped.
 *\_\_lsan_is_turned_off*
 	If it returns 1, every leak is suppressed under this name.
 
-They are called at exit and when the program asks for a heapshot. Other
-heapshots read the answer of a function that only returns a constant or a
-variable, and have a warning if it does more.
+The agent calls these three functions at exit, and when the program itself asks
+for a heapshot. Other heapshots cannot call them. If such a function only
+returns a constant or a variable, the heapshot reads that value from memory. If
+the function does more, the heapshot has a warning.
 
 # THE NATIVE SCAN
 
-Any aligned word that points to or into a block refers to it. Roots are the
-registers, the stacks above their pointers, thread-local and global data, and all
-other written memory that is not the allocator's, except for shared mappings with
-over 16 MiB resident, which give the heapshot a warning. So a stale copy of a
-pointer can hide a leak, and a block that is held only by a disguised, unaligned
-or past-the-end pointer seems lost. Blocks of the program's own pools are not
-told apart.
+Any aligned word that points to or into a block counts as a reference to the
+block. So a stale copy of a pointer can hide a leak. A block seems lost if it is
+held only by a disguised, unaligned or past-the-end pointer. The scan does not
+see the separate blocks inside a program's own pools.
 
-A new block from glibc may hold pointers that its last user left. Where a scan at
-exit is due, the agent sets those to zero before the program gets the block. With
-*--leaks*, *--fail-on-leak* or *--summary* it always does, which means reading each
-new block once. Otherwise it stops after the first 4 MiB of allocations, so that
-a plain *run* stays fast. The report then says so, and in JSON the heapshot has
-_uncleared_.
+The roots are the registers, the part of each stack that is in use, thread-local
+and global data, and all other written memory that is not the allocator's. A
+shared mapping with over 16 MiB resident is not scanned, and gives the heapshot
+a warning.
 
-As in LeakSanitizer, the pointer to an empty C++ array holds its block, and the
-dynamic loader's blocks are never leaks. Nor are those of tcmalloc's
-constructors. The thread-local variables of a thread that ends during the
-libraries' destructors stay roots. Unlike there, memory that the program mapped
-itself is a root without being registered. If the program made a thread's stack,
-and the thread has ended, the pages in use at its top are no root. A thread's
-argument and result are roots until it has been joined, or has ended detached.
+A new block from glibc may still hold pointers from the previous use of its
+memory, and those can hide leaks. So in a process that will be scanned at exit,
+the agent sets them to zero before the program gets the block. This means
+reading each new block once. With *--leaks*, *--fail-on-leak* or *--summary*,
+the agent clears every block. Otherwise it stops after the first 4 MiB of
+allocations, so that a plain *run* stays fast. The report then says so, and in
+JSON the heapshot has _uncleared_.
 
-A process of the daemon's, *tapline-tracer*, stops the threads with *ptrace*(2)
-and has the program make a copy-on-write child, *tapline-image*, which *wait*(2)
-does not see. The program goes on while the child is scanned, and the child's
-usage then counts in its *RUSAGE_CHILDREN*. The program stays stopped throughout:
+These special cases apply:
 
-- at exit, or if it has less than 4 MiB of private memory;
-- if the machine or its cgroup has no room for a copy. Page cache counts as room;
-- under a seccomp filter that might kill it for making the child. A daemon that
-  is not root can accept only filters that it has itself, as in one container;
-- after it has unshared its pid namespace and has yet to enter that.
+- As in LeakSanitizer, the pointer to an empty C++ array keeps its block alive,
+  and the dynamic loader's blocks are never leaks.
+- Blocks that tcmalloc's constructors allocate are never leaks.
+- If a thread ends while the libraries' destructors run, its thread-local
+  variables stay roots.
+- Unlike in LeakSanitizer, memory that the program mapped itself is a root
+  without being registered.
+- If the program supplied a thread's stack and the thread has ended, the pages
+  that the thread used at the top of that stack are not a root.
+- A thread's argument and result are roots until the thread has been joined, or
+  has ended detached.
 
-A thread in *vfork*(2) or in another uninterruptible sleep cannot be stopped. The
-others run while the tracer waits for it. After 2.5 seconds, the heapshot goes
-without a graph.
+For a scan, the daemon starts a _tracer_ process, *tapline-tracer*, which stops
+the program's threads with *ptrace*(2). The tracer has the program make a
+copy-on-write child, the _image_, which is named *tapline-image* and which
+*wait*(2) does not see. The program goes on while the image is scanned. The
+image's resource usage then counts in the program's *RUSAGE_CHILDREN*.
 
-Under Yama, a process may name one tracer with *PR_SET_PTRACER*, and an agent that
-was preloaded names the daemon. If the program names another process, that one
-keeps the place. The daemon then borrows it while a thread holds still, so a
-heapshot waits up to 3 seconds for the program to allocate or free, and keeps it
-stopped throughout. After an attach, the daemon needs the same leave as *attach*.
+In these cases no image is made, and the program stays stopped for the whole
+scan:
 
-A heapshot has only counts and bytes, and a warning, where ptrace is refused or
-a debugger has the program. A sampled session's have no graph.
+- at exit, or if the program has less than 4 MiB of private memory;
+- if the machine or the program's cgroup has no room for a copy. Page cache
+  counts as room;
+- under a seccomp filter that might kill the program for making the image. A
+  daemon that is not root accepts only filters that it is under itself, as when
+  both are in one container;
+- if the program has unshared its pid namespace but is not in the new namespace
+  itself.
+
+A thread in *vfork*(2) or in another uninterruptible sleep cannot be stopped.
+The other threads run while the tracer waits for it. After 2.5 seconds the
+tracer gives up, and the heapshot has no graph.
+
+Under the Yama security module, a process may name one other process as its
+tracer with *PR_SET_PTRACER*. A preloaded agent names the daemon. If the program
+names a tracer of its own, the program's choice stays in force. For a heapshot,
+the agent then names the daemon only while one thread waits inside the agent.
+Such a heapshot waits up to 3 seconds for the program to allocate or free, and
+keeps the program stopped for the whole scan. After an attach, the daemon needs
+the same permission to trace the process as *attach* does.
+
+If ptrace is refused, or a debugger is tracing the program, a heapshot has only
+counts and bytes, and a warning. The heapshots of a sampled session have no
+graph.
 
 A scan is _partial_, and may miss leaks, when all of the allocator's memory has
-to count as a root: after an attach, a pause or a gap, and with an allocator
-other than glibc's. A block whose free fell into a gap may seem lost.
+to count as a root. This happens after an attach, a pause or a gap in the
+recorded events, and with an allocator other than glibc's. A block that was
+freed during a gap may seem lost.
 
 # IF THE DAEMON FAILS
 
-The tracer outlives the daemon. If the daemon dies, it lets the program go and
-removes the image at once. If the daemon is stopped or frozen, it lets the program
-go within *--max-stall*, or 50 ms if that is more, and removes the image within
-5 seconds. The heapshot then has no graph. *enable* uses such a tracer too.
+The tracer outlives the daemon. If the daemon dies, the tracer releases the
+program and removes the image at once. If the daemon is stopped or frozen, the
+tracer releases the program within *--max-stall*, or within 50 ms if that is
+more. It then removes the image within 5 seconds, and the heapshot has no graph.
+*tapline enable* uses the same kind of tracer.
 
-So that freezing the daemon does not freeze it, the tracer moves to the program's
-cgroup, or under cgroup v1 to the freezer's root, if it may. It does not change
-its cgroup v2 for a scan at exit. A tracer that is stopped or frozen all the same
-is killed by its own timer, after *--max-stall* but at least a second. These
-faults can then remain:
+Freezing the daemon's cgroup should not freeze the tracer. So the tracer moves
+to the program's cgroup, or under cgroup v1 to the freezer's root, if it has
+permission. For a scan at exit, it does not change its cgroup v2.
 
-- A thread that it had only just stopped sees *EINTR* from *epoll_wait*(2) or the
-  like. The thread that was making the image starts its sleep afresh.
-- The image stays the program's child until the daemon runs again, or for good if
-  the daemon has gone. It ends by itself within 10 seconds, and *wait*(2) does not
-  see it.
-- Cgroup v1 does not let a frozen process die, so the program waits for the thaw.
+If the tracer is stopped or frozen all the same, its own timer kills it after
+*--max-stall*, or after a second if that is more. The program may then notice
+these effects:
 
-Under Yama, the tracer loses its leave when the daemon dies. The image then ends,
-but stays the program's child.
+- A thread that the tracer had only just stopped sees *EINTR* from
+  *epoll_wait*(2) or the like. The thread that was making the image starts its
+  sleep again from the beginning.
+- The image stays the program's child until the daemon runs again, or for good
+  if the daemon has gone. The image ends by itself within 10 seconds, and
+  *wait*(2) does not see it.
+- Cgroup v1 does not let a frozen process die, so the program waits until the
+  tracer is thawed.
+
+Under Yama, the tracer loses its permission to trace when the daemon dies. The
+image then ends, but stays the program's child.
 
 # WAITS
 
-A stop makes Linux end some system calls early, or forget how long they have
-waited. The agent finishes such a call for the thread, whether or not the program
-made it through libc. The call ends when it would have, with the same result and
-registers. This holds for a heapshot, an attach, a detach and *enable*, and for:
+When a tracer stops a thread, Linux ends some system calls early, or forgets how
+long they have waited. The agent finishes such a call for the thread, whether or
+not the program made it through libc. The call ends when it would have, with the
+same result and registers. The agent does this after a heapshot, an attach, a
+detach and *enable*, for these calls:
 
 - *epoll_wait*, *select*, *ppoll*, *sigtimedwait*, *semtimedop*, *io_getevents*,
   *io_uring_enter* and their variants;
-- calls on a socket with *SO_RCVTIMEO* or *SO_SNDTIMEO*, and reads from a terminal
-  with *VTIME* or *VMIN*;
+- calls on a socket with *SO_RCVTIMEO* or *SO_SNDTIMEO*, and reads from a
+  terminal with *VTIME* or *VMIN*;
 - long writes to a pipe, a socket or a terminal, and reads with *MSG_WAITALL*;
 - long reads of _/dev/zero_ and _/dev/urandom_, *getrandom*, and copies between
   files by *sendfile* or *copy_file_range*.
 
 Tapline takes the start of a wait from _/proc/TID/sched_, which says when the
-thread last ran. A wait can therefore end late by as much as that is later than
-its true start. The delay comes once, and further stops do not add to it:
+thread last ran. If that time is later than the true start of the wait, the wait
+ends late by the difference. This delay comes only once: further stops do not
+add to it. It has these causes:
 
 - The scheduler's clock omits time that a hypervisor steals, and on some kernels
   time in interrupts.
 - A thread may have woken within the call, as when part of its data came.
 - Kernels without *CONFIG_SCHED_DEBUG* lack the file before Linux 6.15. The wait
-  then counts from the first stop, as it does if Tapline may not run on the
-  processor where the thread last ran.
+  then counts from the first stop. It also counts from the first stop if Tapline
+  may not run on the processor where the thread last ran.
 
-A few rare calls are not finished. *io_uring_enter* with registered wait arguments
-starts afresh, and *close* with *SO_LINGER* returns while the data is still being
-sent. These return what they have moved so far: *sendmmsg* on a stream, a read
-below *SO_RCVLOWAT*, and one with *MSG_WAITALL* and either *MSG_PEEK* or room for
-control messages.
+The agent does not finish a few rare calls:
+
+- *io_uring_enter* with registered wait arguments starts again from the
+  beginning.
+- *close* with *SO_LINGER* returns while the data is still being sent.
+- Three calls return early with what they have transferred so far: *sendmmsg* on
+  a stream, a read that has fewer bytes than *SO_RCVLOWAT*, and a read with
+  *MSG_WAITALL* that also has *MSG_PEEK* or room for control messages.
 
 # JSON
 
@@ -301,21 +347,26 @@ why       {heapshot, time_ns, managed, subject, count, bytes,
                              repeats, skipped_before?}]}]}
 ```
 
-*top*, *retainers* and *leaks* are like *groups*, but by allocating line, and
-ranked by size, retained size and leaked size. Mono's *groups* and *retainers*
-are by type. A step with _repeats_ stands for that many objects of one type or
-line in a row. A long path keeps 16 steps at each end. A suppression's _count_ and
-_bytes_ include the blocks that its matches point to.
+*top*, *retainers* and *leaks* are like *groups*, but have an entry for each
+allocating line. *top* is ranked by size, *retainers* by retained size and
+*leaks* by leaked size. Mono's *groups* and *retainers* are by type. A step with
+_repeats_ stands for that many objects of one type or line in a row. A long path
+keeps 16 steps at each end. A suppression's _count_ and _bytes_ include the
+blocks that its matches point to.
 
 # LIMITS
 
-A graph may have 2^30 objects and 2^32 references. The newest is kept, and older
-ones while together they pack into 16 MiB; a heapshot whose graph has gone keeps
-its figures, but *why* cannot use it. Referrers are kept for the 32,768 pairs of
-groups with the most references. If there were more, the heapshot has a warning
-and _referrers_complete_ is false; *why* still counts them all. While a heapshot
-of more than 200,000 objects is analysed, reports do not wait for it and show it
-as _pending_.
+A graph may have 2^30 objects and 2^32 references. A session always keeps its
+newest graph. It keeps older graphs as long as they fit, packed, into 16 MiB
+together. A heapshot whose graph has been dropped keeps its figures, but *why*
+cannot use it.
+
+Referrers are kept for the 32,768 pairs of groups with the most references. If
+there were more pairs, the heapshot has a warning and _referrers_complete_ is
+false; *why* still counts them all.
+
+Reports do not wait for the analysis of a heapshot of more than 200,000 objects.
+They show it as _pending_ until the analysis is done.
 
 # SEE ALSO
 

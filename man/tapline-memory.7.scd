@@ -14,14 +14,17 @@ tapline-memory - the heap over time, where the RSS is, what grew, and the lives 
 
 # THE TIMELINE
 
-A session keeps up to 128 snapshots at equal intervals. When they are used up,
-every second one is dropped and the interval doubles, so a week takes the space
-of a minute. A recording gives the same snapshots as the live session.
+A session keeps up to 128 snapshots at equal intervals. When all 128 are used,
+every other snapshot is dropped and the interval doubles. So the timeline of a
+week takes no more space than that of a minute. A recording gives the same
+snapshots as the live session.
 
-Every fourth snapshot is _detailed_: it keeps what each of the 2,048 largest
-sites held. Two more have all sites: the _peak_, which is the true one and not
-the highest snapshot, and the latest event. The text report draws the chart;
-*tapline export --format massif* gives the allocation trees.
+A _site_ is a call stack that allocates. Every fourth snapshot is _detailed_: it
+keeps what each of the 2,048 largest sites held. Two extra snapshots have all
+sites. One is taken at the latest event. The other is the _peak_: the moment at
+which the heap was really largest, even if that lies between two regular
+snapshots. The text report draws the chart; *tapline export --format massif*
+gives the allocation trees.
 
 ```
 timeline  {interval_ns,
@@ -46,7 +49,7 @@ timeline  {interval_ns,
 	from the kernel. Null before the first reading.
 
 *allocations*
-	How many there had been. Null at the peak.
+	The number of allocations up to this time. Null in the peak's snapshot.
 
 *top*
 	In all but normal snapshots, the callers that held the most, each with
@@ -54,17 +57,19 @@ timeline  {interval_ns,
 
 # WHERE THE RSS IS
 
-A _survey_ reads the process's *smaps* and *pagemap* and shares out the resident
-memory. The daemon makes one when it is asked for a report and when the RSS has
-moved, and the agent makes one at exit. A survey is dropped if its parts differ
-from the kernel's total by more than a 64th, as when the program moves a large
-mapping meanwhile. The one before it is then shown, with its time.
-The summary names the largest parts when at least 16 MiB and a third of the RSS
-is not live heap.
+A _survey_ reads the process's *smaps* and *pagemap* and divides the resident
+memory into the parts in the table below. The daemon makes a survey when it is
+asked for a report and when the RSS has changed, and the agent makes one at
+exit. A survey is dropped if the sum of its parts differs from the kernel's
+total by more than 1/64, as when the program moves a large mapping during the
+survey. The report then shows the previous survey, with its time.
 
-The peak is the kernel's *VmHWM*, which starts anew at an exec. A process that
-is killed cannot read it a last time. Its peak is then shown as "at least", and
-*peak_rss_may_be_higher* is true.
+The summary of a run names the largest parts if the memory that is not live heap
+is at least 16 MiB and at least a third of the RSS.
+
+The peak RSS is the kernel's *VmHWM*, which starts anew at an exec. A process
+that is killed cannot read that value one last time. Its peak is then shown as
+"at least", and *peak_rss_may_be_higher* is true.
 
 ```
 memory  {rss_bytes, peak_rss_bytes, peak_rss_may_be_higher,
@@ -79,7 +84,7 @@ FIGURES  resident_bytes, mapped_bytes, map_count
 [[ *Part*
 :[ *Resident memory of*
 |  heap_bytes
-:  Live blocks. The rest of them is *untouched_heap_bytes*
+:  Live blocks. Their part that is not resident is *untouched_heap_bytes*
 |  overhead_bytes
 :  Their headers and padding
 |  free_bytes
@@ -97,48 +102,58 @@ FIGURES  resident_bytes, mapped_bytes, map_count
 |  tapline_bytes
 :  The agent
 
-After an attach or a gap, where *alloc* has been off, and in Mono,
-*unseen_heap_bytes* stands in place of *free_bytes*, since it may include blocks
-that were not seen.
+Tapline may not have seen every block: after an attach or a gap in the events,
+if *alloc* has been off, and in Mono. It cannot tell such blocks from free
+space, so the report then has *unseen_heap_bytes* in place of *free_bytes*.
 
-*mappings* has what is still mapped, by the stack that mapped it, files included.
-An *mremap* passes a mapping to its own stack. *sites* is ranked by resident and
-*top* by mapped bytes, unless *--sort* names one of the figures.
+*mappings* has what is still mapped, by the stack that mapped it, files
+included. After an *mremap*, the mapping counts for the stack that called
+*mremap*. *sites* is ranked by resident bytes and *top* by mapped bytes, unless
+*--sort* names one of the figures.
 
 Limits:
 
-- Blocks below 128 KiB are taken to be resident. The report says how much
-  that is, as *assumed_heap_bytes*.
+- Blocks below 128 KiB are assumed to be resident. The report gives their total
+  as *assumed_heap_bytes*.
 - Mappings made by a raw system call, by libc itself or before an attach have no
-  stack, and are *other_bytes*. So are Mono's, beyond its live objects. With an
-  allocator other than glibc's they cannot be told from its free space, and the
-  overhead is an estimate. The report says so, as *other_allocator*.
-- A stack that the program gave a thread is heap, a mapping or a global.
-- A survey can delay the program's *mmap* calls, so the daemon rests 200 times
-  as long as one took, and for a report, if one takes over 5 ms, 20 times. That
-  of a very large process, or of one that was killed, may so be older than the
+  stack, and count as *other_bytes*. Mono's own mappings count there too, except
+  for the space of its live objects.
+- With an allocator other than glibc's, mappings without a stack cannot be told
+  from the allocator's free space, and *overhead_bytes* is an estimate. The
+  report says so, as *other_allocator*.
+- If the program supplied a thread's stack itself, that memory does not count as
+  *stack_bytes*. It counts as heap, a mapping or a global, by where it came
+  from.
+- A survey can delay the program's *mmap* calls, so the daemon spends at most
+  0.5% of the time on the surveys that it makes unasked. If a survey takes over
+  5 ms, those for reports are limited too, to 5% of the time. So the survey of a
+  very large process, or of a process that was killed, may be older than the
   other figures: see its *time_ns*.
 
 # LEAK SUSPECTS
 
 *report --reports growth* lists the stacks whose live bytes keep rising over the
 detailed snapshots, and those whose mapped bytes do (*mmap*, *mremap*, *sbrk*).
-It needs no heapshot and does not stop the program. A stack is a suspect if
-either holds:
+It needs no heapshot and does not stop the program. A stack is a suspect if one
+of these conditions holds:
 
-- It has risen at least three times without falling, once in the last third of
-  the session, and is well above anything that it held before.
-- Both the least and the most that it held rose in each quarter of the session,
-  as with a leak under a changing load.
+- Its bytes have risen at least three times without falling since. At least one
+  of those rises was in the last third of the session, and the stack now holds
+  well above anything that it held before them.
+- Both its lowest and its highest bytes rose from each quarter of the session to
+  the next, as with a leak under a changing load. Its lowest bytes in the last
+  quarter must also be above its highest in the second quarter.
 
-So a cache that has filled, or a buffer that fills and drains, is not listed. Nor
-is one that levels off: it grew less than a quarter as much in the last third of
-the session as in the third before.
+So a cache that has filled, or a buffer that fills and drains, is not listed.
+Nor is a stack whose growth levels off. Growth levels off if, in the last third
+of the session, it is less than a quarter of the growth in the third before.
 
-Freeing a cache at shutdown does not clear it. Once the process has ended, a
-stack is also judged up to its highest point, if that lies in the last third of
-the session and at least half was freed afterwards. Its rise must have begun in
-the first half. Such a suspect has *freed_at_shutdown*.
+A cache that keeps growing is a suspect even if the program frees it at
+shutdown. Once the process has ended, each stack is judged a second time,
+ignoring what came after its highest point. This needs three conditions: the
+highest point lies in the last third of the session, at least half of the bytes
+were freed after it, and the rise began in the first half of the session. Such a
+suspect has *freed_at_shutdown*.
 
 ```
 growth  {site_count, only_largest_sites,
@@ -154,8 +169,8 @@ For a mapping, *live_bytes* is what is still mapped, and *live_count* is null.
 
 *diff* ranks what grew from the first operand to the second. Either may be a
 session or a file. _SHOT_ is a heapshot's id or name, *peak*, or *last* for the
-newest heapshot. Without one, and for *last* where there is no heapshot, it is
-the heap as of the latest event.
+newest heapshot. Without a _SHOT_, *diff* uses the heap as of the latest event.
+It does the same for *last* if the session has no heapshot.
 
 ```
 tapline diff server:warm server:last
@@ -165,7 +180,7 @@ tapline diff --fail-over 1M old.tap:peak new.tap:peak
 Within a session, sites are told apart by their lines. Across runs they match by
 the names of their functions, so two builds can be compared. *--limit*,
 *--traces* and *--maxframes* are as for *report*; *--sort* takes *bytes* or
-*count*. What grew comes first, then what shrank; the rest is left out.
+*count*. What grew comes first, then what shrank. Unchanged sites are left out.
 
 ```
 {before: SIDE, after: SIDE, CHANGE, sites: [{stack, type?, CHANGE}],
@@ -180,21 +195,22 @@ CHANGE  delta_bytes, delta_count, before_bytes, before_count,
 
 With *--track* or *--find*, *report* prints the life of each matching object in
 place of the usual report: when and where it was created, its reallocs or moves,
-its death, and who referred to it in the last heapshot that it was in. Both need
-a recording, and may be repeated.
+its death, and who referred to it in the last heapshot that it was in. Both
+options need a recording, and may be repeated.
 
 *--track* _ADDR_,...
 	Each object that ever started at one of these hexadecimal addresses. Objects
-	that had one address in turn are kept apart.
+	that had the same address at different times are listed separately.
 
 *--find* S:_MINSIZE_, *--find* T:_NAMEPART_
 	Objects of at least this size, or whose type has this in its name. For a
 	native block the name is that of the allocating function, or of a wrapper
-	such as *strdup*. All conditions must hold, at its allocation or at one
-	realloc.
+	such as *strdup*. With several conditions, an object must meet all of them
+	at once, at its allocation or at one of its reallocs.
 
-*--limit* cuts the objects and their referrers, and unless it is 0, a life is cut
-to 100 events. *--thread* picks the thread that created them.
+*--limit* limits the number of objects and of their referrers. Only 100 events
+of each object are shown, unless the limit is 0. *--thread* selects the objects
+that this thread created.
 
 ```
 history  {count, objects: [{address, size, type?, created_ns, died_ns,
@@ -207,62 +223,85 @@ REFERRER  {address, type?, function} or {root, name}
 
 An *event* is *allocated*, *found* (its allocation was not seen), *reallocated*,
 *moved*, *freed*, *collected* or *replaced* (its address was given out with no
-free seen). Mono has no free, so *collected* is the latest collection before a
-heap walk missed the object or another took its address. A sampled session
-follows only sampled blocks, and in Mono may mistake an unsampled object for a
-dead one whose address it took. *referrers* is null if the object was in no
-heapshot, or that one's graph is not kept.
+free seen). Mono does not report frees. Tapline learns that an object is dead
+when a heap walk no longer finds it, or when another object takes its address.
+*collected* is dated to the latest collection before that.
+
+A sampled session follows only sampled blocks. In Mono, it may mistake an
+unsampled object for a dead one whose address the new object took. *referrers*
+is null if the object was in no heapshot, or if the graph of its last heapshot
+is not kept.
 
 # GATES
 
-A gate that fails exits with 23. One that finds nothing wrong in figures that
-are incomplete or were not measured exits with 1. Under *run*, a command that
-fails keeps its own status.
+A _gate_ is an option that turns a check into an exit status, for use in CI. The
+gates are the two options below and *run --fail-on-leak* of *tapline-leaks*(7).
 
-The gates of *run* judge each process as it ends, also one that the store has no
-room for. They wait two seconds for processes that outlive _COMMAND_. They exit
-with 1, and name the cause, if a process is still running then, or if a program
-was run that has no session: a static or setuid one, say, or one under another
-*tapline run*. *--no-children* leaves all descendants out, and
-*--fail-on-leak*=_GLOB_ those with other names.
+The exit status is 23 if the check fails. It is 1 if the gate found nothing
+wrong, but the figures are incomplete or were not measured. Under *run*, if
+_COMMAND_ itself fails, its own status is returned.
+
+The gates of *run* judge each process as it ends, even if the daemon has no room
+to store its session. They wait two seconds for processes that outlive
+_COMMAND_. They exit with 1, and name the cause, if a process is still running
+then. They also exit with 1 if a program was run that has no session, such as a
+static or setuid program, or one under a nested *tapline run*. *--no-children*
+excludes all descendants from the check, and *--fail-on-leak*=_GLOB_ excludes
+the processes whose names do not match.
 
 *diff --fail-over* _BYTES_
-	Fails if the whole heap grew by more. It exits with 1 if growth may have gone
-	unseen, which is so in these cases:
+	Fails if the whole heap grew by more than _BYTES_. It exits with 1 if growth
+	may have gone unseen. That is so in these cases, where a _side_ is one of
+	the two operands:
 
 	- A side is incomplete, or called exec to run a program that has no session.
 	- One heap is native and the other is managed.
-	- Within a session, *alloc* was off at some time since the first moment.
-	- Across sessions, only the second was attached, paused or disabled.
+	- Both sides are of one session, and *alloc* may have been off at some time
+	  between them.
+	- The sides are different sessions, and the second was attached, paused or
+	  disabled while the first was not.
 	- A side was sampled, and the growth is within three standard errors of
-	  _BYTES_. The variance of a side is its bytes, plus the sampling interval,
-	  times that interval.
+	  _BYTES_. The variance of a side with B bytes and *--sample* S is (B + S)
+	  times S.
 
-	Of two recordings, it judges the descendants too, unless an operand names a
-	session or a heapshot other than *last* or *peak*. Processes of one name are
-	paired by the size of their heaps: the largest with the largest, and those
-	left over with the smallest. Names that only one run has count as one name.
-	A process with no partner grew from 0. The gate names each pair that grew by
-	more, and exits with 1 if a descendant is incomplete, was not measured, or
-	is static or setuid. To leave descendants out, record with *--no-children*.
+	The third and fourth cases do not apply if the second side is a Mono
+	heapshot, since a heap walk finds every object.
+
+	When both operands are recordings, the gate also judges the descendants in
+	them. It does not if an operand names a session, or a heapshot other than
+	*last* or *peak*.
+
+	Descendants of the same name are paired by the size of their heaps: the
+	largest of the second run with the largest of the first, and so on. If the
+	second run has more of them, the extra ones are compared with the smallest
+	of the first run. For example, if the first run has heaps of 8 and 3 MiB,
+	and the second has 9, 5 and 4 MiB, the pairs are (8, 9), (3, 5) and (3, 4).
+
+	All programs whose names occur in only one run are paired as if they had the
+	same name. A process with no partner counts as having grown from 0.
+
+	The gate names each pair that grew by more than _BYTES_. It exits with 1 if
+	a descendant is incomplete, was not measured, or is static or setuid. To
+	leave descendants out, record with *--no-children*.
 
 *run --max-peak* _BYTES_
-	Fails if the heap of any one process of the run ever held more. In Mono,
-	only heap walks count. With *--sample*, it exits with 1 if the estimate is
-	within three standard errors of _BYTES_.
+	Fails if the heap of any one process of the run ever held more than _BYTES_.
+	In Mono, the size of the heap is known only at heap walks. With *--sample*,
+	it exits with 1 if the estimate is within three standard errors of _BYTES_.
 
 # TRIGGERS
 
 Both are options of *run* and *attach*, and apply to each process.
 
 *--heapshot-every* _SECONDS_
-	Takes a heapshot named *timer* this long after the last one ended. At least
-	0.01.
+	Takes a heapshot named *timer* this long after the last one ended. _SECONDS_
+	must be at least 0.01.
 
 *--heapshot-at-rss* _BYTES_
-	Takes a heapshot named *rss* when the RSS reaches this, and again only after
-	it has fallen below nine tenths of it. The RSS is read about 20 times a
-	second, so leave that much room below a memory limit.
+	Takes a heapshot named *rss* when the RSS reaches _BYTES_. It takes another
+	only after the RSS has fallen below 90% of _BYTES_ and risen again. The RSS
+	is read about 20 times a second. So to get a heapshot before a memory limit
+	is reached, leave room for what the program can allocate in 50 ms.
 
 # SEE ALSO
 
