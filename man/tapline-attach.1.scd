@@ -13,12 +13,12 @@ tapline-attach - profile a process that is already running
 
 *attach* loads Tapline's agent into a process that was started with no
 preparation, and returns once its events flow. Each attach is a new session,
-which *report*, *top* and the other commands of *tapline*(1) take as any other.
-Its figures are _since attach_: earlier blocks are not counted, and their frees
-are ignored.
+which works with *report*, *top* and the other commands of *tapline*(1) like any
+other session. Its figures are _since attach_: blocks that were allocated
+earlier are not counted, and their frees are ignored.
 
-*detach* ends the session, points the process's calls back at their own
-functions, and frees the agent's buffers. The session stays, as _detached_. A
+*detach* ends the session, makes the process call the original functions again,
+and frees the agent's buffers. The session is kept, in the state _detached_. A
 process can be attached to any number of times.
 
 ```
@@ -30,9 +30,11 @@ tapline attach --duration 30s -o half-a-minute.tap 4242
 ```
 
 Root can attach to another user's process, also one in a container or a chroot.
-The process needs no access to Tapline's files or sockets, and names are read
-from the files that it has mapped, even if those have been replaced or deleted.
-For other users that last holds for the executable, but not for its libraries.
+The process needs no access to Tapline's files or sockets. Function names are
+read from the files that the process has mapped. When root attaches, this works
+even if those files have been replaced or deleted since. When another user
+attaches, a replaced or deleted executable can still be read, but a replaced or
+deleted library cannot.
 
 Inside a container, *attach* needs only *ptrace*(2), which Docker's default
 filter allows. Where *pidfd_getfd*(2) is refused, *tapline* must be in the
@@ -42,46 +44,52 @@ process's network namespace.
 
 *attach* takes the options of *tapline run*, except the gates, *--leaks*,
 *--cover*, *--top* and *--no-children*. The default of *--max-stall* is 100 ms,
-and that of *--max-stall-share* is 10%. So if the daemon cannot keep up, the
-session goes on sampled, and says from when.
+and the default of *--max-stall-share* is 10%. So if the daemon cannot keep up,
+the session switches to sampling, and says when it did.
 
 *--duration* _SECONDS_
 	Detach after this long, or at SIGINT, SIGTERM or SIGHUP, and print the
-	summary on standard output. Takes a fraction, and ms, s, m or h.
-	*--summary* needs it. If the client is killed, the daemon stops recording
-	a second after the time is up.
+	summary on standard output. The value may have a fraction and one of the
+	units ms, s, m or h, as in *1.5m*. With *attach*, *--summary* needs this
+	option. If *tapline attach* is killed, the daemon stops recording a second
+	after the time is up.
 
 *--trust-seccomp*
 	Go ahead without checking the process's seccomp filters.
 
-With *--json*, both commands print *{"session":* _SESSION_*}*, and with
-*--duration* the report.
+With *--json*, both commands print *{"session":* _SESSION_*}*, except that
+*attach --duration* prints the report.
 
 # HOW IT WORKS
 
-One thread is stopped with *ptrace*(2), and its stack is unwound. It is let go at
-once, and another tried, if it is in the allocator, the dynamic loader, *fork*,
-*exit*, a signal handler, a long write, or any other part of libc that might hold
-one of their locks. All other threads keep running.
+*attach* stops one thread with *ptrace*(2) and unwinds its stack, to see whether
+the thread is at a _safe point_. It is not if it is in the allocator, the
+dynamic loader, *fork*, *exit*, a signal handler, a long write, or any other
+part of libc that might hold one of their locks. *attach* then releases that
+thread at once and tries another. All other threads keep running.
 
-A thread at a safe point loads the agent from memory, on a stack of Tapline's and
-with its signals held back. Its registers wait in a signal frame, so that it
-finds its own way back if its tracer is killed. Then its registers, signal mask,
-_errno_ and *dlerror*(3) are restored, and a system call that it was blocked in
-goes on. A timed wait ends when it would have: see WAITS in *tapline-leaks*(7).
+A thread at a safe point loads the agent from memory, on a stack that Tapline
+provides and with its signals blocked. Its registers are saved in a signal
+frame, so that the thread returns to the program by itself if the tracer is
+killed. After the load, its registers, signal mask, _errno_ and *dlerror*(3) are
+restored. If the thread was blocked in a system call, that call goes on. A timed
+wait ends when it would have: see WAITS in *tapline-leaks*(7).
 
-The tracer is a child of *tapline*, which finishes by itself if *tapline* is
-stopped or killed. Only where Yama allows tracing to ancestors alone is it
-*tapline* itself. A tracer that is stopped is killed after a second, which frees
-the thread. It treats cgroups as the daemon's does: see *tapline-leaks*(7).
+The _tracer_, the process that calls *ptrace*(2), is a child of *tapline*. It
+finishes its work even if *tapline* is stopped or killed. Where Yama lets only
+ancestors trace a process, *tapline* itself is the tracer. A tracer that is
+stopped is killed after a second, which releases the thread. The tracer changes
+its cgroup as the daemon's tracer does: see IF THE DAEMON FAILS in
+*tapline-leaks*(7).
 
-The agent rewrites the slots through which each module calls a hooked function,
-and the symbol that defines the function, so that the loader binds lazy calls
-and later libraries to the hook. No code is changed.
+The agent rewrites the address slots through which each module calls a hooked
+function. It also rewrites the symbol that defines the function, so that the
+loader binds lazy calls, and libraries that are loaded later, to the hook. No
+code is changed.
 
 # REFUSALS
 
-Each leaves the process as it was, and exits with 1.
+In each of these cases, *attach* leaves the process as it was and exits with 1.
 
 [[ *Cause*
 :< *Remedy*
@@ -91,13 +99,13 @@ Each leaves the process as it was, and exits with 1.
 :  Quit the debugger or tracer
 |  Stopped
 :  *kill -CONT*
-|  Attached to, or started by *run*
+|  Already attached to, or started by *run*
 :  Use its session
 |  Static, musl, glibc before 2.31, not x86-64
-:  Build it otherwise
+:  Build it dynamically linked, for x86-64 and glibc 2.31 or later
 |  A glibc older than Tapline was built for
 :  Use the release tarball
-|  A limit on the size of files below the agent's
+|  Its file size limit is below the size of the agent
 :  Raise it with *prlimit*(1)
 |  A seccomp filter might kill it
 :  *--trust-seccomp*, if you know that it will not
@@ -106,42 +114,52 @@ Each leaves the process as it was, and exits with 1.
 |  Under 512 bytes of static TLS left, or a shadow stack
 :  *tapline run*
 
-Only root can read seccomp filters, and only while it has none itself. They pass
-if no system call of the agent's can end in a kill, a trap or a wait for a
-supervisor, whatever its arguments. A process with as many filters as *tapline*,
-in the same mount namespace, is taken to share its container's, and passes.
+Only root can read a process's seccomp filters, and only if *tapline* is not
+under a filter itself. *attach* accepts the filters if none of the agent's
+system calls, with any arguments, can end in a kill, a trap or a wait for a
+supervisor. It also accepts a process that has as many filters as *tapline* and
+is in the same mount namespace. It assumes that both got the same filters from
+their container.
 
-If *detach* meets one of these, recording still stops. The calls then pass
-through the idle agent until a later *detach* succeeds, as they do after the
-daemon has gone.
+If *detach* is refused for one of these causes, recording still stops. The
+program's calls then pass through the idle agent until a later *detach*
+succeeds. They also pass through the idle agent after the daemon has gone.
 
 # LIMITS
 
 - Children are not profiled, and the session ends at *exec*. Attach to each
   process that matters.
-- A function's address that the program copied before the attach, to a variable
-  or a register, still leads straight to the function. Such calls are not seen,
-  and such a copy of _free_ is unequal to _free_ until the detach. *attach*
-  warns if it finds one of _malloc_, _calloc_, _realloc_ or _free_, or of an
-  allocator's own function, such as _mallocx_. It searches
-  the registers of the thread that it stops, the frames of that one and of all
-  that sleep, and 64 MiB of variables and heap. It also warns if there is more.
+- If the program copied a function's address to a variable or a register before
+  the attach, the copy still leads straight to the function. Calls through the
+  copy are not seen. Until the detach, such a copy of _free_ also compares
+  unequal to _free_.
+- *attach* warns if it finds such a copy of _malloc_, _calloc_, _realloc_,
+  _free_ or an allocator's own function, such as _mallocx_. It searches the
+  registers and stack frames of the thread that it stops, the stack frames of
+  all sleeping threads, and 64 MiB of variables and heap. It also warns if there
+  is more memory than it searched.
 - Calls in other namespaces of *dlmopen*(3) are not seen, nor is a wait for a
-  lock that had begun before the attach. *attach* warns of one that lasts, and
-  of a deadlock: see *tapline-locks*(7). The calls of *tapline*(3) do nothing.
-- Only the agent can finish a wait that a stop has interrupted. So if a first
-  attach fails after it has stopped a thread, that thread's *epoll_wait*(2) or
-  the like starts afresh, once, and a long write that had just begun returns a
-  short count. Any sleep starts afresh if the tracer is killed while it has the
-  thread, which can also leave 256 KiB and three descriptors behind.
-- With a daemon on another machine, run *detach* where the process is. Elsewhere
-  it only stops the recording.
+  lock that had begun before the attach. *attach* warns if such a wait goes on,
+  or is part of a deadlock: see *tapline-locks*(7).
+- The functions of *tapline*(3) do nothing in an attached process.
+- Only the agent can finish a wait that a stop has interrupted. A first attach
+  may fail after it has stopped a thread but before the agent is loaded. That
+  thread's *epoll_wait*(2) or similar call then starts again with its full
+  timeout, once. A long write that had just begun returns a short count.
+- If the tracer is killed while it holds a thread, any sleep of that thread
+  starts again from the beginning. The process may also be left with 256 KiB of
+  memory and three descriptors from the attach.
+- With a daemon on another machine, run *detach* on the machine of the process.
+  On any other machine, *detach* stops the recording but leaves the hooks in
+  place.
 - The agent's code stays loaded after a detach, and so does its handler for the
   signal that samples the CPU. Another version of Tapline cannot attach until
   the program is restarted.
-- A tracer that is killed just as a thread stops leaves it as *SIGSTOP* and
-  *SIGCONT* would: *epoll_wait*(2) and the like fail with *EINTR*. So does a wait
-  that had been stopped before, if its arguments would suit two different calls.
+- If the tracer is killed just as a thread stops, the effect is that of
+  *SIGSTOP* and *SIGCONT*: *epoll_wait*(2) and the like fail with *EINTR*.
+- After a stop, the kernel hides which system call a thread is waiting in, so a
+  later tracer infers the call from its arguments. If they would fit two
+  different calls, a wait that had been stopped before also fails with *EINTR*.
 
 # SEE ALSO
 

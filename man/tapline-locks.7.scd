@@ -20,14 +20,15 @@ A lock that nobody else wants records nothing.
 
 *pthread mutexes, rwlocks and spin locks, and C11 mutexes*, and so *std::mutex*,
 *GRecMutex* and *GRWLock*. A contention is a call that finds the lock taken by
-another thread. It ends as _acquired_ or _failed_. A try that is refused is a
-failed contention that waited for no time. Return codes are those of the C
-library.
+another thread. It ends as _acquired_ or _failed_. A trylock call that is
+refused counts as a failed contention with a wait of zero. The program gets the
+C library's return codes unchanged.
 
 *Locks that libraries build* from futexes (through *syscall*(2)), condition
 variables or semaphores. Their holders are not known, and a thread that is woken
-and has to sleep again counts twice. Idle threads wait in the same ways, so the
-names of the waiting functions put each such wait in one of three groups:
+and has to sleep again counts twice. Idle threads wait on the same primitives.
+So Tapline uses the names of the waiting functions to put each such wait in one
+of three groups:
 
 _Contention_
 	Rust's *Mutex* and *RwLock*, and those of parking_lot; *QMutex*,
@@ -41,52 +42,60 @@ _Idle_
 	These stay out of the totals.
 
 _Unclassified_
-	A futex wait or a *sem_wait*(3) that no name explains, such as an
-	*atomic::wait* that was inlined without debug information. These stay out of
-	the totals too, but the summary counts them and the report lists them.
+	A futex wait or a *sem_wait*(3) whose stack has no function name that
+	Tapline knows, such as an *atomic::wait* that was inlined without debug
+	information. These stay out of the totals too, but the summary counts them
+	and the report lists them.
 
-In a Rust program without symbols, the futex's value and timeout decide. A
-condition variable can then pass for a mutex, so the report says that such a
-lock is a guess.
+In a Rust program without symbols, the futex's value and timeout decide the
+group. A condition variable can then pass for a mutex, so the report says that
+such a lock is a guess.
 
 *Monitors*, in a Mono process; see *tapline-mono*(7).
 
 Times are summed over the waiters: four threads that wait 100 ms make 400 ms. A
-wait that is still going on counts up to the time of the report. One that the
-thread leaves by its cancellation, or by a jump out of a signal handler, ends then
-as failed.
+wait that is still going on counts up to the time of the report. If the thread
+is cancelled during a wait, or jumps out of it from a signal handler, the wait
+ends at that moment and counts as failed.
 
 ## Holders
 
-A thread that lets go of a lock for which others wait is blamed for their
-waiting since the release before, and for the time that they take to wake. Its
-stack is taken after the release, so it shows where the lock was let go. If the
-function that took the lock ended with the unlock, it is put back on top. Of
-several readers, each is blamed for the time since the previous one left. A
-thread that takes a lock again and again within 20 microseconds, while the same
-waiters sleep, gives a stack only about that often, and may not show as the owner.
+When a thread releases a lock for which others wait, it is blamed for their
+waiting since the previous release. It is also blamed for the time that they
+take to wake. If several readers hold a rwlock, each is blamed for the time
+since the previous reader released it.
 
-Waiting that has no holder is _unblamed_: the lock is a monitor or one that a
-library built, is still held, was let go by another process, or was let go just
-as the wait began. A wait on a condition variable lets go of its mutex as an
-unlock does.
+The holder's stack is taken after the release, so it shows where the lock was
+released. If the function that took the lock ends with a tail call of the
+unlock, it is no longer on the stack, and Tapline adds it as the innermost
+frame.
+
+A thread may take and release a lock again and again, less than 20 microseconds
+apart, while the same waiters sleep. Its stack is then recorded only about once
+in 20 microseconds, and the thread may not show as the lock's owner.
+
+Waiting that has no known holder is _unblamed_. This happens if the lock is a
+monitor or was built by a library, is still held, was released by another
+process, or was released just as the wait began. A wait on a condition variable
+counts as a release of its mutex, like an unlock.
 
 ## Names
 
 A lock is named by the global variable that it lies in, or else by the function
-that allocated its block, or else by its address. The second needs the class
-*alloc* to have recorded that block.
+that allocated its block, or else by its address. Naming by function works only
+if the class *alloc* recorded that block.
 
 ## Deadlocks
 
 A report lists the threads that are waiting, each with the lock's owner. A cycle
-of threads that have each waited 100 ms, with no timeout, is a deadlock. A thread
-that waits for a plain mutex of its own is a cycle of one. If the process is
-killed, its session keeps the deadlock.
+of threads that have each waited 100 ms, with no timeout, is a deadlock. A
+thread that waits for a plain mutex of its own is a cycle of one. If the process
+is killed, its session keeps the deadlock.
 
 A cycle is not found if it passes through a lock that a library built, a spin
 lock, a monitor, a rwlock that is held for reading, or a wait that began before
-the class was on. Those have no known owner; their waiters are still listed.
+the class was on. In these cases the owner is not known. The waiting threads are
+still listed.
 
 # JSON
 
@@ -105,31 +114,32 @@ BLOCKED {thread, tid, name, lock, address, owner, owner_tid,
          wait_ns, caller, stack, deadlocked}
 ```
 
-_type_ is "mutex", "rwlock", "spinlock" or "monitor", or what the lock is built
-from: "futex", "condition" or "semaphore". _allocation_ is the stack that
-allocated the lock. _top_ groups by the first frame outside the standard
-libraries. _thread_ and _owner_ are thread ids, as *--thread* takes them. Each
-thread of a cycle waits for the next. *--limit* never hides one.
+An entry of _sites_ is one whole call stack. _type_ is "mutex", "rwlock",
+"spinlock" or "monitor", or what the lock is built from: "futex", "condition" or
+"semaphore". _allocation_ is the stack that allocated the lock. _top_ groups by
+the first frame outside the standard libraries. _thread_ and _owner_ are thread
+ids, as *--thread* takes them. In each cycle of _deadlocks_, every thread waits
+for the next. *--limit* never hides a thread of a cycle.
 
-Percentiles are those of the waits that have ended, without refused tries, and
-are up to a sixteenth too high. With *--thread* they are null, and the holders
-are that thread's.
+Percentiles cover the waits that have ended, without refused trylock calls. They
+may be up to 1/16 too high. With *--thread*, percentiles are null, and _holders_
+has only that thread's stacks.
 
 # LIMITS
 
 After 4,096 locks, later ones that have the same name share a row whose address
 is null.
 
-Locks inside the C library are not seen, and taking a mutex again at the end of
-a wait on a condition variable is one of those. Nor are locks that spin or enter
-the kernel by their own instructions, as libgomp's do. Every report on locks says
-so, and JSON has the sentence in _unseen_.
+Locks inside the C library are not seen. This includes taking a mutex again at
+the end of a wait on a condition variable. Locks that spin or make system calls
+with their own instructions, as libgomp's do, are not seen either. Every report
+on locks says so, and JSON has the sentence in _unseen_.
 
-A wait that began before an attach is not counted. If one for a pthread mutex, or
-for a rwlock that is held for writing, lasts another 100 ms, the session has a
-warning that names the thread and the owner, and says whether they are
-deadlocked. The class is then in *partly_measured*. Such a deadlock is not in
-_deadlocks_.
+A wait that began before an attach is not counted. The session gets a warning if
+such a wait lasts another 100 ms, and is for a pthread mutex or for a rwlock
+that is held for writing. The warning names the waiting thread and the owner,
+and says whether they are deadlocked. The class is then in *partly_measured*.
+Such a deadlock is not in _deadlocks_.
 
 # SEE ALSO
 
