@@ -16,88 +16,104 @@ tapline-mono - profile managed code on the Mono runtime
 
 A process that has Mono 6 with SGen linked in is profiled as a managed one, also
 when a script such as *mcs* starts it. Its session's runtime is _mono_, and the
-classes mean the events below; its calls of *malloc* and pthreads are not
-recorded. Mono 6.8 and 6.12 are tested.
+classes of events have the meanings below. The process's calls of *malloc* and
+pthreads are not recorded. Mono 6.8 and 6.12 are tested.
 
-In these cases the process is profiled as a native one, and its session warns that
-managed code is not measured:
+In these cases the process is profiled as a native one, and its session warns
+that managed code is not measured:
 
 - Mono is older than version 6. Use its log profiler; see *tapline-mlpd*(7).
 - The program loads Mono with *dlopen*. Name the library in *LD_PRELOAD*.
 - It is *mono --aot*, which only compiles.
 - Tapline was built without Mono's headers.
 
-Each class fills the part of the report that has its name, and so does a _.mlpd_
-file. *--thread* applies to _alloc_, _locks_, _cpu_, _exceptions_ and _calls_.
+Each class fills the part of the report that has the same name. A _.mlpd_ file
+fills the same parts. *--thread* applies to _alloc_, _locks_, _cpu_,
+_exceptions_ and _calls_.
 
 # OPTIONS
 
 *--heapshot* _WHEN_
-	Takes heapshots by a list such as _5gc,500ms,exit_. _Ngc_ walks the heap at
-	every Nth major collection, and causes none. _Nms_ makes a full collection N ms
-	after the last such heapshot, to the next 100 ms. _exit_ makes one as the
-	runtime shuts down.
+	Takes heapshots at the times in a list such as _5gc,500ms,exit_:
+
+	- _Ngc_ takes one at every Nth major collection. It causes no collection
+	  itself.
+	- _Nms_ forces a full collection and takes a heapshot N ms after the
+	  previous timed heapshot, rounded up to the next 100 ms.
+	- _exit_ forces a full collection and takes a heapshot as the runtime shuts
+	  down.
 
 *--callspec* _SPEC_
-	The methods that *calls* counts: a list as for *mono --trace*, of _all_,
-	_program_, an assembly's name, _N:Namespace_, _T:Type_ or _M:Type:Method_, each
-	with _-_ before it to leave those out. They are prepared whether or not the
-	class is on, so it can be switched on later. Without the option, all methods
-	count that are compiled while it is on.
+	The methods that *calls* counts: a list as for *mono --trace*. Each item is
+	_all_, _program_, an assembly's name, _N:Namespace_, _T:Type_ or
+	_M:Type:Method_. A _-_ before an item leaves its methods out. The chosen
+	methods are instrumented even while the class is off, so *calls* can be
+	switched on later. Without this option, *calls* counts all methods that are
+	compiled while the class is on.
 
 *--wrappers*
 	An option of *report*, *heapshot*, *diff*, *why* and *export*. Keeps the
-	wrappers that the runtime puts between methods. Without it, only a stack of
-	nothing but wrappers keeps one, and *calls* keeps those of P/Invokes and
+	wrappers that the runtime puts between methods. Without this option,
+	wrappers are removed, with two exceptions. A stack that consists only of
+	wrappers keeps one of them, and *calls* keeps the wrappers of P/Invokes and
 	internal calls.
 
 # STACKS
 
-A stack holds the innermost 1,024 frames, counting wrappers. Under *mono --debug*,
-frames have files and lines wherever an assembly's symbols lie beside it. Methods
-that the JIT has inlined do not appear; *mono -O=-inline* keeps them.
+A stack holds the innermost 1,024 frames, counting wrappers. Under
+*mono --debug*, frames have files and lines wherever an assembly's symbols lie
+beside it. Methods that the JIT has inlined do not appear; *mono -O=-inline*
+keeps them.
 
-The agent reads the shape of each method's frame from its prologue. It asks
-*mono_stack_walk_no_il*, which takes microseconds, once for each trampoline and
-generic instance, and always for throws, under the interpreter, and in code that
-LLVM has compiled.
+The agent reads the shape of each method's frame from its prologue. Where that
+is not enough, it calls Mono's *mono_stack_walk_no_il*, which takes
+microseconds. It calls that function once for each trampoline and each generic
+instance. It calls it every time for a throw, under the interpreter, and in code
+that LLVM has compiled.
 
-With *TAPLINE_DEBUG=check-stacks*, each stack is compared with the runtime's walk,
-and a warning gives the count of those that differ. That walk misses the managed
-frames above a helper that is called without a wrapper. The agent's has them, and
-this does not count as a difference.
+With *TAPLINE_DEBUG=check-stacks*, each stack is compared with the runtime's
+walk, and a warning gives the count of those that differ. The runtime's walk
+misses the managed frames above a helper that is called without a wrapper. The
+agent's stack has those frames, and this does not count as a difference.
 
 # NAMES
 
-Different types or methods of one name have a row each. Once a second one is met,
-both get their assemblies added, as in _Item (in Shop)_ and _Item (in Store)_. A
-generic instance also lists those of its arguments, but for the core library:
-_List<Item> (in Shop)_. If that still reads the same, as for two versions of an
-assembly, the later gets a number: _Item (in Shop #2)_. One assembly that is loaded
-into several domains, or loaded again, keeps its rows.
+Different types or methods with the same name have a row each. As soon as the
+second one appears, both names get their assemblies added, as in _Item (in
+Shop)_ and _Item (in Store)_. A generic instance also lists the assemblies of
+its arguments, except the core library: _List<Item> (in Shop)_. If the names are
+still equal, as with two versions of an assembly, the later one gets a number:
+_Item (in Shop #2)_. An assembly that is loaded into several domains, or is
+loaded again, keeps the same rows.
 
-*tapline why* _Item_ takes all types of that name, and the longer form only one.
+For *tapline why*, _Item_ means all types of that name, and _Item (in Shop)_
+means only that one.
 
 # ALLOC
 
-Every object, or with *--sample* only some. Each site has a _type_, and _types_
-sums them by name. Sizes are rounded up to 8 bytes. What the runtime allocates
-while it compiles has the innermost frame _[JIT]_.
+The class *alloc* records every object, or with *--sample* only some. A _site_
+is a call stack together with the _type_ that it allocated, and _types_ sums the
+sites by the name of their type. Sizes are rounded up to 8 bytes. What the
+runtime allocates while it compiles has the innermost frame _[JIT]_.
 
-There is no free event, so the agent follows moves, even after the class has been
-switched off, and walks the heap after each major collection, which makes that
-pause longer. _live_count_ and _live_bytes_ are as of the last walk, whose time is
-_live_time_ns_, and the peak is that of the walks. Before the first walk these are
-null; _temporary_count_ always is. They cover the objects whose allocation was
-seen.
+Mono does not report frees. To know what is live, the agent follows objects as
+the collector moves them, even after the class has been switched off. It also
+walks the heap after each major collection, which makes that pause longer.
+
+_live_count_ and _live_bytes_ are as of the last walk, whose time is
+_live_time_ns_. The peak is the most that any walk found. These figures cover
+only the objects whose allocation was seen, and are null before the first walk.
+_temporary_count_ is always null.
 
 # LOCKS AND CPU
 
-The parts are those of *tapline-locks*(7) and *tapline-cpu*(7).
+These parts of the report are as described in *tapline-locks*(7) and
+*tapline-cpu*(7).
 
-A lock is a contended monitor, named after its object's type. Its address is that
-of the runtime's monitor record, which stays put when the object moves and is
-reused only after it has died. The runtime does not tell who holds one.
+A lock is a contended monitor, named after its object's type. Its address is
+that of the runtime's monitor record, which stays in place when the object
+moves, and is reused only after the object has died. The runtime does not tell
+who holds a monitor.
 
 A sample has the managed and native frames of the innermost 64 KiB of the stack.
 Code that generic instances share is named as such, as in _List<T_REF>_.
@@ -119,19 +135,19 @@ Code that generic instances share is named as such, as in _List<T_REF>_.
 FATE = survived_count, survived_bytes, died_count, died_bytes
 ```
 
-A pause lasts from the request to stop the world until it runs again. It belongs
-to the generation _minor_ or _major_, or to _none_ if no collection began or
-ended in it. A concurrent major collection has two pauses, and its _duration_ns_
-includes the time between them.
+A pause lasts from the request to stop the world until the program runs again.
+It belongs to the generation _minor_ or _major_, or to _none_ if no collection
+began or ended in it. A concurrent major collection has two pauses, and its
+_duration_ns_ includes the time between them.
 
 Collections are numbered from 1. At least the latest 1,000 collections and heap
 sizes are kept, and the latest 32 summaries; *--limit* shows the latest of
 those.
 
 A summary is made by each heap walk after a major collection. Its survivors are
-all the objects in the heap, counted exactly. The dead are those whose
-allocation was seen and that have gone since the walk before, in any collection;
-without _alloc_ they are null.
+all the objects in the heap, counted exactly. Its dead are the objects whose
+allocation was seen and that any collection has removed since the previous walk.
+Without _alloc_, the figures for the dead are null.
 
 # EXCEPTIONS
 
@@ -141,9 +157,10 @@ without _alloc_ they are null.
 ```
 
 _clauses_ counts the clauses that ran, as Mono's log profiler does, and is null
-after an *attach*. So _finally_ includes each *lock* and *using* that ends without
-an exception. Precompiled code reports only those that an exception runs; the
-session warns of that, except for Mono's own libraries. The field for *--sort* and *--metric* is _throws_.
+after an *attach*. So _finally_ includes each *lock* and *using* that ends
+without an exception. Precompiled code reports a clause only when an exception
+runs it. The session warns of that, unless the code is in Mono's own libraries.
+The field for *--sort* and *--metric* is _throws_.
 
 # CALLS
 
@@ -153,24 +170,27 @@ session warns of that, except for Mono's own libraries. The field for *--sort* a
             callers: [{name, calls, self_ns, total_ns}]}]}
 ```
 
-Mono decides on a method as it compiles it, and then does not inline it. So to
-switch the class on later, start the program with *--callspec*; *--paused* alone
-prepares no method, which keeps it cheap. Precompiled code is never counted, with
-a warning unless it is the core library's; to count it too, run *mono -O=-aot*.
+Mono decides whether to instrument a method when it compiles the method, and it
+does not inline an instrumented method. So to switch the class on later, start
+the program with *--callspec*. *--paused* alone instruments no method, so that a
+paused program stays fast. Precompiled code is never counted. The session warns
+of that, unless the code is the core library's. To count such code too, run
+*mono -O=-aot*.
 
-A P/Invoke or an internal call is listed as _(wrapper managed-to-native) NAME_. The
-runtime's other wrappers are listed with *--wrappers*; without it their time is
-their caller's own. Those of the allocator and the write barrier are never counted.
+A P/Invoke or an internal call is listed as _(wrapper managed-to-native) NAME_.
+The runtime's other wrappers are listed with *--wrappers*; without that option,
+their time counts as their caller's self time. The wrappers of the allocator and
+the write barrier are never counted.
 
 Times are wall time. _total_ns_ includes the callees, and counts a recursive
-method's time once. Calls that are still open count up to the latest event. A
-caller's figures are those of the method when called from there. The list is
-sorted by _total_ns_, or by *--sort* _self_ns_ or _calls_, and *export --metric*
-takes the same fields.
+method's time once. Calls that are still open count up to the latest event. An
+entry of _callers_ has the method's figures for the calls from that caller
+alone. The list is sorted by _total_ns_, or by *--sort* _self_ns_ or _calls_,
+and *export --metric* takes the same fields.
 
-Call paths are kept to a depth of 1,024, and 1,048,576 in number. Beyond that a
-path keeps only its last caller, under *(deeper frames cut)*; the figures above
-stay exact.
+A session keeps up to 1,048,576 call paths, each up to 1,024 calls deep. Beyond
+either limit a path is cut, that is, truncated: it keeps only the method's
+direct caller, under *(deeper frames cut)*. The figures above stay exact.
 
 # JIT AND LOADED
 
@@ -182,10 +202,11 @@ loaded  {images, assemblies, domains, contexts}, each
         {loads, unloads, list: [{name, id, time_ns, unloaded}]}
 ```
 
-These have no class. _loaded_ is always recorded, and _jit_ while any class is on.
-_jit_ counts the methods that became runnable, precompiled ones too, and
-_buffers_ the runtime's other code by kind. Once _loaded_ has more than 4,096
-entries, unloaded ones may be dropped from its lists.
+These two parts of the report have no class of their own. _loaded_ is always
+recorded, and _jit_ while any class is on. _jit_ counts the methods that became
+runnable, precompiled ones too, and _buffers_ the runtime's other code by kind.
+Once _loaded_ has more than 4,096 entries, unloaded ones may be dropped from its
+lists.
 
 # COUNTERS
 
@@ -195,8 +216,8 @@ entries, unloaded ones may be dropped from its lists.
 
 The runtime's counters are read each second, for each report and at exit. Those
 that changed most often come first. _unit_ is _ns_, _bytes_, _percent_ or null,
-and _value_ a number or a string. _time_ns_ is that of the last change. The
-history has at most 65 of the changes, evenly picked.
+and _value_ a number or a string. _time_ns_ is the time of the last change. The
+history has at most 65 of the changes, picked at even steps.
 
 # WITHOUT TAPLINE RUN
 
@@ -218,11 +239,12 @@ A wrong word gets a line on stderr, and the program runs unprofiled.
 
 # ATTACHING
 
-*tapline attach* gives heapshots, *gc*, *locks*, *exceptions*, *counters* and *cpu*,
-and *calls* for methods that are compiled from then on. Mono reports allocations
-and handlers only to a profiler that was there at its start, so start the program
-with *tapline run --paused* if you may want them. Roots that were set up before
-the attach, such as static fields, have no kind or name.
+*tapline attach* gives heapshots, *gc*, *locks*, *exceptions*, *counters* and
+*cpu*, and *calls* for methods that are compiled from then on. Mono reports
+allocations and exception clauses only to a profiler that was loaded when Mono
+started. So start the program with *tapline run --paused* if you may want them.
+Roots that were set up before the attach, such as static fields, have no kind or
+name.
 
 # STEERING FROM C#
 
@@ -238,26 +260,27 @@ Tapline.Profiler.Disable("alloc,gc");
 bool profiled = Tapline.Profiler.IsAttached;
 ```
 
-Each has taken effect when it returns.
+Each call has taken effect by the time it returns.
 
 # LIMITS
 
-The agent has one thread in a Mono process, named _tapline_. Heapshots on command
-or by time, and the unwinding of CPU samples, run on Mono's finalizer thread. While
-a finalizer blocks it, a heapshot is taken a second late, by a thread that lives
-only for that, and samples wait. Past 64 MiB of them, further ones have no stack.
-A process that is killed loses the last 100 ms of samples. The session warns of
-both.
+The agent has one thread in a Mono process, named _tapline_. Heapshots on
+command or by time, and the unwinding of CPU samples, run on Mono's finalizer
+thread. While a finalizer blocks that thread, a heapshot is taken a second late,
+by a temporary thread, and samples wait to be unwound. Once 64 MiB of samples
+are waiting, further samples get no stack. A process that is killed loses the
+last 100 ms of samples. The session warns of both kinds of loss.
 
 Under *mono --interpreter*, most allocations have no stack, CPU samples show the
 interpreter, _finally_ counts only what an exception runs, and there is no
-coverage. The session warns of each that is switched on.
+coverage. The session warns of each of these limits if the class that it affects
+is on.
 
-Mono's parallel collectors crash when a profiler follows moves. So under *tapline
-run*, with a warning, _minor=simple-par_ becomes _minor=simple_,
+Mono's parallel collectors crash when a profiler follows moves. So under
+*tapline run*, with a warning, _minor=simple-par_ becomes _minor=simple_,
 _major=marksweep-conc-par_ becomes _major=marksweep-conc_, and the modes
-_throughput_ and _pause_ become _balanced_. After *attach* the collector stays as
-it is, and the session warns that moves are neither counted nor followed.
+_throughput_ and _pause_ become _balanced_. After *attach* the collector stays
+as it is, and the session warns that moves are neither counted nor followed.
 
 # SEE ALSO
 

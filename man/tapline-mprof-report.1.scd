@@ -17,8 +17,9 @@ scripts written for it go on working. _FILE_ is a _.mlpd_ file, gzipped or not
 (see *tapline-mlpd*(7)), a recording of Tapline's own, or *-* for standard
 input.
 
-Through a link named *mprof-report*, *tapline* is this command. None is
-installed, since Mono's packages own that name; make one early on PATH:
+When *tapline* is called through a link named *mprof-report*, it runs this
+command. No such link is installed, since Mono's packages own that name. Make
+one in a folder that comes early on PATH:
 
 ```
 ln -s "$(command -v tapline)" ~/.local/bin/mprof-report
@@ -27,19 +28,19 @@ ln -s "$(command -v tapline)" ~/.local/bin/mprof-report
 # OPTIONS
 
 *--reports*=_LIST_
-	Prints these, in this order. The default is _header_, _jit_, _gc_,
-	_sample_, _alloc_, _call_, _metadata_, _exception_, _monitor_, _thread_,
-	_domain_, _context_, _heapshot_, _counters_. _stats_ counts the file's
-	records by kind, and _coverage_ prints only a notice.
+	Prints the listed reports, in the order given. The default is _header_,
+	_jit_, _gc_, _sample_, _alloc_, _call_, _metadata_, _exception_, _monitor_,
+	_thread_, _domain_, _context_, _heapshot_, _counters_. _stats_ counts the
+	file's records by kind, and _coverage_ prints only a notice.
 
 *--traces*
 	Shows stacks, outermost frame first, and who refers to each type in a
 	heapshot.
 
 *--maxframes*=_N_
-	Keeps _N_ frames of each stack; 6 by default. As in the original, the
-	wrappers at the inner end of a backtrace, such as the allocator's, go first.
-	Then the outermost frames go.
+	Keeps _N_ frames of each stack; 6 by default. From a longer backtrace, the
+	wrappers at the inner end, such as the allocator's, are dropped first, as in
+	Mono's tool. If it is still too long, its outermost frames are dropped.
 
 *--verbose*
 	Also shows methods under 1 ms, samples under 0.1%, a heapshot's types after
@@ -54,20 +55,21 @@ ln -s "$(command -v tapline)" ~/.local/bin/mprof-report
 
 *--thread*=_ID_
 	Only this thread's allocations, calls, samples, exceptions and monitors.
-	_ID_ is as in the report _thread_. Only a file's first 1,023 threads can be
-	picked; any other _ID_ gets a warning.
+	_ID_ is the id that the report _thread_ prints. Only a file's first 1,023
+	threads can be picked; any other _ID_ gets a warning.
 
 *--time*=_FROM_-_TO_
 	Only the events of these seconds.
 
 *--track*=_ADDRESS_,..., *--find*=*S:*_SIZE_, *--find*=*T:*_NAME_
 	Tells when these objects were created, where they moved, and what referred
-	to them in their last heapshot. *--find* picks objects by their least size,
-	or by a part of their type's name. The reports are printed only if *--find*
-	stands alone and finds nothing.
+	to them in their last heapshot. *--find* picks objects of at least _SIZE_
+	bytes, or objects whose type has _NAME_ in its name. This output replaces
+	the usual reports. The reports are still printed if *--find* is given
+	without *--track* and finds nothing.
 
 *--out*=_FILE_
-	Writes there, once all has been read.
+	Writes the output to _FILE_, once all the input has been read.
 
 *--debug*
 	Lists every event on standard error.
@@ -80,33 +82,36 @@ ln -s "$(command -v tapline)" ~/.local/bin/mprof-report
 
 # DIFFERENCES
 
-Where the original's figure is wrong, this prints the right one:
+Where Mono's tool prints a wrong figure, this command prints the right one:
 
 - Types that are used before the file defines them have their names, and are
   not summed as _unresolved class (nil)_.
-- The monitors of data version 13 are counted, and not all 0.
+- The monitors of data version 13 are counted. Mono's tool shows 0 for all of
+  them.
 - A lock is followed when its object moves, and is shown by its first address.
   With *calls*, its traces count each contention once.
 - *--thread* applies to allocations too.
-- *--maxframes* keeps the method that allocated, threw or waited. The original
-  loses it from a longer backtrace, of which it keeps the outermost frames.
+- *--maxframes* keeps the method that allocated, threw or waited. Mono's tool
+  keeps the outermost frames of a longer backtrace, and so loses that method.
 - Pinned GC handles are listed.
 - The record after an image's unloading is not lost.
-- Threads that had the same id in turn are listed each with its name.
+- Threads that had the same id at different times are listed separately, each
+  with its name.
 - A heapshot's roots are those of its own collection, and are counted without
-  *--traces* too. Those on a stack count as pinning.
-- A recursive method's total time counts once. A leave closes its method's
-  innermost open call and those above it; one without an enter is passed over in
-  silence.
-- A concurrent collection's time is that for which it stopped the world.
+  *--traces* too. Roots on a stack count as pinning.
+- A recursive method's total time counts once. A method's leave event closes the
+  innermost open call of that method, and any calls made from it that are still
+  open. A leave event without a matching enter event is ignored silently.
+- The time of a concurrent collection counts only while it stopped the world.
 - Performance counters are shown as they are, not summed. Two readings in one
   millisecond are shown once each.
 - No figure is cut to 32 bits, and no number has a stray _d_ after it.
 
 It also differs in these ways:
 
-- A cut or damaged file gives what is intact, and a warning on standard error.
-  Errors go there too; wrong usage exits with 2, and other failures with 1.
+- A truncated or damaged file gives what is intact, and a warning on standard
+  error. Errors go there too; wrong usage exits with 2, and other failures with
+  1.
 - Gzip is read from standard input as well.
 - A type or method keeps its row when its assembly is loaded again, and wrappers
   of one name share a row. Rows that tie are in the order of their names.
@@ -117,9 +122,9 @@ It also differs in these ways:
   the command line, a thread's id is the kernel's, and _stats_ lists Tapline's
   kinds of event.
 
-One fault remains, since the file does not hold what would mend it: a sample in
-native code that is not exported goes to an exported symbol nearby. A warning
-says so.
+One fault of Mono's tool remains, because the file lacks the data to correct it:
+a sample in native code that is not exported goes to an exported symbol nearby.
+A warning says so.
 
 # SEE ALSO
 
