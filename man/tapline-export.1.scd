@@ -10,21 +10,22 @@ tapline-export - write a profile for other tools, or as a page to look at
 
 # DESCRIPTION
 
-Writes a session or a recording in one of the formats below. The client writes
-the file, also for a daemon on another machine. If it fails, a file that was
-there is kept. The session's warnings go to standard error.
+Writes a session or a recording in one of the formats below. *tapline* itself
+writes the file, so the file is local even if the daemon is on another machine.
+If the export fails, an existing file of that name is kept. The session's
+warnings go to standard error.
 
 *-o*, *--output* _FILE_
-	Where to write; standard output without it. A recording, or a name that
-	ends as a recording's does, is refused.
+	The file to write. The default is standard output. *export* refuses to
+	overwrite a recording, or to write to a name with a recording's extension.
 
 *-f*, *--format* _FORMAT_
-	Needed only if the name of _FILE_ does not tell it.
+	Needed only if the name of _FILE_ does not imply the format.
 
 *--metric* _FIELD_
-	What to show; see *METRICS*. Without it: *bytes*, or *live_bytes* for a
-	heapshot or a difference, or one of another class if *alloc* was off. A metric
-	that was not recorded is an error.
+	What to show; see *METRICS*. The default is *bytes*, or *live_bytes* for a
+	heapshot or a difference. If *alloc* was off, the default is a metric of
+	another class. A metric that was not recorded is an error.
 
 *--base* _TARGET_[*:*_SHOT_]
 	Show the change since this session or heapshot; see *DIFFERENCES*.
@@ -32,23 +33,26 @@ there is kept. The session's warnings go to standard error.
 *--thread* _ID_, *--time* _FROM_-_TO_, *--wrappers*
 	As for *report*. With *--base*, they apply to both sides.
 
-_SHOT_ is a heapshot's id or name, *peak* or *last*. It has the metrics
-*live_bytes* and *live_count*. *massif* and *html* show whole sessions, and take
-neither a _SHOT_ nor *--base*.
+_SHOT_ is a heapshot's id or name, *peak* or *last*. A _SHOT_ has only the
+metrics *live_bytes* and *live_count*, for which *bytes* and *count* are
+accepted too. *massif* and *html* show whole sessions, and take neither a _SHOT_
+nor *--base*.
 
 An export says what it shows: the thread, the range, the heapshot or the two
-sides of a difference, and whether the session is incomplete or sampled. That
-stands under the title of a flame graph, at the head of a page, in a comment of
-*pprof*, in the names of *speedscope* and in the *desc* line of *massif*.
-*folded*, *lcov* and *aot* have no place for it, so it goes to standard error.
+sides of a difference, and whether the session is incomplete or sampled. This
+description is under the title of a flame graph, at the head of a page, in a
+comment of *pprof*, in the names of *speedscope* and in the *desc* line of
+*massif*. *folded*, *lcov* and *aot* have no place for it, so it goes to
+standard error.
 
 # FORMATS
 
 *flamegraph* (_.svg_)
 	A flame graph with callers on top and the widest first. A click zooms in,
 	and the top row or Escape zooms out. The search takes text or a regular
-	expression. It holds the 20,000 widest frames, and says below what size
-	frames are left out; those still count in their callers.
+	expression. The graph holds the 20,000 widest frames, and states the size
+	below which frames are left out. Omitted frames still count in their
+	callers.
 
 *html* (_.html_, _.htm_)
 	One page that loads nothing else: the summary, the heap over time, a flame
@@ -57,15 +61,16 @@ stands under the title of a flame graph, at the head of a page, in a comment of
 	Like the report, it has the command line and source paths.
 
 *pprof* (_.pb.gz_, _.pprof_, _.pprof.gz_, _.pb_, _.prof_)
-	Gzipped, with lines, inlined calls and mappings, so it needs no binary. It
-	has all the metrics of the group of _FIELD_, which is the default one. A
-	managed type is the label *type*.
+	Gzipped, with lines, inlined calls and mappings, so it needs no binary. The
+	profile has _FIELD_ as its default sample type, and also the related
+	metrics, such as *count* and *live_bytes* with *bytes*. A managed type is
+	the label *type*.
 
 *folded* (_.folded_, _.collapsed_)
 	A line for each stack, outermost function first, as flame graph tools take.
 
 *speedscope* (_.speedscope_, _.json_)
-	A sampled profile for speedscope. Stacks come by size, not by time.
+	A sampled profile for speedscope. Stacks are ordered by size, not by time.
 
 *massif* (_massif.out_..., _.massif_)
 	The timeline for *ms_print* and other viewers of Massif's files, with trees
@@ -73,8 +78,8 @@ stands under the title of a flame graph, at the head of a page, in a comment of
 	summed, and addresses are 0. It takes no *--metric* or *--thread*.
 
 *lcov* (_.info_, _.lcov_), *aot* (_.aotprofile_)
-	For Mono only; see *tapline-coverage*(7). They are always of all threads, and
-	take no *--time*.
+	For Mono only; see *tapline-coverage*(7). These formats always cover all
+	threads, and take no *--time*.
 
 In names, control characters become *?*, and bytes that are not UTF-8 become
 U+FFFD. In *folded*, a *;* becomes *:*. *ms_print* cuts a name at a *#*.

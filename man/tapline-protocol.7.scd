@@ -15,19 +15,23 @@ first request must have *token* among its parameters.
 {"jsonrpc":"2.0","id":1,"method":"report","params":{"target":"s3"}}
 ```
 
-Besides the standard error codes, -32000 is a failure, -32001 a refusal of access,
-and -32002 a lack of memory or threads for the connection.
-These methods take more, or are no commands:
+Besides the standard error codes, -32000 is a failure, -32001 a refusal of
+access, and -32002 a lack of memory or threads for the connection.
+
+The following methods take extra parameters, or have no command of the same
+name:
 
 *enable*, *disable*
 	Take *classes*.
 
 *report*
-	With *lock*, an address, only that lock has _waiters_, _holders_,
-	_unblamed_ns_ and _top_, and _idle_ is left out.
+	The parameter *lock* is the address of a lock. With it, only that lock has
+	_waiters_, _holders_, _unblamed_ns_ and _top_, and _idle_ and _unclassified_
+	have only their totals.
 
 *heapshot.get*
-	A heapshot that was taken earlier: *shot*, or else the newest.
+	Returns a heapshot that was taken earlier: the one that *shot* names, or
+	else the newest.
 
 *why*
 	Takes *subject*, an address or a name, and optionally *shot*.
@@ -40,38 +44,47 @@ These methods take more, or are no commands:
 	*suppressions* adds an array of LeakSanitizer's patterns for this answer.
 
 *detach*
-	Ends the session. Only the command also takes the hooks out.
+	Ends the session. Unlike the command *tapline detach*, the method leaves the
+	hooks in the process.
 
 *snapshot*
 	The reply gives *bytes*, and that many bytes follow it: the session in the
-	stored form of *tapline-file*(5). *export* is made from this by the client.
+	stored form of *tapline-file*(5). *tapline export* makes its output from
+	these bytes.
 
 *ingest*
 	After the reply, the client sends the output of Mono's log profiler and shuts
 	down its side. A last line has the SESSION object as its _result_, or an
 	_error_.
 
-*run.begin* and *run.end* bracket a run. The first carries descriptors: the
-daemon's end of the run's door, a page of memory by which the run's processes
-know that the daemon is silent, a file for answers if it has _questions_, and its
-recording if it has one. Each question is a _method_ and its _params_, which the
-daemon puts to every session of the run as that ends.
+*run.begin* and *run.end* mark the start and the end of a run. *run.begin*
+carries these descriptors:
+
+- the daemon's end of the run's socket, which the run's processes inherit;
+- a page of shared memory, through which the run's processes learn that the
+  daemon is silent;
+- a file for the answers, if the request has _questions_;
+- the recording, if the run has one.
+
+Each question is a _method_ and its _params_. The daemon answers the questions
+for every session of the run when that session ends.
 
 # SUBSCRIPTIONS
 
 The dashboard is fed by *subscribe*. Its reply is repeated as the notification
 *update* until the session ends or *unsubscribe* is called. A connection has one
-subscription, and may make other requests meanwhile. To subscribe again to the same
-session changes the questions and keeps the mark.
+subscription, and may make other requests meanwhile. Subscribing again to the
+same session replaces the queries and keeps the _mark_, the moment from which
+growth is measured.
 
 [[ *Parameter*
 :[ *Meaning*
 |  target
 :  The session
 |  queries
-:  Parameters by the name of each query; {"report": {}} if absent
+:  An object that maps each query's name to its parameters; {"report": {}} if absent
 |  interval_ms
-:  From 10 to 3,600,000; 1,000 if absent. It stretches so that updates take at most half of the time
+:  From 10 to 3,600,000; 1,000 if absent. The daemon lengthens it so that making updates takes at most half of the time
 |  paused
 :  Answer from the last snapshot, and send no updates
 |  lean
@@ -84,26 +97,31 @@ from one snapshot. An answer that failed has only *error*. These queries are
 also methods of their own:
 
 *overview*
-	The header's figures, and its *chart* as arrays of equal length.
+	The figures of the dashboard's header, and its *chart* as arrays of equal
+	length.
 
 *ranking*
 	*rows*, *row_count* and *total* of a *source*: alloc, locks, cpu, calls or
-	exceptions. *fields* lists up to seven of its fields, each as it is or with
-	_.growth_ or _.rate_; the first gives the order. *by* is function, stack or
-	type. *first* and *limit* choose a window, *filter* and *thread* a part.
+	exceptions. *fields* lists up to seven fields of that source, each plain or
+	with the suffix _.growth_ or _.rate_. The rows are sorted by the first
+	field. *by* groups them by function, stack or type. *first* and *limit*
+	choose a range of rows. *filter* and *thread* restrict what is counted.
 
 *tree*, *flame*
-	The same for the first field, as flat *rows* with *key*, *depth*, *total* and
-	*self*. A tree takes *bottom_up*, and *open*, which maps keys to true or
-	false. A flame graph takes *width* and *zoom*, a path of keys, and adds *x*
-	and *width* to its rows; its window is one of depths.
+	Like *ranking*, but for the first field only. The nodes come as a flat list
+	of *rows* with *key*, *depth*, *total* and *self*. A tree takes *bottom_up*,
+	and *open*, which maps keys to true or false. A flame graph takes *width*
+	and *zoom*, a path of keys, and adds *x* and *width* to its rows. For a
+	flame graph, *first* and *limit* choose a range of depths.
 
 *stack*
 	The frames of a row's *stack_id*.
 
 # FRAMES
 
-All else travels in frames. Integers are little-endian.
+Everything other than JSON-RPC travels in frames, each with the header below.
+Integers are little-endian. A _lane_ is one thread's buffer of events; see
+*AGENTS*.
 
 [- *Offset*
 :] *Bytes*
@@ -134,10 +152,10 @@ All else travels in frames. Integers are little-endian.
 :  Size of the payload, at most 4 MiB
 |  48
 :  4
-:  Its size before zstd, or 0 if it is not compressed
+:  Size of the payload before zstd, or 0 if it is not compressed
 |  52
 :  4
-:  The low half of the XXH3 of the bytes before
+:  The low half of the XXH3 of the header's first 52 bytes
 
 The kinds are 1 HELLO, 2 LANE, 3 FILE, 4 CONTEXT, 5 EVENTS, 6 FORWARD,
 7 COMMAND, 8 DONE, 9 SUMMARY, 10 TABLE, 11 OPENING and 12 SEAL.
@@ -145,38 +163,49 @@ The kinds are 1 HELLO, 2 LANE, 3 FILE, 4 CONTEXT, 5 EVENTS, 6 FORWARD,
 # EVENTS
 
 An event is a kind byte, a time delta if that byte's top bit is set, the kind's
-fields as varints, and for some kinds a length and a text. A varint has 1 to 8
-bytes, one more than the zero bits at the bottom of its first; a first byte of 0
-is followed by 8 plain bytes. An address is a zigzag delta in words from its
-thread's previous one, with the odd bytes in the top three bits.
+fields as varints, and for some kinds a length and a text.
 
-A block opens with BEGIN, which gives its thread and resets the deltas, so it
-decodes given only the definitions before it. Modules, code locations and stacks
-are defined once and numbered from 1 in order; a stack is its caller and one
-location. The kinds and their fields are the tables in _src/protocol/kinds/_.
+A varint has 1 to 8 bytes. Its length is one more than the number of zero bits
+at the low end of its first byte: a first byte that ends in binary 100 begins a
+varint of 3 bytes. A first byte of 0 is followed by 8 plain bytes.
+
+An address is stored as its distance from the previous address of the same
+thread. The distance in 8-byte words is zigzag-encoded, and the remaining 0 to 7
+bytes go in the top three bits of the 64-bit value.
+
+A block of events opens with BEGIN, which gives its thread and resets the
+deltas. So decoding a block needs only the definitions that came before it.
+Modules, code locations and stacks are defined once and numbered from 1 in
+order. A stack is defined as its caller's stack plus one location. The kinds and
+their fields are the tables in _src/protocol/kinds/_.
 
 # AGENTS
 
 An agent sends HELLO, which holds a PROCESS event, with three descriptors: a
-SOCK_SEQPACKET socket for the session, a sealed memfd and a pidfd. It goes
-through the door, a socket inherited from *tapline run*, or else on a new
-connection to a Unix socket of the daemon.
+SOCK_SEQPACKET socket for the session, a sealed memfd and a pidfd. The agent
+sends it through the run's socket, which it inherits from *tapline run*, or else
+on a new connection to a Unix socket of the daemon.
 
-The memfd has a control page of 4 KiB and then a lane for each thread; lane 0 has
-the definitions. A lane's header gives the offsets of its buffer and of the next
-lane. Most lanes start with 2 KiB, and get a buffer of 64 KiB when that is full.
-A thread writes events into its lane and sends each
-full block as a LANE frame. The daemon reads the unsent tails from the memfd,
-which is why figures are live and a kill loses nothing, and switches classes by
-writing the control page. A FILE frame brings the descriptor of a module.
+The memfd has a control page of 4 KiB and then a _lane_ for each thread: a
+buffer that only this thread writes its events to. Lane 0 has the definitions. A
+lane's header gives the offsets of its buffer and of the next lane. Most lanes
+start with 2 KiB, and get a buffer of 64 KiB when the first buffer is full. A
+thread writes events into its lane and sends each full block as a LANE frame.
+The daemon reads the events that are not yet sent straight from the memfd, which
+is why figures are live and a kill loses nothing. The daemon switches classes on
+and off by writing to the control page. A FILE frame brings the descriptor of a
+module.
 
 # TCP
 
-A forwarder opens one connection for each session. It sends FORWARD with the
-token, and HELLO; DONE answers with the session's id as its position, or with
-the text of an error. CONTEXT and EVENTS frames follow, as in a recording. The
-daemon may send COMMAND with an event to apply or with none, and DONE answers it
-once all earlier events have been sent.
+A _forwarder_ is a local daemon that passes sessions on to a remote one; see
+*taplined*(1). It opens one connection for each session, and sends FORWARD with
+the token, and then HELLO. The remote daemon answers with DONE, which has the
+session's id as its position, or the text of an error. CONTEXT and EVENTS frames
+follow, as in a recording.
+
+The remote daemon may send COMMAND, with an event to apply or with none. The
+forwarder answers with DONE once it has sent all earlier events.
 
 # SEE ALSO
 

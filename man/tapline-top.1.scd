@@ -13,53 +13,56 @@ tapline-top - the live dashboard
 # DESCRIPTION
 
 Shows what is growing, what is waiting and what is hot in a session, 2.5 times a
-second. _TARGET_ is as in *tapline*(1), and may be a recording. Without one it
-opens the newest run, or the list of sessions if there is none. A process that
-calls exec while it is watched is followed.
+second. _TARGET_ is as in *tapline*(1), and may be a recording. Without a
+_TARGET_, *top* opens the newest run, or the list of sessions if there is no
+run. A process that calls exec while it is watched is followed.
 
 The header has the live heap, the RSS and the allocation rate, each beside its
 chart over the whole session. The axis shows the peak, the heapshots and the
 mark. A session that lacks events says INCOMPLETE, with the reason below, and
 one with a cycle of blocked threads says DEADLOCK.
 
-*Growth* is the change since the mark, which is set when a running session is
-opened and again by *m*. *Rates* are those since the last refresh; in a
-recording, an ended session or a snapshot they are the mean of the whole run.
+*Growth* is the change since a moment called the _mark_. The mark is set when
+you open a running session, and again when you press *m*. *Rates* cover the time
+since the last refresh. In a recording, an ended session or a plain-text
+snapshot, they are the mean of the whole run.
 
-If the daemon goes away the figures stay, marked as old, until one is there
-again. The dashboard does not start it a second time.
+If the daemon goes away, the figures stay on the screen, marked as old, until a
+daemon is running again. The dashboard does not restart the daemon.
 
 # OPTIONS
 
 *--view* _TAB_
-	Start on this tab. If the session lacks it, the dashboard says why, and a
-	snapshot is refused.
+	Start on this tab. If the session has no such tab, the dashboard says why.
+	Without a terminal, that is an error, and no snapshot is printed.
 
 *--top*
-	With *run*: open the dashboard on the program. What it would write on the
-	terminal goes to a file without a name in *TMPDIR*, shows on the tab Output,
-	and is copied to the terminal when you leave. The program may buffer that
-	output, as it would for any file, and reads /dev/null in place of the
-	terminal. Streams that are redirected are left alone. After *q* the program
-	runs on in the foreground; Ctrl-C interrupts it. What its descendants write
-	after it has ended is not shown, so redirect the output of a server that
-	leaves one behind.
+	With *run*: open the dashboard on the program. What the program would write
+	on the terminal goes to an unnamed file in *TMPDIR*. That output shows on
+	the tab Output, and is copied to the terminal when you leave. The program
+	may buffer the output, as it would for any file. It reads /dev/null in place
+	of the terminal. Streams that are redirected are left alone.
 
-If standard output is not a terminal, *top* prints one plain snapshot, and with
-*--json* the answers behind it. *run --top* without a terminal prints the
-snapshot on standard error when the program has ended.
+	After *q* the program runs on in the foreground; Ctrl-C interrupts it. What
+	its descendants write after it has ended is not shown. So if a server leaves
+	a child running in the background, redirect its output.
+
+If standard output is not a terminal, *top* prints one plain snapshot, or with
+*--json* the data from which the snapshot is drawn. *run --top* without a
+terminal prints the snapshot on standard error when the program has ended.
 
 # TABS
 
 *Alloc*
-	By function, by stack or, for Mono, by type. A function is the first one
-	that is not an allocator's wrapper. Columns that do not fit come into sight
-	when they are sorted by. Mono's live figures are as of the last heap walk,
-	so its growth needs a mark that was set after the first.
+	Allocations by function, by stack or, for Mono, by type. A row's function is
+	the innermost one that is not an allocator's wrapper. A column that does not
+	fit on the screen appears when you sort by it. Mono's live figures are as of
+	the last heap walk, so growth is shown only if the mark was set after the
+	first walk.
 
 *Locks*
-	The 200 locks with the most waiting, over the threads that are blocked now.
-	Enter shows who held a lock and who waited for it.
+	The 200 locks with the most waiting, and below them the threads that are
+	blocked now. Enter shows who held a lock and who waited for it.
 
 *CPU*
 	Samples, by the function that was running. Off until *r* is pressed.
@@ -68,8 +71,8 @@ snapshot on standard error when the program has ended.
 	Enter shows the functions behind a thread's figure in the sorted column.
 
 *Heapshots*
-	Enter shows the 300 largest groups of one, and *w* what retains a group.
-	Below the groups stand the suppressions that hid the most.
+	Enter shows the 300 largest groups of a heapshot, and *w* shows what retains
+	a group. The suppressions that hid the most are listed below the groups.
 
 *GC*, *Exceptions*, *Calls*
 	For Mono.
@@ -94,7 +97,7 @@ The bar at the foot shows the keys that apply and fit. *?* lists all.
 |  Esc, Backspace
 :  Clear the filter, zoom out, or go back
 |  s, S, >, <
-:  Sort by the next or the last column
+:  Sort by the next column (s, >) or the previous one (S, <)
 |  /
 :  Filter by function, file, module or type, in any case
 |  g
@@ -110,7 +113,7 @@ The bar at the foot shows the keys that apply and fit. *?* lists all.
 |  Space, p
 :  Hold the figures still; all views go on showing that moment
 |  r, c
-:  Enable or disable this tab's class, or any class
+:  Enable or disable this tab's class (r), or any class (c)
 |  h
 :  Take a heapshot
 |  d
@@ -126,8 +129,9 @@ The bar at the foot shows the keys that apply and fit. *?* lists all.
 |  q
 :  Leave
 
-Trees and flame graphs show the sorted column; of growth, the stacks that grew.
-They start at the end of their trunk, and the frames above are a scroll away.
+Trees and flame graphs show the sorted column. If that column is growth, they
+show only the stacks that grew. They open scrolled past the outer frames that
+nearly all stacks share, such as the program's start-up; scroll up to see those.
 For stacks and trees, a filter keeps every stack with a frame that matches.
 Source lines are read from this machine's files, if those are there.
 
@@ -140,8 +144,9 @@ click opens the row. Most terminals still select text while Shift is held.
 	If not empty, no colors are used.
 
 *LC_ALL*, *LC_CTYPE*, *LANG*
-	Unless the first that is set names UTF-8, only ASCII is written. Control
-	characters in names are always shown as question marks.
+	The first of these variables that is set decides. Unless it names UTF-8,
+	only ASCII is written. Control characters in names are always shown as
+	question marks.
 
 # SEE ALSO
 

@@ -21,19 +21,20 @@ void tapline_pool_reset(const char *pool);
 # DESCRIPTION
 
 There is nothing to link, except *-ldl* with a glibc before 2.34. Without the
-agent the calls do nothing; each source file looks for it once, at its first
-call. Any thread may call them.
+agent the calls do nothing; each source file looks for the agent once, at its
+first call. Any thread may call them.
 
 *tapline_enable* and *tapline_disable* take a list of classes, as the commands
 of those names do. A wrong list gives the session a warning.
 
 *tapline_heapshot* takes a heapshot at this point of the program, and returns
-once the daemon has an image of it. _name_ may be NULL.
+once the daemon has a copy of the program's memory. _name_ may be NULL.
 
-The pool calls report the blocks of the program's own allocator. The same name
-is the same pool, and there may be 255. *tapline_pool_reset* frees all of a
-pool's blocks. A pool lies inside other memory, so its blocks are reported apart
-from the heap's totals. They are never sampled.
+The pool calls report the blocks of the program's own allocator. Calls with the
+same _pool_ name refer to the same pool. There may be up to 255 pools.
+*tapline_pool_reset* frees all of a pool's blocks. A pool lies inside other
+memory, so its blocks are reported separately from the heap's totals. Pool
+blocks are never sampled.
 
 # EXAMPLE
 

@@ -13,40 +13,43 @@ taplined-http - metrics for Prometheus, and profiles for pprof scrapers
 HTTP is off unless this option is given. A bare _PORT_ is on loopback.
 
 Every request needs the daemon's token, as *Authorization: Bearer* or as the
-password of basic authentication with any user name. The token shows the
-sessions of all users, and HTTP is not encrypted.
+password of basic authentication with any user name. The token gives access to
+the sessions of all users, and HTTP is not encrypted.
 
-The argument *session* takes an id, a pid or a program's name. For a profile,
-leaving it out means the process of the newest run.
+The argument *session* takes an id, a pid or a program's name. A request for a
+profile without this argument gets the process of the newest run.
 
 # PAGES
 
 */discovery*
 	The running sessions, in the format of Prometheus's HTTP service discovery.
 	Each target is the address that the client used, with the labels *session*,
-	*pid*, *program*, *service_name* and *\_\_param_session*. The last makes a
-	scraper add the argument *session* to its usual paths.
+	*pid*, *program*, *service_name* and *\_\_param_session*. The label
+	*\_\_param_session* makes a scraper add the argument *session* to its usual
+	paths.
 
 */metrics*
-	The daemon's series, and each running session's with the labels *session*,
-	*pid* and *program*. With *session*, only that one's, without labels.
+	The daemon's series, and the series of each running session with the labels
+	*session*, *pid* and *program*. With the argument *session*, the page has
+	only that session's series, without labels.
 
 */debug/pprof/heap*, */debug/pprof/allocs*
 	The sample types *alloc_objects*, *alloc_space*, *inuse_objects* and
-	*inuse_space*. The default is *inuse_space* in one, *alloc_space* in the
-	other. In Mono, live figures need a heapshot: until then *heap* is not
-	there, and *allocs* has 0 for them.
+	*inuse_space*. The default is *inuse_space* for *heap* and *alloc_space* for
+	*allocs*. In Mono, live figures need a heapshot. Until the first one, *heap*
+	is not available, and *allocs* has 0 for the live figures.
 
 */debug/pprof/mutex*
 	*contentions* and *delay*, by the stack that waited.
 
 */debug/pprof/profile*
-	*samples* and *cpu*, over 30 seconds. If the class *cpu* is off, it is on
-	while such a request waits and off again afterwards.
+	*samples* and *cpu*, over 30 seconds. If the class *cpu* is off, the daemon
+	switches it on for the duration of the request.
 
-With *seconds=*_N_, a profile is the change over the next _N_ seconds. With 0,
-which is the default but for *profile*, it is all since the session began, and
-that also works once it has ended.
+With *seconds=*_N_, a profile is the change over the next _N_ seconds. With
+*seconds=0*, a profile covers everything since the session began, and is
+available even after the session has ended. The default is 0 for every page
+except *profile*.
 
 An error is a line of text. The status is 400 for a bad argument, 401 without
 the token, and 404 for a page, a session or a class that is not there.
@@ -60,7 +63,7 @@ Each name begins with *tapline\_*. What a session does not record has no series.
 |  sessions, sessions_running
 :  All that are listed, and those that run
 |  sessions_omitted
-:  Running sessions over the limit below
+:  Running sessions that are not listed: see LIMITS
 |  stored_bytes, daemon_rss_bytes
 :  Its disk space and memory
 |  reader_rss_bytes
@@ -83,7 +86,7 @@ Each name begins with *tapline\_*. What a session does not record has no series.
 |  session_complete, session_sample_bytes
 :  complete, sample_bytes
 |  session_partly_measured
-:  How many classes are in partly_measured, as a paused one is
+:  The number of classes in partly_measured, such as a class that was paused
 |  session_stalled_seconds_total
 :  stalled_ns
 

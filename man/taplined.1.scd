@@ -10,31 +10,33 @@ taplined - the Tapline daemon
 
 # DESCRIPTION
 
-Takes the events of profiled processes, keeps their figures, and answers
-*tapline*(1). It is started on demand. Run by hand, it stays in the foreground
-until SIGTERM, SIGINT or *tapline shutdown*, and saves its sessions as it stops.
+The daemon receives the events of profiled processes, keeps their figures, and
+answers *tapline*(1). It is started on demand. Run by hand, it stays in the
+foreground until SIGTERM, SIGINT or *tapline shutdown*, and saves its sessions
+as it stops.
 
-One that is started on demand has the hard resource limits of the command that
-needed it. None is started with fewer than 24 descriptors, 16 processes or 48 MiB
-of address space or data. If it is ever refused a thread, it leaves once it is
-idle, and the next command starts another.
+A daemon that is started on demand inherits the hard resource limits of the
+command that started it. No daemon is started if those limits allow fewer than
+24 descriptors, 16 processes or 48 MiB of address space or data. If such a
+daemon ever fails to create a thread, it exits once it is idle, and the next
+command starts a new daemon.
 
 # OPTIONS
 
 *--listen* _ADDRESS_
 	Also listen on *unix:*_PATH_ or *tcp:*_IP_*:*_PORT_; *tcp::*_PORT_ is
-	loopback. Each serves agents and clients alike. May be repeated.
+	loopback. Each address serves agents and clients alike. May be repeated.
 
 *--allow-user* _USER_
-	Let this user in on the *unix:* addresses of *--listen*. Such a user sees
-	and steers only sessions of its own, and cannot stop the daemon. May be
-	repeated.
+	Let this user connect to the *unix:* addresses of *--listen*. Such a user
+	sees and controls only their own sessions, and cannot stop the daemon. May
+	be repeated.
 
 *--http* _IP_*:*_PORT_
 	Serve Prometheus metrics and pprof profiles; see *taplined-http*(7).
 
 *--quota* _BYTES_
-	Disk space for each user's stored sessions: 1G.
+	Disk space for each user's stored sessions. The default is 1G.
 
 *--workers* _N_
 	How many threads may compute at a time, from 1 to 1,024. The default is the
@@ -51,26 +53,30 @@ made when first needed. TCP is not encrypted, so between machines use a tunnel.
 
 Agents pass open descriptors of their program's files. The daemon opens a file
 by its path only for agents of its own user, and asks no debuginfod server. So
-another user's program whose DWARF is split or shared (_.dwo_, *dwz*(1)) gets
-function names without lines, unless its debug file is under _/usr/lib/debug_.
-The daemon reads the stacks, mappings and memory of another user's process only
-while that user could trace it too.
+if another user's program has split or shared DWARF (_.dwo_, *dwz*(1)), its
+reports have function names but no lines, unless its debug file is under
+_/usr/lib/debug_. The daemon reads the stacks, mappings and memory of another
+user's process only while that user would be allowed to trace the process.
 
 Agents reach a TCP address through a forwarder: a taplined on their own machine
-that merges, names and compresses their events. It is started on demand, and
-leaves after ten idle seconds. If the daemon does not answer within ten seconds,
-the processes of those and the next ten seconds are not profiled, and *run* says
-so.
+that merges their events, adds function names and compresses the result. The
+forwarder is started on demand, and exits after ten idle seconds.
+
+The forwarder waits ten seconds for the remote daemon to answer. If no answer
+comes, it does not try again for another ten seconds. Processes that start
+during these twenty seconds are not profiled, and *run* says so.
 
 # STORED SESSIONS
 
-A session is saved as its figures, not its events: when it ends, and every two
-to three seconds while it runs, or less often where that would take over a
-twentieth of the time. One that was running when the daemon stopped is *lost*.
+The daemon saves a session's figures, not its events. It saves them when the
+session ends, and every two to three seconds while the session runs. It saves
+less often if saving would otherwise take more than 5% of the time. A session
+that was running when the daemon stopped gets the state *lost*.
 
-When a user is over the quota, or has over 10,000 sessions, that user's oldest
-are removed: first descendants that ran for under ten seconds, then others, and
-killed ones last.
+When a user is over the quota, or has over 10,000 sessions, the daemon removes
+sessions of that user, oldest first. It begins with descendants of a run's
+command that ran for under ten seconds. Then it removes the other sessions, and
+those of killed processes last.
 
 # LIMITS
 
@@ -80,7 +86,7 @@ killed ones last.
 |  Running sessions
 :  4,096
 :  *run* says that the process was not profiled
-|  Running sessions, for other users to start one
+|  Running sessions, when another user starts a new one
 :  3,072
 :  The same
 |  Connections
@@ -89,9 +95,9 @@ killed ones last.
 |  Connections of other users
 :  512
 :  Refused, with the reason
-|  TCP connections before the token
+|  TCP connections that have not yet given the token
 :  256
-:  Refused, with the reason; a client has 10 seconds to give it
+:  Refused, with the reason; a client has 10 seconds to give the token
 |  A reply that is not read
 :  30 seconds
 :  The connection is closed
@@ -121,25 +127,29 @@ killed ones last.
 :  The oldest is dropped
 
 Each session and each connection has a thread, and so 8 MiB of address space.
-Out of memory, the daemon refuses new ones and reports that do not fit, and a
-session whose events it cannot count says that it is incomplete.
+When the daemon is out of memory, it refuses new sessions and connections, and
+reports that do not fit in memory. If it cannot count a session's events, that
+session is marked incomplete.
 
-Names come only from the file that the program loaded. It is known by its build
-id, or without one by its inode, size and times. If it was replaced or removed
-before it could be read, its functions have no names and the session warns.
+Function names come only from the very file that the program loaded. The daemon
+recognizes that file by its build id, or, if it has none, by its inode, size and
+times. If the file was replaced or removed before it could be read, its
+functions have no names and the session warns.
 
 Symbols are read by a child process, *tapline-symbols*, whose memory *tapline
-status* shows apart. If it runs out of memory, or a debug file is damaged or
-is overwritten under it, the daemon starts another. After two such failures in a
-row, the functions of that file get no lines for a minute, with a warning. The
-child leaves once no session has used a file for two minutes.
+status* shows separately. The child can fail if it runs out of memory, or if a
+debug file is damaged or is overwritten while in use. The daemon then starts a
+new child. After two such failures in a row on one file, the functions of that
+file get no lines for a minute, with a warning. The child exits once no session
+has used a file for two minutes.
 
 # FILES
 
 _$XDG_RUNTIME_DIR/tapline/_, or else _/tmp/tapline-UID/_
-	_control.sock_ and _agent.sock_. The folder must have mode 0700. If it is
-	removed, as at logout, the daemon goes on recording and makes it again as soon
-	as it can. One that a command has started leaves instead, once it has no work.
+	_control.sock_ and _agent.sock_. The folder must have mode 0700. If the
+	folder is removed, as at logout, the daemon goes on recording and creates
+	the folder again as soon as it can. A daemon that was started on demand
+	exits instead, once it has no work.
 
 _$XDG_STATE_HOME/tapline/_, or else _~/.local/state/tapline/_
 	Stored sessions, _last-id_ and _token_.
