@@ -18,9 +18,13 @@ bool array_reserve(struct array *array, size_t item_size, size_t extra)
 
     size_t doubled = array->items ? array->capacity_bytes * 2 : 64;
     size_t capacity = MAX(bytes, doubled);
-    void *items = memory_grow(array->items, array->capacity_bytes, capacity);
+    void *items = array->is_borrowed ? memory_grow(NULL, 0, capacity)
+                                     : memory_grow(array->items, array->capacity_bytes, capacity);
     if (!items)
         return false;
+    if (array->is_borrowed && array->items)
+        memcpy(items, array->items, array->count * item_size);
+    array->is_borrowed = false;
     array->items = items;
     array->capacity_bytes = capacity;
     return true;
@@ -72,6 +76,7 @@ void array_sort(struct array *array, size_t item_size, int (*compare)(const void
 
 void array_deinit(struct array *array)
 {
-    memory_put(array->items, array->capacity_bytes);
+    if (!array->is_borrowed)
+        memory_put(array->items, array->capacity_bytes);
     *array = (struct array){0};
 }

@@ -10,6 +10,7 @@ struct array {
     void *items;
     size_t count;
     size_t capacity_bytes;
+    bool is_borrowed; /* `items` is someone else's memory, which growth leaves and nothing frees */
 };
 
 #define ARRAY_AT(array, type, index) (&((type *)(array)->items)[index])

@@ -270,7 +270,8 @@ void session_finish(struct session *session)
     if (session->upstream)
         upstream_finish(session->upstream);
     block_writer_deinit(&session->writer);
-    profile_settle(session->profile);
+    if (!passing)
+        profile_settle(session->profile);
     sessions_note_summary(session, session_summary_text(session->profile));
     run_release(session->run);
     session->run = NULL;

@@ -2,6 +2,7 @@
 
 #include "common/io.h"
 #include "daemon/symbols/symbolizer.h"
+#include "decode/profile/fork/sharing.h"
 #include "decode/profile/stacks.h"
 #include "decode/profile/texts.h"
 
@@ -131,15 +132,16 @@ static void open_new_modules(struct session *session, struct naming *naming)
 static bool next_place(struct session *session, struct naming *naming, struct place *out)
 {
     const struct stacks *stacks = session->profile->stacks;
-    const struct location_row *location =
-        ARRAY_AT(&stacks->locations, struct location_row, naming->next_location++);
+    const struct location_row *location = SHARING_ROW(session->profile, &stacks->locations,
+                                                      struct location_row, naming->next_location++);
     struct module_file **file =
         TABLE_ROW(&naming->files, struct module_file *, location->module - 1);
     if (!file)
         return false;
     const struct module_row *module =
         ARRAY_AT(&stacks->modules, struct module_row, location->module - 1);
-    if (map_get(&stacks->named_places, stacks_place(module->key, location->offset)))
+    if (layered_map_get(&stacks->named_places, stacks_place(module->key, location->offset)) ==
+        NAMED_BY_OWN_EVENTS)
         return false;
     /* The vDSO and a runtime's methods never had a file. */
     const char *path = texts_get(session->profile, module->path);

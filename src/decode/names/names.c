@@ -3,6 +3,7 @@
 #include "common/glibc/libraries.h"
 #include "common/hash.h"
 #include "decode/names/wrappers.h"
+#include "decode/profile/fork/sharing.h"
 #include "decode/profile/stacks.h"
 #include "decode/profile/texts.h"
 
@@ -273,7 +274,10 @@ void names_add_warnings(const struct profile *profile, cJSON *list)
 {
     bool has_cut = false;
     bool has_lost = false;
-    ARRAY_EACH (&profile->stacks->locations, const struct location_row, location) {
+    const struct array *locations = &profile->stacks->locations;
+    for (size_t i = 0; i < locations->count; i++) {
+        const struct location_row *location =
+            SHARING_ROW(profile, locations, struct location_row, i);
         has_cut |= location->is_cut || stacks_mark(location) == MARK_CUT;
         has_lost |= stacks_mark(location) == MARK_LOST;
     }

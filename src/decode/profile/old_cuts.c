@@ -1,5 +1,6 @@
 #include "decode/profile/old_cuts.h"
 
+#include "decode/profile/fork/sharing.h"
 #include "decode/profile/process.h"
 #include "decode/profile/stacks.h"
 
@@ -35,6 +36,7 @@ void old_cuts_mark(struct profile *profile)
     struct array *rows = &profile->stacks->stacks;
     if (profile->process->row.flags & PROCESS_MARKS_STACKS || rows->count < OLD_LIMIT)
         return;
+    sharing_forget_rows(profile);
     struct reach *reaches = calloc(rows->count + 1, sizeof *reaches);
     profile->process->row.out_of_memory |= !reaches;
     for (size_t id = reaches ? rows->count : 0; id; id--) {

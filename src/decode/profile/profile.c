@@ -1,5 +1,6 @@
 #include "decode/profile/profile.h"
 
+#include "decode/profile/fork/sharing.h"
 #include "decode/profile/managed/calls.h"
 #include "decode/profile/managed/objects.h"
 #include "decode/profile/memory/allocs.h"
@@ -62,15 +63,22 @@ void profile_destroy(struct profile *profile)
         }
         free(state);
     }
+    sharing_destroy(profile->sharing);
     free(profile);
 }
 
-void profile_settle(struct profile *profile)
+static void settle_parts(struct profile *profile)
 {
     REGISTRY_EACH (profile_parts, part) {
         if (part->settle)
             part->settle(profile, profile->states[part_index]);
     }
+}
+
+void profile_settle(struct profile *profile)
+{
+    sharing_end(profile);
+    settle_parts(profile);
 }
 
 static bool copy_table(const struct table_info *table, const char *from, char *to)
@@ -101,21 +109,35 @@ static struct profile *copy_tables(struct profile *profile, unsigned required_fl
     return copy;
 }
 
+static struct profile *copy_for_queries(struct profile *profile, unsigned refused_flags)
+{
+    settle_parts(profile);
+    if (!sharing_is_on(profile))
+        return copy_tables(profile, 0, refused_flags);
+    struct profile *copy = copy_tables(profile, 0, refused_flags | TABLE_SHARED);
+    if (copy && sharing_copy(profile, copy))
+        return copy;
+    profile_destroy(copy);
+    return NULL;
+}
+
 struct profile *profile_copy(struct profile *profile)
 {
-    profile_settle(profile);
-    return copy_tables(profile, 0, 0);
+    return copy_for_queries(profile, 0);
 }
 
 struct profile *profile_copy_lean(struct profile *profile)
 {
-    profile_settle(profile);
-    return copy_tables(profile, 0, TABLE_BULKY);
+    return copy_for_queries(profile, TABLE_BULKY);
 }
 
 struct profile *profile_fork(struct profile *parent)
 {
     struct profile *child = copy_tables(parent, TABLE_INHERITED, 0);
+    if (child && !sharing_begin(parent, child)) {
+        profile_destroy(child);
+        return NULL;
+    }
     REGISTRY_EACH (profile_parts, part) {
         if (child && part->inherit)
             part->inherit(child, child->states[part_index], parent->states[part_index]);

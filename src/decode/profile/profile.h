@@ -20,6 +20,7 @@ enum {
     TABLE_SINGLE = 1 << 0,    /* the member is one row, not a struct array of them */
     TABLE_INHERITED = 1 << 1, /* a forked child starts with a copy */
     TABLE_BULKY = 1 << 2,     /* a lean copy has none of its rows */
+    TABLE_SHARED = 1 << 3,    /* a forked child shares its rows: see fork/sharing.h */
 };
 
 struct table_info {
@@ -70,6 +71,7 @@ struct profile {
     struct timeline *timeline;
     struct objects *objects;
     struct calls *calls;
+    struct sharing *sharing; /* NULL until a fork */
 
     void *states[PROFILE_MAX_PARTS]; /* in the order of the registry */
     uint32_t kind_parts[KIND_LIMIT]; /* a bit for each part that takes the kind */
@@ -94,7 +96,10 @@ void profile_destroy(struct profile *profile);
 /* Never fails: whatever cannot be counted marks the session as incomplete. */
 void profile_apply(struct profile *profile, const struct event *events, size_t count);
 struct event_sink profile_sink(struct profile *profile);
-/* Needed before a profile that has taken events is queried or stored without being copied. */
+/*
+ * Needed before a profile that has taken events is queried or stored without being copied. A forked
+ * child then stops sharing its parent's tables, so copy one that goes on running.
+ */
 void profile_settle(struct profile *profile);
 
 void *profile_part(const struct profile *profile, const struct part *part);

@@ -1,6 +1,7 @@
 #include "decode/profile/stacks.h"
 
 #include "common/hash.h"
+#include "decode/profile/fork/sharing.h"
 #include "decode/profile/old_cuts.h"
 #include "decode/profile/process.h"
 #include "decode/profile/texts.h"
@@ -57,17 +58,20 @@ uint64_t stacks_extend(struct profile *profile, uint64_t caller, uint64_t frame)
     return stack;
 }
 
-static void add_symbol(struct profile *profile, struct stacks *stacks, const struct event *event)
+void stacks_add_symbol(struct profile *profile, const struct event *event, enum named_by source)
 {
+    struct stacks *stacks = profile->stacks;
     uint64_t place = stacks_place(event->field[SYMBOL_MODULE_KEY], event->field[SYMBOL_OFFSET]);
     if (event->field[SYMBOL_DEPTH] == 0)
-        stacks->repeating = map_get(&stacks->named_places, place);
-    if (stacks->repeating || !profile_map_put(profile, &stacks->named_places, place, 1))
+        stacks->repeating = layered_map_get(&stacks->named_places, place);
+    if (stacks->repeating || !profile_map_put(profile, &stacks->named_places.own, place, source))
         return;
     size_t file_size;
     const char *file = event_second_text(event, &file_size);
     struct renaming other;
     uint64_t function = homonyms_name(profile, &stacks->homonyms, event, 2, &other);
+    if (other.from)
+        sharing_forget_rows(profile);
     for (size_t i = 0; other.from && i < stacks->symbols.count; i++) {
         uint64_t *known = &ARRAY_AT(&stacks->symbols, struct symbol_row, i)->function;
         *known = *known == other.from ? other.to : *known;
@@ -99,8 +103,8 @@ static void apply(struct profile *profile, void *state, const struct event *even
             stacks_id(stacks, stacks->stack_ids.count + 1 - field[STACK_CALLER_DISTANCE]);
         uint64_t location = stacks_translate(&stacks->location_ids, field[STACK_LOCATION]);
         add_id(profile, &stacks->stack_ids, add_stack(profile, caller, location));
-    } else {
-        add_symbol(profile, stacks, event);
+    } else if (!sharing_takes_symbol(profile, event)) {
+        stacks_add_symbol(profile, event, NAMED_BY_OWN_EVENTS);
     }
 }
 
@@ -114,7 +118,7 @@ static void inherit(struct profile *child, void *state, void *parent_state)
 {
     struct stacks *stacks = state;
     stacks->module_base = stacks->modules.count;
-    if (!map_copy(&((struct stacks *)parent_state)->named_places, &stacks->named_places))
+    if (!layered_map_share(&((struct stacks *)parent_state)->named_places, &stacks->named_places))
         child->process->row.out_of_memory = true;
 }
 
@@ -125,15 +129,15 @@ static void deinit(void *state)
     array_deinit(&stacks->stack_ids);
     map_deinit(&stacks->added_locations);
     map_deinit(&stacks->added_stacks);
-    map_deinit(&stacks->named_places);
+    layered_map_deinit(&stacks->named_places);
     homonyms_deinit(&stacks->homonyms);
 }
 
 static const struct table_info tables[] = {
     TABLE("modules", struct stacks, modules, struct module_row, TABLE_INHERITED),
-    TABLE("locations", struct stacks, locations, struct location_row, TABLE_INHERITED),
-    TABLE("stacks", struct stacks, stacks, struct stack_row, TABLE_INHERITED),
-    TABLE("symbols", struct stacks, symbols, struct symbol_row, TABLE_INHERITED),
+    TABLE("locations", struct stacks, locations, struct location_row, TABLE_SHARED),
+    TABLE("stacks", struct stacks, stacks, struct stack_row, TABLE_SHARED),
+    TABLE("symbols", struct stacks, symbols, struct symbol_row, TABLE_SHARED),
     {0},
 };
 

@@ -6,6 +6,7 @@
 #ifndef DECODE_PROFILE_STACKS_H
 #define DECODE_PROFILE_STACKS_H
 
+#include "decode/profile/fork/layers.h"
 #include "decode/profile/homonyms.h"
 
 struct module_row {
@@ -27,6 +28,9 @@ struct symbol_row {
     uint64_t function, file, line, flags;
 };
 
+/* Whether a place's symbols are among the events of this process and its ancestors. */
+enum named_by { NAMED_BY_OWN_EVENTS = 1, NAMED_BY_RELATIVE };
+
 struct stacks {
     struct array modules;
     struct array locations;
@@ -36,7 +40,7 @@ struct stacks {
     uint64_t module_base;
     struct array location_ids, stack_ids; /* of uint32_t, by the id in events less one */
     struct map added_locations, added_stacks;
-    struct map named_places;
+    struct layered_map named_places; /* the named_by of each */
     struct homonyms homonyms;
     bool repeating; /* the symbols now coming are for a place that has them already */
 };
@@ -58,6 +62,9 @@ static inline uint64_t stacks_id(const struct stacks *stacks, uint64_t event_id)
 uint64_t stacks_location(struct profile *profile, uint64_t frame);
 /* For a stack that no agent has defined: `caller` with one more frame, a location_key. */
 uint64_t stacks_extend(struct profile *profile, uint64_t caller, uint64_t frame);
+
+/* Puts a SYMBOL event in the profile's own tables. */
+void stacks_add_symbol(struct profile *profile, const struct event *event, enum named_by source);
 
 /* MARK_CUT, MARK_LOST, or 0 for a place in the code. */
 static inline uint64_t stacks_mark(const struct location_row *location)

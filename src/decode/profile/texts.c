@@ -1,11 +1,12 @@
 #include "decode/profile/texts.h"
 
 #include "common/hash.h"
+#include "decode/profile/fork/sharing.h"
 #include "decode/profile/process.h"
 
 struct texts {
     struct array words; /* each string is padded with NULs to whole words; its id is 1 + index */
-    struct map ids;     /* by hash */
+    struct layered_map ids; /* by hash */
 };
 
 uint64_t texts_add(struct profile *profile, const char *text, size_t size)
@@ -15,7 +16,7 @@ uint64_t texts_add(struct profile *profile, const char *text, size_t size)
     if (!size)
         return 0;
     uint64_t hash = hash_bytes(text, size, 0);
-    uint64_t id = map_get(&texts->ids, hash);
+    uint64_t id = layered_map_get(&texts->ids, hash);
     if (id)
         return id;
 
@@ -26,31 +27,36 @@ uint64_t texts_add(struct profile *profile, const char *text, size_t size)
         return 0;
     }
     memcpy(room, text, size);
-    profile_map_put(profile, &texts->ids, hash, id);
+    profile_map_put(profile, &texts->ids.own, hash, id);
     return id;
 }
 
 const char *texts_get(const struct profile *profile, uint64_t id)
 {
     const struct array *words = &profile->texts->words;
-    const char *text = (const char *)TABLE_ROW(words, uint64_t, id - 1);
+    const char *text = (const char *)SHARING_ROW(profile, words, uint64_t, id - 1);
     bool ends = text && !((const char *)words->items)[words->count * sizeof(uint64_t) - 1];
     return ends ? text : "";
 }
 
+bool texts_share_ids(struct texts *texts, struct texts *copy)
+{
+    return layered_map_share(&texts->ids, &copy->ids);
+}
+
 static void inherit(struct profile *child, void *state, void *parent_state)
 {
-    if (!map_copy(&((struct texts *)parent_state)->ids, &((struct texts *)state)->ids))
+    if (!texts_share_ids(parent_state, state))
         child->process->row.out_of_memory = true;
 }
 
 static void deinit(void *state)
 {
-    map_deinit(&((struct texts *)state)->ids);
+    layered_map_deinit(&((struct texts *)state)->ids);
 }
 
 static const struct table_info tables[] = {
-    TABLE("texts", struct texts, words, uint64_t, TABLE_INHERITED),
+    TABLE("texts", struct texts, words, uint64_t, TABLE_SHARED),
     {0},
 };
 

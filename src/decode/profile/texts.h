@@ -10,6 +10,8 @@ extern const struct part texts_part;
 uint64_t texts_add(struct profile *profile, const char *text, size_t size);
 /* "" for an id that is not valid. Valid until the next texts_add. */
 const char *texts_get(const struct profile *profile, uint64_t id);
+/* Lets `copy`, which has the same strings, find them again. False when out of memory. */
+bool texts_share_ids(struct texts *texts, struct texts *copy);
 
 static inline uint64_t texts_add_event(struct profile *profile, const struct event *event)
 {

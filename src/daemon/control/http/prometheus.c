@@ -3,6 +3,7 @@
 #include "daemon/control/http/http.h"
 #include "daemon/control/targets.h"
 #include "daemon/symbols/symbolizer.h"
+#include "decode/profile/fork/sharing.h"
 #include "decode/profile/process.h"
 #include "decode/profile/texts.h"
 #include "decode/query/known.h"
@@ -79,8 +80,12 @@ static bool read_session(struct session *session, bool with_figures, struct read
     }
     if (profile && with_figures) {
         const struct process_row *row = &profile->process->row;
-        profile_settle(profile);
-        read_sources(profile, reading);
+        /* Settling a forked child would give it its own copy of its parent's tables for good. */
+        struct profile *copy = sharing_is_on(profile) ? profile_copy_lean(profile) : NULL;
+        if (!copy)
+            profile_settle(profile);
+        read_sources(copy ? copy : profile, reading);
+        profile_destroy(copy);
         cJSON *description = cJSON_CreateObject();
         session_describe(profile, description);
         reading->values[COMPLETE] = json_flag(description, "complete");

@@ -1,5 +1,6 @@
 /* Tells locks apart. An address that is used again, by a block from another site, is a new lock. */
 #include "common/hash.h"
+#include "decode/profile/fork/sharing.h"
 #include "decode/profile/locks/locks.h"
 #include "decode/profile/memory/allocs.h"
 #include "decode/profile/memory/live_search.h"
@@ -15,7 +16,7 @@ struct known {
 static uint64_t stack_of(const struct profile *profile, struct live_block block)
 {
     const struct site_key *key =
-        TABLE_ROW(&profile->allocs->site_keys, struct site_key, block.site);
+        SHARING_ROW(profile, &profile->allocs->site_keys, struct site_key, block.site);
     return block.site && key ? key->stack : 0;
 }
 

@@ -2,6 +2,7 @@
  * Futexes, conditions and semaphores serve locks and idle threads alike. The functions that wait on
  * one say which it is.
  */
+#include "decode/profile/fork/sharing.h"
 #include "decode/profile/locks/locks.h"
 #include "decode/profile/stacks.h"
 #include "decode/profile/texts.h"
@@ -129,6 +130,9 @@ static enum wait_verdict decide(const struct lock_waiter_row *waiter, uint64_t t
 
 void wait_verdicts_apply(struct profile *profile, struct locks *locks)
 {
+    /* The symbols are not all here. They are in a copy, and its waits are judged. */
+    if (sharing_is_on(profile))
+        return;
     struct map known = {0};
     ARRAY_EACH (&locks->waiters, struct lock_waiter_row, waiter) {
         uint64_t type = ARRAY_AT(&locks->locks, struct lock_row, waiter->link.lock - 1)->type;

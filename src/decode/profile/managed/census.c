@@ -1,5 +1,6 @@
 #include "decode/profile/managed/census.h"
 
+#include "decode/profile/fork/sharing.h"
 #include "decode/profile/managed/gc.h"
 
 #include <assert.h>
@@ -82,6 +83,7 @@ static void update_sites(struct profile *profile, struct summary *summary)
 {
     struct allocs *allocs = profile->allocs;
     struct alloc_totals *totals = &allocs->totals;
+    sharing_end(profile);
     for (size_t id = 1; id < allocs->sites.count; id++) {
         const struct site_key *key = ARRAY_AT(&allocs->site_keys, struct site_key, id);
         struct site_sum *sum = census_sum(profile, &profile->objects->site_sums, sizeof *sum, id);

@@ -1,5 +1,6 @@
 #include "decode/profile/managed/objects.h"
 
+#include "decode/profile/fork/sharing.h"
 #include "decode/profile/managed/census.h"
 #include "decode/profile/managed/exceptions.h"
 #include "decode/profile/managed/gc.h"
@@ -231,6 +232,7 @@ static void settle(struct profile *profile, void *state)
     struct objects *objects = state;
     if (!objects->renamed.count)
         return;
+    sharing_forget_rows(profile);
     ARRAY_EACH (&profile->allocs->site_keys, struct site_key, key)
         rename_text(objects, &key->type);
     ARRAY_EACH (&objects->census_types, struct census_type, type)

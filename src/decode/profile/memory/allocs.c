@@ -383,12 +383,6 @@ static void inherit(struct profile *child, void *state, void *parent_state)
 {
     struct allocs *allocs = state;
     struct allocs *parent = parent_state;
-    ARRAY_EACH (&allocs->site_keys, struct site_key, key) {
-        key->thread = 0;
-        key->inherited = true;
-    }
-    ARRAY_EACH (&allocs->sites, struct site_row, site)
-        *site = (struct site_row){.live_count = site->live_count, .live_bytes = site->live_bytes};
     ARRAY_EACH (&allocs->pools, struct pool_row, pool)
         pool->peak_bytes = pool->live_bytes;
     uint64_t live_bytes = parent->totals.live_bytes;
@@ -414,8 +408,8 @@ static void deinit(void *state)
 
 static const struct table_info tables[] = {
     TABLE("alloc", struct allocs, totals, struct alloc_totals, TABLE_SINGLE),
-    TABLE("alloc.keys", struct allocs, site_keys, struct site_key, TABLE_INHERITED),
-    TABLE("alloc.sites", struct allocs, sites, struct site_row, TABLE_INHERITED),
+    TABLE("alloc.keys", struct allocs, site_keys, struct site_key, TABLE_SHARED),
+    TABLE("alloc.sites", struct allocs, sites, struct site_row, TABLE_SHARED),
     TABLE("alloc.sizes", struct allocs, sizes, struct thread_sizes, 0),
     TABLE("alloc.pools", struct allocs, pools, struct pool_row, TABLE_INHERITED),
     {0},

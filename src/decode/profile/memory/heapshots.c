@@ -1,5 +1,6 @@
 #include "decode/profile/memory/heapshots.h"
 
+#include "decode/profile/fork/sharing.h"
 #include "decode/profile/memory/allocs.h"
 #include "decode/profile/texts.h"
 
@@ -138,6 +139,8 @@ static void drop_oldest(struct heapshots *heapshots)
 
 struct heapshot_row *heapshots_add(struct profile *profile, const struct event *event)
 {
+    /* A heapshot, and all that works on one, reads every site. */
+    sharing_end(profile);
     struct heapshots *heapshots = state_of(profile);
     const struct heapshot_row *last =
         TABLE_ROW(&heapshots->shots, struct heapshot_row, heapshots->shots.count - 1);

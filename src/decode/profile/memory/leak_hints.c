@@ -1,5 +1,6 @@
 #include "decode/profile/memory/leak_hints.h"
 
+#include "decode/profile/fork/sharing.h"
 #include "decode/profile/memory/allocs.h"
 #include "decode/profile/memory/live_search.h"
 #include "decode/profile/stacks.h"
@@ -27,6 +28,8 @@ static void ignore(struct profile *profile, const struct event *event)
 {
     const struct live *live = &profile->allocs->live;
     uint64_t start = event->field[IGNORE_ADDRESS];
+    if (event->field[IGNORE_WHAT] == IGNORE_BLOCK)
+        sharing_end(profile);
     if (event->field[IGNORE_WHAT] != IGNORE_BLOCK)
         allocs_ignore_thread(profile, event->thread, event->field[IGNORE_WHAT] == IGNORE_BEGIN);
     else if (live_find(live, start).site || live_around(live, start, &start).site)

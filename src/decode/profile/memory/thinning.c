@@ -1,5 +1,6 @@
 #include "decode/profile/memory/thinning.h"
 
+#include "decode/profile/fork/sharing.h"
 #include "decode/profile/managed/census.h"
 #include "decode/profile/memory/heapshots.h"
 #include "decode/profile/memory/timeline.h"
@@ -8,6 +9,7 @@
 static void give_counts_fractions(struct profile *profile)
 {
     struct allocs *allocs = profile->allocs;
+    sharing_end(profile);
     for (size_t id = 1; id < allocs->sites.count; id++) {
         struct site_row *site = ARRAY_AT(&allocs->sites, struct site_row, id);
         if (ARRAY_AT(&allocs->site_keys, struct site_key, id)->heap)

@@ -1,5 +1,6 @@
 #include "decode/profile/memory/timeline.h"
 
+#include "decode/profile/fork/sharing.h"
 #include "decode/profile/managed/objects.h"
 #include "decode/profile/memory/allocs.h"
 #include "decode/profile/memory/mappings.h"
@@ -104,12 +105,106 @@ ALWAYS_INLINE void add_details(struct profile *profile, struct array *details, u
     free(magnitudes);
 }
 
+/* The heap of a child that shares its parent's sites. */
+struct child_heap {
+    const struct allocs *allocs;
+    struct timeline_detail *sites; /* by id */
+};
+
+static struct timeline_detail child_detail(const void *state, size_t id)
+{
+    const struct child_heap *heap = state;
+    const struct allocs *allocs = heap->allocs;
+    if (allocs->pools.count && ARRAY_AT(&allocs->site_keys, struct site_key, id)->heap)
+        return (struct timeline_detail){0};
+    return (struct timeline_detail){0, id, heap->sites[id].count, heap->sites[id].bytes};
+}
+
+static void add_holding(void *heap, const struct holding *holding)
+{
+    struct timeline_detail *site = &((struct child_heap *)heap)->sites[holding->site];
+    site->count += holding->count;
+    site->bytes += holding->bytes;
+}
+
+static int by_snapshot_and_site(const void *first, const void *second)
+{
+    const struct timeline_detail *a = first;
+    const struct timeline_detail *b = second;
+    return a->snapshot != b->snapshot ? (a->snapshot < b->snapshot ? -1 : 1)
+                                      : (a->site > b->site) - (a->site < b->site);
+}
+
+/* Works out the details of the deferred rows from number `first` on. */
+static void resolve(const struct profile *profile, size_t first, struct profile *whole)
+{
+    const struct array *deferred = &profile->timeline->deferred;
+    size_t site_count = profile->allocs->sites.count;
+    struct child_heap heap = {profile->allocs, calloc(site_count + 1, sizeof *heap.sites)};
+    if (!heap.sites) {
+        whole->process->row.out_of_memory = true;
+        return;
+    }
+    holdings_each(sharing_holdings(profile), add_holding, &heap);
+    const struct timeline_detail *rows = deferred->items;
+    for (size_t end; first < deferred->count; first = end) {
+        for (end = first + 1; end < deferred->count && rows[end].site; end++)
+            add_holding(&heap, &(struct holding){rows[end].site, rows[end].count, rows[end].bytes});
+        add_details(whole, &whole->timeline->details, rows[first].snapshot, child_detail, &heap,
+                    site_count);
+        for (size_t i = first + 1; i < end; i++)
+            add_holding(&heap, &(struct holding){rows[i].site, -rows[i].count, -rows[i].bytes});
+    }
+    free(heap.sites);
+}
+
+void timeline_add_deferred(const struct profile *profile, struct profile *whole)
+{
+    bool has_others = whole->timeline->details.count;
+    resolve(profile, 0, whole);
+    if (has_others)
+        array_sort(&whole->timeline->details, sizeof(struct timeline_detail), by_snapshot_and_site);
+}
+
+static bool has_heap_events(const struct process *process)
+{
+    uint64_t count = 0;
+    for (unsigned kind = EVENT_ALLOC; kind <= EVENT_REALLOC_FAILED; kind++)
+        count += process->kinds[kind].count;
+    return count;
+}
+
+static void defer_details(struct profile *profile, uint64_t snapshot)
+{
+    struct array *deferred = &profile->timeline->deferred;
+    size_t first = deferred->count;
+    struct array changes = {0};
+    if ((!has_heap_events(profile->process) || holdings_list(profile->allocs, &changes)) &&
+        array_reserve(deferred, sizeof(struct timeline_detail), 1 + changes.count)) {
+        ARRAY_PUSH(deferred, struct timeline_detail)->snapshot = snapshot;
+        ARRAY_EACH (&changes, const struct holding, change)
+            *ARRAY_PUSH(deferred, struct timeline_detail) =
+                (struct timeline_detail){snapshot, change->site, change->count, change->bytes};
+    } else {
+        profile->process->row.out_of_memory = true;
+    }
+    /* The details themselves are then the smaller. */
+    if (changes.count > TIMELINE_DETAIL_SITES) {
+        resolve(profile, first, profile);
+        deferred->count = first;
+    }
+    array_deinit(&changes);
+}
+
 static void add_all_details(struct profile *profile, uint64_t snapshot)
 {
     struct timeline *timeline = profile->timeline;
     const struct mappings *mappings = profile_part(profile, &mappings_part);
-    add_details(profile, &timeline->details, snapshot, heap_detail, profile->allocs,
-                profile->allocs->sites.count);
+    if (sharing_is_on(profile))
+        defer_details(profile, snapshot);
+    else
+        add_details(profile, &timeline->details, snapshot, heap_detail, profile->allocs,
+                    profile->allocs->sites.count);
     add_details(profile, &timeline->mapping_details, snapshot, mapping_detail,
                 mappings->sites.items, mappings->sites.count);
 }
@@ -139,6 +234,7 @@ static void thin(struct timeline *timeline, struct alloc_totals *totals)
         totals->high_bytes = MAX(totals->high_bytes, snapshots[count - 1].high_bytes);
     timeline->snapshots.count = (count + 1) / 2;
     thin_details(&timeline->details);
+    thin_details(&timeline->deferred);
     thin_details(&timeline->mapping_details);
     timeline->row.doublings++;
 }
@@ -192,6 +288,11 @@ static void note_rss(struct profile *profile, void *state, const struct event *e
     timeline_set_gauges(profile, gauges);
 }
 
+static void deinit(void *state)
+{
+    array_deinit(&((struct timeline *)state)->deferred);
+}
+
 static const struct table_info tables[] = {
     TABLE("timeline", struct timeline, row, struct timeline_row, TABLE_SINGLE),
     TABLE("timeline.snapshots", struct timeline, snapshots, struct timeline_snapshot, 0),
@@ -200,6 +301,7 @@ static const struct table_info tables[] = {
     {0},
 };
 
-const struct part timeline_part = {sizeof(struct timeline), tables, EVENT_MEMORY, EVENT_MEMORY,
-                                   .apply = note_rss};
+const struct part timeline_part = {
+    sizeof(struct timeline), tables,          EVENT_MEMORY, EVENT_MEMORY,
+    .apply = note_rss,       .deinit = deinit};
 REGISTER(profile_parts, timeline_part);

@@ -40,6 +40,11 @@ struct timeline {
     struct array snapshots;
     struct array details;         /* in the order of their snapshots */
     struct array mapping_details; /* the same for the sites of mappings, without counts */
+    /*
+     * In a child that shares its parent's sites, most details would repeat the parent's. It keeps
+     * only what has changed since the fork, after a row with site 0 for each detailed snapshot.
+     */
+    struct array deferred;
 };
 
 extern const struct part timeline_part;
@@ -49,6 +54,9 @@ extern const struct part timeline_part;
  * one, can be applied before another is due. Their times must not fall.
  */
 size_t timeline_advance(struct profile *profile, const struct event *events, size_t count);
+
+/* Adds the details that `profile` has deferred to `whole`, which is itself or a copy. */
+void timeline_add_deferred(const struct profile *profile, struct profile *whole);
 
 void timeline_set_gauges(struct profile *profile, struct timeline_gauges gauges);
 struct timeline_gauges timeline_peak_gauges(const struct profile *profile);
