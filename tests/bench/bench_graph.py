@@ -1,4 +1,4 @@
-"""A heapshot of 10 million native blocks: the pause, the analysis, and a report meanwhile."""
+"""Large native heaps: a heapshot of 10 million blocks, and the scan at exit of 30 million."""
 
 import json
 import subprocess
@@ -8,6 +8,8 @@ from pathlib import Path
 from harness import WORKLOADS, Bench, row
 
 BLOCKS = 10_000_000
+EXIT_BLOCKS = 30_000_000
+SHAPES = "list", "doubly-linked", "tree", "random"
 
 
 def status_bytes(pid: int, key: str) -> int:
@@ -40,10 +42,31 @@ def measure(bench: Bench, shape: str, pid: int) -> None:
     )
 
 
+def measure_exit(bench: Bench, shape: str, fate: str) -> None:
+    summary = bench.folder / "summary.json"
+    command = [bench.tapline, "run", "-q", "--summary", str(summary), "--"]
+    start = time.perf_counter()
+    subprocess.run(
+        [*command, "./graph", shape, str(EXIT_BLOCKS), fate],
+        cwd=bench.folder,
+        env=bench.env(),
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.DEVNULL,
+        check=True,
+    )
+    seconds = time.perf_counter() - start
+    shot = json.loads(summary.read_text())["heapshots"][-1]
+    if shot["graph"] != "complete":
+        raise RuntimeError(f"the scan failed: {shot['warning']}")
+    daemon = json.loads(bench.run([bench.tapline, "status", "--json"]))["pid"]
+    row(f"{shape}, {fate}", f"{seconds:.1f} s", f"{status_bytes(daemon, 'VmHWM') / 1e9:.2f} GB")
+    bench.run([bench.tapline, "shutdown"])
+
+
 def benchmark(bench: Bench) -> None:
     bench.run(["cc", "-O2", "-g", "-o", "graph", str(WORKLOADS / "graph.c")])
     row("Shape", "Pause a GiB", "Heapshot", "A block", "Report", "Why")
-    for shape in "list", "doubly-linked", "tree", "random":
+    for shape in SHAPES:
         command = [bench.tapline, "run", "-q", "--", "./graph", shape, str(BLOCKS)]
         pipe = subprocess.PIPE
         with subprocess.Popen(
@@ -52,3 +75,7 @@ def benchmark(bench: Bench) -> None:
             assert program.stdout
             measure(bench, shape, int(program.stdout.readline()))
         bench.run([bench.tapline, "shutdown"])
+    row("At exit", "The run", "Daemon's peak")
+    for shape in SHAPES:
+        for fate in "kept", "lost":
+            measure_exit(bench, shape, fate)

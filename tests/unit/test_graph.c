@@ -35,7 +35,8 @@ static void write_random(uint64_t *seed, bool by_address, struct model *model,
     uint64_t most_edges = 2 + random_next(seed) % 4;
     uint64_t reach = 2 + random_next(seed) % model->count;
     for (unsigned object = 0; object < model->count; object++) {
-        model->sizes[object] = random_next(seed) % 1000;
+        /* Some on each side of the limit of the graph's column. */
+        model->sizes[object] = random_next(seed) % 1000 + (object % 4 ? 0 : GRAPH_LARGE_SIZE - 500);
         model->groups[object] = (uint32_t)(random_next(seed) % GROUPS);
         graph_put_object(writer, address_of(object), model->sizes[object], model->groups[object]);
         for (uint64_t edges = random_next(seed) % most_edges; edges > 0; edges--) {
@@ -61,12 +62,9 @@ static void write_random(uint64_t *seed, bool by_address, struct model *model,
 
 static struct packed_graph packed_from(const struct graph_writer *writer, bool by_address)
 {
-    return (struct packed_graph){writer->packed.items,
-                                 writer->packed.count,
-                                 writer->objects,
-                                 writer->references,
-                                 GROUPS,
-                                 by_address};
+    return (struct packed_graph){
+        writer->packed.items,    writer->packed.count, writer->objects, writer->references, GROUPS,
+        .by_address = by_address};
 }
 
 static uint64_t step_from(const struct model *model, uint64_t set)
@@ -104,7 +102,7 @@ static uint64_t check_verdicts(const struct model *model, const uint8_t *verdict
     return direct;
 }
 
-static void check_retained(const struct model *model, const struct graph *graph)
+static void check_retained(const struct model *model, struct graph *graph)
 {
     uint8_t *verdicts = reach_verdicts(graph);
     uint64_t reachable = reached(model, model->roots, 0);
@@ -115,11 +113,13 @@ static void check_retained(const struct model *model, const struct graph *graph)
                                              reached(model, direct, reachable | bit(object)));
     struct dominators dominators;
     uint64_t bytes[GROUPS] = {0};
-    assert_true(dominators_find(graph, &dominators));
+    uint8_t *found;
+    assert_true(dominators_search(graph, &dominators, &found));
+    assert_true(dominators_finish(&dominators, graph));
     if (reachable == bit(model->count) - 1)
-        assert_null(dominators.verdicts);
+        assert_null(found);
     else
-        assert_memory_equal(dominators.verdicts, verdicts, model->count);
+        assert_memory_equal(found, verdicts, model->count);
     assert_true(dominators_sum(&dominators, (uint32_t[GROUPS]){0, 1, 2, 3, 3}, GROUPS, bytes));
     retained[3] |= retained[4];
     retained[4] = 0;
@@ -131,6 +131,7 @@ static void check_retained(const struct model *model, const struct graph *graph)
     }
     dominators_deinit(&dominators);
     column_destroy(verdicts);
+    column_destroy(found);
 }
 
 static void check_paths(const struct model *model, const struct graph *graph)
@@ -159,8 +160,8 @@ TEST(results_equal_brute_force)
         struct packed_graph packed = packed_from(&writer, round % 2);
         struct graph graph;
         assert_int_equal(graph_unpack(&packed, &graph), 0);
-        check_retained(&model, &graph);
         check_paths(&model, &graph);
+        check_retained(&model, &graph);
         graph_deinit(&graph);
         graph_writer_deinit(&writer);
     }
@@ -181,7 +182,7 @@ TEST(a_damaged_graph_is_refused_or_harmless)
         int rc = graph_unpack(&packed, &graph);
         refused += rc == -EIO;
         for (uint32_t object = 0; rc == 0 && object < graph.count; object++) {
-            assert_true(graph.groups[object] < GROUPS);
+            assert_true(graph_group(&graph, object) < GROUPS);
             GRAPH_EACH_EDGE (&graph, object, edge)
                 assert_true(*edge < graph.count);
         }
@@ -213,7 +214,10 @@ TEST(a_long_list_that_ends_in_a_shared_table)
     assert_int_equal(graph_unpack(&packed, &graph), 0);
     struct dominators dominators;
     uint64_t bytes[2] = {0};
-    assert_true(dominators_find(&graph, &dominators));
+    uint8_t *verdicts;
+    assert_true(dominators_search(&graph, &dominators, &verdicts));
+    assert_null(verdicts);
+    assert_true(dominators_finish(&dominators, &graph));
     assert_true(dominators_sum(&dominators, (uint32_t[]){0, 1}, 2, bytes));
     assert_int_equal(bytes[0], LENGTH + 1);
     assert_int_equal(bytes[1], LENGTH);
@@ -222,9 +226,30 @@ TEST(a_long_list_that_ends_in_a_shared_table)
     graph_writer_deinit(&writer);
 }
 
+TEST(groups_and_sizes_of_any_width_come_back)
+{
+    static const uint64_t values[] = {0, 1, UINT16_MAX - 1, UINT16_MAX, UINT16_MAX + 1, 5000000};
+    struct graph_writer writer = {0};
+    for (size_t i = 0; i < ARRAY_SIZE(values); i++)
+        graph_put_object(&writer, i << 44, values[i] * values[i] + (i == 1 ? UINT16_MAX - 1 : 0),
+                         (uint32_t)values[i]);
+    assert_true(graph_writer_finish(&writer));
+    struct packed_graph packed = packed_from(&writer, false);
+    packed.groups = 5000001;
+    struct graph graph;
+    assert_int_equal(graph_unpack(&packed, &graph), 0);
+    for (uint32_t i = 0; i < ARRAY_SIZE(values); i++) {
+        assert_int_equal(graph_group(&graph, i), values[i]);
+        assert_int_equal(graph_size(&graph, i), i == 1 ? UINT16_MAX : values[i] * values[i]);
+    }
+    graph_deinit(&graph);
+    graph_writer_deinit(&writer);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {cmocka_unit_test(results_equal_brute_force),
+                                       cmocka_unit_test(groups_and_sizes_of_any_width_come_back),
                                        cmocka_unit_test(a_damaged_graph_is_refused_or_harmless),
                                        cmocka_unit_test(a_long_list_that_ends_in_a_shared_table)};
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,8 +1,10 @@
 #include "daemon/sessions/analyses.h"
 
+#include "common/clock.h"
 #include "decode/heap/analysis.h"
 
 enum { AWAITED_OBJECTS = 200000 };
+#define EXIT_PATIENCE_NS (3 * NS_PER_S)
 
 struct analyses {
     bool running;
@@ -17,9 +19,27 @@ void analyses_await_names(struct session *session)
     session_settle(session);
 }
 
+/*
+ * A process ends just after its scan at exit. The analysis of a large heap waits for that, because
+ * the table of live blocks can then be freed first.
+ */
+static void await_exit(struct session *session, uint64_t id)
+{
+    const struct heapshot_row *shot = heapshots_get(session->profile, id);
+    if (!shot || !(shot->flags & HEAPSHOT_AT_EXIT) || shot->objects < ANALYSIS_LARGE_OBJECTS)
+        return;
+    uint64_t deadline_ns = clock_now_ns() + EXIT_PATIENCE_NS;
+    while (session->phase == SESSION_RUNNING &&
+           thread_wait(&session->changed, &session->lock, deadline_ns))
+        continue;
+    if (session->phase > SESSION_RUNNING)
+        analysis_make_room(session->profile);
+}
+
 /* Lets the lock go while it works. */
 static void analyse(struct session *session, uint64_t id)
 {
+    await_exit(session, id);
     analyses_await_names(session);
     struct profile *copy = profile_copy(session->profile);
     const struct heapshot_row *shot = copy ? heapshots_get(copy, id) : NULL;

@@ -67,10 +67,9 @@ void address_index_deinit(struct address_index *index)
     map_deinit(&index->strays);
 }
 
-bool address_index_find(const struct address_index *index, const uint64_t *addresses, size_t count,
+void address_index_find(const struct address_index *index, const uint64_t *addresses, size_t count,
                         uint32_t *objects)
 {
-    bool found_all = true;
     for (size_t i = 0; i < count; i++) {
         const struct stretch *stretch = stretch_at(index, addresses[i]);
         uint64_t starts = stretch ? stretch->starts : 0;
@@ -79,7 +78,5 @@ bool address_index_find(const struct address_index *index, const uint64_t *addre
             LIKELY(starts & bit)
                 ? stretch->first_object + (uint32_t)__builtin_popcountll(starts & (bit - 1))
                 : (uint32_t)map_get(&index->strays, addresses[i] / WORD_SIZE) - 1;
-        found_all &= objects[i] != GRAPH_NONE;
     }
-    return found_all;
 }

@@ -18,8 +18,8 @@ struct address_index {
 bool address_index_init(struct address_index *index, const struct graph *graph);
 void address_index_deinit(struct address_index *index);
 
-/* Gives the object that starts in the word at each address, or GRAPH_NONE. True if all have one. */
-bool address_index_find(const struct address_index *index, const uint64_t *addresses, size_t count,
+/* Gives the object that starts in the word at each address, or GRAPH_NONE. */
+void address_index_find(const struct address_index *index, const uint64_t *addresses, size_t count,
                         uint32_t *objects);
 
 #endif

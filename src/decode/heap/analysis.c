@@ -22,13 +22,13 @@ void analysis_count_lost(const struct graph *graph, const uint8_t *verdicts,
         group->unreachable_count = group->unreachable_bytes = group->direct_count =
             group->direct_bytes = 0;
     for (uint32_t object = 0; object < graph->count; object++) {
-        struct heapshot_group *group = &groups[graph->groups[object]];
+        struct heapshot_group *group = &groups[graph_group(graph, object)];
         if (!verdict_is_lost(verdicts[object]))
             continue;
         group->unreachable_count++;
-        group->unreachable_bytes += graph->sizes[object];
+        group->unreachable_bytes += graph_size(graph, object);
         group->direct_count += verdicts[object] == VERDICT_DIRECT;
-        group->direct_bytes += verdicts[object] == VERDICT_DIRECT ? graph->sizes[object] : 0;
+        group->direct_bytes += verdicts[object] == VERDICT_DIRECT ? graph_size(graph, object) : 0;
     }
 }
 
@@ -103,17 +103,20 @@ static bool find_links(const struct graph *graph, const uint32_t *sets, struct a
     struct link_counts counts = {0};
     bool fits = true;
     ARRAY_EACH (&graph->roots, const struct graph_root, root)
-        fits &= count_link(&counts, sets[graph->groups[root->object]],
+        fits &= count_link(&counts, sets[graph_group(graph, root->object)],
                            1U << ROOT_BIT | graph_holder_of(graph, root)->kind);
-    const uint32_t *groups = graph->groups;
-    const uint32_t *edges = graph->edges;
-    uint32_t edge_count = graph->first_edge[graph->count];
-    for (uint32_t object = 0, edge = 0; edge < edge_count; object++) {
-        uint32_t from = sets[groups[object]];
-        for (uint32_t end = graph->first_edge[object + 1]; edge < end; edge++) {
-            if (edge_count - edge > AHEAD)
-                __builtin_prefetch(&groups[edges[edge + AHEAD]]);
-            fits &= count_link(&counts, sets[groups[edges[edge]]], from);
+    for (uint32_t object = 0; object < graph->count; object++) {
+        uint32_t from = sets[graph_group(graph, object)];
+        if (graph->count - object > AHEAD) {
+            struct graph_edges next = graph_edges(graph, object + AHEAD);
+            for (const uint32_t *edge = next.first; edge < next.end && edge < next.first + AHEAD;
+                 edge++)
+                __builtin_prefetch(&graph->groups[*edge]);
+        }
+        GRAPH_EACH_EDGE (graph, object, edge) {
+            if (edge_end - edge > AHEAD)
+                __builtin_prefetch(&graph->groups[edge[AHEAD]]);
+            fits &= count_link(&counts, sets[graph_group(graph, *edge)], from);
         }
     }
     MAP_EACH (&counts.pairs, entry) {
@@ -143,20 +146,25 @@ static bool find_leaks(const struct profile *profile, const struct heapshot_row 
     return fits;
 }
 
-static bool analyse(const struct view *view, const struct heapshot_row *shot,
-                    const struct graph *graph, struct analysis *out)
+/* Each step frees what no later one reads, since the peak is what limits the size of a heap. */
+static bool analyse(const struct view *view, const struct heapshot_row *shot, struct graph *graph,
+                    struct analysis *out)
 {
     bool is_managed = shot->flags & HEAPSHOT_MANAGED;
     uint32_t *sets = calloc(out->groups.count + 1, sizeof *sets);
     struct dominators dominators;
-    bool fits = dominators_find(graph, &dominators) && sets;
+    uint8_t *verdicts;
+    bool fits = dominators_search(graph, &dominators, &verdicts) && sets;
     /* A walk visits only live objects: one that seems lost has a root that was not reported. */
-    if (fits && dominators.verdicts && !is_managed)
-        fits = find_leaks(view->profile, shot, graph, dominators.verdicts, out);
-    fits = fits && find_retained(view, &dominators, sets, &out->groups);
-    dominators_deinit(&dominators);
+    if (fits && verdicts && !is_managed)
+        fits = find_leaks(view->profile, shot, graph, verdicts, out);
+    column_destroy(verdicts);
     fits = fits && merge(view, &out->groups, is_managed ? MERGE_BY_TYPE : MERGE_BY_STACK, sets) &&
            find_links(graph, sets, out);
+    graph_drop_edges(graph);
+    fits = fits && dominators_finish(&dominators, graph) &&
+           find_retained(view, &dominators, sets, &out->groups);
+    dominators_deinit(&dominators);
     free(sets);
     return fits;
 }
@@ -164,23 +172,24 @@ static bool analyse(const struct view *view, const struct heapshot_row *shot,
 void analysis_make_room(struct profile *profile)
 {
     const struct heapshot_row *shot = heapshots_latest(profile, HEAPSHOT_PENDING);
-    if (!shot || shot->objects < ANALYSIS_LARGE_OBJECTS)
+    if (!shot || shot->flags & HEAPSHOT_MANAGED || shot->objects < ANALYSIS_LARGE_OBJECTS)
         return;
     live_deinit(&profile->allocs->live);
     /* The table is many small blocks, whose pages free() keeps. */
     malloc_trim(0);
 }
 
-void analysis_make(const struct profile *profile, const struct heapshot_row *shot,
-                   struct analysis *out)
+/* `spent` is optional: an array to free once the graph is unpacked. */
+static void make(const struct profile *profile, const struct heapshot_row *shot,
+                 struct array *spent, struct analysis *out)
 {
     *out = (struct analysis){.heapshot = shot->id};
     size_t count;
     const struct heapshot_group *groups = heapshots_groups(profile, shot, &count);
     struct graph graph;
-    if (heapshots_unpack(profile, shot, &out->failure, &graph) == 0) {
-        column_destroy(graph.addresses);
-        graph.addresses = NULL;
+    if (heapshots_unpack_lean(profile, shot, &out->failure, &graph) == 0) {
+        if (spent)
+            array_deinit(spent);
         bool is_managed = process_runtime(&profile->process->row) == RUNTIME_MONO;
         struct profile *unwrapped = is_managed ? unwrapped_create(profile) : NULL;
         struct view view = {.profile = is_managed ? unwrapped : profile};
@@ -192,6 +201,11 @@ void analysis_make(const struct profile *profile, const struct heapshot_row *sho
         free(unwrapped);
     }
     graph_deinit(&graph);
+}
+
+void analysis_make(struct profile *copy, const struct heapshot_row *shot, struct analysis *out)
+{
+    make(copy, shot, &((struct heapshots *)profile_part(copy, &heapshots_part))->graphs, out);
 }
 
 void analysis_commit(struct analysis *analysis, struct profile *profile)
@@ -238,7 +252,7 @@ static void work_off(void *argument, size_t worker)
     (void)worker;
     struct backlog *backlog = argument;
     for (size_t i; (i = backlog->next++) < backlog->count;)
-        analysis_make(backlog->profile, backlog->shots[i], &backlog->analyses[i]);
+        make(backlog->profile, backlog->shots[i], NULL, &backlog->analyses[i]);
 }
 
 void analysis_run_pending(struct profile *profile, struct workers *workers)

@@ -18,14 +18,16 @@ struct analysis {
 };
 
 /*
- * For a profile that takes no more events. If a large heapshot is pending, frees the table of live
- * blocks, which no query reads.
+ * For a profile that takes no more events. If a large native heapshot is pending, frees the table
+ * of live blocks, which no query reads.
  */
 void analysis_make_room(struct profile *profile);
 
-/* Groups are merged by their names, so the profile should have its symbols. */
-void analysis_make(const struct profile *profile, const struct heapshot_row *shot,
-                   struct analysis *out);
+/*
+ * Takes a copy of a profile, and frees its packed graphs. Groups are merged by their names, so the
+ * profile should have its symbols.
+ */
+void analysis_make(struct profile *copy, const struct heapshot_row *shot, struct analysis *out);
 /* Also frees the analysis. The heapshot is no longer pending afterwards. */
 void analysis_commit(struct analysis *analysis, struct profile *profile);
 /* Does both for every pending heapshot, which may take seconds. `workers` may be NULL. */

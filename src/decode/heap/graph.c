@@ -20,6 +20,15 @@ void *column_create(size_t count, size_t item_size)
     return (char *)header + COLUMN_HEADER;
 }
 
+void column_trim(void *column, size_t size)
+{
+    size_t *header = (size_t *)((char *)column - COLUMN_HEADER);
+    size_t kept = COLUMN_HEADER + size;
+    kept += -kept % HUGE_PAGE_SIZE;
+    if (kept < *header && munmap((char *)header + kept, *header - kept) == 0)
+        *header = kept;
+}
+
 void column_destroy(void *column)
 {
     size_t *header = column ? (size_t *)((char *)column - COLUMN_HEADER) : NULL;
@@ -27,13 +36,22 @@ void column_destroy(void *column)
         munmap(header, *header);
 }
 
+void graph_drop_edges(struct graph *graph)
+{
+    column_destroy(graph->nodes);
+    column_destroy(graph->edges);
+    graph->nodes = NULL;
+    graph->edges = NULL;
+}
+
 void graph_deinit(struct graph *graph)
 {
     column_destroy(graph->addresses);
     column_destroy(graph->sizes);
     column_destroy(graph->groups);
-    column_destroy(graph->first_edge);
-    column_destroy(graph->edges);
+    column_destroy(graph->groups_high);
+    map_deinit(&graph->large_sizes);
+    graph_drop_edges(graph);
     array_deinit(&graph->roots);
     array_deinit(&graph->holders);
     array_deinit(&graph->names);
@@ -46,7 +64,7 @@ uint32_t graph_find(const struct graph *graph, uint64_t address)
     for (uint32_t object = 0; object < graph->count; object++) {
         if (graph->addresses[object] == address)
             return object;
-        if (address - graph->addresses[object] < graph->sizes[object])
+        if (address - graph->addresses[object] < graph_size(graph, object))
             found = object;
     }
     return found;

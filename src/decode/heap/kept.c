@@ -5,8 +5,8 @@
 
 #include <inttypes.h>
 
-int heapshots_unpack(const struct profile *profile, const struct heapshot_row *shot,
-                     struct error *error, struct graph *out)
+static int unpack(const struct profile *profile, const struct heapshot_row *shot, bool is_lean,
+                  struct error *error, struct graph *out)
 {
     *out = (struct graph){0};
     const struct heapshots *heapshots = profile_part(profile, &heapshots_part);
@@ -27,11 +27,24 @@ int heapshots_unpack(const struct profile *profile, const struct heapshot_row *s
                                   shot->objects,
                                   shot->references,
                                   group_count,
-                                  shot->flags & HEAPSHOT_MANAGED};
+                                  shot->flags & HEAPSHOT_MANAGED,
+                                  is_lean};
     bool within =
         packed.bytes && packed.size <= (words->count - shot->graph_start) * sizeof(uint64_t);
     int rc = within ? graph_unpack(&packed, out) : -EIO;
     if (rc == -EIO)
         return error_set(error, rc, "the object graph is damaged, or its events are not all there");
     return rc < 0 ? error_memory(error) : 0;
+}
+
+int heapshots_unpack(const struct profile *profile, const struct heapshot_row *shot,
+                     struct error *error, struct graph *out)
+{
+    return unpack(profile, shot, false, error, out);
+}
+
+int heapshots_unpack_lean(const struct profile *profile, const struct heapshot_row *shot,
+                          struct error *error, struct graph *out)
+{
+    return unpack(profile, shot, true, error, out);
 }

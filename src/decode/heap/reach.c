@@ -9,8 +9,8 @@ ALWAYS_INLINE void look_ahead(const struct graph *graph, const uint32_t *queue, 
                               size_t end)
 {
     if (at + 2 * (size_t)AHEAD < end) {
-        __builtin_prefetch(&graph->first_edge[queue[at + 2 * (size_t)AHEAD]]);
-        __builtin_prefetch(&graph->edges[graph->first_edge[queue[at + AHEAD]]]);
+        __builtin_prefetch(&graph->nodes[queue[at + 2 * (size_t)AHEAD]]);
+        __builtin_prefetch(graph_edges(graph, queue[at + AHEAD]).first);
     }
 }
 

@@ -24,31 +24,32 @@ struct search {
     const struct graph *graph;
     uint8_t *verdicts;
     struct group_rows *groups;
+    struct suppression_row *rows;
     struct hidden {
         uint32_t object;
-        struct suppression_row *row;
+        uint32_t row;
     } * queue;
     size_t at, end;
 };
 
 static void hide(struct search *search, uint32_t object, struct suppression_row *row, bool matched)
 {
-    search->queue[search->end++] = (struct hidden){object, row};
-    bool is_inherited = search->groups[search->graph->groups[object]].is_inherited;
+    search->queue[search->end++] = (struct hidden){object, (uint32_t)(row - search->rows)};
+    bool is_inherited = search->groups[graph_group(search->graph, object)].is_inherited;
     search->verdicts[object] = is_inherited ? VERDICT_INHERITED : VERDICT_SUPPRESSED;
     if (is_inherited)
         return;
     row->count++;
-    row->bytes += search->graph->sizes[object];
+    row->bytes += graph_size(search->graph, object);
     row->matched_count += matched;
-    row->matched_bytes += matched ? search->graph->sizes[object] : 0;
+    row->matched_bytes += matched ? graph_size(search->graph, object) : 0;
 }
 
 static void hide_all(struct search *search, uint64_t wanted_flags)
 {
     const struct graph *graph = search->graph;
     for (uint32_t object = 0; object < graph->count; object++) {
-        const struct group_rows *rows = &search->groups[graph->groups[object]];
+        const struct group_rows *rows = &search->groups[graph_group(graph, object)];
         struct suppression_row *row = search->verdicts[object] == VERDICT_DIRECT ? rows->direct
                                       : search->verdicts[object] == VERDICT_INDIRECT
                                           ? rows->indirect
@@ -60,7 +61,7 @@ static void hide_all(struct search *search, uint64_t wanted_flags)
         struct hidden from = search->queue[search->at];
         GRAPH_EACH_EDGE (graph, from.object, edge) {
             if (verdict_is_lost(search->verdicts[*edge]))
-                hide(search, *edge, from.row, false);
+                hide(search, *edge, &search->rows[from.row], false);
         }
     }
 }
@@ -88,7 +89,7 @@ bool suppressed_judge(const struct profile *profile, const struct heapshot_row *
 {
     size_t count;
     const struct heapshot_group *groups = heapshots_groups(profile, shot, &count);
-    struct search search = {graph, verdicts, calloc(count + 1, sizeof *search.groups),
+    struct search search = {graph, verdicts, calloc(count + 1, sizeof *search.groups), rows->items,
                             .queue = COLUMN(struct hidden, graph->count)};
     bool fits = search.groups && search.queue;
     bool has_inherited = fits && describe_groups(profile, groups, count, rows, search.groups);
@@ -97,7 +98,8 @@ bool suppressed_judge(const struct profile *profile, const struct heapshot_row *
         hide_all(&search, SUPPRESSES_ALL);
     }
     for (uint32_t object = 0; has_inherited && object < graph->count; object++) {
-        if (verdict_is_lost(verdicts[object]) && search.groups[graph->groups[object]].is_inherited)
+        if (verdict_is_lost(verdicts[object]) &&
+            search.groups[graph_group(graph, object)].is_inherited)
             verdicts[object] = VERDICT_INHERITED;
     }
     free(search.groups);

@@ -18,18 +18,35 @@ struct reader {
     struct array root_targets;
 };
 
-static void drop_dangling(struct graph *graph)
+/*
+ * While the graph is read, all targets are in `edges` and a node says only where its own start.
+ * This gives the nodes their final form, and drops the references that name no object.
+ */
+static int fill_nodes(struct graph *graph, uint32_t references)
 {
+    uint32_t *edges = graph->edges;
     uint32_t kept = 0;
     for (uint32_t object = 0, edge = 0; object < graph->count; object++) {
-        uint32_t end = graph->first_edge[object + 1];
+        uint32_t first = kept;
+        uint32_t end = object + 1 < graph->count ? graph->nodes[object + 1].words[1] : references;
         for (; edge < end; edge++) {
-            if (graph->edges[edge] != GRAPH_NONE)
-                graph->edges[kept++] = graph->edges[edge];
+            edges[kept] = edges[edge];
+            kept += edges[edge] != GRAPH_NONE;
         }
-        graph->first_edge[object + 1] = kept;
+        uint32_t count = kept - first;
+        if (count >= GRAPH_NONE - GRAPH_MAX_OBJECTS)
+            return -EIO;
+        graph->edge_count += count;
+        if (count > 2) {
+            graph->nodes[object] = (struct graph_node){{GRAPH_MAX_OBJECTS + count, first}};
+            continue;
+        }
+        graph->nodes[object] = (struct graph_node){
+            {count ? edges[first] : GRAPH_NONE, count > 1 ? edges[first + 1] : GRAPH_NONE}};
+        kept = first;
     }
-    graph->edges[kept] = 0;
+    column_trim(edges, (size_t)kept * sizeof *edges);
+    return 0;
 }
 
 ALWAYS_INLINE int read_object(struct reader *reader, uint64_t distance, uint64_t size,
@@ -39,11 +56,15 @@ ALWAYS_INLINE int read_object(struct reader *reader, uint64_t distance, uint64_t
     if (reader->objects == graph->count || group >= reader->packed->groups)
         return -EIO;
     uint32_t object = reader->objects++;
-    graph->addresses[object] = reader->address += distance;
-    graph->sizes[object] = size;
-    graph->groups[object] = (uint32_t)group;
-    graph->first_edge[object] = reader->references;
-    return 0;
+    if (graph->addresses)
+        graph->addresses[object] = reader->address += distance;
+    graph->sizes[object] = (uint16_t)MIN(size, GRAPH_LARGE_SIZE);
+    graph->groups[object] = (uint16_t)group;
+    if (UNLIKELY(graph->groups_high))
+        graph->groups_high[object] = (uint16_t)(group >> 16);
+    graph->nodes[object].words[1] = reader->references;
+    return LIKELY(size < GRAPH_LARGE_SIZE) || map_put(&graph->large_sizes, object, size) ? 0
+                                                                                         : -ENOMEM;
 }
 
 ALWAYS_INLINE int read_reference(struct reader *reader, uint64_t distance)
@@ -165,8 +186,7 @@ static int resolve_addresses(const struct reader *reader)
     struct address_index index;
     bool fits = address_index_init(&index, graph);
     if (fits) {
-        if (!address_index_find(&index, reader->target_addresses, reader->references, graph->edges))
-            drop_dangling(graph);
+        address_index_find(&index, reader->target_addresses, reader->references, graph->edges);
         resolve_roots(reader, &index);
     }
     address_index_deinit(&index);
@@ -178,20 +198,23 @@ int graph_unpack(const struct packed_graph *packed, struct graph *out)
     *out = (struct graph){0};
     if (packed->objects > GRAPH_MAX_OBJECTS || packed->references > GRAPH_MAX_REFERENCES)
         return -EIO;
+    bool has_addresses = packed->by_address || !packed->skips_addresses;
+    bool has_many_groups = packed->groups > UINT16_MAX;
     *out = (struct graph){.count = (uint32_t)packed->objects,
-                          .addresses = COLUMN(uint64_t, packed->objects),
-                          .sizes = COLUMN(uint64_t, packed->objects),
-                          .groups = COLUMN(uint32_t, packed->objects),
-                          .first_edge = COLUMN(uint32_t, packed->objects + 1),
-                          .edges = COLUMN(uint32_t, packed->references + 1)};
-    if (!out->addresses || !out->sizes || !out->groups || !out->first_edge || !out->edges)
+                          .addresses = has_addresses ? COLUMN(uint64_t, packed->objects) : NULL,
+                          .sizes = COLUMN(uint16_t, packed->objects),
+                          .groups = COLUMN(uint16_t, packed->objects),
+                          .groups_high = has_many_groups ? COLUMN(uint16_t, packed->objects) : NULL,
+                          .nodes = COLUMN(struct graph_node, packed->objects),
+                          .edges = COLUMN(uint32_t, packed->references)};
+    if ((has_addresses && !out->addresses) || (has_many_groups && !out->groups_high) ||
+        !out->sizes || !out->groups || !out->nodes || !out->edges)
         return -ENOMEM;
 
     struct reader reader = {packed, .graph = out};
     if (packed->by_address && !(reader.target_addresses = COLUMN(uint64_t, packed->references)))
         return -ENOMEM;
     int rc = read_frames(&reader);
-    out->first_edge[out->count] = reader.references;
     if (rc == 0 && packed->by_address)
         rc = resolve_addresses(&reader);
     else
@@ -199,5 +222,9 @@ int graph_unpack(const struct packed_graph *packed, struct graph *out)
     column_destroy(reader.target_addresses);
     array_deinit(&reader.root_targets);
     map_deinit(&reader.holders);
-    return rc;
+    if (packed->skips_addresses) {
+        column_destroy(out->addresses);
+        out->addresses = NULL;
+    }
+    return rc < 0 ? rc : fill_nodes(out, reader.references);
 }

@@ -9,6 +9,7 @@ struct packed_graph {
     size_t size;
     uint64_t objects, references, groups; /* how many there are */
     bool by_address;
+    bool skips_addresses; /* the caller has no use for them */
 };
 
 /* Returns 0, -ENOMEM, or -EIO if it is damaged. graph_deinit is due either way. */

@@ -1,4 +1,7 @@
-/* Builds a heap of some shape and size, prints its pid, and waits for the end of its input. */
+/*
+ * graph SHAPE COUNT [lost]: builds a heap, prints its pid, and waits for the end of its input. With
+ * "lost", no variable points to the heap.
+ */
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -34,7 +37,7 @@ int main(int argc, char **argv)
             nodes[i]->right = i && strcmp(argv[1], "doubly-linked") == 0 ? nodes[i - 1] : NULL;
         }
     }
-    first = nodes[0];
+    first = argc > 3 && strcmp(argv[3], "lost") == 0 ? NULL : nodes[0];
     free((void *)nodes);
     printf("%d\n", getpid());
     fflush(stdout);

@@ -14,6 +14,7 @@ struct batch {
     const struct root_range *range; /* NULL while blocks are scanned */
     uint32_t range_index;
     uint32_t written; /* blocks */
+    const uint8_t *next_site;
     size_t count;
     struct candidate {
         uint64_t value;
@@ -26,10 +27,11 @@ static void write_blocks_before(struct batch *batch, uint64_t end)
 {
     const struct pointer_scan *scan = batch->scan;
     for (; batch->written < end; batch->written++) {
-        const struct block *block = &scan->blocks->items[batch->written];
-        uint32_t site = scan->blocks->sites[batch->written];
+        struct block block = blocks_at(scan->blocks, batch->written);
+        uint64_t site;
+        batch->next_site = varint_get(batch->next_site, &site);
         graph_put_object(
-            scan->writer, block->start, block->end - block->start,
+            scan->writer, block.start, block.end - block.start,
             site < scan->site_groups->count ? *ARRAY_AT(scan->site_groups, uint32_t, site) : 0);
     }
 }
@@ -46,7 +48,7 @@ static NOINLINE uint32_t find_empty_array(const struct pointer_scan *scan, uint6
     const uint32_t *cell = blocks_cell(blocks, start);
     uint32_t target = cell ? blocks_find(blocks, cell, start) : GRAPH_NONE;
     uint64_t length;
-    return target != GRAPH_NONE && target != previous && blocks->items[target].start == start &&
+    return target != GRAPH_NONE && target != previous && blocks_at(blocks, target).start == start &&
                    memory_read(scan->memory, start, &length, sizeof length) && !length
                ? target
                : GRAPH_NONE;
@@ -78,8 +80,8 @@ static void flush(struct batch *batch)
             write_blocks_before(batch, each->source + 1);
             graph_put_reference_to_index(scan->writer, target);
         } else if (!batch->range->in_libc ||
-                   !glibc_is_next_chunk(blocks->items[target].start, blocks->items[target].end,
-                                        each->value)) {
+                   !glibc_is_next_chunk(blocks_at(blocks, target).start,
+                                        blocks_at(blocks, target).end, each->value)) {
             struct root_pointer root = {each->source, target, batch->range_index};
             scan->writer->failed |= !array_append(&scan->root_pointers, sizeof root, &root, 1);
         }
@@ -142,7 +144,7 @@ static void scan_touched(struct batch *batch, struct memory *memory, struct bloc
 static uint64_t scan_live_parts(struct batch *batch, const struct array *dead, size_t *next,
                                 uint32_t block)
 {
-    struct block rest = batch->scan->blocks->items[block];
+    struct block rest = blocks_at(batch->scan->blocks, block);
     for (; *next < dead->count; ++*next) {
         const struct root_range *part = ARRAY_AT(dead, struct root_range, *next);
         if (part->start >= rest.end)
@@ -159,20 +161,21 @@ static void scan_blocks(struct batch *batch, const struct array *dead)
 {
     size_t next_dead = 0;
     const struct blocks *blocks = batch->scan->blocks;
-    const struct block *items = blocks->items;
     for (uint32_t block = 0, last = 0; block < blocks->count; block++) {
-        struct block words =
-            whole_words(scan_live_parts(batch, dead, &next_dead, block), items[block].end);
+        struct block words = whole_words(scan_live_parts(batch, dead, &next_dead, block),
+                                         blocks_at(blocks, block).end);
         if (words.end > words.start + MEMORY_WINDOW) {
             scan_touched(batch, batch->scan->memory, words, block);
             continue;
         }
         /* Neighbours are read along with it. */
         last = MAX(last, block);
-        while (last + 1 < blocks->count && items[last + 1].start - items[last].end < NEAR &&
-               items[last + 1].end - items[block].start < MEMORY_WINDOW)
+        while (last + 1 < blocks->count &&
+               blocks_at(blocks, last + 1).start - blocks_at(blocks, last).end < NEAR &&
+               blocks_at(blocks, last + 1).end - blocks_at(blocks, block).start < MEMORY_WINDOW)
             last++;
-        scan_run(batch, batch->scan->memory, words, items[last].end & -(uint64_t)WORD, block);
+        scan_run(batch, batch->scan->memory, words, blocks_at(blocks, last).end & -(uint64_t)WORD,
+                 block);
     }
     flush(batch);
     write_blocks_before(batch, blocks->count);
@@ -189,24 +192,26 @@ static void scan_range(struct batch *batch)
         return;
     }
     for (uint32_t i = blocks_from(scan->blocks, at);
-         i < scan->blocks->count && scan->blocks->items[i].start < range->end; i++) {
-        const struct block *block = &scan->blocks->items[i];
+         i < scan->blocks->count && blocks_at(scan->blocks, i).start < range->end; i++) {
+        struct block block = blocks_at(scan->blocks, i);
         if (range->kind == ROOT_MAPPING || range->kind == ROOT_STATIC)
             scan->has_other_allocator |=
-                batch->lacks_glibcs_malloc || !glibc_could_be_mapped_alone(block->start);
-        struct block before = whole_words(at, block->start);
+                batch->lacks_glibcs_malloc || !glibc_could_be_mapped_alone(block.start);
+        struct block before = whole_words(at, block.start);
         if (before.end > before.start + NEAR)
             scan_touched(batch, memory, before, 0);
         else
             scan_run(batch, memory, before, range->end & -(uint64_t)WORD, 0);
-        at = MAX(block->end, at);
+        at = MAX(block.end, at);
     }
     scan_touched(batch, memory, whole_words(at, range->end), 0);
 }
 
 void pointers_scan(struct pointer_scan *scan, const struct freeze *freeze, struct roots *roots)
 {
-    struct batch batch = {.scan = scan, .lacks_glibcs_malloc = freeze->shared->has_other_allocator};
+    struct batch batch = {.scan = scan,
+                          .next_site = scan->blocks->sites,
+                          .lacks_glibcs_malloc = freeze->shared->has_other_allocator};
     for (; batch.range_index < roots->ranges.count; batch.range_index++) {
         batch.range = ARRAY_AT(&roots->ranges, struct root_range, batch.range_index);
         scan_range(&batch);

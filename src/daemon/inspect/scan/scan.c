@@ -157,8 +157,7 @@ static int make_graph(struct scan *scan, struct error *error)
     struct blocks blocks = {0};
     struct pointer_scan pointers = {&blocks, &scan->site_groups, .writer = &scan->writer};
     int rc = open_memory(scan, error, &pointers.memory);
-    if (rc == 0 && !blocks_init(&blocks, &scan->live))
-        rc = error_memory(error);
+    rc = rc < 0 ? rc : blocks_init(&blocks, &scan->live, error);
     live_deinit(&scan->live);
     rc = rc < 0 ? rc : find_pointers(scan, &pointers, error);
     release(scan);
@@ -262,6 +261,7 @@ static void *run(void *argument)
     rc = rc < 0 ? rc : suppressions_match(scan->session, &scan->callbacks, &scan->writer, &error);
     if (rc == 0)
         send_graph(scan);
+    array_deinit(&scan->writer.packed);
     finish(scan, rc < 0 ? error.message : NULL);
 
     live_deinit(&scan->live);

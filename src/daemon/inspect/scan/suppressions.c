@@ -83,15 +83,16 @@ static void inject_unconditional(struct session *session, const char *turned_off
 /* For each group, how its blocks were lost, as the flags of a suppression. To free, or NULL. */
 static uint8_t *find_losses(const struct graph_writer *writer, size_t group_count)
 {
-    struct packed_graph packed = {writer->packed.items, writer->packed.count, writer->objects,
-                                  writer->references, .groups = group_count};
+    struct packed_graph packed = {writer->packed.items,  writer->packed.count,
+                                  writer->objects,       writer->references,
+                                  .groups = group_count, .skips_addresses = true};
     struct graph graph;
     uint8_t *verdicts = graph_unpack(&packed, &graph) == 0 ? reach_verdicts(&graph) : NULL;
     uint8_t *losses = verdicts ? calloc(group_count + 1, sizeof *losses) : NULL;
     for (uint32_t object = 0; losses && object < graph.count; object++) {
         uint8_t loss = verdicts[object] == VERDICT_DIRECT ? SUPPRESSES_DIRECT : SUPPRESSES_INDIRECT;
         if (verdict_is_lost(verdicts[object]))
-            losses[graph.groups[object]] |= loss;
+            losses[graph_group(&graph, object)] |= loss;
     }
     column_destroy(verdicts);
     graph_deinit(&graph);

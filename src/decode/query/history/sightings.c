@@ -42,14 +42,14 @@ static void add_objects(const struct query *query, const struct heapshot_row *sh
         GRAPH_EACH_EDGE (graph, source, edge) {
             struct target *target = (struct target *)map_get(targets, graph->addresses[*edge]);
             if (!target || target->last_source == source + 1 ||
-                graph->groups[source] >= group_count)
+                graph_group(graph, source) >= group_count)
                 continue;
             target->last_source = source + 1;
             cJSON *item = add_item(query, target);
             if (!item)
                 continue;
             const struct site_key *site =
-                heapshots_site(query->profile, &groups[graph->groups[source]]);
+                heapshots_site(query->profile, &groups[graph_group(graph, source)]);
             json_add_hex(item, "address", graph->addresses[source]);
             if (site->type)
                 json_add_text(item, "type", texts_get(query->profile, site->type));

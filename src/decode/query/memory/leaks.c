@@ -45,7 +45,7 @@ static int suppress(const struct query *query, const struct heapshot_row *shot,
     if (rows->count == known)
         return 0;
     struct graph graph;
-    int rc = heapshots_unpack(query->profile, shot, error, &graph);
+    int rc = heapshots_unpack_lean(query->profile, shot, error, &graph);
     uint8_t *verdicts = rc < 0 ? NULL : reach_verdicts(&graph);
     if (verdicts && suppressed_judge(query->profile, shot, &graph, verdicts, rows))
         analysis_count_lost(&graph, verdicts, groups->items, groups->count);

@@ -32,7 +32,7 @@ struct route {
 
 static bool is_subject(const struct why *why, uint32_t object)
 {
-    return why->chosen ? why->chosen[why->graph->groups[object]] : object == why->object;
+    return why->chosen ? why->chosen[graph_group(why->graph, object)] : object == why->object;
 }
 
 enum likeness { UNLIKE, CONTAINS, IS_A_CALLER, IS_NAMED };
@@ -110,7 +110,7 @@ static void add_referrers(const struct why *why, cJSON *out)
         return;
     for (uint32_t object = 0; object < graph->count; object++) {
         GRAPH_EACH_EDGE (graph, object, edge)
-            all[graph->groups[object]].count += is_subject(why, *edge);
+            all[graph_group(graph, object)].count += is_subject(why, *edge);
     }
     ARRAY_EACH (&graph->roots, const struct graph_root, root)
         all[why->group_count + graph_holder_of(graph, root)->kind].count +=
@@ -138,7 +138,7 @@ static void note_route(const struct why *why, struct route *routes, struct route
     if (!known->count)
         *known = route;
     known->count++;
-    known->bytes += why->graph->sizes[route.object];
+    known->bytes += graph_size(why->graph, route.object);
 }
 
 /* For one object, the other holders too: dropping the first would not free it. */
@@ -190,10 +190,11 @@ static bool trace(const struct why *why, const struct route *route, struct array
     struct step *step = NULL;
     for (uint32_t object = route->object, before = route->before; object != GRAPH_NONE;
          object = before, before = object == GRAPH_NONE ? object : why->paths.previous[object]) {
-        uint32_t group = graph->groups[object];
+        uint32_t group = graph_group(graph, object);
         struct sample sample = heapshot_sample(why->query->profile, &why->groups[group], BY_STACK);
-        uint64_t key =
-            step && graph->groups[step->object] == group ? step->key : groups_key(&keyed, &sample);
+        uint64_t key = step && graph_group(graph, step->object) == group
+                           ? step->key
+                           : groups_key(&keyed, &sample);
         /* The subject has a step of its own. */
         if ((steps->count < 2 || step->key != key) && !(step = ARRAY_PUSH(steps, struct step)))
             return false;
@@ -231,8 +232,8 @@ static void add_route(const struct why *why, const struct route *route, cJSON *i
         }
         cJSON *entry = json_add_object(list, NULL);
         json_add_hex(entry, "address", graph->addresses[step->object]);
-        json_add_u64(entry, "bytes", graph->sizes[step->object]);
-        heapshot_add_identity(why->query, why->shot, &why->groups[graph->groups[step->object]],
+        json_add_u64(entry, "bytes", graph_size(graph, step->object));
+        heapshot_add_identity(why->query, why->shot, &why->groups[graph_group(graph, step->object)],
                               entry);
         json_add_u64(entry, "repeats", step->repeats);
         if (skipped)
@@ -262,8 +263,8 @@ static bool add_totals(const struct why *why, cJSON *out)
             continue;
         counts[VERDICT_NONE]++;
         counts[verdicts[object]]++;
-        bytes[VERDICT_NONE] += graph->sizes[object];
-        bytes[verdicts[object]] += graph->sizes[object];
+        bytes[VERDICT_NONE] += graph_size(graph, object);
+        bytes[verdicts[object]] += graph_size(graph, object);
     }
     json_add_u64(out, "count", counts[VERDICT_NONE]);
     json_add_u64(out, "bytes", bytes[VERDICT_NONE]);
