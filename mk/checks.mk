@@ -37,8 +37,12 @@ $(BUILD)/tests/unit/%: $(BUILD)/obj/tests/unit/%.o $(UNIT_SUPPORT) $(SHARED_OBJE
 # BENCH chooses some, as in: make bench BENCH='native --rounds 9'
 bench:
 	@scripts/install-packages build bench
-	@$(SUBMAKE) -s all
+	@$(SUBMAKE) -s all $(BUILD)/bench/interleaved
 	@$(PYTHON) -B tests/bench/run.py --build $(BUILD) $(BENCH)
+
+$(BUILD)/bench/interleaved: $(call objects,tests/bench/workloads/interleaved.c) $(SHARED_OBJECTS) $(RECORDS)/link
+	@mkdir -p $(@D)
+	$(LINK) -Wl,--wrap=workers_each
 
 format:
 	clang-format -i $(LINTED)

@@ -5,7 +5,7 @@
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     struct profile *profile = profile_create();
-    struct merger *merger = merger_create(0, profile_sink(profile));
+    struct merger *merger = merger_create(0, NULL, profile_sink(profile));
     merger_inject(merger, (struct event){.kind = EVENT_ENABLED, .field = {CLASS_ALL}});
     uint64_t time_ns = 0;
     for (struct cursor input = {data, data + size, false}; cursor_left(&input);) {

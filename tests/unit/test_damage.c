@@ -38,12 +38,17 @@ static void record(void *recorder, const struct frame *frame, const void *payloa
     recorder_write(recorder, frame, payload);
 }
 
+static void write_batch(void *writer, struct packed_batch *batch)
+{
+    block_writer_put(writer, batch);
+}
+
 static void put(struct block_writer *writer, struct event event)
 {
     event.time = writer->sequence + 1;
     event.thread = 1;
     event.text = "";
-    block_writer_put(writer, &event, 1);
+    packed_take((struct packed_sink){write_batch, writer}, &event, 1);
 }
 
 static void allocate(struct block_writer *writer, uint64_t size)

@@ -75,7 +75,7 @@ TEST(any_split_and_interleaving_gives_the_models_figures)
         uint64_t seed = round;
         struct model *model = calloc(1, sizeof *model);
         struct profile *profile = profile_create();
-        struct merger *merger = merger_create(0, profile_sink(profile));
+        struct merger *merger = merger_create(0, NULL, profile_sink(profile));
         simulate(model, &seed);
         feed(model, merger, &seed);
 
@@ -103,7 +103,7 @@ TEST(events_that_no_cut_takes_do_not_pile_up)
 {
     static uint8_t block[1 << 20];
     codec_put_begin(&(struct codec){0}, block, 1, UINT64_MAX / 2);
-    struct merger *merger = merger_create(0, (struct event_sink){0});
+    struct merger *merger = merger_create(0, NULL, (struct packed_sink){0});
     size_t taken = 0;
     while (taken < 2 * (size_t)MERGER_MAX_WAITING &&
            merger_add(merger, 1, taken, block, sizeof block)) {

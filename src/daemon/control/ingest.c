@@ -57,8 +57,7 @@ static void take(void *context, const struct event *events, size_t count)
         ingest->status = begin(ingest, events);
     if (!ingest->running)
         return;
-    struct event_sink sink = session_sink(ingest->session);
-    sink.take(sink.context, events, count);
+    packed_take(session_sink(ingest->session), events, count);
 }
 
 static void take_chunk(void *ingest, struct chunk *chunk)

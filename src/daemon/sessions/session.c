@@ -97,26 +97,18 @@ static void take_frame(void *context, const struct frame *frame, const void *pay
         upstream_write(session->upstream, frame, payload);
 }
 
-static void take_events(void *context, const struct event *events, size_t count)
+static void take_events(void *context, struct packed_batch *batch)
 {
     struct session *session = context;
-    if (!session->writer.sink.take) {
-        profile_apply(session->profile, events, count);
-        return;
-    }
     /* Counted as they are written, so that a recording's statistics equal its session's. */
-    struct event written[EVENT_BATCH_SIZE / 4];
-    for (size_t done = 0, part; done < count; done += part) {
-        part = count - done < ARRAY_SIZE(written) ? count - done : ARRAY_SIZE(written);
-        memcpy(written, events + done, part * sizeof *written);
-        block_writer_put(&session->writer, written, part);
-        profile_apply(session->profile, written, part);
-    }
+    if (session->writer.sink.take)
+        block_writer_put(&session->writer, batch);
+    profile_apply_packed(session->profile, batch);
 }
 
-struct event_sink session_sink(struct session *session)
+struct packed_sink session_sink(struct session *session)
 {
-    return (struct event_sink){take_events, session};
+    return (struct packed_sink){take_events, session};
 }
 
 void session_inject(struct session *session, struct event event)
@@ -127,7 +119,7 @@ void session_inject(struct session *session, struct event event)
     }
     event.time = session->profile->process->row.time_ns;
     event.encoded_size = codec_measure(&event);
-    take_events(session, &event, 1);
+    packed_take(session_sink(session), &event, 1);
 }
 
 void session_warn(struct session *session, bool incomplete, const char *format, ...)
@@ -199,6 +191,7 @@ bool session_begin(struct session *session)
         return false;
     }
     profile->process->row.id = session->id;
+    profile->workers = session->daemon->workers;
     profile->watcher = (struct event_sink){watch, session};
     if (!inherited_all)
         process_warn(profile, true,

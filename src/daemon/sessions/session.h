@@ -104,7 +104,7 @@ void session_abandon(struct session *session);
 void session_finish(struct session *session);
 
 /* With the lock. */
-struct event_sink session_sink(struct session *session);
+struct packed_sink session_sink(struct session *session);
 void session_inject(struct session *session, struct event event);
 void session_warn(struct session *session, bool incomplete, const char *format, ...) PRINTF(3, 4);
 void session_flush(struct session *session);

@@ -323,8 +323,8 @@ static int admit(struct collector *collector, struct run *run, const uint64_t *a
     collector->pidfd = extras->fds[2];
     collector->lanes.take_other = take_file;
     collector->lanes.context = session;
-    bool usable =
-        lanes_init(&collector->lanes, extras->fds[0], extras->fds[1], session_sink(session));
+    bool usable = lanes_init(&collector->lanes, extras->fds[0], extras->fds[1],
+                             session->daemon->workers, session_sink(session));
     extras->fds[0] = extras->fds[2] = -1;
     int rc = usable ? sessions_add(session, &collector->process, error)
                     : error_set(error, -EPROTO, "its shared memory cannot be mapped");

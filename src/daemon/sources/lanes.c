@@ -18,14 +18,15 @@ static void *map_control(int memfd)
 }
 
 /* One cut can take longer than an agent's patience, which counts from the last sign of life. */
-static void beat_and_pass_on(void *context, const struct event *events, size_t count)
+static void beat_and_pass_on(void *context, struct packed_batch *batch)
 {
     struct lanes *lanes = context;
     atomic_store_explicit(&lanes->control->heartbeat, ++lanes->beats, memory_order_relaxed);
-    lanes->sink.take(lanes->sink.context, events, count);
+    lanes->sink.take(lanes->sink.context, batch);
 }
 
-bool lanes_init(struct lanes *lanes, int socket, int memfd, struct event_sink sink)
+bool lanes_init(struct lanes *lanes, int socket, int memfd, struct workers *workers,
+                struct packed_sink sink)
 {
     lanes->socket = socket;
     /* A file that could shrink would end the daemon with SIGBUS. */
@@ -45,8 +46,8 @@ bool lanes_init(struct lanes *lanes, int socket, int memfd, struct event_sink si
         lanes->start_ns = clock_now_ns();
     lanes->uses_counter = atomic_load(&lanes->control->mode) & MODE_COUNTER;
     lanes->sink = sink;
-    return (lanes->merger = merger_create(lanes->control->start_tick,
-                                          (struct event_sink){beat_and_pass_on, lanes}));
+    return (lanes->merger = merger_create(lanes->control->start_tick, workers,
+                                          (struct packed_sink){beat_and_pass_on, lanes}));
 }
 
 void lanes_deinit(struct lanes *lanes)

@@ -17,7 +17,7 @@ struct lanes {
     void (*take_other)(void *context, const struct frame *frame, int fd);
     void *context;
 
-    struct event_sink sink;
+    struct packed_sink sink;
     uint64_t beats;
     bool uses_counter;
     char *memory; /* from the control page on */
@@ -26,7 +26,8 @@ struct lanes {
 };
 
 /* Takes `socket` and borrows `memfd`. False if that is not a sealed memfd; deinit is still due. */
-bool lanes_init(struct lanes *lanes, int socket, int memfd, struct event_sink sink);
+bool lanes_init(struct lanes *lanes, int socket, int memfd, struct workers *workers,
+                struct packed_sink sink);
 void lanes_deinit(struct lanes *lanes);
 
 /* Yields every event that was committed before the call. */

@@ -176,16 +176,6 @@ void profile_apply(struct profile *profile, const struct event *events, size_t c
     }
 }
 
-static void take(void *profile, const struct event *events, size_t count)
-{
-    profile_apply(profile, events, count);
-}
-
-struct event_sink profile_sink(struct profile *profile)
-{
-    return (struct event_sink){take, profile};
-}
-
 void *profile_add_row(struct profile *profile, struct array *table, size_t row_size)
 {
     void *row = array_extend(table, row_size, 1);

@@ -12,7 +12,8 @@
 #include "common/array.h"
 #include "common/map.h"
 #include "common/registry.h"
-#include "decode/event.h"
+#include "common/workers.h"
+#include "decode/packed.h"
 
 struct profile;
 
@@ -50,6 +51,12 @@ struct part {
     uint8_t run_kinds[8]; /* ended by a zero */
     size_t (*apply_run)(struct profile *profile, void *state, const struct event *events,
                         size_t count);
+    /*
+     * For an event that reads the heap: whether it can be applied ahead of earlier heap events,
+     * provided that none of them touches the block at `block_start`. That is 0 if any may.
+     */
+    bool (*goes_ahead)(const struct profile *profile, const struct event *event,
+                       uint64_t *block_start);
     /* Brings the tables up to date before they are read. */
     void (*settle)(struct profile *profile, void *state);
     /* Called on a forked child's state once the inherited tables of all parts are in place. */
@@ -95,7 +102,9 @@ void profile_destroy(struct profile *profile);
 
 /* Never fails: whatever cannot be counted marks the session as incomplete. */
 void profile_apply(struct profile *profile, const struct event *events, size_t count);
-struct event_sink profile_sink(struct profile *profile);
+/* The same figures as profile_apply gives, whatever the number of workers. */
+void profile_apply_packed(struct profile *profile, const struct packed_batch *batch);
+struct packed_sink profile_sink(struct profile *profile);
 /*
  * Needed before a profile that has taken events is queried or stored without being copied. A forked
  * child then stops sharing its parent's tables, so copy one that goes on running.

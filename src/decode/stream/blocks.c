@@ -47,30 +47,46 @@ void block_writer_flush(struct block_writer *writer)
     close_block(writer, &writer->ending, FRAME_CONTEXT);
 }
 
-void block_writer_put(struct block_writer *writer, struct event *events, size_t count)
+ALWAYS_INLINE void put(struct block_writer *writer, struct event *event)
 {
-    for (struct event *event = events; event < events + count; event++) {
-        bool is_context = kind_table[event->kind].flags & KIND_CONTEXT;
-        struct open_block *block = !is_context                ? &writer->events
-                                   : event->kind == EVENT_END ? &writer->ending
-                                                              : &writer->context;
-        size_t room = CODEC_SLACK + codec_room(event);
-        if (UNLIKELY(block->bytes.count + room > block->bytes.capacity_bytes) &&
-            !array_reserve(&block->bytes, 1, room)) {
-            writer->sequence++;
-            continue;
+    bool is_context = kind_table[event->kind].flags & KIND_CONTEXT;
+    struct open_block *block = !is_context                ? &writer->events
+                               : event->kind == EVENT_END ? &writer->ending
+                                                          : &writer->context;
+    size_t room = CODEC_SLACK + codec_room(event);
+    if (UNLIKELY(block->bytes.count + room > block->bytes.capacity_bytes) &&
+        !array_reserve(&block->bytes, 1, room)) {
+        writer->sequence++;
+        return;
+    }
+    uint8_t *start = block->bytes.items;
+    uint8_t *out = start + block->bytes.count;
+    if (UNLIKELY(out == start)) {
+        block->first_time = event->time;
+        out = codec_put_begin(&block->codec, out, event->thread, event->time);
+    }
+    out = codec_put_switch(&block->codec, out, event);
+    event->encoded_size = (uint16_t)(codec_put_event(&block->codec, out, event) - out);
+    block->bytes.count = (size_t)(out - start) + event->encoded_size;
+    if (UNLIKELY(block->bytes.count >= BLOCK_SIZE))
+        close_pair(writer);
+}
+
+void block_writer_put(struct block_writer *writer, struct packed_batch *batch)
+{
+    memset(batch->tallies, 0, sizeof batch->tallies);
+    for (size_t heap = 0, other = 0;; other++) {
+        for (; heap < packed_position(batch, other); heap++) {
+            struct heap_event packed = batch->heap[heap];
+            struct event event;
+            heap_event_unpack(&packed, &event);
+            put(writer, &event);
+            packed.encoded_size = event.encoded_size & 63U;
+            heap_tally_add(batch->tallies, &packed);
         }
-        uint8_t *start = block->bytes.items;
-        uint8_t *out = start + block->bytes.count;
-        if (UNLIKELY(out == start)) {
-            block->first_time = event->time;
-            out = codec_put_begin(&block->codec, out, event->thread, event->time);
-        }
-        out = codec_put_switch(&block->codec, out, event);
-        event->encoded_size = (uint16_t)(codec_put_event(&block->codec, out, event) - out);
-        block->bytes.count = (size_t)(out - start) + event->encoded_size;
-        if (UNLIKELY(block->bytes.count >= BLOCK_SIZE))
-            close_pair(writer);
+        if (other == batch->other_count)
+            return;
+        put(writer, &batch->others[other]);
     }
 }
 
@@ -106,23 +122,19 @@ bool block_unpack(struct block_reader *reader, const struct frame *frame, const 
 }
 
 bool block_read(struct block_reader *reader, const struct frame *frame, const void *payload,
-                struct event_sink sink)
+                struct packed_sink sink)
 {
     if (!block_unpack(reader, frame, payload))
         return false;
-    struct event_batch batch;
-    batch.sink = sink;
-    batch.count = 0;
+    struct packed_storage storage;
+    struct packed_batch batch = packed_in(&storage);
     struct codec codec = {0};
     const uint8_t *in = reader->raw.items;
     const uint8_t *end = in + reader->raw.count;
     while (in && in < end) {
-        struct event *event = event_batch_next(&batch);
-        in = codec_get(&codec, in, end, event);
-        if (in && !codec_is_framing(event))
-            event_batch_keep(&batch);
+        in = packed_read(&batch, EVENT_BATCH_SIZE, &codec, in, end, UINT64_MAX);
+        packed_flush(&batch, sink);
     }
-    event_batch_flush(&batch);
     return in;
 }
 

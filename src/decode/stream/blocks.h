@@ -3,7 +3,7 @@
 #define DECODE_STREAM_BLOCKS_H
 
 #include "common/array.h"
-#include "decode/event.h"
+#include "decode/packed.h"
 #include "protocol/frame.h"
 
 #include <zstd.h>
@@ -31,8 +31,8 @@ struct block_writer {
     ZSTD_CCtx *compressor;
 };
 
-/* Gives each event the encoded size that a reader will find. */
-void block_writer_put(struct block_writer *writer, struct event *events, size_t count);
+/* Gives the batch's tallies and other events the encoded sizes that a reader will find. */
+void block_writer_put(struct block_writer *writer, struct packed_batch *batch);
 void block_writer_flush(struct block_writer *writer);
 /* Drops what was not flushed. */
 void block_writer_deinit(struct block_writer *writer);
@@ -51,7 +51,7 @@ bool block_pack(ZSTD_CCtx **compressor, const void *raw, size_t size, struct fra
 bool block_unpack(struct block_reader *reader, const struct frame *frame, const void *payload);
 /* False if the block is damaged. */
 bool block_read(struct block_reader *reader, const struct frame *frame, const void *payload,
-                struct event_sink sink);
+                struct packed_sink sink);
 void block_reader_deinit(struct block_reader *reader);
 
 static inline bool frame_holds_events(const struct frame *frame)

@@ -15,7 +15,7 @@ struct input_request {
                     size_t count);
     /* Optional: told how far the reading is. */
     void (*progress)(void *context, uint64_t done_bytes, uint64_t total_bytes);
-    void *context;
+    void *context;           /* those two are called in order, but on any thread */
     struct workers *workers; /* optional: they share the reading */
 };
 

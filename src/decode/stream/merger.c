@@ -1,19 +1,15 @@
 #include "decode/stream/merger.h"
 
-#include "common/array.h"
+#include "common/clock.h"
+#include "decode/stream/sorter.h"
 #include "protocol/shared.h"
 
 #include <stdlib.h>
 
-/* Heap events need no finer times, and equal times cost a recording nothing. */
-#define COARSE_TIME_MASK (~UINT64_C(0xffff))
+/* The sorter takes over a cut of some size once a number of runs in a row have been short. */
+enum { JUDGED_RUNS = 64, SHORT_RUN_BYTES = 64, MIN_SORTED_BYTES = 8192 };
 
-struct lane {
-    struct array bytes;
-    size_t consumed;
-    uint64_t position;
-    struct codec codec;
-};
+#define KEEP_SORTER_NS NS_PER_S
 
 struct head {
     uint64_t tick;
@@ -21,23 +17,24 @@ struct head {
 };
 
 struct merger {
+    struct workers *workers;
+    struct packed_sink sink;
     struct array lanes;
     struct array heads;
-    uint64_t cut_tick, cut_ns; /* of the previous cut */
-    double ns_per_tick;
+    struct tick_scale scale;
     uint64_t time_ns; /* of the latest event */
     uint64_t enabled;
     bool damaged;
-    struct event_batch batch;
+    struct packed_batch batch; /* its arrays are on the stack of the call in progress */
+    struct sorter sorter;
+    uint64_t sorted_ns; /* when that was last used */
 };
 
-struct merger *merger_create(uint64_t start_tick, struct event_sink sink)
+struct merger *merger_create(uint64_t start_tick, struct workers *workers, struct packed_sink sink)
 {
-    struct merger *merger = calloc(1, sizeof *merger);
-    if (merger) {
-        merger->cut_tick = start_tick;
-        merger->batch.sink = sink;
-    }
+    struct merger *merger = malloc(sizeof *merger);
+    if (merger)
+        *merger = (struct merger){workers, sink, .scale.tick = start_tick};
     return merger;
 }
 
@@ -49,6 +46,7 @@ void merger_destroy(struct merger *merger)
         array_deinit(&lane->bytes);
     array_deinit(&merger->lanes);
     array_deinit(&merger->heads);
+    sorter_deinit(&merger->sorter);
     free(merger);
 }
 
@@ -80,20 +78,34 @@ bool merger_add(struct merger *merger, uint32_t number, uint64_t position, const
     return true;
 }
 
-/* A class is switched off between two events, though a thread may have been inside its hook. */
+static void flush(struct merger *merger)
+{
+    packed_flush(&merger->batch, merger->sink);
+}
+
+static void close_batch(struct merger *merger)
+{
+    flush(merger);
+    merger->batch = (struct packed_batch){0};
+}
+
+ALWAYS_INLINE bool is_enabled(const struct merger *merger, unsigned kind)
+{
+    return !(kind_table[kind].class_bit & ~merger->enabled);
+}
+
+/*
+ * Yields the event at packed_next. A class is switched off between two events, though a thread may
+ * have been inside its hook.
+ */
 ALWAYS_INLINE void deliver(struct merger *merger, const struct event *event)
 {
     if (UNLIKELY(event->kind == EVENT_ENABLED))
         merger->enabled = (merger->enabled | event->field[ENABLED_ON]) & ~event->field[ENABLED_OFF];
-    if (LIKELY(!(kind_table[event->kind].class_bit & ~merger->enabled)))
-        event_batch_keep(&merger->batch);
-}
-
-static uint64_t time_of(const struct merger *merger, uint64_t tick)
-{
-    int64_t ticks = (int64_t)(tick - merger->cut_tick);
-    return merger->cut_ns +
-           (ticks > 0 ? (uint64_t)(int64_t)((double)ticks * merger->ns_per_tick) : 0);
+    if (LIKELY(is_enabled(merger, event->kind)))
+        packed_keep(&merger->batch);
+    if (packed_count(&merger->batch) == EVENT_BATCH_SIZE)
+        flush(merger);
 }
 
 /* Moves the merger's time on to `time`, unless it is past that. */
@@ -109,26 +121,22 @@ ALWAYS_INLINE uint64_t reach_time(struct merger *merger, uint64_t time)
 ALWAYS_INLINE const uint8_t *yield_untimed(struct merger *merger, struct lane *lane,
                                            const uint8_t *in, const uint8_t *end)
 {
-    struct codec codec = {.address = lane->codec.address};
-    struct event *event = event_batch_next(&merger->batch);
-    const struct event *last = &merger->batch.events[EVENT_BATCH_SIZE - 1];
-    uint64_t time = merger->time_ns;
-    uint32_t thread = lane->codec.thread;
-    for (; event < last && end - in > CODEC_SLACK; event++) {
-        const uint8_t *start = in;
-        unsigned kind = *in;
-        if (kind == EVENT_ALLOC)
-            in = codec_get_fields(&codec, in + 1, EVENT_ALLOC, event);
-        else if (kind == EVENT_FREE)
-            in = codec_get_fields(&codec, in + 1, EVENT_FREE, event);
+    struct packed_batch *batch = &merger->batch;
+    struct codec codec = {merger->time_ns, lane->codec.address, .thread = lane->codec.thread};
+    struct heap_event *out = batch->heap + batch->heap_count;
+    const struct heap_event *last = out + (EVENT_BATCH_SIZE - 1 - packed_count(batch));
+    while (out < last && end - in > CODEC_SLACK) {
+        struct heap_event event;
+        if (*in == EVENT_ALLOC)
+            in = heap_event_get(&codec, in, EVENT_ALLOC, &event);
+        else if (*in == EVENT_FREE)
+            in = heap_event_get(&codec, in, EVENT_FREE, &event);
         else
             break;
-        event->time = time;
-        event->thread = thread;
-        event->kind = (uint16_t)kind;
-        event->encoded_size = (uint16_t)(in - start);
+        heap_tally_add(batch->tallies, &event);
+        *out++ = event;
     }
-    merger->batch.count = (size_t)(event - merger->batch.events);
+    batch->heap_count = (size_t)(out - batch->heap);
     lane->codec.address = codec.address;
     return in;
 }
@@ -146,17 +154,15 @@ static uint64_t advance(struct merger *merger, struct lane *lane, uint64_t limit
             next_tick = tick;
             break;
         }
-        struct event *event = event_batch_next(&merger->batch);
+        struct event *event = packed_next(&merger->batch);
         in = codec_get(&lane->codec, in, end, event);
         if (UNLIKELY(!in)) {
             merger->damaged = true;
             in = end;
         } else if (LIKELY(!codec_is_framing(event))) {
-            bool is_coarse = event->kind >= EVENT_ALLOC && event->kind < EVENT_HEAPSHOT;
-            event->time =
-                reach_time(merger, time_of(merger, tick) & (is_coarse ? COARSE_TIME_MASK : ~0ULL));
+            event->time = reach_time(merger, tick_to_ns(&merger->scale, tick, event->kind));
             deliver(merger, event);
-            if (!(*in & CODEC_TIMED) && merger->enabled & CLASS_ALLOC)
+            if ((*in == EVENT_ALLOC || *in == EVENT_FREE) && merger->enabled & CLASS_ALLOC)
                 in = yield_untimed(merger, lane, in, end);
         }
     }
@@ -164,18 +170,65 @@ static uint64_t advance(struct merger *merger, struct lane *lane, uint64_t limit
     return next_tick;
 }
 
+static void deliver_each(void *context, const struct event *events, size_t count)
+{
+    struct merger *merger = context;
+    for (const struct event *event = events; event < events + count; event++) {
+        *packed_next(&merger->batch) = *event;
+        deliver(merger, event);
+    }
+}
+
+static void take_sorted(void *context, struct packed_batch *batch)
+{
+    struct merger *merger = context;
+    bool keeps_all = !batch->heap_count || is_enabled(merger, EVENT_ALLOC);
+    for (size_t i = 0; keeps_all && i < batch->other_count; i++)
+        keeps_all =
+            batch->others[i].kind != EVENT_ENABLED && is_enabled(merger, batch->others[i].kind);
+    if (keeps_all)
+        merger->sink.take(merger->sink.context, batch);
+    else
+        packed_deliver(batch, (struct event_sink){deliver_each, merger});
+    flush(merger);
+}
+
+/* Returns whether the sorter has yielded the rest of the cut. */
+static bool sort_rest(struct merger *merger, uint64_t cut)
+{
+    size_t waiting = 0;
+    ARRAY_EACH (&merger->lanes, const struct lane, lane)
+        waiting += lane->bytes.count - lane->consumed;
+    if (waiting < MIN_SORTED_BYTES)
+        return false;
+    flush(merger);
+    struct sorter_job job = {&merger->lanes,  cut,
+                             merger->scale,   merger->time_ns,
+                             merger->workers, .sink = {take_sorted, merger}};
+    bool is_done = sorter_run(&merger->sorter, &job);
+    merger->sorted_ns = merger->time_ns = job.time_ns;
+    merger->damaged |= job.damaged;
+    return is_done;
+}
+
+ALWAYS_INLINE bool is_before(struct head a, struct head b)
+{
+    return (a.tick < b.tick) | ((a.tick == b.tick) & (a.lane < b.lane));
+}
+
 static void sift_down(struct head *heads, size_t count, size_t index)
 {
     struct head moving = heads[index];
     for (size_t child; (child = 2 * index + 1) < count; index = child) {
-        child += child + 1 < count && heads[child + 1].tick < heads[child].tick;
-        if (moving.tick <= heads[child].tick)
+        child += child + 1 < count && is_before(heads[child + 1], heads[child]);
+        if (is_before(moving, heads[child]))
             break;
         heads[index] = heads[child];
     }
     heads[index] = moving;
 }
 
+/* Takes a run of events from one lane at a time, which suits threads that take turns. */
 static void merge(struct merger *merger, uint64_t cut)
 {
     struct head *heads = merger->heads.items;
@@ -188,42 +241,57 @@ static void merge(struct merger *merger, uint64_t cut)
     }
     for (size_t i = count / 2; i-- > 0;)
         sift_down(heads, count, i);
-    while (count) {
+    bool may_sort = true;
+    for (size_t runs = 1, bytes = 0; count; runs++) {
+        struct lane *lane = heads[0].lane;
         uint64_t limit = cut;
         for (size_t child = 1; child <= 2 && child < count; child++)
-            limit = MIN(heads[child].tick, limit);
-        heads[0].tick = advance(merger, heads[0].lane, limit);
+            limit = MIN(heads[child].tick - (heads[child].lane < lane), limit);
+        bytes -= lane->consumed;
+        heads[0].tick = advance(merger, lane, limit);
+        bytes += lane->consumed;
         if (heads[0].tick > cut)
             heads[0] = heads[--count];
         sift_down(heads, count, 0);
+        if (runs % JUDGED_RUNS)
+            continue;
+        if (may_sort && bytes < (size_t)JUDGED_RUNS * SHORT_RUN_BYTES) {
+            may_sort = false;
+            count = sort_rest(merger, cut) ? 0 : count;
+        }
+        bytes = 0;
     }
 }
 
 bool merger_cut(struct merger *merger, uint64_t tick, uint64_t time_ns)
 {
+    struct tick_scale *scale = &merger->scale;
     tick -= tick == UINT64_MAX;
-    time_ns = MAX(time_ns, merger->cut_ns);
-    merger->ns_per_tick = tick > merger->cut_tick ? (double)(time_ns - merger->cut_ns) /
-                                                        (double)(tick - merger->cut_tick)
-                                                  : 0;
+    time_ns = MAX(time_ns, scale->time_ns);
+    scale->ns_per_tick =
+        tick > scale->tick ? (double)(time_ns - scale->time_ns) / (double)(tick - scale->tick) : 0;
     merger->damaged = false;
+    struct packed_storage storage;
+    merger->batch = packed_in(&storage);
     merge(merger, tick);
-    event_batch_flush(&merger->batch);
-    merger->cut_tick = tick;
-    merger->cut_ns = time_ns;
+    close_batch(merger);
+    *scale = (struct tick_scale){tick, .time_ns = time_ns};
+    if (time_ns > merger->sorted_ns + KEEP_SORTER_NS)
+        sorter_deinit(&merger->sorter);
     return !merger->damaged;
 }
 
 void merger_date_back(struct merger *merger, uint64_t time_ns)
 {
-    merger->cut_ns = MIN(merger->cut_ns, time_ns);
+    merger->scale.time_ns = MIN(merger->scale.time_ns, time_ns);
 }
 
 void merger_inject(struct merger *merger, struct event event)
 {
-    event.time = reach_time(merger, merger->cut_ns);
+    event.time = reach_time(merger, merger->scale.time_ns);
     event.encoded_size = codec_measure(&event);
-    *event_batch_next(&merger->batch) = event;
-    deliver(merger, &event);
-    event_batch_flush(&merger->batch);
+    struct packed_storage storage;
+    merger->batch = packed_in(&storage);
+    deliver_each(merger, &event, 1);
+    close_batch(merger);
 }

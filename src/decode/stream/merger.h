@@ -1,19 +1,21 @@
 /*
  * Turns an agent's lanes into one ordered stream. Bytes may come in pieces of any size. A cut
  * yields the events up to a tick, with their times in nanoseconds; later ones wait for the next.
+ * Events are in the order of their ticks, and those of one tick in the order of their lanes.
  */
 #ifndef DECODE_STREAM_MERGER_H
 #define DECODE_STREAM_MERGER_H
 
-#include "decode/event.h"
+#include "common/workers.h"
+#include "decode/packed.h"
 
 /* Bytes of one lane. Only events from the far future, which no cut takes, could come to more. */
 enum { MERGER_MAX_WAITING = 64 << 20 };
 
 struct merger;
 
-/* `start_tick` is time 0. NULL when out of memory. */
-struct merger *merger_create(uint64_t start_tick, struct event_sink sink);
+/* `start_tick` is time 0. `workers` may be NULL. NULL when out of memory. */
+struct merger *merger_create(uint64_t start_tick, struct workers *workers, struct packed_sink sink);
 void merger_destroy(struct merger *merger);
 
 /* How many of the lane's bytes the merger has had. */

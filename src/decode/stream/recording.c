@@ -4,6 +4,7 @@
 #include "decode/stream/frames.h"
 #include "decode/stream/input.h"
 #include "decode/stream/recorder.h"
+#include "decode/stream/replay.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -26,15 +27,6 @@ struct contents {
     bool is_stored_session;
 };
 
-struct replay {
-    const struct input_request *request;
-    struct profile *profile;
-    uint64_t until_fork; /* in an ancestor, the fork that leads to the wanted session */
-    bool forked;
-    bool context_lost;
-    bool stacks_unused; /* no block of events has followed the last definition of a stack */
-};
-
 static bool recognizes(const struct input *input)
 {
     /* A recording whose first block is damaged is still one. */
@@ -45,11 +37,11 @@ static bool recognizes(const struct input *input)
            frame_walk_next(&walk);
 }
 
-static void note_process(void *context, const struct event *events, size_t count)
+static void note_process(void *context, struct packed_batch *batch)
 {
     struct stream *stream = context;
-    if (count && events->kind == EVENT_PROCESS)
-        memcpy(stream->process, events->field, sizeof stream->process);
+    if (batch->other_count && batch->others->kind == EVENT_PROCESS)
+        memcpy(stream->process, batch->others->field, sizeof stream->process);
 }
 
 static int by_id(const void *a, const void *b)
@@ -91,7 +83,7 @@ static int read_contents(const struct input *input, struct error *error, struct 
         /* Without its first block, nothing tells whether this is the file's main session. */
         contents->is_damaged |= walk.frame.kind != FRAME_CONTEXT || walk.frame.position ||
                                 !block_read(&reader, &walk.frame, walk.payload,
-                                            (struct event_sink){note_process, &stream});
+                                            (struct packed_sink){note_process, &stream});
         fits = map_put(&seen, stream.id, 1) && array_append(streams, sizeof stream, &stream, 1);
     }
     contents->is_damaged |= walk.skipped;
@@ -124,91 +116,6 @@ static int list(const struct input *input, struct error *error, struct array *id
     return rc;
 }
 
-static bool is_wanted(struct replay *replay, const struct event *event)
-{
-    if (kind_table[event->kind].flags & KIND_CONTEXT) {
-        /* Definitions are numbered by their order, so after a loss they would get wrong ids. */
-        bool numbered = event->kind >= EVENT_MODULE && event->kind <= EVENT_STACK;
-        return !numbered || !replay->context_lost;
-    }
-    /* Without the blocks from before the range, a survey would take them for free space. */
-    if (replay->request->from_ns && event->kind >= EVENT_SURVEY && event->kind <= EVENT_SURVEY_END)
-        return false;
-    if (!replay->until_fork)
-        return event->time >= replay->request->from_ns && event->time <= replay->request->to_ns;
-    replay->forked |= event->kind == EVENT_FORK && event->field[FORK_NUMBER] == replay->until_fork;
-    return !replay->forked;
-}
-
-static void take(void *context, const struct event *events, size_t count)
-{
-    struct replay *replay = context;
-    const struct input_request *request = replay->request;
-    bool all = !replay->until_fork && !replay->context_lost && !request->from_ns &&
-               events[count - 1].time <= request->to_ns;
-    for (size_t first = 0, end; first < count; first = end + 1) {
-        end = all ? count : first;
-        while (end < count && is_wanted(replay, &events[end]))
-            end++;
-        if (request->observe && !replay->until_fork)
-            request->observe(request->context, replay->profile, events + first, end - first);
-        profile_apply(replay->profile, events + first, end - first);
-    }
-}
-
-static void take_context(void *context, const struct event *events, size_t count)
-{
-    struct replay *replay = context;
-    for (size_t i = 0; i < count; i++)
-        replay->stacks_unused |= events[i].kind == EVENT_STACK;
-    take(replay, events, count);
-}
-
-static bool can_skip(const struct replay *replay, const struct frame *frame)
-{
-    const struct input_request *request = replay->request;
-    if (frame->kind == FRAME_CONTEXT)
-        return false;
-    if (replay->until_fork)
-        return replay->forked;
-    return request->summary_only || frame->last_time < request->from_ns ||
-           frame->first_time > request->to_ns;
-}
-
-/* Returns how many blocks were missing or damaged. */
-static uint64_t replay_stream(const struct input *input, const struct stream *stream,
-                              struct replay *replay)
-{
-    struct frame_walk walk = {.data = input->data, .size = input->size, .offset = stream->offset};
-    struct block_reader reader = {0};
-    uint64_t expected = 0;
-    uint64_t lost = 0;
-    while (frame_walk_next(&walk)) {
-        const struct frame *frame = &walk.frame;
-        if (frame->stream != stream->id || !frame_holds_events(frame) || frame->position < expected)
-            continue;
-        lost += frame->position - expected;
-        replay->context_lost |= frame->position != expected;
-        expected = frame->position + 1;
-        replay->stacks_unused &= frame->kind == FRAME_CONTEXT;
-        if (can_skip(replay, frame)) {
-            /* A summary says whether the session is complete. */
-            lost += replay->request->summary_only && !frame_payload_is_intact(frame, walk.payload);
-            continue;
-        }
-        process_count_block(replay->profile->process, FRAME_HEADER_SIZE + frame->size);
-        struct event_sink sink = {frame->kind == FRAME_CONTEXT ? take_context : take, replay};
-        if (!block_read(&reader, frame, walk.payload, sink)) {
-            lost++;
-            replay->context_lost |= frame->kind == FRAME_CONTEXT;
-        }
-        if (replay->request->progress)
-            replay->request->progress(replay->request->context, walk.offset, walk.size);
-    }
-    block_reader_deinit(&reader);
-    return lost;
-}
-
 static const struct stream *parent_of(const struct array *streams, const struct stream *child)
 {
     uint64_t key = child->process[PROCESS_PARENT_KEY];
@@ -235,7 +142,8 @@ static struct profile *inherit(const struct input *input, const struct array *st
     for (; profile && depth; depth--) {
         struct replay replay = {request, profile,
                                 .until_fork = line[depth - 1]->process[PROCESS_FORK]};
-        whole &= replay_stream(input, line[depth], &replay) == 0 && replay.forked;
+        replay_stream(&replay, input, line[depth]->id, line[depth]->offset);
+        whole &= !replay.lost_blocks && replay.forked;
         profile = profile_fork(replay.profile);
         profile_destroy(replay.profile);
     }
@@ -255,19 +163,18 @@ static const struct stream *choose(const struct array *streams, uint64_t id)
     return chosen;
 }
 
-static void describe_damage(const struct contents *contents, const struct replay *replay,
-                            uint64_t lost_blocks)
+static void describe_damage(const struct contents *contents, const struct replay *replay)
 {
     static const char causes[] =
         "it was cut, reached --max-size, could not be written, or is still being written";
     struct profile *profile = replay->profile;
     struct process_row *row = &profile->process->row;
     bool lacks_seal = contents->has_opening && !contents->is_sealed;
-    if (lost_blocks)
+    if (replay->lost_blocks)
         process_warn(profile, true,
                      "the recording is damaged: %" PRIu64
                      " of this session's blocks could not be read",
-                     lost_blocks);
+                     replay->lost_blocks);
     if (row->state == STATE_RUNNING) {
         row->state = STATE_LOST;
         process_warn(profile, true, "the recording ends before the process does: %s", causes);
@@ -299,7 +206,8 @@ static int load(const struct input *input, const struct input_request *request, 
     if (rc == 0) {
         struct replay replay = {.request = request, .profile = *out};
         (*out)->process->row.id = stream->id;
-        describe_damage(&contents, &replay, replay_stream(input, stream, &replay));
+        replay_stream(&replay, input, stream->id, stream->offset);
+        describe_damage(&contents, &replay);
     }
     array_deinit(&contents.streams);
     return rc;

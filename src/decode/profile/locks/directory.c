@@ -65,22 +65,53 @@ static struct known *remember(struct profile *profile, struct lock_directory *di
     return known;
 }
 
-uint64_t lock_directory_find(struct profile *profile, struct locks *locks,
-                             const struct event *event, uint64_t name)
+static struct lock_row lock_of(const struct profile *profile, const struct event *event,
+                               uint64_t name)
 {
-    struct lock_directory *directory = &locks->directory;
     const uint64_t *field = event->field;
-    struct lock_row wanted = {
+    return (struct lock_row){
         .identity = field[LOCK_IDENTITY],
         .type = field[LOCK_TYPE] < LOCK_TYPE_COUNT ? field[LOCK_TYPE] : LOCK_MUTEX,
         .name = name,
         .location = stacks_translate(&profile->stacks->location_ids, field[LOCK_LOCATION])};
-    uint64_t key = locks_key(wanted.identity, wanted.type);
-    struct known *known =
-        TABLE_ROW(&directory->known, struct known, map_get(&directory->known_ids, key) - 1);
+}
+
+static struct known *find_known(const struct lock_directory *directory, uint64_t key)
+{
+    return TABLE_ROW(&directory->known, struct known, map_get(&directory->known_ids, key) - 1);
+}
+
+/* The row that the identity had, if it is still the wanted lock's. */
+static const struct lock_row *find_same(const struct profile *profile, const struct locks *locks,
+                                        const struct known *known, const struct lock_row *wanted)
+{
     const struct lock_row *row =
         known ? TABLE_ROW(&locks->locks, struct lock_row, known->lock - 1) : NULL;
-    if (row && still_holds(profile, known, row, &wanted))
+    return row && still_holds(profile, known, row, wanted) ? row : NULL;
+}
+
+bool lock_directory_knows(const struct profile *profile, const struct event *event,
+                          uint64_t *block_start)
+{
+    if (event->kind != EVENT_LOCK_CONTENDED)
+        return false;
+    const struct locks *locks = profile_part(profile, &locks_part);
+    struct lock_row wanted = lock_of(profile, event, 0);
+    const struct known *known =
+        find_known(&locks->directory, locks_key(wanted.identity, wanted.type));
+    const struct lock_row *row = find_same(profile, locks, known, &wanted);
+    *block_start = row && row->allocation ? known->block_start : 0;
+    return row && wanted.type != LOCK_MONITOR;
+}
+
+uint64_t lock_directory_find(struct profile *profile, struct locks *locks,
+                             const struct event *event, uint64_t name)
+{
+    struct lock_directory *directory = &locks->directory;
+    struct lock_row wanted = lock_of(profile, event, name);
+    uint64_t key = locks_key(wanted.identity, wanted.type);
+    struct known *known = find_known(directory, key);
+    if (find_same(profile, locks, known, &wanted))
         return known->lock;
 
     if (!known && !(known = remember(profile, directory, key)))

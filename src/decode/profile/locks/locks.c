@@ -360,7 +360,8 @@ static const struct table_info tables[] = {
     {0},
 };
 
-const struct part locks_part = {sizeof(struct locks), tables,         EVENT_THREAD,
-                                EVENT_LOCKS_MISSED,   .apply = apply, .settle = settle,
-                                .deinit = deinit};
+const struct part locks_part = {sizeof(struct locks), tables,
+                                EVENT_THREAD,         EVENT_LOCKS_MISSED,
+                                .apply = apply,       .goes_ahead = lock_directory_knows,
+                                .settle = settle,     .deinit = deinit};
 REGISTER(profile_parts, locks_part);

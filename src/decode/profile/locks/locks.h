@@ -103,6 +103,12 @@ extern const struct part locks_part;
 /* The id of the lock of a LOCK_CONTENDED event; 0 when out of memory. `name` is a text or 0. */
 uint64_t lock_directory_find(struct profile *profile, struct locks *locks,
                              const struct event *event, uint64_t name);
+/*
+ * Whether the event is a LOCK_CONTENDED for a lock that has been seen before. That stays so until
+ * the block at `block_start` changes, which is 0 for a lock outside the heap.
+ */
+bool lock_directory_knows(const struct profile *profile, const struct event *event,
+                          uint64_t *block_start);
 void lock_directory_deinit(struct lock_directory *directory);
 
 /* Sets `verdict` of each waiter. */

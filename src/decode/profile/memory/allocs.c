@@ -1,6 +1,7 @@
 #include "decode/profile/memory/allocs.h"
 
 #include "common/hash.h"
+#include "decode/profile/memory/allocs_steps.h"
 #include "decode/profile/process.h"
 #include "decode/profile/stacks.h"
 #include "decode/profile/threads.h"
@@ -13,27 +14,6 @@ enum { MAX_SITES_WITH_STACKS = LIVE_MAX_SITES - (1 << 20) };
 
 /* With fewer sites than this, they stay in the cache without help. */
 enum { FEW_SITES = 1 << 14, LOOKAHEAD = 64, MIN_KNOWN_SITES = 16 };
-
-struct known_site {
-    uint32_t stack; /* as in events */
-    uint32_t site;
-};
-
-struct freed {
-    struct live_block block;
-    bool was_temporary;
-};
-
-struct allocating_thread {
-    /* Direct-mapped by stack. It grows with its misses, so a quiet thread's stays small. */
-    struct known_site *known;
-    uint32_t mask, misses;
-    uint64_t last_address; /* these two are what a temporary would have */
-    uint32_t last_site;
-    struct freed resizing; /* what a realloc in progress has freed */
-    uint64_t thinned_bytes;
-    bool ignores;
-};
 
 uint64_t allocs_whole(const struct profile *profile, uint64_t count)
 {
@@ -98,9 +78,9 @@ static void grow_known_sites(struct allocating_thread *thread)
 }
 
 static NOINLINE uint32_t remember_site(struct profile *profile, struct allocating_thread *thread,
-                                       const struct event *event)
+                                       const struct heap_event *event)
 {
-    uint64_t stack = event->field[ALLOC_STACK];
+    uint32_t stack = event->stack;
     struct site_key key = {.stack = stacks_id(profile->stacks, stack),
                            .thread = threads_row(event->thread),
                            .ignored = thread->ignores ? IGNORED_THREAD : 0,
@@ -110,18 +90,14 @@ static NOINLINE uint32_t remember_site(struct profile *profile, struct allocatin
         return site;
     if (++thread->misses > thread->mask / 2 && thread->mask < profile->stacks->stack_ids.count)
         grow_known_sites(thread);
-    thread->known[stack & thread->mask] = (struct known_site){(uint32_t)stack, site};
+    thread->known[stack & thread->mask] = (struct known_site){stack, site};
     return site;
 }
 
 ALWAYS_INLINE struct site_row *site_to_change(struct allocs *allocs, uint32_t id)
 {
-    struct site_row *site = ARRAY_AT(&allocs->sites, struct site_row, id);
-    bool stale = site->peak_number != allocs->totals.peak_number;
-    site->peak_count = stale ? site->live_count : site->peak_count;
-    site->peak_bytes = stale ? site->live_bytes : site->peak_bytes;
-    site->peak_number = allocs->totals.peak_number;
-    return site;
+    return site_after_peak(ARRAY_AT(&allocs->sites, struct site_row, id),
+                           allocs->totals.peak_number);
 }
 
 ALWAYS_INLINE struct site_row *subtract(struct allocs *allocs, uint32_t id, struct weight weight)
@@ -135,12 +111,12 @@ ALWAYS_INLINE struct site_row *subtract(struct allocs *allocs, uint32_t id, stru
 }
 
 /* Makes a block live. NULL when out of memory. */
-ALWAYS_INLINE struct site_row *add(struct profile *profile, const struct event *event,
+ALWAYS_INLINE struct site_row *add(struct profile *profile, uint64_t address, uint64_t time_ns,
                                    struct live_block block, struct weight weight)
 {
     struct allocs *allocs = profile->allocs;
     struct live_block old;
-    if (UNLIKELY(!block.site || !live_add(&allocs->live, event->field[0], block, &old))) {
+    if (UNLIKELY(!block.site || !live_add(&allocs->live, address, block, &old))) {
         profile->process->row.out_of_memory = true;
         return NULL;
     }
@@ -153,15 +129,7 @@ ALWAYS_INLINE struct site_row *add(struct profile *profile, const struct event *
     site->live_bytes += weight.bytes;
     allocs->totals.live_bytes += weight.bytes;
     allocs->totals.overhead_bytes += weight.overhead;
-    if (allocs->totals.live_bytes <= allocs->totals.high_bytes)
-        return site;
-    allocs->totals.high_bytes = allocs->totals.live_bytes;
-    if (allocs->totals.live_bytes > allocs->totals.peak_bytes) {
-        allocs->totals.peak_overhead_bytes = allocs->totals.overhead_bytes;
-        allocs->totals.peak_bytes = allocs->totals.live_bytes;
-        allocs->totals.peak_time_ns = event->time;
-        allocs->totals.peak_number++;
-    }
+    totals_note_height(&allocs->totals, time_ns);
     return site;
 }
 
@@ -191,118 +159,133 @@ ALWAYS_INLINE struct allocating_thread *thread_of(struct profile *profile, uint3
     return LIKELY(thread && thread->known) ? thread : add_thread(profile, id);
 }
 
-ALWAYS_INLINE void allocate(struct profile *profile, struct allocating_thread *thread,
-                            const struct event *event, bool is_exact)
+struct allocating_thread *allocs_thread(struct profile *profile, uint32_t id)
 {
-    struct known_site known = thread->known[event->field[ALLOC_STACK] & thread->mask];
-    if (UNLIKELY(known.stack != event->field[ALLOC_STACK] || !known.site))
-        known.site = remember_site(profile, thread, event);
-    struct live_block block = {event->field[ALLOC_SIZE], known.site};
+    return thread_of(profile, id);
+}
+
+ALWAYS_INLINE uint32_t site_of(struct profile *profile, struct allocating_thread *thread,
+                               const struct heap_event *event)
+{
+    uint32_t site = thread_known_site(thread, event->stack);
+    return LIKELY(site) ? site : remember_site(profile, thread, event);
+}
+
+uint32_t allocs_site_of(struct profile *profile, const struct heap_event *event)
+{
+    struct allocating_thread *thread = thread_of(profile, event->thread);
+    return thread ? site_of(profile, thread, event) : 0;
+}
+
+ALWAYS_INLINE void allocate(struct profile *profile, struct allocating_thread *thread,
+                            const struct heap_event *event, bool is_exact)
+{
+    struct live_block block = {event->size, site_of(profile, thread, event)};
     struct weight weight = allocs_weigh(profile, block, is_exact);
-    struct site_row *site = add(profile, event, block, weight);
+    struct site_row *site = add(profile, event->address, event->time, block, weight);
     if (UNLIKELY(!site))
         return;
     allocs_count(profile->allocs, site, threads_row(event->thread), block.size, weight);
-    thread->last_address = event->field[ALLOC_ADDRESS];
-    thread->last_site = block.site;
+    thread->last = (struct last_allocation){event->address, block.site};
 }
 
 ALWAYS_INLINE struct freed release(struct profile *profile, const struct allocating_thread *thread,
-                                   const struct event *event, bool late, bool is_exact)
+                                   const struct heap_event *event, bool is_exact)
 {
     struct allocs *allocs = profile->allocs;
-    struct freed freed = {live_remove(&allocs->live, event->field[FREE_ADDRESS]), false};
+    struct freed freed = {live_remove(&allocs->live, event->address), false};
     if (UNLIKELY(!freed.block.site))
         return freed;
     struct weight weight = allocs_weigh(profile, freed.block, is_exact);
     struct site_row *site = subtract(allocs, freed.block.site, weight);
-    /* The site too, since another thread may have freed that block and been given its address. */
-    freed.was_temporary = !late & (thread->last_address == event->field[FREE_ADDRESS]) &
-                          (thread->last_site == freed.block.site);
+    freed.was_temporary = ends_temporary(event, freed.block.site, thread->last);
     site->temporary_count += weight.count & -(uint64_t)freed.was_temporary;
     return freed;
 }
 
-static void undo_resize(struct profile *profile, struct freed *freed, const struct event *event)
+static void undo_resize(struct profile *profile, const struct event *event)
 {
-    if (!freed->block.site)
+    struct allocating_thread *thread = thread_of(profile, event->thread);
+    if (!thread || !thread->resizing.block.site)
         return;
+    struct freed *freed = &thread->resizing;
     struct weight weight = allocs_weigh(profile, freed->block, allocs_are_exact(profile));
-    struct site_row *site = add(profile, event, freed->block, weight);
+    struct site_row *site =
+        add(profile, event->field[FREE_ADDRESS], event->time, freed->block, weight);
     if (site && freed->was_temporary)
         site->temporary_count -= weight.count;
     freed->block.site = 0;
 }
 
 static NOINLINE void apply_any(struct profile *profile, struct allocating_thread *thread,
-                               const struct event *event)
+                               const struct heap_event *event)
 {
     bool is_exact = allocs_are_exact(profile);
-    if (event->kind == EVENT_ALLOC || event->kind == EVENT_REALLOC)
+    if (heap_event_allocates(event)) {
         allocate(profile, thread, event, is_exact);
-    else if (event->kind == EVENT_REALLOC_FREE)
-        thread->resizing =
-            release(profile, thread, event, event->field[REALLOC_FREE_IS_LATE], is_exact);
-    else if (event->kind == EVENT_REALLOC_FAILED)
-        undo_resize(profile, &thread->resizing, event);
-    else
-        release(profile, thread, event, event->kind == EVENT_FREE_LATE, is_exact);
-}
-
-static bool is_of_run(unsigned kind)
-{
-    return kind >= EVENT_ALLOC && kind <= EVENT_REALLOC_FAILED;
-}
-
-/* Counts the run, and fetches the buckets that it will need. */
-static size_t look_ahead(struct profile *profile, const struct event *events, size_t count)
-{
-    struct process *process = profile->process;
-    struct live *live = &profile->allocs->live;
-    size_t run = 0;
-    for (; run < count && is_of_run(events[run].kind); run++) {
-        process_count_size(process, &events[run]);
-        live_prefetch(live, events[run].field[0]);
+        return;
     }
-    process_reach_time(process, events[run - 1].time);
-    return run;
+    struct freed freed = release(profile, thread, event, is_exact);
+    if (event->kind == EVENT_REALLOC_FREE)
+        thread->resizing = freed;
 }
 
 /* With no branch on the kind, so that all of the loads are under way at once. */
-static void prefetch_sites(struct allocs *allocs, const struct event *events, size_t count)
+static void prefetch_sites(struct allocs *allocs, const struct heap_event *events, size_t count)
 {
-    for (const struct event *event = events; event < events + count; event++) {
+    for (const struct heap_event *event = events; event < events + count; event++) {
         const struct allocating_thread *thread =
             TABLE_ROW(&allocs->threads, struct allocating_thread, event->thread);
         if (!thread || !thread->known)
             continue;
-        uint64_t stack = event->field[ALLOC_STACK] & -(uint64_t)(event->kind == EVENT_ALLOC);
-        const struct site_row *site =
-            ARRAY_AT(&allocs->sites, struct site_row, thread->known[stack & thread->mask].site);
+        const struct site_row *site = ARRAY_AT(&allocs->sites, struct site_row,
+                                               thread->known[event->stack & thread->mask].site);
         __builtin_prefetch(site);
         __builtin_prefetch(&site->peak_number);
     }
+}
+
+static void apply_few(struct profile *profile, const struct heap_event *events, size_t count)
+{
+    struct allocs *allocs = profile->allocs;
+    for (size_t i = 0; i < count; i++)
+        live_prefetch(&allocs->live, events[i].address);
+    if (allocs->sites.count > FEW_SITES)
+        prefetch_sites(allocs, events, count);
+    bool is_exact = allocs_are_exact(profile);
+    for (const struct heap_event *event = events; event < events + count; event++) {
+        struct allocating_thread *thread = thread_of(profile, event->thread);
+        if (UNLIKELY(!thread))
+            continue;
+        if (event->kind == EVENT_FREE && is_exact)
+            release(profile, thread, event, true);
+        else if (LIKELY(event->kind == EVENT_ALLOC && is_exact))
+            allocate(profile, thread, event, true);
+        else
+            apply_any(profile, thread, event);
+    }
+}
+
+void allocs_apply(struct profile *profile, const struct heap_event *events, size_t count)
+{
+    process_reach_time(profile->process, events[count - 1].time);
+    if (allocs_would_share(profile, count) && allocs_apply_in_parallel(profile, events, count))
+        return;
+    for (size_t done = 0; done < count; done += LOOKAHEAD)
+        apply_few(profile, events + done, MIN(count - done, LOOKAHEAD));
 }
 
 static size_t apply_run(struct profile *profile, void *state, const struct event *events,
                         size_t count)
 {
     (void)state;
-    size_t run = look_ahead(profile, events, MIN(count, LOOKAHEAD));
-    if (profile->allocs->sites.count > FEW_SITES)
-        prefetch_sites(profile->allocs, events, run);
-    bool is_exact = allocs_are_exact(profile);
-    for (const struct event *event = events; event < events + run; event++) {
-        struct allocating_thread *thread = thread_of(profile, event->thread);
-        if (UNLIKELY(!thread))
-            continue;
-        if (event->kind == EVENT_FREE && is_exact)
-            release(profile, thread, event, false, true);
-        else if (LIKELY(event->kind == EVENT_ALLOC && is_exact))
-            allocate(profile, thread, event, true);
-        else
-            apply_any(profile, thread, event);
-    }
+    struct heap_event packed[LOOKAHEAD];
+    size_t run = 0;
+    do {
+        process_count_size(profile->process, &events[run]);
+        packed[run] = heap_event_pack(&events[run]);
+    } while (++run < MIN(count, LOOKAHEAD) && is_heap_kind(events[run].kind));
+    allocs_apply(profile, packed, run);
     return run;
 }
 
@@ -324,8 +307,8 @@ void allocs_ignore_block(struct profile *profile, uint32_t thread_id, uint64_t s
     from->live_bytes -= block.size;
     to->live_count++;
     to->live_bytes += block.size;
-    if (thread->last_address == start && thread->last_site == block.site)
-        thread->last_site = moved.site;
+    if (thread->last.address == start && thread->last.site == block.site)
+        thread->last.site = moved.site;
 }
 
 static void forget_known_sites(struct allocating_thread *thread)
@@ -366,10 +349,8 @@ static void destroy_thread(struct allocating_thread *thread)
     free(thread);
 }
 
-static void forget_thread(struct profile *profile, void *state, const struct event *event)
+static void forget_thread(struct allocs *allocs, const struct event *event)
 {
-    (void)profile;
-    struct allocs *allocs = state;
     struct allocating_thread *thread =
         TABLE_ROW(&allocs->threads, struct allocating_thread, event->thread);
     if (thread) {
@@ -377,6 +358,20 @@ static void forget_thread(struct profile *profile, void *state, const struct eve
         thread->known = NULL;
     }
     destroy_thread((struct allocating_thread *)map_remove(&allocs->other_threads, event->thread));
+}
+
+static void apply(struct profile *profile, void *state, const struct event *event)
+{
+    if (event->kind == EVENT_THREAD_END)
+        forget_thread(state, event);
+    else if (event->kind == EVENT_REALLOC_FAILED)
+        undo_resize(profile, event);
+}
+
+static void settle(struct profile *profile, void *state)
+{
+    (void)profile;
+    array_deinit(&((struct allocs *)state)->chunks);
 }
 
 static void inherit(struct profile *child, void *state, void *parent_state)
@@ -398,6 +393,7 @@ static void deinit(void *state)
     struct allocs *allocs = state;
     live_deinit(&allocs->live);
     map_deinit(&allocs->site_ids);
+    array_deinit(&allocs->chunks);
     ARRAY_EACH (&allocs->threads, struct allocating_thread, thread)
         free(thread->known);
     array_deinit(&allocs->threads);
@@ -419,11 +415,11 @@ const struct part allocs_part = {
     sizeof(struct allocs),
     tables,
     EVENT_THREAD_END,
-    EVENT_THREAD_END,
-    .apply = forget_thread,
+    EVENT_REALLOC_FAILED,
+    .apply = apply,
+    .settle = settle,
     .inherit = inherit,
-    .run_kinds = {EVENT_ALLOC, EVENT_FREE, EVENT_FREE_LATE, EVENT_REALLOC_FREE, EVENT_REALLOC,
-                  EVENT_REALLOC_FAILED},
+    .run_kinds = {EVENT_ALLOC, EVENT_FREE, EVENT_FREE_LATE, EVENT_REALLOC_FREE, EVENT_REALLOC},
     .apply_run = apply_run,
     .deinit = deinit,
 };

@@ -6,11 +6,15 @@
 #define DECODE_PROFILE_MEMORY_ALLOCS_H
 
 #include "common/glibc/malloc.h"
+#include "decode/packed.h"
 #include "decode/profile/memory/live.h"
 #include "decode/profile/process.h"
 
 /* In a sampled session, counts are estimates in units of 2^-ALLOCS_FRACTION_BITS. */
 enum { ALLOCS_FRACTION_BITS = 16, ALLOCS_SIZE_CLASSES = 48 };
+
+/* Fewer events than this are applied sooner than other workers could wake. */
+enum { ALLOCS_MIN_SHARED = 12288 };
 
 struct site_key {
     uint64_t stack, thread, heap;
@@ -59,9 +63,13 @@ struct allocs {
     struct array threads;               /* by thread row: what each did last */
     struct map other_threads;           /* the same for those that share a row */
     uint32_t pool_heaps[MAX_POOLS + 1]; /* by the id in events */
+    struct array chunks;                /* working memory of allocs_apply_in_parallel */
 };
 
 extern const struct part allocs_part;
+
+/* Applies at least one event, and leaves the statistics of their kinds to the caller. */
+void allocs_apply(struct profile *profile, const struct heap_event *events, size_t count);
 
 /* The site's id, which is made if need be; 0 when out of memory. */
 uint32_t allocs_site(struct profile *profile, struct site_key key);
@@ -88,6 +96,13 @@ struct weight allocs_weigh_sampled(const struct profile *profile, struct live_bl
 ALWAYS_INLINE bool allocs_are_exact(const struct profile *profile)
 {
     return !profile->process->row.sample_bytes;
+}
+
+/* Whether allocs_apply would try to share so many events among workers. */
+ALWAYS_INLINE bool allocs_would_share(const struct profile *profile, size_t count)
+{
+    return count >= ALLOCS_MIN_SHARED && allocs_are_exact(profile) &&
+           workers_size(profile->workers) > 1;
 }
 
 /* What one recorded block stands for: the inverse of its chance to be picked. */

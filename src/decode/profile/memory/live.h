@@ -230,4 +230,36 @@ ALWAYS_INLINE struct live_block live_remove(struct live *live, uint64_t address)
     return block;
 }
 
+/*
+ * As live_add, or as live_remove for a block without a site. It has no branch on which of the two
+ * it is, for events whose kinds follow no pattern.
+ */
+ALWAYS_INLINE bool live_exchange(struct live *live, uint64_t address, struct live_block block,
+                                 struct live_block *removed)
+{
+    struct live_home home = live_home(live, address);
+    uint64_t adds = -(uint64_t)(block.site != 0);
+    if (LIKELY(home.bucket)) {
+        uint64_t tags = home.bucket->tags;
+        uint64_t matches = live_matches(tags, home.tag);
+        uint64_t ways = matches | (~tags & LIVE_TAG_BITS & adds);
+        unsigned way = live_first_way(ways | LIVE_PASSED >> 1);
+        uint64_t entry = home.bucket->entries[way];
+        uint64_t hinders_add = matches | tags / LIVE_PASSED | (block.size >= LIVE_HUGE);
+        uint64_t hinders_remove =
+            (uint16_t)(entry ^ address) | (live_unpack(entry).size == LIVE_HUGE);
+        if (LIKELY(!((hinders_add & adds) | (hinders_remove & ~adds) | !ways))) {
+            home.bucket->tags = (tags & ~(UINT64_C(0xff) << 8 * way)) | (home.tag & adds)
+                                                                            << 8 * way;
+            home.bucket->entries[way] = live_pack(address, block) & adds;
+            *removed = live_unpack(entry);
+            return true;
+        }
+    }
+    if (adds)
+        return live_put(live, address, block, removed);
+    *removed = live_take(live, address);
+    return true;
+}
+
 #endif

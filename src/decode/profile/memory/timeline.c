@@ -261,18 +261,23 @@ static void catch_up(struct profile *profile, uint64_t time_ns)
     }
 }
 
-static uint64_t due_ns(const struct timeline *timeline)
+uint64_t timeline_due_ns(const struct timeline *timeline)
 {
     return timeline->snapshots.count * timeline_interval_ns(timeline);
+}
+
+void timeline_reach(struct profile *profile, uint64_t time_ns)
+{
+    if (time_ns >= timeline_due_ns(profile->timeline))
+        catch_up(profile, time_ns);
 }
 
 size_t timeline_advance(struct profile *profile, const struct event *events, size_t count)
 {
     /* A recording yields context early, so only the other events give the same result there. */
-    if (events->time >= due_ns(profile->timeline) &&
-        !(kind_table[events->kind].flags & KIND_CONTEXT))
-        catch_up(profile, events->time);
-    uint64_t due = due_ns(profile->timeline);
+    if (!(kind_table[events->kind].flags & KIND_CONTEXT))
+        timeline_reach(profile, events->time);
+    uint64_t due = timeline_due_ns(profile->timeline);
     if (events[count - 1].time < due)
         return count;
     size_t before = 1;

@@ -55,6 +55,10 @@ extern const struct part timeline_part;
  */
 size_t timeline_advance(struct profile *profile, const struct event *events, size_t count);
 
+/* Takes the snapshots that are due before an event at this time. */
+void timeline_reach(struct profile *profile, uint64_t time_ns);
+/* When the next snapshot is due. */
+uint64_t timeline_due_ns(const struct timeline *timeline);
 /* Adds the details that `profile` has deferred to `whole`, which is itself or a copy. */
 void timeline_add_deferred(const struct profile *profile, struct profile *whole);
 

@@ -1,0 +1,198 @@
+/*
+ * A batch of events in order, with those of malloc and free packed into an array of their own.
+ * They are nearly all of a busy stream, and at 32 bytes they travel cheaply between cores.
+ */
+#ifndef DECODE_PACKED_H
+#define DECODE_PACKED_H
+
+#include "decode/event.h"
+
+enum { HEAP_KINDS = EVENT_REALLOC - EVENT_ALLOC + 1 };
+
+/* No address space has room for a larger block. */
+#define HEAP_EVENT_MAX_SIZE ((UINT64_C(1) << 48) - 1)
+
+struct heap_event {
+    uint64_t time, address;
+    uint64_t size : 48; /* of a REALLOC_FREE, whether it is late */
+    uint64_t kind : 8;
+    uint64_t encoded_size : 8;
+    uint32_t stack, thread;
+};
+
+/* Of the heap events of one kind. */
+struct heap_tally {
+    uint64_t count, bytes;
+    uint64_t sizes; /* a bit for each encoded size that occurred */
+};
+
+struct packed_batch {
+    struct heap_event *heap;
+    struct event *others;
+    uint32_t *positions; /* for each of the others, how many heap events come before it */
+    size_t heap_count, other_count;
+    struct heap_tally tallies[HEAP_KINDS];
+};
+
+/* Takes batches in order, and may change them. */
+struct packed_sink {
+    void (*take)(void *context, struct packed_batch *batch);
+    void *context;
+};
+
+/* The arrays of a small batch, for the stack. */
+struct packed_storage {
+    struct heap_event heap[EVENT_BATCH_SIZE];
+    struct event others[EVENT_BATCH_SIZE];
+    uint32_t positions[EVENT_BATCH_SIZE];
+};
+
+static inline struct packed_batch packed_in(struct packed_storage *storage)
+{
+    return (struct packed_batch){storage->heap, storage->others, .positions = storage->positions};
+}
+
+/* Makes room for that many events, whatever their kinds. On failure, deinit is still due. */
+bool packed_init(struct packed_batch *batch, size_t capacity);
+void packed_deinit(struct packed_batch *batch);
+
+/*
+ * Decodes events until the batch has `capacity` of them, the next is later than `last_time`, or
+ * the bytes end. CODEC_SLACK bytes after `end` must be readable. No event gets a time before that
+ * of the batch's last. Returns where it stopped, or NULL at something that is not an event.
+ */
+const uint8_t *packed_read(struct packed_batch *batch, size_t capacity, struct codec *codec,
+                           const uint8_t *in, const uint8_t *end, uint64_t last_time);
+
+/* Gives the events to a sink that takes plain ones. */
+void packed_deliver(const struct packed_batch *batch, struct event_sink sink);
+/* And the reverse. */
+void packed_take(struct packed_sink sink, const struct event *events, size_t count);
+
+static inline size_t packed_count(const struct packed_batch *batch)
+{
+    return batch->heap_count + batch->other_count;
+}
+
+static inline void packed_clear(struct packed_batch *batch)
+{
+    *batch = (struct packed_batch){batch->heap, batch->others, .positions = batch->positions};
+}
+
+static inline void packed_flush(struct packed_batch *batch, struct packed_sink sink)
+{
+    if (packed_count(batch))
+        sink.take(sink.context, batch);
+    packed_clear(batch);
+}
+
+/* An empty batch that writes into another's arrays, from these indexes on. */
+static inline struct packed_batch packed_view(const struct packed_batch *batch, size_t heap,
+                                              size_t other)
+{
+    return (struct packed_batch){batch->heap + heap, batch->others + other,
+                                 .positions = batch->positions + other};
+}
+
+ALWAYS_INLINE bool is_heap_kind(unsigned kind)
+{
+    return kind - EVENT_ALLOC < HEAP_KINDS;
+}
+
+ALWAYS_INLINE bool heap_event_allocates(const struct heap_event *event)
+{
+    return (event->kind == EVENT_ALLOC) | (event->kind == EVENT_REALLOC);
+}
+
+/* For a free: an allocation that was not recorded came just before, so it ends no temporary. */
+ALWAYS_INLINE bool heap_event_is_late(const struct heap_event *event)
+{
+    return (event->kind == EVENT_FREE_LATE) | (event->size != 0);
+}
+
+ALWAYS_INLINE struct heap_event heap_event_pack(const struct event *event)
+{
+    unsigned fields = kind_table[event->kind].field_count;
+    uint64_t size = fields > ALLOC_SIZE ? event->field[ALLOC_SIZE] : 0;
+    uint64_t stack = fields > ALLOC_STACK ? event->field[ALLOC_STACK] : 0;
+    return (struct heap_event){event->time,
+                               event->field[ALLOC_ADDRESS],
+                               MIN(size, HEAP_EVENT_MAX_SIZE) & HEAP_EVENT_MAX_SIZE,
+                               (uint8_t)event->kind,
+                               event->encoded_size & 63U,
+                               (uint32_t)MIN(stack, UINT32_MAX),
+                               event->thread};
+}
+
+ALWAYS_INLINE void heap_event_unpack(const struct heap_event *packed, struct event *event)
+{
+    event->time = packed->time;
+    event->thread = packed->thread;
+    event->kind = packed->kind;
+    event->encoded_size = packed->encoded_size;
+    event->field[ALLOC_ADDRESS] = packed->address;
+    event->field[ALLOC_SIZE] = packed->size;
+    event->field[ALLOC_STACK] = packed->stack;
+}
+
+/* Reads an event of a constant heap kind. CODEC_SLACK bytes at `in` must be in the stream. */
+ALWAYS_INLINE const uint8_t *heap_event_get(struct codec *codec, const uint8_t *in,
+                                            enum event_kind kind, struct heap_event *out)
+{
+    const uint8_t *start = in;
+    uint64_t delta = 0;
+    if (*in++ & CODEC_TIMED)
+        in = varint_get(in, &delta);
+    struct event event = {codec->time += delta, codec->thread, .kind = (uint16_t)kind};
+    in = codec_get_fields(codec, in, kind, &event);
+    event.encoded_size = (uint16_t)(in - start);
+    *out = heap_event_pack(&event);
+    return in;
+}
+
+ALWAYS_INLINE void heap_tally_add(struct heap_tally *tallies, const struct heap_event *event)
+{
+    struct heap_tally *tally = &tallies[event->kind - EVENT_ALLOC];
+    tally->count++;
+    tally->bytes += event->encoded_size;
+    tally->sizes |= UINT64_C(1) << event->encoded_size;
+}
+
+ALWAYS_INLINE void packed_add_heap(struct packed_batch *batch, struct heap_event event)
+{
+    batch->heap[batch->heap_count++] = event;
+    heap_tally_add(batch->tallies, &event);
+}
+
+/* To add an event of any kind, fill this in and then call packed_keep. */
+ALWAYS_INLINE struct event *packed_next(struct packed_batch *batch)
+{
+    return &batch->others[batch->other_count];
+}
+
+ALWAYS_INLINE void packed_keep(struct packed_batch *batch)
+{
+    if (is_heap_kind(packed_next(batch)->kind))
+        packed_add_heap(batch, heap_event_pack(packed_next(batch)));
+    else
+        batch->positions[batch->other_count++] = (uint32_t)batch->heap_count;
+}
+
+/* The index after the others from `first` on that have no heap event between them. */
+static inline size_t packed_end_of_others(const struct packed_batch *batch, size_t first)
+{
+    if (batch->positions[first] == batch->heap_count)
+        return batch->other_count;
+    size_t end = first + 1;
+    while (end < batch->other_count && batch->positions[end] == batch->positions[first])
+        end++;
+    return end;
+}
+
+/* How many heap events come before the other with this index, which may be past the last. */
+static inline size_t packed_position(const struct packed_batch *batch, size_t other)
+{
+    return other < batch->other_count ? batch->positions[other] : batch->heap_count;
+}
+
+#endif
