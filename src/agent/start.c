@@ -20,7 +20,7 @@ const char *agent_path(void)
 
 static void start_parts(void)
 {
-    REGISTRY_EACH (agent_parts, part) {
+    AGENT_EACH_PART (part) {
         if (part->start)
             part->start();
     }
@@ -31,7 +31,7 @@ static void start(void)
     loader_find();
     allocator_find();
     optional_find_all();
-    REGISTRY_EACH (agent_parts, part) {
+    AGENT_EACH_PART (part) {
         if (part->find)
             part->find();
     }
@@ -85,7 +85,7 @@ void agent_start_parts(void)
 
 void agent_stop_parts(void)
 {
-    REGISTRY_EACH (agent_parts, part) {
+    AGENT_EACH_PART (part) {
         if (part->stop)
             part->stop();
     }

@@ -14,5 +14,4 @@ static void warn_of_mono(void)
             "figures are those of Mono's native side; install libmono-2.0-dev and build again");
 }
 
-static const struct agent_part without_mono_part = {.start = warn_of_mono};
-REGISTER(agent_parts, without_mono_part);
+const struct agent_part mono_part = {.start = warn_of_mono};

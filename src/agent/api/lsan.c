@@ -104,5 +104,4 @@ static void tell_again(void)
     thread_set_state(THREAD_DELEGATING);
 }
 
-static const struct agent_part lsan_part = {.find = find, .forked = tell_again};
-REGISTER(agent_parts, lsan_part);
+const struct agent_part lsan_part = {.find = find, .forked = tell_again};

@@ -197,5 +197,4 @@ static void find(void)
     has_loader_lock = loader_locks() && glibc_loader_lock_owner(&loader_locks()->load, gettid());
 }
 
-static const struct agent_part entry_part = {.find = find};
-REGISTER(agent_parts, entry_part);
+const struct agent_part attach_part = {.find = find};

@@ -424,6 +424,5 @@ static void catch_threads(void)
         redirect_calls(true);
 }
 
-static const struct agent_part redirect_part = {
+const struct agent_part redirect_part = {
     .threads_loaded = catch_threads, .loading = catch_new_modules, .find = find, .start = start};
-REGISTER(agent_parts, redirect_part);

@@ -6,7 +6,6 @@
 #define AGENT_CORE_AGENT_H
 
 #include "common/macros.h"
-#include "common/registry.h"
 #include "protocol/settings.h"
 #include "protocol/shared.h"
 
@@ -74,7 +73,12 @@ struct agent_part {
     void (*stop)(void);
 };
 
-REGISTRY_DECLARE(agent_parts, struct agent_part);
+/* Listed in agent/parts.c, and ended by NULL. */
+extern INTERNAL const struct agent_part *const agent_parts[];
+
+#define AGENT_EACH_PART(part)                                                                      \
+    for (const struct agent_part *const *next_part = agent_parts, *(part); ((part) = *next_part);  \
+         next_part++)
 
 /* The agent's own file; NULL before agent_start. */
 const char *agent_path(void);

@@ -9,7 +9,7 @@ static void attend(void *unused)
     if (!session_is_this_process() ||
         !(atomic_fetch_and(&agent_control->mode, ~(uint32_t)MODE_ATTENTION) & MODE_ATTENTION))
         return;
-    REGISTRY_EACH (agent_parts, part) {
+    AGENT_EACH_PART (part) {
         if (part->attend)
             part->attend();
     }

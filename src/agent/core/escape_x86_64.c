@@ -60,7 +60,7 @@ static bool release_locks(void)
 {
     bool is_sound = definitions_abandon();
     loader_abandon();
-    REGISTRY_EACH (agent_parts, part) {
+    AGENT_EACH_PART (part) {
         if (part->escaped)
             is_sound &= part->escaped();
     }

@@ -60,5 +60,4 @@ static void warn_of_loader(void)
         glibc_warn_of(0, "records of modules", "stacks are missing");
 }
 
-static const struct agent_part checks_part = {.start = warn_of_loader};
-REGISTER(agent_parts, checks_part);
+const struct agent_part glibc_checks_part = {.start = warn_of_loader};

@@ -43,5 +43,4 @@ static void survey(void)
     thread_leave();
 }
 
-static const struct agent_part last_survey_part = {.at_exit = survey};
-REGISTER(agent_parts, last_survey_part);
+const struct agent_part last_survey_part = {.at_exit = survey};

@@ -56,13 +56,12 @@ static void find(void)
     real_threads_start = dynsym_next(GLIBC_THREADS_START_SYMBOL);
 }
 
-static const struct agent_part optional_part = {.find = find};
-REGISTER(agent_parts, optional_part);
+const struct agent_part optional_part = {.find = find};
 
 static void tell_parts(void *unused)
 {
     (void)unused;
-    REGISTRY_EACH (agent_parts, part) {
+    AGENT_EACH_PART (part) {
         if (part->threads_loaded)
             part->threads_loaded();
     }

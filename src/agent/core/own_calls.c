@@ -59,8 +59,7 @@ static void find(void)
     libc_pthread_create = dynsym_of_glibc("pthread_create");
 }
 
-static const struct agent_part own_calls_part = {.find = find};
-REGISTER(agent_parts, own_calls_part);
+const struct agent_part own_calls_part = {.find = find};
 
 OWN(char *, getenv, (const char *name))
 {

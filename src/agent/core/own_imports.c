@@ -43,6 +43,5 @@ __attribute__((used)) static void (*resolve(void))(void)
 
 __attribute__((visibility("hidden"), ifunc("resolve"))) void own_imports_trigger(void);
 
-/* A row keeps the resolver from being dropped by any linker. Nothing is left for it to find. */
-static const struct agent_part imports_part = {.find = own_imports_trigger};
-REGISTER(agent_parts, imports_part);
+/* A part keeps the resolver from being dropped by any linker. Nothing is left for it to find. */
+const struct agent_part own_imports_part = {.find = own_imports_trigger};

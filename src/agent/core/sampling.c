@@ -171,8 +171,7 @@ static void start_in_child(void)
         sampling_start(walk_context);
 }
 
-static const struct agent_part sampling_part = {.forked = start_in_child,
-                                                .threads_loaded = sampling_keep_handler,
-                                                .attend = sampling_obey,
-                                                .stop = sampling_obey};
-REGISTER(agent_parts, sampling_part);
+const struct agent_part sampling_part = {.forked = start_in_child,
+                                         .threads_loaded = sampling_keep_handler,
+                                         .attend = sampling_obey,
+                                         .stop = sampling_obey};

@@ -66,7 +66,7 @@ static void *begin_thread(void *argument)
     /* The daemon has to know a thread that does nothing but block. */
     if (agent_settings.wall && thread_enter(0))
         thread_leave();
-    REGISTRY_EACH (agent_parts, part) {
+    AGENT_EACH_PART (part) {
         if (part->thread_begins)
             part->thread_begins();
     }

@@ -211,7 +211,7 @@ void session_after_fork_in_parent(void)
 static void tell_parts_of_fork(void *unused)
 {
     (void)unused;
-    REGISTRY_EACH (agent_parts, part) {
+    AGENT_EACH_PART (part) {
         if (part->forked)
             part->forked();
     }
@@ -251,7 +251,7 @@ void session_note_exit(int status)
         return;
     atomic_store(&agent_control->exit_code, (uint32_t)(status & 0xff) + 1);
     thread_run_inside(report_last_state, NULL);
-    REGISTRY_EACH (agent_parts, part) {
+    AGENT_EACH_PART (part) {
         if (part->at_exit)
             part->at_exit();
     }

@@ -33,8 +33,7 @@ static void find(void)
     set_specific = dynsym_of_glibc("pthread_setspecific");
 }
 
-static const struct agent_part pool_part = {.find = find};
-REGISTER(agent_parts, pool_part);
+const struct agent_part thread_pool_part = {.find = find};
 
 static bool is_gone(const struct thread *thread)
 {

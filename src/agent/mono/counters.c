@@ -80,5 +80,4 @@ static void finish(void)
     tick(true);
 }
 
-static const struct managed_part counters_part = {.tick = tick, .finish = finish};
-REGISTER(managed_parts, counters_part);
+const struct managed_part managed_counters_part = {.tick = tick, .finish = finish};

@@ -38,5 +38,4 @@ static void follow(uint32_t mode)
     MANAGED_CALLBACK_IF(mode & CLASS_EXCEPTIONS, exception_clause, on_clause);
 }
 
-static const struct managed_part exceptions_part = {.install = install, .follow = follow};
-REGISTER(managed_parts, exceptions_part);
+const struct managed_part managed_exceptions_part = {.install = install, .follow = follow};

@@ -58,7 +58,7 @@ static void follow(uint32_t mode)
     /* The shutdown clears the callbacks, asserts that they stay so, and frees the handles. */
     if (mono_runtime_is_shutting_down())
         return;
-    REGISTRY_EACH (managed_parts, part) {
+    MANAGED_EACH_PART (part) {
         if (part->follow)
             part->follow(mode);
     }
@@ -84,7 +84,7 @@ static void on_shutdown(MonoProfiler *unused)
     server_stop();
     stand_in_await();
     MANAGED_VISIT();
-    REGISTRY_EACH (managed_parts, part) {
+    MANAGED_EACH_PART (part) {
         if (part->finish)
             part->finish();
     }
@@ -111,7 +111,7 @@ static void start(void)
     /* A handle cannot be removed, so each attach uses the same. */
     if (!managed_profiler)
         managed_profiler = mono_profiler_create(NULL);
-    REGISTRY_EACH (managed_parts, part) {
+    MANAGED_EACH_PART (part) {
         if (part->install)
             part->install(late);
     }
@@ -129,5 +129,4 @@ static void stop(void)
         follow(0);
 }
 
-static const struct agent_part mono_part = {.find = find, .start = start, .stop = stop};
-REGISTER(agent_parts, mono_part);
+const struct agent_part mono_part = {.find = find, .start = start, .stop = stop};

@@ -27,7 +27,12 @@ struct managed_part {
     void (*finish)(void);
 };
 
-REGISTRY_DECLARE(managed_parts, struct managed_part);
+/* Listed in agent/mono/parts.c, and ended by NULL. */
+extern INTERNAL const struct managed_part *const managed_parts[];
+
+#define MANAGED_EACH_PART(part)                                                                    \
+    for (const struct managed_part *const *next_part = managed_parts, *(part);                     \
+         ((part) = *next_part); next_part++)
 
 extern INTERNAL MonoProfilerHandle managed_profiler;
 extern INTERNAL struct mono_options managed_options;

@@ -57,5 +57,4 @@ static void install(bool late)
     MANAGED_CALLBACK(monitor_contention, on_contention);
 }
 
-static const struct managed_part monitors_part = {.install = install};
-REGISTER(managed_parts, monitors_part);
+const struct managed_part managed_monitors_part = {.install = install};

@@ -26,7 +26,7 @@ void managed_request_errands(void)
 
 void server_run_errands(void)
 {
-    REGISTRY_EACH (managed_parts, part) {
+    MANAGED_EACH_PART (part) {
         if (part->errand)
             part->errand();
     }
@@ -46,7 +46,7 @@ static void on_finalizer_idle(MonoProfiler *unused)
 static void tick(struct shared_requests *requests, uint32_t asked)
 {
     managed_follow_mode();
-    REGISTRY_EACH (managed_parts, part) {
+    MANAGED_EACH_PART (part) {
         if (part->tick)
             part->tick(asked != atomic_load(&requests->answered));
     }
@@ -124,5 +124,4 @@ static void install(bool late)
     MANAGED_CALLBACK(gc_finalized, on_finalizer_idle);
 }
 
-static const struct managed_part server_part = {.install = install};
-REGISTER(managed_parts, server_part);
+const struct managed_part managed_server_part = {.install = install};

@@ -152,5 +152,4 @@ static void install(bool late)
         managed_request_errands();
 }
 
-static const struct managed_part units_part = {.install = install, .errand = errand};
-REGISTER(managed_parts, units_part);
+const struct managed_part managed_units_part = {.install = install, .errand = errand};

@@ -75,5 +75,4 @@ static void tick(bool asked)
     warn_of_interpreter();
 }
 
-static const struct managed_part unmeasured_part = {.tick = tick, .finish = warn_of_interpreter};
-REGISTER(managed_parts, unmeasured_part);
+const struct managed_part managed_unmeasured_part = {.tick = tick, .finish = warn_of_interpreter};

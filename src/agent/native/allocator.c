@@ -58,9 +58,7 @@ static bool end_resizing(void)
     return true;
 }
 
-static const struct agent_part allocator_part = {.start = warn_if_bypassed,
-                                                 .escaped = end_resizing};
-REGISTER(agent_parts, allocator_part);
+const struct agent_part allocator_part = {.start = warn_if_bypassed, .escaped = end_resizing};
 
 static NOINLINE void recorded_free(void *block, uint32_t mode)
 {
@@ -165,7 +163,7 @@ static void tell_of_loading(void *unused)
     pid_t self = gettid();
     if (!locks || glibc_loader_lock_owner(&locks->load, self) != self)
         return;
-    REGISTRY_EACH (agent_parts, part) {
+    AGENT_EACH_PART (part) {
         if (part->loading)
             part->loading();
     }

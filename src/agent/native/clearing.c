@@ -47,5 +47,4 @@ static void start(void)
                      glibc_library_of(behind->l_name) == GLIBC_LIBC;
 }
 
-static const struct agent_part clearing_part = {.start = start};
-REGISTER(agent_parts, clearing_part);
+const struct agent_part clearing_part = {.start = start};

@@ -116,8 +116,7 @@ static void find(void)
     real_prctl = (__typeof__(real_prctl))dynsym_next("prctl");
 }
 
-static const struct agent_part confinement_part = {.find = find};
-REGISTER(agent_parts, confinement_part);
+const struct agent_part confinement_part = {.find = find};
 
 int hook_prctl(int option, long a, long b, long c, long d)
 {

@@ -40,5 +40,4 @@ static void start(void)
         sampling_start(walk_context);
 }
 
-static const struct agent_part cpu_part = {.start = start};
-REGISTER(agent_parts, cpu_part);
+const struct agent_part cpu_part = {.start = start};

@@ -37,8 +37,7 @@ static void find(void)
         dynsym_withdraw("execveat");
 }
 
-static const struct agent_part exec_part = {.find = find};
-REGISTER(agent_parts, exec_part);
+const struct agent_part exec_part = {.find = find};
 
 struct restoring {
     char *const *variables;

@@ -28,8 +28,7 @@ static void find(void)
     real_syscall = (__typeof__(real_syscall))dynsym_next("syscall");
 }
 
-static const struct agent_part futex_part = {.find = find};
-REGISTER(agent_parts, futex_part);
+const struct agent_part futex_part = {.find = find};
 
 static bool is_held_rwlock(uint32_t state, uint32_t waiting_bit)
 {

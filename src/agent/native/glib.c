@@ -52,5 +52,4 @@ static void warn_after_attach(void)
                          *minor);
 }
 
-static const struct agent_part glib_part = {.find = find, .start = warn_after_attach};
-REGISTER(agent_parts, glib_part);
+const struct agent_part glib_part = {.find = find, .start = warn_after_attach};

@@ -25,8 +25,7 @@ static void find(void)
     FIND(swapcontext)
 }
 
-static const struct agent_part jumps_part = {.find = find};
-REGISTER(agent_parts, jumps_part);
+const struct agent_part jumps_part = {.find = find};
 
 #define DEFINE_HOOK(name)                                                                          \
     EXPORT void hook_##name(void *buffer, int value) __asm__(#name);                               \

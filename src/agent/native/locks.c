@@ -61,8 +61,7 @@ static void warn_if_unmeasured(void)
                      "ThreadSanitizer checks the program's locks, so contention is not measured");
 }
 
-static const struct agent_part locks_part = {.find = find, .start = warn_if_unmeasured};
-REGISTER(agent_parts, locks_part);
+const struct agent_part locks_part = {.find = find, .start = warn_if_unmeasured};
 
 enum access { MUTEX, READ, WRITE, SPIN };
 enum form { PLAIN, TRY, TIMED, CLOCKED };

@@ -69,8 +69,7 @@ static void tell_of_allocator(void)
     definitions_unlock();
 }
 
-static const struct agent_part mappings_part = {.find = find, .start = tell_of_allocator};
-REGISTER(agent_parts, mappings_part);
+const struct agent_part mappings_part = {.find = find, .start = tell_of_allocator};
 
 /* Whether the hook that is running was called by the program. */
 #define IS_PROGRAM() is_program((uintptr_t)__builtin_return_address(0))

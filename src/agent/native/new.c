@@ -97,5 +97,4 @@ ALWAYS_INLINE void hook_delete(enum form form, void *block, uintptr_t second, ui
 NEW_FORMS(DEFINE_NEW)
 DELETE_FORMS(DEFINE_DELETE)
 
-static const struct agent_part new_part = {.find = find};
-REGISTER(agent_parts, new_part);
+const struct agent_part new_part = {.find = find};

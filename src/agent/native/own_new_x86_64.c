@@ -138,5 +138,4 @@ static void warn(void)
                          "malloc, so its objects are not measured; report them through tapline.h");
 }
 
-static const struct agent_part own_new_part = {.find = find, .start = warn};
-REGISTER(agent_parts, own_new_part);
+const struct agent_part own_new_part = {.find = find, .start = warn};

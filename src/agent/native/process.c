@@ -28,8 +28,7 @@ static void find(void)
         dynsym_withdraw("_Fork");
 }
 
-static const struct agent_part process_part = {.find = find};
-REGISTER(agent_parts, process_part);
+const struct agent_part process_part = {.find = find};
 
 /* Another library's constructor may get here before ours has run. */
 static void ensure_found(void)

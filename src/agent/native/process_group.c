@@ -26,8 +26,7 @@ static void find(void)
     real_setpgid = (__typeof__(real_setpgid))dynsym_next("setpgid");
 }
 
-static const struct agent_part process_group_part = {.find = find};
-REGISTER(agent_parts, process_group_part);
+const struct agent_part process_group_part = {.find = find};
 
 static bool is_program_of_run(pid_t pid)
 {

@@ -122,5 +122,4 @@ static bool release_lock(void)
     return !mutex_abandon(&lock);
 }
 
-static const struct agent_part sampler_part = {.escaped = release_lock};
-REGISTER(agent_parts, sampler_part);
+const struct agent_part sampler_part = {.escaped = release_lock};

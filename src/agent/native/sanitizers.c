@@ -51,5 +51,4 @@ static void find(void)
     allocator.realloc = relay_realloc;
 }
 
-static const struct agent_part sanitizers_part = {.find = find};
-REGISTER(agent_parts, sanitizers_part);
+const struct agent_part sanitizers_part = {.find = find};

@@ -26,9 +26,8 @@ static void publish(void)
     memcpy(agent_control->scan.exported_callbacks, addresses, sizeof addresses);
 }
 
-static const struct agent_part callbacks_part = {
+const struct agent_part scan_callbacks_part = {
     .find = find_exported, .start = publish, .forked = publish};
-REGISTER(agent_parts, callbacks_part);
 
 struct file {
     const char *bytes;

@@ -261,9 +261,8 @@ static void hold_if_wanted(void)
         hold_still(&(struct request){.name = scan->wanted_name});
 }
 
-static const struct agent_part scan_part = {
+const struct agent_part scan_part = {
     .find = find, .start = start, .forked = prepare, .at_exit = at_exit, .attend = hold_if_wanted};
-REGISTER(agent_parts, scan_part);
 
 bool scan_now(const char *name, uintptr_t entry)
 {

@@ -30,8 +30,7 @@ static void find(void)
     real_wordexp = (__typeof__(real_wordexp))dynsym_next("wordexp");
 }
 
-static const struct agent_part shell_part = {.find = find};
-REGISTER(agent_parts, shell_part);
+const struct agent_part shell_part = {.find = find};
 
 struct shell {
     struct successor successor;

@@ -84,8 +84,7 @@ static void find(void)
     real_sigaltstack = dynsym_next("sigaltstack");
 }
 
-static const struct agent_part signal_stacks_part = {.find = find, .thread_begins = prepare_thread};
-REGISTER(agent_parts, signal_stacks_part);
+const struct agent_part signal_stacks_part = {.find = find, .thread_begins = prepare_thread};
 
 EXPORT int sigaltstack(const stack_t *stack, stack_t *old)
 {

@@ -109,5 +109,4 @@ static void clear(void)
     }
 }
 
-static const struct agent_part skipped_part = {.start = clear, .stop = clear};
-REGISTER(agent_parts, skipped_part);
+const struct agent_part skipped_part = {.start = clear, .stop = clear};

@@ -18,8 +18,7 @@ static void find(void)
     real_strndup = dynsym_next("strndup");
 }
 
-static const struct agent_part strdup_part = {.find = find};
-REGISTER(agent_parts, strdup_part);
+const struct agent_part strdup_part = {.find = find};
 
 static NOINLINE char *recorded_copy(const char *name, const char *text, size_t length)
 {

@@ -69,5 +69,4 @@ void tracer_take_back(void)
         tracer_name(own_tracer());
 }
 
-static const struct agent_part tracer_part = {.start = apply, .forked = apply};
-REGISTER(agent_parts, tracer_part);
+const struct agent_part tracer_part = {.start = apply, .forked = apply};

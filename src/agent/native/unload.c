@@ -14,8 +14,7 @@ static void find(void)
         dynsym_withdraw("dlclose");
 }
 
-static const struct agent_part unload_part = {.find = find};
-REGISTER(agent_parts, unload_part);
+const struct agent_part unload_part = {.find = find};
 
 static void forget_unloaded(void *unused)
 {

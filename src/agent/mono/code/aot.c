@@ -119,5 +119,4 @@ static void follow(uint32_t mode)
                                         mode & managed_mode() & CLASS_ALL ? on_compiled : NULL);
 }
 
-static const struct managed_part aot_part = {.install = install, .follow = follow};
-REGISTER(managed_parts, aot_part);
+const struct managed_part managed_aot_part = {.install = install, .follow = follow};

@@ -137,5 +137,4 @@ static void follow(uint32_t mode)
     }
 }
 
-static const struct managed_part calls_part = {.install = install, .follow = follow};
-REGISTER(managed_parts, calls_part);
+const struct managed_part managed_calls_part = {.install = install, .follow = follow};

@@ -402,5 +402,4 @@ static void follow(uint32_t mode)
     }
 }
 
-static const struct managed_part coverage_part = {install, follow, tick, errand, finish};
-REGISTER(managed_parts, coverage_part);
+const struct managed_part managed_coverage_part = {install, follow, tick, errand, finish};

@@ -172,6 +172,5 @@ static void follow(uint32_t mode)
     sampling_obey();
 }
 
-static const struct managed_part cpu_part = {
+const struct managed_part managed_cpu_part = {
     .install = install, .follow = follow, .tick = tick, .errand = errand};
-REGISTER(managed_parts, cpu_part);

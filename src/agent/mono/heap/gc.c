@@ -165,5 +165,4 @@ static void follow(uint32_t mode)
     MANAGED_CALLBACK_IF(wanted, gc_finalized_object, on_finalized);
 }
 
-static const struct managed_part gc_part = {.install = install, .follow = follow};
-REGISTER(managed_parts, gc_part);
+const struct managed_part managed_gc_part = {.install = install, .follow = follow};

@@ -222,5 +222,4 @@ static void finish(void)
         heap_take_shot("exit");
 }
 
-static const struct managed_part heap_part = {.tick = tick, .errand = errand, .finish = finish};
-REGISTER(managed_parts, heap_part);
+const struct managed_part managed_heap_part = {.tick = tick, .errand = errand, .finish = finish};

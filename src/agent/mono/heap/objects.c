@@ -68,5 +68,4 @@ static void follow(uint32_t mode)
     MANAGED_CALLBACK_IF(mode & CLASS_ALLOC, gc_allocation, on_allocation);
 }
 
-static const struct managed_part objects_part = {.install = install, .follow = follow};
-REGISTER(managed_parts, objects_part);
+const struct managed_part managed_objects_part = {.install = install, .follow = follow};

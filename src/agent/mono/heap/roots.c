@@ -170,5 +170,4 @@ static void install(bool late)
     MANAGED_CALLBACK(gc_root_register, on_range);
 }
 
-static const struct managed_part roots_part = {.install = install};
-REGISTER(managed_parts, roots_part);
+const struct managed_part managed_roots_part = {.install = install};

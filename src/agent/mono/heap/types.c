@@ -154,5 +154,4 @@ void types_forget(void)
     mutex_unlock(&lock);
 }
 
-static const struct managed_part types_part = {.errand = types_complete_names};
-REGISTER(managed_parts, types_part);
+const struct managed_part managed_types_part = {.errand = types_complete_names};

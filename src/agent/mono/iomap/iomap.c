@@ -151,5 +151,4 @@ static void follow(uint32_t mode)
         on_compiled(NULL, NULL, NULL);
 }
 
-static const struct managed_part iomap_part = {.install = install, .follow = follow};
-REGISTER(managed_parts, iomap_part);
+const struct managed_part managed_iomap_part = {.install = install, .follow = follow};

@@ -103,5 +103,4 @@ static void follow(uint32_t mode)
     MANAGED_CALLBACK(jit_code_buffer, on_buffer);
 }
 
-static const struct managed_part jit_part = {.follow = follow};
-REGISTER(managed_parts, jit_part);
+const struct managed_part managed_jit_part = {.follow = follow};

@@ -103,5 +103,4 @@ static void install(bool late)
     MANAGED_CALLBACK(jit_chunk_destroyed, on_code_freed);
 }
 
-static const struct managed_part rules_part = {.install = install};
-REGISTER(managed_parts, rules_part);
+const struct managed_part managed_rules_part = {.install = install};

@@ -1,0 +1,31 @@
+/* The parts that hook into Mono, in the order in which each of their functions is called. */
+#include "agent/mono/managed.h"
+
+/* clang-format off */
+#define PARTS(X) \
+    X(aot) \
+    X(calls) \
+    X(coverage) \
+    X(cpu) \
+    X(counters) \
+    X(exceptions) \
+    X(gc) \
+    X(heap) \
+    X(objects) \
+    X(roots) \
+    X(types) \
+    X(iomap) \
+    X(monitors) \
+    X(server) \
+    X(jit) \
+    X(rules) \
+    X(units) \
+    X(unmeasured)
+/* clang-format on */
+
+#define DECLARE(name) extern INTERNAL const struct managed_part managed_##name##_part;
+#define LIST(name) &managed_##name##_part,
+
+PARTS(DECLARE)
+
+const struct managed_part *const managed_parts[] = {PARTS(LIST) NULL};

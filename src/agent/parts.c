@@ -1,0 +1,27 @@
+/*
+ * The parts of the agent, in the order in which each of their functions is called. Mono's part
+ * comes before the native ones, because its `find` tells them which runtime the program has.
+ */
+#include "agent/core/agent.h"
+
+/* clang-format off */
+#define PARTS(X) \
+    /* api/ and attach/ */ \
+    X(lsan) X(attach) X(redirect) \
+    /* core/ */ \
+    X(glibc_checks) X(last_survey) X(optional) X(own_calls) X(own_imports) X(sampling) \
+    X(thread_pool) \
+    /* mono/, or without_mono.c */ \
+    X(mono) \
+    /* native/ */ \
+    X(allocator) X(clearing) X(confinement) X(cpu) X(exec) X(futex) X(glib) X(jumps) X(locks) \
+    X(mappings) X(new) X(own_new) X(process) X(process_group) X(sampler) X(sanitizers) \
+    X(scan_callbacks) X(scan) X(shell) X(signal_stacks) X(skipped) X(strdup) X(tracer) X(unload)
+/* clang-format on */
+
+#define DECLARE(name) extern INTERNAL const struct agent_part name##_part;
+#define LIST(name) &name##_part,
+
+PARTS(DECLARE)
+
+const struct agent_part *const agent_parts[] = {PARTS(LIST) NULL};
