@@ -1,12 +1,12 @@
 /* Brings the parts of the agent up, at its first hook or its constructor, whichever comes first. */
-#include "agent/core/dynsym.h"
-#include "agent/core/loader.h"
-#include "agent/core/mutex.h"
-#include "agent/core/optional.h"
+#include "agent/core/modules/dynsym.h"
+#include "agent/core/modules/loader.h"
+#include "agent/core/modules/optional.h"
 #include "agent/core/session.h"
-#include "agent/core/thread_pool.h"
-#include "agent/native/allocator.h"
-#include "agent/native/environment.h"
+#include "agent/core/threads/mutex.h"
+#include "agent/core/threads/thread_pool.h"
+#include "agent/native/heap/allocator.h"
+#include "agent/native/processes/environment.h"
 
 #include <stdlib.h>
 #include <unistd.h>

@@ -1,6 +1,6 @@
 /* Built in place of mono/ when Mono's headers are missing. */
 #include "agent/core/agent.h"
-#include "agent/core/definitions.h"
+#include "agent/core/stream/definitions.h"
 
 /* NULL in a program without Mono. */
 extern void mono_jit_init(void) __attribute__((weak, visibility("default")));

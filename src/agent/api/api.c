@@ -2,11 +2,11 @@
 #include "agent/api/api.h"
 
 #include "agent/api/tapline.h"
-#include "agent/core/definitions.h"
-#include "agent/core/sampling.h"
-#include "agent/core/side_stack.h"
-#include "agent/core/thread.h"
-#include "agent/native/scan.h"
+#include "agent/core/sampling/sampling.h"
+#include "agent/core/stream/definitions.h"
+#include "agent/core/threads/side_stack.h"
+#include "agent/core/threads/thread.h"
+#include "agent/native/scan/scan.h"
 #include "common/hash.h"
 
 static PER_IMAGE struct map pool_ids; /* by the hash of the name; under the definitions lock */

@@ -2,9 +2,9 @@
  * The functions of sanitizer/lsan_interface.h, which programs reach through weak references or
  * dlsym. Where a real sanitizer is loaded behind the agent, it gets each call too.
  */
-#include "agent/core/dynsym.h"
-#include "agent/core/thread.h"
-#include "agent/native/scan.h"
+#include "agent/core/modules/dynsym.h"
+#include "agent/core/threads/thread.h"
+#include "agent/native/scan/scan.h"
 
 #define FUNCTIONS(X)                                                                               \
     X(void, disable, (void))                                                                       \

@@ -1,11 +1,11 @@
 /* What `tapline attach` and `detach` call, on a thread that they have borrowed. */
 #include "agent/attach/redirect.h"
-#include "agent/core/dynsym.h"
-#include "agent/core/link.h"
-#include "agent/core/loader.h"
+#include "agent/core/modules/dynsym.h"
+#include "agent/core/modules/loader.h"
 #include "agent/core/session.h"
-#include "agent/core/thread.h"
-#include "agent/native/allocator.h"
+#include "agent/core/stream/link.h"
+#include "agent/core/threads/thread.h"
+#include "agent/native/heap/allocator.h"
 #include "common/io.h"
 #include "protocol/attach.h"
 

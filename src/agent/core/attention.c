@@ -1,7 +1,7 @@
 #include "agent/core/attention.h"
 
 #include "agent/core/session.h"
-#include "agent/core/thread.h"
+#include "agent/core/threads/thread.h"
 
 static void attend(void *unused)
 {

@@ -1,9 +1,9 @@
 #include "agent/core/glibc_checks.h"
 
 #include "agent/core/agent.h"
-#include "agent/core/definitions.h"
-#include "agent/core/dynsym.h"
-#include "agent/core/loader.h"
+#include "agent/core/modules/dynsym.h"
+#include "agent/core/modules/loader.h"
+#include "agent/core/stream/definitions.h"
 #include "common/glibc/threads.h"
 
 #include <gnu/libc-version.h>

@@ -1,6 +1,6 @@
 /* Surveys resident memory at exit, which is too late for the daemon to do it. */
-#include "agent/core/side_stack.h"
-#include "agent/core/thread.h"
+#include "agent/core/threads/side_stack.h"
+#include "agent/core/threads/thread.h"
 #include "common/memory.h"
 #include "common/survey.h"
 

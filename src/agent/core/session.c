@@ -1,8 +1,8 @@
 #include "agent/core/session.h"
 
-#include "agent/core/definitions.h"
-#include "agent/core/link.h"
-#include "agent/core/thread_pool.h"
+#include "agent/core/stream/definitions.h"
+#include "agent/core/stream/link.h"
+#include "agent/core/threads/thread_pool.h"
 #include "common/clock.h"
 #include "common/hash.h"
 #include "common/io.h"

@@ -1,8 +1,8 @@
 #include "agent/mono/imports.h"
 
-#include "agent/core/dynsym.h"
-#include "agent/core/loader.h"
-#include "agent/core/patch_x86_64.h"
+#include "agent/core/modules/dynsym.h"
+#include "agent/core/modules/loader.h"
+#include "agent/core/modules/patch_x86_64.h"
 
 #include <string.h>
 

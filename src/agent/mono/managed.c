@@ -1,9 +1,9 @@
 /* Hooks the parts into the runtime, and takes them through its life. */
 #include "agent/mono/managed.h"
 
-#include "agent/core/definitions.h"
-#include "agent/core/mutex.h"
 #include "agent/core/session.h"
+#include "agent/core/stream/definitions.h"
+#include "agent/core/threads/mutex.h"
 #include "agent/mono/server.h"
 #include "agent/mono/stand_in.h"
 #include "agent/mono/unmeasured.h"

@@ -1,9 +1,9 @@
 #include "agent/mono/server.h"
 
-#include "agent/core/definitions.h"
-#include "agent/core/mutex.h"
 #include "agent/core/session.h"
-#include "agent/core/stalls.h"
+#include "agent/core/stream/definitions.h"
+#include "agent/core/stream/stalls.h"
+#include "agent/core/threads/mutex.h"
 #include "agent/mono/heap/gc.h"
 #include "agent/mono/managed.h"
 #include "common/clock.h"

@@ -1,6 +1,6 @@
 #include "agent/mono/tools.h"
 
-#include "agent/core/definitions.h"
+#include "agent/core/stream/definitions.h"
 
 bool tools_put_pair(struct event event, const char *first, const char *second)
 {

@@ -1,5 +1,5 @@
 /* Images, assemblies, domains, contexts and the names of threads. */
-#include "agent/core/thread_pool.h"
+#include "agent/core/threads/thread_pool.h"
 #include "agent/mono/heap/types.h"
 #include "agent/mono/stacks/methods.h"
 

@@ -1,6 +1,6 @@
 #include "agent/mono/unmeasured.h"
 
-#include "agent/core/definitions.h"
+#include "agent/core/stream/definitions.h"
 #include "agent/mono/code/references.h"
 #include "agent/mono/managed.h"
 #include "agent/mono/switches.h"

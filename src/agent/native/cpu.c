@@ -1,5 +1,5 @@
 /* CPU samples of native code. */
-#include "agent/core/sampling.h"
+#include "agent/core/sampling/sampling.h"
 #include "agent/core/signal_x86_64.h"
 
 static struct unwind_rule visit(void *context, uint64_t pc)

@@ -1,10 +1,10 @@
 /* Hooks on the jumps by which a signal handler can leave another hook, and on changes of stack. */
 #include "common/glibc/jumps_x86_64.h"
-#include "agent/core/dynsym.h"
-#include "agent/core/escape.h"
-#include "agent/core/thread.h"
+#include "agent/core/modules/dynsym.h"
+#include "agent/core/threads/escape.h"
+#include "agent/core/threads/thread.h"
+#include "agent/native/locks/waits.h"
 #include "agent/native/signal_stacks.h"
-#include "agent/native/waits.h"
 
 #include <ucontext.h>
 

@@ -1,7 +1,7 @@
 #include "agent/native/sanitizers.h"
 
-#include "agent/core/dynsym.h"
-#include "agent/native/allocator.h"
+#include "agent/core/modules/dynsym.h"
+#include "agent/native/heap/allocator.h"
 
 enum { MAX_HOOK_FRAME_BYTES = 512 };
 

@@ -1,12 +1,12 @@
 #include "agent/native/signal_stacks.h"
 
 #include "agent/core/budget.h"
-#include "agent/core/definitions.h"
-#include "agent/core/dynsym.h"
-#include "agent/core/sampling.h"
-#include "agent/core/side_stack.h"
-#include "agent/core/thread.h"
-#include "agent/native/confinement.h"
+#include "agent/core/modules/dynsym.h"
+#include "agent/core/sampling/sampling.h"
+#include "agent/core/stream/definitions.h"
+#include "agent/core/threads/side_stack.h"
+#include "agent/core/threads/thread.h"
+#include "agent/native/processes/confinement.h"
 
 #include <signal.h>
 #include <sys/mman.h>

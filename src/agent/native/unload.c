@@ -1,6 +1,6 @@
 /* An unload is seen when the loader frees its records, unless the program has its own free. */
-#include "agent/core/dynsym.h"
-#include "agent/core/thread.h"
+#include "agent/core/modules/dynsym.h"
+#include "agent/core/threads/thread.h"
 
 #include <dlfcn.h>
 

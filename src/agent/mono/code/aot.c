@@ -1,5 +1,5 @@
 /* Names each compiled method in the parts by which Mono's ahead-of-time compiler looks it up. */
-#include "agent/core/definitions.h"
+#include "agent/core/stream/definitions.h"
 #include "agent/mono/tools.h"
 #include "common/hash.h"
 #include "common/strings.h"

@@ -1,6 +1,6 @@
 #include "agent/mono/code/calls.h"
 
-#include "agent/core/definitions.h"
+#include "agent/core/stream/definitions.h"
 #include "agent/mono/code/entries.h"
 #include "agent/mono/stacks/methods.h"
 #include "common/strings.h"

@@ -1,7 +1,7 @@
 /* Chooses the methods that the JIT gives counters, and when those are read. */
-#include "agent/core/definitions.h"
-#include "agent/core/dynsym.h"
-#include "agent/core/mutex.h"
+#include "agent/core/modules/dynsym.h"
+#include "agent/core/stream/definitions.h"
+#include "agent/core/threads/mutex.h"
 #include "agent/mono/code/calls.h"
 #include "agent/mono/code/entries.h"
 #include "agent/mono/code/references.h"

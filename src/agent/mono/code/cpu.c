@@ -2,10 +2,10 @@
  * CPU samples, with managed and native frames. The runtime cannot be asked about an address from
  * inside a signal handler, so the handler only copies the stack, and an errand unwinds the copy.
  */
-#include "agent/core/definitions.h"
-#include "agent/core/loader.h"
-#include "agent/core/sampling.h"
+#include "agent/core/modules/loader.h"
+#include "agent/core/sampling/sampling.h"
 #include "agent/core/signal_x86_64.h"
+#include "agent/core/stream/definitions.h"
 #include "agent/mono/stacks/methods.h"
 #include "agent/mono/stacks/prologue_x86_64.h"
 

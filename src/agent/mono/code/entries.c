@@ -1,6 +1,6 @@
 #include "agent/mono/code/entries.h"
 
-#include "agent/core/definitions.h"
+#include "agent/core/stream/definitions.h"
 #include "common/memory.h"
 
 /* The table cannot move while threads count in it. Only the pages that are used take memory. */

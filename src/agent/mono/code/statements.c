@@ -1,6 +1,6 @@
 #include "agent/mono/code/statements.h"
 
-#include "agent/core/definitions.h"
+#include "agent/core/stream/definitions.h"
 #include "agent/mono/code/entries.h"
 #include "agent/mono/tools.h"
 #include "common/hash.h"

@@ -1,7 +1,7 @@
 #include "agent/mono/heap/heap.h"
 
-#include "agent/core/definitions.h"
-#include "agent/core/stalls.h"
+#include "agent/core/stream/definitions.h"
+#include "agent/core/stream/stalls.h"
 #include "agent/mono/heap/roots.h"
 #include "agent/mono/heap/types.h"
 #include "agent/mono/stand_in.h"

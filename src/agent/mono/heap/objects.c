@@ -1,8 +1,8 @@
 /* Allocations. */
-#include "agent/core/definitions.h"
+#include "agent/core/stream/definitions.h"
 #include "agent/mono/heap/types.h"
 #include "agent/mono/stacks/frames.h"
-#include "agent/native/sampler.h"
+#include "agent/native/heap/sampler.h"
 
 union shape {
     struct {

@@ -1,6 +1,6 @@
 #include "agent/mono/heap/parallel.h"
 
-#include "agent/core/definitions.h"
+#include "agent/core/stream/definitions.h"
 #include "agent/mono/managed.h"
 #include "agent/mono/startup.h"
 #include "agent/mono/switches.h"

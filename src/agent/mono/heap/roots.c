@@ -1,6 +1,6 @@
 #include "agent/mono/heap/roots.h"
 
-#include "agent/core/mutex.h"
+#include "agent/core/threads/mutex.h"
 #include "agent/mono/heap/types.h"
 #include "common/strings.h"
 

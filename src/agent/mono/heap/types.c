@@ -1,6 +1,6 @@
 #include "agent/mono/heap/types.h"
 
-#include "agent/core/mutex.h"
+#include "agent/core/threads/mutex.h"
 #include "agent/mono/origins.h"
 #include "common/hash.h"
 #include "common/strings.h"

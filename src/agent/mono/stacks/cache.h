@@ -2,7 +2,7 @@
 #ifndef AGENT_MONO_STACKS_CACHE_H
 #define AGENT_MONO_STACKS_CACHE_H
 
-#include "agent/core/thread.h"
+#include "agent/core/threads/thread.h"
 #include "agent/mono/stacks/trail.h"
 
 struct managed_cache {

@@ -1,6 +1,6 @@
 #include "agent/mono/stacks/jit.h"
 
-#include "agent/core/loader.h"
+#include "agent/core/modules/loader.h"
 #include "agent/mono/code/calls.h"
 #include "agent/mono/stacks/methods.h"
 #include "agent/mono/unmeasured.h"

@@ -1,6 +1,6 @@
 #include "agent/mono/stacks/methods.h"
 
-#include "agent/core/definitions.h"
+#include "agent/core/stream/definitions.h"
 #include "agent/mono/origins.h"
 #include "agent/mono/tools.h"
 #include "common/hash.h"

@@ -1,7 +1,7 @@
 #include "agent/mono/stacks/rules.h"
 
-#include "agent/core/definitions.h"
-#include "agent/core/loader.h"
+#include "agent/core/modules/loader.h"
+#include "agent/core/stream/definitions.h"
 #include "agent/mono/stacks/methods.h"
 #include "agent/mono/stacks/prologue_x86_64.h"
 

@@ -2,7 +2,7 @@
 #ifndef AGENT_MONO_STACKS_RULES_H
 #define AGENT_MONO_STACKS_RULES_H
 
-#include "agent/core/walk_x86_64.h"
+#include "agent/core/stacks/walk_x86_64.h"
 
 /* Code that several instances of a generic method share keeps a sign of which one it runs as. */
 enum context_kind {

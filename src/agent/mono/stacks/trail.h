@@ -6,7 +6,7 @@
 #ifndef AGENT_MONO_STACKS_TRAIL_H
 #define AGENT_MONO_STACKS_TRAIL_H
 
-#include "agent/core/walk_x86_64.h"
+#include "agent/core/stacks/walk_x86_64.h"
 
 enum { TRAIL_MAX_FRAMES = 3 * MAX_FRAMES };
 

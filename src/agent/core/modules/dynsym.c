@@ -1,0 +1,166 @@
+#include "agent/core/modules/dynsym.h"
+
+#include "common/glibc/libraries.h"
+#include "common/macros.h"
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <sys/mman.h>
+
+enum { HIDDEN_VERSION = 0x8000 };
+
+struct tables {
+    Elf64_Sym *symbols;
+    const char *names;
+    const Elf64_Half *versions;
+    const uint32_t *gnu_hash;
+    const uint32_t *sysv_hash;
+};
+
+void *dynsym_table(const struct link_map *module, Elf64_Sxword tag)
+{
+    for (const Elf64_Dyn *entry = module->l_ld; entry && entry->d_tag != DT_NULL; entry++) {
+        /* The loader relocates these entries, except in read-only modules such as the vDSO. */
+        Elf64_Addr address = entry->d_un.d_ptr;
+        if (entry->d_tag == tag)
+            return (void *)(address < module->l_addr ? address + module->l_addr : address);
+    }
+    return NULL;
+}
+
+size_t dynsym_number(const struct link_map *module, Elf64_Sxword tag)
+{
+    for (const Elf64_Dyn *entry = module->l_ld; entry && entry->d_tag != DT_NULL; entry++) {
+        if (entry->d_tag == tag)
+            return entry->d_un.d_val;
+    }
+    return 0;
+}
+
+/* Not strcmp, which may be someone else's and not yet ready. */
+static bool is_same(const char *a, const char *b)
+{
+    for (; *a && *a == *b; a++)
+        b++;
+    return *a == *b;
+}
+
+static bool defines(const struct tables *tables, uint32_t index, const char *name)
+{
+    const Elf64_Sym *symbol = &tables->symbols[index];
+    return symbol->st_shndx != SHN_UNDEF && symbol->st_value &&
+           !(tables->versions && (tables->versions[index] & HIDDEN_VERSION)) &&
+           is_same(tables->names + symbol->st_name, name);
+}
+
+static Elf64_Sym *find_by_gnu_hash(const struct tables *tables, const char *name)
+{
+    uint32_t hash = 5381;
+    for (const char *letter = name; *letter; letter++)
+        hash = hash * 33 + (unsigned char)*letter;
+    uint32_t bucket_count = tables->gnu_hash[0];
+    uint32_t first_symbol = tables->gnu_hash[1];
+    const uint32_t *buckets = tables->gnu_hash + 4 + (size_t)tables->gnu_hash[2] * 2;
+    const uint32_t *chain = buckets + bucket_count;
+
+    for (uint32_t index = bucket_count ? buckets[hash % bucket_count] : 0; index; index++) {
+        if (defines(tables, index, name))
+            return &tables->symbols[index];
+        if (chain[index - first_symbol] & 1)
+            break;
+    }
+    return NULL;
+}
+
+Elf64_Sym *dynsym_in(const struct link_map *module, const char *name)
+{
+    struct tables tables = {dynsym_table(module, DT_SYMTAB), dynsym_table(module, DT_STRTAB),
+                            dynsym_table(module, DT_VERSYM), dynsym_table(module, DT_GNU_HASH),
+                            dynsym_table(module, DT_HASH)};
+    if (!tables.symbols || !tables.names)
+        return NULL;
+    /* A hook that serves only one version of a function is hidden, and has no other. */
+    if (module->l_ld == _DYNAMIC)
+        tables.versions = NULL;
+    if (tables.gnu_hash)
+        return find_by_gnu_hash(&tables, name);
+    for (uint32_t index = 0; tables.sysv_hash && index < tables.sysv_hash[1]; index++) {
+        if (defines(&tables, index, name))
+            return &tables.symbols[index];
+    }
+    return NULL;
+}
+
+struct link_map *dynsym_own_module(void)
+{
+    struct link_map *module = _r_debug.r_map;
+    while (module && module->l_ld != _DYNAMIC)
+        module = module->l_next;
+    return module;
+}
+
+struct link_map *dynsym_definer(struct link_map *first, const char *name)
+{
+    while (first && !dynsym_in(first, name))
+        first = first->l_next;
+    return first;
+}
+
+void *dynsym_address(const struct link_map *module, const char *name)
+{
+    const Elf64_Sym *symbol = module ? dynsym_in(module, name) : NULL;
+    if (!symbol)
+        return NULL;
+    Elf64_Addr address = module->l_addr + symbol->st_value;
+    bool is_resolver = ELF64_ST_TYPE(symbol->st_info) == STT_GNU_IFUNC;
+    return is_resolver ? ((void *(*)(void))address)() : (void *)address;
+}
+
+struct link_map *dynsym_behind(const char *name)
+{
+    const struct link_map *own = dynsym_own_module();
+    struct link_map *module = own ? dynsym_definer(own->l_next, name) : NULL;
+    /* An agent that was loaded after libc is not in anyone's way. */
+    if (!module && (module = dynsym_definer(_r_debug.r_map, name)) == own)
+        return NULL;
+    return module;
+}
+
+void *dynsym_next(const char *name)
+{
+    return dynsym_address(dynsym_behind(name), name);
+}
+
+void *dynsym_of_glibc(const char *name)
+{
+    void *found = dynsym_address(dynsym_definer(_r_debug.r_map, GLIBC_THREADS_SYMBOL), name);
+    return found ? found : dynsym_address(dynsym_definer(_r_debug.r_map, GLIBC_LIBC_SYMBOL), name);
+}
+
+void dynsym_withdraw(const char *name)
+{
+    Elf64_Sym *symbol = dynsym_loaded_late() ? NULL : dynsym_in(dynsym_own_module(), name);
+    if (!symbol)
+        return;
+    void *page = (void *)((uintptr_t)&symbol->st_value & -(uintptr_t)PAGE_BYTES);
+    if (mprotect(page, PAGE_BYTES, PROT_READ | PROT_WRITE) == 0) {
+        symbol->st_value = 0; /* the loader passes over such symbols */
+        mprotect(page, PAGE_BYTES, PROT_READ);
+    }
+}
+
+bool dynsym_loaded_late(void)
+{
+    /* Worked out at the start, since only then is the list of modules sure to hold still. */
+    static enum { UNKNOWN, EARLY, LATE } when;
+    if (when == UNKNOWN)
+        when = dynsym_definer(dynsym_own_module(), GLIBC_LIBC_SYMBOL) ? EARLY : LATE;
+    return when == LATE;
+}
+
+bool dynsym_can_hook(const char *name)
+{
+    /* An attach redirects calls between modules, and a program calls its own functions directly. */
+    const struct link_map *first = dynsym_definer(_r_debug.r_map, name);
+    return dynsym_loaded_late() ? first != _r_debug.r_map : first == dynsym_own_module();
+}

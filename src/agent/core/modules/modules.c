@@ -1,0 +1,274 @@
+#include "agent/core/modules/modules.h"
+
+#include "agent/core/modules/dynsym.h"
+#include "agent/core/modules/module_files.h"
+#include "agent/core/stream/definitions.h"
+#include "agent/core/stream/link.h"
+#include "agent/core/threads/side_stack.h"
+#include "common/array.h"
+#include "common/glibc/libraries.h"
+#include "common/io.h"
+#include "common/map.h"
+
+#include <link.h>
+#include <sys/auxv.h>
+#include <unistd.h>
+
+struct module {
+    const struct link_map *link_map;
+    void *inside; /* any address in it */
+    const void *frames;
+    struct unwind_image image;
+    uint64_t id;
+};
+
+_Atomic uint64_t modules_epoch;
+
+static PER_IMAGE struct array loaded;
+static PER_IMAGE struct map code_points; /* by address */
+/* These two outlive an unload, so that loading a library again and again defines nothing new. */
+static PER_IMAGE struct map module_ids;   /* by key */
+static PER_IMAGE struct map location_ids; /* by module id and offset */
+
+static int given_file = -1; /* for the module that is being defined */
+static bool has_started;    /* the modules that the program began with have been defined */
+
+static const Elf64_Ehdr *elf_header(const struct glibc_found_object *found)
+{
+    /* A program with gaps between its segments is found one segment at a time. */
+    const void *start = found->link_map == _r_debug.r_map
+                            ? (const void *)(getauxval(AT_PHDR) & -(uintptr_t)getpagesize())
+                            : found->start;
+    if (memcmp(start, ELFMAG, SELFMAG) != 0)
+        start = found->start;
+    return memcmp(start, ELFMAG, SELFMAG) == 0 ? start : NULL;
+}
+
+const Elf64_Ehdr *modules_header(const struct link_map *module)
+{
+    struct glibc_found_object found;
+    return loader_module_at(module->l_ld, &found) ? elf_header(&found) : NULL;
+}
+
+size_t modules_measure(const struct glibc_found_object *found, struct unwind_image *image)
+{
+    const Elf64_Ehdr *elf = elf_header(found);
+    const uint8_t *end = found->end;
+    size_t head_size = 0;
+    *image = (struct unwind_image){.start = elf ? (const void *)elf : found->start};
+    if (elf && elf->e_phoff + elf->e_phnum * sizeof(Elf64_Phdr) <= MODULE_MAX_HEAD) {
+        const Elf64_Phdr *segments = (const Elf64_Phdr *)(image->start + elf->e_phoff);
+        for (const Elf64_Phdr *part = segments; part < segments + elf->e_phnum; part++) {
+            if (part->p_type != PT_LOAD)
+                continue;
+            if (part->p_offset == 0 && !head_size)
+                head_size = part->p_flags & PF_W ? sizeof *elf : part->p_filesz;
+            end = (const uint8_t *)(found->link_map->l_addr + part->p_vaddr + part->p_memsz);
+        }
+    }
+    if (found->frames_header) {
+        image->size = (size_t)(end - image->start);
+        image->header_offset = (size_t)((const uint8_t *)found->frames_header - image->start);
+    }
+    return MIN(head_size, MODULE_MAX_HEAD);
+}
+
+static void tell_of_load(const struct module *module, uint64_t base, bool is_loaded)
+{
+    if (module->id)
+        definitions_put(
+            &(struct event){.kind = EVENT_MODULE_LOAD, .field = {module->id, base, is_loaded}});
+}
+
+/* The head has to be the file's, so it ends before a symbol that has been redirected to a hook. */
+static size_t unchanged_size(const struct module *module, size_t head_size)
+{
+    const Elf64_Sym *symbol = dynsym_table(module->link_map, DT_SYMTAB);
+    if (!symbol || module->link_map->l_ld == _DYNAMIC)
+        return head_size;
+    for (size_t at = (uintptr_t)symbol - (uintptr_t)module->image.start;
+         at < head_size && at + sizeof *symbol <= MODULE_MAX_HEAD; at += sizeof *symbol, symbol++) {
+        if (agent_holds(module->link_map->l_addr + symbol->st_value))
+            return at;
+    }
+    return head_size;
+}
+
+static bool identify(struct module *module, size_t head_size)
+{
+    head_size = unchanged_size(module, head_size);
+    const char *path;
+    int fd = module_files_open(module->link_map, &path);
+    int file = given_file >= 0 ? given_file : fd;
+    struct module_head head = {module->link_map, module->image.start, head_size};
+    uint64_t key = module_files_key(head, path, file, !has_started && !agent_settings.attached);
+    module->id = map_get(&module_ids, key);
+    tell_of_load(module, module->link_map->l_addr, true);
+    bool known = module->id || module_ids.count == MAX_MODULES;
+    if (!known) {
+        if (file >= 0)
+            link_send(&(struct frame){.kind = FRAME_FILE, .position = key}, NULL, file, NULL);
+        struct event event = {.kind = EVENT_MODULE,
+                              .field = {key, head_size, module->link_map->l_addr},
+                              .text = path,
+                              .text_size = strlen(path)};
+        module->id = definitions_number(&module_ids, key, &event);
+    }
+    io_close(&fd);
+    return known || module->id;
+}
+
+static const struct module *module_of(const struct glibc_found_object *found, void *inside)
+{
+    ARRAY_EACH (&loaded, struct module, module) {
+        /* Where the program has its own free, libc's own unloads go unseen. */
+        if (module->link_map == found->link_map && module->frames == found->frames_header)
+            return module;
+    }
+    struct module module = {
+        .link_map = found->link_map, .inside = inside, .frames = found->frames_header};
+    size_t head_size = modules_measure(found, &module.image);
+    module.image.is_glibc = glibc_library_of(found->link_map->l_name) != GLIBC_NONE;
+    if (!identify(&module, head_size) || !array_append(&loaded, sizeof module, &module, 1))
+        return NULL;
+    return ARRAY_AT(&loaded, struct module, loaded.count - 1);
+}
+
+static union code_point pack(struct unwind_rule rule, uint64_t location)
+{
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wconversion" /* what does not fit is caught below */
+    union code_point point = {.location = location,
+                              .bp_words = rule.bp_offset / 8,
+                              .kind = rule.kind,
+                              .cfa_offset = rule.cfa_offset};
+#pragma GCC diagnostic pop
+    if (point.bp_words * 8 != rule.bp_offset || point.cfa_offset != rule.cfa_offset)
+        point.kind = UNWIND_OTHER;
+    return point;
+}
+
+static union code_point describe(uintptr_t pc)
+{
+    struct unwind_rule rule = {.kind = UNWIND_END};
+    struct event event = {.kind = EVENT_LOCATION, .field = {0, pc & LOCATION_OFFSET_MASK}};
+    struct glibc_found_object found;
+    if (loader_module_at((void *)pc, &found)) {
+        const struct module *module = module_of(&found, (void *)pc);
+        if (!module)
+            return (union code_point){0};
+        rule = cfi_rule(&module->image, pc - (uintptr_t)module->image.start);
+        if (module->link_map->l_ld == _DYNAMIC)
+            return pack(rule, LOCATION_OWN);
+        event.field[LOCATION_MODULE] = module->id;
+        event.field[LOCATION_OFFSET] -= module->id ? module->link_map->l_addr : 0;
+    }
+    uint64_t key = location_key(event.field[LOCATION_MODULE], event.field[LOCATION_OFFSET]);
+    uint64_t location = map_get(&location_ids, key);
+    if (!location && location_ids.count < MAX_STACKS &&
+        !(location = definitions_number(&location_ids, key, &event)))
+        return (union code_point){0};
+    return pack(rule, location);
+}
+
+struct lookup {
+    uintptr_t pc;
+    union code_point point;
+};
+
+static void add_code_point(void *argument)
+{
+    struct lookup *lookup = argument;
+    if ((lookup->point = describe(lookup->pc)).location)
+        map_put(&code_points, lookup->pc, lookup->point.bits);
+}
+
+union code_point modules_code_point(uintptr_t pc)
+{
+    definitions_lock();
+    struct lookup lookup = {pc, {.bits = map_get(&code_points, pc)}};
+    if (!lookup.point.bits)
+        side_stack_run(add_code_point, &lookup);
+    definitions_unlock();
+    return lookup.point;
+}
+
+struct unwind_rule modules_rule(uintptr_t pc)
+{
+    struct unwind_rule rule = {.kind = UNWIND_END};
+    struct glibc_found_object found;
+    definitions_lock();
+    const struct module *module =
+        loader_module_at((void *)pc, &found) ? module_of(&found, (void *)pc) : NULL;
+    if (module)
+        rule = cfi_rule(&module->image, pc - (uintptr_t)module->image.start);
+    definitions_unlock();
+    return rule;
+}
+
+uint64_t modules_invent(const struct event *definition)
+{
+    const uint64_t *field = definition->field;
+    bool is_module = definition->kind == EVENT_MODULE;
+    struct map *ids = is_module ? &module_ids : &location_ids;
+    uint64_t key = is_module ? field[MODULE_KEY]
+                             : location_key(field[LOCATION_MODULE], field[LOCATION_OFFSET]);
+    uint64_t id = map_get(ids, key);
+    if (id || ids->count >= (is_module ? MAX_MODULES : MAX_STACKS))
+        return id;
+    return definitions_number(ids, key, definition);
+}
+
+/* A second namespace has a libc of its own. */
+static void warn_of_namespaces(void)
+{
+    static PER_IMAGE bool has_warned;
+    const struct glibc_loader_locks *locks = loader_locks();
+    if (has_warned || !locks || locks->namespace_count < 2 || agent_runtime != RUNTIME_NATIVE)
+        return;
+    has_warned = true;
+    definitions_warn(true, 0,
+                     "the calls of libraries that dlmopen or LD_AUDIT loaded are not seen");
+}
+
+void modules_define_loaded(void)
+{
+    definitions_lock();
+    warn_of_namespaces();
+    struct glibc_found_object found;
+    for (const struct link_map *module = _r_debug.r_map; module; module = module->l_next) {
+        if (module->l_ld != _DYNAMIC && loader_module_at(module->l_ld, &found))
+            module_of(&found, module->l_ld);
+    }
+    has_started = true;
+    definitions_unlock();
+}
+
+void modules_define_from(void *address, int fd)
+{
+    definitions_lock();
+    given_file = fd;
+    struct glibc_found_object found;
+    if (loader_module_at(address, &found))
+        module_of(&found, address);
+    io_close(&given_file);
+    definitions_unlock();
+}
+
+void modules_forget_unloaded(void)
+{
+    definitions_lock();
+    warn_of_namespaces();
+    module_files_forget_unloaded();
+    for (size_t i = loaded.count; i-- > 0;) {
+        const struct module *module = ARRAY_AT(&loaded, struct module, i);
+        struct glibc_found_object found;
+        if (loader_module_at(module->inside, &found) && found.link_map == module->link_map)
+            continue;
+        tell_of_load(module, 0, false);
+        array_remove(&loaded, sizeof *module, i, 1);
+        map_deinit(&code_points);
+        atomic_fetch_add(&modules_epoch, 1);
+    }
+    definitions_unlock();
+}

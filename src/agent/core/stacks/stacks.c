@@ -1,0 +1,186 @@
+#include "agent/core/stacks/stacks.h"
+
+#include "agent/core/budget.h"
+#include "agent/core/stacks/callees.h"
+#include "agent/core/stream/definitions.h"
+#include "agent/core/threads/side_stack.h"
+
+#include <inttypes.h>
+
+enum { BORROWINGS_OF_A_BUSY_THREAD = 64 };
+
+/* Most stacks have one callee, which lies next in memory; that spares them a miss in the map. */
+struct node {
+    uint32_t first_location;
+    uint32_t first_callee;
+};
+
+const char stacks_malloc[] = "malloc";
+
+static PER_IMAGE struct array nodes;       /* by stack id */
+static PER_IMAGE struct map later_callees; /* by caller and location */
+static PER_IMAGE struct walk shared_walk;
+static PER_IMAGE struct stack_cache shared;
+static PER_IMAGE _Atomic uint64_t checked_count;
+static PER_IMAGE _Atomic uint64_t differing_count;
+
+static uint32_t extend(uint32_t caller, uint32_t location)
+{
+    if (!location || (!nodes.count && !ARRAY_PUSH(&nodes, struct node)))
+        return 0;
+    struct node node = *ARRAY_AT(&nodes, struct node, caller);
+    if (node.first_location == location)
+        return node.first_callee;
+    uint64_t key = (uint64_t)caller << 32 | location;
+    uint32_t stack = node.first_callee ? (uint32_t)map_get(&later_callees, key) : 0;
+    if (stack || nodes.count > MAX_STACKS)
+        return stack;
+
+    stack = (uint32_t)nodes.count;
+    if (!array_reserve(&nodes, sizeof node, 1) ||
+        (node.first_callee && !map_put(&later_callees, key, stack)))
+        return 0;
+    if (!definitions_put(
+            &(struct event){.kind = EVENT_STACK, .field = {stack - caller, location}})) {
+        map_remove(&later_callees, key);
+        return 0;
+    }
+    *ARRAY_AT(&nodes, struct node, nodes.count++) = (struct node){0};
+    if (!node.first_callee)
+        *ARRAY_AT(&nodes, struct node, caller) = (struct node){location, stack};
+    return stack;
+}
+
+uint32_t stacks_intern(struct stack_cache *cache, const uint32_t *locations, size_t depth)
+{
+    size_t done = 0;
+    while (done < depth && done < cache->walk->last_depth &&
+           cache->walk->last[done].location == locations[depth - 1 - done])
+        done++;
+    uint32_t stack = done ? cache->walk->last[done - 1].stack : 0;
+    if (done == depth)
+        return stack;
+
+    definitions_lock();
+    for (; done < depth; done++) {
+        uint32_t location = locations[depth - 1 - done];
+        if (location != LOCATION_OWN && !(stack = extend(stack, location)))
+            break;
+        cache->walk->last[done].location = location;
+        cache->walk->last[done].stack = stack;
+    }
+    definitions_unlock();
+    cache->walk->last_depth = done;
+    return stack;
+}
+
+void stacks_refresh(struct stack_cache *cache)
+{
+    uint64_t epoch = atomic_load(&modules_epoch);
+    if (cache->epoch != epoch) {
+        cache->epoch = epoch;
+        memo_deinit(&cache->memo);
+        map_deinit(&cache->walk->code_points);
+        memset(cache->walk->recent, 0, sizeof cache->walk->recent);
+    }
+}
+
+bool stacks_equip(struct stack_cache *cache)
+{
+    if (!cache->walk)
+        cache->walk = memory_carve(sizeof *cache->walk);
+    return cache->walk;
+}
+
+struct stack_cache *stacks_shared(void)
+{
+    shared.walk = &shared_walk;
+    /* The last stack that it walked may have been unmapped since. */
+    shared_walk.readable_low = shared_walk.readable_high = 0;
+    stacks_refresh(&shared);
+    return &shared;
+}
+
+static void equip(void *cache)
+{
+    stacks_equip(cache);
+}
+
+struct stack_cache *stacks_borrow(struct stack_cache *own)
+{
+    if (!own->walk && ++own->borrowings % BORROWINGS_OF_A_BUSY_THREAD == 0 && budget_is_ample())
+        side_stack_run(equip, own);
+    if (own->walk) {
+        stacks_refresh(own);
+        return own;
+    }
+    /* A handler that stopped the thread here, as a collector's does, would stop all borrowers. */
+    definitions_lock_without_signals();
+    return stacks_shared();
+}
+
+void stacks_give_back(const struct stack_cache *cache)
+{
+    if (cache == &shared)
+        definitions_unlock();
+}
+
+void stacks_abandon(struct stack_cache *cache)
+{
+    *cache = (struct stack_cache){.walk = cache->walk};
+    if (cache->walk)
+        memset(cache->walk, 0, sizeof *cache->walk);
+}
+
+static uint32_t identify(struct stack_cache *cache, const uint64_t *frame, const char *callee)
+{
+    struct walk *walk = cache->walk;
+    size_t caller = 0;
+    while (caller < walk->depth && walk->locations[caller] == LOCATION_OWN)
+        caller++;
+    if (callee && caller < walk->depth)
+        callees_note(walk->locations[caller], callee);
+    if (!walk->repeatable || cache == &shared)
+        return stacks_intern(cache, walk->locations, walk->depth);
+    struct memo_guess guess = memo_learn(&cache->memo, frame, walk->slots, walk->slot_count);
+    guess.digest += stacks_salt(callee);
+    uint32_t stack = memo_find(&cache->memo, guess);
+    if (!stack && (stack = stacks_intern(cache, walk->locations, walk->depth)))
+        memo_add(&cache->memo, guess, stack);
+    return stack;
+}
+
+uint32_t stacks_capture_slowly(struct stack_cache *cache, const uint64_t *frame, const char *callee)
+{
+    struct host_state host = host_save();
+    cache = stacks_borrow(cache);
+    uint32_t stack = walk_stack(cache->walk, frame) ? identify(cache, frame, callee) : 0;
+    stacks_give_back(cache);
+    host_restore(host);
+    return stack;
+}
+
+void stacks_check(struct stack_cache *cache, const uint64_t *frame, uint32_t stack)
+{
+    struct host_state host = host_save();
+    cache = stacks_borrow(cache);
+    struct walk *walk = cache->walk;
+    stacks_count_check(walk_stack_generally(walk, frame) &&
+                       stacks_intern(cache, walk->locations, walk->depth) == stack);
+    stacks_give_back(cache);
+    host_restore(host);
+}
+
+void stacks_count_check(bool agrees)
+{
+    atomic_fetch_add(&checked_count, 1);
+    atomic_fetch_add(&differing_count, !agrees);
+}
+
+void stacks_report_checks(void)
+{
+    uint64_t differing = atomic_load(&differing_count);
+    definitions_warn(differing > 0, 0,
+                     "%" PRIu64 " of %" PRIu64 " stacks differed from the general unwinder's",
+                     differing, atomic_load(&checked_count));
+}

@@ -1,0 +1,208 @@
+#include "agent/core/stream/link.h"
+
+#include "agent/core/agent.h"
+#include "agent/core/stream/lane_memory.h"
+#include "agent/core/stream/patience.h"
+#include "agent/core/stream/stalls.h"
+#include "common/clock.h"
+#include "common/io.h"
+#include "common/pidfd.h"
+#include "common/program.h"
+#include "protocol/launch.h"
+
+#include <poll.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+enum { SEND_BUFFER_BYTES = 2 << 20, HELLO_NAP_MS = 20 };
+
+/* These two outlive a fork, so that the child can close its copy of the parent's socket. */
+static int socket_fd = -1;
+static uint64_t socket_cookie;
+
+static PER_IMAGE struct shared_control *control;
+static PER_IMAGE _Atomic bool daemon_gone;
+static PER_IMAGE uint64_t daemon_pid;
+static PER_IMAGE struct address found; /* by an agent that was loaded by hand */
+
+/* The program may have closed the descriptor and opened something else under its number. */
+static bool is_ours(int fd, uint64_t cookie)
+{
+    return cookie && io_cookie(fd) == cookie;
+}
+
+static void close_socket(void)
+{
+    if (is_ours(socket_fd, socket_cookie))
+        close(socket_fd);
+    socket_cookie = 0;
+}
+
+/* For an agent that was loaded by hand: finds the daemon as the client would. */
+static int connect_unaided(struct error *error)
+{
+    const char *chosen = getenv("TAPLINE_CONNECT");
+    struct address given;
+    int rc = chosen && *chosen ? address_parse(chosen, error, &given) : 0;
+    if (rc < 0)
+        return rc;
+    const struct address *upstream = chosen && *chosen ? &given : NULL;
+    if (upstream && !address_is_tcp(upstream)) {
+        found = given;
+        int fd = address_connect(&found, 0);
+        return fd < 0 ? error_system(error, "cannot reach the daemon at %s", given.text) : fd;
+    }
+    rc = upstream ? address_forwarder(upstream, error, &found)
+                  : address_runtime("agent.sock", error, &found);
+    if (rc < 0)
+        return rc;
+    char daemon[PATH_MAX];
+    if (!program_beside(agent_path(), "../../bin/taplined", daemon))
+        snprintf(daemon, sizeof daemon, "taplined");
+    return launch_connect(&found, daemon, upstream, (int)agent_settings.max_stall_ms, error);
+}
+
+static int connect_by_path(struct error *error)
+{
+    if (!agent_settings.socket[0])
+        return connect_unaided(error);
+    struct address address;
+    int rc = address_parse(agent_settings.socket, error, &address);
+    int fd = rc < 0 ? rc : address_connect(&address, 0);
+    return fd < 0 ? error_system(error, "cannot reach the daemon") : fd;
+}
+
+static uint64_t peer_of(int fd)
+{
+    struct ucred peer = {0};
+    getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer});
+    return (uint64_t)peer.pid;
+}
+
+const char *link_socket_path(void)
+{
+    return agent_settings.socket[0] ? agent_settings.socket : found.local.sun_path;
+}
+
+uint64_t link_daemon_pid(void)
+{
+    return daemon_pid;
+}
+
+static int say_hello(const struct frame *frame, const void *payload, const int fds[3],
+                     struct error *error)
+{
+    int hello_socket = (int)agent_settings.hello_fd;
+    if (is_ours(hello_socket, agent_settings.hello_cookie)) {
+        struct pollfd room = {.fd = hello_socket, .events = POLLOUT};
+        struct patience patience = {0};
+        int rc;
+        while ((rc = frame_send(hello_socket, frame, payload, fds, 3)) == -EAGAIN) {
+            if (!patience_lasts(&patience, control)) {
+                patience_note_missed();
+                return error_set(error, -ETIMEDOUT, "the daemon is not reading");
+            }
+            /* Others may take the room first, but the daemon has read something. */
+            uint64_t since_ns = clock_now_ns();
+            if (poll(&room, 1, HELLO_NAP_MS) > 0)
+                patience = (struct patience){0};
+            stalls_count(control, since_ns);
+        }
+        /* In another pid namespace the hello socket's maker has no pid, and the daemon's means
+         * another. */
+        daemon_pid = peer_of(hello_socket) ? agent_settings.daemon_pid : 0;
+        if (rc == 0)
+            return 0;
+    }
+    int fd = connect_by_path(error);
+    if (fd < 0)
+        return fd;
+    daemon_pid = peer_of(fd);
+    int rc =
+        frame_send(fd, frame, payload, fds, 3) < 0 ? error_system(error, "cannot say hello") : 0;
+    close(fd);
+    return rc;
+}
+
+int link_open(const void *hello, size_t size, uint32_t mode, struct error *error,
+              struct shared_control **out)
+{
+    close_socket();
+
+    /* Messages, not a byte stream: threads then need no lock, and no block is ever half sent. */
+    int pair[2];
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, pair) < 0)
+        return error_system(error, "cannot make a socket");
+    int fds[] = {pair[1], lane_memory_create(&control), pidfd_for(getpid(), 0)};
+    int rc = fds[1] < 0 || fds[2] < 0 ? error_system(error, "cannot make the shared buffers") : 0;
+    if (rc == 0) {
+        atomic_store(&control->mode, mode);
+        control->start_ns = clock_now_ns();
+        control->start_tick = shared_tick(control, mode);
+        struct frame frame = {.kind = FRAME_HELLO, .size = (uint32_t)size};
+        rc = say_hello(&frame, hello, fds, error);
+    }
+    for (size_t i = 0; i < ARRAY_SIZE(fds); i++)
+        io_close(&fds[i]);
+    if (rc < 0) {
+        close(pair[0]);
+        return rc;
+    }
+    socket_fd = io_move_high(pair[0]);
+    socket_cookie = io_cookie(socket_fd);
+    if (!settings_debug("small-buffer"))
+        setsockopt(socket_fd, SOL_SOCKET, SO_SNDBUF, &(int){SEND_BUFFER_BYTES}, sizeof(int));
+    *out = control;
+    return 0;
+}
+
+bool link_is_heard(void)
+{
+    return is_ours(socket_fd, socket_cookie) && !io_readable(socket_fd, 0);
+}
+
+void link_close(void)
+{
+    close_socket();
+    lane_memory_destroy();
+}
+
+static bool is_taken(const struct shared_lane *lane)
+{
+    return lane && atomic_load(&lane->taken) == atomic_load(&lane->end);
+}
+
+bool link_refuses(const struct shared_lane *lane)
+{
+    return lane && !is_taken(lane) && (patience_has_ended(control) || stalls_just_refused());
+}
+
+bool link_send(const struct frame *frame, const void *payload, int fd,
+               const struct shared_lane *lane)
+{
+    struct patience patience = {0};
+    for (uint64_t since_ns = 0; !is_taken(lane);) {
+        if (atomic_load(&daemon_gone) || patience_has_ended(control))
+            return false;
+
+        int rc = is_ours(socket_fd, socket_cookie)
+                     ? frame_send(socket_fd, frame, payload, &fd, fd >= 0)
+                     : -EBADF;
+        if (rc == 0)
+            return true;
+        if (rc == -EPIPE || rc == -ECONNRESET) {
+            atomic_store(&daemon_gone, true);
+            atomic_store(&control->mode, 0);
+        }
+        if ((rc != -EAGAIN && !lane) || !patience_lasts(&patience, control))
+            return false;
+        if (lane && !stalls_allow(control, payload, frame->size))
+            return false;
+        since_ns = since_ns ? since_ns : clock_now_ns();
+        struct pollfd room = {.fd = socket_fd, .events = POLLOUT};
+        poll(&room, rc == -EAGAIN, 1);
+        since_ns = stalls_count(control, since_ns);
+    }
+    return true;
+}

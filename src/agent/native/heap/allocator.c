@@ -1,0 +1,243 @@
+/* The hooks of the malloc family. */
+#include "agent/native/heap/allocator.h"
+
+#include "agent/core/modules/dynsym.h"
+#include "agent/core/modules/loader.h"
+#include "agent/core/stream/definitions.h"
+#include "agent/native/heap/clearing.h"
+
+#include <malloc.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+struct allocator allocator;
+
+static bool bypassed;
+static uintptr_t loader_start;
+static uintptr_t loader_size;
+
+#define FIND(name) (allocator.name = (__typeof__(allocator.name))dynsym_next(#name))
+
+void allocator_find(void)
+{
+    FIND(malloc);
+    FIND(free);
+    FIND(calloc);
+    FIND(realloc);
+    FIND(memalign);
+    FIND(aligned_alloc);
+    FIND(posix_memalign);
+    FIND(valloc);
+    FIND(pvalloc);
+    bypassed = !dynsym_can_hook("malloc");
+    loader_set_frees_are_seen(!dynsym_loaded_late() && dynsym_can_hook("free"));
+
+    struct glibc_found_object loader;
+    if (loader_module_at((void *)_r_debug.r_brk, &loader)) {
+        loader_start = (uintptr_t)loader.start;
+        loader_size = (uintptr_t)loader.end - loader_start;
+    }
+}
+
+bool allocator_is_bypassed(void)
+{
+    return bypassed;
+}
+
+static void warn_if_bypassed(void)
+{
+    if (bypassed)
+        definitions_warn(true, CLASS_ALLOC,
+                         "the program has its own malloc, so its allocations cannot be seen; link "
+                         "the allocator as a shared library, or report blocks through tapline.h");
+}
+
+static bool end_resizing(void)
+{
+    scan_resizing = false;
+    return true;
+}
+
+const struct agent_part allocator_part = {.start = warn_if_bypassed, .escaped = end_resizing};
+
+static NOINLINE void recorded_free(void *block, uint32_t mode)
+{
+    /* The real free is about to read the block's header, and its miss can pass meanwhile. */
+    __builtin_prefetch((char *)block - sizeof(size_t));
+    allocator_record_free(block, mode);
+    allocator.free(block);
+}
+
+ALWAYS_INLINE void release_in_mode(void *block, uint32_t mode)
+{
+    if (allocator_wants_free(block, mode))
+        recorded_free(block, mode);
+    else
+        allocator.free(block);
+}
+
+static NOINLINE void attend_and_release(void *block)
+{
+    attention_give();
+    release_in_mode(block, agent_mode());
+}
+
+ALWAYS_INLINE void release(void *block)
+{
+    uint32_t mode = agent_mode();
+    if (UNLIKELY(!block))
+        return;
+    if (UNLIKELY(mode & MODE_ATTENTION))
+        attend_and_release(block);
+    else
+        release_in_mode(block, mode);
+}
+
+void allocator_free(void *block)
+{
+    release(block);
+}
+
+static void forget_unloaded(void *unused)
+{
+    (void)unused;
+    modules_forget_unloaded();
+}
+
+ALWAYS_INLINE bool is_in_loader(const void *caller)
+{
+    return (uintptr_t)caller - loader_start < loader_size;
+}
+
+bool allocator_is_in_loader(const void *caller)
+{
+    return is_in_loader(caller);
+}
+
+/*
+ * The loader frees a module's records just after unmapping it, under its lock. Unlike a hook on
+ * dlclose, this sees libc's own unloads too, and comes before the address can be reused.
+ */
+static NOINLINE void free_for_loader(void *block)
+{
+    loader_await_readers();
+    thread_run_inside(forget_unloaded, NULL);
+    release(block);
+}
+
+EXPORT void free(void *block)
+{
+    if (UNLIKELY(is_in_loader(__builtin_return_address(0))))
+        free_for_loader(block);
+    else
+        release(block);
+}
+
+/* `written` is how many of the block's bytes the call itself sets. */
+#define DEFINE_RECORDED(name, parameters, arguments, bytes, written)                               \
+    static NOINLINE void *recorded_##name parameters                                               \
+    {                                                                                              \
+        const char *callee = __builtin_strcmp(#name, "malloc") ? #name : stacks_malloc;            \
+        return ALLOCATOR_RECORDED(callee, bytes,                                                   \
+                                  cleared(allocator.name arguments, written, bytes));              \
+    }
+
+/* The hook itself only jumps, so that a call which is not recorded pays for no frame. */
+#define CALL(name, arguments, bytes)                                                               \
+    (UNLIKELY(allocator_wants(bytes)) ? recorded_##name arguments : allocator.name arguments)
+
+#define DEFINE_HOOK(name, parameters, arguments, bytes)                                            \
+    DEFINE_RECORDED(name, parameters, arguments, bytes, 0)                                         \
+    EXPORT void *name parameters                                                                   \
+    {                                                                                              \
+        return CALL(name, arguments, bytes);                                                       \
+    }
+
+DEFINE_RECORDED(calloc, (size_t count, size_t size), (count, size), (count * size), SIZE_MAX)
+
+static void tell_of_loading(void *unused)
+{
+    (void)unused;
+    /* Without its lock, the loader is making a new thread's storage. */
+    const struct glibc_loader_locks *locks = loader_locks();
+    pid_t self = gettid();
+    if (!locks || glibc_loader_lock_owner(&locks->load, self) != self)
+        return;
+    AGENT_EACH_PART (part) {
+        if (part->loading)
+            part->loading();
+    }
+}
+
+/*
+ * The loader gets a module's table of versions with calloc, after it has mapped all that a dlopen
+ * needs and before it binds any of their symbols. A hook on dlopen would come too early or too
+ * late.
+ */
+static NOINLINE void *calloc_for_loader(size_t count, size_t size)
+{
+    thread_run_inside(tell_of_loading, NULL);
+    return CALL(calloc, (count, size), count * size);
+}
+
+EXPORT void *calloc(size_t count, size_t size)
+{
+    if (UNLIKELY(is_in_loader(__builtin_return_address(0))))
+        return calloc_for_loader(count, size);
+    return CALL(calloc, (count, size), count * size);
+}
+
+DEFINE_HOOK(malloc, (size_t size), (size), size)
+DEFINE_HOOK(memalign, (size_t alignment, size_t size), (alignment, size), size)
+DEFINE_HOOK(aligned_alloc, (size_t alignment, size_t size), (alignment, size), size)
+DEFINE_HOOK(valloc, (size_t size), (size), size)
+DEFINE_HOOK(pvalloc, (size_t size), (size), size)
+
+EXPORT int posix_memalign(void **out, size_t alignment, size_t size)
+{
+    if (!allocator_wants(size))
+        return allocator.posix_memalign(out, alignment, size);
+    int result;
+    ALLOCATOR_RECORDED(
+        "posix_memalign", size,
+        (result = allocator.posix_memalign(out, alignment, size)) ? NULL : cleared(*out, 0, size));
+    return result;
+}
+
+static NOINLINE void *recorded_realloc(void *block, size_t size, bool is_wanted, bool is_late)
+{
+    struct resizing resizing =
+        allocator_begin_resize(block ? "realloc" : CALLEE_FIRST_REALLOC, block, is_wanted, is_late,
+                               __builtin_frame_address(0));
+    size_t kept = clearing_kept_of(block);
+    void *moved = cleared(allocator.realloc(block, size), kept, size);
+    allocator_end_resize(resizing, moved, size, !moved && size);
+    return moved;
+}
+
+ALWAYS_INLINE void *reallocate(void *block, size_t size)
+{
+    uint32_t mode = agent_mode();
+    bool is_late = allocator_free_is_late(mode);
+    bool is_wanted = allocator_wants(size);
+    return is_wanted || allocator_wants_free(block, mode)
+               ? recorded_realloc(block, size, is_wanted, is_late)
+               : allocator.realloc(block, size);
+}
+
+EXPORT void *realloc(void *block, size_t size)
+{
+    return reallocate(block, size);
+}
+
+EXPORT void *reallocarray(void *block, size_t count, size_t size)
+{
+    if (__builtin_mul_overflow(count, size, &size)) {
+        errno = ENOMEM;
+        return NULL;
+    }
+    /* glibc's calls whichever realloc the program uses. */
+    if (UNLIKELY(bypassed))
+        return realloc(block, size);
+    return reallocate(block, size);
+}

@@ -1,0 +1,100 @@
+/*
+ * The hooks of C++'s new and delete. No exception may pass through the agent while a thread is
+ * inside it, so the hooks allocate with malloc, as the standard operators do, and hand over to the
+ * real operator only when that fails. A program that replaces any operator keeps all of its own,
+ * and is seen through the malloc calls that they make.
+ */
+#include "agent/core/modules/dynsym.h"
+#include "agent/native/heap/allocator.h"
+#include "agent/native/heap/clearing.h"
+#include "agent/native/heap/operators.h"
+
+#define FORM_INDEX(name, aligned) FORM##name,
+#define FORM_NAME(name, aligned) #name,
+
+enum form { NEW_FORMS(FORM_INDEX) DELETE_FORMS(FORM_INDEX) FORM_COUNT };
+
+static const char *const names[] = {NEW_FORMS(FORM_NAME) DELETE_FORMS(FORM_NAME)};
+
+/* Every form takes at most three integer arguments, so one signature serves for all. */
+typedef void *operator_function(uintptr_t first, uintptr_t second, uintptr_t third);
+
+static operator_function *real[FORM_COUNT];
+static bool is_standard;
+
+static void find(void)
+{
+    const struct link_map *of_malloc = dynsym_behind("malloc");
+    /* A sanitizer checks that each block is released in the way that it was obtained. */
+    is_standard = !allocator_is_bypassed() &&
+                  !dynsym_definer(_r_debug.r_map, "__sanitizer_print_stack_trace");
+    for (enum form form = 0; form < FORM_COUNT; form++) {
+        const struct link_map *next = dynsym_behind(names[form]);
+        real[form] = next ? (operator_function *)dynsym_next(names[form]) : NULL;
+        is_standard &= dynsym_can_hook(names[form]) &&
+                       (!next || next == of_malloc || dynsym_in(next, "_ZSt15get_new_handlerv") ||
+                        dynsym_in(next, "_ZNSt3__14coutE"));
+        /* A C program may load a C++ plugin later. */
+        if (!next)
+            dynsym_withdraw(names[form]);
+    }
+}
+
+static void *allocate_aligned(size_t size, size_t alignment)
+{
+    void *block = NULL;
+    alignment = alignment < sizeof block ? sizeof block : alignment;
+    return allocator.posix_memalign(&block, alignment, size) == 0 ? block : NULL;
+}
+
+ALWAYS_INLINE void *allocate(size_t size, bool aligned, size_t alignment)
+{
+    size_t at_least_one = size + !size;
+    return aligned ? allocate_aligned(at_least_one, alignment) : allocator.malloc(at_least_one);
+}
+
+ALWAYS_INLINE void *hook_new(enum form form, bool aligned, size_t size, uintptr_t second,
+                             uintptr_t third)
+{
+    if (UNLIKELY(!real[form]))
+        thread_ensure_started();
+    if (LIKELY(is_standard)) {
+        void *block = allocator_wants(size)
+                          ? ALLOCATOR_RECORDED(names[form], size,
+                                               cleared(allocate(size, aligned, second), 0, size))
+                          : allocate(size, aligned, second);
+        if (LIKELY(block))
+            return block;
+    }
+    return real[form](size, second, third);
+}
+
+ALWAYS_INLINE void hook_delete(enum form form, void *block, uintptr_t second, uintptr_t third)
+{
+    if (UNLIKELY(!real[form]))
+        thread_ensure_started();
+    if (UNLIKELY(!is_standard)) {
+        real[form]((uintptr_t)block, second, third);
+        return;
+    }
+    allocator_free(block);
+}
+
+#define DEFINE_NEW(name, aligned)                                                                  \
+    EXPORT void *hook##name(size_t size, uintptr_t second, uintptr_t third) __asm__(#name);        \
+    void *hook##name(size_t size, uintptr_t second, uintptr_t third)                               \
+    {                                                                                              \
+        return hook_new(FORM##name, aligned, size, second, third);                                 \
+    }
+
+#define DEFINE_DELETE(name, unused)                                                                \
+    EXPORT void hook##name(void *block, uintptr_t second, uintptr_t third) __asm__(#name);         \
+    void hook##name(void *block, uintptr_t second, uintptr_t third)                                \
+    {                                                                                              \
+        hook_delete(FORM##name, block, second, third);                                             \
+    }
+
+NEW_FORMS(DEFINE_NEW)
+DELETE_FORMS(DEFINE_DELETE)
+
+const struct agent_part new_part = {.find = find};
