@@ -61,6 +61,8 @@ struct part {
     void (*settle)(struct profile *profile, void *state);
     /* Called on a forked child's state once the inherited tables of all parts are in place. */
     void (*inherit)(struct profile *child, void *state, void *parent_state);
+    /* Calls labels_keep on every label in its rows: see labels.h. */
+    void (*keep_labels)(struct profile *profile, void *state);
     /* Frees what is not a table. */
     void (*deinit)(void *state);
 };

@@ -2,6 +2,7 @@
 
 #include "common/hash.h"
 #include "decode/profile/fork/sharing.h"
+#include "decode/profile/labels.h"
 #include "decode/profile/process.h"
 
 struct texts {
@@ -33,6 +34,9 @@ uint64_t texts_add(struct profile *profile, const char *text, size_t size)
 
 const char *texts_get(const struct profile *profile, uint64_t id)
 {
+    const char *label = labels_get(profile, id);
+    if (label)
+        return label;
     const struct array *words = &profile->texts->words;
     const char *text = (const char *)SHARING_ROW(profile, words, uint64_t, id - 1);
     bool ends = text && !((const char *)words->items)[words->count * sizeof(uint64_t) - 1];

@@ -1,6 +1,6 @@
 #include "decode/profile/threads.h"
 
-#include "decode/profile/texts.h"
+#include "decode/profile/labels.h"
 
 static void apply(struct profile *profile, void *state, const struct event *event)
 {
@@ -14,7 +14,13 @@ static void apply(struct profile *profile, void *state, const struct event *even
         return;
     }
     row->tid = event->field[THREAD_TID];
-    row->name = texts_add_event(profile, event);
+    row->name = labels_add_event(profile, event);
+}
+
+static void keep_labels(struct profile *profile, void *state)
+{
+    ARRAY_EACH (&((struct threads *)state)->rows, struct thread_row, row)
+        labels_keep(profile, &row->name);
 }
 
 static const struct table_info tables[] = {
@@ -22,6 +28,7 @@ static const struct table_info tables[] = {
     {0},
 };
 
-const struct part threads_part = {sizeof(struct threads), tables, EVENT_THREAD, EVENT_THREAD_END,
-                                  .apply = apply};
+const struct part threads_part = {sizeof(struct threads), tables,
+                                  EVENT_THREAD,           EVENT_THREAD_END,
+                                  .apply = apply,         .keep_labels = keep_labels};
 REGISTER(profile_parts, threads_part);

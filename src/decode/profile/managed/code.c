@@ -1,7 +1,7 @@
 #include "decode/profile/managed/code.h"
 
+#include "decode/profile/labels.h"
 #include "decode/profile/stacks.h"
-#include "decode/profile/texts.h"
 
 static void add_code(struct code_figures *figures, uint64_t bytes, uint64_t compile_ns)
 {
@@ -46,7 +46,7 @@ static void load(struct profile *profile, struct code *code, const struct event 
         code->totals.loads[kind]++;
     }
     if (row && event->text_size)
-        row->name = texts_add_event(profile, event);
+        row->name = labels_add_event(profile, event);
 }
 
 static void unload(struct profile *profile, struct code *code, uint64_t kind, uint64_t id)
@@ -81,6 +81,12 @@ static void deinit(void *state)
         map_deinit(&((struct code *)state)->loaded[kind]);
 }
 
+static void keep_labels(struct profile *profile, void *state)
+{
+    ARRAY_EACH (&((struct code *)state)->units, struct unit_row, row)
+        labels_keep(profile, &row->name);
+}
+
 static const struct table_info tables[] = {
     TABLE("code", struct code, totals, struct code_totals, TABLE_SINGLE),
     TABLE("code.methods", struct code, methods, struct code_figures, 0),
@@ -89,5 +95,6 @@ static const struct table_info tables[] = {
 };
 
 const struct part code_part = {sizeof(struct code), tables,         EVENT_JIT_METHOD,
-                               EVENT_UNLOAD,        .apply = apply, .deinit = deinit};
+                               EVENT_UNLOAD,        .apply = apply, .keep_labels = keep_labels,
+                               .deinit = deinit};
 REGISTER(profile_parts, code_part);

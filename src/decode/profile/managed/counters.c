@@ -1,5 +1,6 @@
 #include "decode/profile/managed/counters.h"
 
+#include "decode/profile/labels.h"
 #include "decode/profile/texts.h"
 
 static void define(struct profile *profile, struct counter_row *row, const struct event *event)
@@ -27,6 +28,14 @@ static void change(struct counter_row *row, struct counter_point point)
     row->points[row->point_count++] = point;
 }
 
+static void change_text(struct profile *profile, struct counter_row *row, const struct event *event)
+{
+    size_t size = event->text_size ? strnlen(event->text, event->text_size) : 0;
+    const char *latest = texts_get(profile, row->latest.value);
+    if (!row->changes || strlen(latest) != size || (size && memcmp(latest, event->text, size) != 0))
+        change(row, (struct counter_point){event->time, labels_add_event(profile, event)});
+}
+
 static void apply(struct profile *profile, void *state, const struct event *event)
 {
     struct array *rows = &((struct counters *)state)->rows;
@@ -37,9 +46,20 @@ static void apply(struct profile *profile, void *state, const struct event *even
     if (event->kind == EVENT_COUNTER)
         define(profile, row, event);
     else if (event->kind == EVENT_COUNTER_TEXT)
-        change(row, (struct counter_point){event->time, texts_add_event(profile, event)});
+        change_text(profile, row, event);
     else
         change(row, (struct counter_point){event->time, event->field[COUNTER_VALUE_BITS]});
+}
+
+static void keep_labels(struct profile *profile, void *state)
+{
+    ARRAY_EACH (&((struct counters *)state)->rows, struct counter_row, row) {
+        if (row->type != COUNTER_STRING)
+            continue;
+        labels_keep(profile, &row->latest.value);
+        for (size_t i = 0; i < row->point_count; i++)
+            labels_keep(profile, &row->points[i].value);
+    }
 }
 
 static const struct table_info tables[] = {
@@ -47,6 +67,7 @@ static const struct table_info tables[] = {
     {0},
 };
 
-const struct part counters_part = {sizeof(struct counters), tables, EVENT_COUNTER,
-                                   EVENT_COUNTER_TEXT, .apply = apply};
+const struct part counters_part = {sizeof(struct counters), tables,
+                                   EVENT_COUNTER,           EVENT_COUNTER_TEXT,
+                                   .apply = apply,          .keep_labels = keep_labels};
 REGISTER(profile_parts, counters_part);

@@ -1,6 +1,7 @@
 #include "decode/profile/memory/heapshots.h"
 
 #include "decode/profile/fork/sharing.h"
+#include "decode/profile/labels.h"
 #include "decode/profile/memory/allocs.h"
 #include "decode/profile/texts.h"
 
@@ -149,7 +150,7 @@ struct heapshot_row *heapshots_add(struct profile *profile, const struct event *
         drop_oldest(heapshots);
     struct heapshot_row *shot = PROFILE_ADD(profile, &heapshots->shots, struct heapshot_row);
     if (shot)
-        *shot = (struct heapshot_row){id, texts_add_event(profile, event), event->time,
+        *shot = (struct heapshot_row){id, labels_add_event(profile, event), event->time,
                                       .first_group = heapshots->groups.count};
     return shot;
 }
@@ -212,7 +213,7 @@ static void end_scan(struct profile *profile, struct heapshots *heapshots,
     shot->pause_ns = event->field[SCAN_END_PAUSE_NS];
     shot->references = event->field[SCAN_END_REFERENCES];
     shot->flags |= event->field[SCAN_END_IS_PARTIAL] ? HEAPSHOT_PARTIAL : 0;
-    shot->warning = texts_add_event(profile, event);
+    shot->warning = labels_add_event(profile, event);
     if (heapshots->arriving.count)
         heapshots_add_graph(profile, shot, &heapshots->arriving);
     array_deinit(&heapshots->arriving);
@@ -259,6 +260,14 @@ static void deinit(void *state)
     array_deinit(&((struct heapshots *)state)->arriving);
 }
 
+static void keep_labels(struct profile *profile, void *state)
+{
+    ARRAY_EACH (&((struct heapshots *)state)->shots, struct heapshot_row, shot) {
+        labels_keep(profile, &shot->name);
+        labels_keep(profile, &shot->warning);
+    }
+}
+
 static const struct table_info tables[] = {
     TABLE("heapshots", struct heapshots, shots, struct heapshot_row, 0),
     TABLE("heapshots.groups", struct heapshots, groups, struct heapshot_group, TABLE_BULKY),
@@ -271,7 +280,8 @@ static const struct table_info tables[] = {
 
 const struct part heapshots_part = {sizeof(struct heapshots), tables,
                                     EVENT_HEAPSHOT,           EVENT_HEAPSHOT,
-                                    .apply = apply_native,    .deinit = deinit};
+                                    .apply = apply_native,    .keep_labels = keep_labels,
+                                    .deinit = deinit};
 REGISTER(profile_parts, heapshots_part);
 
 /* A part takes one range of kinds, so these need a row of their own. */
