@@ -1,5 +1,7 @@
 #include "clients/attach/image.h"
 
+#include "common/gnu_hash.h"
+
 #include <libelf.h>
 #include <stdlib.h>
 #include <string.h>
@@ -111,57 +113,57 @@ void images_free(struct image **cache)
     }
 }
 
-static bool defines(const struct image *image, uint32_t index, const char *name, Elf64_Sym *symbol)
+static bool read_symbol(const struct image *image, uint32_t index, Elf64_Sym *symbol)
 {
+    return READ(image, image->symbols + index * sizeof *symbol, symbol);
+}
+
+static bool defines(const void *context, uint32_t index, const char *name)
+{
+    const struct image *image = context;
+    Elf64_Sym symbol;
     char found[MAX_NAME];
     size_t size = strlen(name) + 1;
-    if (size > sizeof found || !READ(image, image->symbols + index * sizeof *symbol, symbol) ||
-        symbol->st_shndx == SHN_UNDEF ||
-        !remote_read(image->pid, image->names + symbol->st_name, found, size) ||
-        memcmp(found, name, size) != 0)
-        return false;
-    symbol->st_value += ELF64_ST_TYPE(symbol->st_info) == STT_TLS ? 0 : image->bias;
-    return true;
+    return size <= sizeof found && read_symbol(image, index, &symbol) &&
+           symbol.st_shndx != SHN_UNDEF &&
+           remote_read(image->pid, image->names + symbol.st_name, found, size) &&
+           memcmp(found, name, size) == 0;
 }
 
 /* 0 if it cannot be read. */
-static uint32_t word_at(const struct image *image, uint64_t table, uint64_t index)
+static uint32_t read_word(const void *image, uint64_t address)
 {
     uint32_t word;
-    return READ(image, table + index * sizeof word, &word) ? word : 0;
+    return READ((const struct image *)image, address, &word) ? word : 0;
 }
 
-static bool find_by_gnu_hash(const struct image *image, const char *name, Elf64_Sym *symbol)
+static uint32_t sysv_word(const struct image *image, uint64_t index)
 {
-    struct {
-        uint32_t bucket_count, first_symbol, filter_words;
-    } head;
-    if (!READ(image, image->gnu_hash, &head) || !head.bucket_count)
-        return false;
-    uint64_t buckets = image->gnu_hash + 16 + head.filter_words * sizeof(uint64_t);
-    uint32_t index = word_at(image, buckets, elf_gnu_hash(name) % head.bucket_count);
-    for (size_t steps = 0; index && steps < MAX_CHAIN; steps++, index++) {
-        if (defines(image, index, name, symbol))
-            return true;
-        if (word_at(image, buckets, (uint64_t)head.bucket_count + index - head.first_symbol) & 1)
-            break;
+    return read_word(image, image->sysv_hash + index * sizeof(uint32_t));
+}
+
+static uint32_t find_by_sysv_hash(const struct image *image, const char *name)
+{
+    uint64_t bucket_count = sysv_word(image, 0);
+    uint32_t index = bucket_count ? sysv_word(image, 2 + elf_hash(name) % bucket_count) : 0;
+    for (size_t steps = 0; index && steps < MAX_CHAIN; steps++) {
+        if (defines(image, index, name))
+            return index;
+        index = sysv_word(image, 2 + bucket_count + index);
     }
-    return false;
+    return 0;
 }
 
 bool image_find(const struct image *image, const char *name, Elf64_Sym *symbol)
 {
-    if (image->gnu_hash)
-        return find_by_gnu_hash(image, name, symbol);
-    uint64_t bucket_count = word_at(image, image->sysv_hash, 0);
     uint32_t index =
-        bucket_count ? word_at(image, image->sysv_hash, 2 + elf_hash(name) % bucket_count) : 0;
-    for (size_t steps = 0; index && steps < MAX_CHAIN; steps++) {
-        if (defines(image, index, name, symbol))
-            return true;
-        index = word_at(image, image->sysv_hash, 2 + bucket_count + index);
-    }
-    return false;
+        image->gnu_hash
+            ? gnu_hash_find(&(struct gnu_hash){image->gnu_hash, read_word, image}, name, defines)
+            : find_by_sysv_hash(image, name);
+    if (!index || !read_symbol(image, index, symbol))
+        return false;
+    symbol->st_value += ELF64_ST_TYPE(symbol->st_info) == STT_TLS ? 0 : image->bias;
+    return true;
 }
 
 uint64_t image_address(const struct image *image, const char *name)

@@ -4,11 +4,11 @@
 #include "clients/cli/gate.h"
 #include "clients/cli/shot_operand.h"
 #include "common/strings.h"
+#include "decode/query/load.h"
 #include "decode/query/memory/diff.h"
 #include "decode/query/session.h"
 #include "protocol/kinds.h"
 
-#include "decode/query/load.h"
 #include <inttypes.h>
 
 static int check_complete(const cJSON *session, const char *operand, struct error *error)

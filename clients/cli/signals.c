@@ -2,6 +2,7 @@
 
 #include "clients/cli/witness.h"
 #include "common/io.h"
+#include "common/kernel_action.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -16,10 +17,6 @@
 /* libc keeps two signals for itself, and its functions refuse them. */
 enum { FIRST_KEPT = __SIGRTMIN, KEPT_COUNT = 2 };
 
-struct kernel_action {
-    unsigned long words[4];
-};
-
 static struct kernel_action earlier_of_kept[KEPT_COUNT];
 static pid_t program_pid;
 static struct run_page *run_page;
@@ -30,11 +27,6 @@ static sigset_t earlier_mask;
 static int asked_stop;
 
 static void on_signal(int number, siginfo_t *info, void *context);
-
-static void swap_action(int number, const struct kernel_action *next, struct kernel_action *old)
-{
-    syscall(SYS_rt_sigaction, number, next, old, NSIG / CHAR_BIT);
-}
 
 static bool is_from_kernel(const siginfo_t *info)
 {
@@ -219,9 +211,9 @@ void signals_pass_to(pid_t program, struct run_page *page, bool keeps_terminal)
     for (int number = 1; number < NSIG; number++)
         sigaction(number, &action, &earlier[number]);
     struct kernel_action ours;
-    swap_action(SIGTERM, NULL, &ours);
+    kernel_action_swap(SIGTERM, NULL, &ours);
     for (int i = 0; i < KEPT_COUNT; i++)
-        swap_action(FIRST_KEPT + i, &ours, &earlier_of_kept[i]);
+        kernel_action_swap(FIRST_KEPT + i, &ours, &earlier_of_kept[i]);
     /* The program has inherited the mask, and may be waiting for a signal that is in it. */
     sigprocmask(SIG_UNBLOCK, &action.sa_mask, NULL);
 }
@@ -238,7 +230,7 @@ void signals_stop_passing(void)
     for (int number = 1; number < NSIG; number++)
         sigaction(number, &earlier[number], NULL);
     for (int i = 0; i < KEPT_COUNT; i++)
-        swap_action(FIRST_KEPT + i, &earlier_of_kept[i], NULL);
+        kernel_action_swap(FIRST_KEPT + i, &earlier_of_kept[i], NULL);
     witness_stop();
     program_pid = 0;
 }
@@ -250,7 +242,7 @@ int signals_die_of(int number)
     sigaddset(&set, number);
     fflush(NULL);
     setrlimit(RLIMIT_CORE, &(struct rlimit){0});
-    swap_action(number, &(struct kernel_action){0}, NULL);
+    kernel_action_swap(number, &(struct kernel_action){0}, NULL);
     kill(getpid(), number);
     sigprocmask(SIG_UNBLOCK, &set, NULL);
     return 128 + number;

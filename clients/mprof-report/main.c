@@ -3,15 +3,15 @@
 #include "clients/mprof-report/mprof.h"
 #include "clients/rpc/target.h"
 #include "common/files.h"
+#include "common/workers.h"
 #include "decode/profile/managed/objects.h"
 #include "decode/profile/threads.h"
 #include "decode/query/history/history.h"
+#include "decode/query/load.h"
 #include "decode/query/session.h"
 #include "decode/report/scope.h"
 #include "decode/stream/range.h"
 
-#include "common/workers.h"
-#include "decode/query/load.h"
 #include <inttypes.h>
 #include <stdlib.h>
 

@@ -2,9 +2,9 @@
 
 #include "clients/rpc/client.h"
 #include "clients/rpc/target.h"
+#include "decode/query/load.h"
 #include "decode/stream/stored.h"
 
-#include "decode/query/load.h"
 #include <stdlib.h>
 
 static int read_tables(struct client *client, const char *reply, struct error *error,

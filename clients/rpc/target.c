@@ -2,11 +2,11 @@
 
 #include "clients/rpc/client.h"
 #include "clients/rpc/progress.h"
+#include "decode/query/load.h"
 #include "decode/query/query.h"
 #include "decode/query/session.h"
 #include "protocol/options.h"
 
-#include "decode/query/load.h"
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>

@@ -2,9 +2,9 @@
 
 #include "common/io.h"
 #include "decode/profile/process.h"
+#include "decode/query/load.h"
 #include "decode/query/session.h"
 
-#include "decode/query/load.h"
 #include <stdlib.h>
 
 enum { READ_SIZE = 1 << 16 };

@@ -1,6 +1,7 @@
 #include "common/io.h"
 
 #include "common/linux.h"
+#include "common/procfs/tasks.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -157,17 +158,10 @@ uint64_t io_cookie(int fd)
 /* Descriptors go not far above this, because every fork copies the table. */
 enum { USUAL_LIMIT = 1024 };
 
-/* The folder has two links, and one more for each thread. */
-static bool is_only_thread(void)
-{
-    struct stat tasks;
-    return fstatat(AT_FDCWD, "/proc/self/task", &tasks, 0) == 0 && tasks.st_nlink == 3;
-}
-
 /* Raises the soft limit for a moment, which no other thread must see. */
 static int copy_above_limit(int fd, const struct rlimit *limit)
 {
-    if (limit->rlim_cur == limit->rlim_max || !is_only_thread() ||
+    if (limit->rlim_cur == limit->rlim_max || tasks_count_own() != 1 ||
         setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit->rlim_max, limit->rlim_max}) < 0)
         return -1;
     /* A low limit may be raised again. */

@@ -1,6 +1,7 @@
 /* Every cut and every flipped bit of small files: each is read whole, marked or refused. */
 #include "decode/profile/memory/allocs.h"
 #include "decode/profile/process.h"
+#include "decode/query/load.h"
 #include "decode/stream/blocks.h"
 #include "decode/stream/frames.h"
 #include "decode/stream/input.h"
@@ -8,7 +9,6 @@
 #include "decode/stream/stored.h"
 #include "unit.h"
 
-#include "decode/query/load.h"
 #include <sys/mman.h>
 #include <unistd.h>
 

@@ -10,6 +10,7 @@
 #include "agent/native/heap/stubs_x86_64.h"
 #include "common/glibc/libraries.h"
 #include "common/glibc/loader.h"
+#include "common/gnu_hash.h"
 
 #include <string.h>
 
@@ -33,26 +34,13 @@ struct pass {
     uint64_t filter[64]; /* has a bit for each address that is to be replaced */
 };
 
-/* The index after the last symbol in the chain that starts at `index`. */
-static uint32_t end_of_chain(const uint32_t *gnu_hash, uint32_t index)
-{
-    const uint32_t *chain = gnu_hash + 4 + (size_t)gnu_hash[2] * 2 + gnu_hash[0];
-    while (!(chain[index - gnu_hash[1]] & 1))
-        index++;
-    return index + 1;
-}
-
 static size_t symbol_count(const struct link_map *module)
 {
     const uint32_t *gnu_hash = dynsym_table(module, DT_GNU_HASH);
     const uint32_t *sysv_hash = dynsym_table(module, DT_HASH);
     if (!gnu_hash)
         return sysv_hash ? sysv_hash[1] : 0;
-    const uint32_t *buckets = gnu_hash + 4 + (size_t)gnu_hash[2] * 2;
-    uint32_t last = 0;
-    for (uint32_t i = 0; i < gnu_hash[0]; i++)
-        last = MAX(buckets[i], last);
-    return last ? end_of_chain(gnu_hash, last) : 0;
+    return gnu_hash_symbol_count(&(struct gnu_hash){.address = (uintptr_t)gnu_hash});
 }
 
 static bool is_stub(const struct hook *hook)

@@ -2,6 +2,7 @@
 
 #include "agent/core/agent.h"
 #include "agent/core/syscall_x86_64.h"
+#include "common/kernel_action.h"
 #include "common/sample_signal.h"
 
 #include <errno.h>
@@ -10,13 +11,6 @@
 #include <unistd.h>
 
 enum { HAS_RESTORER = 0x04000000, STACK_DISARMS = INT32_MIN, XSAVE_SOFTWARE_BYTES = 464 };
-
-struct kernel_action {
-    signal_handler *handler;
-    unsigned long flags;
-    void (*restorer)(void);
-    uint64_t mask;
-};
 
 INTERNAL void signal_return(void);
 
@@ -50,7 +44,7 @@ __asm__(".pushsection .text\n"
 signal_handler *signal_current(int number)
 {
     struct kernel_action action = {0};
-    syscall(SYS_rt_sigaction, number, NULL, &action, sizeof action.mask);
+    kernel_action_swap(number, NULL, &action);
     return (uintptr_t)action.handler > (uintptr_t)SIG_IGN ? action.handler : NULL;
 }
 
@@ -58,7 +52,7 @@ bool signal_install(int number, signal_handler *handler)
 {
     struct kernel_action action = {handler, SA_SIGINFO | SA_RESTART | SA_ONSTACK | HAS_RESTORER,
                                    signal_return, UINT64_MAX};
-    return syscall(SYS_rt_sigaction, number, &action, NULL, sizeof action.mask) == 0;
+    return kernel_action_swap(number, &action, NULL) == 0;
 }
 
 void signal_unblock(int number)

@@ -29,6 +29,8 @@ typedef void task_taker(void *context, pid_t tid);
  * list has a main thread that has ended, and may lack a thread if another ends meanwhile.
  */
 int tasks_each(const char *path, task_taker *take, void *context);
+/* How many threads this process has, found without a descriptor. 0 if it cannot be told. */
+size_t tasks_count_own(void);
 /* Replaces the contents of `tids`, an array of pid_t. 0 or a negative errno. */
 int tasks_list_ids(pid_t pid, struct array *tids);
 /*

@@ -1,6 +1,7 @@
 #include "agent/core/modules/dynsym.h"
 
 #include "common/glibc/libraries.h"
+#include "common/gnu_hash.h"
 #include "common/macros.h"
 
 #include <stdbool.h>
@@ -45,31 +46,13 @@ static bool is_same(const char *a, const char *b)
     return *a == *b;
 }
 
-static bool defines(const struct tables *tables, uint32_t index, const char *name)
+static bool defines(const void *context, uint32_t index, const char *name)
 {
+    const struct tables *tables = context;
     const Elf64_Sym *symbol = &tables->symbols[index];
     return symbol->st_shndx != SHN_UNDEF && symbol->st_value &&
            !(tables->versions && (tables->versions[index] & HIDDEN_VERSION)) &&
            is_same(tables->names + symbol->st_name, name);
-}
-
-static Elf64_Sym *find_by_gnu_hash(const struct tables *tables, const char *name)
-{
-    uint32_t hash = 5381;
-    for (const char *letter = name; *letter; letter++)
-        hash = hash * 33 + (unsigned char)*letter;
-    uint32_t bucket_count = tables->gnu_hash[0];
-    uint32_t first_symbol = tables->gnu_hash[1];
-    const uint32_t *buckets = tables->gnu_hash + 4 + (size_t)tables->gnu_hash[2] * 2;
-    const uint32_t *chain = buckets + bucket_count;
-
-    for (uint32_t index = bucket_count ? buckets[hash % bucket_count] : 0; index; index++) {
-        if (defines(tables, index, name))
-            return &tables->symbols[index];
-        if (chain[index - first_symbol] & 1)
-            break;
-    }
-    return NULL;
 }
 
 Elf64_Sym *dynsym_in(const struct link_map *module, const char *name)
@@ -82,8 +65,11 @@ Elf64_Sym *dynsym_in(const struct link_map *module, const char *name)
     /* A hook that serves only one version of a function is hidden, and has no other. */
     if (module->l_ld == _DYNAMIC)
         tables.versions = NULL;
-    if (tables.gnu_hash)
-        return find_by_gnu_hash(&tables, name);
+    if (tables.gnu_hash) {
+        uint32_t index = gnu_hash_find(
+            &(struct gnu_hash){(uintptr_t)tables.gnu_hash, .context = &tables}, name, defines);
+        return index ? &tables.symbols[index] : NULL;
+    }
     for (uint32_t index = 0; tables.sysv_hash && index < tables.sysv_hash[1]; index++) {
         if (defines(&tables, index, name))
             return &tables.symbols[index];

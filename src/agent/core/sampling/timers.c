@@ -135,9 +135,8 @@ void timers_cover_all(uint64_t period_ns)
     sweep();
     if (!map_get(&timers, (uint64_t)gettid()))
         add(gettid(), period_ns);
-    /* The folder has a link for each thread, which mostly spares us taking a descriptor. */
-    struct stat tasks;
-    if (fstatat(AT_FDCWD, "/proc/self/task", &tasks, 0) == 0 && tasks.st_nlink == timers.count + 2)
+    /* Counting mostly spares us taking a descriptor. */
+    if (timers.count && tasks_count_own() == timers.count)
         return;
     if (tasks_each("/proc/self/task", add_listed, &(struct search){period_ns, is_first}) < 0 &&
         is_first && !glibc_is_single_threaded())

@@ -1,6 +1,7 @@
 #include "daemon/inspect/scan/blocks.h"
 
 #include "protocol/codec.h"
+
 #include <stdlib.h>
 
 #define MAX_SIZE (UINT64_C(1) << 57)
