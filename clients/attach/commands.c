@@ -14,8 +14,6 @@
 #include <signal.h>
 #include <stdlib.h>
 
-OPTION(duration, "attach", "duration", 0, OPTION_SECONDS, "SECONDS",
-       "Detach after this long, and print the summary");
 OPTION(trust_seccomp, "attach detach", "trust-seccomp", 0, OPTION_FLAG, NULL,
        "Go ahead though a seccomp filter might kill it");
 
@@ -38,12 +36,12 @@ static void catch_interruptions(void)
     sigaction(SIGHUP, &action, NULL);
 }
 
-static int check_filters(struct host *host, const cJSON *params, struct error *error)
+static int check_filters(struct host *host, bool trusts_seccomp, struct error *error)
 {
-    return json_flag(params, "trust_seccomp") ? 0 : seccomp_check(host, error);
+    return trusts_seccomp ? 0 : seccomp_check(host, error);
 }
 
-static int take_hooks_out(pid_t pid, const cJSON *params, struct error *error)
+static int take_hooks_out(pid_t pid, bool trusts_seccomp, struct error *error)
 {
     struct host host;
     struct error cause;
@@ -51,7 +49,7 @@ static int take_hooks_out(pid_t pid, const cJSON *params, struct error *error)
     /* The pid may be another process's by now. */
     if (host.mappings.count && !host_has_agent(&host))
         rc = -ESRCH;
-    rc = rc < 0 ? rc : check_filters(&host, params, &cause);
+    rc = rc < 0 ? rc : check_filters(&host, trusts_seccomp, &cause);
     rc = rc < 0 ? rc : inject_leave(&host, &cause);
     host_close(&host);
     if (rc == 0 || rc == -ESRCH)
@@ -62,16 +60,17 @@ static int take_hooks_out(pid_t pid, const cJSON *params, struct error *error)
                      pid, pid, cause.message);
 }
 
-static int end_session(const cJSON *params, struct error *error, char **answer)
+static int end_session(const struct invocation *call, struct error *error, char **answer)
 {
-    int rc = target_ask_daemon("detach", params, error, answer);
+    int rc = target_ask_daemon(call->connect, "detach", call->params, error, answer);
     if (rc < 0)
         return rc;
     cJSON *parsed = json_parse(*answer);
     const cJSON *session = json_get(parsed, "session");
     const char *state = json_text(session, "state", "");
     if (strcmp(state, "detached") == 0 || strcmp(state, "lost") == 0)
-        rc = take_hooks_out((pid_t)json_u64(session, "pid", 0), params, error);
+        rc = take_hooks_out((pid_t)json_u64(session, "pid", 0),
+                            json_flag(call->params, "trust_seccomp"), error);
     cJSON_Delete(parsed);
     if (rc < 0)
         free(*answer);
@@ -95,7 +94,7 @@ static int detach(struct invocation *call, struct error *error)
     catch_interruptions();
     command_take_target(call);
     char *answer;
-    int rc = end_session(call->params, error, &answer);
+    int rc = end_session(call, error, &answer);
     return rc < 0 ? rc : command_print(call, answer, write_detached, error);
 }
 
@@ -113,7 +112,7 @@ static void write_attached(const struct text *text, const cJSON *answer)
 
 static int announce(struct invocation *call, struct launch *launch, struct error *error)
 {
-    if (json_flag(call->params, "quiet") && !json_flag(call->params, "json"))
+    if (launch->options->quiet && !call->as_json)
         return 0;
     const char *list;
     int rc = client_call(&launch->client, "ps", NULL, NULL, 0, error, &list);
@@ -158,7 +157,7 @@ static int finish(struct launch *launch, struct error *error)
     struct error hooks;
     int rc = client_call(&launch->client, "detach", params, NULL, 0, error, &answer);
     cJSON_Delete(params);
-    int left = take_hooks_out(launch->pid, launch->params, &hooks);
+    int left = take_hooks_out(launch->pid, launch->options->trusts_seccomp, &hooks);
     cJSON_Delete(launch->outcome);
     launch->outcome = NULL;
     rc = rc < 0 ? rc : launch_end(launch, NULL, error);
@@ -178,7 +177,7 @@ static int begin(struct launch *launch, pid_t pid, struct error *error)
     struct error cause;
     struct copies copies;
     int rc = host_open(&host, pid, &cause);
-    rc = rc < 0 ? rc : check_filters(&host, launch->params, &cause);
+    rc = rc < 0 ? rc : check_filters(&host, launch->options->trusts_seccomp, &cause);
     rc = rc < 0 ? refuse(pid, &cause, error) : launch_begin(launch, pid, error);
     uint64_t classes = launch->settings.mode & CLASS_ALL;
     struct array waiters =
@@ -200,33 +199,33 @@ static int begin(struct launch *launch, pid_t pid, struct error *error)
     cJSON_Delete(ending);
     if (rc < 0 || json_flag(launch->outcome, "profiled"))
         return rc;
-    take_hooks_out(pid, launch->params, &cause);
+    take_hooks_out(pid, launch->options->trusts_seccomp, &cause);
     return error_set(error, -EIO, "cannot attach to %d: the daemon did not take it", pid);
 }
 
-static int read_pid(const struct invocation *call, struct error *error)
+static int read_pid(const char *text, const struct launch_options *options, struct error *error)
 {
-    const char *text = call->operands[0];
     char *end;
     long pid = strtol(text, &end, 10);
     if (*end || pid <= 0 || pid > INT_MAX)
         return error_set(error, -EINVAL, "'%.100s' is not a pid; 'pidof NAME' gives a program's",
                          text);
-    if (json_get(call->params, "duration") && !json_u64(call->params, "duration", 0))
+    if (!options->duration_ns)
         return error_set(error, -EINVAL, "--duration must be more than 0");
-    if (json_get(call->params, "summary") && !json_get(call->params, "duration"))
+    if (options->summary && !launch_is_given(options->duration_ns))
         return error_set(error, -EINVAL, "--summary is written at the end, so it needs --duration");
     return (int)pid;
 }
 
 static int attach(struct invocation *call, struct error *error)
 {
-    pid_t pid = read_pid(call, error);
+    struct launch_options options = launch_options_read(call);
+    pid_t pid = read_pid(call->operands[0], &options, error);
     if (pid < 0)
         return pid;
-    uint64_t duration_ns = json_u64(call->params, "duration", 0);
+    uint64_t duration_ns = launch_number_or(options.duration_ns, 0);
     struct launch launch;
-    int rc = launch_init(&launch, call->params, true, error);
+    int rc = launch_init(&launch, &options, true, error);
     catch_interruptions();
     rc = rc < 0 ? rc : begin(&launch, pid, error);
     if (rc == 0 && (duration_ns || interrupted)) {
@@ -241,6 +240,7 @@ static int attach(struct invocation *call, struct error *error)
     return rc;
 }
 
-COMMAND(attach, "attach", 20, "PID", 1, 1, "Start profiling a running process", .run = attach);
-COMMAND(detach, "detach", 21, "[TARGET]", 0, 1, "Stop, and leave the process as it was",
-        .run = detach);
+const struct command attach_command = {
+    "attach", "PID", 1, 1, "Start profiling a running process", .run = attach};
+const struct command detach_command = {
+    "detach", "[TARGET]", 0, 1, "Stop, and leave the process as it was", .run = detach};

@@ -14,9 +14,9 @@ struct place {
 
 void answers_ask(struct launch *launch, const char *name, const char *method, cJSON *params)
 {
-    cJSON *questions = json_get(launch->params, "questions");
-    cJSON *question =
-        json_add_object(questions ? questions : json_add_object(launch->params, "questions"), name);
+    cJSON *questions = json_get(launch->request, "questions");
+    cJSON *question = json_add_object(
+        questions ? questions : json_add_object(launch->request, "questions"), name);
     json_add_text(question, "method", method);
     json_add(question, "params", params);
 }
@@ -31,7 +31,7 @@ static int by_session(const void *a, const void *b)
 static struct array find_answers(const struct launch *launch, const char *name)
 {
     uint64_t wanted = 0;
-    for (const cJSON *question = json_get(launch->params, "questions")->child;
+    for (const cJSON *question = json_get(launch->request, "questions")->child;
          strcmp(question->string, name) != 0; question = question->next)
         wanted++;
     struct array places = {0};

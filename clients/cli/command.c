@@ -12,9 +12,31 @@ enum { PLAIN_WIDTH = 80, MIN_WIDTH = 60 };
 
 OPTION(json, "*", "json", 0, OPTION_FLAG, NULL, "Print JSON");
 
+const struct command *const commands[] = {
+    &run_command,
+    &attach_command,
+    &detach_command,
+    &top_command,
+    &ps_command,
+    &report_command,
+    &heapshot_command,
+    &diff_command,
+    &why_command,
+    &export_command,
+    &enable_command,
+    &disable_command,
+    &rm_command,
+    &ingest_command,
+    &mprof_report_command,
+    &status_command,
+    &shutdown_command,
+    &complete_command,
+    NULL,
+};
+
 const struct command *command_find(const char *name)
 {
-    REGISTRY_EACH (commands, command) {
+    LIST_EACH (commands, command) {
         if (strcmp(command->name, name) == 0)
             return command;
     }
@@ -50,8 +72,8 @@ int command_print(const struct invocation *call, char *answer, answer_writer *wr
                   struct error *error)
 {
     struct new_file file;
-    int rc = new_file_open(&file, json_text(call->params, "out", "-"), error);
-    if (rc == 0 && json_flag(call->params, "json")) {
+    int rc = new_file_open(&file, call->out, error);
+    if (rc == 0 && call->as_json) {
         fprintf(file.stream, "%s\n", answer);
     } else if (rc == 0) {
         cJSON *parsed = json_parse(answer);
@@ -67,7 +89,7 @@ int command_ask_daemon(const struct invocation *call, const char *method, answer
                        struct error *error)
 {
     char *answer;
-    int rc = target_ask_daemon(method, call->params, error, &answer);
+    int rc = target_ask_daemon(call->connect, method, call->params, error, &answer);
     return rc < 0 ? rc : command_print(call, answer, write, error);
 }
 

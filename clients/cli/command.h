@@ -1,4 +1,5 @@
-/* The commands of `tapline`. Each is a registered row, and so are its options. */
+/* The commands of `tapline`. Each is a row of one list, and its options are registered beside it.
+ */
 #ifndef CLIENTS_CLI_COMMAND_H
 #define CLIENTS_CLI_COMMAND_H
 
@@ -8,14 +9,18 @@
 enum { EXIT_USAGE = 2, EXIT_GATE = 23, ANY_OPERANDS = 1 << 20 };
 
 struct invocation {
-    cJSON *params; /* the options */
+    /* These options are for the client itself, and are not in `params`. */
+    const char *connect; /* NULL for the default daemon */
+    const char *out;     /* "-" for standard output */
+    bool as_json;
+
+    cJSON *params; /* the other options, which a query sends as its parameters */
     char **operands;
     int operand_count;
 };
 
 struct command {
     const char *name;
-    int order; /* in the help */
     const char *operands;
     int min_operands, max_operands;
     const char *summary;
@@ -23,13 +28,15 @@ struct command {
     int (*run)(struct invocation *call, struct error *error);
     bool runs_program; /* what follows the first operand is that program's */
     bool is_foreign;   /* reads its own options, and is also run by a link of its name */
+    bool is_hidden;    /* from the help and from completion */
 };
 
-REGISTRY_DECLARE(commands, struct command);
-
-#define COMMAND(symbol, ...)                                                                       \
-    static const struct command symbol##_command = {__VA_ARGS__};                                  \
-    REGISTER(commands, symbol##_command)
+extern const struct command run_command, attach_command, detach_command, top_command, ps_command,
+    report_command, heapshot_command, diff_command, why_command, export_command, enable_command,
+    disable_command, rm_command, ingest_command, mprof_report_command, status_command,
+    shutdown_command, complete_command;
+/* All of those in the order of the help, ended by NULL. */
+extern const struct command *const commands[];
 
 /* NULL if there is none. */
 const struct command *command_find(const char *name);

@@ -12,7 +12,7 @@
 
 #include <inttypes.h>
 
-enum { HIDDEN_ORDER = 1000, DESCRIPTION_COLUMNS = 80 };
+enum { DESCRIPTION_COLUMNS = 80 };
 
 /* A program chooses its own name, so one that a shell could take for syntax is not offered. */
 static void offer(const char *typed, const char *candidate, const char *description)
@@ -36,12 +36,12 @@ static void offer_classes(const char *typed)
     }
 }
 
-static void offer_sessions(const char *typed, const cJSON *params)
+static void offer_sessions(const char *typed, const char *connect)
 {
     struct client client;
     struct error error;
     const char *result;
-    bool answered = client_open(&client, params, CLIENT_NO_START, &error) == 0 &&
+    bool answered = client_open(&client, connect, CLIENT_NO_START, &error) == 0 &&
                     client_call(&client, "ps", NULL, NULL, 0, &error, &result) == 0;
     cJSON *answer = answered ? json_parse(result) : NULL;
     const cJSON *session;
@@ -73,19 +73,19 @@ static const struct option_info *awaiting_value(const char *command, const char 
     return NULL;
 }
 
-static void complete_value(const struct option_info *option, const char *typed, const cJSON *params)
+static void complete_value(const struct option_info *option, const char *typed, const char *connect)
 {
     const char *kind = option->value_name;
     puts(strstr(kind, "FILE") || strstr(kind, "TARGET") ? "files" : "nothing");
     if (strstr(kind, "TARGET"))
-        offer_sessions(typed, params);
+        offer_sessions(typed, connect);
     if (strcmp(option->name, "enable") == 0)
         offer_classes(typed);
-    REGISTRY_EACH (export_formats, format) {
+    LIST_EACH (export_formats, format) {
         if (strcmp(kind, "FORMAT") == 0)
             offer(typed, format->name, "");
     }
-    REGISTRY_EACH (metric_sources, source) {
+    LIST_EACH (metric_sources, source) {
         for (size_t i = 0; strcmp(kind, "FIELD") == 0 && i < metrics_count(source); i++)
             offer(typed, source->metrics[i].name, source->metrics[i].title);
     }
@@ -105,15 +105,15 @@ static void complete_option(const char *command, const char *typed)
 static void complete_name(const char *typed)
 {
     puts("nothing");
-    REGISTRY_EACH (commands, command) {
-        if (command->order != HIDDEN_ORDER)
+    LIST_EACH (commands, command) {
+        if (!command->is_hidden)
             offer(typed, command->name, command->summary);
     }
 }
 
 /* Goes by the command's usage, such as "TARGET LIST", whose last word stands for all further. */
 static void complete_operand(const struct command *command, int index, const char *typed,
-                             const cJSON *params)
+                             const char *connect)
 {
     const char *usage = command->operands;
     for (int i = 0; i < index && strchr(usage, ' '); i++)
@@ -123,7 +123,7 @@ static void complete_operand(const struct command *command, int index, const cha
              index < command->max_operands ? (int)strcspn(usage, " ") : 0, usage);
     puts(strstr(kind, "FILE") || strstr(kind, "TARGET") ? "files" : "nothing");
     if (strstr(kind, "TARGET"))
-        offer_sessions(typed, params);
+        offer_sessions(typed, connect);
     if (strstr(kind, "LIST"))
         offer_classes(typed);
 }
@@ -144,21 +144,27 @@ static int complete(struct invocation *call, struct error *error)
         if (i == last)
             break;
         if (awaiting && strcmp(awaiting->name, "connect") == 0)
-            json_add_text(call->params, "connect", words[i]);
+            call->connect = words[i];
         operands += is_operand && command;
         command = is_operand && !command ? command_find(words[i]) : command;
         awaiting = awaiting ? NULL : awaiting_value(command ? command->name : "", words[i]);
     }
     if (awaiting)
-        complete_value(awaiting, words[last], call->params);
+        complete_value(awaiting, words[last], call->connect);
     else if (words[last][0] == '-')
         complete_option(command ? command->name : "", words[last]);
     else if (command)
-        complete_operand(command, operands, words[last], call->params);
+        complete_operand(command, operands, words[last], call->connect);
     else
         complete_name(words[last]);
     return 0;
 }
 
-COMMAND(complete, "complete", HIDDEN_ORDER, "WORD...", 1, ANY_OPERANDS,
-        "List the ways to complete the last word", complete, .is_foreign = true);
+const struct command complete_command = {"complete",
+                                         "WORD...",
+                                         1,
+                                         ANY_OPERANDS,
+                                         "List the ways to complete the last word",
+                                         complete,
+                                         .is_foreign = true,
+                                         .is_hidden = true};

@@ -38,7 +38,7 @@ static int shut_down(struct invocation *call, struct error *error)
 {
     struct client client;
     const char *result = "{\"pid\":null}";
-    int rc = client_open(&client, call->params, CLIENT_NO_START, error);
+    int rc = client_open(&client, call->connect, CLIENT_NO_START, error);
     rc = rc < 0 ? rc : client_call(&client, "shutdown", NULL, NULL, 0, error, &result);
     char *answer = rc == 0 || rc == -ESRCH ? strdup(result) : NULL;
     /* The connection closes when the daemon has saved its sessions and gone. */
@@ -50,6 +50,7 @@ static int shut_down(struct invocation *call, struct error *error)
                     : error_memory(error);
 }
 
-COMMAND(status, "status", 190, "", 0, 0, "Show the daemon's state", .run = status);
-COMMAND(shutdown, "shutdown", 191, "", 0, 0, "Stop the daemon; its sessions stay on disk",
-        .run = shut_down);
+const struct command status_command = {"status",     "", 0, 0, "Show the daemon's state",
+                                       .run = status};
+const struct command shutdown_command = {
+    "shutdown", "", 0, 0, "Stop the daemon; its sessions stay on disk", .run = shut_down};

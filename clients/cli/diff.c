@@ -20,27 +20,28 @@ struct operand {
     struct diff_unprofiled unprofiled;
 };
 
-static int load(struct operand *operand, const cJSON *params, struct error *error)
+static int load(struct operand *operand, const struct invocation *call, struct error *error)
 {
     struct target_file *file = &operand->file;
-    int rc = target_open_file(operand->parts.target, params, error, file);
+    int rc = target_open_file(operand->parts.target, call->params, error, file);
     if (rc == 0)
-        return fetch_profile(operand->parts.target, params, error, &operand->profile);
+        return fetch_profile(call->connect, operand->parts.target, call->params, error,
+                             &operand->profile);
     diff_gate_watch(&file->request, &operand->unprofiled);
     return rc < 0 ? rc : load_profile(&file->input, &file->request, error, &operand->profile);
 }
 
-static int compare(struct operand *before, struct operand *after, const cJSON *params,
+static int compare(struct operand *before, struct operand *after, const struct invocation *call,
                    struct error *error, cJSON *out)
 {
-    int rc = load(before, params, error);
+    int rc = load(before, call, error);
     if (rc == 0 && strcmp(before->parts.target, after->parts.target) != 0)
-        rc = load(after, params, error);
+        rc = load(after, call, error);
     if (rc < 0)
         return rc;
     return diff_answer((struct diff_side){before->profile, before->parts.shot},
                        (struct diff_side){after->profile ?: before->profile, after->parts.shot},
-                       params, error, out);
+                       call->params, error, out);
 }
 
 /* A heapshot's id or name is that of one session. */
@@ -74,7 +75,7 @@ static int diff(struct invocation *call, struct error *error)
     struct operand operands[DIFF_SIDES] = {{.parts = shot_operand_split(call->operands[0])},
                                            {.parts = shot_operand_split(call->operands[1])}};
     cJSON *answer = cJSON_CreateObject();
-    int rc = compare(&operands[DIFF_BEFORE], &operands[DIFF_AFTER], call->params, error, answer);
+    int rc = compare(&operands[DIFF_BEFORE], &operands[DIFF_AFTER], call, error, answer);
     if (rc == 0) {
         char *text = cJSON_PrintUnformatted(answer);
         rc = text ? command_print(call, text, text_write_diff, error) : error_memory(error);
@@ -89,5 +90,9 @@ static int diff(struct invocation *call, struct error *error)
     return rc;
 }
 
-COMMAND(diff, "diff", 62, "TARGET[:SHOT] TARGET[:SHOT]", 2, 2,
-        "Show what grew between two heapshots or two runs", .run = diff);
+const struct command diff_command = {"diff",
+                                     "TARGET[:SHOT] TARGET[:SHOT]",
+                                     2,
+                                     2,
+                                     "Show what grew between two heapshots or two runs",
+                                     .run = diff};

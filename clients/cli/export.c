@@ -63,10 +63,10 @@ static int run_export(struct invocation *call, struct error *error)
     struct shot_operand earlier = shot_operand_split(json_text(params, "base", ""));
     struct profile *shown = NULL;
     struct profile *base = NULL;
-    rc = fetch_profile(*target.target ? target.target : NULL, params, error, &shown);
+    rc = fetch_profile(call->connect, *target.target ? target.target : NULL, params, error, &shown);
     /* Read once, as standard input has to be. */
     if (rc == 0 && *earlier.target && strcmp(earlier.target, target.target) != 0)
-        rc = fetch_profile(earlier.target, params, error, &base);
+        rc = fetch_profile(call->connect, earlier.target, params, error, &base);
     const struct profile *subtracted = base ? base : json_get(params, "base") ? shown : NULL;
     if (rc == 0)
         rc = write_file(format, (struct export_input){shown, target.shot},
@@ -80,5 +80,6 @@ static int run_export(struct invocation *call, struct error *error)
     return rc;
 }
 
-COMMAND(export, "export", 90, "[TARGET[:SHOT]]", 0, 1,
-        "Write a flame graph, a web page, pprof and more", .run = run_export);
+const struct command export_command = {
+    "export",         "[TARGET[:SHOT]]", 0, 1, "Write a flame graph, a web page, pprof and more",
+    .run = run_export};

@@ -16,8 +16,7 @@ struct tally {
 
 void gate_prepare(struct launch *launch, const char *option, const char *method, cJSON *params)
 {
-    if (!json_get(launch->params, "gated"))
-        json_add_flag(launch->params, "gated", true);
+    launch->is_gated = true;
     answers_ask(launch, option, method, params);
 }
 

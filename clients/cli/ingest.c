@@ -20,7 +20,7 @@ static int pass_on(int from, int to, const char *name, struct error *error)
     return rc;
 }
 
-static int tell_outcome(struct client *client, const cJSON *params, struct error *error)
+static int tell_outcome(struct client *client, bool as_json, struct error *error)
 {
     const char *line = client_read_line(client);
     cJSON *outcome = line ? json_parse(line) : NULL;
@@ -30,9 +30,7 @@ static int tell_outcome(struct client *client, const cJSON *params, struct error
         rc = error_set(error, -EIO, "%s",
                        json_text(json_get(outcome, "error"), "message", "the daemon has gone"));
     command_pass_on_warnings(session);
-    char *text = session && json_flag(params, "json")
-                     ? cJSON_PrintUnformatted(json_keep_integers(session))
-                     : NULL;
+    char *text = session && as_json ? cJSON_PrintUnformatted(json_keep_integers(session)) : NULL;
     if (text)
         puts(text);
     cJSON_free(text);
@@ -53,18 +51,18 @@ static int ingest(struct invocation *call, struct error *error)
         return error_system(error, "cannot open %s", name);
     struct client client;
     const char *result;
-    int rc = client_open(&client, call->params, CLIENT_START, error);
+    int rc = client_open(&client, call->connect, CLIENT_START, error);
     rc = rc < 0 ? rc : client_call(&client, "ingest", NULL, NULL, 0, error, &result);
     signal(SIGPIPE, SIG_IGN);
     /* A terminal's interrupt reaches the program too, whose last events are still to come. */
     if (is_stdin)
         signal(SIGINT, SIG_IGN);
     rc = rc < 0 ? rc : pass_on(fd, client.fd, name, error);
-    rc = rc < 0 ? rc : tell_outcome(&client, call->params, error);
+    rc = rc < 0 ? rc : tell_outcome(&client, call->as_json, error);
     client_close(&client);
     close(fd);
     return rc;
 }
 
-COMMAND(ingest, "ingest", 120, "[FILE]", 0, 1,
-        "Make a session of the output of Mono's log profiler", .run = ingest);
+const struct command ingest_command = {
+    "ingest", "[FILE]", 0, 1, "Make a session of the output of Mono's log profiler", .run = ingest};

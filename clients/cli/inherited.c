@@ -32,18 +32,17 @@ static bool is_file_of(int fd, const struct stat *file)
     return fstat(fd, &own) == 0 && own.st_dev == file->st_dev && own.st_ino == file->st_ino;
 }
 
-static bool is_needed(int fd, const cJSON *options)
+static bool is_needed(int fd, const struct launch_options *options)
 {
-    const char *summary = json_text(options, "summary", "");
+    const char *summary = options->summary ? options->summary : "";
     struct stat file;
     /* Ours are those that close on exec. */
-    return fd == STDERR_FILENO || fcntl(fd, F_GETFD) != 0 ||
-           (json_flag(options, "top") && fd < STDERR_FILENO) ||
+    return fd == STDERR_FILENO || fcntl(fd, F_GETFD) != 0 || (options->top && fd < STDERR_FILENO) ||
            (strcmp(summary, "-") == 0 ? fd == STDOUT_FILENO
                                       : stat(summary, &file) == 0 && is_file_of(fd, &file));
 }
 
-void inherited_release(const cJSON *options)
+void inherited_release(const struct launch_options *options)
 {
     DIR *folder = opendir("/proc/self/fd");
     for (const struct dirent *entry; folder && (entry = readdir(folder));) {

@@ -20,44 +20,35 @@ enum {
 
 enum { HELLO_BUFFER_BYTES = 24 << 10 };
 
-OPTION(enable, "run attach", "enable", 0, OPTION_TEXT, "LIST",
-       "Classes to record; +NAME adds to the default");
-OPTION(paused, "run attach", "paused", 0, OPTION_FLAG, NULL,
-       "Record nothing until 'tapline enable'");
-OPTION(sample, "run attach", "sample", 0, OPTION_SIZE, "BYTES",
-       "Estimate, from one allocation in so many bytes");
-OPTION(max_stall, "run attach", "max-stall", 0, OPTION_COUNT, "MS",
-       "How long to wait for a silent daemon");
-OPTION(max_stall_share, "run attach", "max-stall-share", 0, OPTION_SHARE, "PERCENT",
-       "Sample once waiting for the daemon takes more of the time");
-OPTION(output, "run attach", "output", 'o', OPTION_TEXT, "FILE",
-       "Record the stream; %p is the pid");
-OPTION(max_size, "run attach", "max-size", 0, OPTION_SIZE, "BYTES",
-       "Stop the recording at this size");
-OPTION(force, "run attach", "force", 0, OPTION_FLAG, NULL, "Replace an existing recording");
+const struct launch_step *const launch_steps[] = {
+    &cpu_step,   /* chooses classes, so it comes before the gates, which check them */
+    &leaks_step, /* the scan at exit, and --fail-on-leak */
+    &max_peak_step, &mono_step, &service_step, &summary_step, &suppressions_step,
+    &triggers_step, &top_step, /* last, so that its closing snapshot follows the verdicts */
+    NULL,
+};
 
-static int read_settings(const cJSON *params, bool attaches, struct error *error,
+static int read_settings(const struct launch_options *options, bool attaches, struct error *error,
                          struct settings *settings)
 {
     settings_init(settings);
     uint32_t classes = classes_default();
-    const char *list = json_text(params, "enable", NULL);
+    const char *list = options->enable;
     if (list && classes_parse(list, classes, error, &classes) < 0)
         return -EINVAL;
-    settings->mode =
-        (settings->mode & ~(uint64_t)CLASS_ALL) | (json_flag(params, "paused") ? 0 : classes);
-    settings->sample_bytes = json_u64(params, "sample", 0);
+    settings->mode = (settings->mode & ~(uint64_t)CLASS_ALL) | (options->paused ? 0 : classes);
+    settings->sample_bytes = launch_number_or(options->sample_bytes, 0);
     uint64_t stall_ms = attaches ? ATTACH_STALL_MS : RUN_STALL_MS;
     settings->max_stall_ms =
-        json_u64(params, "max_stall", settings->patient ? MAX_STALL_MS : stall_ms);
+        launch_number_or(options->max_stall_ms, settings->patient ? MAX_STALL_MS : stall_ms);
     settings->max_stall_ppm =
-        json_u64(params, "max_stall_share",
-                 attaches && !settings->patient ? ATTACH_STALL_PPM : SETTINGS_ALL_PPM);
+        launch_number_or(options->max_stall_ppm,
+                         attaches && !settings->patient ? ATTACH_STALL_PPM : SETTINGS_ALL_PPM);
     settings->attached = attaches;
-    settings->children = !attaches && !json_flag(params, "no_children");
+    settings->children = !attaches && !options->no_children;
     if (settings->max_stall_ms > MAX_STALL_MS)
         return error_set(error, -EINVAL, "--max-stall can be at most %d ms, a day", MAX_STALL_MS);
-    if (json_get(params, "max_size") && !json_get(params, "output"))
+    if (launch_is_given(options->max_size_bytes) && !options->output)
         return error_set(error, -EINVAL, "--max-size caps a recording, so it needs -o FILE");
     if (getrandom(&settings->run, sizeof settings->run, 0) < 0)
         return error_system(error, "cannot make a key for the run");
@@ -66,9 +57,9 @@ static int read_settings(const cJSON *params, bool attaches, struct error *error
 }
 
 /* So that a mistyped path is told before the program runs, and not after. */
-static int check_summary(const cJSON *params, struct error *error)
+static int check_summary(const struct launch_options *options, struct error *error)
 {
-    const char *path = json_text(params, "summary", NULL);
+    const char *path = options->summary;
     struct new_file file;
     struct stat old;
     if (!path || (lstat(path, &old) == 0 && !S_ISREG(old.st_mode) && !S_ISDIR(old.st_mode)))
@@ -102,21 +93,26 @@ static int make_page(struct launch *launch, struct error *error)
     return 0;
 }
 
-int launch_init(struct launch *launch, cJSON *params, bool attaches, struct error *error)
+int launch_init(struct launch *launch, const struct launch_options *options, bool attaches,
+                struct error *error)
 {
-    *launch = (struct launch){.params = params,
+    *launch = (struct launch){.options = options,
+                              .request = cJSON_CreateObject(),
                               .out = stderr,
                               .client.fd = -1,
                               .hello_socket = -1,
                               .daemon_end = -1,
                               .page = -1,
-                              .answers = -1};
-    int rc = read_settings(params, attaches, error, &launch->settings);
-    rc = rc < 0 ? rc : check_summary(params, error);
+                              .answers = -1,
+                              .program_output = -1};
+    int rc = read_settings(options, attaches, error, &launch->settings);
+    rc = rc < 0 ? rc : check_summary(options, error);
     rc = rc < 0 ? rc : client_find_file("../lib/tapline/libtapline-agent.so", error, launch->agent);
-    REGISTRY_EACH (launch_steps, step)
+    LIST_EACH (launch_steps, step)
         rc = rc < 0 || !step->prepare ? rc : step->prepare(launch, error);
-    rc = rc < 0 ? rc : client_open_for_agent(&launch->client, params, patience_of(launch), error);
+    rc = rc < 0
+             ? rc
+             : client_open_for_agent(&launch->client, options->connect, patience_of(launch), error);
     if (rc < 0)
         return rc;
     int pair[2];
@@ -142,6 +138,8 @@ void launch_deinit(struct launch *launch)
     io_close(&launch->daemon_end);
     io_close(&launch->page);
     io_close(&launch->answers);
+    io_close(&launch->program_output);
+    cJSON_Delete(launch->request);
     cJSON_Delete(launch->outcome);
 }
 
@@ -164,15 +162,35 @@ static void expand_pid(const char *pattern, pid_t pid, char path[PATH_MAX])
 static int open_recording(const struct launch *launch, struct error *error)
 {
     char path[PATH_MAX];
-    expand_pid(json_text(launch->params, "output", ""), launch->pid, path);
+    expand_pid(launch->options->output, launch->pid, path);
     int fd = open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0666);
     struct stat file;
     int rc = fd < 0 || fstat(fd, &file) < 0 ? error_system(error, "cannot write %s", path) : fd;
-    if (rc >= 0 && S_ISREG(file.st_mode) && file.st_size && !json_flag(launch->params, "force"))
+    if (rc >= 0 && S_ISREG(file.st_mode) && file.st_size && !launch->options->force)
         rc = error_set(error, -EEXIST, "%s exists; add --force to replace it", path);
     if (rc < 0)
         io_close(&fd);
     return rc;
+}
+
+static void add_if_given(cJSON *request, const char *key, uint64_t number)
+{
+    if (launch_is_given(number))
+        json_add_u64(request, key, number);
+}
+
+static void complete_request(const struct launch *launch)
+{
+    const struct launch_options *options = launch->options;
+    cJSON *request = launch->request;
+    json_add_text(request, "version", TAPLINE_VERSION);
+    json_add_hex(request, "key", launch->settings.run);
+    json_add_u64(request, "pid", (uint64_t)launch->pid);
+    json_add_flag(request, "gated", launch->is_gated);
+    add_if_given(request, "max_size", options->max_size_bytes);
+    add_if_given(request, "duration", options->duration_ns);
+    add_if_given(request, "heapshot_every", options->heapshot_every_ns);
+    add_if_given(request, "heapshot_at_rss", options->heapshot_at_rss_bytes);
 }
 
 int launch_begin(struct launch *launch, pid_t pid, struct error *error)
@@ -180,19 +198,17 @@ int launch_begin(struct launch *launch, pid_t pid, struct error *error)
     launch->pid = pid;
     int fds[IO_MAX_FDS] = {launch->daemon_end, launch->page};
     size_t fd_count = 2;
-    if (json_get(launch->params, "questions") &&
+    if (json_get(launch->request, "questions") &&
         (fds[fd_count++] = launch->answers = memfd_create("tapline-answers", MFD_CLOEXEC)) < 0)
         return error_system(error, "cannot make a file in memory");
     int recording = -1;
-    if (json_get(launch->params, "output") &&
+    if (launch->options->output &&
         (fds[fd_count++] = recording = open_recording(launch, error)) < 0)
         return recording;
-    json_add_text(launch->params, "version", TAPLINE_VERSION);
-    json_add_hex(launch->params, "key", launch->settings.run);
-    json_add_u64(launch->params, "pid", (uint64_t)pid);
+    complete_request(launch);
     const char *result;
     int rc =
-        client_call(&launch->client, "run.begin", launch->params, fds, fd_count, error, &result);
+        client_call(&launch->client, "run.begin", launch->request, fds, fd_count, error, &result);
     io_close(&launch->daemon_end);
     io_close(&recording);
     return rc;

@@ -2,7 +2,7 @@
 #ifndef CLIENTS_CLI_LAUNCH_H
 #define CLIENTS_CLI_LAUNCH_H
 
-#include "clients/cli/command.h"
+#include "clients/cli/launch_options.h"
 #include "clients/rpc/client.h"
 #include "protocol/settings.h"
 
@@ -10,13 +10,16 @@
 #define LAUNCH_UNKNOWN_CAUSE "ended before the agent had started, or did not load it"
 
 struct launch {
-    cJSON *params; /* the options; the daemon gets them too */
+    const struct launch_options *options;
+    cJSON *request; /* the parameters of run.begin */
+    bool is_gated;  /* the run fails if its figures cannot be had */
     struct client client;
     struct settings settings;
     char agent[PATH_MAX];
     int hello_socket, daemon_end;
-    int page;    /* see protocol/run_page.h */
-    int answers; /* the file that the daemon fills with them, if there are questions */
+    int page;           /* see protocol/run_page.h */
+    int answers;        /* the file that the daemon fills with them, if there are questions */
+    int program_output; /* the file that takes it while the dashboard is open, or -1 */
     pid_t pid;
     FILE *out;      /* for the summary; standard error at first */
     cJSON *outcome; /* the answer to run.end */
@@ -24,7 +27,7 @@ struct launch {
 
 /* What a feature adds to a run. Any may be NULL. */
 struct launch_step {
-    /* Before anything starts: checks options, and may change the settings and the parameters. */
+    /* Before anything starts: checks options, and may change the settings and the request. */
     int (*prepare)(struct launch *launch, struct error *error);
     /* In the child of `run`, just before exec. */
     void (*in_child)(const struct launch *launch);
@@ -35,13 +38,18 @@ struct launch_step {
     int (*judge)(struct launch *launch, struct error *error);
 };
 
-REGISTRY_DECLARE(launch_steps, struct launch_step);
+extern const struct launch_step cpu_step, leaks_step, max_peak_step, mono_step, service_step,
+    summary_step, suppressions_step, triggers_step, top_step;
+/* All of those in the order in which they run, ended by NULL. */
+extern const struct launch_step *const launch_steps[];
 
-/* Reads the options and reaches the daemon. launch_deinit is due even if this fails. */
-int launch_init(struct launch *launch, cJSON *params, bool attaches, struct error *error);
+/* Borrows and checks the options, and reaches the daemon. launch_deinit is due even if this fails.
+ */
+int launch_init(struct launch *launch, const struct launch_options *options, bool attaches,
+                struct error *error);
 void launch_deinit(struct launch *launch);
 
-/* Tells the daemon of the run, and opens its recording. After this, `hello_socket` takes hellos. */
+/* Tells the daemon of the run, and opens its recording. Agents can then use `hello_socket`. */
 int launch_begin(struct launch *launch, pid_t pid, struct error *error);
 /* Returns once the daemon has the run's events. `params` has "status" if the process has ended. */
 int launch_end(struct launch *launch, const cJSON *params, struct error *error);

@@ -7,11 +7,6 @@
 
 enum { SHOWN_LEAKS = 10, SHOWN_FRAMES = 16 };
 
-OPTION(fail_on_leak, "run", "fail-on-leak", 0, OPTION_OPTIONAL_TEXT, "GLOB",
-       "Exit with 23 if a process (with such a name) leaked");
-OPTION(leaks, "run", "leaks", 0, OPTION_FLAG, NULL,
-       "Look for leaks as each process exits, even with -q");
-
 static int prepare_gate(struct launch *launch, struct error *error)
 {
     if (!(launch->settings.mode & CLASS_ALLOC) || launch->settings.sample_bytes)
@@ -27,12 +22,11 @@ static int prepare_gate(struct launch *launch, struct error *error)
 
 static int prepare(struct launch *launch, struct error *error)
 {
-    const cJSON *params = launch->params;
-    bool is_gated = json_get(params, "fail_on_leak");
-    launch->settings.exit_scan =
-        is_gated || json_flag(params, "leaks") || json_get(params, "summary") ? EXIT_SCAN_ALL
-        : json_flag(params, "quiet")                                          ? EXIT_SCAN_NONE
-                                                                              : EXIT_SCAN_ROOT;
+    const struct launch_options *options = launch->options;
+    bool is_gated = options->fail_on_leak;
+    launch->settings.exit_scan = is_gated || options->leaks || options->summary ? EXIT_SCAN_ALL
+                                 : options->quiet                               ? EXIT_SCAN_NONE
+                                                                                : EXIT_SCAN_ROOT;
     return is_gated ? prepare_gate(launch, error) : 0;
 }
 
@@ -100,7 +94,7 @@ static int judge_answer(const cJSON *answer, void *unmatched, struct error *erro
 
 static int judge(struct launch *launch, struct error *error)
 {
-    const cJSON *globs = json_get(launch->params, "fail_on_leak");
+    const cJSON *globs = launch->options->fail_on_leak;
     if (!globs)
         return 0;
     cJSON *unmatched = cJSON_Duplicate(globs, true);
@@ -116,5 +110,4 @@ static int judge(struct launch *launch, struct error *error)
     return verdict;
 }
 
-static const struct launch_step leaks_step = {.prepare = prepare, .judge = judge};
-REGISTER(launch_steps, leaks_step);
+const struct launch_step leaks_step = {.prepare = prepare, .judge = judge};

@@ -12,15 +12,12 @@ OPTION(help, "*", "help", 'h', OPTION_FLAG, NULL, "Show this text");
 
 static void write_overview(FILE *out)
 {
-    enum { LAST_ORDER = 200 };
     fputs("Usage: tapline COMMAND [OPTIONS] [ARGUMENTS]\n\nA streaming profiler: exact, live and "
           "cheap.\n\n",
           out);
-    for (int order = 0; order <= LAST_ORDER; order++) {
-        REGISTRY_EACH (commands, command) {
-            if (command->order == order)
-                fprintf(out, "  %-14s%s\n", command->name, command->summary);
-        }
+    LIST_EACH (commands, command) {
+        if (!command->is_hidden)
+            fprintf(out, "  %-14s%s\n", command->name, command->summary);
     }
     fputs("\nA TARGET is a session id (s3), a pid, a program's name or a recording.\n"
           "'tapline COMMAND --help' lists a command's options; see also tapline(1).\n",
@@ -35,6 +32,21 @@ static int write_help(const struct command *command)
     return 0;
 }
 
+static int execute(const struct command *command, struct invocation *call, struct error *error)
+{
+    cJSON *connect = cJSON_DetachItemFromObject(call->params, "connect");
+    cJSON *out = cJSON_DetachItemFromObject(call->params, "out");
+    call->connect = cJSON_GetStringValue(connect);
+    call->out = out ? json_string(out) : "-";
+    call->as_json = json_flag(call->params, "json");
+    cJSON_DeleteItemFromObject(call->params, "json");
+    int rc = outputs_check(command, call, error);
+    rc = rc < 0 ? rc : command->run(call, error);
+    cJSON_Delete(connect);
+    cJSON_Delete(out);
+    return rc;
+}
+
 static int invoke(const struct command *command, int argc, char **argv, cJSON *params,
                   struct error *error)
 {
@@ -45,13 +57,12 @@ static int invoke(const struct command *command, int argc, char **argv, cJSON *p
         return first;
     if (json_flag(params, "help"))
         return write_help(command);
-    struct invocation call = {params, argv + first, argc - first};
+    struct invocation call = {.params = params, argv + first, argc - first};
     if (call.operand_count < command->min_operands || call.operand_count > command->max_operands)
         return error_set(error, -EINVAL, "too %s arguments; usage: tapline %s [OPTIONS] %s",
                          call.operand_count < command->min_operands ? "few" : "many", command->name,
                          command->operands);
-    int rc = outputs_check(command, &call, error);
-    return rc < 0 ? rc : command->run(&call, error);
+    return execute(command, &call, error);
 }
 
 static int dispatch(int argc, char **argv, cJSON *params, struct error *error)

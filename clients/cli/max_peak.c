@@ -1,26 +1,23 @@
 /* The gate `run --max-peak`, which judges each process of the run. */
 #include "clients/cli/gate.h"
 
-OPTION(max_peak, "run", "max-peak", 0, OPTION_SIZE, "BYTES",
-       "Exit with 23 if a process's heap ever held more");
-
 static int prepare(struct launch *launch, struct error *error)
 {
-    if (!json_get(launch->params, "max_peak"))
+    if (!launch_is_given(launch->options->max_peak_bytes))
         return 0;
     cJSON *params = cJSON_CreateObject();
     json_add_text(params, "reports", "alloc");
     json_add_text(params, "sort", "peak_bytes");
     json_add_u64(params, "limit", 1);
     gate_prepare(launch, "--max-peak", "report", params);
-    if (launch->settings.mode & CLASS_ALLOC || json_flag(launch->params, "paused"))
+    if (launch->settings.mode & CLASS_ALLOC || launch->options->paused)
         return 0;
     return error_set(error, -EINVAL, "--max-peak needs 'alloc' among the classes of --enable");
 }
 
-static int judge_report(const cJSON *report, void *params, struct error *error)
+static int judge_report(const cJSON *report, void *limit, struct error *error)
 {
-    uint64_t allowed = json_u64(params, "max_peak", 0);
+    uint64_t allowed = *(const uint64_t *)limit;
     const cJSON *session = json_get(report, "session");
     const cJSON *alloc = json_get(report, "alloc");
     const char *id = json_text(session, "id", "");
@@ -54,11 +51,12 @@ static int judge_report(const cJSON *report, void *params, struct error *error)
 
 static int judge(struct launch *launch, struct error *error)
 {
-    if (!json_get(launch->params, "max_peak"))
+    if (!launch_is_given(launch->options->max_peak_bytes))
         return 0;
-    return gate_check(launch, (struct gate){"--max-peak", NULL, judge_report, launch->params},
+    return gate_check(launch,
+                      (struct gate){"--max-peak", NULL, judge_report,
+                                    &(uint64_t){launch->options->max_peak_bytes}},
                       error);
 }
 
-static const struct launch_step max_peak_step = {.prepare = prepare, .judge = judge};
-REGISTER(launch_steps, max_peak_step);
+const struct launch_step max_peak_step = {.prepare = prepare, .judge = judge};

@@ -59,11 +59,10 @@ static int spare_inputs(const struct command *command, const struct invocation *
 
 int outputs_check(const struct command *command, const struct invocation *call, struct error *error)
 {
-    const char *out = json_text(call->params, "out", "-");
     const char *summary = json_text(call->params, "summary", "-");
     const char *output = json_text(call->params, "output", NULL);
     bool records = options_list_has("run attach", command->name);
-    int rc = outputs_spare_recording("--out", out, error);
+    int rc = outputs_spare_recording("--out", call->out, error);
     if (rc == 0 && output)
         rc = records ? spare_inputs(command, call, "-o", output, error)
                      : outputs_spare_recording("-o", output, error);

@@ -28,7 +28,7 @@ OPTION(name, "heapshot", "name", 0, OPTION_TEXT, "NAME", "Name the heapshot");
 static void prepare(struct invocation *call)
 {
     command_take_target(call);
-    if (!json_get(call->params, "limit") && !json_flag(call->params, "json"))
+    if (!json_get(call->params, "limit") && !call->as_json)
         json_add_u64(call->params, "limit", TEXT_LIMIT);
 }
 
@@ -54,8 +54,9 @@ static int report(struct invocation *call, struct error *error)
 {
     prepare(call);
     char *answer;
-    int rc = track_is_wanted(call->params) ? track_ask(call->params, error, &answer)
-                                           : target_ask("report", call->params, error, &answer);
+    int rc = track_is_wanted(call->params)
+                 ? track_ask(call->params, error, &answer)
+                 : target_ask(call->connect, "report", call->params, error, &answer);
     answer_writer *write = json_get(call->params, "reports") ? write_chosen : text_write_report;
     return rc < 0 ? rc : command_print(call, answer, write, error);
 }
@@ -72,6 +73,7 @@ static int heapshot(struct invocation *call, struct error *error)
     return command_ask_daemon(call, "heapshot", write_heapshot, error);
 }
 
-COMMAND(report, "report", 50, "[TARGET]", 0, 1, "Show what was measured, live or afterwards",
-        .run = report);
-COMMAND(heapshot, "heapshot", 60, "[TARGET]", 0, 1, "Take a snapshot of the heap", .run = heapshot);
+const struct command report_command = {
+    "report", "[TARGET]", 0, 1, "Show what was measured, live or afterwards", .run = report};
+const struct command heapshot_command = {
+    "heapshot", "[TARGET]", 0, 1, "Take a snapshot of the heap", .run = heapshot};

@@ -15,8 +15,6 @@
 
 enum { EXIT_CANNOT_RUN = 126, EXIT_NOT_FOUND = 127 };
 
-OPTION(no_children, "run", "no-children", 0, OPTION_FLAG, NULL, "Leave its descendants alone");
-
 /* `link` brings the word to go, and takes back errno if exec fails. */
 static _Noreturn void become_program(struct launch *launch, char **argv, int link)
 {
@@ -33,7 +31,7 @@ static _Noreturn void become_program(struct launch *launch, char **argv, int lin
         setenv("LD_PRELOAD", preload, true) == 0 &&
         setenv(SETTINGS_VARIABLE, settings, true) == 0) {
         fcntl(launch->hello_socket, F_SETFD, 0);
-        REGISTRY_EACH (launch_steps, step) {
+        LIST_EACH (launch_steps, step) {
             if (step->in_child)
                 step->in_child(launch);
         }
@@ -65,8 +63,8 @@ static int start(struct launch *launch, char **argv, struct error *error)
     /* Hellos stay queued in their socket, so a daemon that responds later still gets them. */
     if (rc == 0 || rc == -ETIMEDOUT) {
         rc = 0;
-        inherited_release(launch->params);
-        signals_pass_to(pid, launch->client.page, json_flag(launch->params, "top"));
+        inherited_release(launch->options);
+        signals_pass_to(pid, launch->client.page, launch->options->top);
         io_write_all(link[0], "", 1);
         (void)!read(link[0], &rc, sizeof rc);
     }
@@ -92,7 +90,7 @@ static cJSON *describe_end(char **argv, int status, const char *unprofiled)
 /* If the program does its work, only the lack of a result that was asked for is a failure. */
 static bool wants_result(const struct launch *launch)
 {
-    return json_get(launch->params, "summary") || json_get(launch->params, "gated");
+    return launch->options->summary || launch->is_gated;
 }
 
 static int fail_to_run(const char *name, int cause)
@@ -131,12 +129,11 @@ static int conclude(struct launch *launch, char **argv, int status, struct error
 static int supervise(struct launch *launch, char **argv, struct error *error)
 {
     int cause = start(launch, argv, error);
-    REGISTRY_EACH (launch_steps, step) {
+    LIST_EACH (launch_steps, step) {
         if (cause == 0 && step->meanwhile)
             step->meanwhile(launch);
     }
-    if (cause == 0 && json_flag(launch->params, "quiet") && !wants_result(launch) &&
-        !json_flag(launch->params, "top"))
+    if (cause == 0 && launch->options->quiet && !wants_result(launch) && !launch->options->top)
         inherited_follow_errors(launch->pid);
     int status = 0;
     if (launch->pid > 0) {
@@ -159,17 +156,18 @@ static int supervise(struct launch *launch, char **argv, struct error *error)
 
 static int run(struct invocation *call, struct error *error)
 {
+    struct launch_options options = launch_options_read(call);
     struct launch launch;
-    int rc = launch_init(&launch, call->params, false, error);
+    int rc = launch_init(&launch, &options, false, error);
     rc = rc < 0 ? rc : preload_choose_path(launch.agent, error);
     rc = rc < 0 ? rc : supervise(&launch, call->operands, error);
     /* Neither comes once the program has started. */
-    if ((rc == -ETIMEDOUT || rc == -EAGAIN) && !wants_result(&launch) &&
-        !json_get(call->params, "output"))
+    if ((rc == -ETIMEDOUT || rc == -EAGAIN) && !wants_result(&launch) && !options.output)
         rc = run_unprofiled(call->operands, error);
     launch_deinit(&launch);
     return rc;
 }
 
-COMMAND(run, "run", 10, "-- COMMAND...", 1, ANY_OPERANDS, "Start a program and profile it", run,
-        .runs_program = true);
+const struct command run_command = {
+    "run", "-- COMMAND...",     1, ANY_OPERANDS, "Start a program and profile it",
+    run,   .runs_program = true};

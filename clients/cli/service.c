@@ -48,5 +48,4 @@ static void hand_over(const struct launch *launch)
     }
 }
 
-static const struct launch_step service_step = {.in_child = hand_over};
-REGISTER(launch_steps, service_step);
+const struct launch_step service_step = {.in_child = hand_over};

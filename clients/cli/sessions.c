@@ -82,9 +82,11 @@ static int disable(struct invocation *call, struct error *error)
     return switch_classes("disable", call, error);
 }
 
-COMMAND(ps, "ps", 40, "[FILE]", 0, 1, "List the daemon's sessions, or a recording's", .run = list);
-COMMAND(enable, "enable", 100, "TARGET LIST", 2, 2, "Start recording some classes of events",
-        .run = enable);
-COMMAND(disable, "disable", 101, "TARGET LIST", 2, 2, "Stop recording them", .run = disable);
-COMMAND(rm, "rm", 110, "TARGET...", 1, ANY_OPERANDS, "Remove sessions that have ended",
-        .run = remove_sessions);
+const struct command ps_command = {
+    "ps", "[FILE]", 0, 1, "List the daemon's sessions, or a recording's", .run = list};
+const struct command enable_command = {
+    "enable", "TARGET LIST", 2, 2, "Start recording some classes of events", .run = enable};
+const struct command disable_command = {"disable", "TARGET LIST",         2,
+                                        2,         "Stop recording them", .run = disable};
+const struct command rm_command = {
+    "rm", "TARGET...", 1, ANY_OPERANDS, "Remove sessions that have ended", .run = remove_sessions};

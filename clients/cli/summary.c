@@ -9,19 +9,15 @@
 
 enum { SUMMARY_ROWS = 3, SHOWN_UNPROFILED = 5 };
 
-OPTION(quiet, "run attach", "quiet", 'q', OPTION_FLAG, NULL, "Print no summary");
-OPTION(summary, "run attach", "summary", 0, OPTION_TEXT, "FILE", "Write the run's reports as JSON");
-
 static int prepare(struct launch *launch, struct error *error)
 {
     (void)error;
-    if (json_get(launch->params, "summary"))
+    if (launch->options->summary)
         answers_ask(launch, "--summary", "report", cJSON_CreateObject());
     return 0;
 }
 
-static const struct launch_step summary_step = {.prepare = prepare};
-REGISTER(launch_steps, summary_step);
+const struct launch_step summary_step = {.prepare = prepare};
 
 static int ask_report(struct launch *launch, const char *id, bool brief, struct error *error,
                       const char **report)
@@ -53,7 +49,7 @@ static void print_unprofiled(struct text *text, const cJSON *programs)
 static int print_summary(struct launch *launch, const char *root, struct error *error)
 {
     const char *answer;
-    bool as_json = json_flag(launch->params, "json");
+    bool as_json = launch->options->as_json;
     int rc = ask_report(launch, root, !as_json, error, &answer);
     if (rc < 0 || as_json)
         return rc < 0 ? rc : fprintf(launch->out, "%s\n", answer) < 0;
@@ -114,9 +110,9 @@ int launch_conclude(struct launch *launch)
 {
     struct error error;
     const char *root = json_text(launch->outcome, "root", NULL);
-    const char *path = json_text(launch->params, "summary", NULL);
+    const char *path = launch->options->summary;
     int verdict = 0;
-    if (root && json_flag(launch->outcome, "profiled") && !json_flag(launch->params, "quiet") &&
+    if (root && json_flag(launch->outcome, "profiled") && !launch->options->quiet &&
         print_summary(launch, root, &error) < 0) {
         command_complain("%s", error.message);
         /* It is all that an attach is for, while a run's status is its program's. */
@@ -124,7 +120,7 @@ int launch_conclude(struct launch *launch)
     }
     if (root && path)
         verdict = weigh(verdict, write_summary(launch, root, path, &error), &error);
-    REGISTRY_EACH (launch_steps, step) {
+    LIST_EACH (launch_steps, step) {
         if (step->judge)
             verdict = weigh(verdict, step->judge(launch, &error), &error);
     }

@@ -12,9 +12,6 @@
 /* Leaves room in the request for the other options. */
 enum { MAX_SENT = RPC_MAX_REQUEST - (128 << 10) };
 
-OPTION(suppressions, "run attach", "suppressions", 0, OPTION_TEXTS, "FILE",
-       "Known leaks, in LeakSanitizer's or Valgrind's format");
-
 static int add_file(const char *path, struct error *error, cJSON *files)
 {
     char *text;
@@ -33,10 +30,10 @@ static int add_file(const char *path, struct error *error, cJSON *files)
 
 static int prepare(struct launch *launch, struct error *error)
 {
-    const cJSON *paths = json_get(launch->params, "suppressions");
+    const cJSON *paths = launch->options->suppressions;
     if (!paths)
         return 0;
-    cJSON *files = json_add_array(launch->params, "suppression_files");
+    cJSON *files = json_add_array(launch->request, "suppression_files");
     const cJSON *path;
     cJSON_ArrayForEach (path, paths) {
         int rc = add_file(json_string(path), error, files);
@@ -53,8 +50,7 @@ static int prepare(struct launch *launch, struct error *error)
     return size ? 0 : error_memory(error);
 }
 
-static const struct launch_step suppressions_step = {.prepare = prepare};
-REGISTER(launch_steps, suppressions_step);
+const struct launch_step suppressions_step = {.prepare = prepare};
 
 void suppressions_tell(const cJSON *answer)
 {

@@ -13,12 +13,12 @@ static int why(struct invocation *call, struct error *error)
     if (operand.shot && *operand.shot)
         json_add_text(call->params, "shot", operand.shot);
     json_add_text(call->params, "subject", call->operands[1]);
-    if (!json_get(call->params, "limit") && !json_flag(call->params, "json"))
+    if (!json_get(call->params, "limit") && !call->as_json)
         json_add_u64(call->params, "limit", TEXT_LIMIT);
     char *answer;
-    int rc = target_ask("why", call->params, error, &answer);
+    int rc = target_ask(call->connect, "why", call->params, error, &answer);
     return rc < 0 ? rc : command_print(call, answer, text_write_why, error);
 }
 
-COMMAND(why, "why", 66, "TARGET[:SHOT] ADDR-OR-NAME", 2, 2, "Show what keeps something alive",
-        .run = why);
+const struct command why_command = {"why", "TARGET[:SHOT] ADDR-OR-NAME",      2,
+                                    2,     "Show what keeps something alive", .run = why};

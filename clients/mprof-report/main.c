@@ -197,5 +197,10 @@ static int run(struct invocation *call, struct error *error)
     return report(&options, error);
 }
 
-COMMAND(mprof_report, "mprof-report", 125, "FILE", 0, ANY_OPERANDS,
-        "Print a file as Mono's mprof-report does", .run = run, .is_foreign = true);
+const struct command mprof_report_command = {"mprof-report",
+                                             "FILE",
+                                             0,
+                                             ANY_OPERANDS,
+                                             "Print a file as Mono's mprof-report does",
+                                             .run = run,
+                                             .is_foreign = true};

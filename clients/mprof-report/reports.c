@@ -93,12 +93,13 @@ static void write_gc(struct mprof *mprof)
     mprof_print(mprof->out, "\t", "Object moves: %" PRIu64, mprof->tally.moves);
     for (size_t generation = 0; generation < GC_GENERATIONS; generation++) {
         const struct durations *all = &mprof->tally.collections[generation];
-        if (all->count)
+        uint64_t count = gc->totals.collections[generation];
+        if (count)
             mprof_print(mprof->out, "\t",
                         "Gen%zu collections: %" PRIu64 ", max time: %" PRIu64
                         "us, total time: %" PRIu64 "us, average: %" PRIu64 "us",
-                        generation, all->count, all->max_ns / 1000, all->total_ns / 1000,
-                        all->total_ns / all->count / 1000);
+                        generation, count, all->max_ns / 1000, all->total_ns / 1000,
+                        all->total_ns / count / 1000);
     }
     write_handles(mprof, &gc->totals);
 }

@@ -4,28 +4,20 @@
 
 enum { MAX_THREADS = 1 << 24 };
 
-static uint64_t elapsed(uint64_t from_ns, uint64_t to_ns)
-{
-    return to_ns > from_ns ? to_ns - from_ns : 0;
-}
-
 static void time_collection(struct tally *tally, uint64_t phase, size_t generation,
                             uint64_t time_ns)
 {
     __typeof__(tally->current[0]) *current = &tally->current[generation];
-    struct durations *all = &tally->collections[generation];
     if (phase == GC_START) {
         *current = (__typeof__(*current)){true, true, .since_ns = time_ns};
-        all->count++;
     } else if (phase == GC_RESTARTING && current->running && current->in_first_pause) {
-        current->spent_ns = elapsed(current->since_ns, time_ns);
+        current->spent_ns = gc_elapsed(current->since_ns, time_ns);
         current->in_first_pause = false;
     } else if (phase == GC_END && current->running) {
         uint64_t ns =
             current->spent_ns +
-            elapsed(current->in_first_pause ? current->since_ns : tally->stopped_ns, time_ns);
-        all->total_ns += ns;
-        all->max_ns = MAX(ns, all->max_ns);
+            gc_elapsed(current->in_first_pause ? current->since_ns : tally->stopped_ns, time_ns);
+        durations_add(&tally->collections[generation], ns);
         current->running = false;
     }
 }

@@ -1,4 +1,9 @@
-/* What mprof-report counts for itself as the events go by. Stacks and types are the events' ids. */
+/*
+ * What mprof-report needs and a profile does not keep: every thread, counter reading and heapshot,
+ * where a profile's are bounded; the stacks of GC handles; and collection times by Mono's
+ * definition. Moves are counted here so that the profile need not follow them. Stacks and types are
+ * the events' ids.
+ */
 #ifndef CLIENTS_MPROF_REPORT_TALLY_H
 #define CLIENTS_MPROF_REPORT_TALLY_H
 

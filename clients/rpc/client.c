@@ -122,30 +122,30 @@ static void let_forwarder_catch_up(const struct address *upstream)
     client_close(&forwarder);
 }
 
-static int open_directly(struct client *client, const cJSON *options, enum client_start start,
+static int open_directly(struct client *client, const char *connect, enum client_start start,
                          struct error *error)
 {
-    const char *chosen = json_text(options, "connect", getenv("TAPLINE_CONNECT"));
+    const char *chosen = connect ? connect : getenv("TAPLINE_CONNECT");
     int fd = chosen && *chosen ? connect_to_chosen(client, chosen, error)
                                : connect_to_own(client, start, error);
     return take(client, fd, error);
 }
 
-int client_open(struct client *client, const cJSON *options, enum client_start start,
+int client_open(struct client *client, const char *connect, enum client_start start,
                 struct error *error)
 {
     *client = (struct client){.fd = -1, .patience_ms = -1};
-    int rc = open_directly(client, options, start, error);
+    int rc = open_directly(client, connect, start, error);
     if (rc == 0 && address_is_tcp(&client->address))
         let_forwarder_catch_up(&client->address);
     return rc;
 }
 
-int client_open_for_agent(struct client *client, const cJSON *options, int patience_ms,
+int client_open_for_agent(struct client *client, const char *connect, int patience_ms,
                           struct error *error)
 {
     *client = (struct client){.fd = -1, .patience_ms = patience_ms};
-    int rc = open_directly(client, options, CLIENT_START, error);
+    int rc = open_directly(client, connect, CLIENT_START, error);
     return rc == 0 && address_is_tcp(&client->address) ? switch_to_forwarder(client, error) : rc;
 }
 

@@ -35,11 +35,11 @@ enum client_start {
     CLIENT_NO_START, /* gives -ESRCH then */
 };
 
-/* `options` may have "connect". Close it even if this fails. */
-int client_open(struct client *client, const cJSON *options, enum client_start start,
+/* `connect` is the option --connect, or NULL. Close it even if this fails. */
+int client_open(struct client *client, const char *connect, enum client_start start,
                 struct error *error);
 /* As with CLIENT_START, but reaches a daemon on TCP through a local forwarder. */
-int client_open_for_agent(struct client *client, const cJSON *options, int patience_ms,
+int client_open_for_agent(struct client *client, const char *connect, int patience_ms,
                           struct error *error);
 void client_close(struct client *client);
 

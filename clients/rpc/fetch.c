@@ -23,15 +23,15 @@ static int read_tables(struct client *client, const char *reply, struct error *e
     return rc;
 }
 
-static int fetch_session(const char *target, const cJSON *params, struct error *error,
-                         struct profile **out)
+static int fetch_session(const char *connect, const char *target, const cJSON *params,
+                         struct error *error, struct profile **out)
 {
     cJSON *request = cJSON_CreateObject();
     json_add(request, "target", target ? cJSON_CreateString(target) : NULL);
     json_add(request, "time", cJSON_Duplicate(json_get(params, "time"), true));
     struct client client;
     const char *reply;
-    int rc = client_open(&client, params, CLIENT_START, error);
+    int rc = client_open(&client, connect, CLIENT_START, error);
     rc = rc < 0 ? rc : client_call(&client, "snapshot", request, NULL, 0, error, &reply);
     rc = rc < 0 ? rc : read_tables(&client, reply, error, out);
     client_close(&client);
@@ -39,13 +39,13 @@ static int fetch_session(const char *target, const cJSON *params, struct error *
     return rc;
 }
 
-int fetch_profile(const char *target, const cJSON *params, struct error *error,
+int fetch_profile(const char *connect, const char *target, const cJSON *params, struct error *error,
                   struct profile **out)
 {
     struct target_file file;
     int rc = target_open_file(target, params, error, &file);
     if (rc <= 0)
-        return rc < 0 ? rc : fetch_session(target, params, error, out);
+        return rc < 0 ? rc : fetch_session(connect, target, params, error, out);
     rc = load_profile(&file.input, &file.request, error, out);
     input_close(&file.input);
     return rc;

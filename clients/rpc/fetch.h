@@ -7,7 +7,7 @@
 #include "protocol/json.h"
 
 /* From a file or the daemon; `target` may be NULL. The profile is settled, and is to destroy. */
-int fetch_profile(const char *target, const cJSON *params, struct error *error,
+int fetch_profile(const char *connect, const char *target, const cJSON *params, struct error *error,
                   struct profile **out);
 
 #endif

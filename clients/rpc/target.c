@@ -94,11 +94,12 @@ int target_give_answer(int rc, cJSON *result, struct error *error, char **answer
     return rc;
 }
 
-static int ask_daemon(const char *method, const cJSON *params, struct error *error, char **answer)
+static int ask_daemon(const char *connect, const char *method, const cJSON *params,
+                      struct error *error, char **answer)
 {
     struct client client;
     const char *result;
-    int rc = client_open(&client, params, CLIENT_START, error);
+    int rc = client_open(&client, connect, CLIENT_START, error);
     rc = rc < 0 ? rc : client_call(&client, method, params, NULL, 0, error, &result);
     if (rc == 0 && !(*answer = strdup(result)))
         rc = error_memory(error);
@@ -106,11 +107,12 @@ static int ask_daemon(const char *method, const cJSON *params, struct error *err
     return rc;
 }
 
-int target_ask_daemon(const char *method, const cJSON *params, struct error *error, char **answer)
+int target_ask_daemon(const char *connect, const char *method, const cJSON *params,
+                      struct error *error, char **answer)
 {
     struct target_file file;
     if (target_open_file(json_text(params, "target", NULL), NULL, error, &file) <= 0)
-        return ask_daemon(method, params, error, answer);
+        return ask_daemon(connect, method, params, error, answer);
     input_close(&file.input);
     return error_set(
         error, -EIO,
@@ -118,12 +120,13 @@ int target_ask_daemon(const char *method, const cJSON *params, struct error *err
         file.path, method);
 }
 
-int target_ask(const char *method, const cJSON *params, struct error *error, char **answer)
+int target_ask(const char *connect, const char *method, const cJSON *params, struct error *error,
+               char **answer)
 {
     struct target_file file;
     int rc = target_open_file(json_text(params, "target", NULL), params, error, &file);
     if (rc <= 0)
-        return rc < 0 ? rc : ask_daemon(method, params, error, answer);
+        return rc < 0 ? rc : ask_daemon(connect, method, params, error, answer);
 
     struct profile *profile = NULL;
     cJSON *result = cJSON_CreateObject();

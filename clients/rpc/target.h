@@ -22,9 +22,11 @@ int target_list_file(const struct target_file *file, struct error *error, cJSON 
 /* Unless `rc` is an error, prints `result` as the answer. Deletes it in any case. */
 int target_give_answer(int rc, cJSON *result, struct error *error, char **answer);
 
-/* Asks params["target"]. The answer is JSON text, to free. */
-int target_ask(const char *method, const cJSON *params, struct error *error, char **answer);
+/* Asks params["target"]. `connect` is as for client_open. The answer is JSON text, to free. */
+int target_ask(const char *connect, const char *method, const cJSON *params, struct error *error,
+               char **answer);
 /* The same, for a method that only a daemon has. */
-int target_ask_daemon(const char *method, const cJSON *params, struct error *error, char **answer);
+int target_ask_daemon(const char *connect, const char *method, const cJSON *params,
+                      struct error *error, char **answer);
 
 #endif

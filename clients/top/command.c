@@ -12,7 +12,7 @@ OPTION(view, "top", "view", 0, OPTION_TEXT, "TAB", "Start on this tab, such as l
 
 static int show(struct top *top, bool has_target, struct error *error)
 {
-    top->is_plain = !terminal_is_usable(STDOUT_FILENO) || json_flag(top->options, "json");
+    top->is_plain = !terminal_is_usable(STDOUT_FILENO) || top->options.as_json;
     top->canvas.unicode = terminal_takes_unicode();
     int rc = loop_fetch(top, error);
     if (rc < 0 && (has_target || top->is_plain))
@@ -29,11 +29,13 @@ static int show(struct top *top, bool has_target, struct error *error)
 static int run(struct invocation *call, struct error *error)
 {
     struct top top;
-    int rc = top_init(&top, call->operand_count ? call->operands[0] : NULL, call->params, error);
+    struct top_options options = {call->connect, json_text(call->params, "view", NULL),
+                                  call->as_json};
+    int rc = top_init(&top, call->operand_count ? call->operands[0] : NULL, options, error);
     rc = rc < 0 ? rc : show(&top, call->operand_count, error);
     top_deinit(&top);
     return rc;
 }
 
-COMMAND(top, "top", 30, "[TARGET]", 0, 1, "Watch a session live, or browse a recording",
-        .run = run);
+const struct command top_command = {
+    "top", "[TARGET]", 0, 1, "Watch a session live, or browse a recording", .run = run};

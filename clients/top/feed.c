@@ -18,14 +18,14 @@ static int load(struct feed *feed, struct error *error)
     return rc < 0 ? rc : watch_advance(&feed->watch, profile, error);
 }
 
-int feed_open(struct feed *feed, const char *target, const cJSON *options, struct error *error)
+int feed_open(struct feed *feed, const char *target, const char *connect, struct error *error)
 {
-    *feed = (struct feed){options, .client.fd = -1};
-    int rc = target_open_file(target, options, error, &feed->file);
+    *feed = (struct feed){connect, .client.fd = -1};
+    int rc = target_open_file(target, NULL, error, &feed->file);
     feed->is_file = rc > 0;
     if (rc)
         return rc < 0 ? rc : load(feed, error);
-    return client_open(&feed->client, options, CLIENT_START, error);
+    return client_open(&feed->client, connect, CLIENT_START, error);
 }
 
 static void hang_up(struct feed *feed)
@@ -46,7 +46,7 @@ void feed_close(struct feed *feed)
 
 bool feed_reconnect(struct feed *feed)
 {
-    if (client_open(&feed->client, feed->options, CLIENT_NO_START, &(struct error){0}) < 0)
+    if (client_open(&feed->client, feed->connect, CLIENT_NO_START, &(struct error){0}) < 0)
         hang_up(feed);
     return !feed_is_away(feed);
 }

@@ -8,7 +8,7 @@
 #include "decode/query/watch/watch.h"
 
 struct feed {
-    const cJSON *options;
+    const char *connect;
     struct client client; /* its descriptor is -1 for a file, and while the daemon is away */
     struct array input;
     bool waiting; /* for a reply; updates until then answer an older request, and are dropped */
@@ -20,7 +20,7 @@ struct feed {
 };
 
 /* `target` may be NULL. Close it even if this fails. */
-int feed_open(struct feed *feed, const char *target, const cJSON *options, struct error *error);
+int feed_open(struct feed *feed, const char *target, const char *connect, struct error *error);
 void feed_close(struct feed *feed);
 
 /* Starts no daemon: whoever stopped it meant to. */

@@ -67,7 +67,7 @@ int loop_print(struct top *top, FILE *out, struct error *error)
     request_deinit(&request);
     if (rc < 0)
         return rc;
-    if (!json_flag(top->options, "json")) {
+    if (!top->options.as_json) {
         if (!draw(top, width, PLAIN_HEIGHT))
             return error_memory(error);
         canvas_print(&top->canvas, out);

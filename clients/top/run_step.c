@@ -15,8 +15,6 @@
 
 enum { COPY_OUTPUT_MS = 50 };
 
-OPTION(top, "run", "top", 0, OPTION_FLAG, NULL, "Open the dashboard on it");
-
 /* -1 if there is no terminal. */
 static int find_screen(void)
 {
@@ -25,32 +23,26 @@ static int find_screen(void)
                                                : -1;
 }
 
-/* -1 unless the dashboard is to be shown. */
-static int output_of(const struct launch *launch)
-{
-    return (int)json_u64(launch->params, "top_output", JSON_UNKNOWN);
-}
-
 static int prepare(struct launch *launch, struct error *error)
 {
-    if (!json_flag(launch->params, "top") || find_screen() < 0)
+    if (!launch->options->top || find_screen() < 0)
         return 0;
     int fd = files_open_nameless(O_APPEND);
     if (fd < 0)
         return error_system(error, "cannot make a file in TMPDIR for the program's output");
-    json_add_u64(launch->params, "top_output", (uint64_t)fd);
+    launch->program_output = fd;
     return 0;
 }
 
 static void in_child(const struct launch *launch)
 {
-    if (output_of(launch) < 0)
+    if (launch->program_output < 0)
         return;
     if (isatty(STDIN_FILENO))
         dup2(open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO);
     for (int fd = STDOUT_FILENO; fd <= STDERR_FILENO; fd++) {
         if (isatty(fd))
-            dup2(output_of(launch), fd);
+            dup2(launch->program_output, fd);
     }
 }
 
@@ -66,7 +58,7 @@ static void copy_output(const struct launch *launch, int screen)
     off_t offset = 0;
     for (bool ended = false; !ended; poll(NULL, 0, ended ? 0 : COPY_OUTPUT_MS)) {
         ended = has_ended(launch->pid);
-        for (ssize_t size; (size = pread(output_of(launch), bytes, sizeof bytes, offset)) > 0;
+        for (ssize_t size; (size = pread(launch->program_output, bytes, sizeof bytes, offset)) > 0;
              offset += size)
             io_write_all(screen, bytes, (size_t)size);
     }
@@ -74,16 +66,17 @@ static void copy_output(const struct launch *launch, int screen)
 
 static int open_top(struct top *top, const struct launch *launch, struct error *error)
 {
-    int rc = top_init(top, NULL, launch->params, error);
+    struct top_options options = {launch->options->connect, .as_json = launch->options->as_json};
+    int rc = top_init(top, NULL, options, error);
     snprintf(top->target, sizeof top->target, "%d", launch->pid);
     top->canvas.unicode = terminal_takes_unicode();
-    top->output_fd = output_of(launch);
+    top->output_fd = launch->program_output;
     return rc;
 }
 
 static void meanwhile(struct launch *launch)
 {
-    if (output_of(launch) < 0)
+    if (launch->program_output < 0)
         return;
     struct top top;
     struct error error;
@@ -101,7 +94,7 @@ static void meanwhile(struct launch *launch)
 /* Without a terminal, there is one snapshot at the end. */
 static int judge(struct launch *launch, struct error *error)
 {
-    if (!json_flag(launch->params, "top") || output_of(launch) >= 0)
+    if (!launch->options->top || launch->program_output >= 0)
         return 0;
     struct top top;
     int rc = open_top(&top, launch, error);
@@ -112,5 +105,4 @@ static int judge(struct launch *launch, struct error *error)
     return rc;
 }
 
-static const struct launch_step top_step = {prepare, in_child, meanwhile, judge};
-REGISTER(launch_steps, top_step);
+const struct launch_step top_step = {prepare, in_child, meanwhile, judge};

@@ -39,12 +39,12 @@ static void lay_out_tabs(struct top *top, const char *chosen)
     }
 }
 
-int top_init(struct top *top, const char *target, const cJSON *options, struct error *error)
+int top_init(struct top *top, const char *target, struct top_options options, struct error *error)
 {
     *top = (struct top){options, .feed.client.fd = -1, .output_fd = -1, .mark_ns = JSON_UNKNOWN};
     lay_out_tabs(top, "");
-    int rc = tabs_check_name(json_text(options, "view", NULL), error);
-    rc = rc < 0 ? rc : feed_open(&top->feed, target, options, error);
+    int rc = tabs_check_name(options.view, error);
+    rc = rc < 0 ? rc : feed_open(&top->feed, target, options.connect, error);
     if (target && !top->feed.is_file)
         snprintf(top->target, sizeof top->target, "%s", target);
     return rc;
@@ -129,8 +129,9 @@ void top_set_view(struct top *top, struct page *page, const struct view *view)
 
 static void lay_out_for_session(struct top *top)
 {
-    const char *chosen =
-        top->tab ? top->tabs[top->tab].tab->name : json_text(top->options, "view", "");
+    const char *chosen = top->tab            ? top->tabs[top->tab].tab->name
+                         : top->options.view ? top->options.view
+                                             : "";
     lay_out_tabs(top, chosen);
     const struct tab *tab = tabs_find(chosen);
     if (tab && strcmp(tab->name, top->tabs[top->tab].tab->name) != 0)
@@ -166,8 +167,7 @@ void top_say(struct top *top, bool bad, const char *format, ...)
 
 void top_run_command(struct top *top, const char *success, const char *const *arguments)
 {
-    const char *argv[MAX_ARGUMENTS] = {"tapline", "--connect",
-                                       json_text(top->options, "connect", NULL)};
+    const char *argv[MAX_ARGUMENTS] = {"tapline", "--connect", top->options.connect};
     size_t count = argv[2] ? 3 : 1;
     while ((argv[count++] = *arguments++))
         continue;

@@ -94,8 +94,13 @@ struct prompt {
     void (*take)(struct top *top, const char *text, bool done);
 };
 
+struct top_options {
+    const char *connect, *view; /* either may be NULL */
+    bool as_json;
+};
+
 struct top {
-    const cJSON *options;
+    struct top_options options;
     struct feed feed;
     struct canvas canvas;
     bool is_plain; /* one snapshot, with no keys */
@@ -125,7 +130,7 @@ struct top {
 };
 
 /* `target` may be NULL. top_deinit is due even if this fails. */
-int top_init(struct top *top, const char *target, const cJSON *options, struct error *error);
+int top_init(struct top *top, const char *target, struct top_options options, struct error *error);
 void top_deinit(struct top *top);
 
 struct page *top_page(struct top *top);

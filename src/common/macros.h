@@ -25,4 +25,8 @@ enum { PAGE_BYTES = 4096 };
 /* -1, 0 or 1, for sorting. */
 #define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
 
+/* Visits an array of pointers that ends with NULL. */
+#define LIST_EACH(list, item)                                                                      \
+    for (__typeof__(**(list)) *const *item##_at = (list), *item; (item = *item##_at); item##_at++)
+
 #endif

@@ -53,12 +53,11 @@ static void collect(const struct profile *profile, uint64_t unused, struct group
     }
 }
 
-static const struct metric_source cpu_source = {
+const struct metric_source cpu_source = {
     "cpu",
     CLASS_CPU,
     {{"samples", UNIT_COUNT, "samples"}, {"cpu_ns", UNIT_NS, "CPU time"}},
     collect};
-REGISTER(metric_sources, cpu_source);
 
 /* A function or a line. */
 struct place {

@@ -6,6 +6,13 @@
 
 #include <stdio.h>
 
+/* The order is that of the JSON, and decides which source a bare field name means. */
+const struct metric_source *const metric_sources[] = {
+    &alloc_source,      &calls_source,    &cpu_source,
+    &exceptions_source, &retained_source, &leak_source,
+    &locks_source,      &mappings_source, NULL,
+};
+
 size_t metrics_index(const struct metric_source *source, const char *name, size_t absent)
 {
     size_t length = strlen(source->name);
@@ -26,14 +33,12 @@ static bool choose(const struct metric_source *source, const char *name, struct 
 
 int metrics_find(const char *name, struct error *error, struct metric_choice *out)
 {
-    if (choose(&alloc_source, name, out))
-        return 0;
-    REGISTRY_EACH (metric_sources, source) {
+    LIST_EACH (metric_sources, source) {
         if (choose(source, name, out))
             return 0;
     }
     char known[768] = "";
-    REGISTRY_EACH (metric_sources, source) {
+    LIST_EACH (metric_sources, source) {
         for (size_t i = 0; i < metrics_count(source); i++) {
             struct metric_choice first;
             metrics_find(source->metrics[i].name, error, &first);

@@ -40,7 +40,10 @@ struct metric_source {
     void (*collect)(const struct profile *profile, uint64_t subject, struct groups *groups);
 };
 
-REGISTRY_DECLARE(metric_sources, struct metric_source);
+extern const struct metric_source alloc_source, calls_source, cpu_source, exceptions_source,
+    retained_source, leak_source, locks_source, mappings_source;
+/* All of those, ended by NULL. */
+extern const struct metric_source *const metric_sources[];
 
 struct metric_choice {
     const struct metric_source *source;

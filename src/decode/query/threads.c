@@ -77,7 +77,7 @@ static void add(struct query *query, cJSON *report)
             entries[id] = (struct entry){.thread = id, .item = describe(query->profile, id)};
     }
     add_source(query, &alloc_source, entries, count);
-    REGISTRY_EACH (metric_sources, source) {
+    LIST_EACH (metric_sources, source) {
         /* Retained sizes overlap, so they have no sum. */
         if (source != &alloc_source && source != &retained_source)
             add_source(query, source, entries, count);

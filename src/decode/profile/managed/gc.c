@@ -4,10 +4,8 @@
 
 static uint64_t add_duration(struct durations *durations, uint64_t from_ns, uint64_t to_ns)
 {
-    uint64_t ns = to_ns > from_ns ? to_ns - from_ns : 0;
-    durations->count++;
-    durations->total_ns += ns;
-    durations->max_ns = MAX(ns, durations->max_ns);
+    uint64_t ns = gc_elapsed(from_ns, to_ns);
+    durations_add(durations, ns);
     return ns;
 }
 

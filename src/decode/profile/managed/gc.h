@@ -14,6 +14,19 @@ struct durations {
     uint64_t count, total_ns, max_ns;
 };
 
+static inline void durations_add(struct durations *durations, uint64_t ns)
+{
+    durations->count++;
+    durations->total_ns += ns;
+    durations->max_ns = MAX(ns, durations->max_ns);
+}
+
+/* 0 if the times are out of order, as in a damaged file. */
+static inline uint64_t gc_elapsed(uint64_t from_ns, uint64_t to_ns)
+{
+    return to_ns > from_ns ? to_ns - from_ns : 0;
+}
+
 struct gc_totals {
     uint64_t collections[GC_GENERATIONS];
     struct durations pauses[GC_GENERATIONS + 1];

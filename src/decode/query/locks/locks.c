@@ -55,12 +55,11 @@ static void collect_holders(const struct profile *profile, uint64_t id, struct g
     groups_add(groups, &(struct sample){row->stack, row->thread, 0, {row->wait_ns}});
 }
 
-static const struct metric_source locks_source = {
+const struct metric_source locks_source = {
     "locks",
     CLASS_LOCKS,
     {{"contentions", UNIT_COUNT, "contentions"}, {"wait_ns", UNIT_NS, "time waited for locks"}},
     collect_waiters};
-REGISTER(metric_sources, locks_source);
 
 static const struct metric_source holders_source = {
     "holders", CLASS_LOCKS, {{"wait_ns", UNIT_NS, "waiting caused"}}, collect_holders};

@@ -71,7 +71,7 @@ static void collect(const struct profile *profile, uint64_t subject, struct grou
     }
 }
 
-static const struct metric_source calls_source = {
+const struct metric_source calls_source = {
     "calls",
     CLASS_CALLS,
     {
@@ -81,7 +81,6 @@ static const struct metric_source calls_source = {
     },
     collect,
 };
-REGISTER(metric_sources, calls_source);
 
 static struct method *add_to(struct query *query, struct keyed *rows, const char *name,
                              uint64_t seed, const struct call_row *path)

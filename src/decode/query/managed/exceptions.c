@@ -14,9 +14,8 @@ static void collect(const struct profile *profile, uint64_t subject, struct grou
         groups_add(groups, &(struct sample){row->stack, row->thread, row->type, {row->count}});
 }
 
-static const struct metric_source exceptions_source = {
+const struct metric_source exceptions_source = {
     "exceptions", CLASS_EXCEPTIONS, {{"throws", UNIT_COUNT, "exceptions thrown"}}, collect};
-REGISTER(metric_sources, exceptions_source);
 
 /* Returns the total. In these lists the figure is called "count". */
 static uint64_t add_list(struct query *query, enum grouping grouping, cJSON *out, const char *key)

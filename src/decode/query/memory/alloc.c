@@ -44,7 +44,6 @@ const struct metric_source alloc_source = {
     },
     collect,
 };
-REGISTER(metric_sources, alloc_source);
 
 bool alloc_is_measured(const struct profile *profile)
 {

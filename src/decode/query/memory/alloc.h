@@ -13,7 +13,6 @@ enum {
 };
 
 /* Its subject is the heap: 0 for malloc's, or a pool. */
-extern const struct metric_source alloc_source;
 
 /* Whether there are figures. A program with its own malloc has some if it uses `new`. */
 bool alloc_is_measured(const struct profile *profile);

@@ -75,7 +75,6 @@ const struct metric_source heapshot_source = {
 
 const struct metric_source retained_source = {
     "retained", CLASS_ALLOC, {{"retained_bytes", UNIT_BYTES, "retained bytes"}}, collect_retained};
-REGISTER(metric_sources, retained_source);
 
 const struct metric_source leak_source = {"leaks",
                                           CLASS_ALLOC,
@@ -83,7 +82,6 @@ const struct metric_source leak_source = {"leaks",
                                            {"leaked_bytes", UNIT_BYTES, "leaked bytes"},
                                            {"unreachable_bytes", UNIT_BYTES, "unreachable bytes"}},
                                           collect_leaks};
-REGISTER(metric_sources, leak_source);
 
 static const char *type_name(const struct profile *profile, uint64_t type)
 {

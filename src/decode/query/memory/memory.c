@@ -18,7 +18,7 @@ static void collect(const struct profile *profile, uint64_t subject, struct grou
                                .value = {site->resident_bytes, site->mapped_bytes, site->calls}});
 }
 
-static const struct metric_source mappings_source = {
+const struct metric_source mappings_source = {
     "mappings",
     CLASS_ALLOC,
     {{"resident_bytes", UNIT_BYTES, "resident bytes of mappings"},
@@ -26,7 +26,6 @@ static const struct metric_source mappings_source = {
      {"map_count", UNIT_COUNT, "mappings made"}},
     collect,
 };
-REGISTER(metric_sources, mappings_source);
 
 /* Whether each of malloc's blocks was seen, so that the rest of its memory is known to be free. */
 static bool saw_whole_heap(const struct profile *profile)

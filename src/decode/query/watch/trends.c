@@ -36,7 +36,7 @@ int trends_init(struct trends *trends, struct query *query, struct error *error)
 {
     *trends = (struct trends){.query = query};
     const char *name = json_text(query->params, "source", alloc_source.name);
-    REGISTRY_EACH (metric_sources, source)
+    LIST_EACH (metric_sources, source)
         trends->source = strcmp(source->name, name) == 0 ? source : trends->source;
     const struct metric_source *source = trends->source;
     if (!source)

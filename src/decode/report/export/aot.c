@@ -125,7 +125,6 @@ static int write_aot(const struct export_job *job, struct error *error)
     return 0;
 }
 
-static const struct export_format aot_format = {
+const struct export_format aot_format = {
     "aot", "*.aotprofile", EXPORT_BINARY | EXPORT_UNTITLED | EXPORT_ALL_THREADS | EXPORT_ALL_TIME,
     write_aot};
-REGISTER(export_formats, aot_format);

@@ -15,6 +15,12 @@
 #include <fnmatch.h>
 #include <inttypes.h>
 
+/* A file's name chooses the first format that it matches. */
+const struct export_format *const export_formats[] = {
+    &aot_format,        &folded_format,     &html_format,  &lcov_format, &massif_format,
+    &speedscope_format, &flamegraph_format, &pprof_format, NULL,
+};
+
 static bool implies(const struct export_format *format, const char *path)
 {
     const char *list = format->file_names;
@@ -32,7 +38,7 @@ int export_find(const char *name, const char *path, struct error *error,
                 const struct export_format **out)
 {
     char known[256] = "";
-    REGISTRY_EACH (export_formats, format) {
+    LIST_EACH (export_formats, format) {
         *out = format;
         if (name ? strcasecmp(format->name, name) == 0 : implies(format, path))
             return 0;
@@ -58,7 +64,7 @@ struct sample export_total(struct query *query, const struct metric_source *sour
 
 static struct metric_choice usual_metric(const struct profile *profile, bool is_difference)
 {
-    REGISTRY_EACH (metric_sources, source) {
+    LIST_EACH (metric_sources, source) {
         struct metric_choice last = {source, metrics_count(source) - 1};
         if (!alloc_is_measured(profile) && metric_is_known(profile, last))
             return last;

@@ -38,7 +38,10 @@ struct export_format {
     int (*write)(const struct export_job *job, struct error *error);
 };
 
-REGISTRY_DECLARE(export_formats, struct export_format);
+extern const struct export_format aot_format, folded_format, html_format, lcov_format,
+    massif_format, speedscope_format, flamegraph_format, pprof_format;
+/* All of those, ended by NULL. */
+extern const struct export_format *const export_formats[];
 
 /* By `name`, or by `path` if that is NULL. */
 int export_find(const char *name, const char *path, struct error *error,

@@ -173,6 +173,5 @@ static int write_file(const struct export_job *job, struct error *error)
     return 0;
 }
 
-static const struct export_format flamegraph_format = {"flamegraph", "*.svg",
-                                                       EXPORT_METRIC | EXPORT_BASE, write_file};
-REGISTER(export_formats, flamegraph_format);
+const struct export_format flamegraph_format = {"flamegraph", "*.svg", EXPORT_METRIC | EXPORT_BASE,
+                                                write_file};

@@ -49,6 +49,5 @@ static int write_folded(const struct export_job *job, struct error *error)
     return 0;
 }
 
-static const struct export_format folded_format = {
+const struct export_format folded_format = {
     "folded", "*.folded *.collapsed", EXPORT_METRIC | EXPORT_BASE | EXPORT_UNTITLED, write_folded};
-REGISTER(export_formats, folded_format);

@@ -100,11 +100,11 @@ static void write_flame_graphs(const struct export_job *job)
     enum { MAX_SOURCES = 32 };
     unsigned wanted[MAX_SOURCES] = {0};
     fputs("<section><h2>Flame graphs</h2>\n<div class=\"metrics\">\n", job->out);
-    REGISTRY_EACH (metric_sources, source)
-        wanted[source_index] = write_buttons(job, source);
+    for (size_t i = 0; metric_sources[i]; i++)
+        wanted[i] = write_buttons(job, metric_sources[i]);
     fputs("</div>\n", job->out);
-    REGISTRY_EACH (metric_sources, source)
-        write_graphs(job, source, wanted[source_index]);
+    for (size_t i = 0; metric_sources[i]; i++)
+        write_graphs(job, metric_sources[i], wanted[i]);
     fputs("</section>\n", job->out);
 }
 
@@ -158,5 +158,4 @@ static int write_html(const struct export_job *job, struct error *error)
     return rc;
 }
 
-static const struct export_format html_format = {"html", "*.html *.htm", EXPORT_METRIC, write_html};
-REGISTER(export_formats, html_format);
+const struct export_format html_format = {"html", "*.html *.htm", EXPORT_METRIC, write_html};

@@ -59,6 +59,5 @@ static int write_lcov(const struct export_job *job, struct error *error)
                                  "symbols beside the assembly, and check --cover");
 }
 
-static const struct export_format lcov_format = {
+const struct export_format lcov_format = {
     "lcov", "*.info *.lcov", EXPORT_UNTITLED | EXPORT_ALL_THREADS | EXPORT_ALL_TIME, write_lcov};
-REGISTER(export_formats, lcov_format);

@@ -92,6 +92,4 @@ static int write_massif(const struct export_job *job, struct error *error)
     return 0;
 }
 
-static const struct export_format massif_format = {"massif", "massif.out* *.massif", 0,
-                                                   write_massif};
-REGISTER(export_formats, massif_format);
+const struct export_format massif_format = {"massif", "massif.out* *.massif", 0, write_massif};

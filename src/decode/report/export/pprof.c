@@ -350,10 +350,8 @@ static int write_file(const struct export_job *job, struct error *error)
     return pprof_write(job, PPROF_ALL, error);
 }
 
-static const struct export_format pprof_format = {"pprof", "*.pb.gz *.pprof *.pprof.gz *.pb *.prof",
-                                                  EXPORT_METRIC | EXPORT_BASE | EXPORT_BINARY,
-                                                  write_file};
-REGISTER(export_formats, pprof_format);
+const struct export_format pprof_format = {"pprof", "*.pb.gz *.pprof *.pprof.gz *.pb *.prof",
+                                           EXPORT_METRIC | EXPORT_BASE | EXPORT_BINARY, write_file};
 
 static int write_scraped(const struct export_job *job, struct error *error)
 {

@@ -107,6 +107,5 @@ static int write_speedscope(const struct export_job *job, struct error *error)
     return 0;
 }
 
-static const struct export_format speedscope_format = {
-    "speedscope", "*.speedscope *.json", EXPORT_METRIC | EXPORT_BASE, write_speedscope};
-REGISTER(export_formats, speedscope_format);
+const struct export_format speedscope_format = {"speedscope", "*.speedscope *.json",
+                                                EXPORT_METRIC | EXPORT_BASE, write_speedscope};
