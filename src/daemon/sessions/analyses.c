@@ -106,7 +106,7 @@ void analyses_settle(struct session *session)
     while (analyses->running && analyses_is_awaited(session, NULL))
         pthread_cond_wait(&session->changed, &session->lock);
     /* Some are left if no thread could be started for them. */
-    if (!analyses->running)
+    if (!analyses->running && session->phase != SESSION_FINISHED)
         analysis_run_pending(session->profile, NULL);
 }
 
