@@ -40,7 +40,7 @@ int metrics_find(const char *name, struct error *error, struct metric_choice *ou
     char known[768] = "";
     LIST_EACH (metric_sources, source) {
         for (size_t i = 0; i < metrics_count(source); i++) {
-            struct metric_choice first;
+            struct metric_choice first = {0};
             metrics_find(source->metrics[i].name, error, &first);
             if (first.source == source)
                 STRING_APPEND(known, ", ", "%s", source->metrics[i].name);
