@@ -19,65 +19,6 @@ void packed_deinit(struct packed_batch *batch)
     *batch = (struct packed_batch){0};
 }
 
-static uint64_t latest_time(const struct packed_batch *batch)
-{
-    uint64_t heap = batch->heap_count ? batch->heap[batch->heap_count - 1].time : 0;
-    uint64_t other = batch->other_count ? batch->others[batch->other_count - 1].time : 0;
-    return MAX(heap, other);
-}
-
-/* Takes only the frequent kinds, and keeps its state in registers. */
-ALWAYS_INLINE const uint8_t *read_frequent(struct packed_batch *batch, size_t room,
-                                           struct codec *codec, const uint8_t *in,
-                                           const uint8_t *end, uint64_t last_time, uint64_t *time)
-{
-    struct codec local = {codec->time, codec->address, .thread = codec->thread};
-    struct heap_event *out = batch->heap + batch->heap_count;
-    const struct heap_event *full = out + room;
-    uint64_t latest = *time;
-    while (out < full && end - in > CODEC_SLACK) {
-        struct codec next = local;
-        struct heap_event event;
-        const uint8_t *after;
-        unsigned kind = *in & (CODEC_TIMED - 1U);
-        if (kind == EVENT_ALLOC)
-            after = heap_event_get(&next, in, EVENT_ALLOC, &event);
-        else if (kind == EVENT_FREE)
-            after = heap_event_get(&next, in, EVENT_FREE, &event);
-        else
-            break;
-        if (UNLIKELY(event.time > last_time))
-            break;
-        in = after;
-        local = next;
-        event.time = latest = MAX(latest, event.time);
-        heap_tally_add(batch->tallies, &event);
-        *out++ = event;
-    }
-    batch->heap_count = (size_t)(out - batch->heap);
-    codec->time = local.time;
-    codec->address = local.address;
-    *time = latest;
-    return in;
-}
-
-const uint8_t *packed_read(struct packed_batch *batch, size_t capacity, struct codec *codec,
-                           const uint8_t *in, const uint8_t *end, uint64_t last_time)
-{
-    uint64_t time = latest_time(batch);
-    for (;;) {
-        in = read_frequent(batch, capacity - packed_count(batch), codec, in, end, last_time, &time);
-        if (in >= end || packed_count(batch) == capacity || codec_peek_time(codec, in) > last_time)
-            return in;
-        struct event *event = packed_next(batch);
-        if (!(in = codec_get(codec, in, end, event)))
-            return NULL;
-        event->time = time = MAX(time, event->time);
-        if (!codec_is_framing(event))
-            packed_keep(batch);
-    }
-}
-
 void packed_deliver(const struct packed_batch *batch, struct event_sink sink)
 {
     struct event_batch plain;

@@ -12,18 +12,20 @@ enum { HEAP_KINDS = EVENT_REALLOC - EVENT_ALLOC + 1 };
 /* No address space has room for a larger block. */
 #define HEAP_EVENT_MAX_SIZE ((UINT64_C(1) << 48) - 1)
 
+/*
+ * No bit fields, and these are filled in member by member: a store to part of a word reads it
+ * first, and a copy of a structure that was just written has to wait for those stores.
+ */
 struct heap_event {
     uint64_t time, address;
-    uint64_t size : 48; /* of a REALLOC_FREE, whether it is late */
-    uint64_t kind : 8;
-    uint64_t encoded_size : 8;
+    uint64_t detail; /* from the top: 48 bits of size, 8 of the encoded size, 8 of the kind */
     uint32_t stack, thread;
 };
 
 /* Of the heap events of one kind. */
 struct heap_tally {
-    uint64_t count, bytes;
-    uint64_t sizes; /* a bit for each encoded size that occurred */
+    uint64_t count_and_bytes; /* the count in the upper half, so that one addition does both */
+    uint64_t sizes;           /* a bit for each encoded size that occurred */
 };
 
 struct packed_batch {
@@ -55,14 +57,6 @@ static inline struct packed_batch packed_in(struct packed_storage *storage)
 /* Makes room for that many events, whatever their kinds. On failure, deinit is still due. */
 bool packed_init(struct packed_batch *batch, size_t capacity);
 void packed_deinit(struct packed_batch *batch);
-
-/*
- * Decodes events until the batch has `capacity` of them, the next is later than `last_time`, or
- * the bytes end. CODEC_SLACK bytes after `end` must be readable. No event gets a time before that
- * of the batch's last. Returns where it stopped, or NULL at something that is not an event.
- */
-const uint8_t *packed_read(struct packed_batch *batch, size_t capacity, struct codec *codec,
-                           const uint8_t *in, const uint8_t *end, uint64_t last_time);
 
 /* Gives the events to a sink that takes plain ones. */
 void packed_deliver(const struct packed_batch *batch, struct event_sink sink);
@@ -99,69 +93,64 @@ ALWAYS_INLINE bool is_heap_kind(unsigned kind)
     return kind - EVENT_ALLOC < HEAP_KINDS;
 }
 
+ALWAYS_INLINE unsigned heap_event_kind(const struct heap_event *event)
+{
+    return (uint8_t)event->detail;
+}
+
+/* Of a REALLOC_FREE, whether it is late. 0 for other frees. */
+ALWAYS_INLINE uint64_t heap_event_size(const struct heap_event *event)
+{
+    return event->detail >> 16;
+}
+
 ALWAYS_INLINE bool heap_event_allocates(const struct heap_event *event)
 {
-    return (event->kind == EVENT_ALLOC) | (event->kind == EVENT_REALLOC);
+    _Static_assert(EVENT_ALLOC % 4 == 0 && EVENT_REALLOC == EVENT_ALLOC + 4, "frees lie between");
+    return heap_event_kind(event) % 4 == 0;
 }
 
 /* For a free: an allocation that was not recorded came just before, so it ends no temporary. */
 ALWAYS_INLINE bool heap_event_is_late(const struct heap_event *event)
 {
-    return (event->kind == EVENT_FREE_LATE) | (event->size != 0);
+    return (heap_event_kind(event) == EVENT_FREE_LATE) | (heap_event_size(event) != 0);
 }
 
-ALWAYS_INLINE struct heap_event heap_event_pack(const struct event *event)
+ALWAYS_INLINE void heap_event_pack(const struct event *event, struct heap_event *out)
 {
     unsigned fields = kind_table[event->kind].field_count;
     uint64_t size = fields > ALLOC_SIZE ? event->field[ALLOC_SIZE] : 0;
     uint64_t stack = fields > ALLOC_STACK ? event->field[ALLOC_STACK] : 0;
-    return (struct heap_event){event->time,
-                               event->field[ALLOC_ADDRESS],
-                               MIN(size, HEAP_EVENT_MAX_SIZE) & HEAP_EVENT_MAX_SIZE,
-                               (uint8_t)event->kind,
-                               event->encoded_size & 63U,
-                               (uint32_t)MIN(stack, UINT32_MAX),
-                               event->thread};
+    out->time = event->time;
+    out->address = event->field[ALLOC_ADDRESS];
+    out->detail =
+        MIN(size, HEAP_EVENT_MAX_SIZE) << 16 | event->encoded_size % 64U << 8 | event->kind;
+    out->stack = (uint32_t)MIN(stack, UINT32_MAX);
+    out->thread = event->thread;
 }
 
 ALWAYS_INLINE void heap_event_unpack(const struct heap_event *packed, struct event *event)
 {
     event->time = packed->time;
     event->thread = packed->thread;
-    event->kind = packed->kind;
-    event->encoded_size = packed->encoded_size;
+    event->kind = (uint16_t)heap_event_kind(packed);
+    event->encoded_size = (uint8_t)(packed->detail >> 8);
     event->field[ALLOC_ADDRESS] = packed->address;
-    event->field[ALLOC_SIZE] = packed->size;
+    event->field[ALLOC_SIZE] = heap_event_size(packed);
     event->field[ALLOC_STACK] = packed->stack;
 }
 
-/* Reads an event of a constant heap kind. CODEC_SLACK bytes at `in` must be in the stream. */
-ALWAYS_INLINE const uint8_t *heap_event_get(struct codec *codec, const uint8_t *in,
-                                            enum event_kind kind, struct heap_event *out)
-{
-    const uint8_t *start = in;
-    uint64_t delta = 0;
-    if (*in++ & CODEC_TIMED)
-        in = varint_get(in, &delta);
-    struct event event = {codec->time += delta, codec->thread, .kind = (uint16_t)kind};
-    in = codec_get_fields(codec, in, kind, &event);
-    event.encoded_size = (uint16_t)(in - start);
-    *out = heap_event_pack(&event);
-    return in;
-}
-
-ALWAYS_INLINE void heap_tally_add(struct heap_tally *tallies, const struct heap_event *event)
+ALWAYS_INLINE void heap_tally_add(struct heap_tally *tallies, const struct event *event)
 {
     struct heap_tally *tally = &tallies[event->kind - EVENT_ALLOC];
-    tally->count++;
-    tally->bytes += event->encoded_size;
-    tally->sizes |= UINT64_C(1) << event->encoded_size;
+    tally->count_and_bytes += (UINT64_C(1) << 32) + event->encoded_size;
+    tally->sizes |= UINT64_C(1) << event->encoded_size % 64;
 }
 
-ALWAYS_INLINE void packed_add_heap(struct packed_batch *batch, struct heap_event event)
+ALWAYS_INLINE void packed_add_heap(struct packed_batch *batch, const struct event *event)
 {
-    batch->heap[batch->heap_count++] = event;
-    heap_tally_add(batch->tallies, &event);
+    heap_event_pack(event, &batch->heap[batch->heap_count++]);
+    heap_tally_add(batch->tallies, event);
 }
 
 /* To add an event of any kind, fill this in and then call packed_keep. */
@@ -173,7 +162,7 @@ ALWAYS_INLINE struct event *packed_next(struct packed_batch *batch)
 ALWAYS_INLINE void packed_keep(struct packed_batch *batch)
 {
     if (is_heap_kind(packed_next(batch)->kind))
-        packed_add_heap(batch, heap_event_pack(packed_next(batch)));
+        packed_add_heap(batch, packed_next(batch));
     else
         batch->positions[batch->other_count++] = (uint32_t)batch->heap_count;
 }

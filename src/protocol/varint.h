@@ -34,7 +34,10 @@ ALWAYS_INLINE const uint8_t *varint_get(const uint8_t *in, uint64_t *value)
         return in + VARINT_MAX;
     }
     unsigned length = (unsigned)__builtin_ctzll(word) + 1;
-    *value = (word << (64 - 8 * length)) >> (64 - 7 * length);
+    static const uint64_t masks[] = {
+        0,           0x7f,          0x3fff,          0x1fffff,        0xfffffff,
+        0x7ffffffff, 0x3ffffffffff, 0x1ffffffffffff, 0xffffffffffffff};
+    *value = word >> length & masks[length];
     return in + length;
 }
 

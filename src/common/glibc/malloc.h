@@ -29,7 +29,8 @@ static inline bool glibc_is_heap(const struct glibc_heap *heap)
 /* It adds a word to a block, and rounds that up to 16 bytes and to at least 32. */
 ALWAYS_INLINE uint64_t glibc_block_overhead(uint64_t size)
 {
-    return size < 24 ? 32 - size : 8 + ((8 - size) & (GLIBC_CHUNK_ALIGNMENT - 1));
+    uint64_t chunk = (size + 8 + GLIBC_CHUNK_ALIGNMENT - 1) & -(uint64_t)GLIBC_CHUNK_ALIGNMENT;
+    return (chunk < 32 ? 32 : chunk) - size;
 }
 
 /* The word before a block has the size of its chunk, and three flags. */

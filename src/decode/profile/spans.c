@@ -122,8 +122,8 @@ void profile_apply_packed(struct profile *profile, const struct packed_batch *ba
 {
     for (size_t i = 0; batch->heap_count && i < HEAP_KINDS; i++) {
         struct kind_stats *kind = &profile->process->kinds[EVENT_ALLOC + i];
-        kind->count += batch->tallies[i].count;
-        kind->bytes += batch->tallies[i].bytes;
+        kind->count += batch->tallies[i].count_and_bytes >> 32;
+        kind->bytes += (uint32_t)batch->tallies[i].count_and_bytes;
         kind->sizes |= batch->tallies[i].sizes;
     }
     for (struct span span = {0}; span.heap + span.other < packed_count(batch);

@@ -1,5 +1,7 @@
 #include "decode/stream/blocks.h"
 
+#include "decode/stream/decoding.h"
+
 enum { BLOCK_SIZE = 1 << 20, COMPRESSION_LEVEL = 1, SHORTEST_EVENT_MATCH = 4 };
 
 bool block_pack(ZSTD_CCtx **compressor, const void *raw, size_t size, struct frame *frame,
@@ -77,12 +79,10 @@ void block_writer_put(struct block_writer *writer, struct packed_batch *batch)
     memset(batch->tallies, 0, sizeof batch->tallies);
     for (size_t heap = 0, other = 0;; other++) {
         for (; heap < packed_position(batch, other); heap++) {
-            struct heap_event packed = batch->heap[heap];
             struct event event;
-            heap_event_unpack(&packed, &event);
+            heap_event_unpack(&batch->heap[heap], &event);
             put(writer, &event);
-            packed.encoded_size = event.encoded_size & 63U;
-            heap_tally_add(batch->tallies, &packed);
+            heap_tally_add(batch->tallies, &event);
         }
         if (other == batch->other_count)
             return;
@@ -132,7 +132,7 @@ bool block_read(struct block_reader *reader, const struct frame *frame, const vo
     const uint8_t *in = reader->raw.items;
     const uint8_t *end = in + reader->raw.count;
     while (in && in < end) {
-        in = packed_read(&batch, EVENT_BATCH_SIZE, &codec, in, end, UINT64_MAX);
+        in = decode_events(&batch, EVENT_BATCH_SIZE, &codec, in, end, UINT64_MAX);
         packed_flush(&batch, sink);
     }
     return in;

@@ -1,6 +1,7 @@
 #include "decode/stream/merger.h"
 
 #include "common/clock.h"
+#include "decode/stream/decoding.h"
 #include "decode/stream/sorter.h"
 #include "protocol/shared.h"
 
@@ -114,33 +115,6 @@ ALWAYS_INLINE uint64_t reach_time(struct merger *merger, uint64_t time)
     return merger->time_ns = MAX(time, merger->time_ns);
 }
 
-/*
- * Yields the ALLOC and FREE events at `in` that have the tick of the one before them. They are most
- * of what a lone thread sends, and need no look at the clock or the other lanes.
- */
-ALWAYS_INLINE const uint8_t *yield_untimed(struct merger *merger, struct lane *lane,
-                                           const uint8_t *in, const uint8_t *end)
-{
-    struct packed_batch *batch = &merger->batch;
-    struct codec codec = {merger->time_ns, lane->codec.address, .thread = lane->codec.thread};
-    struct heap_event *out = batch->heap + batch->heap_count;
-    const struct heap_event *last = out + (EVENT_BATCH_SIZE - 1 - packed_count(batch));
-    while (out < last && end - in > CODEC_SLACK) {
-        struct heap_event event;
-        if (*in == EVENT_ALLOC)
-            in = heap_event_get(&codec, in, EVENT_ALLOC, &event);
-        else if (*in == EVENT_FREE)
-            in = heap_event_get(&codec, in, EVENT_FREE, &event);
-        else
-            break;
-        heap_tally_add(batch->tallies, &event);
-        *out++ = event;
-    }
-    batch->heap_count = (size_t)(out - batch->heap);
-    lane->codec.address = codec.address;
-    return in;
-}
-
 /* Yields the lane's events up to `limit`. Returns the tick of the next, or UINT64_MAX if none. */
 static uint64_t advance(struct merger *merger, struct lane *lane, uint64_t limit)
 {
@@ -162,8 +136,10 @@ static uint64_t advance(struct merger *merger, struct lane *lane, uint64_t limit
         } else if (LIKELY(!codec_is_framing(event))) {
             event->time = reach_time(merger, tick_to_ns(&merger->scale, tick, event->kind));
             deliver(merger, event);
-            if ((*in == EVENT_ALLOC || *in == EVENT_FREE) && merger->enabled & CLASS_ALLOC)
-                in = yield_untimed(merger, lane, in, end);
+            if (is_heap_kind(*in & (CODEC_TIMED - 1U)) && is_enabled(merger, EVENT_ALLOC))
+                in = decode_frequent(
+                    &merger->batch, EVENT_BATCH_SIZE - 1 - packed_count(&merger->batch),
+                    &lane->codec, in, end, limit, &merger->scale, &merger->time_ns);
         }
     }
     lane->consumed = (size_t)(in - start);

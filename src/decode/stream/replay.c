@@ -3,6 +3,7 @@
 #include "common/ring.h"
 #include "decode/profile/process.h"
 #include "decode/stream/blocks.h"
+#include "decode/stream/decoding.h"
 #include "decode/stream/frames.h"
 
 #include <stdalign.h>
@@ -121,7 +122,7 @@ static bool decode_block(struct reading *reading, struct ring *ring)
     while (in && in < end) {
         struct batch_slot *slot = &reading->slots[reading->slot];
         packed_clear(&slot->batch);
-        in = packed_read(&slot->batch, reading->batch_size, &codec, in, end, UINT64_MAX);
+        in = decode_events(&slot->batch, reading->batch_size, &codec, in, end, UINT64_MAX);
         note_others(reading->replay, &reading->walk.frame, &slot->batch);
         slot->offset = reading->walk.offset;
         slot->context_lost = reading->context_lost;

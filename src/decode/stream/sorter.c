@@ -1,5 +1,7 @@
 #include "decode/stream/sorter.h"
 
+#include "decode/stream/decoding.h"
+
 /* In events. A window is what is decoded at a time: for one worker, it should stay in the cache. */
 enum { LONE_WINDOW = 8192, WINDOW_FOR_EACH_WORKER = 32768, MAX_WINDOW = 262144, MIN_QUOTA = 32 };
 
@@ -78,8 +80,8 @@ static void decode_lane(void *context, size_t index)
     if (sorted->end.heap || sorted->end.other)
         drop_front(&decoded, sorted->end);
     const uint8_t *start = lane.bytes.items;
-    const uint8_t *in = packed_read(&decoded, sorted->quota, &lane.codec, start + lane.consumed,
-                                    start + lane.bytes.count, window->job->cut);
+    const uint8_t *in = decode_events(&decoded, sorted->quota, &lane.codec, start + lane.consumed,
+                                      start + lane.bytes.count, window->job->cut);
     lane.consumed = in ? (size_t)(in - start) : lane.bytes.count;
     sorted->damaged |= !in;
     sorted->next_tick = MAX(next_tick_of(&lane), tick_before(&decoded, end_of(&decoded)));
@@ -144,6 +146,7 @@ static uint64_t fine_time_before(const struct tick_scale *scale, const struct pa
 /* Where one slice's events go. */
 struct output {
     struct packed_batch batch;
+    struct heap_tally *tallies;
     size_t first_heap;
     struct tick_scale scale;
     uint64_t time_ns;
@@ -153,10 +156,14 @@ struct output {
 ALWAYS_INLINE void emit(struct output *out, uintptr_t source)
 {
     if (LIKELY(!(source & 1))) {
-        struct heap_event event = *(const struct heap_event *)source;
-        uint64_t time_ns = tick_to_ns(&out->scale, event.time, EVENT_ALLOC);
-        event.time = out->time_ns = MAX(out->time_ns, time_ns);
-        packed_add_heap(&out->batch, event);
+        const struct heap_event *event = (const struct heap_event *)source;
+        struct heap_event *copy = &out->batch.heap[out->batch.heap_count++];
+        uint64_t time_ns = tick_to_ns(&out->scale, event->time, EVENT_ALLOC);
+        *copy = *event;
+        copy->time = out->time_ns = MAX(out->time_ns, time_ns);
+        struct event plain;
+        heap_event_unpack(event, &plain);
+        heap_tally_add(out->tallies, &plain);
         return;
     }
     struct event *event = packed_next(&out->batch);
@@ -268,6 +275,8 @@ static void sort_slice(void *context, size_t index)
     piece.first_tick = window->first_tick + index * window->slice_ticks;
     uint64_t left = MIN(window->slice_ticks, window->last_tick - piece.first_tick + 1);
     struct output out = start_output(window, piece.first_tick, from);
+    struct slice slice = {0};
+    out.tallies = slice.tallies;
     size_t done = out.first_heap + (size_t)(out.batch.others - window->sorted->others);
 
     for (uint64_t ticks; left; left -= ticks, piece.first_tick += ticks) {
@@ -288,8 +297,8 @@ static void sort_slice(void *context, size_t index)
         if (piece.count)
             sort_piece(&piece, ticks, &out);
     }
-    memcpy(window->slices[index].tallies, out.batch.tallies, sizeof out.batch.tallies);
-    window->slices[index].last_ns = out.time_ns;
+    slice.last_ns = out.time_ns;
+    window->slices[index] = slice;
 }
 
 static void sort_window(struct window *window, struct sorter_job *job)
@@ -302,8 +311,7 @@ static void sort_window(struct window *window, struct sorter_job *job)
         job->time_ns = MAX(job->time_ns, slice->last_ns);
         for (size_t kind = 0; kind < HEAP_KINDS; kind++) {
             struct heap_tally *sum = &window->sorted->tallies[kind];
-            sum->count += slice->tallies[kind].count;
-            sum->bytes += slice->tallies[kind].bytes;
+            sum->count_and_bytes += slice->tallies[kind].count_and_bytes;
             sum->sizes |= slice->tallies[kind].sizes;
         }
     }

@@ -13,7 +13,7 @@
 enum { MAX_SITES_WITH_STACKS = LIVE_MAX_SITES - (1 << 20) };
 
 /* With fewer sites than this, they stay in the cache without help. */
-enum { FEW_SITES = 1 << 14, LOOKAHEAD = 64, MIN_KNOWN_SITES = 16 };
+enum { FEW_SITES = 1 << 11, LOOKAHEAD = 64, MIN_KNOWN_SITES = 16 };
 
 uint64_t allocs_whole(const struct profile *profile, uint64_t count)
 {
@@ -110,21 +110,16 @@ ALWAYS_INLINE struct site_row *subtract(struct allocs *allocs, uint32_t id, stru
     return site;
 }
 
-/* Makes a block live. NULL when out of memory. */
-ALWAYS_INLINE struct site_row *add(struct profile *profile, uint64_t address, uint64_t time_ns,
-                                   struct live_block block, struct weight weight)
+/* Counts a block that has become live, in the place of `old`. */
+ALWAYS_INLINE struct site_row *add(struct profile *profile, uint64_t time_ns, uint32_t id,
+                                   struct weight weight, struct live_block old)
 {
     struct allocs *allocs = profile->allocs;
-    struct live_block old;
-    if (UNLIKELY(!block.site || !live_add(&allocs->live, address, block, &old))) {
-        profile->process->row.out_of_memory = true;
-        return NULL;
-    }
     if (UNLIKELY(old.site)) {
         allocs->totals.unseen_frees++;
         subtract(allocs, old.site, allocs_weigh(profile, old, allocs_are_exact(profile)));
     }
-    struct site_row *site = site_to_change(allocs, block.site);
+    struct site_row *site = site_to_change(allocs, id);
     site->live_count += weight.count;
     site->live_bytes += weight.bytes;
     allocs->totals.live_bytes += weight.bytes;
@@ -164,43 +159,11 @@ struct allocating_thread *allocs_thread(struct profile *profile, uint32_t id)
     return thread_of(profile, id);
 }
 
-ALWAYS_INLINE uint32_t site_of(struct profile *profile, struct allocating_thread *thread,
-                               const struct heap_event *event)
-{
-    uint32_t site = thread_known_site(thread, event->stack);
-    return LIKELY(site) ? site : remember_site(profile, thread, event);
-}
-
 uint32_t allocs_site_of(struct profile *profile, const struct heap_event *event)
 {
     struct allocating_thread *thread = thread_of(profile, event->thread);
-    return thread ? site_of(profile, thread, event) : 0;
-}
-
-ALWAYS_INLINE void allocate(struct profile *profile, struct allocating_thread *thread,
-                            const struct heap_event *event, bool is_exact)
-{
-    struct live_block block = {event->size, site_of(profile, thread, event)};
-    struct weight weight = allocs_weigh(profile, block, is_exact);
-    struct site_row *site = add(profile, event->address, event->time, block, weight);
-    if (UNLIKELY(!site))
-        return;
-    allocs_count(profile->allocs, site, threads_row(event->thread), block.size, weight);
-    thread->last = (struct last_allocation){event->address, block.site};
-}
-
-ALWAYS_INLINE struct freed release(struct profile *profile, const struct allocating_thread *thread,
-                                   const struct heap_event *event, bool is_exact)
-{
-    struct allocs *allocs = profile->allocs;
-    struct freed freed = {live_remove(&allocs->live, event->address), false};
-    if (UNLIKELY(!freed.block.site))
-        return freed;
-    struct weight weight = allocs_weigh(profile, freed.block, is_exact);
-    struct site_row *site = subtract(allocs, freed.block.site, weight);
-    freed.was_temporary = ends_temporary(event, freed.block.site, thread->last);
-    site->temporary_count += weight.count & -(uint64_t)freed.was_temporary;
-    return freed;
+    uint32_t site = thread ? thread_known_site(thread, event->stack) : 0;
+    return site || !thread ? site : remember_site(profile, thread, event);
 }
 
 static void undo_resize(struct profile *profile, const struct event *event)
@@ -210,59 +173,72 @@ static void undo_resize(struct profile *profile, const struct event *event)
         return;
     struct freed *freed = &thread->resizing;
     struct weight weight = allocs_weigh(profile, freed->block, allocs_are_exact(profile));
-    struct site_row *site =
-        add(profile, event->field[FREE_ADDRESS], event->time, freed->block, weight);
-    if (site && freed->was_temporary)
+    struct live_block old;
+    profile->process->row.out_of_memory |=
+        !live_add(&profile->allocs->live, event->field[FREE_ADDRESS], freed->block, &old);
+    struct site_row *site = add(profile, event->time, freed->block.site, weight, old);
+    if (freed->was_temporary)
         site->temporary_count -= weight.count;
     freed->block.site = 0;
 }
 
-static NOINLINE void apply_any(struct profile *profile, struct allocating_thread *thread,
-                               const struct heap_event *event)
+/* `site` is an allocation's, and `old` is the block that the event has removed. */
+ALWAYS_INLINE void count_event(struct profile *profile, const struct heap_event *event,
+                               uint32_t site, struct live_block old, bool is_exact)
 {
-    bool is_exact = allocs_are_exact(profile);
-    if (heap_event_allocates(event)) {
-        allocate(profile, thread, event, is_exact);
+    struct allocating_thread *thread = thread_of(profile, event->thread);
+    if (UNLIKELY(!thread))
+        return;
+    if (site) {
+        struct live_block block = {heap_event_size(event), site};
+        struct weight weight = allocs_weigh(profile, block, is_exact);
+        allocs_count(profile->allocs, add(profile, event->time, site, weight, old),
+                     threads_row(event->thread), block.size, weight);
+        thread->last = (struct last_allocation){event->address, site};
         return;
     }
-    struct freed freed = release(profile, thread, event, is_exact);
-    if (event->kind == EVENT_REALLOC_FREE)
-        thread->resizing = freed;
-}
-
-/* With no branch on the kind, so that all of the loads are under way at once. */
-static void prefetch_sites(struct allocs *allocs, const struct heap_event *events, size_t count)
-{
-    for (const struct heap_event *event = events; event < events + count; event++) {
-        const struct allocating_thread *thread =
-            TABLE_ROW(&allocs->threads, struct allocating_thread, event->thread);
-        if (!thread || !thread->known)
-            continue;
-        const struct site_row *site = ARRAY_AT(&allocs->sites, struct site_row,
-                                               thread->known[event->stack & thread->mask].site);
-        __builtin_prefetch(site);
-        __builtin_prefetch(&site->peak_number);
+    bool is_temporary = ends_temporary(event, old.site, thread->last);
+    if (LIKELY(old.site)) {
+        struct weight weight = allocs_weigh(profile, old, is_exact);
+        subtract(profile->allocs, old.site, weight)->temporary_count +=
+            weight.count & -(uint64_t)is_temporary;
     }
+    if (UNLIKELY(heap_event_kind(event) == EVENT_REALLOC_FREE))
+        thread->resizing = (struct freed){old, is_temporary};
 }
 
+/* In steps, so that within each the cache misses of all events overlap. */
 static void apply_few(struct profile *profile, const struct heap_event *events, size_t count)
 {
     struct allocs *allocs = profile->allocs;
-    for (size_t i = 0; i < count; i++)
-        live_prefetch(&allocs->live, events[i].address);
-    if (allocs->sites.count > FEW_SITES)
-        prefetch_sites(allocs, events, count);
-    bool is_exact = allocs_are_exact(profile);
-    for (const struct heap_event *event = events; event < events + count; event++) {
-        struct allocating_thread *thread = thread_of(profile, event->thread);
-        if (UNLIKELY(!thread))
-            continue;
-        if (event->kind == EVENT_FREE && is_exact)
-            release(profile, thread, event, true);
-        else if (LIKELY(event->kind == EVENT_ALLOC && is_exact))
-            allocate(profile, thread, event, true);
-        else
-            apply_any(profile, thread, event);
+    struct live_change changes[LOOKAHEAD];
+    uint32_t sites[LOOKAHEAD];
+    for (size_t i = 0; i < count; i++) {
+        const struct heap_event *event = &events[i];
+        const struct allocating_thread *thread =
+            TABLE_ROW(&allocs->threads, struct allocating_thread, event->thread);
+        /* A free has stack 0, which is never known. */
+        uint32_t site =
+            LIKELY(thread && thread->known) ? thread_known_site(thread, event->stack) : 0;
+        if (UNLIKELY(is_site_missing(event, site)))
+            site = allocs_site_of(profile, event);
+        changes[i].address = event->address;
+        changes[i].block.size = heap_event_size(event);
+        changes[i].block.site = sites[i] = site;
+    }
+    profile->process->row.out_of_memory |= !live_exchange(&allocs->live, changes, count);
+    for (size_t i = 0; allocs->sites.count > FEW_SITES && i < count; i++) {
+        const struct site_row *site =
+            ARRAY_AT(&allocs->sites, struct site_row, MAX(sites[i], changes[i].block.site));
+        __builtin_prefetch(site);
+        __builtin_prefetch(&site->peak_number);
+    }
+    if (LIKELY(allocs_are_exact(profile))) {
+        for (size_t i = 0; i < count; i++)
+            count_event(profile, &events[i], sites[i], changes[i].block, true);
+    } else {
+        for (size_t i = 0; i < count; i++)
+            count_event(profile, &events[i], sites[i], changes[i].block, false);
     }
 }
 
@@ -283,7 +259,7 @@ static size_t apply_run(struct profile *profile, void *state, const struct event
     size_t run = 0;
     do {
         process_count_size(profile->process, &events[run]);
-        packed[run] = heap_event_pack(&events[run]);
+        heap_event_pack(&events[run], &packed[run]);
     } while (++run < MIN(count, LOOKAHEAD) && is_heap_kind(events[run].kind));
     allocs_apply(profile, packed, run);
     return run;

@@ -13,21 +13,10 @@
 #include "decode/profile/memory/allocs_steps.h"
 #include "decode/profile/threads.h"
 
-enum { CHUNK_EVENTS = 4096, SITE_SHARDS = 16, NEIGHBOURING_SITES = 8, LOOKAHEAD = 32 };
+enum { CHUNK_EVENTS = 4096, SITE_SHARDS = 16, NEIGHBOURING_SITES = 8 };
 
 /* A run in which more threads than this meet within one chunk is applied in turn. */
 enum { MAX_CHUNK_THREADS = 256, THREAD_SLOTS = 1024 };
-
-/* An event on its way to the live blocks. It comes back with the block that it removed. */
-union block_change {
-    struct {
-        uint64_t address;
-        uint64_t size : 40, site : 24; /* zeros for a free */
-    };
-    struct live_block removed;
-};
-
-#define MAX_DEALT_SIZE ((UINT64_C(1) << 40) - 1)
 
 struct site_change {
     uint64_t size;
@@ -48,6 +37,7 @@ struct chunk_thread {
     uint32_t id;
     uint32_t last_event; /* of its allocations, plus one */
     struct allocating_thread state;
+    struct last_allocation last[2]; /* frees write to the second, which nothing reads */
     bool has_resized;
 };
 
@@ -68,11 +58,11 @@ struct chunk {
     struct height end, top;
     size_t top_event; /* the first allocation that reached the top, or SIZE_MAX */
     uint64_t unseen_frees;
-    uint16_t block_starts[LIVE_SHARDS + 1], site_starts[SITE_SHARDS + 1];
+    uint32_t block_starts[LIVE_SHARDS + 1], site_starts[SITE_SHARDS + 1];
 
     struct chunk_thread threads[MAX_CHUNK_THREADS];
     struct event_note notes[CHUNK_EVENTS];
-    union block_change block_changes[CHUNK_EVENTS];
+    struct live_change block_changes[CHUNK_EVENTS];
     uint16_t misses[CHUNK_EVENTS]; /* allocations whose site was not at hand */
     /* An allocation makes two if it replaces a block whose free was not seen. */
     struct site_change site_changes[2 * CHUNK_EVENTS];
@@ -91,10 +81,10 @@ struct run {
 };
 
 /* Turns each shard's count, held one place up, into where the shard starts. */
-static void add_up(uint16_t *starts, size_t shards)
+static void add_up(uint32_t *starts, size_t shards)
 {
     for (size_t shard = 0; shard < shards; shard++)
-        starts[shard + 1] = (uint16_t)(starts[shard + 1] + starts[shard]);
+        starts[shard + 1] += starts[shard];
 }
 
 static NOINLINE uint8_t find_thread(const struct allocs *allocs, struct chunk *chunk, uint32_t id)
@@ -116,6 +106,36 @@ static NOINLINE uint8_t find_thread(const struct allocs *allocs, struct chunk *c
     return (uint8_t)chunk->thread_count++;
 }
 
+ALWAYS_INLINE void count_size(struct chunk_sizes *sizes, uint64_t size)
+{
+    unsigned class = allocs_size_class(size);
+    if (UNLIKELY(!(sizes->used >> class & 1))) {
+        sizes->used |= UINT64_C(1) << class;
+        sizes->sizes.classes[class].count = sizes->sizes.classes[class].bytes = 0;
+    }
+    sizes->sizes.classes[class].count++;
+    sizes->sizes.classes[class].bytes += size;
+}
+
+/* `misses` starts as the list of all the chunk's allocations. */
+static void find_known_sites(struct chunk *chunk, size_t allocations)
+{
+    for (size_t i = 0; i < chunk->thread_count; i++)
+        chunk->sizes[i].used = 0;
+    size_t misses = 0;
+    for (size_t i = 0; i < allocations; i++) {
+        uint16_t index = chunk->misses[i];
+        const struct heap_event *event = &chunk->events[index];
+        struct event_note *note = &chunk->notes[index];
+        struct chunk_thread *thread = &chunk->threads[note->thread];
+        count_size(&chunk->sizes[note->thread], heap_event_size(event));
+        thread->last_event = index + 1U;
+        if (UNLIKELY(!(note->site = thread_known_site(&thread->state, event->stack))))
+            chunk->misses[misses++] = index;
+    }
+    chunk->miss_count = misses;
+}
+
 static void deal_blocks(void *context, size_t index)
 {
     const struct run *run = context;
@@ -126,35 +146,30 @@ static void deal_blocks(void *context, size_t index)
     chunk->thread_count = 0;
     chunk->is_unfit = false;
 
-    uint16_t starts[LIVE_SHARDS + 1] = {0};
+    uint32_t starts[LIVE_SHARDS + 1] = {0};
     uint8_t slots[THREAD_SLOTS] = {find_thread(allocs, chunk, events->thread)};
-    size_t misses = 0;
-    uint64_t sizes = 0;
+    size_t allocations = 0;
     for (size_t i = 0; i < count; i++) {
         const struct heap_event *event = &events[i];
         uint8_t *slot = &slots[event->thread % THREAD_SLOTS];
         if (UNLIKELY(chunk->threads[*slot].id != event->thread))
             *slot = find_thread(allocs, chunk, event->thread);
-        struct chunk_thread *thread = &chunk->threads[*slot];
-        uint32_t allocates = -(uint32_t)heap_event_allocates(event);
-        uint32_t site = thread_known_site(&thread->state, event->stack) & allocates;
         unsigned shard = live_shard_index(live_key(event->address));
-        chunk->notes[i] = (struct event_note){site, 0, *slot, (uint8_t)shard};
-        thread->last_event = MAX(thread->last_event, (uint32_t)(i + 1) & allocates);
-        chunk->misses[misses] = (uint16_t)i;
-        misses += allocates & !site;
-        starts[shard + 1]++;
-        sizes |= event->size;
+        chunk->notes[i] =
+            (struct event_note){0, (uint16_t)starts[shard + 1]++, *slot, (uint8_t)shard};
+        chunk->misses[allocations] = (uint16_t)i;
+        allocations += heap_event_allocates(event);
     }
-    chunk->miss_count = misses;
-    chunk->is_unfit |= sizes > MAX_DEALT_SIZE;
+    find_known_sites(chunk, allocations);
     add_up(starts, LIVE_SHARDS);
     memcpy(chunk->block_starts, starts, sizeof starts);
     for (size_t i = 0; i < count; i++) {
         struct event_note *note = &chunk->notes[i];
-        note->change = starts[note->shard]++;
-        chunk->block_changes[note->change] = (union block_change){
-            {events[i].address, events[i].size & MAX_DEALT_SIZE, note->site % LIVE_MAX_SITES}};
+        note->change = (uint16_t)(note->change + starts[note->shard]);
+        struct live_change *change = &chunk->block_changes[note->change];
+        change->address = events[i].address;
+        change->block.size = heap_event_size(&events[i]);
+        change->block.site = note->site;
     }
 }
 
@@ -164,14 +179,14 @@ static void find_new_sites(struct profile *profile, struct chunk *chunk)
     for (size_t i = 0; i < chunk->miss_count; i++) {
         struct event_note *note = &chunk->notes[chunk->misses[i]];
         note->site = allocs_site_of(profile, &chunk->events[chunk->misses[i]]);
-        chunk->block_changes[note->change].site = note->site % LIVE_MAX_SITES;
+        chunk->block_changes[note->change].block.site = note->site;
     }
     for (struct chunk_thread *thread = chunk->threads;
          thread < chunk->threads + chunk->thread_count; thread++) {
         struct allocating_thread *state = allocs_thread(profile, thread->id);
         if (!state)
             continue;
-        thread->state.last = state->last;
+        thread->last[0] = state->last;
         if (thread->last_event)
             state->last = (struct last_allocation){chunk->events[thread->last_event - 1].address,
                                                    chunk->notes[thread->last_event - 1].site};
@@ -181,25 +196,12 @@ static void find_new_sites(struct profile *profile, struct chunk *chunk)
 static void change_blocks(void *context, size_t shard)
 {
     struct run *run = context;
-    struct live *live = &run->profile->allocs->live;
-    bool fits = true;
     for (struct chunk *chunk = run->chunks; chunk < run->chunks + run->chunk_count; chunk++) {
-        union block_change *change = chunk->block_changes + chunk->block_starts[shard];
-        const union block_change *end = chunk->block_changes + chunk->block_starts[shard + 1];
-        while (change < end) {
-            const union block_change *stop = change + MIN(end - change, LOOKAHEAD);
-            for (const union block_change *soon = change; soon < stop; soon++)
-                live_prefetch(live, soon->address);
-            for (; change < stop; change++) {
-                struct live_block removed;
-                fits &= live_exchange(live, change->address,
-                                      (struct live_block){change->size, change->site}, &removed);
-                change->removed = removed;
-            }
-        }
+        const uint32_t *starts = &chunk->block_starts[shard];
+        if (!live_exchange(&run->profile->allocs->live, chunk->block_changes + starts[0],
+                           starts[1] - starts[0]))
+            run->out_of_memory = true;
     }
-    if (!fits)
-        run->out_of_memory = true;
 }
 
 static unsigned site_shard(uint32_t site)
@@ -207,80 +209,70 @@ static unsigned site_shard(uint32_t site)
     return site / NEIGHBOURING_SITES % SITE_SHARDS;
 }
 
-static void deal_sites(struct chunk *chunk, const struct site_change *changes, size_t count)
+ALWAYS_INLINE uint64_t negate_if(uint64_t value, uint64_t mask)
 {
-    uint16_t starts[SITE_SHARDS + 1] = {0};
-    for (size_t i = 0; i < count; i++)
-        starts[site_shard(changes[i].site) + 1]++;
-    add_up(starts, SITE_SHARDS);
-    memcpy(chunk->site_starts, starts, sizeof starts);
-    for (size_t i = 0; i < count; i++)
-        chunk->site_changes[starts[site_shard(changes[i].site)]++] = changes[i];
+    return (value ^ mask) - mask;
 }
 
-ALWAYS_INLINE void count_size(struct chunk_sizes *sizes, uint64_t size, uint64_t mask)
+/* Finds the heights, and deals the changes to their shards, whose sizes are in `starts`. */
+static void deal_sites(struct chunk *chunk, const struct site_change *changes, size_t count,
+                       uint32_t *starts)
 {
-    unsigned class = allocs_size_class(size);
-    if (UNLIKELY(!(sizes->used >> class & 1))) {
-        sizes->used |= UINT64_C(1) << class;
-        sizes->sizes.classes[class].count = sizes->sizes.classes[class].bytes = 0;
+    add_up(starts, SITE_SHARDS);
+    memcpy(chunk->site_starts, starts, sizeof chunk->site_starts);
+    uint64_t bytes = 0;
+    uint64_t overhead = 0;
+    int64_t top_bytes = INT64_MIN;
+    chunk->top_event = SIZE_MAX;
+    for (const struct site_change *change = changes; change < changes + count; change++) {
+        chunk->site_changes[starts[site_shard(change->site)]++] = *change;
+        uint64_t frees = (uint64_t)change->allocates - 1;
+        bytes += negate_if(change->size, frees);
+        overhead += negate_if(glibc_block_overhead(change->size), frees);
+        if (UNLIKELY((int64_t)bytes > top_bytes) && change->allocates) {
+            top_bytes = (int64_t)bytes;
+            chunk->top = (struct height){top_bytes, (int64_t)overhead};
+            chunk->top_event = change->event;
+        }
     }
-    sizes->sizes.classes[class].count -= mask;
-    sizes->sizes.classes[class].bytes += size & mask;
+    chunk->end = (struct height){(int64_t)bytes, (int64_t)overhead};
 }
 
 /* Uses masks in place of branches on the kind, which interleaved threads would make random. */
 static void follow_threads(void *context, size_t index)
 {
     struct chunk *chunk = &((const struct run *)context)->chunks[index];
-    for (size_t i = 0; i < chunk->thread_count; i++)
-        chunk->sizes[i].used = 0;
     struct site_change changes[2 * CHUNK_EVENTS];
-    size_t count = 0;
-    uint64_t bytes = 0;
-    uint64_t overhead = 0;
-    int64_t top_bytes = INT64_MIN;
-    chunk->top_event = SIZE_MAX;
+    struct site_change *change = changes;
+    uint32_t starts[SITE_SHARDS + 1] = {0};
     chunk->unseen_frees = 0;
-    for (size_t i = 0, event_count = chunk->count; i < event_count; i++) {
-        const struct heap_event *event = &chunk->events[i];
-        struct event_note note = chunk->notes[i];
-        struct chunk_thread *thread = &chunk->threads[note.thread];
-        struct live_block removed = chunk->block_changes[note.change].removed;
-        uint64_t added = -(uint64_t)(note.site != 0);
-        if (UNLIKELY(removed.site & added)) {
+    const struct heap_event *event = chunk->events;
+    for (size_t i = 0, count = chunk->count; i < count; i++, event++) {
+        const struct event_note *note = &chunk->notes[i];
+        struct chunk_thread *thread = &chunk->threads[note->thread];
+        struct live_block old = chunk->block_changes[note->change].block;
+        uint64_t adds = -(uint64_t)(note->site != 0);
+        if (UNLIKELY(old.site & adds)) {
             chunk->unseen_frees++;
-            changes[count++] =
-                (struct site_change){removed.size, removed.site, .event = (uint16_t)i};
-            bytes -= removed.size;
-            overhead -= glibc_block_overhead(removed.size);
-            removed = (struct live_block){0};
+            *change++ = (struct site_change){old.size, old.site, .event = (uint16_t)i};
+            starts[site_shard(old.site) + 1]++;
+            old = (struct live_block){0};
         }
-        uint64_t size = removed.size | ((uint64_t)event->size & added);
-        uint32_t site = removed.site | note.site;
-        struct last_allocation last = thread->state.last;
-        bool is_temporary = ends_temporary(event, removed.site, last) & (removed.site != 0);
-        changes[count] = (struct site_change){size, site, (uint16_t)i, added, is_temporary};
-        count += site != 0;
-        thread->state.last =
-            (struct last_allocation){last.address ^ ((last.address ^ event->address) & added),
-                                     note.site | (last.site & ~(uint32_t)added)};
-        if (UNLIKELY(event->kind == EVENT_REALLOC_FREE)) {
-            thread->state.resizing = (struct freed){removed, is_temporary};
+        bool is_temporary = ends_temporary(event, old.site, thread->last[0]);
+        if (UNLIKELY(heap_event_kind(event) == EVENT_REALLOC_FREE)) {
+            thread->state.resizing = (struct freed){old, is_temporary};
             thread->has_resized = true;
         }
-        count_size(&chunk->sizes[note.thread], size, added);
-        uint64_t block_overhead = glibc_block_overhead(size) & -(uint64_t)(site != 0);
-        bytes += (size ^ ~added) - ~added;
-        overhead += (block_overhead ^ ~added) - ~added;
-        if (UNLIKELY(((int64_t)bytes > top_bytes) & (added != 0))) {
-            top_bytes = (int64_t)bytes;
-            chunk->top = (struct height){top_bytes, (int64_t)overhead};
-            chunk->top_event = i;
-        }
+        thread->last[adds + 1].address = event->address;
+        thread->last[adds + 1].site = note->site;
+        uint32_t site = old.site | note->site;
+        if (UNLIKELY(!site))
+            continue;
+        *change++ = (struct site_change){old.size | (heap_event_size(event) & adds), site,
+                                         (uint16_t)i, adds, is_temporary};
+        starts[site_shard(site) + 1]++;
     }
-    chunk->end = (struct height){(int64_t)bytes, (int64_t)overhead};
-    deal_sites(chunk, changes, count);
+    deal_sites(chunk, changes, (size_t)(change - changes), starts);
 }
 
 static void move_totals(struct alloc_totals *totals, struct height from, struct height to)
@@ -342,7 +334,7 @@ static void change_sites(const struct run *run, const struct chunk *chunk, size_
         site->count += change.allocates;
         site->bytes += change.size & ~freed;
         site->live_count += freed | 1;
-        site->live_bytes += (change.size ^ freed) - freed;
+        site->live_bytes += negate_if(change.size, freed);
         site->temporary_count += change.ends_temporary;
     }
 }

@@ -47,6 +47,12 @@ ALWAYS_INLINE uint32_t thread_known_site(const struct allocating_thread *thread,
     return known.site & -(uint32_t)(known.stack == stack);
 }
 
+/* One comparison, so that the compiler makes no branch on the kind. */
+ALWAYS_INLINE bool is_site_missing(const struct heap_event *event, uint32_t site)
+{
+    return (unsigned)heap_event_allocates(event) > site;
+}
+
 /* The site too, since another thread may have freed that block and been given its address. */
 ALWAYS_INLINE bool ends_temporary(const struct heap_event *free, uint32_t site,
                                   struct last_allocation last)

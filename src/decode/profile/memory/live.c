@@ -4,7 +4,7 @@
 #include <string.h>
 
 enum { MIN_SWEEP = 64, BUCKETS_FOR_EACH_DISPLACED = 8, MIN_LOAD_TO_GROW = 2 };
-enum { SHORTCUTS_FOR_EACH_REGION = 2, MIN_SHORTCUTS = 8 };
+enum { SHORTCUTS_FOR_EACH_REGION = 2, MIN_SHORTCUTS = 8, LOOKAHEAD = 32 };
 
 static struct live_region *region_of(const struct map_entry *entry)
 {
@@ -99,6 +99,7 @@ static bool insert(struct live_region *region, uint64_t entry)
 
 static void forget_shortcuts(struct live_shard *shard)
 {
+    shard->moves++;
     free(shard->shortcuts);
     shard->shortcuts = NULL;
     shard->shortcut_count = 0;
@@ -150,6 +151,7 @@ static struct live_region *rebuild(struct live_shard *shard, uint64_t key, struc
             insert(region, bucket->entries[live_first_way(ways)]);
     }
     release(old);
+    shard->moves += old != NULL;
     return use(shard, key, region);
 }
 
@@ -221,6 +223,63 @@ bool live_put(struct live *live, uint64_t address, struct live_block block,
         return true;
     region = rebuild(shard, key, region, 2 * region->bucket_count);
     return region && insert(region, entry);
+}
+
+/* The usual cases, with masks in place of a branch on whether it adds or removes. */
+ALWAYS_INLINE bool exchange_at_home(struct live_home home, struct live_change *change)
+{
+    uint64_t adds = -(uint64_t)(change->block.site != 0);
+    uint64_t tags = home.bucket->tags;
+    uint64_t matches = live_matches(tags, home.tag);
+    uint64_t ways = (matches & ~adds) | (~tags & LIVE_TAG_BITS & adds);
+    if (UNLIKELY(!ways))
+        return false;
+    unsigned way = live_first_way(ways);
+    uint64_t entry = home.bucket->entries[way];
+    struct live_block old = live_unpack(entry);
+    uint64_t doubts =
+        ((matches | tags / LIVE_PASSED) & adds) | ((uint16_t)(entry ^ change->address) & ~adds);
+    if (UNLIKELY(doubts) || UNLIKELY((old.size | change->block.size) >= LIVE_HUGE))
+        return false;
+    /* The way's tag is this one or none, and becomes the other. */
+    home.bucket->tags = tags ^ home.tag << 8 * way;
+    home.bucket->entries[way] = live_pack(change->address, change->block) & adds;
+    change->block.size = old.size;
+    change->block.site = old.site;
+    return true;
+}
+
+/* Returns whether the homes of other addresses are still the same. */
+static NOINLINE bool exchange_any(struct live *live, struct live_change *change, bool *fits)
+{
+    const struct live_shard *shard = shard_of(live, live_key(change->address));
+    size_t moves = shard->moves;
+    if (change->block.site)
+        *fits &= live_add(live, change->address, change->block, &change->block);
+    else
+        change->block = live_remove(live, change->address);
+    return shard->moves == moves;
+}
+
+bool live_exchange(struct live *live, struct live_change *changes, size_t count)
+{
+    bool fits = true;
+    for (size_t done = 0, next; done < count; done += next) {
+        struct live_home homes[LOOKAHEAD];
+        size_t ahead = MIN(count - done, LOOKAHEAD);
+        for (size_t i = 0; i < ahead; i++) {
+            homes[i] = live_home(live, changes[done + i].address);
+            __builtin_prefetch(homes[i].bucket);
+        }
+        for (next = 0; next < ahead;) {
+            struct live_home home = homes[next];
+            struct live_change *change = &changes[done + next++];
+            if (UNLIKELY(!home.bucket || !exchange_at_home(home, change)) &&
+                !exchange_any(live, change, &fits))
+                break;
+        }
+    }
+    return fits;
 }
 
 static bool share_shard(struct live_shard *shard, struct live_shard *copy)

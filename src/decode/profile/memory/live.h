@@ -51,6 +51,7 @@ struct live_shard {
     struct map regions;    /* by live_key */
     struct map huge_sizes; /* by address: those that are too large for an entry */
     size_t sweep_at;
+    size_t moves;                    /* rises when buckets move or go */
     struct live_shortcut *shortcuts; /* direct-mapped, and more than there are regions */
     size_t shortcut_count;
 };
@@ -84,6 +85,15 @@ struct live_block live_find(const struct live *live, uint64_t address);
 bool live_put(struct live *live, uint64_t address, struct live_block block,
               struct live_block *replaced);
 struct live_block live_take(struct live *live, uint64_t address);
+
+/* Adds the block, or without a site only removes one. It comes back with what was there before. */
+struct live_change {
+    uint64_t address;
+    struct live_block block;
+};
+
+/* Makes the changes in order, which is faster than one by one. False when out of memory. */
+bool live_exchange(struct live *live, struct live_change *changes, size_t count);
 
 /* Never 0. */
 ALWAYS_INLINE uint64_t live_key(uint64_t address)
@@ -228,38 +238,6 @@ ALWAYS_INLINE struct live_block live_remove(struct live *live, uint64_t address)
     struct live_block block = live_unpack(home.bucket->entries[way]);
     live_clear(home.bucket, way);
     return block;
-}
-
-/*
- * As live_add, or as live_remove for a block without a site. It has no branch on which of the two
- * it is, for events whose kinds follow no pattern.
- */
-ALWAYS_INLINE bool live_exchange(struct live *live, uint64_t address, struct live_block block,
-                                 struct live_block *removed)
-{
-    struct live_home home = live_home(live, address);
-    uint64_t adds = -(uint64_t)(block.site != 0);
-    if (LIKELY(home.bucket)) {
-        uint64_t tags = home.bucket->tags;
-        uint64_t matches = live_matches(tags, home.tag);
-        uint64_t ways = matches | (~tags & LIVE_TAG_BITS & adds);
-        unsigned way = live_first_way(ways | LIVE_PASSED >> 1);
-        uint64_t entry = home.bucket->entries[way];
-        uint64_t hinders_add = matches | tags / LIVE_PASSED | (block.size >= LIVE_HUGE);
-        uint64_t hinders_remove =
-            (uint16_t)(entry ^ address) | (live_unpack(entry).size == LIVE_HUGE);
-        if (LIKELY(!((hinders_add & adds) | (hinders_remove & ~adds) | !ways))) {
-            home.bucket->tags = (tags & ~(UINT64_C(0xff) << 8 * way)) | (home.tag & adds)
-                                                                            << 8 * way;
-            home.bucket->entries[way] = live_pack(address, block) & adds;
-            *removed = live_unpack(entry);
-            return true;
-        }
-    }
-    if (adds)
-        return live_put(live, address, block, removed);
-    *removed = live_take(live, address);
-    return true;
 }
 
 #endif
