@@ -9,6 +9,12 @@
 
 enum { HEAP_KINDS = EVENT_REALLOC - EVENT_ALLOC + 1 };
 
+/*
+ * Splitting each step on events among workers costs half as much again, and their data then moves
+ * between cores several times. Fewer workers than this only take one step each.
+ */
+enum { PACKED_MIN_WORKERS = 4 };
+
 /* No address space has room for a larger block. */
 #define HEAP_EVENT_MAX_SIZE ((UINT64_C(1) << 48) - 1)
 
@@ -113,7 +119,8 @@ ALWAYS_INLINE bool heap_event_allocates(const struct heap_event *event)
 /* For a free: an allocation that was not recorded came just before, so it ends no temporary. */
 ALWAYS_INLINE bool heap_event_is_late(const struct heap_event *event)
 {
-    return (heap_event_kind(event) == EVENT_FREE_LATE) | (heap_event_size(event) != 0);
+    return heap_event_kind(event) != EVENT_FREE &&
+           (heap_event_kind(event) == EVENT_FREE_LATE || heap_event_size(event));
 }
 
 ALWAYS_INLINE void heap_event_pack(const struct event *event, struct heap_event *out)

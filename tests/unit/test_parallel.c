@@ -223,7 +223,7 @@ static const struct shape shapes[] = {
     {17, 0, 1000, 100000, 0}, {MAX_LANES, 0, 60, 30000, 0},
 };
 
-static const unsigned pool_sizes[] = {1, 2, 5};
+static const unsigned pool_sizes[] = {1, 2, 4, 7};
 
 TEST(any_number_of_workers_gives_the_plain_tables)
 {

@@ -9,7 +9,7 @@
 #include <stdalign.h>
 
 /* Small batches stay in the cache. Large ones are for when several workers can apply each. */
-enum { SLOTS = 16, SMALL_BATCH = 4096, LARGE_SLOTS = 4, LARGE_BATCH = 65536, MANY_WORKERS = 4 };
+enum { SLOTS = 16, SMALL_BATCH = 4096, LARGE_SLOTS = 4, LARGE_BATCH = 65536 };
 
 struct batch_slot {
     alignas(64) struct packed_batch batch;
@@ -168,7 +168,7 @@ void replay_stream(struct replay *replay, const struct input *input, uint64_t st
 {
     struct profile *profile = replay->profile;
     struct workers *workers = replay->request->summary_only ? NULL : replay->request->workers;
-    bool has_many = workers_size(workers) >= MANY_WORKERS;
+    bool has_many = workers_size(workers) >= PACKED_MIN_WORKERS;
     size_t slots = !workers ? 2 : has_many ? LARGE_SLOTS : SLOTS;
     struct reading reading = {replay,
                               {.data = input->data, .size = input->size, .offset = offset},

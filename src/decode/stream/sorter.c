@@ -1,9 +1,11 @@
 #include "decode/stream/sorter.h"
 
+#include "common/ring.h"
 #include "decode/stream/decoding.h"
 
-/* In events. A window is what is decoded at a time: for one worker, it should stay in the cache. */
-enum { LONE_WINDOW = 8192, WINDOW_FOR_EACH_WORKER = 32768, MAX_WINDOW = 262144, MIN_QUOTA = 32 };
+/* In events. A window is what is decoded at a time: for few workers, it should stay in the cache.
+ */
+enum { SMALL_WINDOW = 8192, WINDOW_FOR_EACH_WORKER = 32768, MAX_WINDOW = 262144, MIN_QUOTA = 32 };
 
 /* A slice is one worker's task. It is sorted in pieces, by an index below the tick's bits. */
 enum { SLICE_EVENTS = 2048, INDEX_BITS = 12, MAX_PIECE = 1 << INDEX_BITS, MAX_DIGIT_BITS = 11 };
@@ -33,12 +35,13 @@ struct slice {
 };
 
 struct window {
-    const struct sorter_job *job;
+    struct sorter_job *job;
+    struct workers *sharing; /* NULL if they are too few to share a step */
     struct sorted_lane *lanes;
     size_t lane_count;
     uint64_t first_tick, last_tick, slice_ticks;
     struct slice *slices;
-    struct packed_batch *sorted;
+    struct packed_batch *slots, *sorted;
 };
 
 static uint64_t next_tick_of(const struct lane *lane)
@@ -301,12 +304,13 @@ static void sort_slice(void *context, size_t index)
     window->slices[index] = slice;
 }
 
-static void sort_window(struct window *window, struct sorter_job *job)
+static void sort_window(struct window *window)
 {
+    struct sorter_job *job = window->job;
     uint64_t span = window->last_tick - window->first_tick;
     window->slice_ticks = span / (packed_count(window->sorted) / SLICE_EVENTS + 1) + 1;
     size_t count = span / window->slice_ticks + 1;
-    workers_each(job->workers, count, sort_slice, window);
+    workers_each(window->sharing, count, sort_slice, window);
     for (const struct slice *slice = window->slices; slice < window->slices + count; slice++) {
         job->time_ns = MAX(job->time_ns, slice->last_ns);
         for (size_t kind = 0; kind < HEAP_KINDS; kind++) {
@@ -322,11 +326,20 @@ static size_t waiting_bytes(const struct lane *lane)
     return lane->bytes.count - lane->consumed;
 }
 
-/* Gives each lane a share of the window that follows how much it has waiting. */
-static bool prepare(struct sorter *sorter, const struct sorter_job *job)
+static void drop_batches(struct sorter *sorter)
 {
-    size_t workers = workers_size(job->workers);
-    size_t window = workers == 1 ? LONE_WINDOW : MIN(workers * WINDOW_FOR_EACH_WORKER, MAX_WINDOW);
+    packed_deinit(&sorter->decoded);
+    for (size_t slot = 0; slot < SORTER_SLOTS; slot++)
+        packed_deinit(&sorter->sorted[slot]);
+    sorter->capacity = 0;
+}
+
+/* Gives each lane a share of the window that follows how much it has waiting. */
+static bool prepare(struct sorter *sorter, const struct sorter_job *job,
+                    const struct workers *sharing)
+{
+    size_t window =
+        sharing ? MIN(workers_size(sharing) * WINDOW_FOR_EACH_WORKER, MAX_WINDOW) : SMALL_WINDOW;
     size_t total_bytes = 0;
     sorter->lanes.count = 0;
     ARRAY_EACH (job->lanes, struct lane, lane) {
@@ -340,11 +353,12 @@ static bool prepare(struct sorter *sorter, const struct sorter_job *job)
     }
     size_t capacity = window + MIN_QUOTA * sorter->lanes.count;
     if (capacity > sorter->capacity) {
-        packed_deinit(&sorter->decoded);
-        packed_deinit(&sorter->sorted);
-        sorter->capacity = 0;
+        drop_batches(sorter);
         capacity += capacity / 8;
-        if (!packed_init(&sorter->decoded, capacity) || !packed_init(&sorter->sorted, capacity) ||
+        bool fits = packed_init(&sorter->decoded, capacity);
+        for (size_t slot = 0; slot < SORTER_SLOTS; slot++)
+            fits &= packed_init(&sorter->sorted[slot], capacity);
+        if (!fits ||
             !array_reserve(&sorter->slices, sizeof(struct slice), capacity / SLICE_EVENTS + 1))
             return false;
         sorter->capacity = capacity;
@@ -358,20 +372,41 @@ static bool prepare(struct sorter *sorter, const struct sorter_job *job)
     return true;
 }
 
+static void sort_windows(void *context, struct ring *ring)
+{
+    struct window *window = context;
+    window->sorted = window->slots;
+    for (bool is_last = false; !is_last;) {
+        workers_each(window->sharing, window->lane_count, decode_lane, window);
+        is_last = close_window(window);
+        if (!packed_count(window->sorted))
+            continue;
+        sort_window(window);
+        window->sorted = &window->slots[ring_pass(ring)];
+    }
+}
+
+static void deliver_window(void *context, size_t slot)
+{
+    const struct window *window = context;
+    window->job->sink.take(window->job->sink.context, &window->slots[slot]);
+}
+
 bool sorter_run(struct sorter *sorter, struct sorter_job *job)
 {
-    if (!prepare(sorter, job))
+    struct workers *sharing =
+        workers_size(job->workers) >= PACKED_MIN_WORKERS ? job->workers : NULL;
+    if (!prepare(sorter, job, sharing))
         return false;
-    struct window window = {job, sorter->lanes.items, sorter->lanes.count,
-                            .slices = sorter->slices.items, .sorted = &sorter->sorted};
-    for (bool is_last = false; !is_last;) {
-        workers_each(job->workers, window.lane_count, decode_lane, &window);
-        is_last = close_window(&window);
-        if (!packed_count(window.sorted))
-            continue;
-        sort_window(&window, job);
-        job->sink.take(job->sink.context, window.sorted);
-    }
+    struct window window = {job,
+                            sharing,
+                            sorter->lanes.items,
+                            sorter->lanes.count,
+                            .slices = sorter->slices.items,
+                            .slots = sorter->sorted};
+    /* Workers that share each step have none to spare for taking the steps side by side. */
+    ring_run(sharing ? NULL : job->workers,
+             (struct ring_ends){SORTER_SLOTS, sort_windows, deliver_window, &window});
     ARRAY_EACH (&sorter->lanes, const struct sorted_lane, lane)
         job->damaged |= lane->damaged;
     return true;
@@ -381,7 +416,5 @@ void sorter_deinit(struct sorter *sorter)
 {
     array_deinit(&sorter->lanes);
     array_deinit(&sorter->slices);
-    packed_deinit(&sorter->decoded);
-    packed_deinit(&sorter->sorted);
-    sorter->capacity = 0;
+    drop_batches(sorter);
 }

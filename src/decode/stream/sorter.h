@@ -10,10 +10,12 @@
 #include "decode/packed.h"
 #include "decode/stream/lane.h"
 
+enum { SORTER_SLOTS = 4 };
+
 /* Holds only memory, which is kept from one cut to the next. All zeros is a new one. */
 struct sorter {
     struct array lanes, slices;
-    struct packed_batch decoded, sorted;
+    struct packed_batch decoded, sorted[SORTER_SLOTS];
     size_t capacity;
 };
 
@@ -23,8 +25,8 @@ struct sorter_job {
     struct tick_scale scale;
     uint64_t time_ns; /* of the latest event, and kept up to date */
     struct workers *workers;
-    struct packed_sink sink;
-    bool damaged; /* set if a lane held something that is not an event */
+    struct packed_sink sink; /* may be called on another thread, while the next window is sorted */
+    bool damaged;            /* set if a lane held something that is not an event */
 };
 
 /* Yields all events up to the cut. False, with none taken, if memory is short or lanes too many. */

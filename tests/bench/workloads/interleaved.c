@@ -39,7 +39,7 @@ void timed_each(struct workers *workers, size_t count, task_function *run,
 /* Each task goes to the core that is free first. */
 void timed_each(struct workers *workers, size_t count, task_function *run, void *context)
 {
-    if (!cores) {
+    if (!cores || !workers) {
         real_each(workers, count, run, context);
         return;
     }

@@ -13,7 +13,7 @@
 enum { MAX_SITES_WITH_STACKS = LIVE_MAX_SITES - (1 << 20) };
 
 /* With fewer sites than this, they stay in the cache without help. */
-enum { FEW_SITES = 1 << 11, LOOKAHEAD = 64, MIN_KNOWN_SITES = 16 };
+enum { FEW_SITES = 1 << 14, LOOKAHEAD = 32, EVENTS_AHEAD = 128, MIN_KNOWN_SITES = 16 };
 
 uint64_t allocs_whole(const struct profile *profile, uint64_t count)
 {
@@ -110,15 +110,18 @@ ALWAYS_INLINE struct site_row *subtract(struct allocs *allocs, uint32_t id, stru
     return site;
 }
 
-/* Counts a block that has become live, in the place of `old`. */
-ALWAYS_INLINE struct site_row *add(struct profile *profile, uint64_t time_ns, uint32_t id,
-                                   struct weight weight, struct live_block old)
+/* A block whose address has been given out again must have been freed. */
+static void drop_unseen(struct profile *profile, struct live_block block)
 {
-    struct allocs *allocs = profile->allocs;
-    if (UNLIKELY(old.site)) {
-        allocs->totals.unseen_frees++;
-        subtract(allocs, old.site, allocs_weigh(profile, old, allocs_are_exact(profile)));
-    }
+    if (!block.site)
+        return;
+    profile->allocs->totals.unseen_frees++;
+    subtract(profile->allocs, block.site, allocs_weigh(profile, block, allocs_are_exact(profile)));
+}
+
+ALWAYS_INLINE struct site_row *add(struct allocs *allocs, uint64_t time_ns, uint32_t id,
+                                   struct weight weight)
+{
     struct site_row *site = site_to_change(allocs, id);
     site->live_count += weight.count;
     site->live_bytes += weight.bytes;
@@ -173,73 +176,108 @@ static void undo_resize(struct profile *profile, const struct event *event)
         return;
     struct freed *freed = &thread->resizing;
     struct weight weight = allocs_weigh(profile, freed->block, allocs_are_exact(profile));
-    struct live_block old;
+    struct live_block old = {0};
     profile->process->row.out_of_memory |=
         !live_add(&profile->allocs->live, event->field[FREE_ADDRESS], freed->block, &old);
-    struct site_row *site = add(profile, event->time, freed->block.site, weight, old);
+    drop_unseen(profile, old);
+    struct site_row *site = add(profile->allocs, event->time, freed->block.site, weight);
     if (freed->was_temporary)
         site->temporary_count -= weight.count;
     freed->block.site = 0;
 }
 
-/* `site` is an allocation's, and `old` is the block that the event has removed. */
-ALWAYS_INLINE void count_event(struct profile *profile, const struct heap_event *event,
-                               uint32_t site, struct live_block old, bool is_exact)
+/* For what the address's home could not take. Clears `homes_hold` if other homes have moved. */
+static NOINLINE struct live_block exchange(struct profile *profile, uint64_t address,
+                                           struct live_block block, bool *homes_hold)
 {
-    struct allocating_thread *thread = thread_of(profile, event->thread);
-    if (UNLIKELY(!thread))
-        return;
-    if (site) {
-        struct live_block block = {heap_event_size(event), site};
-        struct weight weight = allocs_weigh(profile, block, is_exact);
-        allocs_count(profile->allocs, add(profile, event->time, site, weight, old),
-                     threads_row(event->thread), block.size, weight);
-        thread->last = (struct last_allocation){event->address, site};
-        return;
+    struct live_change change = {address, block};
+    bool fits = true;
+    *homes_hold = live_exchange_one(&profile->allocs->live, &change, &fits);
+    profile->process->row.out_of_memory |= !fits;
+    return change.block;
+}
+
+/* These two return whether the homes of later events are still valid. */
+ALWAYS_INLINE bool allocate(struct profile *profile, struct allocating_thread *thread,
+                            const struct heap_event *event, struct live_home home, bool is_exact)
+{
+    struct live_block block = {heap_event_size(event), thread_known_site(thread, event->stack)};
+    if (UNLIKELY(!block.site) && !(block.site = remember_site(profile, thread, event)))
+        return true;
+    bool homes_hold = true;
+    if (UNLIKELY(!live_add_at(home, event->address, block))) {
+        bool hold;
+        drop_unseen(profile, exchange(profile, event->address, block, &hold));
+        homes_hold = hold;
     }
-    bool is_temporary = ends_temporary(event, old.site, thread->last);
-    if (LIKELY(old.site)) {
-        struct weight weight = allocs_weigh(profile, old, is_exact);
-        subtract(profile->allocs, old.site, weight)->temporary_count +=
+    struct weight weight = allocs_weigh(profile, block, is_exact);
+    allocs_count(profile->allocs, add(profile->allocs, event->time, block.site, weight),
+                 threads_row(event->thread), block.size, weight);
+    thread->last = (struct last_allocation){event->address, block.site};
+    return homes_hold;
+}
+
+ALWAYS_INLINE bool release(struct profile *profile, struct allocating_thread *thread,
+                           const struct heap_event *event, struct live_home home, bool is_exact)
+{
+    struct live_block block;
+    bool homes_hold = true;
+    if (UNLIKELY(!live_remove_at(home, event->address, &block))) {
+        bool hold;
+        block = exchange(profile, event->address, (struct live_block){0}, &hold);
+        homes_hold = hold;
+    }
+    bool is_temporary = ends_temporary(event, block.site, thread->last);
+    if (LIKELY(block.site)) {
+        struct weight weight = allocs_weigh(profile, block, is_exact);
+        subtract(profile->allocs, block.site, weight)->temporary_count +=
             weight.count & -(uint64_t)is_temporary;
     }
     if (UNLIKELY(heap_event_kind(event) == EVENT_REALLOC_FREE))
-        thread->resizing = (struct freed){old, is_temporary};
+        thread->resizing = (struct freed){block, is_temporary};
+    return homes_hold;
 }
 
-/* In steps, so that within each the cache misses of all events overlap. */
-static void apply_few(struct profile *profile, const struct heap_event *events, size_t count)
+/* With no branch on the kind, so that all of the loads are under way at once. */
+static void prefetch_sites(struct allocs *allocs, const struct heap_event *events, size_t count)
 {
-    struct allocs *allocs = profile->allocs;
-    struct live_change changes[LOOKAHEAD];
-    uint32_t sites[LOOKAHEAD];
-    for (size_t i = 0; i < count; i++) {
-        const struct heap_event *event = &events[i];
+    for (const struct heap_event *event = events; event < events + count; event++) {
         const struct allocating_thread *thread =
             TABLE_ROW(&allocs->threads, struct allocating_thread, event->thread);
-        /* A free has stack 0, which is never known. */
-        uint32_t site =
-            LIKELY(thread && thread->known) ? thread_known_site(thread, event->stack) : 0;
-        if (UNLIKELY(is_site_missing(event, site)))
-            site = allocs_site_of(profile, event);
-        changes[i].address = event->address;
-        changes[i].block.size = heap_event_size(event);
-        changes[i].block.site = sites[i] = site;
-    }
-    profile->process->row.out_of_memory |= !live_exchange(&allocs->live, changes, count);
-    for (size_t i = 0; allocs->sites.count > FEW_SITES && i < count; i++) {
-        const struct site_row *site =
-            ARRAY_AT(&allocs->sites, struct site_row, MAX(sites[i], changes[i].block.site));
+        if (!thread || !thread->known)
+            continue;
+        const struct site_row *site = ARRAY_AT(&allocs->sites, struct site_row,
+                                               thread->known[event->stack & thread->mask].site);
         __builtin_prefetch(site);
         __builtin_prefetch(&site->peak_number);
     }
-    if (LIKELY(allocs_are_exact(profile))) {
-        for (size_t i = 0; i < count; i++)
-            count_event(profile, &events[i], sites[i], changes[i].block, true);
-    } else {
-        for (size_t i = 0; i < count; i++)
-            count_event(profile, &events[i], sites[i], changes[i].block, false);
+}
+
+/* Fetches the buckets of all the events first. Returns how many it has applied. */
+ALWAYS_INLINE size_t apply_few(struct profile *profile, const struct heap_event *events,
+                               size_t count, bool is_exact)
+{
+    struct allocs *allocs = profile->allocs;
+    struct live_home homes[LOOKAHEAD];
+    for (size_t i = 0; i < count; i++) {
+        homes[i] = live_home(&allocs->live, events[i].address);
+        __builtin_prefetch(homes[i].bucket);
+        /* Another core may have written them. */
+        __builtin_prefetch((const char *)((uintptr_t)&events[i] + EVENTS_AHEAD * sizeof *events));
     }
+    if (allocs->sites.count > FEW_SITES)
+        prefetch_sites(allocs, events, count);
+    for (size_t i = 0; i < count; i++) {
+        const struct heap_event *event = &events[i];
+        struct allocating_thread *thread = thread_of(profile, event->thread);
+        if (UNLIKELY(!thread))
+            continue;
+        if (UNLIKELY(heap_event_allocates(event)
+                         ? !allocate(profile, thread, event, homes[i], is_exact)
+                         : !release(profile, thread, event, homes[i], is_exact)))
+            return i + 1;
+    }
+    return count;
 }
 
 void allocs_apply(struct profile *profile, const struct heap_event *events, size_t count)
@@ -247,8 +285,11 @@ void allocs_apply(struct profile *profile, const struct heap_event *events, size
     process_reach_time(profile->process, events[count - 1].time);
     if (allocs_would_share(profile, count) && allocs_apply_in_parallel(profile, events, count))
         return;
-    for (size_t done = 0; done < count; done += LOOKAHEAD)
-        apply_few(profile, events + done, MIN(count - done, LOOKAHEAD));
+    for (size_t done = 0; done < count;) {
+        size_t few = MIN(count - done, LOOKAHEAD);
+        done += LIKELY(allocs_are_exact(profile)) ? apply_few(profile, events + done, few, true)
+                                                  : apply_few(profile, events + done, few, false);
+    }
 }
 
 static size_t apply_run(struct profile *profile, void *state, const struct event *events,

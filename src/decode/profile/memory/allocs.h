@@ -102,7 +102,7 @@ ALWAYS_INLINE bool allocs_are_exact(const struct profile *profile)
 ALWAYS_INLINE bool allocs_would_share(const struct profile *profile, size_t count)
 {
     return count >= ALLOCS_MIN_SHARED && allocs_are_exact(profile) &&
-           workers_size(profile->workers) > 1;
+           workers_size(profile->workers) >= PACKED_MIN_WORKERS;
 }
 
 /* What one recorded block stands for: the inverse of its chance to be picked. */

@@ -44,13 +44,7 @@ bool allocs_apply_in_parallel(struct profile *profile, const struct heap_event *
 ALWAYS_INLINE uint32_t thread_known_site(const struct allocating_thread *thread, uint32_t stack)
 {
     struct known_site known = thread->known[stack & thread->mask];
-    return known.site & -(uint32_t)(known.stack == stack);
-}
-
-/* One comparison, so that the compiler makes no branch on the kind. */
-ALWAYS_INLINE bool is_site_missing(const struct heap_event *event, uint32_t site)
-{
-    return (unsigned)heap_event_allocates(event) > site;
+    return known.stack == stack ? known.site : 0;
 }
 
 /* The site too, since another thread may have freed that block and been given its address. */

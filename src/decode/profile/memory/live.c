@@ -249,8 +249,7 @@ ALWAYS_INLINE bool exchange_at_home(struct live_home home, struct live_change *c
     return true;
 }
 
-/* Returns whether the homes of other addresses are still the same. */
-static NOINLINE bool exchange_any(struct live *live, struct live_change *change, bool *fits)
+NOINLINE bool live_exchange_one(struct live *live, struct live_change *change, bool *fits)
 {
     const struct live_shard *shard = shard_of(live, live_key(change->address));
     size_t moves = shard->moves;
@@ -275,7 +274,7 @@ bool live_exchange(struct live *live, struct live_change *changes, size_t count)
             struct live_home home = homes[next];
             struct live_change *change = &changes[done + next++];
             if (UNLIKELY(!home.bucket || !exchange_at_home(home, change)) &&
-                !exchange_any(live, change, &fits))
+                !live_exchange_one(live, change, &fits))
                 break;
         }
     }

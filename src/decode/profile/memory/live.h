@@ -95,6 +95,12 @@ struct live_change {
 /* Makes the changes in order, which is faster than one by one. False when out of memory. */
 bool live_exchange(struct live *live, struct live_change *changes, size_t count);
 
+/*
+ * Makes a change of any kind. Returns whether the homes of other addresses are still valid. Clears
+ * `fits` when out of memory.
+ */
+bool live_exchange_one(struct live *live, struct live_change *change, bool *fits);
+
 /* Never 0. */
 ALWAYS_INLINE uint64_t live_key(uint64_t address)
 {
@@ -197,16 +203,23 @@ ALWAYS_INLINE void live_prefetch(struct live *live, uint64_t address)
         __builtin_prefetch(home.bucket);
 }
 
+/* The usual case of live_add, for the address's home. It leaves all homes valid. */
+ALWAYS_INLINE bool live_add_at(struct live_home home, uint64_t address, struct live_block block)
+{
+    if (UNLIKELY(!home.bucket || block.size >= LIVE_HUGE || home.bucket->tags >= LIVE_PASSED ||
+                 !(~home.bucket->tags & LIVE_TAG_BITS) ||
+                 live_matches(home.bucket->tags, home.tag)))
+        return false;
+    live_fill(home.bucket, home.tag, live_pack(address, block));
+    return true;
+}
+
 /* False when out of memory. `replaced` is the block that had the address until now. */
 ALWAYS_INLINE bool live_add(struct live *live, uint64_t address, struct live_block block,
                             struct live_block *replaced)
 {
-    struct live_home home = live_home(live, address);
-    if (UNLIKELY(!home.bucket || block.size >= LIVE_HUGE || home.bucket->tags >= LIVE_PASSED ||
-                 !(~home.bucket->tags & LIVE_TAG_BITS) ||
-                 live_matches(home.bucket->tags, home.tag)))
+    if (!live_add_at(live_home(live, address), address, block))
         return live_put(live, address, block, replaced);
-    live_fill(home.bucket, home.tag, live_pack(address, block));
     *replaced = (struct live_block){0};
     return true;
 }
@@ -229,15 +242,23 @@ ALWAYS_INLINE struct live_block live_get(struct live *live, uint64_t address)
     return way < LIVE_WAYS ? live_unpack(home.bucket->entries[way]) : live_find(live, address);
 }
 
-ALWAYS_INLINE struct live_block live_remove(struct live *live, uint64_t address)
+/* Likewise for live_remove. */
+ALWAYS_INLINE bool live_remove_at(struct live_home home, uint64_t address,
+                                  struct live_block *removed)
 {
-    struct live_home home = live_home(live, address);
     unsigned way = live_usual_way(home, address);
     if (way == LIVE_WAYS)
-        return live_take(live, address);
-    struct live_block block = live_unpack(home.bucket->entries[way]);
+        return false;
+    *removed = live_unpack(home.bucket->entries[way]);
     live_clear(home.bucket, way);
-    return block;
+    return true;
+}
+
+ALWAYS_INLINE struct live_block live_remove(struct live *live, uint64_t address)
+{
+    struct live_block block;
+    return live_remove_at(live_home(live, address), address, &block) ? block
+                                                                     : live_take(live, address);
 }
 
 #endif
