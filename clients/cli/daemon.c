@@ -14,6 +14,8 @@ static void write_status(const struct text *text, const cJSON *status)
     if (json_u64(status, "reader_rss_bytes", 0))
         text_line(text, "Symbols    %s resident in the child that reads them",
                   figure_bytes_in(status, "reader_rss_bytes").text);
+    if (json_get(status, "workers"))
+        text_line(text, "Workers    %s", figure_count_in(status, "workers").text);
     text_line(text, "Sessions   %s, of which %s running", figure_count_in(status, "sessions").text,
               figure_count_in(status, "running").text);
     text_wrap(text, "Stored     ", "%s of %s in %s", figure_bytes_in(status, "stored_bytes").text,

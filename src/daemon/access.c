@@ -24,7 +24,7 @@ bool daemon_lets_inspect(uid_t user, pid_t tid)
 
 bool daemon_admits(const struct daemon *daemon, uid_t user)
 {
-    ARRAY_EACH (&daemon->allowed_users, const uid_t, allowed) {
+    ARRAY_EACH (&daemon->options.allowed_users, const uid_t, allowed) {
         if (*allowed == user)
             return true;
     }

@@ -8,6 +8,7 @@
 #include "common/array.h"
 #include "common/registry.h"
 #include "common/workers.h"
+#include "daemon/options.h"
 #include "protocol/address.h"
 #include "protocol/json.h"
 
@@ -15,13 +16,19 @@
 #include <stdatomic.h>
 #include <uv.h>
 
+struct event;
+struct session;
+
 struct daemon {
     /* Fixed before any other thread starts. */
-    cJSON *options;
-    struct address upstream;    /* its size is 0 unless this is a forwarder */
-    struct array allowed_users; /* uid_t */
-    struct array addresses;     /* that it listens on */
-    char token[TOKEN_MAX];      /* empty unless something needs it */
+    struct daemon_options options;
+    const struct service *const *services; /* both lists are in main.c, and end with NULL */
+    const struct feature *const *features;
+    /* Gives a new session its id, which comes from the store or from the daemon upstream. */
+    int (*number_session)(struct session *session, const struct event *process,
+                          struct error *error);
+    struct array addresses; /* that it listens on */
+    char token[TOKEN_MAX];  /* empty unless something needs it */
     uint64_t start_ns;
 
     struct workers *workers;
@@ -47,13 +54,10 @@ struct daemon {
 
 /* A part that lives as long as the daemon. All run on the loop's thread, and any may be NULL. */
 struct service {
-    int order; /* they start in this order, and stop in the reverse */
     int (*start)(struct daemon *daemon, struct error *error);
     void (*each_second)(struct daemon *daemon);
     void (*stop)(struct daemon *daemon);
 };
-
-REGISTRY_DECLARE(services, struct service);
 
 /* Safe on any thread. The daemon ends its sessions, saves them, and exits. */
 void daemon_stop(struct daemon *daemon);

@@ -8,7 +8,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-enum { MAX_SERVICES = 32, STACK_SIZE = 8 << 20 };
+enum { STACK_SIZE = 8 << 20 };
 
 struct call {
     void (*work)(struct daemon *daemon, void *argument);
@@ -115,16 +115,10 @@ static void on_signal(uv_signal_t *handle, int number)
 static void on_timer(uv_timer_t *timer)
 {
     struct daemon *daemon = timer->loop->data;
-    REGISTRY_EACH (services, service) {
-        if (service->each_second)
-            service->each_second(daemon);
+    for (const struct service *const *service = daemon->services; *service; service++) {
+        if ((*service)->each_second)
+            (*service)->each_second(daemon);
     }
-}
-
-static int by_order(const void *a, const void *b)
-{
-    return COMPARE((*(const struct service *const *)a)->order,
-                   (*(const struct service *const *)b)->order);
 }
 
 /* libuv ends the process when it closes a descriptor of its own that is below 3. */
@@ -160,13 +154,10 @@ int loop_run(struct daemon *daemon, void (*ready)(struct daemon *daemon), struct
     if (rc < 0)
         return error_set(error, -EIO, "cannot start the event loop: %s", uv_strerror(rc));
 
-    const struct service *ordered[MAX_SERVICES];
-    REGISTRY_EACH (services, service)
-        ordered[service_index] = service;
-    qsort(ordered, REGISTRY_COUNT(services), sizeof(void *), by_order);
+    const struct service *const *services = daemon->services;
     size_t started = 0;
-    while (rc == 0 && started < REGISTRY_COUNT(services)) {
-        rc = ordered[started]->start ? ordered[started]->start(daemon, error) : 0;
+    while (rc == 0 && services[started]) {
+        rc = services[started]->start ? services[started]->start(daemon, error) : 0;
         started += rc == 0;
     }
     if (rc == 0) {
@@ -175,8 +166,8 @@ int loop_run(struct daemon *daemon, void (*ready)(struct daemon *daemon), struct
     }
     run_calls(daemon, atomic_exchange(&calls->waiting, &no_more_calls));
     while (started--) {
-        if (ordered[started]->stop)
-            ordered[started]->stop(daemon);
+        if (services[started]->stop)
+            services[started]->stop(daemon);
     }
     return rc;
 }

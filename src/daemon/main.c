@@ -1,14 +1,26 @@
 #include "common/clock.h"
 #include "common/io.h"
-#include "daemon/daemon.h"
+#include "daemon/control/http/http.h"
+#include "daemon/control/parts.h"
+#include "daemon/control/sockets.h"
+#include "daemon/inspect/features.h"
 #include "daemon/inspect/tracer/tracer.h"
+#include "daemon/sessions/analyses.h"
+#include "daemon/sessions/forks.h"
+#include "daemon/sessions/runs.h"
+#include "daemon/sessions/sessions.h"
+#include "daemon/sessions/store.h"
+#include "daemon/sources/hellos.h"
+#include "daemon/sources/managed.h"
+#include "daemon/sources/upstream.h"
+#include "daemon/symbols/naming.h"
 #include "daemon/symbols/reader.h"
+#include "daemon/symbols/symbolizer.h"
 #include "protocol/json_shortage.h"
 #include "protocol/launch.h"
 #include "protocol/options.h"
 
 #include <fcntl.h>
-#include <pwd.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
@@ -16,16 +28,45 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-OPTION(help, "taplined", "help", 'h', OPTION_FLAG, NULL, "Show this text");
-OPTION(version, "taplined", "version", 0, OPTION_FLAG, NULL, "Show the version");
-OPTION(allow_user, "taplined", "allow-user", 0, OPTION_TEXTS, "USER",
-       "Let this user in on --listen unix:PATH");
-OPTION(workers, "taplined", "workers", 0, OPTION_COUNT, "N",
-       "Threads that compute at a time (one for each core)");
-OPTION(detach, "taplined", "detach", 0, OPTION_FLAG, NULL, NULL);
-OPTION(forward, "taplined", "forward", 0, OPTION_TEXT, NULL, NULL);
-OPTION(read_symbols, "taplined", SYMBOL_READER_OPTION, 0, OPTION_FLAG, NULL, NULL);
-OPTION(tracer_job, "taplined", TRACER_OPTION, 0, OPTION_TEXT, NULL, NULL);
+/* They start in this order, and stop in the reverse. */
+static const struct service *const services[] = {
+    &runs_service,
+    &forks_service,
+    &symbolizer_service,
+    &forwarder_service,
+    &hellos_service,
+    &sockets_service,
+    /* The sockets' files go only after the sessions are saved for the next daemon. */
+    &listeners_service,
+    &sessions_service,
+    /* Stops ahead of the sessions, so that a process that began before the stop is among them. */
+    &last_hellos_service,
+    &store_service,
+    /* These two come last, since they need all else to be there. */
+    &http_service,
+    &readiness_service,
+    NULL,
+};
+
+/* Each hook of `struct feature` is called in this order. */
+static const struct feature *const features[] = {
+    &analyses_feature,
+    &detach_feature,
+    &forks_feature,
+    /* Settling Mono brings in more events, whose code then needs names. */
+    &managed_feature,
+    &naming_feature,
+    &rss_feature,
+    &sampling_start_feature,
+    &scan_feature,
+    /* Acts on the figure that rss_feature has just read. */
+    &triggers_feature,
+    &unprofiled_feature,
+    &upstream_feature,
+    &wall_feature,
+    NULL,
+};
+_Static_assert(ARRAY_SIZE(features) <= MAX_FEATURES + 1, "a session has room for each state");
 
 static void raise_limit(__rlimit_resource_t resource)
 {
@@ -65,80 +106,54 @@ static void prepare_process(void)
     raise_limit(RLIMIT_NOFILE);
 }
 
-static int allow_user(struct daemon *daemon, const char *name, struct error *error)
-{
-    const struct passwd *account = getpwnam(name);
-    char *end;
-    uid_t uid = (uid_t)strtoul(name, &end, 10);
-    if (!account && (*end || end == name))
-        return error_set(error, -EINVAL, "--allow-user: there is no user '%s'", name);
-    uid = account ? account->pw_uid : uid;
-    return array_append(&daemon->allowed_users, sizeof uid, &uid, 1) ? 0 : error_memory(error);
-}
-
-static int configure(struct daemon *daemon, struct error *error)
-{
-    uint64_t workers = json_u64(daemon->options, "workers", workers_default_size());
-    if (workers < 1 || workers > WORKERS_MAX_SIZE)
-        return error_set(error, -EINVAL, "--workers must be from 1 to %d", WORKERS_MAX_SIZE);
-    if (!(daemon->workers = workers_create((unsigned)workers, WORKERS_MAX_SIZE)))
-        return error_memory(error);
-    const char *upstream = json_text(daemon->options, "forward", NULL);
-    int rc = upstream ? address_parse(upstream, error, &daemon->upstream) : 0;
-    if (rc == 0 && upstream)
-        rc = address_token(error, daemon->token);
-    const cJSON *user;
-    cJSON_ArrayForEach (user, json_get(daemon->options, "allow_user"))
-        rc = rc < 0 ? rc : allow_user(daemon, user->valuestring, error);
-    return rc;
-}
-
 static void on_ready(struct daemon *daemon)
 {
-    if (json_flag(daemon->options, "detach"))
+    if (daemon->options.is_detached)
         close(LAUNCH_STATUS_FD);
 }
 
-static int serve(struct daemon *daemon, int argc, char **argv, struct error *error)
+static int serve(struct daemon *daemon, struct error *error)
 {
-    int first_operand = options_parse("taplined", argc, argv, false, error, daemon->options);
-    if (first_operand < 0)
-        return first_operand;
-    if (first_operand < argc)
-        return error_set(error, -EINVAL, "unexpected argument '%s'; see --help",
-                         argv[first_operand]);
-    if (json_flag(daemon->options, "version")) {
+    if (daemon->options.is_detached)
+        detach();
+    prepare_process();
+    if (!(daemon->workers = workers_create(daemon->options.workers, WORKERS_MAX_SIZE)))
+        return error_memory(error);
+    int rc = daemon->options.upstream.size ? address_token(error, daemon->token) : 0;
+    return rc < 0 ? rc : loop_run(daemon, on_ready, error);
+}
+
+static int play_role(struct daemon *daemon, struct error *error)
+{
+    switch (daemon->options.role) {
+    case ROLE_VERSION:
         puts("taplined " TAPLINE_VERSION);
         return 0;
-    }
-    if (json_flag(daemon->options, "help")) {
+    case ROLE_HELP:
         puts("Usage: taplined [OPTIONS]\n\nThe Tapline daemon. It stays in the foreground.\n");
         options_write_help(stdout, "taplined");
         return 0;
-    }
-    if (json_flag(daemon->options, "read_symbols"))
+    case ROLE_SYMBOL_READER:
         symbol_reader_serve();
-    if (json_get(daemon->options, "tracer_job"))
-        tracer_serve(json_text(daemon->options, "tracer_job", ""));
-    if (json_flag(daemon->options, "detach"))
-        detach();
-    prepare_process();
-    int rc = configure(daemon, error);
-    return rc < 0 ? rc : loop_run(daemon, on_ready, error);
+    case ROLE_TRACER:
+        tracer_serve(daemon->options.tracer_job);
+    default:
+        return serve(daemon, error);
+    }
 }
 
 int main(int argc, char **argv)
 {
     /* Static, because clients' threads go on using it until the process is gone. */
-    static struct daemon daemon;
+    static struct daemon daemon = {.services = services, .features = features};
     json_count_shortages();
-    daemon.options = cJSON_CreateObject();
     daemon.start_ns = clock_now_ns();
     struct error error;
-    int rc = serve(&daemon, argc, argv, &error);
+    int rc = daemon_options_parse(argc, argv, &error, &daemon.options);
+    rc = rc < 0 ? rc : play_role(&daemon, &error);
     if (rc == 0)
         return 0;
-    if (!json_flag(daemon.options, "detach"))
+    if (!daemon.options.is_detached)
         fprintf(stderr, "taplined: %s\n", error.message);
     else if (rc != -EADDRINUSE) /* another one won the race, which serves just as well */
         io_write_all(LAUNCH_STATUS_FD, error.message, strlen(error.message));

@@ -1,6 +1,7 @@
 /* Ends the session of an attached process, when asked to or when its --duration is over. */
 #include "common/clock.h"
 #include "daemon/control/connection.h"
+#include "daemon/control/parts.h"
 #include "daemon/sessions/runs.h"
 #include "daemon/sources/collector.h"
 
@@ -32,7 +33,7 @@ static void end_if_overdue(struct session *session, void *state, bool asked)
 {
     bool *ending = state;
     struct collector *collector = session->collector;
-    uint64_t duration_ns = session->run ? json_u64(session->run->options, "duration", 0) : 0;
+    uint64_t duration_ns = run_options(session->run)->duration_ns;
     if (asked || *ending || !duration_ns ||
         clock_now_ns() - collector->lanes.start_ns < duration_ns + NS_PER_S)
         return;
@@ -41,9 +42,8 @@ static void end_if_overdue(struct session *session, void *state, bool asked)
     collector_end(collector, STATE_DETACHED);
 }
 
-static const struct feature detach_feature = {
+const struct feature detach_feature = {
     .state_size = sizeof(bool), .tick = end_if_overdue, .command = take_command};
-REGISTER(session_features, detach_feature);
 
 /* Succeeds for a session that has ended too, since the hooks may still have to be taken out. */
 static int detach(struct connection *connection, const cJSON *params, struct error *error,

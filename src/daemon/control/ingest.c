@@ -106,7 +106,7 @@ static int ingest(struct connection *connection, const cJSON *params, struct err
 {
     (void)params;
     (void)result;
-    if (connection->daemon->upstream.size)
+    if (connection->daemon->options.upstream.size)
         return error_set(error, -ENOTSUP, "a forwarder keeps no sessions");
     connection->afterwards = serve;
     return 0;

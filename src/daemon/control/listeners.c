@@ -4,11 +4,11 @@
  */
 #include "common/hash.h"
 #include "common/io.h"
+#include "daemon/control/parts.h"
 #include "daemon/control/sockets.h"
 #include "daemon/control/token.h"
 #include "daemon/sessions/runs.h"
 #include "daemon/sessions/sessions.h"
-#include "protocol/options.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
@@ -27,9 +27,6 @@ struct listener {
     int fd;
     struct stat file; /* as it was bound */
 };
-
-OPTION(listen, "taplined", "listen", 0, OPTION_TEXTS, "ADDRESS",
-       "Also listen on unix:PATH or tcp:IP:PORT");
 
 static bool is_served(const struct address *address)
 {
@@ -90,8 +87,8 @@ static int listen_on(struct daemon *daemon, const struct address *address, mode_
 static int listen_on_all(struct daemon *daemon, struct error *error)
 {
     struct address address;
-    if (daemon->upstream.size) {
-        int rc = address_forwarder(&daemon->upstream, error, &address);
+    if (daemon->options.upstream.size) {
+        int rc = address_forwarder(&daemon->options.upstream, error, &address);
         return rc < 0 ? rc : listen_on(daemon, &address, 0700, error);
     }
     static const char *const names[] = {"control.sock", "agent.sock"};
@@ -100,13 +97,10 @@ static int listen_on_all(struct daemon *daemon, struct error *error)
         rc = address_runtime(names[i], error, &address);
         rc = rc < 0 ? rc : listen_on(daemon, &address, 0700, error);
     }
-    const cJSON *extra;
-    cJSON_ArrayForEach (extra, json_get(daemon->options, "listen")) {
-        rc = rc < 0 ? rc : address_parse(extra->valuestring, error, &address);
-        /* Credentials decide who gets in, but allowed users have to reach the socket first. */
-        rc = rc < 0 ? rc
-                    : listen_on(daemon, &address, daemon->allowed_users.count ? 0777 : 0700, error);
-    }
+    /* Credentials decide who gets in, but allowed users have to reach the socket first. */
+    mode_t mode = daemon->options.allowed_users.count ? 0777 : 0700;
+    ARRAY_EACH (&daemon->options.listen, const struct address, extra)
+        rc = rc < 0 ? rc : listen_on(daemon, extra, mode, error);
     return rc;
 }
 
@@ -150,8 +144,9 @@ static void await_predecessor(struct daemon *daemon)
 {
     struct address first;
     struct error error;
-    if ((daemon->upstream.size ? address_forwarder(&daemon->upstream, &error, &first)
-                               : address_runtime("control.sock", &error, &first)) < 0)
+    if ((daemon->options.upstream.size
+             ? address_forwarder(&daemon->options.upstream, &error, &first)
+             : address_runtime("control.sock", &error, &first)) < 0)
         return;
     struct sockaddr_un name = {.sun_family = AF_UNIX};
     snprintf(name.sun_path + 1, sizeof name.sun_path - 1, "tapline-%u-%016" PRIx64, geteuid(),
@@ -181,7 +176,7 @@ static int start(struct daemon *daemon, struct error *error)
 /* The next command starts another, which finds the stored sessions. */
 static bool leave_if_idle(struct daemon *daemon)
 {
-    bool leaves = json_flag(daemon->options, "detach") && !runs_count(daemon) &&
+    bool leaves = daemon->options.is_detached && !runs_count(daemon) &&
                   !sessions_count(daemon).running && !daemon->connections;
     if (leaves)
         daemon_stop(daemon);
@@ -221,6 +216,4 @@ static void each_second(struct daemon *daemon)
         regain_files(daemon);
 }
 
-/* Early, so that the sockets go only after the sessions are saved for the next daemon. */
-static const struct service listeners_service = {10, start, each_second, stop};
-REGISTER(services, listeners_service);
+const struct service listeners_service = {start, each_second, stop};

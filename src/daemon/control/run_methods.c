@@ -58,7 +58,7 @@ static int begin(struct connection *connection, const cJSON *params, struct erro
 
 static bool is_in_run(const struct session *session, const void *run)
 {
-    return session->process[PROCESS_RUN] == ((const struct run *)run)->key;
+    return session->process[PROCESS_RUN] == ((const struct run *)run)->options.key;
 }
 
 /* So that a program which the agent never entered is listed, with the reason, and not missing. */
@@ -68,8 +68,8 @@ static struct session *stand_in(struct run *run, const cJSON *params, int status
     int size = snprintf(text, sizeof text, "%.255s%c%.2000s", json_text(params, "name", ""), '\0',
                         json_text(params, "command", ""));
     struct event process = {.kind = EVENT_PROCESS,
-                            .field = {[PROCESS_PID] = (uint64_t)run->pid,
-                                      [PROCESS_RUN] = run->key,
+                            .field = {[PROCESS_PID] = (uint64_t)run->options.pid,
+                                      [PROCESS_RUN] = run->options.key,
                                       [PROCESS_FLAGS] = PROCESS_IS_ROOT},
                             .text = text,
                             .text_size = (size_t)size};
@@ -157,7 +157,7 @@ static int end(struct connection *connection, const cJSON *params, struct error 
     int status = json_get(params, "status") ? (int)(json_u64(params, "status", 0) & 0xffff) : -1;
     run_note_end(run, status);
     bool answers = run->answers_fd >= 0 && !json_flag(params, "goes_on");
-    if (json_flag(run->options, "gated"))
+    if (run->options.is_gated)
         await_stragglers(connection);
     struct array sessions = targets_select(connection->daemon, connection->uid, is_in_run, run);
     ARRAY_EACH (&sessions, struct session *, session)

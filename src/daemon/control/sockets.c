@@ -265,8 +265,7 @@ static void resume_listeners(struct daemon *daemon)
     }
 }
 
-static const struct service sockets_service = {.start = start, .each_second = resume_listeners};
-REGISTER(services, sockets_service);
+const struct service sockets_service = {.start = start, .each_second = resume_listeners};
 
 static void admit_last(struct daemon *daemon)
 {
@@ -274,6 +273,4 @@ static void admit_last(struct daemon *daemon)
     hellos_await(daemon);
 }
 
-/* Stops ahead of the sessions, so that a process that began before the stop is among them. */
-static const struct service last_hellos_service = {25, .stop = admit_last};
-REGISTER(services, last_hellos_service);
+const struct service last_hellos_service = {.stop = admit_last};

@@ -19,4 +19,8 @@ int sockets_add_hello_socket(struct daemon *daemon, int fd, struct run *run);
 /* Opens a session for every hello that was sent before the call. */
 void sockets_admit_waiting(struct daemon *daemon);
 
+extern const struct service sockets_service;
+/* As it stops, admits the hellos that are still waiting. */
+extern const struct service last_hellos_service;
+
 #endif

@@ -3,6 +3,7 @@
 #include "common/procfs/rss.h"
 #include "common/procfs/tasks.h"
 #include "common/survey.h"
+#include "daemon/inspect/features.h"
 #include "daemon/sources/collector.h"
 #include "decode/profile/memory/resident.h"
 #include "decode/profile/process.h"
@@ -23,8 +24,6 @@ struct rss_watch {
     uint64_t surveyed_ns, survey_cost_ns;
     uint64_t surveyed_changes;
 };
-
-static const struct feature rss_feature;
 
 /* Checked after a reading: by then the figures may be those of another image or process. */
 static bool is_still_there(const struct session *session)
@@ -179,6 +178,4 @@ static void settle(struct session *session, void *state)
     await_survey(session, watch);
 }
 
-static const struct feature rss_feature = {sizeof(struct rss_watch), .tick = tick,
-                                           .settle = settle};
-REGISTER(session_features, rss_feature);
+const struct feature rss_feature = {sizeof(struct rss_watch), .tick = tick, .settle = settle};

@@ -9,6 +9,7 @@
 #include "common/procfs/tasks.h"
 #include "common/ptrace/remote.h"
 #include "common/ptrace/unfinished_x86_64.h"
+#include "daemon/inspect/features.h"
 #include "daemon/inspect/tracer/tracer.h"
 #include "daemon/sources/collector.h"
 #include "decode/profile/cpu.h"
@@ -219,6 +220,5 @@ static void deinit(struct session *session, void *state)
     io_close(&start->attempt.target.pidfd);
 }
 
-static const struct feature sampling_start_feature = {sizeof(struct sampling_start), .tick = tick,
-                                                      .deinit = deinit};
-REGISTER(session_features, sampling_start_feature);
+const struct feature sampling_start_feature = {sizeof(struct sampling_start), .tick = tick,
+                                               .deinit = deinit};

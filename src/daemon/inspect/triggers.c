@@ -1,5 +1,6 @@
 /* Takes the heapshots that --heapshot-every and --heapshot-at-rss ask for. */
 #include "common/clock.h"
+#include "daemon/inspect/features.h"
 #include "daemon/sessions/runs.h"
 #include "daemon/sources/collector.h"
 #include "decode/profile/process.h"
@@ -9,8 +10,6 @@ struct triggers {
     uint64_t timer_start_ns;
     bool above_limit;
 };
-
-static const struct feature triggers_feature;
 
 /* On a thread of its own, because a heapshot needs the session's thread to go on reading. */
 static void *take_heapshot(void *argument)
@@ -50,8 +49,8 @@ static void tick(struct session *session, void *state, bool asked)
     struct triggers *triggers = state;
     if (!session->run || triggers->taking)
         return;
-    uint64_t period_ns = json_u64(session->run->options, "heapshot_every", 0);
-    uint64_t limit = json_u64(session->run->options, "heapshot_at_rss", 0);
+    uint64_t period_ns = session->run->options.heapshot_period_ns;
+    uint64_t limit = session->run->options.heapshot_rss_bytes;
     uint64_t rss_bytes = session->profile->process->row.rss_bytes;
     if (!triggers->timer_start_ns)
         triggers->timer_start_ns = session->collector->lanes.start_ns;
@@ -64,5 +63,4 @@ static void tick(struct session *session, void *state, bool asked)
         start(session, triggers, "timer");
 }
 
-static const struct feature triggers_feature = {sizeof(struct triggers), .tick = tick};
-REGISTER(session_features, triggers_feature);
+const struct feature triggers_feature = {sizeof(struct triggers), .tick = tick};

@@ -6,6 +6,7 @@
 #include "common/procfs/status.h"
 #include "common/ptrace/unfinished_x86_64.h"
 #include "daemon/inspect/blocked_stack.h"
+#include "daemon/inspect/features.h"
 #include "daemon/sources/collector.h"
 #include "decode/profile/cpu.h"
 #include "decode/profile/threads.h"
@@ -182,5 +183,4 @@ static void deinit(struct session *session, void *state)
     remote_code_deinit(&wall->code);
 }
 
-static const struct feature wall_feature = {sizeof(struct wall), .tick = tick, .deinit = deinit};
-REGISTER(session_features, wall_feature);
+const struct feature wall_feature = {sizeof(struct wall), .tick = tick, .deinit = deinit};

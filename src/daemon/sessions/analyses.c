@@ -10,7 +10,6 @@ struct analyses {
     bool running;
 };
 
-static const struct feature analyses_feature;
 static _Thread_local bool is_worker;
 
 void analyses_await_names(struct session *session)
@@ -111,5 +110,4 @@ void analyses_settle(struct session *session)
 }
 
 /* The settling is left to the feature that scans, so that it comes after that of scans. */
-static const struct feature analyses_feature = {sizeof(struct analyses), .watch = watch};
-REGISTER(session_features, analyses_feature);
+const struct feature analyses_feature = {sizeof(struct analyses), .watch = watch};

@@ -18,4 +18,6 @@ void analyses_settle(struct session *session);
 /* Returns once the heapshot is as complete as it will be. */
 void analyses_await(struct session *session, uint64_t heapshot);
 
+extern const struct feature analyses_feature;
+
 #endif

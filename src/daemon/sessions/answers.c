@@ -55,7 +55,7 @@ void answers_write(struct session *session)
     if (!run || run->answers_fd < 0 || session->answered)
         return;
     session->answered = true;
-    const cJSON *questions = json_get(run->options, "questions");
+    const cJSON *questions = run->options.questions;
     run_retain(run);
     session_settle(session);
     struct profile *profile = profile_copy(session->profile);

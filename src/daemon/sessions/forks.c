@@ -88,7 +88,5 @@ static int start(struct daemon *daemon, struct error *error)
     return 0;
 }
 
-static const struct feature forks_feature = {.watch = watch};
-static const struct service forks_service = {.start = start, .each_second = drop_unclaimed};
-REGISTER(session_features, forks_feature);
-REGISTER(services, forks_service);
+const struct feature forks_feature = {.watch = watch};
+const struct service forks_service = {.start = start, .each_second = drop_unclaimed};

@@ -7,4 +7,7 @@
 /* Call it without any lock. NULL if the fork was not seen. */
 struct profile *forks_claim(const struct session *child);
 
+extern const struct feature forks_feature;
+extern const struct service forks_service;
+
 #endif

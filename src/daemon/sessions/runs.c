@@ -17,11 +17,13 @@ struct runs {
     struct run *list;
 };
 
-struct run *run_create(struct daemon *daemon, uid_t uid, const cJSON *options,
-                       struct run_page *page, int answers_fd, int recording_fd)
+struct run *run_create(struct daemon *daemon, uid_t uid, const cJSON *params, struct run_page *page,
+                       int answers_fd, int recording_fd)
 {
-    struct run *run = malloc(sizeof *run);
+    struct run_options options;
+    struct run *run = run_options_init(&options, params) ? malloc(sizeof *run) : NULL;
     if (!run) {
+        run_options_deinit(&options);
         run_page_unmap(page);
         io_close(&answers_fd);
         io_close(&recording_fd);
@@ -30,10 +32,8 @@ struct run *run_create(struct daemon *daemon, uid_t uid, const cJSON *options,
     if (recording_fd >= 0)
         fcntl(recording_fd, F_SETFL, fcntl(recording_fd, F_GETFL) | O_NONBLOCK);
     *run = (struct run){.daemon = daemon,
-                        .key = json_hex(options, "key"),
-                        .pid = (pid_t)json_u64(options, "pid", 0),
                         .uid = uid,
-                        .options = cJSON_Duplicate(options, true),
+                        .options = options,
                         .page = page,
                         .has_client = true,
                         .references = 1,
@@ -44,7 +44,7 @@ struct run *run_create(struct daemon *daemon, uid_t uid, const cJSON *options,
                         .writing = PTHREAD_MUTEX_INITIALIZER,
                         .answers_fd = answers_fd,
                         .recorder = {.fd = recording_fd,
-                                     .max_bytes = json_u64(options, "max_size", UINT64_MAX),
+                                     .max_bytes = options.max_recording_bytes,
                                      .patience_ms = RECORDING_PATIENCE_S * 1000}};
     pthread_mutex_lock(&daemon->runs->lock);
     DL_APPEND(daemon->runs->list, run);
@@ -57,7 +57,7 @@ struct run *run_find(struct daemon *daemon, uint64_t key, uid_t uid)
     struct run *run;
     pthread_mutex_lock(&daemon->runs->lock);
     DL_FOREACH (daemon->runs->list, run) {
-        if (run->key == key && run->uid == uid)
+        if (run->options.key == key && run->uid == uid)
             break;
     }
     run_retain(run);
@@ -71,7 +71,7 @@ bool runs_await_outcome(struct daemon *daemon, uint64_t key)
     const struct run *run;
     pthread_mutex_lock(&daemon->runs->lock);
     DL_FOREACH (daemon->runs->list, run)
-        awaits |= run->key == key && run->has_client;
+        awaits |= run->options.key == key && run->has_client;
     pthread_mutex_unlock(&daemon->runs->lock);
     return awaits;
 }
@@ -84,6 +84,12 @@ size_t runs_count(struct daemon *daemon)
     DL_COUNT(daemon->runs->list, run, count);
     pthread_mutex_unlock(&daemon->runs->lock);
     return count;
+}
+
+const struct run_options *run_options(const struct run *run)
+{
+    static const struct run_options none;
+    return run ? &run->options : &none;
 }
 
 struct run *run_retain(struct run *run)
@@ -112,7 +118,7 @@ void run_release(struct run *run)
     io_close(&run->recorder.fd);
     unprofiled_deinit(&run->unprofiled);
     run_page_unmap(run->page);
-    cJSON_Delete(run->options);
+    run_options_deinit(&run->options);
     free(run);
 }
 
@@ -244,11 +250,10 @@ static void give_signs_of_life(struct daemon *daemon)
         run->page->seconds++;
         run->page->upstream_seconds += daemon->upstream_waits > 0;
         /* For a forwarder, only an answer from upstream is progress. */
-        if (!daemon->upstream.size)
+        if (!daemon->options.upstream.size)
             run_note_progress(run);
     }
     pthread_mutex_unlock(&daemon->runs->lock);
 }
 
-static const struct service runs_service = {.start = start, .each_second = give_signs_of_life};
-REGISTER(services, runs_service);
+const struct service runs_service = {.start = start, .each_second = give_signs_of_life};

@@ -1,9 +1,9 @@
-/* What the processes of one `run` or `attach` share: a hello socket, the user's options and a
- * recording. */
+/* What the processes of one `run` or `attach` share: a hello socket, options and a recording. */
 #ifndef DAEMON_SESSIONS_RUNS_H
 #define DAEMON_SESSIONS_RUNS_H
 
 #include "daemon/daemon.h"
+#include "daemon/sessions/run_options.h"
 #include "daemon/sessions/unprofiled.h"
 #include "decode/stream/recorder.h"
 #include "protocol/run_page.h"
@@ -11,10 +11,8 @@
 struct run {
     /* Fixed. */
     struct daemon *daemon;
-    uint64_t key;
-    pid_t pid; /* of the process that the user named, as the daemon sees it */
     uid_t uid;
-    cJSON *options;
+    struct run_options options;
     struct run_page *page; /* may be NULL */
 
     _Atomic bool has_client;
@@ -38,10 +36,9 @@ struct run {
     struct run *prev, *next;
 };
 
-/* Takes the page and the descriptors, which may be -1. Has one reference. NULL when out of memory.
- */
-struct run *run_create(struct daemon *daemon, uid_t uid, const cJSON *options,
-                       struct run_page *page, int answers_fd, int recording_fd);
+/* Takes the page and the descriptors, which may be -1. NULL when out of memory. */
+struct run *run_create(struct daemon *daemon, uid_t uid, const cJSON *params, struct run_page *page,
+                       int answers_fd, int recording_fd);
 /* For an agent that lost its hello socket. Retained, or NULL. */
 struct run *run_find(struct daemon *daemon, uint64_t key, uid_t uid);
 /* Whether a client has yet to read the outcome of the run with this key. */
@@ -49,6 +46,7 @@ bool runs_await_outcome(struct daemon *daemon, uint64_t key);
 size_t runs_count(struct daemon *daemon);
 
 /* All of these accept NULL. */
+const struct run_options *run_options(const struct run *run);
 struct run *run_retain(struct run *run);
 void run_release(struct run *run);
 bool run_is_recorded(const struct run *run);
@@ -70,5 +68,7 @@ void run_note_client_gone(struct run *run);
 
 /* Waits a little for run_note_end. -1 if the status is not known. */
 int run_wait_status(struct run *run);
+
+extern const struct service runs_service;
 
 #endif

@@ -6,8 +6,6 @@
 #include "daemon/sessions/runs.h"
 #include "daemon/sessions/sessions.h"
 #include "daemon/sessions/store.h"
-#include "daemon/sources/collector.h"
-#include "daemon/sources/upstream.h"
 #include "decode/profile/memory/allocs.h"
 #include "decode/profile/process.h"
 #include "decode/query/session.h"
@@ -53,7 +51,8 @@ void session_release(struct session *session)
         return;
     for (size_t i = 0; i < MAX_FEATURES; i++)
         free(session->features[i]);
-    upstream_destroy(session->upstream);
+    if (session->upstream)
+        session->relay->destroy(session->upstream);
     run_release(session->run);
     profile_destroy(session->profile);
     free(session->listing.summary);
@@ -73,7 +72,7 @@ void session_unlock(struct session *session)
 void *session_feature(struct session *session, const struct feature *feature)
 {
     size_t index = 0;
-    while (REGISTRY_AT(session_features, index) != feature)
+    while (session->daemon->features[index] != feature)
         index++;
     return session->features[index];
 }
@@ -82,7 +81,7 @@ static void watch(void *context, const struct event *event, size_t count)
 {
     (void)count;
     struct session *session = context;
-    REGISTRY_EACH (session_features, feature) {
+    FEATURES_EACH (session->daemon, feature) {
         if (feature->watch)
             feature->watch(session, session->features[feature_index], event);
     }
@@ -94,7 +93,7 @@ static void take_frame(void *context, const struct frame *frame, const void *pay
     process_count_block(session->profile->process, FRAME_HEADER_SIZE + frame->size);
     run_record(session->run, frame, payload);
     if (session->upstream)
-        upstream_write(session->upstream, frame, payload);
+        session->relay->write(session->upstream, frame, payload);
 }
 
 static void take_events(void *context, struct packed_batch *batch)
@@ -113,8 +112,8 @@ struct packed_sink session_sink(struct session *session)
 
 void session_inject(struct session *session, struct event event)
 {
-    if (session->collector) {
-        collector_inject(session->collector, event);
+    if (session->source && session->source->inject) {
+        session->source->inject(session, event);
         return;
     }
     event.time = session->profile->process->row.time_ns;
@@ -153,7 +152,7 @@ void session_await(struct session *session, enum session_phase phase)
 
 void session_settle(struct session *session)
 {
-    REGISTRY_EACH (session_features, feature) {
+    FEATURES_EACH (session->daemon, feature) {
         if (feature->settle && session->phase != SESSION_FINISHED)
             feature->settle(session, session->features[feature_index]);
     }
@@ -182,7 +181,7 @@ bool session_begin(struct session *session)
     session_lock(session);
     session->profile = profile;
     bool fits = profile;
-    REGISTRY_EACH (session_features, feature)
+    FEATURES_EACH (session->daemon, feature)
         fits &= (session->features[feature_index] = calloc(1, feature->state_size + 1)) != NULL;
     if (!fits) {
         run_note_trouble(session->run, "a process was not profiled: the daemon is out of memory");
@@ -256,12 +255,12 @@ void session_finish(struct session *session)
         session_flush(session);
     if (!passing)
         answers_write(session);
-    REGISTRY_EACH (session_features, feature) {
+    FEATURES_EACH (session->daemon, feature) {
         if (feature->deinit)
             feature->deinit(session, session->features[feature_index]);
     }
     if (session->upstream)
-        upstream_finish(session->upstream);
+        session->relay->finish(session->upstream);
     block_writer_deinit(&session->writer);
     if (!passing)
         profile_settle(session->profile);
@@ -287,7 +286,7 @@ int session_command(struct session *session, const struct event *command, struct
         session->phase == SESSION_RUNNING ? session->source : NULL;
     session_unlock(session);
     int rc = source ? 0 : -ESRCH;
-    REGISTRY_EACH (session_features, feature) {
+    FEATURES_EACH (session->daemon, feature) {
         if (rc == 0 && command && feature->command && source->catch_up)
             rc = feature->command(session, session->features[feature_index], command, error);
     }

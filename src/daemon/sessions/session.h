@@ -11,12 +11,15 @@
 #include "decode/stream/blocks.h"
 
 struct session;
+struct upstream;
 
 struct session_source {
     /* Brings in what is at hand, without waiting on a peer. Optional; called with the lock. */
     void (*catch_up)(struct session *session);
     /* Returns once all earlier events are in and the command, unless NULL, is in force. No lock. */
     int (*command)(struct session *session, const struct event *command, struct error *error);
+    /* Gives an event of the daemon's own its time and place. Optional; called with the lock. */
+    void (*inject)(struct session *session, struct event event);
     /* Makes the session's thread look at daemon->stopping soon. Called with the lock. */
     void (*interrupt)(struct session *session);
 };
@@ -37,8 +40,20 @@ struct feature {
     void (*deinit)(struct session *session, void *state);
 };
 
-REGISTRY_DECLARE(session_features, struct feature);
 enum { MAX_FEATURES = 16 };
+
+/* Also declares `feature_index`. `break` acts as `continue` here. */
+#define FEATURES_EACH(daemon, row)                                                                 \
+    for (size_t row##_index = 0; (daemon)->features[row##_index]; row##_index++)                   \
+        for (const struct feature *(row) = (daemon)->features[row##_index]; (row); (row) = NULL)
+
+/* Where a forwarder sends a session's blocks. `destroy` alone is called without the lock. */
+struct session_relay {
+    void (*write)(struct upstream *upstream, const struct frame *frame, const void *payload);
+    /* Returns once the daemon there has all of the session. */
+    void (*finish)(struct upstream *upstream);
+    void (*destroy)(struct upstream *upstream);
+};
 
 enum session_phase {
     SESSION_STARTING,
@@ -80,7 +95,8 @@ struct session {
     const struct session_source *source;
     struct collector *collector; /* if the agent is on this machine */
     struct remote *remote;       /* if it is not */
-    struct upstream *upstream;
+    struct upstream *upstream;   /* these two are NULL unless this is a forwarder */
+    const struct session_relay *relay;
     struct block_writer writer; /* has a sink if the events are recorded or forwarded */
     uint64_t flushed_ns;
     bool answered; /* its run's questions */

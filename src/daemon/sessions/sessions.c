@@ -3,7 +3,6 @@
 #include "common/clock.h"
 #include "daemon/sessions/runs.h"
 #include "daemon/sessions/store.h"
-#include "daemon/sources/upstream.h"
 
 #include <stdlib.h>
 #include <unistd.h>
@@ -44,11 +43,7 @@ int sessions_add(struct session *session, const struct event *process, struct er
     if (sessions_count(daemon).running >= most)
         return error_set(error, -EMFILE, "the daemon already has %zu running sessions", most);
     pthread_mutex_lock(&daemon->sessions->numbering);
-    int rc = 0;
-    if (daemon->store)
-        session->id = store_next_id(daemon->store);
-    else
-        rc = upstream_open(session, process, error);
+    int rc = daemon->number_session(session, process, error);
     if (rc == 0 && !append(session, true))
         rc = error_memory(error);
     pthread_mutex_unlock(&daemon->sessions->numbering);
@@ -262,5 +257,4 @@ static void stop(struct daemon *daemon)
     pthread_mutex_unlock(&daemon->sessions->lock);
 }
 
-static const struct service sessions_service = {20, start, .stop = stop};
-REGISTER(services, sessions_service);
+const struct service sessions_service = {start, .stop = stop};

@@ -42,4 +42,6 @@ struct array sessions_select(struct daemon *daemon, uid_t viewer, session_filter
 void sessions_release(struct array *selected);
 bool sessions_is_running(const struct session *session, const void *unused);
 
+extern const struct service sessions_service;
+
 #endif

@@ -8,7 +8,6 @@
 #include "decode/query/session.h"
 #include "decode/stream/input.h"
 #include "decode/stream/stored.h"
-#include "protocol/options.h"
 
 #include <dirent.h>
 #include <fcntl.h>
@@ -18,17 +17,12 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#define DEFAULT_QUOTA_BYTES (UINT64_C(1) << 30)
 #define SAVE_PERIOD_NS (2 * NS_PER_S)
 
 enum { MAX_STORED = 10000, MAX_SAVING_SHARE = 20, DISK_BLOCK = 4096 };
 
-OPTION(quota, "taplined", "quota", 0, OPTION_SIZE, "BYTES",
-       "Disk space for each user's sessions (1G)");
-
 struct store {
     char folder[PATH_MAX]; /* ends with a slash */
-    uint64_t quota_bytes;
     int counter_fd;
     uint64_t last_id;
     _Atomic bool saving;
@@ -46,8 +40,10 @@ static struct path path_of(const struct store *store, uint64_t id)
     return path;
 }
 
-uint64_t store_next_id(struct store *store)
+static int number_session(struct session *session, const struct event *process, struct error *error)
 {
+    (void)process, (void)error;
+    struct store *store = session->daemon->store;
     /* Locked, since daemons with different runtime folders may share this one. */
     char digits[24] = "";
     flock(store->counter_fd, LOCK_EX);
@@ -57,7 +53,8 @@ uint64_t store_next_id(struct store *store)
     int length = snprintf(digits, sizeof digits, "%" PRIu64 "\n", store->last_id);
     (void)!pwrite(store->counter_fd, digits, (size_t)length, 0);
     flock(store->counter_fd, LOCK_UN);
-    return store->last_id;
+    session->id = store->last_id;
+    return 0;
 }
 
 /* The owner, the flags and the state, then the SESSION object. */
@@ -96,7 +93,7 @@ static int save(struct session *session, const struct profile *profile, struct e
 
 static void keep_within_quota(struct daemon *daemon)
 {
-    sessions_evict(daemon, (struct allowance){MAX_STORED, daemon->store->quota_bytes});
+    sessions_evict(daemon, (struct allowance){MAX_STORED, daemon->options.quota_bytes});
 }
 
 /* Saves a copy, because a query meanwhile settles the profile, which rewrites some tables. */
@@ -152,7 +149,7 @@ void store_describe(struct daemon *daemon, cJSON *out)
         return;
     json_add_text(out, "store", daemon->store->folder);
     json_add_u64(out, "stored_bytes", sessions_count(daemon).stored_bytes);
-    json_add_u64(out, "quota_bytes", daemon->store->quota_bytes);
+    json_add_u64(out, "quota_bytes", daemon->options.quota_bytes);
 }
 
 /* Saves it as it should look if this turns out to be the last time. */
@@ -198,8 +195,6 @@ static void each_second(struct daemon *daemon)
         atomic_store(&store->saving, false);
 }
 
-/* What is left of its SESSION object, or one that knows only the id, with the cause as a warning.
- */
 /* An older version did not measure all that a session now has. */
 static char *summary_of_intact(cJSON *summary, const char *text)
 {
@@ -210,6 +205,7 @@ static char *summary_of_intact(cJSON *summary, const char *text)
     return cJSON_PrintUnformatted(json_keep_integers(summary));
 }
 
+/* What is left of its SESSION object, or one with only the id. The cause becomes a warning. */
 static char *summary_of_damaged(const cJSON *intact, uint64_t id, const char *cause)
 {
     cJSON *summary =
@@ -304,12 +300,12 @@ static void list_folder(struct daemon *daemon)
 /* A folder that cannot be written is no reason not to profile: sessions then say so. */
 static int start(struct daemon *daemon, struct error *error)
 {
-    if (daemon->upstream.size)
+    if (daemon->options.upstream.size)
         return 0;
     struct store *store = daemon->store = calloc(1, sizeof *store);
     if (!store)
         return error_memory(error);
-    store->quota_bytes = json_u64(daemon->options, "quota", DEFAULT_QUOTA_BYTES);
+    daemon->number_session = number_session;
     char counter[PATH_MAX];
     int rc = address_state_path("", error, store->folder);
     rc = rc < 0 ? rc : address_state_path("last-id", error, counter);
@@ -322,5 +318,4 @@ static int start(struct daemon *daemon, struct error *error)
     return 0;
 }
 
-static const struct service store_service = {30, start, .each_second = each_second};
-REGISTER(services, store_service);
+const struct service store_service = {start, .each_second = each_second};

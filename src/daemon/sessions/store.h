@@ -1,5 +1,4 @@
-/* Sessions on disk, one file each, within a quota. A forwarder has no store: all then do nothing.
- */
+/* Sessions on disk, one file each, within a quota. In a forwarder, these functions do nothing. */
 #ifndef DAEMON_SESSIONS_STORE_H
 #define DAEMON_SESSIONS_STORE_H
 
@@ -7,11 +6,12 @@
 
 #define STORE_LOST_WARNING "the daemon stopped while the process ran; later events are missing"
 
-uint64_t store_next_id(struct store *store);
 /* Saves a finished session and frees its profile. If it cannot be saved, it stays in memory. */
 void store_put_away(struct session *session);
 int store_load(const struct session *session, struct error *error, struct profile **out);
 void store_delete(const struct session *session);
 void store_describe(struct daemon *daemon, cJSON *out);
+
+extern const struct service store_service;
 
 #endif

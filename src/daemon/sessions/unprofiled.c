@@ -86,8 +86,7 @@ static void watch(struct session *session, void *state, const struct event *even
     pthread_mutex_unlock(&unprofiled->lock);
 }
 
-static const struct feature unprofiled_feature = {.watch = watch};
-REGISTER(session_features, unprofiled_feature);
+const struct feature unprofiled_feature = {.watch = watch};
 
 void unprofiled_note_hello(struct run *run, const uint64_t *process, uint64_t start_ns)
 {

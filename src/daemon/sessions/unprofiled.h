@@ -30,4 +30,6 @@ bool unprofiled_awaits(struct run *run);
 /* Adds {name, cause, count, hides_descendants} to the list. The cause is null if it is unknown. */
 void unprofiled_describe(struct run *run, cJSON *list);
 
+extern const struct feature unprofiled_feature;
+
 #endif

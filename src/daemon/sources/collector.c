@@ -98,8 +98,7 @@ static struct event describe_exit(const struct collector *collector)
         status = W_EXITCODE((int)(exit_code - 1) & 0xff, 0);
 
     /* The agent sees neither an exec that bypasses libc, nor the exit of what that runs. */
-    if (status >= 0 && WIFEXITED(status) && !exit_code && session->run &&
-        json_flag(session->run->options, "gated"))
+    if (status >= 0 && WIFEXITED(status) && !exit_code && run_options(session->run)->is_gated)
         unprofiled_note(
             session->run, session->listing.name,
             "exited without libc, as Go does, so what it may have run that way is unknown", false);
@@ -156,7 +155,7 @@ void collector_cut(struct collector *collector, bool asked)
     note_stalls(collector, thinned_bytes);
     if (!session->writer.sink.take)
         session->profile->process->row.blocks = lanes->block_count;
-    REGISTRY_EACH (session_features, feature) {
+    FEATURES_EACH (session->daemon, feature) {
         if (feature->tick)
             feature->tick(session, session->features[feature_index], asked);
     }
@@ -213,7 +212,13 @@ static int command(struct session *session, const struct event *command, struct 
     return running ? 0 : -ESRCH;
 }
 
-static const struct session_source collector_source = {.catch_up = catch_up, .command = command};
+static void inject(struct session *session, struct event event)
+{
+    collector_inject(session->collector, event);
+}
+
+static const struct session_source collector_source = {
+    .catch_up = catch_up, .command = command, .inject = inject};
 
 static void destroy(struct collector *collector)
 {
@@ -307,8 +312,8 @@ static void correct(struct event *process, const struct run *run, pid_t sender)
     bool same_namespace = !sender || field[PROCESS_PID] == (uint64_t)sender;
     field[PROCESS_PID] = sender ? (uint64_t)sender : field[PROCESS_PID];
     field[PROCESS_PPID] = same_namespace ? field[PROCESS_PPID] : 0;
-    field[PROCESS_RUN] = run ? run->key : 0;
-    if (run && field[PROCESS_PID] == (uint64_t)run->pid)
+    field[PROCESS_RUN] = run ? run->options.key : 0;
+    if (run && field[PROCESS_PID] == (uint64_t)run->options.pid)
         field[PROCESS_FLAGS] |= PROCESS_IS_ROOT;
 }
 

@@ -69,7 +69,7 @@ static _Noreturn void *work(void *argument)
 
 static int start(struct daemon *daemon, struct error *error)
 {
-    if (!daemon->upstream.size)
+    if (!daemon->options.upstream.size)
         return 0;
     if (!(daemon->hellos = malloc(sizeof *daemon->hellos)))
         return error_memory(error);
@@ -79,5 +79,4 @@ static int start(struct daemon *daemon, struct error *error)
     return errno ? error_system(error, "cannot start a thread") : 0;
 }
 
-static const struct service hellos_service = {.start = start};
-REGISTER(services, hellos_service);
+const struct service hellos_service = {.start = start};

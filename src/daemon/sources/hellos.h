@@ -24,4 +24,6 @@ void hellos_admit(struct daemon *daemon, struct hello *hello);
 /* On any other. Returns once those given so far have their sessions, or have been refused. */
 void hellos_await(struct daemon *daemon);
 
+extern const struct service hellos_service;
+
 #endif

@@ -1,4 +1,5 @@
-/* Commands for a Mono process, whose agent has a thread that must carry them out. */
+#include "daemon/sources/managed.h"
+
 #include "common/clock.h"
 #include "daemon/sources/collector.h"
 #include "decode/profile/process.h"
@@ -142,6 +143,5 @@ static void settle(struct session *session, void *state)
     flush(session);
 }
 
-static const struct feature managed_feature = {sizeof(struct managed), .command = command,
-                                               .settle = settle};
-REGISTER(session_features, managed_feature);
+const struct feature managed_feature = {sizeof(struct managed), .command = command,
+                                        .settle = settle};

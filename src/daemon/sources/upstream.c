@@ -27,7 +27,7 @@ struct upstream {
 static int greet(struct upstream *upstream, const struct event *process, struct error *error)
 {
     struct session *session = upstream->session;
-    const char *address = session->daemon->upstream.text;
+    const char *address = session->daemon->options.upstream.text;
     errno = -upstream->fd;
     if (upstream->fd < 0)
         return error_system(error, "cannot reach the daemon at %s", address);
@@ -53,17 +53,22 @@ static int greet(struct upstream *upstream, const struct event *process, struct 
     return rc;
 }
 
-int upstream_open(struct session *session, const struct event *process, struct error *error)
+static const struct session_relay relay;
+
+/* Connects, and gives the session its upstream and the id that it has there. */
+static int number_session(struct session *session, const struct event *process, struct error *error)
 {
     struct daemon *daemon = session->daemon;
     uint64_t start_ns = clock_now_ns();
     if (start_ns < atomic_load(&daemon->upstream_retry_ns))
         return error_set(error, -ETIMEDOUT, "the daemon at %s does not answer",
-                         daemon->upstream.text);
+                         daemon->options.upstream.text);
     if (!(session->upstream = malloc(sizeof *session->upstream)))
         return error_memory(error);
+    session->relay = &relay;
     daemon->upstream_waits++;
-    *session->upstream = (struct upstream){session, .fd = address_connect(&daemon->upstream, -1)};
+    *session->upstream =
+        (struct upstream){session, .fd = address_connect(&daemon->options.upstream, -1)};
     int rc = greet(session->upstream, process, error);
     daemon->upstream_waits--;
     /* Or each process that has begun meanwhile would wait as long again. */
@@ -73,12 +78,10 @@ int upstream_open(struct session *session, const struct event *process, struct e
     return rc;
 }
 
-void upstream_destroy(struct upstream *upstream)
+static void destroy(struct upstream *upstream)
 {
-    if (upstream) {
-        io_close(&upstream->fd);
-        array_deinit(&upstream->queue);
-    }
+    io_close(&upstream->fd);
+    array_deinit(&upstream->queue);
     free(upstream);
 }
 
@@ -89,7 +92,7 @@ static void note_result(struct upstream *upstream, int rc)
     upstream->broken = true;
     shutdown(upstream->fd, SHUT_RDWR);
     run_note_trouble(upstream->session->run, "the connection to the daemon at %s was lost",
-                     upstream->session->daemon->upstream.text);
+                     upstream->session->daemon->options.upstream.text);
 }
 
 static size_t backlog(const struct upstream *upstream)
@@ -151,7 +154,7 @@ static void send_excess(struct upstream *upstream)
     upstream->session->daemon->upstream_waits--;
 }
 
-void upstream_write(struct upstream *upstream, const struct frame *frame, const void *payload)
+static void write_frame(struct upstream *upstream, const struct frame *frame, const void *payload)
 {
     if (upstream->broken)
         return;
@@ -170,8 +173,7 @@ static void send_backlog(struct session *session, void *state, bool asked)
         send_some(session->upstream);
 }
 
-static const struct feature backlog_feature = {.tick = send_backlog};
-REGISTER(session_features, backlog_feature);
+const struct feature upstream_feature = {.tick = send_backlog};
 
 static void obey(struct upstream *upstream, const struct frame *frame, const uint8_t *payload)
 {
@@ -187,7 +189,7 @@ static void obey(struct upstream *upstream, const struct frame *frame, const uin
         session_flush(session);
         struct frame done = {FRAME_DONE, .position = frame->position,
                              .size = (uint32_t)strlen(error.message)};
-        upstream_write(upstream, &done, error.message);
+        write_frame(upstream, &done, error.message);
     }
     session_unlock(session);
 }
@@ -221,7 +223,7 @@ void upstream_start(struct upstream *upstream)
         session_retain(upstream->session);
 }
 
-void upstream_finish(struct upstream *upstream)
+static void finish(struct upstream *upstream)
 {
     struct session *session = upstream->session;
     upstream->allowed_backlog = 0;
@@ -236,6 +238,8 @@ void upstream_finish(struct upstream *upstream)
     shutdown(upstream->fd, SHUT_RDWR);
 }
 
+static const struct session_relay relay = {write_frame, finish, destroy};
+
 static bool has_finished(const struct session *session, const void *unused)
 {
     (void)unused;
@@ -245,7 +249,7 @@ static bool has_finished(const struct session *session, const void *unused)
 /* A forwarder keeps sessions only for the summaries of runs, and leaves when it has no work. */
 static void tidy(struct daemon *daemon)
 {
-    if (!daemon->upstream.size)
+    if (!daemon->options.upstream.size)
         return;
     bool has_runs = runs_count(daemon) || atomic_load(&daemon->connections);
     struct array finished =
@@ -260,5 +264,12 @@ static void tidy(struct daemon *daemon)
         daemon_stop(daemon);
 }
 
-static const struct service forwarder_service = {.each_second = tidy};
-REGISTER(services, forwarder_service);
+static int start(struct daemon *daemon, struct error *error)
+{
+    (void)error;
+    if (daemon->options.upstream.size)
+        daemon->number_session = number_session;
+    return 0;
+}
+
+const struct service forwarder_service = {start, .each_second = tidy};

@@ -7,14 +7,10 @@
 
 #include "daemon/sessions/session.h"
 
-/* Connects, and gives the session its upstream and the id that it has there. */
-int upstream_open(struct session *session, const struct event *process, struct error *error);
-void upstream_destroy(struct upstream *upstream);
-
-/* With the session's lock. */
+/* With the session's lock. Begins to take commands from the daemon there. */
 void upstream_start(struct upstream *upstream);
-void upstream_write(struct upstream *upstream, const struct frame *frame, const void *payload);
-/* Returns once the daemon there has all of the session. */
-void upstream_finish(struct upstream *upstream);
+
+extern const struct feature upstream_feature;
+extern const struct service forwarder_service;
 
 #endif

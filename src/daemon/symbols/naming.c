@@ -30,8 +30,6 @@ struct job {
     struct place places[PLACES_IN_A_JOB];
 };
 
-static const struct feature naming_feature;
-
 void naming_add_file(struct session *session, uint64_t key, int fd)
 {
     struct map *fds = &((struct naming *)session_feature(session, &naming_feature))->waiting_fds;
@@ -200,6 +198,5 @@ static void deinit(struct session *session, void *state)
     array_deinit(&naming->files);
 }
 
-static const struct feature naming_feature = {sizeof(struct naming), .tick = tick, .settle = settle,
-                                              .deinit = deinit};
-REGISTER(session_features, naming_feature);
+const struct feature naming_feature = {sizeof(struct naming), .tick = tick, .settle = settle,
+                                       .deinit = deinit};

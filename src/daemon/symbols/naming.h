@@ -7,4 +7,6 @@
 /* With the session's lock. Takes `fd`, the file of the module that has this key. */
 void naming_add_file(struct session *session, uint64_t key, int fd);
 
+extern const struct feature naming_feature;
+
 #endif

@@ -256,5 +256,4 @@ static void stop(struct daemon *daemon)
     pthread_mutex_unlock(&symbolizer->lock);
 }
 
-static const struct service symbolizer_service = {.start = start, .stop = stop};
-REGISTER(services, symbolizer_service);
+const struct service symbolizer_service = {.start = start, .stop = stop};

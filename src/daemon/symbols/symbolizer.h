@@ -45,4 +45,6 @@ enum symbolizer_outcome symbolizer_look_up(struct symbolizer *symbolizer, struct
 /* The resident memory of the process that reads symbols; 0 while there is none. */
 uint64_t symbolizer_reader_rss(struct symbolizer *symbolizer);
 
+extern const struct service symbolizer_service;
+
 #endif

@@ -36,4 +36,6 @@ int http_session(const struct http_request *request, struct error *error, struct
 /* False if the client left, or the daemon stops, before the time is over. */
 bool http_wait(const struct http_request *request, uint64_t duration_ns);
 
+extern const struct service http_service;
+
 #endif

@@ -4,7 +4,6 @@
 #include "daemon/control/targets.h"
 #include "daemon/control/token.h"
 #include "decode/report/export/escape.h"
-#include "protocol/options.h"
 
 #include <microhttpd.h>
 #include <poll.h>
@@ -13,9 +12,6 @@
 
 /* A scraper keeps a connection open for each kind of profile of each session. */
 enum { MAX_CONNECTIONS = 8 * HTTP_MAX_SESSIONS, IDLE_SECONDS = 20 };
-
-OPTION(http, "taplined", "http", 0, OPTION_TEXT, "IP:PORT",
-       "Serve Prometheus metrics and pprof profiles");
 
 static struct MHD_Daemon *server;
 
@@ -28,7 +24,7 @@ const char *http_host(const struct http_request *request)
 {
     const char *host =
         MHD_lookup_connection_value(request->connection, MHD_HEADER_KIND, MHD_HTTP_HEADER_HOST);
-    return host ? host : json_text(request->daemon->options, "http", "");
+    return host ? host : request->daemon->options.http_text;
 }
 
 int http_session(const struct http_request *request, struct error *error, struct session **out)
@@ -191,21 +187,16 @@ static int open_listener(const struct address *address, const char *text, struct
 
 static int start(struct daemon *daemon, struct error *error)
 {
-    const char *chosen = json_text(daemon->options, "http", NULL);
-    if (!chosen)
+    const struct address *address = &daemon->options.http;
+    const char *chosen = daemon->options.http_text;
+    if (!address->size)
         return 0;
-    char text[ADDRESS_MAX_PATH];
-    struct address address;
-    snprintf(text, sizeof text, "tcp:%s%s", strchr(chosen, ':') ? "" : ":", chosen);
-    if (address_parse(text, error, &address) < 0 || !address_is_tcp(&address))
-        return error_set(error, -EINVAL, "--http takes IP:PORT, such as 127.0.0.1:7071, not '%s'",
-                         chosen);
     int rc = token_prepare(daemon, error);
-    int fd = rc < 0 ? rc : open_listener(&address, chosen, error);
+    int fd = rc < 0 ? rc : open_listener(address, chosen, error);
     if (fd < 0)
         return fd;
     unsigned flags = MHD_USE_THREAD_PER_CONNECTION | MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_ITC |
-                     (address.any.sa_family == AF_INET6 ? MHD_USE_IPv6 : 0);
+                     (address->any.sa_family == AF_INET6 ? MHD_USE_IPv6 : 0);
     server =
         MHD_start_daemon(flags, 0, NULL, NULL, serve, daemon, MHD_OPTION_LISTEN_SOCKET, fd,
                          MHD_OPTION_CONNECTION_LIMIT, (unsigned)MAX_CONNECTIONS,
@@ -223,6 +214,4 @@ static void stop(struct daemon *daemon)
         MHD_stop_daemon(server);
 }
 
-/* Late, so that it serves only while all else is there. */
-static const struct service http_service = {90, start, .stop = stop};
-REGISTER(services, http_service);
+const struct service http_service = {start, .stop = stop};

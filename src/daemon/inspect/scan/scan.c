@@ -2,6 +2,7 @@
 #include "common/clock.h"
 #include "common/ptrace/denial.h"
 #include "common/strings.h"
+#include "daemon/inspect/features.h"
 #include "daemon/inspect/scan/holders.h"
 #include "daemon/inspect/scan/image.h"
 #include "daemon/inspect/scan/suppressions.h"
@@ -43,8 +44,6 @@ struct scan {
     struct array site_groups;
     struct graph_writer writer;
 };
-
-static const struct feature scan_feature;
 
 /* False if the tracer, or the thread that was holding still, had given up. */
 static bool release(struct scan *scan)
@@ -377,6 +376,5 @@ static void settle(struct session *session, void *state)
     analyses_settle(session);
 }
 
-static const struct feature scan_feature = {sizeof(struct scanning), .tick = tick,
-                                            .command = command, .settle = settle};
-REGISTER(session_features, scan_feature);
+const struct feature scan_feature = {sizeof(struct scanning), .tick = tick, .command = command,
+                                     .settle = settle};

@@ -181,12 +181,8 @@ int suppressions_match(struct session *session, struct callbacks *callbacks,
 {
     int rc = 0;
     session_lock(session);
-    const cJSON *file;
-    cJSON_ArrayForEach (file,
-                        json_get(session->run ? session->run->options : NULL, "suppression_files"))
-        rc = rc < 0 ? rc
-                    : rules_parse(json_text(file, "text", ""), json_text(file, "name", ""), error,
-                                  &callbacks->rules);
+    ARRAY_EACH (&run_options(session->run)->suppression_files, const struct suppression_file, file)
+        rc = rc < 0 ? rc : rules_parse(file->text, file->name, error, &callbacks->rules);
     inject_unconditional(session, callbacks->turned_off_by);
     bool has_rules = rc == 0 && callbacks->rules.count;
     if (has_rules)

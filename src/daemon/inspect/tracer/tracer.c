@@ -1,6 +1,7 @@
 #include "daemon/inspect/tracer/tracer.h"
 
 #include "common/io.h"
+#include "daemon/options.h"
 
 #include <signal.h>
 #include <spawn.h>
@@ -20,7 +21,7 @@ static int spawn(const struct tracer_job *job, int socket, int pidfd, pid_t *out
     posix_spawn_file_actions_init(&actions);
     int rc = posix_spawn_file_actions_adddup2(&actions, socket, TRACER_SOCKET);
     rc = rc ? rc : posix_spawn_file_actions_adddup2(&actions, pidfd, TRACER_PIDFD);
-    char *words[] = {TRACER_NAME, "--" TRACER_OPTION, (char *)job->name, NULL};
+    char *words[] = {TRACER_NAME, "--" DAEMON_TRACER_OPTION, (char *)job->name, NULL};
     /* By this path it is the same program even after an upgrade. */
     rc = rc ? rc : posix_spawn(out, "/proc/self/exe", &actions, &attributes, words, environ);
     posix_spawn_file_actions_destroy(&actions);

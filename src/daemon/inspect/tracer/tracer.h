@@ -14,7 +14,6 @@
 #include <sys/types.h>
 
 #define TRACER_NAME "tapline-tracer"
-#define TRACER_OPTION "tracer-job"
 
 enum { TRACER_SOCKET = 0, TRACER_PIDFD = 1 };
 

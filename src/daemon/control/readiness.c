@@ -1,6 +1,6 @@
 /* Tells systemd that the daemon listens, so that the units ordered after it can connect. */
 #include "common/io.h"
-#include "daemon/daemon.h"
+#include "daemon/control/parts.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -10,7 +10,7 @@ static int announce(struct daemon *daemon, struct error *error)
     (void)error;
     const char *path = getenv("NOTIFY_SOCKET");
     /* One that was started on demand has the variable from some other service. */
-    if (!path || strlen(path) >= ADDRESS_MAX_PATH || json_flag(daemon->options, "detach"))
+    if (!path || strlen(path) >= ADDRESS_MAX_PATH || daemon->options.is_detached)
         return 0;
     struct sockaddr_un manager = {.sun_family = AF_UNIX};
     size_t length = strlen(path);
@@ -25,5 +25,4 @@ static int announce(struct daemon *daemon, struct error *error)
     return 0;
 }
 
-static const struct service readiness_service = {100, .start = announce};
-REGISTER(services, readiness_service);
+const struct service readiness_service = {.start = announce};
