@@ -8,7 +8,7 @@
 /* Linux maps nothing above this unless a program asks for such an address. */
 #define MAX_START (UINT64_MAX >> BLOCK_SIZE_BITS)
 
-enum { WIDE_GAP = 16 << 20, REGION_WORDS = (1 << 16) / 64, BLOCKS_IN_CELL = 2 };
+enum { WIDE_GAP = 16 << 20, REGION_WORDS = (1 << 16) / 64, BLOCKS_IN_CELL = 4 };
 
 static int by_key(const void *first, const void *second)
 {
