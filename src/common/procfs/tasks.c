@@ -10,7 +10,6 @@
 #include <stdalign.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/stat.h>
 
 int tasks_each(const char *path, task_taker *take, void *context)
 {
@@ -30,14 +29,6 @@ int tasks_each(const char *path, task_taker *take, void *context)
     }
     io_close(&folder);
     return 0;
-}
-
-/* The folder has two links, and one more for each thread. */
-size_t tasks_count_own(void)
-{
-    struct stat tasks;
-    bool is_known = fstatat(AT_FDCWD, "/proc/self/task", &tasks, 0) == 0 && tasks.st_nlink > 2;
-    return is_known ? tasks.st_nlink - 2 : 0;
 }
 
 static int each_of(pid_t pid, task_taker *take, void *context)

@@ -4,7 +4,9 @@
 
 #include "common/array.h"
 
+#include <fcntl.h>
 #include <stdint.h>
+#include <sys/stat.h>
 #include <sys/types.h>
 
 struct task {
@@ -30,7 +32,14 @@ typedef void task_taker(void *context, pid_t tid);
  */
 int tasks_each(const char *path, task_taker *take, void *context);
 /* How many threads this process has, found without a descriptor. 0 if it cannot be told. */
-size_t tasks_count_own(void);
+static inline size_t tasks_count_own(void)
+{
+    /* The folder has two links, and one more for each thread. */
+    struct stat tasks;
+    bool is_known = fstatat(AT_FDCWD, "/proc/self/task", &tasks, 0) == 0 && tasks.st_nlink > 2;
+    return is_known ? tasks.st_nlink - 2 : 0;
+}
+
 /* Replaces the contents of `tids`, an array of pid_t. 0 or a negative errno. */
 int tasks_list_ids(pid_t pid, struct array *tids);
 /*
