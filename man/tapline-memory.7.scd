@@ -64,6 +64,10 @@ exit. A survey is dropped if the sum of its parts differs from the kernel's
 total by more than 1/64, as when the program moves a large mapping during the
 survey. The report then shows the previous survey, with its time.
 
+To keep scripts fast, a descendant of the command makes no survey at exit if it
+ran for less than 20 ms, has less than 8 MiB resident and has not called *mmap*.
+Its report has the RSS and its peak, and *resident* may be null.
+
 The summary of a run names the largest parts if the memory that is not live heap
 is at least 16 MiB and at least a third of the RSS.
 

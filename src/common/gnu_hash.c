@@ -42,7 +42,9 @@ uint32_t gnu_hash_find(const struct gnu_hash *table, const char *name,
     uint32_t index =
         layout.bucket_count ? word_at(table, layout.buckets + hash % layout.bucket_count) : 0;
     for (unsigned steps = 0; index && steps < MAX_CHAIN; steps++, index++) {
-        if (matches(table->context, index, name))
+        /* The chain has each symbol's hash, but for the lowest bit. */
+        if ((word_at(table, layout.chains + index) ^ hash) <= 1 &&
+            matches(table->context, index, name))
             return index;
         if (ends_chain(table, layout, index))
             break;

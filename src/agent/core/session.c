@@ -34,6 +34,7 @@ static THREAD_LOCAL uint64_t fork_in_progress;
 
 static PER_IMAGE _Atomic enum progress progress;
 static PER_IMAGE pid_t pid;
+static PER_IMAGE _Atomic uint64_t last_rss;
 
 static void use_control(struct shared_control *control)
 {
@@ -235,9 +236,15 @@ static void report_last_state(void *unused)
     struct rss rss;
     if (!rss_read("/proc/thread-self/status", &rss))
         return;
+    last_rss = rss.bytes;
     definitions_lock();
     definitions_put(&(struct event){.kind = EVENT_MEMORY, .field = {rss.bytes, rss.peak_bytes}});
     definitions_unlock();
+}
+
+uint64_t session_last_rss(void)
+{
+    return last_rss;
 }
 
 void session_note_exec(void)

@@ -29,5 +29,7 @@ void session_after_fork_in_child(void);
 /* Both are safe in a signal handler. The first is not for the child of a vfork. */
 void session_note_exec(void);
 void session_note_exit(int status);
+/* The resident bytes that one of those two found, or 0. */
+uint64_t session_last_rss(void);
 
 #endif

@@ -103,12 +103,19 @@ static inline bool glibc_has_thread_lists(enum glibc_library library)
 /* From 2.32 on. */
 extern char glibc_single_threaded __asm__("__libc_single_threaded") __attribute__((weak));
 
+/* pthread_self without the call, which would make a lock's hook save registers. */
+ALWAYS_INLINE const struct glibc_control_block *glibc_own_control_block(void)
+{
+    const struct glibc_control_block *self;
+    __asm__("movq %%fs:0, %0" : "=r"(self));
+    return self;
+}
+
 /* For the calling process. */
 ALWAYS_INLINE bool glibc_is_single_threaded(void)
 {
-    return LIKELY(&glibc_single_threaded)
-               ? glibc_single_threaded
-               : !((const struct glibc_control_block *)pthread_self())->has_other_threads;
+    return LIKELY(&glibc_single_threaded) ? glibc_single_threaded
+                                          : !glibc_own_control_block()->has_other_threads;
 }
 
 /* Bits of a mutex's kind. The lowest two are its type, such as PTHREAD_MUTEX_RECURSIVE. */

@@ -1,5 +1,6 @@
 #include "decode/query/known.h"
 
+#include "decode/profile/memory/mappings.h"
 #include "decode/profile/memory/resident.h"
 #include "decode/profile/process.h"
 #include "decode/query/managed/managed.h"
@@ -37,7 +38,10 @@ const char *metric_remedy(const struct profile *profile, struct metric_choice me
     if (is_managed)
         return managed_remedy(profile, metric);
     const struct resident *resident = profile_part(profile, &resident_part);
-    return is_called(metric, "mappings.resident_bytes") && !resident->row.rss_bytes
+    const struct mappings *mappings = profile_part(profile, &mappings_part);
+    /* A brief child that has mapped nothing exits without a survey. */
+    bool has_none = !mappings->sites.count && profile->process->row.state == STATE_EXITED;
+    return is_called(metric, "mappings.resident_bytes") && !resident->row.rss_bytes && !has_none
                ? "its memory was not surveyed; see tapline-memory(7)"
                : NULL;
 }

@@ -18,15 +18,39 @@ struct tables {
     const uint32_t *sysv_hash;
 };
 
+static void *table_of(const struct link_map *module, const Elf64_Dyn *entry)
+{
+    /* The loader relocates these entries, except in read-only modules such as the vDSO. */
+    Elf64_Addr address = entry->d_un.d_ptr;
+    return (void *)(address < module->l_addr ? address + module->l_addr : address);
+}
+
 void *dynsym_table(const struct link_map *module, Elf64_Sxword tag)
 {
     for (const Elf64_Dyn *entry = module->l_ld; entry && entry->d_tag != DT_NULL; entry++) {
-        /* The loader relocates these entries, except in read-only modules such as the vDSO. */
-        Elf64_Addr address = entry->d_un.d_ptr;
         if (entry->d_tag == tag)
-            return (void *)(address < module->l_addr ? address + module->l_addr : address);
+            return table_of(module, entry);
     }
     return NULL;
+}
+
+/* In one pass, since each process makes a thousand lookups as it starts. */
+static struct tables tables_of(const struct link_map *module)
+{
+    struct tables tables = {0};
+    for (const Elf64_Dyn *entry = module->l_ld; entry && entry->d_tag != DT_NULL; entry++) {
+        if (entry->d_tag == DT_SYMTAB)
+            tables.symbols = table_of(module, entry);
+        else if (entry->d_tag == DT_STRTAB)
+            tables.names = table_of(module, entry);
+        else if (entry->d_tag == DT_VERSYM)
+            tables.versions = table_of(module, entry);
+        else if (entry->d_tag == DT_GNU_HASH)
+            tables.gnu_hash = table_of(module, entry);
+        else if (entry->d_tag == DT_HASH)
+            tables.sysv_hash = table_of(module, entry);
+    }
+    return tables;
 }
 
 size_t dynsym_number(const struct link_map *module, Elf64_Sxword tag)
@@ -57,9 +81,7 @@ static bool defines(const void *context, uint32_t index, const char *name)
 
 Elf64_Sym *dynsym_in(const struct link_map *module, const char *name)
 {
-    struct tables tables = {dynsym_table(module, DT_SYMTAB), dynsym_table(module, DT_STRTAB),
-                            dynsym_table(module, DT_VERSYM), dynsym_table(module, DT_GNU_HASH),
-                            dynsym_table(module, DT_HASH)};
+    struct tables tables = tables_of(module);
     if (!tables.symbols || !tables.names)
         return NULL;
     /* A hook that serves only one version of a function is hidden, and has no other. */
@@ -125,14 +147,29 @@ void *dynsym_of_glibc(const char *name)
 
 void dynsym_withdraw(const char *name)
 {
-    Elf64_Sym *symbol = dynsym_loaded_late() ? NULL : dynsym_in(dynsym_own_module(), name);
-    if (!symbol)
-        return;
-    void *page = (void *)((uintptr_t)&symbol->st_value & -(uintptr_t)PAGE_BYTES);
-    if (mprotect(page, PAGE_BYTES, PROT_READ | PROT_WRITE) == 0) {
-        symbol->st_value = 0; /* the loader passes over such symbols */
-        mprotect(page, PAGE_BYTES, PROT_READ);
+    dynsym_withdraw_all(&name, 1);
+}
+
+void dynsym_withdraw_all(const char *const *names, size_t count)
+{
+    const struct link_map *own = dynsym_own_module();
+    uintptr_t start = UINTPTR_MAX;
+    uintptr_t end = 0;
+    for (size_t i = 0; i < count && !dynsym_loaded_late(); i++) {
+        const Elf64_Sym *symbol = dynsym_in(own, names[i]);
+        if (symbol) {
+            start = MIN(start, (uintptr_t)&symbol->st_value & -(uintptr_t)PAGE_BYTES);
+            end = MAX(end, (uintptr_t)(&symbol->st_value + 1));
+        }
     }
+    if (!end || mprotect((void *)start, end - start, PROT_READ | PROT_WRITE) < 0)
+        return;
+    for (size_t i = 0; i < count; i++) {
+        Elf64_Sym *symbol = dynsym_in(own, names[i]);
+        if (symbol)
+            symbol->st_value = 0; /* the loader passes over such symbols */
+    }
+    mprotect((void *)start, end - start, PROT_READ);
 }
 
 bool dynsym_loaded_late(void)

@@ -5,6 +5,7 @@
 
 #include <link.h>
 #include <stdbool.h>
+#include <stddef.h>
 
 struct link_map *dynsym_own_module(void);
 /* Whether the agent came by dlopen, and so is not ahead of libc. */
@@ -23,6 +24,7 @@ void *dynsym_next(const char *name);
 void *dynsym_of_glibc(const char *name);
 /* Hides a hook from what is loaded later, which then binds as it would without us. */
 void dynsym_withdraw(const char *name);
+void dynsym_withdraw_all(const char *const *names, size_t count);
 
 /* NULL if `module` is, or does not define the name. */
 void *dynsym_address(const struct link_map *module, const char *name);

@@ -19,6 +19,10 @@ static void rebind(const struct link_map *own, const struct link_map *libc)
         const Elf64_Sym *symbol = &symbols[ELF64_R_SYM(slot->r_info)];
         if (ELF64_ST_TYPE(symbol->st_info) != STT_FUNC || symbol->st_shndx != SHN_UNDEF)
             continue;
+        /* Nearly all are bound to libc already, whose code lies before its dynamic section. */
+        uintptr_t bound = *(uintptr_t *)(own->l_addr + slot->r_offset);
+        if (libc->l_addr && bound > libc->l_addr && bound < (uintptr_t)libc->l_ld)
+            continue;
         const char *name = names + symbol->st_name;
         void *address =
             dynsym_definer(_r_debug.r_map, name) != libc ? dynsym_address(libc, name) : NULL;

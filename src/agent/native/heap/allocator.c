@@ -82,6 +82,7 @@ static NOINLINE void attend_and_release(void *block)
     release_in_mode(block, agent_mode());
 }
 
+/* Laid out so that a free which is recorded takes one branch, and one that is not takes none. */
 ALWAYS_INLINE void release(void *block)
 {
     uint32_t mode = agent_mode();
@@ -89,8 +90,12 @@ ALWAYS_INLINE void release(void *block)
         return;
     if (UNLIKELY(mode & MODE_ATTENTION))
         attend_and_release(block);
-    else
+    else if (UNLIKELY((mode & (MODE_FREES | MODE_SAMPLED)) == MODE_FREES))
+        recorded_free(block, mode);
+    else if (UNLIKELY(sampler_may_hold(block)))
         release_in_mode(block, mode);
+    else
+        allocator.free(block);
 }
 
 void allocator_free(void *block)

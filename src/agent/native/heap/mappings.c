@@ -2,6 +2,7 @@
  * The hooks of mmap, munmap, mremap and the break. glibc's own calls never come here; those of
  * another allocator do, and are known by where they come from.
  */
+#include "agent/core/last_survey.h"
 #include "agent/core/modules/dynsym.h"
 #include "agent/core/modules/loader.h"
 #include "agent/core/stream/definitions.h"
@@ -93,6 +94,7 @@ ALWAYS_INLINE void note_map(const void *address, uint64_t size)
         return;
     thread_set_state(THREAD_RECORDING);
     uint32_t stack = thread_stack(thread, __builtin_frame_address(0));
+    last_survey_require();
     thread_emit(thread, EVENT_MAP, (uint64_t[]){(uintptr_t)address, size, stack});
     thread_leave();
 }

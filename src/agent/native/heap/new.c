@@ -28,16 +28,19 @@ static void find(void)
     /* A sanitizer checks that each block is released in the way that it was obtained. */
     is_standard = !allocator_is_bypassed() &&
                   !dynsym_definer(_r_debug.r_map, "__sanitizer_print_stack_trace");
+    const char *absent[FORM_COUNT];
+    size_t absent_count = 0;
     for (enum form form = 0; form < FORM_COUNT; form++) {
         const struct link_map *next = dynsym_behind(names[form]);
         real[form] = next ? (operator_function *)dynsym_next(names[form]) : NULL;
         is_standard &= dynsym_can_hook(names[form]) &&
                        (!next || next == of_malloc || dynsym_in(next, "_ZSt15get_new_handlerv") ||
                         dynsym_in(next, "_ZNSt3__14coutE"));
-        /* A C program may load a C++ plugin later. */
         if (!next)
-            dynsym_withdraw(names[form]);
+            absent[absent_count++] = names[form];
     }
+    /* A C program may load a C++ plugin later. */
+    dynsym_withdraw_all(absent, absent_count);
 }
 
 static void *allocate_aligned(size_t size, size_t alignment)

@@ -177,10 +177,10 @@ ALWAYS_INLINE int acquire(void *lock, enum access access, enum form form, struct
 /* Such a lock needs no try, which unlike the lock itself would take an atomic instruction. */
 ALWAYS_INLINE bool is_free_for_lone_thread(const pthread_mutex_t *mutex)
 {
-    return glibc_is_single_threaded() && !glibc_mutex_is_locked(mutex) &&
-           !(glibc_mutex_kind(mutex) &
-             (GLIBC_MUTEX_ROBUST | GLIBC_MUTEX_PRIORITY | GLIBC_MUTEX_SHARED)) &&
-           thread_slot.thread->id;
+    return LIKELY(glibc_is_single_threaded()) && LIKELY(!glibc_mutex_is_locked(mutex)) &&
+           LIKELY(!(glibc_mutex_kind(mutex) &
+                    (GLIBC_MUTEX_ROBUST | GLIBC_MUTEX_PRIORITY | GLIBC_MUTEX_SHARED))) &&
+           LIKELY(thread_slot.thread->id);
 }
 
 ALWAYS_INLINE int unlock(void *lock, enum access access)
@@ -220,7 +220,7 @@ static NOINLINE int hand_over(void *lock, enum access access)
 
 ALWAYS_INLINE int release(void *lock, enum access access)
 {
-    if (agent_mode() & CLASS_LOCKS) {
+    if (LIKELY(agent_mode() & CLASS_LOCKS)) {
         holders_pop();
         if (UNLIKELY(holders_are_wanted(lock)))
             return hand_over(lock, access);
@@ -236,7 +236,7 @@ ALWAYS_INLINE int release(void *lock, enum access access)
     }                                                                                              \
     EXPORT int name parameters                                                                     \
     {                                                                                              \
-        if (LIKELY(!(agent_mode() & CLASS_LOCKS)))                                                 \
+        if (UNLIKELY(!(agent_mode() & CLASS_LOCKS)))                                               \
             return real_##name arguments;                                                          \
         holders_push(FRAME);                                                                       \
         if ((access) == MUTEX && (form) == PLAIN && LIKELY(is_free_for_lone_thread((void *)lock))) \
