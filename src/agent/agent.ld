@@ -1,10 +1,13 @@
-/* Gathers the PER_IMAGE variables on pages of their own, which the kernel zeroes in a child. */
 SECTIONS
 {
+    /* Scalars then share a page or two, and do not each fault one in between large buffers. */
+    .sorted_bss (NOLOAD) : { *(SORT_BY_ALIGNMENT(.bss.*)) }
+
+    /* The PER_IMAGE variables, on pages of their own, which the kernel zeroes in a child. */
     .per_image (NOLOAD) : ALIGN(4096)
     {
         HIDDEN(per_image_start = .);
-        *(.bss.per_image)
+        *(SORT_BY_ALIGNMENT(.sbss.per_image))
         . = ALIGN(4096);
         HIDDEN(per_image_end = .);
     }

@@ -217,33 +217,35 @@ static void rewrite_slots(struct pass *pass)
     }
 }
 
-static bool has_replaced_function(const struct pass *pass)
+struct rewriting {
+    struct pass *pass;
+    const struct hook *hook;
+    bool is_open;
+};
+
+static void rewrite_symbol(void *context, Elf64_Sym *symbol)
 {
+    struct rewriting *rewriting = context;
+    struct pass *pass = rewriting->pass;
     const struct link_map *module = pass->patch.module;
-    for (const struct hook *hook = hooks; hook < hooks + hook_count; hook++) {
-        if (patch_protection_at(&pass->patch, hook->real) && dynsym_in(module, hook->name))
-            return true;
-    }
-    return false;
+    if (ELF64_ST_TYPE(symbol->st_info) != STT_FUNC ||
+        module->l_addr + symbol->st_value != replaced(pass, rewriting->hook))
+        return;
+    if (!rewriting->is_open)
+        patch_open(&pass->patch, dynsym_table(module, DT_SYMTAB),
+                   symbol_count(module) * sizeof *symbol);
+    rewriting->is_open = true;
+    patch_swap(&pass->patch, (_Atomic uintptr_t *)&symbol->st_value, symbol->st_value,
+               replacement(pass, rewriting->hook) - module->l_addr);
 }
 
-/* All symbols are looked at, since one function may have several versions. */
 static void rewrite_symbols(struct pass *pass)
 {
-    if (!has_replaced_function(pass))
-        return;
-    Elf64_Sym *symbols = dynsym_table(pass->patch.module, DT_SYMTAB);
-    const char *names = dynsym_table(pass->patch.module, DT_STRTAB);
-    uintptr_t base = pass->patch.module->l_addr;
-    size_t count = symbol_count(pass->patch.module);
-    patch_open(&pass->patch, symbols, count * sizeof *symbols);
-    for (Elf64_Sym *symbol = symbols + count; symbol-- > symbols;) {
-        if (symbol->st_shndx == SHN_UNDEF || ELF64_ST_TYPE(symbol->st_info) != STT_FUNC)
-            continue;
-        const struct hook *hook = hook_of(pass, base + symbol->st_value, names + symbol->st_name);
-        if (hook)
-            patch_swap(&pass->patch, (_Atomic uintptr_t *)&symbol->st_value, symbol->st_value,
-                       replacement(pass, hook) - base);
+    struct rewriting rewriting = {pass, .hook = hooks};
+    for (; rewriting.hook < hooks + hook_count; rewriting.hook++) {
+        if (patch_protection_at(&pass->patch, rewriting.hook->real))
+            dynsym_each_version(pass->patch.module, rewriting.hook->name, rewrite_symbol,
+                                &rewriting);
     }
 }
 

@@ -15,7 +15,7 @@
 #define INTERNAL __attribute__((visibility("hidden")))
 #define THREAD_LOCAL __thread __attribute__((tls_model("initial-exec")))
 /* Zeroed in a forked child, even if no fork handler ran, and by a detach. Locks belong here. */
-#define PER_IMAGE __attribute__((section(".bss.per_image")))
+#define PER_IMAGE __attribute__((section(".sbss.per_image")))
 
 /* From the linker. The PER_IMAGE variables come last in the agent's addresses. */
 extern INTERNAL char library_start[] __asm__("__ehdr_start");

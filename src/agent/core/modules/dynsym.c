@@ -70,33 +70,56 @@ static bool is_same(const char *a, const char *b)
     return *a == *b;
 }
 
-static bool defines(const void *context, uint32_t index, const char *name)
+struct search {
+    struct tables tables;
+    dynsym_visitor *visit; /* NULL to stop at the default version */
+    void *context;
+};
+
+static bool ends_search(const void *context, uint32_t index, const char *name)
 {
-    const struct tables *tables = context;
-    const Elf64_Sym *symbol = &tables->symbols[index];
-    return symbol->st_shndx != SHN_UNDEF && symbol->st_value &&
-           !(tables->versions && (tables->versions[index] & HIDDEN_VERSION)) &&
-           is_same(tables->names + symbol->st_name, name);
+    const struct search *search = context;
+    const struct tables *tables = &search->tables;
+    Elf64_Sym *symbol = &tables->symbols[index];
+    if (symbol->st_shndx == SHN_UNDEF || !symbol->st_value ||
+        !is_same(tables->names + symbol->st_name, name))
+        return false;
+    if (!search->visit)
+        return !(tables->versions && (tables->versions[index] & HIDDEN_VERSION));
+    search->visit(search->context, symbol);
+    return false;
+}
+
+static Elf64_Sym *run_search(const struct search *search, const char *name)
+{
+    const struct tables *tables = &search->tables;
+    if (!tables->symbols || !tables->names)
+        return NULL;
+    if (tables->gnu_hash) {
+        uint32_t index = gnu_hash_find(
+            &(struct gnu_hash){(uintptr_t)tables->gnu_hash, .context = search}, name, ends_search);
+        return index ? &tables->symbols[index] : NULL;
+    }
+    for (uint32_t index = 0; tables->sysv_hash && index < tables->sysv_hash[1]; index++) {
+        if (ends_search(search, index, name))
+            return &tables->symbols[index];
+    }
+    return NULL;
 }
 
 Elf64_Sym *dynsym_in(const struct link_map *module, const char *name)
 {
-    struct tables tables = tables_of(module);
-    if (!tables.symbols || !tables.names)
-        return NULL;
+    struct search search = {.tables = tables_of(module)};
     /* A hook that serves only one version of a function is hidden, and has no other. */
     if (module->l_ld == _DYNAMIC)
-        tables.versions = NULL;
-    if (tables.gnu_hash) {
-        uint32_t index = gnu_hash_find(
-            &(struct gnu_hash){(uintptr_t)tables.gnu_hash, .context = &tables}, name, defines);
-        return index ? &tables.symbols[index] : NULL;
-    }
-    for (uint32_t index = 0; tables.sysv_hash && index < tables.sysv_hash[1]; index++) {
-        if (defines(&tables, index, name))
-            return &tables.symbols[index];
-    }
-    return NULL;
+        search.tables.versions = NULL;
+    return run_search(&search, name);
+}
+
+void dynsym_each_version(const struct link_map *module, const char *name, dynsym_visitor *visit,
+                         void *context)
+{
+    run_search(&(struct search){tables_of(module), visit, context}, name);
 }
 
 struct link_map *dynsym_own_module(void)

@@ -13,6 +13,10 @@ bool dynsym_loaded_late(void);
 
 /* The module's definition of `name`, in its default version; NULL if it has none. */
 Elf64_Sym *dynsym_in(const struct link_map *module, const char *name);
+typedef void dynsym_visitor(void *context, Elf64_Sym *symbol);
+/* Visits all of its definitions of `name`. */
+void dynsym_each_version(const struct link_map *module, const char *name, dynsym_visitor *visit,
+                         void *context);
 /* The first module from `first` on that defines `name`, or NULL. */
 struct link_map *dynsym_definer(struct link_map *first, const char *name);
 /* False if a module that the agent cannot get ahead of defines the name. */
