@@ -3,6 +3,9 @@
 import json
 from pathlib import Path
 
+import pytest
+from support import TAPLINE, functions, wait_until
+
 
 def peak_bytes(tapline):
     lines = Path(f"/proc/{tapline.daemon_pid()}/status").read_text().splitlines()
@@ -28,3 +31,18 @@ def test_the_scan_at_exit_takes_little_for_each_block(tapline, build):
     assert (shot["graph"], shot["unreachable_count"]) == ("complete", count - kept)
     # 16 bytes in the table of live blocks and 25 in the analysis, should the two overlap.
     assert peak_bytes(tapline) - before < 55 * count
+
+
+@pytest.mark.parametrize("mode", ["idle", "busy"])
+def test_forked_children_share_their_parents_tables(tapline, build, mode):
+    stacks, children = 30_000, 80
+    program = build("../bench/workloads/forks.c")
+    run = tapline.spawn(TAPLINE, "run", "-q", "--", program, stacks, children, mode)
+    assert run.stdout.readline() == "started\n"
+    wait_until(lambda: len(tapline.sessions()) == children + 1)
+    # A copy of the sites alone, for each child, would take 290 MB.
+    assert peak_bytes(tapline) < 200 << 20
+    child = next(session for session in tapline.sessions() if session["forked"])
+    alloc = tapline.json("report", "--reports", "alloc", "--traces", child["id"])["alloc"]
+    assert alloc["live_bytes"] == alloc["peak_bytes"] == 16 * stacks
+    assert functions(alloc["sites"][0])[0] == "leaf"

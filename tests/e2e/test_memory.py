@@ -62,6 +62,11 @@ def test_mappings_follow_holes_moves_failures_and_the_break(tapline, mapper):
     assert total(sites, "reserve", "resident_bytes") < 2 * MIB
 
 
+def test_a_brief_descendant_is_surveyed_if_it_has_a_mapping(tapline, mapper):
+    tapline("run", "-q", "--", "sh", "-c", f"{mapper} reserve; true", input="")
+    assert tapline.report("mapper")["memory"]["resident"]["rss_bytes"] > 0
+
+
 def test_a_child_inherits_mappings(tapline, mapper):
     tapline("run", "-q", "--", mapper, "map", "fork")
     memory = tapline.report(tapline.sessions()[-1]["id"])["memory"]
