@@ -75,7 +75,7 @@ def benchmark(bench: Bench) -> None:
             assert program.stdout
             measure(bench, shape, int(program.stdout.readline()))
         bench.run([bench.tapline, "shutdown"])
-    row("At exit", "The run", "Daemon's peak")
+    row("At exit", "The run", "Peak memory")
     for shape in SHAPES:
         for fate in "kept", "lost":
             measure_exit(bench, shape, fate)
