@@ -22,6 +22,12 @@ def measure(bench: Bench, command: Sequence[str]) -> Times:
     return Times(wall, cpu + bench.daemon_seconds() - daemon_before)
 
 
+def median(runs: Sequence[Times]) -> Times:
+    return Times(
+        statistics.median(run.wall for run in runs), statistics.median(run.cpu for run in runs)
+    )
+
+
 def benchmark(bench: Bench) -> None:
     row("", "", "Wall time", "", "", "CPU time")
     row("Workload", "Alone", *["Tapline", "heaptrack", "Added share"] * 2)
@@ -34,7 +40,7 @@ def benchmark(bench: Bench) -> None:
             ["heaptrack", "--raw", "-o", "heaptrack", *command],
         ]
         rounds = [[measure(bench, each) for each in contenders] for _ in range(bench.rounds)]
-        medians = [Times(*map(statistics.median, zip(*runs))) for runs in zip(*rounds)]
+        medians = [median(runs) for runs in zip(*rounds)]
         cells = []
         for clock, (alone, ours, theirs) in zip(Times._fields, zip(*medians)):
             shares[clock].append((ours - alone) / (theirs - alone))

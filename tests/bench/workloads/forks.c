@@ -1,8 +1,8 @@
 /*
  * Usage: forks STACKS CHILDREN exec|idle|busy
- * Allocates at so many stacks, and then forks. With "exec", one child at a time runs true. Otherwise
- * all children stay until standard input ends, and "busy" ones first allocate and free a little, as
- * their parent does between forks. Prints a line once all have started.
+ * Allocates at so many stacks, and then forks. With "exec", one child at a time runs true.
+ * Otherwise all children stay until standard input ends, and "busy" ones first allocate and free a
+ * little, as their parent does between forks. Prints a line once all have started.
  */
 #include <stdio.h>
 #include <stdlib.h>

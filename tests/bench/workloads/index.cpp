@@ -11,7 +11,8 @@
 #include <unordered_map>
 #include <vector>
 
-namespace {
+namespace
+{
 
 struct Document {
     std::string title;
