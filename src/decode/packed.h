@@ -15,6 +15,9 @@ enum { HEAP_KINDS = EVENT_REALLOC - EVENT_ALLOC + 1 };
  */
 enum { PACKED_MIN_WORKERS = 4 };
 
+/* How far ahead to ask for heap events that another core has used. */
+enum { PACKED_PREFETCH_BYTES = 4096 };
+
 /* No address space has room for a larger block. */
 #define HEAP_EVENT_MAX_SIZE ((UINT64_C(1) << 48) - 1)
 

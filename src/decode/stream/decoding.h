@@ -2,6 +2,7 @@
 #ifndef DECODE_STREAM_DECODING_H
 #define DECODE_STREAM_DECODING_H
 
+#include "common/prefetch_x86_64.h"
 #include "decode/packed.h"
 #include "decode/stream/lane.h"
 
@@ -41,6 +42,8 @@ ALWAYS_INLINE const uint8_t *decode_frequent(struct packed_batch *batch, size_t 
     for (const struct heap_event *full = out + room; out < full && end - in > CODEC_SLACK; out++) {
         unsigned kind = *in & (CODEC_TIMED - 1U);
         const uint8_t *fields = in + 1;
+        if (!scale)
+            prefetch_to_write(out, PACKED_PREFETCH_BYTES);
         if (UNLIKELY(kind - EVENT_ALLOC > EVENT_FREE - EVENT_ALLOC))
             break;
         if (*in & CODEC_TIMED) {

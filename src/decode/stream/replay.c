@@ -8,8 +8,11 @@
 
 #include <stdalign.h>
 
-/* Small batches stay in the cache. Large ones are for when several workers can apply each. */
-enum { SLOTS = 16, SMALL_BATCH = 4096, LARGE_SLOTS = 4, LARGE_BATCH = 65536 };
+/*
+ * Small batches stay in the cache, and large ones are for when several workers can apply each. The
+ * slots hold a block's worth of events, which are applied while the next block is decompressed.
+ */
+enum { SLOTS = 48, SMALL_BATCH = 4096, LARGE_SLOTS = 4, LARGE_BATCH = 65536 };
 
 struct batch_slot {
     alignas(64) struct packed_batch batch;
@@ -100,14 +103,18 @@ static bool can_skip(const struct replay *replay, const struct frame *frame)
            frame->first_time > request->to_ns;
 }
 
-static void note_others(struct replay *replay, const struct frame *frame,
+/* Returns whether any has a text. */
+static bool note_others(struct replay *replay, const struct frame *frame,
                         const struct packed_batch *batch)
 {
     bool is_context = frame->kind == FRAME_CONTEXT;
-    for (size_t i = 0; (is_context || replay->until_fork) && i < batch->other_count; i++) {
+    bool has_text = false;
+    for (size_t i = 0; i < batch->other_count; i++) {
+        has_text |= kind_table[batch->others[i].kind].flags & KIND_TEXT;
         replay->stacks_unused |= is_context && batch->others[i].kind == EVENT_STACK;
         replay->forked |= is_the_fork(replay, &batch->others[i]);
     }
+    return has_text;
 }
 
 /* False if the block is damaged, or memory is short. */
@@ -119,14 +126,14 @@ static bool decode_block(struct reading *reading, struct ring *ring)
     struct codec codec = {0};
     const uint8_t *in = raw->items;
     const uint8_t *end = in + raw->count;
-    while (in && in < end) {
+    for (bool has_text = false; in && in < end;) {
         struct batch_slot *slot = &reading->slots[reading->slot];
         packed_clear(&slot->batch);
         in = decode_events(&slot->batch, reading->batch_size, &codec, in, end, UINT64_MAX);
-        note_others(reading->replay, &reading->walk.frame, &slot->batch);
+        has_text |= note_others(reading->replay, &reading->walk.frame, &slot->batch);
         slot->offset = reading->walk.offset;
         slot->context_lost = reading->context_lost;
-        if (!in || in == end) {
+        if (has_text && (!in || in == end)) {
             struct array spare = slot->block;
             slot->block = *raw;
             *raw = spare;
@@ -169,7 +176,7 @@ void replay_stream(struct replay *replay, const struct input *input, uint64_t st
     struct profile *profile = replay->profile;
     struct workers *workers = replay->request->summary_only ? NULL : replay->request->workers;
     bool has_many = workers_size(workers) >= PACKED_MIN_WORKERS;
-    size_t slots = !workers ? 2 : has_many ? LARGE_SLOTS : SLOTS;
+    size_t slots = workers_size(workers) == 1 ? 2 : has_many ? LARGE_SLOTS : SLOTS;
     struct reading reading = {replay,
                               {.data = input->data, .size = input->size, .offset = offset},
                               stream,

@@ -162,6 +162,7 @@ ALWAYS_INLINE void emit(struct output *out, uintptr_t source)
         const struct heap_event *event = (const struct heap_event *)source;
         struct heap_event *copy = &out->batch.heap[out->batch.heap_count++];
         uint64_t time_ns = tick_to_ns(&out->scale, event->time, EVENT_ALLOC);
+        prefetch_to_write(copy, PACKED_PREFETCH_BYTES);
         *copy = *event;
         copy->time = out->time_ns = MAX(out->time_ns, time_ns);
         struct event plain;

@@ -13,7 +13,7 @@
 enum { MAX_SITES_WITH_STACKS = LIVE_MAX_SITES - (1 << 20) };
 
 /* With fewer sites than this, they stay in the cache without help. */
-enum { FEW_SITES = 1 << 14, LOOKAHEAD = 32, EVENTS_AHEAD = 128, MIN_KNOWN_SITES = 16 };
+enum { FEW_SITES = 1 << 14, LOOKAHEAD = 32, MIN_KNOWN_SITES = 16 };
 
 uint64_t allocs_whole(const struct profile *profile, uint64_t count)
 {
@@ -263,7 +263,7 @@ ALWAYS_INLINE size_t apply_few(struct profile *profile, const struct heap_event 
         homes[i] = live_home(&allocs->live, events[i].address);
         __builtin_prefetch(homes[i].bucket);
         /* Another core may have written them. */
-        __builtin_prefetch((const char *)((uintptr_t)&events[i] + EVENTS_AHEAD * sizeof *events));
+        __builtin_prefetch((const char *)((uintptr_t)&events[i] + PACKED_PREFETCH_BYTES));
     }
     if (allocs->sites.count > FEW_SITES)
         prefetch_sites(allocs, events, count);
