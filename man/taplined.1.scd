@@ -41,6 +41,8 @@ command starts a new daemon.
 *--workers* _N_
 	How many threads may compute at a time, from 1 to 1,024. The default is the
 	number of cores that the daemon may run on. Figures do not depend on it.
+	Work that waits, or that has run for over 10 ms, is not counted, so that a
+	large report cannot hold up the events of a program.
 
 *-h*, *--help*, *--version*
 	Show the options, or the version.
@@ -126,7 +128,8 @@ those of killed processes last.
 :  32
 :  The oldest is dropped
 
-Each session and each connection has a thread, and so 8 MiB of address space.
+Idle sessions and connections have no thread, except for HTTP connections. A
+request has one, and so 8 MiB of address space, until its reply has been sent.
 When the daemon is out of memory, it refuses new sessions and connections, and
 reports that do not fit in memory. If it cannot count a session's events, that
 session is marked incomplete.

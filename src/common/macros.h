@@ -20,6 +20,9 @@
 #define MAX(a, b) ((a) > (b) ? (a) : (b))
 #endif
 
+/* The structure that `pointer` is the `member` of. */
+#define CONTAINER_OF(pointer, type, member) ((type *)((char *)(pointer)-offsetof(type, member)))
+
 enum { PAGE_BYTES = 4096 };
 
 /* -1, 0 or 1, for sorting. */

@@ -1,7 +1,4 @@
-/*
- * What all of the daemon shares. The loop's thread owns the listeners, the hello sockets and the
- * timers. Each session and each client has a thread of its own, and one more has symbols looked up.
- */
+/* What all of the daemon shares. "Threads" in docs/architecture.md says what runs where. */
 #ifndef DAEMON_DAEMON_H
 #define DAEMON_DAEMON_H
 
@@ -16,8 +13,17 @@
 #include <stdatomic.h>
 #include <uv.h>
 
+#define NO_DEADLINE UINT64_MAX
+
 struct event;
 struct session;
+
+/* What a task of the pool may wait for, besides other processes and tasks that have begun. */
+enum rank {
+    RANK_JOB,     /* nothing */
+    RANK_SESSION, /* jobs */
+    RANK_REQUEST, /* jobs, and the work of sessions */
+};
 
 struct daemon {
     /* Fixed before any other thread starts. */
@@ -33,7 +39,9 @@ struct daemon {
 
     struct workers *workers;
     uv_loop_t loop;
-    struct loop_calls *calls;
+    struct loop_state *loop_state;
+    struct reactors *reactors;
+    struct connections *open_connections;
     struct sockets *sockets;
     struct array listeners;
     struct hellos *hellos; /* NULL unless this is a forwarder */
@@ -68,12 +76,22 @@ bool loop_call(struct daemon *daemon, void (*work)(struct daemon *daemon, void *
 /* Starts the services, calls `ready`, and runs until the daemon is stopped. */
 int loop_run(struct daemon *daemon, void (*ready)(struct daemon *daemon), struct error *error);
 
-/* Starts a detached thread. 0 or a negative errno. */
-int thread_spawn(void *(*run)(void *argument), void *argument);
-/* Whether that has ever failed. */
-bool thread_was_refused(void);
-/* False once CLOCK_MONOTONIC has passed `deadline_ns`. */
-bool thread_wait(pthread_cond_t *condition, pthread_mutex_t *lock, uint64_t deadline_ns);
+/* Serves timers and watches for one round. For a service that has to wait as it stops. */
+void loop_turn(struct daemon *daemon);
+/* Safe on any thread. Makes loop_turn return. */
+void loop_interrupt(struct daemon *daemon);
+
+/* A descriptor that the loop watches. `ready` runs on the loop's thread. */
+struct fd_watch {
+    void (*ready)(struct daemon *daemon, struct fd_watch *watch);
+};
+
+/*
+ * As epoll_ctl, and safe on any thread. After a removal, `ready` may still be called within the
+ * loop's present round.
+ */
+bool loop_watch(struct daemon *daemon, int operation, int fd, uint32_t events,
+                struct fd_watch *watch);
 
 /* The owner and root see everything; any other user, only what is that user's own. */
 bool daemon_lets_see(uid_t viewer, uid_t owner);

@@ -1,14 +1,14 @@
 /* The event loop, the services on it, and the ways in which other threads reach it. */
-#include "common/clock.h"
 #include "common/io.h"
 #include "daemon/daemon.h"
 
 #include <fcntl.h>
 #include <signal.h>
 #include <stdlib.h>
+#include <sys/epoll.h>
 #include <unistd.h>
 
-enum { STACK_SIZE = 8 << 20 };
+enum { WATCHES_AT_A_TIME = 64, STACK_SIZE = 8 << 20 };
 
 struct call {
     void (*work)(struct daemon *daemon, void *argument);
@@ -17,9 +17,12 @@ struct call {
     struct call *next;
 };
 
-struct loop_calls {
+struct loop_state {
     uv_async_t wake;
     _Atomic(struct call *) waiting;
+    /* Not a handle for each descriptor: libuv ends the process if it has no memory for one more. */
+    int epoll;
+    uv_poll_t poll;
     uv_timer_t timer;
     uv_signal_t signals[2];
     _Atomic bool leaving;
@@ -27,8 +30,6 @@ struct loop_calls {
 
 /* In `waiting` once the loop has ended. A service that stops may wait for a caller's thread. */
 static struct call no_more_calls;
-
-static _Atomic bool has_lacked_thread;
 
 /* The default follows the `ulimit -s` of whichever program needed a daemon first. */
 static void set_stack_size_of_all_threads(void)
@@ -40,44 +41,49 @@ static void set_stack_size_of_all_threads(void)
     pthread_attr_destroy(&attributes);
 }
 
-int thread_spawn(void *(*run)(void *argument), void *argument)
+bool loop_watch(struct daemon *daemon, int operation, int fd, uint32_t events,
+                struct fd_watch *watch)
 {
-    pthread_attr_t attributes;
-    pthread_attr_init(&attributes);
-    pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
-    /* Whatever `ulimit -s` says: queries recurse as deep as the profile's stacks. */
-    pthread_attr_setstacksize(&attributes, 8 << 20);
-    pthread_t thread;
-    int rc = pthread_create(&thread, &attributes, run, argument);
-    pthread_attr_destroy(&attributes);
-    if (rc)
-        has_lacked_thread = true;
-    return -rc;
+    struct epoll_event event = {events, .data.ptr = watch};
+    return epoll_ctl(daemon->loop_state->epoll, operation, fd, &event) == 0;
 }
 
-bool thread_was_refused(void)
+static void on_readable(uv_poll_t *poll, int status, int events)
 {
-    return has_lacked_thread;
+    (void)status, (void)events;
+    struct daemon *daemon = poll->loop->data;
+    struct epoll_event ready[WATCHES_AT_A_TIME];
+    int count = epoll_wait(daemon->loop_state->epoll, ready, WATCHES_AT_A_TIME, 0);
+    for (int i = 0; i < count; i++) {
+        struct fd_watch *watch = ready[i].data.ptr;
+        watch->ready(daemon, watch);
+    }
 }
 
-bool thread_wait(pthread_cond_t *condition, pthread_mutex_t *lock, uint64_t deadline_ns)
+void loop_turn(struct daemon *daemon)
 {
-    struct timespec deadline = clock_timespec(deadline_ns);
-    return pthread_cond_clockwait(condition, lock, CLOCK_MONOTONIC, &deadline) == 0;
+    uv_run(&daemon->loop, UV_RUN_ONCE);
+}
+
+void loop_interrupt(struct daemon *daemon)
+{
+    uv_async_send(&daemon->loop_state->wake);
 }
 
 bool loop_call(struct daemon *daemon, void (*work)(struct daemon *daemon, void *argument),
                void *argument)
 {
-    struct call call = {work, argument, .next = atomic_load(&daemon->calls->waiting)};
+    struct call call = {work, argument, .next = atomic_load(&daemon->loop_state->waiting)};
     uv_sem_init(&call.done, 0);
     while (call.next != &no_more_calls &&
-           !atomic_compare_exchange_weak(&daemon->calls->waiting, &call.next, &call))
+           !atomic_compare_exchange_weak(&daemon->loop_state->waiting, &call.next, &call))
         continue;
     bool is_taken = call.next != &no_more_calls;
     if (is_taken) {
-        uv_async_send(&daemon->calls->wake);
+        loop_interrupt(daemon);
+        workers_begin_wait();
         uv_sem_wait(&call.done);
+        workers_end_wait();
     }
     uv_sem_destroy(&call.done);
     return is_taken;
@@ -85,8 +91,8 @@ bool loop_call(struct daemon *daemon, void (*work)(struct daemon *daemon, void *
 
 void daemon_stop(struct daemon *daemon)
 {
-    atomic_store(&daemon->calls->leaving, true);
-    uv_async_send(&daemon->calls->wake);
+    atomic_store(&daemon->loop_state->leaving, true);
+    loop_interrupt(daemon);
 }
 
 static void run_calls(struct daemon *daemon, struct call *call)
@@ -101,9 +107,8 @@ static void run_calls(struct daemon *daemon, struct call *call)
 static void on_wake(uv_async_t *wake)
 {
     struct daemon *daemon = wake->loop->data;
-    run_calls(daemon, atomic_exchange(&daemon->calls->waiting, NULL));
-    if (atomic_load(&daemon->calls->leaving))
-        uv_stop(&daemon->loop);
+    if (atomic_load(&daemon->loop_state->waiting) != &no_more_calls)
+        run_calls(daemon, atomic_exchange(&daemon->loop_state->waiting, NULL));
 }
 
 static void on_signal(uv_signal_t *handle, int number)
@@ -115,6 +120,8 @@ static void on_signal(uv_signal_t *handle, int number)
 static void on_timer(uv_timer_t *timer)
 {
     struct daemon *daemon = timer->loop->data;
+    if (atomic_load(&daemon->loop_state->leaving))
+        return;
     for (const struct service *const *service = daemon->services; *service; service++) {
         if ((*service)->each_second)
             (*service)->each_second(daemon);
@@ -130,17 +137,21 @@ static void fill_standard_streams(void)
     io_close(&fd);
 }
 
-static int watch(struct daemon *daemon, struct loop_calls *calls)
+static int watch(struct daemon *daemon, struct loop_state *state)
 {
     static const int stop_signals[] = {SIGTERM, SIGINT};
     int rc = uv_loop_init(&daemon->loop);
     daemon->loop.data = daemon;
-    rc = rc ? rc : uv_async_init(&daemon->loop, &calls->wake, on_wake);
-    rc = rc ? rc : uv_timer_init(&daemon->loop, &calls->timer);
-    rc = rc ? rc : uv_timer_start(&calls->timer, on_timer, 1000, 1000);
+    rc = rc ? rc : uv_async_init(&daemon->loop, &state->wake, on_wake);
+    if (rc == 0 && (state->epoll = epoll_create1(EPOLL_CLOEXEC)) < 0)
+        rc = -errno;
+    rc = rc ? rc : uv_poll_init(&daemon->loop, &state->poll, state->epoll);
+    rc = rc ? rc : uv_poll_start(&state->poll, UV_READABLE, on_readable);
+    rc = rc ? rc : uv_timer_init(&daemon->loop, &state->timer);
+    rc = rc ? rc : uv_timer_start(&state->timer, on_timer, 1000, 1000);
     for (size_t i = 0; i < ARRAY_SIZE(stop_signals); i++) {
-        rc = rc ? rc : uv_signal_init(&daemon->loop, &calls->signals[i]);
-        rc = rc ? rc : uv_signal_start(&calls->signals[i], on_signal, stop_signals[i]);
+        rc = rc ? rc : uv_signal_init(&daemon->loop, &state->signals[i]);
+        rc = rc ? rc : uv_signal_start(&state->signals[i], on_signal, stop_signals[i]);
     }
     return rc;
 }
@@ -149,8 +160,8 @@ int loop_run(struct daemon *daemon, void (*ready)(struct daemon *daemon), struct
 {
     set_stack_size_of_all_threads();
     fill_standard_streams();
-    struct loop_calls *calls = daemon->calls = calloc(1, sizeof *calls);
-    int rc = calls ? watch(daemon, calls) : UV_ENOMEM;
+    struct loop_state *state = daemon->loop_state = calloc(1, sizeof *state);
+    int rc = state ? watch(daemon, state) : UV_ENOMEM;
     if (rc < 0)
         return error_set(error, -EIO, "cannot start the event loop: %s", uv_strerror(rc));
 
@@ -162,9 +173,10 @@ int loop_run(struct daemon *daemon, void (*ready)(struct daemon *daemon), struct
     }
     if (rc == 0) {
         ready(daemon);
-        uv_run(&daemon->loop, UV_RUN_DEFAULT);
+        while (!atomic_load(&state->leaving))
+            loop_turn(daemon);
     }
-    run_calls(daemon, atomic_exchange(&calls->waiting, &no_more_calls));
+    run_calls(daemon, atomic_exchange(&state->waiting, &no_more_calls));
     while (started--) {
         if (services[started]->stop)
             services[started]->stop(daemon);

@@ -1,10 +1,12 @@
 #include "common/clock.h"
 #include "common/io.h"
+#include "daemon/control/connection.h"
 #include "daemon/control/http/http.h"
 #include "daemon/control/parts.h"
 #include "daemon/control/sockets.h"
 #include "daemon/inspect/features.h"
 #include "daemon/inspect/tracer/tracer.h"
+#include "daemon/reactor.h"
 #include "daemon/sessions/analyses.h"
 #include "daemon/sessions/forks.h"
 #include "daemon/sessions/runs.h"
@@ -30,6 +32,8 @@
 
 /* They start in this order, and stop in the reverse. */
 static const struct service *const services[] = {
+    &reactors_service,
+    &connections_service,
     &runs_service,
     &forks_service,
     &symbolizer_service,
@@ -117,8 +121,6 @@ static int serve(struct daemon *daemon, struct error *error)
     if (daemon->options.is_detached)
         detach();
     prepare_process();
-    if (!(daemon->workers = workers_create(daemon->options.workers, WORKERS_MAX_SIZE)))
-        return error_memory(error);
     int rc = daemon->options.upstream.size ? address_token(error, daemon->token) : 0;
     return rc < 0 ? rc : loop_run(daemon, on_ready, error);
 }
@@ -144,7 +146,7 @@ static int play_role(struct daemon *daemon, struct error *error)
 
 int main(int argc, char **argv)
 {
-    /* Static, because clients' threads go on using it until the process is gone. */
+    /* Static, because a task that outlasts the stop uses it until the process is gone. */
     static struct daemon daemon = {.services = services, .features = features};
     json_count_shortages();
     daemon.start_ns = clock_now_ns();

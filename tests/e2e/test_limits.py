@@ -95,13 +95,16 @@ def test_a_reader_of_symbols_that_runs_out_of_memory_is_replaced(tapline, daemon
     assert site(report, "leak")["stack"][0]["line"] and not report["session"]["warnings"]
 
 
-def test_connections_past_the_daemons_memory_are_refused(tapline, daemon):
-    cap(daemon, 64 * MIB)
+def test_connections_past_the_daemons_memory_are_refused(tapline, daemon, many_files):
+    cap(daemon, 0)
     with contextlib.ExitStack() as held:
         replies = []
         while not replies or "result" in replies[-1]:
-            assert len(replies) < 100
-            replies.append(ask(held.enter_context(tapline.connect()), "status"))
+            assert len(replies) < 5000
+            connection = held.enter_context(tapline.connect())
+            with contextlib.suppress(BrokenPipeError):  # the refusal may come first
+                connection.sendall(b'{"jsonrpc":"2.0","id":1,"method":"ps"}'.ljust(8000) + b"\n")
+            replies.append(json.loads(connection.makefile().readline()))
         assert "out of memory" in replies[-1]["error"]["message"]
     cap(daemon, None)
     assert tapline.profile("true")["session"]["complete"]
@@ -150,7 +153,7 @@ def test_a_stored_session_that_does_not_fit_is_not_called_damaged(tapline, daemo
 def test_a_process_that_the_daemon_has_no_memory_for_is_told(tapline, daemon, puppet):
     program = tapline.puppet(puppet, stderr=subprocess.PIPE)
     tapline.report()
-    cap(daemon, 32 * MIB)
+    cap(daemon, 0)
     for _ in range(20):
         assert program.do("fork") and program.do("hold 1 10")
     tapline("status", status=None)  # answered or refused only after the hellos before it
@@ -324,10 +327,20 @@ def test_a_daemon_without_threads_lets_programs_run_and_makes_way(tapline):
     with contextlib.ExitStack() as held:
         assert "result" in ask(held.enter_context(tapline.connect()), "status")
         cap(daemon, 4 * MIB)
-        # Until the stacks of earlier threads are used up.
-        with contextlib.suppress(ConnectionError):
-            while "result" in ask(held.enter_context(tapline.connect()), "status"):
-                pass
+        # A client that does not read its replies holds a thread.
+        for _ in range(32):
+            deaf = held.enter_context(tapline.connect())
+            with contextlib.suppress(ConnectionError):
+                deaf.sendall(b'{"jsonrpc":"2.0","id":1,"method":"status"}\n' * 2000)
+
+        def is_refused():
+            with tapline.connect() as probe, contextlib.suppress(socket.timeout):
+                probe.settimeout(0.1)
+                with contextlib.suppress(BrokenPipeError):
+                    probe.sendall(b"\n")
+                return b"out of memory or threads" in probe.recv(200)
+
+        wait_until(is_refused)
         assert "sh is not profiled" in tapline("run", "--", "sh", "-c", "exit 7", status=7).stderr
     wait_until(lambda: is_gone(daemon.pid))
     assert [session["name"] for session in tapline.sessions()] == ["true"]

@@ -1,25 +1,25 @@
 #include "daemon/control/connection.h"
 
 #include "common/clock.h"
+#include "daemon/control/forwarded.h"
+#include "daemon/control/requests.h"
 #include "daemon/control/subscription.h"
-#include "daemon/control/targets.h"
 #include "daemon/sessions/runs.h"
-#include "daemon/sources/remote.h"
-#include "daemon/sources/wire.h"
-#include "decode/query/query.h"
-#include "protocol/json_shortage.h"
 #include "protocol/rpc.h"
 
 #include <fcntl.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
+#include <utlist.h>
 
-enum {
-    MAX_UNAUTHENTICATED = 256,
-    MAX_BATCH = 100,
-    READ_SIZE = 1 << 14,
-    GREETING_PATIENCE_S = 10,
-    SEND_PATIENCE_S = 30,
+#define TOKEN_PATIENCE_NS (10 * NS_PER_S)
+
+enum { MAX_UNAUTHENTICATED = 256, SEND_PATIENCE_S = 30 };
+
+struct connections {
+    pthread_mutex_t lock;
+    struct connection *list;
 };
 
 static void leave_share(struct connection *connection)
@@ -45,192 +45,66 @@ bool connection_try_token(struct connection *connection, const char *token, size
     return connection->trusted;
 }
 
-int connection_target(struct connection *connection, const cJSON *params, struct error *error,
-                      struct session **out)
+void connection_begin_send(struct connection *connection)
 {
-    const cJSON *target = json_get(params, "target");
-    char digits[32];
-    const char *text = cJSON_GetStringValue(target);
-    if (cJSON_IsNumber(target) && snprintf(digits, sizeof digits, "%d", target->valueint) > 0)
-        text = digits;
-    if (target && !text && !cJSON_IsNull(target))
-        return error_set(error, -EINVAL,
-                         "'target' must be a session id, a pid or a program's name");
-    return targets_find(connection->daemon, connection->uid, text, error, out);
+    connection->is_sending = true;
+    workers_begin_wait();
 }
 
-int connection_query(struct session *session, const char *method, const cJSON *params,
-                     struct error *error, cJSON *result)
+void connection_end_send(struct connection *connection)
 {
-    if (json_get(params, "time"))
-        return error_set(error, -EIO,
-                         "--time needs a recording; make one with 'tapline run -o FILE'");
-    struct profile *profile = NULL;
-    int rc = session_snapshot(session, error, &profile);
-    if (rc == 0)
-        rc = query_ask(query_find(method), profile, params, error, result);
-    profile_destroy(profile);
+    workers_end_wait();
+    connection->is_sending = false;
+}
+
+int connection_send(struct connection *connection, cJSON *message)
+{
+    connection_begin_send(connection);
+    int rc = rpc_send(connection->fd, message, NULL, 0);
+    connection_end_send(connection);
     return rc;
 }
 
-/* -ENOSYS if there is no such method. */
-static int call(struct connection *connection, const char *name, const cJSON *params,
-                struct error *error, cJSON *result)
+/* On TCP, the first byte tells a forwarder from a client. */
+static bool choose_protocol(struct connection *connection, struct interest *next)
 {
-    REGISTRY_EACH (daemon_methods, method) {
-        if (strcmp(method->name, name) == 0)
-            return method->call(connection, params, error, result);
+    char first;
+    ssize_t size = recv(connection->fd, &first, 1, MSG_PEEK | MSG_DONTWAIT);
+    if (size <= 0) {
+        next->fds[0] = connection->fd;
+        return size < 0 && errno == EAGAIN;
     }
-    if (!query_find(name))
-        return error_set(error, -ENOSYS,
-                         "the daemon has no method '%.100s'; if it is an older one, stop "
-                         "it with 'tapline shutdown'",
-                         name);
-    struct session *session = NULL;
-    int rc = connection_target(connection, params, error, &session);
-    if (rc == 0)
-        rc = connection_query(session, name, params, error, result);
-    session_release(session);
-    return rc;
+    connection->serve = first == FRAME_MAGIC[0] ? forwarded_serve : requests_serve;
+    return connection->serve(connection, next);
 }
 
-/* NULL for a notification. */
-static cJSON *answer(struct connection *connection, const cJSON *request)
+static void close_connection(struct connection *connection)
 {
-    const cJSON *id = json_get(request, "id");
-    const cJSON *params = json_get(request, "params");
-    const char *method = json_text(request, "method", NULL);
-    if (!method || strcmp(json_text(request, "jsonrpc", ""), "2.0") != 0)
-        return rpc_error(id, RPC_INVALID_REQUEST,
-                         "a request needs \"jsonrpc\": \"2.0\" and a method");
-    const char *token = json_text(params, "token", "");
-    if (!connection_try_token(connection, token, strlen(token)))
-        return rpc_error(id, RPC_DENIED,
-                         "the token is missing or wrong; set TAPLINE_TOKEN to the daemon's");
-
-    struct error error;
-    cJSON *result = cJSON_CreateObject();
-    int rc = cJSON_GetArraySize(params) && !cJSON_IsObject(params)
-                 ? error_set(&error, -EINVAL, "parameters go by name, in an object")
-                 : call(connection, method, params, &error, result);
-    if (id && rc == 0)
-        return rpc_result(id, result);
-    cJSON_Delete(result);
-    enum rpc_code code = rc == -EINVAL   ? RPC_INVALID_PARAMS
-                         : rc == -ENOSYS ? RPC_NO_METHOD
-                                         : RPC_FAILED;
-    return id ? rpc_error(id, code, error.message) : NULL;
-}
-
-static cJSON *answer_batch(struct connection *connection, const cJSON *requests)
-{
-    if (!requests->child || cJSON_GetArraySize(requests) > MAX_BATCH)
-        return rpc_error(NULL, RPC_INVALID_REQUEST, "a batch holds from 1 to 100 requests");
-    cJSON *replies = cJSON_CreateArray();
-    const cJSON *request;
-    cJSON_ArrayForEach (request, requests)
-        json_add(replies, NULL, answer(connection, request));
-    if (cJSON_GetArraySize(replies))
-        return replies;
-    cJSON_Delete(replies);
-    return NULL;
-}
-
-/* Returns whether the connection goes on. */
-static bool serve_line(struct connection *connection, const char *line)
-{
-    if (!line[strspn(line, " \t\r")])
-        return true;
-    uint64_t shortages = json_shortages();
-    cJSON *request = json_parse(line);
-    cJSON *reply = !request ? rpc_error(NULL, RPC_PARSE_ERROR, "the line is not JSON")
-                   : cJSON_IsArray(request) ? answer_batch(connection, request)
-                                            : answer(connection, request);
-    int rc = json_shortages() != shortages ? -ENOMEM : 0;
-    if (rc == 0 && reply)
-        rc = rpc_send(connection->fd, reply, NULL, 0);
-    else
-        cJSON_Delete(reply);
-    if (rc == -ENOMEM)
-        rc = rpc_send(connection->fd,
-                      rpc_error(json_get(request, "id"), RPC_FAILED,
-                                "the daemon is out of memory; ask for less, with --limit"),
-                      NULL, 0);
-    else if (connection->afterwards)
-        connection->afterwards(connection, json_get(request, "params"));
-    connection->afterwards = NULL;
-    cJSON_Delete(request);
-    io_extras_close(&connection->extras);
-    return rc == 0 && connection->trusted;
-}
-
-/* The time for the token counts from the start, or a trickle of bytes could hold a place. */
-static bool await_input(const struct connection *connection)
-{
-    if (connection->trusted)
-        return io_readable(connection->fd, -1);
-    int64_t left_ms = (int64_t)GREETING_PATIENCE_S * 1000 -
-                      (int64_t)((clock_now_ns() - connection->start_ns) / NS_PER_MS);
-    return left_ms > 0 && io_readable(connection->fd, (int)left_ms);
-}
-
-static ssize_t receive(struct connection *connection, struct array *input)
-{
-    if (!array_reserve(input, 1, READ_SIZE + 1) || !subscription_serve(connection) ||
-        !await_input(connection))
-        return -ETIMEDOUT;
-    return io_receive(connection->fd, ARRAY_AT(input, char, input->count), READ_SIZE,
-                      &connection->extras);
-}
-
-static void serve_lines(struct connection *connection)
-{
-    struct array input = {0};
-    bool open = true;
-    for (ssize_t size; open && (size = receive(connection, &input)) >= 0;) {
-        char *text = input.items;
-        size_t scanned = input.count;
-        size_t served = 0;
-        input.count += (size_t)size;
-        /* The end of the stream ends the last line too. */
-        if (!size)
-            text[input.count++] = '\n';
-        for (char *end; open && (end = memchr(text + scanned, '\n', input.count - scanned)) &&
-                        (size_t)(end - text) - served <= RPC_MAX_REQUEST;) {
-            *end = '\0';
-            open = serve_line(connection, text + served);
-            served = scanned = (size_t)(end - text) + 1;
-        }
-        array_remove(&input, 1, 0, served);
-        if (input.count > RPC_MAX_REQUEST)
-            rpc_send(connection->fd,
-                     rpc_error(NULL, RPC_INVALID_REQUEST, "a request may be at most 1 MiB"), NULL,
-                     0);
-        open &= size && input.count <= RPC_MAX_REQUEST;
-    }
-    array_deinit(&input);
-}
-
-static void *serve(void *argument)
-{
-    struct connection *connection = argument;
-    fcntl(connection->fd, F_SETFL, 0);
-    io_set_timeout(connection->fd, SO_SNDTIMEO, SEND_PATIENCE_S * 1000);
-    io_set_timeout(connection->fd, SO_RCVTIMEO, GREETING_PATIENCE_S * 1000);
-    char first = 0;
-    if (!connection->trusted && recv(connection->fd, &first, 1, MSG_PEEK) == 1 &&
-        first == FRAME_MAGIC[0])
-        remote_serve(connection);
-    else if (connection->trusted || first)
-        serve_lines(connection);
-
+    struct connections *connections = connection->daemon->open_connections;
+    reactor_end(connection->reactor);
+    pthread_mutex_lock(&connections->lock);
+    DL_DELETE(connections->list, connection);
+    pthread_mutex_unlock(&connections->lock);
     subscription_end(connection);
     run_note_client_gone(connection->run);
     run_release(connection->run);
     io_extras_close(&connection->extras);
+    array_deinit(&connection->input);
     close(connection->fd);
     destroy(connection);
-    return NULL;
+}
+
+static void react(void *context, struct interest *next)
+{
+    struct connection *connection = context;
+    bool goes_on = connection->serve(connection, next);
+    /* The time for the token counts from the start, or a trickle of bytes could hold a place. */
+    if (!connection->trusted && connection->serve != forwarded_serve) {
+        goes_on &= clock_now_ns() < connection->token_due_ns;
+        next->deadline_ns = MIN(next->deadline_ns, connection->token_due_ns);
+    }
+    if (!goes_on)
+        close_connection(connection);
 }
 
 /* Counts the connection either way. Returns why it has to be refused, or NULL. */
@@ -251,34 +125,80 @@ static const char *count_in(struct connection *connection)
     return has_room ? NULL : "the daemon has too many connections";
 }
 
-static void turn_away(int fd, int code, const char *reason)
+void connection_tell_shortage(int fd)
 {
-    fcntl(fd, F_SETFL, O_NONBLOCK);
-    rpc_send(fd, rpc_error(NULL, code, reason), NULL, 0);
+    /* Not through cJSON, which needs memory. */
+    char line[128];
+    int size = snprintf(line, sizeof line,
+                        "{\"jsonrpc\":\"2.0\",\"id\":null,\"error\":{\"code\":%d,"
+                        "\"message\":\"the daemon is out of memory or threads\"}}\n",
+                        RPC_SHORTAGE);
+    send(fd, line, (size_t)size, MSG_DONTWAIT | MSG_NOSIGNAL);
+}
+
+static void turn_away(int fd)
+{
+    connection_tell_shortage(fd);
     close(fd);
 }
 
 void connection_start(struct daemon *daemon, int fd, const struct ucred *peer)
 {
-    struct connection *connection = malloc(sizeof *connection);
+    struct connection *connection =
+        workers_are_starved(daemon->workers) ? NULL : malloc(sizeof *connection);
     if (!connection) {
-        turn_away(fd, RPC_SHORTAGE, "the daemon is out of memory");
+        turn_away(fd);
         return;
     }
-    *connection =
-        (struct connection){daemon, fd, .trusted = peer, .uid = peer ? peer->uid : geteuid(),
-                            .start_ns = clock_now_ns()};
+    *connection = (struct connection){daemon,
+                                      fd,
+                                      .trusted = peer,
+                                      .uid = peer ? peer->uid : geteuid(),
+                                      .token_due_ns = clock_now_ns() + TOKEN_PATIENCE_NS,
+                                      .serve = peer ? requests_serve : choose_protocol};
     const char *refusal = count_in(connection);
-    if (!refusal && thread_spawn(serve, connection) == 0)
+    if (!refusal &&
+        (connection->reactor = reactor_create(daemon, RANK_REQUEST, react, connection))) {
+        fcntl(fd, F_SETFL, 0);
+        io_set_timeout(fd, SO_SNDTIMEO, SEND_PATIENCE_S * 1000);
+        pthread_mutex_lock(&daemon->open_connections->lock);
+        DL_APPEND(daemon->open_connections->list, connection);
+        pthread_mutex_unlock(&daemon->open_connections->lock);
+        reactor_wake(connection->reactor);
         return;
+    }
     destroy(connection);
     if (refusal)
         connection_refuse(fd, refusal);
     else
-        turn_away(fd, RPC_SHORTAGE, "the daemon is out of memory or threads");
+        turn_away(fd);
 }
 
 void connection_refuse(int fd, const char *reason)
 {
-    turn_away(fd, RPC_DENIED, reason);
+    fcntl(fd, F_SETFL, O_NONBLOCK);
+    rpc_send(fd, rpc_error(NULL, RPC_DENIED, reason), NULL, 0);
+    close(fd);
 }
+
+static int start(struct daemon *daemon, struct error *error)
+{
+    if (!(daemon->open_connections = malloc(sizeof *daemon->open_connections)))
+        return error_memory(error);
+    *daemon->open_connections = (struct connections){.lock = PTHREAD_MUTEX_INITIALIZER};
+    return 0;
+}
+
+/* The others close as the process ends, which tells their clients that the daemon is gone. */
+static void stop(struct daemon *daemon)
+{
+    struct connection *connection;
+    pthread_mutex_lock(&daemon->open_connections->lock);
+    DL_FOREACH (daemon->open_connections->list, connection) {
+        if (connection->is_sending)
+            shutdown(connection->fd, SHUT_RDWR);
+    }
+    pthread_mutex_unlock(&daemon->open_connections->lock);
+}
+
+const struct service connections_service = {start, .stop = stop};

@@ -18,13 +18,11 @@ static int take_command(struct session *session, void *state, const struct event
     (void)state, (void)error;
     if (command->kind != EVENT_END)
         return 0;
-    session_lock(session);
     if (session->phase == SESSION_RUNNING && session->collector) {
         silence(session->collector);
         collector_end(session->collector, STATE_DETACHED);
     }
     session_await(session, SESSION_ENDED);
-    session_unlock(session);
     return 1;
 }
 

@@ -5,17 +5,17 @@
  */
 #include "daemon/control/connection.h"
 #include "daemon/sessions/sessions.h"
-#include "daemon/sources/wire.h"
 #include "decode/mlpd/mlpd.h"
 #include "protocol/rpc.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 enum { READ_SIZE = 1 << 17 };
 
 struct ingest {
-    struct session_source source; /* first, so that it leads back here */
+    struct mlpd *mlpd;
     struct connection *connection;
     struct session *session; /* NULL until the header has come */
     bool running;
@@ -33,10 +33,7 @@ static int command(struct session *session, const struct event *event, struct er
                      session->id);
 }
 
-static void interrupt(struct session *session)
-{
-    shutdown(((const struct ingest *)session->source)->connection->fd, SHUT_RD);
-}
+static const struct session_source ingest_source = {.command = command};
 
 /* Returns with the session's lock if it is running. */
 static int begin(struct ingest *ingest, const struct event *process)
@@ -44,7 +41,8 @@ static int begin(struct ingest *ingest, const struct event *process)
     struct connection *connection = ingest->connection;
     if (!(ingest->session = session_create(connection->daemon, process, connection->uid)))
         return error_memory(&ingest->error);
-    ingest->session->source = &ingest->source;
+    ingest->session->source = &ingest_source;
+    ingest->session->reactor = connection->reactor;
     int rc = sessions_add(ingest->session, process, &ingest->error);
     ingest->running = rc == 0 && session_begin(ingest->session);
     return rc == 0 && !ingest->running ? error_memory(&ingest->error) : rc;
@@ -65,40 +63,63 @@ static void take_chunk(void *ingest, struct chunk *chunk)
     chunk_deliver(chunk, &(struct mlpd_consumer){.sink = {take, ingest}});
 }
 
-static void receive(struct ingest *ingest, struct mlpd *mlpd)
+/* Reads once, without waiting. Returns whether more may come. */
+static bool receive(struct ingest *ingest)
 {
+    int fd = ingest->connection->fd;
+    /* What has come by now is still read. */
+    if (atomic_load(&ingest->connection->daemon->stopping))
+        shutdown(fd, SHUT_RD);
     uint8_t bytes[READ_SIZE];
-    for (ssize_t size = 1; size > 0 && ingest->status == 0;) {
-        if (ingest->running)
-            session_unlock(ingest->session);
-        size = TEMP_FAILURE_RETRY(recv(ingest->connection->fd, bytes, sizeof bytes, 0));
-        if (ingest->running)
-            session_lock(ingest->session);
-        int rc = size > 0 ? mlpd_feed(mlpd, bytes, (size_t)size, &ingest->error)
-                          : mlpd_finish(mlpd, &ingest->error);
-        ingest->status = rc < 0 ? rc : ingest->status;
-    }
+    ssize_t size = TEMP_FAILURE_RETRY(recv(fd, bytes, sizeof bytes, MSG_DONTWAIT));
+    if (size < 0 && errno == EAGAIN)
+        return true;
+    if (ingest->running)
+        session_lock(ingest->session);
+    int rc = size > 0 ? mlpd_feed(ingest->mlpd, bytes, (size_t)size, &ingest->error)
+                      : mlpd_finish(ingest->mlpd, &ingest->error);
+    ingest->status = rc < 0 ? rc : ingest->status;
+    bool goes_on = size > 0 && ingest->status == 0;
+    if (!goes_on)
+        mlpd_destroy(ingest->mlpd);
+    if (ingest->running && goes_on)
+        session_unlock(ingest->session);
+    else if (ingest->running)
+        session_finish(ingest->session);
+    return goes_on;
 }
 
-static void serve(struct connection *connection, const cJSON *params)
+static bool serve(struct connection *connection, struct interest *next)
 {
-    (void)params;
-    struct ingest ingest = {{.command = command, .interrupt = interrupt}, .connection = connection};
-    struct mlpd *mlpd =
-        mlpd_create("the input", (struct chunk_sink){take_chunk, .context = &ingest});
-    io_set_timeout(connection->fd, SO_RCVTIMEO, 0);
-    if (mlpd)
-        receive(&ingest, mlpd);
-    else
-        ingest.status = error_memory(&ingest.error);
-    mlpd_destroy(mlpd);
-    if (ingest.running)
-        session_finish(ingest.session);
-    cJSON *outcome = ingest.status < 0 ? rpc_error(NULL, RPC_FAILED, ingest.error.message)
-                                       : rpc_result(NULL, session_summary(ingest.session));
-    rpc_send(connection->fd, outcome, NULL, 0);
-    shutdown(connection->fd, SHUT_RDWR);
-    session_release(ingest.session);
+    struct ingest *ingest = connection->stream;
+    next->fds[0] = connection->fd;
+    if (receive(ingest)) {
+        /* The stop does not wake a session that was just beginning. */
+        next->deadline_ns = atomic_load(&connection->daemon->stopping) ? 0 : NO_DEADLINE;
+        return true;
+    }
+    connection_send(connection, ingest->status < 0
+                                    ? rpc_error(NULL, RPC_FAILED, ingest->error.message)
+                                    : rpc_result(NULL, session_summary(ingest->session)));
+    session_release(ingest->session);
+    free(ingest);
+    return false;
+}
+
+static void switch_to_stream(struct connection *connection)
+{
+    struct ingest *ingest = calloc(1, sizeof *ingest);
+    if (!ingest || !(ingest->mlpd = mlpd_create(
+                         "the input", (struct chunk_sink){take_chunk, .context = ingest}))) {
+        free(ingest);
+        connection_send(connection, rpc_error(NULL, RPC_FAILED, "out of memory"));
+        shutdown(connection->fd, SHUT_RDWR);
+        return;
+    }
+    ingest->connection = connection;
+    connection->stream = ingest;
+    connection->serve = serve;
+    reactor_set_rank(connection->reactor, RANK_SESSION);
 }
 
 static int ingest(struct connection *connection, const cJSON *params, struct error *error,
@@ -108,7 +129,7 @@ static int ingest(struct connection *connection, const cJSON *params, struct err
     (void)result;
     if (connection->daemon->options.upstream.size)
         return error_set(error, -ENOTSUP, "a forwarder keeps no sessions");
-    connection->afterwards = serve;
+    connection->afterwards = switch_to_stream;
     return 0;
 }
 

@@ -210,9 +210,8 @@ static void touch_files(struct daemon *daemon)
 static void each_second(struct daemon *daemon)
 {
     touch_files(daemon);
-    /* It has the limits of whichever program needed a daemon first. The next may have wider ones.
-     */
-    if (!thread_was_refused() || !leave_if_idle(daemon))
+    /* It has the limits of whichever program needed a daemon first. The next may have more. */
+    if (!workers_were_refused(daemon->workers) || !leave_if_idle(daemon))
         regain_files(daemon);
 }
 

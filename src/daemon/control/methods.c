@@ -32,8 +32,8 @@ static int remove_session(struct connection *connection, const cJSON *params, st
     int rc = connection_target(connection, params, error, &session);
     if (rc < 0)
         return rc;
-    session_command(session, NULL, error);
     session_lock(session);
+    session_obey(session, NULL, error);
     bool running = session->phase <= SESSION_RUNNING;
     /* Or its run could end without it. */
     if (!running)
@@ -56,7 +56,6 @@ static int read_classes(const cJSON *list, struct error *error, uint32_t *classe
     const cJSON *item = single ? list : list->child;
     int rc = 0;
     do {
-
         uint32_t some = 0;
         rc = classes_parse(json_string(item), 0, error, &some);
         *classes |= some;
@@ -75,8 +74,10 @@ static int switch_classes(struct connection *connection, const cJSON *params, si
         return rc;
     struct event command = {.kind = EVENT_ENABLED};
     command.field[field] = classes;
-    rc = session_command(session, &command, error);
-    json_add(result, "session", session_summary(session));
+    session_lock(session);
+    rc = session_obey(session, &command, error);
+    json_add(result, "session", session_summarize(session));
+    session_unlock(session);
     session_release(session);
     return rc;
 }
@@ -117,13 +118,17 @@ static int status(struct connection *connection, const cJSON *params, struct err
     return 0;
 }
 
-/* Keeps the connection open, so that its closing tells the client that the daemon is gone. */
-static _Noreturn void stop(struct connection *connection, const cJSON *params)
+static bool stay_open(struct connection *connection, struct interest *next)
 {
-    (void)params;
+    (void)connection, (void)next;
+    return true;
+}
+
+/* Keeps the connection open, so that its closing tells the client that the daemon is gone. */
+static void stop(struct connection *connection)
+{
+    connection->serve = stay_open;
     daemon_stop(connection->daemon);
-    for (;;)
-        pause();
 }
 
 static int shut_down(struct connection *connection, const cJSON *params, struct error *error,

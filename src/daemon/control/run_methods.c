@@ -25,8 +25,7 @@ static int take_descriptor(struct io_extras *extras, size_t index)
     return fd;
 }
 
-/* The descriptors are the daemon's end of the hello socket, the page, any answers and any
- * recording. */
+/* The descriptors: our end of the hello socket, the page, any answers and any recording. */
 static int begin(struct connection *connection, const cJSON *params, struct error *error,
                  cJSON *result)
 {
@@ -101,8 +100,8 @@ static void bring_in(struct session *session, const cJSON *params, bool answers)
 {
     const char *warning = json_text(params, "warning", NULL);
     const char *earlier_waits = json_text(params, "earlier_waits", NULL);
-    session_command(session, NULL, &(struct error){0});
     session_lock(session);
+    session_obey(session, NULL, &(struct error){0});
     if (warning && session->phase == SESSION_RUNNING)
         session_warn(session, false, "%s", warning);
     if (earlier_waits && session->phase == SESSION_RUNNING) {
@@ -143,8 +142,11 @@ static bool has_stragglers(struct connection *connection)
 static void await_stragglers(struct connection *connection)
 {
     uint64_t deadline_ns = clock_now_ns() + STRAGGLER_PATIENCE_NS;
-    while (has_stragglers(connection) && clock_now_ns() < deadline_ns)
+    while (has_stragglers(connection) && clock_now_ns() < deadline_ns) {
+        workers_begin_wait();
         poll(NULL, 0, STRAGGLER_POLL_MS);
+        workers_end_wait();
+    }
 }
 
 /* Gives the last image of the run's process, what was not profiled, and any trouble. */

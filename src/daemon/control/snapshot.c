@@ -8,13 +8,14 @@
 
 enum { SEND_SIZE = 1 << 20 };
 
-static void send_tables(struct connection *connection, const cJSON *params)
+static void send_tables(struct connection *connection)
 {
-    (void)params;
+    connection_begin_send(connection);
     ssize_t sent = 1;
     for (off_t offset = 0; sent > 0;)
         sent = TEMP_FAILURE_RETRY(
             sendfile(connection->fd, connection->extras.fds[0], &offset, SEND_SIZE));
+    connection_end_send(connection);
     /* What came after half of the tables could not be told from them. */
     if (sent < 0)
         shutdown(connection->fd, SHUT_RDWR);

@@ -11,16 +11,12 @@
 #include <unistd.h>
 #include <utlist.h>
 
-enum {
-    KEEPALIVE_IDLE_S = 60,
-    KEEPALIVE_PERIOD_S = 10,
-    HELLOS_AT_A_TIME = 4096,
-    SOCKETS_AT_A_TIME = 64
-};
+enum { KEEPALIVE_IDLE_S = 60, KEEPALIVE_PERIOD_S = 10, HELLOS_AT_A_TIME = 4096 };
 
 enum socket_kind { LISTENER, UNIDENTIFIED, HELLO_SOCKET };
 
 struct watched_socket {
+    struct fd_watch watch;
     enum socket_kind kind;
     int fd;
     bool paused;
@@ -30,13 +26,9 @@ struct watched_socket {
 };
 
 struct sockets {
-    /* Not a handle for each socket: libuv ends the process if it has no memory to watch one more.
-     */
-    int epoll;
-    uv_poll_t poll;
     struct watched_socket *list;
-    size_t own_unidentified,
-        other_unidentified; /* apart, so that no other user keeps the owner out */
+    /* Counted apart, so that no other user can keep the owner out. */
+    size_t own_unidentified, other_unidentified;
 };
 
 static size_t *unidentified_count(struct daemon *daemon, uid_t user)
@@ -53,8 +45,8 @@ static bool has_room_for(struct daemon *daemon, uid_t user)
 
 static bool control(struct daemon *daemon, int operation, struct watched_socket *watched)
 {
-    struct epoll_event event = {watched->paused ? 0 : EPOLLIN, .data.ptr = watched};
-    return epoll_ctl(daemon->sockets->epoll, operation, watched->fd, &event) == 0;
+    return loop_watch(daemon, operation, watched->fd, watched->paused ? 0 : EPOLLIN,
+                      &watched->watch);
 }
 
 static void set_paused(struct daemon *daemon, struct watched_socket *watched, bool paused)
@@ -77,12 +69,16 @@ static int remove_socket(struct daemon *daemon, struct watched_socket *watched)
     return fd;
 }
 
+static void serve(struct daemon *daemon, struct fd_watch *watch);
+
 static struct watched_socket *add_socket(struct daemon *daemon, enum socket_kind kind, int fd)
 {
     struct watched_socket *watched = malloc(sizeof *watched);
     if (watched)
-        *watched = (struct watched_socket){kind, .fd = fd};
+        *watched = (struct watched_socket){{serve}, kind, .fd = fd};
     if (!watched || !control(daemon, EPOLL_CTL_ADD, watched)) {
+        if (kind == UNIDENTIFIED)
+            connection_tell_shortage(fd);
         free(watched);
         close(fd);
         return NULL;
@@ -170,8 +166,10 @@ static void serve_listener(struct daemon *daemon, struct watched_socket *watched
         set_paused(daemon, watched, true);
 }
 
-static void serve(struct daemon *daemon, struct watched_socket *watched)
+/* Removes no other socket, which the loop may be about to serve. */
+static void serve(struct daemon *daemon, struct fd_watch *watch)
 {
+    struct watched_socket *watched = CONTAINER_OF(watch, struct watched_socket, watch);
     if (watched->kind == LISTENER)
         serve_listener(daemon, watched);
     else if (watched->kind == UNIDENTIFIED)
@@ -180,27 +178,9 @@ static void serve(struct daemon *daemon, struct watched_socket *watched)
         serve_hello_socket(daemon, watched);
 }
 
-static void on_readable(uv_poll_t *poll, int status, int events)
-{
-    (void)status, (void)events;
-    struct daemon *daemon = poll->loop->data;
-    /* Serving a socket removes no other. */
-    struct epoll_event ready[SOCKETS_AT_A_TIME];
-    int count = epoll_wait(daemon->sockets->epoll, ready, SOCKETS_AT_A_TIME, 0);
-    for (int i = 0; i < count; i++)
-        serve(daemon, ready[i].data.ptr);
-}
-
 static int start(struct daemon *daemon, struct error *error)
 {
-    struct sockets *sockets = daemon->sockets = calloc(1, sizeof *sockets);
-    if (!sockets)
-        return error_memory(error);
-    sockets->epoll = epoll_create1(EPOLL_CLOEXEC);
-    int rc =
-        sockets->epoll < 0 ? -errno : uv_poll_init(&daemon->loop, &sockets->poll, sockets->epoll);
-    rc = rc ? rc : uv_poll_start(&sockets->poll, UV_READABLE, on_readable);
-    return rc ? error_set(error, -EIO, "cannot watch sockets: %s", uv_strerror(rc)) : 0;
+    return (daemon->sockets = calloc(1, sizeof *daemon->sockets)) ? 0 : error_memory(error);
 }
 
 int sockets_add_listener(struct daemon *daemon, int fd)
@@ -247,7 +227,7 @@ static void serve_all(struct daemon *daemon, void *unused)
     struct watched_socket *watched;
     struct watched_socket *next;
     DL_FOREACH_SAFE (daemon->sockets->list, watched, next)
-        serve(daemon, watched);
+        serve(daemon, &watched->watch);
 }
 
 void sockets_admit_waiting(struct daemon *daemon)
@@ -270,6 +250,9 @@ const struct service sockets_service = {.start = start, .each_second = resume_li
 static void admit_last(struct daemon *daemon)
 {
     serve_all(daemon, NULL);
+    struct watched_socket *watched;
+    DL_FOREACH (daemon->sockets->list, watched)
+        control(daemon, EPOLL_CTL_DEL, watched);
     hellos_await(daemon);
 }
 

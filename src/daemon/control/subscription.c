@@ -16,6 +16,7 @@ struct subscription {
     bool paused, wants_lean, is_lean;
     uint64_t interval_ns;
     uint64_t taken_ns; /* when the watch's profile was asked for */
+    uint64_t rested_ns;
 };
 
 void subscription_end(struct connection *connection)
@@ -41,11 +42,10 @@ static bool is_moving(const struct subscription *subscription)
  */
 static struct profile *glance(struct session *session)
 {
-    if (session_command(session, NULL, &(struct error){0}) < 0)
-        return NULL;
     session_lock(session);
-    bool is_running =
-        session->phase == SESSION_RUNNING && session->profile->process->row.state == STATE_RUNNING;
+    bool is_running = session_obey(session, NULL, &(struct error){0}) == 0 &&
+                      session->phase == SESSION_RUNNING &&
+                      session->profile->process->row.state == STATE_RUNNING;
     struct profile *profile = is_running ? profile_copy_lean(session->profile) : NULL;
     session_unlock(session);
     return profile;
@@ -61,32 +61,29 @@ static int refresh(struct subscription *subscription, struct error *error)
     return rc < 0 ? rc : watch_advance(&subscription->watch, profile, error);
 }
 
-/* Rests for as long as the last update took, if that is longer, so that it never takes a core. */
-static int rest_ms(const struct subscription *subscription, uint64_t cost_ns)
+uint64_t subscription_due_ns(const struct connection *connection)
 {
-    uint64_t age_ns = clock_now_ns() - subscription->taken_ns;
-    uint64_t left_ns = age_ns < subscription->interval_ns ? subscription->interval_ns - age_ns : 0;
-    return (int)(MAX(left_ns, cost_ns) / NS_PER_MS);
+    const struct subscription *subscription = connection->subscription;
+    return subscription && is_moving(subscription)
+               ? MAX(subscription->taken_ns + subscription->interval_ns, subscription->rested_ns)
+               : NO_DEADLINE;
 }
 
-bool subscription_serve(struct connection *connection)
+bool subscription_update(struct connection *connection)
 {
     struct subscription *subscription = connection->subscription;
-    for (uint64_t cost_ns = 0; subscription && is_moving(subscription) &&
-                               !io_readable(connection->fd, rest_ms(subscription, cost_ns));
-         cost_ns = clock_now_ns() - subscription->taken_ns) {
-        struct error error;
-        cJSON *update = cJSON_CreateObject();
-        if (refresh(subscription, &error) == 0)
-            watch_answer(&subscription->watch, subscription->queries, update);
-        else
-            json_add_text(update, "error", error.message);
-        int rc = rpc_send(connection->fd, rpc_request("update", update, false), NULL, 0);
-        cJSON_Delete(update);
-        if (rc < 0)
-            return false;
-    }
-    return true;
+    struct error error;
+    cJSON *update = cJSON_CreateObject();
+    if (refresh(subscription, &error) == 0)
+        watch_answer(&subscription->watch, subscription->queries, update);
+    else
+        json_add_text(update, "error", error.message);
+    int rc = connection_send(connection, rpc_request("update", update, false));
+    cJSON_Delete(update);
+    /* It rests for as long as the update took, so that it never takes a whole core. */
+    uint64_t now_ns = clock_now_ns();
+    subscription->rested_ns = now_ns + (now_ns - subscription->taken_ns);
+    return rc == 0;
 }
 
 /* To subscribe again to the same session keeps its profiles, and so its mark and its rates. */
@@ -130,7 +127,8 @@ static int renew(struct connection *connection, const cJSON *params, struct erro
     subscription->wants_lean = json_flag(params, "lean");
     subscription->interval_ns = interval_ms * NS_PER_MS;
     if (!subscription->watch.now || (subscription->is_lean && !subscription->wants_lean) ||
-        (is_moving(subscription) && (mark || !rest_ms(subscription, 0))))
+        (is_moving(subscription) &&
+         (mark || clock_now_ns() - subscription->taken_ns >= subscription->interval_ns)))
         rc = refresh(subscription, error);
     return rc < 0 || !mark ? rc : watch_set_mark(&subscription->watch, error);
 }

@@ -4,9 +4,11 @@
 
 #include "daemon/control/connection.h"
 
-/* Sends updates until a request comes or none is due any more. False if the client has gone. */
-bool subscription_serve(struct connection *connection);
-/* Both do nothing for a connection that has no subscription. */
+/* When the next update is to be sent, or NO_DEADLINE. */
+uint64_t subscription_due_ns(const struct connection *connection);
+/* Sends one that is due. False if the client has gone. */
+bool subscription_update(struct connection *connection);
+/* Does nothing for a connection that has no subscription. */
 void subscription_end(struct connection *connection);
 
 #endif

@@ -42,11 +42,15 @@ static uint64_t count_changes(const struct process *process)
     return count;
 }
 
+/* Runs on the pool, and comes back to the session as a message. */
 struct survey_job {
+    struct work work;
+    struct message message;
     struct session *session;
     pid_t pid;
     struct array events;
-    bool short_of_memory;
+    bool short_of_memory, is_whole;
+    uint64_t cost_ns;
     struct survey_buffers buffers;
 };
 
@@ -59,23 +63,14 @@ static void take_piece(void *context, const struct survey_piece *piece)
     job->short_of_memory |= !array_append(&job->events, sizeof event, &event, 1);
 }
 
-/* On a thread of its own: a large process would fill its lanes while the session's was away. */
-static void *run_survey(void *argument)
+static void take_survey(struct message *message)
 {
-    struct survey_job *job = argument;
+    struct survey_job *job = CONTAINER_OF(message, struct survey_job, message);
     struct session *session = job->session;
-    struct task task = tasks_find_living(job->pid);
-    char folder[48];
-    snprintf(folder, sizeof folder, "/proc/%d/task/%d", task.pid, task.tid);
-    bool done = survey_process(folder, &job->buffers, take_piece, job) && !job->short_of_memory &&
-                daemon_lets_inspect(session->uid, task.tid);
-    uint64_t cost_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
-
-    session_lock(session);
     struct rss_watch *watch = session_feature(session, &rss_feature);
-    if (done && is_still_there(session))
+    if (job->is_whole && is_still_there(session))
         collector_cut(session->collector, false);
-    if (done && is_still_there(session)) {
+    if (job->is_whole && is_still_there(session)) {
         session_inject(session, (struct event){.kind = EVENT_SURVEY});
         ARRAY_EACH (&job->events, const struct event, event)
             session_inject(session, *event);
@@ -83,13 +78,25 @@ static void *run_survey(void *argument)
     }
     watch->surveying = false;
     watch->surveyed_ns = clock_now_ns();
-    watch->survey_cost_ns = cost_ns;
-    pthread_cond_broadcast(&session->changed);
-    session_unlock(session);
-    session_release(session);
+    watch->survey_cost_ns = job->cost_ns;
+    session_notify(session);
     array_deinit(&job->events);
     free(job);
-    return NULL;
+}
+
+static void run_survey(struct work *work)
+{
+    struct survey_job *job = CONTAINER_OF(work, struct survey_job, work);
+    struct session *session = job->session;
+    uint64_t start_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
+    struct task task = tasks_find_living(job->pid);
+    char folder[48];
+    snprintf(folder, sizeof folder, "/proc/%d/task/%d", task.pid, task.tid);
+    job->is_whole = survey_process(folder, &job->buffers, take_piece, job) &&
+                    !job->short_of_memory && daemon_lets_inspect(session->uid, task.tid);
+    job->cost_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - start_ns;
+    session_send(session, &job->message);
+    session_release(session);
 }
 
 static void start_survey(struct session *session, struct rss_watch *watch)
@@ -103,11 +110,10 @@ static void start_survey(struct session *session, struct rss_watch *watch)
     job->session = session_retain(session);
     job->pid = session->collector->pid;
     watch->surveyed_changes = count_changes(process);
-    watch->surveying = thread_spawn(run_survey, job) == 0;
-    if (!watch->surveying) {
-        session_release(session);
-        free(job);
-    }
+    watch->surveying = true;
+    job->work = (struct work){run_survey, .rank = RANK_JOB};
+    job->message.deliver = take_survey;
+    workers_submit(session->daemon->workers, &job->work);
 }
 
 static uint64_t surveyed_bytes(const struct session *session)
@@ -159,7 +165,7 @@ static void tick(struct session *session, void *state, bool asked)
 static void await_survey(struct session *session, const struct rss_watch *watch)
 {
     for (uint64_t last_ns = watch->surveyed_ns; watch->surveying && watch->surveyed_ns == last_ns;)
-        pthread_cond_wait(&session->changed, &session->lock);
+        session_wait(session, NO_DEADLINE);
 }
 
 static void settle(struct session *session, void *state)

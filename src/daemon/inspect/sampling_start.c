@@ -15,7 +15,6 @@
 #include "decode/profile/cpu.h"
 #include "decode/profile/process.h"
 
-#include <fcntl.h>
 #include <linux/futex.h>
 #include <signal.h>
 #include <stdio.h>
@@ -28,12 +27,15 @@
 #define STOP_PATIENCE_NS (2 * NS_PER_S)
 enum { MAX_SIGNALS = 4, PAUSE_FACTOR = 20 };
 
-/* Runs on a thread of its own, which waits for a tracer. */
+/* Runs on the pool, and comes back to the session as a message. The session's end waits for it. */
 struct attempt {
-    pthread_t thread;
-    pthread_mutex_t *tracing;
+    struct work work;
+    struct message message;
+    struct session *session;
+    const struct shared_control *control;
     struct tracer_target target;
-    pid_t tid;
+    bool may_wake;    /* a thread that sleeps */
+    uint64_t next_ns; /* when to look for a thread again */
     int result; /* 1 if the signal was sent, 0 if it could not be just now, or a negative errno */
 };
 
@@ -125,20 +127,47 @@ static void run_job(const struct tracer_target *target)
 static const struct tracer_job signal_job = {"start-sampling", run_job};
 REGISTER(tracer_jobs, signal_job);
 
-static void *run_attempt(void *argument)
+static int signal_through_tracer(struct attempt *attempt, pid_t tid)
 {
-    struct attempt *attempt = argument;
-    if (pthread_mutex_trylock(attempt->tracing) != 0)
-        return NULL;
+    pthread_mutex_t *tracing = &attempt->session->tracing;
+    if (!daemon_lets_inspect(attempt->session->uid, tid))
+        return -EPERM;
+    if (pthread_mutex_trylock(tracing) != 0)
+        return 0;
+    workers_begin_wait();
     struct tracer tracer;
-    attempt->result = tracer_start(&tracer, &signal_job, &attempt->target, &attempt->tid,
-                                   sizeof attempt->tid, &(struct error){0});
-    if (attempt->result == 0) {
-        io_receive_all(tracer.socket, &attempt->result, sizeof attempt->result);
+    int result =
+        tracer_start(&tracer, &signal_job, &attempt->target, &tid, sizeof tid, &(struct error){0});
+    if (result == 0) {
+        io_receive_all(tracer.socket, &result, sizeof result);
         tracer_finish(&tracer);
     }
-    pthread_mutex_unlock(attempt->tracing);
-    return NULL;
+    workers_end_wait();
+    pthread_mutex_unlock(tracing);
+    return result;
+}
+
+static void run_attempt(struct work *work)
+{
+    struct attempt *attempt = CONTAINER_OF(work, struct attempt, work);
+    struct session *session = attempt->session;
+    uint64_t start_ns = clock_now_ns();
+    struct task task = attempt->may_wake ? find_thread(attempt->target.pid, 'S') : (struct task){0};
+    task = task.tid ? task : find_thread(attempt->target.pid, 'R');
+    uint64_t now_ns = clock_now_ns();
+    attempt->next_ns = now_ns + (now_ns - start_ns) * PAUSE_FACTOR;
+    if (task.tid && !atomic_load(&attempt->control->execs_pending))
+        attempt->result = signal_through_tracer(attempt, task.tid);
+    session_send(session, &attempt->message);
+    session_release(session);
+}
+
+static void end_attempt(struct message *message)
+{
+    struct sampling_start *start = CONTAINER_OF(message, struct sampling_start, attempt.message);
+    start->is_attempting = false;
+    start->next_ns = start->attempt.next_ns;
+    session_notify(start->attempt.session);
 }
 
 static void note_result(struct session *session, struct sampling_start *start, int result)
@@ -159,28 +188,17 @@ static void begin_attempt(struct session *session, struct sampling_start *start)
 {
     const struct collector *collector = session->collector;
     const struct cpu *cpu = profile_part(session->profile, &cpu_part);
-    uint64_t start_ns = clock_now_ns();
-    /* Waking a sleeper would show in the wall clock's figures. */
-    struct task task = cpu->settings.wall ? (struct task){0} : find_thread(collector->pid, 'S');
-    task = task.tid ? task : find_thread(collector->pid, 'R');
-    uint64_t now_ns = clock_now_ns();
-    start->next_ns = now_ns + (now_ns - start_ns) * PAUSE_FACTOR;
-    if (!task.tid || atomic_load(&collector->lanes.control->execs_pending))
-        return;
-    if (!daemon_lets_inspect(session->uid, task.tid)) {
-        note_result(session, start, -EPERM);
-        return;
-    }
-    struct attempt *attempt = &start->attempt;
-    *attempt =
-        (struct attempt){.tracing = &session->tracing,
-                         .target = {task.pid, fcntl(collector->pidfd, F_DUPFD_CLOEXEC, 0),
-                                    .max_stall_ms = collector->lanes.control->scan.max_stall_ms},
-                         .tid = task.tid};
-    start->is_attempting = attempt->target.pidfd >= 0 &&
-                           pthread_create(&attempt->thread, NULL, run_attempt, attempt) == 0;
-    if (!start->is_attempting)
-        io_close(&attempt->target.pidfd);
+    const struct shared_control *control = collector->lanes.control;
+    start->attempt = (struct attempt){
+        {run_attempt, .rank = RANK_JOB},
+        {.deliver = end_attempt},
+        session_retain(session),
+        control,
+        {collector->pid, collector->pidfd, .max_stall_ms = control->scan.max_stall_ms},
+        /* Waking a sleeper would show in the wall clock's figures. */
+        .may_wake = !cpu->settings.wall};
+    start->is_attempting = true;
+    workers_submit(session->daemon->workers, &start->attempt.work);
 }
 
 static void tick(struct session *session, void *state, bool asked)
@@ -188,21 +206,16 @@ static void tick(struct session *session, void *state, bool asked)
     (void)asked;
     struct sampling_start *start = state;
     struct shared_control *control = session->collector->lanes.control;
-    int result = 0;
-    if (start->is_attempting) {
-        if (pthread_tryjoin_np(start->attempt.thread, NULL) != 0)
-            return;
-        start->is_attempting = false;
-        io_close(&start->attempt.target.pidfd);
-        result = start->attempt.result;
-    }
+    if (start->is_attempting || session->phase != SESSION_RUNNING)
+        return;
     if (!(atomic_load(&control->mode) & CLASS_CPU) || session->collector->replaced ||
         process_runtime(&session->profile->process->row) != RUNTIME_NATIVE ||
         atomic_load(&control->sampling.state) != SAMPLING_READY) {
         *start = (struct sampling_start){0};
         return;
     }
-    note_result(session, start, result);
+    note_result(session, start, start->attempt.result);
+    start->attempt.result = 0;
     if (!start->has_asked)
         atomic_fetch_or(&control->mode, MODE_ATTENTION);
     start->has_asked = true;
@@ -210,15 +223,12 @@ static void tick(struct session *session, void *state, bool asked)
         begin_attempt(session, start);
 }
 
-static void deinit(struct session *session, void *state)
+static void settle(struct session *session, void *state)
 {
-    (void)session;
-    struct sampling_start *start = state;
-    if (!start->is_attempting)
-        return;
-    pthread_join(start->attempt.thread, NULL);
-    io_close(&start->attempt.target.pidfd);
+    const struct sampling_start *start = state;
+    while (session->phase > SESSION_RUNNING && start->is_attempting)
+        session_wait(session, NO_DEADLINE);
 }
 
 const struct feature sampling_start_feature = {sizeof(struct sampling_start), .tick = tick,
-                                               .deinit = deinit};
+                                               .settle = settle};

@@ -6,22 +6,23 @@
 #include "decode/profile/process.h"
 
 struct triggers {
+    struct work work;
+    struct session *session;
     const char *taking; /* the name of the heapshot that is under way, or NULL */
     uint64_t timer_start_ns;
     bool above_limit;
 };
 
-/* On a thread of its own, because a heapshot needs the session's thread to go on reading. */
-static void *take_heapshot(void *argument)
+/* In a task of its own, because the session has to go on reading meanwhile. */
+static void take_heapshot(struct work *work)
 {
-    struct session *session = argument;
-    struct triggers *triggers = session_feature(session, &triggers_feature);
+    struct triggers *triggers = CONTAINER_OF(work, struct triggers, work);
+    struct session *session = triggers->session;
     struct event command = {
         .kind = EVENT_HEAPSHOT, .text = triggers->taking, .text_size = strlen(triggers->taking)};
     struct error error;
-    int rc = session_command(session, &command, &error);
-
     session_lock(session);
+    int rc = session_obey(session, &command, &error);
     if (rc < 0 && rc != -ESRCH && session->phase == SESSION_RUNNING)
         session_warn(session, false, "a triggered heapshot failed: %.900s", error.message);
     /* Counted from its end, so that slow heapshots leave the program time to run. */
@@ -30,17 +31,14 @@ static void *take_heapshot(void *argument)
     triggers->taking = NULL;
     session_unlock(session);
     session_release(session);
-    return NULL;
 }
 
-static bool start(struct session *session, struct triggers *triggers, const char *name)
+static void start(struct session *session, struct triggers *triggers, const char *name)
 {
     triggers->taking = name;
-    if (thread_spawn(take_heapshot, session_retain(session)) == 0)
-        return true;
-    triggers->taking = NULL;
-    session_release(session);
-    return false;
+    triggers->session = session_retain(session);
+    triggers->work = (struct work){take_heapshot, .rank = RANK_REQUEST};
+    workers_submit(session->daemon->workers, &triggers->work);
 }
 
 static void tick(struct session *session, void *state, bool asked)
@@ -57,10 +55,12 @@ static void tick(struct session *session, void *state, bool asked)
 
     /* A process that hovers at the limit gets one heapshot, not a stream of them. */
     triggers->above_limit &= rss_bytes >= limit - limit / 10;
-    if (limit && rss_bytes >= limit && !triggers->above_limit)
-        triggers->above_limit = start(session, triggers, "rss");
-    else if (period_ns && clock_now_ns() - triggers->timer_start_ns >= period_ns)
+    if (limit && rss_bytes >= limit && !triggers->above_limit) {
+        triggers->above_limit = true;
+        start(session, triggers, "rss");
+    } else if (period_ns && clock_now_ns() - triggers->timer_start_ns >= period_ns) {
         start(session, triggers, "timer");
+    }
 }
 
 const struct feature triggers_feature = {sizeof(struct triggers), .tick = tick};

@@ -7,15 +7,18 @@ enum { AWAITED_OBJECTS = 200000 };
 #define EXIT_PATIENCE_NS (3 * NS_PER_S)
 
 struct analyses {
+    struct work work;
+    struct session *session;
     bool running;
 };
 
-static _Thread_local bool is_worker;
+static _Thread_local bool awaits_names_only;
 
 void analyses_await_names(struct session *session)
 {
-    is_worker = true;
+    awaits_names_only = true;
     session_settle(session);
+    awaits_names_only = false;
 }
 
 /*
@@ -28,8 +31,7 @@ static void await_exit(struct session *session, uint64_t id)
     if (!shot || !(shot->flags & HEAPSHOT_AT_EXIT) || shot->objects < ANALYSIS_LARGE_OBJECTS)
         return;
     uint64_t deadline_ns = clock_now_ns() + EXIT_PATIENCE_NS;
-    while (session->phase == SESSION_RUNNING &&
-           thread_wait(&session->changed, &session->lock, deadline_ns))
+    while (session->phase == SESSION_RUNNING && session_wait(session, deadline_ns))
         continue;
     if (session->phase > SESSION_RUNNING)
         analysis_make_room(session->profile);
@@ -51,20 +53,20 @@ static void analyse(struct session *session, uint64_t id)
     analysis_commit(&analysis, session->profile);
 }
 
-static void *run(void *argument)
+static void run(struct work *work)
 {
-    struct session *session = argument;
+    struct analyses *analyses = CONTAINER_OF(work, struct analyses, work);
+    struct session *session = analyses->session;
     session_lock(session);
     for (const struct heapshot_row *shot;
          (shot = heapshots_latest(session->profile, HEAPSHOT_PENDING));) {
         analyse(session, shot->id);
-        pthread_cond_broadcast(&session->changed);
+        session_notify(session);
     }
-    ((struct analyses *)session_feature(session, &analyses_feature))->running = false;
-    pthread_cond_broadcast(&session->changed);
+    analyses->running = false;
+    session_notify(session);
     session_unlock(session);
     session_release(session);
-    return NULL;
 }
 
 static void watch(struct session *session, void *state, const struct event *event)
@@ -72,15 +74,18 @@ static void watch(struct session *session, void *state, const struct event *even
     if (event->kind != EVENT_SCAN_END && event->kind != EVENT_WALK_END)
         return;
     struct analyses *analyses = state;
-    if (!analyses->running &&
-        !(analyses->running = thread_spawn(run, session_retain(session)) == 0))
-        session_release(session);
-    pthread_cond_broadcast(&session->changed);
+    if (!analyses->running) {
+        *analyses =
+            (struct analyses){{run, .rank = RANK_SESSION}, .session = session_retain(session)};
+        if (!(analyses->running = workers_start(session->daemon->workers, &analyses->work)))
+            session_release(session);
+    }
+    session_notify(session);
 }
 
 bool analyses_is_awaited(const struct session *session, const struct heapshot_row *shot)
 {
-    return !is_worker &&
+    return !awaits_names_only &&
            (session->phase > SESSION_RUNNING || (shot && shot->objects <= AWAITED_OBJECTS));
 }
 
@@ -91,7 +96,7 @@ void analyses_await(struct session *session, uint64_t heapshot)
                                           (shot = heapshots_get(session->profile, heapshot)) &&
                                           (shot->state == HEAPSHOT_SCANNING ||
                                            (shot->state == HEAPSHOT_PENDING && analyses->running));)
-        pthread_cond_wait(&session->changed, &session->lock);
+        session_wait(session, NO_DEADLINE);
 }
 
 void analyses_settle(struct session *session)
@@ -103,7 +108,7 @@ void analyses_settle(struct session *session)
         analyses_await(session, shot->id);
     const struct analyses *analyses = session_feature(session, &analyses_feature);
     while (analyses->running && analyses_is_awaited(session, NULL))
-        pthread_cond_wait(&session->changed, &session->lock);
+        session_wait(session, NO_DEADLINE);
     /* Some are left if no thread could be started for them. */
     if (!analyses->running && session->phase != SESSION_FINISHED)
         analysis_run_pending(session->profile, NULL);

@@ -1,4 +1,4 @@
-/* Analyses each session's heapshots on a thread of their own, so that it goes on meanwhile. */
+/* Analyses each session's heapshots in a task of their own, so that it goes on meanwhile. */
 #ifndef DAEMON_SESSIONS_ANALYSES_H
 #define DAEMON_SESSIONS_ANALYSES_H
 
@@ -7,7 +7,7 @@
 
 /* All are called with the lock, and may let it go for a while. */
 
-/* Settles the session, except for its heapshots. For the threads that work on those. */
+/* Settles the session, except for its heapshots. For the tasks that work on those. */
 void analyses_await_names(struct session *session);
 /*
  * Whether settling waits for work on the heapshot, which may be NULL. While a session runs, a large

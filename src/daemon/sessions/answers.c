@@ -21,7 +21,7 @@ static int append(struct run *run, struct answer_header header, const char *text
         return error_memory(error);
     }
     memcpy(record, &header, sizeof header);
-    pthread_mutex_lock(&run->writing);
+    workers_lock(&run->writing);
     errno = run->answers_fd < 0
                 ? 0
                 : -io_write_all(run->answers_fd, record, sizeof header + header.size);

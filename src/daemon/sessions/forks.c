@@ -47,7 +47,7 @@ static bool is_parent(const struct session *session, const void *argument)
 
 struct profile *forks_claim(const struct session *child)
 {
-    struct array parents = sessions_select(child->daemon, child->uid, is_parent, child);
+    struct array parents = sessions_select_active(child->daemon, child->uid, is_parent, child);
     ARRAY_EACH (&parents, struct session *, parent)
         session_command(*parent, NULL, &(struct error){0});
     sessions_release(&parents);

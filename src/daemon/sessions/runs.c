@@ -148,7 +148,7 @@ void run_open_recording(struct run *run)
 {
     if (!run_is_recorded(run))
         return;
-    pthread_mutex_lock(&run->writing);
+    workers_lock(&run->writing);
     note_recorded(run, recorder_open(&run->recorder));
     pthread_mutex_unlock(&run->writing);
 }
@@ -157,7 +157,7 @@ void run_record(struct run *run, const struct frame *frame, const void *payload)
 {
     if (!run_is_recorded(run))
         return;
-    pthread_mutex_lock(&run->writing);
+    workers_lock(&run->writing);
     note_recorded(run, recorder_write(&run->recorder, frame, payload));
     pthread_mutex_unlock(&run->writing);
 }
@@ -166,7 +166,7 @@ void run_seal_recording(struct run *run)
 {
     if (!run_is_recorded(run))
         return;
-    pthread_mutex_lock(&run->writing);
+    workers_lock(&run->writing);
     note_recorded(run, recorder_open(&run->recorder));
     note_recorded(run, recorder_seal(&run->recorder));
     pthread_mutex_unlock(&run->writing);
@@ -206,7 +206,7 @@ void run_stop_answers(struct run *run)
 {
     if (!run || run->answers_fd < 0)
         return;
-    pthread_mutex_lock(&run->writing);
+    workers_lock(&run->writing);
     int fd = atomic_exchange(&run->answers_fd, -1);
     pthread_mutex_unlock(&run->writing);
     io_close(&fd);
@@ -225,7 +225,7 @@ int run_wait_status(struct run *run)
 {
     uint64_t deadline_ns = clock_now_ns() + NS_PER_S;
     pthread_mutex_lock(&run->lock);
-    while (!run->client_left && thread_wait(&run->changed, &run->lock, deadline_ns))
+    while (!run->client_left && workers_await(&run->changed, &run->lock, deadline_ns))
         continue;
     int status = run->wait_status;
     pthread_mutex_unlock(&run->lock);

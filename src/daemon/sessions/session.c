@@ -24,15 +24,7 @@ struct session *session_create(struct daemon *daemon, const struct event *proces
                                 .references = 1,
                                 .saving = PTHREAD_MUTEX_INITIALIZER,
                                 .tracing = PTHREAD_MUTEX_INITIALIZER,
-                                .lock = PTHREAD_MUTEX_INITIALIZER,
-                                .changed = PTHREAD_COND_INITIALIZER};
-    /* The kernel hands this kind of mutex to its waiters in turn, also after a wait on `changed`.
-     */
-    pthread_mutexattr_t fair;
-    pthread_mutexattr_init(&fair);
-    pthread_mutexattr_setprotocol(&fair, PTHREAD_PRIO_INHERIT);
-    pthread_mutex_init(&session->lock, &fair);
-    pthread_mutexattr_destroy(&fair);
+                                .mailbox = MAILBOX_INITIALIZER};
     memcpy(session->process, process->field, sizeof session->process);
     snprintf(session->listing.name, sizeof session->listing.name, "%.*s", (int)process->text_size,
              process->text);
@@ -61,12 +53,34 @@ void session_release(struct session *session)
 
 void session_lock(struct session *session)
 {
-    pthread_mutex_lock(&session->lock);
+    mailbox_acquire(&session->mailbox);
 }
 
 void session_unlock(struct session *session)
 {
-    pthread_mutex_unlock(&session->lock);
+    mailbox_release(&session->mailbox);
+}
+
+void session_send(struct session *session, struct message *message)
+{
+    mailbox_send(&session->mailbox, message);
+}
+
+bool session_wait(struct session *session, uint64_t deadline_ns)
+{
+    return mailbox_wait(&session->mailbox, deadline_ns);
+}
+
+void session_notify(struct session *session)
+{
+    mailbox_notify(&session->mailbox);
+}
+
+void session_wake(struct session *session)
+{
+    /* One that is starting has its first run to come. */
+    if (session->reactor && session->phase != SESSION_STARTING)
+        reactor_wake(session->reactor);
 }
 
 void *session_feature(struct session *session, const struct feature *feature)
@@ -141,13 +155,13 @@ void session_flush(struct session *session)
 static void set_phase(struct session *session, enum session_phase phase)
 {
     session->phase = phase;
-    pthread_cond_broadcast(&session->changed);
+    session_notify(session);
 }
 
 void session_await(struct session *session, enum session_phase phase)
 {
     while (session->phase < phase)
-        pthread_cond_wait(&session->changed, &session->lock);
+        session_wait(session, NO_DEADLINE);
 }
 
 void session_settle(struct session *session)
@@ -158,16 +172,23 @@ void session_settle(struct session *session)
     }
 }
 
-void session_abandon(struct session *session)
+static void part_from_source(struct session *session)
 {
-    session_lock(session);
     session->source = NULL;
+    session->reactor = NULL;
     session->collector = NULL;
     session->remote = NULL;
     set_phase(session, SESSION_FINISHED);
+}
+
+/* In place of the rest of its life, for one that is in the table and cannot go on. */
+static void abandon(struct session *session)
+{
+    session_lock(session);
+    part_from_source(session);
     session_unlock(session);
     sessions_remove(session);
-    sessions_note_done(session->daemon);
+    sessions_note_done(session);
 }
 
 bool session_begin(struct session *session)
@@ -186,7 +207,7 @@ bool session_begin(struct session *session)
     if (!fits) {
         run_note_trouble(session->run, "a process was not profiled: the daemon is out of memory");
         session_unlock(session);
-        session_abandon(session);
+        abandon(session);
         return false;
     }
     profile->process->row.id = session->id;
@@ -225,8 +246,10 @@ static bool was_only_passing(const struct session *session)
     return process->row.parent_key && process->row.state == STATE_REPLACED && !counted;
 }
 
-static void announce_end(struct session *session)
+void session_end(struct session *session)
 {
+    if (session->phase != SESSION_RUNNING)
+        return;
     const struct process_row *row = &session->profile->process->row;
     if (row->state == STATE_RUNNING) {
         session_warn(session, true,
@@ -238,7 +261,7 @@ static void announce_end(struct session *session)
     sessions_note_end(session,
                       row->state < STATE_COUNT ? (enum session_state)row->state : STATE_LOST,
                       row->time_ns);
-    if (was_only_passing(session)) {
+    if ((session->is_passing = was_only_passing(session))) {
         if (session->run)
             session->run->session_count--;
         sessions_remove(session);
@@ -248,43 +271,38 @@ static void announce_end(struct session *session)
 
 void session_finish(struct session *session)
 {
-    announce_end(session);
-    bool passing = was_only_passing(session);
+    session_end(session);
+    bool passing = session->is_passing;
     session_settle(session);
     if (!passing || session->writer.sequence || session->upstream)
         session_flush(session);
     if (!passing)
         answers_write(session);
+    if (session->upstream)
+        session->relay->finish(session->upstream);
     FEATURES_EACH (session->daemon, feature) {
         if (feature->deinit)
             feature->deinit(session, session->features[feature_index]);
     }
-    if (session->upstream)
-        session->relay->finish(session->upstream);
     block_writer_deinit(&session->writer);
     if (!passing)
         profile_settle(session->profile);
     sessions_note_summary(session, session_summary_text(session->profile));
     run_release(session->run);
     session->run = NULL;
-    session->source = NULL;
-    session->collector = NULL;
-    session->remote = NULL;
-    set_phase(session, SESSION_FINISHED);
+    part_from_source(session);
     session_unlock(session);
 
     if (!passing)
         store_put_away(session);
-    sessions_note_done(session->daemon);
+    sessions_note_done(session);
 }
 
-int session_command(struct session *session, const struct event *command, struct error *error)
+int session_obey(struct session *session, const struct event *command, struct error *error)
 {
-    session_lock(session);
     session_await(session, SESSION_RUNNING);
     const struct session_source *source =
         session->phase == SESSION_RUNNING ? session->source : NULL;
-    session_unlock(session);
     int rc = source ? 0 : -ESRCH;
     FEATURES_EACH (session->daemon, feature) {
         if (rc == 0 && command && feature->command && source->catch_up)
@@ -299,12 +317,22 @@ int session_command(struct session *session, const struct event *command, struct
     return rc > 0 || rc == -ESRCH ? 0 : rc;
 }
 
+int session_command(struct session *session, const struct event *command, struct error *error)
+{
+    session_lock(session);
+    int rc = session_obey(session, command, error);
+    session_unlock(session);
+    return rc;
+}
+
 int session_snapshot(struct session *session, struct error *error, struct profile **out)
 {
-    int rc = session_command(session, NULL, error);
-    if (rc < 0)
-        return rc;
     session_lock(session);
+    int rc = session_obey(session, NULL, error);
+    if (rc < 0) {
+        session_unlock(session);
+        return rc;
+    }
     session_settle(session);
     bool in_memory = session->profile;
     *out = in_memory ? profile_copy(session->profile) : NULL;
@@ -314,16 +342,22 @@ int session_snapshot(struct session *session, struct error *error, struct profil
     return *out ? 0 : error_memory(error);
 }
 
+cJSON *session_summarize(struct session *session)
+{
+    char *text = session->phase == SESSION_FINISHED ? NULL : session_summary_text(session->profile);
+    cJSON *summary =
+        cJSON_CreateRaw(session->phase == SESSION_FINISHED ? session->listing.summary : text);
+    free(text);
+    return summary;
+}
+
 cJSON *session_summary(struct session *session)
 {
     session_lock(session);
     session_await(session, SESSION_RUNNING);
     if (session->phase == SESSION_RUNNING && session->source && session->source->catch_up)
         session->source->catch_up(session);
-    char *text = session->phase == SESSION_FINISHED ? NULL : session_summary_text(session->profile);
-    cJSON *summary =
-        cJSON_CreateRaw(session->phase == SESSION_FINISHED ? session->listing.summary : text);
+    cJSON *summary = session_summarize(session);
     session_unlock(session);
-    free(text);
     return summary;
 }

@@ -1,30 +1,33 @@
 /*
- * One process image: its profile, where its events come from, and where they go. The session's
- * own thread calls session_begin, feeds it, and calls session_finish. Any thread may hold a
- * reference, ask for a snapshot or send a command.
+ * One process image: its profile, where its events come from, and where they go. Its source's
+ * reactor calls session_begin, feeds it, and calls session_finish. Any thread may hold a reference,
+ * ask for a snapshot or send a command.
+ *
+ * Its data has one owner at a time (see mailbox.h). "With the lock" means as that owner.
  */
 #ifndef DAEMON_SESSIONS_SESSION_H
 #define DAEMON_SESSIONS_SESSION_H
 
-#include "daemon/daemon.h"
+#include "daemon/reactor.h"
+#include "daemon/sessions/mailbox.h"
 #include "decode/profile/profile.h"
 #include "decode/stream/blocks.h"
 
 struct session;
 struct upstream;
 
+/* All are called with the lock. */
 struct session_source {
-    /* Brings in what is at hand, without waiting on a peer. Optional; called with the lock. */
+    /* Brings in what is at hand, without waiting on a peer. Optional. */
     void (*catch_up)(struct session *session);
-    /* Returns once all earlier events are in and the command, unless NULL, is in force. No lock. */
+    /* Returns once all earlier events are in and the command, unless NULL, is in force. May wait.
+     */
     int (*command)(struct session *session, const struct event *command, struct error *error);
-    /* Gives an event of the daemon's own its time and place. Optional; called with the lock. */
+    /* Gives an event of the daemon's own its time and place. Optional. */
     void (*inject)(struct session *session, struct event event);
-    /* Makes the session's thread look at daemon->stopping soon. Called with the lock. */
-    void (*interrupt)(struct session *session);
 };
 
-/* Something that each session does besides counting. All but `command` run with the lock. */
+/* Something that each session does besides counting. All are called with the lock. */
 struct feature {
     size_t state_size; /* starts zeroed */
     /* Sees each event but ALLOC and FREE, once it is applied. Must not inject. */
@@ -34,7 +37,7 @@ struct feature {
     /* Gets a command before the source does. Returns 1 if that is all, 0 if not, or an error. */
     int (*command)(struct session *session, void *state, const struct event *command,
                    struct error *error);
-    /* Returns once what it has begun is in the profile. May wait on `changed`. */
+    /* Returns once what it has begun is in the profile. May use session_wait. */
     void (*settle)(struct session *session, void *state);
     /* When the session has ended and is settled. */
     void (*deinit)(struct session *session, void *state);
@@ -71,6 +74,7 @@ struct listing {
     uint64_t stored_bytes; /* what it takes in the store */
     bool damaged;          /* its file could not be read, so only `rm` removes it */
     bool removed;
+    struct session *prev_active, *next_active;
 };
 
 struct session {
@@ -86,20 +90,21 @@ struct session {
     uint64_t saved_events;   /* under `saving` */
     pthread_mutex_t tracing; /* held while ptrace is used on the program; taken before the lock */
 
-    /* The lock guards the rest. */
-    pthread_mutex_t lock;
-    pthread_cond_t changed;
+    /* The rest is its owner's. */
+    struct mailbox mailbox;
     enum session_phase phase;
     struct profile *profile; /* NULL once only the store has it */
-    struct run *run;         /* these four are NULL once it has finished, and may be before */
+    struct run *run;         /* these five are NULL once it has finished, and may be before */
     const struct session_source *source;
+    struct reactor *reactor;     /* that feeds it */
     struct collector *collector; /* if the agent is on this machine */
     struct remote *remote;       /* if it is not */
     struct upstream *upstream;   /* these two are NULL unless this is a forwarder */
     const struct session_relay *relay;
     struct block_writer writer; /* has a sink if the events are recorded or forwarded */
     uint64_t flushed_ns;
-    bool answered; /* its run's questions */
+    bool is_passing; /* it has ended as a fork that went straight on to exec */
+    bool answered;   /* its run's questions */
     void *features[MAX_FEATURES];
 };
 
@@ -108,15 +113,16 @@ struct session *session_create(struct daemon *daemon, const struct event *proces
 struct session *session_retain(struct session *session);
 void session_release(struct session *session);
 
-/* Fair: a thread that feeds the session without pause cannot starve the others. */
 void session_lock(struct session *session);
 void session_unlock(struct session *session);
+/* Has the message delivered with the lock, without waiting for that. Keep a reference meanwhile. */
+void session_send(struct session *session, struct message *message);
 
-/* For the session's own thread. Returns with the lock and a profile, or false with neither. */
+/* For its source. Returns with the lock and a profile, or false with neither. */
 bool session_begin(struct session *session);
-/* In place of session_begin, for one that is in the table and cannot go on. */
-void session_abandon(struct session *session);
-/* Called with the lock, and lets it go. A session that has had no END is `lost`. */
+/* With the lock: no more of the program's events will come. Without an END, it is `lost`. */
+void session_end(struct session *session);
+/* Called with the lock, and lets it go. Ends the session, if that has not been done. */
 void session_finish(struct session *session);
 
 /* With the lock. */
@@ -124,11 +130,20 @@ struct packed_sink session_sink(struct session *session);
 void session_inject(struct session *session, struct event event);
 void session_warn(struct session *session, bool incomplete, const char *format, ...) PRINTF(3, 4);
 void session_flush(struct session *session);
+/* Makes its reactor run soon. */
+void session_wake(struct session *session);
+/* Lets the lock go until session_notify. False if CLOCK_MONOTONIC passes `deadline_ns` first. */
+bool session_wait(struct session *session, uint64_t deadline_ns);
+void session_notify(struct session *session);
 void session_await(struct session *session, enum session_phase phase);
 void session_settle(struct session *session);
 void *session_feature(struct session *session, const struct feature *feature);
+/* With a NULL command, it only brings all earlier events in. */
+int session_obey(struct session *session, const struct event *command, struct error *error);
+/* The SESSION object, from the events that are in. NULL when out of memory. */
+cJSON *session_summarize(struct session *session);
 
-/* Without the lock. With a NULL command, it only brings all earlier events in. */
+/* Without the lock. This one is session_obey. */
 int session_command(struct session *session, const struct event *command, struct error *error);
 /* A profile that includes every earlier event, for the caller to destroy. */
 int session_snapshot(struct session *session, struct error *error, struct profile **out);

@@ -6,28 +6,62 @@
 
 #include <stdlib.h>
 #include <unistd.h>
+#include <utlist.h>
 
 #define SHORT_SESSION_NS (10 * NS_PER_S)
 #define STOP_PATIENCE_NS (30 * NS_PER_S)
 
+struct account {
+    uid_t user;
+    struct allowance used;
+};
+
 struct sessions {
     pthread_mutex_t lock;
-    pthread_cond_t done;
     pthread_mutex_t numbering; /* keeps the list in the order of ids */
     struct array list;
-    size_t busy; /* sessions whose threads are at work */
+    struct session *active; /* from sessions_add to sessions_note_done, listed or not */
+    size_t active_count;
+    struct array accounts; /* of what is listed */
     uint64_t stored_bytes;
 };
 
-static bool append(struct session *session, bool busy)
+/* With the lock. NULL only for a new user, when out of memory. */
+static struct account *account_of(struct sessions *sessions, uid_t user)
+{
+    ARRAY_EACH (&sessions->accounts, struct account, account) {
+        if (account->user == user)
+            return account;
+    }
+    struct account *account = ARRAY_PUSH(&sessions->accounts, struct account);
+    if (account)
+        account->user = user;
+    return account;
+}
+
+/* With the lock, for a listed session. */
+static void set_stored_bytes(struct sessions *sessions, struct session *session, uint64_t bytes)
+{
+    uint64_t change = bytes - session->listing.stored_bytes;
+    account_of(sessions, session->uid)->used.stored_bytes += change;
+    sessions->stored_bytes += change;
+    session->listing.stored_bytes = bytes;
+}
+
+static bool append(struct session *session, bool is_active, uint64_t stored_bytes)
 {
     struct sessions *sessions = session->daemon->sessions;
     pthread_mutex_lock(&sessions->lock);
-    bool fits = array_append(&sessions->list, sizeof(void *), &session, 1);
+    struct account *account = account_of(sessions, session->uid);
+    bool fits = account && array_append(&sessions->list, sizeof(void *), &session, 1);
     if (fits) {
         session_retain(session);
-        sessions->busy += busy;
-        sessions->stored_bytes += session->listing.stored_bytes;
+        account->used.sessions++;
+        set_stored_bytes(sessions, session, stored_bytes);
+    }
+    if (fits && is_active) {
+        DL_APPEND2(sessions->active, session, listing.prev_active, listing.next_active);
+        sessions->active_count++;
     }
     pthread_mutex_unlock(&sessions->lock);
     return fits;
@@ -42,40 +76,45 @@ int sessions_add(struct session *session, const struct event *process, struct er
                   (daemon_lets_see(session->uid, geteuid()) ? 0 : SESSIONS_KEPT_FOR_OWNER);
     if (sessions_count(daemon).running >= most)
         return error_set(error, -EMFILE, "the daemon already has %zu running sessions", most);
-    pthread_mutex_lock(&daemon->sessions->numbering);
+    workers_lock(&daemon->sessions->numbering);
     int rc = daemon->number_session(session, process, error);
-    if (rc == 0 && !append(session, true))
+    if (rc == 0 && !append(session, true, 0))
         rc = error_memory(error);
     pthread_mutex_unlock(&daemon->sessions->numbering);
     return rc;
 }
 
-bool sessions_add_stored(struct session *session)
+bool sessions_add_stored(struct session *session, uint64_t stored_bytes)
 {
-    return append(session, false);
+    return append(session, false, stored_bytes);
 }
 
-/* With the lock. Returns whether it was listed, and the list's reference is then the caller's. */
-static bool unlist(struct sessions *sessions, struct session *session)
+/* With the lock. The list's reference is then the caller's. */
+static void unlist(struct sessions *sessions, size_t index)
 {
-    bool listed = !session->listing.removed;
+    struct session *session = *ARRAY_AT(&sessions->list, struct session *, index);
+    array_remove(&sessions->list, sizeof(void *), index, 1);
     session->listing.removed = true;
-    for (size_t i = 0; listed && i < sessions->list.count; i++) {
-        if (*ARRAY_AT(&sessions->list, struct session *, i) == session)
-            array_remove(&sessions->list, sizeof(void *), i, 1);
-    }
-    sessions->stored_bytes -= session->listing.stored_bytes;
-    session->listing.stored_bytes = 0;
-    return listed;
+    set_stored_bytes(sessions, session, 0);
+    account_of(sessions, session->uid)->used.sessions--;
 }
 
 void sessions_remove(struct session *session)
 {
     struct sessions *sessions = session->daemon->sessions;
     pthread_mutex_lock(&sessions->lock);
-    bool listed = unlist(sessions, session);
+    bool listed = !session->listing.removed;
+    bool has_file = session->listing.stored_bytes || session->listing.damaged;
+    if (listed) {
+        /* From the end, since most are forks that have just gone on to exec. */
+        size_t index = sessions->list.count - 1;
+        while (*ARRAY_AT(&sessions->list, struct session *, index) != session)
+            index--;
+        unlist(sessions, index);
+    }
     pthread_mutex_unlock(&sessions->lock);
-    store_delete(session);
+    if (has_file)
+        store_delete(session);
     if (listed)
         session_release(session);
 }
@@ -88,12 +127,6 @@ static int worth(const struct session *session)
     return session->process[PROCESS_FLAGS] & PROCESS_IS_ROOT ||
            listing->duration_ns >= SHORT_SESSION_NS;
 }
-
-struct account {
-    uid_t user;
-    struct allowance used;
-    struct session *newest, *victim;
-};
 
 static bool exceeds(struct allowance used, struct allowance allowance)
 {
@@ -108,40 +141,42 @@ static bool is_awaited(const struct session *session)
            runs_await_outcome(session->daemon, session->process[PROCESS_RUN]);
 }
 
-/* A user's newest session stays, or a full store would take a run's result before it is read. */
-static void charge(struct array *accounts, struct session *session)
+/*
+ * The index of the user's oldest session of the least worth, or SIZE_MAX. The newest stays, or a
+ * full store would take a run's result before it is read.
+ */
+static size_t find_victim(const struct sessions *sessions, const struct account *account)
 {
-    struct account *account = NULL;
-    ARRAY_EACH (accounts, struct account, each)
-        account = each->user == session->uid ? each : account;
-    if (!account && !(account = ARRAY_PUSH(accounts, struct account)))
-        return;
-    struct session *older = account->newest;
-    if (older && older->listing.summary && !older->listing.damaged &&
-        (!account->victim || worth(older) < worth(account->victim)) && !is_awaited(older))
-        account->victim = older;
-    account->user = session->uid;
-    account->newest = session;
-    account->used.sessions++;
-    account->used.stored_bytes += session->listing.stored_bytes;
+    size_t victim = SIZE_MAX;
+    int least = INT_MAX;
+    for (size_t i = 0, left = account->used.sessions; left > 1 && least > 0; i++) {
+        const struct session *session = *ARRAY_AT(&sessions->list, struct session *, i);
+        if (session->uid != account->user)
+            continue;
+        left--;
+        if (session->listing.summary && !session->listing.damaged && worth(session) < least &&
+            !is_awaited(session)) {
+            victim = i;
+            least = worth(session);
+        }
+    }
+    return victim;
 }
 
 /* Chosen and unlisted in one step, or two threads would each make the same room. */
 static struct session *take_victim(struct sessions *sessions, struct allowance allowance)
 {
-    struct array accounts = {0};
-    struct session *victim = NULL;
+    size_t index = SIZE_MAX;
     pthread_mutex_lock(&sessions->lock);
-    if (exceeds((struct allowance){sessions->list.count, sessions->stored_bytes}, allowance)) {
-        ARRAY_EACH (&sessions->list, struct session *, entry)
-            charge(&accounts, *entry);
+    ARRAY_EACH (&sessions->accounts, const struct account, account) {
+        if (index == SIZE_MAX && exceeds(account->used, allowance))
+            index = find_victim(sessions, account);
     }
-    ARRAY_EACH (&accounts, const struct account, account)
-        victim = !victim && exceeds(account->used, allowance) ? account->victim : victim;
+    struct session *victim =
+        index == SIZE_MAX ? NULL : *ARRAY_AT(&sessions->list, struct session *, index);
     if (victim)
-        unlist(sessions, victim);
+        unlist(sessions, index);
     pthread_mutex_unlock(&sessions->lock);
-    array_deinit(&accounts);
     return victim;
 }
 
@@ -173,45 +208,70 @@ void sessions_note_stored(struct session *session, uint64_t bytes)
     struct sessions *sessions = session->daemon->sessions;
     pthread_mutex_lock(&sessions->lock);
     bool removed = session->listing.removed;
-    if (!removed) {
-        sessions->stored_bytes += bytes - session->listing.stored_bytes;
-        session->listing.stored_bytes = bytes;
-    }
+    if (!removed)
+        set_stored_bytes(sessions, session, bytes);
     pthread_mutex_unlock(&sessions->lock);
     if (removed)
         store_delete(session);
 }
 
-void sessions_note_done(struct daemon *daemon)
+void sessions_note_done(struct session *session)
 {
-    pthread_mutex_lock(&daemon->sessions->lock);
-    daemon->sessions->busy--;
-    pthread_cond_broadcast(&daemon->sessions->done);
-    pthread_mutex_unlock(&daemon->sessions->lock);
+    struct sessions *sessions = session->daemon->sessions;
+    pthread_mutex_lock(&sessions->lock);
+    DL_DELETE2(sessions->active, session, listing.prev_active, listing.next_active);
+    sessions->active_count--;
+    pthread_mutex_unlock(&sessions->lock);
+    if (atomic_load(&session->daemon->stopping))
+        loop_interrupt(session->daemon);
 }
 
 struct session_counts sessions_count(struct daemon *daemon)
 {
     struct sessions *sessions = daemon->sessions;
     pthread_mutex_lock(&sessions->lock);
-    struct session_counts counts = {sessions->list.count, sessions->busy, sessions->stored_bytes};
+    struct session_counts counts = {sessions->list.count, sessions->active_count,
+                                    sessions->stored_bytes};
     pthread_mutex_unlock(&sessions->lock);
     return counts;
+}
+
+struct selection {
+    uid_t viewer;
+    bool sees_all;
+    session_filter *filter;
+    const void *argument;
+    struct array selected;
+};
+
+static void consider(struct selection *selection, struct session *session)
+{
+    if ((selection->sees_all || session->uid == selection->viewer) && !session->listing.removed &&
+        (!selection->filter || selection->filter(session, selection->argument)) &&
+        array_append(&selection->selected, sizeof(void *), &session, 1))
+        session_retain(session);
 }
 
 struct array sessions_select(struct daemon *daemon, uid_t viewer, session_filter *filter,
                              const void *argument)
 {
-    struct array selected = {0};
+    struct selection selection = {viewer, daemon_lets_see(viewer, 0), filter, .argument = argument};
     pthread_mutex_lock(&daemon->sessions->lock);
-    bool sees_all = daemon_lets_see(viewer, 0);
-    ARRAY_EACH (&daemon->sessions->list, struct session *, entry) {
-        if ((sees_all || (*entry)->uid == viewer) && (!filter || filter(*entry, argument)) &&
-            array_append(&selected, sizeof(void *), entry, 1))
-            session_retain(*entry);
-    }
+    ARRAY_EACH (&daemon->sessions->list, struct session *, entry)
+        consider(&selection, *entry);
     pthread_mutex_unlock(&daemon->sessions->lock);
-    return selected;
+    return selection.selected;
+}
+
+struct array sessions_select_active(struct daemon *daemon, uid_t viewer, session_filter *filter,
+                                    const void *argument)
+{
+    struct selection selection = {viewer, daemon_lets_see(viewer, 0), filter, .argument = argument};
+    pthread_mutex_lock(&daemon->sessions->lock);
+    for (struct session *each = daemon->sessions->active; each; each = each->listing.next_active)
+        consider(&selection, each);
+    pthread_mutex_unlock(&daemon->sessions->lock);
+    return selection.selected;
 }
 
 void sessions_release(struct array *selected)
@@ -232,7 +292,6 @@ static int start(struct daemon *daemon, struct error *error)
     if (!(daemon->sessions = malloc(sizeof *daemon->sessions)))
         return error_memory(error);
     *daemon->sessions = (struct sessions){.lock = PTHREAD_MUTEX_INITIALIZER,
-                                          .done = PTHREAD_COND_INITIALIZER,
                                           .numbering = PTHREAD_MUTEX_INITIALIZER};
     return 0;
 }
@@ -240,21 +299,17 @@ static int start(struct daemon *daemon, struct error *error)
 static void stop(struct daemon *daemon)
 {
     atomic_store(&daemon->stopping, true);
-    struct array running = sessions_select(daemon, 0, sessions_is_running, NULL);
+    struct array running = sessions_select_active(daemon, 0, sessions_is_running, NULL);
     ARRAY_EACH (&running, struct session *, entry) {
         session_lock(*entry);
-        if ((*entry)->source && (*entry)->source->interrupt)
-            (*entry)->source->interrupt(*entry);
+        session_wake(*entry);
         session_unlock(*entry);
     }
     sessions_release(&running);
 
     uint64_t deadline_ns = clock_now_ns() + STOP_PATIENCE_NS;
-    pthread_mutex_lock(&daemon->sessions->lock);
-    while (daemon->sessions->busy &&
-           thread_wait(&daemon->sessions->done, &daemon->sessions->lock, deadline_ns))
-        continue;
-    pthread_mutex_unlock(&daemon->sessions->lock);
+    while (sessions_count(daemon).running && clock_now_ns() < deadline_ns)
+        loop_turn(daemon);
 }
 
 const struct service sessions_service = {start, .stop = stop};

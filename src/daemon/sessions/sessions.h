@@ -6,10 +6,10 @@
 
 enum { SESSIONS_MAX_RUNNING = 4096, SESSIONS_KEPT_FOR_OWNER = 1024 };
 
-/* Gives a new session its id and a place. Its thread must then call session_begin. */
+/* Gives a new session its id and a place. Its source must then call session_begin. */
 int sessions_add(struct session *session, const struct event *process, struct error *error);
 /* For a finished session from the store. Ids must come in order. */
-bool sessions_add_stored(struct session *session);
+bool sessions_add_stored(struct session *session, uint64_t stored_bytes);
 /* Takes it off the list and out of the store. */
 void sessions_remove(struct session *session);
 
@@ -21,10 +21,10 @@ struct allowance {
 /* Brings each user within the allowance, by removing what is the least likely to be missed. */
 void sessions_evict(struct daemon *daemon, struct allowance allowance);
 
-/* A session's own thread reports these, in this order. The summary is taken. */
+/* A session reports these, in this order. The summary is taken. */
 void sessions_note_end(struct session *session, enum session_state state, uint64_t duration_ns);
 void sessions_note_summary(struct session *session, char *summary);
-void sessions_note_done(struct daemon *daemon);
+void sessions_note_done(struct session *session);
 void sessions_note_stored(struct session *session, uint64_t bytes);
 
 struct session_counts {
@@ -39,6 +39,9 @@ typedef bool session_filter(const struct session *session, const void *argument)
 /* An array of retained `struct session *`, for sessions_release. A NULL filter takes all. */
 struct array sessions_select(struct daemon *daemon, uid_t viewer, session_filter *filter,
                              const void *argument);
+/* The same among those that have not finished, however many others there are. */
+struct array sessions_select_active(struct daemon *daemon, uid_t viewer, session_filter *filter,
+                                    const void *argument);
 void sessions_release(struct array *selected);
 bool sessions_is_running(const struct session *session, const void *unused);
 

@@ -25,6 +25,8 @@ struct store {
     char folder[PATH_MAX]; /* ends with a slash */
     int counter_fd;
     uint64_t last_id;
+    struct daemon *daemon;
+    struct work saver; /* of the running sessions */
     _Atomic bool saving;
     _Atomic uint64_t next_save_ns;
 };
@@ -100,7 +102,7 @@ static void keep_within_quota(struct daemon *daemon)
 void store_put_away(struct session *session)
 {
     struct error error = {"out of memory"};
-    pthread_mutex_lock(&session->saving);
+    workers_lock(&session->saving);
     session_lock(session);
     struct profile *tables = profile_copy(session->profile);
     session_unlock(session);
@@ -155,7 +157,7 @@ void store_describe(struct daemon *daemon, cJSON *out)
 /* Saves it as it should look if this turns out to be the last time. */
 static void save_running(struct session *session)
 {
-    pthread_mutex_lock(&session->saving);
+    workers_lock(&session->saving);
     session_lock(session);
     uint64_t events =
         session->phase == SESSION_RUNNING ? process_event_count(session->profile->process) : 0;
@@ -171,11 +173,11 @@ static void save_running(struct session *session)
     profile_destroy(copy);
 }
 
-static void *save_all_running(void *argument)
+static void save_all_running(struct work *work)
 {
-    struct daemon *daemon = argument;
+    struct daemon *daemon = CONTAINER_OF(work, struct store, saver)->daemon;
     uint64_t start_ns = clock_now_ns();
-    struct array running = sessions_select(daemon, 0, sessions_is_running, NULL);
+    struct array running = sessions_select_active(daemon, 0, sessions_is_running, NULL);
     ARRAY_EACH (&running, struct session *, entry)
         save_running(*entry);
     sessions_release(&running);
@@ -183,7 +185,6 @@ static void *save_all_running(void *argument)
     uint64_t rest_ns = (clock_now_ns() - start_ns) * MAX_SAVING_SHARE;
     atomic_store(&daemon->store->next_save_ns, start_ns + MAX(rest_ns, SAVE_PERIOD_NS));
     atomic_store(&daemon->store->saving, false);
-    return NULL;
 }
 
 static void each_second(struct daemon *daemon)
@@ -191,8 +192,8 @@ static void each_second(struct daemon *daemon)
     struct store *store = daemon->store;
     if (store && sessions_count(daemon).running &&
         clock_now_ns() >= atomic_load(&store->next_save_ns) &&
-        !atomic_exchange(&store->saving, true) && thread_spawn(save_all_running, daemon) < 0)
-        atomic_store(&store->saving, false);
+        !atomic_exchange(&store->saving, true))
+        workers_submit(daemon->workers, &store->saver);
 }
 
 /* An older version did not measure all that a session now has. */
@@ -266,8 +267,7 @@ static void list_stored(struct daemon *daemon, uint64_t id)
         session->listing.summary = session->listing.damaged
                                        ? summary_of_damaged(summary, id, cause.message)
                                        : summary_of_intact(summary, rest + 1);
-        session->listing.stored_bytes = (input.size + DISK_BLOCK - 1) / DISK_BLOCK * DISK_BLOCK;
-        sessions_add_stored(session);
+        sessions_add_stored(session, (input.size + DISK_BLOCK - 1) / DISK_BLOCK * DISK_BLOCK);
     }
     session_release(session);
     cJSON_Delete(summary);
@@ -305,6 +305,8 @@ static int start(struct daemon *daemon, struct error *error)
     struct store *store = daemon->store = calloc(1, sizeof *store);
     if (!store)
         return error_memory(error);
+    store->daemon = daemon;
+    store->saver = (struct work){save_all_running, .rank = RANK_JOB};
     daemon->number_session = number_session;
     char counter[PATH_MAX];
     int rc = address_state_path("", error, store->folder);

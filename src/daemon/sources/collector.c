@@ -9,18 +9,24 @@
 #include "daemon/symbols/naming.h"
 #include "decode/profile/process.h"
 
-#include <poll.h>
 #include <stdlib.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #define FLUSH_PERIOD_NS (500 * NS_PER_MS)
 
+/* How often events that fill no block are fetched. A session that stays quiet is visited less. */
+#define PERIOD_NS (50 * NS_PER_MS)
+#define MAX_QUIET_PERIOD_NS (400 * NS_PER_MS)
 /* Without its socket, an agent waits for us to take each block from the shared memory. */
-enum { IDLE_MS = 50, SOCKETLESS_IDLE_MS = 10, SOCKETLESS_BUSY_MS = 1 };
+#define SOCKETLESS_IDLE_NS (10 * NS_PER_MS)
+#define SOCKETLESS_BUSY_NS NS_PER_MS
 
-#define SHORT_ABSENCE_NS (NS_PER_MS * 2 * IDLE_MS)
+#define SHORT_ABSENCE_NS (2 * PERIOD_NS)
 #define LONG_ABSENCE_NS NS_PER_S
+
+/* A period is never more than this part of the quiet time before it. */
+enum { QUIET_RATIO = 10 };
 
 void collector_inject(struct collector *collector, struct event event)
 {
@@ -132,8 +138,11 @@ static void date_the_end(struct collector *collector, bool was_replaced)
 
 static void put_end(struct collector *collector, struct event end)
 {
+    if (collector->over)
+        return;
     collector_inject(collector, end);
     collector->over = true;
+    session_wake(collector->session);
 }
 
 void collector_cut(struct collector *collector, bool asked)
@@ -170,15 +179,23 @@ void collector_cut(struct collector *collector, bool asked)
 void collector_end(struct collector *collector, enum session_state state)
 {
     collector_cut(collector, true);
+    put_end(collector, (struct event){.kind = EVENT_END, .field = {state}});
+}
+
+static void stop_reading(struct collector *collector)
+{
+    /* Whatever is left of the agent goes quiet, rather than wait for a reader. */
     if (!collector->over)
-        put_end(collector, (struct event){.kind = EVENT_END, .field = {state}});
+        atomic_store(&collector->lanes.control->mode, 0);
+    lanes_hang_up(&collector->lanes);
+    session_end(collector->session);
 }
 
 static void catch_up(struct session *session)
 {
     collector_cut(session->collector, true);
     if (session->collector->over)
-        session_await(session, SESSION_ENDED);
+        stop_reading(session->collector);
 }
 
 static void obey(struct collector *collector, const struct event *command)
@@ -202,13 +219,14 @@ static void obey(struct collector *collector, const struct event *command)
 static int command(struct session *session, const struct event *command, struct error *error)
 {
     (void)error;
-    session_lock(session);
     if (session->phase == SESSION_RUNNING)
         catch_up(session);
     bool running = session->phase == SESSION_RUNNING;
-    if (running && command)
+    if (running && command) {
         obey(session->collector, command);
-    session_unlock(session);
+        /* A quiet session may need a shorter period now. */
+        session_wake(session);
+    }
     return running ? 0 : -ESRCH;
 }
 
@@ -222,45 +240,13 @@ static const struct session_source collector_source = {
 
 static void destroy(struct collector *collector)
 {
+    if (collector->reactor)
+        reactor_end(collector->reactor);
     lanes_deinit(&collector->lanes);
+    io_close(&collector->socket);
     io_close(&collector->pidfd);
     session_release(collector->session);
     free(collector);
-}
-
-static void collect(struct collector *collector)
-{
-    struct session *session = collector->session;
-    uint64_t wall_ns = clock_read_ns(CLOCK_REALTIME) - (clock_now_ns() - collector->lanes.start_ns);
-    collector_inject(collector, collector->process);
-    collector_inject(collector,
-                     (struct event){.kind = EVENT_STARTED, .field = {wall_ns / NS_PER_MS}});
-    if (session->upstream)
-        upstream_start(session->upstream);
-
-    for (uint64_t seen_ns = 0;;) {
-        bool had_socket = collector->lanes.socket >= 0;
-        /* Seen before the cut, which then holds all that the program did before the stop. */
-        bool is_last = atomic_load(&session->daemon->stopping);
-        collector_cut(collector, is_last);
-        if (collector->over || is_last)
-            break;
-        uint64_t time_ns = session->profile->process->row.time_ns;
-        int timeout_ms = collector->lanes.socket >= 0 ? IDLE_MS
-                         : had_socket                 ? 0
-                         : time_ns != seen_ns         ? SOCKETLESS_BUSY_MS
-                                                      : SOCKETLESS_IDLE_MS;
-        seen_ns = time_ns;
-        struct pollfd watched[] = {{collector->lanes.socket, POLLIN, 0},
-                                   {collector->pidfd, POLLIN, 0}};
-        session_unlock(session);
-        poll(watched, ARRAY_SIZE(watched), timeout_ms);
-        session_lock(session);
-    }
-    /* Whatever is left of the agent goes quiet, rather than wait for a reader. */
-    if (!collector->over)
-        atomic_store(&collector->lanes.control->mode, 0);
-    io_close(&collector->lanes.socket);
 }
 
 static bool is_earlier_image(const struct session *session, const void *argument)
@@ -274,27 +260,97 @@ static bool is_earlier_image(const struct session *session, const void *argument
 /* A program that calls exec without libc has not told us. One that is dead had the pid before. */
 static void end_earlier_images(struct session *session)
 {
-    struct array earlier = sessions_select(session->daemon, 0, is_earlier_image, session);
+    struct array earlier = sessions_select_active(session->daemon, 0, is_earlier_image, session);
     ARRAY_EACH (&earlier, struct session *, entry) {
         session_lock(*entry);
         struct collector *collector = (*entry)->collector;
         if (collector && !io_readable(collector->pidfd, 0))
             collector->replaced = true;
+        session_wake(*entry);
         session_unlock(*entry);
     }
     sessions_release(&earlier);
 }
 
-static void *run_collector(void *argument)
+/* As session_begin. */
+static bool begin(struct collector *collector)
 {
-    struct collector *collector = argument;
-    end_earlier_images(collector->session);
-    if (session_begin(collector->session)) {
-        collect(collector);
-        session_finish(collector->session);
+    struct session *session = collector->session;
+    end_earlier_images(session);
+    if (!session_begin(session))
+        return false;
+    uint64_t wall_ns = clock_read_ns(CLOCK_REALTIME) - (clock_now_ns() - collector->lanes.start_ns);
+    collector_inject(collector, collector->process);
+    collector_inject(collector,
+                     (struct event){.kind = EVENT_STARTED, .field = {wall_ns / NS_PER_MS}});
+    if (session->upstream)
+        upstream_start(session->upstream);
+    collector->has_begun = true;
+    return true;
+}
+
+/* Whether something besides the program's events depends on how often we look. */
+static bool needs_steady_period(const struct collector *collector)
+{
+    const struct run_options *options = run_options(collector->session->run);
+    return atomic_load(&collector->lanes.control->mode) & (CLASS_CPU | MODE_COUNTER) ||
+           options->heapshot_period_ns || options->heapshot_rss_bytes ||
+           collector->session->upstream;
+}
+
+static uint64_t next_cut_ns(struct collector *collector)
+{
+    uint64_t now_ns = clock_now_ns();
+    uint64_t latest_ns = collector->session->profile->process->row.time_ns;
+    bool is_busy = latest_ns != collector->latest_event_ns || !collector->quiet_since_ns;
+    collector->latest_event_ns = latest_ns;
+    collector->quiet_since_ns = is_busy ? now_ns : collector->quiet_since_ns;
+    if (collector->lanes.socket < 0)
+        return now_ns + (is_busy ? SOCKETLESS_BUSY_NS : SOCKETLESS_IDLE_NS);
+    uint64_t period_ns = PERIOD_NS;
+    while (period_ns < MAX_QUIET_PERIOD_NS && !needs_steady_period(collector) &&
+           2 * period_ns * QUIET_RATIO <= now_ns - collector->quiet_since_ns)
+        period_ns *= 2;
+    /* Quiet sessions fall due together, so the daemon wakes once for all of them. */
+    return now_ns + period_ns - (period_ns > PERIOD_NS ? now_ns % period_ns : 0);
+}
+
+/* Makes one cut. */
+static void collect(struct collector *collector, struct interest *next)
+{
+    bool had_socket = collector->lanes.socket >= 0;
+    /* Seen before the cut, which then holds all that the program did before the stop. */
+    bool is_last = atomic_load(&collector->session->daemon->stopping);
+    collector_cut(collector, is_last);
+    if (collector->over || is_last) {
+        stop_reading(collector);
+        return;
     }
+    /* The socket closes at an exec, which the next cut then sees. */
+    bool has_hung_up = had_socket && collector->lanes.socket < 0;
+    *next = (struct interest){{collector->lanes.socket, collector->pidfd},
+                              has_hung_up ? 0 : next_cut_ns(collector)};
+}
+
+static void react(void *context, struct interest *next)
+{
+    struct collector *collector = context;
+    struct session *session = collector->session;
+    if (collector->has_begun) {
+        session_lock(session);
+    } else if (!begin(collector)) {
+        destroy(collector);
+        return;
+    }
+    if (session->phase == SESSION_RUNNING)
+        collect(collector, next);
+    /* Thousands of short sessions may end while one large file is read, and need no thread each. */
+    if (session->phase == SESSION_RUNNING || naming_is_busy(session)) {
+        session_unlock(session);
+        return;
+    }
+    session_finish(session);
     destroy(collector);
-    return NULL;
 }
 
 static void take_file(void *session, const struct frame *frame, int fd)
@@ -325,22 +381,25 @@ static int admit(struct collector *collector, struct run *run, const uint64_t *a
     session->source = &collector_source;
     session->collector = collector;
     collector->pid = extras->sender.pid;
+    collector->socket = extras->fds[0];
     collector->pidfd = extras->fds[2];
     collector->lanes.take_other = take_file;
     collector->lanes.context = session;
     bool usable = lanes_init(&collector->lanes, extras->fds[0], extras->fds[1],
                              session->daemon->workers, session_sink(session));
     extras->fds[0] = extras->fds[2] = -1;
+    session->reactor = collector->reactor =
+        reactor_create(session->daemon, RANK_SESSION, react, collector);
+    if (!collector->reactor)
+        return error_memory(error);
     int rc = usable ? sessions_add(session, &collector->process, error)
                     : error_set(error, -EPROTO, "its shared memory cannot be mapped");
     if (rc < 0)
         return rc;
     run_note_progress(run);
     unprofiled_note_hello(run, as_sent, collector->lanes.control->start_ns);
-    if (thread_spawn(run_collector, collector) == 0)
-        return 0;
-    session_abandon(session);
-    return error_set(error, -EAGAIN, "the daemon cannot start another thread");
+    reactor_wake(collector->reactor);
+    return 0;
 }
 
 void collector_admit(struct daemon *daemon, struct run *run, const uint8_t *message, size_t size,
@@ -364,7 +423,7 @@ void collector_admit(struct daemon *daemon, struct run *run, const uint8_t *mess
     run = run ? run_retain(run) : run_find(daemon, process.field[PROCESS_RUN], extras->sender.uid);
     struct event as_sent = process;
     correct(&process, run, extras->sender.pid);
-    struct collector *collector = calloc(1, sizeof *collector);
+    struct collector *collector = calloc(1, sizeof *collector + process.text_size + 1);
     struct error error = {"out of memory"};
     int rc = -ENOMEM;
     if (collector && (collector->session =

@@ -8,22 +8,26 @@
 
 struct collector {
     struct session *session;
-    int pidfd;
+    struct reactor *reactor;
+    int socket, pidfd;
     pid_t pid;
     struct lanes lanes;
 
-    struct event process;
-    char process_text[EVENT_MAX_TEXT];
     uint64_t lost_events, stalled_ns, thinned_bytes; /* as last told */
     uint64_t whole_until_ns;
     bool told_missed, told_memory, told_children, told_damaged, told_dropped;
     bool replaced; /* the process has opened another session */
     bool over;     /* END is in */
+    bool has_begun;
+    uint64_t latest_event_ns, quiet_since_ns;
+
+    struct event process;
+    char process_text[];
 };
 
 /*
  * Opens a session for a hello, which has CODEC_SLACK bytes after it, taking the descriptors that it
- * uses. `run` is NULL unless the hello came through a hello socket. On the loop's thread.
+ * uses. `run` is NULL unless the hello came through a hello socket. See hellos.h for where it runs.
  */
 void collector_admit(struct daemon *daemon, struct run *run, const uint8_t *message, size_t size,
                      struct io_extras *extras);

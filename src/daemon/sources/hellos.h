@@ -1,6 +1,6 @@
 /*
  * Admits hellos in the order in which they came. In a forwarder each waits for an answer from
- * upstream, so there a thread does it in place of the loop.
+ * upstream, so there the pool does it in place of the loop.
  */
 #ifndef DAEMON_SOURCES_HELLOS_H
 #define DAEMON_SOURCES_HELLOS_H
@@ -16,7 +16,6 @@ struct hello {
     struct io_extras extras;
     size_t size;
     uint8_t message[HELLO_MAX_SIZE + CODEC_SLACK];
-    struct hello *prev, *next;
 };
 
 /* On the loop's thread. Takes the descriptors that it will use. */

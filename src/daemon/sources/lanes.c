@@ -9,7 +9,7 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 
-enum { FRAMES_BEFORE_CUT = 8 };
+enum { FRAMES_BEFORE_CUT = 8, BUFFER_SIZE = FRAME_HEADER_SIZE + SHARED_LANE_SIZE };
 
 static void *map_control(int memfd)
 {
@@ -50,9 +50,15 @@ bool lanes_init(struct lanes *lanes, int socket, int memfd, struct workers *work
                                           (struct packed_sink){beat_and_pass_on, lanes}));
 }
 
+void lanes_hang_up(struct lanes *lanes)
+{
+    if (lanes->socket >= 0)
+        shutdown(lanes->socket, SHUT_RDWR);
+    lanes->socket = -1;
+}
+
 void lanes_deinit(struct lanes *lanes)
 {
-    io_close(&lanes->socket);
     merger_destroy(lanes->merger);
     if (lanes->control)
         munmap(lanes->control, SHARED_CONTROL_SIZE);
@@ -66,10 +72,10 @@ static size_t receive(struct lanes *lanes)
     struct io_extras extras = {0};
     ssize_t size = lanes->socket < 0
                        ? -EAGAIN
-                       : io_receive(lanes->socket, lanes->buffer, sizeof lanes->buffer, &extras);
+                       : io_receive(lanes->socket, lanes->buffer, BUFFER_SIZE, &extras);
     if (size <= 0) {
         if (size != -EAGAIN)
-            io_close(&lanes->socket);
+            lanes_hang_up(lanes);
         return 0;
     }
     struct frame frame;
@@ -167,6 +173,8 @@ static bool read_tail(struct lanes *lanes, uint32_t number, size_t offset)
 
 void lanes_cut(struct lanes *lanes)
 {
+    uint8_t buffer[BUFFER_SIZE];
+    lanes->buffer = buffer;
     for (size_t i = 0; i < FRAMES_BEFORE_CUT && receive(lanes); i++)
         continue;
     uint64_t tick = shared_tick(lanes->control, lanes->uses_counter ? MODE_COUNTER : 0);
@@ -185,5 +193,6 @@ void lanes_cut(struct lanes *lanes)
     /* Last, so that it defines whatever the others use. A module's file is sent before it. */
     if (count && read_tail(lanes, SHARED_DEFINITIONS_LANE, SHARED_CONTROL_SIZE))
         receive_queued(lanes);
+    lanes->buffer = NULL;
     lanes->damaged |= !merger_cut(lanes->merger, tick, time_ns);
 }

@@ -7,7 +7,7 @@
 #include "protocol/shared.h"
 
 struct lanes {
-    int socket; /* -1 once the agent's end has closed */
+    int socket; /* borrowed; -1 once either end has hung up */
     struct shared_control *control;
     struct merger *merger;
     uint64_t start_ns;
@@ -22,13 +22,15 @@ struct lanes {
     bool uses_counter;
     char *memory; /* from the control page on */
     size_t mapped_size, file_size;
-    uint8_t buffer[FRAME_HEADER_SIZE + SHARED_LANE_SIZE];
+    uint8_t *buffer; /* only during a cut, so that an idle session has none */
 };
 
-/* Takes `socket` and borrows `memfd`. False if that is not a sealed memfd; deinit is still due. */
+/* Borrows both descriptors. False if `memfd` is not a sealed memfd; deinit is still due. */
 bool lanes_init(struct lanes *lanes, int socket, int memfd, struct workers *workers,
                 struct packed_sink sink);
 void lanes_deinit(struct lanes *lanes);
+/* Tells the agent that nothing reads its socket any more. */
+void lanes_hang_up(struct lanes *lanes);
 
 /* Yields every event that was committed before the call. */
 void lanes_cut(struct lanes *lanes);

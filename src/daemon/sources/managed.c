@@ -28,7 +28,9 @@ static void pause_briefly(struct session *session)
 {
     struct timespec pause = clock_timespec(NS_PER_MS / 2);
     session_unlock(session);
+    workers_begin_wait();
     thrd_sleep(&pause, NULL);
+    workers_end_wait();
     session_lock(session);
 }
 
@@ -81,12 +83,9 @@ static int switch_classes(struct session *session, const struct event *command, 
 {
     if (command->field[ENABLED_OFF])
         flush(session);
-    const struct session_source *source = session->source;
     if (!requests_of(session))
         return -ESRCH;
-    session_unlock(session);
-    int rc = source->command(session, command, error);
-    session_lock(session);
+    int rc = session->source->command(session, command, error);
 
     /* The callbacks test the mode themselves, so only switching on has to wait for them. */
     struct shared_requests *requests = requests_of(session);
@@ -120,7 +119,6 @@ static int command(struct session *session, void *state, const struct event *com
                    struct error *error)
 {
     struct managed *managed = state;
-    session_lock(session);
     bool is_ours =
         requests_of(session) && (command->kind == EVENT_ENABLED || command->kind == EVENT_HEAPSHOT);
     int rc = 0;
@@ -133,7 +131,6 @@ static int command(struct session *session, void *state, const struct event *com
         rc = take_shot(session, command, error);
         managed->is_taking_shot = false;
     }
-    session_unlock(session);
     return rc < 0 ? rc : is_ours;
 }
 

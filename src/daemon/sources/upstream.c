@@ -15,9 +15,10 @@ enum { PATIENCE_S = 30, IDLE_S = 10, NAP_MS = 10, ROOM_TO_THIN_BYTES = 16 << 20 
 struct upstream {
     struct session *session;
     int fd;
+    struct reactor *commands;
+    struct wire_reader reader;
     /* Under the session's lock. */
     bool broken;
-    bool closed;        /* the other end has nothing more to say */
     struct array queue; /* bytes, of which the first `sent` have gone */
     size_t sent;
     size_t allowed_backlog;
@@ -32,25 +33,34 @@ static int greet(struct upstream *upstream, const struct event *process, struct 
     if (upstream->fd < 0)
         return error_system(error, "cannot reach the daemon at %s", address);
     io_set_timeout(upstream->fd, SO_SNDTIMEO, PATIENCE_S * 1000);
-    io_set_timeout(upstream->fd, SO_RCVTIMEO, ADDRESS_PATIENCE_S * 1000);
     wire_write_text(upstream->fd, FRAME_FORWARD, 0, session->daemon->token);
     wire_write_event(upstream->fd, FRAME_HELLO, 0, process);
 
-    struct frame frame;
-    struct array text = {0};
-    int rc = 0;
-    if (wire_read(upstream->fd, sizeof error->message, &frame, &text) != FRAME_OK ||
-        frame.kind != FRAME_DONE)
-        rc = error_set(error, -EPROTO, "the daemon at %s did not answer, or is of another version",
-                       address);
-    else if (frame.size)
-        rc = error_set(error, -EPERM, "the daemon at %s refused: %.500s", address,
-                       (char *)text.items);
-    else
-        session->id = frame.position;
-    array_deinit(&text);
-    io_set_timeout(upstream->fd, SO_RCVTIMEO, 0);
-    return rc;
+    enum wire_status status = WIRE_WAITING;
+    while (status == WIRE_WAITING && io_readable(upstream->fd, ADDRESS_PATIENCE_S * 1000))
+        status = wire_read(&upstream->reader, upstream->fd, sizeof error->message);
+    const struct frame *frame = &upstream->reader.frame;
+    if (status != WIRE_FRAME || frame->kind != FRAME_DONE)
+        return error_set(error, -EPROTO,
+                         "the daemon at %s did not answer, or is of another version", address);
+    if (frame->size)
+        return error_set(error, -EPERM, "the daemon at %s refused: %.500s", address,
+                         (char *)upstream->reader.payload.items);
+    session->id = frame->position;
+    return 0;
+}
+
+/* Clients are told while we wait for the daemon upstream, and the pool gets on with other work. */
+static void begin_wait(struct daemon *daemon)
+{
+    daemon->upstream_waits++;
+    workers_begin_wait();
+}
+
+static void end_wait(struct daemon *daemon)
+{
+    workers_end_wait();
+    daemon->upstream_waits--;
 }
 
 static const struct session_relay relay;
@@ -66,11 +76,11 @@ static int number_session(struct session *session, const struct event *process, 
     if (!(session->upstream = malloc(sizeof *session->upstream)))
         return error_memory(error);
     session->relay = &relay;
-    daemon->upstream_waits++;
+    begin_wait(daemon);
     *session->upstream =
         (struct upstream){session, .fd = address_connect(&daemon->options.upstream, -1)};
     int rc = greet(session->upstream, process, error);
-    daemon->upstream_waits--;
+    end_wait(daemon);
     /* Or each process that has begun meanwhile would wait as long again. */
     uint64_t now_ns = clock_now_ns();
     if (rc < 0 && now_ns - start_ns > ADDRESS_PATIENCE_S * NS_PER_S / 2)
@@ -82,6 +92,7 @@ static void destroy(struct upstream *upstream)
 {
     io_close(&upstream->fd);
     array_deinit(&upstream->queue);
+    array_deinit(&upstream->reader.payload);
     free(upstream);
 }
 
@@ -143,7 +154,9 @@ static void spare_agent(struct upstream *upstream, bool link_moves)
 static void send_excess(struct upstream *upstream)
 {
     send_some(upstream);
-    upstream->session->daemon->upstream_waits++;
+    if (backlog(upstream) <= upstream->allowed_backlog)
+        return;
+    begin_wait(upstream->session->daemon);
     for (uint64_t moved_ns = clock_now_ns(); backlog(upstream) > upstream->allowed_backlog;) {
         poll(&(struct pollfd){upstream->fd, POLLOUT, 0}, 1, NAP_MS);
         moved_ns = send_some(upstream) ? clock_now_ns() : moved_ns;
@@ -151,7 +164,7 @@ static void send_excess(struct upstream *upstream)
         spare_agent(upstream, still_ns < NS_PER_S);
         note_result(upstream, still_ns > PATIENCE_S * NS_PER_S ? -ETIMEDOUT : 0);
     }
-    upstream->session->daemon->upstream_waits--;
+    end_wait(upstream->session->daemon);
 }
 
 static void write_frame(struct upstream *upstream, const struct frame *frame, const void *payload)
@@ -180,10 +193,10 @@ static void obey(struct upstream *upstream, const struct frame *frame, const uin
     struct session *session = upstream->session;
     struct event command;
     struct error error = {""};
-    if (session_command(session, wire_read_event(payload, frame->size, &command) ? &command : NULL,
-                        &error) == 0)
-        error.message[0] = '\0';
     session_lock(session);
+    if (session_obey(session, wire_read_event(payload, frame->size, &command) ? &command : NULL,
+                     &error) == 0)
+        error.message[0] = '\0';
     session_settle(session);
     if (session->phase == SESSION_RUNNING && !upstream->broken) {
         session_flush(session);
@@ -194,33 +207,36 @@ static void obey(struct upstream *upstream, const struct frame *frame, const uin
     session_unlock(session);
 }
 
-static void *take_commands(void *argument)
+static void take_command(void *context, struct interest *next)
 {
-    struct upstream *upstream = argument;
+    struct upstream *upstream = context;
     struct session *session = upstream->session;
-    struct frame frame;
-    struct array payload = {0};
-    while (wire_read(upstream->fd, FRAME_MAX_PAYLOAD, &frame, &payload) == FRAME_OK) {
-        if (frame.kind == FRAME_COMMAND)
-            obey(upstream, &frame, payload.items);
+    struct wire_reader *reader = &upstream->reader;
+    enum wire_status status = wire_read(reader, upstream->fd, FRAME_MAX_PAYLOAD);
+    if (status == WIRE_FRAME && reader->frame.kind == FRAME_COMMAND)
+        obey(upstream, &reader->frame, reader->payload.items);
+    if (status == WIRE_FRAME || status == WIRE_WAITING) {
+        next->fds[0] = upstream->fd;
+        return;
     }
-    array_deinit(&payload);
     session_lock(session);
     if (session->phase == SESSION_RUNNING)
         note_result(upstream, -EPIPE);
-    upstream->closed = true;
-    pthread_cond_broadcast(&session->changed);
+    reactor_end(upstream->commands);
     session_unlock(session);
     session_release(session);
-    return NULL;
 }
 
 void upstream_start(struct upstream *upstream)
 {
-    upstream->closed = thread_spawn(take_commands, upstream) < 0;
-    /* That thread needs the lock, which we hold, before it can let go of the session. */
-    if (!upstream->closed)
-        session_retain(upstream->session);
+    upstream->commands =
+        reactor_create(upstream->session->daemon, RANK_REQUEST, take_command, upstream);
+    if (!upstream->commands) {
+        note_result(upstream, -ENOMEM);
+        return;
+    }
+    session_retain(upstream->session);
+    reactor_wake(upstream->commands);
 }
 
 static void finish(struct upstream *upstream)
@@ -229,12 +245,13 @@ static void finish(struct upstream *upstream)
     upstream->allowed_backlog = 0;
     upstream->thinned_bytes = UINT64_MAX;
     send_excess(upstream);
-    uint64_t deadline_ns = clock_now_ns() + PATIENCE_S * NS_PER_S;
     shutdown(upstream->fd, SHUT_WR);
-    session->daemon->upstream_waits++;
-    while (!upstream->closed && thread_wait(&session->changed, &session->lock, deadline_ns))
-        continue;
-    session->daemon->upstream_waits--;
+    /* The other end closes once it has finished the session. */
+    session_unlock(session);
+    begin_wait(session->daemon);
+    TEMP_FAILURE_RETRY(poll(&(struct pollfd){upstream->fd, POLLRDHUP, 0}, 1, PATIENCE_S * 1000));
+    end_wait(session->daemon);
+    session_lock(session);
     shutdown(upstream->fd, SHUT_RDWR);
 }
 

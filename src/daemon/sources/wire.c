@@ -1,26 +1,39 @@
 #include "daemon/sources/wire.h"
 
-#include "common/io.h"
-
 #include <errno.h>
 #include <sys/socket.h>
-#include <sys/time.h>
 #include <unistd.h>
 
-enum frame_status wire_read(int fd, size_t max_size, struct frame *frame, struct array *payload)
+/* Receives the frame's bytes from `start` to `end` into `part`. */
+static enum wire_status fill(struct wire_reader *reader, int fd, uint8_t *part, size_t start,
+                             size_t end)
 {
-    uint8_t header[FRAME_HEADER_SIZE];
-    enum frame_status status = io_receive_all(fd, header, sizeof header)
-                                   ? frame_get_header(header, sizeof header, frame)
-                                   : FRAME_SHORT;
-    if (status != FRAME_OK)
+    while (reader->received < end) {
+        ssize_t size = TEMP_FAILURE_RETRY(
+            recv(fd, part + (reader->received - start), end - reader->received, MSG_DONTWAIT));
+        if (size <= 0)
+            return size < 0 && errno == EAGAIN ? WIRE_WAITING : WIRE_CLOSED;
+        reader->received += (size_t)size;
+    }
+    return WIRE_FRAME;
+}
+
+enum wire_status wire_read(struct wire_reader *reader, int fd, size_t max_size)
+{
+    struct frame *frame = &reader->frame;
+    enum wire_status status = fill(reader, fd, reader->header, 0, FRAME_HEADER_SIZE);
+    if (status != WIRE_FRAME)
         return status;
-    if (frame->size > max_size || !array_reserve(payload, 1, frame->size + CODEC_SLACK))
-        return FRAME_DAMAGED;
-    if (!io_receive_all(fd, payload->items, frame->size))
-        return FRAME_SHORT;
-    memset(ARRAY_AT(payload, uint8_t, frame->size), 0, CODEC_SLACK);
-    return frame_payload_is_intact(frame, payload->items) ? FRAME_OK : FRAME_DAMAGED;
+    if (frame_get_header(reader->header, FRAME_HEADER_SIZE, frame) != FRAME_OK ||
+        frame->size > max_size || !array_reserve(&reader->payload, 1, frame->size + CODEC_SLACK))
+        return WIRE_DAMAGED;
+    uint8_t *payload = reader->payload.items;
+    status = fill(reader, fd, payload, FRAME_HEADER_SIZE, FRAME_HEADER_SIZE + frame->size);
+    if (status != WIRE_FRAME)
+        return status;
+    reader->received = 0;
+    memset(payload + frame->size, 0, CODEC_SLACK);
+    return frame_payload_is_intact(frame, payload) ? WIRE_FRAME : WIRE_DAMAGED;
 }
 
 int wire_write_event(int fd, enum frame_kind kind, uint64_t position, const struct event *event)

@@ -21,10 +21,17 @@ struct naming {
 struct place {
     struct module_file *file;
     uint64_t key, offset;
+    bool is_asked;
+    /* The first place of each file holds the answer for all of them. */
+    bool has_answer;
+    enum symbolizer_outcome outcome;
+    struct symbol_answer answer;
 };
 
+/* Goes to the symbolizer, and comes back to the session as a message. */
 struct job {
-    struct symbolizer_job base;
+    struct work work;
+    struct message message;
     struct session *session;
     size_t count;
     struct place places[PLACES_IN_A_JOB];
@@ -66,49 +73,73 @@ static void warn_of_missing_file(struct session *session, const char *path)
                  path);
 }
 
-/* Names the places that are in the same file as the first, and takes them out of the job. */
-static void name_one_file(struct job *job)
+/* Asks about all of the job's places that are in this file. */
+static struct symbol_query query_for(struct job *job, const struct module_file *file,
+                                     uint64_t offsets[PLACES_IN_A_JOB])
 {
-    struct place first = job->places[0];
-    uint64_t offsets[PLACES_IN_A_JOB];
     struct symbol_query query = {SYMBOLS_FRAMES, .addresses = offsets};
-    for (size_t i = 0; i < job->count; i++) {
-        if (job->places[i].file == first.file)
-            offsets[query.count++] = job->places[i].offset;
-        else
-            job->places[i - query.count] = job->places[i];
+    for (struct place *place = job->places; place < job->places + job->count; place++) {
+        if (place->file == file) {
+            offsets[query.count++] = place->offset;
+            place->is_asked = true;
+        }
     }
-    job->count -= query.count;
+    return query;
+}
 
+static void take_answer(struct job *job, struct place *first)
+{
     struct session *session = job->session;
-    struct symbol_answer answer;
-    enum symbolizer_outcome outcome =
-        symbolizer_look_up(session->daemon->symbolizer, first.file, &query, &answer);
-    session_lock(session);
-    if (outcome == SYMBOLIZER_CHANGED)
-        warn_of_missing_file(session, symbolizer_path(first.file));
-    else if (outcome != SYMBOLIZER_DONE)
+    if (first->outcome == SYMBOLIZER_CHANGED)
+        warn_of_missing_file(session, symbolizer_path(first->file));
+    else if (first->outcome != SYMBOLIZER_DONE)
         session_warn(session, false,
                      "some functions of %s have no %s: the daemon was short of memory or "
                      "descriptors, or the file is damaged",
-                     symbolizer_path(first.file), outcome == SYMBOLIZER_FAILED ? "names" : "lines");
-    inject_frames(session, first.key, &query, &answer);
-    session_unlock(session);
-    array_deinit(&answer.bytes);
+                     symbolizer_path(first->file),
+                     first->outcome == SYMBOLIZER_FAILED ? "names" : "lines");
+    uint64_t offsets[PLACES_IN_A_JOB];
+    struct symbol_query query = query_for(job, first->file, offsets);
+    inject_frames(session, first->key, &query, &first->answer);
+    array_deinit(&first->answer.bytes);
 }
 
-static void run_job(struct symbolizer_job *base)
+static void take_answers(struct message *message)
 {
-    struct job *job = (struct job *)base;
+    struct job *job = CONTAINER_OF(message, struct job, message);
     struct session *session = job->session;
-    while (job->count)
-        name_one_file(job);
-    session_lock(session);
-    ((struct naming *)session_feature(session, &naming_feature))->completed++;
-    pthread_cond_broadcast(&session->changed);
-    session_unlock(session);
-    session_release(session);
+    for (struct place *place = job->places; place < job->places + job->count; place++) {
+        if (place->has_answer)
+            take_answer(job, place);
+    }
     free(job);
+    ((struct naming *)session_feature(session, &naming_feature))->completed++;
+    session_notify(session);
+    if (session->phase == SESSION_ENDED && !naming_is_busy(session))
+        session_wake(session);
+}
+
+static void look_up(struct work *work)
+{
+    struct job *job = CONTAINER_OF(work, struct job, work);
+    struct session *session = job->session;
+    for (struct place *place = job->places; place < job->places + job->count; place++) {
+        if (place->is_asked)
+            continue;
+        uint64_t offsets[PLACES_IN_A_JOB];
+        struct symbol_query query = query_for(job, place->file, offsets);
+        place->outcome =
+            symbolizer_look_up(session->daemon->symbolizer, place->file, &query, &place->answer);
+        place->has_answer = true;
+    }
+    session_send(session, &job->message);
+    session_release(session);
+}
+
+bool naming_is_busy(struct session *session)
+{
+    const struct naming *naming = session_feature(session, &naming_feature);
+    return naming->completed < naming->submitted;
 }
 
 static void open_new_modules(struct session *session, struct naming *naming)
@@ -145,7 +176,7 @@ static bool next_place(struct session *session, struct naming *naming, struct pl
     const char *path = texts_get(session->profile, module->path);
     if (!*file && session->collector && module->head_size && strchr(path, '/'))
         warn_of_missing_file(session, path);
-    *out = (struct place){*file, module->key, location->offset};
+    *out = (struct place){*file, module->key, .offset = location->offset};
     return *file;
 }
 
@@ -164,10 +195,11 @@ static void tick(struct session *session, void *state, bool asked)
             free(job);
             return;
         }
-        job->base.run = run_job;
+        job->work.run = look_up;
+        job->message.deliver = take_answers;
         job->session = session_retain(session);
         naming->submitted++;
-        symbolizer_submit(session->daemon->symbolizer, &job->base);
+        symbolizer_submit(session->daemon->symbolizer, &job->work);
     }
 }
 
@@ -179,7 +211,7 @@ static void settle(struct session *session, void *state)
     /* Each wait lets more locations in, so a busy program could keep this going for ever. */
     for (int round = 0; round < 3; round++) {
         for (uint64_t wanted = naming->submitted; naming->completed < wanted;)
-            pthread_cond_wait(&session->changed, &session->lock);
+            session_wait(session, NO_DEADLINE);
     }
 }
 

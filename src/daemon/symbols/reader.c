@@ -2,6 +2,7 @@
 
 #include "common/cursor.h"
 #include "common/io.h"
+#include "daemon/options.h"
 #include "daemon/symbols/reader_wire.h"
 
 #include <errno.h>
@@ -25,7 +26,7 @@ static bool start(struct symbol_reader *reader)
         posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, "/dev/null", O_WRONLY, 0) == 0 &&
         posix_spawn_file_actions_adddup2(&actions, STDOUT_FILENO, STDERR_FILENO) == 0 &&
         posix_spawn(&pid, "/proc/self/exe", &actions, NULL,
-                    (char *[]){READER_NAME, "--" SYMBOL_READER_OPTION, NULL}, environ) == 0;
+                    (char *[]){READER_NAME, "--" DAEMON_READER_OPTION, NULL}, environ) == 0;
     posix_spawn_file_actions_destroy(&actions);
     close(ends[1]);
     if (started)

@@ -9,9 +9,6 @@
 
 #include <sys/types.h>
 
-/* The child is this program with this option, and it must then call symbol_reader_serve. */
-#define SYMBOL_READER_OPTION "read-symbols"
-
 /* All zeros is one whose process has not started. */
 struct symbol_reader {
     pid_t pid;

@@ -7,8 +7,8 @@
 
 #include <errno.h>
 #include <malloc.h>
+#include <poll.h>
 #include <pthread.h>
-#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
@@ -153,7 +153,6 @@ void symbol_reader_serve(void)
 {
     io_close_from(STDERR_FILENO + 1);
     prctl(PR_SET_NAME, READER_NAME);
-    prctl(PR_SET_PDEATHSIG, SIGKILL);
     /* Under a cap, the attempt at a second arena would look like a shortage. */
     mallopt(M_ARENA_MAX, 1);
     /* libdw has frames of some 200 KiB, and the first thread's stack follows `ulimit -s`. */
@@ -161,7 +160,8 @@ void symbol_reader_serve(void)
     pthread_attr_init(&attributes);
     pthread_attr_setstacksize(&attributes, STACK_SIZE);
     pthread_t thread;
+    /* It leaves with the daemon even if libdw hangs. PDEATHSIG would follow one thread of that. */
     if (pthread_create(&thread, &attributes, serve, NULL) == 0)
-        pthread_join(thread, NULL);
+        TEMP_FAILURE_RETRY(poll(&(struct pollfd){STDIN_FILENO, POLLRDHUP, 0}, 1, -1));
     _exit(1);
 }

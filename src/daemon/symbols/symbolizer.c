@@ -4,6 +4,7 @@
 #include "common/files.h"
 #include "common/io.h"
 #include "common/procfs/status.h"
+#include "daemon/serial.h"
 #include "protocol/frame.h"
 
 #include <fcntl.h>
@@ -32,18 +33,19 @@ struct module_file {
     uint64_t used_ns;
     struct module_file *prev, *next;
 
-    uint64_t names_only_until_ns; /* the symbolizer's thread alone uses this */
+    uint64_t names_only_until_ns; /* only jobs use this */
 };
 
 struct symbolizer {
     pthread_mutex_t lock;
-    pthread_cond_t has_work;
     struct module_file *files; /* the latest used first */
-    struct symbolizer_job *jobs;
-    struct symbol_reader reader; /* the symbolizer's thread alone uses this */
-    _Atomic pid_t reader_pid;    /* a copy, for other threads */
-    struct symbolizer_job last_job;
-    pthread_cond_t has_stopped;
+    struct serial_queue jobs;
+    struct work tidying, stopping;
+    _Atomic bool is_tidying;
+    _Atomic pid_t reader_pid; /* a copy, for other threads */
+
+    /* Only jobs use these. */
+    struct symbol_reader reader;
     bool is_stopped;
 };
 
@@ -137,12 +139,43 @@ const char *symbolizer_path(const struct module_file *file)
     return file->path;
 }
 
-void symbolizer_submit(struct symbolizer *symbolizer, struct symbolizer_job *job)
+void symbolizer_submit(struct symbolizer *symbolizer, struct work *job)
+{
+    serial_submit(&symbolizer->jobs, job);
+}
+
+/* With the lock. */
+static struct module_file *find_expired(const struct symbolizer *symbolizer)
+{
+    size_t unused = 0;
+    uint64_t now_ns = clock_now_ns();
+    struct module_file *file;
+    DL_FOREACH (symbolizer->files, file) {
+        if (!file->users && (++unused > MAX_UNUSED || now_ns - file->used_ns > KEEP_UNUSED_NS))
+            break;
+    }
+    return file;
+}
+
+/* Within a job. False if none has expired. */
+static bool drop_expired(struct symbolizer *symbolizer)
 {
     pthread_mutex_lock(&symbolizer->lock);
-    DL_APPEND(symbolizer->jobs, job);
-    pthread_cond_signal(&symbolizer->has_work);
+    struct module_file *expired = find_expired(symbolizer);
+    if (expired)
+        DL_DELETE(symbolizer->files, expired);
+    bool was_last = !symbolizer->files;
     pthread_mutex_unlock(&symbolizer->lock);
+    if (!expired)
+        return false;
+    if (was_last)
+        symbol_reader_stop(&symbolizer->reader);
+    symbol_reader_forget(&symbolizer->reader, (uintptr_t)expired);
+    symbolizer->reader_pid = symbolizer->reader.pid;
+    close(expired->fd);
+    free(expired->path);
+    free(expired);
+    return true;
 }
 
 enum symbolizer_outcome symbolizer_look_up(struct symbolizer *symbolizer, struct module_file *file,
@@ -150,6 +183,7 @@ enum symbolizer_outcome symbolizer_look_up(struct symbolizer *symbolizer, struct
                                            struct symbol_answer *out)
 {
     *out = (struct symbol_answer){0};
+    drop_expired(symbolizer);
     bool avoids_dwarf = clock_now_ns() < file->names_only_until_ns;
     /* A new reader has memory to spare, and sees the debug files as they are now. */
     for (int attempt = 0; attempt <= ATTEMPTS_WITH_DWARF && !symbolizer->is_stopped; attempt++) {
@@ -158,7 +192,9 @@ enum symbolizer_outcome symbolizer_look_up(struct symbolizer *symbolizer, struct
         struct symbol_source source = {(uintptr_t)file, file->fd, file->path,
                                        file->uid == geteuid(),
                                        avoids_dwarf || attempt == ATTEMPTS_WITH_DWARF};
+        workers_begin_wait();
         bool is_answered = symbol_reader_ask(&symbolizer->reader, &source, query, out);
+        workers_end_wait();
         symbolizer->reader_pid = symbolizer->reader.pid;
         if (!is_answered)
             continue;
@@ -173,87 +209,51 @@ enum symbolizer_outcome symbolizer_look_up(struct symbolizer *symbolizer, struct
     return SYMBOLIZER_FAILED;
 }
 
-/* With the lock. */
-static struct module_file *take_expired(struct symbolizer *symbolizer)
-{
-    size_t unused = 0;
-    uint64_t now_ns = clock_now_ns();
-    struct module_file *file;
-    DL_FOREACH (symbolizer->files, file) {
-        if (!file->users && (++unused > MAX_UNUSED || now_ns - file->used_ns > KEEP_UNUSED_NS))
-            break;
-    }
-    if (file)
-        DL_DELETE(symbolizer->files, file);
-    return file;
-}
-
-static _Noreturn void *work(void *argument)
-{
-    struct symbolizer *symbolizer = argument;
-    for (;;) {
-        pthread_mutex_lock(&symbolizer->lock);
-        struct symbolizer_job *job = symbolizer->jobs;
-        struct module_file *expired = take_expired(symbolizer);
-        bool was_last = expired && !symbolizer->files;
-        if (job)
-            DL_DELETE(symbolizer->jobs, job);
-        else if (!expired)
-            thread_wait(&symbolizer->has_work, &symbolizer->lock,
-                        clock_now_ns() + KEEP_UNUSED_NS / 4);
-        pthread_mutex_unlock(&symbolizer->lock);
-        if (job)
-            job->run(job);
-        if (was_last)
-            symbol_reader_stop(&symbolizer->reader);
-        if (expired) {
-            symbol_reader_forget(&symbolizer->reader, (uintptr_t)expired);
-            close(expired->fd);
-            free(expired->path);
-            free(expired);
-        }
-        symbolizer->reader_pid = symbolizer->reader.pid;
-    }
-}
-
 uint64_t symbolizer_reader_rss(struct symbolizer *symbolizer)
 {
     pid_t pid = symbolizer->reader_pid;
     return pid ? status_read_number(pid, "VmRSS") * 1024 : 0;
 }
 
+static void tidy(struct work *job)
+{
+    struct symbolizer *symbolizer = CONTAINER_OF(job, struct symbolizer, tidying);
+    while (drop_expired(symbolizer))
+        continue;
+    symbolizer->is_tidying = false;
+}
+
+static void stop_reader(struct work *job)
+{
+    struct symbolizer *symbolizer = CONTAINER_OF(job, struct symbolizer, stopping);
+    symbol_reader_stop(&symbolizer->reader);
+    symbolizer->is_stopped = true;
+}
+
 static int start(struct daemon *daemon, struct error *error)
 {
     if (!(daemon->symbolizer = malloc(sizeof *daemon->symbolizer)))
         return error_memory(error);
-    *daemon->symbolizer = (struct symbolizer){.lock = PTHREAD_MUTEX_INITIALIZER,
-                                              .has_work = PTHREAD_COND_INITIALIZER,
-                                              .has_stopped = PTHREAD_COND_INITIALIZER};
-    errno = -thread_spawn(work, daemon->symbolizer);
-    return errno ? error_system(error, "cannot start a thread") : 0;
+    *daemon->symbolizer = (struct symbolizer){
+        .lock = PTHREAD_MUTEX_INITIALIZER, .tidying.run = tidy, .stopping.run = stop_reader};
+    serial_init(&daemon->symbolizer->jobs, daemon->workers);
+    return 0;
 }
 
-static void stop_reader(struct symbolizer_job *job)
+static void each_second(struct daemon *daemon)
 {
-    struct symbolizer *symbolizer = (void *)((char *)job - offsetof(struct symbolizer, last_job));
-    symbol_reader_stop(&symbolizer->reader);
+    struct symbolizer *symbolizer = daemon->symbolizer;
     pthread_mutex_lock(&symbolizer->lock);
-    symbolizer->is_stopped = true;
-    pthread_cond_signal(&symbolizer->has_stopped);
+    bool has_expired = find_expired(symbolizer);
     pthread_mutex_unlock(&symbolizer->lock);
+    if (has_expired && !atomic_exchange(&symbolizer->is_tidying, true))
+        symbolizer_submit(symbolizer, &symbolizer->tidying);
 }
 
 static void stop(struct daemon *daemon)
 {
-    struct symbolizer *symbolizer = daemon->symbolizer;
-    symbolizer->last_job.run = stop_reader;
-    symbolizer_submit(symbolizer, &symbolizer->last_job);
-    uint64_t deadline_ns = clock_now_ns() + STOP_PATIENCE_NS;
-    pthread_mutex_lock(&symbolizer->lock);
-    while (!symbolizer->is_stopped &&
-           thread_wait(&symbolizer->has_stopped, &symbolizer->lock, deadline_ns))
-        continue;
-    pthread_mutex_unlock(&symbolizer->lock);
+    symbolizer_submit(daemon->symbolizer, &daemon->symbolizer->stopping);
+    serial_await(&daemon->symbolizer->jobs, clock_now_ns() + STOP_PATIENCE_NS);
 }
 
-const struct service symbolizer_service = {.start = start, .stop = stop};
+const struct service symbolizer_service = {start, each_second, stop};

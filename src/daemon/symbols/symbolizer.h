@@ -1,5 +1,5 @@
 /*
- * The files of all sessions' modules, each open once, and the one thread that has them read. A file
+ * The files of all sessions' modules, each open once, and the queue of jobs that read them. A file
  * and what was found in it stay for a while after its last use.
  */
 #ifndef DAEMON_SYMBOLS_SYMBOLIZER_H
@@ -23,12 +23,8 @@ struct module_file *symbolizer_open(struct symbolizer *symbolizer,
 void symbolizer_close(struct symbolizer *symbolizer, struct module_file *file);
 const char *symbolizer_path(const struct module_file *file);
 
-struct symbolizer_job {
-    void (*run)(struct symbolizer_job *job); /* on the symbolizer's thread; may free the job */
-    struct symbolizer_job *prev, *next;
-};
-
-void symbolizer_submit(struct symbolizer *symbolizer, struct symbolizer_job *job);
+/* As serial_submit. */
+void symbolizer_submit(struct symbolizer *symbolizer, struct work *job);
 
 enum symbolizer_outcome {
     SYMBOLIZER_DONE,

@@ -70,8 +70,10 @@ static int start_job(struct freeze *freeze, const struct tracer_job *job, struct
 
 static bool receive(struct freeze *freeze, void *out, size_t size)
 {
+    workers_begin_wait();
     freeze->was_cut_short =
         freeze->was_cut_short || !io_receive_all(freeze->tracer.socket, out, size);
+    workers_end_wait();
     return !freeze->was_cut_short;
 }
 

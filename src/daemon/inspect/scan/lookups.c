@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 struct job {
-    struct symbolizer_job base;
+    struct work base;
     sem_t done;
     struct symbolizer *symbolizer;
     struct module_file *file;
@@ -22,7 +22,7 @@ struct module_file *lookups_open(const struct session *session, const struct pro
     return symbolizer_open(session->daemon->symbolizer, &request);
 }
 
-static void look_up(struct symbolizer_job *base)
+static void look_up(struct work *base)
 {
     struct job *job = (struct job *)base;
     symbolizer_look_up(job->symbolizer, job->file, &job->query, &job->answer);
@@ -38,7 +38,9 @@ struct symbol_answer lookups_ask(const struct session *session, struct module_fi
         return job.answer;
     sem_init(&job.done, false, 0);
     symbolizer_submit(job.symbolizer, &job.base);
+    workers_begin_wait();
     TEMP_FAILURE_RETRY(sem_wait(&job.done));
+    workers_end_wait();
     sem_destroy(&job.done);
     symbolizer_close(job.symbolizer, file);
     return job.answer;

@@ -1,4 +1,4 @@
-/* Takes the native heapshots of a session on this machine, each on a thread of its own. */
+/* Takes the native heapshots of a session on this machine, each in a task of its own. */
 #include "common/clock.h"
 #include "common/ptrace/denial.h"
 #include "common/strings.h"
@@ -28,6 +28,7 @@ struct scanning {
 };
 
 struct scan {
+    struct work work;
     struct session *session;
     struct shared_control *control;
     struct hold hold; /* only its name, unless the agent asked */
@@ -232,13 +233,13 @@ static void finish(struct scan *scan, const char *failure)
     if (scan->owes_verdict)
         give_verdict(scan, id);
     scanning->finished++;
-    pthread_cond_broadcast(&session->changed);
+    session_notify(session);
     session_unlock(session);
 }
 
-static void *run(void *argument)
+static void run(struct work *work)
 {
-    struct scan *scan = argument;
+    struct scan *scan = CONTAINER_OF(work, struct scan, work);
     struct error error;
     struct hold_extras extras =
         scan->freeze.hold ? scan->control->scan.hold_extras : (struct hold_extras){0};
@@ -250,7 +251,7 @@ static void *run(void *argument)
     struct image *image = &scan->image;
     image_plan(image, &scan->freeze, thread);
     image->is_wanted = image->is_wanted && roots_list_unforked(thread, &scan->roots) == 0;
-    pthread_mutex_lock(&scan->session->tracing);
+    workers_lock(&scan->session->tracing);
     int rc = add_heapshot(scan, freeze_begin(&scan->freeze, image->is_wanted, &error), &error);
     rc = rc < 0 ? rc : make_graph(scan, &error);
     release(scan);
@@ -270,7 +271,6 @@ static void *run(void *argument)
     graph_writer_deinit(&scan->writer);
     session_release(scan->session);
     free(scan);
-    return NULL;
 }
 
 /* The collector stays until the scan has finished, because the session's end waits for that. */
@@ -281,11 +281,14 @@ static bool start(struct session *session, struct scanning *scanning, const stru
     struct scan *scan = malloc(sizeof *scan);
     if (!scan)
         return false;
-    *scan = (struct scan){session_retain(session), collector->lanes.control, *hold,
+    *scan = (struct scan){{run, .rank = RANK_SESSION},
+                          session_retain(session),
+                          collector->lanes.control,
+                          *hold,
                           .freeze = {collector->pid, collector->pidfd, session->uid,
                                      &collector->lanes.control->scan,
                                      .hold = is_held ? &scan->hold : NULL}};
-    if (thread_spawn(run, scan) == 0) {
+    if (workers_start(session->daemon->workers, &scan->work)) {
         scanning->started++;
         return true;
     }
@@ -308,7 +311,7 @@ static void tick(struct session *session, void *state, bool asked)
 static void await(struct session *session, const struct scanning *scanning, uint64_t number)
 {
     while (scanning->finished < number)
-        pthread_cond_wait(&session->changed, &session->lock);
+        session_wait(session, NO_DEADLINE);
 }
 
 static bool can_scan(const struct session *session)
@@ -334,7 +337,7 @@ static bool ask_for_hold(struct session *session, const struct scanning *scannin
     uint64_t started = scanning->started;
     uint64_t deadline_ns = clock_now_ns() + HOLD_PATIENCE_NS;
     while (session->phase == SESSION_RUNNING && scanning->started == started &&
-           thread_wait(&session->changed, &session->lock, deadline_ns))
+           session_wait(session, deadline_ns))
         ;
     if (session->phase != SESSION_RUNNING || scanning->started != started)
         return true;
@@ -350,7 +353,6 @@ static int command(struct session *session, void *state, const struct event *com
     struct scanning *scanning = state;
     struct hold hold = {0};
     snprintf(hold.name, sizeof hold.name, "%.*s", (int)command->text_size, command->text);
-    session_lock(session);
     if (session->phase == SESSION_RUNNING)
         session->source->catch_up(session);
     while (scanning->finished < scanning->started)
@@ -364,7 +366,6 @@ static int command(struct session *session, void *state, const struct event *com
         await(session, scanning, scanning->started);
         rc = rc > 0 && scanning->last_taken < number ? -ESRCH : rc;
     }
-    session_unlock(session);
     return rc;
 }
 

@@ -1,6 +1,7 @@
 #include "daemon/inspect/tracer/tracer.h"
 
 #include "common/io.h"
+#include "common/workers.h"
 #include "daemon/options.h"
 
 #include <signal.h>
@@ -56,7 +57,9 @@ bool tracer_finish(struct tracer *tracer)
         return true;
     int status = 0;
     shutdown(tracer->socket, SHUT_RDWR);
+    workers_begin_wait();
     TEMP_FAILURE_RETRY(waitpid(tracer->pid, &status, 0));
+    workers_end_wait();
     close(tracer->socket);
     tracer->pid = 0;
     return status == 0;
