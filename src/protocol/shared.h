@@ -7,6 +7,7 @@
 #define PROTOCOL_SHARED_H
 
 #include "protocol/classes.h"
+#include "protocol/handover.h"
 #include "protocol/requests.h"
 #include "protocol/sampling.h"
 #include "protocol/scan.h"
@@ -69,6 +70,7 @@ struct shared_control {
     struct shared_requests requests;
     struct shared_sampling sampling;
     struct shared_scan scan;
+    struct shared_handover handover;
 };
 
 /*

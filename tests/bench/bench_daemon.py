@@ -1,6 +1,8 @@
 """The daemon and the client: start-up, throughput, memory, latency, scaling and recording size."""
 
 import json
+import os
+import signal
 import socket
 import statistics
 import subprocess
@@ -67,21 +69,30 @@ def memory(bench: Bench) -> None:
 
 
 def latency(bench: Bench) -> None:
-    with holding(bench, 1, 10000, 10, 10**8), socket.socket(socket.AF_UNIX) as connection:
-        while not any(item["state"] == "running" for item in bench.ask("ps")["sessions"]):
-            pass
-        bench.ask("report")
-        connection.connect(str(bench.folder / "tapline" / "control.sock"))
-        stream = connection.makefile("rw")
-        for method in "enable", "report":
-            request = {"jsonrpc": "2.0", "id": 1, "method": method, "params": {"classes": "alloc"}}
-            times = []
-            for _ in range(300):
-                start = time.perf_counter()
-                print(json.dumps(request), file=stream, flush=True)
-                assert '"running"' in stream.readline()
-                times.append(time.perf_counter() - start)
-            row(f"{method}, 99th percentile", f"{1000 * statistics.quantiles(times, n=100)[98]:.1f} ms")
+    # Several busy threads make events faster than the daemon takes them, so its socket stays full.
+    for threads, case in (1, ""), (4, ", while the daemon lags"):
+        with holding(bench, threads, 10000, 10, 10**11), socket.socket(socket.AF_UNIX) as client:
+            running = []
+            while not running:
+                sessions = bench.ask("ps")["sessions"]
+                running = [item["pid"] for item in sessions if item["state"] == "running"]
+            try:
+                bench.ask("report")
+                client.connect(str(bench.folder / "tapline" / "control.sock"))
+                stream = client.makefile("rw")
+                for method in "enable", "report":
+                    params = {"classes": "alloc"}
+                    request = {"jsonrpc": "2.0", "id": 1, "method": method, "params": params}
+                    times = []
+                    for _ in range(300):
+                        start = time.perf_counter()
+                        print(json.dumps(request), file=stream, flush=True)
+                        assert '"running"' in stream.readline()
+                        times.append(time.perf_counter() - start)
+                    slow = statistics.quantiles(times, n=100)[98]
+                    row(f"{method}, 99th percentile{case}", f"{1000 * slow:.1f} ms")
+            finally:
+                os.kill(running[0], signal.SIGKILL)
 
 
 def scaling(bench: Bench) -> None:

@@ -21,6 +21,8 @@
 /* Without its socket, an agent waits for us to take each block from the shared memory. */
 #define SOCKETLESS_IDLE_NS (10 * NS_PER_MS)
 #define SOCKETLESS_BUSY_NS NS_PER_MS
+/* For this long after such a block, a thread stays to be woken for the next. */
+#define HANDOVER_NS (100 * NS_PER_MS)
 
 #define SHORT_ABSENCE_NS (2 * PERIOD_NS)
 #define LONG_ABSENCE_NS NS_PER_S
@@ -332,6 +334,17 @@ static void collect(struct collector *collector, struct interest *next)
                               has_hung_up ? 0 : next_cut_ns(collector)};
 }
 
+/* Lets the lock go. The loop cannot watch a futex, so this one wait is the session's own. */
+static void await_offer(struct collector *collector, struct interest *next)
+{
+    uint32_t served = collector->lanes.offers;
+    session_unlock(collector->session);
+    workers_begin_wait();
+    handover_await(&collector->lanes.control->handover.offers, served, SOCKETLESS_IDLE_NS);
+    workers_end_wait();
+    next->deadline_ns = 0;
+}
+
 static void react(void *context, struct interest *next)
 {
     struct collector *collector = context;
@@ -344,6 +357,11 @@ static void react(void *context, struct interest *next)
     }
     if (session->phase == SESSION_RUNNING)
         collect(collector, next);
+    if (session->phase == SESSION_RUNNING && collector->lanes.offered_ns &&
+        clock_now_ns() - collector->lanes.offered_ns < HANDOVER_NS) {
+        await_offer(collector, next);
+        return;
+    }
     /* Thousands of short sessions may end while one large file is read, and need no thread each. */
     if (session->phase == SESSION_RUNNING || naming_is_busy(session)) {
         session_unlock(session);

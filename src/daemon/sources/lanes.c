@@ -183,6 +183,7 @@ void lanes_cut(struct lanes *lanes)
     atomic_exchange(&lanes->control->solo, 0);
     atomic_store(&lanes->control->heartbeat, ++lanes->beats);
 
+    uint32_t offers = atomic_load(&lanes->control->handover.offers);
     uint32_t count = atomic_load(&lanes->control->lane_count);
     size_t offset = SHARED_CONTROL_SIZE;
     for (uint32_t number = 1; number < MIN(count, SHARED_MAX_LANES) && lane_at(lanes, offset);
@@ -194,5 +195,11 @@ void lanes_cut(struct lanes *lanes)
     if (count && read_tail(lanes, SHARED_DEFINITIONS_LANE, SHARED_CONTROL_SIZE))
         receive_queued(lanes);
     lanes->buffer = NULL;
+    /* Before the merge, so that the program fills its lanes again meanwhile. */
+    if (offers != lanes->offers) {
+        lanes->offers = offers;
+        lanes->offered_ns = lanes->start_ns + time_ns;
+        handover_signal(&lanes->control->handover.takes);
+    }
     lanes->damaged |= !merger_cut(lanes->merger, tick, time_ns);
 }

@@ -13,6 +13,8 @@ struct lanes {
     uint64_t start_ns;
     uint64_t block_count;
     bool damaged;
+    uint32_t offers;     /* of handover.h, that a cut has served */
+    uint64_t offered_ns; /* when it last served one, or 0 */
     /* Gets the frames that are not lanes, and owns `fd` unless it is -1. */
     void (*take_other)(void *context, const struct frame *frame, int fd);
     void *context;

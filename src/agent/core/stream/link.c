@@ -15,7 +15,14 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-enum { SEND_BUFFER_BYTES = 2 << 20, HELLO_NAP_MS = 20 };
+/*
+ * A large socket buffer lets the program run on while the daemon is held up for a moment. If the
+ * daemon lags for good, it is always full, and only delays each answer. So it halves each time that
+ * it fills again within this time, and is large again once it has not.
+ */
+#define LAG_NS (250 * NS_PER_MS)
+
+enum { SEND_BUFFER_BYTES = 2 << 20, MAX_HALVINGS = 4, HELLO_NAP_MS = 20 };
 
 /* These two outlive a fork, so that the child can close its copy of the parent's socket. */
 static int socket_fd = -1;
@@ -24,6 +31,9 @@ static uint64_t socket_cookie;
 static PER_IMAGE struct shared_control *control;
 static PER_IMAGE _Atomic bool daemon_gone;
 static PER_IMAGE uint64_t daemon_pid;
+static PER_IMAGE bool is_buffer_fixed;
+static PER_IMAGE _Atomic unsigned halvings;
+static PER_IMAGE _Atomic uint64_t last_full_ns;
 static PER_IMAGE struct address found; /* by an agent that was loaded by hand */
 
 /* The program may have closed the descriptor and opened something else under its number. */
@@ -125,6 +135,16 @@ static int say_hello(const struct frame *frame, const void *payload, const int f
     return rc;
 }
 
+/* Threads may race here. The worst outcome is the wrong size until the next change. */
+static void size_buffer(unsigned times_halved)
+{
+    if (is_buffer_fixed)
+        return;
+    atomic_store(&halvings, times_halved);
+    setsockopt(socket_fd, SOL_SOCKET, SO_SNDBUF, &(int){SEND_BUFFER_BYTES >> times_halved},
+               sizeof(int));
+}
+
 int link_open(const void *hello, size_t size, uint32_t mode, struct error *error,
               struct shared_control **out)
 {
@@ -151,8 +171,8 @@ int link_open(const void *hello, size_t size, uint32_t mode, struct error *error
     }
     socket_fd = io_move_high(pair[0]);
     socket_cookie = io_cookie(socket_fd);
-    if (!settings_debug("small-buffer"))
-        setsockopt(socket_fd, SOL_SOCKET, SO_SNDBUF, &(int){SEND_BUFFER_BYTES}, sizeof(int));
+    is_buffer_fixed = settings_debug("small-buffer");
+    size_buffer(0);
     *out = control;
     return 0;
 }
@@ -178,6 +198,29 @@ bool link_refuses(const struct shared_lane *lane)
     return lane && !is_taken(lane) && (patience_has_ended(control) || stalls_just_refused());
 }
 
+static void note_full(uint64_t now_ns)
+{
+    unsigned times_halved = atomic_load(&halvings);
+    if (now_ns < atomic_exchange(&last_full_ns, now_ns) + LAG_NS && times_halved < MAX_HALVINGS)
+        size_buffer(times_halved + 1);
+}
+
+static void note_sent(void)
+{
+    if (atomic_load(&halvings) && clock_now_ns() >= atomic_load(&last_full_ns) + LAG_NS)
+        size_buffer(0);
+}
+
+/* Without a socket, the daemon takes the block from the shared memory. */
+static void offer(const struct shared_lane *lane)
+{
+    uint32_t takes = atomic_load(&control->handover.takes);
+    if (is_taken(lane))
+        return;
+    handover_signal(&control->handover.offers);
+    handover_await(&control->handover.takes, takes, NS_PER_MS);
+}
+
 bool link_send(const struct frame *frame, const void *payload, int fd,
                const struct shared_lane *lane)
 {
@@ -189,8 +232,11 @@ bool link_send(const struct frame *frame, const void *payload, int fd,
         int rc = is_ours(socket_fd, socket_cookie)
                      ? frame_send(socket_fd, frame, payload, &fd, fd >= 0)
                      : -EBADF;
-        if (rc == 0)
+        if (rc == 0) {
+            if (!since_ns)
+                note_sent();
             return true;
+        }
         if (rc == -EPIPE || rc == -ECONNRESET) {
             atomic_store(&daemon_gone, true);
             atomic_store(&control->mode, 0);
@@ -199,9 +245,15 @@ bool link_send(const struct frame *frame, const void *payload, int fd,
             return false;
         if (lane && !stalls_allow(control, payload, frame->size))
             return false;
-        since_ns = since_ns ? since_ns : clock_now_ns();
-        struct pollfd room = {.fd = socket_fd, .events = POLLOUT};
-        poll(&room, rc == -EAGAIN, 1);
+        if (!since_ns) {
+            since_ns = clock_now_ns();
+            if (rc == -EAGAIN)
+                note_full(since_ns);
+        }
+        if (rc == -EAGAIN)
+            poll(&(struct pollfd){.fd = socket_fd, .events = POLLOUT}, 1, 1);
+        else
+            offer(lane);
         since_ns = stalls_count(control, since_ns);
     }
     return true;
