@@ -129,10 +129,10 @@ Limits:
   *stack_bytes*. It counts as heap, a mapping or a global, by where it came
   from.
 - A survey can delay the program's *mmap* calls, so the daemon spends at most
-  0.5% of the time on the surveys that it makes unasked. If a survey takes over
-  5 ms, those for reports are limited too, to 5% of the time. So the survey of a
-  very large process, or of a process that was killed, may be older than the
-  other figures: see its *time_ns*.
+  0.5% of the time on the surveys that it makes unasked, and 0.1% in a sampled
+  session. If a survey takes over 5 ms, those for reports are limited too, to 5%
+  of the time. So the survey of a very large process, or of a process that was
+  killed, may be older than the other figures: see its *time_ns*.
 
 # LEAK SUSPECTS
 

@@ -16,7 +16,7 @@
 #define CHEAP_SURVEY_NS (5 * NS_PER_MS)
 
 /* A survey walks the page tables, and the program's mmap waits meanwhile, so rest follows cost. */
-enum { REST_RATIO = 200, ASKED_REST_RATIO = 20 };
+enum { REST_RATIO = 200, SAMPLED_REST_RATIO = 1000, ASKED_REST_RATIO = 20 };
 
 struct rss_watch {
     uint64_t next_reading_ns;
@@ -157,8 +157,9 @@ static void tick(struct session *session, void *state, bool asked)
     uint64_t rss = session->profile->process->row.rss_bytes;
     uint64_t known = surveyed_bytes(session);
     bool has_moved = (rss > known ? rss - known : known - rss) > known / 64;
+    uint64_t ratio = session->profile->process->row.sample_bytes ? SAMPLED_REST_RATIO : REST_RATIO;
     if (!asked && !watch->surveying && has_moved && age_ns >= FIRST_SURVEY_NS &&
-        now_ns - watch->surveyed_ns >= REST_RATIO * watch->survey_cost_ns + period_ns / 4)
+        now_ns - watch->surveyed_ns >= ratio * watch->survey_cost_ns + period_ns / 4)
         start_survey(session, watch);
 }
 
