@@ -1,11 +1,12 @@
 #include "decode/stream/stored.h"
 
 #include "common/hash.h"
+#include "common/io.h"
 #include "decode/profile/old_cuts.h"
 #include "decode/stream/blocks.h"
 #include "decode/stream/frames.h"
 
-enum { PIECE_SIZE = 1 << 20, MAX_CHECKED_SIZE = 1 << 16 };
+enum { PIECE_SIZE = 1 << 20, MAX_CHECKED_SIZE = 1 << 16, WRITE_SIZE = 1 << 16 };
 
 /*
  * In a TABLE frame, `first_time` is the hash of the table's name and `stream` its row size. An
@@ -21,7 +22,25 @@ struct table_writer {
     uint64_t sequence;
     ZSTD_CCtx *compressor;
     struct array packed;
+    struct array pending; /* frames, so that a short session's many small tables take one write */
 };
+
+static int flush(struct table_writer *writer)
+{
+    int rc = io_write_all(writer->fd, writer->pending.items, writer->pending.count);
+    writer->pending.count = 0;
+    return rc;
+}
+
+static int put_frame(struct table_writer *writer, const struct frame *frame, const void *payload)
+{
+    uint8_t header[FRAME_HEADER_SIZE];
+    frame_put_header(frame, payload, header);
+    if (!array_append(&writer->pending, 1, header, sizeof header) ||
+        !array_append(&writer->pending, 1, payload, frame->size))
+        return -ENOMEM;
+    return writer->pending.count >= WRITE_SIZE ? flush(writer) : 0;
+}
 
 static int write_table(struct table_writer *writer, const struct table_info *table,
                        const char *state)
@@ -39,7 +58,7 @@ static int write_table(struct table_writer *writer, const struct table_info *tab
                               .stream = (uint32_t)table->row_size};
         rc = block_pack(&writer->compressor, table_row(&rows, table->row_size, first),
                         count * table->row_size, &frame, &writer->packed)
-                 ? frame_write(writer->fd, &frame, writer->packed.items)
+                 ? put_frame(writer, &frame, writer->packed.items)
                  : -ENOMEM;
     }
     return rc;
@@ -49,7 +68,7 @@ int stored_write(int fd, const char *summary, const struct profile *profile)
 {
     struct table_writer writer = {.fd = fd, .sequence = 1};
     struct frame opening = {.kind = FRAME_SUMMARY, .size = (uint32_t)strlen(summary)};
-    int rc = frame_write(fd, &opening, summary);
+    int rc = put_frame(&writer, &opening, summary);
     REGISTRY_EACH (profile_parts, part) {
         for (const struct table_info *table = part->tables; rc == 0 && table->name; table++)
             rc = write_table(&writer, table, profile->states[part_index]);
@@ -57,7 +76,10 @@ int stored_write(int fd, const char *summary, const struct profile *profile)
     ZSTD_freeCCtx(writer.compressor);
     array_deinit(&writer.packed);
     struct frame closing = {.kind = FRAME_TABLE, .position = writer.sequence};
-    return rc < 0 ? rc : frame_write(fd, &closing, "");
+    rc = rc < 0 ? rc : put_frame(&writer, &closing, "");
+    rc = rc < 0 ? rc : flush(&writer);
+    array_deinit(&writer.pending);
+    return rc;
 }
 
 char *stored_summary(const uint8_t *data, size_t size)
