@@ -37,9 +37,9 @@ def read_folded(text):
 class Server:
     """A daemon with --http."""
 
-    def __init__(self, tapline):
+    def __init__(self, tapline, *options):
         self.address = f"127.0.0.1:{free_port()}"
-        self.process = tapline.start_daemon("--http", self.address, env={"TAPLINE_TOKEN": TOKEN})
+        self.process = tapline.start_daemon("--http", self.address, *options, env={"TAPLINE_TOKEN": TOKEN})
 
     def get(self, path, status=200, authorization=f"Bearer {TOKEN}", method="GET"):
         headers = {"Authorization": authorization} if authorization else {}

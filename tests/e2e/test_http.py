@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 from exports import TOKEN, Server
-from support import PATIENCE, TAPLINE, TAPLINED, reader_of, wait_until
+from support import PATIENCE, TAPLINE, TAPLINED, free_port, reader_of, wait_until
 
 pytestmark = pytest.mark.daemon
 
@@ -124,6 +124,18 @@ def test_sigterm_stops_the_daemon_in_the_middle_of_a_request(tapline, server, pu
         server.process.send_signal(signal.SIGTERM)
         assert server.process.wait(PATIENCE) == 0
     assert program.do("hold 1 1") and tapline.report("s1")["alloc"]["live_bytes"] == 1000
+
+
+def test_a_stop_switches_off_the_sampling_that_a_scraper_began_on_another_machine(tapline, puppet):
+    address = f"tcp:127.0.0.1:{free_port()}"
+    server = Server(tapline, "--listen", address)
+    program = tapline.puppet(puppet, "--connect", address, env={"TAPLINE_TOKEN": TOKEN})
+    wait_until(tapline.sessions)
+    with ask_for_cpu(server):
+        wait_until(lambda: samples_cpu(tapline))
+        server.process.send_signal(signal.SIGTERM)
+        assert server.process.wait(PATIENCE) == 0
+    assert program.do("hold 1 1") and not samples_cpu(tapline)
 
 
 def test_sigterm_stops_the_daemon_while_requests_keep_coming(tapline):

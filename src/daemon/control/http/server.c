@@ -207,11 +207,32 @@ static int start(struct daemon *daemon, struct error *error)
                               chosen);
 }
 
+struct stopping {
+    struct work work;
+    struct daemon *daemon;
+    _Atomic bool is_done;
+};
+
+static void stop_server(struct work *work)
+{
+    struct stopping *stopping = CONTAINER_OF(work, struct stopping, work);
+    struct daemon *daemon = stopping->daemon;
+    workers_begin_wait();
+    MHD_stop_daemon(server);
+    workers_end_wait();
+    stopping->is_done = true;
+    loop_interrupt(daemon);
+}
+
+/* The loop goes on meanwhile, since a request may still need an answer from a remote session. */
 static void stop(struct daemon *daemon)
 {
-    (void)daemon;
-    if (server)
-        MHD_stop_daemon(server);
+    if (!server)
+        return;
+    struct stopping stopping = {{stop_server, .rank = RANK_REQUEST}, .daemon = daemon};
+    workers_submit(daemon->workers, &stopping.work);
+    while (!stopping.is_done)
+        loop_turn(daemon);
 }
 
 const struct service http_service = {start, .stop = stop};
