@@ -56,6 +56,36 @@ def throughput_and_size(bench: Bench) -> None:
     print()
 
 
+def reading_on_two_cores(bench: Bench) -> None:
+    row("Reading a recording", "One core", "Two cores", "Speed-up")
+    cores = [str(core) for core in sorted(os.sched_getaffinity(0))]
+    report = [bench.tapline, "report", "--reports", "threads", "run.tap"]
+    commands = {name: ["taskset", "-c", name, *report] for name in (cores[0], ",".join(cores[:2]))}
+    for name, command in native_workloads.prepare(bench).items():
+        record = [bench.tapline, "run", "-q", "-o", "run.tap", "--force", "--", *command]
+        bench.run(record, native_workloads.ENV)
+        times = list(bench.medians(commands).values())
+        row(name, *(f"{1000 * each:.0f} ms" for each in (times[0], times[-1])), f"{times[0] / times[-1]:.2f}x")
+
+
+def interleaved(bench: Bench) -> None:
+    """See workloads/interleaved.c. More workers than cores are timed task by task on one core."""
+
+    def measure(threads: int, workers: int, cores: int) -> list[float]:
+        command = [str(bench.build / "bench" / "interleaved"), *map(str, (threads, workers, cores))]
+        rounds = [map(float, bench.run(command).split()) for _ in range(bench.rounds)]
+        return [statistics.median(figure) for figure in zip(*rounds)]
+
+    row("\nInterleaved threads", "Wall", "CPU", "Serial")
+    for workers in 1, 2:
+        wall, cpu, _, _ = measure(16, workers, 0)
+        row(f"16, on {workers} worker{'s' * (workers > 1)}", f"{wall:.1f} ns", f"{cpu:.1f} ns")
+    for count in 16, 64:
+        _, cpu, serial, projected = measure(count, count, count)
+        row(f"{count}, on {count} (projected)", *(f"{each:.1f} ns" for each in (projected, cpu, serial)))
+    print()
+
+
 def memory(bench: Bench) -> None:
     bench.run([bench.tapline, "shutdown"])
     with holding(bench, 1, 1, 1, 0) as process:
@@ -120,5 +150,5 @@ def scaling(bench: Bench) -> None:
 
 def benchmark(bench: Bench) -> None:
     bench.run(["cc", "-O2", "-g", "-pthread", str(WORKLOADS / "hold.c"), "-o", "hold"])
-    for measure in start_up, throughput_and_size, memory, latency, scaling:
+    for measure in start_up, throughput_and_size, reading_on_two_cores, interleaved, memory, latency, scaling:
         measure(bench)

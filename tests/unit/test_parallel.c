@@ -245,6 +245,38 @@ TEST(any_number_of_workers_gives_the_plain_tables)
     assert_true(shared >= ARRAY_SIZE(shapes));
 }
 
+TEST(damaged_lanes_leave_tables_that_add_up)
+{
+    size_t noticed = 0;
+    for (size_t i = 0; i < ARRAY_SIZE(shapes); i++) {
+        struct stream *stream = stream_create(shapes[i], 200 + i);
+        struct profile *profile = profile_create();
+        unsigned size = pool_sizes[i % ARRAY_SIZE(pool_sizes)];
+        profile->workers = workers_create(size, size);
+        struct merger *merger = merger_create(0, profile->workers, profile_sink(profile));
+        for (uint32_t lane = 0; lane < stream->shape.lanes; lane++) {
+            struct array *bytes = &stream->bytes[lane];
+            for (size_t flips = 0; lane && flips < 3; flips++)
+                *ARRAY_AT(bytes, uint8_t, below(stream, bytes->count)) ^=
+                    (uint8_t)(1 << below(stream, 8));
+            merger_add(merger, lane, 0, bytes->items, bytes->count);
+        }
+        noticed += !merger_cut(merger, UINT64_MAX, UINT64_C(1) << 34);
+        uint64_t live_bytes = 0;
+        for (size_t id = 1; id < profile->allocs->sites.count; id++) {
+            if (!ARRAY_AT(&profile->allocs->site_keys, struct site_key, id)->heap)
+                live_bytes += ARRAY_AT(&profile->allocs->sites, struct site_row, id)->live_bytes;
+        }
+        assert_int_equal(live_bytes, profile->allocs->totals.live_bytes);
+        merger_destroy(merger);
+        workers_destroy(profile->workers);
+        profile_destroy(profile);
+        stream_destroy(stream);
+    }
+    /* A flipped bit may well leave a valid event. */
+    assert_true(noticed > 0);
+}
+
 static void write_frame(void *recorder, const struct frame *frame, const void *payload)
 {
     assert_int_equal(recorder_write(recorder, frame, payload), 0);
@@ -308,6 +340,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(any_number_of_workers_gives_the_plain_tables),
+        cmocka_unit_test(damaged_lanes_leave_tables_that_add_up),
         cmocka_unit_test(any_number_of_workers_reads_a_recording_alike)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,0 +1,24 @@
+"""Threads whose events interleave, for any number of the daemon's workers."""
+
+import pytest
+from support import stopped, total
+
+pytestmark = pytest.mark.daemon
+
+
+@pytest.mark.parametrize("workers", [1, 2, 8])
+def test_interleaved_threads_have_exact_figures(tapline, build, workers):
+    tapline.start_daemon("--workers", workers)
+    program = tapline.puppet(build("turns.c"), "-o", "turns.tap")
+    # One cut then takes all of the turns, as when a daemon has many cores' events to read.
+    with stopped(tapline.daemon_pid()):
+        program.do("go")
+    assert program.finish() == 0
+    kept = 300 * sum(range(100, 108))
+    for report in tapline.report("s1"), tapline.report("turns.tap"):
+        assert report["session"]["complete"], report["session"]["warnings"]
+        figures = {
+            function: [total(report["alloc"]["sites"], function, field) for field in ("count", "temporary_count", "live_bytes", "peak_bytes")]
+            for function in ("keep", "borrow")
+        }
+        assert figures == {"keep": [2400, 0, 0, kept], "borrow": [4800, 4800, 0, 5000]}
