@@ -2,6 +2,7 @@
  * Random streams of many kinds of event. Merged, sorted, recorded and applied by any number of
  * workers, they must give the tables that they give when applied plainly, one event at a time.
  */
+#include "common/hash.h"
 #include "decode/profile/locks/locks.h"
 #include "decode/profile/memory/allocs.h"
 #include "decode/profile/memory/timeline.h"
@@ -33,7 +34,17 @@ struct stream {
     uint64_t last_slots[MAX_LANES];
     bool is_live[SLOTS], is_paused;
     struct profile *plain;
+    uint64_t digest; /* of the events in their order */
 };
+
+static void add_to_digest(void *digest, const struct event *events, size_t count)
+{
+    for (const struct event *event = events; event < events + count; event++) {
+        uint64_t first = kind_table[event->kind].field_count ? event->field[0] : 0;
+        uint64_t identity[] = {event->time, event->thread, event->kind, first};
+        *(uint64_t *)digest = hash_bytes(identity, sizeof identity, *(uint64_t *)digest);
+    }
+}
 
 static uint64_t below(struct stream *stream, uint64_t limit)
 {
@@ -55,8 +66,10 @@ static void put(struct stream *stream, struct event event)
     bool is_coarse = event.kind >= EVENT_ALLOC && event.kind <= EVENT_POOL_RESET;
     event.time = stream->time_ns =
         MAX(stream->time_ns, is_coarse ? event.time >> 16 << 16 : event.time);
-    if (!stream->is_paused || kind_table[event.kind].class_bit != CLASS_ALLOC)
-        profile_apply(stream->plain, &event, 1);
+    if (stream->is_paused && kind_table[event.kind].class_bit == CLASS_ALLOC)
+        return;
+    profile_apply(stream->plain, &event, 1);
+    add_to_digest(&stream->digest, &event, 1);
 }
 
 static uint64_t address_of(uint64_t slot)
@@ -79,10 +92,10 @@ static void put_heap_event(struct stream *stream)
     uint64_t slot = below(stream, 4) ? LOCK_SLOTS + below(stream, SLOTS - LOCK_SLOTS)
                                      : MAX(stream->last_slots[stream->lane], LOCK_SLOTS);
     uint64_t choice = below(stream, 100);
-    if (!below(stream, stream->shape.rarity))
+    if (!below(stream, 20000))
         slot = below(stream, LOCK_SLOTS);
     /* Now and then, a free that is not seen or a free of what was never allocated. */
-    if (stream->is_live[slot] == (choice == 0)) {
+    if (slot < LOCK_SLOTS || stream->is_live[slot] == (choice == 0)) {
         put_allocation(stream, choice % 8 ? EVENT_ALLOC : EVENT_REALLOC, slot);
     } else if (below(stream, 100) >= stream->shape.growth) {
         uint16_t kind = choice < 80   ? EVENT_FREE
@@ -112,7 +125,6 @@ static void put_rare_event(struct stream *stream)
 {
     uint64_t address = address_of(below(stream, SLOTS));
     const struct event events[] = {
-        {.kind = EVENT_REALLOC_FAILED, .field = {address}},
         {.kind = EVENT_MEMORY, .field = {address, address}},
         {.kind = EVENT_HEAPSHOT, .text = "shot", .text_size = 4},
         {.kind = EVENT_THREAD_END},
@@ -132,6 +144,8 @@ static void generate(struct stream *stream)
     put(stream, (struct event){.kind = EVENT_POOL, .field = {1}, .text = "pool", .text_size = 4});
     for (uint64_t stack = 1; stack <= STACKS; stack++)
         put(stream, (struct event){.kind = EVENT_STACK, .field = {stack}});
+    for (uint64_t slot = 0; slot < LOCK_SLOTS; slot++)
+        put_allocation(stream, EVENT_ALLOC, slot);
     /* Late enough for few snapshots, and just before one. */
     stream->tick = (UINT64_C(1) << 33) - EVENTS * stream->shape.tick_spread / 4;
     for (uint32_t i = 0; i < EVENTS; i++) {
@@ -145,6 +159,8 @@ static void generate(struct stream *stream)
         if (stream->is_paused && !below(stream, 100)) {
             put(stream, (struct event){.kind = EVENT_ENABLED, .field = {CLASS_ALLOC}});
             stream->is_paused = false;
+        } else if (i % 25000 == 24999) {
+            put(stream, (struct event){.kind = EVENT_REALLOC_FAILED, .field = {address_of(SLOTS)}});
         } else if (!below(stream, stream->shape.rarity)) {
             put_rare_event(stream);
         } else if (!below(stream, 100)) {
@@ -225,6 +241,11 @@ static const struct shape shapes[] = {
 
 static const unsigned pool_sizes[] = {1, 2, 4, 7};
 
+static void digest_batch(void *digest, struct packed_batch *batch)
+{
+    packed_deliver(batch, (struct event_sink){add_to_digest, digest});
+}
+
 TEST(any_number_of_workers_gives_the_plain_tables)
 {
     size_t shared = 0;
@@ -235,6 +256,9 @@ TEST(any_number_of_workers_gives_the_plain_tables)
             struct profile *profile = profile_create();
             profile->workers = workers_create(pool_sizes[pool], pool_sizes[pool]);
             merge(stream, profile->workers, profile_sink(profile));
+            uint64_t digest = 0;
+            merge(stream, profile->workers, (struct packed_sink){digest_batch, &digest});
+            assert_int_equal(digest, stream->digest);
             shared += profile->allocs->chunks.items != NULL;
             assert_same_tables(normalized(profile), stream->plain);
             workers_destroy(profile->workers);
