@@ -76,10 +76,10 @@ ALWAYS_INLINE void put(struct block_writer *writer, struct event *event)
 
 void block_writer_put(struct block_writer *writer, struct packed_batch *batch)
 {
+    struct event event = {0};
     memset(batch->tallies, 0, sizeof batch->tallies);
     for (size_t heap = 0, other = 0;; other++) {
         for (; heap < packed_position(batch, other); heap++) {
-            struct event event;
             heap_event_unpack(&batch->heap[heap], &event);
             put(writer, &event);
             heap_tally_add(batch->tallies, &event);

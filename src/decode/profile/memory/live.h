@@ -247,7 +247,7 @@ ALWAYS_INLINE bool live_remove_at(struct live_home home, uint64_t address,
                                   struct live_block *removed)
 {
     unsigned way = live_usual_way(home, address);
-    if (way == LIVE_WAYS)
+    if (!home.bucket || way == LIVE_WAYS)
         return false;
     *removed = live_unpack(home.bucket->entries[way]);
     live_clear(home.bucket, way);
