@@ -105,6 +105,35 @@ static void forget_shortcuts(struct live_shard *shard)
     shard->shortcut_count = 0;
 }
 
+/* A map holds each of its regions once, however many own the map. */
+static void release_map(struct map regions, _Atomic size_t *owners)
+{
+    if (owners && atomic_fetch_sub(owners, 1) > 1)
+        return;
+    MAP_EACH (&regions, entry)
+        release(region_of(entry));
+    map_deinit(&regions);
+    free((void *)owners);
+}
+
+/* Due before the map or any of its regions changes. False when out of memory. */
+static bool own_map(struct live_shard *shard)
+{
+    if (!shard->map_owners || atomic_load(shard->map_owners) == 1)
+        return true;
+    struct map copy;
+    if (!map_copy(&shard->regions, &copy))
+        return false;
+    MAP_EACH (&copy, entry) {
+        if (entry->value)
+            atomic_fetch_add(&region_of(entry)->owners, 1);
+    }
+    release_map(shard->regions, shard->map_owners);
+    shard->regions = copy;
+    shard->map_owners = NULL;
+    return true;
+}
+
 /* Drops the empty regions. */
 static void sweep(struct live_shard *shard)
 {
@@ -161,6 +190,8 @@ static struct live_region *region_to_change(struct live_shard *shard, uint64_t k
     if (shard->shortcuts && live_shortcut(shard, key)->key == key)
         return live_shortcut(shard, key)->region;
     struct live_region *region = region_at(shard, key);
+    if (region && !own_map(shard))
+        return NULL;
     if (region && atomic_load(&region->owners) > 1)
         return rebuild(shard, key, region, region->bucket_count);
     return region ? use(shard, key, region) : NULL;
@@ -210,7 +241,7 @@ bool live_put(struct live *live, uint64_t address, struct live_block block,
     struct live_shard *shard = &live->shards[live_shard_index(key)];
     *replaced = live_take(live, address);
     struct live_region *region = region_to_change(shard, key);
-    if (!region && !region_at(shard, key)) {
+    if (!region && !region_at(shard, key) && own_map(shard)) {
         if (shard->regions.count >= shard->sweep_at)
             sweep(shard);
         region = rebuild(shard, key, NULL, 1);
@@ -283,14 +314,17 @@ bool live_exchange(struct live *live, struct live_change *changes, size_t count)
 
 static bool share_shard(struct live_shard *shard, struct live_shard *copy)
 {
-    if (!map_copy(&shard->huge_sizes, &copy->huge_sizes) ||
-        !map_copy(&shard->regions, &copy->regions))
+    if (!map_copy(&shard->huge_sizes, &copy->huge_sizes))
         return false;
-    forget_shortcuts(shard);
-    MAP_EACH (&shard->regions, entry) {
-        if (entry->value)
-            atomic_fetch_add(&region_of(entry)->owners, 1);
+    if (!shard->map_owners) {
+        if (!(shard->map_owners = malloc(sizeof *shard->map_owners)))
+            return false;
+        atomic_init(shard->map_owners, 1);
     }
+    forget_shortcuts(shard);
+    atomic_fetch_add(shard->map_owners, 1);
+    copy->regions = shard->regions;
+    copy->map_owners = shard->map_owners;
     return true;
 }
 
@@ -348,9 +382,7 @@ void live_each_large(const struct live *live, live_visitor *visit, void *context
 void live_deinit(struct live *live)
 {
     for (struct live_shard *shard = live->shards; shard < live->shards + LIVE_SHARDS; shard++) {
-        MAP_EACH (&shard->regions, entry)
-            release(region_of(entry));
-        map_deinit(&shard->regions);
+        release_map(shard->regions, shard->map_owners);
         map_deinit(&shard->huge_sizes);
         free(shard->shortcuts);
     }

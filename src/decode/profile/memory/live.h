@@ -48,8 +48,9 @@ struct live_shortcut {
 };
 
 struct live_shard {
-    struct map regions;    /* by live_key */
-    struct map huge_sizes; /* by address: those that are too large for an entry */
+    struct map regions;         /* by live_key */
+    _Atomic size_t *map_owners; /* NULL unless other tables may have the same `regions` */
+    struct map huge_sizes;      /* by address: those that are too large for an entry */
     size_t sweep_at;
     size_t moves;                    /* rises when buckets move or go */
     struct live_shortcut *shortcuts; /* direct-mapped, and more than there are regions */
