@@ -73,6 +73,16 @@ def test_metrics_are_those_of_the_report(tapline, server, puppet):
     assert b"inuse_space" in server.get("/debug/pprof/heap?session=s1")
 
 
+@pytest.mark.parametrize("session, script", [("s1", "{}"), ("s2", "({}) & wait")], ids=["parent", "child"])
+def test_metrics_count_cpu_samples(tapline, server, session, script):
+    script = script.format("echo; while :; do :; done")
+    tapline.spawn(TAPLINE, "run", "-q", "--enable", "+cpu", "sh", "-c", script).stdout.readline()
+    wait_until(lambda: tapline.report(session)["cpu"]["samples"])
+    before = tapline.report(session)["cpu"]["samples"]
+    scraped = server.metrics(f"?session={session}")["tapline_cpu_samples_total"]
+    assert before <= scraped <= tapline.report(session)["cpu"]["samples"]
+
+
 def test_series_are_bounded(tapline, server):
     shell = tapline.spawn(TAPLINE, "run", "-q", "sh", "-c", "for i in $(seq 260); do sleep 600 & done; echo; wait")
     shell.stdout.readline()

@@ -13,7 +13,7 @@ enum { QUERY_DEFAULT_LIMIT = 20, QUERY_ALL_THREADS = -1 };
 struct query {
     const struct profile *profile;
     const cJSON *params;
-    struct names *names;
+    struct names *names;  /* may be NULL in a query that only sums a source */
     struct profile *view; /* what `profile` points to, if that is not the one that was given */
     /* Optional: the same session a moment ago, and at a mark. Its ids are valid in `profile`. */
     const struct profile *before, *mark;
