@@ -23,6 +23,7 @@
 #include "protocol/options.h"
 
 #include <fcntl.h>
+#include <malloc.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
@@ -108,6 +109,10 @@ static void prepare_process(void)
     /* libdw would otherwise send the build ids of profiled programs to those servers. */
     unsetenv("DEBUGINFOD_URLS");
     raise_limit(RLIMIT_NOFILE);
+    /* Each worker's arena would reserve 64 MiB, so a few idle ones could use up the limit. */
+    struct rlimit space;
+    if (getrlimit(RLIMIT_AS, &space) == 0 && space.rlim_cur != RLIM_INFINITY)
+        mallopt(M_ARENA_MAX, 1);
 }
 
 static void on_ready(struct daemon *daemon)

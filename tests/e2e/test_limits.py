@@ -75,6 +75,26 @@ def test_live_blocks_past_the_daemons_memory_are_told(tapline, daemon, puppet):
     assert program.finish() == 0
 
 
+def test_events_that_the_daemon_has_no_memory_for_are_not_called_damaged(tapline, daemon, puppet):
+    program = tapline.puppet(puppet, env={"TAPLINE_DEBUG": "patient,small-buffer"})
+    with tapline.connect() as connection:
+        ask(connection, "report")
+        cap(daemon, 0)
+        program.do("thread late")
+        program.do("hold 1000000 10")
+        wait_until(lambda: '"complete": false' in json.dumps(ask(connection, "ps")))
+    cap(daemon, None)
+    warnings = "".join(tapline.report()["session"]["warnings"])
+    assert "out of memory" in warnings and "events were damaged" not in warnings
+
+
+def test_workers_reserve_no_arenas_under_a_limit_on_address_space(tapline, build):
+    daemon = tapline.start_daemon("--workers", 4, behind=["prlimit", f"--as={4096 * MIB}"])
+    assert tapline.profile(build("known.c"))["session"]["complete"]
+    spans = re.findall(r"^(\w+)-(\w+) ---p 0+ 00:00", Path(f"/proc/{daemon.pid}/maps").read_text(), re.MULTILINE)
+    assert max(int(end, 16) - int(start, 16) for start, end in spans) < 32 * MIB
+
+
 def test_dwarf_that_does_not_fit_costs_only_the_lines(tapline, daemon, build):
     binary = tapline.folder / "known"
     with open(tapline.folder / "zeros", "wb") as zeros:

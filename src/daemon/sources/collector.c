@@ -69,7 +69,9 @@ static void note_losses(struct collector *collector)
         collector->told_damaged = true;
         session_warn(
             session, true,
-            "some events were damaged; the program may have written over the agent's memory");
+            collector->lanes.lacked_memory
+                ? "the daemon ran out of memory, so some events may be missing"
+                : "some events were damaged; the program may have written over the agent's memory");
     }
     collector->lanes.damaged = false;
 }

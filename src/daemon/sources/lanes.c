@@ -66,6 +66,16 @@ void lanes_deinit(struct lanes *lanes)
         munmap(lanes->memory, lanes->mapped_size);
 }
 
+static void add_bytes(struct lanes *lanes, uint32_t number, uint64_t position, const uint8_t *bytes,
+                      size_t size)
+{
+    errno = 0;
+    if (merger_add(lanes->merger, number, position, bytes, size))
+        return;
+    lanes->damaged = true;
+    lanes->lacked_memory |= errno == ENOMEM;
+}
+
 /* The size of the message, or 0 if none is waiting. */
 static size_t receive(struct lanes *lanes)
 {
@@ -85,8 +95,7 @@ static size_t receive(struct lanes *lanes)
         !frame_payload_is_intact(&frame, payload)) {
         lanes->damaged = true;
     } else if (frame.kind == FRAME_LANE) {
-        lanes->damaged |=
-            !merger_add(lanes->merger, frame.stream, frame.position, payload, frame.size);
+        add_bytes(lanes, frame.stream, frame.position, payload, frame.size);
         lanes->block_count++;
     } else {
         lanes->take_other(lanes->context, &frame,
@@ -125,6 +134,7 @@ static bool reach(struct lanes *lanes, size_t end)
     if (memory == MAP_FAILED || mremap(lanes->memory, lanes->mapped_size, size,
                                        MREMAP_MAYMOVE | MREMAP_FIXED, memory) == MAP_FAILED) {
         lanes->damaged = true;
+        lanes->lacked_memory |= end <= size;
         return false;
     }
     lanes->memory = memory;
@@ -166,7 +176,7 @@ static bool read_tail(struct lanes *lanes, uint32_t number, size_t offset)
     if (later_start != start)
         lanes->damaged |= !receive_up_to(lanes, number, later_start);
     else if (has_tail)
-        lanes->damaged |= !merger_add(lanes->merger, number, have, lanes->buffer, end - have);
+        add_bytes(lanes, number, have, lanes->buffer, end - have);
     atomic_store(&lane->taken, merger_position(lanes->merger, number));
     return true;
 }

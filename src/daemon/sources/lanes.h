@@ -13,6 +13,7 @@ struct lanes {
     uint64_t start_ns;
     uint64_t block_count;
     bool damaged;
+    bool lacked_memory;  /* the daemon did, and that is the cause of the damage */
     uint32_t offers;     /* of handover.h, that a cut has served */
     uint64_t offered_ns; /* when it last served one, or 0 */
     /* Gets the frames that are not lanes, and owns `fd` unless it is -1. */
