@@ -99,21 +99,22 @@ static void run_survey(struct work *work)
     session_release(session);
 }
 
-static void start_survey(struct session *session, struct rss_watch *watch)
+/* NULL if there can be none. */
+static struct survey_job *prepare_survey(struct session *session, struct rss_watch *watch)
 {
     const struct process *process = session->profile->process;
     struct survey_job *job = process->row.ever_enabled & CLASS_ALLOC && is_still_there(session)
                                  ? calloc(1, sizeof *job)
                                  : NULL;
     if (!job)
-        return;
+        return NULL;
     job->session = session_retain(session);
     job->pid = session->collector->pid;
     watch->surveyed_changes = count_changes(process);
     watch->surveying = true;
     job->work = (struct work){run_survey, .rank = RANK_JOB};
     job->message.deliver = take_survey;
-    workers_submit(session->daemon->workers, &job->work);
+    return job;
 }
 
 static uint64_t surveyed_bytes(const struct session *session)
@@ -158,9 +159,11 @@ static void tick(struct session *session, void *state, bool asked)
     uint64_t known = surveyed_bytes(session);
     bool has_moved = (rss > known ? rss - known : known - rss) > known / 64;
     uint64_t ratio = session->profile->process->row.sample_bytes ? SAMPLED_REST_RATIO : REST_RATIO;
-    if (!asked && !watch->surveying && has_moved && age_ns >= FIRST_SURVEY_NS &&
-        now_ns - watch->surveyed_ns >= ratio * watch->survey_cost_ns + period_ns / 4)
-        start_survey(session, watch);
+    bool is_due = !asked && !watch->surveying && has_moved && age_ns >= FIRST_SURVEY_NS &&
+                  now_ns - watch->surveyed_ns >= ratio * watch->survey_cost_ns + period_ns / 4;
+    struct survey_job *job = is_due ? prepare_survey(session, watch) : NULL;
+    if (job)
+        workers_submit(session->daemon->workers, &job->work);
 }
 
 static void await_survey(struct session *session, const struct rss_watch *watch)
@@ -178,11 +181,18 @@ static void settle(struct session *session, void *state)
     const struct process *process = session->profile->process;
     bool is_stale = process->row.rss_bytes != surveyed_bytes(session) ||
                     count_changes(process) != watch->surveyed_changes;
-    if (is_stale && !watch->surveying &&
-        (watch->survey_cost_ns < CHEAP_SURVEY_NS ||
-         clock_now_ns() - watch->surveyed_ns >= ASKED_REST_RATIO * watch->survey_cost_ns))
-        start_survey(session, watch);
-    await_survey(session, watch);
+    bool is_due = is_stale && !watch->surveying &&
+                  (watch->survey_cost_ns < CHEAP_SURVEY_NS ||
+                   clock_now_ns() - watch->surveyed_ns >= ASKED_REST_RATIO * watch->survey_cost_ns);
+    struct survey_job *job = is_due ? prepare_survey(session, watch) : NULL;
+    if (!job) {
+        await_survey(session, watch);
+        return;
+    }
+    /* On this thread, which would only wait. The result is ahead of us in the session's queue. */
+    session_unlock(session);
+    run_survey(&job->work);
+    session_lock(session);
 }
 
 const struct feature rss_feature = {sizeof(struct rss_watch), .tick = tick, .settle = settle};

@@ -20,8 +20,7 @@ struct upstream;
 struct session_source {
     /* Brings in what is at hand, without waiting on a peer. Optional. */
     void (*catch_up)(struct session *session);
-    /* Returns once all earlier events are in and the command, unless NULL, is in force. May wait.
-     */
+    /* Waits until all earlier events are in and the command, unless NULL, is in force. */
     int (*command)(struct session *session, const struct event *command, struct error *error);
     /* Gives an event of the daemon's own its time and place. Optional. */
     void (*inject)(struct session *session, struct event event);

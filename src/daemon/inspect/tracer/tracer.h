@@ -42,8 +42,7 @@ struct tracer {
 int tracer_start(struct tracer *tracer, const struct tracer_job *job,
                  const struct tracer_target *target, const void *request, size_t size,
                  struct error *error);
-/* Says that the daemon needs no more, and waits. False if the tracer died before its job was done.
- */
+/* Says that the daemon needs no more, and waits. False if the tracer died before it was done. */
 bool tracer_finish(struct tracer *tracer);
 
 /* The tracer's side. Each gives up once the daemon has gone, or has not run for `patience_ms`. */
