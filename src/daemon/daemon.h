@@ -28,7 +28,7 @@ enum rank {
 struct daemon {
     /* Fixed before any other thread starts. */
     struct daemon_options options;
-    const struct service *const *services; /* both lists are in main.c, and end with NULL */
+    const struct service *const *services; /* both lists are in parts.h */
     const struct feature *const *features;
     /* Gives a new session its id, which comes from the store or from the daemon upstream. */
     int (*number_session)(struct session *session, const struct event *process,

@@ -1,23 +1,8 @@
 #include "common/clock.h"
 #include "common/io.h"
-#include "daemon/control/connection.h"
-#include "daemon/control/http/http.h"
-#include "daemon/control/parts.h"
-#include "daemon/control/sockets.h"
-#include "daemon/inspect/features.h"
 #include "daemon/inspect/tracer/tracer.h"
-#include "daemon/reactor.h"
-#include "daemon/sessions/analyses.h"
-#include "daemon/sessions/forks.h"
-#include "daemon/sessions/runs.h"
-#include "daemon/sessions/sessions.h"
-#include "daemon/sessions/store.h"
-#include "daemon/sources/hellos.h"
-#include "daemon/sources/managed.h"
-#include "daemon/sources/upstream.h"
-#include "daemon/symbols/naming.h"
+#include "daemon/parts.h"
 #include "daemon/symbols/reader.h"
-#include "daemon/symbols/symbolizer.h"
 #include "protocol/json_shortage.h"
 #include "protocol/launch.h"
 #include "protocol/options.h"
@@ -30,48 +15,6 @@
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
-
-/* They start in this order, and stop in the reverse. */
-static const struct service *const services[] = {
-    &reactors_service,
-    &connections_service,
-    &runs_service,
-    &forks_service,
-    &symbolizer_service,
-    &forwarder_service,
-    &hellos_service,
-    &sockets_service,
-    /* The sockets' files go only after the sessions are saved for the next daemon. */
-    &listeners_service,
-    &sessions_service,
-    /* Stops ahead of the sessions, so that a process that began before the stop is among them. */
-    &last_hellos_service,
-    &store_service,
-    /* These two come last, since they need all else to be there. */
-    &http_service,
-    &readiness_service,
-    NULL,
-};
-
-/* Each hook of `struct feature` is called in this order. */
-static const struct feature *const features[] = {
-    &analyses_feature,
-    &detach_feature,
-    &forks_feature,
-    /* Settling Mono brings in more events, whose code then needs names. */
-    &managed_feature,
-    &naming_feature,
-    &rss_feature,
-    &sampling_start_feature,
-    &scan_feature,
-    /* Acts on the figure that rss_feature has just read. */
-    &triggers_feature,
-    &unprofiled_feature,
-    &upstream_feature,
-    &wall_feature,
-    NULL,
-};
-_Static_assert(ARRAY_SIZE(features) <= MAX_FEATURES + 1, "a session has room for each state");
 
 static void raise_limit(__rlimit_resource_t resource)
 {
@@ -152,7 +95,7 @@ static int play_role(struct daemon *daemon, struct error *error)
 int main(int argc, char **argv)
 {
     /* Static, because a task that outlasts the stop uses it until the process is gone. */
-    static struct daemon daemon = {.services = services, .features = features};
+    static struct daemon daemon = {.services = daemon_services, .features = daemon_features};
     json_count_shortages();
     daemon.start_ns = clock_now_ns();
     struct error error;

@@ -1,6 +1,7 @@
 /* What a client may send, to a real daemon in this process that has one session. */
 #include "common/io.h"
 #include "daemon/control/connection.h"
+#include "daemon/parts.h"
 #include "daemon/sessions/sessions.h"
 #include "fuzz.h"
 
@@ -12,7 +13,7 @@
 /* Not the owner, so that no input can shut the daemon down. */
 enum { GUEST = 65533 };
 
-static struct daemon server;
+static struct daemon server = {.services = daemon_services, .features = daemon_features};
 static sem_t ready;
 
 static void on_ready(struct daemon *daemon)
@@ -38,7 +39,10 @@ static void start(void)
     setenv("XDG_STATE_HOME", folder, true);
     signal(SIGPIPE, SIG_IGN);
     sem_init(&ready, 0, 0);
-    thread_spawn(serve, NULL);
+    if (daemon_options_parse(1, (char *[]){"taplined", NULL}, &(struct error){0}, &server.options) <
+            0 ||
+        pthread_create(&(pthread_t){0}, NULL, serve, NULL))
+        abort();
     sem_wait(&ready);
 
     struct event process = {.kind = EVENT_PROCESS,
@@ -61,7 +65,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     int pair[2];
     if (!size || socketpair(AF_UNIX, SOCK_STREAM, 0, pair) < 0)
         return 0;
-    /* The first byte makes it a stranger on TCP, or a user who is let in. */
+    /* The first byte makes it a peer on TCP without the token, or a user who is let in. */
     connection_start(&server, pair[1], data[0] == 'T' ? NULL : &(struct ucred){.uid = GUEST});
     io_write_all(pair[0], data + 1, size - 1);
     shutdown(pair[0], SHUT_WR);

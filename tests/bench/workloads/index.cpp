@@ -19,11 +19,11 @@ struct Document {
     std::map<std::string, std::vector<int>> positions;
 };
 
-std::mt19937 generator(1);
-
 // Low numbers are the common words. Some words are too long to fit inside a string object.
 std::string make_word()
 {
+    // NOLINTNEXTLINE(cert-msc32-c,cert-msc51-cpp): every run must do the same work
+    static std::mt19937 generator(1);
     auto number = generator() % (generator() % 30000 + 1);
     return std::string(number % 17 + 1, static_cast<char>('a' + number % 26)) +
            std::to_string(number);
@@ -67,8 +67,8 @@ int main()
             std::set_union(first.begin(), first.end(), second.begin(), second.end(),
                            std::back_inserter(either));
             std::vector<std::string> titles;
-            for (int found : either)
-                titles.push_back(documents[found]->title);
+            std::transform(either.begin(), either.end(), std::back_inserter(titles),
+                           [&](int found) { return documents[found]->title; });
             hits += titles.size();
         }
     }

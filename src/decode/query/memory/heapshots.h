@@ -17,8 +17,6 @@ enum {
 
 /* Its subject is a heapshot's id. */
 extern const struct metric_source heapshot_source;
-/* Those of the latest heapshot that has them. The second is for native heaps alone. */
-extern const struct metric_source retained_source, leak_source;
 
 struct sample heapshot_sample(const struct profile *profile, const struct heapshot_group *group,
                               enum grouping grouping);
