@@ -102,7 +102,7 @@ def latency(bench: Bench) -> None:
     # Several busy threads make events faster than the daemon takes them, so its socket stays full.
     for threads, case in (1, ""), (4, ", while the daemon lags"):
         with holding(bench, threads, 10000, 10, 10**11), socket.socket(socket.AF_UNIX) as client:
-            running = []
+            running: list[int] = []
             while not running:
                 sessions = bench.ask("ps")["sessions"]
                 running = [item["pid"] for item in sessions if item["state"] == "running"]

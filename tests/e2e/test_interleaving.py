@@ -22,3 +22,12 @@ def test_interleaved_threads_have_exact_figures(tapline, build, workers):
             for function in ("keep", "borrow")
         }
         assert figures == {"keep": [2400, 0, 0, kept], "borrow": [4800, 4800, 0, 5000]}
+
+
+@pytest.mark.parametrize("overlap", [[], ["overlap"]])
+def test_children_say_if_another_thread_changed_the_heap_during_the_fork(tapline, build, overlap):
+    tapline("run", "-q", "-o", "forks.tap", build("overlapped_fork.c"), *overlap)
+    for prefix in "", "forks.tap#":
+        warnings = [tapline.report(prefix + session)["session"]["warnings"] for session in ("s1", "s2", "s3")]
+        assert [len(each) for each in warnings] == [0, len(overlap), len(overlap)]
+        assert all("during the fork" in warning for each in warnings for warning in each)

@@ -31,6 +31,8 @@ static uint64_t key; /* in a child that has no session yet, its parent's */
 static bool declined;
 static _Atomic uint64_t fork_count;
 static THREAD_LOCAL uint64_t fork_in_progress;
+static THREAD_LOCAL uint32_t changes_before_fork;
+static bool fork_was_overlapped; /* this one, or an ancestor's */
 
 static PER_IMAGE _Atomic enum progress progress;
 static PER_IMAGE pid_t pid;
@@ -75,6 +77,9 @@ static int say_hello(uint32_t mode, struct error *error, struct shared_control *
                      (agent_settings.attached ? PROCESS_SINCE_ATTACH : 0U) |
                      (uint64_t)agent_runtime << PROCESS_RUNTIME_SHIFT;
     flags |= agent_settings.max_stall_ppm < SETTINGS_ALL_PPM ? PROCESS_LIMITS_STALLS : 0U;
+    fork_was_overlapped = fork_in_progress && (fork_was_overlapped ||
+                                               changes_before_fork != thread_changes_during_forks);
+    flags |= fork_was_overlapped ? PROCESS_FORK_OVERLAPPED : 0U;
     struct event event = {
         .kind = EVENT_PROCESS,
         .field = {[PROCESS_PID] = (uint64_t)pid,
@@ -200,12 +205,16 @@ void session_before_fork(void)
     if (!thread)
         return;
     fork_in_progress = atomic_fetch_add(&fork_count, 1) + 1;
+    atomic_fetch_add(&thread_forks, 1);
+    changes_before_fork = thread_changes_during_forks;
     thread_emit_event(thread, &(struct event){.kind = EVENT_FORK, .field = {fork_in_progress}});
     thread_leave();
 }
 
 void session_after_fork_in_parent(void)
 {
+    if (fork_in_progress)
+        atomic_fetch_sub(&thread_forks, 1);
     fork_in_progress = 0;
 }
 
@@ -221,6 +230,7 @@ static void tell_parts_of_fork(void *unused)
 void session_after_fork_in_child(void)
 {
     atomic_store(&thread_visitors, 0);
+    atomic_store(&thread_forks, 0);
     /* Opened at once, so that an idle worker shows what it inherited and takes commands. */
     thread_run_inside(tell_parts_of_fork, NULL);
     fork_in_progress = 0;

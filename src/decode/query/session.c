@@ -90,6 +90,11 @@ static bool add_warnings(const struct profile *profile, cJSON *list)
                  unseen_frees);
         json_add_text(list, NULL, text);
     }
+    if (row->flags & PROCESS_FORK_OVERLAPPED)
+        json_add_text(list, NULL,
+                      "the parent allocated or freed during the fork, as another thread can, so "
+                      "the figures for "
+                      "inherited blocks may be slightly off");
     add_stall_warnings(profile, list);
     if (row->out_of_memory)
         json_add_text(list, NULL, "Tapline ran out of memory, so some events were not counted");

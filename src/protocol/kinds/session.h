@@ -42,10 +42,11 @@ enum {
 enum {
     PROCESS_IS_ROOT = 1 << 0, /* the process that the user named, not a descendant */
     PROCESS_SINCE_ATTACH = 1 << 1,
-    PROCESS_MARKS_STACKS = 1 << 2,  /* without it, stacks were cut at 128 frames with no mark */
-    PROCESS_TIMES_STALLS = 1 << 3,  /* without it, no STALLED event does not mean no waiting */
-    PROCESS_IS_PATIENT = 1 << 4,    /* waiting deserves no warning */
-    PROCESS_LIMITS_STALLS = 1 << 5, /* by --max-stall-share */
+    PROCESS_MARKS_STACKS = 1 << 2,    /* without it, stacks were cut at 128 frames with no mark */
+    PROCESS_TIMES_STALLS = 1 << 3,    /* without it, no STALLED event does not mean no waiting */
+    PROCESS_IS_PATIENT = 1 << 4,      /* waiting deserves no warning */
+    PROCESS_LIMITS_STALLS = 1 << 5,   /* by --max-stall-share */
+    PROCESS_FORK_OVERLAPPED = 1 << 6, /* the parent's heap changed while it was being copied */
     PROCESS_RUNTIME_SHIFT = 8,
 };
 

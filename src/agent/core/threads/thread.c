@@ -14,6 +14,7 @@ static struct thread no_thread;
 
 THREAD_LOCAL struct thread_slot thread_slot = {.thread = &no_thread};
 _Atomic unsigned thread_visitors;
+_Atomic uint32_t thread_forks, thread_changes_during_forks;
 
 static THREAD_LOCAL volatile bool is_visiting;
 
@@ -145,7 +146,7 @@ static void try_solo(struct thread *thread)
     atomic_store(&agent_control->solo, thread->id);
 }
 
-uint64_t thread_new_tick(struct thread *thread)
+uint64_t thread_new_tick(struct thread *thread, enum event_kind kind)
 {
     struct shared_control *control = agent_control;
     if (UNLIKELY(thread->ticks_until_solo-- == 0))
@@ -157,6 +158,13 @@ uint64_t thread_new_tick(struct thread *thread)
     uint32_t holder = atomic_load_explicit(solo, memory_order_relaxed);
     if (UNLIKELY(holder && holder != thread->id))
         atomic_store(solo, 0);
+    if (UNLIKELY(
+            atomic_load_explicit(&thread_forks + tick_dependency(tick), memory_order_relaxed))) {
+        /* So that every event comes this way. */
+        atomic_store(solo, 0);
+        if (kind >= EVENT_ALLOC && kind <= EVENT_UNMAP_FAILED && kind != EVENT_HEAPSHOT)
+            atomic_fetch_add(&thread_changes_during_forks, 1);
+    }
     return tick;
 }
 
@@ -164,7 +172,7 @@ void thread_emit_event(struct thread *thread, struct event *event)
 {
     struct host_state host = host_save();
     event->thread = thread->id;
-    event->time = thread_new_tick(thread);
+    event->time = thread_new_tick(thread, event->kind);
     if (!lane_write(&thread->lane, event))
         atomic_fetch_add(&agent_control->lost_events, 1);
     host_restore(host);

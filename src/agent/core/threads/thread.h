@@ -108,21 +108,28 @@ ALWAYS_INLINE void thread_leave(void)
     thread_set_state(THREAD_OUTSIDE);
 }
 
-uint64_t thread_new_tick(struct thread *thread);
+/*
+ * The kernel copies the memory some time after the FORK event. Changes to the heap in between are
+ * in the child, but not in what it is shown to inherit. So they are counted while a fork is under
+ * way.
+ */
+extern INTERNAL _Atomic uint32_t thread_forks, thread_changes_during_forks;
+
+uint64_t thread_new_tick(struct thread *thread, enum event_kind kind);
 
 /* While no other thread has had an event since this one's last tick, that tick still orders it. */
-ALWAYS_INLINE uint64_t thread_tick(struct thread *thread)
+ALWAYS_INLINE uint64_t thread_tick(struct thread *thread, enum event_kind kind)
 {
     /* Another thread's store reaches us by whatever handed us its block. */
     bool solo = atomic_load_explicit(&agent_control->solo, memory_order_relaxed) == thread->id;
-    return solo ? thread->lane.codec.time : thread_new_tick(thread);
+    return solo ? thread->lane.codec.time : thread_new_tick(thread, kind);
 }
 
 /* For kinds without text. */
 ALWAYS_INLINE void thread_emit(struct thread *thread, enum event_kind kind, const uint64_t *fields)
 {
     struct lane *lane = &thread->lane;
-    uint64_t tick = thread_tick(thread);
+    uint64_t tick = thread_tick(thread, kind);
     lane_commit(lane, codec_put(&lane->codec, lane->cursor, kind, tick, fields));
 }
 

@@ -20,7 +20,7 @@ ALWAYS_INLINE void record(enum event_kind kind, MonoMethod *method)
     uint64_t location = methods_cached_location(thread, method);
     struct lane *lane = &thread->lane;
     /* Calls need no order across threads, which spares them the fence. */
-    uint64_t tick = UNLIKELY(mode & MODE_COUNTER) ? thread_new_tick(thread) : __rdtsc();
+    uint64_t tick = UNLIKELY(mode & MODE_COUNTER) ? thread_new_tick(thread, kind) : __rdtsc();
     tick = tick > lane->codec.time ? tick : lane->codec.time;
     if (LIKELY(location))
         lane_commit(lane, codec_put(&lane->codec, lane->cursor, kind, tick, &location));

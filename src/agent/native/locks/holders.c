@@ -108,7 +108,8 @@ bool holders_releasing(const void *lock)
     streak.told_cycle += cycles;
     struct lane *lane = &thread->lane;
     lane_commit(lane, codec_put(&lane->codec, lane->cursor, EVENT_LOCK_RELEASING,
-                                thread_new_tick(thread), (uint64_t[]){(uintptr_t)lock}));
+                                thread_new_tick(thread, EVENT_LOCK_RELEASING),
+                                (uint64_t[]){(uintptr_t)lock}));
     thread_leave();
     return true;
 }

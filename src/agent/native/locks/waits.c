@@ -55,7 +55,7 @@ static struct thread *contend(const struct wait *wait, const uint64_t *frame)
     uint64_t fields[EVENT_MAX_FIELDS] = {(uintptr_t)wait->lock, thread_stack(thread, frame),
                                          wait->type, wait->flags};
     fields[LOCK_LOCATION] = location_of(thread, wait->lock);
-    uint64_t tick = thread_new_tick(thread);
+    uint64_t tick = thread_new_tick(thread, EVENT_LOCK_CONTENDED);
     /* Read after the tick: any later change of owner is an event that sorts after this one. */
     if (wait->owner_tid)
         fields[LOCK_OWNER_TID] =
@@ -81,7 +81,8 @@ void wait_end(const struct wait *wait, bool acquired)
     if (!thread)
         return;
     thread_set_state(THREAD_RECORDING);
-    put(thread, acquired ? EVENT_LOCK_ACQUIRED : EVENT_LOCK_FAILED, thread_new_tick(thread),
+    enum event_kind kind = acquired ? EVENT_LOCK_ACQUIRED : EVENT_LOCK_FAILED;
+    put(thread, kind, thread_new_tick(thread, kind),
         (uint64_t[EVENT_MAX_FIELDS]){(uintptr_t)wait->lock});
     thread_leave();
 }
