@@ -360,6 +360,14 @@ bool workers_start(struct workers *workers, struct work *work)
     return can;
 }
 
+bool workers_have_queue(struct workers *workers)
+{
+    pthread_mutex_lock(&workers->lock);
+    bool has_queue = workers->queue;
+    pthread_mutex_unlock(&workers->lock);
+    return has_queue;
+}
+
 bool workers_were_refused(struct workers *workers)
 {
     pthread_mutex_lock(&workers->lock);

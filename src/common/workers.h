@@ -44,6 +44,8 @@ void workers_submit(struct workers *workers, struct work *work);
 bool workers_start(struct workers *workers, struct work *work);
 /* Waits until no task is left. False if CLOCK_MONOTONIC passes `deadline_ns` first. */
 bool workers_drain(struct workers *workers, uint64_t deadline_ns);
+/* Whether tasks are waiting to begin. */
+bool workers_have_queue(struct workers *workers);
 /* Whether the system has ever refused it a thread. */
 bool workers_were_refused(struct workers *workers);
 /* Whether a task has been waiting for a second because there are no threads for it. */

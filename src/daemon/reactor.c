@@ -177,6 +177,22 @@ static void discard(struct reactor *reactor)
     pthread_mutex_unlock(&reactors->lock);
 }
 
+/*
+ * A reactor that has more to do keeps its thread while no task waits. A new thread would start on
+ * any core, with cold caches, and push the program's threads about.
+ */
+static bool goes_on(struct reactor *reactor, const struct interest *next, unsigned rank)
+{
+    struct reactors *reactors = reactor->daemon->reactors;
+    if (reactor->is_ending || next->deadline_ns || reactor->work.rank != rank ||
+        workers_have_queue(reactor->daemon->workers))
+        return false;
+    pthread_mutex_lock(&reactors->lock);
+    bool is_stopped = reactors->is_stopped;
+    pthread_mutex_unlock(&reactors->lock);
+    return !is_stopped;
+}
+
 static void run_once(struct work *work)
 {
     struct reactor *reactor = CONTAINER_OF(work, struct reactor, work);
@@ -185,9 +201,13 @@ static void run_once(struct work *work)
     reactor->is_woken = false;
     pthread_mutex_unlock(&reactors->lock);
 
-    struct interest next = {{-1, -1}, NO_DEADLINE};
+    struct interest next;
+    unsigned rank = work->rank;
     reactor->is_running = true;
-    reactor->run(reactor->context, &next);
+    do {
+        next = (struct interest){{-1, -1}, NO_DEADLINE};
+        reactor->run(reactor->context, &next);
+    } while (goes_on(reactor, &next, rank));
     reactor->is_running = false;
     if (reactor->is_ending) {
         discard(reactor);

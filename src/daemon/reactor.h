@@ -15,7 +15,7 @@ struct reactor;
 /* What it waits for next. */
 struct interest {
     int fds[REACTOR_MAX_FDS]; /* -1 for none; each stays open until reactor_end */
-    uint64_t deadline_ns;     /* 0 puts it at the back of the pool's queue at once */
+    uint64_t deadline_ns;     /* 0 runs it again as soon as no other task waits */
 };
 
 /* `next` starts as nothing at all. The function should return after a bounded amount of work. */

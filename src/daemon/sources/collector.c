@@ -334,6 +334,8 @@ static void collect(struct collector *collector, struct interest *next)
     bool has_hung_up = had_socket && collector->lanes.socket < 0;
     *next = (struct interest){{collector->lanes.socket, collector->pidfd},
                               has_hung_up ? 0 : next_cut_ns(collector)};
+    if (collector->lanes.socket >= 0 && io_readable(collector->lanes.socket, 0))
+        next->deadline_ns = 0;
 }
 
 /* Lets the lock go. The loop cannot watch a futex, so this one wait is the session's own. */
