@@ -71,6 +71,7 @@ struct shared_control {
     struct shared_sampling sampling;
     struct shared_scan scan;
     struct shared_handover handover;
+    _Atomic uint64_t asked_ns; /* since `start_ns`: when the daemon last had a request, or 0 */
 };
 
 /*

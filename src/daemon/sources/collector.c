@@ -197,6 +197,8 @@ static void stop_reading(struct collector *collector)
 
 static void catch_up(struct session *session)
 {
+    struct lanes *lanes = &session->collector->lanes;
+    atomic_store(&lanes->control->asked_ns, clock_now_ns() - lanes->start_ns);
     collector_cut(session->collector, true);
     if (session->collector->over)
         stop_reading(session->collector);

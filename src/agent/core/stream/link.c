@@ -21,6 +21,9 @@
  * it fills again within this time, and is large again once it has not.
  */
 #define LAG_NS (250 * NS_PER_MS)
+/* A small buffer slows a program with several busy threads, so it is only for one that is watched.
+ */
+#define WATCHED_NS (3 * NS_PER_S)
 
 enum { SEND_BUFFER_BYTES = 2 << 20, MAX_HALVINGS = 4, HELLO_NAP_MS = 20 };
 
@@ -200,6 +203,9 @@ bool link_refuses(const struct shared_lane *lane)
 
 static void note_full(uint64_t now_ns)
 {
+    uint64_t asked_ns = atomic_load(&control->asked_ns);
+    if (!asked_ns || now_ns - control->start_ns > asked_ns + WATCHED_NS)
+        return;
     unsigned times_halved = atomic_load(&halvings);
     if (now_ns < atomic_exchange(&last_full_ns, now_ns) + LAG_NS && times_halved < MAX_HALVINGS)
         size_buffer(times_halved + 1);
@@ -233,8 +239,7 @@ bool link_send(const struct frame *frame, const void *payload, int fd,
                      ? frame_send(socket_fd, frame, payload, &fd, fd >= 0)
                      : -EBADF;
         if (rc == 0) {
-            if (!since_ns)
-                note_sent();
+            note_sent();
             return true;
         }
         if (rc == -EPIPE || rc == -ECONNRESET) {
