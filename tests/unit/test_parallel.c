@@ -15,7 +15,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-enum { MAX_LANES = 1100, EVENTS = 100000, SLOTS = 3000, STACKS = 300, LOCK_SLOTS = 4 };
+enum { MAX_LANES = 1100, EVENTS = 200000, SLOTS = 3000, STACKS = 300, LOCK_SLOTS = 4 };
 
 struct shape {
     uint32_t lanes;

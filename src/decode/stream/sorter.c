@@ -13,6 +13,10 @@ enum { SLICE_EVENTS = 2048, INDEX_BITS = 12, MAX_PIECE = 1 << INDEX_BITS, MAX_DI
 /* Each slice searches every lane, which with more than this would cost more than it saves. */
 enum { MAX_LANES = 1024 };
 
+/* With less waiting, the daemon is keeping up, and a second worker would only take from the
+ * program. */
+enum { MIN_BYTES_FOR_TWO = 1 << 20 };
+
 #define MAX_PIECE_TICKS (UINT64_C(1) << (63 - INDEX_BITS))
 
 /* A place between two events of a batch. */
@@ -405,8 +409,11 @@ bool sorter_run(struct sorter *sorter, struct sorter_job *job)
                             sorter->lanes.count,
                             .slices = sorter->slices.items,
                             .slots = sorter->sorted};
+    size_t waiting = 0;
+    ARRAY_EACH (&sorter->lanes, const struct sorted_lane, lane)
+        waiting += waiting_bytes(lane->lane);
     /* Workers that share each step have none to spare for taking the steps side by side. */
-    ring_run(sharing ? NULL : job->workers,
+    ring_run(sharing || waiting < MIN_BYTES_FOR_TWO ? NULL : job->workers,
              (struct ring_ends){SORTER_SLOTS, sort_windows, deliver_window, &window});
     ARRAY_EACH (&sorter->lanes, const struct sorted_lane, lane)
         job->damaged |= lane->damaged;
