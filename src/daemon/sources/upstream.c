@@ -9,6 +9,7 @@
 
 #include <poll.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 enum { PATIENCE_S = 30, IDLE_S = 10, NAP_MS = 10, ROOM_TO_THIN_BYTES = 16 << 20 };
 

@@ -101,8 +101,10 @@ static NOINLINE uint8_t find_thread(const struct allocs *allocs, struct chunk *c
     const struct allocating_thread *state =
         id < THREADS_OTHERS ? TABLE_ROW(&allocs->threads, struct allocating_thread, id)
                             : (struct allocating_thread *)map_get(&allocs->other_threads, id);
-    chunk->threads[chunk->thread_count] = (struct chunk_thread){
-        id, .state = state && state->known ? *state : (struct allocating_thread){.known = &none}};
+    struct chunk_thread *thread = &chunk->threads[chunk->thread_count];
+    *thread = (struct chunk_thread){.id = id, .state.known = &none};
+    if (state && state->known)
+        thread->state = *state;
     return (uint8_t)chunk->thread_count++;
 }
 

@@ -243,8 +243,8 @@ static void apply_scan(struct profile *profile, void *state, const struct event 
         if (shot && shot->state == HEAPSHOT_PLAIN) {
             shot->state = HEAPSHOT_SCANNING;
             shot->flags =
-                (event->field[SCAN_BEGIN_FLAGS] & SCAN_AT_EXIT ? HEAPSHOT_AT_EXIT : 0) |
-                (event->field[SCAN_BEGIN_FLAGS] & SCAN_UNCLEARED ? HEAPSHOT_UNCLEARED : 0);
+                (event->field[SCAN_BEGIN_FLAGS] & SCAN_AT_EXIT ? HEAPSHOT_AT_EXIT : 0U) |
+                (event->field[SCAN_BEGIN_FLAGS] & SCAN_UNCLEARED ? HEAPSHOT_UNCLEARED : 0U);
         }
     } else if (shot && event->kind == EVENT_SCAN_END) {
         end_scan(profile, heapshots, shot, event);
