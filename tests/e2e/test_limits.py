@@ -77,12 +77,11 @@ def test_live_blocks_past_the_daemons_memory_are_told(tapline, daemon, puppet):
 
 def test_events_that_the_daemon_has_no_memory_for_are_not_called_damaged(tapline, daemon, puppet):
     program = tapline.puppet(puppet, env={"TAPLINE_DEBUG": "patient,small-buffer"})
-    with tapline.connect() as connection:
-        ask(connection, "report")
-        cap(daemon, 0)
-        program.do("thread late")
-        program.do("hold 1000000 10")
-        wait_until(lambda: '"complete": false' in json.dumps(ask(connection, "ps")))
+    tapline.report()
+    cap(daemon, 0)
+    program.do("thread late")
+    # The socket is small, so the daemon has read nearly all of these when the program is done.
+    program.do("hold 1000000 10")
     cap(daemon, None)
     warnings = "".join(tapline.report()["session"]["warnings"])
     assert "out of memory" in warnings and "events were damaged" not in warnings
