@@ -21,7 +21,20 @@ def in_shot(shot, type_name):
     return sum(group["count"] for group in shot["groups"] if group.get("type") == type_name)
 
 
+def write_log(path, options, *command, mono=MONO):
+    """Runs a program under Mono's own profiler, with no part of Tapline in it.
+
+    That profiler hangs at shutdown on rare occasions, so a run that hangs is made once more.
+    """
+    arguments = [mono, f"--profile=log:{options},output={path.name}", *command]
+    try:
+        subprocess.run(arguments, cwd=path.parent, check=True, timeout=PATIENCE)
+    except subprocess.TimeoutExpired:
+        path.unlink(missing_ok=True)
+        subprocess.run(arguments, cwd=path.parent, check=True, timeout=PATIENCE)
+
+
 def log(tapline, options, *command):
     """Records with Mono's own profiler, and returns the file's name."""
-    subprocess.run([MONO, f"--profile=log:{options},output=log.mlpd", *command], cwd=tapline.folder, check=True, timeout=PATIENCE)
+    write_log(tapline.folder / "log.mlpd", options, *command)
     return "log.mlpd"

@@ -7,6 +7,7 @@ import subprocess
 
 import pytest
 from exports import by_stack, read_folded
+from mono_support import write_log
 from support import DEBUG, PROGRAMS, ROOT, TAPLINE, functions, site, wait_until
 
 pytestmark = pytest.mark.daemon
@@ -163,7 +164,7 @@ def test_monos_call_paths_are_whole_or_marked(tapline, managed):
 
 @pytest.mark.parametrize("option, kept", [("", 32), (",maxframes=20", 20)])
 def test_backtraces_that_monos_profiler_cut_are_marked(tapline, managed, option, kept):
-    subprocess.run(["mono", f"--profile=log:alloc{option},output=deep.mlpd", managed, "3", "100"], cwd=tapline.folder, check=True)
+    write_log(tapline.folder / "deep.mlpd", f"alloc{option}", managed, "3", "100", mono="mono")
     report = tapline.report("--wrappers", "deep.mlpd")
     whole, cut = sorted((functions(item) for item in report["alloc"]["sites"] if item["type"] == "Leaf"), key=len)
     assert CUT not in whole and (len(cut), cut[-1]) == (kept + 1, CUT) and marks_warned_of(report) == [CUT]

@@ -3,8 +3,10 @@
 import collections
 import re
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from mono_support import write_log
 from support import PATIENCE, PROGRAMS, TAPLINE, wait_until
 
 pytestmark = pytest.mark.daemon
@@ -31,11 +33,10 @@ def logged(tmp_path_factory):
 def recorded(logged):
     """All at once, since the profiler takes a second to stop."""
     paths = {name: logged.with_name(f"{name}.mlpd") for name in RECORDINGS}
-    runs = [
-        subprocess.Popen(["mono", f"--profile=log:{options},output={paths[name]}", logged, part])
-        for name, (part, options) in RECORDINGS.items()
-    ]
-    assert [run.wait(PATIENCE) for run in runs] == [0] * len(runs)
+    with ThreadPoolExecutor() as pool:
+        runs = [pool.submit(write_log, paths[name], options, logged, part, mono="mono") for name, (part, options) in RECORDINGS.items()]
+    for run in runs:
+        run.result()
     return paths
 
 
