@@ -32,4 +32,9 @@ enum { PAGE_BYTES = 4096 };
 #define LIST_EACH(list, item)                                                                      \
     for (__typeof__(**(list)) *const *item##_at = (list), *item; (item = *item##_at); item##_at++)
 
+/* The same, and declares `item`_index. `break` acts as `continue` here. */
+#define LIST_EACH_INDEXED(list, item)                                                              \
+    for (size_t item##_index = 0; (list)[item##_index]; item##_index++)                            \
+        for (__typeof__(**(list)) *item = (list)[item##_index]; item; item = NULL)
+
 #endif

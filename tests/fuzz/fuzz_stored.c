@@ -6,7 +6,7 @@
 static const struct table_info *pick_table(uint64_t number)
 {
     for (;;) {
-        REGISTRY_EACH (profile_parts, part) {
+        LIST_EACH_INDEXED (profile_parts, part) {
             for (const struct table_info *table = part->tables; table->name; table++) {
                 if (!number--)
                     return table;

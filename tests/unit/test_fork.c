@@ -68,7 +68,7 @@ static void change_heap(struct member *member, uint64_t *seed, uint64_t count)
 
 static void assert_same_tables(const struct profile *a, const struct profile *b)
 {
-    REGISTRY_EACH (profile_parts, part) {
+    LIST_EACH_INDEXED (profile_parts, part) {
         for (const struct table_info *table = part->tables; table->name; table++) {
             const void *first = (char *)a->states[part_index] + table->offset;
             const void *second = (char *)b->states[part_index] + table->offset;

@@ -35,7 +35,7 @@ static void assert_named(const struct profile *profile, uint64_t id, struct name
 static size_t table_bytes(const struct profile *profile)
 {
     size_t bytes = 0;
-    REGISTRY_EACH (profile_parts, part) {
+    LIST_EACH_INDEXED (profile_parts, part) {
         for (const struct table_info *table = part->tables; table->name; table++) {
             const void *member = (const char *)profile->states[part_index] + table->offset;
             if (!(table->flags & TABLE_SINGLE))

@@ -188,7 +188,7 @@ static struct profile *normalized(struct profile *profile)
 
 static void assert_same_tables(const struct profile *a, const struct profile *b)
 {
-    REGISTRY_EACH (profile_parts, part) {
+    LIST_EACH_INDEXED (profile_parts, part) {
         for (const struct table_info *table = part->tables; table->name; table++) {
             struct array rows[2];
             for (size_t i = 0; i < 2; i++) {

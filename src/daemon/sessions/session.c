@@ -95,7 +95,7 @@ static void watch(void *context, const struct event *event, size_t count)
 {
     (void)count;
     struct session *session = context;
-    FEATURES_EACH (session->daemon, feature) {
+    LIST_EACH_INDEXED (session->daemon->features, feature) {
         if (feature->watch)
             feature->watch(session, session->features[feature_index], event);
     }
@@ -166,7 +166,7 @@ void session_await(struct session *session, enum session_phase phase)
 
 void session_settle(struct session *session)
 {
-    FEATURES_EACH (session->daemon, feature) {
+    LIST_EACH_INDEXED (session->daemon->features, feature) {
         if (feature->settle && session->phase != SESSION_FINISHED)
             feature->settle(session, session->features[feature_index]);
     }
@@ -202,7 +202,7 @@ bool session_begin(struct session *session)
     session_lock(session);
     session->profile = profile;
     bool fits = profile;
-    FEATURES_EACH (session->daemon, feature)
+    LIST_EACH_INDEXED (session->daemon->features, feature)
         fits &= (session->features[feature_index] = calloc(1, feature->state_size + 1)) != NULL;
     if (!fits) {
         run_note_trouble(session->run, "a process was not profiled: the daemon is out of memory");
@@ -280,7 +280,7 @@ void session_finish(struct session *session)
         answers_write(session);
     if (session->upstream)
         session->relay->finish(session->upstream);
-    FEATURES_EACH (session->daemon, feature) {
+    LIST_EACH_INDEXED (session->daemon->features, feature) {
         if (feature->deinit)
             feature->deinit(session, session->features[feature_index]);
     }
@@ -304,7 +304,7 @@ int session_obey(struct session *session, const struct event *command, struct er
     const struct session_source *source =
         session->phase == SESSION_RUNNING ? session->source : NULL;
     int rc = source ? 0 : -ESRCH;
-    FEATURES_EACH (session->daemon, feature) {
+    LIST_EACH_INDEXED (session->daemon->features, feature) {
         if (rc == 0 && command && feature->command && source->catch_up)
             rc = feature->command(session, session->features[feature_index], command, error);
     }

@@ -44,11 +44,6 @@ struct feature {
 
 enum { MAX_FEATURES = 16 };
 
-/* Also declares `feature_index`. `break` acts as `continue` here. */
-#define FEATURES_EACH(daemon, row)                                                                 \
-    for (size_t row##_index = 0; (daemon)->features[row##_index]; row##_index++)                   \
-        for (const struct feature *(row) = (daemon)->features[row##_index]; (row); (row) = NULL)
-
 /* Where a forwarder sends a session's blocks. `destroy` alone is called without the lock. */
 struct session_relay {
     void (*write)(struct upstream *upstream, const struct frame *frame, const void *payload);

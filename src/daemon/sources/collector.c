@@ -168,7 +168,7 @@ void collector_cut(struct collector *collector, bool asked)
     note_stalls(collector, thinned_bytes);
     if (!session->writer.sink.take)
         session->profile->process->row.blocks = lanes->block_count;
-    FEATURES_EACH (session->daemon, feature) {
+    LIST_EACH_INDEXED (session->daemon->features, feature) {
         if (feature->tick)
             feature->tick(session, session->features[feature_index], asked);
     }

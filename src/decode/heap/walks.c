@@ -116,9 +116,8 @@ static size_t apply_run(struct profile *profile, void *state, const struct event
     return count;
 }
 
-static const struct part walks_part = {
+const struct part walks_part = {
     sizeof(struct walks),   (const struct table_info[]){{0}},
     EVENT_WALK_BEGIN,       EVENT_WALK_END,
     .apply = apply,         .run_kinds = {EVENT_WALK_OBJECT, EVENT_WALK_REFERENCE},
     .apply_run = apply_run, .deinit = deinit};
-REGISTER(profile_parts, walks_part);

@@ -63,4 +63,3 @@ static const struct table_info tables[] = {
 
 const struct part cpu_part = {sizeof(struct cpu),  tables,         EVENT_CPU_SAMPLE,
                               EVENT_CPU_PREEMPTED, .apply = apply, .deinit = deinit};
-REGISTER(profile_parts, cpu_part);

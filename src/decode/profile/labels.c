@@ -15,7 +15,7 @@ struct labels {
     size_t ordinary_words, kept_words;
 };
 
-static const struct part labels_part;
+extern const struct part labels_part;
 
 static size_t words_for(size_t size)
 {
@@ -55,7 +55,7 @@ static void drop_unused(struct profile *profile, struct labels *labels)
 {
     labels->old = labels->words;
     labels->words = (struct array){0};
-    REGISTRY_EACH (profile_parts, part) {
+    LIST_EACH_INDEXED (profile_parts, part) {
         if (part->keep_labels)
             part->keep_labels(profile, profile->states[part_index]);
     }
@@ -90,5 +90,4 @@ static const struct table_info tables[] = {
     {0},
 };
 
-static const struct part labels_part = {sizeof(struct labels), .tables = tables};
-REGISTER(profile_parts, labels_part);
+const struct part labels_part = {sizeof(struct labels), .tables = tables};

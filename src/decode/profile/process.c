@@ -118,4 +118,3 @@ static const struct table_info tables[] = {
 
 const struct part process_part = {sizeof(struct process), tables,         EVENT_PROCESS,
                                   EVENT_STARTED,          .apply = apply, .inherit = inherit};
-REGISTER(profile_parts, process_part);

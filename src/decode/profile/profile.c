@@ -16,18 +16,17 @@
 void *profile_part(const struct profile *profile, const struct part *part)
 {
     size_t index = 0;
-    while (REGISTRY_AT(profile_parts, index) != part)
+    while (profile_parts[index] != part)
         index++;
     return profile->states[index];
 }
 
 struct profile *profile_create(void)
 {
-    assert(REGISTRY_COUNT(profile_parts) <= PROFILE_MAX_PARTS);
     struct profile *profile = calloc(1, sizeof *profile);
     if (!profile)
         return NULL;
-    REGISTRY_EACH (profile_parts, part) {
+    LIST_EACH_INDEXED (profile_parts, part) {
         profile->states[part_index] = calloc(1, part->state_size);
         if (!profile->states[part_index]) {
             profile_destroy(profile);
@@ -53,7 +52,7 @@ void profile_destroy(struct profile *profile)
 {
     if (!profile)
         return;
-    REGISTRY_EACH (profile_parts, part) {
+    LIST_EACH_INDEXED (profile_parts, part) {
         char *state = profile->states[part_index];
         if (state && part->deinit)
             part->deinit(state);
@@ -69,7 +68,7 @@ void profile_destroy(struct profile *profile)
 
 static void settle_parts(struct profile *profile)
 {
-    REGISTRY_EACH (profile_parts, part) {
+    LIST_EACH_INDEXED (profile_parts, part) {
         if (part->settle)
             part->settle(profile, profile->states[part_index]);
     }
@@ -97,7 +96,7 @@ static struct profile *copy_tables(struct profile *profile, unsigned required_fl
     struct profile *copy = profile_create();
     if (!copy)
         return NULL;
-    REGISTRY_EACH (profile_parts, part) {
+    LIST_EACH_INDEXED (profile_parts, part) {
         for (const struct table_info *table = part->tables; table->name; table++) {
             if ((table->flags & (required_flags | refused_flags)) == required_flags &&
                 !copy_table(table, profile->states[part_index], copy->states[part_index])) {
@@ -138,7 +137,7 @@ struct profile *profile_fork(struct profile *parent)
         profile_destroy(child);
         return NULL;
     }
-    REGISTRY_EACH (profile_parts, part) {
+    LIST_EACH_INDEXED (profile_parts, part) {
         if (child && part->inherit)
             part->inherit(child, child->states[part_index], parent->states[part_index]);
     }
@@ -150,7 +149,7 @@ static void apply_to_parts(struct profile *profile, const struct event *event)
     process_count(profile->process, event);
     for (uint32_t parts = profile->kind_parts[event->kind]; parts; parts &= parts - 1) {
         int index = __builtin_ctz(parts);
-        REGISTRY_AT(profile_parts, index)->apply(profile, profile->states[index], event);
+        profile_parts[index]->apply(profile, profile->states[index], event);
     }
     if (profile->watcher.take)
         profile->watcher.take(profile->watcher.context, event, 1);
@@ -161,8 +160,8 @@ static void apply_events(struct profile *profile, const struct event *events, si
     for (size_t done = 0; done < count;) {
         int runner = profile->run_parts[events[done].kind] - 1;
         if (runner >= 0)
-            done += REGISTRY_AT(profile_parts, runner)
-                        ->apply_run(profile, profile->states[runner], events + done, count - done);
+            done += profile_parts[runner]->apply_run(profile, profile->states[runner],
+                                                     events + done, count - done);
         else
             apply_to_parts(profile, &events[done++]);
     }

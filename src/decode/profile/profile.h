@@ -11,7 +11,6 @@
 
 #include "common/array.h"
 #include "common/map.h"
-#include "common/registry.h"
 #include "common/workers.h"
 #include "decode/packed.h"
 
@@ -67,7 +66,8 @@ struct part {
     void (*deinit)(void *state);
 };
 
-REGISTRY_DECLARE(profile_parts, struct part);
+/* Listed in decode/parts.c, and ended by NULL. */
+extern const struct part *const profile_parts[];
 enum { PROFILE_MAX_PARTS = 32 };
 
 struct profile {
@@ -82,7 +82,7 @@ struct profile {
     struct calls *calls;
     struct sharing *sharing; /* NULL until a fork */
 
-    void *states[PROFILE_MAX_PARTS]; /* in the order of the registry */
+    void *states[PROFILE_MAX_PARTS]; /* in the order of profile_parts */
     uint32_t kind_parts[KIND_LIMIT]; /* a bit for each part that takes the kind */
     uint8_t run_parts[KIND_LIMIT];   /* the index of the part that takes it in runs, plus one */
 

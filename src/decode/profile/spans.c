@@ -70,7 +70,7 @@ static bool goes_ahead(const struct profile *profile, const struct event *event,
     if (ignores_heap(event->kind))
         return true;
     for (uint32_t parts = profile->kind_parts[event->kind]; parts; parts &= parts - 1) {
-        const struct part *part = REGISTRY_AT(profile_parts, __builtin_ctz(parts));
+        const struct part *part = profile_parts[__builtin_ctz(parts)];
         uint64_t start;
         if (part->goes_ahead && part->goes_ahead(profile, event, &start))
             return watch(watched, start);

@@ -144,4 +144,3 @@ static const struct table_info tables[] = {
 const struct part stacks_part = {sizeof(struct stacks), tables,          EVENT_MODULE,
                                  EVENT_SYMBOL,          .apply = apply,  .settle = settle,
                                  .inherit = inherit,    .deinit = deinit};
-REGISTER(profile_parts, stacks_part);

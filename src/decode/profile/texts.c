@@ -65,4 +65,3 @@ static const struct table_info tables[] = {
 };
 
 const struct part texts_part = {sizeof(struct texts), tables, .inherit = inherit, .deinit = deinit};
-REGISTER(profile_parts, texts_part);

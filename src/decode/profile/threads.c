@@ -31,4 +31,3 @@ static const struct table_info tables[] = {
 const struct part threads_part = {sizeof(struct threads), tables,
                                   EVENT_THREAD,           EVENT_THREAD_END,
                                   .apply = apply,         .keep_labels = keep_labels};
-REGISTER(profile_parts, threads_part);

@@ -6,6 +6,7 @@
 #define DECODE_QUERY_QUERY_H
 
 #include "common/error.h"
+#include "common/registry.h"
 #include "decode/names/names.h"
 
 enum { QUERY_DEFAULT_LIMIT = 20, QUERY_ALL_THREADS = -1 };
@@ -21,7 +22,7 @@ struct query {
     size_t limit, max_frames;
     const char *sort; /* NULL: each list's own order */
     int64_t thread;   /* a row of the threads table, or QUERY_ALL_THREADS */
-    bool traces;
+    bool traces, wrappers;
 
     bool out_of_memory; /* set by whoever runs short; the answer is then dropped */
 };

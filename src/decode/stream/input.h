@@ -3,6 +3,7 @@
 #define DECODE_STREAM_INPUT_H
 
 #include "common/error.h"
+#include "common/registry.h"
 #include "decode/profile/profile.h"
 
 struct input_request {

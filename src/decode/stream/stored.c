@@ -69,7 +69,7 @@ int stored_write(int fd, const char *summary, const struct profile *profile)
     struct table_writer writer = {.fd = fd, .sequence = 1};
     struct frame opening = {.kind = FRAME_SUMMARY, .size = (uint32_t)strlen(summary)};
     int rc = put_frame(&writer, &opening, summary);
-    REGISTRY_EACH (profile_parts, part) {
+    LIST_EACH_INDEXED (profile_parts, part) {
         for (const struct table_info *table = part->tables; rc == 0 && table->name; table++)
             rc = write_table(&writer, table, profile->states[part_index]);
     }
@@ -130,7 +130,7 @@ static int read_rows(const struct table_info *table, char *state, const struct a
 
 static int read_table(struct profile *profile, const struct frame *frame, const struct array *raw)
 {
-    REGISTRY_EACH (profile_parts, part) {
+    LIST_EACH_INDEXED (profile_parts, part) {
         for (const struct table_info *table = part->tables; table->name; table++) {
             if (table_key(table) == frame->first_time)
                 return read_rows(table, profile->states[part_index], raw, frame->stream);

@@ -35,7 +35,7 @@ struct sharing {
 static size_t list_tables(struct profile *profile, struct shared_table out[MAX_TABLES])
 {
     size_t count = 0;
-    REGISTRY_EACH (profile_parts, part) {
+    LIST_EACH_INDEXED (profile_parts, part) {
         for (const struct table_info *table = part->tables; table->name; table++) {
             if (!(table->flags & TABLE_SHARED))
                 continue;

@@ -364,4 +364,3 @@ const struct part locks_part = {sizeof(struct locks), tables,
                                 EVENT_THREAD,         EVENT_LOCKS_MISSED,
                                 .apply = apply,       .goes_ahead = lock_directory_knows,
                                 .settle = settle,     .deinit = deinit};
-REGISTER(profile_parts, locks_part);

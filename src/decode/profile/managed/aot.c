@@ -32,4 +32,3 @@ static const struct table_info tables[] = {
 
 const struct part aot_part = {sizeof(struct aot), tables,         EVENT_AOT_RECORD,
                               EVENT_AOT_RECORD,   .apply = apply, .deinit = deinit};
-REGISTER(profile_parts, aot_part);

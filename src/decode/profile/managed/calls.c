@@ -387,4 +387,3 @@ const struct part calls_part = {
     sizeof(struct calls),   tables,           EVENT_ENABLED,
     EVENT_THREAD_END,       .apply = apply,   .run_kinds = {EVENT_ENTER, EVENT_LEAVE},
     .apply_run = apply_run, .settle = settle, .deinit = deinit};
-REGISTER(profile_parts, calls_part);

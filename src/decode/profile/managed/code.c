@@ -97,4 +97,3 @@ static const struct table_info tables[] = {
 const struct part code_part = {sizeof(struct code), tables,         EVENT_JIT_METHOD,
                                EVENT_UNLOAD,        .apply = apply, .keep_labels = keep_labels,
                                .deinit = deinit};
-REGISTER(profile_parts, code_part);

@@ -70,4 +70,3 @@ static const struct table_info tables[] = {
 const struct part counters_part = {sizeof(struct counters), tables,
                                    EVENT_COUNTER,           EVENT_COUNTER_TEXT,
                                    .apply = apply,          .keep_labels = keep_labels};
-REGISTER(profile_parts, counters_part);

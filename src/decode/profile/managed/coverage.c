@@ -77,4 +77,3 @@ static const struct table_info tables[] = {
 const struct part coverage_part = {sizeof(struct coverage), tables,
                                    EVENT_SOURCE_METHOD,     EVENT_RUNS,
                                    .apply = apply,          .deinit = deinit};
-REGISTER(profile_parts, coverage_part);

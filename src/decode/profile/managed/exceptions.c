@@ -53,4 +53,3 @@ static const struct table_info tables[] = {
 
 const struct part exceptions_part = {
     sizeof(struct exceptions), tables, EVENT_THROW, EVENT_CLAUSE, .apply = apply, .deinit = deinit};
-REGISTER(profile_parts, exceptions_part);

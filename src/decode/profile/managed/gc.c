@@ -190,4 +190,3 @@ static const struct table_info tables[] = {
 
 const struct part gc_part = {sizeof(struct gc), tables,         EVENT_GC_PHASE,
                              EVENT_FINALIZE,    .apply = apply, .deinit = deinit};
-REGISTER(profile_parts, gc_part);

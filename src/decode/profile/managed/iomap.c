@@ -38,4 +38,3 @@ static const struct table_info tables[] = {
 
 const struct part iomap_part = {sizeof(struct iomap), tables,         EVENT_PATH_MISS,
                                 EVENT_PATH_MISS,      .apply = apply, .deinit = deinit};
-REGISTER(profile_parts, iomap_part);

@@ -22,9 +22,8 @@ static void deinit(void *state)
 
 static const struct table_info no_tables[] = {{0}};
 
-static const struct part loads_part = {sizeof(struct array), no_tables,      EVENT_MODULE_LOAD,
-                                       EVENT_MODULE_LOAD,    .apply = apply, .deinit = deinit};
-REGISTER(profile_parts, loads_part);
+const struct part loads_part = {sizeof(struct array), no_tables,      EVENT_MODULE_LOAD,
+                                EVENT_MODULE_LOAD,    .apply = apply, .deinit = deinit};
 
 bool loads_is_unloaded(const struct profile *profile, size_t index)
 {

@@ -311,4 +311,3 @@ const struct part objects_part = {
     .apply = apply,         .run_kinds = {EVENT_OBJECT, EVENT_GC_MOVE, EVENT_GC_PINNED},
     .apply_run = apply_run, .settle = settle,
     .deinit = deinit};
-REGISTER(profile_parts, objects_part);

@@ -440,4 +440,3 @@ const struct part allocs_part = {
     .apply_run = apply_run,
     .deinit = deinit,
 };
-REGISTER(profile_parts, allocs_part);

@@ -282,9 +282,7 @@ const struct part heapshots_part = {sizeof(struct heapshots), tables,
                                     EVENT_HEAPSHOT,           EVENT_HEAPSHOT,
                                     .apply = apply_native,    .keep_labels = keep_labels,
                                     .deinit = deinit};
-REGISTER(profile_parts, heapshots_part);
 
 /* A part takes one range of kinds, so these need a row of their own. */
-static const struct part scans_part = {1, (const struct table_info[]){{0}}, EVENT_SCAN_BEGIN,
-                                       EVENT_SUPPRESSION, .apply = apply_scan};
-REGISTER(profile_parts, scans_part);
+const struct part scans_part = {1, (const struct table_info[]){{0}}, EVENT_SCAN_BEGIN,
+                                EVENT_SUPPRESSION, .apply = apply_scan};

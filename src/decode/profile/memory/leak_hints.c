@@ -58,4 +58,3 @@ static const struct table_info tables[] = {
 
 const struct part leak_hints_part = {sizeof(struct leak_hints), tables, EVENT_CALLEE, EVENT_IGNORE,
                                      .apply = apply};
-REGISTER(profile_parts, leak_hints_part);

@@ -136,4 +136,3 @@ static const struct table_info tables[] = {
 const struct part mappings_part = {sizeof(struct mappings), tables,         EVENT_MAP,
                                    EVENT_UNMAP_FAILED,      .apply = apply, .inherit = inherit,
                                    .deinit = deinit};
-REGISTER(profile_parts, mappings_part);

@@ -110,7 +110,6 @@ static void deinit(void *state)
 }
 
 static const struct table_info no_tables[] = {{0}};
-static const struct part pools_part = {sizeof(struct pools), no_tables,      EVENT_POOL,
-                                       EVENT_POOL_RESET,     .apply = apply, .inherit = inherit,
-                                       .deinit = deinit};
-REGISTER(profile_parts, pools_part);
+const struct part pools_part = {sizeof(struct pools), no_tables,      EVENT_POOL,
+                                EVENT_POOL_RESET,     .apply = apply, .inherit = inherit,
+                                .deinit = deinit};

@@ -159,4 +159,3 @@ static const struct table_info tables[] = {
 
 const struct part resident_part = {sizeof(struct resident), tables,         EVENT_SURVEY,
                                    EVENT_ALLOCATOR,         .apply = apply, .deinit = deinit};
-REGISTER(profile_parts, resident_part);

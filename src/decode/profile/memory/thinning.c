@@ -64,5 +64,4 @@ static void apply(struct profile *profile, void *state, const struct event *even
 }
 
 static const struct table_info no_tables[] = {{0}};
-static const struct part thinning_part = {1, no_tables, EVENT_STALLED, EVENT_PICK, .apply = apply};
-REGISTER(profile_parts, thinning_part);
+const struct part thinning_part = {1, no_tables, EVENT_STALLED, EVENT_PICK, .apply = apply};

@@ -309,4 +309,3 @@ static const struct table_info tables[] = {
 const struct part timeline_part = {
     sizeof(struct timeline), tables,          EVENT_MEMORY, EVENT_MEMORY,
     .apply = note_rss,       .deinit = deinit};
-REGISTER(profile_parts, timeline_part);

@@ -6,7 +6,7 @@ struct unseen {
     uint64_t at_fork; /* what a child inherits */
 };
 
-static const struct part unseen_part;
+extern const struct part unseen_part;
 
 bool unseen_blocks_may_exist(const struct profile *profile)
 {
@@ -27,6 +27,5 @@ static const struct table_info tables[] = {
     {0},
 };
 
-static const struct part unseen_part = {sizeof(struct unseen), tables, EVENT_FORK, EVENT_FORK,
-                                        .apply = apply};
-REGISTER(profile_parts, unseen_part);
+const struct part unseen_part = {sizeof(struct unseen), tables, EVENT_FORK, EVENT_FORK,
+                                 .apply = apply};
