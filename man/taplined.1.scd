@@ -128,8 +128,8 @@ those of killed processes last.
 :  32
 :  The oldest is dropped
 
-Idle sessions and connections have no thread, except for HTTP connections. A
-request has one, and so 8 MiB of address space, until its reply has been sent.
+Idle sessions and connections have no thread. A request has one, and so 8 MiB of
+address space, while the daemon works on it.
 When the daemon is out of memory, it refuses new sessions and connections, and
 reports that do not fit in memory. If it cannot count a session's events, that
 session is marked incomplete.

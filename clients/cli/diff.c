@@ -53,9 +53,8 @@ static bool is_whole_run(const struct operand *operand)
 }
 
 static int judge(const struct invocation *call, const struct operand operands[DIFF_SIDES],
-                 const cJSON *answer, struct error *error)
+                 uint64_t allowed, const cJSON *answer, struct error *error)
 {
-    uint64_t allowed = json_u64(call->params, "fail_over", 0);
     int verdict = diff_gate_judge(answer, call->operands, allowed, error);
     struct diff_run runs[DIFF_SIDES];
     for (int side = 0; side < DIFF_SIDES; side++) {
@@ -74,14 +73,15 @@ static int diff(struct invocation *call, struct error *error)
 {
     struct operand operands[DIFF_SIDES] = {{.parts = shot_operand_split(call->operands[0])},
                                            {.parts = shot_operand_split(call->operands[1])}};
+    uint64_t allowed_bytes = json_u64(call->params, "fail_over", JSON_UNKNOWN);
     cJSON *answer = cJSON_CreateObject();
     int rc = compare(&operands[DIFF_BEFORE], &operands[DIFF_AFTER], call, error, answer);
     if (rc == 0) {
         char *text = cJSON_PrintUnformatted(answer);
         rc = text ? command_print(call, text, text_write_diff, error) : error_memory(error);
     }
-    if (rc == 0 && json_get(call->params, "fail_over"))
-        rc = judge(call, operands, answer, error);
+    if (rc == 0 && allowed_bytes != JSON_UNKNOWN)
+        rc = judge(call, operands, allowed_bytes, answer, error);
     for (int side = 0; side < DIFF_SIDES; side++) {
         profile_destroy(operands[side].profile);
         input_close(&operands[side].file.input);

@@ -17,15 +17,28 @@ OPTION(base, "export", "base", 0, OPTION_TEXT, "TARGET[:SHOT]", "Show the change
 OPTION(export_output, "export", "output", 'o', OPTION_TEXT, "FILE",
        "Write to this file, not to standard output");
 
-static int write_file(const struct export_format *format, struct export_input shown,
-                      struct export_input base, const cJSON *params, struct error *error)
+/* NULL if it was not given. */
+struct export_options {
+    const char *format, *metric, *base;
+    const char *output; /* "-" for standard output */
+};
+
+static struct export_options read_options(const cJSON *given)
+{
+    return (struct export_options){.format = json_text(given, "format", NULL),
+                                   .metric = json_text(given, "metric", NULL),
+                                   .base = json_text(given, "base", NULL),
+                                   .output = json_text(given, "output", "-")};
+}
+
+static int write_file(const struct export_request *request, const char *path, struct error *error)
 {
     struct new_file file;
-    int rc = new_file_open(&file, json_text(params, "output", "-"), error);
+    int rc = new_file_open(&file, path, error);
     if (rc < 0)
         return rc;
     struct scope unsaid;
-    rc = export_write(format, shown, base, params, file.stream, error, &unsaid);
+    rc = export_write(request, file.stream, error, &unsaid);
     int closed = new_file_close(&file, rc == 0, error);
     if (rc == 0 && closed == 0 && *unsaid.text)
         command_complain("note: %s", unsaid.text);
@@ -45,11 +58,11 @@ static void pass_on_warnings(const struct profile *profile)
 
 static int run_export(struct invocation *call, struct error *error)
 {
-    command_take_target(call);
     const cJSON *params = call->params;
-    const char *path = json_text(params, "output", "-");
+    struct export_options options = read_options(params);
+    const char *path = options.output;
     const struct export_format *format;
-    int rc = export_find(json_text(params, "format", NULL), path, error, &format);
+    int rc = export_find(options.format, path, error, &format);
     if (rc < 0)
         return rc;
     /* As when the name after -o was forgotten, and the TARGET has taken its place. */
@@ -59,18 +72,19 @@ static int run_export(struct invocation *call, struct error *error)
     if (format->flags & EXPORT_BINARY && strcmp(path, "-") == 0 && isatty(STDOUT_FILENO))
         return error_set(error, -EINVAL, "%s is not text; name a file with -o", format->name);
 
-    struct shot_operand target = shot_operand_split(json_text(params, "target", ""));
-    struct shot_operand earlier = shot_operand_split(json_text(params, "base", ""));
+    struct shot_operand target = shot_operand_split(call->operand_count ? call->operands[0] : "");
+    struct shot_operand earlier = shot_operand_split(options.base ?: "");
     struct profile *shown = NULL;
     struct profile *base = NULL;
     rc = fetch_profile(call->connect, *target.target ? target.target : NULL, params, error, &shown);
     /* Read once, as standard input has to be. */
     if (rc == 0 && *earlier.target && strcmp(earlier.target, target.target) != 0)
         rc = fetch_profile(call->connect, earlier.target, params, error, &base);
-    const struct profile *subtracted = base ? base : json_get(params, "base") ? shown : NULL;
+    const struct profile *subtracted = base ? base : options.base ? shown : NULL;
+    struct export_request request = {
+        format, options.metric, {shown, target.shot}, {subtracted, earlier.shot}, params};
     if (rc == 0)
-        rc = write_file(format, (struct export_input){shown, target.shot},
-                        (struct export_input){subtracted, earlier.shot}, params, error);
+        rc = write_file(&request, path, error);
     if (rc == 0)
         pass_on_warnings(shown);
     if (rc == 0 && base)

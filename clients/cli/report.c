@@ -17,7 +17,7 @@ OPTION(traces, "report heapshot diff", "traces", 0, OPTION_FLAG, NULL,
 OPTION(maxframes, "report heapshot diff", "maxframes", 0, OPTION_COUNT, "N",
        "Frames in each stack");
 OPTION(wrappers, "report heapshot diff why export", "wrappers", 0, OPTION_FLAG, NULL,
-       "Keep Mono's wrapper methods in stacks");
+       "Keep Mono's wrappers and libc's inner frames");
 OPTION(sort, "report diff", "sort", 0, OPTION_TEXT, "FIELD",
        "Rank by this field, such as live_bytes");
 OPTION(thread, "report export", "thread", 0, OPTION_TEXT, "ID",

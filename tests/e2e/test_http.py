@@ -4,6 +4,7 @@ import base64
 import contextlib
 import http.client
 import json
+import os
 import signal
 import socket
 import subprocess
@@ -25,12 +26,19 @@ def basic(password):
     return "Basic " + base64.b64encode(f"anyone:{password}".encode()).decode()
 
 
+def request_for(path):
+    return f"GET {path} HTTP/1.1\r\nHost: x\r\nAuthorization: Bearer {TOKEN}\r\n\r\n".encode()
+
+
+def connect(server):
+    host, port = server.address.split(":")
+    return socket.create_connection((host, int(port)), PATIENCE)
+
+
 def ask_for_cpu(server):
     """Returns the connection, with the request under way."""
-    host, port = server.address.split(":")
-    connection = socket.create_connection((host, int(port)), PATIENCE)
-    request = f"GET /debug/pprof/profile?seconds=600 HTTP/1.1\r\nHost: x\r\nAuthorization: Bearer {TOKEN}\r\n\r\n"
-    connection.sendall(request.encode())
+    connection = connect(server)
+    connection.sendall(request_for("/debug/pprof/profile?seconds=600"))
     return connection
 
 
@@ -126,6 +134,28 @@ def test_cpu_is_sampled_only_while_a_scraper_waits(tapline, server, puppet):
     assert samples_cpu(tapline)
 
 
+def test_a_scraper_that_leaves_with_a_second_request_unread_is_noticed(tapline, server, puppet):
+    tapline.puppet(puppet)
+    with ask_for_cpu(server) as connection:
+        wait_until(lambda: samples_cpu(tapline))
+        connection.sendall(request_for("/metrics"))
+        assert "tapline" in server.get("/metrics") and samples_cpu(tapline)
+    wait_until(lambda: not samples_cpu(tapline))
+
+
+def test_open_connections_and_waiting_scrapers_have_no_thread(tapline, puppet):
+    server = Server(tapline, "--workers", "2")
+    tapline.puppet(puppet)
+    with contextlib.ExitStack() as stack:
+        for _ in range(50):
+            stack.enter_context(ask_for_cpu(server))
+            idle = stack.enter_context(connect(server))
+            idle.sendall(request_for("/"))
+            assert idle.recv(12) == b"HTTP/1.1 200"
+        wait_until(lambda: samples_cpu(tapline) and len(os.listdir(f"/proc/{server.process.pid}/task")) < 10)
+    wait_until(lambda: not samples_cpu(tapline))
+
+
 def test_sigterm_stops_the_daemon_in_the_middle_of_a_request(tapline, server, puppet):
     program = tapline.puppet(puppet)
     program.do("hold 10 100")
@@ -149,12 +179,11 @@ def test_a_stop_switches_off_the_sampling_that_a_scraper_began_on_another_machin
 
 
 def test_sigterm_stops_the_daemon_while_requests_keep_coming(tapline):
-    request = f"GET /metrics?session=none HTTP/1.1\r\nHost: x\r\nAuthorization: Bearer {TOKEN}\r\n\r\n".encode()
+    request = request_for("/metrics?session=none")
     for _ in range(3):
         server = Server(tapline)
-        host, port = server.address.split(":")
         with contextlib.ExitStack() as stack:
-            scrapers = [stack.enter_context(socket.create_connection((host, int(port)), PATIENCE)) for _ in range(16)]
+            scrapers = [stack.enter_context(connect(server)) for _ in range(16)]
             server.process.send_signal(signal.SIGSTOP)
             for scraper in scrapers:
                 scraper.sendall(request * 200)

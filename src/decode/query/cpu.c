@@ -42,7 +42,7 @@ static void collect(const struct profile *profile, uint64_t unused, struct group
 {
     (void)unused;
     const struct cpu *cpu = profile_part(profile, &cpu_part);
-    bool keeps_stubs = !groups->query->names || json_flag(groups->query->params, "wrappers");
+    bool keeps_stubs = !groups->query->names || groups->query->wrappers;
     ARRAY_EACH (&cpu->rows, const struct cpu_row, row) {
         uint64_t stack = keeps_stubs ? row->stack : without_stubs(groups->query, row);
         groups_add(groups, &(struct sample){stack,

@@ -55,6 +55,7 @@ int query_set_params(struct query *query, const cJSON *params, struct error *err
     query->sort = json_text(params, "sort", NULL);
     query->thread = QUERY_ALL_THREADS;
     query->traces = json_flag(params, "traces");
+    query->wrappers = json_flag(params, "wrappers");
     query->out_of_memory = false;
     int rc = read_count(params, "limit", QUERY_DEFAULT_LIMIT, error, &query->limit);
     if (rc == 0)
@@ -71,7 +72,7 @@ int query_init(struct query *query, const struct profile *profile, const cJSON *
 {
     *query = (struct query){.profile = profile};
     int rc = query_set_params(query, params, error);
-    if (rc == 0 && managed_is_runtime(profile) && !json_flag(params, "wrappers") &&
+    if (rc == 0 && managed_is_runtime(profile) && !query->wrappers &&
         !(query->profile = query->view = unwrapped_create(profile)))
         rc = error_memory(error);
     if (rc == 0 && !(query->names = names_create(query->profile)))

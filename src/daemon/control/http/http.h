@@ -1,4 +1,4 @@
-/* What `taplined --http` serves. Each connection has a thread, which must not wait for the loop. */
+/* What `taplined --http` serves. A page is written on the pool, as a request's answer is. */
 #ifndef DAEMON_CONTROL_HTTP_HTTP_H
 #define DAEMON_CONTROL_HTTP_HTTP_H
 
@@ -13,12 +13,20 @@ struct http_request {
     struct daemon *daemon;
     struct MHD_Connection *connection;
     FILE *out; /* the body of the answer */
+
+    /*
+     * A page that covers a stretch of time sets these and returns 0. `finish` is called once that
+     * time has come, or earlier with `is_given_up` if the client leaves or the daemon stops.
+     */
+    int (*finish)(struct http_request *request, bool is_given_up, struct error *error);
+    uint64_t finish_ns;
+    void *state;
 };
 
 struct http_page {
     const char *path, *content_type;
     /* -EINVAL, -ENOENT and -ENODATA are the client's fault. */
-    int (*write)(const struct http_request *request, struct error *error);
+    int (*write)(struct http_request *request, struct error *error);
 };
 
 REGISTRY_DECLARE(http_pages, struct http_page);
@@ -33,8 +41,6 @@ const char *http_argument(const struct http_request *request, const char *name);
 const char *http_host(const struct http_request *request);
 /* The one that the argument "session" names as a TARGET would, for the caller to release. */
 int http_session(const struct http_request *request, struct error *error, struct session **out);
-/* False if the client left, or the daemon stops, before the time is over. */
-bool http_wait(const struct http_request *request, uint64_t duration_ns);
 
 extern const struct service http_service;
 

@@ -6,6 +6,7 @@
 #include "protocol/options.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
 
 enum { USUAL_CPU_SECONDS = 30, MAX_SECONDS = 600 };
 
@@ -53,21 +54,70 @@ static void return_cpu(struct session *session)
     pthread_mutex_unlock(&cpu_lock);
 }
 
-static int take_interval(const struct http_request *request, struct session *session,
-                         uint64_t duration_ns, struct error *error, struct profile *states[2])
+/* A profile of the time between two snapshots. */
+struct interval {
+    struct session *session;
+    const char *metric;
+    bool has_borrowed_cpu;
+    struct profile *first;
+};
+
+static void interval_destroy(struct interval *interval)
 {
-    int rc = session_snapshot(session, error, &states[1]);
-    if (rc == 0 && states[1]->process->row.state != STATE_RUNNING)
-        return error_set(error, -ESRCH, "s%" PRIu64 " has ended; seconds=0 gives all of it",
-                         session->id);
-    if (rc == 0 && !http_wait(request, duration_ns))
-        return error_set(error, -EIO, "the request was given up");
-    return rc < 0 ? rc : session_snapshot(session, error, &states[0]);
+    if (interval->has_borrowed_cpu)
+        return_cpu(interval->session);
+    session_release(interval->session);
+    profile_destroy(interval->first);
+    free(interval);
 }
 
-/* Gives the state to show, and for an interval the one before it. */
-static int take_states(const struct http_request *request, bool is_cpu, struct error *error,
-                       struct profile *states[2])
+/* What the session holds now, less `base` if that is not NULL. */
+static int write_snapshot(const struct http_request *request, struct session *session,
+                          const char *metric, const struct profile *base, struct error *error)
+{
+    struct profile *now = NULL;
+    int rc = session_snapshot(session, error, &now);
+    struct export_request export = {&pprof_scraped, metric, .shown.profile = now,
+                                    .base.profile = base};
+    rc = rc < 0 ? rc : export_write(&export, request->out, error, NULL);
+    profile_destroy(now);
+    return rc;
+}
+
+static int finish_interval(struct http_request *request, bool is_given_up, struct error *error)
+{
+    struct interval *interval = request->state;
+    int rc = is_given_up ? error_set(error, -EIO, "the request was given up")
+                         : write_snapshot(request, interval->session, interval->metric,
+                                          interval->first, error);
+    interval_destroy(interval);
+    return rc;
+}
+
+static int begin_interval(struct http_request *request, struct session *session, const char *metric,
+                          bool is_cpu, struct error *error)
+{
+    struct interval *interval = malloc(sizeof *interval);
+    if (!interval)
+        return error_memory(error);
+    int borrowed = is_cpu ? borrow_cpu(session, error) : 0;
+    *interval = (struct interval){session_retain(session), metric, borrowed > 0, NULL};
+    int rc = borrowed > 0 ? switch_cpu(session, ENABLED_ON, error) : borrowed;
+    rc = rc < 0 ? rc : session_snapshot(session, error, &interval->first);
+    if (rc == 0 && interval->first->process->row.state != STATE_RUNNING)
+        rc = error_set(error, -ESRCH, "s%" PRIu64 " has ended; seconds=0 gives all of it",
+                       session->id);
+    if (rc < 0) {
+        interval_destroy(interval);
+        return rc;
+    }
+    request->finish = finish_interval;
+    request->state = interval;
+    return 0;
+}
+
+static int write_profile(struct http_request *request, const char *metric, bool is_cpu,
+                         struct error *error)
 {
     const char *seconds = http_argument(request, "seconds");
     uint64_t duration_ns = is_cpu ? USUAL_CPU_SECONDS * NS_PER_S : 0;
@@ -78,50 +128,29 @@ static int take_states(const struct http_request *request, bool is_cpu, struct e
     int rc = http_session(request, error, &session);
     if (rc < 0)
         return rc;
-    int borrowed = is_cpu && duration_ns ? borrow_cpu(session, error) : 0;
-    rc = borrowed > 0 ? switch_cpu(session, ENABLED_ON, error) : borrowed;
-    if (rc == 0)
-        rc = duration_ns ? take_interval(request, session, duration_ns, error, states)
-                         : session_snapshot(session, error, &states[0]);
-    if (borrowed > 0)
-        return_cpu(session);
+    rc = duration_ns ? begin_interval(request, session, metric, is_cpu, error)
+                     : write_snapshot(request, session, metric, NULL, error);
+    request->finish_ns = clock_now_ns() + duration_ns;
     session_release(session);
     return rc;
 }
 
-static int write_profile(const struct http_request *request, const char *metric, bool is_cpu,
-                         struct error *error)
-{
-    struct profile *states[2] = {0};
-    cJSON *params = cJSON_CreateObject();
-    json_add_text(params, "metric", metric);
-    int rc = take_states(request, is_cpu, error, states);
-    if (rc == 0)
-        rc =
-            export_write(&pprof_scraped, (struct export_input){states[0], NULL},
-                         (struct export_input){states[1], NULL}, params, request->out, error, NULL);
-    cJSON_Delete(params);
-    profile_destroy(states[0]);
-    profile_destroy(states[1]);
-    return rc;
-}
-
-static int write_heap(const struct http_request *request, struct error *error)
+static int write_heap(struct http_request *request, struct error *error)
 {
     return write_profile(request, "alloc.live_bytes", false, error);
 }
 
-static int write_allocs(const struct http_request *request, struct error *error)
+static int write_allocs(struct http_request *request, struct error *error)
 {
     return write_profile(request, "alloc.bytes", false, error);
 }
 
-static int write_mutex(const struct http_request *request, struct error *error)
+static int write_mutex(struct http_request *request, struct error *error)
 {
     return write_profile(request, "locks.wait_ns", false, error);
 }
 
-static int write_cpu(const struct http_request *request, struct error *error)
+static int write_cpu(struct http_request *request, struct error *error)
 {
     return write_profile(request, "cpu.cpu_ns", true, error);
 }

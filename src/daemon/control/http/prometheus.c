@@ -161,7 +161,7 @@ static int write_one_session(const struct http_request *request, struct error *e
     return rc;
 }
 
-static int write_metrics(const struct http_request *request, struct error *error)
+static int write_metrics(struct http_request *request, struct error *error)
 {
     if (http_argument(request, "session"))
         return write_one_session(request, error);
@@ -185,7 +185,7 @@ static int write_metrics(const struct http_request *request, struct error *error
 }
 
 /* Scrapers turn a label __param_NAME into an argument, so their usual paths serve. */
-static int write_discovery(const struct http_request *request, struct error *error)
+static int write_discovery(struct http_request *request, struct error *error)
 {
     struct array readings = {0};
     read_sessions(request->daemon, false, &readings);

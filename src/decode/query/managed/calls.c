@@ -25,8 +25,7 @@ struct methods {
 static bool is_hidden(const struct query *query, const struct call_row *path)
 {
     const char *name = managed_method(query, path->location);
-    return managed_is_wrapper(name) && !managed_is_extern(name) &&
-           !json_flag(query->params, "wrappers");
+    return managed_is_wrapper(name) && !managed_is_extern(name) && !query->wrappers;
 }
 
 /* NULL at the root. A caller comes before its callees in the table. */

@@ -132,30 +132,36 @@ static struct scope find_unsaid(const struct export_format *format, const struct
     return scope;
 }
 
-int export_write(const struct export_format *format, struct export_input shown,
-                 struct export_input base, const cJSON *params, FILE *out, struct error *error,
-                 struct scope *unsaid)
+static int check_format(const struct export_request *request, struct error *error)
 {
-    const char *metric = json_text(params, "metric", NULL);
-    if ((base.profile || shown.shot) && !(format->flags & EXPORT_BASE))
+    const struct export_format *format = request->format;
+    if ((request->base.profile || request->shown.shot) && !(format->flags & EXPORT_BASE))
         return error_set(error, -EINVAL,
                          "%s shows a whole session; for a heapshot or a difference, try flamegraph",
                          format->name);
-    if (metric && !(format->flags & EXPORT_METRIC))
+    if (request->metric && !(format->flags & EXPORT_METRIC))
         return error_set(error, -EINVAL, "%s takes no --metric", format->name);
-
-    if (format->flags & EXPORT_ALL_TIME && shown.profile->process->range.is_set)
+    if (format->flags & EXPORT_ALL_TIME && request->shown.profile->process->range.is_set)
         return error_set(error, -EINVAL, "%s shows a whole session, so it takes no --time",
                          format->name);
+    return 0;
+}
 
+int export_write(const struct export_request *request, FILE *out, struct error *error,
+                 struct scope *unsaid)
+{
+    const struct export_format *format = request->format;
+    struct export_input shown = request->shown;
+    struct export_input base = request->base;
     struct query queries[2] = {0};
     struct export_job job = {
         out, {.query = &queries[0]}, {.query = base.profile ? &queries[1] : NULL}};
-    int rc = query_init(job.shown.query, shown.profile, params, error);
+    int rc = check_format(request, error);
+    rc = rc < 0 ? rc : query_init(job.shown.query, shown.profile, request->params, error);
     if (rc == 0 && base.profile)
-        rc = query_init(job.base.query, base.profile, params, error);
+        rc = query_init(job.base.query, base.profile, request->params, error);
     if (rc == 0 && format->flags & EXPORT_METRIC)
-        rc = choose(&job, metric, shown.shot, base.shot, error);
+        rc = choose(&job, request->metric, shown.shot, base.shot, error);
     rc = rc < 0 ? rc : format->write(&job, error);
     if (rc == 0 && unsaid)
         *unsaid = find_unsaid(format, &job);

@@ -53,12 +53,16 @@ struct export_input {
     const char *shot;
 };
 
-/*
- * The parameters are "metric" and those of any query. The base may have no profile. `unsaid` may be
- * NULL; else it gets the scope, if the format has no place for it.
- */
-int export_write(const struct export_format *format, struct export_input shown,
-                 struct export_input base, const cJSON *params, FILE *out, struct error *error,
+struct export_request {
+    const struct export_format *format;
+    const char *metric; /* NULL for the usual one */
+    struct export_input shown;
+    struct export_input base; /* to subtract; may have no profile */
+    const cJSON *params;      /* those that all queries take; may be NULL */
+};
+
+/* `unsaid` may be NULL; else it gets the scope, if the format has no place for it. */
+int export_write(const struct export_request *request, FILE *out, struct error *error,
                  struct scope *unsaid);
 
 /* Needs no names in the query, unless the source does. */
