@@ -3,9 +3,22 @@
 import os
 import subprocess
 
-from support import PATIENCE
+from support import PATIENCE, Puppet, await_input
 
 MONO = os.environ.get("TEST_MONO", "mono")
+
+
+class MonoPuppet(Puppet):
+    """After an answer, Mono still compiles, calls and allocates on its way to the next line. This waits for that."""
+
+    def __init__(self, process):
+        super().__init__(process)
+        await_input(self.pid)
+
+    def answer(self):
+        if pid := super().answer():
+            await_input(self.pid)
+        return pid
 
 
 def named(items, name):

@@ -18,6 +18,7 @@ TAPLINE = BUILD / "bin" / "tapline"
 TAPLINED = BUILD / "bin" / "taplined"
 AGENT = BUILD / "lib" / "tapline" / "libtapline-agent.so"
 PROGRAMS = ROOT / "tests" / "programs"
+SYS_READ = 0
 PATIENCE = int(os.environ.get("TEST_PATIENCE", 60))  # seconds; only a hang takes this long
 # On a busy machine, the daemon may be silent for longer than an agent would wait by default.
 DEBUG = f"patient,{os.environ.get('TEST_DEBUG', '')}"
@@ -36,6 +37,11 @@ def wait_until(condition):
         assert time.monotonic() < deadline, "the condition never held"
         time.sleep(0.01)
     return value
+
+
+def await_input(pid):
+    """Returns once the main thread is blocked in a read of its standard input."""
+    wait_until(lambda: Path(f"/proc/{pid}/syscall").read_text().startswith(f"{SYS_READ} 0x0 "))
 
 
 def free_port():

@@ -11,7 +11,7 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
-from support import PATIENCE, PROGRAMS, TAPLINE, Puppet, free_port, functions, total, wait_until
+from support import PATIENCE, PROGRAMS, TAPLINE, Puppet, await_input, free_port, functions, total, wait_until
 
 pytestmark = pytest.mark.daemon
 
@@ -47,7 +47,7 @@ def waiting(tapline, *command, options=()):
     """Returns the client, the program's pid and the address of a block that two variables keep."""
     process = tapline.spawn(TAPLINE, "run", "-q", *options, "--", *command, "wait")
     pid, address = process.stdout.readline().split()
-    wait_until(lambda: Path(f"/proc/{pid}/syscall").read_text().startswith("0 "))
+    await_input(pid)
     return process, pid, address
 
 
@@ -163,7 +163,7 @@ def test_an_image_is_scanned_unless_it_could_do_harm(tapline, build, lost, setti
     process = tapline.spawn(TAPLINE, "run", "-q", "--", *prefix, lost, "large", "keep", "lose", "wait")
     process.stdout.readline()
     pid = tapline.report("lost")["session"]["pid"]
-    wait_until(lambda: Path(f"/proc/{pid}/syscall").read_text().startswith("0 "))
+    await_input(pid)
     shot = shoot(tapline, pid)
     assert (shot["graph"], verdicts(shot), has_collected_an_image(pid)) == ("complete", LOST, GETS_AN_IMAGE[setting])
     assert Path(f"/proc/{pid}/task/{pid}/children").read_text() == ""

@@ -9,8 +9,8 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from mono_support import MONO, figures, in_shot, named
-from support import BUILD, DEBUG, PATIENCE, PROGRAMS, TAPLINE, Puppet, functions, total, wait_until
+from mono_support import MONO, MonoPuppet, figures, in_shot, named
+from support import BUILD, DEBUG, PATIENCE, PROGRAMS, TAPLINE, functions, total, wait_until
 
 pytestmark = pytest.mark.daemon
 
@@ -21,7 +21,7 @@ BY_HAND = {"LD_LIBRARY_PATH": str(BUILD / "lib")}
 @pytest.fixture
 def start(tapline, assembly):
     def start_puppet(*options, **more):
-        return Puppet(tapline.spawn(TAPLINE, "run", "-q", *options, "--", MONO, assembly("Puppet"), **more))
+        return MonoPuppet(tapline.spawn(TAPLINE, "run", "-q", *options, "--", MONO, assembly("Puppet"), **more))
 
     return start_puppet
 
@@ -278,7 +278,7 @@ def test_an_array_beyond_4_gib_has_its_size(tapline, assembly):
     ],
 )
 def test_a_parallel_collector_gives_way_to_one_that_can_be_followed(tapline, assembly, options, env, instead):
-    puppet = Puppet(tapline.spawn(TAPLINE, "run", "-q", "--", MONO, *options, assembly("Edges"), env=env))
+    puppet = MonoPuppet(tapline.spawn(TAPLINE, "run", "-q", "--", MONO, *options, assembly("Edges"), env=env))
     assert puppet.do("Forest")
     assert [(task / "comm").read_text() for task in Path(f"/proc/{puppet.pid}/task").iterdir()].count("SGen worker\n") <= 1
     assert puppet.finish() == 0
@@ -296,7 +296,7 @@ def test_a_class_that_stays_on_loses_no_event_to_a_switch(tapline, assembly):
 
 
 def test_attach_does_not_follow_a_parallel_collector(tapline, assembly):
-    puppet = Puppet(tapline.spawn(MONO, assembly("Edges"), env={"MONO_GC_PARAMS": "mode=throughput"}))
+    puppet = MonoPuppet(tapline.spawn(MONO, assembly("Edges"), env={"MONO_GC_PARAMS": "mode=throughput"}))
     tapline("attach", puppet.pid)
     assert puppet.do("Forest")
     report = tapline.report()
@@ -342,7 +342,7 @@ def test_a_wrong_schedule_is_refused(tapline, when):
 
 
 def test_attach_gives_all_but_allocations(tapline, assembly):
-    puppet = Puppet(tapline.spawn(MONO, assembly("Puppet")))
+    puppet = MonoPuppet(tapline.spawn(MONO, assembly("Puppet")))
     for round in 1, 2:
         puppet.do("keep 100")
         tapline("attach", "--enable", "+cpu", puppet.pid)

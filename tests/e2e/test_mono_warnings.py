@@ -7,8 +7,8 @@ import subprocess
 import sys
 
 import pytest
-from mono_support import MONO, log
-from support import TAPLINE, Puppet, wait_until
+from mono_support import MONO, MonoPuppet, log
+from support import TAPLINE, wait_until
 
 pytestmark = pytest.mark.daemon
 
@@ -48,7 +48,7 @@ def test_the_interpreter(tapline, assembly):
 
 
 def test_a_blocked_finalizer_and_a_kill(tapline, assembly):
-    puppet = Puppet(tapline.spawn(TAPLINE, "run", "-q", "--enable", "cpu,coverage", "--", MONO, assembly("Puppet")))
+    puppet = MonoPuppet(tapline.spawn(TAPLINE, "run", "-q", "--enable", "cpu,coverage", "--", MONO, assembly("Puppet")))
     puppet.do("block-finalizer")
     wait_until(lambda: "reads the counters of coverage, has been blocked" in warnings(tapline.report()))
     os.kill(puppet.pid, signal.SIGKILL)
@@ -57,7 +57,7 @@ def test_a_blocked_finalizer_and_a_kill(tapline, assembly):
 
 
 def test_clauses_are_unknown_after_an_attach(tapline, assembly):
-    puppet = Puppet(tapline.spawn(MONO, assembly("Puppet"), stderr=subprocess.DEVNULL))
+    puppet = MonoPuppet(tapline.spawn(MONO, assembly("Puppet"), stderr=subprocess.DEVNULL))
     tapline("attach", "--enable", "+calls", puppet.pid)
     report = tapline.report()
     assert report["exceptions"]["clauses"]["finally"] is None and "compiled while 'calls' was off" in warnings(report)

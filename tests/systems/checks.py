@@ -2,11 +2,9 @@
 
 from pathlib import Path
 
-from support import wait_until
+from support import await_input
 from test_attach import assert_work_is_counted
 from test_leaks import LOST, shoot, verdicts
-
-SYS_READ = 0
 
 
 def children_faults(pid):
@@ -15,7 +13,7 @@ def children_faults(pid):
 
 def heapshot(tapline, pid):
     """Of a program that waits for input. Also says whether it was scanned from an image."""
-    wait_until(lambda: Path(f"/proc/{pid}/syscall").read_text().startswith(f"{SYS_READ} 0x0 "))
+    await_input(pid)
     # The kernel adds up the page faults of the children that a process has collected.
     before = children_faults(pid)
     shot = shoot(tapline, pid)
