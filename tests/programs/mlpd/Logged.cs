@@ -83,9 +83,9 @@ static class Logged
         if (arguments[0] == "everything") {
             Everything();
         } else if (arguments[0] == "spin") {
-            var busy = new Thread(() => { for (int i = 0; i < 100; i++) Spin(i); }) { Name = "busy" };
-            busy.Start();
-            busy.Join();
+            // On the main thread: if Mono's sampler signals a new thread too early, it never samples it again.
+            for (int i = 0; i < 100; i++)
+                Spin(i);
         } else {
             Keep(700);
             GC.Collect();
