@@ -325,6 +325,10 @@ The agent does not finish a few rare calls:
   a stream, a read that has fewer bytes than *SO_RCVLOWAT*, and a read with
   *MSG_WAITALL* that also has *MSG_PEEK* or room for control messages.
 
+While *cpu* is on, a sample that falls due just as *io_uring_enter* begins to
+wait makes that call return early, as any signal would. It then fails with
+*EINTR*, or returns the number of requests that it has submitted.
+
 # JSON
 
 ```

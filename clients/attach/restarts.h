@@ -10,7 +10,8 @@
 struct restart {
     pid_t tid; /* 0 if no wait was restarted */
     struct sleep sleep;
-    bool is_unsafe; /* it cannot be borrowed in this wait */
+    uint64_t due_ns; /* if the thread is not asleep again by then, its wait has ended */
+    bool is_unsafe;  /* it cannot be borrowed in this wait */
 };
 
 /* Readies a tracee for tracee_seize. Returns the note on its wait, or NULL. */

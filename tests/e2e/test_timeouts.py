@@ -2,6 +2,7 @@
 
 import ctypes
 import errno
+import os
 import struct
 import subprocess
 from pathlib import Path
@@ -72,6 +73,19 @@ def test_a_sample_that_falls_due_during_a_stop(tapline, program):
     assert_alike(waits, alone)
 
 
+def test_a_sample_within_a_resumed_wait_for_io_uring(tapline, program):
+    """That call runs the kernel's CPU timers itself, so their signal can come before it sleeps."""
+    names = ["io_uring", "io_uring_submit"]
+    waits = Waits(tapline, TAPLINE, "run", "-q", "--enable", "+cpu", "--", program, LIMIT_MS, *names)
+    alone = Waits(tapline, program, LIMIT_MS, *names)
+    tapline("heapshot", waits.pid)
+    for task in Path(f"/proc/{waits.pid}/task").iterdir():
+        if task.name != str(waits.pid):
+            wait_until(lambda: state_of(task) == "S")
+            send_sample(waits.pid, int(task.name))
+    assert_alike(waits, alone)
+
+
 def test_attach_heapshot_and_detach(tapline, program):
     names = ["epoll_wait", "sigtimedwait", "recv", "accept", "terminal", "io_uring_submit", "select", "nanosleep"]
     singles = [Waits(tapline, program, LIMIT_MS, name) for name in names]
@@ -131,11 +145,19 @@ def test_a_thread_can_be_cancelled_in_its_wait(tapline, build):
 
 
 @pytest.mark.root
-def test_a_thread_whose_filters_are_read(tapline, build, program):
+@pytest.mark.parametrize("rivals", [0, 3], ids=["idle processor", "busy processor"])
+def test_a_thread_whose_filters_are_read(tapline, build, program, rivals):
     waits = Waits(tapline, build("confined.c"), "harmless", program, LIMIT_MS, "epoll_wait")
     alone = Waits(tapline, program, LIMIT_MS, "epoll_wait")
     waits.reach(STOP_AT_MS)
+    # A batch task that wakes has to wait for its turn, so it is slow to return to its call.
+    os.sched_setscheduler(waits.pid, os.SCHED_BATCH, os.sched_param(0))
+    busy = [tapline.spawn("sh", "-c", "while :; do :; done") for _ in range(rivals)]
+    for process in waits, *busy:
+        os.sched_setaffinity(process.pid, {max(os.sched_getaffinity(0))})
     tapline("attach", waits.pid)
+    for process in busy:
+        process.kill()
     tapline("detach", waits.pid)
     assert_alike(waits, alone)
 

@@ -3,6 +3,7 @@
 #include "agent/core/agent.h"
 #include "agent/core/syscall_x86_64.h"
 #include "common/kernel_action.h"
+#include "common/ptrace/continuation_x86_64.h"
 #include "common/sample_signal.h"
 
 #include <errno.h>
@@ -11,6 +12,7 @@
 #include <unistd.h>
 
 enum { HAS_RESTORER = 0x04000000, STACK_DISARMS = INT32_MIN, XSAVE_SOFTWARE_BYTES = 464 };
+enum { SYSCALL_LENGTH = 2 };
 
 INTERNAL void signal_return(void);
 
@@ -154,13 +156,29 @@ static _Noreturn void leave(ucontext_t *context)
                  &context->uc_sigmask);
 }
 
+extern INTERNAL const char continuation_code[];
+
+/*
+ * Other calls get a timer's signal only once they have ended. io_uring_enter runs the kernel's CPU
+ * timers itself, and then returns early. A continuation is told that a stop was the cause.
+ */
+static void resume_uring_wait(greg_t *all)
+{
+    struct continuation *call = (struct continuation *)all[REG_RSP];
+    if (all[REG_RIP] != (greg_t)continuation_code + CONTINUATION_WAITING ||
+        call->kind != CONTINUE_URING)
+        return;
+    call->result = all[REG_RAX];
+    all[REG_RIP] = (greg_t)continuation_code + CONTINUATION_LANDING - SYSCALL_LENGTH;
+}
+
 void signal_undo_interruption(ucontext_t *context)
 {
-    enum { SYSCALL_LENGTH = 2 };
     greg_t *all = context->uc_mcontext.gregs;
     uintptr_t rip = (uintptr_t)all[REG_RIP];
     if (rip >= (uintptr_t)signal_leave && rip < (uintptr_t)signal_leave_end)
         leave(context);
+    resume_uring_wait(all);
     uint32_t number;
     if (!sampling_read_note((uint64_t)all[REG_R11], &number))
         return;
