@@ -215,6 +215,15 @@ def test_busy_threads_notice_nothing(tapline, build, library, kinds):
     assert [session["state"] for session in tapline.sessions()] == ["detached"] * CYCLES
 
 
+def test_a_library_that_is_being_unloaded_is_not_read(tapline, build, library):
+    loaded_often = build("attach/unloader.c", "-shared", "-fPIC", "-DLIBRARY")
+    host = Host(tapline, build("attach/unloader.c", "-rdynamic"), library, loaded_often)
+    cycle(tapline, host.pid, 1)  # so that the library comes after the agent in the loader's list
+    assert host.do("") == "hiding"
+    cycle(tapline, host.pid, 20)
+    assert host.finish() == "all was well"
+
+
 SLEEPS = {
     "read": "1 ok 0",
     "poll": "1 ok 0",

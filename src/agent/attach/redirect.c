@@ -25,7 +25,6 @@ static struct hook hooks[MAX_HOOKS];
 static size_t hook_count;
 static uint64_t own_functions[ATTACH_MAX_OWN_FUNCTIONS];
 static size_t own_count;
-static const struct link_map *of_malloc; /* the module that the hook of malloc calls */
 
 /* One module as it is being rewritten. */
 struct pass {
@@ -96,7 +95,7 @@ static void add_entry_hooks(const struct link_map *module, bool with_standard)
 {
     if (agent_runtime == RUNTIME_NATIVE && !allocator_is_bypassed() && module != _r_debug.r_map &&
         module->l_ld != _DYNAMIC && module->l_addr != _r_debug.r_ldbase)
-        entry_points_find(module, with_standard && module != of_malloc, add_entry_hook);
+        entry_points_find(module, with_standard && module != allocator_module(), add_entry_hook);
 }
 
 static void add_all_entry_hooks(bool with_standard)
@@ -126,7 +125,6 @@ static void find(void)
                                              "realloc",        "memalign", "aligned_alloc",
                                              "posix_memalign", "valloc",   "pvalloc"};
     const struct link_map *own = dynsym_own_module();
-    of_malloc = dynsym_behind("malloc");
     if (dynsym_loaded_late())
         add_all_hooks(own);
     else if (dynsym_can_hook("malloc"))
@@ -168,7 +166,7 @@ static void rewrite_slot(void *context, uintptr_t address, const char *name, boo
     _Atomic uintptr_t *slot = (_Atomic uintptr_t *)address;
     uintptr_t old = address % sizeof *slot ? 0 : atomic_load(slot);
     const struct hook *hook = hook_of(pass, old, name);
-    if (hook && !(pass->to_hooks && is_stub(hook) && pass->patch.module == of_malloc))
+    if (hook && !(pass->to_hooks && is_stub(hook) && pass->patch.module == allocator_module()))
         patch_swap(&pass->patch, slot, old, replacement(pass, hook));
 }
 
@@ -191,7 +189,8 @@ static void bind_past_stub(void *context, uintptr_t address, const char *name, b
 static void bind_allocator(void)
 {
     struct patch patch;
-    if (!of_malloc || dynsym_in(of_malloc, GLIBC_LIBC_SYMBOL) || !patch_begin(&patch, of_malloc))
+    const struct link_map *module = allocator_module();
+    if (dynsym_in(module, GLIBC_LIBC_SYMBOL) || !patch_begin(&patch, module))
         return;
     patch_each_slot(&patch, bind_past_stub, &patch);
     patch_end(&patch);
@@ -396,7 +395,7 @@ static void start(void)
         return;
     if (agent_runtime == RUNTIME_NATIVE) {
         /* Either no dlopen will be heard of, or dlsym can reach the allocator's strdup without. */
-        if (!dynsym_can_hook("calloc") || entry_points_allocator(of_malloc))
+        if (!dynsym_can_hook("calloc") || entry_points_allocator(allocator_module()))
             add_remaining_hooks();
         add_all_entry_hooks(false);
         redirect_warn(rewrite_all(true));

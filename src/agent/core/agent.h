@@ -52,7 +52,10 @@ void agent_stop_parts(void);
 struct agent_part {
     /* First of all, and perhaps within the loader's first malloc: only dynsym_next is safe. */
     void (*find)(void);
-    /* Once a session is open, other than a forked child's: so again at each attach. */
+    /*
+     * Once a session is open, other than a forked child's: so again at each attach. Another thread
+     * may then be in dlclose, so a search through the modules needs optional_find_now.
+     */
     void (*start)(void);
     /* In a forked child, once it has a session of its own. */
     void (*forked)(void);

@@ -40,7 +40,7 @@ DEFINE_RELAY(realloc, (void *block, size_t size), (block, size))
 
 static void find(void)
 {
-    const struct link_map *next = dynsym_behind("malloc");
+    const struct link_map *next = allocator_module();
     disable_leak_check = dynsym_address(next, "__lsan_disable");
     enable_leak_check = dynsym_address(next, "__lsan_enable");
     if (!disable_leak_check || !enable_leak_check)

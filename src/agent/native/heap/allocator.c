@@ -12,6 +12,7 @@
 
 struct allocator allocator;
 
+static const struct link_map *module;
 static bool bypassed;
 static uintptr_t loader_start;
 static uintptr_t loader_size;
@@ -29,6 +30,7 @@ void allocator_find(void)
     FIND(posix_memalign);
     FIND(valloc);
     FIND(pvalloc);
+    module = dynsym_behind("malloc");
     bypassed = !dynsym_can_hook("malloc");
     loader_set_frees_are_seen(!dynsym_loaded_late() && dynsym_can_hook("free"));
 
@@ -37,6 +39,11 @@ void allocator_find(void)
         loader_start = (uintptr_t)loader.start;
         loader_size = (uintptr_t)loader.end - loader_start;
     }
+}
+
+const struct link_map *allocator_module(void)
+{
+    return module;
 }
 
 bool allocator_is_bypassed(void)

@@ -8,6 +8,8 @@
 #include "agent/native/heap/skipped.h"
 #include "agent/native/scan/scan.h"
 
+#include <link.h>
+
 struct allocator {
     void *(*malloc)(size_t size);
     void (*free)(void *block);
@@ -23,6 +25,8 @@ struct allocator {
 extern INTERNAL struct allocator allocator;
 
 void allocator_find(void);
+/* The module whose malloc the hook calls. */
+const struct link_map *allocator_module(void);
 /* Whether a module ahead of the agent has its own malloc, so that the hooks are not called. */
 bool allocator_is_bypassed(void);
 bool allocator_is_in_loader(const void *caller);

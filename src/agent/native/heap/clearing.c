@@ -1,6 +1,6 @@
 #include "agent/native/heap/clearing.h"
 
-#include "agent/core/modules/dynsym.h"
+#include "agent/native/heap/allocator.h"
 #include "agent/native/scan/scan.h"
 #include "common/glibc/libraries.h"
 #include "protocol/scan.h"
@@ -41,10 +41,9 @@ void clearing_clear(void *block, size_t kept, size_t size)
 
 static void start(void)
 {
-    const struct link_map *behind = dynsym_behind("malloc");
     clearing_is_on = scan_is_due_at_exit() && !(agent_settings.mode & MODE_SAMPLED) &&
-                     !agent_settings.attached && behind &&
-                     glibc_library_of(behind->l_name) == GLIBC_LIBC;
+                     !agent_settings.attached &&
+                     glibc_library_of(allocator_module()->l_name) == GLIBC_LIBC;
 }
 
 const struct agent_part clearing_part = {.start = start};

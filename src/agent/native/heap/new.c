@@ -24,7 +24,7 @@ static bool is_standard;
 
 static void find(void)
 {
-    const struct link_map *of_malloc = dynsym_behind("malloc");
+    const struct link_map *of_malloc = allocator_module();
     /* A sanitizer checks that each block is released in the way that it was obtained. */
     is_standard = !allocator_is_bypassed() &&
                   !dynsym_definer(_r_debug.r_map, "__sanitizer_print_stack_trace");

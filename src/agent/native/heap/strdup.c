@@ -12,8 +12,8 @@ static bool is_the_allocators;
 static void find(void)
 {
     const struct link_map *definer = dynsym_behind("strdup");
-    is_the_allocators = definer == dynsym_behind("malloc") &&
-                        !dynsym_in(definer, GLIBC_LIBC_SYMBOL) && !allocator_is_bypassed();
+    is_the_allocators = definer == allocator_module() && !dynsym_in(definer, GLIBC_LIBC_SYMBOL) &&
+                        !allocator_is_bypassed();
     real_strdup = dynsym_next("strdup");
     real_strndup = dynsym_next("strndup");
 }

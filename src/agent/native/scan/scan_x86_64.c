@@ -7,6 +7,7 @@
 #include "agent/core/stream/patience.h"
 #include "agent/core/threads/side_stack.h"
 #include "agent/core/threads/thread_pool.h"
+#include "agent/native/heap/allocator.h"
 #include "agent/native/heap/clearing.h"
 #include "agent/native/heap/entry_points.h"
 #include "agent/native/scan/scan_callbacks.h"
@@ -28,6 +29,7 @@ THREAD_LOCAL volatile bool scan_resizing;
 
 static uintptr_t exit_functions[3];
 static size_t tls_size, control_block_size;
+static bool has_other_allocator;
 
 static void find(void)
 {
@@ -40,6 +42,7 @@ static void find(void)
     if (get_tls_info)
         get_tls_info(&tls_size, &(size_t){0});
     control_block_size = glibc_check_control_block();
+    has_other_allocator = entry_points_allocator(allocator_module());
 }
 
 /* Lives for as long as the daemon shows signs of life, and holds none of the program's files. */
@@ -89,8 +92,6 @@ static size_t own_tls_size(void)
     return 0;
 }
 
-static bool has_other_allocator;
-
 static void prepare(void)
 {
     /* Volatile, or GCC 12 joins the stores into one that the assembler refuses for TLS. */
@@ -106,13 +107,6 @@ static void prepare(void)
     scan->own_tls_size = own_tls_size();
     scan->make_image = (uintptr_t)make_image;
     scan->has_other_allocator = has_other_allocator;
-}
-
-static void start(void)
-{
-    const struct link_map *behind = dynsym_behind("malloc");
-    has_other_allocator = behind && entry_points_allocator(behind);
-    prepare();
 }
 
 struct unwinding {
@@ -261,8 +255,11 @@ static void hold_if_wanted(void)
         hold_still(&(struct request){.name = scan->wanted_name});
 }
 
-const struct agent_part scan_part = {
-    .find = find, .start = start, .forked = prepare, .at_exit = at_exit, .attend = hold_if_wanted};
+const struct agent_part scan_part = {.find = find,
+                                     .start = prepare,
+                                     .forked = prepare,
+                                     .at_exit = at_exit,
+                                     .attend = hold_if_wanted};
 
 bool scan_now(const char *name, uintptr_t entry)
 {
