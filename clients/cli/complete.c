@@ -53,20 +53,16 @@ static void offer_sessions(const char *typed, const char *connect)
     client_close(&client);
 }
 
-static bool takes(const char *command, const struct option_info *option)
-{
-    return option->help &&
-           (option->commands[0] == '*' || options_list_has(option->commands, command));
-}
-
 /* The option that `word` is, if the next word is its value. */
 static const struct option_info *awaiting_value(const char *command, const char *word)
 {
-    REGISTRY_EACH (option_table, option) {
+    const struct option_info *options[OPTIONS_MAX];
+    for (size_t i = 0, count = options_of(command, options); i < count; i++) {
+        const struct option_info *option = options[i];
         bool is_named =
             word[0] == '-' && (word[1] == '-' ? strcmp(word + 2, option->name) == 0
                                               : word[1] && word[1] == option->letter && !word[2]);
-        if (is_named && takes(command, option) && option->type != OPTION_FLAG &&
+        if (is_named && option->help && option->type != OPTION_FLAG &&
             option->type != OPTION_OPTIONAL_TEXT)
             return option;
     }
@@ -94,10 +90,12 @@ static void complete_value(const struct option_info *option, const char *typed, 
 static void complete_option(const char *command, const char *typed)
 {
     puts("nothing");
-    REGISTRY_EACH (option_table, option) {
+    const struct option_info *options[OPTIONS_MAX];
+    for (size_t i = 0, count = options_of(command, options); i < count; i++) {
+        const struct option_info *option = options[i];
         char word[64];
         snprintf(word, sizeof word, "--%s", option->name);
-        if (takes(command, option))
+        if (option->help)
             offer(typed, word, option->help);
     }
 }

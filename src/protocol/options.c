@@ -6,7 +6,7 @@
 #include <string.h>
 #include <strings.h>
 
-enum { MAX_OPTIONS = 64, FIRST_LONG_ONLY = 256, HELP_COLUMN = 28 };
+enum { FIRST_LONG_ONLY = 256, HELP_COLUMN = 28 };
 
 struct suffix {
     const char *text;
@@ -68,11 +68,11 @@ static int by_name(const void *a, const void *b)
                   (*(const struct option_info *const *)b)->name);
 }
 
-static size_t options_of(const char *command, const struct option_info *out[MAX_OPTIONS])
+size_t options_of(const char *command, const struct option_info *out[OPTIONS_MAX])
 {
     size_t count = 0;
     REGISTRY_EACH (option_table, option) {
-        if (count < MAX_OPTIONS &&
+        if (count < OPTIONS_MAX &&
             (option->commands[0] == '*' || options_list_has(option->commands, command)))
             out[count++] = option;
     }
@@ -132,10 +132,10 @@ static int store(const struct option_info *option, const char *text, struct erro
 int options_parse(const char *command, int argc, char **argv, bool stop_at_operand,
                   struct error *error, cJSON *out)
 {
-    const struct option_info *options[MAX_OPTIONS];
+    const struct option_info *options[OPTIONS_MAX];
     size_t count = options_of(command, options);
-    struct option longs[MAX_OPTIONS + 1] = {0};
-    char shorts[2 * MAX_OPTIONS + 3] = "";
+    struct option longs[OPTIONS_MAX + 1] = {0};
+    char shorts[2 * OPTIONS_MAX + 3] = "";
     char *next_short = stpcpy(shorts, stop_at_operand ? "+:" : ":");
     for (size_t i = 0; i < count; i++) {
         int argument = options[i]->type == OPTION_FLAG            ? no_argument
@@ -170,7 +170,7 @@ int options_parse(const char *command, int argc, char **argv, bool stop_at_opera
 
 void options_write_help(FILE *out, const char *command)
 {
-    const struct option_info *options[MAX_OPTIONS];
+    const struct option_info *options[OPTIONS_MAX];
     size_t count = options_of(command, options);
     for (size_t i = 0; i < count; i++) {
         const struct option_info *option = options[i];

@@ -38,6 +38,10 @@ REGISTRY_DECLARE(option_table, struct option_info);
     static const struct option_info symbol##_option = {__VA_ARGS__};                               \
     REGISTER(option_table, symbol##_option)
 
+enum { OPTIONS_MAX = 64 };
+
+/* The options that a command takes, sorted by name. Returns their number. */
+size_t options_of(const char *command, const struct option_info *out[OPTIONS_MAX]);
 /*
  * Returns the index of the first operand; options are moved before it. With `stop_at_operand`,
  * whatever follows that one is left alone.
