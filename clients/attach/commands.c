@@ -15,7 +15,7 @@
 #include <stdlib.h>
 
 OPTION(trust_seccomp, "attach detach", "trust-seccomp", 0, OPTION_FLAG, NULL,
-       "Go ahead though a seccomp filter might kill it");
+       "Do not check the process's seccomp filters");
 
 static volatile sig_atomic_t interrupted;
 
@@ -243,4 +243,4 @@ static int attach(struct invocation *call, struct error *error)
 const struct command attach_command = {
     "attach", "PID", 1, 1, "Start profiling a running process", .run = attach};
 const struct command detach_command = {
-    "detach", "[TARGET]", 0, 1, "Stop, and leave the process as it was", .run = detach};
+    "detach", "[TARGET]", 0, 1, "Stop profiling an attached process", .run = detach};

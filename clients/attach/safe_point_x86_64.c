@@ -21,7 +21,7 @@ static const char *const locking_functions[] = {GLIBC_LOCKING_FUNCTIONS};
 _Static_assert(ARRAY_SIZE(locking_functions) == SAFE_POINT_FUNCTIONS, "one symbol for each");
 
 /* What a walk up the stack has found. */
-struct survey {
+struct findings {
     const struct safe_points *points;
     size_t depth;
     const char *obstacle;
@@ -54,53 +54,53 @@ static bool is_libc(const struct host *host, const struct image *image)
     return image == host->libc || image == host->threads;
 }
 
-static void survey_frame(const struct safe_points *points, const struct image *image, uint64_t pc,
-                         struct survey *survey)
+static void judge_frame(const struct safe_points *points, const struct image *image, uint64_t pc,
+                        struct findings *findings)
 {
     const struct host *host = points->host;
     if (image == host->loader) {
-        survey->obstacle = "in the dynamic loader";
+        findings->obstacle = "in the dynamic loader";
     } else if (is_libc(host, image)) {
-        survey->in_mutex_lock |= is_within(&points->mutex_lock, pc);
+        findings->in_mutex_lock |= is_within(&points->mutex_lock, pc);
         for (size_t i = 0; i < SAFE_POINT_FUNCTIONS; i++) {
             if (is_within(&points->locking[i], pc))
-                survey->obstacle = "in the allocator, or in fork or exit";
+                findings->obstacle = "in the allocator, or in fork or exit";
         }
     } else if (image == points->agent) {
-        survey->in_agent = true;
+        findings->in_agent = true;
     } else if (image->has_malloc && (image->inode == host->program_inode || image->is_sanitizer)) {
         /* A sanitizer stands between the program and most of libc, so every wait is inside it. */
-        survey->has_own_malloc = true;
+        findings->has_own_malloc = true;
     } else if (image->has_malloc) {
-        survey->obstacle = "in the allocator";
+        findings->obstacle = "in the allocator";
     }
 }
 
 static struct unwind_rule visit(void *context, uint64_t pc)
 {
-    struct survey *survey = context;
-    struct host *host = survey->points->host;
+    struct findings *findings = context;
+    struct host *host = findings->points->host;
     struct image *image = host_image_at(host, pc);
-    size_t depth = survey->depth++;
+    size_t depth = findings->depth++;
     /* Code outside any module is generated, and no allocator calls that. */
     if (!image || depth == MAX_DEPTH)
         return (struct unwind_rule){.kind = UNWIND_END};
-    survey_frame(survey->points, image, pc, survey);
-    survey->libc_frames += is_libc(host, image) && survey->libc_frames == depth;
+    judge_frame(findings->points, image, pc, findings);
+    findings->libc_frames += is_libc(host, image) && findings->libc_frames == depth;
     struct unwind_rule rule = image_rule(image, pc);
-    survey->is_leaf |= !depth && rule.kind == UNWIND_FROM_SP && rule.cfa_offset == sizeof pc;
+    findings->is_leaf |= !depth && rule.kind == UNWIND_FROM_SP && rule.cfa_offset == sizeof pc;
     if (rule.kind == UNWIND_SIGNAL)
-        survey->obstacle = "in a signal handler";
+        findings->obstacle = "in a signal handler";
     else if (rule.kind >= UNWIND_END && is_libc(host, image) && !depth)
-        survey->obstacle = "in libc";
-    return survey->obstacle ? (struct unwind_rule){.kind = UNWIND_END} : rule;
+        findings->obstacle = "in libc";
+    return findings->obstacle ? (struct unwind_rule){.kind = UNWIND_END} : rule;
 }
 
 static uint64_t load(void *context, uint64_t address)
 {
-    const struct survey *survey = context;
+    const struct findings *findings = context;
     uint64_t value;
-    return remote_read(survey->points->host->alive, address, &value, sizeof value) ? value : 0;
+    return remote_read(findings->points->host->alive, address, &value, sizeof value) ? value : 0;
 }
 
 /* A fiber's stack may be a small part of some heap, where a signal frame would hit a neighbour. */
@@ -139,28 +139,29 @@ const char *safe_point_obstacle(const struct safe_points *points, const struct t
     const struct user_regs_struct *registers = &tracee->registers;
     if (!has_whole_stack(points->host, tracee))
         return "on a stack that has no guard, or no room";
-    struct survey survey = {.points = points};
+    struct findings findings = {.points = points};
     unwind_interrupted(
-        &(struct unwind_target){visit, load, NULL, &survey},
+        &(struct unwind_target){visit, load, NULL, &findings},
         (struct unwind_registers){registers->rip, registers->rsp, registers->rbp, registers->r10});
-    if (survey.obstacle)
-        return survey.obstacle;
+    if (findings.obstacle)
+        return findings.obstacle;
     /* One that gcc links statically exports no name but those of libc. */
-    if (survey.has_own_malloc && may_be_sanitizers_own(points->host, tracee->tid))
+    if (findings.has_own_malloc && may_be_sanitizers_own(points->host, tracee->tid))
         return "perhaps its allocator's or sanitizer's own thread";
     if (loader_locks_held_by(points->host, tracee->tid))
         return "in the dynamic loader";
 
     bool is_blocked = tracee_is_blocked(tracee) || tracee->is_unfinished;
-    if (survey.has_own_malloc && (!is_blocked || waits_for_lock(registers)))
+    if (findings.has_own_malloc && (!is_blocked || waits_for_lock(registers)))
         return "busy in the program, which has its own allocator";
     if (is_blocked)
-        return waits_for_lock(registers) && survey.libc_frames > 1 && !survey.in_mutex_lock
+        return waits_for_lock(registers) && findings.libc_frames > 1 && !findings.in_mutex_lock
                    ? "waiting for one of libc's locks"
                    : NULL;
-    if (survey.in_agent && host_image_at(points->host, registers->rip) == points->agent)
+    if (findings.in_agent && host_image_at(points->host, registers->rip) == points->agent)
         return "in Tapline's agent";
     /* The likes of memcpy, and a system call that the program made itself. */
-    bool is_plain = survey.libc_frames == 1 && (survey.is_leaf || (long)registers->orig_rax >= 0);
-    return survey.libc_frames && !is_plain ? "in libc" : NULL;
+    bool is_plain =
+        findings.libc_frames == 1 && (findings.is_leaf || (long)registers->orig_rax >= 0);
+    return findings.libc_frames && !is_plain ? "in libc" : NULL;
 }

@@ -11,7 +11,7 @@
 #include "decode/report/text/diff.h"
 
 OPTION(fail_over, "diff", "fail-over", 0, OPTION_SIZE, "BYTES",
-       "Exit with 23 if the heap grew by more");
+       "Exit with 23 if the heap grew by over BYTES");
 
 struct operand {
     struct shot_operand parts;

@@ -11,9 +11,10 @@
 #include <unistd.h>
 
 OPTION(format, "export", "format", 'f', OPTION_TEXT, "FORMAT",
-       "Such as pprof, flamegraph or html; else by FILE's name");
+       "Such as pprof or html, if FILE's name does not say");
 OPTION(metric, "export", "metric", 0, OPTION_TEXT, "FIELD", "What to show, such as live_bytes");
-OPTION(base, "export", "base", 0, OPTION_TEXT, "TARGET[:SHOT]", "Show the change since this one");
+OPTION(base, "export", "base", 0, OPTION_TEXT, "TARGET[:SHOT]",
+       "Show the change since this session or heapshot");
 OPTION(export_output, "export", "output", 'o', OPTION_TEXT, "FILE",
        "Write to this file, not to standard output");
 
@@ -37,11 +38,11 @@ static int write_file(const struct export_request *request, const char *path, st
     int rc = new_file_open(&file, path, error);
     if (rc < 0)
         return rc;
-    struct scope unsaid;
-    rc = export_write(request, file.stream, error, &unsaid);
+    struct scope omitted;
+    rc = export_write(request, file.stream, error, &omitted);
     int closed = new_file_close(&file, rc == 0, error);
-    if (rc == 0 && closed == 0 && *unsaid.text)
-        command_complain("note: %s", unsaid.text);
+    if (rc == 0 && closed == 0 && *omitted.text)
+        command_complain("note: %s", omitted.text);
     return rc < 0 ? rc : closed;
 }
 

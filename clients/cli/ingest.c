@@ -65,4 +65,5 @@ static int ingest(struct invocation *call, struct error *error)
 }
 
 const struct command ingest_command = {
-    "ingest", "[FILE]", 0, 1, "Make a session of the output of Mono's log profiler", .run = ingest};
+    "ingest",     "[FILE]", 0, 1, "Make a session from the output of Mono's log profiler",
+    .run = ingest};

@@ -1,23 +1,24 @@
 #include "clients/cli/launch_options.h"
 
-OPTION(no_children, "run", "no-children", 0, OPTION_FLAG, NULL, "Leave its descendants alone");
+OPTION(no_children, "run", "no-children", 0, OPTION_FLAG, NULL,
+       "Do not profile the command's descendants");
 OPTION(enable, "run attach", "enable", 0, OPTION_TEXT, "LIST",
-       "Classes to record; +NAME adds to the default");
+       "Classes of events to record, such as alloc or +cpu");
 OPTION(paused, "run attach", "paused", 0, OPTION_FLAG, NULL,
        "Record nothing until 'tapline enable'");
 OPTION(sample, "run attach", "sample", 0, OPTION_SIZE, "BYTES",
-       "Estimate, from one allocation in so many bytes");
+       "Record one allocation per BYTES, and estimate");
 OPTION(max_stall, "run attach", "max-stall", 0, OPTION_COUNT, "MS",
-       "How long to wait for a silent daemon");
+       "Stop waiting for a silent daemon after this long");
 OPTION(max_stall_share, "run attach", "max-stall-share", 0, OPTION_SHARE, "PERCENT",
-       "Sample once waiting for the daemon takes more of the time");
+       "Sample if waits for the daemon exceed this share");
 OPTION(output, "run attach", "output", 'o', OPTION_TEXT, "FILE",
-       "Record the stream; %p is the pid");
+       "Record all events in FILE; %p stands for the pid");
 OPTION(max_size, "run attach", "max-size", 0, OPTION_SIZE, "BYTES",
        "Stop the recording at this size");
 OPTION(force, "run attach", "force", 0, OPTION_FLAG, NULL, "Replace an existing recording");
 OPTION(cpu_rate, "run attach", "cpu-rate", 0, OPTION_COUNT, "HZ",
-       "Sample the CPU so often a second (100)");
+       "CPU samples a second; 100 by default");
 OPTION(wall, "run attach", "wall", 0, OPTION_FLAG, NULL,
        "Sample threads while they are blocked too");
 OPTION(heapshot, "run attach", "heapshot", 0, OPTION_TEXT, "WHEN",
@@ -31,16 +32,16 @@ OPTION(heapshot_every, "run attach", "heapshot-every", 0, OPTION_SECONDS, "SECON
 OPTION(heapshot_at_rss, "run attach", "heapshot-at-rss", 0, OPTION_SIZE, "BYTES",
        "Take a heapshot when the RSS reaches this");
 OPTION(fail_on_leak, "run", "fail-on-leak", 0, OPTION_OPTIONAL_TEXT, "GLOB",
-       "Exit with 23 if a process (with such a name) leaked");
+       "Exit with 23 if a process (matching GLOB) leaked");
 OPTION(leaks, "run", "leaks", 0, OPTION_FLAG, NULL,
        "Look for leaks as each process exits, even with -q");
 OPTION(max_peak, "run", "max-peak", 0, OPTION_SIZE, "BYTES",
-       "Exit with 23 if a process's heap ever held more");
+       "Exit with 23 if a process's heap ever exceeded BYTES");
 OPTION(suppressions, "run attach", "suppressions", 0, OPTION_TEXTS, "FILE",
        "Known leaks, in LeakSanitizer's or Valgrind's format");
 OPTION(quiet, "run attach", "quiet", 'q', OPTION_FLAG, NULL, "Print no summary");
 OPTION(summary, "run attach", "summary", 0, OPTION_TEXT, "FILE", "Write the run's reports as JSON");
-OPTION(top, "run", "top", 0, OPTION_FLAG, NULL, "Open the dashboard on it");
+OPTION(top, "run", "top", 0, OPTION_FLAG, NULL, "Watch the program in the live dashboard");
 OPTION(duration, "attach", "duration", 0, OPTION_SECONDS, "SECONDS",
        "Detach after this long, and print the summary");
 

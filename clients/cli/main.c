@@ -20,6 +20,7 @@ static void write_overview(FILE *out)
             fprintf(out, "  %-14s%s\n", command->name, command->summary);
     }
     fputs("\nA TARGET is a session id (s3), a pid, a program's name or a recording.\n"
+          "A SHOT is the id or name of a heapshot, which is a snapshot of the heap.\n"
           "'tapline COMMAND --help' lists a command's options; see also tapline(1).\n",
           out);
 }

@@ -13,7 +13,7 @@ OPTION(reports, "report", "reports", 0, OPTION_TEXT, "LIST",
 OPTION(limit, "report heapshot diff why", "limit", 0, OPTION_COUNT, "N",
        "Rows in each list; 0 for all");
 OPTION(traces, "report heapshot diff", "traces", 0, OPTION_FLAG, NULL,
-       "Show each row's heaviest stack");
+       "Show the stack that contributes most to each row");
 OPTION(maxframes, "report heapshot diff", "maxframes", 0, OPTION_COUNT, "N",
        "Frames in each stack");
 OPTION(wrappers, "report heapshot diff why export", "wrappers", 0, OPTION_FLAG, NULL,

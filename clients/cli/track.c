@@ -5,9 +5,9 @@
 #include "protocol/options.h"
 
 OPTION(track, "report", "track", 0, OPTION_TEXTS, "ADDR,...",
-       "The lives of the objects at these addresses");
+       "Show the history of the objects at these addresses");
 OPTION(find, "report", "find", 0, OPTION_TEXTS, "WHAT",
-       "The lives of objects by S:MINSIZE or T:NAMEPART");
+       "Show the history of objects: S:MINSIZE or T:NAMEPART");
 
 bool track_is_wanted(const cJSON *params)
 {

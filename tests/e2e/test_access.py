@@ -9,7 +9,7 @@ from support import AGENT, NOBODY, PROGRAMS, site, wait_until
 pytestmark = [pytest.mark.daemon, pytest.mark.root]
 
 
-def test_a_stranger_is_refused_even_where_the_socket_is_open(tapline, guest):
+def test_another_user_is_refused_even_where_the_socket_is_open(tapline, guest):
     shared = tapline.folder / "shared.sock"
     tapline.start_daemon("--listen", f"unix:{shared}", "--allow-user", "1")
     assert "Permission denied" in guest("tapline", "ps", TAPLINE_CONNECT=f"unix:{tapline.folder}/tapline/control.sock").stderr
