@@ -12,10 +12,10 @@ tapline-attach - profile a process that is already running
 # DESCRIPTION
 
 *attach* loads Tapline's agent into a process that was started with no
-preparation, and returns once its events flow. Each attach is a new session,
-which works with *report*, *top* and the other commands of *tapline*(1) like any
-other session. Its figures are _since attach_: blocks that were allocated
-earlier are not counted, and their frees are ignored.
+preparation, and returns once the daemon receives the process's events. Each
+attach is a new session, which works with *report*, *top* and the other commands
+of *tapline*(1) like any other session. Its figures are _since attach_: blocks
+that were allocated earlier are not counted, and their frees are ignored.
 
 *detach* ends the session, makes the process call the original functions again,
 and frees the agent's buffers. The session is kept, in the state _detached_. A
@@ -63,10 +63,11 @@ With *--json*, both commands print *{"session":* _SESSION_*}*, except that
 # HOW IT WORKS
 
 *attach* stops one thread with *ptrace*(2) and unwinds its stack, to see whether
-the thread is at a _safe point_. It is not if it is in the allocator, the
-dynamic loader, *fork*, *exit*, a signal handler, a long write, or any other
-part of libc that might hold one of their locks. *attach* then releases that
-thread at once and tries another. All other threads keep running.
+the thread is at a _safe point_, where it can load a library. A thread is not at
+a safe point while it is in the allocator, the dynamic loader, *fork*, *exit*, a
+signal handler or a long write. The same goes for any other part of libc that
+might hold a lock that the loading needs. *attach* releases such a thread at
+once and tries another. All other threads keep running.
 
 A thread at a safe point loads the agent from memory, on a stack that Tapline
 provides and with its signals blocked. Its registers are saved in a signal
@@ -76,11 +77,11 @@ restored. If the thread was blocked in a system call, that call goes on. A timed
 wait ends when it would have: see WAITS in *tapline-leaks*(7).
 
 The _tracer_, the process that calls *ptrace*(2), is a child of *tapline*. It
-finishes its work even if *tapline* is stopped or killed. Where Yama lets only
-ancestors trace a process, *tapline* itself is the tracer. A tracer that is
-stopped is killed after a second, which releases the thread. The tracer changes
-its cgroup as the daemon's tracer does: see IF THE DAEMON FAILS in
-*tapline-leaks*(7).
+finishes its work even if *tapline* is stopped or killed. Where the Yama
+security module lets only ancestors trace a process, *tapline* itself is the
+tracer. A tracer that is stopped is killed after a second, which releases the
+thread. The tracer changes its cgroup as the daemon's tracer does: see IF THE
+DAEMON FAILS in *tapline-leaks*(7).
 
 The agent rewrites the address slots through which each module calls a hooked
 function. It also rewrites the symbol that defines the function, so that the
@@ -105,25 +106,25 @@ In each of these cases, *attach* leaves the process as it was and exits with 1.
 :  Build it dynamically linked, for x86-64 and glibc 2.31 or later
 |  A glibc older than Tapline was built for
 :  Use the release tarball
-|  Its file size limit is below the size of the agent
+|  The process's file size limit is below the size of the agent
 :  Raise it with *prlimit*(1)
 |  A seccomp filter might kill it
 :  *--trust-seccomp*, if you know that it will not
-|  No safe point in 3 s, or 12 s if it is busy
+|  No safe point in 3 s, or in 12 s if the process is busy
 :  Try again, or *tapline run*
 |  Under 512 bytes of static TLS left, or a shadow stack
 :  *tapline run*
 
 Only root can read a process's seccomp filters, and only if *tapline* is not
-under a filter itself. *attach* accepts the filters if none of the agent's
-system calls, with any arguments, can end in a kill, a trap or a wait for a
+under a filter itself. *attach* accepts the filters if they cannot answer any of
+the agent's system calls, with any arguments, by a kill, a trap or a wait for a
 supervisor. It also accepts a process that has as many filters as *tapline* and
-is in the same mount namespace. It assumes that both got the same filters from
-their container.
+is in the same mount namespace, on the assumption that both got the same filters
+from their container.
 
 If *detach* is refused for one of these causes, recording still stops. The
 program's calls then pass through the idle agent until a later *detach*
-succeeds. They also pass through the idle agent after the daemon has gone.
+succeeds. The same happens if the daemon exits or dies.
 
 # LIMITS
 
@@ -142,10 +143,11 @@ succeeds. They also pass through the idle agent after the daemon has gone.
   lock that had begun before the attach. *attach* warns if such a wait goes on,
   or is part of a deadlock: see *tapline-locks*(7).
 - The functions of *tapline*(3) do nothing in an attached process.
-- Only the agent can finish a wait that a stop has interrupted. A first attach
-  may fail after it has stopped a thread but before the agent is loaded. That
-  thread's *epoll_wait*(2) or similar call then starts again with its full
-  timeout, once. A long write that had just begun returns a short count.
+- Stopping a thread interrupts its wait, and only the agent can finish the wait
+  properly. A first attach may fail after it has stopped a thread but before the
+  agent is loaded. That thread's *epoll_wait*(2) or similar call then starts
+  again with its full timeout, once. A long write that had just begun returns a
+  short count.
 - If the tracer is killed while it holds a thread, any sleep of that thread
   starts again from the beginning. The process may also be left with 256 KiB of
   memory and three descriptors from the attach.
@@ -157,9 +159,10 @@ succeeds. They also pass through the idle agent after the daemon has gone.
   the program is restarted.
 - If the tracer is killed just as a thread stops, the effect is that of
   *SIGSTOP* and *SIGCONT*: *epoll_wait*(2) and the like fail with *EINTR*.
-- After a stop, the kernel hides which system call a thread is waiting in, so a
-  later tracer infers the call from its arguments. If they would fit two
-  different calls, a wait that had been stopped before also fails with *EINTR*.
+- Once a wait has been stopped and resumed, the kernel no longer shows which
+  system call it is. A tracer that stops the same wait again infers the call
+  from its arguments. If the arguments would fit two different calls, the wait
+  fails with *EINTR*.
 
 # SEE ALSO
 

@@ -54,12 +54,12 @@ FIGURES     method_count, covered_methods, statement_count, covered_statements,
             line_count, covered_lines
 ```
 
-Lists have the most uncovered statements first. All instances of a generic
-method count as one. _calls_ is the count of a method's first statement. A
-method whose symbols have no statement, such as an implicit constructor, is
-counted each time it is entered. A line's _count_ is that of its most frequent
-statement. A line that holds several methods, as with a lambda, counts once in a
-file. Counts are for all threads, whatever *--thread* says.
+In each list, the entries with the most uncovered statements come first. All
+instances of a generic method count as one. _calls_ is the count of a method's
+first statement. A method whose symbols have no statement, such as an implicit
+constructor, is counted each time it is entered. A line's _count_ is that of its
+most frequent statement. A line that holds several methods, as with a lambda,
+counts once in a file. Counts are for all threads, whatever *--thread* says.
 
 ## lcov
 
@@ -77,12 +77,13 @@ the format has no way to quote it.
   warning.
 - To list the methods that never ran, the agent has Mono load each type of a
   chosen assembly, and so the assemblies that those types need. If Mono fails to
-  find an assembly, it remembers the failure, which would break a program that
-  finds that assembly in its own way later. So the agent loads the types only if
-  every needed assembly is already loaded in the first domain, lies beside the
-  chosen assembly, or is one of Mono's own. Until then, only the methods that
-  ran are listed, with a warning. The other methods are added once the condition
-  holds, or at exit unless the chosen assembly has been unloaded by then.
+  find one of those assemblies, it remembers the failure. That would break a
+  program that later loads the assembly in its own way. So the agent loads the
+  types only if every needed assembly is already loaded in the first domain,
+  lies beside the chosen assembly, or is one of Mono's own. Until then, only the
+  methods that ran are listed, with a warning. The other methods are added as
+  soon as all the needed assemblies can be found. Failing that, they are added
+  at exit, if the chosen assembly is still loaded.
 - With coverage, the JIT inlines nothing, as under *mono -O=-inline*. With
   inlining, Mono would write past the end of the counters of a method that uses
   the fields of a *MarshalByRefObject*.
@@ -116,9 +117,9 @@ iomap    {count, paths: [{path, match, count, stack}]}
 
 _path_ is as Mono gave it to the system, which often means absolute. _match_ is
 the file that Windows would have used. _count_ is the number of the program's
-calls of *System.IO*, however many system calls each makes. After 65,536
-different failures, further ones are not listed: each of their failed system
-calls only adds one to the total _count_.
+calls of *System.IO* that failed on the path, however many system calls each one
+made. After 65,536 different failures, further ones are not listed: each of
+their failed system calls only adds one to the total _count_.
 
 ## Limits
 

@@ -14,22 +14,23 @@ tapline report --reports cpu [--traces]
 
 # DESCRIPTION
 
-The class *cpu* is off by default. It samples each thread at a fixed interval of
-that thread's CPU time, with its stack. It needs neither root
-nor access to perf events. All its figures are estimates.
+The class *cpu* is off by default. It records each thread's stack at a fixed
+interval of that thread's CPU time. It needs neither root nor access to perf
+events. All its figures are estimates.
 
-A function's _self_ samples are those taken in it, and its _total_ samples those
-taken in it or in what it called. A recursive function counts once in each
-sample, and an inlined function counts like any other. Time in Tapline's own
-hooks counts for the function that called the hook. So *--enable cpu*, which
-switches the other classes off, gives a truer picture than *--enable +cpu*,
-which keeps them on.
+A function's _self_ samples are the samples taken in the function itself. Its
+_total_ samples also include those taken in the functions that it called. A
+recursive function counts once in each sample, and an inlined function counts
+like any other. Time in Tapline's own hooks counts for the function that called
+the hook. So *--enable cpu*, which switches the other classes off, gives a truer
+picture than *--enable +cpu*, which keeps them on.
 
 Time in the kernel goes to the function of libc that the program called, such as
 *poll*, and not to the stubs through which glibc 2.41 makes the call. Time in a
-part of libc that has no name goes to the nearest caller in libc that has one.
-If no such caller has a name, blocked time goes to the function that called
-libc. *--wrappers* shows the stubs and the unnamed frames too.
+function of libc that has no symbol goes to its nearest caller in libc that has
+one. If there is no such caller and the thread is blocked (see *--wall*), the
+time goes to the function that called libc. *--wrappers* shows the stubs and the
+unnamed frames too.
 
 # OPTIONS
 
@@ -49,16 +50,17 @@ given, either option adds *cpu* to the default classes.
 
 A blocked thread is never signalled or woken. About 20 times a second, and less
 often if there are thousands of threads, the daemon reads from _/proc_ how long
-each thread has been off the processor. Blocked time goes to the stack on which
-the thread is next seen blocked, which the daemon reads from outside. Time in
-the run queue goes to the thread's last sample.
+each thread has been off the processor. The daemon reads a blocked thread's
+stack from outside the process. Time that a thread was blocked goes to the next
+such stack that the daemon reads. Time in the run queue goes to the thread's
+last sample.
 
 The daemon needs permission to trace the program. Without it, the stacks of
 blocked threads are empty and the session has a warning.
 
 The daemon cannot unwind through a library that was loaded with *dlopen*(3)
-until that library has appeared in some other stack. A blocked thread's stack
-then ends there, in *(unwinding failed)*.
+until that library has appeared in some other stack. Until then, a blocked
+thread's stack ends at that library, with *(unwinding failed)*.
 
 _/proc_ does not give a blocked thread's frame pointer. Where unwinding needs
 it, the daemon works it out from the function's prologue. If the frame has no
@@ -80,11 +82,12 @@ the timers.
 If the program neither allocates nor frees, the daemon sends signal 33 once to
 start the timers. It does so while it holds a thread with *ptrace*(2), at a
 point where the signal cannot make a call fail. It prefers a thread in a call
-that resumes unnoticed: an untimed futex wait, a wait for a child, or a read
-from a pipe. If there is no such thread, and always with *--wall*, the daemon
-waits until it sees a thread running. Sampling of an idle program then begins a
-little after the program wakes. If the daemon may not trace such a program, the
-session gets a warning; start the program with *--enable +cpu* instead.
+that the kernel restarts without the program noticing: an untimed futex wait, a
+wait for a child, or a read from a pipe. If there is no such thread, and always
+with *--wall*, the daemon waits until it sees a thread running. Sampling of an
+idle program then begins a little after the program wakes. If the daemon may not
+trace such a program, the session gets a warning; start the program with
+*--enable +cpu* instead.
 
 # JSON
 

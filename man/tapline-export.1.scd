@@ -24,8 +24,8 @@ warnings go to standard error.
 
 *--metric* _FIELD_
 	What to show; see *METRICS*. The default is *bytes*, or *live_bytes* for a
-	heapshot or a difference. If *alloc* was off, the default is a metric of
-	another class. A metric that was not recorded is an error.
+	heapshot or a difference. If allocations were not recorded, the default is a
+	metric that was. A metric that was not recorded is an error.
 
 *--base* _TARGET_[*:*_SHOT_]
 	Show the change since this session or heapshot; see *DIFFERENCES*.
@@ -33,10 +33,10 @@ warnings go to standard error.
 *--thread* _ID_, *--time* _FROM_-_TO_, *--wrappers*
 	As for *report*. With *--base*, they apply to both sides.
 
-_SHOT_ is a heapshot's id or name, *peak* or *last*. A _SHOT_ has only the
-metrics *live_bytes* and *live_count*, for which *bytes* and *count* are
-accepted too. *massif* and *html* show whole sessions, and take neither a _SHOT_
-nor *--base*.
+_SHOT_ is a heapshot's id or name, *peak* or *last*. With a _SHOT_, the only
+metrics are *live_bytes* and *live_count*; *bytes* and *count* then mean the
+same as those. *massif* and *html* show whole sessions, and take neither a
+_SHOT_ nor *--base*.
 
 An export says what it shows: the thread, the range, the heapshot or the two
 sides of a difference, and whether the session is incomplete or sampled. This
@@ -48,23 +48,23 @@ standard error.
 # FORMATS
 
 *flamegraph* (_.svg_)
-	A flame graph with callers on top and the widest first. A click zooms in,
-	and the top row or Escape zooms out. The search takes text or a regular
-	expression. The graph holds the 20,000 widest frames, and states the size
-	below which frames are left out. Omitted frames still count in their
-	callers.
+	A flame graph with callers at the top, and the widest frames on the left. A
+	click zooms in; a click on the top row, or Escape, zooms out. The search
+	takes text or a regular expression. The graph holds the 20,000 widest
+	frames, and states the size below which frames are left out. Omitted frames
+	still count in their callers.
 
 *html* (_.html_, _.htm_)
 	One page that loads nothing else: the summary, the heap over time, a flame
 	graph of 4,000 frames for each metric that is not zero, and the tables of
 	the report, with locks and leaks. *--metric* picks the graph shown first.
-	Like the report, it has the command line and source paths.
+	Like the report, the page reveals the command line and source paths.
 
 *pprof* (_.pb.gz_, _.pprof_, _.pprof.gz_, _.pb_, _.prof_)
-	Gzipped, with lines, inlined calls and mappings, so it needs no binary. The
-	profile has _FIELD_ as its default sample type, and also the related
-	metrics, such as *count* and *live_bytes* with *bytes*. A managed type is
-	the label *type*.
+	A gzipped profile with lines, inlined calls and mappings, so pprof does not
+	need the program's binary. Its default sample type is _FIELD_. Related
+	metrics are included: with *bytes*, for example, come *count* and
+	*live_bytes*. Samples of managed objects have the label *type*.
 
 *folded* (_.folded_, _.collapsed_)
 	A line for each stack, outermost function first, as flame graph tools take.

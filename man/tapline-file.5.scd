@@ -28,14 +28,15 @@ The session of a forked child starts from the state of its parent's session. A
 reader gets that state by replaying the parent up to the FORK event that the
 child's PROCESS event names.
 
-A session's END event is in its last frame, so a reader that has that frame and
-every position before it has the whole session.
+A session's END event is in its last frame, so a reader has the whole session
+once it has that frame and all the frames with lower positions.
 
 The file begins with an OPENING frame. When the run has ended, a SEAL frame
 closes the file. The seal's _position_ is the number of CONTEXT and EVENTS
-frames. The seal's field for the first time holds a checksum of those frames
-instead. For each frame, take the XXH3 of three 64-bit words: its stream, its
-position and its payload's checksum. The seal holds the sum of these hashes.
+frames. In the seal's header, the field for the time of the first event holds a
+checksum of those frames instead. For each frame, take the XXH3 of three 64-bit
+words: its stream, its position and its payload's checksum. The seal holds the
+sum of these hashes.
 
 If processes outlive the run, each later frame is followed by a new seal. In a
 regular file, the later frame overwrites the old seal.
@@ -45,8 +46,8 @@ regular file, the later frame overwrites the old seal.
 After damage, a reader looks for the next valid header. A session that lacks a
 frame or its END is not complete, and has a warning. If the seal is missing or
 wrong, or some bytes belong to no frame, whole sessions may be missing, so no
-session of the file is complete. The same holds while the run is still writing
-the file.
+session of the file is complete. Nor is any session complete while the run is
+still writing the file.
 
 Tapline 0.1.0 wrote no OPENING and no SEAL, and wrote END before the last EVENTS
 frame. If such a file is truncated exactly between two frames, a reader notices
@@ -59,10 +60,10 @@ A _.session_ file holds figures, not events. It opens with a SUMMARY frame,
 whose payload is text: the owner's uid, the process's flags and its state as
 decimal numbers, and the SESSION object, with spaces between them.
 
-TABLE frames follow. In their headers, the field for the first time holds the
-XXH3 of the table's name, _stream_ is the size of a row, and the payload is rows
-of 64-bit columns. A reader skips unknown tables and takes missing columns as 0.
-A TABLE frame with a row size of 0 closes the file.
+TABLE frames follow. In their headers, the field for the time of the first event
+holds the XXH3 of the table's name, _stream_ is the size of a row, and the
+payload is rows of 64-bit columns. A reader skips unknown tables and takes
+missing columns as 0. A TABLE frame with a row size of 0 closes the file.
 
 A damaged file gives no figures. *tapline ps* still lists its session, and only
 *tapline rm* removes it. When the daemon starts, it detects truncation in a file

@@ -6,7 +6,7 @@ tapline-leaks - what leaked, and what keeps the rest alive
 
 # SYNOPSIS
 
-*tapline heapshot* [*--name* _NAME_] _TARGET_
+*tapline heapshot* [*--name* _NAME_] [_TARGET_]
 
 *tapline why* _TARGET_[:_SHOT_] _ADDR-OR-NAME_
 
@@ -34,10 +34,10 @@ one stack, or in Mono all the objects of one type.
 
 *Retained*
 	An object retains itself and every object that the roots can reach only
-	through it. For example, the head of a list retains all the nodes to which
-	nothing outside the list leads. A group retains every block that one of its
-	objects retains, each block counted once. Groups overlap, so their figures
-	do not add up to the heap.
+	through it. For example, the head of a list retains all the nodes, unless
+	something outside the list also points to one. A group retains every block
+	that one of its objects retains, each block counted once. Groups overlap, so
+	their figures do not add up to the heap.
 
 *Referrers*
 	How many references to a group come from each type, each allocating line and
@@ -52,17 +52,18 @@ called *leaked_bytes*) and *leaked_count* from the latest heapshot.
 _ADDR-OR-NAME_ is a hexadecimal address anywhere in an object, a type, or a
 function that allocated. A name may leave out its namespace and parameters. If
 no type or allocating function has that name, *why* takes the blocks that have a
-function of that name anywhere in their stacks. If there are none either, it
-takes the blocks whose names contain the given text.
+function of that name anywhere in their stacks. If there are no such blocks
+either, it takes the blocks whose type or function has the given text as part of
+its name.
 
 _SHOT_ is a heapshot's id or name, and by default the last heapshot. If a
 running session has no heapshot yet, *why* takes one.
 
-For each root that keeps any of the objects alive, *why* prints a shortest path,
-up to *--limit* of them. Variables are preferred as roots: a stack, a register
-or nameless memory is shown only for objects that no variable keeps alive. For
-an address, *why* also shows the roots that lead to the object's other
-referrers.
+For each root that keeps any of the objects alive, *why* prints a shortest path.
+*--limit* sets the number of paths, by default 5 in text and 20 in JSON.
+Variables are preferred as roots: a stack, a register or nameless memory is
+shown only for objects that no variable keeps alive. For an address, *why* also
+shows the roots that lead to the object's other referrers.
 
 ```
 $ tapline why server make_session
@@ -94,7 +95,7 @@ sessions (static root) keeps 1000 B in 10 blocks
 
 *run* scans the program as it exits, after its destructors and exit handlers,
 and makes a heapshot named *exit*. With *-q*, *run* skips this scan. A process
-that is killed or sampled has no such scan.
+that is killed, or whose allocations are sampled, is not scanned.
 
 *--leaks*
 	Scan every process of the run, even with *-q*. *--summary* and
@@ -103,17 +104,18 @@ that is killed or sampled has no such scan.
 *--fail-on-leak*[=_GLOB_]
 	Print the leaks of each process, and exit with 23 if there are any. With
 	_GLOB_, check only the processes whose names match. The option may be
-	repeated. If no leak is found, but a _GLOB_ matches no process or a process
-	has no complete scan, exit with 1. If _COMMAND_ itself fails, *run* exits
-	with the status of _COMMAND_. This option is a _gate_: see GATES in
-	*tapline-memory*(7).
+	repeated. If no leak is found, the exit status is still 1 when a _GLOB_
+	matches no process, or when a process has no complete scan. If _COMMAND_
+	itself fails, *run* exits with the status of _COMMAND_. This option is a
+	_gate_: see GATES in *tapline-memory*(7).
 
 # SUPPRESSIONS
 
 A suppression names leaks that are known. The lost blocks that it matches, and
-all lost blocks that those point to, count as _suppressed_ and not as leaked: in
-the gate, in every report and export, and in the recording. The gate and the
-reports list each suppression that hid anything, with its blocks and bytes.
+all lost blocks that those point to, count as _suppressed_ and not as leaked.
+This holds for *--fail-on-leak*, every report and export, and the recording.
+*--fail-on-leak* and the reports list each suppression that hid anything, with
+its blocks and bytes.
 
 *--suppressions* _FILE_
 	For *run* and *attach*: apply _FILE_ to every heapshot of every process. The
@@ -133,22 +135,23 @@ function may hide more leaks here than in LeakSanitizer.
 
 ## Valgrind's format
 
-Entries of the kind *Memcheck:Leak* count, and others are skipped. The frames
-*fun:*, *obj:*, *src:* and *...* match from the allocating function outwards,
-with mangled names and the wildcards *\** and *?*. Of *match-leak-kinds*,
-*definite* matches blocks that are lost directly and *indirect* the other lost
-ones. What Valgrind calls *possible* or *reachable* is no leak here.
+Tapline uses the entries of the kind *Memcheck:Leak*, and skips the others. The
+frames *fun:*, *obj:*, *src:* and *...* match from the allocating function
+outwards, with mangled names and the wildcards *\** and *?*. In
+*match-leak-kinds*, *definite* matches blocks that are lost directly, and
+*indirect* matches blocks that are lost indirectly. Blocks that Valgrind calls
+*possible* or *reachable* are not leaks in Tapline.
 
-Valgrind still counts the blocks that a suppressed block points to as indirectly
-lost, though by default not as errors. Tapline suppresses them, and says how
-many there were.
+The two tools differ on the lost blocks that a suppressed block points to.
+Valgrind still counts them as indirectly lost, though by default not as errors.
+Tapline suppresses them too, and says how many there were.
 
 One call in the code may reach several allocating functions, through a function
 pointer or a tail call: for example, *malloc* at one time and *calloc* at
 another. In both formats, the blocks from that call are suppressed only if each
 of those functions is matched by a suppression.
 
-## What the program says
+## LeakSanitizer's functions
 
 The agent has the functions of *sanitizer/lsan_interface.h*, for programs that
 look for them through weak references or *dlsym*(3). In a program that is built
@@ -162,8 +165,8 @@ with a sanitizer, the sanitizer still gets the calls.
 	Add and remove a root.
 
 *\_\_lsan_do_leak_check*
-	Makes the scan now that would otherwise be made at exit. *--fail-on-leak*
-	judges this scan. The program goes on.
+	Scans for leaks now, instead of at exit. *--fail-on-leak* judges this scan.
+	The program goes on.
 
 *\_\_lsan_do_recoverable_leak_check*
 	Takes a heapshot, and returns 1 if it has leaks. In a process that has no
@@ -176,22 +179,24 @@ functions below. The program need not export them, unless it is stripped.
 	Gives lines in LeakSanitizer's format.
 
 *\_\_lsan_default_options*
-	Of its options, *suppressions=*_FILE_ and *detect_leaks=0* count. The
-	variable *LSAN_OPTIONS* is not read.
+	Tapline honours only the options *suppressions=*_FILE_ and *detect_leaks=0*.
+	The variable *LSAN_OPTIONS* is not read.
 
 *\_\_lsan_is_turned_off*
-	If it returns 1, every leak is suppressed under this name.
+	If it returns 1, every leak is suppressed, and reports list this function as
+	the suppression.
 
 The agent calls these three functions at exit, and when the program itself asks
-for a heapshot. Other heapshots cannot call them. If such a function only
-returns a constant or a variable, the heapshot reads that value from memory. If
-the function does more, the heapshot has a warning.
+for a heapshot. For a heapshot that is taken from outside, the functions cannot
+be called. If a function only returns a constant or a variable, Tapline then
+reads that value from memory. If the function does more, the heapshot has a
+warning.
 
 # THE NATIVE SCAN
 
 Any aligned word that points to or into a block counts as a reference to the
 block. So a stale copy of a pointer can hide a leak. A block seems lost if it is
-held only by a disguised, unaligned or past-the-end pointer. The scan does not
+held only by an encoded, unaligned or past-the-end pointer. The scan does not
 see the separate blocks inside a program's own pools.
 
 The roots are the registers, the part of each stack that is in use, thread-local
@@ -203,9 +208,9 @@ A new block from glibc may still hold pointers from the previous use of its
 memory, and those can hide leaks. So in a process that will be scanned at exit,
 the agent sets them to zero before the program gets the block. This means
 reading each new block once. With *--leaks*, *--fail-on-leak* or *--summary*,
-the agent clears every block. Otherwise it stops after the first 4 MiB of
-allocations, so that a plain *run* stays fast. The report then says so, and in
-JSON the heapshot has _uncleared_.
+the agent clears every block. Otherwise it clears only the first 4 MiB of
+allocations, so that a plain *run* stays fast. If some blocks were not cleared,
+the report says so, and in JSON the heapshot has _uncleared_.
 
 These special cases apply:
 
@@ -234,8 +239,8 @@ scan:
 - if the machine or the program's cgroup has no room for a copy. Page cache
   counts as room;
 - under a seccomp filter that might kill the program for making the image. A
-  daemon that is not root accepts only filters that it is under itself, as when
-  both are in one container;
+  daemon that is not root cannot read filters, so it makes an image only if it
+  is under the same filters, as when both are in one container;
 - if the program has unshared its pid namespace but is not in the new namespace
   itself.
 
@@ -245,18 +250,20 @@ tracer gives up, and the heapshot has no graph.
 
 Under the Yama security module, a process may name one other process as its
 tracer with *PR_SET_PTRACER*. A preloaded agent names the daemon. If the program
-names a tracer of its own, the program's choice stays in force. For a heapshot,
-the agent then names the daemon only while one thread waits inside the agent.
-Such a heapshot waits up to 3 seconds for the program to allocate or free, and
-keeps the program stopped for the whole scan. After an attach, the daemon needs
-the same permission to trace the process as *attach* does.
+names a tracer of its own, the program's choice stays in force. A heapshot then
+waits up to 3 seconds for a thread to allocate or free, and so to enter the
+agent. That thread names the daemon as the tracer, waits for the scan, and
+restores the program's choice. The program stays stopped for the whole scan.
+After an attach, the daemon needs the same permission to trace the process as
+*attach* does.
 
 If ptrace is refused, or a debugger is tracing the program, a heapshot has only
 counts and bytes, and a warning. The heapshots of a sampled session have no
 graph.
 
-A scan is _partial_, and may miss leaks, when all of the allocator's memory has
-to count as a root. This happens after an attach, a pause or a gap in the
+A scan is _partial_, and may miss leaks, when Tapline cannot tell the
+allocator's free space from blocks that it has not seen. All of that memory then
+has to count as a root. This happens after an attach, a pause or a gap in the
 recorded events, and with an allocator other than glibc's. A block that was
 freed during a gap may seem lost.
 
@@ -264,13 +271,13 @@ freed during a gap may seem lost.
 
 The tracer outlives the daemon. If the daemon dies, the tracer releases the
 program and removes the image at once. If the daemon is stopped or frozen, the
-tracer releases the program within *--max-stall*, or within 50 ms if that is
-more. It then removes the image within 5 seconds, and the heapshot has no graph.
-*tapline enable* uses the same kind of tracer.
+tracer releases the program within *--max-stall*, but waits at least 50 ms. It
+then removes the image within 5 seconds, and the heapshot has no graph. *tapline
+enable* uses the same kind of tracer.
 
 Freezing the daemon's cgroup should not freeze the tracer. So the tracer moves
 to the program's cgroup, or under cgroup v1 to the freezer's root, if it has
-permission. For a scan at exit, it does not change its cgroup v2.
+permission. For a scan at exit under cgroup v2, the tracer does not move.
 
 If the tracer is stopped or frozen all the same, its own timer kills it after
 *--max-stall*, or after a second if that is more. The program may then notice
@@ -279,14 +286,14 @@ these effects:
 - A thread that the tracer had only just stopped sees *EINTR* from
   *epoll_wait*(2) or the like. The thread that was making the image starts its
   sleep again from the beginning.
-- The image stays the program's child until the daemon runs again, or for good
-  if the daemon has gone. The image ends by itself within 10 seconds, and
-  *wait*(2) does not see it.
+- The image ends by itself within 10 seconds, but remains as a zombie child of
+  the program, which *wait*(2) does not see. It is removed when the daemon runs
+  again, and never if the daemon has gone.
 - Cgroup v1 does not let a frozen process die, so the program waits until the
   tracer is thawed.
 
 Under Yama, the tracer loses its permission to trace when the daemon dies. The
-image then ends, but stays the program's child.
+image then ends, but remains as a zombie child of the program.
 
 # WAITS
 
@@ -306,15 +313,15 @@ detach and *enable*, for these calls:
 
 Tapline takes the start of a wait from _/proc/TID/sched_, which says when the
 thread last ran. If that time is later than the true start of the wait, the wait
-ends late by the difference. This delay comes only once: further stops do not
-add to it. It has these causes:
+ends late by the difference. Further stops do not add to this delay. The time
+can be late for these reasons:
 
 - The scheduler's clock omits time that a hypervisor steals, and on some kernels
   time in interrupts.
 - A thread may have woken within the call, as when part of its data came.
-- Kernels without *CONFIG_SCHED_DEBUG* lack the file before Linux 6.15. The wait
-  then counts from the first stop. It also counts from the first stop if Tapline
-  may not run on the processor where the thread last ran.
+- Kernels without *CONFIG_SCHED_DEBUG* lack the file before Linux 6.15. The
+  timeout then counts from the first time that the thread was stopped. The same
+  happens if Tapline may not run on the processor where the thread last ran.
 
 The agent does not finish a few rare calls:
 
@@ -354,9 +361,10 @@ why       {heapshot, time_ns, managed, subject, count, bytes,
 *top*, *retainers* and *leaks* are like *groups*, but have an entry for each
 allocating line. *top* is ranked by size, *retainers* by retained size and
 *leaks* by leaked size. Mono's *groups* and *retainers* are by type. A step with
-_repeats_ stands for that many objects of one type or line in a row. A long path
-keeps 16 steps at each end. A suppression's _count_ and _bytes_ include the
-blocks that its matches point to.
+_repeats_ stands for that many objects of one type or line in a row. Of a long
+path, only the first and the last 16 steps are given. A suppression's _count_
+and _bytes_ include the lost blocks that the matched blocks point to;
+_matched_count_ and _matched_bytes_ do not.
 
 # LIMITS
 

@@ -14,7 +14,7 @@ tapline report --reports locks [--traces] [--sort contentions]
 # DESCRIPTION
 
 The class *locks* is on by default, and can be switched while the program runs.
-A lock that nobody else wants records nothing.
+Taking a lock that no other thread holds or waits for records nothing.
 
 ## What counts
 
@@ -25,10 +25,10 @@ refused counts as a failed contention with a wait of zero. The program gets the
 C library's return codes unchanged.
 
 *Locks that libraries build* from futexes (through *syscall*(2)), condition
-variables or semaphores. Their holders are not known, and a thread that is woken
-and has to sleep again counts twice. Idle threads wait on the same primitives.
-So Tapline uses the names of the waiting functions to put each such wait in one
-of three groups:
+variables or semaphores. The holders of such locks are not known. A thread that
+is woken and has to sleep again counts as two contentions. Threads that are
+merely idle wait on the same primitives. So Tapline uses the names of the
+waiting functions to put each such wait in one of three groups:
 
 _Contention_
 	Rust's *Mutex* and *RwLock*, and those of parking_lot; *QMutex*,
@@ -48,8 +48,8 @@ _Unclassified_
 	and the report lists them.
 
 In a Rust program without symbols, the futex's value and timeout decide the
-group. A condition variable can then pass for a mutex, so the report says that
-such a lock is a guess.
+group. A condition variable can then be mistaken for a mutex, so the report says
+that such a lock is a guess.
 
 *Monitors*, in a Mono process; see *tapline-mono*(7).
 
@@ -60,15 +60,16 @@ ends at that moment and counts as failed.
 
 ## Holders
 
-When a thread releases a lock for which others wait, it is blamed for their
-waiting since the previous release. It is also blamed for the time that they
-take to wake. If several readers hold a rwlock, each is blamed for the time
-since the previous reader released it.
+Waiting time is blamed on the threads that held the lock. When a thread releases
+a lock, it is blamed for the time that other threads have waited since the
+lock's previous release, and for the time that they take to wake. If several
+readers hold a rwlock, each is blamed for the time since the previous reader
+released it.
 
 The holder's stack is taken after the release, so it shows where the lock was
 released. If the function that took the lock ends with a tail call of the
-unlock, it is no longer on the stack, and Tapline adds it as the innermost
-frame.
+unlock, that function is no longer on the stack, so Tapline adds it as the
+innermost frame.
 
 A thread may take and release a lock again and again, less than 20 microseconds
 apart, while the same waiters sleep. Its stack is then recorded only about once
@@ -88,8 +89,8 @@ if the class *alloc* recorded that block.
 ## Deadlocks
 
 A report lists the threads that are waiting, each with the lock's owner. A cycle
-of threads that have each waited 100 ms, with no timeout, is a deadlock. A
-thread that waits for a plain mutex of its own is a cycle of one. If the process
+of threads that have each waited 100 ms, with no timeout, is a deadlock. So is a
+single thread that waits for a plain mutex that it already holds. If the process
 is killed, its session keeps the deadlock.
 
 A cycle is not found if it passes through a lock that a library built, a spin
@@ -116,10 +117,11 @@ BLOCKED {thread, tid, name, lock, address, owner, owner_tid,
 
 An entry of _sites_ is one whole call stack. _type_ is "mutex", "rwlock",
 "spinlock" or "monitor", or what the lock is built from: "futex", "condition" or
-"semaphore". _allocation_ is the stack that allocated the lock. _top_ groups by
-the first frame outside the standard libraries. _thread_ and _owner_ are thread
-ids, as *--thread* takes them. In each cycle of _deadlocks_, every thread waits
-for the next. *--limit* never hides a thread of a cycle.
+"semaphore". _allocation_ is the stack that allocated the lock. _top_ sums the
+waiters and the holders by their innermost frame outside the standard libraries.
+_thread_ and _owner_ are thread ids, as *--thread* takes them. In each cycle of
+_deadlocks_, every thread waits for the next. *--limit* never hides a thread of
+a cycle.
 
 Percentiles cover the waits that have ended, without refused trylock calls. They
 may be up to 1/16 too high. With *--thread*, percentiles are null, and _holders_

@@ -14,17 +14,18 @@ tapline-memory - the heap over time, where the RSS is, what grew, and the lives 
 
 # THE TIMELINE
 
-A session keeps up to 128 snapshots at equal intervals. When all 128 are used,
-every other snapshot is dropped and the interval doubles. So the timeline of a
-week takes no more space than that of a minute. A recording gives the same
-snapshots as the live session.
+The timeline shows the size of the heap over time, as up to 128 _snapshots_ at
+equal intervals. Unlike a heapshot, a snapshot is only a few figures, and does
+not stop the program. When all 128 are used, every other snapshot is dropped and
+the interval doubles. So the timeline of a week takes no more space than that of
+a minute. A recording gives the same snapshots as the live session.
 
 A _site_ is a call stack that allocates. Every fourth snapshot is _detailed_: it
-keeps what each of the 2,048 largest sites held. Two extra snapshots have all
-sites. One is taken at the latest event. The other is the _peak_: the moment at
-which the heap was really largest, even if that lies between two regular
-snapshots. The text report draws the chart; *tapline export --format massif*
-gives the allocation trees.
+keeps what each of the 2,048 largest sites held. Two extra snapshots keep the
+figures of all sites. One is taken at the latest event. The other is the _peak_:
+the moment at which the heap was really largest, even if that lies between two
+regular snapshots. The text report draws the chart; *tapline export --format
+massif* gives the allocation trees.
 
 ```
 timeline  {interval_ns,
@@ -34,15 +35,16 @@ timeline  {interval_ns,
 ```
 
 *heap_bytes*
-	What the program asked for and had not freed. In Mono, as of the last heap
-	walk, and null before the first.
+	What the program asked for and had not freed. In Mono, it is the figure of
+	the last heap walk (see *tapline-mono*(7)), and null before the first walk.
 
 *high_bytes*
 	The most that the heap held since the snapshot before, so no spike is lost.
 
 *overhead_bytes*
-	Headers and padding by glibc's rule: 8 bytes a block, rounded up to 16 and
-	to at least 32. Null with another allocator, and in Mono.
+	Headers and padding. glibc adds 8 bytes to each block, and rounds the sum up
+	to a multiple of 16, and to at least 32. Null with another allocator, and in
+	Mono.
 
 *stack_bytes*, *rss_bytes*
 	The resident memory of all thread stacks and of the process, as last read
@@ -52,8 +54,9 @@ timeline  {interval_ns,
 	The number of allocations up to this time. Null in the peak's snapshot.
 
 *top*
-	In all but normal snapshots, the callers that held the most, each with
-	*count* and *bytes*, and with *--traces* its heaviest stack.
+	Only in detailed and peak snapshots. It lists the functions that held the
+	most, each with *count* and *bytes*. *--traces* adds the stack of each that
+	held the most.
 
 # WHERE THE RSS IS
 
@@ -68,8 +71,8 @@ To keep scripts fast, a descendant of the command makes no survey at exit if it
 ran for less than 20 ms, has less than 8 MiB resident and has not called *mmap*.
 Its report has the RSS and its peak, and *resident* may be null.
 
-The summary of a run names the largest parts if the memory that is not live heap
-is at least 16 MiB and at least a third of the RSS.
+The summary of a run names the largest parts of the RSS only if much of it is
+not live heap: at least 16 MiB, and at least a third.
 
 The peak RSS is the kernel's *VmHWM*, which starts anew at an exec. A process
 that is killed cannot read that value one last time. Its peak is then shown as
@@ -88,9 +91,9 @@ FIGURES  resident_bytes, mapped_bytes, map_count
 [[ *Part*
 :[ *Resident memory of*
 |  heap_bytes
-:  Live blocks. Their part that is not resident is *untouched_heap_bytes*
+:  Live blocks. Their bytes that are not resident are in *untouched_heap_bytes*
 |  overhead_bytes
-:  Their headers and padding
+:  The headers and padding of live blocks
 |  free_bytes
 :  Free space that the allocator holds
 |  mapping_bytes
@@ -110,8 +113,8 @@ Tapline may not have seen every block: after an attach or a gap in the events,
 if *alloc* has been off, and in Mono. It cannot tell such blocks from free
 space, so the report then has *unseen_heap_bytes* in place of *free_bytes*.
 
-*mappings* has what is still mapped, by the stack that mapped it, files
-included. After an *mremap*, the mapping counts for the stack that called
+*mappings* lists the memory and files that are still mapped, by the stack that
+mapped them. After an *mremap*, the mapping counts for the stack that called
 *mremap*. *sites* is ranked by resident bytes and *top* by mapped bytes, unless
 *--sort* names one of the figures.
 
@@ -128,22 +131,23 @@ Limits:
 - If the program supplied a thread's stack itself, that memory does not count as
   *stack_bytes*. It counts as heap, a mapping or a global, by where it came
   from.
-- A survey can delay the program's *mmap* calls, so the daemon spends at most
-  0.5% of the time on the surveys that it makes unasked, and 0.1% in a sampled
-  session. If a survey takes over 5 ms, those for reports are limited too, to 5%
-  of the time. So the survey of a very large process, or of a process that was
-  killed, may be older than the other figures: see its *time_ns*.
+- A survey can delay the program's *mmap* calls. So surveys that no report has
+  asked for take at most 0.5% of the time, or 0.1% in a sampled session. If one
+  survey takes over 5 ms, surveys for reports are limited too, to 5% of the
+  time. So the survey of a very large process, or of a process that was killed,
+  may be older than the other figures: see its *time_ns*.
 
 # LEAK SUSPECTS
 
-*report --reports growth* lists the stacks whose live bytes keep rising over the
-detailed snapshots, and those whose mapped bytes do (*mmap*, *mremap*, *sbrk*).
-It needs no heapshot and does not stop the program. A stack is a suspect if one
-of these conditions holds:
+*report --reports growth* lists the stacks whose bytes keep rising over the
+detailed snapshots. It looks both at live blocks and at mappings (*mmap*,
+*mremap*, *sbrk*). It needs no heapshot and does not stop the program. A stack
+is a suspect if one of these conditions holds:
 
 - Its bytes have risen at least three times without falling since. At least one
-  of those rises was in the last third of the session, and the stack now holds
-  well above anything that it held before them.
+  of those rises was in the last third of the session, and the rises set a new
+  high. That is, they began at or above the stack's earlier maximum, or have
+  reached twice that maximum.
 - Both its lowest and its highest bytes rose from each quarter of the session to
   the next, as with a leak under a changing load. Its lowest bytes in the last
   quarter must also be above its highest in the second quarter.
@@ -153,11 +157,11 @@ Nor is a stack whose growth levels off. Growth levels off if, in the last third
 of the session, it is less than a quarter of the growth in the third before.
 
 A cache that keeps growing is a suspect even if the program frees it at
-shutdown. Once the process has ended, each stack is judged a second time,
-ignoring what came after its highest point. This needs three conditions: the
-highest point lies in the last third of the session, at least half of the bytes
-were freed after it, and the rise began in the first half of the session. Such a
-suspect has *freed_at_shutdown*.
+shutdown. Once the process has ended, a stack is judged a second time, only up
+to its highest point, if three conditions hold: the highest point lies in the
+last third of the session, at least half of the bytes were freed after it, and
+the rise began in the first half of the session. Such a suspect has
+*freed_at_shutdown*.
 
 ```
 growth  {site_count, only_largest_sites,
@@ -181,10 +185,11 @@ tapline diff server:warm server:last
 tapline diff --fail-over 1M old.tap:peak new.tap:peak
 ```
 
-Within a session, sites are told apart by their lines. Across runs they match by
-the names of their functions, so two builds can be compared. *--limit*,
-*--traces* and *--maxframes* are as for *report*; *--sort* takes *bytes* or
-*count*. What grew comes first, then what shrank. Unchanged sites are left out.
+Within one session, two stacks are the same site only if their lines match.
+Between runs, only the names of their functions have to match, so two builds can
+be compared. *--limit*, *--traces* and *--maxframes* are as for *report*;
+*--sort* takes *bytes* or *count*. What grew comes first, then what shrank.
+Unchanged sites are left out.
 
 ```
 {before: SIDE, after: SIDE, CHANGE, sites: [{stack, type?, CHANGE}],
@@ -231,10 +236,10 @@ free seen). Mono does not report frees. Tapline learns that an object is dead
 when a heap walk no longer finds it, or when another object takes its address.
 *collected* is dated to the latest collection before that.
 
-A sampled session follows only sampled blocks. In Mono, it may mistake an
-unsampled object for a dead one whose address the new object took. *referrers*
-is null if the object was in no heapshot, or if the graph of its last heapshot
-is not kept.
+A sampled session follows only sampled blocks. In Mono, when an unsampled object
+takes the address of a sampled one that has died, Tapline may mistake the two
+for one object. *referrers* is null if the object was in no heapshot, or if the
+graph of its last heapshot is not kept.
 
 # GATES
 
@@ -246,12 +251,12 @@ wrong, but the figures are incomplete or were not measured. Under *run*, if
 _COMMAND_ itself fails, its own status is returned.
 
 The gates of *run* judge each process as it ends, even if the daemon has no room
-to store its session. They wait two seconds for processes that outlive
-_COMMAND_. They exit with 1, and name the cause, if a process is still running
-then. They also exit with 1 if a program was run that has no session, such as a
-static or setuid program, or one under a nested *tapline run*. *--no-children*
-excludes all descendants from the check, and *--fail-on-leak*=_GLOB_ excludes
-the processes whose names do not match.
+to store its session. *run* waits two seconds for processes that outlive
+_COMMAND_. If one is still running then, *run* says so and exits with 1. It also
+exits with 1 if a program was started that got no session, such as a static or
+setuid program, or one under a nested *tapline run*. *--no-children* excludes
+all descendants from the check, and *--fail-on-leak*=_GLOB_ excludes the
+processes whose names do not match.
 
 *diff --fail-over* _BYTES_
 	Fails if the whole heap grew by more than _BYTES_. It exits with 1 if growth
@@ -268,12 +273,12 @@ the processes whose names do not match.
 	  _BYTES_. The variance of a side with B bytes and *--sample* S is (B + S)
 	  times S.
 
-	The third and fourth cases do not apply if the second side is a Mono
-	heapshot, since a heap walk finds every object.
+	If the second side is a Mono heapshot, it does not matter whether recording
+	was off or began late, since a heap walk finds every object.
 
 	When both operands are recordings, the gate also judges the descendants in
-	them. It does not if an operand names a session, or a heapshot other than
-	*last* or *peak*.
+	them. It leaves them out if an operand names one session, as in
+	_run.tap#s5_, or a heapshot other than *last* or *peak*.
 
 	Descendants of the same name are paired by the size of their heaps: the
 	largest of the second run with the largest of the first, and so on. If the
@@ -281,8 +286,9 @@ the processes whose names do not match.
 	of the first run. For example, if the first run has heaps of 8 and 3 MiB,
 	and the second has 9, 5 and 4 MiB, the pairs are (8, 9), (3, 5) and (3, 4).
 
-	All programs whose names occur in only one run are paired as if they had the
-	same name. A process with no partner counts as having grown from 0.
+	Programs whose names occur in only one of the runs are put in one group, and
+	are paired by size in the same way. A process with no partner counts as
+	having grown from 0.
 
 	The gate names each pair that grew by more than _BYTES_. It exits with 1 if
 	a descendant is incomplete, was not measured, or is static or setuid. To
@@ -298,8 +304,8 @@ the processes whose names do not match.
 Both are options of *run* and *attach*, and apply to each process.
 
 *--heapshot-every* _SECONDS_
-	Takes a heapshot named *timer* this long after the last one ended. _SECONDS_
-	must be at least 0.01.
+	Takes heapshots named *timer*, with this much time between the end of one
+	and the start of the next. _SECONDS_ must be at least 0.01.
 
 *--heapshot-at-rss* _BYTES_
 	Takes a heapshot named *rss* when the RSS reaches _BYTES_. It takes another

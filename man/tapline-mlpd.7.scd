@@ -19,11 +19,11 @@ message that gives its number. *tapline-mprof-report*(1) describes the command
 that prints the layout of Mono's own reader.
 
 The file holds one session, called _mono_, whose report has the parts that
-*tapline-mono*(7) describes, and locks, CPU samples and heapshots. A class
-counts as measured if the profiler's options name it or the file has an event of
-it.
+*tapline-mono*(7) describes, and locks, CPU samples and heapshots. A class of
+events counts as measured if the log profiler's options name it, or if the file
+has such an event.
 
-- With the option *calls*, the profiler writes no backtraces, and stacks are
+- With its option *calls*, the log profiler writes no backtraces, and stacks are
   rebuilt from the calls. Otherwise Mono keeps 32 frames, or as many as its
   option *maxframes* says. A stack of that length may have been truncated, so it
   ends in *(deeper frames cut)*.
@@ -37,11 +37,11 @@ it.
   #2)_. Generic methods and the methods of generic types are not told apart.
 - An exception's type is known only if allocations were recorded.
 - Live figures and the summaries of collections need the option *heapshot*.
-  There is a warning if the file does not record the moves of objects. The
-  profiler's option *alloc* or *gcmove* turns those on.
+  There is a warning if the file does not record the moves of objects. The log
+  profiler records moves if it has the option *alloc* or *gcmove*.
 - A sample in native code goes to the nearest symbol within 4 KiB that the file
-  lists. The profiler lists only exported ones, so that name may be wrong,
-  and there is a warning.
+  lists. The log profiler lists only exported symbols, so that name may be
+  wrong, and there is a warning.
 - Coverage records are skipped.
 
 # A LIVE STREAM
@@ -55,12 +55,12 @@ mono '--profile=log:alloc,heapshot,output=|tapline ingest' app.exe &
 tapline top
 ```
 
-It returns when the stream has ended and the daemon has all of it. It prints the
-session's warnings, and with *--json* its SESSION object. *--connect* sends the
-stream to another daemon.
+*ingest* returns when the stream has ended and the daemon has received all of
+it. It prints the session's warnings, and with *--json* its SESSION object.
+*--connect* sends the stream to another daemon.
 
-The figures lag behind the program, because the profiler buffers its output. The
-lag is about a second, or much more with the profiler's option *zip*. Native
+The figures lag behind the program, because the log profiler buffers its output.
+The lag is about a second, or much more with the profiler's option *zip*. Native
 samples get their names when the stream ends. *enable*, *disable* and *heapshot*
 do not work on such a session.
 
@@ -74,7 +74,8 @@ figure unnoticed. Damage that can be detected gives a warning, and the session
 is not _complete_:
 
 - A buffer with a record that makes no sense is skipped and counted, and reading
-  goes on at the next one. A heapshot that loses a buffer is dropped.
+  goes on at the next one. If the buffer was part of a heapshot, that heapshot
+  is dropped.
 - From a truncated file, all whole buffers are read. A truncation between two
   buffers shows as a missing shutdown, or as a thread that never ends.
 - A file without the runtime's shutdown, such as that of a killed process, has

@@ -14,17 +14,18 @@ tapline-mono - profile managed code on the Mono runtime
 
 # DESCRIPTION
 
-A process that has Mono 6 with SGen linked in is profiled as a managed one, also
-when a script such as *mcs* starts it. Its session's runtime is _mono_, and the
-classes of events have the meanings below. The process's calls of *malloc* and
-pthreads are not recorded. Mono 6.8 and 6.12 are tested.
+Tapline profiles the managed code of any process that is linked with Mono 6 and
+its garbage collector SGen, also when a script such as *mcs* starts it. The
+session's runtime is then _mono_, and the classes of events have the meanings
+below. The process's calls of *malloc* and pthreads are not recorded. Mono 6.8
+and 6.12 are tested.
 
 In these cases the process is profiled as a native one, and its session warns
 that managed code is not measured:
 
 - Mono is older than version 6. Use its log profiler; see *tapline-mlpd*(7).
 - The program loads Mono with *dlopen*. Name the library in *LD_PRELOAD*.
-- It is *mono --aot*, which only compiles.
+- The process is *mono --aot*, which only compiles.
 - Tapline was built without Mono's headers.
 
 Each class fills the part of the report that has the same name. A _.mlpd_ file
@@ -65,11 +66,11 @@ A stack holds the innermost 1,024 frames, counting wrappers. Under
 beside it. Methods that the JIT has inlined do not appear; *mono -O=-inline*
 keeps them.
 
-The agent reads the shape of each method's frame from its prologue. Where that
-is not enough, it calls Mono's *mono_stack_walk_no_il*, which takes
-microseconds. It calls that function once for each trampoline and each generic
-instance. It calls it every time for a throw, under the interpreter, and in code
-that LLVM has compiled.
+The agent works out the layout of each method's frame from its prologue. Where
+that is not enough, it calls Mono's *mono_stack_walk_no_il*, which takes
+microseconds. For a trampoline or a generic instance, one such call is enough.
+For a throw, under the interpreter, and in code that LLVM has compiled, every
+stack needs one.
 
 With *TAPLINE_DEBUG=check-stacks*, each stack is compared with the runtime's
 walk, and a warning gives the count of those that differ. The runtime's walk
@@ -97,8 +98,9 @@ sites by the name of their type. Sizes are rounded up to 8 bytes. What the
 runtime allocates while it compiles has the innermost frame _[JIT]_.
 
 Mono does not report frees. To know what is live, the agent follows objects as
-the collector moves them, even after the class has been switched off. It also
-walks the heap after each major collection, which makes that pause longer.
+the collector moves them, even after the class has been switched off. After each
+major collection it also makes a _heap walk_, a visit to every object, which
+makes that pause longer.
 
 _live_count_ and _live_bytes_ are as of the last walk, whose time is
 _live_time_ns_. The peak is the most that any walk found. These figures cover
@@ -116,7 +118,8 @@ moves, and is reused only after the object has died. The runtime does not tell
 who holds a monitor.
 
 A sample has the managed and native frames of the innermost 64 KiB of the stack.
-Code that generic instances share is named as such, as in _List<T_REF>_.
+Where several generic instances share their code, the frame has the name of the
+shared code, as in _List<T_REF>_.
 
 # GC
 
@@ -144,10 +147,11 @@ Collections are numbered from 1. At least the latest 1,000 collections and heap
 sizes are kept, and the latest 32 summaries; *--limit* shows the latest of
 those.
 
-A summary is made by each heap walk after a major collection. Its survivors are
-all the objects in the heap, counted exactly. Its dead are the objects whose
-allocation was seen and that any collection has removed since the previous walk.
-Without _alloc_, the figures for the dead are null.
+The heap walk after each major collection adds an entry to _summaries_.
+_survived_count_ and _survived_bytes_ cover all the objects in the heap,
+exactly. _died_count_ and _died_bytes_ cover the objects that any collection has
+removed since the previous walk, but only those whose allocation was seen. They
+are null without _alloc_.
 
 # EXCEPTIONS
 
@@ -159,8 +163,8 @@ Without _alloc_, the figures for the dead are null.
 _clauses_ counts the clauses that ran, as Mono's log profiler does, and is null
 after an *attach*. So _finally_ includes each *lock* and *using* that ends
 without an exception. Precompiled code reports a clause only when an exception
-runs it. The session warns of that, unless the code is in Mono's own libraries.
-The field for *--sort* and *--metric* is _throws_.
+runs it. The session warns if precompiled code ran, unless the code is in Mono's
+own libraries. The field for *--sort* and *--metric* is _throws_.
 
 # CALLS
 
@@ -189,8 +193,9 @@ alone. The list is sorted by _total_ns_, or by *--sort* _self_ns_ or _calls_,
 and *export --metric* takes the same fields.
 
 A session keeps up to 1,048,576 call paths, each up to 1,024 calls deep. Beyond
-either limit a path is cut, that is, truncated: it keeps only the method's
-direct caller, under *(deeper frames cut)*. The figures above stay exact.
+either limit, a path is truncated: it keeps only the method's direct caller,
+under *(deeper frames cut)*. The figures of methods and their callers stay
+exact.
 
 # JIT AND LOADED
 
@@ -224,7 +229,7 @@ history has at most 65 of the changes, picked at even steps.
 *mono --profile=tapline* loads the agent as _libmono-profiler-tapline.so_, which
 is installed in _PREFIX/lib_; add that folder to *LD_LIBRARY_PATH* if the loader
 does not search it. The agent starts the daemon if it has to. Children are not
-followed. The words are:
+followed. These words may follow *--profile=tapline:*, with commas between them:
 
 ```
 alloc,gc  +calls  -locks   classes, as for --enable
@@ -242,11 +247,11 @@ A wrong word gets a line on stderr, and the program runs unprofiled.
 *tapline attach* gives heapshots, *gc*, *locks*, *exceptions*, *counters* and
 *cpu*, and *calls* for methods that are compiled from then on. Mono reports
 allocations and exception clauses only to a profiler that was loaded when Mono
-started. So start the program with *tapline run --paused* if you may want them.
-Roots that were set up before the attach, such as static fields, have no kind or
-name.
+started. So start the program with *tapline run --paused* if you may want those
+events later. Roots that were set up before the attach, such as static fields,
+have no kind or name.
 
-# STEERING FROM C#
+# CONTROL FROM C#
 
 Compile _PREFIX/share/tapline/Tapline.cs_ into the program. Unless the agent is
 loaded when the class is first used, its methods do nothing.
@@ -264,23 +269,24 @@ Each call has taken effect by the time it returns.
 
 # LIMITS
 
-The agent has one thread in a Mono process, named _tapline_. Heapshots on
-command or by time, and the unwinding of CPU samples, run on Mono's finalizer
-thread. While a finalizer blocks that thread, a heapshot is taken a second late,
-by a temporary thread, and samples wait to be unwound. Once 64 MiB of samples
-are waiting, further samples get no stack. A process that is killed loses the
-last 100 ms of samples. The session warns of both kinds of loss.
+The agent has one thread in a Mono process, named _tapline_. Mono's finalizer
+thread takes the heapshots that a command or a timer asks for, and unwinds CPU
+samples. While a finalizer blocks that thread, a heapshot is taken a second
+late, by a temporary thread, and samples wait to be unwound. Once 64 MiB of
+samples are waiting, further samples get no stack. A process that is killed
+loses the last 100 ms of samples. The session warns of both kinds of loss.
 
 Under *mono --interpreter*, most allocations have no stack, CPU samples show the
 interpreter, _finally_ counts only what an exception runs, and there is no
 coverage. The session warns of each of these limits if the class that it affects
 is on.
 
-Mono's parallel collectors crash when a profiler follows moves. So under
-*tapline run*, with a warning, _minor=simple-par_ becomes _minor=simple_,
-_major=marksweep-conc-par_ becomes _major=marksweep-conc_, and the modes
-_throughput_ and _pause_ become _balanced_. After *attach* the collector stays
-as it is, and the session warns that moves are neither counted nor followed.
+Mono's parallel collectors crash when a profiler asks to be told of the objects
+that they move. So under *tapline run*, with a warning, _minor=simple-par_
+becomes _minor=simple_, _major=marksweep-conc-par_ becomes
+_major=marksweep-conc_, and the modes _throughput_ and _pause_ become
+_balanced_. After *attach* the collector stays as it is, and the session warns
+that moves are neither counted nor followed.
 
 # SEE ALSO
 

@@ -38,9 +38,9 @@ ln -s "$(command -v tapline)" ~/.local/bin/mprof-report
 	heapshot.
 
 *--maxframes*=_N_
-	Keeps _N_ frames of each stack; 6 by default. From a longer backtrace, the
-	wrappers at the inner end, such as the allocator's, are dropped first, as in
-	Mono's tool. If it is still too long, its outermost frames are dropped.
+	Keeps _N_ frames of each stack; 6 by default. A longer stack first loses the
+	wrappers at its inner end, such as the allocator's, as in Mono's tool. If
+	the stack is still too long, its outermost frames are dropped.
 
 *--verbose*
 	Also shows methods under 1 ms, samples under 0.1%, a heapshot's types after
@@ -89,7 +89,8 @@ Where Mono's tool prints a wrong figure, this command prints the right one:
 - The monitors of data version 13 are counted. Mono's tool shows 0 for all of
   them.
 - A lock is followed when its object moves, and is shown by its first address.
-  With *calls*, its traces count each contention once.
+  In a file that was written with the option *calls*, a lock's traces count each
+  contention once.
 - *--thread* applies to allocations too.
 - *--maxframes* keeps the method that allocated, threw or waited. Mono's tool
   keeps the outermost frames of a longer backtrace, and so loses that method.
@@ -97,8 +98,8 @@ Where Mono's tool prints a wrong figure, this command prints the right one:
 - The record after an image's unloading is not lost.
 - Threads that had the same id at different times are listed separately, each
   with its name.
-- A heapshot's roots are those of its own collection, and are counted without
-  *--traces* too. Roots on a stack count as pinning.
+- A heapshot shows the roots of the collection at which it was taken, and counts
+  them even without *--traces*. Roots on a stack count as pinning roots.
 - A recursive method's total time counts once. A method's leave event closes the
   innermost open call of that method, and any calls made from it that are still
   open. A leave event without a matching enter event is ignored silently.

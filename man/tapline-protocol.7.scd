@@ -6,10 +6,12 @@ tapline-protocol - how clients and agents talk to taplined
 
 # CONTROL
 
-JSON-RPC 2.0, one message a line, with parameters by name. Methods are named as
-the commands of *tapline*(1), take their options with underscores for dashes,
-and return what *--json* prints. *target* is an id, a pid or a name. On TCP, the
-first request must have *token* among its parameters.
+JSON-RPC 2.0, one message a line, with parameters by name. The methods *ps*,
+*report*, *heapshot*, *diff*, *why*, *enable*, *disable*, *rm*, *status* and
+*shutdown* match the commands of *tapline*(1). A method takes the command's
+options as parameters, with underscores for dashes, and returns what *--json*
+prints. *target* is an id, a pid or a name. On TCP, the first request must have
+*token* among its parameters.
 
 ```
 {"jsonrpc":"2.0","id":1,"method":"report","params":{"target":"s3"}}
@@ -25,9 +27,9 @@ name:
 	Take *classes*.
 
 *report*
-	The parameter *lock* is the address of a lock. With it, only that lock has
-	_waiters_, _holders_, _unblamed_ns_ and _top_, and _idle_ and _unclassified_
-	have only their totals.
+	The parameter *lock* is the address of a lock. If it is given, the answer is
+	smaller: only that lock has _waiters_, _holders_, _unblamed_ns_ and _top_.
+	The members _idle_ and _unclassified_ then have only their totals.
 
 *heapshot.get*
 	Returns a heapshot that was taken earlier: the one that *shot* names, or
@@ -48,19 +50,20 @@ name:
 	hooks in the process.
 
 *snapshot*
-	The reply gives *bytes*, and that many bytes follow it: the session in the
-	stored form of *tapline-file*(5). *tapline export* makes its output from
-	these bytes.
+	Sends a whole session, in the stored form of *tapline-file*(5). The reply
+	has its size in *bytes*, and that many raw bytes follow the reply. *tapline
+	export* makes its output from these bytes.
 
 *ingest*
-	After the reply, the client sends the output of Mono's log profiler and shuts
-	down its side. A last line has the SESSION object as its _result_, or an
-	_error_.
+	After the reply, the client sends the output of Mono's log profiler and
+	shuts down its side of the connection. The daemon then sends one more line,
+	which has the SESSION object as its _result_, or an _error_.
 
 *run.begin* and *run.end* mark the start and the end of a run. *run.begin*
 carries these descriptors:
 
-- the daemon's end of the run's socket, which the run's processes inherit;
+- the daemon's end of the run's socket, whose other end the run's processes
+  inherit;
 - a page of shared memory, through which the run's processes learn that the
   daemon is silent;
 - a file for the answers, if the request has _questions_;
@@ -71,11 +74,11 @@ for every session of the run when that session ends.
 
 # SUBSCRIPTIONS
 
-The dashboard is fed by *subscribe*. Its reply is repeated as the notification
-*update* until the session ends or *unsubscribe* is called. A connection has one
-subscription, and may make other requests meanwhile. Subscribing again to the
-same session replaces the queries and keeps the _mark_, the moment from which
-growth is measured.
+The dashboard gets its data from *subscribe*. After the reply, the daemon sends
+fresh answers of the same form, as the notification *update*, until the session
+ends or *unsubscribe* is called. A connection has one subscription, and may make
+other requests meanwhile. Subscribing again to the same session replaces the
+queries and keeps the _mark_, the moment from which growth is measured.
 
 [[ *Parameter*
 :[ *Meaning*
@@ -86,14 +89,14 @@ growth is measured.
 |  interval_ms
 :  From 10 to 3,600,000; 1,000 if absent. The daemon lengthens it so that making updates takes at most half of the time
 |  paused
-:  Answer from the last snapshot, and send no updates
+:  Answer from the copy of the session that the last update used, and send no updates
 |  lean
-:  Much cheaper updates, which wait for no symbols or scans and lack the contents of heapshots
+:  Make updates much cheaper: do not wait for symbols or scans, and leave out the contents of heapshots
 |  mark
 :  Set the mark
 
 An update has *session*, *mark_ns*, and an answer under each query's name, all
-from one snapshot. An answer that failed has only *error*. These queries are
+from the same moment. An answer that failed has only *error*. These queries are
 also methods of their own:
 
 *overview*
@@ -120,8 +123,8 @@ also methods of their own:
 # FRAMES
 
 Everything other than JSON-RPC travels in frames, each with the header below.
-Integers are little-endian. A _lane_ is one thread's buffer of events; see
-*AGENTS*.
+Integers are little-endian. A _lane_ is a buffer to which only one thread writes
+its events.
 
 [- *Offset*
 :] *Bytes*
@@ -186,23 +189,22 @@ SOCK_SEQPACKET socket for the session, a sealed memfd and a pidfd. The agent
 sends it through the run's socket, which it inherits from *tapline run*, or else
 on a new connection to a Unix socket of the daemon.
 
-The memfd has a control page of 4 KiB and then a _lane_ for each thread: a
-buffer that only this thread writes its events to. Lane 0 has the definitions. A
-lane's header gives the offsets of its buffer and of the next lane. Most lanes
-start with 2 KiB, and get a buffer of 64 KiB when the first buffer is full. A
-thread writes events into its lane and sends each full block as a LANE frame.
-The daemon reads the events that are not yet sent straight from the memfd, which
-is why figures are live and a kill loses nothing. The daemon switches classes on
-and off by writing to the control page. A FILE frame brings the descriptor of a
-module.
+The memfd has a control page of 4 KiB and then a lane for each thread. Lane 0
+has the definitions of modules, locations and stacks. A lane's header gives the
+offsets of its buffer and of the next lane. Most lanes start with 2 KiB, and get
+a buffer of 64 KiB when the first buffer is full. A thread writes events into
+its lane and sends each full block as a LANE frame. The daemon reads the events
+that are not yet sent straight from the memfd, which is why figures are live and
+a kill loses nothing. The daemon switches classes on and off by writing to the
+control page. A FILE frame brings the descriptor of a module.
 
 # TCP
 
 A _forwarder_ is a local daemon that passes sessions on to a remote one; see
 *taplined*(1). It opens one connection for each session, and sends FORWARD with
-the token, and then HELLO. The remote daemon answers with DONE, which has the
-session's id as its position, or the text of an error. CONTEXT and EVENTS frames
-follow, as in a recording.
+the token, and then HELLO. The remote daemon answers with DONE. That frame has
+the session's id as its position, or the text of an error as its payload.
+CONTEXT and EVENTS frames follow, as in a recording.
 
 The remote daemon may send COMMAND, with an event to apply or with none. The
 forwarder answers with DONE once it has sent all earlier events.

@@ -12,10 +12,11 @@ tapline-top - the live dashboard
 
 # DESCRIPTION
 
-Shows what is growing, what is waiting and what is hot in a session, 2.5 times a
-second. _TARGET_ is as in *tapline*(1), and may be a recording. Without a
-_TARGET_, *top* opens the newest run, or the list of sessions if there is no
-run. A process that calls exec while it is watched is followed.
+Shows where a session's memory grows, what its threads wait for and where its
+CPU time goes. The screen is refreshed 2.5 times a second. _TARGET_ is as in
+*tapline*(1), and may be a recording. Without a _TARGET_, *top* opens the newest
+run, or the list of sessions if there is no run. If the process calls exec,
+*top* follows it to the new program.
 
 The header has the live heap, the RSS and the allocation rate, each beside its
 chart over the whole session. The axis shows the peak, the heapshots and the
@@ -34,7 +35,7 @@ daemon is running again. The dashboard does not restart the daemon.
 
 *--view* _TAB_
 	Start on this tab. If the session has no such tab, the dashboard says why.
-	Without a terminal, that is an error, and no snapshot is printed.
+	Without a terminal, a missing tab is an error.
 
 *--top*
 	With *run*: open the dashboard on the program. What the program would write
@@ -43,9 +44,10 @@ daemon is running again. The dashboard does not restart the daemon.
 	may buffer the output, as it would for any file. It reads /dev/null in place
 	of the terminal. Streams that are redirected are left alone.
 
-	After *q* the program runs on in the foreground; Ctrl-C interrupts it. What
-	its descendants write after it has ended is not shown. So if a server leaves
-	a child running in the background, redirect its output.
+	After *q* the program keeps running in the foreground; Ctrl-C interrupts it.
+	Once the program has ended, output from its descendants is no longer shown.
+	So redirect the output of a server that leaves a child running in the
+	background.
 
 If standard output is not a terminal, *top* prints one plain snapshot, or with
 *--json* the data from which the snapshot is drawn. *run --top* without a
@@ -68,7 +70,7 @@ terminal prints the snapshot on standard error when the program has ended.
 	Samples, by the function that was running. Off until *r* is pressed.
 
 *Threads*
-	Enter shows the functions behind a thread's figure in the sorted column.
+	Enter breaks the thread's figure in the sorted column down by function.
 
 *Heapshots*
 	Enter shows the 300 largest groups of a heapshot, and *w* shows what retains
@@ -82,7 +84,8 @@ terminal prints the snapshot on standard error when the program has ended.
 
 # KEYS
 
-The bar at the foot shows the keys that apply and fit. *?* lists all.
+The bottom line shows as many of the current view's keys as fit. *?* lists all
+keys.
 
 [[ *Key*
 :[ *Does*
@@ -99,7 +102,7 @@ The bar at the foot shows the keys that apply and fit. *?* lists all.
 |  s, S, >, <
 :  Sort by the next column (s, >) or the previous one (S, <)
 |  /
-:  Filter by function, file, module or type, in any case
+:  Filter by function, file, module or type, ignoring letter case
 |  g
 :  Group by function, stack or type
 |  t
@@ -130,10 +133,11 @@ The bar at the foot shows the keys that apply and fit. *?* lists all.
 :  Leave
 
 Trees and flame graphs show the sorted column. If that column is growth, they
-show only the stacks that grew. They open scrolled past the outer frames that
-nearly all stacks share, such as the program's start-up; scroll up to see those.
-For stacks and trees, a filter keeps every stack with a frame that matches.
-Source lines are read from this machine's files, if those are there.
+show only the stacks that grew. When a tree or a flame graph opens, it skips the
+outer frames that nearly all stacks share, such as the program's start-up;
+scroll up to see them. For stacks and trees, a filter keeps every stack with a
+frame that matches. Source lines are read from this machine's files, if those
+are there.
 
 The wheel scrolls. A click chooses a tab, a column, a key or a row, and a second
 click opens the row. Most terminals still select text while Shift is held.

@@ -10,15 +10,19 @@ tapline - profile a running program's memory, locks and CPU time, exactly and li
 
 # DESCRIPTION
 
-An agent inside the profiled process streams events to *taplined*(1), which
-keeps the figures up to date. The first command that needs the daemon starts it.
-A command fails if a local daemon stays stopped or frozen for 10 seconds.
+Tapline loads a library, the _agent_, into the profiled process. The agent
+streams events to the daemon, *taplined*(1), which keeps the figures up to date.
+The first command that needs the daemon starts it. A command fails if a local
+daemon stays stopped (by a signal) or frozen (by its cgroup) for 10 seconds.
 
 These pages use a few terms:
 
 - A *session* is the profile of one process while it runs one program. A fork or
   an exec begins a new session.
 - A *run* is one *tapline run*, with all the processes that it starts.
+- A *class* is a group of events that can be switched on or off, such as *alloc*
+  or *locks*. See *CLASSES*.
+- A *recording* is a file with all the events of a run, written by *run -o*.
 - A *heapshot* is a snapshot of the heap.
 - A *gate* is an option that makes a command fail when a check fails, such as
   *--fail-on-leak* in CI.
@@ -46,7 +50,7 @@ the newest session of that name. A forked child is chosen over its parent only
 if it ran for longer.
 
 With no _TARGET_, a command uses the process that the newest *run* started or
-the newest *attach* entered. Sizes take the suffixes K, M and G.
+the newest *attach* attached to. Sizes take the suffixes K, M and G.
 
 Every command but *mprof-report* takes these options:
 
@@ -111,8 +115,9 @@ calling glibc's *setpgid*(2).
 	Record nothing until *tapline enable*.
 
 *--sample* _BYTES_
-	Record about one allocation in every _BYTES_ allocated, and scale the
-	figures up. The figures are then unbiased estimates, and are labelled so.
+	Record about one allocation for every _BYTES_ that the program allocates,
+	and scale the figures up. The figures are then unbiased estimates, and are
+	labelled so.
 
 *--max-stall* _MS_
 	A thread whose buffer is full waits for the daemon. If the daemon reads
@@ -121,10 +126,11 @@ calling glibc's *setpgid*(2).
 	gap. Once one process of a run has waited that long, the others do not wait
 	again. Processes that start while the daemon is silent may get no session.
 
-	*run* itself also waits up to _MS_ for a silent daemon, or for a TCP link to
-	drain, but at least two seconds. For a local daemon that is stopped or
-	frozen, the minimum is 0.3 s instead. If the run has already waited in vain,
-	*run* waits only that minimum.
+	*run* itself waits for the daemon too, at the start and at the end, and for
+	a TCP link to drain. It gives up after _MS_ of silence, but always waits a
+	minimum time: two seconds, or 0.3 s for a local daemon that is stopped or
+	frozen. If a process of the run has already given up on the daemon, *run*
+	waits only the minimum time.
 
 	When *run* gives up waiting, it says so. At the start of a run, it then
 	starts _COMMAND_ anyway; at the end, it returns without a summary. If a gate
@@ -132,14 +138,15 @@ calling glibc's *setpgid*(2).
 
 *--max-stall-share* _PERCENT_
 	The share of its time that a process may spend waiting for a daemon that is
-	alive but slow, or for a slow TCP link. 10, 10% and 0.1 mean the same. The
-	default of *run* is 100, which is no limit.
+	alive but slow, or for a slow TCP link. 10, 10% and 0.1 mean the same: a
+	plain number below 1 is a fraction. The default of *run* is 100, which is no
+	limit.
 
 	A process may wait 100 ms more than its share, so that one short delay
 	changes nothing. If it waits longer, the session switches to sampling, as
-	with *--sample 64K*, and samples more sparsely if that is not enough. A
-	warning and *sampled_from_ns* give the time of the switch. Forked children
-	are sampled too.
+	with *--sample 64K*. If the process still waits too much, the session
+	samples more sparsely. A warning and *sampled_from_ns* give the time of the
+	switch. Forked children are sampled too.
 
 	Blocks that were allocated before the switch are counted exactly until they
 	are freed. Tracking them costs the process one bit of memory for every 8
@@ -184,9 +191,9 @@ Other pages describe the remaining options of *run*:
 Shows what was measured. The report of a running session includes every event
 that happened before the command was given.
 
-A row of a table skips well-known wrappers and names their caller. Such wrappers
-are *operator new*, *xmalloc*, the standard containers, GLib, Qt Core and the
-like. Stacks still have every frame. If the program's own function was inlined
+A row of a table skips well-known wrappers and names their caller. These
+wrappers include *operator new*, *xmalloc*, the standard containers, GLib and Qt
+Core. Stacks still have every frame. If the program's own function was inlined
 into a thread's start-up code and has no debug information, the row names the
 library function that it called.
 
@@ -195,9 +202,9 @@ outermost frame. The session then warns that the totals of the missing callers
 are too low.
 
 *(deeper frames cut)*
-	The stack was cut, that is, truncated: it had more than 1,024 frames, or
-	more than 8,191 counting inlined ones. The innermost frames are kept. In
-	files of version 0.1.0 the limit is 128.
+	The stack was truncated because it had more than 1,024 frames, or more than
+	8,191 counting inlined ones. The innermost frames are kept. In files of
+	version 0.1.0 the limit is 128.
 
 *(unwinding failed)*
 	The last frame that was found has wrong unwind data or none, as in the code
@@ -220,7 +227,7 @@ are too low.
 	Rank by a JSON field, such as *live_bytes*, *count* or *wait_ns*.
 
 *--traces*
-	Show the heaviest stack under each row.
+	Under each row, show the stack that contributes most to it.
 
 *--maxframes* _N_
 	The number of frames to show of each stack. If a stack has more, a last line
@@ -229,10 +236,10 @@ are too low.
 *--thread* _ID_
 	Show only this thread's figures. _ID_ is the thread's id in the report, its
 	tid or its name. *peak_bytes* is then what the thread held when the whole
-	heap peaked. Some parts, such as the timeline and the RSS, have no figures
-	by thread and still cover all threads. The head of the report names those
-	parts, and so does *session.of_all_threads* in JSON. Retained sizes and
-	referrers are not measured for a single thread.
+	heap peaked. Some parts of the report, such as the timeline and the RSS,
+	have no figures by thread and still cover all threads. The head of the
+	report names those parts, and so does *session.of_all_threads* in JSON.
+	Retained sizes and referrers are not measured for a single thread.
 
 *--time* _FROM_-_TO_
 	Only the events in these seconds of a recording; either end may be left out.
@@ -246,12 +253,13 @@ are too low.
 	the report names them, and so does *session.beyond_range* in JSON.
 
 *--out* _FILE_
-	Write to this file. No output option of any command replaces a recording
-	or a file that the command reads, except that *run --force -o* replaces a
-	recording. A command that fails leaves the old file as it was.
+	Write to this file. In every command, output options refuse to replace a
+	recording or a file that the command reads. The one exception is *--force*
+	with *-o*, which replaces a recording. A command that fails leaves the old
+	file as it was.
 
 *--track* _ADDRESSES_, *--find* _WHAT_
-	The lives of chosen objects; see *tapline-memory*(7).
+	Show the history of chosen objects; see *tapline-memory*(7).
 
 *--wrappers*
 	Keep Mono's wrapper methods in stacks. In CPU samples, also keep libc's
@@ -259,16 +267,16 @@ are too low.
 
 ## heapshot [--name NAME] [TARGET]
 
-Takes a snapshot of the heap and prints it, with what is unreachable and what
-each group retains; see *tapline-leaks*(7). Heapshots are numbered from 1, and a
-session keeps its latest 32. The command takes *--limit*, *--traces* and
-*--maxframes*.
+Takes a snapshot of the heap and prints it, with the blocks that have leaked and
+the blocks that keep the most memory alive; see *tapline-leaks*(7). Heapshots
+are numbered from 1, and a session keeps its latest 32. The command takes
+*--limit*, *--traces* and *--maxframes*.
 
 ## enable TARGET LIST, disable TARGET LIST
 
-Switch classes on and off. Each command returns once the change is in force and
-all earlier events are counted. After *alloc* is disabled, frees are still seen,
-so no freed block shows as a leak.
+Switch classes of events on and off; see *CLASSES*. Each command returns once
+the change is in force and all earlier events are counted. After *alloc* is
+disabled, frees are still seen, so no freed block shows as a leak.
 
 ## ps [FILE], rm TARGET...
 
@@ -300,7 +308,7 @@ saved. Profiled programs go on.
 :  Flame graphs, web pages, pprof and more
 :  *tapline-export*(1)
 |  *ingest*
-:  Take the stream of Mono's log profiler
+:  Make a session from the output of Mono's log profiler
 :  *tapline-mlpd*(7)
 |  *mprof-report*
 :  Print in the layout of Mono's tool
@@ -309,11 +317,11 @@ saved. Profiled programs go on.
 # CLASSES
 
 *alloc*
-	Every function of the malloc family and every form of C++ new and delete, on
-	glibc's allocator or on jemalloc, tcmalloc or mimalloc, each with its stack.
-	Memory mappings are recorded too. The allocators' own functions, such as
-	_mallocx_, _tc\_free\_sized_ and _mi\_malloc_, count too if the allocator is
-	a shared library, even one that *dlopen*(3) loads.
+	Every call of the malloc family and of C++ new and delete, with the stack of
+	each allocation. The allocator may be glibc's, jemalloc, tcmalloc or
+	mimalloc. Memory mappings are recorded too. The allocators' own functions,
+	such as _mallocx_, _tc\_free\_sized_ and _mi\_malloc_, count too if the
+	allocator is a shared library, even one that *dlopen*(3) loads.
 
 *locks*
 	Contention, with the holders to blame, and deadlocks: *tapline-locks*(7).
@@ -322,7 +330,8 @@ saved. Profiled programs go on.
 	Samples of CPU time: *tapline-cpu*(7).
 
 *gc*, *exceptions*, *calls*, *counters*, *coverage*, *iomap*
-	For Mono, where all classes mean managed events: *tapline-mono*(7).
+	Only for Mono. There, the three classes above also record managed events
+	instead of native ones: *tapline-mono*(7).
 
 All but *cpu*, *calls*, *coverage* and *iomap* are on by default.
 
@@ -335,8 +344,8 @@ allocation.
 	All that was allocated.
 
 *live_count*, *live_bytes*
-	What is not freed. A forked child's inherited blocks are live in it, but are
-	not its allocations.
+	What has not been freed. In a forked child, inherited blocks count here, but
+	not in *count* and *bytes*.
 
 *peak_bytes*
 	The highest that the live bytes ever were. For a site, it is what the site
@@ -351,10 +360,11 @@ why.
 # JSON
 
 Counts are integers, addresses are hex strings, and what was not measured is
-null. Order is deterministic. *ps* prints *{"sessions": [SESSION...]}*, and
-*report* prints an object with the members below. The pages on locks, CPU,
-memory, leaks and Mono describe further members. An entry of *threads* also has
-the figures of the other classes, such as *wait_ns* and *samples*.
+null. The order of members and rows is the same every time. *ps* prints
+*{"sessions": [SESSION...]}*, and *report* prints an object with the members
+below. The pages on locks, CPU, memory, leaks and Mono describe further members.
+An entry of *threads* also has the figures of the other classes, such as
+*wait_ns* and *samples*.
 
 A class is listed in *partly_measured* if it was off for a while, or if the
 session is incomplete. A zero in the figures of such a class does not prove that
@@ -417,8 +427,8 @@ A function with no symbol is named _module_*+0x*_offset_.
 	- *small-buffer* leaves the buffer of the agent's socket at the kernel's
 	  default size.
 	- *patient* changes the default of *--max-stall* to a day, and the default
-	  of *--max-stall-share* to 100. The session then never drops events to keep
-	  to that share, and does not warn of *stalled_ns*.
+	  of *--max-stall-share* to 100. Even if a share is given, the session then
+	  never drops events to stay within it, and does not warn of *stalled_ns*.
 
 *LD_PRELOAD*
 	A program can also be profiled by preloading
@@ -436,14 +446,14 @@ A function with no symbol is named _module_*+0x*_offset_.
 *run* ends with the exit status or the signal of _COMMAND_, or with 126 or 127
 if _COMMAND_ could not be run.
 
-# WHAT THE AGENT TAKES
+# RESOURCES THAT THE AGENT USES
 
 *Stack*
-	The agent needs at most 1,280 bytes of a thread's stack, its thread-local
-	storage included, and less of the stack of a fiber or a signal handler. If
-	the agent cannot be sure that 32 KiB of stack are left, it does the work
-	that needs more on a stack of its own, with signals blocked. For CPU
-	samples, see *tapline-cpu*(7).
+	The agent needs at most 1,280 bytes of a thread's stack, including its
+	thread-local storage. On the stack of a fiber or a signal handler it needs
+	less. For work that takes more stack, the agent switches to a stack of its
+	own and blocks signals, unless it is sure that the thread has 32 KiB left.
+	For CPU samples, see *tapline-cpu*(7).
 
 *Memory*
 	A thread that does little costs about 3 KiB. A busy one costs about 120 KiB
@@ -453,9 +463,10 @@ if _COMMAND_ could not be run.
 	Under *RLIMIT_AS* or *RLIMIT_DATA*, the agent uses at most a sixteenth of
 	the limit, or 1 MiB if that is more. It always leaves the last eighth of the
 	limit to the program. When the agent runs short, it first makes threads
-	share its tables, which is slower but loses nothing. If sharing is not
-	enough, new threads and stacks go unrecorded, and the session is marked
-	incomplete. The same happens with more than 32,766 threads at a time.
+	share their tables for unwinding, which is slower but loses nothing. If
+	sharing is not enough, new threads and stacks go unrecorded, and the session
+	is marked incomplete. The same happens with more than 32,766 threads at a
+	time.
 
 *Other limits*
 	The agent keeps up to two descriptors, and starts no thread in a native
@@ -466,8 +477,8 @@ if _COMMAND_ could not be run.
 
 The agent's own work goes straight to libc or the kernel, so a sanitizer or a
 library such as *fakeroot*(1) sees only the program's calls. A program that is
-built with one of gcc's or clang's sanitizers ends as it does alone, with the
-same findings.
+built with one of gcc's or clang's sanitizers ends as it does without Tapline,
+and the sanitizer reports the same findings.
 
 With gcc, the stack that the sanitizer reports for an allocation includes a
 frame of the agent. Under ThreadSanitizer, that frame replaces the frame of the
@@ -477,23 +488,24 @@ there. The session says when contention or allocations are not measured.
 
 # LIMITS
 
-Tapline needs x86-64 Linux 5.10 and glibc 2.31, or later ones. It cannot enter
+Tapline needs x86-64 Linux 5.10 and glibc 2.31, or later ones. It cannot profile
 static, setuid or musl programs, nor see a malloc that is defined in the
 executable; in each case a message says so.
 
 A session is marked incomplete, with the reason, if:
 
-- the executable exports its own jemalloc, tcmalloc or mimalloc, or has an
-  operator new from which no direct calls lead to malloc;
+- the executable exports its own jemalloc, tcmalloc or mimalloc, or defines an
+  operator new that does not reach malloc through direct calls;
 - the program frees blocks in bulk, by destroying a heap of mimalloc or
   resetting an arena of jemalloc;
 - a signal handler allocates in the middle of another allocation, or leaves an
   interrupted allocation by a jump, an exception or the end of its thread.
 
 After a handler has left an allocation in this way, recording normally goes on.
-It stops only if the first such jump comes while the agent is changing its
-shared tables. To prevent this, the agent blocks signals during those changes if
-the program has a handler for SIGALRM, SIGVTALRM or SIGPROF.
+It stops only if the program's first such jump interrupts the agent while the
+agent is changing tables that all threads share. To prevent that, the agent
+blocks signals during those changes if the program has a handler for SIGALRM,
+SIGVTALRM or SIGPROF.
 
 Recording stops, with a warning, when a program installs through libc a seccomp
 filter that might kill it for one of the agent's system calls. Recording also
@@ -511,4 +523,4 @@ exits without calling libc, as Go programs do. Such a session is shown as
 
 # SEE ALSO
 
-*taplined*(1), *tapline*(3),  *tapline-file*(5), *tapline-protocol*(7)
+*taplined*(1), *tapline*(3), *tapline-file*(5), *tapline-protocol*(7)

@@ -2,7 +2,7 @@ tapline(3)
 
 # NAME
 
-tapline.h - steer Tapline from inside a program, and report its own pools
+tapline.h - control Tapline from inside a program, and profile pool allocators
 
 # SYNOPSIS
 
@@ -20,12 +20,13 @@ void tapline_pool_reset(const char *pool);
 
 # DESCRIPTION
 
-There is nothing to link, except *-ldl* with a glibc before 2.34. Without the
-agent the calls do nothing; each source file looks for the agent once, at its
-first call. Any thread may call them.
+There is nothing to link, except *-ldl* with a glibc before 2.34. The calls do
+nothing unless the program runs under Tapline. Each source file checks that
+once, at its first call. Any thread may call these functions.
 
-*tapline_enable* and *tapline_disable* take a list of classes, as the commands
-of those names do. A wrong list gives the session a warning.
+*tapline_enable* and *tapline_disable* take a list of classes of events, as
+*tapline enable* and *tapline disable* do. A wrong list gives the session a
+warning.
 
 *tapline_heapshot* takes a heapshot at this point of the program, and returns
 once the daemon has a copy of the program's memory. _name_ may be NULL.

@@ -56,16 +56,17 @@ the token, and 404 for a page, a session or a class that is not there.
 
 # SERIES
 
-Each name begins with *tapline\_*. What a session does not record has no series.
+Each name begins with *tapline\_*. A session has no series for a class of events
+that it does not record.
 
 [- *Of the daemon*
 :[ *Meaning*
 |  sessions, sessions_running
-:  All that are listed, and those that run
+:  The number of sessions that *tapline ps* lists, and of running ones
 |  sessions_omitted
-:  Running sessions that are not listed: see LIMITS
+:  Running sessions that this page leaves out: see LIMITS
 |  stored_bytes, daemon_rss_bytes
-:  Its disk space and memory
+:  The daemon's disk space and memory
 |  reader_rss_bytes
 :  The memory of its child that reads symbols
 

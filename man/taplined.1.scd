@@ -17,9 +17,9 @@ as it stops.
 
 A daemon that is started on demand inherits the hard resource limits of the
 command that started it. No daemon is started if those limits allow fewer than
-24 descriptors, 16 processes or 48 MiB of address space or data. If such a
-daemon ever fails to create a thread, it exits once it is idle, and the next
-command starts a new daemon.
+24 descriptors, 16 processes or 48 MiB of address space or data. If a daemon
+that was started on demand ever fails to create a thread, it exits once it is
+idle, and the next command starts a new daemon.
 
 # OPTIONS
 
@@ -40,9 +40,10 @@ command starts a new daemon.
 
 *--workers* _N_
 	How many threads may compute at a time, from 1 to 1,024. The default is the
-	number of cores that the daemon may run on. Figures do not depend on it.
-	Work that waits, or that has run for over 10 ms, is not counted, so that a
-	large report cannot hold up the events of a program.
+	number of cores that the daemon may run on. Figures are the same for any
+	_N_. A thread that waits, or whose task has run for over 10 ms, does not
+	count towards _N_, so that a large report cannot hold up the events of a
+	program.
 
 *-h*, *--help*, *--version*
 	Show the options, or the version.
@@ -54,11 +55,12 @@ the token: *TAPLINE_TOKEN* if that is set, or else the file _token_, which is
 made when first needed. TCP is not encrypted, so between machines use a tunnel.
 
 Agents pass open descriptors of their program's files. The daemon opens a file
-by its path only for agents of its own user, and asks no debuginfod server. So
-if another user's program has split or shared DWARF (_.dwo_, *dwz*(1)), its
-reports have function names but no lines, unless its debug file is under
-_/usr/lib/debug_. The daemon reads the stacks, mappings and memory of another
-user's process only while that user would be allowed to trace the process.
+by its path only for agents of its own user, and asks no debuginfod server. This
+matters if another user's program keeps its DWARF in separate files (_.dwo_,
+*dwz*(1)). Reports then have function names but no lines, unless the debug file
+is under _/usr/lib/debug_. The daemon reads the stacks, mappings and memory of
+another user's process only while that user would be allowed to trace the
+process.
 
 Agents reach a TCP address through a forwarder: a taplined on their own machine
 that merges their events, adds function names and compresses the result. The
@@ -76,9 +78,10 @@ less often if saving would otherwise take more than 5% of the time. A session
 that was running when the daemon stopped gets the state *lost*.
 
 When a user is over the quota, or has over 10,000 sessions, the daemon removes
-sessions of that user, oldest first. It begins with descendants of a run's
-command that ran for under ten seconds. Then it removes the other sessions, and
-those of killed processes last.
+sessions of that user. First go the sessions of descendants that ran for under
+ten seconds, then the other sessions, and last the sessions of killed processes.
+Within each group, the oldest goes first. The user's newest session always
+stays.
 
 # LIMITS
 
@@ -88,13 +91,13 @@ those of killed processes last.
 |  Running sessions
 :  4,096
 :  *run* says that the process was not profiled
-|  Running sessions, when another user starts a new one
+|  Running sessions, for a new one of a user of *--allow-user*
 :  3,072
 :  The same
 |  Connections
 :  5,120
 :  Refused, with the reason
-|  Connections of other users
+|  Connections of the users of *--allow-user*
 :  512
 :  Refused, with the reason
 |  TCP connections that have not yet given the token
@@ -128,11 +131,11 @@ those of killed processes last.
 :  32
 :  The oldest is dropped
 
-Idle sessions and connections have no thread. A request has one, and so 8 MiB of
-address space, while the daemon works on it.
-When the daemon is out of memory, it refuses new sessions and connections, and
-reports that do not fit in memory. If it cannot count a session's events, that
-session is marked incomplete.
+Idle sessions and connections have no thread. While the daemon works on a
+request, the request takes a thread, and so 8 MiB of address space. When the
+daemon is out of memory, it refuses new sessions and connections. It also
+refuses a report that does not fit in memory. If it has no memory to count a
+session's events, that session is marked incomplete.
 
 Function names come only from the very file that the program loaded. The daemon
 recognizes that file by its build id, or, if it has none, by its inode, size and
