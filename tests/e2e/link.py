@@ -7,10 +7,10 @@ import threading
 from support import free_port
 
 
-def relay(source, sink, gate):
+def relay(source, sink, flowing):
     with contextlib.suppress(OSError):
         while data := source.recv(1 << 16):
-            gate.wait()
+            flowing.wait()
             sink.sendall(data)
         sink.shutdown(socket.SHUT_WR)
 

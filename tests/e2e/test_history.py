@@ -64,15 +64,15 @@ def test_managed_objects_are_followed_diffed_and_gated(tapline):
         program.stdin.flush()
     assert program.wait() == 0
 
-    kept, dropped = objects(tapline, "--find", "T:Parcel")
+    kept, dropped = objects(tapline, "--find", "T:Widget")
     assert [event["event"] for event in kept["events"]] == ["allocated", "moved"]
     assert [event["event"] for event in dropped["events"]] == ["allocated", "moved", "collected"]
     assert [item["type"] for item in kept["referrers"]["list"]] == ["Shelf"]
     assert kept in objects(tapline, "--track", kept["address"])
-    assert objects(tapline, "--find", "T:Parcel", "--find", "S:25") == []
+    assert objects(tapline, "--find", "T:Widget", "--find", "S:25") == []
 
     types = {row["name"]: row["delta_bytes"] for row in tapline.json("diff", "s1:1", "s1:2")["types"]}
-    assert types["Parcel"] == 24
+    assert types["Widget"] == 24
     tapline("diff", "--fail-over", 23, "l.tap:1", "l.tap:2", status=23)
     snapshots = tapline.report("s1")["timeline"]["snapshots"]
     assert snapshots[0]["heap_bytes"] is None and snapshots[-1]["heap_bytes"] > 0

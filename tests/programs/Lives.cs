@@ -2,8 +2,8 @@
 using System;
 using System.Threading;
 
-class Parcel { public long Weight = 1; }
-class Shelf { public Parcel Parcel; }
+class Widget { public long Weight = 1; }
+class Shelf { public Widget Widget; }
 
 static class Lives
 {
@@ -11,8 +11,8 @@ static class Lives
 
     static void Stock()
     {
-        kept = new Shelf { Parcel = new Parcel() };
-        dropped = new Shelf { Parcel = new Parcel() };
+        kept = new Shelf { Widget = new Widget() };
+        dropped = new Shelf { Widget = new Widget() };
     }
 
     static void OnOtherStack(ThreadStart work)

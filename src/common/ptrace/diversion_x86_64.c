@@ -145,7 +145,7 @@ static bool write_frame(struct diversion *diversion, uint64_t top)
 }
 
 /* About to run `code`, which returns to the frame. No system call is to be restarted. */
-static struct user_regs_struct poised(const struct diversion *diversion, uint64_t code)
+static struct user_regs_struct registers_at(const struct diversion *diversion, uint64_t code)
 {
     struct user_regs_struct registers = diversion->tracee->resumption;
     registers.rip = code;
@@ -157,7 +157,7 @@ static struct user_regs_struct poised(const struct diversion *diversion, uint64_
 
 static int park(const struct diversion *diversion)
 {
-    struct user_regs_struct registers = poised(diversion, diversion->code.sigreturn);
+    struct user_regs_struct registers = registers_at(diversion, diversion->code.sigreturn);
     return ptrace(PTRACE_SETREGS, diversion->tracee->tid, NULL, &registers) < 0 ? -errno : 0;
 }
 
@@ -280,7 +280,7 @@ static int run_to_stop(struct diversion *diversion, const struct user_regs_struc
 long diversion_syscall(struct diversion *diversion, long number,
                        const uint64_t arguments[DIVERSION_ARGUMENTS])
 {
-    struct user_regs_struct registers = poised(diversion, diversion->code.syscall_and_return);
+    struct user_regs_struct registers = registers_at(diversion, diversion->code.syscall_and_return);
     registers.rax = (uint64_t)number;
     registers.rdi = arguments[0];
     registers.rsi = arguments[1];
@@ -325,7 +325,7 @@ int diversion_wait(struct diversion *diversion)
     if (rc < 0)
         return rc;
     /* Sigreturn becomes a harmless call. Skipping it would show seccomp the number -1. */
-    registers = poised(diversion, diversion->code.sigreturn);
+    registers = registers_at(diversion, diversion->code.sigreturn);
     registers.orig_rax = SYS_getpid;
     return run_to_stop(diversion, &registers, diversion->code.sigreturn, &registers);
 }
@@ -333,7 +333,7 @@ int diversion_wait(struct diversion *diversion)
 int diversion_call(struct diversion *diversion, uint64_t function,
                    const uint64_t arguments[DIVERSION_ARGUMENTS])
 {
-    struct user_regs_struct registers = poised(diversion, function);
+    struct user_regs_struct registers = registers_at(diversion, function);
     registers.rax = 0;
     registers.rdi = arguments[0];
     registers.rsi = arguments[1];
