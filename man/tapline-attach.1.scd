@@ -150,15 +150,15 @@ succeeds. The same happens if the daemon exits or dies.
   short count.
 - If the tracer is killed while it holds a thread, any sleep of that thread
   starts again from the beginning. The process may also be left with 256 KiB of
-  memory and three descriptors from the attach.
+  memory and three descriptors from the attach. If the tracer is killed just as
+  the thread stops, *epoll_wait*(2) and the like fail with *EINTR*, as after
+  *SIGSTOP* and *SIGCONT*.
 - With a daemon on another machine, run *detach* on the machine of the process.
   On any other machine, *detach* stops the recording but leaves the hooks in
   place.
 - The agent's code stays loaded after a detach, and so does its handler for the
   signal that samples the CPU. Another version of Tapline cannot attach until
   the program is restarted.
-- If the tracer is killed just as a thread stops, the effect is that of
-  *SIGSTOP* and *SIGCONT*: *epoll_wait*(2) and the like fail with *EINTR*.
 - Once a wait has been stopped and resumed, the kernel no longer shows which
   system call it is. A tracer that stops the same wait again infers the call
   from its arguments. If the arguments would fit two different calls, the wait

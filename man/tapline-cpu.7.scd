@@ -72,8 +72,8 @@ session warns that the callers may be wrong.
 Samples use signal 33, which glibc keeps for itself and does not let a program
 block, catch or wait for. The program keeps *SIGPROF*, its timers and its masks.
 A timer's signal arrives as the thread returns from the kernel, so no call fails
-with *EINTR*. The kernel needs a few KiB of the thread's stack to deliver the
-signal.
+with *EINTR*. The one exception is *io_uring_enter*(2): see WAITS in
+*tapline-leaks*(7).
 
 The agent has no thread of its own, so after *enable* it starts the timers when
 the program next allocates or frees. After *disable*, the next sample deletes

@@ -243,8 +243,8 @@ graph of its last heapshot is not kept.
 
 # GATES
 
-A _gate_ is an option that turns a check into an exit status, for use in CI. The
-gates are the two options below and *run --fail-on-leak* of *tapline-leaks*(7).
+Three options, called _gates_, turn a check into an exit status for CI: the two
+below, and *run --fail-on-leak* of *tapline-leaks*(7).
 
 The exit status is 23 if the check fails. It is 1 if the gate found nothing
 wrong, but the figures are incomplete or were not measured. Under *run*, if

@@ -13,10 +13,10 @@ tapline-mlpd - read the files and streams of Mono's log profiler
 # DESCRIPTION
 
 A _.mlpd_ file, written by *mono --profile=log*, is a TARGET like a recording of
-Tapline's own. It may be gzipped, and *-* is standard input. Data versions 13 to
-17 are read, which Mono 4.8 to 6.12 write; any other version is refused with a
-message that gives its number. *tapline-mprof-report*(1) describes the command
-that prints the layout of Mono's own reader.
+Tapline's own. It may be gzipped, and *-* is standard input. Tapline reads the
+data versions 13 to 17, which Mono 4.8 to 6.12 write. It refuses any other
+version with a message that gives the number. *tapline-mprof-report*(1)
+describes the command that prints the layout of Mono's own reader.
 
 The file holds one session, called _mono_, whose report has the parts that
 *tapline-mono*(7) describes, and locks, CPU samples and heapshots. A class of

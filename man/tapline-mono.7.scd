@@ -28,9 +28,8 @@ that managed code is not measured:
 - The process is *mono --aot*, which only compiles.
 - Tapline was built without Mono's headers.
 
-Each class fills the part of the report that has the same name. A _.mlpd_ file
-fills the same parts. *--thread* applies to _alloc_, _locks_, _cpu_,
-_exceptions_ and _calls_.
+Each class fills the part of the report that has the same name. *--thread*
+applies to _alloc_, _locks_, _cpu_, _exceptions_ and _calls_.
 
 # OPTIONS
 
