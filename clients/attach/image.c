@@ -156,10 +156,10 @@ static uint32_t find_by_sysv_hash(const struct image *image, const char *name)
 
 bool image_find(const struct image *image, const char *name, Elf64_Sym *symbol)
 {
-    uint32_t index =
-        image->gnu_hash
-            ? gnu_hash_find(&(struct gnu_hash){image->gnu_hash, read_word, image}, name, defines)
-            : find_by_sysv_hash(image, name);
+    uint32_t index = image->gnu_hash
+                         ? gnu_hash_find(&(struct gnu_hash){image->gnu_hash, read_word, image},
+                                         gnu_hash_name(name), defines)
+                         : find_by_sysv_hash(image, name);
     if (!index || !read_symbol(image, index, symbol))
         return false;
     symbol->st_value += ELF64_ST_TYPE(symbol->st_info) == STT_TLS ? 0 : image->bias;

@@ -32,19 +32,34 @@ static bool ends_chain(const struct gnu_hash *table, struct layout layout, uint3
     return word_at(table, layout.chains + index) & 1;
 }
 
-uint32_t gnu_hash_find(const struct gnu_hash *table, const char *name,
-                       bool (*matches)(const void *context, uint32_t index, const char *name))
+struct gnu_name gnu_hash_name(const char *text)
 {
     uint32_t hash = 5381;
-    for (const char *letter = name; *letter; letter++)
+    for (const char *letter = text; *letter; letter++)
         hash = hash * 33 + (unsigned char)*letter;
+    return (struct gnu_name){text, hash};
+}
+
+bool gnu_hash_may_have(const struct gnu_hash *table, struct gnu_name name)
+{
+    uint64_t place =
+        HEADER_WORDS + 2 * (uint64_t)(name.hash / 64 & (word_at(table, FILTER_WORDS) - 1));
+    uint64_t word = word_at(table, place) | (uint64_t)word_at(table, place + 1) << 32;
+    return word >> name.hash % 64 & word >> (name.hash >> word_at(table, FILTER_SHIFT) % 32) % 64 &
+           1;
+}
+
+uint32_t gnu_hash_find(const struct gnu_hash *table, struct gnu_name name,
+                       bool (*matches)(const void *context, uint32_t index, const char *name))
+{
+    uint32_t hash = name.hash;
     struct layout layout = layout_of(table);
     uint32_t index =
         layout.bucket_count ? word_at(table, layout.buckets + hash % layout.bucket_count) : 0;
     for (unsigned steps = 0; index && steps < MAX_CHAIN; steps++, index++) {
         /* The chain has each symbol's hash, but for the lowest bit. */
         if ((word_at(table, layout.chains + index) ^ hash) <= 1 &&
-            matches(table->context, index, name))
+            matches(table->context, index, name.text))
             return index;
         if (ends_chain(table, layout, index))
             break;

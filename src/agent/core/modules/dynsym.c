@@ -14,7 +14,6 @@ struct tables {
     Elf64_Sym *symbols;
     const char *names;
     const Elf64_Half *versions;
-    const uint32_t *gnu_hash;
     const uint32_t *sysv_hash;
 };
 
@@ -34,7 +33,6 @@ void *dynsym_table(const struct link_map *module, Elf64_Sxword tag)
     return NULL;
 }
 
-/* In one pass, since each process makes a thousand lookups as it starts. */
 static struct tables tables_of(const struct link_map *module)
 {
     struct tables tables = {0};
@@ -45,8 +43,6 @@ static struct tables tables_of(const struct link_map *module)
             tables.names = table_of(module, entry);
         else if (entry->d_tag == DT_VERSYM)
             tables.versions = table_of(module, entry);
-        else if (entry->d_tag == DT_GNU_HASH)
-            tables.gnu_hash = table_of(module, entry);
         else if (entry->d_tag == DT_HASH)
             tables.sysv_hash = table_of(module, entry);
     }
@@ -90,18 +86,27 @@ static bool ends_search(const void *context, uint32_t index, const char *name)
     return false;
 }
 
-static Elf64_Sym *run_search(const struct search *search, const char *name)
+static Elf64_Sym *search_module(const struct link_map *module, struct gnu_name name,
+                                dynsym_visitor *visit, void *context)
 {
-    const struct tables *tables = &search->tables;
+    /* Each process makes hundreds of lookups as it starts, and most of them end here. */
+    struct gnu_hash table = {.address = (uintptr_t)dynsym_table(module, DT_GNU_HASH)};
+    if (table.address && !gnu_hash_may_have(&table, name))
+        return NULL;
+    struct search search = {tables_of(module), visit, context};
+    struct tables *tables = &search.tables;
     if (!tables->symbols || !tables->names)
         return NULL;
-    if (tables->gnu_hash) {
-        uint32_t index = gnu_hash_find(
-            &(struct gnu_hash){(uintptr_t)tables->gnu_hash, .context = search}, name, ends_search);
+    /* A hook that serves only one version of a function is hidden, and has no other. */
+    if (module->l_ld == _DYNAMIC)
+        tables->versions = NULL;
+    if (table.address) {
+        table.context = &search;
+        uint32_t index = gnu_hash_find(&table, name, ends_search);
         return index ? &tables->symbols[index] : NULL;
     }
     for (uint32_t index = 0; tables->sysv_hash && index < tables->sysv_hash[1]; index++) {
-        if (ends_search(search, index, name))
+        if (ends_search(&search, index, name.text))
             return &tables->symbols[index];
     }
     return NULL;
@@ -109,17 +114,13 @@ static Elf64_Sym *run_search(const struct search *search, const char *name)
 
 Elf64_Sym *dynsym_in(const struct link_map *module, const char *name)
 {
-    struct search search = {.tables = tables_of(module)};
-    /* A hook that serves only one version of a function is hidden, and has no other. */
-    if (module->l_ld == _DYNAMIC)
-        search.tables.versions = NULL;
-    return run_search(&search, name);
+    return search_module(module, gnu_hash_name(name), NULL, NULL);
 }
 
 void dynsym_each_version(const struct link_map *module, const char *name, dynsym_visitor *visit,
                          void *context)
 {
-    run_search(&(struct search){tables_of(module), visit, context}, name);
+    search_module(module, gnu_hash_name(name), visit, context);
 }
 
 struct link_map *dynsym_own_module(void)
@@ -132,7 +133,8 @@ struct link_map *dynsym_own_module(void)
 
 struct link_map *dynsym_definer(struct link_map *first, const char *name)
 {
-    while (first && !dynsym_in(first, name))
+    struct gnu_name hashed = gnu_hash_name(name);
+    while (first && !search_module(first, hashed, NULL, NULL))
         first = first->l_next;
     return first;
 }
