@@ -118,6 +118,17 @@ def test_calls_that_the_linker_has_bound(tapline, build, how, binding):
     assert figures(tapline.report(), "direct") == [40001, 6000300, 300]
 
 
+@pytest.mark.parametrize("way", ["BY_OTHER_NAME", "BY_DLSYM", "BY_DLVSYM", "PLAINLY"])
+@pytest.mark.parametrize("place", ["lazy program", "bound program", "deeply bound plugin"])
+def test_libcs_allocator_is_seen_however_it_is_reached(tapline, build, way, place):
+    if place.endswith("plugin"):
+        command = [build("past_malloc.c", "-DOPENS"), build("past_malloc.c", f"-D{way}", "-DLIBRARY", "-shared", "-fPIC")]
+    else:
+        command = [build("past_malloc.c", f"-D{way}", "-Wl,-z,lazy" if place == "lazy program" else "-Wl,-z,now")]
+    sites = tapline.profile(*command)["alloc"]["sites"]
+    assert [(site["count"], site["bytes"]) for site in sites if functions(site)[0] == "get_block"] == [(1, 4321)]
+
+
 @pytest.mark.parametrize("name", ALLOCATORS)
 def test_a_call_by_a_librarys_constructor(tapline, build, name):
     maker = {"jemalloc": "mallocx", "tcmalloc": "tc_malloc", "mimalloc": "mi_malloc"}[name]

@@ -189,8 +189,7 @@ static void bind_past_stub(void *context, uintptr_t address, const char *name, b
 static void bind_allocator(void)
 {
     struct patch patch;
-    const struct link_map *module = allocator_module();
-    if (dynsym_in(module, GLIBC_LIBC_SYMBOL) || !patch_begin(&patch, module))
+    if (allocator_is_glibc() || !patch_begin(&patch, allocator_module()))
         return;
     patch_each_slot(&patch, bind_past_stub, &patch);
     patch_end(&patch);
@@ -362,7 +361,7 @@ static void catch_new_modules(void)
     if (agent_runtime != RUNTIME_NATIVE)
         return;
     if (add_remaining_hooks())
-        each_module(true, rewrite_symbols);
+        redirect_warn(each_module(true, rewrite_symbols));
     struct search search = {_r_debug.r_map, .loads_before = loads};
     for (const struct link_map *module = _r_debug.r_map; module; module = module->l_next)
         search.modules_left++;
@@ -385,6 +384,43 @@ static void clear_weak_slots(struct pass *pass)
     patch_each_slot(&pass->patch, clear_if_absent, pass);
 }
 
+static bool is_named(const char *name, const char *wanted)
+{
+    /* A C++ library has thousands of slots, whose names all begin alike. */
+    return name[0] == wanted[0] && name[1] == wanted[1] && strcmp(name, wanted) == 0;
+}
+
+static void note_way_past_hooks(void *found, uintptr_t address, const char *name, bool is_variable)
+{
+    (void)address, (void)is_variable;
+    *(bool *)found |= is_named(name, "dlsym") || is_named(name, "dlvsym");
+    for (const struct hook *hook = hooks; hook < hooks + hook_count; hook++)
+        *(bool *)found |= is_stub(hook) && is_named(name, hook->name);
+}
+
+/*
+ * Rewriting libc's symbols copies a dozen pages, which is much for a brief command. So that waits
+ * for the first dlopen, unless a module could reach libc's allocator without one.
+ */
+static bool may_get_past_hooks(void)
+{
+    struct patch patch;
+    if (!allocator_is_glibc() || !patch_begin(&patch, allocator_module()))
+        return true;
+    bool found = false;
+    for (const struct hook *hook = hooks; hook < hooks + hook_count; hook++)
+        found |= !patch_protection_at(&patch, hook->real);
+    for (const struct link_map *module = _r_debug.r_map; module && !found;
+         module = module->l_next) {
+        if (module->l_ld == _DYNAMIC || module == allocator_module())
+            continue;
+        if (!patch_begin(&patch, module))
+            return true;
+        patch_each_slot(&patch, note_way_past_hooks, &found);
+    }
+    return found;
+}
+
 static void start(void)
 {
     const char *built_in = entry_points_allocator(_r_debug.r_map);
@@ -395,10 +431,12 @@ static void start(void)
         return;
     if (agent_runtime == RUNTIME_NATIVE) {
         /* Either no dlopen will be heard of, or dlsym can reach the allocator's strdup without. */
-        if (!dynsym_can_hook("calloc") || entry_points_allocator(allocator_module()))
+        bool needs_all = !dynsym_can_hook("calloc") || entry_points_allocator(allocator_module());
+        if (needs_all)
             add_remaining_hooks();
         add_all_entry_hooks(false);
-        redirect_warn(rewrite_all(true));
+        if (needs_all || may_get_past_hooks())
+            redirect_warn(rewrite_all(true));
     }
     /* A program may ask whether it has threads by a weak reference, which our hook has satisfied.
      */

@@ -5,6 +5,7 @@
 #include "agent/core/modules/loader.h"
 #include "agent/core/stream/definitions.h"
 #include "agent/native/heap/clearing.h"
+#include "common/glibc/libraries.h"
 
 #include <malloc.h>
 #include <stdlib.h>
@@ -44,6 +45,11 @@ void allocator_find(void)
 const struct link_map *allocator_module(void)
 {
     return module;
+}
+
+bool allocator_is_glibc(void)
+{
+    return dynsym_in(module, GLIBC_LIBC_SYMBOL);
 }
 
 bool allocator_is_bypassed(void)

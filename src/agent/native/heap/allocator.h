@@ -27,6 +27,7 @@ extern INTERNAL struct allocator allocator;
 void allocator_find(void);
 /* The module whose malloc the hook calls. */
 const struct link_map *allocator_module(void);
+bool allocator_is_glibc(void);
 /* Whether a module ahead of the agent has its own malloc, so that the hooks are not called. */
 bool allocator_is_bypassed(void);
 bool allocator_is_in_loader(const void *caller);

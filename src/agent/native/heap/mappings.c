@@ -29,7 +29,7 @@ static struct {
 } real;
 
 static struct code_range allocator_code;
-static bool allocator_is_glibc;
+static bool is_glibcs_malloc;
 static _Atomic bool found;
 
 static struct code_range module_around(void *address)
@@ -56,14 +56,13 @@ static void find(void)
     FIND(brk);
     FIND(sbrk);
     allocator_code = module_around(dynsym_next("malloc"));
-    allocator_is_glibc =
-        allocator_code.start == module_around(dynsym_next(GLIBC_LIBC_SYMBOL)).start;
+    is_glibcs_malloc = allocator_code.start == module_around(dynsym_next(GLIBC_LIBC_SYMBOL)).start;
     atomic_store_explicit(&found, true, memory_order_release);
 }
 
 static void tell_of_allocator(void)
 {
-    if (allocator_is_glibc)
+    if (is_glibcs_malloc)
         return;
     definitions_lock();
     definitions_put(&(struct event){.kind = EVENT_ALLOCATOR});

@@ -1,7 +1,6 @@
 /* libc's strdup calls malloc, and is seen there. That of mimalloc 3 allocates by itself. */
 #include "agent/core/modules/dynsym.h"
 #include "agent/native/heap/allocator.h"
-#include "common/glibc/libraries.h"
 
 #include <string.h>
 
@@ -11,8 +10,7 @@ static bool is_the_allocators;
 
 static void find(void)
 {
-    const struct link_map *definer = dynsym_behind("strdup");
-    is_the_allocators = definer == allocator_module() && !dynsym_in(definer, GLIBC_LIBC_SYMBOL) &&
+    is_the_allocators = dynsym_behind("strdup") == allocator_module() && !allocator_is_glibc() &&
                         !allocator_is_bypassed();
     real_strdup = dynsym_next("strdup");
     real_strndup = dynsym_next("strndup");
