@@ -32,7 +32,7 @@ static void find(void)
     size_t absent_count = 0;
     for (enum form form = 0; form < FORM_COUNT; form++) {
         const struct link_map *next = dynsym_behind(names[form]);
-        real[form] = next ? (operator_function *)dynsym_next(names[form]) : NULL;
+        real[form] = (operator_function *)dynsym_address(next, names[form]);
         is_standard &= dynsym_can_hook(names[form]) &&
                        (!next || next == of_malloc || dynsym_in(next, "_ZSt15get_new_handlerv") ||
                         dynsym_in(next, "_ZNSt3__14coutE"));
@@ -56,20 +56,11 @@ ALWAYS_INLINE void *allocate(size_t size, bool aligned, size_t alignment)
     return aligned ? allocate_aligned(at_least_one, alignment) : allocator.malloc(at_least_one);
 }
 
-ALWAYS_INLINE void *hook_new(enum form form, bool aligned, size_t size, uintptr_t second,
-                             uintptr_t third)
+/* When the allocator has no block, the real operator calls the program's handler or throws. */
+ALWAYS_INLINE void *or_real(void *block, enum form form, size_t size, uintptr_t second,
+                            uintptr_t third)
 {
-    if (UNLIKELY(!real[form]))
-        thread_ensure_started();
-    if (LIKELY(is_standard)) {
-        void *block = allocator_wants(size)
-                          ? ALLOCATOR_RECORDED(names[form], size,
-                                               cleared(allocate(size, aligned, second), 0, size))
-                          : allocate(size, aligned, second);
-        if (LIKELY(block))
-            return block;
-    }
-    return real[form](size, second, third);
+    return LIKELY(block) ? block : real[form](size, second, third);
 }
 
 ALWAYS_INLINE void hook_delete(enum form form, void *block, uintptr_t second, uintptr_t third)
@@ -83,11 +74,24 @@ ALWAYS_INLINE void hook_delete(enum form form, void *block, uintptr_t second, ui
     allocator_free(block);
 }
 
+/* A function of its own records, so that a call which is not recorded pays for a small frame. */
 #define DEFINE_NEW(name, aligned)                                                                  \
+    static NOINLINE void *recorded##name(size_t size, uintptr_t second, uintptr_t third)           \
+    {                                                                                              \
+        void *block = ALLOCATOR_RECORDED(names[FORM##name], size,                                  \
+                                         cleared(allocate(size, aligned, second), 0, size));       \
+        return or_real(block, FORM##name, size, second, third);                                    \
+    }                                                                                              \
     EXPORT void *hook##name(size_t size, uintptr_t second, uintptr_t third) __asm__(#name);        \
     void *hook##name(size_t size, uintptr_t second, uintptr_t third)                               \
     {                                                                                              \
-        return hook_new(FORM##name, aligned, size, second, third);                                 \
+        if (UNLIKELY(!real[FORM##name]))                                                           \
+            thread_ensure_started();                                                               \
+        if (UNLIKELY(!is_standard))                                                                \
+            return real[FORM##name](size, second, third);                                          \
+        if (UNLIKELY(allocator_wants(size)))                                                       \
+            return recorded##name(size, second, third);                                            \
+        return or_real(allocate(size, aligned, second), FORM##name, size, second, third);          \
     }
 
 #define DEFINE_DELETE(name, unused)                                                                \
