@@ -23,6 +23,15 @@ void string_append(char *string, size_t size, const char *separator, const char 
     PRINTF(4, 5);
 #define STRING_APPEND(buffer, ...) string_append(buffer, sizeof(buffer), __VA_ARGS__)
 
+/* Returns the length of the copy. Unlike snprintf, it touches few of libc's pages. */
+static inline size_t string_copy(char *string, size_t size, const char *source)
+{
+    size_t length = strnlen(source, size - 1);
+    memcpy(string, source, length);
+    string[length] = '\0';
+    return length;
+}
+
 static inline bool string_starts_with(const char *string, const char *start)
 {
     return strncmp(string, start, strlen(start)) == 0;

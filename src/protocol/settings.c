@@ -80,13 +80,12 @@ void settings_parse(const char *text, struct settings *settings)
 {
     for (; *text; text += strcspn(text, ","), text += *text == ',') {
         if (string_starts_with(text, socket_label)) {
-            snprintf(settings->socket, sizeof settings->socket, "%s", text + strlen(socket_label));
+            string_copy(settings->socket, sizeof settings->socket, text + strlen(socket_label));
             return;
         }
         if (string_starts_with(text, mono_label)) {
             const char *value = text + strlen(mono_label);
-            snprintf(settings->mono, sizeof settings->mono, "%.*s", (int)strcspn(value, ","),
-                     value);
+            string_copy(settings->mono, MIN(sizeof settings->mono, strcspn(value, ",") + 1), value);
         }
         for (size_t i = 0; i < ARRAY_SIZE(fields); i++) {
             size_t length = strlen(fields[i].label);

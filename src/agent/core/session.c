@@ -7,8 +7,8 @@
 #include "common/hash.h"
 #include "common/io.h"
 #include "common/procfs/rss.h"
+#include "common/strings.h"
 
-#include <stdio.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -36,6 +36,7 @@ static bool fork_was_overlapped; /* this one, or an ancestor's */
 
 static PER_IMAGE _Atomic enum progress progress;
 static PER_IMAGE pid_t pid;
+static PER_IMAGE bool is_forked;
 static PER_IMAGE _Atomic uint64_t last_rss;
 
 static void use_control(struct shared_control *control)
@@ -50,8 +51,7 @@ static size_t describe_program(char text[MAX_COMMAND_LINE])
 {
     const char *path = (const char *)getauxval(AT_EXECFN);
     const char *slash = path ? strrchr(path, '/') : NULL;
-    snprintf(text, NAME_MAX + 1, "%s", slash ? slash + 1 : path ? path : "");
-    size_t size = strlen(text) + 1;
+    size_t size = string_copy(text, NAME_MAX + 1, slash ? slash + 1 : path ? path : "") + 1;
     ssize_t length =
         io_read_text("/proc/thread-self/cmdline", text + size, MAX_COMMAND_LINE - size);
     for (; length > 1; length--, size++) {
@@ -67,7 +67,8 @@ static int say_hello(uint32_t mode, struct error *error, struct shared_control *
     static char text[MAX_COMMAND_LINE];
     static uint8_t hello[MAX_COMMAND_LINE + 3 * CODEC_SLACK];
 
-    uint64_t parent_key = fork_in_progress ? key : 0;
+    is_forked = fork_in_progress;
+    uint64_t parent_key = is_forked ? key : 0;
     /* Only a hash of these bytes may leave: they also make the stack canary. */
     key = hash_bytes((const void *)getauxval(AT_RANDOM), 16, clock_now_ns() << 22 ^ (uint64_t)pid);
     bool is_root = !agent_settings.root_pid || agent_settings.root_pid == (uint64_t)pid;
@@ -236,13 +237,15 @@ void session_after_fork_in_child(void)
     fork_in_progress = 0;
 }
 
-static void report_last_state(void *unused)
+static void report_last_state(void *is_exec)
 {
-    (void)unused;
     atomic_store(&agent_control->ending_ns, clock_now_ns() - agent_control->start_ns);
     thread_pool_refresh_name(thread_slot.thread);
     if (agent_mode() & MODE_CHECKED)
         stacks_report_checks();
+    /* The daemon keeps no session for a fork that goes straight on to exec. */
+    if (*(bool *)is_exec && is_forked && !thread_pool_was_used())
+        return;
     struct rss rss;
     if (!rss_read("/proc/thread-self/status", &rss))
         return;
@@ -259,7 +262,7 @@ uint64_t session_last_rss(void)
 
 void session_note_exec(void)
 {
-    thread_run_inside(report_last_state, NULL);
+    thread_run_inside(report_last_state, &(bool){true});
 }
 
 void session_note_exit(int status)
@@ -267,7 +270,7 @@ void session_note_exit(int status)
     if (!session_is_this_process())
         return;
     atomic_store(&agent_control->exit_code, (uint32_t)(status & 0xff) + 1);
-    thread_run_inside(report_last_state, NULL);
+    thread_run_inside(report_last_state, &(bool){false});
     AGENT_EACH_PART (part) {
         if (part->at_exit)
             part->at_exit();

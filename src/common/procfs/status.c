@@ -1,6 +1,7 @@
 #include "common/procfs/status.h"
 
 #include "common/io.h"
+#include "common/strings.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -41,10 +42,12 @@ bool status_read(pid_t tid, struct status *status)
 
 static const char *status_line(const struct status *status, const char *label)
 {
-    char start[32];
-    int length = snprintf(start, sizeof start, "\n%s:\t", label);
-    const char *line = strstr(status->text, start);
-    return line ? line + length : "";
+    size_t length = strlen(label);
+    for (const char *line = status->text; (line = strchr(line, '\n'));) {
+        if (strncmp(++line, label, length) == 0 && string_starts_with(line + length, ":\t"))
+            return line + length + strlen(":\t");
+    }
+    return "";
 }
 
 uint64_t status_number(const struct status *status, const char *label, int base)

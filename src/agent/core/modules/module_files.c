@@ -64,9 +64,12 @@ int module_files_open(const struct link_map *link_map, const char **path)
     if (fd < 0 || link_map->l_name[0] == '/')
         return fd;
 
+    /* The program's path is a link already, and each further name in /proc takes microseconds. */
     char link[40];
-    snprintf(link, sizeof link, "/proc/thread-self/fd/%d", fd);
-    ssize_t length = readlink(link, resolved, PATH_MAX - 1);
+    bool is_link = resolved == own_program && !is_run_by_loader();
+    if (!is_link)
+        snprintf(link, sizeof link, "/proc/thread-self/fd/%d", fd);
+    ssize_t length = readlink(is_link ? *path : link, resolved, PATH_MAX - 1);
     if (length > 0) {
         resolved[length] = '\0';
         char *mark = strstr(resolved, " (deleted)");

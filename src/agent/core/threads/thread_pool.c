@@ -140,6 +140,14 @@ struct thread *thread_pool_take(void)
     return thread;
 }
 
+bool thread_pool_was_used(void)
+{
+    definitions_lock();
+    bool was_used = threads.count;
+    definitions_unlock();
+    return was_used;
+}
+
 void thread_pool_list_others(struct array *handles)
 {
     definitions_lock();

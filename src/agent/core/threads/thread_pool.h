@@ -8,6 +8,9 @@
 /* State for the calling thread; NULL when there is no memory or lane left. */
 struct thread *thread_pool_take(void);
 
+/* Whether any thread of this image has had an event. */
+bool thread_pool_was_used(void);
+
 /* Once the session is closed: wipes all threads' state. False while another one is inside. */
 bool thread_pool_vacate(void);
 

@@ -8,8 +8,8 @@
 #include "agent/native/processes/environment.h"
 #include "common/clock.h"
 #include "common/program.h"
+#include "common/strings.h"
 
-#include <stdio.h>
 #include <unistd.h>
 
 struct announcement {
@@ -20,12 +20,11 @@ struct announcement {
 static void find_obstacle(void *argument)
 {
     struct successor *successor = argument;
-    static PER_IMAGE char path[PATH_MAX]; /* under the lock; a thread's stack may be too small */
+    static PER_IMAGE char found[PATH_MAX]; /* under the lock; a thread's stack may be too small */
     definitions_lock();
-    bool exists = successor->search_path
-                      ? program_find(successor->path, path)
-                      : access(successor->path, F_OK) == 0 &&
-                            snprintf(path, sizeof path, "%s", successor->path) < PATH_MAX;
+    const char *path = successor->search_path ? found : successor->path;
+    bool exists =
+        successor->search_path ? program_find(successor->path, found) : access(path, F_OK) == 0;
     const char *hiding = !exists ? NULL
                          : environment_names_other_run(successor->variables)
                              ? "belongs to a nested 'tapline run'"
@@ -74,13 +73,13 @@ static void put(void *argument)
     static PER_IMAGE char text[2 * (NAME_MAX + 1)];
     const char *slash = strrchr(successor->path, '/');
     definitions_lock();
-    int size = snprintf(text, sizeof text, "%.255s%c%.255s", slash ? slash + 1 : successor->path,
-                        '\0', successor->obstacle ? successor->obstacle : "");
+    size_t size = string_copy(text, NAME_MAX + 1, slash ? slash + 1 : successor->path) + 1;
+    size += string_copy(text + size, NAME_MAX + 1, successor->obstacle ? successor->obstacle : "");
     struct event event = {
         .kind = EVENT_EXEC,
         .field = {announcement->pid, successor->since_ns, successor->flags | announcement->flags},
         .text = text,
-        .text_size = (size_t)size};
+        .text_size = size};
     if (!definitions_put(&event))
         atomic_fetch_add(&agent_control->lost_events, 1);
     definitions_unlock();
