@@ -11,7 +11,7 @@
 #include <string.h>
 #include <sys/mman.h>
 
-enum { HUGE_PAGE_SIZE = 2 << 20, LEDGER_ROWS = 1 << 14 };
+enum { HUGE_PAGE_SIZE = 2 << 20, MAX_MAPPINGS = 1 << 14 };
 /* Small blocks have sizes that are powers of two. */
 enum { MIN_BLOCK_BITS = 6, MAX_SMALL_BITS = 16, MAX_SMALL_SIZE = 1 << MAX_SMALL_BITS };
 enum { MIN_CHUNK_SIZE = 256 << 10, CHUNK_GROWTH = 4 };
@@ -33,7 +33,7 @@ static PER_IMAGE struct chunk *_Atomic latest_chunk;
 static PER_IMAGE _Atomic size_t size_of_chunks;
 static PER_IMAGE _Atomic uint64_t free_blocks[MAX_SMALL_BITS + 1];
 /* Every mapping, so that a detach can give them all back. Kept only after an attach. */
-static PER_IMAGE struct row *_Atomic ledger;
+static PER_IMAGE struct row *_Atomic mappings;
 
 static void *map(size_t size, int flags)
 {
@@ -48,14 +48,14 @@ static void *map(size_t size, int flags)
     return NULL;
 }
 
-static struct row *open_ledger(void)
+static struct row *open_mappings(void)
 {
-    struct row *rows = atomic_load(&ledger);
+    struct row *rows = atomic_load(&mappings);
     if (rows)
         return rows;
-    size_t size = LEDGER_ROWS * sizeof *rows;
+    size_t size = MAX_MAPPINGS * sizeof *rows;
     struct row *fresh = map(size, 0);
-    if (!fresh || atomic_compare_exchange_strong(&ledger, &rows, fresh))
+    if (!fresh || atomic_compare_exchange_strong(&mappings, &rows, fresh))
         return fresh;
     munmap(fresh, size);
     return rows;
@@ -63,14 +63,14 @@ static struct row *open_ledger(void)
 
 static bool was_used(const struct row *rows, size_t index)
 {
-    return rows && index < LEDGER_ROWS && (rows[index].start || rows[index].size);
+    return rows && index < MAX_MAPPINGS && (rows[index].start || rows[index].size);
 }
 
 /* A block that cannot be listed is only never given back. */
 static void list(void *start, size_t size)
 {
-    struct row *rows = start && agent_settings.attached ? open_ledger() : NULL;
-    for (size_t i = 0; rows && i < LEDGER_ROWS; i++) {
+    struct row *rows = start && agent_settings.attached ? open_mappings() : NULL;
+    for (size_t i = 0; rows && i < MAX_MAPPINGS; i++) {
         if (!rows[i].start &&
             atomic_compare_exchange_strong(&rows[i].start, &(void *){NULL}, start)) {
             rows[i].size = size;
@@ -81,7 +81,7 @@ static void list(void *start, size_t size)
 
 static void unlist(const void *start)
 {
-    struct row *rows = start ? atomic_load(&ledger) : NULL;
+    struct row *rows = start ? atomic_load(&mappings) : NULL;
     for (size_t i = 0; was_used(rows, i); i++) {
         if (rows[i].start == start) {
             rows[i].start = NULL;
@@ -238,11 +238,11 @@ void memory_fence_all_threads(void)
 
 void memory_put_all(void)
 {
-    struct row *rows = atomic_exchange(&ledger, NULL);
+    struct row *rows = atomic_exchange(&mappings, NULL);
     for (size_t i = 0; was_used(rows, i); i++) {
         if (rows[i].start)
             munmap(rows[i].start, rows[i].size);
     }
     if (rows)
-        munmap(rows, LEDGER_ROWS * sizeof *rows);
+        munmap(rows, MAX_MAPPINGS * sizeof *rows);
 }

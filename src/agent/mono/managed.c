@@ -4,8 +4,8 @@
 #include "agent/core/session.h"
 #include "agent/core/stream/definitions.h"
 #include "agent/core/threads/mutex.h"
+#include "agent/mono/backup_thread.h"
 #include "agent/mono/server.h"
-#include "agent/mono/stand_in.h"
 #include "agent/mono/unmeasured.h"
 
 MonoProfilerHandle managed_profiler;
@@ -82,13 +82,13 @@ static void on_shutdown(MonoProfiler *unused)
 {
     (void)unused;
     server_stop();
-    stand_in_await();
+    backup_thread_await();
     MANAGED_VISIT();
     MANAGED_EACH_PART (part) {
         if (part->finish)
             part->finish();
     }
-    server_run_errands();
+    server_run_deferred();
 }
 
 static void find(void)

@@ -21,8 +21,8 @@ struct managed_part {
     void (*follow)(uint32_t mode);
     /* On the agent's thread, which is unknown to the runtime, ten times a second and when asked. */
     void (*tick)(bool asked);
-    /* On the finalizer thread after managed_request_errands, and at shutdown: any call is safe. */
-    void (*errand)(void);
+    /* On the finalizer thread after managed_request_deferred, and at shutdown: any call is safe. */
+    void (*deferred)(void);
     /* On the thread that shuts the runtime down, while that still works. */
     void (*finish)(void);
 };
@@ -82,7 +82,7 @@ void managed_wait(void (*wait)(void));
 void managed_follow_mode(void);
 
 /* Safe anywhere. They run after the next tick. */
-void managed_request_errands(void);
+void managed_request_deferred(void);
 
 /* The calling thread's state, in any visit, even a nested one. NULL if it cannot record. */
 struct thread *managed_thread(void);

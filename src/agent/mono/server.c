@@ -16,19 +16,19 @@
 
 static struct mutex using_runtime;
 static bool stopped; /* under that lock */
-static PER_IMAGE _Atomic bool errands_due;
-static PER_IMAGE _Atomic uint32_t asked_before_errands;
+static PER_IMAGE _Atomic bool deferred_is_due;
+static PER_IMAGE _Atomic uint32_t asked_before_deferred;
 
-void managed_request_errands(void)
+void managed_request_deferred(void)
 {
-    atomic_store(&errands_due, true);
+    atomic_store(&deferred_is_due, true);
 }
 
-void server_run_errands(void)
+void server_run_deferred(void)
 {
     MANAGED_EACH_PART (part) {
-        if (part->errand)
-            part->errand();
+        if (part->deferred)
+            part->deferred();
     }
 }
 
@@ -37,9 +37,9 @@ static void on_finalizer_idle(MonoProfiler *unused)
     (void)unused;
     MANAGED_VISIT();
     gc_end_finalizer_pass();
-    uint32_t asked = atomic_load(&asked_before_errands);
-    if (atomic_exchange(&errands_due, false))
-        server_run_errands();
+    uint32_t asked = atomic_load(&asked_before_deferred);
+    if (atomic_exchange(&deferred_is_due, false))
+        server_run_deferred();
     atomic_store(&agent_control->requests.flushed, asked);
 }
 
@@ -50,8 +50,8 @@ static void tick(struct shared_requests *requests, uint32_t asked)
         if (part->tick)
             part->tick(asked != atomic_load(&requests->answered));
     }
-    atomic_store(&asked_before_errands, asked);
-    if (atomic_load(&errands_due))
+    atomic_store(&asked_before_deferred, asked);
+    if (atomic_load(&deferred_is_due))
         mono_gc_finalize_notify();
     else
         atomic_store(&requests->flushed, asked);

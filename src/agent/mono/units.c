@@ -125,7 +125,7 @@ static void list_domain(MonoDomain *domain, void *unused)
     on_domain(unused, domain);
 }
 
-static void errand(void)
+static void deferred(void)
 {
     if (!atomic_exchange(&must_list, false))
         return;
@@ -149,7 +149,7 @@ static void install(bool late)
     MANAGED_CALLBACK(thread_name, on_thread_name);
     must_list = late;
     if (late)
-        managed_request_errands();
+        managed_request_deferred();
 }
 
-const struct managed_part managed_units_part = {.install = install, .errand = errand};
+const struct managed_part managed_units_part = {.install = install, .deferred = deferred};

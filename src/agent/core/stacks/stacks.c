@@ -85,7 +85,7 @@ void stacks_refresh(struct stack_cache *cache)
     }
 }
 
-bool stacks_equip(struct stack_cache *cache)
+bool stacks_add_walk(struct stack_cache *cache)
 {
     if (!cache->walk)
         cache->walk = memory_carve(sizeof *cache->walk);
@@ -101,15 +101,15 @@ struct stack_cache *stacks_shared(void)
     return &shared;
 }
 
-static void equip(void *cache)
+static void add_walk(void *cache)
 {
-    stacks_equip(cache);
+    stacks_add_walk(cache);
 }
 
 struct stack_cache *stacks_borrow(struct stack_cache *own)
 {
     if (!own->walk && ++own->borrowings % BORROWINGS_OF_A_BUSY_THREAD == 0 && budget_is_ample())
-        side_stack_run(equip, own);
+        side_stack_run(add_walk, own);
     if (own->walk) {
         stacks_refresh(own);
         return own;

@@ -15,7 +15,7 @@ struct stack_cache {
 };
 
 /* Gives the cache a walk of its own, unless there is no memory. */
-bool stacks_equip(struct stack_cache *cache);
+bool stacks_add_walk(struct stack_cache *cache);
 /* The cache for threads without a walk, and for samples. With the definitions lock. */
 struct stack_cache *stacks_shared(void);
 /*

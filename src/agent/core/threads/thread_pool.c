@@ -69,7 +69,7 @@ static struct thread *create(void)
      */
     bool starts_small = threads.count && agent_runtime == RUNTIME_NATIVE;
     struct thread *thread = unused;
-    if ((!starts_small && !stacks_equip(&thread->stacks)) ||
+    if ((!starts_small && !stacks_add_walk(&thread->stacks)) ||
         !lane_open(&thread->lane, starts_small))
         return NULL;
     unused = NULL;

@@ -313,7 +313,7 @@ static void on_domain_going(MonoProfiler *unused, MonoDomain *domain)
     unlock_reading();
 }
 
-static void errand(void)
+static void deferred(void)
 {
     if (!atomic_exchange(&is_due, false))
         return;
@@ -352,7 +352,7 @@ static void tick(bool asked)
         return;
     atomic_store(&next_reading_ns, UINT64_MAX);
     atomic_store(&is_due, true);
-    managed_request_errands();
+    managed_request_deferred();
 }
 
 static void begin_counting(void)
@@ -402,4 +402,4 @@ static void follow(uint32_t mode)
     }
 }
 
-const struct managed_part managed_coverage_part = {install, follow, tick, errand, finish};
+const struct managed_part managed_coverage_part = {install, follow, tick, deferred, finish};

@@ -1,6 +1,7 @@
 /*
  * CPU samples, with managed and native frames. The runtime cannot be asked about an address from
- * inside a signal handler, so the handler only copies the stack, and an errand unwinds the copy.
+ * inside a signal handler, so the handler only copies the stack, and deferred work unwinds the
+ * copy.
  */
 #include "agent/core/modules/loader.h"
 #include "agent/core/sampling/sampling.h"
@@ -48,7 +49,7 @@ static uint32_t keep(struct stack_cache *cache, const ucontext_t *context, uint3
     }
     array_append(&waiting, 1, &sample, sizeof sample);
     array_append(&waiting, 1, (const void *)sample.copy_start, sample.copy_size);
-    managed_request_errands();
+    managed_request_deferred();
     return SAMPLING_PUT_OFF;
 }
 
@@ -128,7 +129,7 @@ static void send_sample(struct thread *thread, const struct sample *sample)
     definitions_unlock();
 }
 
-static void errand(void)
+static void deferred(void)
 {
     struct thread *thread = thread_enter(0);
     if (!thread)
@@ -173,4 +174,4 @@ static void follow(uint32_t mode)
 }
 
 const struct managed_part managed_cpu_part = {
-    .install = install, .follow = follow, .tick = tick, .errand = errand};
+    .install = install, .follow = follow, .tick = tick, .deferred = deferred};

@@ -121,7 +121,7 @@ static void note_finalizing(enum finalize_step step, MonoObject *object)
                  NULL);
 }
 
-/* A pass begins with its first object, so that the agent's own errands do not count as passes. */
+/* A pass begins with its first object, so that the agent's own work does not count as a pass. */
 static void on_finalizing(MonoProfiler *unused, MonoObject *object)
 {
     (void)unused;

@@ -2,9 +2,9 @@
 
 #include "agent/core/stream/definitions.h"
 #include "agent/core/stream/stalls.h"
+#include "agent/mono/backup_thread.h"
 #include "agent/mono/heap/roots.h"
 #include "agent/mono/heap/types.h"
-#include "agent/mono/stand_in.h"
 #include "common/clock.h"
 
 #include <stdio.h>
@@ -177,7 +177,7 @@ static void schedule_timed_shot(void)
     atomic_store(&next_timed_ns, clock_now_ns() + managed_options.heapshot_ms * NS_PER_MS);
 }
 
-static void errand(void)
+static void deferred(void)
 {
     atomic_store(&due_since_ns, 0);
     /* Timed from the end of the last, so that the program runs however long a heapshot takes. */
@@ -207,13 +207,13 @@ static void tick(bool asked)
     }
     if (!atomic_load(&timed_shot_due) && !daemon_wants_shot())
         return;
-    managed_request_errands();
+    managed_request_deferred();
     /* A finalizer that never returns is a common cause of the very leak that is being looked for.
      */
     uint64_t since_ns = 0;
     if (!atomic_compare_exchange_strong(&due_since_ns, &since_ns, clock_now_ns()) &&
         clock_now_ns() - since_ns > FINALIZER_PATIENCE_NS)
-        stand_in_start(errand);
+        backup_thread_start(deferred);
 }
 
 static void finish(void)
@@ -222,4 +222,5 @@ static void finish(void)
         heap_take_shot("exit");
 }
 
-const struct managed_part managed_heap_part = {.tick = tick, .errand = errand, .finish = finish};
+const struct managed_part managed_heap_part = {
+    .tick = tick, .deferred = deferred, .finish = finish};

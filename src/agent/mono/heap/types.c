@@ -111,7 +111,7 @@ uint32_t types_id_while_held(MonoClass *class)
     id = define(managed_thread(), class, name, whole ? &origin : NULL);
     if (id && !whole) {
         array_append(&unfinished, sizeof(struct unfinished), &(struct unfinished){class, id}, 1);
-        managed_request_errands();
+        managed_request_deferred();
     }
     return id;
 }
@@ -154,4 +154,4 @@ void types_forget(void)
     mutex_unlock(&lock);
 }
 
-const struct managed_part managed_types_part = {.errand = types_complete_names};
+const struct managed_part managed_types_part = {.deferred = types_complete_names};

@@ -16,7 +16,7 @@ struct thread *cache_renew(struct thread *thread)
         map_deinit(&cache->instances);
         map_deinit(&cache->shapes);
         map_deinit(&cache->stacks);
-        cache->trail.last = 0;
+        cache->last.top = 0;
         cache->has_lines = mono_debug_enabled();
     } else {
         atomic_fetch_add(&agent_control->missed_events, 1);

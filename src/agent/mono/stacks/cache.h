@@ -3,7 +3,7 @@
 #define AGENT_MONO_STACKS_CACHE_H
 
 #include "agent/core/threads/thread.h"
-#include "agent/mono/stacks/trail.h"
+#include "agent/mono/stacks/last_stack.h"
 
 struct managed_cache {
     uint64_t epoch;       /* as modules_epoch, which also rises when the runtime frees things */
@@ -12,12 +12,12 @@ struct managed_cache {
     struct map lines;     /* locations, by method and the offset in its code */
     struct map instances; /* locations, by shared code and its context */
     struct map shapes;    /* by vtable */
-    struct map stacks;    /* by the trail's hash */
+    struct map stacks;    /* by the last stack's hash */
     bool has_lines;       /* the runtime reads symbols */
-    uint64_t pause_count; /* as of the trail */
-    struct trail trail;
+    uint64_t pause_count; /* as of the last stack */
+    struct last_stack last;
     size_t step_count;
-    struct trail_step steps[TRAIL_MAX_FRAMES];
+    struct last_stack_step steps[LAST_STACK_MAX_FRAMES];
 };
 
 struct thread *cache_renew(struct thread *thread);

@@ -19,7 +19,7 @@ static NOINLINE union rule learn(struct managed_cache *cache, uintptr_t return_a
 }
 
 /* Finds the step's context. Returns the key of the instance that it stands for, or 0. */
-ALWAYS_INLINE uint64_t read_context(const struct managed_cache *cache, struct trail_step *step,
+ALWAYS_INLINE uint64_t read_context(const struct managed_cache *cache, struct last_stack_step *step,
                                     union rule rule)
 {
     if (rule.context == CONTEXT_UNREADABLE)
@@ -30,40 +30,40 @@ ALWAYS_INLINE uint64_t read_context(const struct managed_cache *cache, struct tr
     if (rule.context == CONTEXT_IN_OBJECT && context)
         context = (uintptr_t)((const MonoObject *)context)->vtable;
     /* Only the runtime's walk may know the line in shared code. */
-    return context ^
-           trail_mix(trail_mix(0, cache->has_lines ? step->return_address : 0), rule.location);
+    return context ^ last_stack_mix(last_stack_mix(0, cache->has_lines ? step->return_address : 0),
+                                    rule.location);
 }
 
-/* A cut trail serves only a stack that is too deep to show in any case. */
-ALWAYS_INLINE bool may_join(const struct trail *trail, size_t kept, size_t count, size_t depth)
+/* A cut last stack serves only a stack that is too deep to show in any case. */
+ALWAYS_INLINE bool may_join(const struct last_stack *last, size_t kept, size_t count, size_t depth)
 {
-    return kept + count <= TRAIL_MAX_FRAMES &&
-           (!trail->is_cut || trail->frames[kept].depth + depth >= WALK_MAX_DEPTH);
+    return kept + count <= LAST_STACK_MAX_FRAMES &&
+           (!last->is_cut || last->frames[kept].depth + depth >= WALK_MAX_DEPTH);
 }
 
-/* Unless it fails, the trail is then this stack. */
+/* Unless it fails, the last stack is then this stack. */
 ALWAYS_INLINE enum outcome walk_to_trail(struct thread *thread, const uint64_t *frame)
 {
     struct managed_cache *cache = thread->managed;
     struct walk *walk = thread->stacks.walk;
-    struct trail *trail = &cache->trail;
+    struct last_stack *last = &cache->last;
     uint64_t pause_count = atomic_load_explicit(&gc_pause_count, memory_order_relaxed);
     if (UNLIKELY(cache->pause_count != pause_count)) {
         cache->pause_count = pause_count;
-        trail->last = 0;
+        last->top = 0;
     }
-    struct trail_search search = {trail->last, 0};
+    struct last_stack_search search = {last->top, 0};
     struct walk_position at = {frame[1], (uintptr_t)(frame + 2), (uintptr_t)frame};
     size_t count = 0;
     size_t depth = 0;
     bool guessed = false;
-    while (!trail_meets(trail, &search, &at) || !may_join(trail, search.next, count, depth)) {
+    while (!last_stack_meets(last, &search, &at) || !may_join(last, search.next, count, depth)) {
         union rule rule = {.bits = map_get(&cache->rules, at.return_address)};
         if (UNLIKELY(!rule.bits))
             rule = learn(cache, at.return_address);
-        if (UNLIKELY(count == TRAIL_MAX_FRAMES))
+        if (UNLIKELY(count == LAST_STACK_MAX_FRAMES))
             return FAILED;
-        struct trail_step *step = &cache->steps[count++];
+        struct last_stack_step *step = &cache->steps[count++];
         uintptr_t bp_slot = at.bp_slot;
         step->sp = at.sp;
         step->return_address = at.return_address;
@@ -81,7 +81,7 @@ ALWAYS_INLINE enum outcome walk_to_trail(struct thread *thread, const uint64_t *
         }
         depth += rule.location != 0;
         if (UNLIKELY(rule.kind == UNWIND_END || depth == WALK_MAX_DEPTH)) {
-            trail->is_cut = depth == WALK_MAX_DEPTH;
+            last->is_cut = depth == WALK_MAX_DEPTH;
             step->used_bp = step->context ? step->used_bp : 0;
             search.next = 0;
             break;
@@ -93,16 +93,16 @@ ALWAYS_INLINE enum outcome walk_to_trail(struct thread *thread, const uint64_t *
         step->saved_bp = at.bp_slot == bp_slot ? 0 : at.bp_slot;
     }
     cache->step_count = count;
-    trail_extend(trail, search.next, cache->steps, count);
+    last_stack_extend(last, search.next, cache->steps, count);
     return guessed ? GUESSED : WALKED;
 }
 
-static size_t read_trail(const struct trail *trail, uint32_t locations[WALK_MAX_DEPTH])
+static size_t read_last_stack(const struct last_stack *last, uint32_t locations[WALK_MAX_DEPTH])
 {
     size_t depth = 0;
-    for (size_t i = trail->last; i && depth < WALK_MAX_DEPTH; i--) {
-        if (trail->frames[i].location)
-            locations[depth++] = trail->frames[i].location;
+    for (size_t i = last->top; i && depth < WALK_MAX_DEPTH; i--) {
+        if (last->frames[i].location)
+            locations[depth++] = last->frames[i].location;
     }
     return depth;
 }
@@ -120,7 +120,8 @@ static mono_bool add_frame(MonoMethod *method, int32_t offset, int32_t il_offset
 /* Each domain compiles a method anew, so an offset means something only within one. */
 static uint64_t line_key(const MonoMethod *method, int32_t offset)
 {
-    return trail_mix(trail_mix(0, methods_key(method, offset)), (uintptr_t)mono_domain_get());
+    return last_stack_mix(last_stack_mix(0, methods_key(method, offset)),
+                          (uintptr_t)mono_domain_get());
 }
 
 /* Ends the walk with the location 0 at a line that this thread has not met. */
@@ -168,22 +169,22 @@ static void walk_by_runtime(struct thread *thread)
  * For MODE_CHECKED. Where managed code has called a helper without a wrapper, the runtime's walk
  * misses that whole run of managed frames, and ours does not.
  */
-static bool trail_agrees(const struct thread *thread)
+static bool last_stack_agrees(const struct thread *thread)
 {
     const struct walk *walk = thread->stacks.walk;
-    const struct trail *trail = &thread->managed->trail;
+    const struct last_stack *last = &thread->managed->last;
     size_t matched = 0;
     size_t depth = 0;
     bool skips = false;
-    for (size_t i = trail->last; i && depth < WALK_MAX_DEPTH; i--) {
-        uint32_t location = trail->frames[i].location;
+    for (size_t i = last->top; i && depth < WALK_MAX_DEPTH; i--) {
+        uint32_t location = last->frames[i].location;
         if (!location)
             continue;
         bool matches = matched < walk->depth && walk->locations[matched] == location;
-        if (i < trail->last && !trail->frames[i + 1].location)
+        if (i < last->top && !last->frames[i + 1].location)
             skips = !matches;
         /* It also resumes in the middle of a run, at a wrapper for calls between domains. */
-        skips &= !matches || trail->frames[i].depth != walk->depth - matched;
+        skips &= !matches || last->frames[i].depth != walk->depth - matched;
         if (!skips && !matches)
             return false;
         matched += !skips;
@@ -197,16 +198,16 @@ static bool steps_agree(const struct thread *thread)
 {
     const struct managed_cache *cache = thread->managed;
     const struct walk *walk = thread->stacks.walk;
-    const struct trail *trail = &cache->trail;
+    const struct last_stack *last = &cache->last;
     size_t depth = 0;
-    for (size_t i = trail->last; i && depth < WALK_MAX_DEPTH; i--) {
-        if (!trail->frames[i].location)
+    for (size_t i = last->top; i && depth < WALK_MAX_DEPTH; i--) {
+        if (!last->frames[i].location)
             continue;
-        size_t step = trail->last - i;
+        size_t step = last->top - i;
         bool is_generic =
             step < cache->step_count && (union rule){.bits = cache->steps[step].rule}.context;
         if (depth == walk->depth ||
-            (!is_generic && trail->frames[i].location != walk->locations[depth]))
+            (!is_generic && last->frames[i].location != walk->locations[depth]))
             return false;
         depth++;
     }
@@ -215,7 +216,8 @@ static bool steps_agree(const struct thread *thread)
 
 static void learn_from_runtime(struct managed_cache *cache, const uint32_t *locations)
 {
-    for (struct trail_step *step = cache->steps; step < cache->steps + cache->step_count; step++) {
+    for (struct last_stack_step *step = cache->steps; step < cache->steps + cache->step_count;
+         step++) {
         union rule rule = {.bits = step->rule};
         uint32_t location = rule.location ? *locations++ : 0;
         if (rule.is_guess && location == rule.location)
@@ -229,12 +231,12 @@ static void learn_from_runtime(struct managed_cache *cache, const uint32_t *loca
 }
 
 /* A static constructor that the JIT has called lies below it, and answers for itself. */
-static bool is_compiling(const struct trail *trail)
+static bool is_compiling(const struct last_stack *last)
 {
-    size_t innermost = trail->last;
-    while (innermost && !trail->frames[innermost].location)
+    size_t innermost = last->top;
+    while (innermost && !last->frames[innermost].location)
         innermost--;
-    return jit_compiler_frame && (!innermost || trail->frames[innermost].sp > jit_compiler_frame);
+    return jit_compiler_frame && (!innermost || last->frames[innermost].sp > jit_compiler_frame);
 }
 
 static uint32_t intern(struct stack_cache *cache, bool compiling)
@@ -255,23 +257,23 @@ static NOINLINE uint32_t capture_slowly(struct thread *thread, enum outcome outc
     struct managed_cache *cache = thread->managed;
     struct walk *walk = thread->stacks.walk;
     if (outcome == WALKED && !(managed_mode() & MODE_CHECKED))
-        walk->depth = read_trail(&cache->trail, walk->locations);
+        walk->depth = read_last_stack(&cache->last, walk->locations);
     else
         walk_by_runtime(thread);
     if (managed_mode() & MODE_CHECKED && outcome == WALKED)
-        stacks_count_check(trail_agrees(thread));
+        stacks_count_check(last_stack_agrees(thread));
 
     if (outcome == GUESSED && steps_agree(thread))
         learn_from_runtime(cache, walk->locations);
 
-    bool compiling = outcome == FAILED ? jit_compiler_frame != 0 : is_compiling(&cache->trail);
+    bool compiling = outcome == FAILED ? jit_compiler_frame != 0 : is_compiling(&cache->last);
     if (outcome != WALKED)
-        cache->trail.last = 0;
+        cache->last.top = 0;
     uint32_t stack = intern(&thread->stacks, compiling);
     if (cache->stacks.count == MAX_REMEMBERED_STACKS)
         map_deinit(&cache->stacks);
-    if (stack && cache->trail.last && !compiling)
-        map_put(&cache->stacks, cache->trail.frames[cache->trail.last].hash, stack);
+    if (stack && cache->last.top && !compiling)
+        map_put(&cache->stacks, cache->last.frames[cache->last.top].hash, stack);
     host_restore(host);
     return stack;
 }
@@ -281,7 +283,7 @@ uint32_t frames_capture(struct thread *thread, const uint64_t *frame)
     const struct managed_cache *cache = thread->managed;
     /* The interpreter's frames are not on the machine's stack. */
     enum outcome outcome = UNLIKELY(mono_use_interpreter) ? FAILED : walk_to_trail(thread, frame);
-    uint64_t stack = map_get(&cache->stacks, cache->trail.frames[cache->trail.last].hash);
+    uint64_t stack = map_get(&cache->stacks, cache->last.frames[cache->last.top].hash);
     if (UNLIKELY(outcome != WALKED || !stack || jit_compiler_frame ||
                  managed_mode() & MODE_CHECKED))
         return capture_slowly(thread, outcome);

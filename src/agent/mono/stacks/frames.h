@@ -1,6 +1,6 @@
 /*
  * Managed stacks. The runtime's own walk takes microseconds, so we walk by a cached rule for each
- * return address, and only as far as the thread's trail. The runtime is asked when a rule is
+ * return address, and only as far as the thread's last stack. The runtime is asked when a rule is
  * missing, and to confirm one that is a guess. The thread must have come in by cache_enter.
  */
 #ifndef AGENT_MONO_STACKS_FRAMES_H

@@ -19,9 +19,9 @@ PER_IMAGE _Atomic uint32_t holders_wanted[1 << HOLDERS_SLOT_BITS];
  */
 static THREAD_LOCAL struct {
     const void *lock;
-    uint64_t told_cycle;
-    uint32_t slot; /* 0 unless the last two releases that were told came close together */
-    bool holds_untold;
+    uint64_t reported_cycle;
+    uint32_t slot; /* 0 unless the last two releases that were reported came close together */
+    bool holds_unreported;
 } streak;
 
 static void tell_taken(const void *lock)
@@ -41,9 +41,9 @@ static bool is_in_streak(const void *lock)
 
 static void end_streak(void)
 {
-    if (streak.holds_untold && holders_are_wanted(streak.lock))
+    if (streak.holds_unreported && holders_are_wanted(streak.lock))
         tell_taken(streak.lock);
-    streak.holds_untold = false;
+    streak.holds_unreported = false;
 }
 
 void holders_add_waiter(const void *lock)
@@ -71,7 +71,7 @@ void holders_remove_waiter(const void *lock, bool gave_up)
 void holders_taken(const void *lock)
 {
     if (is_in_streak(lock))
-        streak.holds_untold = true;
+        streak.holds_unreported = true;
     else
         tell_taken(lock);
 }
@@ -90,11 +90,11 @@ static uint32_t answer_those_who_gave_up(_Atomic uint32_t *slot)
 
 bool holders_releasing(const void *lock)
 {
-    bool goes_on = streak.holds_untold && is_in_streak(lock);
+    bool goes_on = streak.holds_unreported && is_in_streak(lock);
     if (streak.lock != lock)
         end_streak();
-    streak.holds_untold = false;
-    uint64_t cycles = __builtin_ia32_rdtsc() - streak.told_cycle;
+    streak.holds_unreported = false;
+    uint64_t cycles = __builtin_ia32_rdtsc() - streak.reported_cycle;
     if (goes_on && cycles < STREAK_CYCLES)
         return false;
 
@@ -105,7 +105,7 @@ bool holders_releasing(const void *lock)
     uint32_t slot = answer_those_who_gave_up(holders_slot(lock));
     streak.slot = streak.lock == lock && cycles / 2 < STREAK_CYCLES ? slot : 0;
     streak.lock = lock;
-    streak.told_cycle += cycles;
+    streak.reported_cycle += cycles;
     struct lane *lane = &thread->lane;
     lane_commit(lane, codec_put(&lane->codec, lane->cursor, EVENT_LOCK_RELEASING,
                                 thread_new_tick(thread, EVENT_LOCK_RELEASING),

@@ -1,16 +1,17 @@
 /*
  * The frames of a thread's latest stack, outermost first. The next stack mostly has the same outer
- * frames, so its walk can stop as soon as it meets the trail, provided that the stack slots which
- * the trail's frames came from still hold the same values. Those loads are independent and cheap.
+ * frames, so its walk can stop as soon as it meets the last stack, provided that the stack slots
+ * which the last stack's frames came from still hold the same values. Those loads are independent
+ * and cheap.
  */
-#ifndef AGENT_MONO_STACKS_TRAIL_H
-#define AGENT_MONO_STACKS_TRAIL_H
+#ifndef AGENT_MONO_STACKS_LAST_STACK_H
+#define AGENT_MONO_STACKS_LAST_STACK_H
 
 #include "agent/core/stacks/walk_x86_64.h"
 
-enum { TRAIL_MAX_FRAMES = 3 * MAX_FRAMES };
+enum { LAST_STACK_MAX_FRAMES = 3 * MAX_FRAMES };
 
-struct trail_frame {
+struct last_stack_frame {
     uintptr_t sp;
     uintptr_t return_address;
     uint64_t needed_bp; /* what rbp must hold for the frames from here outwards; 0 for anything */
@@ -20,21 +21,21 @@ struct trail_frame {
     size_t check_count;
 };
 
-struct trail_check {
+struct last_stack_check {
     const uint64_t *slot;
     uint64_t value;
 };
 
 /* All zeros is an empty one. Frame 0 stands before the outermost, and stays all zeros. */
-struct trail {
-    size_t last;
+struct last_stack {
+    size_t top;
     bool is_cut; /* the stack went on beyond the outermost frame */
-    struct trail_frame frames[1 + TRAIL_MAX_FRAMES];
-    struct trail_check checks[3 * TRAIL_MAX_FRAMES];
+    struct last_stack_frame frames[1 + LAST_STACK_MAX_FRAMES];
+    struct last_stack_check checks[3 * LAST_STACK_MAX_FRAMES];
 };
 
 /* A frame that a walk has been through, still to be added. */
-struct trail_step {
+struct last_stack_step {
     uintptr_t sp;
     uintptr_t return_address;
     uint64_t used_bp;        /* 0 unless rbp led to the caller */
@@ -44,19 +45,19 @@ struct trail_step {
     uint32_t location;
 };
 
-/* Where a walk has got to in the trail. Starts as {trail->last}. */
-struct trail_search {
+/* Where a walk has got to in the last stack. Starts as {last->top}. */
+struct last_stack_search {
     size_t next;
     uintptr_t stale_slot; /* no frame that lies below it can be met */
 };
 
-/* Whether the rest of the walk would be the trail from frame `search->next` outwards. */
-ALWAYS_INLINE bool trail_meets(const struct trail *trail, struct trail_search *search,
-                               const struct walk_position *at)
+/* Whether the rest of the walk would be the last stack from frame `search->next` outwards. */
+ALWAYS_INLINE bool last_stack_meets(const struct last_stack *last, struct last_stack_search *search,
+                                    const struct walk_position *at)
 {
-    while (search->next && trail->frames[search->next].sp < at->sp)
+    while (search->next && last->frames[search->next].sp < at->sp)
         search->next--;
-    const struct trail_frame *frame = &trail->frames[search->next];
+    const struct last_stack_frame *frame = &last->frames[search->next];
     if (frame->sp != at->sp || frame->return_address != at->return_address ||
         at->sp <= search->stale_slot ||
         (frame->needed_bp && frame->needed_bp != *(const uint64_t *)at->bp_slot))
@@ -64,8 +65,8 @@ ALWAYS_INLINE bool trail_meets(const struct trail *trail, struct trail_search *s
         /* From the inside, so that each slot that is read is known to be on this stack. */
 #pragma GCC unroll 4
     for (size_t i = frame->check_count; i-- > 0;) {
-        if (*trail->checks[i].slot != trail->checks[i].value) {
-            search->stale_slot = (uintptr_t)trail->checks[i].slot;
+        if (*last->checks[i].slot != last->checks[i].value) {
+            search->stale_slot = (uintptr_t)last->checks[i].slot;
             return false;
         }
     }
@@ -73,39 +74,40 @@ ALWAYS_INLINE bool trail_meets(const struct trail *trail, struct trail_search *s
 }
 
 /* `hash` must be 0 or an earlier result: two plain numbers would only be added, and so collide. */
-ALWAYS_INLINE uint64_t trail_mix(uint64_t hash, uint64_t location)
+ALWAYS_INLINE uint64_t last_stack_mix(uint64_t hash, uint64_t location)
 {
     hash = (hash + location) * 0x9e3779b97f4a7c15U;
     return hash ^ hash >> 29;
 }
 
 /* Replaces the frames inside frame `kept` by `steps`, which come innermost first and must fit. */
-ALWAYS_INLINE void trail_extend(struct trail *trail, size_t kept, const struct trail_step *steps,
-                                size_t count)
+ALWAYS_INLINE void last_stack_extend(struct last_stack *last, size_t kept,
+                                     const struct last_stack_step *steps, size_t count)
 {
-    struct trail_frame *frame = &trail->frames[kept];
-    struct trail_check *check = &trail->checks[frame->check_count];
+    struct last_stack_frame *frame = &last->frames[kept];
+    struct last_stack_check *check = &last->checks[frame->check_count];
     uint64_t needed_bp = frame->needed_bp;
     uint64_t hash = frame->hash;
     uint32_t depth = frame->depth;
-    for (const struct trail_step *step = steps + count; step-- > steps; frame++) {
+    for (const struct last_stack_step *step = steps + count; step-- > steps; frame++) {
         if (step->saved_bp && needed_bp)
-            *check++ = (struct trail_check){(const uint64_t *)step->saved_bp, needed_bp};
+            *check++ = (struct last_stack_check){(const uint64_t *)step->saved_bp, needed_bp};
         if (frame->sp)
-            *check++ = (struct trail_check){(const uint64_t *)frame->sp - 1, frame->return_address};
+            *check++ =
+                (struct last_stack_check){(const uint64_t *)frame->sp - 1, frame->return_address};
         if (step->context)
-            *check++ = (struct trail_check){step->context, *step->context};
+            *check++ = (struct last_stack_check){step->context, *step->context};
         if (step->used_bp || step->saved_bp)
             needed_bp = step->used_bp;
         if (step->location) {
-            hash = trail_mix(hash, step->location);
+            hash = last_stack_mix(hash, step->location);
             depth++;
         }
-        frame[1] = (struct trail_frame){
-            step->sp, step->return_address,           needed_bp, hash, step->location,
-            depth,    (size_t)(check - trail->checks)};
+        frame[1] = (struct last_stack_frame){
+            step->sp, step->return_address,          needed_bp, hash, step->location,
+            depth,    (size_t)(check - last->checks)};
     }
-    trail->last = kept + count;
+    last->top = kept + count;
 }
 
 #endif

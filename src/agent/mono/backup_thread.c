@@ -1,4 +1,4 @@
-#include "agent/mono/stand_in.h"
+#include "agent/mono/backup_thread.h"
 
 #include "agent/mono/managed.h"
 #include "agent/mono/server.h"
@@ -39,7 +39,7 @@ static void do_job(void)
     atomic_load (&current_job)();
 }
 
-static void *stand_in(void *unused)
+static void *run_backup(void *unused)
 {
     (void)unused;
     prctl(PR_SET_NAME, "tapline");
@@ -57,12 +57,12 @@ static void *stand_in(void *unused)
     return NULL;
 }
 
-void stand_in_start(void (*job)(void))
+void backup_thread_start(void (*job)(void))
 {
     if (atomic_load(&current_job))
         return;
     atomic_store(&current_job, job);
-    if (server_spawn(stand_in, NULL))
+    if (server_spawn(run_backup, NULL))
         atomic_store(&current_job, NULL);
 }
 
@@ -73,7 +73,7 @@ static void nap_until_done(void)
         thrd_sleep(&nap, NULL);
 }
 
-void stand_in_await(void)
+void backup_thread_await(void)
 {
     if (atomic_load(&current_job))
         managed_wait(nap_until_done);
