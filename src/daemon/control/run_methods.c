@@ -112,6 +112,9 @@ static void bring_in(struct session *session, const cJSON *params, bool answers)
         session_settle(session);
     if (session->phase == SESSION_RUNNING) {
         session_flush(session);
+        session_await_recording(session);
+    }
+    if (session->phase == SESSION_RUNNING) {
         if (answers)
             answers_write(session);
     } else if (answers || session->writer.sink.take) {

@@ -3,14 +3,11 @@
 #include "common/clock.h"
 #include "common/io.h"
 
-#include <fcntl.h>
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 #include <utlist.h>
-
-enum { RECORDING_PATIENCE_S = 10 };
 
 struct runs {
     pthread_mutex_t lock;
@@ -22,19 +19,22 @@ struct run *run_create(struct daemon *daemon, uid_t uid, const cJSON *params, st
 {
     struct run_options options;
     struct run *run = run_options_init(&options, params) ? malloc(sizeof *run) : NULL;
-    if (!run) {
+    struct record_queue *recording = NULL;
+    if (run && recording_fd >= 0)
+        recording = record_queue_create(daemon->workers, recording_fd, options.max_recording_bytes);
+    if (!run || (recording_fd >= 0 && !recording)) {
+        free(run);
         run_options_deinit(&options);
         run_page_unmap(page);
         io_close(&answers_fd);
         io_close(&recording_fd);
         return NULL;
     }
-    if (recording_fd >= 0)
-        fcntl(recording_fd, F_SETFL, fcntl(recording_fd, F_GETFL) | O_NONBLOCK);
     *run = (struct run){.daemon = daemon,
                         .uid = uid,
                         .options = options,
                         .page = page,
+                        .recording = recording,
                         .has_client = true,
                         .references = 1,
                         .unprofiled.lock = PTHREAD_MUTEX_INITIALIZER,
@@ -42,10 +42,7 @@ struct run *run_create(struct daemon *daemon, uid_t uid, const cJSON *params, st
                         .changed = PTHREAD_COND_INITIALIZER,
                         .wait_status = -1,
                         .writing = PTHREAD_MUTEX_INITIALIZER,
-                        .answers_fd = answers_fd,
-                        .recorder = {.fd = recording_fd,
-                                     .max_bytes = options.max_recording_bytes,
-                                     .patience_ms = RECORDING_PATIENCE_S * 1000}};
+                        .answers_fd = answers_fd};
     pthread_mutex_lock(&daemon->runs->lock);
     DL_APPEND(daemon->runs->list, run);
     pthread_mutex_unlock(&daemon->runs->lock);
@@ -112,64 +109,29 @@ void run_release(struct run *run)
     if (!was_last)
         return;
     run_stop_answers(run);
-    /* For a run whose client was killed. This may be the loop, which must not wait. */
-    run->recorder.patience_ms = 0;
-    recorder_seal(&run->recorder);
-    io_close(&run->recorder.fd);
+    record_queue_close(run->recording);
     unprofiled_deinit(&run->unprofiled);
     run_page_unmap(run->page);
     run_options_deinit(&run->options);
     free(run);
 }
 
-bool run_is_recorded(const struct run *run)
+struct record_queue *run_recording(const struct run *run)
 {
-    return run && run->recorder.fd >= 0;
-}
-
-static void note_recorded(struct run *run, int rc)
-{
-    if (rc < 0)
-        atomic_compare_exchange_strong(&run->recording_error, &(int){0}, rc);
+    return run ? run->recording : NULL;
 }
 
 void run_describe_recording(struct run *run, cJSON *out)
 {
-    int rc = atomic_load(&run->recording_error);
     struct error cause;
-    if (rc == -ETIMEDOUT)
-        error_format(&cause, 0, "nothing read it for %d seconds", RECORDING_PATIENCE_S);
-    else
-        error_format(&cause, 0, "%s", rc == -EMSGSIZE ? "it reached --max-size" : strerror(-rc));
-    json_add_text(out, "recording_stopped", rc ? cause.message : NULL);
-}
-
-void run_open_recording(struct run *run)
-{
-    if (!run_is_recorded(run))
-        return;
-    workers_lock(&run->writing);
-    note_recorded(run, recorder_open(&run->recorder));
-    pthread_mutex_unlock(&run->writing);
-}
-
-void run_record(struct run *run, const struct frame *frame, const void *payload)
-{
-    if (!run_is_recorded(run))
-        return;
-    workers_lock(&run->writing);
-    note_recorded(run, recorder_write(&run->recorder, frame, payload));
-    pthread_mutex_unlock(&run->writing);
+    bool has_stopped = run_recording(run) && record_queue_has_stopped(run->recording, &cause);
+    json_add_text(out, "recording_stopped", has_stopped ? cause.message : NULL);
 }
 
 void run_seal_recording(struct run *run)
 {
-    if (!run_is_recorded(run))
-        return;
-    workers_lock(&run->writing);
-    note_recorded(run, recorder_open(&run->recorder));
-    note_recorded(run, recorder_seal(&run->recorder));
-    pthread_mutex_unlock(&run->writing);
+    if (run_recording(run))
+        record_queue_seal(run->recording);
 }
 
 void run_note_trouble(struct run *run, const char *format, ...)

@@ -3,9 +3,9 @@
 #define DAEMON_SESSIONS_RUNS_H
 
 #include "daemon/daemon.h"
+#include "daemon/sessions/record_queue.h"
 #include "daemon/sessions/run_options.h"
 #include "daemon/sessions/unprofiled.h"
-#include "decode/stream/recorder.h"
 #include "protocol/run_page.h"
 
 struct run {
@@ -13,7 +13,8 @@ struct run {
     struct daemon *daemon;
     uid_t uid;
     struct run_options options;
-    struct run_page *page; /* may be NULL */
+    struct run_page *page;          /* may be NULL */
+    struct record_queue *recording; /* NULL if there is none */
 
     _Atomic bool has_client;
     _Atomic unsigned references;
@@ -26,12 +27,10 @@ struct run {
     pthread_cond_t changed;
     int wait_status; /* of that process; -1 until the client tells */
     bool client_left;
-    struct error trouble;        /* the first thing that the user has to be told; empty if none */
-    _Atomic int recording_error; /* the first, as a negative errno; the figures lack nothing */
+    struct error trouble; /* the first thing that the user has to be told; empty if none */
 
-    pthread_mutex_t writing;  /* its own, since a write may wait and the loop must not */
-    _Atomic int answers_fd;   /* -1 if there are no questions, or no more */
-    struct recorder recorder; /* its descriptor is fixed, and -1 if there is no recording */
+    pthread_mutex_t writing; /* its own, since a write may wait and the loop must not */
+    _Atomic int answers_fd;  /* -1 if there are no questions, or no more */
 
     struct run *prev, *next;
 };
@@ -49,10 +48,8 @@ size_t runs_count(struct daemon *daemon);
 const struct run_options *run_options(const struct run *run);
 struct run *run_retain(struct run *run);
 void run_release(struct run *run);
-bool run_is_recorded(const struct run *run);
-/* Not before a program has started, so that a run that fails keeps the file that was there. */
-void run_open_recording(struct run *run);
-void run_record(struct run *run, const struct frame *frame, const void *payload);
+/* NULL if there is none. */
+struct record_queue *run_recording(const struct run *run);
 /* The recording has all that has happened so far. */
 void run_seal_recording(struct run *run);
 /* Adds why the recording has stopped early, or null. */

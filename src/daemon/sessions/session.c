@@ -104,8 +104,10 @@ static void watch(void *context, const struct event *event, size_t count)
 static void take_frame(void *context, const struct frame *frame, const void *payload)
 {
     struct session *session = context;
-    process_count_block(session->profile->process, FRAME_HEADER_SIZE + frame->size);
-    run_record(session->run, frame, payload);
+    if (run_recording(session->run))
+        record_queue_add(session->run->recording, &session->recorded, frame, payload);
+    else
+        process_count_block(session->profile->process, FRAME_HEADER_SIZE + frame->size);
     if (session->upstream)
         session->relay->write(session->upstream, frame, payload);
 }
@@ -145,10 +147,33 @@ void session_warn(struct session *session, bool incomplete, const char *format, 
     session_inject(session, event_warning(incomplete, text));
 }
 
+/* A block's size is known once it has left the queue. */
+static void count_recorded(struct session *session)
+{
+    if (!run_recording(session->run) || !session->profile)
+        return;
+    struct record_tally tally = record_queue_count(session->run->recording, &session->recorded);
+    session->profile->process->row.blocks = tally.done;
+    session->profile->process->row.packed_bytes = tally.packed_bytes;
+}
+
+void session_await_recording(struct session *session)
+{
+    if (!run_recording(session->run) || !session->writer.sequence)
+        return;
+    struct run *run = run_retain(session->run);
+    session_unlock(session);
+    record_queue_await(run->recording, &session->recorded);
+    run_release(run);
+    session_lock(session);
+    count_recorded(session);
+}
+
 void session_flush(struct session *session)
 {
     if (session->writer.sink.take)
         block_writer_flush(&session->writer);
+    count_recorded(session);
     session->flushed_ns = clock_now_ns();
 }
 
@@ -170,6 +195,7 @@ void session_settle(struct session *session)
         if (feature->settle && session->phase != SESSION_FINISHED)
             feature->settle(session, session->features[feature_index]);
     }
+    count_recorded(session);
 }
 
 static void part_from_source(struct session *session)
@@ -216,10 +242,12 @@ bool session_begin(struct session *session)
     if (!inherited_all)
         process_warn(profile, true,
                      "the blocks that this process inherited from its parent are not known");
-    run_open_recording(session->run);
-    if (session->upstream || run_is_recorded(session->run))
-        session->writer =
-            (struct block_writer){{take_frame, session}, .stream = (uint32_t)session->id};
+    /* Not before a program has started, so that a run that fails keeps the file that was there. */
+    if (run_recording(session->run))
+        record_queue_open(session->run->recording);
+    if (session->upstream || run_recording(session->run))
+        session->writer = (struct block_writer){
+            {take_frame, session}, (uint32_t)session->id, .leaves_raw = !session->upstream};
     if (session->run)
         session->run->session_count++;
     session->flushed_ns = clock_now_ns();
@@ -276,6 +304,7 @@ void session_finish(struct session *session)
     session_settle(session);
     if (!passing || session->writer.sequence || session->upstream)
         session_flush(session);
+    session_await_recording(session);
     if (!passing)
         answers_write(session);
     if (session->upstream)

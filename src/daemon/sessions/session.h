@@ -10,6 +10,7 @@
 
 #include "daemon/reactor.h"
 #include "daemon/sessions/mailbox.h"
+#include "daemon/sessions/record_queue.h"
 #include "decode/profile/profile.h"
 #include "decode/stream/blocks.h"
 
@@ -96,6 +97,7 @@ struct session {
     struct upstream *upstream;   /* these two are NULL unless this is a forwarder */
     const struct session_relay *relay;
     struct block_writer writer; /* has a sink if the events are recorded or forwarded */
+    struct record_tally recorded;
     uint64_t flushed_ns;
     bool is_passing; /* it has ended as a fork that went straight on to exec */
     bool answered;   /* its run's questions */
@@ -124,6 +126,8 @@ struct packed_sink session_sink(struct session *session);
 void session_inject(struct session *session, struct event event);
 void session_warn(struct session *session, bool incomplete, const char *format, ...) PRINTF(3, 4);
 void session_flush(struct session *session);
+/* Lets the lock go until the recording, if there is one, has all that was flushed. */
+void session_await_recording(struct session *session);
 /* Makes its reactor run soon. */
 void session_wake(struct session *session);
 /* Lets the lock go until session_notify. False if CLOCK_MONOTONIC passes `deadline_ns` first. */

@@ -22,6 +22,23 @@ bool block_pack(ZSTD_CCtx **compressor, const void *raw, size_t size, struct fra
     return !ZSTD_isError(used);
 }
 
+const void *block_compress(struct block_packer *packer, struct frame *frame, const void *payload)
+{
+    struct frame packed = *frame;
+    if (frame->raw_size ||
+        !block_pack(&packer->compressor, payload, frame->size, &packed, &packer->packed))
+        return payload;
+    *frame = packed;
+    return packer->packed.items;
+}
+
+void block_packer_deinit(struct block_packer *packer)
+{
+    array_deinit(&packer->packed);
+    ZSTD_freeCCtx(packer->compressor);
+    packer->compressor = NULL;
+}
+
 static void close_block(struct block_writer *writer, struct open_block *block, enum frame_kind kind)
 {
     if (!block->bytes.count)
@@ -30,10 +47,12 @@ static void close_block(struct block_writer *writer, struct open_block *block, e
                           .stream = writer->stream,
                           .position = writer->sequence++,
                           .first_time = block->first_time,
-                          .last_time = block->codec.time};
-    if (block_pack(&writer->compressor, block->bytes.items, block->bytes.count, &frame,
-                   &writer->packed))
-        writer->sink.take(writer->sink.context, &frame, writer->packed.items);
+                          .last_time = block->codec.time,
+                          .size = (uint32_t)block->bytes.count};
+    const void *payload = block->bytes.items;
+    if (!writer->leaves_raw)
+        payload = block_compress(&writer->packer, &frame, payload);
+    writer->sink.take(writer->sink.context, &frame, payload);
     block->bytes.count = 0;
 }
 
@@ -95,9 +114,7 @@ void block_writer_deinit(struct block_writer *writer)
     array_deinit(&writer->context.bytes);
     array_deinit(&writer->events.bytes);
     array_deinit(&writer->ending.bytes);
-    array_deinit(&writer->packed);
-    ZSTD_freeCCtx(writer->compressor);
-    writer->compressor = NULL;
+    block_packer_deinit(&writer->packer);
 }
 
 bool block_unpack(struct block_reader *reader, const struct frame *frame, const void *payload)

@@ -19,16 +19,27 @@ struct open_block {
     uint64_t first_time;
 };
 
-/* All zeros but for the first two members is a new one. */
+/* All zeros is a new one. */
+struct block_packer {
+    struct array packed;
+    ZSTD_CCtx *compressor;
+};
+
+/* Returns the frame's new payload. One that is compressed stays, and so does any if memory is
+ * short. */
+const void *block_compress(struct block_packer *packer, struct frame *frame, const void *payload);
+void block_packer_deinit(struct block_packer *packer);
+
+/* All zeros but for the first three members is a new one. */
 struct block_writer {
     struct frame_sink sink;
     uint32_t stream;
+    bool leaves_raw; /* the sink sees to block_compress */
 
     uint64_t sequence; /* a block lost for want of memory leaves a hole here, which readers see */
     struct open_block context, events;
     struct open_block ending; /* END goes out last, so that a reader that has it has all */
-    struct array packed;
-    ZSTD_CCtx *compressor;
+    struct block_packer packer;
 };
 
 /* Gives the batch's tallies and other events the encoded sizes that a reader will find. */

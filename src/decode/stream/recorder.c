@@ -6,7 +6,7 @@
 #include <poll.h>
 #include <unistd.h>
 
-/* A pipe's reader may pause, but the session, and all who ask about it, wait meanwhile. */
+/* A pipe's reader may pause, but not for ever: the end of the run waits for it. */
 static int write_patiently(const struct recorder *recorder, const uint8_t *data, size_t size)
 {
     int fd = recorder->fd;
