@@ -44,7 +44,8 @@ const struct feature *const daemon_features[] = {
     &analyses_feature,
     &detach_feature,
     &forks_feature,
-    /* Settling Mono brings in more events, whose code then needs names. */
+    /* Settling these two brings in more events, whose code then needs names. */
+    &wall_feature,
     &managed_feature,
     &naming_feature,
     &rss_feature,
@@ -54,7 +55,6 @@ const struct feature *const daemon_features[] = {
     &triggers_feature,
     &unprofiled_feature,
     &upstream_feature,
-    &wall_feature,
     NULL,
 };
 _Static_assert(ARRAY_SIZE(daemon_features) <= MAX_FEATURES + 1,

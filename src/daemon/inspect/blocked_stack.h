@@ -16,8 +16,10 @@ struct blocked_stack {
     uint64_t frames[MAX_FRAMES + 1]; /* location keys, innermost first, and perhaps a mark */
 };
 
-void blocked_stack_read(struct remote_code *code, const struct profile *profile, struct task task,
-                        const struct task_stop *stop, struct blocked_stack *out);
+/* Notes which modules are loaded, and where. Reads nothing from the process. */
+void remote_code_follow(struct remote_code *code, const struct profile *profile);
+void blocked_stack_read(struct remote_code *code, struct task task, const struct task_stop *stop,
+                        struct blocked_stack *out);
 void remote_code_deinit(struct remote_code *code);
 
 #endif

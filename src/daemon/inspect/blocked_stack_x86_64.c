@@ -27,7 +27,7 @@ struct remote_module {
     uint64_t bias, start, size; /* a size of 0: it could not be read */
     uint64_t table_offset, table_size;
     struct unwind_image image; /* a copy in which only the tables' segment is filled in */
-    bool is_measured, is_agent;
+    bool is_loaded, is_measured, is_agent;
 };
 
 struct reader {
@@ -58,31 +58,32 @@ static uint64_t program_start(struct task task)
     return 0;
 }
 
-static struct remote_module measure(struct task task, uint64_t bias)
+static void measure(struct task task, struct remote_module *module)
 {
-    struct remote_module module = {bias, bias ? bias : program_start(task), .size = 0};
+    uint64_t bias = module->bias;
+    module->start = bias ? bias : program_start(task);
+    module->is_measured = true;
     Elf64_Ehdr elf;
     Elf64_Phdr segments[MAX_SEGMENTS];
-    if (!read_remote(task.tid, module.start, &elf, sizeof elf) || elf.e_phnum > MAX_SEGMENTS ||
+    if (!read_remote(task.tid, module->start, &elf, sizeof elf) || elf.e_phnum > MAX_SEGMENTS ||
         memcmp(elf.e_ident, ELFMAG, SELFMAG) != 0 ||
-        !read_remote(task.tid, module.start + elf.e_phoff, segments,
+        !read_remote(task.tid, module->start + elf.e_phoff, segments,
                      elf.e_phnum * sizeof *segments))
-        return module;
+        return;
     for (const Elf64_Phdr *part = segments; part < segments + elf.e_phnum; part++) {
         if (part->p_type == PT_GNU_EH_FRAME)
-            module.image.header_offset = bias + part->p_vaddr - module.start;
+            module->image.header_offset = bias + part->p_vaddr - module->start;
     }
     for (const Elf64_Phdr *part = segments; part < segments + elf.e_phnum; part++) {
-        uint64_t offset = bias + part->p_vaddr - module.start;
+        uint64_t offset = bias + part->p_vaddr - module->start;
         if (part->p_type != PT_LOAD || offset > UINT32_MAX || part->p_memsz > UINT32_MAX)
             continue;
-        module.size = offset + part->p_memsz;
-        if (module.image.header_offset - offset < part->p_memsz && module.image.header_offset) {
-            module.table_offset = offset;
-            module.table_size = MIN(part->p_memsz, MAX_TABLE_BYTES);
+        module->size = offset + part->p_memsz;
+        if (module->image.header_offset - offset < part->p_memsz && module->image.header_offset) {
+            module->table_offset = offset;
+            module->table_size = MIN(part->p_memsz, MAX_TABLE_BYTES);
         }
     }
-    return module;
 }
 
 static void copy_tables(pid_t tid, struct remote_module *module)
@@ -283,8 +284,7 @@ static void release(struct remote_module *module)
     *module = (struct remote_module){0};
 }
 
-static void follow_modules(struct remote_code *code, const struct profile *profile,
-                           struct task task)
+void remote_code_follow(struct remote_code *code, const struct profile *profile)
 {
     const struct stacks *stacks = profile->stacks;
     for (size_t i = 0; i < MAX_MODULES && stacks->module_base + i < stacks->modules.count; i++) {
@@ -296,20 +296,23 @@ static void follow_modules(struct remote_code *code, const struct profile *profi
         bool is_loaded = row->head_size && !loads_is_unloaded(profile, stacks->module_base + i);
         if (!is_loaded || module->bias != row->base)
             release(module);
-        if (!is_loaded || module->is_measured)
+        if (!is_loaded || module->is_loaded)
             continue;
-        *module = measure(task, row->base);
         const char *path = texts_get(profile, row->path);
-        module->is_measured = true;
+        module->is_loaded = true;
+        module->bias = row->base;
         module->is_agent = strstr(path, "libtapline-agent");
         module->image.is_glibc = glibc_library_of(path) != GLIBC_NONE;
     }
 }
 
-void blocked_stack_read(struct remote_code *code, const struct profile *profile, struct task task,
-                        const struct task_stop *stop, struct blocked_stack *out)
+void blocked_stack_read(struct remote_code *code, struct task task, const struct task_stop *stop,
+                        struct blocked_stack *out)
 {
-    follow_modules(code, profile, task);
+    ARRAY_EACH (&code->modules, struct remote_module, module) {
+        if (module->is_loaded && !module->is_measured)
+            measure(task, module);
+    }
     out->depth = 0;
     out->is_in_doubt = false;
     struct reader reader = {code, task.tid, .stack = out};
