@@ -74,6 +74,17 @@ def test_by_default_a_program_outwaits_a_stopped_daemon(tapline, puppet, way):
     assert "gap" in tapline.report()["session"]["warnings"][0]
 
 
+def test_a_program_that_closed_our_socket_does_not_wait_for_a_dead_daemon(tapline, puppet):
+    daemon = tapline.start_daemon()
+    program = tapline.puppet(puppet, "--max-stall", 86400000)
+    program.do("closefrom")
+    assert tapline.sessions()[0]["state"] == "running"
+    daemon.kill()
+    daemon.wait()
+    program.tell("churn 1000000 10")
+    assert select.select([program.process.stdout], [], [], PATIENCE)[0]
+
+
 def test_a_full_disk_under_the_recording(tapline, build):
     assert "No space left" in tapline("run", "-q", "-o", "/dev/full", "--", build("known.c")).stderr
     assert tapline.report()["alloc"]["count"] == 50118

@@ -5,8 +5,10 @@
 #include "common/clock.h"
 #include "common/io.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <signal.h>
 #include <stdio.h>
 #include <sys/stat.h>
 
@@ -50,6 +52,13 @@ static bool is_socket_stale(void)
            clock_read_ns(CLOCK_REALTIME);
 }
 
+/* A socket would tell at once, but the program may have closed it. */
+static bool is_daemon_dead(void)
+{
+    pid_t daemon = (pid_t)link_daemon_pid();
+    return daemon && tgkill(daemon, daemon, 0) < 0 && errno == ESRCH;
+}
+
 /* Returns whether the run is stalled. */
 static bool visit_page(bool stalls, bool is_missed)
 {
@@ -83,7 +92,7 @@ bool patience_lasts(struct patience *patience, const struct shared_control *cont
     if (!is_over && now_ns < patience->next_look_ns)
         return true;
     patience->next_look_ns = now_ns + LOOK_PERIOD_NS;
-    if (!visit_page(is_over, false))
+    if (!visit_page(is_over || is_daemon_dead(), false))
         return true;
     atomic_store(&stalled_at, heartbeat + 1);
     return false;
