@@ -20,7 +20,8 @@ enum { REST_RATIO = 200, SAMPLED_REST_RATIO = 1000, ASKED_REST_RATIO = 20 };
 
 struct rss_watch {
     uint64_t next_reading_ns;
-    bool surveying;
+    struct survey_job *job; /* whose result is still to come */
+    bool is_prepared; /* that survey, or the last, began for the snapshot that is being made */
     uint64_t surveyed_ns, survey_cost_ns;
     uint64_t surveyed_changes;
 };
@@ -50,7 +51,9 @@ struct survey_job {
     pid_t pid;
     struct array events;
     bool short_of_memory, is_whole;
-    uint64_t cost_ns;
+    _Atomic bool is_done;
+    bool is_taken; /* by the owner, perhaps ahead of the message */
+    uint64_t cost_ns, ended_ns;
     struct survey_buffers buffers;
 };
 
@@ -63,12 +66,21 @@ static void take_piece(void *context, const struct survey_piece *piece)
     job->short_of_memory |= !array_append(&job->events, sizeof event, &event, 1);
 }
 
-static void take_survey(struct message *message)
+/*
+ * The pages are shared out among the blocks of the cut that is nearest in time. While the daemon
+ * lags, that is the one which the result had to wait for.
+ */
+static bool needs_cut(const struct survey_job *job)
 {
-    struct survey_job *job = CONTAINER_OF(message, struct survey_job, message);
+    uint64_t waited_ns = clock_now_ns() - job->ended_ns;
+    return job->session->collector->lanes.cut_ns + waited_ns < job->ended_ns;
+}
+
+static void take_survey(struct survey_job *job)
+{
     struct session *session = job->session;
     struct rss_watch *watch = session_feature(session, &rss_feature);
-    if (job->is_whole && is_still_there(session))
+    if (job->is_whole && is_still_there(session) && needs_cut(job))
         collector_cut(session->collector, false);
     if (job->is_whole && is_still_there(session)) {
         session_inject(session, (struct event){.kind = EVENT_SURVEY});
@@ -76,25 +88,40 @@ static void take_survey(struct message *message)
             session_inject(session, *event);
         session_inject(session, (struct event){.kind = EVENT_SURVEY_END});
     }
-    watch->surveying = false;
+    job->is_taken = true;
+    watch->job = NULL;
     watch->surveyed_ns = clock_now_ns();
     watch->survey_cost_ns = job->cost_ns;
     session_notify(session);
+}
+
+static void deliver_survey(struct message *message)
+{
+    struct survey_job *job = CONTAINER_OF(message, struct survey_job, message);
+    if (!job->is_taken)
+        take_survey(job);
     array_deinit(&job->events);
     free(job);
+}
+
+static void survey(struct survey_job *job)
+{
+    uint64_t start_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
+    struct task task = tasks_find_living(job->pid);
+    char folder[48];
+    snprintf(folder, sizeof folder, "/proc/%d/task/%d", task.pid, task.tid);
+    job->is_whole = survey_process(folder, &job->buffers, take_piece, job) &&
+                    !job->short_of_memory && daemon_lets_inspect(job->session->uid, task.tid);
+    job->cost_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - start_ns;
+    job->ended_ns = clock_now_ns();
+    job->is_done = true;
 }
 
 static void run_survey(struct work *work)
 {
     struct survey_job *job = CONTAINER_OF(work, struct survey_job, work);
     struct session *session = job->session;
-    uint64_t start_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
-    struct task task = tasks_find_living(job->pid);
-    char folder[48];
-    snprintf(folder, sizeof folder, "/proc/%d/task/%d", task.pid, task.tid);
-    job->is_whole = survey_process(folder, &job->buffers, take_piece, job) &&
-                    !job->short_of_memory && daemon_lets_inspect(session->uid, task.tid);
-    job->cost_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - start_ns;
+    survey(job);
     session_send(session, &job->message);
     session_release(session);
 }
@@ -111,9 +138,9 @@ static struct survey_job *prepare_survey(struct session *session, struct rss_wat
     job->session = session_retain(session);
     job->pid = session->collector->pid;
     watch->surveyed_changes = count_changes(process);
-    watch->surveying = true;
+    watch->job = job;
     job->work = (struct work){run_survey, .rank = RANK_JOB};
-    job->message.deliver = take_survey;
+    job->message.deliver = deliver_survey;
     return job;
 }
 
@@ -159,7 +186,7 @@ static void tick(struct session *session, void *state, bool asked)
     uint64_t known = surveyed_bytes(session);
     bool has_moved = (rss > known ? rss - known : known - rss) > known / 64;
     uint64_t ratio = session->profile->process->row.sample_bytes ? SAMPLED_REST_RATIO : REST_RATIO;
-    bool is_due = !asked && !watch->surveying && has_moved && age_ns >= FIRST_SURVEY_NS &&
+    bool is_due = !asked && !watch->job && has_moved && age_ns >= FIRST_SURVEY_NS &&
                   now_ns - watch->surveyed_ns >= ratio * watch->survey_cost_ns + period_ns / 4;
     struct survey_job *job = is_due ? prepare_survey(session, watch) : NULL;
     if (job)
@@ -168,31 +195,57 @@ static void tick(struct session *session, void *state, bool asked)
 
 static void await_survey(struct session *session, const struct rss_watch *watch)
 {
-    for (uint64_t last_ns = watch->surveyed_ns; watch->surveying && watch->surveyed_ns == last_ns;)
+    /* Letting the lock go for the message would let a whole cut in first. */
+    if (watch->job && watch->job->is_done)
+        take_survey(watch->job);
+    for (uint64_t last_ns = watch->surveyed_ns; watch->job && watch->surveyed_ns == last_ns;)
         session_wait(session, NO_DEADLINE);
+}
+
+static bool may_survey_on_request(const struct rss_watch *watch)
+{
+    return !watch->job &&
+           (watch->survey_cost_ns < CHEAP_SURVEY_NS ||
+            clock_now_ns() - watch->surveyed_ns >= ASKED_REST_RATIO * watch->survey_cost_ns);
+}
+
+/* With blocks of events waiting, the cut will be long and will outdate the last survey. */
+static void prepare(struct session *session, void *state)
+{
+    struct rss_watch *watch = state;
+    int socket = session->collector ? session->collector->lanes.socket : -1;
+    bool is_due = socket >= 0 && may_survey_on_request(watch) && io_readable(socket, 0);
+    struct survey_job *job = is_due ? prepare_survey(session, watch) : NULL;
+    watch->is_prepared = job;
+    /* The cut may keep every place busy. */
+    if (job && !workers_start(session->daemon->workers, &job->work))
+        workers_submit(session->daemon->workers, &job->work);
 }
 
 static void settle(struct session *session, void *state)
 {
     struct rss_watch *watch = state;
+    bool is_prepared = watch->is_prepared;
+    watch->is_prepared = false;
     await_survey(session, watch);
-    if (!is_still_there(session))
+    if (is_prepared || !is_still_there(session))
         return;
     const struct process *process = session->profile->process;
     bool is_stale = process->row.rss_bytes != surveyed_bytes(session) ||
                     count_changes(process) != watch->surveyed_changes;
-    bool is_due = is_stale && !watch->surveying &&
-                  (watch->survey_cost_ns < CHEAP_SURVEY_NS ||
-                   clock_now_ns() - watch->surveyed_ns >= ASKED_REST_RATIO * watch->survey_cost_ns);
-    struct survey_job *job = is_due ? prepare_survey(session, watch) : NULL;
+    struct survey_job *job =
+        is_stale && may_survey_on_request(watch) ? prepare_survey(session, watch) : NULL;
     if (!job) {
         await_survey(session, watch);
         return;
     }
-    /* On this thread, which would only wait. The result is ahead of us in the session's queue. */
+    /* On this thread, which would only wait. */
     session_unlock(session);
-    run_survey(&job->work);
+    survey(job);
     session_lock(session);
+    deliver_survey(&job->message);
+    session_release(session);
 }
 
-const struct feature rss_feature = {sizeof(struct rss_watch), .tick = tick, .settle = settle};
+const struct feature rss_feature = {sizeof(struct rss_watch), .tick = tick, .prepare = prepare,
+                                    .settle = settle};

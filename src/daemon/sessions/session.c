@@ -357,6 +357,10 @@ int session_command(struct session *session, const struct event *command, struct
 int session_snapshot(struct session *session, struct error *error, struct profile **out)
 {
     session_lock(session);
+    LIST_EACH_INDEXED (session->daemon->features, feature) {
+        if (feature->prepare && session->phase == SESSION_RUNNING)
+            feature->prepare(session, session->features[feature_index]);
+    }
     int rc = session_obey(session, NULL, error);
     if (rc < 0) {
         session_unlock(session);

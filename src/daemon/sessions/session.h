@@ -37,6 +37,8 @@ struct feature {
     /* Gets a command before the source does. Returns 1 if that is all, 0 if not, or an error. */
     int (*command)(struct session *session, void *state, const struct event *command,
                    struct error *error);
+    /* Before the cut for a snapshot: may begin what `settle` will need, to run beside the cut. */
+    void (*prepare)(struct session *session, void *state);
     /* Returns once what it has begun is in the profile. May use session_wait. */
     void (*settle)(struct session *session, void *state);
     /* When the session has ended and is settled. */

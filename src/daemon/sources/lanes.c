@@ -188,7 +188,7 @@ void lanes_cut(struct lanes *lanes)
     for (size_t i = 0; i < FRAMES_BEFORE_CUT && receive(lanes); i++)
         continue;
     uint64_t tick = shared_tick(lanes->control, lanes->uses_counter ? MODE_COUNTER : 0);
-    uint64_t time_ns = clock_now_ns() - lanes->start_ns;
+    lanes->cut_ns = clock_now_ns();
     /* From here on, no thread reuses a tick from before the cut. */
     atomic_exchange(&lanes->control->solo, 0);
     atomic_store(&lanes->control->heartbeat, ++lanes->beats);
@@ -208,8 +208,8 @@ void lanes_cut(struct lanes *lanes)
     /* Before the merge, so that the program fills its lanes again meanwhile. */
     if (offers != lanes->offers) {
         lanes->offers = offers;
-        lanes->offered_ns = lanes->start_ns + time_ns;
+        lanes->offered_ns = lanes->cut_ns;
         handover_signal(&lanes->control->handover.takes);
     }
-    lanes->damaged |= !merger_cut(lanes->merger, tick, time_ns);
+    lanes->damaged |= !merger_cut(lanes->merger, tick, lanes->cut_ns - lanes->start_ns);
 }

@@ -11,6 +11,7 @@ struct lanes {
     struct shared_control *control;
     struct merger *merger;
     uint64_t start_ns;
+    uint64_t cut_ns; /* the moment of the latest cut */
     uint64_t block_count;
     bool damaged;
     bool lacked_memory;  /* the daemon did, and that is the cause of the damage */
