@@ -13,6 +13,8 @@ from contextlib import contextmanager
 import native_workloads
 from harness import WORKLOADS, Bench, row
 
+UNWATCHED_S = 3.5  # after this long without a request, the agent's socket is large again
+
 
 @contextmanager
 def holding(bench: Bench, *settings: int, profiled: bool = True) -> Iterator[subprocess.Popen[str]]:
@@ -110,17 +112,21 @@ def latency(bench: Bench) -> None:
                 bench.ask("report")
                 client.connect(str(bench.folder / "tapline" / "control.sock"))
                 stream = client.makefile("rw")
-                for method in "enable", "report":
+
+                def seconds(method: str, pause: float = 0) -> float:
                     params = {"classes": "alloc"}
                     request = {"jsonrpc": "2.0", "id": 1, "method": method, "params": params}
-                    times = []
-                    for _ in range(300):
-                        start = time.perf_counter()
-                        print(json.dumps(request), file=stream, flush=True)
-                        assert '"running"' in stream.readline()
-                        times.append(time.perf_counter() - start)
-                    slow = statistics.quantiles(times, n=100)[98]
+                    time.sleep(pause)
+                    start = time.perf_counter()
+                    print(json.dumps(request), file=stream, flush=True)
+                    assert '"running"' in stream.readline()
+                    return time.perf_counter() - start
+
+                for method in "enable", "report":
+                    slow = statistics.quantiles([seconds(method) for _ in range(300)], n=100)[98]
                     row(f"{method}, 99th percentile{case}", f"{1000 * slow:.1f} ms")
+                first = statistics.median(seconds("report", UNWATCHED_S) for _ in range(bench.rounds))
+                row(f"first report, median{case}", f"{1000 * first:.1f} ms")
             finally:
                 os.kill(running[0], signal.SIGKILL)
 

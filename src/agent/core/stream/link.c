@@ -21,7 +21,9 @@
  * it fills again within this time, and is large again once it has not.
  */
 #define LAG_NS (250 * NS_PER_MS)
-/* A small buffer slows a program with several busy threads, so it is only for one that is watched.
+/*
+ * A small buffer slows a program with several busy threads, so it is only for one that is watched.
+ * The refills are counted in any case, so that the first request shrinks it in one step.
  */
 #define WATCHED_NS (3 * NS_PER_S)
 
@@ -35,7 +37,7 @@ static PER_IMAGE struct shared_control *control;
 static PER_IMAGE _Atomic bool daemon_gone;
 static PER_IMAGE uint64_t daemon_pid;
 static PER_IMAGE bool is_buffer_fixed;
-static PER_IMAGE _Atomic unsigned halvings;
+static PER_IMAGE _Atomic unsigned refills, halvings;
 static PER_IMAGE _Atomic uint64_t last_full_ns;
 static PER_IMAGE struct address found; /* by an agent that was loaded by hand */
 
@@ -201,20 +203,31 @@ bool link_refuses(const struct shared_lane *lane)
     return lane && !is_taken(lane) && (patience_has_ended(control) || stalls_just_refused());
 }
 
-static void note_full(uint64_t now_ns)
+static void fit_buffer(uint64_t now_ns)
 {
     uint64_t asked_ns = atomic_load(&control->asked_ns);
-    if (!asked_ns || now_ns - control->start_ns > asked_ns + WATCHED_NS)
-        return;
-    unsigned times_halved = atomic_load(&halvings);
-    if (now_ns < atomic_exchange(&last_full_ns, now_ns) + LAG_NS && times_halved < MAX_HALVINGS)
-        size_buffer(times_halved + 1);
+    bool is_watched = asked_ns && now_ns - control->start_ns <= asked_ns + WATCHED_NS;
+    unsigned wanted = is_watched ? MIN(atomic_load(&refills), MAX_HALVINGS) : 0;
+    if (wanted != atomic_load(&halvings))
+        size_buffer(wanted);
+}
+
+static void note_full(uint64_t now_ns)
+{
+    if (now_ns < atomic_exchange(&last_full_ns, now_ns) + LAG_NS &&
+        atomic_load(&refills) < MAX_HALVINGS)
+        atomic_fetch_add(&refills, 1);
+    fit_buffer(now_ns);
 }
 
 static void note_sent(void)
 {
-    if (atomic_load(&halvings) && clock_now_ns() >= atomic_load(&last_full_ns) + LAG_NS)
-        size_buffer(0);
+    if (!atomic_load(&refills) && !atomic_load(&halvings))
+        return;
+    uint64_t now_ns = clock_now_ns();
+    if (now_ns >= atomic_load(&last_full_ns) + LAG_NS)
+        atomic_store(&refills, 0);
+    fit_buffer(now_ns);
 }
 
 /* Without a socket, the daemon takes the block from the shared memory. */
