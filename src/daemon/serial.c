@@ -2,24 +2,25 @@
 
 #include <utlist.h>
 
-static void run_next(struct work *work)
+/* Keeps its thread: at the back of the pool's queue, it would fall behind those who wait for it. */
+static void run_all(struct work *work)
 {
     struct serial_queue *queue = CONTAINER_OF(work, struct serial_queue, work);
     pthread_mutex_lock(&queue->lock);
-    struct work *job = queue->jobs;
-    DL_DELETE(queue->jobs, job);
-    pthread_mutex_unlock(&queue->lock);
-    job->run(job);
-    pthread_mutex_lock(&queue->lock);
-    if (++queue->done < queue->given)
-        workers_submit(queue->workers, &queue->work);
-    pthread_cond_broadcast(&queue->progress);
+    for (struct work *job; (job = queue->jobs);) {
+        DL_DELETE(queue->jobs, job);
+        pthread_mutex_unlock(&queue->lock);
+        job->run(job);
+        pthread_mutex_lock(&queue->lock);
+        queue->done++;
+        pthread_cond_broadcast(&queue->progress);
+    }
     pthread_mutex_unlock(&queue->lock);
 }
 
 void serial_init(struct serial_queue *queue, struct workers *workers)
 {
-    *queue = (struct serial_queue){{run_next, .rank = RANK_JOB},
+    *queue = (struct serial_queue){{run_all, .rank = RANK_JOB},
                                    workers,
                                    .lock = PTHREAD_MUTEX_INITIALIZER,
                                    .progress = PTHREAD_COND_INITIALIZER};
