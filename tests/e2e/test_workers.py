@@ -81,3 +81,19 @@ def test_one_worker_serves_while_many_requests_wait(tapline, puppet, build):
     assert reader_of(daemon.pid) == reader
     assert tapline.json("heapshot")["session"]["state"] == "running"
     assert program.finish() == 0 and tapline.report()["alloc"]["count"] == 1000007
+
+
+def test_a_session_that_waits_for_its_scan_has_only_the_scans_thread(tapline, puppet):
+    daemon = tapline.start_daemon("--workers", 1)
+    programs = [tapline.puppet(puppet, "--leaks") for _ in range(30)]
+    # With all names known, only the scans ask the stopped process, for the names of variables.
+    for program in programs:
+        program.do("hold 7 10")
+        tapline.report(program.pid)
+    with stopped(reader_of(daemon.pid)):
+        for program in programs:
+            program.process.stdin.close()
+        wait_until(lambda: all(session["state"] == "exited" for session in tapline.sessions()))
+        wait_until(lambda: threads_of(daemon.pid) <= len(programs) + FEW_THREADS)
+    assert all(program.finish() == 0 for program in programs)
+    assert all(tapline.report(program.pid)["heapshots"][0]["bytes"] >= 70 for program in programs)

@@ -114,5 +114,11 @@ void analyses_settle(struct session *session)
         analysis_run_pending(session->profile, NULL);
 }
 
+static bool is_busy(const void *state)
+{
+    return ((const struct analyses *)state)->running;
+}
+
 /* The settling is left to the feature that scans, so that it comes after that of scans. */
-const struct feature analyses_feature = {sizeof(struct analyses), .watch = watch};
+const struct feature analyses_feature = {sizeof(struct analyses), .watch = watch,
+                                         .is_busy = is_busy};

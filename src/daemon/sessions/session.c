@@ -71,9 +71,19 @@ bool session_wait(struct session *session, uint64_t deadline_ns)
     return mailbox_wait(&session->mailbox, deadline_ns);
 }
 
+bool session_is_busy(const struct session *session)
+{
+    bool is_busy = false;
+    LIST_EACH_INDEXED (session->daemon->features, feature)
+        is_busy |= feature->is_busy && feature->is_busy(session->features[feature_index]);
+    return is_busy;
+}
+
 void session_notify(struct session *session)
 {
     mailbox_notify(&session->mailbox);
+    if (session->phase == SESSION_ENDED && session->collector && !session_is_busy(session))
+        session_wake(session);
 }
 
 void session_wake(struct session *session)

@@ -41,6 +41,8 @@ struct feature {
     void (*prepare)(struct session *session, void *state);
     /* Returns once what it has begun is in the profile. May use session_wait. */
     void (*settle)(struct session *session, void *state);
+    /* Whether `settle` would wait, once the session has ended. session_notify follows a change. */
+    bool (*is_busy)(const void *state);
     /* When the session has ended and is settled. */
     void (*deinit)(struct session *session, void *state);
 };
@@ -137,6 +139,8 @@ bool session_wait(struct session *session, uint64_t deadline_ns);
 void session_notify(struct session *session);
 void session_await(struct session *session, enum session_phase phase);
 void session_settle(struct session *session);
+/* Whether session_finish would wait for a task. Its collector is woken when that is over. */
+bool session_is_busy(const struct session *session);
 void *session_feature(struct session *session, const struct feature *feature);
 /* With a NULL command, it only brings all earlier events in. */
 int session_obey(struct session *session, const struct event *command, struct error *error);

@@ -369,7 +369,7 @@ static void react(void *context, struct interest *next)
         return;
     }
     /* Thousands of short sessions may end while one large file is read, and need no thread each. */
-    if (session->phase == SESSION_RUNNING || naming_is_busy(session)) {
+    if (session->phase == SESSION_RUNNING || session_is_busy(session)) {
         session_unlock(session);
         return;
     }

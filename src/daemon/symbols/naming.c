@@ -115,8 +115,6 @@ static void take_answers(struct message *message)
     free(job);
     ((struct naming *)session_feature(session, &naming_feature))->completed++;
     session_notify(session);
-    if (session->phase == SESSION_ENDED && !naming_is_busy(session))
-        session_wake(session);
 }
 
 static void look_up(struct work *work)
@@ -136,9 +134,9 @@ static void look_up(struct work *work)
     session_release(session);
 }
 
-bool naming_is_busy(struct session *session)
+static bool is_busy(const void *state)
 {
-    const struct naming *naming = session_feature(session, &naming_feature);
+    const struct naming *naming = state;
     return naming->completed < naming->submitted;
 }
 
@@ -231,4 +229,4 @@ static void deinit(struct session *session, void *state)
 }
 
 const struct feature naming_feature = {sizeof(struct naming), .tick = tick, .settle = settle,
-                                       .deinit = deinit};
+                                       .is_busy = is_busy, .deinit = deinit};

@@ -6,8 +6,6 @@
 
 /* With the session's lock. Takes `fd`, the file of the module that has this key. */
 void naming_add_file(struct session *session, uint64_t key, int fd);
-/* With the lock. Whether names are on their way. The last of them wake a session that has ended. */
-bool naming_is_busy(struct session *session);
 
 extern const struct feature naming_feature;
 

@@ -377,5 +377,11 @@ static void settle(struct session *session, void *state)
     analyses_settle(session);
 }
 
+static bool is_busy(const void *state)
+{
+    const struct scanning *scanning = state;
+    return scanning->finished < scanning->started;
+}
+
 const struct feature scan_feature = {sizeof(struct scanning), .tick = tick, .command = command,
-                                     .settle = settle};
+                                     .settle = settle, .is_busy = is_busy};
