@@ -4,7 +4,7 @@
 #include "common/procfs/tasks.h"
 #include "common/survey.h"
 #include "daemon/inspect/features.h"
-#include "daemon/sources/collector.h"
+#include "daemon/inspect/same_image.h"
 #include "decode/profile/memory/resident.h"
 #include "decode/profile/process.h"
 
@@ -26,13 +26,9 @@ struct rss_watch {
     uint64_t surveyed_changes;
 };
 
-/* Checked after a reading: by then the figures may be those of another image or process. */
 static bool is_still_there(const struct session *session)
 {
-    const struct collector *collector = session->collector;
-    return session->phase == SESSION_RUNNING && collector && !collector->over &&
-           !collector->replaced && !atomic_load(&collector->lanes.control->execs_pending) &&
-           !atomic_load(&collector->lanes.control->exit_code) && !io_readable(collector->pidfd, 0);
+    return same_image_runs(session) && !atomic_load(&session->collector->lanes.control->exit_code);
 }
 
 static uint64_t count_changes(const struct process *process)

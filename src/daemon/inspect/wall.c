@@ -7,7 +7,7 @@
 #include "common/ptrace/unfinished_x86_64.h"
 #include "daemon/inspect/blocked_stack.h"
 #include "daemon/inspect/features.h"
-#include "daemon/sources/collector.h"
+#include "daemon/inspect/same_image.h"
 #include "decode/profile/cpu.h"
 #include "decode/profile/threads.h"
 
@@ -194,19 +194,10 @@ static void add_findings(struct wall *wall)
     }
 }
 
-/* Checked after a look too: by then the threads may be those of another image or process. */
-static bool is_still_there(const struct session *session)
-{
-    const struct collector *collector = session->collector;
-    return session->phase == SESSION_RUNNING && collector && !collector->over &&
-           !collector->replaced && !atomic_load(&collector->lanes.control->execs_pending) &&
-           !io_readable(collector->pidfd, 0);
-}
-
 static void take_look(struct message *message)
 {
     struct wall *wall = CONTAINER_OF(message, struct wall, message);
-    if (is_still_there(wall->session))
+    if (same_image_runs(wall->session))
         add_findings(wall);
     wall->was_denied = wall->was_in_doubt = false;
     wall->next_ns = wall->looked_ns + MAX(wall->cost_ns * PAUSE_FACTOR, MIN_PAUSE_NS);
@@ -230,7 +221,7 @@ static bool is_on(const struct session *session)
 static bool prepare_look(struct session *session, struct wall *wall)
 {
     if (wall->finished < wall->started || session->phase != SESSION_RUNNING ||
-        !period_of(session) || !is_still_there(session) || !is_on(session))
+        !period_of(session) || !same_image_runs(session) || !is_on(session))
         return false;
     if (wall->was_off)
         forget_unseen(wall, 0);
