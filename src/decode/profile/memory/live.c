@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MIN_SWEEP = 64, BUCKETS_FOR_EACH_DISPLACED = 8, MIN_LOAD_TO_GROW = 2 };
+enum { MIN_SWEEP = 64, BUCKETS_FOR_EACH_DISPLACED = 8, MIN_LOAD_TO_GROW = 2, FIRST_LOAD = 6 };
 enum { SHORTCUTS_FOR_EACH_REGION = 2, MIN_SHORTCUTS = 8, LOOKAHEAD = 32 };
 
 static struct live_region *region_of(const struct map_entry *entry)
@@ -234,6 +234,16 @@ static bool is_crowded(const struct live_region *region)
            live_count(region) > (size_t)MIN_LOAD_TO_GROW * region->bucket_count;
 }
 
+/* A heap is much the same from one place to the next, so this saves most regions from growing. */
+static uint32_t first_bucket_count(const struct live_shard *shard, uint64_t key)
+{
+    size_t nearby = live_count(region_at(shard, key - LIVE_SHARDS));
+    uint32_t count = 1;
+    while (count * FIRST_LOAD < nearby)
+        count *= 2;
+    return count;
+}
+
 bool live_put(struct live *live, uint64_t address, struct live_block block,
               struct live_block *replaced)
 {
@@ -244,7 +254,7 @@ bool live_put(struct live *live, uint64_t address, struct live_block block,
     if (!region && !region_at(shard, key) && own_map(shard)) {
         if (shard->regions.count >= shard->sweep_at)
             sweep(shard);
-        region = rebuild(shard, key, NULL, 1);
+        region = rebuild(shard, key, NULL, first_bucket_count(shard, key));
     }
     if (!region || (block.size >= LIVE_HUGE && !map_put(&shard->huge_sizes, address, block.size)))
         return false;
