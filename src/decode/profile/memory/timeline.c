@@ -72,37 +72,47 @@ static struct timeline_detail mapping_detail(const void *sites, size_t id)
                                     .bytes = ((const struct mapping_site *)sites)[id].mapped_bytes};
 }
 
-/* Picks the largest sites by their highest set bit, which takes two passes and no sorting. */
+/* Picks the largest sites by their highest set bit, which needs no sorting. */
 ALWAYS_INLINE void add_details(struct profile *profile, struct array *details, uint64_t snapshot,
                                detail_reader *read_detail, const void *state, size_t site_count)
 {
-    int8_t *magnitudes = malloc(site_count + 1);
-    if (!magnitudes) {
+    struct holder {
+        uint32_t id, magnitude;
+    } *holders = malloc((site_count + 1) * sizeof *holders);
+    if (!holders) {
         profile->process->row.out_of_memory = true;
         return;
     }
-    size_t counts[MAGNITUDES + 1] = {0};
-    for (size_t id = 0; id < site_count; id++) {
+    /* Most sites hold nothing, and a branch on that would be mispredicted. */
+    struct holder *end = holders;
+    for (uint32_t id = 0; id < site_count; id++) {
         uint64_t bytes = read_detail(state, id).bytes;
-        magnitudes[id] = (int8_t)(bytes ? MAGNITUDES - 1 - __builtin_clzll(bytes) : -1);
-        counts[magnitudes[id] + 1]++;
+        *end = (struct holder){id, MAGNITUDES - 1 - (uint32_t)__builtin_clzll(bytes | 1)};
+        end += bytes != 0;
     }
-    int least = MAGNITUDES - 1;
+    size_t counts[MAGNITUDES] = {0};
+    for (const struct holder *holder = holders; holder < end; holder++)
+        counts[holder->magnitude]++;
+    uint32_t least = MAGNITUDES - 1;
     size_t room = TIMELINE_DETAIL_SITES;
-    for (; least > 0 && counts[least + 1] < room; least--)
-        room -= counts[least + 1];
+    for (; least > 0 && counts[least] < room; least--)
+        room -= counts[least];
 
-    for (size_t id = 0; id < site_count; id++) {
-        if (magnitudes[id] < least || (magnitudes[id] == least && !room))
-            continue;
-        room -= magnitudes[id] == least;
-        struct timeline_detail *detail = PROFILE_ADD(profile, details, struct timeline_detail);
-        if (detail) {
-            *detail = read_detail(state, id);
-            detail->snapshot = snapshot;
-        }
+    size_t picked = 0;
+    for (const struct holder *holder = holders; holder < end; holder++) {
+        bool takes_room = (holder->magnitude == least) & (room > 0);
+        bool is_picked = takes_room | (holder->magnitude > least);
+        room -= takes_room;
+        holders[picked].id = holder->id;
+        picked += is_picked;
     }
-    free(magnitudes);
+    struct timeline_detail *rows = picked ? array_extend(details, sizeof *rows, picked) : NULL;
+    profile->process->row.out_of_memory |= picked && !rows;
+    for (size_t i = 0; rows && i < picked; i++) {
+        rows[i] = read_detail(state, holders[i].id);
+        rows[i].snapshot = snapshot;
+    }
+    free(holders);
 }
 
 /* The heap of a child that shares its parent's sites. */
