@@ -98,14 +98,36 @@ static void apply(struct profile *profile, void *state, const struct event *even
     } else if (event->kind == EVENT_LOCATION) {
         add_id(profile, &stacks->location_ids,
                add_location(profile, field[LOCATION_MODULE], field[LOCATION_OFFSET]));
-    } else if (event->kind == EVENT_STACK) {
-        uint64_t caller =
-            stacks_id(stacks, stacks->stack_ids.count + 1 - field[STACK_CALLER_DISTANCE]);
-        uint64_t location = stacks_translate(&stacks->location_ids, field[STACK_LOCATION]);
-        add_id(profile, &stacks->stack_ids, add_stack(profile, caller, location));
     } else if (!sharing_takes_symbol(profile, event)) {
         stacks_add_symbol(profile, event, NAMED_BY_OWN_EVENTS);
     }
+}
+
+/* A large program defines hundreds of thousands of stacks. */
+static size_t define_stacks(struct profile *profile, void *state, const struct event *events,
+                            size_t count)
+{
+    struct stacks *stacks = state;
+    size_t run = 0;
+    do
+        process_count(profile->process, &events[run]);
+    while (++run < count && events[run].kind == EVENT_STACK);
+    if (profile->process->row.out_of_memory ||
+        !array_reserve(&stacks->stacks, sizeof(struct stack_row), run) ||
+        !array_reserve(&stacks->stack_ids, sizeof(uint32_t), run)) {
+        profile->process->row.out_of_memory = true;
+        return run;
+    }
+    for (const struct event *event = events; event < events + run; event++) {
+        uint64_t caller = stacks->stack_ids.count + 1 - event->field[STACK_CALLER_DISTANCE];
+        struct stack_row row = {
+            stacks_id(stacks, caller),
+            stacks_translate(&stacks->location_ids, event->field[STACK_LOCATION])};
+        *ARRAY_AT(&stacks->stacks, struct stack_row, stacks->stacks.count++) = row;
+        *ARRAY_AT(&stacks->stack_ids, uint32_t, stacks->stack_ids.count++) =
+            (uint32_t)stacks->stacks.count;
+    }
+    return run;
 }
 
 static void settle(struct profile *profile, void *state)
@@ -141,6 +163,15 @@ static const struct table_info tables[] = {
     {0},
 };
 
-const struct part stacks_part = {sizeof(struct stacks), tables,          EVENT_MODULE,
-                                 EVENT_SYMBOL,          .apply = apply,  .settle = settle,
-                                 .inherit = inherit,    .deinit = deinit};
+const struct part stacks_part = {
+    sizeof(struct stacks),
+    tables,
+    EVENT_MODULE,
+    EVENT_SYMBOL,
+    .apply = apply,
+    .settle = settle,
+    .inherit = inherit,
+    .run_kinds = {EVENT_STACK},
+    .apply_run = define_stacks,
+    .deinit = deinit,
+};
