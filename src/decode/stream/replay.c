@@ -14,9 +14,12 @@
  */
 enum { SLOTS = 48, SMALL_BATCH = 4096, LARGE_SLOTS = 4, LARGE_BATCH = 65536 };
 
+/* Definitions are larger than heap events, and full slots of them would touch many more pages. */
+enum { CONTEXT_BATCH = 1024 };
+
 struct batch_slot {
     alignas(64) struct packed_batch batch;
-    struct array block; /* in a block's last slot: the bytes that its texts point into */
+    struct array bytes; /* what its texts point into */
     size_t offset;      /* in the file */
     bool context_lost;
 };
@@ -103,18 +106,29 @@ static bool can_skip(const struct replay *replay, const struct frame *frame)
            frame->first_time > request->to_ns;
 }
 
-/* Returns whether any has a text. */
-static bool note_others(struct replay *replay, const struct frame *frame,
+static void note_others(struct replay *replay, const struct frame *frame,
                         const struct packed_batch *batch)
 {
     bool is_context = frame->kind == FRAME_CONTEXT;
-    bool has_text = false;
     for (size_t i = 0; i < batch->other_count; i++) {
-        has_text |= kind_table[batch->others[i].kind].flags & KIND_TEXT;
         replay->stacks_unused |= is_context && batch->others[i].kind == EVENT_STACK;
         replay->forked |= is_the_fork(replay, &batch->others[i]);
     }
-    return has_text;
+}
+
+/* Copies the bytes that the slot was decoded from, if it has texts. False when out of memory. */
+static bool keep_texts(struct batch_slot *slot, const uint8_t *start, const uint8_t *end)
+{
+    slot->bytes.count = 0;
+    for (size_t i = 0; i < slot->batch.other_count; i++) {
+        struct event *event = &slot->batch.others[i];
+        if (!(kind_table[event->kind].flags & KIND_TEXT))
+            continue;
+        if (!slot->bytes.count && !array_append(&slot->bytes, 1, start, (size_t)(end - start)))
+            return false;
+        event->text = ARRAY_AT(&slot->bytes, char, (const uint8_t *)event->text - start);
+    }
+    return true;
 }
 
 /* False if the block is damaged, or memory is short. */
@@ -123,21 +137,23 @@ static bool decode_block(struct reading *reading, struct ring *ring)
     struct array *raw = &reading->reader.raw;
     if (!block_unpack(&reading->reader, &reading->walk.frame, reading->walk.payload))
         return false;
+    const struct frame *frame = &reading->walk.frame;
+    size_t capacity = frame->kind == FRAME_CONTEXT ? CONTEXT_BATCH : reading->batch_size;
     struct codec codec = {0};
     const uint8_t *in = raw->items;
     const uint8_t *end = in + raw->count;
-    for (bool has_text = false; in && in < end;) {
+    while (in && in < end) {
         struct batch_slot *slot = &reading->slots[reading->slot];
         packed_clear(&slot->batch);
-        in = decode_events(&slot->batch, reading->batch_size, &codec, in, end, UINT64_MAX);
-        has_text |= note_others(reading->replay, &reading->walk.frame, &slot->batch);
+        const uint8_t *start = in;
+        in = decode_events(&slot->batch, capacity, &codec, in, end, UINT64_MAX);
+        if (!keep_texts(slot, start, in ? in : end)) {
+            reading->reader.ran_short = true;
+            return false;
+        }
+        note_others(reading->replay, frame, &slot->batch);
         slot->offset = reading->walk.offset;
         slot->context_lost = reading->context_lost;
-        if (has_text && (!in || in == end)) {
-            struct array spare = slot->block;
-            slot->block = *raw;
-            *raw = spare;
-        }
         reading->slot = ring_pass(ring);
     }
     return in;
@@ -193,7 +209,7 @@ void replay_stream(struct replay *replay, const struct input *input, uint64_t st
     profile->process->row.packed_bytes += reading.packed_bytes;
     for (size_t i = 0; i < slots; i++) {
         packed_deinit(&reading.slots[i].batch);
-        array_deinit(&reading.slots[i].block);
+        array_deinit(&reading.slots[i].bytes);
     }
     block_reader_deinit(&reading.reader);
 }
