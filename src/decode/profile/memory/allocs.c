@@ -13,7 +13,7 @@
 enum { MAX_SITES_WITH_STACKS = LIVE_MAX_SITES - (1 << 20) };
 
 /* With fewer sites than this, they stay in the cache without help. */
-enum { FEW_SITES = 1 << 14, LOOKAHEAD = 32, MIN_KNOWN_SITES = 16 };
+enum { FEW_SITES = 1 << 14, LOOKAHEAD = 16, MIN_KNOWN_SITES = 16 };
 
 uint64_t allocs_whole(const struct profile *profile, uint64_t count)
 {
@@ -36,7 +36,21 @@ struct weight allocs_weigh_sampled(const struct profile *profile, struct live_bl
                            (uint64_t)llround(weight * (double)overhead)};
 }
 
-uint32_t allocs_site(struct profile *profile, struct site_key key)
+static uint32_t add_site(struct profile *profile, struct site_key key)
+{
+    struct allocs *allocs = profile->allocs;
+    size_t id = allocs->sites.count ? allocs->sites.count : 1;
+    if (id >= LIVE_MAX_SITES || !array_reach(&allocs->site_keys, sizeof key, id) ||
+        !array_reach(&allocs->sizes, sizeof(struct thread_sizes), key.thread) ||
+        !array_reach(&allocs->sites, sizeof(struct site_row), id)) {
+        profile->process->row.out_of_memory = true;
+        return 0;
+    }
+    *ARRAY_AT(&allocs->site_keys, struct site_key, id) = key;
+    return (uint32_t)id;
+}
+
+static uint32_t hashed_site(struct profile *profile, struct site_key key)
 {
     struct allocs *allocs = profile->allocs;
     uint64_t hash = hash_bytes(&key, sizeof key, 0);
@@ -47,19 +61,26 @@ uint32_t allocs_site(struct profile *profile, struct site_key key)
         hash = hash_bytes(&key, sizeof key, 0);
         id = map_get(&allocs->site_ids, hash);
     }
-    if (id)
-        return (uint32_t)id;
-
-    id = allocs->sites.count ? allocs->sites.count : 1;
-    if (id >= LIVE_MAX_SITES || !array_reach(&allocs->site_keys, sizeof key, id) ||
-        !array_reach(&allocs->sizes, sizeof(struct thread_sizes), key.thread) ||
-        !array_reach(&allocs->sites, sizeof(struct site_row), id) ||
-        !map_put(&allocs->site_ids, hash, id)) {
-        profile->process->row.out_of_memory = true;
-        return 0;
-    }
-    *ARRAY_AT(&allocs->site_keys, struct site_key, id) = key;
+    if (!id && (id = add_site(profile, key)))
+        profile_map_put(profile, &allocs->site_ids, hash, id);
     return (uint32_t)id;
+}
+
+/* Most stacks have one site, made just after the stack. A hash table would miss the cache. */
+uint32_t allocs_site(struct profile *profile, struct site_key key)
+{
+    struct allocs *allocs = profile->allocs;
+    bool is_plain = !(key.heap | key.type | key.inherited | key.ignored | key.thinned_bytes);
+    uint32_t *first =
+        is_plain && key.stack > allocs->inherited_stacks
+            ? array_reach(&allocs->first_sites, sizeof *first, key.stack - allocs->inherited_stacks)
+            : NULL;
+    if (first && !*first && allocs->sites.count < MAX_SITES_WITH_STACKS)
+        return *first = add_site(profile, key);
+    if (first && *first &&
+        ARRAY_AT(&allocs->site_keys, struct site_key, *first)->thread == key.thread)
+        return *first;
+    return hashed_site(profile, key);
 }
 
 static void grow_known_sites(struct allocating_thread *thread)
@@ -186,122 +207,165 @@ static void undo_resize(struct profile *profile, const struct event *event)
     freed->block.site = 0;
 }
 
-/* For what the address's home could not take. Clears `homes_hold` if other homes have moved. */
-static NOINLINE struct live_block exchange(struct profile *profile, uint64_t address,
-                                           struct live_block block, bool *homes_hold)
+/* These two follow the change of the live blocks. */
+ALWAYS_INLINE void note_allocation(struct allocs *allocs, struct allocating_thread *thread,
+                                   uint32_t thread_row, const struct heap_event *event,
+                                   struct live_block block, struct weight weight)
 {
-    struct live_change change = {address, block};
-    bool fits = true;
-    *homes_hold = live_exchange_one(&profile->allocs->live, &change, &fits);
-    profile->process->row.out_of_memory |= !fits;
-    return change.block;
-}
-
-/* These two return whether the homes of later events are still valid. */
-ALWAYS_INLINE bool allocate(struct profile *profile, struct allocating_thread *thread,
-                            const struct heap_event *event, struct live_home home, bool is_exact)
-{
-    struct live_block block = {heap_event_size(event), thread_known_site(thread, event->stack)};
-    if (UNLIKELY(!block.site) && !(block.site = remember_site(profile, thread, event)))
-        return true;
-    bool homes_hold = true;
-    if (UNLIKELY(!live_add_at(home, event->address, block))) {
-        bool hold;
-        drop_unseen(profile, exchange(profile, event->address, block, &hold));
-        homes_hold = hold;
-    }
-    struct weight weight = allocs_weigh(profile, block, is_exact);
-    allocs_count(profile->allocs, add(profile->allocs, event->time, block.site, weight),
-                 threads_row(event->thread), block.size, weight);
     thread->last = (struct last_allocation){event->address, block.site};
-    return homes_hold;
+    allocs_count(allocs, add(allocs, event->time, block.site, weight), thread_row, block.size,
+                 weight);
 }
 
-ALWAYS_INLINE bool release(struct profile *profile, struct allocating_thread *thread,
-                           const struct heap_event *event, struct live_home home, bool is_exact)
+ALWAYS_INLINE void note_free(struct allocs *allocs, struct allocating_thread *thread,
+                             const struct heap_event *event, struct live_block block,
+                             struct weight weight)
 {
-    struct live_block block;
-    bool homes_hold = true;
-    if (UNLIKELY(!live_remove_at(home, event->address, &block))) {
-        bool hold;
-        block = exchange(profile, event->address, (struct live_block){0}, &hold);
-        homes_hold = hold;
-    }
     bool is_temporary = ends_temporary(event, block.site, thread->last);
-    if (LIKELY(block.site)) {
-        struct weight weight = allocs_weigh(profile, block, is_exact);
-        subtract(profile->allocs, block.site, weight)->temporary_count +=
-            weight.count & -(uint64_t)is_temporary;
-    }
     if (UNLIKELY(heap_event_kind(event) == EVENT_REALLOC_FREE))
         thread->resizing = (struct freed){block, is_temporary};
+    subtract(allocs, block.site, weight)->temporary_count += weight.count & -(uint64_t)is_temporary;
+}
+
+/* Takes every case. Returns whether the homes of later events are still valid. */
+static NOINLINE bool apply_any(struct profile *profile, const struct heap_event *event)
+{
+    struct allocs *allocs = profile->allocs;
+    struct allocating_thread *thread = thread_of(profile, event->thread);
+    if (!thread)
+        return true;
+    struct live_block block = {0};
+    if (heap_event_allocates(event)) {
+        block = (struct live_block){heap_event_size(event), allocs_site_of(profile, event)};
+        if (!block.site)
+            return true;
+    }
+    struct live_change change = {event->address, block};
+    bool fits = true;
+    bool homes_hold = live_exchange_one(&allocs->live, &change, &fits);
+    profile->process->row.out_of_memory |= !fits;
+    bool is_exact = allocs_are_exact(profile);
+    if (block.site) {
+        drop_unseen(profile, change.block);
+        note_allocation(allocs, thread, threads_row(event->thread), event, block,
+                        allocs_weigh(profile, block, is_exact));
+    } else if (change.block.site) {
+        note_free(allocs, thread, event, change.block,
+                  allocs_weigh(profile, change.block, is_exact));
+    } else if (heap_event_kind(event) == EVENT_REALLOC_FREE) {
+        thread->resizing = (struct freed){0};
+    }
     return homes_hold;
 }
 
-/* With no branch on the kind, so that all of the loads are under way at once. */
-static void prefetch_sites(struct allocs *allocs, const struct heap_event *events, size_t count)
+/* For an exact session. False, with nothing changed, if the event is not of the usual sort. */
+ALWAYS_INLINE bool apply_usual(struct allocs *allocs, const struct heap_event *event,
+                               struct live_home home)
 {
-    for (const struct heap_event *event = events; event < events + count; event++) {
-        const struct allocating_thread *thread =
-            TABLE_ROW(&allocs->threads, struct allocating_thread, event->thread);
-        if (!thread || !thread->known)
-            continue;
-        const struct site_row *site = ARRAY_AT(&allocs->sites, struct site_row,
-                                               thread->known[event->stack & thread->mask].site);
-        __builtin_prefetch(site);
-        __builtin_prefetch(&site->peak_number);
+    if (UNLIKELY(event->thread >= allocs->threads.count))
+        return false;
+    struct allocating_thread *thread =
+        ARRAY_AT(&allocs->threads, struct allocating_thread, event->thread);
+    struct live_block block;
+    if (heap_event_allocates(event)) {
+        if (UNLIKELY(!thread->known))
+            return false;
+        block =
+            (struct live_block){heap_event_size(event), thread_known_site(thread, event->stack)};
+        if (UNLIKELY(!block.site || !live_add_at(home, event->address, block)))
+            return false;
+        note_allocation(allocs, thread, event->thread, event, block, allocs_weigh_exact(block));
+    } else {
+        if (UNLIKELY(!live_remove_at(home, event->address, &block)))
+            return false;
+        note_free(allocs, thread, event, block, allocs_weigh_exact(block));
+    }
+    return true;
+}
+
+/* With no branch on the kind, which would be mispredicted. */
+ALWAYS_INLINE void prefetch_site(const struct allocs *allocs, const struct heap_event *event)
+{
+    const struct allocating_thread *thread =
+        TABLE_ROW(&allocs->threads, struct allocating_thread, event->thread);
+    if (!thread || !thread->known)
+        return;
+    const struct site_row *site =
+        ARRAY_AT(&allocs->sites, struct site_row, thread->known[event->stack & thread->mask].site);
+    __builtin_prefetch(site);
+    __builtin_prefetch(&site->peak_number);
+}
+
+/* Asks for the memory that the event will need, and returns its home. */
+ALWAYS_INLINE struct live_home prefetch(const struct allocs *allocs, const struct heap_event *event)
+{
+    struct live_home home = live_home(&allocs->live, event->address);
+    __builtin_prefetch(home.bucket);
+    /* Another core may have written the events. */
+    __builtin_prefetch((const char *)((uintptr_t)event + PACKED_PREFETCH_BYTES));
+    if (allocs->sites.count > FEW_SITES)
+        prefetch_site(allocs, event);
+    return home;
+}
+
+/*
+ * Applies the events from number `next` on, and returns the number of the first that is not usual.
+ * `homes` is a ring with those of the next few. It makes no call, so its state stays in registers.
+ */
+static NOINLINE size_t apply_while_usual(struct allocs *allocs, const struct heap_event *events,
+                                         size_t next, size_t count, struct live_home *homes)
+{
+    for (; next < count; next++) {
+        struct live_home home = homes[next % LOOKAHEAD];
+        if (LIKELY(next + LOOKAHEAD < count))
+            homes[next % LOOKAHEAD] = prefetch(allocs, &events[next + LOOKAHEAD]);
+        if (!apply_usual(allocs, &events[next], home))
+            break;
+    }
+    return next;
+}
+
+static void apply_exact(struct profile *profile, const struct heap_event *events, size_t count)
+{
+    struct live_home homes[LOOKAHEAD];
+    bool homes_hold = false;
+    for (size_t next = 0; next < count; next++) {
+        for (size_t i = next; !homes_hold && i < MIN(count, next + LOOKAHEAD); i++)
+            homes[i % LOOKAHEAD] = prefetch(profile->allocs, &events[i]);
+        next = apply_while_usual(profile->allocs, events, next, count, homes);
+        homes_hold = next < count && apply_any(profile, &events[next]);
     }
 }
 
-/* Fetches the buckets of all the events first. Returns how many it has applied. */
-ALWAYS_INLINE size_t apply_few(struct profile *profile, const struct heap_event *events,
-                               size_t count, bool is_exact)
+static void apply_sampled(struct profile *profile, const struct heap_event *events, size_t count)
 {
-    struct allocs *allocs = profile->allocs;
-    struct live_home homes[LOOKAHEAD];
     for (size_t i = 0; i < count; i++) {
-        homes[i] = live_home(&allocs->live, events[i].address);
-        __builtin_prefetch(homes[i].bucket);
-        /* Another core may have written them. */
-        __builtin_prefetch((const char *)((uintptr_t)&events[i] + PACKED_PREFETCH_BYTES));
+        if (i + LOOKAHEAD < count)
+            prefetch(profile->allocs, &events[i + LOOKAHEAD]);
+        apply_any(profile, &events[i]);
     }
-    if (allocs->sites.count > FEW_SITES)
-        prefetch_sites(allocs, events, count);
-    for (size_t i = 0; i < count; i++) {
-        const struct heap_event *event = &events[i];
-        struct allocating_thread *thread = thread_of(profile, event->thread);
-        if (UNLIKELY(!thread))
-            continue;
-        if (UNLIKELY(heap_event_allocates(event)
-                         ? !allocate(profile, thread, event, homes[i], is_exact)
-                         : !release(profile, thread, event, homes[i], is_exact)))
-            return i + 1;
-    }
-    return count;
 }
 
 void allocs_apply(struct profile *profile, const struct heap_event *events, size_t count)
 {
     process_reach_time(profile->process, events[count - 1].time);
-    if (allocs_would_share(profile, count) && allocs_apply_in_parallel(profile, events, count))
-        return;
-    for (size_t done = 0; done < count;) {
-        size_t few = MIN(count - done, LOOKAHEAD);
-        done += LIKELY(allocs_are_exact(profile)) ? apply_few(profile, events + done, few, true)
-                                                  : apply_few(profile, events + done, few, false);
-    }
+    if (!allocs_are_exact(profile))
+        apply_sampled(profile, events, count);
+    else if (!allocs_would_share(profile, count) ||
+             !allocs_apply_in_parallel(profile, events, count))
+        apply_exact(profile, events, count);
 }
 
 static size_t apply_run(struct profile *profile, void *state, const struct event *events,
                         size_t count)
 {
     (void)state;
-    struct heap_event packed[LOOKAHEAD];
+    struct heap_event packed[EVENT_BATCH_SIZE];
     size_t run = 0;
     do {
         process_count_size(profile->process, &events[run]);
         heap_event_pack(&events[run], &packed[run]);
-    } while (++run < MIN(count, LOOKAHEAD) && is_heap_kind(events[run].kind));
+    } while (++run < MIN(count, EVENT_BATCH_SIZE) && is_heap_kind(events[run].kind));
     allocs_apply(profile, packed, run);
     return run;
 }
@@ -397,6 +461,7 @@ static void inherit(struct profile *child, void *state, void *parent_state)
     struct allocs *parent = parent_state;
     ARRAY_EACH (&allocs->pools, struct pool_row, pool)
         pool->peak_bytes = pool->live_bytes;
+    allocs->inherited_stacks = child->stacks->stacks.count;
     uint64_t live_bytes = parent->totals.live_bytes;
     allocs->totals = (struct alloc_totals){live_bytes, live_bytes, .peak_number = 1};
     allocs->totals.overhead_bytes = parent->totals.overhead_bytes;
@@ -409,6 +474,7 @@ static void deinit(void *state)
 {
     struct allocs *allocs = state;
     live_deinit(&allocs->live);
+    array_deinit(&allocs->first_sites);
     map_deinit(&allocs->site_ids);
     array_deinit(&allocs->chunks);
     ARRAY_EACH (&allocs->threads, struct allocating_thread, thread)

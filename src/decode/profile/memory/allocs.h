@@ -59,7 +59,9 @@ struct allocs {
     struct array pools; /* by heap, from heap 1 */
 
     struct live live;
-    struct map site_ids;
+    uint64_t inherited_stacks;
+    struct array first_sites;           /* of uint32_t, by stack less `inherited_stacks` */
+    struct map site_ids;                /* all other sites, by a hash of their key */
     struct array threads;               /* by thread row: what each did last */
     struct map other_threads;           /* the same for those that share a row */
     uint32_t pool_heaps[MAX_POOLS + 1]; /* by the id in events */
@@ -105,12 +107,16 @@ ALWAYS_INLINE bool allocs_would_share(const struct profile *profile, size_t coun
            workers_size(profile->workers) >= PACKED_MIN_WORKERS;
 }
 
+ALWAYS_INLINE struct weight allocs_weigh_exact(struct live_block block)
+{
+    return (struct weight){1, block.size, glibc_block_overhead(block.size)};
+}
+
 /* What one recorded block stands for: the inverse of its chance to be picked. */
 ALWAYS_INLINE struct weight allocs_weigh(const struct profile *profile, struct live_block block,
                                          bool is_exact)
 {
-    return LIKELY(is_exact) ? (struct weight){1, block.size, glibc_block_overhead(block.size)}
-                            : allocs_weigh_sampled(profile, block);
+    return LIKELY(is_exact) ? allocs_weigh_exact(block) : allocs_weigh_sampled(profile, block);
 }
 
 ALWAYS_INLINE unsigned allocs_size_class(uint64_t size)

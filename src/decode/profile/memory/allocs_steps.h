@@ -58,10 +58,11 @@ ALWAYS_INLINE bool ends_temporary(const struct heap_event *free, uint32_t site,
  */
 ALWAYS_INLINE struct site_row *site_after_peak(struct site_row *site, uint64_t peak_number)
 {
-    bool stale = site->peak_number != peak_number;
-    site->peak_count = stale ? site->live_count : site->peak_count;
-    site->peak_bytes = stale ? site->live_bytes : site->peak_bytes;
-    site->peak_number = peak_number;
+    if (site->peak_number != peak_number) {
+        site->peak_count = site->live_count;
+        site->peak_bytes = site->live_bytes;
+        site->peak_number = peak_number;
+    }
     return site;
 }
 
