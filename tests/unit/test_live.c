@@ -73,10 +73,28 @@ TEST(huge_blocks_keep_their_sizes)
     live_deinit(&live);
 }
 
+TEST(a_dense_region_does_not_make_all_later_ones_large)
+{
+    enum { DENSE_BLOCKS = 4096, REGIONS = 2000 };
+    static struct live live;
+    struct live_block old;
+    for (uint64_t i = 0; i < DENSE_BLOCKS; i++)
+        assert_true(live_add(&live, 16 * i, (struct live_block){16, 1}, &old));
+    for (uint64_t region = 1; region < REGIONS; region++)
+        assert_true(live_add(&live, region << 16, (struct live_block){16, 1}, &old));
+    size_t large = 0;
+    LIVE_EACH_REGION (&live, entry)
+        large += entry->value && ((const struct live_region *)entry->value)->bucket_count > 1;
+    assert_in_range(large, 1, 2);
+    live_deinit(&live);
+}
+
 int main(void)
 {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(a_shared_table_and_its_copy_change_apart),
-                                       cmocka_unit_test(blocks_are_found_at_any_stride),
-                                       cmocka_unit_test(huge_blocks_keep_their_sizes)};
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_shared_table_and_its_copy_change_apart),
+        cmocka_unit_test(blocks_are_found_at_any_stride),
+        cmocka_unit_test(huge_blocks_keep_their_sizes),
+        cmocka_unit_test(a_dense_region_does_not_make_all_later_ones_large)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -204,6 +204,14 @@ static void assert_same_tables(const struct profile *a, const struct profile *b)
     }
 }
 
+/* A key with two rows would give one of their ids for both. */
+static void assert_one_site_for_each_key(struct profile *profile)
+{
+    const struct array *keys = &profile->allocs->site_keys;
+    for (size_t id = 1, count = keys->count; id < count; id++)
+        assert_int_equal(allocs_site(profile, *ARRAY_AT(keys, struct site_key, id)), id);
+}
+
 static void merge(const struct stream *stream, struct workers *workers, struct packed_sink sink)
 {
     struct merger *merger = merger_create(0, workers, sink);
@@ -251,7 +259,7 @@ TEST(any_number_of_workers_gives_the_plain_tables)
     size_t shared = 0;
     for (size_t i = 0; i < ARRAY_SIZE(shapes); i++) {
         struct stream *stream = stream_create(shapes[i], i);
-        normalized(stream->plain);
+        assert_one_site_for_each_key(normalized(stream->plain));
         for (size_t pool = 0; pool < ARRAY_SIZE(pool_sizes); pool++) {
             struct profile *profile = profile_create();
             profile->workers = workers_create(pool_sizes[pool], pool_sizes[pool]);

@@ -234,7 +234,10 @@ static bool is_crowded(const struct live_region *region)
            live_count(region) > (size_t)MIN_LOAD_TO_GROW * region->bucket_count;
 }
 
-/* A heap is much the same from one place to the next, so this saves most regions from growing. */
+/*
+ * A heap is much the same from one place to the next, so this saves most regions from growing. It
+ * looks within the shard, since other threads may be changing the nearer ones.
+ */
 static uint32_t first_bucket_count(const struct live_shard *shard, uint64_t key)
 {
     size_t nearby = live_count(region_at(shard, key - LIVE_SHARDS));
