@@ -258,9 +258,9 @@ static NOINLINE bool apply_any(struct profile *profile, const struct heap_event 
     return homes_hold;
 }
 
-/* For an exact session. False, with nothing changed, if the event is not of the usual sort. */
-ALWAYS_INLINE bool apply_usual(struct allocs *allocs, const struct heap_event *event,
-                               struct live_home home)
+/* False, with nothing changed, if the event is not of the usual sort. */
+ALWAYS_INLINE bool apply_usual(const struct profile *profile, struct allocs *allocs,
+                               const struct heap_event *event, struct live_home home, bool is_exact)
 {
     if (UNLIKELY(event->thread >= allocs->threads.count))
         return false;
@@ -274,11 +274,12 @@ ALWAYS_INLINE bool apply_usual(struct allocs *allocs, const struct heap_event *e
             (struct live_block){heap_event_size(event), thread_known_site(thread, event->stack)};
         if (UNLIKELY(!block.site || !live_add_at(home, event->address, block)))
             return false;
-        note_allocation(allocs, thread, event->thread, event, block, allocs_weigh_exact(block));
+        note_allocation(allocs, thread, event->thread, event, block,
+                        allocs_weigh(profile, block, is_exact));
     } else {
         if (UNLIKELY(!live_remove_at(home, event->address, &block)))
             return false;
-        note_free(allocs, thread, event, block, allocs_weigh_exact(block));
+        note_free(allocs, thread, event, block, allocs_weigh(profile, block, is_exact));
     }
     return true;
 }
@@ -310,50 +311,46 @@ ALWAYS_INLINE struct live_home prefetch(const struct allocs *allocs, const struc
 
 /*
  * Applies the events from number `next` on, and returns the number of the first that is not usual.
- * `homes` is a ring with those of the next few. It makes no call, so its state stays in registers.
+ * `homes` is a ring with those of the next few.
  */
-static NOINLINE size_t apply_while_usual(struct allocs *allocs, const struct heap_event *events,
-                                         size_t next, size_t count, struct live_home *homes)
+ALWAYS_INLINE size_t apply_while_usual(struct profile *profile, const struct heap_event *events,
+                                       size_t next, size_t count, struct live_home *homes,
+                                       bool is_exact)
 {
+    struct allocs *allocs = profile->allocs;
     for (; next < count; next++) {
         struct live_home home = homes[next % LOOKAHEAD];
         if (LIKELY(next + LOOKAHEAD < count))
             homes[next % LOOKAHEAD] = prefetch(allocs, &events[next + LOOKAHEAD]);
-        if (!apply_usual(allocs, &events[next], home))
+        if (!apply_usual(profile, allocs, &events[next], home, is_exact))
             break;
     }
     return next;
 }
 
-static void apply_exact(struct profile *profile, const struct heap_event *events, size_t count)
+/* A function that makes no call keeps its state in registers. */
+static NOINLINE size_t apply_while_usual_exact(struct profile *profile,
+                                               const struct heap_event *events, size_t next,
+                                               size_t count, struct live_home *homes)
 {
-    struct live_home homes[LOOKAHEAD];
-    bool homes_hold = false;
-    for (size_t next = 0; next < count; next++) {
-        for (size_t i = next; !homes_hold && i < MIN(count, next + LOOKAHEAD); i++)
-            homes[i % LOOKAHEAD] = prefetch(profile->allocs, &events[i]);
-        next = apply_while_usual(profile->allocs, events, next, count, homes);
-        homes_hold = next < count && apply_any(profile, &events[next]);
-    }
-}
-
-static void apply_sampled(struct profile *profile, const struct heap_event *events, size_t count)
-{
-    for (size_t i = 0; i < count; i++) {
-        if (i + LOOKAHEAD < count)
-            prefetch(profile->allocs, &events[i + LOOKAHEAD]);
-        apply_any(profile, &events[i]);
-    }
+    return apply_while_usual(profile, events, next, count, homes, true);
 }
 
 void allocs_apply(struct profile *profile, const struct heap_event *events, size_t count)
 {
     process_reach_time(profile->process, events[count - 1].time);
-    if (!allocs_are_exact(profile))
-        apply_sampled(profile, events, count);
-    else if (!allocs_would_share(profile, count) ||
-             !allocs_apply_in_parallel(profile, events, count))
-        apply_exact(profile, events, count);
+    if (allocs_would_share(profile, count) && allocs_apply_in_parallel(profile, events, count))
+        return;
+    struct live_home homes[LOOKAHEAD];
+    bool homes_hold = false;
+    for (size_t next = 0; next < count; next++) {
+        for (size_t i = next; !homes_hold && i < MIN(count, next + LOOKAHEAD); i++)
+            homes[i % LOOKAHEAD] = prefetch(profile->allocs, &events[i]);
+        next = allocs_are_exact(profile)
+                   ? apply_while_usual_exact(profile, events, next, count, homes)
+                   : apply_while_usual(profile, events, next, count, homes, false);
+        homes_hold = next < count && apply_any(profile, &events[next]);
+    }
 }
 
 static size_t apply_run(struct profile *profile, void *state, const struct event *events,

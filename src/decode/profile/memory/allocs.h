@@ -107,16 +107,12 @@ ALWAYS_INLINE bool allocs_would_share(const struct profile *profile, size_t coun
            workers_size(profile->workers) >= PACKED_MIN_WORKERS;
 }
 
-ALWAYS_INLINE struct weight allocs_weigh_exact(struct live_block block)
-{
-    return (struct weight){1, block.size, glibc_block_overhead(block.size)};
-}
-
 /* What one recorded block stands for: the inverse of its chance to be picked. */
 ALWAYS_INLINE struct weight allocs_weigh(const struct profile *profile, struct live_block block,
                                          bool is_exact)
 {
-    return LIKELY(is_exact) ? allocs_weigh_exact(block) : allocs_weigh_sampled(profile, block);
+    return LIKELY(is_exact) ? (struct weight){1, block.size, glibc_block_overhead(block.size)}
+                            : allocs_weigh_sampled(profile, block);
 }
 
 ALWAYS_INLINE unsigned allocs_size_class(uint64_t size)
