@@ -28,7 +28,7 @@ ALWAYS_INLINE const uint8_t *decode_heap_fields(struct codec *codec, const uint8
 }
 
 /*
- * As decode_events, for up to `room` events, but it stops at any kind other than ALLOC and FREE and
+ * As decode_events, for up to `room` events, but it stops at one that is not a heap event, and
  * near the end. `time` is that of the latest event. With a scale, ticks become nanoseconds.
  */
 ALWAYS_INLINE const uint8_t *decode_frequent(struct packed_batch *batch, size_t room,
@@ -44,7 +44,7 @@ ALWAYS_INLINE const uint8_t *decode_frequent(struct packed_batch *batch, size_t 
         const uint8_t *fields = in + 1;
         if (!scale)
             prefetch_to_write(out, PACKED_PREFETCH_BYTES);
-        if (UNLIKELY(kind - EVENT_ALLOC > EVENT_FREE - EVENT_ALLOC))
+        if (UNLIKELY(!is_heap_kind(kind)))
             break;
         if (*in & CODEC_TIMED) {
             uint64_t delta;
@@ -55,9 +55,16 @@ ALWAYS_INLINE const uint8_t *decode_frequent(struct packed_batch *batch, size_t 
             uint64_t given = scale ? tick_to_ns(scale, written, EVENT_ALLOC) : written;
             local.time = MAX(local.time, given);
         }
-        in = kind == EVENT_ALLOC
-                 ? decode_heap_fields(&local, in, fields, EVENT_ALLOC, batch->tallies, out)
-                 : decode_heap_fields(&local, in, fields, EVENT_FREE, batch->tallies, out);
+        if (kind == EVENT_ALLOC)
+            in = decode_heap_fields(&local, in, fields, EVENT_ALLOC, batch->tallies, out);
+        else if (LIKELY(kind == EVENT_FREE))
+            in = decode_heap_fields(&local, in, fields, EVENT_FREE, batch->tallies, out);
+        else if (kind == EVENT_REALLOC)
+            in = decode_heap_fields(&local, in, fields, EVENT_REALLOC, batch->tallies, out);
+        else if (kind == EVENT_REALLOC_FREE)
+            in = decode_heap_fields(&local, in, fields, EVENT_REALLOC_FREE, batch->tallies, out);
+        else
+            in = decode_heap_fields(&local, in, fields, EVENT_FREE_LATE, batch->tallies, out);
     }
     batch->heap_count = (size_t)(out - batch->heap);
     codec->address = local.address;
