@@ -17,6 +17,7 @@
 
 /* A survey walks the page tables, and the program's mmap waits meanwhile, so rest follows cost. */
 enum { REST_RATIO = 200, SAMPLED_REST_RATIO = 1000, ASKED_REST_RATIO = 20 };
+enum { LONG_BACKLOG_BYTES = 2 * SHARED_LANE_SIZE };
 
 struct rss_watch {
     uint64_t next_reading_ns;
@@ -205,12 +206,12 @@ static bool may_survey_on_request(const struct rss_watch *watch)
             clock_now_ns() - watch->surveyed_ns >= ASKED_REST_RATIO * watch->survey_cost_ns);
 }
 
-/* With blocks of events waiting, the cut will be long and will outdate the last survey. */
+/* A long cut will outdate the last survey. Beside a short one, a job would only add a delay. */
 static void prepare(struct session *session, void *state)
 {
     struct rss_watch *watch = state;
-    int socket = session->collector ? session->collector->lanes.socket : -1;
-    bool is_due = socket >= 0 && may_survey_on_request(watch) && io_readable(socket, 0);
+    bool is_due = session->collector && may_survey_on_request(watch) &&
+                  lanes_backlog(&session->collector->lanes) > LONG_BACKLOG_BYTES;
     struct survey_job *job = is_due ? prepare_survey(session, watch) : NULL;
     watch->is_prepared = job;
     /* The cut may keep every place busy. */

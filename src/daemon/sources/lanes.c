@@ -105,12 +105,18 @@ static size_t receive(struct lanes *lanes)
     return (size_t)size;
 }
 
-/* Not until the socket is empty: a program that sends faster than we read would fill our memory. */
-static void receive_queued(struct lanes *lanes)
+size_t lanes_backlog(const struct lanes *lanes)
 {
     int queued = 0;
     ioctl(lanes->socket, FIONREAD, &queued);
-    for (size_t taken = 0, size = 1; size && taken < (size_t)queued; taken += size)
+    return (size_t)queued;
+}
+
+/* Not until the socket is empty: a program that sends faster than we read would fill our memory. */
+static void receive_queued(struct lanes *lanes)
+{
+    size_t queued = lanes_backlog(lanes);
+    for (size_t taken = 0, size = 1; size && taken < queued; taken += size)
         size = receive(lanes);
 }
 

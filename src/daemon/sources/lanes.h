@@ -36,6 +36,8 @@ void lanes_deinit(struct lanes *lanes);
 /* Tells the agent that nothing reads its socket any more. */
 void lanes_hang_up(struct lanes *lanes);
 
+/* The bytes that wait in the socket. */
+size_t lanes_backlog(const struct lanes *lanes);
 /* Yields every event that was committed before the call. */
 void lanes_cut(struct lanes *lanes);
 
