@@ -7,8 +7,8 @@
 #include "clients/rpc/fetch.h"
 #include "clients/rpc/target.h"
 #include "decode/profile/process.h"
-#include "decode/query/load.h"
 #include "decode/report/text/diff.h"
+#include "decode/run/load.h"
 
 OPTION(fail_over, "diff", "fail-over", 0, OPTION_SIZE, "BYTES",
        "Exit with 23 if the heap grew by over BYTES");
@@ -28,7 +28,7 @@ static int load(struct operand *operand, const struct invocation *call, struct e
         return fetch_profile(call->connect, operand->parts.target, call->params, error,
                              &operand->profile);
     diff_gate_watch(&file->request, &operand->unprofiled);
-    return rc < 0 ? rc : load_profile(&file->input, &file->request, error, &operand->profile);
+    return rc < 0 ? rc : load_target(&file->input, &file->request, error, &operand->profile);
 }
 
 static int compare(struct operand *before, struct operand *after, const struct invocation *call,
@@ -49,6 +49,7 @@ static bool is_whole_run(const struct operand *operand)
 {
     const char *shot = operand->parts.shot;
     return operand->file.input.data && !operand->file.request.session &&
+           !operand->file.request.is_run &&
            (!shot || !*shot || strcmp(shot, "peak") == 0 || strcmp(shot, "last") == 0);
 }
 

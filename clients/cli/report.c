@@ -65,6 +65,7 @@ static void write_heapshot(const struct text *text, const cJSON *answer)
 {
     text_write_scope(text, json_get(answer, "session"));
     text_write_heapshot(text, answer);
+    processes_text.details(text, answer);
 }
 
 static int heapshot(struct invocation *call, struct error *error)

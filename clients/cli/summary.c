@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { SUMMARY_ROWS = 3, SHOWN_UNPROFILED = 5 };
+enum { SUMMARY_ROWS = 3, SHOWN_UNPROFILED = 5, SHOWN_PEAK_RATIO = 20 };
 
 static int prepare(struct launch *launch, struct error *error)
 {
@@ -46,11 +46,37 @@ static void print_unprofiled(struct text *text, const cJSON *programs)
                   figure_counted(count - SHOWN_UNPROFILED, "more program").text);
 }
 
+/* The run's own tables are of its peak, at which most of its programs were not running. */
+static void print_program(struct launch *launch, const struct text *text, const cJSON *program)
+{
+    static const struct text_column columns[] = {{"BYTES", "peak_bytes", UNIT_BYTES}, {0}};
+    const char *id = json_text(program, "heaviest", "");
+    cJSON *params = cJSON_CreateObject();
+    json_add_text(params, "target", id);
+    json_add_text(params, "reports", "alloc");
+    json_add_text(params, "sort", "peak_bytes");
+    json_add_u64(params, "limit", SUMMARY_ROWS);
+    const char *answer;
+    cJSON *report =
+        client_call(&launch->client, "report", params, NULL, 0, &(struct error){0}, &answer) == 0
+            ? json_parse(answer)
+            : NULL;
+    const cJSON *alloc = json_get(report, "alloc");
+    const cJSON *rows = json_get(json_get(alloc, "top"), "peak_bytes");
+    if (cJSON_GetArraySize(rows)) {
+        text_heading(text, "Held by %s (%s) at its own peak", json_text(program, "name", ""), id);
+        text_table(text, NULL, rows, columns, json_u64(alloc, "peak_bytes", 0));
+    }
+    cJSON_Delete(report);
+    cJSON_Delete(params);
+}
+
 static int print_summary(struct launch *launch, const char *root, struct error *error)
 {
+    const char *target = json_text(launch->outcome, "target", root);
     const char *answer;
     bool as_json = launch->options->as_json;
-    int rc = ask_report(launch, root, !as_json, error, &answer);
+    int rc = ask_report(launch, target, !as_json, error, &answer);
     if (rc < 0 || as_json)
         return rc < 0 ? rc : fprintf(launch->out, "%s\n", answer) < 0;
     struct text text = command_text(launch->out);
@@ -58,10 +84,18 @@ static int print_summary(struct launch *launch, const char *root, struct error *
     cJSON *report = json_parse(answer);
     fputc('\n', launch->out);
     text_write_report(&text, report);
+    const cJSON *programs = json_get(report, "programs");
+    const cJSON *program;
+    cJSON_ArrayForEach (program, programs) {
+        if (programs->child->next &&
+            json_u64(program, "peak_bytes", 0) >=
+                json_u64(programs->child, "peak_bytes", 0) / SHOWN_PEAK_RATIO)
+            print_program(launch, &text, program);
+    }
     cJSON_Delete(report);
-    text_heading(&text, "More: tapline report %s --traces", root);
+    text_heading(&text, "More: tapline report %s --traces", target);
     uint64_t sessions = json_u64(launch->outcome, "session_count", 0);
-    if (sessions > 1)
+    if (sessions > 1 && strcmp(target, root) == 0)
         text_line(&text, "The run had %s: tapline ps",
                   figure_counted(sessions - 1, "more session").text);
     print_unprofiled(&text, json_get(launch->outcome, "unprofiled"));

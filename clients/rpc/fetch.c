@@ -2,7 +2,7 @@
 
 #include "clients/rpc/client.h"
 #include "clients/rpc/target.h"
-#include "decode/query/load.h"
+#include "decode/run/load.h"
 #include "decode/stream/stored.h"
 
 #include <stdlib.h>
@@ -46,7 +46,7 @@ int fetch_profile(const char *connect, const char *target, const cJSON *params, 
     int rc = target_open_file(target, params, error, &file);
     if (rc <= 0)
         return rc < 0 ? rc : fetch_session(connect, target, params, error, out);
-    rc = load_profile(&file.input, &file.request, error, out);
+    rc = load_target(&file.input, &file.request, error, out);
     input_close(&file.input);
     return rc;
 }

@@ -5,6 +5,7 @@
 #include "decode/query/load.h"
 #include "decode/query/query.h"
 #include "decode/query/session.h"
+#include "decode/run/load.h"
 #include "protocol/options.h"
 
 #include <stdlib.h>
@@ -45,15 +46,16 @@ int target_open_file(const char *target, const cJSON *params, struct error *erro
     if (mark && access(out->path, F_OK) < 0) {
         char *end;
         uint64_t id = strtoull(mark + 1 + (mark[1] == 's'), &end, 10);
-        if (id && !*end) {
+        out->request.is_run = strcmp(mark, "#run") == 0 || session_parse_run_id(mark + 1);
+        if ((id && !*end) || out->request.is_run) {
             out->request.session = id;
             *mark = '\0';
         }
     }
     const char *path = out->path;
     bool must_be_file = strchr(path, '/') || strcmp(path, "-") == 0 || out->request.session ||
-                        ends_with(path, ".tap") || ends_with(path, ".mlpd") ||
-                        ends_with(path, ".gz");
+                        out->request.is_run || ends_with(path, ".tap") ||
+                        ends_with(path, ".mlpd") || ends_with(path, ".gz");
     /* A program's name is often that of a file here as well: the program. */
     struct stat file;
     if (!must_be_file &&
@@ -130,7 +132,7 @@ int target_ask(const char *connect, const char *method, const cJSON *params, str
 
     struct profile *profile = NULL;
     cJSON *result = cJSON_CreateObject();
-    rc = load_profile(&file.input, &file.request, error, &profile);
+    rc = load_target(&file.input, &file.request, error, &profile);
     rc = rc < 0 ? rc : query_ask(query_find(method), profile, params, error, result);
     profile_destroy(profile);
     input_close(&file.input);

@@ -16,15 +16,8 @@
     extern const type *const table##_stop[] __asm__("__stop_" #table)                              \
         __attribute__((weak, visibility("hidden")))
 
-/* Or gcc's link-time optimisation would turn the order of the files round. */
-#if __has_attribute(no_reorder)
-#define IN_ORDER __attribute__((no_reorder))
-#else
-#define IN_ORDER
-#endif
-
 #define REGISTER(table, row)                                                                       \
-    static const void *const table##_##row KEPT IN_ORDER __attribute__((section(#table))) = &(row)
+    static const void *const table##_##row KEPT __attribute__((section(#table))) = &(row)
 
 #define REGISTRY_COUNT(table) ((size_t)(table##_stop - table##_start))
 #define REGISTRY_AT(table, index) (table##_start[index])

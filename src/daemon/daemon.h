@@ -47,6 +47,7 @@ struct daemon {
     struct hellos *hellos; /* NULL unless this is a forwarder */
     struct sessions *sessions;
     struct runs *runs;
+    struct totals *totals;
     struct store *store; /* NULL in a forwarder */
     struct symbolizer *symbolizer;
     struct forks *forks;

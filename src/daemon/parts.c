@@ -11,6 +11,7 @@
 #include "daemon/sessions/runs.h"
 #include "daemon/sessions/sessions.h"
 #include "daemon/sessions/store.h"
+#include "daemon/sessions/totals.h"
 #include "daemon/sources/hellos.h"
 #include "daemon/sources/managed.h"
 #include "daemon/sources/upstream.h"
@@ -22,6 +23,7 @@ const struct service *const daemon_services[] = {
     &reactors_service,
     &connections_service,
     &runs_service,
+    &totals_service,
     &forks_service,
     &symbolizer_service,
     &forwarder_service,

@@ -3,6 +3,7 @@
  * settled, inherited and stored in this order.
  */
 #include "decode/profile/profile.h"
+#include "decode/stream/input.h"
 
 /* clang-format off */
 #define PARTS(X) \
@@ -16,6 +17,8 @@
     /* profile/memory/ */ \
     X(allocs) X(heapshots) X(scans) X(leak_hints) X(mappings) X(pools) X(resident) X(thinning) \
     X(timeline) X(unseen) \
+    /* profile/run/ */ \
+    X(members) \
     /* profile/, the parts that all others build on */ \
     X(process) X(stacks) X(texts) X(threads)
 /* clang-format on */
@@ -27,3 +30,8 @@ PARTS(DECLARE)
 
 const struct part *const profile_parts[] = {PARTS(LIST) NULL};
 _Static_assert(ARRAY_SIZE(profile_parts) <= PROFILE_MAX_PARTS + 1, "each part has a bit in a word");
+
+extern const struct input_format mlpd_format, recording_format;
+
+/* A recording comes last, since any file with a valid frame near its start passes for one. */
+const struct input_format *const input_formats[] = {&mlpd_format, &recording_format, NULL};

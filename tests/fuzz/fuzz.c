@@ -30,7 +30,7 @@ void fuzz_use_profile(struct profile *profile)
 void fuzz_use_file(const uint8_t *data, size_t size)
 {
     struct error error;
-    REGISTRY_EACH (input_formats, format) {
+    LIST_EACH (input_formats, format) {
         struct input input = {"the input", data, size, format};
         struct array ids = {0};
         if (size && format->recognizes(&input))

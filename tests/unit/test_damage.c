@@ -98,7 +98,7 @@ static struct profile *load(const struct file *file, uint64_t session, bool summ
     request.session = session;
     request.summary_only = summary_only;
     struct profile *profile = NULL;
-    REGISTRY_EACH (input_formats, format) {
+    LIST_EACH (input_formats, format) {
         input.format = format;
         if (format->recognizes(&input))
             return load_profile(&input, &request, &(struct error){0}, &profile) == 0 ? profile

@@ -3,7 +3,7 @@
 #define DAEMON_CONTROL_CONNECTION_H
 
 #include "common/io.h"
-#include "daemon/sessions/session.h"
+#include "daemon/control/targets.h"
 
 enum { CONNECTION_MAX = 5120, CONNECTION_MAX_GUESTS = 512 };
 
@@ -59,11 +59,11 @@ int connection_send(struct connection *connection, cJSON *message);
 /* Trusts the connection from now on if this is the token. Returns whether it is trusted. */
 bool connection_try_token(struct connection *connection, const char *token, size_t size);
 
-/* The session that the parameter "target" names, for the caller to release. */
+/* What the parameter "target" names, for the caller to release. */
 int connection_target(struct connection *connection, const cJSON *params, struct error *error,
-                      struct session **out);
-/* Answers a method of the query registry from a snapshot of the session. */
-int connection_query(struct session *session, const char *method, const cJSON *params,
+                      struct target *out);
+/* Answers a method of the query registry from a snapshot of the target. */
+int connection_query(struct target *target, const char *method, const cJSON *params,
                      struct error *error, cJSON *result);
 
 extern const struct service connections_service;

@@ -43,24 +43,29 @@ static void end_if_overdue(struct session *session, void *state, bool asked)
 const struct feature detach_feature = {
     .state_size = sizeof(bool), .tick = end_if_overdue, .command = take_command};
 
+static int detach_session(struct session *session, struct error *error)
+{
+    if (!(session->process[PROCESS_FLAGS] & PROCESS_SINCE_ATTACH))
+        return error_set(error, -EIO,
+                         "s%" PRIu64 " was not attached to, but started with the agent; stop "
+                         "recording with 'tapline disable s%" PRIu64 " LIST'",
+                         session->id, session->id);
+    int rc = session_command(session, &(struct event){.kind = EVENT_END}, error);
+    return rc == -ESRCH ? 0 : rc;
+}
+
 /* Succeeds for a session that has ended too, since the hooks may still have to be taken out. */
 static int detach(struct connection *connection, const cJSON *params, struct error *error,
                   cJSON *result)
 {
-    struct session *session = NULL;
-    int rc = connection_target(connection, params, error, &session);
+    struct target target = {0};
+    int rc = connection_target(connection, params, error, &target);
     if (rc < 0)
         return rc;
-    if (session->process[PROCESS_FLAGS] & PROCESS_SINCE_ATTACH)
-        rc = session_command(session, &(struct event){.kind = EVENT_END}, error);
-    else
-        rc = error_set(error, -EIO,
-                       "s%" PRIu64 " was not attached to, but started with the agent; stop "
-                       "recording with 'tapline disable s%" PRIu64 " LIST'",
-                       session->id, session->id);
-    json_add(result, "session", session_summary(session));
-    session_release(session);
-    return rc == -ESRCH ? 0 : rc;
+    rc = detach_session(target.session, error);
+    json_add(result, "session", session_summary(target.session));
+    target_release(&target);
+    return rc;
 }
 
 METHOD("detach", detach);

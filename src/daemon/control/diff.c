@@ -10,10 +10,10 @@ static int load(struct connection *connection, const cJSON *side, struct error *
         return error_set(
             error, -EINVAL,
             "'before' and 'after' must each be like {\"target\": \"s1\", \"shot\": \"2\"}");
-    struct session *session = NULL;
-    int rc = connection_target(connection, side, error, &session);
-    rc = rc < 0 ? rc : session_snapshot(session, error, out);
-    session_release(session);
+    struct target target = {0};
+    int rc = connection_target(connection, side, error, &target);
+    rc = rc < 0 ? rc : target_snapshot(&target, error, out);
+    target_release(&target);
     return rc;
 }
 

@@ -1,6 +1,7 @@
 /* The methods `heapshot` and `why`. */
 #include "daemon/control/connection.h"
 #include "daemon/sessions/analyses.h"
+#include "daemon/sessions/totals.h"
 
 #include <inttypes.h>
 
@@ -24,7 +25,7 @@ static int take(struct session *session, const char *name, struct error *error)
 }
 
 /* By its id, since another may be on its way by now. */
-static int ask_about(struct session *session, uint64_t id, const char *method, const cJSON *params,
+static int ask_about(struct target *target, uint64_t id, const char *method, const cJSON *params,
                      struct error *error, cJSON *result)
 {
     cJSON *own = params ? cJSON_Duplicate(params, true) : cJSON_CreateObject();
@@ -32,22 +33,57 @@ static int ask_about(struct session *session, uint64_t id, const char *method, c
     snprintf(digits, sizeof digits, "%" PRIu64, id);
     if (id && !json_get(own, "shot"))
         json_add_text(own, "shot", digits);
-    int rc = own ? connection_query(session, method, own, error, result) : error_memory(error);
+    int rc = own ? connection_query(target, method, own, error, result) : error_memory(error);
     cJSON_Delete(own);
     return rc;
+}
+
+/* One process at a time, so that the others of a service go on. */
+static int take_of_run(const struct target *target, const char *name, struct error *error,
+                       uint64_t *id)
+{
+    struct array sessions = target_sessions(target);
+    *id = sessions.count ? totals_next_heapshot(target->session) : 0;
+    int rc = target_refuse_ended(target, error);
+    ARRAY_EACH (&sessions, struct session *, entry) {
+        struct error cause;
+        int result = take(*entry, name, &cause);
+        uint64_t own_id = result == 0 ? await_newest(*entry) : 0;
+        session_lock(*entry);
+        if (own_id && (*entry)->phase == SESSION_RUNNING) {
+            session_inject(*entry,
+                           (struct event){.kind = EVENT_RUN_HEAPSHOT, .field = {own_id, *id}});
+            rc = rc == -ESRCH ? 0 : rc;
+        }
+        session_unlock(*entry);
+        if (result < 0 && result != -ESRCH)
+            rc = error_set(error, result, "s%" PRIu64 ": %.900s", (*entry)->id, cause.message);
+    }
+    sessions_release(&sessions);
+    return rc;
+}
+
+static bool has_one_session(const struct target *target)
+{
+    return !target->is_run || totals_session_count(target->session) == 1;
 }
 
 static int heapshot(struct connection *connection, const cJSON *params, struct error *error,
                     cJSON *result)
 {
-    struct session *session = NULL;
-    int rc = connection_target(connection, params, error, &session);
-    rc = rc < 0 ? rc : take(session, json_text(params, "name", ""), error);
+    struct target target = {0};
+    const char *name = json_text(params, "name", "");
+    uint64_t id = 0;
+    int rc = connection_target(connection, params, error, &target);
     if (rc == 0)
-        rc = ask_about(session, await_newest(session), "heapshot.get", params, error, result);
+        rc = target.is_run ? take_of_run(&target, name, error, &id)
+                           : take(target.session, name, error);
     if (rc == 0)
-        json_add(result, "session", session_summary(session));
-    session_release(session);
+        rc = ask_about(&target, has_one_session(&target) ? await_newest(target.session) : id,
+                       "heapshot.get", params, error, result);
+    if (rc == 0)
+        json_add(result, "session", target_summary(&target));
+    target_release(&target);
     return rc;
 }
 
@@ -55,17 +91,21 @@ static int heapshot(struct connection *connection, const cJSON *params, struct e
 static int why(struct connection *connection, const cJSON *params, struct error *error,
                cJSON *result)
 {
-    struct session *session = NULL;
-    int rc = connection_target(connection, params, error, &session);
-    rc = rc < 0 ? rc : session_command(session, NULL, error);
-    uint64_t id = rc < 0 ? 0 : await_newest(session);
-    if (rc == 0 && !id && !json_get(params, "shot")) {
+    struct target target = {0};
+    int rc = connection_target(connection, params, error, &target);
+    if (rc < 0)
+        return rc;
+    struct session *session = target.session;
+    target.is_run &= !target.is_default && !has_one_session(&target);
+    rc = session_command(session, NULL, error);
+    uint64_t id = rc < 0 || target.is_run ? 0 : await_newest(session);
+    if (rc == 0 && !id && !target.is_run && !json_get(params, "shot")) {
         rc = take(session, "why", error);
         rc = rc == -ESRCH ? 0 : rc;
         id = await_newest(session);
     }
-    rc = rc < 0 ? rc : ask_about(session, id, "why", params, error, result);
-    session_release(session);
+    rc = rc < 0 ? rc : ask_about(&target, id, "why", params, error, result);
+    target_release(&target);
     return rc;
 }
 

@@ -5,6 +5,7 @@
 #include "daemon/control/targets.h"
 #include "daemon/sessions/sessions.h"
 #include "daemon/sessions/store.h"
+#include "daemon/sessions/totals.h"
 #include "daemon/symbols/symbolizer.h"
 #include "decode/query/session.h"
 
@@ -19,33 +20,56 @@ static int list(struct connection *connection, const cJSON *params, struct error
     cJSON *items = json_add_array(result, "sessions");
     ARRAY_EACH (&sessions, struct session *, session)
         json_add(items, NULL, session_summary(*session));
+    cJSON *runs = json_add_array(result, "runs");
+    struct map seen = {0};
+    ARRAY_EACH (&sessions, struct session *, session) {
+        if (!(*session)->total || map_get(&seen, (*session)->run_id) ||
+            !map_put(&seen, (*session)->run_id, 1))
+            continue;
+        cJSON *run = json_add_object(runs, NULL);
+        session_add_run_id(run, "id", (*session)->run_id);
+        json_add_u64(run, "session_count", totals_session_count(*session));
+    }
+    map_deinit(&seen);
     sessions_release(&sessions);
     return 0;
 }
 
-static int remove_session(struct connection *connection, const cJSON *params, struct error *error,
-                          cJSON *result)
+static bool is_running(struct session *session)
 {
-    if (!json_get(params, "target"))
-        return error_set(error, -EINVAL, "say which session to remove");
-    struct session *session = NULL;
-    int rc = connection_target(connection, params, error, &session);
-    if (rc < 0)
-        return rc;
     session_lock(session);
-    session_obey(session, NULL, error);
+    session_obey(session, NULL, &(struct error){0});
     bool running = session->phase <= SESSION_RUNNING;
     /* Or its run could end without it. */
     if (!running)
         session_await(session, SESSION_FINISHED);
     session_unlock(session);
-    if (running)
-        rc = error_set(error, -EBUSY, "s%" PRIu64 " is still running; remove it once it has ended",
-                       session->id);
-    else
-        sessions_remove(session);
-    session_add_id(result, "removed", session->id);
-    session_release(session);
+    return running;
+}
+
+static int remove_target(struct connection *connection, const cJSON *params, struct error *error,
+                         cJSON *result)
+{
+    if (!json_get(params, "target"))
+        return error_set(error, -EINVAL, "say which session or run to remove");
+    struct target target = {0};
+    int rc = connection_target(connection, params, error, &target);
+    if (rc < 0)
+        return rc;
+    struct array sessions =
+        target.is_run ? totals_sessions(target.session) : target_sessions(&target);
+    ARRAY_EACH (&sessions, struct session *, session) {
+        if (rc == 0 && is_running(*session))
+            rc = error_set(error, -EBUSY, "%s is still running; remove it once it has ended",
+                           target_name(&target).text);
+    }
+    ARRAY_EACH (&sessions, struct session *, session) {
+        if (rc == 0)
+            sessions_remove(*session);
+    }
+    sessions_release(&sessions);
+    json_add_text(result, "removed", target_name(&target).text);
+    target_release(&target);
     return rc;
 }
 
@@ -67,18 +91,24 @@ static int switch_classes(struct connection *connection, const cJSON *params, si
                           struct error *error, cJSON *result)
 {
     uint32_t classes = 0;
-    struct session *session = NULL;
+    struct target target = {0};
     int rc = read_classes(json_get(params, "classes"), error, &classes);
-    rc = rc < 0 ? rc : connection_target(connection, params, error, &session);
+    rc = rc < 0 ? rc : connection_target(connection, params, error, &target);
     if (rc < 0)
         return rc;
     struct event command = {.kind = EVENT_ENABLED};
     command.field[field] = classes;
-    session_lock(session);
-    rc = session_obey(session, &command, error);
-    json_add(result, "session", session_summarize(session));
-    session_unlock(session);
-    session_release(session);
+    if (target.is_run) {
+        rc = target_command(&target, &command, error);
+        json_add(result, "session", target_summary(&target));
+    } else {
+        /* In one turn, since a daemon that lags takes long over each cut. */
+        session_lock(target.session);
+        rc = session_obey(target.session, &command, error);
+        json_add(result, "session", session_summarize(target.session));
+        session_unlock(target.session);
+    }
+    target_release(&target);
     return rc;
 }
 
@@ -143,7 +173,7 @@ static int shut_down(struct connection *connection, const cJSON *params, struct 
 }
 
 METHOD("ps", list);
-METHOD("rm", remove_session);
+METHOD("rm", remove_target);
 METHOD("enable", enable);
 METHOD("disable", disable);
 METHOD("status", status);

@@ -10,7 +10,7 @@
 enum { MAX_BATCH = 100, READ_SIZE = 1 << 14 };
 
 int connection_target(struct connection *connection, const cJSON *params, struct error *error,
-                      struct session **out)
+                      struct target *out)
 {
     const cJSON *target = json_get(params, "target");
     char digits[32];
@@ -18,19 +18,20 @@ int connection_target(struct connection *connection, const cJSON *params, struct
     if (cJSON_IsNumber(target) && snprintf(digits, sizeof digits, "%d", target->valueint) > 0)
         text = digits;
     if (target && !text && !cJSON_IsNull(target))
-        return error_set(error, -EINVAL,
-                         "'target' must be a session id, a pid or a program's name");
+        return error_set(
+            error, -EINVAL,
+            "'target' must be the id of a session or a run, a pid or a program's name");
     return targets_find(connection->daemon, connection->uid, text, error, out);
 }
 
-int connection_query(struct session *session, const char *method, const cJSON *params,
+int connection_query(struct target *target, const char *method, const cJSON *params,
                      struct error *error, cJSON *result)
 {
     if (json_get(params, "time"))
         return error_set(error, -EIO,
                          "--time needs a recording; make one with 'tapline run -o FILE'");
     struct profile *profile = NULL;
-    int rc = session_snapshot(session, error, &profile);
+    int rc = target_snapshot(target, error, &profile);
     if (rc == 0)
         rc = query_ask(query_find(method), profile, params, error, result);
     profile_destroy(profile);
@@ -50,11 +51,13 @@ static int call(struct connection *connection, const char *name, const cJSON *pa
                          "the daemon has no method '%.100s'; if it is an older one, stop "
                          "it with 'tapline shutdown'",
                          name);
-    struct session *session = NULL;
-    int rc = connection_target(connection, params, error, &session);
+    struct target target = {0};
+    int rc = connection_target(connection, params, error, &target);
+    /* The scan at exit is judged process by process. */
+    target.is_run &= !target.is_default || strcmp(name, "leaks") != 0;
     if (rc == 0)
-        rc = connection_query(session, name, params, error, result);
-    session_release(session);
+        rc = connection_query(&target, name, params, error, result);
+    target_release(&target);
     return rc;
 }
 

@@ -13,9 +13,9 @@
 #include <sys/stat.h>
 #include <sys/wait.h>
 
-#define STRAGGLER_PATIENCE_NS (2 * NS_PER_S)
+#define DESCENDANT_PATIENCE_NS (2 * NS_PER_S)
 
-enum { STRAGGLER_POLL_MS = 5 };
+enum { DESCENDANT_POLL_MS = 5 };
 
 /* -1 if there are not so many. */
 static int take_descriptor(struct io_extras *extras, size_t index)
@@ -61,7 +61,7 @@ static bool is_in_run(const struct session *session, const void *run)
 }
 
 /* So that a program which the agent never entered is listed, with the reason, and not missing. */
-static struct session *stand_in(struct run *run, const cJSON *params, int status)
+static struct session *add_unprofiled_root(struct run *run, const cJSON *params, int status)
 {
     char text[EVENT_MAX_TEXT];
     int size = snprintf(text, sizeof text, "%.255s%c%.2000s", json_text(params, "name", ""), '\0',
@@ -128,7 +128,7 @@ static bool runs_in(const struct session *session, const void *run)
     return is_in_run(session, run) && sessions_is_running(session, NULL);
 }
 
-static bool has_stragglers(struct connection *connection)
+static bool has_descendants(struct connection *connection)
 {
     struct run *run = connection->run;
     struct array running = targets_select(connection->daemon, connection->uid, runs_in, run);
@@ -142,14 +142,27 @@ static bool has_stragglers(struct connection *connection)
 }
 
 /* A helper often ends just after its parent. A gate that did not wait would fail at random. */
-static void await_stragglers(struct connection *connection)
+static void await_descendants(struct connection *connection)
 {
-    uint64_t deadline_ns = clock_now_ns() + STRAGGLER_PATIENCE_NS;
-    while (has_stragglers(connection) && clock_now_ns() < deadline_ns) {
+    uint64_t deadline_ns = clock_now_ns() + DESCENDANT_PATIENCE_NS;
+    while (has_descendants(connection) && clock_now_ns() < deadline_ns) {
         workers_begin_wait();
-        poll(NULL, 0, STRAGGLER_POLL_MS);
+        poll(NULL, 0, DESCENDANT_POLL_MS);
         workers_end_wait();
     }
+}
+
+static void describe_root(struct connection *connection, uint64_t root, cJSON *result)
+{
+    session_add_id(result, "root", root);
+    struct target target = {0};
+    if (targets_find(connection->daemon, connection->uid, json_text(result, "root", ""),
+                     &(struct error){0}, &target) < 0)
+        return;
+    session_add_run_id(result, "run", target.session->run_id);
+    target.is_run = targets_show_run(target.session);
+    json_add_text(result, "target", target_name(&target).text);
+    target_release(&target);
 }
 
 /* Gives the last image of the run's process, what was not profiled, and any trouble. */
@@ -163,7 +176,7 @@ static int end(struct connection *connection, const cJSON *params, struct error 
     run_note_end(run, status);
     bool answers = run->answers_fd >= 0 && !json_flag(params, "goes_on");
     if (run->options.is_gated)
-        await_stragglers(connection);
+        await_descendants(connection);
     struct array sessions = targets_select(connection->daemon, connection->uid, is_in_run, run);
     ARRAY_EACH (&sessions, struct session *, session)
         bring_in(*session, params, answers);
@@ -176,12 +189,13 @@ static int end(struct connection *connection, const cJSON *params, struct error 
         root = (*session)->process[PROCESS_FLAGS] & PROCESS_IS_ROOT ? (*session)->id : root;
     sessions_release(&sessions);
     json_add_flag(result, "profiled", root);
-    struct session *substitute = root || status < 0 ? NULL : stand_in(run, params, status);
+    struct session *substitute =
+        root || status < 0 ? NULL : add_unprofiled_root(run, params, status);
     root = substitute ? substitute->id : root;
     session_release(substitute);
     run_seal_recording(run);
     if (root)
-        session_add_id(result, "root", root);
+        describe_root(connection, root, result);
     if (run->page && run->page->missed)
         run_note_trouble(run, "some processes were not profiled: the daemon read nothing for "
                               "longer than --max-stall");

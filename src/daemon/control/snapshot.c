@@ -29,11 +29,11 @@ static int snapshot(struct connection *connection, const cJSON *params, struct e
                          "--time needs a recording; make one with 'tapline run -o FILE'");
     if (connection->afterwards)
         return error_set(error, -EINVAL, "a batch may hold only one such request");
-    struct session *session = NULL;
+    struct target target = {0};
     struct profile *profile = NULL;
-    int rc = connection_target(connection, params, error, &session);
-    rc = rc < 0 ? rc : session_snapshot(session, error, &profile);
-    session_release(session);
+    int rc = connection_target(connection, params, error, &target);
+    rc = rc < 0 ? rc : target_snapshot(&target, error, &profile);
+    target_release(&target);
     if (rc < 0)
         return rc;
 

@@ -2,6 +2,7 @@
 
 #include "common/clock.h"
 #include "decode/profile/process.h"
+#include "decode/profile/run/members.h"
 #include "decode/query/watch/watch.h"
 #include "protocol/rpc.h"
 
@@ -10,7 +11,7 @@
 enum { DEFAULT_INTERVAL_MS = 1000, MIN_INTERVAL_MS = 10, MAX_INTERVAL_MS = 3600000 };
 
 struct subscription {
-    struct session *session;
+    struct target target;
     struct watch watch;
     cJSON *queries;
     bool paused, wants_lean, is_lean;
@@ -24,7 +25,7 @@ void subscription_end(struct connection *connection)
     struct subscription *subscription = connection->subscription;
     if (!subscription)
         return;
-    session_release(subscription->session);
+    target_release(&subscription->target);
     watch_deinit(&subscription->watch);
     cJSON_Delete(subscription->queries);
     free(subscription);
@@ -55,9 +56,15 @@ static int refresh(struct subscription *subscription, struct error *error)
 {
     subscription->taken_ns = clock_now_ns();
     struct profile *profile =
-        subscription->watch.now && subscription->wants_lean ? glance(subscription->session) : NULL;
+        subscription->watch.now && subscription->wants_lean && !subscription->target.is_run
+            ? glance(subscription->target.session)
+            : NULL;
     subscription->is_lean = profile;
-    int rc = profile ? 0 : session_snapshot(subscription->session, error, &profile);
+    int rc = profile ? 0 : target_snapshot(&subscription->target, error, &profile);
+    /* A run that gains a second session gets other ids, which its earlier profiles do not have. */
+    if (rc == 0 && subscription->watch.now &&
+        profile_is_merged(profile) != profile_is_merged(subscription->watch.now))
+        watch_deinit(&subscription->watch);
     return rc < 0 ? rc : watch_advance(&subscription->watch, profile, error);
 }
 
@@ -86,21 +93,22 @@ bool subscription_update(struct connection *connection)
     return rc == 0;
 }
 
-/* To subscribe again to the same session keeps its profiles, and so its mark and its rates. */
+/* To subscribe again to the same target keeps its profiles, and so its mark and its rates. */
 static int turn_to_target(struct connection *connection, const cJSON *params, struct error *error)
 {
-    struct session *session = NULL;
-    int rc = connection_target(connection, params, error, &session);
-    if (rc < 0 || (connection->subscription && connection->subscription->session == session)) {
-        session_release(session);
+    struct target target = {0};
+    int rc = connection_target(connection, params, error, &target);
+    if (rc < 0 ||
+        (connection->subscription && target_equals(&connection->subscription->target, &target))) {
+        target_release(&target);
         return rc;
     }
     subscription_end(connection);
     if (!(connection->subscription = calloc(1, sizeof *connection->subscription))) {
-        session_release(session);
+        target_release(&target);
         return error_memory(error);
     }
-    connection->subscription->session = session;
+    connection->subscription->target = target;
     return 0;
 }
 

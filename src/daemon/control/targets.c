@@ -1,10 +1,13 @@
 #include "daemon/control/targets.h"
 
+#include "common/strings.h"
 #include "daemon/control/sockets.h"
-#include "decode/query/session.h"
+#include "daemon/sessions/totals.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
+
+enum { SHOWN_CHOICES = 8 };
 
 static bool is_root(const struct session *session, const void *unused)
 {
@@ -80,29 +83,183 @@ struct array targets_select(struct daemon *daemon, uid_t viewer, session_filter 
     return sessions_select(daemon, viewer, filter, argument);
 }
 
-int targets_find(struct daemon *daemon, uid_t viewer, const char *target, struct error *error,
-                 struct session **out)
+static bool has_run_id(const struct session *session, const void *id)
 {
-    struct array found = targets_select(daemon, viewer, target ? has_number : is_root, target);
-    *out = pick_newest(&found, false);
-    int rc = 0;
-    if (!*out && target) {
-        found = sessions_select(daemon, viewer, runs_as, target);
-        rc = pick_topmost(&found, target, error, out);
+    return session->run_id == *(const uint64_t *)id;
+}
+
+/* A forwarder knows the ids, but only the daemon upstream has the totals. */
+static bool is_of_run(const struct session *session, const void *id)
+{
+    return session->total && has_run_id(session, id);
+}
+
+static struct session *pick_root(const struct array *sessions)
+{
+    struct session *chosen = NULL;
+    ARRAY_EACH (sessions, struct session *, entry)
+        chosen = !chosen || is_root(*entry, NULL) ? *entry : chosen;
+    return chosen;
+}
+
+static bool is_managed(const struct session *session)
+{
+    return session->process[PROCESS_FLAGS] >> PROCESS_RUNTIME_SHIFT & 0xf;
+}
+
+/* A Mono program's own report says far more than a sum with the native helpers that it starts. */
+bool targets_show_run(const struct session *root)
+{
+    bool has_others = root->total && totals_have_descendants(root);
+    bool has_managed_others = false;
+    struct array sessions =
+        root->run_id ? sessions_select(root->daemon, root->uid, has_run_id, &root->run_id)
+                     : (struct array){0};
+    ARRAY_EACH (&sessions, struct session *, entry) {
+        has_others |= !is_root(*entry, NULL);
+        has_managed_others |=
+            !is_root(*entry, NULL) && is_managed(*entry) && !(*entry)->process[PROCESS_PARENT_KEY];
     }
-    if (!*out && target) {
-        sessions_release(&found);
-        found = sessions_select(daemon, viewer, has_name, target);
-        *out = pick_newest(&found, true);
+    sessions_release(&sessions);
+    return is_managed(root) ? has_managed_others : has_others;
+}
+
+static int refuse_unknown(struct daemon *daemon, uid_t viewer, const char *text,
+                          struct error *error)
+{
+    char list[640] = "";
+    struct array roots = sessions_select(daemon, viewer, is_root, NULL);
+    uint64_t last_run = 0;
+    for (size_t i = roots.count, shown = 0; i-- > 0 && shown < SHOWN_CHOICES;) {
+        const struct session *root = *ARRAY_AT(&roots, struct session *, i);
+        if (root->run_id && root->run_id == last_run)
+            continue;
+        last_run = root->run_id;
+        STRING_APPEND(list, ", ", "%c%" PRIu64 " (%.40s)", root->total ? 'r' : 's',
+                      root->total ? root->run_id : root->id, root->listing.name);
+        shown++;
     }
-    *out = *out && rc == 0 ? session_retain(*out) : NULL;
-    sessions_release(&found);
-    if (*out || rc < 0)
-        return rc;
-    if (!target)
+    sessions_release(&roots);
+    if (!text)
         return error_set(error, -ENOENT,
                          "there are no sessions; start one with 'tapline run -- COMMAND'");
-    return error_set(error, -ENOENT,
-                     "there is no session or recording '%.200s'; 'tapline ps' lists the sessions",
-                     target);
+    return error_set(
+        error, -ENOENT,
+        "there is no session or recording '%.200s'; %s%s%s'tapline ps' lists the sessions", text,
+        *list ? "the newest runs are " : "", list, *list ? ", and " : "");
+}
+
+int targets_find(struct daemon *daemon, uid_t viewer, const char *text, struct error *error,
+                 struct target *out)
+{
+    uint64_t run_id = text ? session_parse_run_id(text) : 0;
+    struct array found = run_id ? targets_select(daemon, viewer, is_of_run, &run_id)
+                                : targets_select(daemon, viewer, text ? has_number : is_root, text);
+    struct session *chosen = run_id ? pick_root(&found) : pick_newest(&found, false);
+    bool is_run = chosen && (run_id || (!text && chosen->total && targets_show_run(chosen)));
+    int rc = 0;
+    if (!chosen && text) {
+        found = sessions_select(daemon, viewer, runs_as, text);
+        rc = pick_topmost(&found, text, error, &chosen);
+    }
+    if (!chosen && text) {
+        sessions_release(&found);
+        found = sessions_select(daemon, viewer, has_name, text);
+        chosen = pick_newest(&found, true);
+    }
+    *out = (struct target){chosen && rc == 0 ? session_retain(chosen) : NULL, is_run,
+                           .is_default = !text};
+    sessions_release(&found);
+    return out->session || rc < 0 ? rc : refuse_unknown(daemon, viewer, text, error);
+}
+
+void target_release(struct target *target)
+{
+    session_release(target->session);
+    merge_destroy(target->merge);
+    *target = (struct target){0};
+}
+
+bool target_equals(const struct target *a, const struct target *b)
+{
+    return a->is_run == b->is_run &&
+           (a->is_run ? a->session->total == b->session->total : a->session == b->session);
+}
+
+struct session_name target_name(const struct target *target)
+{
+    struct session_name name;
+    snprintf(name.text, sizeof name.text, "%c%" PRIu64, target->is_run ? 'r' : 's',
+             target->is_run ? target->session->run_id : target->session->id);
+    return name;
+}
+
+int target_snapshot(struct target *target, struct error *error, struct profile **out)
+{
+    if (!target->is_run)
+        return session_snapshot(target->session, error, out);
+    if (!target->merge && !(target->merge = merge_create()))
+        return error_memory(error);
+    sockets_admit_waiting(target->session->daemon);
+    return totals_view(target->session, target->merge, error, out);
+}
+
+static bool runs_in(const struct session *session, const void *member)
+{
+    return session->total == ((const struct session *)member)->total &&
+           sessions_is_running(session, NULL);
+}
+
+struct array target_sessions(const struct target *target)
+{
+    struct session *session = target->session;
+    if (target->is_run)
+        return targets_select(session->daemon, session->uid, runs_in, session);
+    struct array one = {0};
+    if (array_append(&one, sizeof(void *), &session, 1))
+        session_retain(session);
+    return one;
+}
+
+int target_refuse_ended(const struct target *target, struct error *error)
+{
+    return error_set(error, -ESRCH, "%s has ended; 'tapline report %s' shows it",
+                     target_name(target).text, target_name(target).text);
+}
+
+/* A child that is forked meanwhile has its parent's classes as they were, and is in the next round.
+ */
+int target_command(const struct target *target, const struct event *command, struct error *error)
+{
+    if (!target->is_run)
+        return session_command(target->session, command, error);
+    int rc = -ESRCH;
+    uint64_t last_id = 0;
+    for (int round = 0; round < 2 && (rc == 0 || rc == -ESRCH); round++) {
+        struct array sessions = target_sessions(target);
+        ARRAY_EACH (&sessions, struct session *, entry) {
+            struct error own;
+            int result = (*entry)->id > last_id ? session_command(*entry, command, &own) : -ESRCH;
+            last_id = MAX(last_id, (*entry)->id);
+            if (result < 0 && result != -ESRCH)
+                rc = error_set(error, result, "s%" PRIu64 ": %.900s", (*entry)->id, own.message);
+            else if (result == 0 && rc == -ESRCH)
+                rc = 0;
+        }
+        sessions_release(&sessions);
+    }
+    return rc == -ESRCH ? target_refuse_ended(target, error) : rc;
+}
+
+cJSON *target_summary(struct target *target)
+{
+    if (!target->is_run)
+        return session_summary(target->session);
+    struct profile *view = NULL;
+    cJSON *summary =
+        target_snapshot(target, &(struct error){0}, &view) == 0 ? cJSON_CreateObject() : NULL;
+    if (summary)
+        session_describe(view, summary);
+    profile_destroy(view);
+    return summary;
 }

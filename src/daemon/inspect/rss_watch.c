@@ -210,7 +210,7 @@ static bool may_survey_on_request(const struct rss_watch *watch)
 static void prepare(struct session *session, void *state)
 {
     struct rss_watch *watch = state;
-    bool is_due = session->collector && may_survey_on_request(watch) &&
+    bool is_due = session_wants_survey() && session->collector && may_survey_on_request(watch) &&
                   lanes_backlog(&session->collector->lanes) > LONG_BACKLOG_BYTES;
     struct survey_job *job = is_due ? prepare_survey(session, watch) : NULL;
     watch->is_prepared = job;
@@ -222,6 +222,8 @@ static void prepare(struct session *session, void *state)
 static void settle(struct session *session, void *state)
 {
     struct rss_watch *watch = state;
+    if (!session_wants_survey())
+        return;
     bool is_prepared = watch->is_prepared;
     watch->is_prepared = false;
     await_survey(session, watch);

@@ -6,6 +6,7 @@
 #include "daemon/sessions/runs.h"
 #include "daemon/sessions/sessions.h"
 #include "daemon/sessions/store.h"
+#include "daemon/sessions/totals.h"
 #include "decode/profile/memory/allocs.h"
 #include "decode/profile/process.h"
 #include "decode/query/session.h"
@@ -46,6 +47,7 @@ void session_release(struct session *session)
     if (session->upstream)
         session->relay->destroy(session->upstream);
     run_release(session->run);
+    totals_leave(session);
     profile_destroy(session->profile);
     free(session->listing.summary);
     free(session);
@@ -247,6 +249,7 @@ bool session_begin(struct session *session)
         return false;
     }
     profile->process->row.id = session->id;
+    profile->process->row.run_id = session->run_id;
     profile->workers = session->daemon->workers;
     profile->watcher = (struct event_sink){watch, session};
     if (!inherited_all)
@@ -274,16 +277,6 @@ char *session_summary_text(const struct profile *profile)
     return text;
 }
 
-/* The child of a fork that went straight on to exec is not worth a line in the list. */
-static bool was_only_passing(const struct session *session)
-{
-    const struct process *process = session->profile->process;
-    uint64_t counted = process->kinds[EVENT_FORK].count + process->warnings.count;
-    for (size_t kind = 0; kind < KIND_LIMIT; kind++)
-        counted += kind_table[kind].class_bit ? process->kinds[kind].count : 0;
-    return process->row.parent_key && process->row.state == STATE_REPLACED && !counted;
-}
-
 void session_end(struct session *session)
 {
     if (session->phase != SESSION_RUNNING)
@@ -299,7 +292,7 @@ void session_end(struct session *session)
     sessions_note_end(session,
                       row->state < STATE_COUNT ? (enum session_state)row->state : STATE_LOST,
                       row->time_ns);
-    if ((session->is_passing = was_only_passing(session))) {
+    if ((session->is_passing = session_was_only_passing(session->profile))) {
         if (session->run)
             session->run->session_count--;
         sessions_remove(session);
@@ -383,6 +376,21 @@ int session_snapshot(struct session *session, struct error *error, struct profil
     if (!in_memory)
         return store_load(session, error, out);
     return *out ? 0 : error_memory(error);
+}
+
+static _Thread_local bool is_for_run;
+
+bool session_wants_survey(void)
+{
+    return !is_for_run;
+}
+
+int session_snapshot_for_run(struct session *session, struct error *error, struct profile **out)
+{
+    is_for_run = true;
+    int rc = session_snapshot(session, error, out);
+    is_for_run = false;
+    return rc;
 }
 
 cJSON *session_summarize(struct session *session)

@@ -82,7 +82,10 @@ struct session {
     uint64_t id;
     uint64_t process[EVENT_MAX_FIELDS]; /* as in PROCESS */
     uid_t uid;
+    uint64_t run_id;     /* 0 if it is of no run */
+    struct total *total; /* NULL then, and in a forwarder */
 
+    bool is_summed, awaits_summing; /* under the lock of its total */
     _Atomic unsigned references;
     struct listing listing;
     pthread_mutex_t saving;  /* taken before the lock */
@@ -151,6 +154,10 @@ cJSON *session_summarize(struct session *session);
 int session_command(struct session *session, const struct event *command, struct error *error);
 /* A profile that includes every earlier event, for the caller to destroy. */
 int session_snapshot(struct session *session, struct error *error, struct profile **out);
+/* The same for a run's report, which shows no survey of resident memory and so waits for none. */
+int session_snapshot_for_run(struct session *session, struct error *error, struct profile **out);
+/* For a feature's `prepare` and `settle`. */
+bool session_wants_survey(void);
 /* The SESSION object as of now. NULL when out of memory. */
 cJSON *session_summary(struct session *session);
 

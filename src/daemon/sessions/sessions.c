@@ -3,6 +3,7 @@
 #include "common/clock.h"
 #include "daemon/sessions/runs.h"
 #include "daemon/sessions/store.h"
+#include "daemon/sessions/totals.h"
 
 #include <stdlib.h>
 #include <unistd.h>
@@ -78,9 +79,13 @@ int sessions_add(struct session *session, const struct event *process, struct er
         return error_set(error, -EMFILE, "the daemon already has %zu running sessions", most);
     workers_lock(&daemon->sessions->numbering);
     int rc = daemon->number_session(session, process, error);
-    if (rc == 0 && !append(session, true, 0))
-        rc = error_memory(error);
+    bool is_unlisted = rc == 0 && !append(session, true, 0);
     pthread_mutex_unlock(&daemon->sessions->numbering);
+    if (is_unlisted) {
+        totals_note_unlisted(session);
+        totals_note_done(session);
+        return error_memory(error);
+    }
     return rc;
 }
 
@@ -115,8 +120,10 @@ void sessions_remove(struct session *session)
     pthread_mutex_unlock(&sessions->lock);
     if (has_file)
         store_delete(session);
-    if (listed)
+    if (listed) {
+        totals_note_unlisted(session);
         session_release(session);
+    }
 }
 
 static int worth(const struct session *session)
@@ -184,6 +191,7 @@ void sessions_evict(struct daemon *daemon, struct allowance allowance)
 {
     for (struct session *victim; (victim = take_victim(daemon->sessions, allowance));) {
         store_delete(victim);
+        totals_note_unlisted(victim);
         session_release(victim);
     }
 }
@@ -215,9 +223,20 @@ void sessions_note_stored(struct session *session, uint64_t bytes)
         store_delete(session);
 }
 
+void sessions_note_run_stored(struct daemon *daemon, uid_t user, uint64_t old_bytes, uint64_t bytes)
+{
+    pthread_mutex_lock(&daemon->sessions->lock);
+    struct account *account = account_of(daemon->sessions, user);
+    if (account)
+        account->used.stored_bytes += bytes - old_bytes;
+    daemon->sessions->stored_bytes += bytes - old_bytes;
+    pthread_mutex_unlock(&daemon->sessions->lock);
+}
+
 void sessions_note_done(struct session *session)
 {
     struct sessions *sessions = session->daemon->sessions;
+    totals_note_done(session);
     pthread_mutex_lock(&sessions->lock);
     DL_DELETE2(sessions->active, session, listing.prev_active, listing.next_active);
     sessions->active_count--;

@@ -26,6 +26,9 @@ void sessions_note_end(struct session *session, enum session_state state, uint64
 void sessions_note_summary(struct session *session, char *summary);
 void sessions_note_done(struct session *session);
 void sessions_note_stored(struct session *session, uint64_t bytes);
+/* The file of a run's total counts against the quota too. */
+void sessions_note_run_stored(struct daemon *daemon, uid_t user, uint64_t old_bytes,
+                              uint64_t bytes);
 
 struct session_counts {
     size_t listed, running;

@@ -3,7 +3,9 @@
 #include "common/clock.h"
 #include "common/files.h"
 #include "common/io.h"
+#include "common/strings.h"
 #include "daemon/sessions/sessions.h"
+#include "daemon/sessions/totals.h"
 #include "decode/profile/process.h"
 #include "decode/query/session.h"
 #include "decode/stream/input.h"
@@ -21,10 +23,14 @@
 
 enum { MAX_STORED = 10000, MAX_SAVING_SHARE = 20, DISK_BLOCK = 4096 };
 
+struct counter {
+    int fd;
+    uint64_t last_id;
+};
+
 struct store {
     char folder[PATH_MAX]; /* ends with a slash */
-    int counter_fd;
-    uint64_t last_id;
+    struct counter sessions, runs;
     struct daemon *daemon;
     struct work saver; /* of the running sessions */
     _Atomic bool saving;
@@ -42,21 +48,42 @@ static struct path path_of(const struct store *store, uint64_t id)
     return path;
 }
 
-static int number_session(struct session *session, const struct event *process, struct error *error)
+static struct path path_of_run(const struct store *store, uint64_t id)
 {
-    (void)process, (void)error;
-    struct store *store = session->daemon->store;
+    struct path path;
+    snprintf(path.text, sizeof path.text, "%sr%" PRIu64 ".run", store->folder, id);
+    return path;
+}
+
+static uint64_t next_id(struct counter *counter)
+{
     /* Locked, since daemons with different runtime folders may share this one. */
     char digits[24] = "";
-    flock(store->counter_fd, LOCK_EX);
+    flock(counter->fd, LOCK_EX);
     uint64_t counted =
-        pread(store->counter_fd, digits, sizeof digits - 1, 0) > 0 ? strtoull(digits, NULL, 10) : 0;
-    store->last_id = MAX(counted, store->last_id) + 1;
-    int length = snprintf(digits, sizeof digits, "%" PRIu64 "\n", store->last_id);
-    (void)!pwrite(store->counter_fd, digits, (size_t)length, 0);
-    flock(store->counter_fd, LOCK_UN);
-    session->id = store->last_id;
-    return 0;
+        pread(counter->fd, digits, sizeof digits - 1, 0) > 0 ? strtoull(digits, NULL, 10) : 0;
+    counter->last_id = MAX(counted, counter->last_id) + 1;
+    int length = snprintf(digits, sizeof digits, "%" PRIu64 "\n", counter->last_id);
+    (void)!pwrite(counter->fd, digits, (size_t)length, 0);
+    flock(counter->fd, LOCK_UN);
+    return counter->last_id;
+}
+
+static uint64_t next_run_id(struct daemon *daemon)
+{
+    return next_id(&daemon->store->runs);
+}
+
+static int number_session(struct session *session, const struct event *process, struct error *error)
+{
+    (void)process;
+    session->id = next_id(&session->daemon->store->sessions);
+    return totals_join(session, next_run_id) ? 0 : error_memory(error);
+}
+
+static uint64_t in_disk_blocks(uint64_t bytes)
+{
+    return (bytes + DISK_BLOCK - 1) / DISK_BLOCK * DISK_BLOCK;
 }
 
 /* The owner, the flags and the state, then the SESSION object. */
@@ -72,25 +99,43 @@ static char *opening_of(const struct session *session, const struct profile *pro
     return opening;
 }
 
-static int save(struct session *session, const struct profile *profile, struct error *error)
+/* Returns the bytes that it takes on the disk, or an error. `opening` may be NULL for lack of
+ * memory. */
+static int64_t write_file(const struct store *store, struct path path, const char *opening,
+                          const struct profile *profile, struct error *error)
 {
-    struct store *store = session->daemon->store;
     struct new_file file;
-    struct path path = path_of(store, session->id);
     if (access(store->folder, F_OK) < 0 && files_make_folders(path.text) < 0)
         return error_system(error, "cannot make the folder %.900s", store->folder);
     int rc = new_file_open(&file, path.text, error);
     if (rc < 0)
         return rc;
-    char *opening = opening_of(session, profile);
     errno = -(opening ? stored_write(fileno(file.stream), opening, profile) : -ENOMEM);
     rc = errno ? error_system(error, "cannot write %s", file.path) : 0;
-    free(opening);
     off_t size = lseek(fileno(file.stream), 0, SEEK_CUR);
     if (new_file_close(&file, rc == 0, error) < 0 || rc < 0)
         return -EIO;
-    sessions_note_stored(session, ((uint64_t)size + DISK_BLOCK - 1) / DISK_BLOCK * DISK_BLOCK);
+    return (int64_t)in_disk_blocks((uint64_t)size);
+}
+
+static int save(struct session *session, const struct profile *profile, struct error *error)
+{
+    struct store *store = session->daemon->store;
+    char *opening = opening_of(session, profile);
+    int64_t bytes = write_file(store, path_of(store, session->id), opening, profile, error);
+    free(opening);
+    if (bytes < 0)
+        return (int)bytes;
+    sessions_note_stored(session, (uint64_t)bytes);
     return 0;
+}
+
+uint64_t store_save_run(struct daemon *daemon, uint64_t id, const char *opening,
+                        const struct profile *sum)
+{
+    int64_t bytes =
+        write_file(daemon->store, path_of_run(daemon->store, id), opening, sum, &(struct error){0});
+    return bytes < 0 ? 0 : (uint64_t)bytes;
 }
 
 static void keep_within_quota(struct daemon *daemon)
@@ -107,6 +152,8 @@ void store_put_away(struct session *session)
     struct profile *tables = profile_copy(session->profile);
     session_unlock(session);
     bool saved = session->daemon->store && tables && save(session, tables, &error) == 0;
+    if (tables)
+        totals_add_finished(session, tables);
 
     session_lock(session);
     struct profile *whole = tables ? session->profile : NULL;
@@ -123,20 +170,35 @@ void store_put_away(struct session *session)
         keep_within_quota(session->daemon);
 }
 
-int store_load(const struct session *session, struct error *error, struct profile **out)
+static int read_file(struct path path, char letter, uint64_t id, struct error *error,
+                     struct profile **out)
 {
-    if (!session->daemon->store)
-        return error_set(error, -ENOENT, "s%" PRIu64 " could not be started", session->id);
-    struct path path = path_of(session->daemon->store, session->id);
     struct input input;
     struct error cause;
     int rc = input_map(path.text, &cause, &input);
     if (rc == 0)
         rc = stored_read(input.data, input.size, &cause, out);
     input_close(&input);
-    return rc < 0 ? error_set(error, rc, "cannot read s%" PRIu64 ": %.900s", session->id,
+    return rc < 0 ? error_set(error, rc, "cannot read %c%" PRIu64 ": %.900s", letter, id,
                               cause.message)
                   : 0;
+}
+
+int store_load(const struct session *session, struct error *error, struct profile **out)
+{
+    if (!session->daemon->store)
+        return error_set(error, -ENOENT, "s%" PRIu64 " could not be started", session->id);
+    return read_file(path_of(session->daemon->store, session->id), 's', session->id, error, out);
+}
+
+int store_load_run(struct daemon *daemon, uint64_t id, struct error *error, struct profile **out)
+{
+    return read_file(path_of_run(daemon->store, id), 'r', id, error, out);
+}
+
+void store_delete_run(struct daemon *daemon, uint64_t id)
+{
+    unlink(path_of_run(daemon->store, id).text);
 }
 
 void store_delete(const struct session *session)
@@ -181,6 +243,7 @@ static void save_all_running(struct work *work)
     ARRAY_EACH (&running, struct session *, entry)
         save_running(*entry);
     sessions_release(&running);
+    totals_save_all(daemon);
     keep_within_quota(daemon);
     uint64_t rest_ns = (clock_now_ns() - start_ns) * MAX_SAVING_SHARE;
     atomic_store(&daemon->store->next_save_ns, start_ns + MAX(rest_ns, SAVE_PERIOD_NS));
@@ -199,10 +262,16 @@ static void each_second(struct daemon *daemon)
 /* An older version did not measure all that a session now has. */
 static char *summary_of_intact(cJSON *summary, const char *text)
 {
-    if (json_get(summary, "stalled_ns"))
+    static const char *const later_members[] = {"stalled_ns", "sampled_from_ns", "run"};
+    bool is_current = true;
+    for (size_t i = 0; i < ARRAY_SIZE(later_members); i++) {
+        if (!json_get(summary, later_members[i])) {
+            json_add_null(summary, later_members[i]);
+            is_current = false;
+        }
+    }
+    if (is_current)
         return strdup(text);
-    json_add_null(summary, "stalled_ns");
-    json_add_null(summary, "sampled_from_ns");
     return cJSON_PrintUnformatted(json_keep_integers(summary));
 }
 
@@ -267,14 +336,31 @@ static void list_stored(struct daemon *daemon, uint64_t id)
         session->listing.summary = session->listing.damaged
                                        ? summary_of_damaged(summary, id, cause.message)
                                        : summary_of_intact(summary, rest + 1);
-        sessions_add_stored(session, (input.size + DISK_BLOCK - 1) / DISK_BLOCK * DISK_BLOCK);
+        session->run_id = session_parse_run_id(json_text(summary, "run", ""));
+        daemon->store->runs.last_id = MAX(session->run_id, daemon->store->runs.last_id);
+        if (totals_join_stored(session))
+            sessions_add_stored(session, in_disk_blocks(input.size));
     }
     session_release(session);
     cJSON_Delete(summary);
     free(opening);
 }
 
-static void list_folder(struct daemon *daemon)
+static void list_stored_run(struct daemon *daemon, uint64_t id)
+{
+    struct input input;
+    char *opening = input_map(path_of_run(daemon->store, id).text, &(struct error){0}, &input) == 0
+                        ? stored_summary(input.data, input.size)
+                        : NULL;
+    input_close(&input);
+    if (!totals_add_stored(daemon, id, opening, in_disk_blocks(input.size + 1)))
+        store_delete_run(daemon, id);
+    free(opening);
+}
+
+/* Calls `list` for each file named so, in order, and removes what a save has left half written. */
+static void list_files(struct daemon *daemon, char letter, const char *ending,
+                       struct counter *counter, void (*list)(struct daemon *daemon, uint64_t id))
 {
     struct store *store = daemon->store;
     struct dirent **entries = NULL;
@@ -285,16 +371,25 @@ static void list_folder(struct daemon *daemon)
         uint64_t id = strtoull(name + 1, &rest, 10);
         struct path leftover;
         snprintf(leftover.text, sizeof leftover.text, "%s%s", store->folder, name);
-        if (name[0] == 's' && strcmp(rest, ".session") == 0) {
-            list_stored(daemon, id);
-            store->last_id = MAX(id, store->last_id);
-        } else if (name[0] == 's' && strncmp(rest, ".session.", strlen(".session.")) == 0 &&
-                   strstr(rest, ".tmp")) {
+        if (name[0] == letter && strcmp(rest, ending) == 0) {
+            list(daemon, id);
+            counter->last_id = MAX(id, counter->last_id);
+        } else if (name[0] == letter && string_starts_with(rest, ending) && strstr(rest, ".tmp")) {
             unlink(leftover.text);
         }
         free(entries[i]);
     }
     free((void *)entries);
+}
+
+static int open_counter(const char *name, struct error *error, struct counter *counter)
+{
+    char path[PATH_MAX];
+    int rc = address_state_path(name, error, path);
+    if (rc == 0)
+        files_make_folders(path);
+    counter->fd = rc < 0 ? -1 : open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+    return rc;
 }
 
 /* A folder that cannot be written is no reason not to profile: sessions then say so. */
@@ -308,14 +403,13 @@ static int start(struct daemon *daemon, struct error *error)
     store->daemon = daemon;
     store->saver = (struct work){save_all_running, .rank = RANK_JOB};
     daemon->number_session = number_session;
-    char counter[PATH_MAX];
     int rc = address_state_path("", error, store->folder);
-    rc = rc < 0 ? rc : address_state_path("last-id", error, counter);
+    rc = rc < 0 ? rc : open_counter("last-id", error, &store->sessions);
+    rc = rc < 0 ? rc : open_counter("last-run-id", error, &store->runs);
     if (rc < 0)
         return rc;
-    files_make_folders(counter);
-    store->counter_fd = open(counter, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
-    list_folder(daemon);
+    list_files(daemon, 's', ".session", &store->sessions, list_stored);
+    list_files(daemon, 'r', ".run", &store->runs, list_stored_run);
     keep_within_quota(daemon);
     return 0;
 }

@@ -10,6 +10,13 @@
 void store_put_away(struct session *session);
 int store_load(const struct session *session, struct error *error, struct profile **out);
 void store_delete(const struct session *session);
+
+/* For a run's total. The first returns the bytes that the file takes, or 0 if it has failed. */
+uint64_t store_save_run(struct daemon *daemon, uint64_t id, const char *opening,
+                        const struct profile *sum);
+int store_load_run(struct daemon *daemon, uint64_t id, struct error *error, struct profile **out);
+void store_delete_run(struct daemon *daemon, uint64_t id);
+
 void store_describe(struct daemon *daemon, cJSON *out);
 
 extern const struct service store_service;

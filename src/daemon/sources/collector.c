@@ -140,6 +140,14 @@ static void date_the_end(struct collector *collector, bool was_replaced)
                      (double)absence_ns / NS_PER_S);
 }
 
+static void note_ending(struct collector *collector, bool was_replaced)
+{
+    const struct shared_control *control = collector->lanes.control;
+    uint64_t ending_ns = atomic_load(&control->ending_ns);
+    if (ending_ns && (was_replaced || atomic_load(&control->exit_code)))
+        collector_inject(collector, (struct event){.kind = EVENT_ENDING, .field = {ending_ns}});
+}
+
 static void put_end(struct collector *collector, struct event end)
 {
     if (collector->over)
@@ -162,8 +170,10 @@ void collector_cut(struct collector *collector, bool asked)
     /* Before the cut too, or a child that was forked while all was exact could seem sampled. */
     uint64_t thinned_bytes = atomic_load(&lanes->control->thinned_bytes);
     lanes_cut(lanes);
-    if (dead || replaced)
+    if (dead || replaced) {
         date_the_end(collector, replaced);
+        note_ending(collector, replaced);
+    }
     note_losses(collector);
     note_stalls(collector, thinned_bytes);
     if (!session->writer.sink.take)
@@ -289,6 +299,9 @@ static bool begin(struct collector *collector)
     collector_inject(collector, collector->process);
     collector_inject(collector,
                      (struct event){.kind = EVENT_STARTED, .field = {wall_ns / NS_PER_MS}});
+    if (session->run_id)
+        collector_inject(collector,
+                         (struct event){.kind = EVENT_RUN, .field = {session->run_id, wall_ns}});
     if (session->upstream)
         upstream_start(session->upstream);
     collector->has_begun = true;

@@ -139,7 +139,9 @@ int remote_open(struct daemon *daemon, int fd, struct reactor *reactor, const st
     session->remote = remote;
     int rc = sessions_add(session, process, error);
     if (rc == 0) {
-        wire_write_text(fd, FRAME_DONE, session->id, "");
+        frame_write(
+            fd, &(struct frame){FRAME_DONE, .position = session->id, .first_time = session->run_id},
+            "");
         rc = session_begin(session) ? 0 : error_memory(error);
     }
     if (rc < 0) {

@@ -48,6 +48,7 @@ static int greet(struct upstream *upstream, const struct event *process, struct 
         return error_set(error, -EPERM, "the daemon at %s refused: %.500s", address,
                          (char *)upstream->reader.payload.items);
     session->id = frame->position;
+    session->run_id = frame->first_time;
     return 0;
 }
 

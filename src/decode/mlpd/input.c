@@ -91,5 +91,4 @@ static int load(const struct input *input, const struct input_request *request, 
     return 0;
 }
 
-const struct input_format mlpd_format = {recognizes, list, load};
-REGISTER(input_formats, mlpd_format);
+const struct input_format mlpd_format = {recognizes, list, .load = load};

@@ -1,10 +1,12 @@
 #include "decode/query/query.h"
 
 #include "decode/names/unwrapped.h"
+#include "decode/profile/run/members.h"
 #include "decode/profile/texts.h"
 #include "decode/profile/threads.h"
 #include "decode/query/managed/managed.h"
 #include "decode/query/metrics.h"
+#include "decode/query/processes.h"
 #include "decode/query/session.h"
 #include "protocol/json_shortage.h"
 
@@ -60,7 +62,8 @@ int query_set_params(struct query *query, const cJSON *params, struct error *err
     int rc = read_count(params, "limit", QUERY_DEFAULT_LIMIT, error, &query->limit);
     if (rc == 0)
         rc = read_count(params, "maxframes", 0, error, &query->max_frames);
-    if (rc == 0 && query->sort)
+    if (rc == 0 && query->sort &&
+        !(profile_is_run(query->profile) && processes_have_field(query->sort)))
         rc = metrics_find(query->sort, error, &(struct metric_choice){0});
     if (rc == 0 && json_get(params, "thread"))
         rc = find_thread(query, json_get(params, "thread"), error);

@@ -1,6 +1,7 @@
 #include "decode/query/report.h"
 
 #include "common/strings.h"
+#include "decode/profile/run/members.h"
 #include "decode/query/managed/managed.h"
 
 #include <stdio.h>
@@ -8,10 +9,11 @@
 
 /* In the order of the answer. */
 static const struct report_section *const sections[] = {
-    &alloc_section,   &sizes_section,     &timeline_section, &growth_section,     &memory_section,
-    &gc_section,      &locks_section,     &cpu_section,      &exceptions_section, &calls_section,
-    &jit_section,     &loaded_section,    &counters_section, &coverage_section,   &iomap_section,
-    &threads_section, &heapshots_section, &stats_section,
+    &programs_section, &processes_section, &alloc_section,      &sizes_section,
+    &timeline_section, &growth_section,    &memory_section,     &gc_section,
+    &locks_section,    &cpu_section,       &exceptions_section, &calls_section,
+    &jit_section,      &loaded_section,    &counters_section,   &coverage_section,
+    &iomap_section,    &threads_section,   &heapshots_section,  &stats_section,
 };
 _Static_assert(ARRAY_SIZE(sections) <= 64, "a choice of sections is a mask of 64 bits");
 
@@ -79,6 +81,13 @@ static int choose(const char *list, struct error *error, uint64_t *chosen)
     return 0;
 }
 
+/* A session's report has no such members at all, rather than null ones. */
+static bool applies(const struct report_section *section, const struct profile *profile)
+{
+    return profile_is_run(profile) ||
+           (section != &programs_section && section != &processes_section);
+}
+
 static int answer(struct query *query, struct error *error, cJSON *out)
 {
     const char *list = json_text(query->params, "reports", NULL);
@@ -90,7 +99,8 @@ static int answer(struct query *query, struct error *error, cJSON *out)
         return rc;
     cJSON *session = query_add_session(query, out);
     for (size_t i = 0; i < ARRAY_SIZE(sections); i++) {
-        if (list ? !(chosen >> i & 1) : sections[i]->on_request)
+        if ((list ? !(chosen >> i & 1) : sections[i]->on_request) ||
+            !applies(sections[i], query->profile))
             continue;
         sections[i]->add(query, out);
         if (!json_get(out, sections[i]->name))

@@ -4,6 +4,7 @@
 #include "decode/names/names.h"
 #include "decode/profile/memory/allocs.h"
 #include "decode/profile/process.h"
+#include "decode/profile/run/members.h"
 #include "decode/profile/texts.h"
 #include "decode/query/managed/managed.h"
 
@@ -28,13 +29,60 @@ void session_add_id(cJSON *object, const char *key, uint64_t id)
     json_add_text(object, key, text);
 }
 
-uint64_t session_parse_id(const char *text)
+void session_add_run_id(cJSON *object, const char *key, uint64_t id)
 {
-    if (text[0] != 's' || !isdigit((unsigned char)text[1]))
+    char text[24];
+    snprintf(text, sizeof text, "r%" PRIu64, id);
+    json_add_text(object, key, id ? text : NULL);
+}
+
+struct session_name session_name(const struct profile *profile)
+{
+    const struct process_row *row = &profile->process->row;
+    /* A recording of an earlier version has no number for its run. */
+    struct session_name name = {"run"};
+    if (!profile_is_run(profile))
+        snprintf(name.text, sizeof name.text, "s%" PRIu64, row->id);
+    else if (row->run_id)
+        snprintf(name.text, sizeof name.text, "r%" PRIu64, row->run_id);
+    return name;
+}
+
+static uint64_t parse_id(const char *text, char letter)
+{
+    if (text[0] != letter || !isdigit((unsigned char)text[1]))
         return 0;
     char *end;
     uint64_t id = strtoull(text + 1, &end, 10);
     return *end ? 0 : id;
+}
+
+uint64_t session_parse_id(const char *text)
+{
+    return parse_id(text, 's');
+}
+
+uint64_t session_parse_run_id(const char *text)
+{
+    return parse_id(text, 'r');
+}
+
+bool session_was_only_passing(const struct profile *profile)
+{
+    const struct process *process = profile->process;
+    uint64_t counted = process->kinds[EVENT_FORK].count + process->warnings.count;
+    for (size_t kind = 0; kind < KIND_LIMIT; kind++)
+        counted += kind_table[kind].class_bit ? process->kinds[kind].count : 0;
+    return process->row.parent_key && process->row.state == STATE_REPLACED && !counted;
+}
+
+void session_add_state(cJSON *out, uint64_t state, uint64_t exit_code, uint64_t signal)
+{
+    json_add_text(out, "state", state_names[state < STATE_COUNT ? state : STATE_LOST]);
+    /* Stored plus one, so "unknown" wraps round to null. */
+    json_add_u64(out, "exit_code", exit_code - 1);
+    json_add_u64(out, "signal", signal - 1);
+    json_add_flag(out, "replaced", state == STATE_REPLACED);
 }
 
 static void add_stall_warnings(const struct profile *profile, cJSON *list)
@@ -61,14 +109,15 @@ static void add_stall_warnings(const struct profile *profile, cJSON *list)
     }
 }
 
-/* Returns whether the figures are whole. */
-static bool add_warnings(const struct profile *profile, cJSON *list)
+bool session_add_warnings(const struct profile *profile, cJSON *list)
 {
     const struct process_row *row = &profile->process->row;
     ARRAY_EACH (&profile->process->warnings, const uint64_t, warning)
         json_add_text(list, NULL, texts_get(profile, *warning));
 
-    names_add_warnings(profile, list);
+    /* A run has the warnings of its sessions. */
+    if (!profile_is_merged(profile))
+        names_add_warnings(profile, list);
     bool has_all_code = managed_add_warnings(profile, list);
 
     char text[256];
@@ -117,7 +166,14 @@ void session_describe(const struct profile *profile, cJSON *out)
     const struct process_row *row = &profile->process->row;
     const struct time_range *range = &profile->process->range;
     enum runtime runtime = process_runtime(row);
-    session_add_id(out, "id", row->id);
+    json_add_text(out, "id", session_name(profile).text);
+    session_add_run_id(out, "run", row->run_id);
+    if (profile_is_run(profile)) {
+        const struct run_row *run = &members_of(profile)->run;
+        json_add_u64(out, "process_count", run->process_count);
+        json_add_u64(out, "running_count", run->running_count);
+        json_add_u64(out, "session_count", run->session_count);
+    }
     json_add_u64(out, "pid", row->pid);
     json_add_nonzero(out, "ppid", row->ppid);
     json_add_text(out, "name", texts_get(profile, row->name));
@@ -131,17 +187,13 @@ void session_describe(const struct profile *profile, cJSON *out)
     json_add_u64(out, "sample_bytes", row->sample_bytes);
     json_add_u64(out, "sampled_from_ns", row->thinned_bytes ? row->thinned_from_ns : JSON_UNKNOWN);
     json_add_flag(out, "since_attach", row->flags & PROCESS_SINCE_ATTACH);
-    json_add_text(out, "state", state_names[row->state < STATE_COUNT ? row->state : STATE_LOST]);
-    /* Stored plus one, so "unknown" wraps round to null. */
-    json_add_u64(out, "exit_code", row->exit_code - 1);
-    json_add_u64(out, "signal", row->signal - 1);
-    json_add_flag(out, "replaced", row->state == STATE_REPLACED);
+    session_add_state(out, row->state, row->exit_code, row->signal);
     json_add_flag(out, "forked", row->parent_key);
     json_add_nonzero(out, "started_unix_ms", row->started_unix_ms);
     json_add_u64(out, "duration_ns", range->is_set ? range->duration_ns : row->time_ns);
     json_add_u64(out, "stalled_ns",
                  row->flags & PROCESS_TIMES_STALLS ? row->stalled_ns : JSON_UNKNOWN);
-    bool is_complete = add_warnings(profile, json_add_array(out, "warnings"));
+    bool is_complete = session_add_warnings(profile, json_add_array(out, "warnings"));
     json_add_flag(out, "complete", is_complete);
     add_partly_measured(row, is_complete, json_add_array(out, "partly_measured"));
     if (range->is_set) {

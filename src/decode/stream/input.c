@@ -60,7 +60,7 @@ int input_open(const char *path, struct error *error, struct input *out)
     int rc = input_map(path, error, out);
     if (rc < 0)
         return rc;
-    REGISTRY_EACH (input_formats, format) {
+    LIST_EACH (input_formats, format) {
         out->format = format;
         if (format->recognizes(out))
             return 0;

@@ -3,11 +3,11 @@
 #define DECODE_STREAM_INPUT_H
 
 #include "common/error.h"
-#include "common/registry.h"
 #include "decode/profile/profile.h"
 
 struct input_request {
     uint64_t session;        /* 0: the file's main session */
+    bool is_run;             /* all of its sessions together: see decode/run/load.h */
     uint64_t from_ns, to_ns; /* only events in this range count */
     bool has_range;          /* the user has given one */
     bool summary_only;       /* what describes the session is enough */
@@ -29,15 +29,22 @@ struct input {
     const struct input_format *format;
 };
 
+/* Borrows a settled profile. */
+typedef void input_visitor(void *context, struct profile *profile);
+
 struct input_format {
     bool (*recognizes)(const struct input *input);
     /* Appends the uint64_t id of each session, oldest first. */
     int (*list)(const struct input *input, struct error *error, struct array *ids);
     int (*load)(const struct input *input, const struct input_request *request, struct error *error,
                 struct profile **out);
+    /* Loads all sessions, one after another. NULL if a file has only one. */
+    int (*each)(const struct input *input, const struct input_request *request, struct error *error,
+                input_visitor *visit, void *context);
 };
 
-REGISTRY_DECLARE(input_formats, struct input_format);
+/* Listed in decode/parts.c, and ended by NULL. */
+extern const struct input_format *const input_formats[];
 
 /* "-" is standard input. Borrows `path`. */
 int input_open(const char *path, struct error *error, struct input *out);

@@ -1,4 +1,5 @@
 /* Reads .tap recordings: the blocks of all sessions of a run, interleaved. */
+#include "common/hash.h"
 #include "decode/profile/process.h"
 #include "decode/stream/blocks.h"
 #include "decode/stream/frames.h"
@@ -9,11 +10,12 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-enum { MAX_ANCESTORS = 256 };
+enum { MAX_ANCESTORS = 256, MAX_NESTED_FORKS = 16 };
 
 struct stream {
     uint64_t id;
-    size_t offset; /* of its first frame */
+    size_t offset, end; /* of its first frame, and of what follows its last */
+    bool is_visited;
     uint64_t process[EVENT_MAX_FIELDS];
 };
 
@@ -76,15 +78,23 @@ static int read_contents(const struct input *input, struct error *error, struct 
     bool fits = true;
     while (fits && frame_walk_next(&walk)) {
         check_frame(contents, &walk.frame);
-        if (!frame_holds_events(&walk.frame) || map_get(&seen, walk.frame.stream))
+        if (!frame_holds_events(&walk.frame))
             continue;
+        struct stream *known =
+            TABLE_ROW(streams, struct stream, map_get(&seen, walk.frame.stream) - 1);
+        if (known) {
+            known->end = walk.offset;
+            continue;
+        }
         struct stream stream = {.id = walk.frame.stream,
+                                .end = walk.offset,
                                 .offset = (size_t)(walk.payload - input->data) - FRAME_HEADER_SIZE};
         /* Without its first block, nothing tells whether this is the file's main session. */
         contents->is_damaged |= walk.frame.kind != FRAME_CONTEXT || walk.frame.position ||
                                 !block_read(&reader, &walk.frame, walk.payload,
                                             (struct packed_sink){note_process, &stream});
-        fits = map_put(&seen, stream.id, 1) && array_append(streams, sizeof stream, &stream, 1);
+        fits = map_put(&seen, stream.id, streams->count + 1) &&
+               array_append(streams, sizeof stream, &stream, 1);
     }
     contents->is_damaged |= walk.skipped;
     block_reader_deinit(&reader);
@@ -142,7 +152,7 @@ static struct profile *inherit(const struct input *input, const struct array *st
     for (; profile && depth; depth--) {
         struct replay replay = {request, profile,
                                 .until_fork = line[depth - 1]->process[PROCESS_FORK]};
-        replay_stream(&replay, input, line[depth]->id, line[depth]->offset);
+        replay_stream(&replay, input, line[depth]->id, line[depth]->offset, line[depth]->end);
         whole &= !replay.lost_blocks && replay.forked;
         profile = profile_fork(replay.profile);
         profile_destroy(replay.profile);
@@ -190,6 +200,16 @@ static void describe_damage(const struct contents *contents, const struct replay
                      "the recording is cut or damaged, so events and sessions may be missing");
 }
 
+static void replay_whole(const struct input *input, const struct contents *contents,
+                         const struct stream *stream, const struct input_request *request,
+                         struct profile *profile)
+{
+    struct replay replay = {.request = request, .profile = profile};
+    profile->process->row.id = stream->id;
+    replay_stream(&replay, input, stream->id, stream->offset, stream->end);
+    describe_damage(contents, &replay);
+}
+
 static int load(const struct input *input, const struct input_request *request, struct error *error,
                 struct profile **out)
 {
@@ -203,15 +223,94 @@ static int load(const struct input *input, const struct input_request *request, 
                        request->session, input->name);
     if (rc == 0 && !(*out = inherit(input, &contents.streams, stream, request)))
         rc = error_memory(error);
-    if (rc == 0) {
-        struct replay replay = {.request = request, .profile = *out};
-        (*out)->process->row.id = stream->id;
-        replay_stream(&replay, input, stream->id, stream->offset);
-        describe_damage(&contents, &replay);
-    }
+    if (rc == 0)
+        replay_whole(input, &contents, stream, request, *out);
     array_deinit(&contents.streams);
     return rc;
 }
 
-static const struct input_format recording_format = {recognizes, list, load};
-REGISTER(input_formats, recording_format);
+/* Visits each child as its parent's replay reaches the fork, so that no stream is read twice. */
+struct tour {
+    const struct input *input;
+    const struct input_request *request;
+    struct contents contents;
+    struct map children; /* by fork_key */
+    input_visitor *visit;
+    void *context;
+    bool ran_short;
+};
+
+struct ancestor {
+    struct tour *tour;
+    const struct stream *stream;
+    struct profile *profile;
+    size_t depth;
+};
+
+static uint64_t fork_key(uint64_t parent_key, uint64_t number)
+{
+    return hash_bytes(&number, sizeof number, parent_key);
+}
+
+static void visit_child(void *context, const struct event *event, size_t count);
+
+static void visit_stream(struct tour *tour, struct stream *stream, struct profile *profile,
+                         size_t depth)
+{
+    stream->is_visited = true;
+    tour->ran_short |= !profile;
+    if (!profile)
+        return;
+    /* The workers are busy with the parent. */
+    struct input_request request = *tour->request;
+    request.workers = depth ? NULL : request.workers;
+    request.progress = NULL;
+    struct ancestor ancestor = {tour, stream, profile, depth};
+    profile->watcher = (struct event_sink){visit_child, &ancestor};
+    replay_whole(tour->input, &tour->contents, stream, &request, profile);
+    profile->watcher = (struct event_sink){0};
+    profile_settle(profile);
+    tour->visit(tour->context, profile);
+    profile_destroy(profile);
+}
+
+static void visit_child(void *context, const struct event *event, size_t count)
+{
+    (void)count;
+    const struct ancestor *parent = context;
+    if (event->kind != EVENT_FORK || parent->depth == MAX_NESTED_FORKS)
+        return;
+    struct stream *child = (struct stream *)map_get(
+        &parent->tour->children,
+        fork_key(parent->stream->process[PROCESS_KEY], event->field[FORK_NUMBER]));
+    if (child && !child->is_visited)
+        visit_stream(parent->tour, child, profile_fork(parent->profile), parent->depth + 1);
+}
+
+static int each(const struct input *input, const struct input_request *request, struct error *error,
+                input_visitor *visit, void *context)
+{
+    struct tour tour = {input, request, .visit = visit, .context = context};
+    const struct array *streams = &tour.contents.streams;
+    int rc = read_contents(input, error, &tour.contents);
+    ARRAY_EACH (streams, const struct stream, stream) {
+        const uint64_t *process = stream->process;
+        if (process[PROCESS_PARENT_KEY])
+            tour.ran_short |= !map_put(&tour.children,
+                                       fork_key(process[PROCESS_PARENT_KEY], process[PROCESS_FORK]),
+                                       (uintptr_t)stream);
+    }
+    ARRAY_EACH (streams, struct stream, stream) {
+        if (rc == 0 && !stream->is_visited)
+            visit_stream(&tour, stream, inherit(input, streams, stream, request), 0);
+        if (request->progress)
+            request->progress(request->context, stream->offset, input->size);
+    }
+    if (request->progress)
+        request->progress(request->context, input->size, input->size);
+    map_deinit(&tour.children);
+    array_deinit(&tour.contents.streams);
+    return rc == 0 && tour.ran_short ? error_memory(error) : rc;
+}
+
+const struct input_format recording_format = {recognizes, list, load, each};

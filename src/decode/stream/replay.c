@@ -28,7 +28,7 @@ struct reading {
     struct replay *replay;
     struct frame_walk walk;
     uint64_t stream;
-    size_t batch_size;
+    size_t file_size, batch_size;
     struct batch_slot slots[SLOTS];
 
     /* The producer's. */
@@ -92,7 +92,7 @@ static void apply_slot(void *context, size_t index)
     else
         profile_apply_packed(reading->replay->profile, &slot->batch);
     if (request->progress)
-        request->progress(request->context, slot->offset, reading->walk.size);
+        request->progress(request->context, slot->offset, reading->file_size);
 }
 
 static bool can_skip(const struct replay *replay, const struct frame *frame)
@@ -187,15 +187,17 @@ static void decode_blocks(void *context, struct ring *ring)
     }
 }
 
-void replay_stream(struct replay *replay, const struct input *input, uint64_t stream, size_t offset)
+void replay_stream(struct replay *replay, const struct input *input, uint64_t stream, size_t offset,
+                   size_t end)
 {
     struct profile *profile = replay->profile;
     struct workers *workers = replay->request->summary_only ? NULL : replay->request->workers;
     bool has_many = workers_size(workers) >= PACKED_MIN_WORKERS;
     size_t slots = workers_size(workers) == 1 ? 2 : has_many ? LARGE_SLOTS : SLOTS;
     struct reading reading = {replay,
-                              {.data = input->data, .size = input->size, .offset = offset},
+                              {.data = input->data, .size = end, .offset = offset},
                               stream,
+                              .file_size = input->size,
                               .batch_size = has_many ? LARGE_BATCH : SMALL_BATCH};
     bool fits = true;
     for (size_t i = 0; i < slots; i++)

@@ -16,8 +16,8 @@ struct replay {
     bool stacks_unused; /* no block of events has followed the last definition of a stack */
 };
 
-/* `offset` is that of the stream's first frame. */
-void replay_stream(struct replay *replay, const struct input *input, uint64_t stream,
-                   size_t offset);
+/* The stream's frames lie between `offset` and `end`. */
+void replay_stream(struct replay *replay, const struct input *input, uint64_t stream, size_t offset,
+                   size_t end);
 
 #endif

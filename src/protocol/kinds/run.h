@@ -5,9 +5,12 @@
 /* clang-format off */
 #define RUN_KINDS(X)                                                                               \
     X(EXEC,    120, "exec",    0, 3, 0, KIND_TEXT)                                                 \
+    X(RUN,     121, "run",     0, 2, 0, KIND_CONTEXT)                                              \
     X(STALLED, 123, "stalled", 0, 2, 0, 0)                                                         \
     X(THINNED, 124, "thinned", 0, 2, 0, KIND_CONTEXT)                                              \
-    X(PICK,    125, "pick",    0, 1, 0, 0)
+    X(PICK,    125, "pick",    0, 1, 0, 0)                                                         \
+    X(ENDING,  126, "ending",  0, 1, 0, KIND_CONTEXT)                                              \
+    X(RUN_HEAPSHOT, 127, "run_heapshot", 0, 2, 0, 0)
 /* clang-format on */
 
 /*
@@ -20,6 +23,13 @@ enum {
     EXEC_PID_IS_PARENT = 1 << 1,     /* libc does not tell the pid of the child */
     EXEC_HIDES_DESCENDANTS = 1 << 2, /* what the program runs will open no session either */
 };
+
+/* The start puts the session's times in order with those of the run's other sessions. */
+enum { RUN_ID, RUN_STARTED_UNIX_NS };
+/* When the process called exit or exec, which the daemon sees only later. */
+enum { ENDING_NS };
+/* One of the session's heapshots was taken as a part of one of the run's. */
+enum { RUN_HEAPSHOT_OWN_ID, RUN_HEAPSHOT_ID };
 
 /* How long the program has waited for the daemon since the last one; whether it has refused to. */
 enum { STALLED_NS, STALLED_HAS_DROPPED };

@@ -2,7 +2,7 @@
 #ifndef DAEMON_CONTROL_HTTP_HTTP_H
 #define DAEMON_CONTROL_HTTP_HTTP_H
 
-#include "daemon/sessions/session.h"
+#include "daemon/control/targets.h"
 
 #include <stdio.h>
 
@@ -39,8 +39,8 @@ REGISTRY_DECLARE(http_pages, struct http_page);
 const char *http_argument(const struct http_request *request, const char *name);
 /* How the client reaches us, as HOST:PORT. */
 const char *http_host(const struct http_request *request);
-/* The one that the argument "session" names as a TARGET would, for the caller to release. */
-int http_session(const struct http_request *request, struct error *error, struct session **out);
+/* What the argument "session" names as a TARGET would, for the caller to release. */
+int http_target(const struct http_request *request, struct error *error, struct target *out);
 
 extern const struct service http_service;
 

@@ -5,7 +5,6 @@
 #include "decode/report/export/pprof.h"
 #include "protocol/options.h"
 
-#include <inttypes.h>
 #include <stdlib.h>
 
 enum { USUAL_CPU_SECONDS = 30, MAX_SECONDS = 600 };
@@ -56,27 +55,28 @@ static void return_cpu(struct session *session)
 
 /* A profile of the time between two snapshots. */
 struct interval {
-    struct session *session;
+    struct target target;
     const char *metric;
-    bool has_borrowed_cpu;
+    struct array borrowed; /* of struct session *, whose CPU is sampled for its sake */
     struct profile *first;
 };
 
 static void interval_destroy(struct interval *interval)
 {
-    if (interval->has_borrowed_cpu)
-        return_cpu(interval->session);
-    session_release(interval->session);
+    ARRAY_EACH (&interval->borrowed, struct session *, session)
+        return_cpu(*session);
+    sessions_release(&interval->borrowed);
+    target_release(&interval->target);
     profile_destroy(interval->first);
     free(interval);
 }
 
-/* What the session holds now, less `base` if that is not NULL. */
-static int write_snapshot(const struct http_request *request, struct session *session,
+/* What the target holds now, less `base` if that is not NULL. */
+static int write_snapshot(const struct http_request *request, struct target *target,
                           const char *metric, const struct profile *base, struct error *error)
 {
     struct profile *now = NULL;
-    int rc = session_snapshot(session, error, &now);
+    int rc = target_snapshot(target, error, &now);
     struct export_request export = {&pprof_scraped, metric, .shown.profile = now,
                                     .base.profile = base};
     rc = rc < 0 ? rc : export_write(&export, request->out, error, NULL);
@@ -88,25 +88,44 @@ static int finish_interval(struct http_request *request, bool is_given_up, struc
 {
     struct interval *interval = request->state;
     int rc = is_given_up ? error_set(error, -EIO, "the request was given up")
-                         : write_snapshot(request, interval->session, interval->metric,
+                         : write_snapshot(request, &interval->target, interval->metric,
                                           interval->first, error);
     interval_destroy(interval);
     return rc;
 }
 
-static int begin_interval(struct http_request *request, struct session *session, const char *metric,
+static int start_sampling(struct interval *interval, struct error *error)
+{
+    struct array sessions = target_sessions(&interval->target);
+    int rc = array_reserve(&interval->borrowed, sizeof(void *), sessions.count)
+                 ? 0
+                 : error_memory(error);
+    ARRAY_EACH (&sessions, struct session *, session) {
+        rc = rc < 0 ? rc : borrow_cpu(*session, error);
+        if (rc <= 0)
+            continue;
+        *ARRAY_PUSH(&interval->borrowed, struct session *) = session_retain(*session);
+        rc = switch_cpu(*session, ENABLED_ON, error);
+        rc = rc == -ESRCH && interval->target.is_run ? 0 : rc;
+    }
+    sessions_release(&sessions);
+    return rc;
+}
+
+/* Takes the target. */
+static int begin_interval(struct http_request *request, struct target *target, const char *metric,
                           bool is_cpu, struct error *error)
 {
     struct interval *interval = malloc(sizeof *interval);
     if (!interval)
         return error_memory(error);
-    int borrowed = is_cpu ? borrow_cpu(session, error) : 0;
-    *interval = (struct interval){session_retain(session), metric, borrowed > 0, NULL};
-    int rc = borrowed > 0 ? switch_cpu(session, ENABLED_ON, error) : borrowed;
-    rc = rc < 0 ? rc : session_snapshot(session, error, &interval->first);
+    *interval = (struct interval){*target, .metric = metric};
+    *target = (struct target){0};
+    int rc = is_cpu ? start_sampling(interval, error) : 0;
+    rc = rc < 0 ? rc : target_snapshot(&interval->target, error, &interval->first);
     if (rc == 0 && interval->first->process->row.state != STATE_RUNNING)
-        rc = error_set(error, -ESRCH, "s%" PRIu64 " has ended; seconds=0 gives all of it",
-                       session->id);
+        rc = error_set(error, -ESRCH, "%s has ended; seconds=0 gives all of it",
+                       target_name(&interval->target).text);
     if (rc < 0) {
         interval_destroy(interval);
         return rc;
@@ -124,14 +143,14 @@ static int write_profile(struct http_request *request, const char *metric, bool 
     if (seconds &&
         (!options_parse_seconds(seconds, &duration_ns) || duration_ns > MAX_SECONDS * NS_PER_S))
         return error_set(error, -EINVAL, "'seconds' must be a number from 0 to %d", MAX_SECONDS);
-    struct session *session = NULL;
-    int rc = http_session(request, error, &session);
+    struct target target = {0};
+    int rc = http_target(request, error, &target);
     if (rc < 0)
         return rc;
-    rc = duration_ns ? begin_interval(request, session, metric, is_cpu, error)
-                     : write_snapshot(request, session, metric, NULL, error);
+    rc = duration_ns ? begin_interval(request, &target, metric, is_cpu, error)
+                     : write_snapshot(request, &target, metric, NULL, error);
     request->finish_ns = clock_now_ns() + duration_ns;
-    session_release(session);
+    target_release(&target);
     return rc;
 }
 

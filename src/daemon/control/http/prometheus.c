@@ -65,6 +65,21 @@ static void read_sources(const struct profile *profile, struct reading *reading)
     }
 }
 
+static void read_state(const struct profile *profile, struct reading *reading)
+{
+    const struct process_row *row = &profile->process->row;
+    cJSON *description = cJSON_CreateObject();
+    session_describe(profile, description);
+    reading->values[COMPLETE] = json_flag(description, "complete");
+    reading->values[PARTLY_MEASURED] =
+        (uint64_t)cJSON_GetArraySize(json_get(description, "partly_measured"));
+    reading->values[STALLED] = json_u64(description, "stalled_ns", JSON_UNKNOWN);
+    cJSON_Delete(description);
+    reading->values[SAMPLE_BYTES] = row->sample_bytes;
+    reading->values[EVENTS] = process_event_count(profile->process);
+    reading->values[RSS_BYTES] = row->rss_bytes ? row->rss_bytes : JSON_UNKNOWN;
+}
+
 /* Under the lock, since summing takes less time than a copy would. False if it has ended. */
 static bool read_session(struct session *session, bool with_figures, struct reading *reading)
 {
@@ -79,23 +94,13 @@ static bool read_session(struct session *session, bool with_figures, struct read
                  texts_get(profile, profile->process->row.name));
     }
     if (profile && with_figures) {
-        const struct process_row *row = &profile->process->row;
         /* Settling a forked child would give it its own copy of its parent's tables for good. */
         struct profile *copy = sharing_is_on(profile) ? profile_copy_lean(profile) : NULL;
         if (!copy)
             profile_settle(profile);
         read_sources(copy ? copy : profile, reading);
         profile_destroy(copy);
-        cJSON *description = cJSON_CreateObject();
-        session_describe(profile, description);
-        reading->values[COMPLETE] = json_flag(description, "complete");
-        reading->values[PARTLY_MEASURED] =
-            (uint64_t)cJSON_GetArraySize(json_get(description, "partly_measured"));
-        reading->values[STALLED] = json_u64(description, "stalled_ns", JSON_UNKNOWN);
-        cJSON_Delete(description);
-        reading->values[SAMPLE_BYTES] = row->sample_bytes;
-        reading->values[EVENTS] = process_event_count(profile->process);
-        reading->values[RSS_BYTES] = row->rss_bytes ? row->rss_bytes : JSON_UNKNOWN;
+        read_state(profile, reading);
     }
     session_unlock(session);
     return profile;
@@ -147,24 +152,39 @@ static void write_gauge(FILE *out, const char *name, const char *help, uint64_t 
     fprintf(out, "tapline_%s %" PRIu64 "\n", name, value);
 }
 
-/* Without labels, since the scraper adds those of /discovery. */
-static int write_one_session(const struct http_request *request, struct error *error)
+static int read_target(struct target *target, struct error *error, struct reading *reading)
 {
-    struct session *session = NULL;
-    int rc = http_session(request, error, &session);
-    struct reading reading;
-    if (rc == 0 && read_session(session, true, &reading))
+    struct profile *view = NULL;
+    int rc = target->is_run ? target_snapshot(target, error, &view) : 0;
+    bool is_running = target->is_run ? view && view->process->row.state == STATE_RUNNING
+                                     : read_session(target->session, true, reading);
+    if (view) {
+        read_sources(view, reading);
+        read_state(view, reading);
+    }
+    profile_destroy(view);
+    return rc < 0 || is_running
+               ? rc
+               : error_set(error, -ENOENT, "%s has ended", target_name(target).text);
+}
+
+/* Without labels, since the scraper adds those of /discovery. */
+static int write_one_target(const struct http_request *request, struct error *error)
+{
+    struct target target = {0};
+    struct reading reading = {0};
+    int rc = http_target(request, error, &target);
+    rc = rc < 0 ? rc : read_target(&target, error, &reading);
+    if (rc == 0)
         write_readings(request->out, &(struct array){&reading, .count = 1}, false);
-    else if (rc == 0)
-        rc = error_set(error, -ENOENT, "s%" PRIu64 " has ended", session->id);
-    session_release(session);
+    target_release(&target);
     return rc;
 }
 
 static int write_metrics(struct http_request *request, struct error *error)
 {
     if (http_argument(request, "session"))
-        return write_one_session(request, error);
+        return write_one_target(request, error);
     FILE *out = request->out;
     struct array readings = {0};
     size_t running = read_sessions(request->daemon, true, &readings);

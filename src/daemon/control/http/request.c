@@ -20,7 +20,7 @@ const char *http_host(const struct http_request *request)
     return host ? host : request->daemon->options.http_text;
 }
 
-int http_session(const struct http_request *request, struct error *error, struct session **out)
+int http_target(const struct http_request *request, struct error *error, struct target *out)
 {
     int rc =
         targets_find(request->daemon, geteuid(), http_argument(request, "session"), error, out);
@@ -48,8 +48,15 @@ static bool has_token(const struct http_request *request)
 static int write_index(struct http_request *request, struct error *error)
 {
     (void)error;
-    REGISTRY_EACH (http_pages, page)
-        fprintf(request->out, "%s\n", page->path);
+    for (const char *last = "", *next; last; last = next) {
+        next = NULL;
+        REGISTRY_EACH (http_pages, page) {
+            if (strcmp(page->path, last) > 0 && (!next || strcmp(page->path, next) < 0))
+                next = page->path;
+        }
+        if (next)
+            fprintf(request->out, "%s\n", next);
+    }
     return 0;
 }
 

@@ -33,6 +33,8 @@ struct heapshot_row {
     uint64_t first_group, group_count; /* use heapshots_groups */
     uint64_t objects, references;
     uint64_t graph_start, graph_size; /* in words and in bytes; no size if it is not kept */
+    uint64_t id_in_run;               /* 0 unless it is a part of a heapshot of the whole run */
+    uint64_t scanned_processes;       /* in the profile of a run */
 };
 
 /* The ways of merging groups for which retained sizes are known. */

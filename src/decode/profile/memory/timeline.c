@@ -8,13 +8,13 @@
 
 #include <stdlib.h>
 
-/* The first interval is the resolution of heap events; the last still fits 128 times in 64 bits. */
-enum { FIRST_INTERVAL_BITS = 16, MAX_DOUBLINGS = 40, MAGNITUDES = 64 };
+/* The first interval is the resolution of heap events. */
+enum { FIRST_INTERVAL_BITS = 16, MAGNITUDES = 64 };
 
 uint64_t timeline_interval_ns(const struct timeline *timeline)
 {
     uint64_t doublings = timeline->row.doublings;
-    return UINT64_C(1) << FIRST_INTERVAL_BITS << MIN(doublings, MAX_DOUBLINGS);
+    return UINT64_C(1) << FIRST_INTERVAL_BITS << MIN(doublings, TIMELINE_MAX_DOUBLINGS);
 }
 
 static uint64_t count_allocations(const struct profile *profile)
@@ -254,7 +254,7 @@ static void catch_up(struct profile *profile, uint64_t time_ns)
     struct timeline *timeline = profile->timeline;
     struct alloc_totals *totals = &profile->allocs->totals;
     while (time_ns / timeline_interval_ns(timeline) >= TIMELINE_SNAPSHOTS) {
-        if (timeline->row.doublings == MAX_DOUBLINGS)
+        if (timeline->row.doublings == TIMELINE_MAX_DOUBLINGS)
             return;
         thin(timeline, totals);
     }

@@ -8,6 +8,8 @@
 #include "decode/profile/profile.h"
 
 enum { TIMELINE_SNAPSHOTS = 128, TIMELINE_DETAIL_EVERY = 4, TIMELINE_DETAIL_SITES = 2048 };
+/* The longest interval still fits 128 times in 64 bits. */
+enum { TIMELINE_MAX_DOUBLINGS = 40 };
 
 /* What the kernel says, as of the latest look. 0 until there has been one. */
 struct timeline_gauges {

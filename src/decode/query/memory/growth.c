@@ -2,6 +2,7 @@
  * snapshots. */
 #include "common/keyed.h"
 #include "decode/profile/process.h"
+#include "decode/profile/run/members.h"
 #include "decode/query/groups.h"
 #include "decode/query/memory/alloc.h"
 #include "decode/query/memory/rises.h"
@@ -146,7 +147,8 @@ static bool has_full_snapshot(const struct array *details)
 
 static void add(struct query *query, cJSON *report)
 {
-    if (!alloc_is_measured(query->profile) || timeline_now(query->profile).heap_is_unknown)
+    if (!alloc_is_measured(query->profile) || timeline_now(query->profile).heap_is_unknown ||
+        profile_is_merged(query->profile))
         return;
     struct array suspects = {0};
     find_suspects(query, &timeline_source, &suspects);

@@ -4,6 +4,7 @@
 #include "decode/heap/suppressed.h"
 #include "decode/profile/memory/allocs.h"
 #include "decode/profile/process.h"
+#include "decode/profile/run/members.h"
 #include "decode/profile/texts.h"
 #include "decode/query/memory/referrers.h"
 #include "decode/query/memory/suppressions.h"
@@ -140,7 +141,7 @@ static struct sample add_list(struct query *query, const struct heapshot_row *sh
             groups_add_identity(&groups, item, &group->sum);
         add_values(query, shot, group->sum, item);
     }
-    if (shot->state == HEAPSHOT_ANALYSED &&
+    if (shot->state == HEAPSHOT_ANALYSED && !profile_is_merged(query->profile) &&
         (grouping == BY_TYPE) == !!(shot->flags & HEAPSHOT_MANAGED))
         referrers_add_to_list(&groups, shot, list);
     groups_deinit(&groups);
@@ -186,7 +187,7 @@ static void add_shot(struct query *query, const struct heapshot_row *shot, cJSON
         add_list(query, shot, BY_CALLER, HEAPSHOT_UNREACHABLE_BYTES, item, "leaks");
         add_suppressions(query, shot, item);
     }
-    if (shot->state == HEAPSHOT_ANALYSED)
+    if (shot->state == HEAPSHOT_ANALYSED && !profile_is_merged(query->profile))
         json_add_flag(item, "referrers_complete", !(shot->flags & HEAPSHOT_FEWER_LINKS));
 }
 
@@ -206,6 +207,13 @@ static int show(struct query *query, struct error *error, cJSON *out)
     int rc = heapshots_find(query->profile, json_text(query->params, "shot", NULL), error, &shot);
     if (rc == 0)
         add_shot(query, shot, out);
+    /* The question after "what has leaked?" is "in which process?". */
+    if (rc == 0 && profile_is_merged(query->profile)) {
+        const char *sort = query->sort;
+        query->sort = "leaked_bytes";
+        processes_section.add(query, out);
+        query->sort = sort;
+    }
     return rc;
 }
 

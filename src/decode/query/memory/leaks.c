@@ -4,6 +4,7 @@
 #include "decode/heap/suppressed.h"
 #include "decode/profile/memory/allocs.h"
 #include "decode/profile/process.h"
+#include "decode/profile/run/members.h"
 #include "decode/profile/texts.h"
 #include "decode/query/memory/heapshots.h"
 #include "decode/query/memory/suppressions.h"
@@ -82,6 +83,9 @@ static int answer(struct query *query, struct error *error, cJSON *out)
 {
     const struct heapshots *heapshots = profile_part(query->profile, &heapshots_part);
     const struct heapshot_row *shot = NULL;
+    if (profile_is_merged(query->profile))
+        return error_set(error, -EINVAL,
+                         "'leaks' is for one session; a run's report has the leaks of all");
     ARRAY_EACH (&heapshots->shots, const struct heapshot_row, each)
         shot = each->flags & HEAPSHOT_AT_EXIT ? each : shot;
     bool scanned = shot && shot->state == HEAPSHOT_ANALYSED;

@@ -6,8 +6,7 @@
 #include "decode/query/memory/alloc.h"
 #include "decode/query/memory/heapshots.h"
 #include "decode/query/memory/timeline.h"
-
-#include <inttypes.h>
+#include "decode/query/session.h"
 
 _Static_assert((int)HEAPSHOT_BYTES == SHOT_METRIC_BYTES && (int)TIMELINE_BYTES == SHOT_METRIC_BYTES,
                "the sources of shots agree");
@@ -22,12 +21,12 @@ int shot_find(const struct profile *profile, const char *text, struct error *err
     if (rc < 0 && strcmp(text, "last") != 0)
         return rc;
     if (!alloc_is_measured(profile) && !(shot && process_runtime(row) == RUNTIME_MONO))
-        return error_set(error, -ENODATA,
-                         "the heap of s%" PRIu64 " was not measured; its report says why", row->id);
+        return error_set(error, -ENODATA, "the heap of %s was not measured; its report says why",
+                         session_name(profile).text);
     if (!shot && timeline_now(profile).heap_is_unknown)
         return error_set(error, -ENODATA,
-                         "the heap of s%" PRIu64 " has not been walked; take a heapshot first",
-                         row->id);
+                         "the heap of %s has not been walked; take a heapshot first",
+                         session_name(profile).text);
     const struct array *walks = &profile->objects->censuses;
     const struct census_row *walk = TABLE_ROW(walks, struct census_row, walks->count - 1);
     if (shot)

@@ -5,6 +5,7 @@
 #include "decode/profile/memory/mappings.h"
 #include "decode/profile/memory/resident.h"
 #include "decode/profile/process.h"
+#include "decode/profile/run/members.h"
 #include "decode/query/groups.h"
 #include "decode/query/memory/alloc.h"
 #include "decode/query/report.h"
@@ -80,8 +81,9 @@ size_t timeline_points(const struct profile *profile,
     size_t count = 0;
     for (; count < timeline->snapshots.count && count < TIMELINE_SNAPSHOTS; count++)
         out[count] = (struct timeline_point){
-            count % TIMELINE_DETAIL_EVERY ? POINT_NORMAL : POINT_DETAILED, count,
-            count * timeline_interval_ns(timeline),
+            count % TIMELINE_DETAIL_EVERY || profile_is_merged(profile) ? POINT_NORMAL
+                                                                        : POINT_DETAILED,
+            count, count * timeline_interval_ns(timeline),
             *ARRAY_AT(&timeline->snapshots, struct timeline_snapshot, count)};
 
     const struct alloc_totals *totals = &profile->allocs->totals;
@@ -96,6 +98,9 @@ size_t timeline_points(const struct profile *profile,
                                               totals->peak_bytes, timeline_peak_gauges(profile),
                                               JSON_UNKNOWN, false}};
     }
+    /* What a run's processes have left at their ends was never held at one time. */
+    if (count && profile_is_merged(profile) && profile->process->row.state != STATE_RUNNING)
+        return count;
     out[count] = (struct timeline_point){POINT_DETAILED, TIMELINE_NOW,
                                          profile->process->row.time_ns, timeline_now(profile)};
     return count + 1;
@@ -107,7 +112,8 @@ static void add_point(struct query *query, const struct timeline_point *point, c
     const struct timeline_snapshot *figures = &point->figures;
     const struct timeline_gauges *gauges = &figures->gauges;
     bool is_glibc = process_runtime(&query->profile->process->row) == RUNTIME_NATIVE &&
-                    !resident_has_other_allocator(query->profile);
+                    !resident_has_other_allocator(query->profile) &&
+                    !profile_is_merged(query->profile);
     json_add_text(item, "kind", kinds[point->kind]);
     json_add_u64(item, "time_ns", point->time_ns);
     json_add_u64(item, "heap_bytes", figures->heap_is_unknown ? JSON_UNKNOWN : figures->heap_bytes);

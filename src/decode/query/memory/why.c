@@ -4,8 +4,10 @@
 #include "decode/heap/reach.h"
 #include "decode/heap/suppressed.h"
 #include "decode/profile/memory/allocs.h"
+#include "decode/profile/run/members.h"
 #include "decode/profile/texts.h"
 #include "decode/query/memory/referrers.h"
+#include "decode/query/session.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -311,6 +313,11 @@ static int answer(struct query *query, struct error *error, cJSON *out)
     const char *shot = json_text(query->params, "shot", NULL);
     if (!*wanted)
         return error_set(error, -EINVAL, "'subject' must be an address, a type or a function");
+    if (profile_is_merged(query->profile))
+        return error_set(error, -EINVAL,
+                         "an object graph is that of one process; name a session of %s, as "
+                         "'tapline ps' lists them",
+                         session_name(query->profile).text);
     if (shot && strcmp(shot, "peak") == 0)
         return error_set(error, -ENOENT, "the peak has no object graph; name a heapshot");
     struct graph graph = {0};

@@ -10,6 +10,7 @@
 #include "decode/query/memory/heapshots.h"
 #include "decode/query/memory/shot.h"
 #include "decode/query/memory/timeline.h"
+#include "decode/query/session.h"
 #include "decode/report/figures.h"
 
 #include <fnmatch.h>
@@ -80,9 +81,8 @@ static int take_metric(struct export_side *side, struct metric_choice metric, st
         return error_set(error, -ENODATA, "retained sizes are not known for one thread");
     if (metric_is_known(profile, metric))
         return 0;
-    return error_set(error, -ENODATA, "s%" PRIu64 " has no figures for %s; %s",
-                     profile->process->row.id, export_metric(side)->name,
-                     metric_remedy(profile, metric));
+    return error_set(error, -ENODATA, "%s has no figures for %s; %s", session_name(profile).text,
+                     export_metric(side)->name, metric_remedy(profile, metric));
 }
 
 static int take_shot(struct export_side *side, const char *text, struct metric_choice metric,
@@ -229,9 +229,9 @@ struct scope export_scope(const struct export_job *job)
     }
     struct scope of_base = scope_of_side(&job->base);
     bool differs = strcmp(of_base.text, scope.text) != 0;
-    STRING_APPEND(scope.text, "; ", "the change from s%" PRIu64 ", %s, to s%" PRIu64 ", %s",
-                  job->base.query->profile->process->row.id, moment_of(&job->base, true).text,
-                  job->shown.query->profile->process->row.id, moment.text);
+    STRING_APPEND(scope.text, "; ", "the change from %s, %s, to %s, %s",
+                  session_name(job->base.query->profile).text, moment_of(&job->base, true).text,
+                  session_name(job->shown.query->profile).text, moment.text);
     if (differs)
         STRING_APPEND(scope.text, "; ", "the base: %s", *of_base.text ? of_base.text : "whole");
     return scope;

@@ -5,6 +5,7 @@
 #include "decode/query/known.h"
 #include "decode/query/memory/alloc.h"
 #include "decode/query/memory/timeline.h"
+#include "decode/query/session.h"
 #include "decode/query/tree.h"
 #include "decode/report/export/escape.h"
 #include "decode/report/export/export.h"
@@ -76,8 +77,8 @@ static int write_massif(const struct export_job *job, struct error *error)
         return error_set(error, -EINVAL, "massif shows the whole heap, so it takes no --thread");
     struct metric_choice live = {&alloc_source, ALLOC_LIVE_BYTES};
     if (!metric_is_known(profile, live))
-        return error_set(error, -ENODATA, "s%" PRIu64 " has no figures for the live heap; %s",
-                         row->id, metric_remedy(profile, live));
+        return error_set(error, -ENODATA, "%s has no figures for the live heap; %s",
+                         session_name(profile).text, metric_remedy(profile, live));
     struct scope scope =
         export_scope(&(struct export_job){.shown = {job->shown.query, .metric = live}});
     fprintf(job->out, "desc: (from Tapline%s", *scope.text ? "; " : "");

@@ -27,23 +27,42 @@ static const char *live_moment(const cJSON *report)
                : text_session_moment(json_get(report, "session"));
 }
 
+static void write_heap_of_run(const struct text *text, const cJSON *report)
+{
+    const cJSON *alloc = json_get(report, "alloc");
+    struct figure peak = figure_bytes_in(alloc, "peak_bytes");
+    struct figure least = figure_bytes_in(alloc, "least_peak_bytes");
+    bool is_running = json_is(json_get(report, "session"), "state", "running");
+    text_wrap(text, "Live heap   ", "%s %s", figure_amount(alloc, "live_", "block").text,
+              is_running ? "in the running processes" : "left by all processes at their ends");
+    if (strcmp(peak.text, least.text) == 0)
+        text_wrap(text, "Peak        ", "%s at %s", peak.text,
+                  figure_duration_in(alloc, "peak_time_ns").text);
+    else
+        text_wrap(text, "Peak        ", "about %s together at %s, and at least %s", peak.text,
+                  figure_duration_in(alloc, "peak_time_ns").text, least.text);
+}
+
 static void write_headline(const struct text *text, const cJSON *report)
 {
     const cJSON *alloc = json_get(report, "alloc");
     const cJSON *memory = json_get(report, "memory");
     const char *moment = text_session_moment(json_get(report, "session"));
 
+    bool is_sum = json_get(alloc, "least_peak_bytes");
     uint64_t count = json_u64(alloc, "count", 0);
     bool saw_nothing = alloc && !count && !json_u64(alloc, "live_count", 0) &&
                        text_session_is_partial(json_get(report, "session"), "alloc");
     if (cJSON_IsNull(alloc) || cJSON_IsNull(json_get(alloc, "live_count")) || saw_nothing)
         text_line(text, "Live heap   not measured");
+    else if (is_sum)
+        write_heap_of_run(text, report);
     else if (alloc)
         text_wrap(text, "Live heap   ", "%s %s; peak %s at %s",
                   figure_amount(alloc, "live_", "block").text, live_moment(report),
                   figure_bytes_in(alloc, "peak_bytes").text,
                   figure_duration_in(alloc, "peak_time_ns").text);
-    if (json_u64(alloc, "inherited_bytes", 0))
+    if (json_u64(alloc, "inherited_bytes", 0) && !is_sum)
         text_line(text, "            of which %s came from the parent process",
                   figure_bytes_in(alloc, "inherited_bytes").text);
     if (json_u64(memory, "rss_bytes", 0))

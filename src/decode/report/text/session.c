@@ -112,11 +112,28 @@ bool text_session_has_stalled(const cJSON *session)
     return stalled_ns >= SHOWN_STALL_NS && stalled_ns >= json_u64(session, "duration_ns", 0) / 100;
 }
 
+static struct scope identity_of(const cJSON *session)
+{
+    struct scope identity;
+    const char *id = json_text(session, "id", "");
+    uint64_t count = json_u64(session, "process_count", JSON_UNKNOWN);
+    uint64_t running = json_u64(session, "running_count", 0);
+    if (count == JSON_UNKNOWN)
+        snprintf(identity.text, sizeof identity.text, "session %s, pid %" PRIu64, id,
+                 json_u64(session, "pid", 0));
+    else
+        snprintf(identity.text, sizeof identity.text, "%s%s, %s process%s",
+                 strcmp(id, "run") == 0 ? "" : "run ", id, figure_count(count).text,
+                 count == 1 ? "" : "es");
+    if (running && running < count)
+        STRING_APPEND(identity.text, " ", "(%s left)", figure_count(running).text);
+    return identity;
+}
+
 void text_write_session(const struct text *text, const cJSON *session)
 {
-    text_line(text, "%s: session %s, pid %" PRIu64 ", %s %s %s%s",
-              label_fit(json_text(session, "name", ""), 24).text, json_text(session, "id", ""),
-              json_u64(session, "pid", 0), text_session_state(session).text,
+    text_line(text, "%s: %s, %s %s %s%s", label_fit(json_text(session, "name", ""), 24).text,
+              identity_of(session).text, text_session_state(session).text,
               strcmp(text_session_moment(session), "now") == 0 ? "for" : "after",
               figure_duration_in(session, "duration_ns").text,
               json_flag(session, "complete") ? "" : ", INCOMPLETE");
