@@ -99,7 +99,7 @@ static int switch_classes(struct connection *connection, const cJSON *params, si
     struct event command = {.kind = EVENT_ENABLED};
     command.field[field] = classes;
     if (target.is_run) {
-        rc = target_command(&target, &command, error);
+        rc = target_switch_classes(&target, &command, error);
         json_add(result, "session", target_summary(&target));
     } else {
         /* In one turn, since a daemon that lags takes long over each cut. */

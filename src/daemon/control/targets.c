@@ -2,6 +2,7 @@
 
 #include "common/strings.h"
 #include "daemon/control/sockets.h"
+#include "daemon/sessions/run_view.h"
 #include "daemon/sessions/totals.h"
 
 #include <inttypes.h>
@@ -201,7 +202,7 @@ int target_snapshot(struct target *target, struct error *error, struct profile *
     if (!target->merge && !(target->merge = merge_create()))
         return error_memory(error);
     sockets_admit_waiting(target->session->daemon);
-    return totals_view(target->session, target->merge, error, out);
+    return run_view(target->session, target->merge, error, out);
 }
 
 static bool runs_in(const struct session *session, const void *member)
@@ -227,28 +228,22 @@ int target_refuse_ended(const struct target *target, struct error *error)
                      target_name(target).text, target_name(target).text);
 }
 
-/* A child that is forked meanwhile has its parent's classes as they were, and is in the next round.
- */
-int target_command(const struct target *target, const struct event *command, struct error *error)
+int target_switch_classes(const struct target *run, const struct event *command,
+                          struct error *error)
 {
-    if (!target->is_run)
-        return session_command(target->session, command, error);
-    int rc = -ESRCH;
-    uint64_t last_id = 0;
-    for (int round = 0; round < 2 && (rc == 0 || rc == -ESRCH); round++) {
-        struct array sessions = target_sessions(target);
-        ARRAY_EACH (&sessions, struct session *, entry) {
-            struct error own;
-            int result = (*entry)->id > last_id ? session_command(*entry, command, &own) : -ESRCH;
-            last_id = MAX(last_id, (*entry)->id);
-            if (result < 0 && result != -ESRCH)
-                rc = error_set(error, result, "s%" PRIu64 ": %.900s", (*entry)->id, own.message);
-            else if (result == 0 && rc == -ESRCH)
-                rc = 0;
-        }
-        sessions_release(&sessions);
+    totals_note_switch(run->session, command);
+    int rc = target_refuse_ended(run, error);
+    struct array sessions = target_sessions(run);
+    ARRAY_EACH (&sessions, struct session *, entry) {
+        struct error cause;
+        int result = session_command(*entry, command, &cause);
+        if (result < 0 && result != -ESRCH)
+            rc = error_set(error, result, "s%" PRIu64 ": %.900s", (*entry)->id, cause.message);
+        else if (result == 0 && rc == -ESRCH)
+            rc = 0;
     }
-    return rc == -ESRCH ? target_refuse_ended(target, error) : rc;
+    sessions_release(&sessions);
+    return rc;
 }
 
 cJSON *target_summary(struct target *target)

@@ -35,8 +35,9 @@ struct session_name target_name(const struct target *target);
 int target_snapshot(struct target *target, struct error *error, struct profile **out);
 /* For sessions_release: the one session, or those of the run that are running. */
 struct array target_sessions(const struct target *target);
-/* As session_command. A run has each of its running sessions obey. */
-int target_command(const struct target *target, const struct event *command, struct error *error);
+/* Has each running session of a run obey an ENABLED command. */
+int target_switch_classes(const struct target *run, const struct event *command,
+                          struct error *error);
 /* The SESSION object as of now. NULL if that cannot be had. */
 cJSON *target_summary(struct target *target);
 /* The error for a command to a target that has ended. */

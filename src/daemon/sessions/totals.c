@@ -2,9 +2,8 @@
 
 #include "daemon/sessions/sessions.h"
 #include "daemon/sessions/store.h"
-#include "decode/profile/process.h"
 #include "decode/profile/run/members.h"
-#include "decode/query/session.h"
+#include "decode/run/merge.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -22,6 +21,7 @@ struct total {
 
     _Atomic uint64_t session_count, last_heapshot;
     _Atomic bool has_descendants;
+    _Atomic uint32_t enabled, disabled; /* the classes that were switched for the whole run */
 
     /* Guards the rest, and `is_summed` of its sessions. */
     pthread_mutex_t lock;
@@ -176,6 +176,21 @@ uint64_t totals_next_heapshot(const struct session *member)
     return atomic_fetch_add(&member->total->last_heapshot, 1) + 1;
 }
 
+void totals_note_switch(const struct session *member, const struct event *command)
+{
+    struct total *total = member->total;
+    uint32_t on = (uint32_t)command->field[ENABLED_ON];
+    uint32_t off = (uint32_t)command->field[ENABLED_OFF];
+    total->enabled = (total->enabled | on) & ~off;
+    total->disabled = (total->disabled | off) & ~on;
+}
+
+struct switched totals_switched(const struct session *member)
+{
+    const struct total *total = member->total;
+    return total ? (struct switched){total->enabled, total->disabled} : (struct switched){0};
+}
+
 /* With its lock. `*out` stays NULL if no session has been summed. */
 static int copy_sum(struct total *total, struct error *error, struct profile **out)
 {
@@ -304,7 +319,7 @@ void totals_save_all(struct daemon *daemon)
     pthread_mutex_lock(&daemon->totals->lock);
     MAP_EACH (&daemon->totals->by_key, entry) {
         struct total *total = (struct total *)entry->value;
-        if (total->active_count && array_append(&active, sizeof(void *), &total, 1))
+        if (total && total->active_count && array_append(&active, sizeof(void *), &total, 1))
             total->references++;
     }
     pthread_mutex_unlock(&daemon->totals->lock);
@@ -317,10 +332,10 @@ void totals_save_all(struct daemon *daemon)
     array_deinit(&active);
 }
 
-/* Takes the sessions that are in the sum out of the array. */
-static int separate(struct total *total, struct array *sessions, struct error *error,
+int totals_copy_sum(const struct session *member, struct array *sessions, struct error *error,
                     struct profile **sum)
 {
+    struct total *total = member->total;
     struct array summed = {0};
     struct map listed = {0};
     workers_lock(&total->lock);
@@ -344,94 +359,6 @@ static int separate(struct total *total, struct array *sessions, struct error *e
     sessions_release(&summed);
     map_deinit(&listed);
     return rc;
-}
-
-/* Feeds a merge, but holds the first profile back in case it is the only one. */
-struct viewing {
-    struct merge *merge;
-    struct profile *first;
-    size_t count;
-};
-
-static void add_first(struct viewing *viewing)
-{
-    if (viewing->first)
-        merge_add_and_keep(viewing->merge, viewing->first);
-    profile_destroy(viewing->first);
-    viewing->first = NULL;
-}
-
-static void add_to_view(struct viewing *viewing, struct profile *profile)
-{
-    add_first(viewing);
-    viewing->first = profile;
-    if (viewing->count++)
-        add_first(viewing);
-}
-
-static int add_sessions(struct viewing *viewing, const struct array *sessions, struct error *error)
-{
-    struct array ended = {0};
-    int rc = 0;
-    ARRAY_EACH (sessions, struct session *, entry) {
-        struct profile *profile = NULL;
-        rc = rc < 0 ? rc : session_snapshot_for_run(*entry, error, &profile);
-        if (rc < 0 || session_was_only_passing(profile)) {
-            profile_destroy(profile);
-        } else if (profile->process->row.state == STATE_RUNNING) {
-            add_to_view(viewing, profile);
-        } else if (!array_append(&ended, sizeof(void *), &profile, 1)) {
-            profile_destroy(profile);
-            rc = error_memory(error);
-        }
-    }
-    ARRAY_EACH (&ended, struct profile *, profile)
-        add_to_view(viewing, *profile);
-    array_deinit(&ended);
-    return rc;
-}
-
-static bool has_id(const struct session *session, const void *id)
-{
-    return session->id == *(const uint64_t *)id;
-}
-
-static struct profile *reload(void *context, uint64_t id)
-{
-    const struct total *total = context;
-    struct array found = sessions_select(total->daemon, total->uid, has_id, &id);
-    struct profile *profile = NULL;
-    if (found.count)
-        session_snapshot(*(struct session **)found.items, &(struct error){0}, &profile);
-    sessions_release(&found);
-    return profile;
-}
-
-int totals_view(const struct session *member, struct merge *merge, struct error *error,
-                struct profile **out)
-{
-    /* Selected first, so that a session which is evicted meanwhile is in the sum. */
-    struct array sessions = totals_sessions(member);
-    struct profile *sum = NULL;
-    struct viewing viewing = {.merge = merge};
-    merge_clear(merge);
-    int rc = separate(member->total, &sessions, error, &sum);
-    rc = rc < 0 ? rc : add_sessions(&viewing, &sessions, error);
-    sessions_release(&sessions);
-    if (rc == 0 && !sum && !viewing.count)
-        rc = error_set(error, -ENOENT, "r%" PRIu64 " has been removed", member->run_id);
-    if (rc == 0 && !sum && viewing.first) {
-        *out = merge_view_of_one(viewing.first);
-    } else if (rc == 0) {
-        add_first(&viewing);
-        if (sum)
-            merge_add(merge, sum);
-        *out = merge_view(merge, (struct merge_reloader){reload, member->total});
-    } else {
-        profile_destroy(viewing.first);
-    }
-    profile_destroy(sum);
-    return rc == 0 && !*out ? error_memory(error) : rc;
 }
 
 static int start(struct daemon *daemon, struct error *error)

@@ -8,7 +8,6 @@
 #define DAEMON_SESSIONS_TOTALS_H
 
 #include "daemon/sessions/session.h"
-#include "decode/run/merge.h"
 
 /* For a new session, if it is of a run. `next_id` numbers a run that is new. */
 bool totals_join(struct session *session, uint64_t (*next_id)(struct daemon *daemon));
@@ -36,9 +35,18 @@ uint64_t totals_session_count(const struct session *member);
 /* Whether a process other than the first has been part of it. */
 bool totals_have_descendants(const struct session *member);
 uint64_t totals_next_heapshot(const struct session *member);
-/* The run's profile as of now. With the same `merge` each time, stacks and sites keep their ids. */
-int totals_view(const struct session *member, struct merge *merge, struct error *error,
-                struct profile **out);
+/* Also takes the sessions that it includes out of `sessions`. `*sum` stays NULL if there is none.
+ */
+int totals_copy_sum(const struct session *member, struct array *sessions, struct error *error,
+                    struct profile **sum);
+
+struct switched {
+    uint32_t on, off;
+};
+
+/* An ENABLED command to the whole run holds for its later sessions too. */
+void totals_note_switch(const struct session *member, const struct event *command);
+struct switched totals_switched(const struct session *member);
 
 extern const struct service totals_service;
 

@@ -3,6 +3,7 @@
 #include "common/clock.h"
 #include "daemon/sessions/runs.h"
 #include "daemon/sessions/sessions.h"
+#include "daemon/sessions/totals.h"
 #include "daemon/sources/ending.h"
 #include "daemon/sources/upstream.h"
 #include "daemon/sources/wire.h"
@@ -334,6 +335,24 @@ static uint64_t next_cut_ns(struct collector *collector)
     return now_ns + period_ns - (period_ns > PERIOD_NS ? now_ns % period_ns : 0);
 }
 
+/* Once the agent has said which classes it began with. Returns whether it has. */
+static bool follow_run(struct collector *collector)
+{
+    struct session *session = collector->session;
+    if (!session->profile->process->kinds[EVENT_ENABLED].count)
+        return false;
+    struct switched switched = totals_switched(session);
+    uint32_t mode = atomic_load(&collector->lanes.control->mode);
+    struct event commands[] = {
+        {.kind = EVENT_ENABLED, .field = {[ENABLED_ON] = switched.on & ~mode}},
+        {.kind = EVENT_ENABLED, .field = {[ENABLED_OFF] = switched.off & mode}}};
+    for (size_t i = 0; i < ARRAY_SIZE(commands); i++) {
+        if (commands[i].field[ENABLED_ON] | commands[i].field[ENABLED_OFF])
+            session_obey(session, &commands[i], &(struct error){0});
+    }
+    return true;
+}
+
 /* Makes one cut. */
 static void collect(struct collector *collector, struct interest *next)
 {
@@ -376,6 +395,8 @@ static void react(void *context, struct interest *next)
     }
     if (session->phase == SESSION_RUNNING)
         collect(collector, next);
+    if (session->phase == SESSION_RUNNING && !collector->follows_run)
+        collector->follows_run = follow_run(collector);
     if (session->phase == SESSION_RUNNING && collector->lanes.offered_ns &&
         clock_now_ns() - collector->lanes.offered_ns < HANDOVER_NS) {
         await_offer(collector, next);

@@ -18,7 +18,7 @@ struct collector {
     bool told_missed, told_memory, told_children, told_damaged, told_dropped;
     bool replaced; /* the process has opened another session */
     bool over;     /* END is in */
-    bool has_begun;
+    bool has_begun, follows_run;
     uint64_t latest_event_ns, quiet_since_ns;
 
     struct event process;

@@ -1,6 +1,6 @@
 #include "agent/native/processes/environment.h"
 
-#include "agent/core/agent.h"
+#include "agent/core/session.h"
 #include "agent/native/processes/confinement.h"
 #include "common/glibc/loader.h"
 
@@ -109,11 +109,17 @@ static bool carries_agent(char *const *variables)
     return preloads_agent(variables) && (run_of(variables) || !agent_settings.run);
 }
 
+/* A class that has been switched on stays on across an exec, as it does across a fork. */
+static uint64_t classes_added(void)
+{
+    return session_is_open() ? agent_control->mode & CLASS_ALL & ~agent_settings.mode : 0;
+}
+
 size_t environment_restored_size(char *const *variables)
 {
     /* The settings have changed if the program has named its own tracer. */
     bool is_right = confinement_is_fatal() ? !preloads_agent(variables)
-                                           : carries_agent(variables) &&
+                                           : carries_agent(variables) && !classes_added() &&
                                                  agent_settings.traced_pid != (uint64_t)getpid();
     /* An agent that the loader has found by searching may have a path that it would misread. */
     if (is_right || (!confinement_is_fatal() && strpbrk(agent_path(), PRELOAD_SPECIALS)))
@@ -145,6 +151,7 @@ char *const *environment_restore(char *const *variables, void *memory)
         *next++ = preload;
 
     struct settings settings = agent_settings;
+    settings.mode |= classes_added();
     settings.hidden = !carries_agent(variables);
     *next++ = ++text;
     settings_format(&settings, stpcpy(text, settings_prefix));
