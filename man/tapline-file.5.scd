@@ -65,6 +65,10 @@ holds the XXH3 of the table's name, _stream_ is the size of a row, and the
 payload is rows of 64-bit columns. A reader skips unknown tables and takes
 missing columns as 0. A TABLE frame with a row size of 0 closes the file.
 
+A _.run_ file holds the sum of a run's ended sessions, in the same frames. The
+text of its SUMMARY frame is the number of the run's sessions, a space, and 1 if
+the run has had more than one process or else 0.
+
 A damaged file gives no figures. *tapline ps* still lists its session, and only
 *tapline rm* removes it. When the daemon starts, it detects truncation in a file
 of any size, and every kind of damage in a file of up to 64 KiB. Such a session

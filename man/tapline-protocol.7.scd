@@ -10,7 +10,7 @@ JSON-RPC 2.0, one message a line, with parameters by name. The methods *ps*,
 *report*, *heapshot*, *diff*, *why*, *enable*, *disable*, *rm*, *status* and
 *shutdown* match the commands of *tapline*(1). A method takes the command's
 options as parameters, with underscores for dashes, and returns what *--json*
-prints. *target* is an id, a pid or a name. On TCP, the first request must have
+prints. *target* is the id of a session or a run, a pid or a name. On TCP, the first request must have
 *token* among its parameters.
 
 ```

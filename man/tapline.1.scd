@@ -19,7 +19,8 @@ These pages use a few terms:
 
 - A *session* is the profile of one process while it runs one program. A fork or
   an exec begins a new session.
-- A *run* is one *tapline run*, with all the processes that it starts.
+- A *run* is one *tapline run* or *tapline attach*, with all the processes that
+  it profiles. See *tapline-runs*(7).
 - A *class* is a group of events that can be switched on or off, such as *alloc*
   or *locks*. See *CLASSES*.
 - A *recording* is a file with all the events of a run, written by *run -o*.
@@ -28,16 +29,20 @@ These pages use a few terms:
   *--fail-on-leak* in CI.
 - A *site* is a call stack, with the figures of all that happened at that stack.
 
-A _TARGET_ names a session in one of these ways:
+A _TARGET_ names a run or a session in one of these ways:
 
-[- *s3*
-:[ The session's id, which is never reused
+[- *r3*
+:[ A run's id, which is never reused
+|  *s3*
+:  A session's id, likewise
 |  *1234*
 :  A pid: the newest session of that process
 |  *nginx*
 :  A program's name: see below
 |  *run.tap*, *-*
 :  A recording, which needs no daemon: the session of the command that was run, after its last exec
+|  *run.tap#run*
+:  All the sessions of that recording together
 |  *run.tap#s5*
 :  Another session of that recording
 |  *app.mlpd*
@@ -49,8 +54,8 @@ processes, the command fails and lists them. If none is running, the name means
 the newest session of that name. A forked child is chosen over its parent only
 if it ran for longer.
 
-With no _TARGET_, a command uses the process that the newest *run* started or
-the newest *attach* attached to. Sizes take the suffixes K, M and G.
+With no _TARGET_, a command uses the newest run. If that has only one process,
+the command uses the session of that process. Sizes take the suffixes K, M and G.
 
 Every command but *mprof-report* takes these options:
 
@@ -70,7 +75,8 @@ Every command but *mprof-report* takes these options:
 
 Profiles _COMMAND_ and its descendants. The command's input, output, signals and
 exit status are left alone. When the command has ended and the daemon has all
-its events, *run* prints a summary on standard error.
+its events, *run* prints a summary on standard error. For several processes, the
+summary has their totals, the heaviest programs and the sites of those.
 
 _COMMAND_ runs unprofiled, with a message, if no daemon can be started, or if
 the daemon or *run* lacks processes, memory or descriptors. With a gate,
@@ -123,7 +129,7 @@ calling glibc's *setpgid*(2).
 	A thread whose buffer is full waits for the daemon. If the daemon reads
 	nothing for _MS_ milliseconds (default 5000), the program stops waiting. It
 	runs unrecorded until the daemon reads again, and the session shows this
-	gap. Once one process of a run has waited that long, the others do not wait
+	gap. It does not wait for a daemon that has died. Once one process of a run has waited that long, the others do not wait
 	again. Processes that start while the daemon is silent may get no session.
 
 	*run* itself waits for the daemon too, at the start and at the end, and for
@@ -276,7 +282,8 @@ are numbered from 1, and a session keeps its latest 32. The command takes
 
 Switch classes of events on and off; see *CLASSES*. Each command returns once
 the change is in force and all earlier events are counted. After *alloc* is
-disabled, frees are still seen, so no freed block shows as a leak.
+disabled, frees are still seen, so no freed block shows as a leak. A class that
+has been enabled is also on in the programs that the process runs afterwards.
 
 ## ps [FILE], rm TARGET...
 
@@ -371,7 +378,7 @@ session is incomplete. A zero in the figures of such a class does not prove that
 nothing happened.
 
 ```
-session    {id, pid, ppid, name, command, runtime, enabled, sample_bytes,
+session    {id, run, pid, ppid, name, command, runtime, enabled, sample_bytes,
             since_attach, state, exit_code, signal, replaced, forked,
             started_unix_ms, duration_ns, stalled_ns, sampled_from_ns,
             complete, warnings,
@@ -523,4 +530,4 @@ exits without calling libc, as Go programs do. Such a session is shown as
 
 # SEE ALSO
 
-*taplined*(1), *tapline*(3), *tapline-file*(5), *tapline-protocol*(7)
+*taplined*(1), *tapline-runs*(7), *tapline*(3), *tapline-file*(5), *tapline-protocol*(7)

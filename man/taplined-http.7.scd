@@ -16,7 +16,8 @@ Every request needs the daemon's token, as *Authorization: Bearer* or as the
 password of basic authentication with any user name. The token gives access to
 the sessions of all users, and HTTP is not encrypted.
 
-The argument *session* takes an id, a pid or a program's name. A request for a
+The argument *session* takes the id of a session or a run, a pid or a program's
+name. A request for a
 profile without this argument gets the process of the newest run.
 
 # PAGES

@@ -81,7 +81,7 @@ When a user is over the quota, or has over 10,000 sessions, the daemon removes
 sessions of that user. First go the sessions of descendants that ran for under
 ten seconds, then the other sessions, and last the sessions of killed processes.
 Within each group, the oldest goes first. The user's newest session always
-stays.
+stays. A single run keeps at most 1,000 ended sessions; see *tapline-runs*(7).
 
 # LIMITS
 
@@ -109,6 +109,9 @@ stays.
 |  A recording that is not read
 :  10 seconds
 :  The recording stops, and *run* says so
+|  Blocks that wait to be written to a recording
+:  8 MiB for each run
+:  The run's sessions wait
 |  A block of events
 :  4 MiB
 :  The session ends as *lost*, with the reason
@@ -158,7 +161,7 @@ _$XDG_RUNTIME_DIR/tapline/_, or else _/tmp/tapline-UID/_
 	exits instead, once it has no work.
 
 _$XDG_STATE_HOME/tapline/_, or else _~/.local/state/tapline/_
-	Stored sessions, _last-id_ and _token_.
+	Stored sessions and runs, _last-id_, _last-run-id_ and _token_.
 
 # SEE ALSO
 
