@@ -48,7 +48,8 @@ struct daemon {
     struct sessions *sessions;
     struct runs *runs;
     struct totals *totals;
-    struct store *store; /* NULL in a forwarder */
+    _Atomic unsigned starting_sessions; /* admitted, and still waiting for their first turn */
+    struct store *store;                /* NULL in a forwarder */
     struct symbolizer *symbolizer;
     struct forks *forks;
 
@@ -56,7 +57,7 @@ struct daemon {
     _Atomic uint64_t upstream_retry_ns; /* until then, the daemon upstream counts as dead */
     _Atomic unsigned upstream_waits;    /* threads that wait for it */
     _Atomic unsigned connections;
-    _Atomic unsigned guests,
+    _Atomic unsigned other_users,
         unauthenticated;   /* of those: other users, and peers yet to give the token */
     _Atomic bool stopping; /* no session begins, and each takes its last cut */
 };

@@ -21,7 +21,8 @@ def time_keys(bench: Bench, target: str) -> list[float]:
     terminal, device = pty.openpty()
     termios.tcsetwinsize(device, (50, 160))
     times = []
-    with subprocess.Popen([bench.tapline, "top", target], env=env, stdin=device, stdout=device) as top:
+    command = [bench.tapline, "top", target]
+    with subprocess.Popen(command, env=env, stdin=device, stdout=device) as top:
         try:
             ms_until(terminal, b"FUNCTION", terminal, b"")
             for _, key, text in TOUR * bench.rounds:
@@ -37,9 +38,13 @@ def time_keys(bench: Bench, target: str) -> list[float]:
 def measure(bench: Bench, name: str, arguments: Sequence[str]) -> None:
     command = [bench.tapline, "run", "-q", "--", "./forks", *arguments]
     pipe = subprocess.PIPE
-    with subprocess.Popen(command, cwd=bench.folder, env=bench.env(), stdin=pipe, stdout=pipe) as run:
+    env = bench.env()
+    with subprocess.Popen(command, cwd=bench.folder, env=env, stdin=pipe, stdout=pipe) as run:
         assert run.stdout and run.stdout.readline()
-        target = bench.ask("ps")["runs"][-1]["id"]
+        listed = bench.ask("ps")["runs"][-1]
+        if listed["session_count"] != int(arguments[1]) + 1:
+            raise RuntimeError(f"some processes have no session: {listed}")
+        target = listed["id"]
         report = bench.medians({name: [bench.tapline, "report", target]})[name]
         keys = time_keys(bench, target)
         run.communicate()

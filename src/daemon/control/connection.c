@@ -118,8 +118,8 @@ static const char *count_in(struct connection *connection)
         if (atomic_fetch_add(connection->share, 1) >= MAX_UNAUTHENTICATED)
             return "the daemon has too many connections that have not given the token";
     } else if (!daemon_lets_see(connection->uid, geteuid())) {
-        connection->share = &daemon->guests;
-        if (atomic_fetch_add(connection->share, 1) >= CONNECTION_MAX_GUESTS)
+        connection->share = &daemon->other_users;
+        if (atomic_fetch_add(connection->share, 1) >= CONNECTION_MAX_OF_OTHERS)
             return "the daemon has too many connections from other users";
     }
     return has_room ? NULL : "the daemon has too many connections";

@@ -5,14 +5,14 @@
 #include "common/io.h"
 #include "daemon/control/targets.h"
 
-enum { CONNECTION_MAX = 5120, CONNECTION_MAX_GUESTS = 512 };
+enum { CONNECTION_MAX = 5120, CONNECTION_MAX_OF_OTHERS = 512 };
 
 struct connection {
     struct daemon *daemon;
     int fd;
     bool trusted; /* by its credentials, or since it gave the token */
     uid_t uid;    /* the daemon's own for TCP */
-    /* The count of guests or of unauthenticated peers that it is in, or NULL. */
+    /* The count of other users or of unauthenticated peers that it is in, or NULL. */
     _Atomic unsigned *share;
     uint64_t token_due_ns;
     _Atomic bool is_sending;

@@ -13,6 +13,12 @@
 
 enum { KEEPALIVE_IDLE_S = 60, KEEPALIVE_PERIOD_S = 10, HELLOS_AT_A_TIME = 4096 };
 
+/*
+ * Processes can start faster than their sessions are dealt with. Their hellos then stay in the
+ * socket, which holds the next ones up once it is full.
+ */
+enum { MAX_STARTING_SESSIONS = 64, PAUSE_MS = 2 };
+
 enum socket_kind { LISTENER, UNIDENTIFIED, HELLO_SOCKET };
 
 struct watched_socket {
@@ -27,6 +33,7 @@ struct watched_socket {
 
 struct sockets {
     struct watched_socket *list;
+    uv_timer_t pause;
     /* Counted apart, so that no other user can keep the owner out. */
     size_t own_unidentified, other_unidentified;
 };
@@ -40,7 +47,7 @@ static size_t *unidentified_count(struct daemon *daemon, uid_t user)
 static bool has_room_for(struct daemon *daemon, uid_t user)
 {
     return *unidentified_count(daemon, user) <
-           (daemon_lets_see(user, geteuid()) ? CONNECTION_MAX : CONNECTION_MAX_GUESTS);
+           (daemon_lets_see(user, geteuid()) ? CONNECTION_MAX : CONNECTION_MAX_OF_OTHERS);
 }
 
 static bool control(struct daemon *daemon, int operation, struct watched_socket *watched)
@@ -100,12 +107,34 @@ static ssize_t take_hello(struct daemon *daemon, const struct watched_socket *wa
     return size;
 }
 
-static void serve_hello_socket(struct daemon *daemon, struct watched_socket *watched)
+static void resume_all(struct daemon *daemon)
+{
+    struct watched_socket *watched;
+    DL_FOREACH (daemon->sockets->list, watched) {
+        if (watched->paused)
+            set_paused(daemon, watched, false);
+    }
+}
+
+static void end_pause(uv_timer_t *timer)
+{
+    resume_all(timer->loop->data);
+}
+
+static void serve_hello_socket(struct daemon *daemon, struct watched_socket *watched,
+                               bool takes_all)
 {
     /* The other end closes with a message unread, and the error for that comes before any hello. */
     ssize_t size = 1;
-    for (size_t i = 0; i < HELLOS_AT_A_TIME && (size > 0 || size == -ECONNRESET); i++)
+    for (size_t i = 0; i < HELLOS_AT_A_TIME && (size > 0 || size == -ECONNRESET); i++) {
+        /* One that is paused is served only once its other end has closed. */
+        if (!takes_all && !watched->paused && daemon->starting_sessions >= MAX_STARTING_SESSIONS) {
+            set_paused(daemon, watched, true);
+            uv_timer_start(&daemon->sockets->pause, end_pause, PAUSE_MS, 0);
+            return;
+        }
         size = take_hello(daemon, watched);
+    }
     if (size <= 0 && size != -EAGAIN && size != -ECONNRESET)
         close(remove_socket(daemon, watched));
 }
@@ -175,12 +204,14 @@ static void serve(struct daemon *daemon, struct fd_watch *watch)
     else if (watched->kind == UNIDENTIFIED)
         serve_unidentified(daemon, watched);
     else
-        serve_hello_socket(daemon, watched);
+        serve_hello_socket(daemon, watched, false);
 }
 
 static int start(struct daemon *daemon, struct error *error)
 {
-    return (daemon->sockets = calloc(1, sizeof *daemon->sockets)) ? 0 : error_memory(error);
+    if (!(daemon->sockets = calloc(1, sizeof *daemon->sockets)))
+        return error_memory(error);
+    return uv_timer_init(&daemon->loop, &daemon->sockets->pause);
 }
 
 int sockets_add_listener(struct daemon *daemon, int fd)
@@ -226,8 +257,12 @@ static void serve_all(struct daemon *daemon, void *unused)
     (void)unused;
     struct watched_socket *watched;
     struct watched_socket *next;
-    DL_FOREACH_SAFE (daemon->sockets->list, watched, next)
-        serve(daemon, &watched->watch);
+    DL_FOREACH_SAFE (daemon->sockets->list, watched, next) {
+        if (watched->kind == HELLO_SOCKET)
+            serve_hello_socket(daemon, watched, true);
+        else
+            serve(daemon, &watched->watch);
+    }
 }
 
 void sockets_admit_waiting(struct daemon *daemon)
@@ -236,16 +271,7 @@ void sockets_admit_waiting(struct daemon *daemon)
     hellos_await(daemon);
 }
 
-static void resume_listeners(struct daemon *daemon)
-{
-    struct watched_socket *watched;
-    DL_FOREACH (daemon->sockets->list, watched) {
-        if (watched->paused)
-            set_paused(daemon, watched, false);
-    }
-}
-
-const struct service sockets_service = {.start = start, .each_second = resume_listeners};
+const struct service sockets_service = {.start = start, .each_second = resume_all};
 
 static void admit_last(struct daemon *daemon)
 {

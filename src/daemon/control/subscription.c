@@ -10,8 +10,24 @@
 
 enum { DEFAULT_INTERVAL_MS = 1000, MIN_INTERVAL_MS = 10, MAX_INTERVAL_MS = 3600000 };
 
+/* How often a subscription looks whether its job is done. */
+#define JOB_POLL_NS (10 * NS_PER_MS)
+
+enum job_state { JOB_NONE, JOB_RUNNING, JOB_DONE, JOB_ABANDONED };
+
+/* Adding up a large run takes long, so a job does it while questions are answered from the last
+ * sum. */
+struct job {
+    struct work work;
+    _Atomic enum job_state state;
+    struct profile *profile;
+    int rc;
+    struct error error;
+};
+
 struct subscription {
     struct target target;
+    struct job job; /* has the target while it runs */
     struct watch watch;
     cJSON *queries;
     bool paused, wants_lean, is_lean;
@@ -20,16 +36,38 @@ struct subscription {
     uint64_t rested_ns;
 };
 
-void subscription_end(struct connection *connection)
+static void destroy(struct subscription *subscription)
 {
-    struct subscription *subscription = connection->subscription;
-    if (!subscription)
-        return;
+    profile_destroy(subscription->job.profile);
     target_release(&subscription->target);
     watch_deinit(&subscription->watch);
     cJSON_Delete(subscription->queries);
     free(subscription);
+}
+
+void subscription_end(struct connection *connection)
+{
+    struct subscription *subscription = connection->subscription;
+    if (subscription && atomic_exchange(&subscription->job.state, JOB_ABANDONED) != JOB_RUNNING)
+        destroy(subscription);
     connection->subscription = NULL;
+}
+
+static void run_job(struct work *work)
+{
+    struct subscription *subscription = CONTAINER_OF(work, struct subscription, job.work);
+    struct job *job = &subscription->job;
+    job->rc = target_snapshot(&subscription->target, &job->error, &job->profile);
+    if (atomic_exchange(&job->state, JOB_DONE) == JOB_ABANDONED)
+        destroy(subscription);
+}
+
+static void start_job(struct subscription *subscription)
+{
+    subscription->taken_ns = clock_now_ns();
+    subscription->job.work = (struct work){run_job, .rank = RANK_REQUEST};
+    subscription->job.state = JOB_RUNNING;
+    workers_submit(subscription->target.session->daemon->workers, &subscription->job.work);
 }
 
 static bool is_moving(const struct subscription *subscription)
@@ -52,36 +90,66 @@ static struct profile *glance(struct session *session)
     return profile;
 }
 
+static int advance(struct subscription *subscription, struct profile *profile, struct error *error)
+{
+    /* A run that gains a second session gets other ids, which its earlier profiles do not have. */
+    const struct profile *last = subscription->watch.now;
+    if (!last || profile_is_merged(profile) == profile_is_merged(last))
+        return watch_advance(&subscription->watch, profile, error);
+    struct watch fresh = {0};
+    int rc = watch_advance(&fresh, profile, error);
+    if (rc == 0) {
+        watch_deinit(&subscription->watch);
+        subscription->watch = fresh;
+    }
+    return rc;
+}
+
 static int refresh(struct subscription *subscription, struct error *error)
 {
     subscription->taken_ns = clock_now_ns();
-    struct profile *profile =
-        subscription->watch.now && subscription->wants_lean && !subscription->target.is_run
-            ? glance(subscription->target.session)
-            : NULL;
+    struct target *target = &subscription->target;
+    struct profile *profile = subscription->watch.now && subscription->wants_lean && !target->is_run
+                                  ? glance(target->session)
+                                  : NULL;
     subscription->is_lean = profile;
-    int rc = profile ? 0 : target_snapshot(&subscription->target, error, &profile);
-    /* A run that gains a second session gets other ids, which its earlier profiles do not have. */
-    if (rc == 0 && subscription->watch.now &&
-        profile_is_merged(profile) != profile_is_merged(subscription->watch.now))
-        watch_deinit(&subscription->watch);
-    return rc < 0 ? rc : watch_advance(&subscription->watch, profile, error);
+    int rc = profile ? 0 : target_snapshot(target, error, &profile);
+    return rc < 0 ? rc : advance(subscription, profile, error);
+}
+
+static int finish_job(struct subscription *subscription, struct error *error)
+{
+    struct job *job = &subscription->job;
+    struct profile *profile = job->profile;
+    job->profile = NULL;
+    job->state = JOB_NONE;
+    *error = job->error;
+    return job->rc < 0 ? job->rc : advance(subscription, profile, error);
 }
 
 uint64_t subscription_due_ns(const struct connection *connection)
 {
     const struct subscription *subscription = connection->subscription;
-    return subscription && is_moving(subscription)
-               ? MAX(subscription->taken_ns + subscription->interval_ns, subscription->rested_ns)
-               : NO_DEADLINE;
+    if (!subscription || !is_moving(subscription))
+        return NO_DEADLINE;
+    enum job_state state = subscription->job.state;
+    return state == JOB_RUNNING ? clock_now_ns() + JOB_POLL_NS
+           : state == JOB_DONE
+               ? 0
+               : MAX(subscription->taken_ns + subscription->interval_ns, subscription->rested_ns);
 }
 
 bool subscription_update(struct connection *connection)
 {
     struct subscription *subscription = connection->subscription;
+    if (subscription->target.is_run && subscription->job.state != JOB_DONE) {
+        if (subscription->job.state == JOB_NONE)
+            start_job(subscription);
+        return true;
+    }
     struct error error;
     cJSON *update = cJSON_CreateObject();
-    if (refresh(subscription, &error) == 0)
+    if ((subscription->target.is_run ? finish_job : refresh)(subscription, &error) == 0)
         watch_answer(&subscription->watch, subscription->queries, update);
     else
         json_add_text(update, "error", error.message);
@@ -135,7 +203,7 @@ static int renew(struct connection *connection, const cJSON *params, struct erro
     subscription->wants_lean = json_flag(params, "lean");
     subscription->interval_ns = interval_ms * NS_PER_MS;
     if (!subscription->watch.now || (subscription->is_lean && !subscription->wants_lean) ||
-        (is_moving(subscription) &&
+        (is_moving(subscription) && !subscription->target.is_run &&
          (mark || clock_now_ns() - subscription->taken_ns >= subscription->interval_ns)))
         rc = refresh(subscription, error);
     return rc < 0 || !mark ? rc : watch_set_mark(&subscription->watch, error);

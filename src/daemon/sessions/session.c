@@ -357,6 +357,8 @@ int session_command(struct session *session, const struct event *command, struct
     return rc;
 }
 
+static _Thread_local bool is_for_run;
+
 int session_snapshot(struct session *session, struct error *error, struct profile **out)
 {
     session_lock(session);
@@ -371,14 +373,14 @@ int session_snapshot(struct session *session, struct error *error, struct profil
     }
     session_settle(session);
     bool in_memory = session->profile;
-    *out = in_memory ? profile_copy(session->profile) : NULL;
+    *out = !in_memory   ? NULL
+           : is_for_run ? profile_copy_for_run(session->profile)
+                        : profile_copy(session->profile);
     session_unlock(session);
     if (!in_memory)
         return store_load(session, error, out);
     return *out ? 0 : error_memory(error);
 }
-
-static _Thread_local bool is_for_run;
 
 bool session_wants_survey(void)
 {

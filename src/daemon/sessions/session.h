@@ -154,7 +154,7 @@ cJSON *session_summarize(struct session *session);
 int session_command(struct session *session, const struct event *command, struct error *error);
 /* A profile that includes every earlier event, for the caller to destroy. */
 int session_snapshot(struct session *session, struct error *error, struct profile **out);
-/* The same for a run's report, which shows no survey of resident memory and so waits for none. */
+/* The same, less what a run's profile has no use for: details, graphs and a survey of the RSS. */
 int session_snapshot_for_run(struct session *session, struct error *error, struct profile **out);
 /* For a feature's `prepare` and `settle`. */
 bool session_wants_survey(void);

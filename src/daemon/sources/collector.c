@@ -293,6 +293,7 @@ static void end_earlier_images(struct session *session)
 static bool begin(struct collector *collector)
 {
     struct session *session = collector->session;
+    session->daemon->starting_sessions--;
     end_earlier_images(session);
     if (!session_begin(session))
         return false;
@@ -456,6 +457,7 @@ static int admit(struct collector *collector, struct run *run, const uint64_t *a
         return rc;
     run_note_progress(run);
     unprofiled_note_hello(run, as_sent, collector->lanes.control->start_ns);
+    session->daemon->starting_sessions++;
     reactor_wake(collector->reactor);
     return 0;
 }

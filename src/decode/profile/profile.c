@@ -114,10 +114,13 @@ static struct profile *copy_for_queries(struct profile *profile, unsigned refuse
     if (!sharing_is_on(profile))
         return copy_tables(profile, 0, refused_flags);
     struct profile *copy = copy_tables(profile, 0, refused_flags | TABLE_SHARED);
-    if (copy && sharing_copy(profile, copy))
-        return copy;
-    profile_destroy(copy);
-    return NULL;
+    if (!copy || !sharing_copy(profile, copy)) {
+        profile_destroy(copy);
+        return NULL;
+    }
+    if (!(refused_flags & TABLE_UNSUMMED))
+        timeline_add_deferred(profile, copy);
+    return copy;
 }
 
 struct profile *profile_copy(struct profile *profile)
@@ -128,6 +131,11 @@ struct profile *profile_copy(struct profile *profile)
 struct profile *profile_copy_lean(struct profile *profile)
 {
     return copy_for_queries(profile, TABLE_BULKY);
+}
+
+struct profile *profile_copy_for_run(struct profile *profile)
+{
+    return copy_for_queries(profile, TABLE_UNSUMMED);
 }
 
 struct profile *profile_fork(struct profile *parent)

@@ -21,6 +21,7 @@ enum {
     TABLE_INHERITED = 1 << 1, /* a forked child starts with a copy */
     TABLE_BULKY = 1 << 2,     /* a lean copy has none of its rows */
     TABLE_SHARED = 1 << 3,    /* a forked child shares its rows: see fork/sharing.h */
+    TABLE_UNSUMMED = 1 << 4,  /* the profile of a run has no use for it */
 };
 
 struct table_info {
@@ -98,6 +99,8 @@ struct profile *profile_create(void);
 struct profile *profile_copy(struct profile *profile);
 /* For frequent queries that read no bulky table. */
 struct profile *profile_copy_lean(struct profile *profile);
+/* For adding to the profile of a run. */
+struct profile *profile_copy_for_run(struct profile *profile);
 /* What a child that is forked now starts from. */
 struct profile *profile_fork(struct profile *parent);
 void profile_destroy(struct profile *profile);

@@ -1,6 +1,6 @@
 /*
  * Adds up the profiles of a run's sessions. The sum is a profile again, so every query and export
- * works on it. "RUNS" in tapline(1) defines its figures. Not thread-safe.
+ * works on it. tapline-runs(7) defines its figures. Not thread-safe.
  */
 #ifndef DECODE_RUN_MERGE_H
 #define DECODE_RUN_MERGE_H

@@ -187,7 +187,6 @@ static void complete(const struct profile *profile, struct profile *whole)
         }
     }
     holdings_each(sharing->inherited_holdings, add_holding, whole->allocs->sites.items);
-    timeline_add_deferred(profile, whole);
     late_symbols_replay(&sharing->symbols, (struct event_sink){take_symbol, whole});
 }
 
@@ -226,6 +225,7 @@ void sharing_end(struct profile *profile)
     }
     sharing->is_on = false;
     complete(profile, profile);
+    timeline_add_deferred(profile, profile);
     array_deinit(&profile->timeline->deferred);
     layer_release(sharing->inherited_holdings);
     sharing->inherited_holdings = NULL;

@@ -271,8 +271,9 @@ static void keep_labels(struct profile *profile, void *state)
 static const struct table_info tables[] = {
     TABLE("heapshots", struct heapshots, shots, struct heapshot_row, 0),
     TABLE("heapshots.groups", struct heapshots, groups, struct heapshot_group, TABLE_BULKY),
-    TABLE("heapshots.graphs", struct heapshots, graphs, uint64_t, TABLE_BULKY),
-    TABLE("heapshots.links", struct heapshots, links, struct heapshot_link, TABLE_BULKY),
+    TABLE("heapshots.graphs", struct heapshots, graphs, uint64_t, TABLE_BULKY | TABLE_UNSUMMED),
+    TABLE("heapshots.links", struct heapshots, links, struct heapshot_link,
+          TABLE_BULKY | TABLE_UNSUMMED),
     TABLE("heapshots.suppressions", struct heapshots, suppressions, struct suppression_row,
           TABLE_BULKY),
     {0},

@@ -311,8 +311,9 @@ static void deinit(void *state)
 static const struct table_info tables[] = {
     TABLE("timeline", struct timeline, row, struct timeline_row, TABLE_SINGLE),
     TABLE("timeline.snapshots", struct timeline, snapshots, struct timeline_snapshot, 0),
-    TABLE("timeline.details", struct timeline, details, struct timeline_detail, 0),
-    TABLE("timeline.mappings", struct timeline, mapping_details, struct timeline_detail, 0),
+    TABLE("timeline.details", struct timeline, details, struct timeline_detail, TABLE_UNSUMMED),
+    TABLE("timeline.mappings", struct timeline, mapping_details, struct timeline_detail,
+          TABLE_UNSUMMED),
     {0},
 };
 
