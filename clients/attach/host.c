@@ -81,14 +81,20 @@ static struct image *image_of(struct host *host, enum glibc_library library)
     return code ? host_image_at(host, code->start) : NULL;
 }
 
+static const struct remote_mapping *agent_code(const struct host *host)
+{
+    return remote_code_named(&host->mappings, ATTACH_IMAGE)
+               ?: remote_code_named(&host->mappings, "/libtapline-agent.so");
+}
+
 bool host_has_agent(const struct host *host)
 {
-    return remote_code_named(&host->mappings, ATTACH_IMAGE);
+    return agent_code(host);
 }
 
 uint64_t host_agent_entry(struct host *host)
 {
-    const struct remote_mapping *code = remote_code_named(&host->mappings, ATTACH_IMAGE);
+    const struct remote_mapping *code = agent_code(host);
     const struct image *agent = code ? host_image_at(host, code->start) : NULL;
     return agent ? image_address(agent, ATTACH_ENTRY) : 0;
 }
@@ -106,11 +112,6 @@ static int check_state(const struct host *host, struct error *error)
     const struct remote_mapping *first = host->mappings.items;
     if (!remote_read(host->alive, first->start, &(char){0}, 1) && errno == EPERM)
         return host_explain_denial(host, host->alive, error);
-    if (remote_code_named(&host->mappings, "/libtapline-agent.so"))
-        return error_set(error, -EBUSY,
-                         "it was started with Tapline's agent, as by 'tapline run'; use 'tapline "
-                         "report %d' or 'tapline enable %d LIST'",
-                         host->pid, host->pid);
     return 0;
 }
 

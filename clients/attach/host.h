@@ -40,7 +40,7 @@ void host_close(struct host *host);
 int host_refresh(struct host *host, struct error *error);
 
 struct image *host_image_at(struct host *host, uint64_t address);
-/* Whether an earlier attach has left the agent in it, and that agent's entry or 0. */
+/* Whether it has the agent, from its start or an earlier attach, and that agent's entry or 0. */
 bool host_has_agent(const struct host *host);
 uint64_t host_agent_entry(struct host *host);
 

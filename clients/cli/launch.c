@@ -127,6 +127,7 @@ int launch_init(struct launch *launch, const struct launch_options *options, boo
     struct ucred daemon = {0};
     getsockopt(launch->client.fd, SOL_SOCKET, SO_PEERCRED, &daemon, &(socklen_t){sizeof daemon});
     launch->settings.daemon_pid = (uint64_t)daemon.pid;
+    launch->settings.daemon_uid = daemon.uid;
     memcpy(launch->settings.socket, launch->client.address.local.sun_path, ADDRESS_MAX_PATH);
     return make_page(launch, error);
 }

@@ -7,6 +7,8 @@ SECTIONS
     .per_image (NOLOAD) : ALIGN(4096)
     {
         HIDDEN(per_image_start = .);
+        *(.sbss.per_process)
+        HIDDEN(per_process_end = .);
         *(SORT_BY_ALIGNMENT(.sbss.per_image))
         . = ALIGN(4096);
         HIDDEN(per_image_end = .);

@@ -9,8 +9,8 @@
     /* api/ and attach/ */ \
     X(lsan) X(attach) X(redirect) \
     /* core/ */ \
-    X(glibc_checks) X(last_survey) X(optional) X(own_calls) X(own_imports) X(sampling) \
-    X(thread_pool) \
+    X(glibc_checks) X(last_survey) X(optional) X(own_calls) X(own_imports) X(resume) \
+    X(sampling) X(thread_pool) \
     /* mono/, or without_mono.c */ \
     X(mono) \
     /* native/ */ \

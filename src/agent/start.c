@@ -83,6 +83,11 @@ void agent_start_parts(void)
     start_parts();
 }
 
+void agent_restart_parts(void)
+{
+    start_parts();
+}
+
 void agent_stop_parts(void)
 {
     AGENT_EACH_PART (part) {

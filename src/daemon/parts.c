@@ -14,6 +14,7 @@
 #include "daemon/sessions/totals.h"
 #include "daemon/sources/hellos.h"
 #include "daemon/sources/managed.h"
+#include "daemon/sources/presence.h"
 #include "daemon/sources/upstream.h"
 #include "daemon/symbols/naming.h"
 #include "daemon/symbols/symbolizer.h"
@@ -27,6 +28,7 @@ const struct service *const daemon_services[] = {
     &forks_service,
     &symbolizer_service,
     &forwarder_service,
+    &presence_service,
     &hellos_service,
     &sockets_service,
     /* The sockets' files go only after the sessions are saved for the next daemon. */

@@ -30,6 +30,7 @@ enum frame_kind {
     FRAME_TABLE = 10,   /* rows of a stored session */
     FRAME_OPENING = 11, /* opens a recording that ends with a SEAL */
     FRAME_SEAL = 12,    /* `position` counts the blocks before it; `first_time` is their checksum */
+    FRAME_REJOIN = 13,  /* a HELLO for a daemon of one version, whose key is in `position` */
 };
 
 struct frame {
@@ -51,6 +52,9 @@ void frame_put_header(const struct frame *frame, const void *payload,
 /* The header has its own checksum, so a reader can step over a payload without touching it. */
 enum frame_status frame_get_header(const uint8_t *data, size_t size, struct frame *frame);
 bool frame_payload_is_intact(const struct frame *frame, const void *payload);
+
+/* Stands for this version of Tapline. */
+uint64_t frame_version_key(void);
 
 /* One message with descriptors. Does not wait. Returns 0 or a negative errno. */
 int frame_send(int socket, const struct frame *frame, const void *payload, const int *fds,

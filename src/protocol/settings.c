@@ -26,6 +26,7 @@ static const struct field {
     {"hidden=", offsetof(struct settings, hidden)},
     {"scan=", offsetof(struct settings, exit_scan)},
     {"daemon=", offsetof(struct settings, daemon_pid)},
+    {"owner=", offsetof(struct settings, daemon_uid)},
     {"tracer=", offsetof(struct settings, own_tracer)},
     {"traced=", offsetof(struct settings, traced_pid)},
     {"hello=", offsetof(struct settings, hello_fd)},

@@ -39,6 +39,13 @@ enum {
     MODE_PICKS = MODE_SAMPLED | MODE_THINNED,
 };
 
+/* Values of `presence`. Any other is the thread id of the daemon, which is there. */
+enum {
+    PRESENCE_FINAL = 0,                     /* no session is to follow this one */
+    PRESENCE_GONE = 1 << 30,                /* the agent waits for another daemon */
+    PRESENCE_UNCLAIMED = PRESENCE_GONE | 1, /* only the socket tells whether the daemon is there */
+};
+
 struct shared_control {
     _Atomic uint32_t mode;
     /*
@@ -46,6 +53,7 @@ struct shared_control {
      * thread clears it after taking a tick, and so does the daemon at each cut.
      */
     _Atomic uint32_t solo;
+    _Atomic uint32_t presence;
 
     alignas(64) _Atomic uint64_t counter;
 
@@ -63,6 +71,7 @@ struct shared_control {
     _Atomic uint64_t thinned_bytes, thinned_from_ns; /* the time is since `start_ns` */
     _Atomic uint32_t lacked_memory;                  /* set once the agent has gone without some */
     _Atomic uint64_t ending_ns; /* since `start_ns`: its last call of exit or exec, or 0 */
+    _Atomic uint32_t has_left;  /* for an attach or a detach, while the process goes on */
 
     /* Written by the daemon: rises for as long as it reads. */
     alignas(64) _Atomic uint64_t heartbeat;
@@ -93,6 +102,16 @@ _Static_assert(sizeof(struct shared_lane) + SHARED_LANE_CAPACITY == SHARED_LANE_
 static inline uint64_t shared_tick(struct shared_control *control, uint32_t mode)
 {
     return mode & MODE_COUNTER ? atomic_fetch_add(&control->counter, 1) + 1 : tick_read();
+}
+
+/* False if the session is final. */
+static inline bool shared_mark_gone(struct shared_control *control)
+{
+    uint32_t old = atomic_load(&control->presence);
+    while (old != PRESENCE_FINAL &&
+           !atomic_compare_exchange_weak(&control->presence, &old, PRESENCE_GONE))
+        continue;
+    return old != PRESENCE_FINAL;
 }
 
 static inline void shared_switch_classes(struct shared_control *control, uint32_t on, uint32_t off)

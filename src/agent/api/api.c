@@ -3,6 +3,7 @@
 
 #include "agent/api/tapline.h"
 #include "agent/core/sampling/sampling.h"
+#include "agent/core/session.h"
 #include "agent/core/stream/definitions.h"
 #include "agent/core/threads/side_stack.h"
 #include "agent/core/threads/thread.h"
@@ -31,7 +32,8 @@ static void apply_switch(void *argument)
          */
         struct event event = {.kind = EVENT_ENABLED};
         event.field[on ? ENABLED_ON : ENABLED_OFF] = classes;
-        thread_emit_event(switching->thread, &event);
+        if (switching->thread)
+            thread_emit_event(switching->thread, &event);
         shared_switch_classes(agent_control, on ? classes : 0, on ? 0 : classes);
         sampling_obey();
     }
@@ -40,6 +42,8 @@ static void apply_switch(void *argument)
 static void switch_classes(const char *list, bool on)
 {
     struct thread *thread = thread_enter(0);
+    if (!thread && resume_is_awaited())
+        thread_run_inside(apply_switch, &(struct switching){NULL, list, on});
     if (!thread)
         return;
     struct host_state host = host_save();
@@ -74,13 +78,13 @@ static void api_heapshot(const char *name)
 static uint64_t pool_id(const char *name)
 {
     static THREAD_LOCAL struct {
-        const struct thread *owner; /* a forked child has another, and numbers its pools anew */
+        uint64_t session; /* each numbers its pools anew */
         uint64_t key;
         uint64_t id;
     } last;
     struct event event = {.kind = EVENT_POOL, .text = name, .text_size = name ? strlen(name) : 0};
     uint64_t key = hash_bytes(name, event.text_size, 0);
-    if (last.id && last.key == key && last.owner == thread_slot.thread)
+    if (last.id && last.key == key && last.session == session_serial)
         return last.id;
 
     struct host_state host = host_save();
@@ -93,7 +97,7 @@ static uint64_t pool_id(const char *name)
     host_restore(host);
     if (!id)
         atomic_fetch_add(&agent_control->missed_events, 1);
-    last.owner = thread_slot.thread;
+    last.session = session_serial;
     last.key = key;
     return last.id = id;
 }

@@ -19,6 +19,7 @@ typedef int step_function(struct attach_request *request);
 
 static bool hooks_are_in;
 static bool has_loader_lock;
+static bool has_given_way; /* a later step may fail, and the client then begins again */
 static __typeof__(pthread_mutex_lock) *take_lock, *release_lock;
 
 /* Like the other steps, does nothing once one has failed. */
@@ -38,15 +39,38 @@ static int still_inside(struct attach_request *request)
     return error_set(&request->error, -EAGAIN, "one of its threads stays inside Tapline's agent");
 }
 
+/* A session that the agent has resumed by itself gives way to what the user asks for. */
+static int check_may_close(struct attach_request *request)
+{
+    bool gives_way = resume_is_awaited() || (session_is_open() && session_is_resumed());
+    bool came_with_program =
+        !agent_settings.attached && !has_given_way && (session_serial || !dynsym_loaded_late());
+    if (came_with_program && !(gives_way && request->action == ATTACH_JOIN))
+        return error_set(&request->error, -EIO,
+                         "it was started with Tapline's agent, as by 'tapline run'; use 'tapline "
+                         "report PID' or 'tapline enable PID LIST'");
+    if (!gives_way && session_is_open() && link_is_heard())
+        return error_set(&request->error, -EBUSY, "it is being profiled already");
+    has_given_way = true;
+    return 0;
+}
+
 static int close_session(struct attach_request *request)
 {
-    if (!session_is_open())
-        return 0;
-    if (link_is_heard())
-        return error_set(&request->error, -EBUSY, "it is being profiled already");
-    session_decline();
-    agent_stop_parts();
-    return 0;
+    if (!resume_try_lock())
+        return still_inside(request);
+    bool was_open = session_is_open();
+    if (was_open)
+        link_check();
+    int rc = check_may_close(request);
+    if (rc == 0 && was_open)
+        atomic_store(&agent_control->has_left, true);
+    if (rc == 0)
+        session_decline();
+    if (rc == 0 && was_open)
+        agent_stop_parts();
+    resume_unlock();
+    return rc;
 }
 
 static void define_given_modules(int socket)
@@ -88,7 +112,9 @@ static int join(struct attach_request *request)
     if (rc == 0) {
         define_given_modules(given.fds[1]);
         modules_define_loaded();
-        put_hooks_in();
+        /* A preloaded agent has its hooks for good. */
+        if (dynsym_loaded_late())
+            put_hooks_in();
     } else {
         session_wipe();
     }
@@ -194,7 +220,8 @@ static void find(void)
     hide_path();
     take_lock = dynsym_of_glibc("pthread_mutex_lock");
     release_lock = dynsym_of_glibc("pthread_mutex_unlock");
-    has_loader_lock = loader_locks() && glibc_loader_lock_owner(&loader_locks()->load, gettid());
+    has_loader_lock = loader_locks() && (!dynsym_loaded_late() ||
+                                         glibc_loader_lock_owner(&loader_locks()->load, gettid()));
 }
 
 const struct agent_part attach_part = {.find = find};

@@ -4,6 +4,7 @@
 #include "agent/core/modules/dynsym.h"
 #include "agent/core/modules/optional.h"
 #include "agent/core/modules/patch_x86_64.h"
+#include "agent/core/session.h"
 #include "agent/core/stream/definitions.h"
 #include "agent/native/heap/allocator.h"
 #include "agent/native/heap/entry_points.h"
@@ -427,7 +428,8 @@ static void start(void)
     if (built_in && agent_runtime == RUNTIME_NATIVE && !allocator_is_bypassed())
         definitions_warn(true, 0, "the program has its own %s, whose blocks cannot be seen",
                          built_in);
-    if (dynsym_loaded_late())
+    /* What follows lasts for all later sessions. */
+    if (dynsym_loaded_late() || session_serial > 1)
         return;
     if (agent_runtime == RUNTIME_NATIVE) {
         /* Either no dlopen will be heard of, or dlsym can reach the allocator's strdup without. */

@@ -16,10 +16,12 @@
 #define THREAD_LOCAL __thread __attribute__((tls_model("initial-exec")))
 /* Zeroed in a forked child, even if no fork handler ran, and by a detach. Locks belong here. */
 #define PER_IMAGE __attribute__((section(".sbss.per_image")))
+/* The same, but kept from one session of a process to its next. */
+#define PER_PROCESS __attribute__((section(".sbss.per_process")))
 
 /* From the linker. The PER_IMAGE variables come last in the agent's addresses. */
 extern INTERNAL char library_start[] __asm__("__ehdr_start");
-extern INTERNAL char per_image_start[], per_image_end[];
+extern INTERNAL char per_image_start[], per_process_end[], per_image_end[];
 
 static inline bool agent_holds(uintptr_t address)
 {
@@ -47,6 +49,8 @@ bool agent_start_with(const struct settings *settings);
 /* From inside the agent: just after a session has been opened, and just after it is closed. */
 void agent_start_parts(void);
 void agent_stop_parts(void);
+/* As agent_start_parts, for a session that a hook has opened. */
+void agent_restart_parts(void);
 
 /* A part of the agent with its own hooks. Any may be NULL. All run inside the agent. */
 struct agent_part {
@@ -54,7 +58,8 @@ struct agent_part {
     void (*find)(void);
     /*
      * Once a session is open, other than a forked child's: so again at each attach. Another thread
-     * may then be in dlclose, so a search through the modules needs optional_find_now.
+     * may then be in dlclose, so a search through the modules needs optional_find_now. A resumed
+     * session begins in any hook or handler, and so may wait for none of libc's locks.
      */
     void (*start)(void);
     /* In a forked child, once it has a session of its own. */
@@ -72,7 +77,7 @@ struct agent_part {
     bool (*escaped)(void);
     /* When the daemon has set MODE_ATTENTION. */
     void (*attend)(void);
-    /* At a detach, when the mode is already 0. Its state is then wiped, as by a fork. */
+    /* When the session has been closed. Its state is then wiped, as by a fork. */
     void (*stop)(void);
 };
 

@@ -17,5 +17,8 @@ static void attend(void *unused)
 
 void attention_give(void)
 {
-    thread_run_inside(attend, NULL);
+    if (resume_needs_polling())
+        resume_poll();
+    if (agent_mode() & MODE_ATTENTION)
+        thread_run_inside(attend, NULL);
 }

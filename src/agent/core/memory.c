@@ -11,7 +11,7 @@
 #include <string.h>
 #include <sys/mman.h>
 
-enum { HUGE_PAGE_SIZE = 2 << 20, MAX_MAPPINGS = 1 << 14 };
+enum { HUGE_PAGE_SIZE = 2 << 20, FIRST_ROWS = 16, MAX_MAPPINGS = 1 << 14 };
 /* Small blocks have sizes that are powers of two. */
 enum { MIN_BLOCK_BITS = 6, MAX_SMALL_BITS = 16, MAX_SMALL_SIZE = 1 << MAX_SMALL_BITS };
 enum { MIN_CHUNK_SIZE = 256 << 10, CHUNK_GROWTH = 4 };
@@ -32,7 +32,8 @@ struct row {
 static PER_IMAGE struct chunk *_Atomic latest_chunk;
 static PER_IMAGE _Atomic size_t size_of_chunks;
 static PER_IMAGE _Atomic uint64_t free_blocks[MAX_SMALL_BITS + 1];
-/* Every mapping, so that a detach can give them all back. Kept only after an attach. */
+/* Every mapping, to be given back when the session ends. A brief process needs only the first. */
+static PER_IMAGE struct row first_rows[FIRST_ROWS];
 static PER_IMAGE struct row *_Atomic mappings;
 
 static void *map(size_t size, int flags)
@@ -61,19 +62,28 @@ static struct row *open_mappings(void)
     return rows;
 }
 
-static bool was_used(const struct row *rows, size_t index)
+/* NULL past the last. */
+static struct row *row_at(size_t index, bool adds)
 {
-    return rows && index < MAX_MAPPINGS && (rows[index].start || rows[index].size);
+    if (index < FIRST_ROWS)
+        return &first_rows[index];
+    struct row *rows = adds ? open_mappings() : atomic_load(&mappings);
+    return rows && index - FIRST_ROWS < MAX_MAPPINGS ? &rows[index - FIRST_ROWS] : NULL;
+}
+
+static struct row *used_row_at(size_t index)
+{
+    struct row *row = row_at(index, false);
+    return row && (row->start || row->size) ? row : NULL;
 }
 
 /* A block that cannot be listed is only never given back. */
 static void list(void *start, size_t size)
 {
-    struct row *rows = start && agent_settings.attached ? open_mappings() : NULL;
-    for (size_t i = 0; rows && i < MAX_MAPPINGS; i++) {
-        if (!rows[i].start &&
-            atomic_compare_exchange_strong(&rows[i].start, &(void *){NULL}, start)) {
-            rows[i].size = size;
+    struct row *row;
+    for (size_t i = 0; start && (row = row_at(i, true)); i++) {
+        if (!row->start && atomic_compare_exchange_strong(&row->start, &(void *){NULL}, start)) {
+            row->size = size;
             return;
         }
     }
@@ -81,10 +91,10 @@ static void list(void *start, size_t size)
 
 static void unlist(const void *start)
 {
-    struct row *rows = start ? atomic_load(&mappings) : NULL;
-    for (size_t i = 0; was_used(rows, i); i++) {
-        if (rows[i].start == start) {
-            rows[i].start = NULL;
+    struct row *row;
+    for (size_t i = 0; start && (row = used_row_at(i)); i++) {
+        if (row->start == start) {
+            row->start = NULL;
             return;
         }
     }
@@ -238,11 +248,13 @@ void memory_fence_all_threads(void)
 
 void memory_put_all(void)
 {
-    struct row *rows = atomic_exchange(&mappings, NULL);
-    for (size_t i = 0; was_used(rows, i); i++) {
-        if (rows[i].start)
-            munmap(rows[i].start, rows[i].size);
+    struct row *row;
+    for (size_t i = 0; (row = used_row_at(i)); i++) {
+        void *start = atomic_exchange(&row->start, NULL);
+        if (start)
+            munmap(start, row->size);
     }
+    struct row *rows = atomic_exchange(&mappings, NULL);
     if (rows)
         munmap(rows, MAX_MAPPINGS * sizeof *rows);
 }

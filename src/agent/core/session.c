@@ -1,5 +1,6 @@
 #include "agent/core/session.h"
 
+#include "agent/core/resume.h"
 #include "agent/core/stream/definitions.h"
 #include "agent/core/stream/link.h"
 #include "agent/core/threads/thread_pool.h"
@@ -9,15 +10,18 @@
 #include "common/procfs/rss.h"
 #include "common/strings.h"
 
+#include <sched.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
-enum { MAX_COMMAND_LINE = 2048 };
-enum progress { UNTRIED, OPEN, FAILED };
+enum { MAX_COMMAND_LINE = 2048, VACATE_ATTEMPTS = 3 };
+enum progress { UNTRIED, OPEN, CLOSED };
 
 static struct shared_control before_start = {.mode = CLASS_ALL | MODE_FREES};
 static struct shared_control switched_off;
+/* Holds what carries over from a session whose daemon has gone to the next. */
+static struct shared_control suspended;
 static _Atomic uint32_t mode_without_classes;
 
 struct shared_control *agent_control = &before_start;
@@ -34,9 +38,9 @@ static THREAD_LOCAL uint64_t fork_in_progress;
 static THREAD_LOCAL uint32_t changes_before_fork;
 static bool fork_was_overlapped; /* this one, or an ancestor's */
 
-static PER_IMAGE _Atomic enum progress progress;
-static PER_IMAGE pid_t pid;
-static PER_IMAGE bool is_forked;
+static PER_PROCESS _Atomic enum progress progress;
+static PER_PROCESS pid_t pid;
+static PER_IMAGE bool is_forked, is_resumed;
 static PER_IMAGE _Atomic uint64_t last_rss;
 
 static void use_control(struct shared_control *control)
@@ -61,25 +65,26 @@ static size_t describe_program(char text[MAX_COMMAND_LINE])
     return size;
 }
 
-static int say_hello(uint32_t mode, struct error *error, struct shared_control **control)
+static int say_hello(uint32_t mode, enum link_occasion occasion, struct error *error,
+                     struct shared_control **control)
 {
     /* Static, because this may run on a very small stack. */
     static char text[MAX_COMMAND_LINE];
     static uint8_t hello[MAX_COMMAND_LINE + 3 * CODEC_SLACK];
 
-    is_forked = fork_in_progress;
+    is_forked = fork_in_progress && !is_resumed;
     uint64_t parent_key = is_forked ? key : 0;
     /* Only a hash of these bytes may leave: they also make the stack canary. */
     key = hash_bytes((const void *)getauxval(AT_RANDOM), 16, clock_now_ns() << 22 ^ (uint64_t)pid);
     bool is_root = !agent_settings.root_pid || agent_settings.root_pid == (uint64_t)pid;
     uint64_t flags = PROCESS_MARKS_STACKS | PROCESS_TIMES_STALLS |
                      (agent_settings.patient ? PROCESS_IS_PATIENT : 0U) |
-                     (is_root ? PROCESS_IS_ROOT : 0U) |
+                     (is_root ? PROCESS_IS_ROOT : 0U) | (is_resumed ? PROCESS_RESUMED : 0U) |
                      (agent_settings.attached ? PROCESS_SINCE_ATTACH : 0U) |
                      (uint64_t)agent_runtime << PROCESS_RUNTIME_SHIFT;
     flags |= agent_settings.max_stall_ppm < SETTINGS_ALL_PPM ? PROCESS_LIMITS_STALLS : 0U;
-    fork_was_overlapped = fork_in_progress && (fork_was_overlapped ||
-                                               changes_before_fork != thread_changes_during_forks);
+    fork_was_overlapped =
+        is_forked && (fork_was_overlapped || changes_before_fork != thread_changes_during_forks);
     flags |= fork_was_overlapped ? PROCESS_FORK_OVERLAPPED : 0U;
     struct event event = {
         .kind = EVENT_PROCESS,
@@ -87,7 +92,7 @@ static int say_hello(uint32_t mode, struct error *error, struct shared_control *
                   [PROCESS_PPID] = (uint64_t)getppid(),
                   [PROCESS_KEY] = key,
                   [PROCESS_PARENT_KEY] = parent_key,
-                  [PROCESS_FORK] = fork_in_progress,
+                  [PROCESS_FORK] = is_forked ? fork_in_progress : 0,
                   [PROCESS_RUN] = agent_settings.run,
                   [PROCESS_FLAGS] = flags,
                   [PROCESS_SAMPLE_BYTES] = agent_settings.sample_bytes},
@@ -96,12 +101,14 @@ static int say_hello(uint32_t mode, struct error *error, struct shared_control *
     };
     struct codec codec = {0};
     size_t size = (size_t)(codec_put_event(&codec, hello, &event) - hello);
-    return link_open(hello, size, mode, error, control);
+    return link_open(hello, size, mode, occasion, error, control);
 }
 
-static bool open_session(bool is_child, struct error *error)
+/* `follows`: a session of the parent or of this process came before, and has the control page. */
+static bool open_session(bool follows, struct error *error)
 {
-    uint32_t mode = is_child ? agent_control->mode : (uint32_t)agent_settings.mode;
+    is_resumed = follows && resume_is_awaited();
+    uint32_t mode = follows ? agent_control->mode : (uint32_t)agent_settings.mode;
     mode |=
         (mode & CLASS_ALLOC ? MODE_FREES : 0U) | (agent_settings.sample_bytes ? MODE_SAMPLED : 0U);
     pid = getpid();
@@ -113,12 +120,14 @@ static bool open_session(bool is_child, struct error *error)
     madvise(per_image_start, (size_t)(per_image_end - per_image_start), MADV_WIPEONFORK);
 
     struct shared_control *control;
-    if (say_hello(mode, error, &control) < 0 || !definitions_open()) {
-        /* The control page is still the parent's. */
-        if (is_child)
-            atomic_store(&agent_control->missed_children, true);
+    enum link_occasion occasion = is_resumed ? LINK_RESUME : follows ? LINK_FORK : LINK_START;
+    bool has_failed = say_hello(mode, occasion, error, &control) < 0 || !definitions_open();
+    /* The control page is still the parent's. */
+    if (occasion == LINK_FORK && (has_failed || !link_has_said_hello()))
+        atomic_store(&agent_control->missed_children, true);
+    if (has_failed) {
         /* `tapline run` explains a missing session; nobody else would. */
-        if (!agent_settings.run && !is_child) {
+        if (!agent_settings.run && !follows) {
             struct iovec line[] = {
                 {"tapline: ", 9}, {error->message, strlen(error->message)}, {"\n", 1}};
             (void)!writev(STDERR_FILENO, line, ARRAY_SIZE(line));
@@ -129,12 +138,13 @@ static bool open_session(bool is_child, struct error *error)
     if (mode & MODE_THINNED)
         atomic_store(&control->thinned_bytes, atomic_load(&agent_control->thinned_bytes));
     session_serial++;
+    atomic_store(&resume_looked_at, time(NULL));
     use_control(control);
     agent_settings.root_pid = agent_settings.root_pid ? agent_settings.root_pid : (uint64_t)pid;
     definitions_lock();
     definitions_put(&(struct event){.kind = EVENT_ENABLED, .field = {mode & CLASS_ALL}});
     definitions_unlock();
-    if (is_child && !fork_in_progress)
+    if (occasion == LINK_FORK && !fork_in_progress)
         definitions_warn(true, 0,
                          "this process was cloned without fork(), so the blocks that it "
                          "inherited are not known");
@@ -166,7 +176,7 @@ void session_decline(void)
 {
     declined = true;
     use_control(&switched_off);
-    atomic_store(&progress, FAILED);
+    atomic_store(&progress, CLOSED);
 }
 
 int session_open_anew(const struct settings *settings, struct error *error)
@@ -180,14 +190,71 @@ int session_open_anew(const struct settings *settings, struct error *error)
     return 0;
 }
 
+static void free_state(void)
+{
+    link_close();
+    memory_put_all();
+    memset(per_process_end, 0, (size_t)(per_image_end - per_process_end));
+}
+
 bool session_wipe(void)
 {
     if (!thread_pool_vacate())
         return false;
-    link_close();
-    memory_put_all();
-    memset(per_image_start, 0, (size_t)(per_image_end - per_image_start));
+    free_state();
     return true;
+}
+
+static bool vacate_soon(void)
+{
+    for (int attempt = 0; attempt < VACATE_ATTEMPTS; attempt++, sched_yield()) {
+        if (thread_pool_vacate())
+            return true;
+    }
+    return false;
+}
+
+bool session_suspend(void)
+{
+    if (atomic_compare_exchange_strong(&progress, &(enum progress){OPEN}, CLOSED)) {
+        if (!vacate_soon()) {
+            if (!declined)
+                atomic_store(&progress, OPEN);
+            return false;
+        }
+        /* A thread that was inside until now may have ruled out another session. */
+        if (!resume_is_awaited()) {
+            session_decline();
+            return false;
+        }
+        suspended.mode = agent_control->mode & ~(uint32_t)MODE_ATTENTION;
+        suspended.thinned_bytes = atomic_load(&agent_control->thinned_bytes);
+        suspended.presence = PRESENCE_GONE;
+        use_control(&suspended);
+        agent_stop_parts();
+    }
+    free_state();
+    return true;
+}
+
+bool session_reopen(void)
+{
+    static struct error error;
+    /* Both led to the daemon that has gone, and their page may say for ever that it is silent. */
+    agent_settings.hello_cookie = agent_settings.page_inode = 0;
+    if (open_session(true, &error))
+        atomic_store(&progress, OPEN);
+    return session_is_open();
+}
+
+bool session_is_resumed(void)
+{
+    return is_resumed;
+}
+
+pid_t session_pid(void)
+{
+    return pid;
 }
 
 bool session_is_open(void)

@@ -15,6 +15,14 @@ void session_decline(void);
 int session_open_anew(const struct settings *settings, struct error *error);
 /* After session_decline: frees all that the session held. False while another thread is inside. */
 bool session_wipe(void);
+/* When the daemon has gone: closes and wipes the session, unless another thread is inside. */
+bool session_suspend(void);
+/* After that. If it fails, it can be tried again. */
+bool session_reopen(void);
+/* Whether the session began after a time without a daemon. */
+bool session_is_resumed(void);
+/* The process that has, or last had, the session. */
+pid_t session_pid(void);
 bool session_is_open(void);
 /* Whether session_ensure has work to do. */
 bool session_is_untried(void);

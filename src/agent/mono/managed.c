@@ -67,7 +67,7 @@ static void follow(uint32_t mode)
 void managed_follow_mode(void)
 {
     mutex_lock(&following);
-    follow(managed_mode());
+    follow(resume_is_awaited() ? 0 : managed_mode());
     mutex_unlock(&following);
 }
 

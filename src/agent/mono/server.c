@@ -58,6 +58,12 @@ static void tick(struct shared_requests *requests, uint32_t asked)
     atomic_store(&requests->answered, asked);
 }
 
+static void await_daemon(void)
+{
+    if (!stopped && !mono_runtime_is_shutting_down() && time(NULL) != resume_looked_at)
+        resume_look();
+}
+
 static void *serve(void *serial)
 {
     stalls_are_waived = true;
@@ -67,15 +73,21 @@ static void *serve(void *serial)
         struct shared_requests *requests = &agent_control->requests;
         uint32_t asked = atomic_load(&requests->asked);
         mutex_lock(&using_runtime);
+        /* A new session starts a thread of its own. */
+        if (resume_needs_polling() && session_serial == (uintptr_t)serial)
+            await_daemon();
         bool serving = managed_begin_visit() && session_serial == (uintptr_t)serial && !stopped &&
                        !mono_runtime_is_shutting_down();
-        if (serving)
+        bool waits = resume_is_awaited() && session_serial == (uintptr_t)serial && !stopped;
+        if (serving && waits)
+            managed_follow_mode();
+        else if (serving)
             tick(requests, asked);
         else if (session_serial == (uintptr_t)serial)
             atomic_store(&requests->serving, false);
         managed_end_visit(NULL);
         mutex_unlock(&using_runtime);
-        if (!serving)
+        if (!serving && !waits)
             return NULL;
         requests_await(requests, asked, TICK_NS);
     }

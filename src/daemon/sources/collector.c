@@ -5,6 +5,7 @@
 #include "daemon/sessions/sessions.h"
 #include "daemon/sessions/totals.h"
 #include "daemon/sources/ending.h"
+#include "daemon/sources/presence.h"
 #include "daemon/sources/upstream.h"
 #include "daemon/sources/wire.h"
 #include "daemon/symbols/naming.h"
@@ -153,6 +154,7 @@ static void put_end(struct collector *collector, struct event end)
 {
     if (collector->over)
         return;
+    atomic_store(&collector->lanes.control->presence, PRESENCE_FINAL);
     collector_inject(collector, end);
     collector->over = true;
     session_wake(collector->session);
@@ -168,6 +170,7 @@ void collector_cut(struct collector *collector, bool asked)
     bool dead = io_readable(collector->pidfd, 0);
     bool replaced = collector->replaced ||
                     ((dead || lanes->socket < 0) && atomic_load(&lanes->control->execs_pending));
+    bool has_left = atomic_load(&lanes->control->has_left);
     /* Before the cut too, or a child that was forked while all was exact could seem sampled. */
     uint64_t thinned_bytes = atomic_load(&lanes->control->thinned_bytes);
     lanes_cut(lanes);
@@ -183,7 +186,9 @@ void collector_cut(struct collector *collector, bool asked)
         if (feature->tick)
             feature->tick(session, session->features[feature_index], asked);
     }
-    if (replaced)
+    if (has_left)
+        put_end(collector, (struct event){.kind = EVENT_END, .field = {STATE_DETACHED}});
+    else if (replaced)
         put_end(collector, (struct event){.kind = EVENT_END, .field = {STATE_REPLACED}});
     else if (dead)
         put_end(collector, describe_exit(collector));
@@ -199,8 +204,8 @@ void collector_end(struct collector *collector, enum session_state state)
 
 static void stop_reading(struct collector *collector)
 {
-    /* Whatever is left of the agent goes quiet, rather than wait for a reader. */
-    if (!collector->over)
+    /* The agent looks for the next daemon or goes quiet, rather than wait for a reader. */
+    if (!collector->over && !shared_mark_gone(collector->lanes.control))
         atomic_store(&collector->lanes.control->mode, 0);
     lanes_hang_up(&collector->lanes);
     session_end(collector->session);
@@ -259,6 +264,7 @@ static void destroy(struct collector *collector)
 {
     if (collector->reactor)
         reactor_end(collector->reactor);
+    presence_release(collector->presence);
     lanes_deinit(&collector->lanes);
     io_close(&collector->socket);
     io_close(&collector->pidfd);
@@ -304,6 +310,8 @@ static bool begin(struct collector *collector)
     if (session->run_id)
         collector_inject(collector,
                          (struct event){.kind = EVENT_RUN, .field = {session->run_id, wall_ns}});
+    if (session->process[PROCESS_FLAGS] & PROCESS_RESUMED)
+        collector_inject(collector, (struct event){.kind = EVENT_GAP});
     if (session->upstream)
         upstream_start(session->upstream);
     collector->has_begun = true;
@@ -421,13 +429,17 @@ static void take_file(void *session, const struct frame *frame, int fd)
 }
 
 /* The kernel's word on who is speaking counts, not the agent's. */
-static void correct(struct event *process, const struct run *run, pid_t sender)
+static void correct(struct daemon *daemon, struct event *process, const struct run *run,
+                    pid_t sender)
 {
     uint64_t *field = process->field;
     bool same_namespace = !sender || field[PROCESS_PID] == (uint64_t)sender;
     field[PROCESS_PID] = sender ? (uint64_t)sender : field[PROCESS_PID];
     field[PROCESS_PPID] = same_namespace ? field[PROCESS_PPID] : 0;
-    field[PROCESS_RUN] = run ? run->options.key : 0;
+    /* A run of an earlier daemon keeps its key. No stranger gets into one that is yet to be judged.
+     */
+    if (run || runs_await_outcome(daemon, field[PROCESS_RUN]))
+        field[PROCESS_RUN] = run ? run->options.key : 0;
     if (run && field[PROCESS_PID] == (uint64_t)run->options.pid)
         field[PROCESS_FLAGS] |= PROCESS_IS_ROOT;
 }
@@ -455,6 +467,10 @@ static int admit(struct collector *collector, struct run *run, const uint64_t *a
                     : error_set(error, -EPROTO, "its shared memory cannot be mapped");
     if (rc < 0)
         return rc;
+    /* The next daemon would not know when the time is up. */
+    if (run_options(run)->duration_ns)
+        atomic_store(&collector->lanes.control->presence, PRESENCE_FINAL);
+    collector->presence = presence_claim(extras->fds[1]);
     run_note_progress(run);
     unprofiled_note_hello(run, as_sent, collector->lanes.control->start_ns);
     session->daemon->starting_sessions++;
@@ -469,8 +485,10 @@ void collector_admit(struct daemon *daemon, struct run *run, const uint8_t *mess
     struct event process = {0};
     enum frame_status status = frame_get_header(message, size, &frame);
     const uint8_t *payload = message + FRAME_HEADER_SIZE;
-    if (status != FRAME_OK || frame.kind != FRAME_HELLO || frame.size != size - FRAME_HEADER_SIZE ||
-        !frame_payload_is_intact(&frame, payload) ||
+    if (status == FRAME_OK && frame.kind == FRAME_REJOIN && frame.position != frame_version_key())
+        status = FRAME_OTHER_VERSION;
+    if (status != FRAME_OK || (frame.kind != FRAME_HELLO && frame.kind != FRAME_REJOIN) ||
+        frame.size != size - FRAME_HEADER_SIZE || !frame_payload_is_intact(&frame, payload) ||
         !wire_read_event(payload, frame.size, &process) || process.kind != EVENT_PROCESS ||
         extras->fd_count != 3) {
         run_note_trouble(run, "a process was not profiled: %s",
@@ -482,7 +500,7 @@ void collector_admit(struct daemon *daemon, struct run *run, const uint8_t *mess
     }
     run = run ? run_retain(run) : run_find(daemon, process.field[PROCESS_RUN], extras->sender.uid);
     struct event as_sent = process;
-    correct(&process, run, extras->sender.pid);
+    correct(daemon, &process, run, extras->sender.pid);
     struct collector *collector = calloc(1, sizeof *collector + process.text_size + 1);
     struct error error = {"out of memory"};
     int rc = -ENOMEM;

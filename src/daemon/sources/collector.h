@@ -12,6 +12,7 @@ struct collector {
     int socket, pidfd;
     pid_t pid;
     struct lanes lanes;
+    struct presence *presence; /* may be NULL */
 
     uint64_t lost_events, stalled_ns, thinned_bytes; /* as last told */
     uint64_t whole_until_ns;

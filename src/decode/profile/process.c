@@ -86,7 +86,8 @@ static void apply(struct profile *profile, void *state, const struct event *even
         add_warning(profile, event->text, event->text_size);
         break;
     case EVENT_GAP:
-        row->first_gap_ns = row->gaps++ ? row->first_gap_ns : event->field[GAP_FROM_NS];
+        if (row->gaps++ == (row->flags & PROCESS_RESUMED ? 1 : 0))
+            row->first_gap_ns = event->field[GAP_FROM_NS];
         row->last_gap_ns = event->time;
         row->lost_events += event->field[GAP_LOST_EVENTS];
         break;

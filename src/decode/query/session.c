@@ -121,7 +121,12 @@ bool session_add_warnings(const struct profile *profile, cJSON *list)
     bool has_all_code = managed_add_warnings(profile, list);
 
     char text[256];
-    if (row->gaps) {
+    bool is_resumed = row->flags & PROCESS_RESUMED;
+    if (is_resumed)
+        json_add_text(list, NULL,
+                      "there is a gap: the daemon was away before this session began, so earlier "
+                      "events and blocks are not known");
+    if (row->gaps > is_resumed) {
         snprintf(text, sizeof text,
                  "there is a gap: %" PRIu64 " events between %.3f s and %.3f s went unrecorded, "
                  "because %s",

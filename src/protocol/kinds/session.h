@@ -47,6 +47,7 @@ enum {
     PROCESS_IS_PATIENT = 1 << 4,      /* waiting deserves no warning */
     PROCESS_LIMITS_STALLS = 1 << 5,   /* by --max-stall-share */
     PROCESS_FORK_OVERLAPPED = 1 << 6, /* the parent's heap changed while it was being copied */
+    PROCESS_RESUMED = 1 << 7,         /* it begins with a gap, in which no daemon was there */
     PROCESS_RUNTIME_SHIFT = 8,
 };
 

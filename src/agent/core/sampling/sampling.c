@@ -34,7 +34,7 @@ void sampling_obey(void)
     if (!walk_context)
         return;
     definitions_lock();
-    bool is_wanted = atomic_load(&agent_control->mode) & CLASS_CPU;
+    bool is_wanted = session_is_open() && atomic_load(&agent_control->mode) & CLASS_CPU;
     if (is_wanted && (!is_running || clock_now_ns() >= next_search_ns)) {
         timers_cover_all(period_ns());
         next_search_ns = clock_now_ns() + SEARCH_PERIOD_NS;
@@ -75,7 +75,7 @@ static void serve(void *argument)
 {
     const struct interruption *interruption = argument;
     sampling_obey();
-    if (!is_running)
+    if (!is_running || resume_is_awaited())
         periods_owed = 0;
     if (periods_owed && interruption->was_outside) {
         if (thread_slot.thread->id) {
@@ -108,6 +108,9 @@ static void on_signal(int number, siginfo_t *info, void *context)
     if (is_timer)
         periods_owed += 1 + (uint32_t)info->si_overrun;
     signal_undo_interruption(context);
+    /* Samples may be the program's only events. */
+    if (resume_needs_polling())
+        resume_poll();
 
     struct host_state host = host_save();
     enum thread_state state = thread_slot.state;

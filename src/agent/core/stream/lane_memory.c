@@ -29,7 +29,7 @@ static PER_IMAGE size_t file_size, used_size;
 /* Its last page is never used. Growing that maps the next window with no need for the descriptor.
  */
 static PER_IMAGE struct window window;
-static PER_IMAGE struct array earlier_windows; /* kept only after an attach */
+static PER_IMAGE struct array earlier_windows;
 static PER_IMAGE struct shared_lane *last_lane;
 
 int lane_memory_create(struct shared_control **out)
@@ -95,8 +95,7 @@ static bool move_window(size_t added)
     }
     used_size = used.offset + used.size;
     window = (struct window){start, used_size, rest + added};
-    if (agent_settings.attached)
-        array_append(&earlier_windows, sizeof used, &used, 1);
+    array_append(&earlier_windows, sizeof used, &used, 1);
     return true;
 }
 

@@ -8,11 +8,13 @@
 #include "common/io.h"
 #include "common/pidfd.h"
 #include "common/program.h"
+#include "common/strings.h"
 #include "protocol/launch.h"
 
 #include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/auxv.h>
 #include <unistd.h>
 
 /*
@@ -32,14 +34,15 @@ enum { SEND_BUFFER_BYTES = 2 << 20, MAX_HALVINGS = 4, HELLO_NAP_MS = 20 };
 /* These two outlive a fork, so that the child can close its copy of the parent's socket. */
 static int socket_fd = -1;
 static uint64_t socket_cookie;
+static struct address found; /* by an agent that was loaded by hand */
 
 static PER_IMAGE struct shared_control *control;
 static PER_IMAGE _Atomic bool daemon_gone;
+static PER_IMAGE bool has_said_hello, has_rejoined;
 static PER_IMAGE uint64_t daemon_pid;
 static PER_IMAGE bool is_buffer_fixed;
 static PER_IMAGE _Atomic unsigned refills, halvings;
 static PER_IMAGE _Atomic uint64_t last_full_ns;
-static PER_IMAGE struct address found; /* by an agent that was loaded by hand */
 
 /* The program may have closed the descriptor and opened something else under its number. */
 static bool is_ours(int fd, uint64_t cookie)
@@ -78,21 +81,57 @@ static int connect_unaided(struct error *error)
     return launch_connect(&found, daemon, upstream, (int)agent_settings.max_stall_ms, error);
 }
 
-static int connect_by_path(struct error *error)
+static struct ucred peer_of(int fd)
 {
-    if (!agent_settings.socket[0])
-        return connect_unaided(error);
-    struct address address;
-    int rc = address_parse(agent_settings.socket, error, &address);
-    int fd = rc < 0 ? rc : address_connect(&address, 0);
-    return fd < 0 ? error_system(error, "cannot reach the daemon") : fd;
+    struct ucred peer = {.uid = (uid_t)-1};
+    getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer});
+    return peer;
 }
 
-static uint64_t peer_of(int fd)
+/* Starts no daemon. Anyone may have made the socket's folder anew, if that is in /tmp. */
+static int connect_again(enum link_occasion occasion)
 {
-    struct ucred peer = {0};
-    getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer});
-    return (uint64_t)peer.pid;
+    static struct address address = {.local.sun_family = AF_UNIX, .size = sizeof address.local};
+    string_copy(address.local.sun_path, ADDRESS_MAX_PATH, link_socket_path());
+    int fd = address_connect(&address, 0);
+    if (fd < 0)
+        return fd;
+    struct ucred peer = peer_of(fd);
+    /* In a new namespace of users, the first daemon seems to be another user's. */
+    bool may_be_first =
+        occasion != LINK_RESUME && (!peer.pid || (uint64_t)peer.pid == agent_settings.daemon_pid);
+    if (peer.uid == agent_settings.daemon_uid || may_be_first)
+        return fd;
+    close(fd);
+    return -ECONNREFUSED;
+}
+
+bool link_finds_daemon(void)
+{
+    int fd = connect_again(LINK_RESUME);
+    return fd >= 0 && close(fd) == 0;
+}
+
+static bool is_unaided(enum link_occasion occasion)
+{
+    return occasion == LINK_START && !agent_settings.socket[0];
+}
+
+static int connect_by_path(enum link_occasion occasion, struct error *error)
+{
+    if (!is_unaided(occasion)) {
+        int fd = connect_again(occasion);
+        if (fd < 0)
+            error_format(error, -fd, "cannot reach the daemon");
+        return fd;
+    }
+    int fd = connect_unaided(error);
+    if (fd >= 0) {
+        struct ucred peer = peer_of(fd);
+        agent_settings.daemon_pid = (uint64_t)peer.pid;
+        agent_settings.daemon_uid = peer.uid;
+    }
+    return fd;
 }
 
 const char *link_socket_path(void)
@@ -105,8 +144,8 @@ uint64_t link_daemon_pid(void)
     return daemon_pid;
 }
 
-static int say_hello(const struct frame *frame, const void *payload, const int fds[3],
-                     struct error *error)
+static int say_hello(struct frame *frame, const void *payload, const int fds[3],
+                     enum link_occasion occasion, struct error *error)
 {
     int hello_socket = (int)agent_settings.hello_fd;
     if (is_ours(hello_socket, agent_settings.hello_cookie)) {
@@ -126,16 +165,23 @@ static int say_hello(const struct frame *frame, const void *payload, const int f
         }
         /* In another pid namespace the hello socket's maker has no pid, and the daemon's means
          * another. */
-        daemon_pid = peer_of(hello_socket) ? agent_settings.daemon_pid : 0;
+        daemon_pid = peer_of(hello_socket).pid ? agent_settings.daemon_pid : 0;
         if (rc == 0)
             return 0;
     }
-    int fd = connect_by_path(error);
+    int fd = connect_by_path(occasion, error);
+    daemon_pid = fd < 0 ? 0 : (uint64_t)peer_of(fd).pid;
     if (fd < 0)
         return fd;
-    daemon_pid = peer_of(fd);
-    int rc =
-        frame_send(fd, frame, payload, fds, 3) < 0 ? error_system(error, "cannot say hello") : 0;
+    /* This may be a later daemon than the one whose version was checked. */
+    if (agent_settings.run || occasion == LINK_RESUME) {
+        has_rejoined = true;
+        frame->kind = FRAME_REJOIN;
+        frame->position = frame_version_key();
+    }
+    int rc = frame_send(fd, frame, payload, fds, 3);
+    if (rc < 0)
+        error_format(error, -rc, "cannot say hello");
     close(fd);
     return rc;
 }
@@ -150,8 +196,17 @@ static void size_buffer(unsigned times_halved)
                sizeof(int));
 }
 
-int link_open(const void *hello, size_t size, uint32_t mode, struct error *error,
-              struct shared_control **out)
+/* After a hello has failed with `rc`. */
+static bool may_wait_for_daemon(enum link_occasion occasion, int rc)
+{
+    /* There, the user is told of the failure. */
+    if (is_unaided(occasion) || (occasion == LINK_START && agent_settings.attached))
+        return false;
+    return occasion == LINK_RESUME || rc == -ENOENT || rc == -ECONNREFUSED || rc == -EPIPE;
+}
+
+int link_open(const void *hello, size_t size, uint32_t mode, enum link_occasion occasion,
+              struct error *error, struct shared_control **out)
 {
     close_socket();
 
@@ -163,10 +218,15 @@ int link_open(const void *hello, size_t size, uint32_t mode, struct error *error
     int rc = fds[1] < 0 || fds[2] < 0 ? error_system(error, "cannot make the shared buffers") : 0;
     if (rc == 0) {
         atomic_store(&control->mode, mode);
+        /* Without the vDSO, each hook would make a system call for the time. */
+        control->presence = getauxval(AT_SYSINFO_EHDR) ? PRESENCE_UNCLAIMED : PRESENCE_FINAL;
         control->start_ns = clock_now_ns();
         control->start_tick = shared_tick(control, mode);
         struct frame frame = {.kind = FRAME_HELLO, .size = (uint32_t)size};
-        rc = say_hello(&frame, hello, fds, error);
+        rc = say_hello(&frame, hello, fds, occasion, error);
+        has_said_hello = rc == 0;
+        if (rc < 0 && may_wait_for_daemon(occasion, rc) && shared_mark_gone(control))
+            rc = 0;
     }
     for (size_t i = 0; i < ARRAY_SIZE(fds); i++)
         io_close(&fds[i]);
@@ -185,6 +245,29 @@ int link_open(const void *hello, size_t size, uint32_t mode, struct error *error
 bool link_is_heard(void)
 {
     return is_ours(socket_fd, socket_cookie) && !io_readable(socket_fd, 0);
+}
+
+bool link_has_said_hello(void)
+{
+    return has_said_hello;
+}
+
+bool link_was_refused(void)
+{
+    return has_rejoined && !atomic_load(&control->heartbeat);
+}
+
+static void note_hang_up(void)
+{
+    atomic_store(&daemon_gone, true);
+    if (!shared_mark_gone(control))
+        atomic_store(&control->mode, 0);
+}
+
+void link_check(void)
+{
+    if (is_ours(socket_fd, socket_cookie) && io_readable(socket_fd, 0))
+        note_hang_up();
 }
 
 void link_close(void)
@@ -255,10 +338,8 @@ bool link_send(const struct frame *frame, const void *payload, int fd,
             note_sent();
             return true;
         }
-        if (rc == -EPIPE || rc == -ECONNRESET) {
-            atomic_store(&daemon_gone, true);
-            atomic_store(&control->mode, 0);
-        }
+        if (rc == -EPIPE || rc == -ECONNRESET)
+            note_hang_up();
         if ((rc != -EAGAIN && !lane) || !patience_lasts(&patience, control))
             return false;
         if (lane && !stalls_allow(control, payload, frame->size))

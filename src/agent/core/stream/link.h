@@ -6,9 +6,21 @@
 #include "protocol/frame.h"
 #include "protocol/shared.h"
 
-/* Says hello with the encoded PROCESS event. On success the caller publishes the control page. */
-int link_open(const void *hello, size_t size, uint32_t mode, struct error *error,
-              struct shared_control **out);
+enum link_occasion { LINK_START, LINK_FORK, LINK_RESUME };
+
+/*
+ * Says hello with the encoded PROCESS event. On success the caller publishes the control page.
+ * Where a daemon has been and is no more, it succeeds with a page that says so.
+ */
+int link_open(const void *hello, size_t size, uint32_t mode, enum link_occasion occasion,
+              struct error *error, struct shared_control **out);
+bool link_has_said_hello(void);
+/* Once the daemon has gone: whether it was sent a FRAME_REJOIN, and never read the session. */
+bool link_was_refused(void);
+/* Marks the daemon as gone if it has hung up. */
+void link_check(void);
+/* Whether the same user has a daemon at the socket. It needs little stack, and does not wait. */
+bool link_finds_daemon(void);
 
 /* False once the daemon has ended the session, or the program has closed our socket. */
 bool link_is_heard(void);

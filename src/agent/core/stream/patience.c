@@ -76,7 +76,8 @@ static bool visit_page(bool stalls, bool is_missed)
 
 bool patience_has_ended(const struct shared_control *control)
 {
-    return atomic_load(&stalled_at) == atomic_load(&control->heartbeat) + 1;
+    return atomic_load(&stalled_at) == atomic_load(&control->heartbeat) + 1 ||
+           atomic_load(&control->presence) == PRESENCE_GONE;
 }
 
 bool patience_lasts(struct patience *patience, const struct shared_control *control)

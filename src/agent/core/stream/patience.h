@@ -16,7 +16,7 @@ struct patience {
  * or, as far as is known, in another thread or process of the run.
  */
 bool patience_lasts(struct patience *patience, const struct shared_control *control);
-/* Whether some thread has given up, and there has been no sign of life since. */
+/* Whether the daemon has gone, or some thread has given up with no sign of life since. */
 bool patience_has_ended(const struct shared_control *control);
 /* Counts this process among those that have no session because the daemon was silent. */
 void patience_note_missed(void);

@@ -40,8 +40,19 @@ void thread_abandon(void)
 
 void thread_disown(void)
 {
+    /* The hook may come back at any time, so its memory must not be freed for another session. */
+    atomic_store(&agent_control->presence, PRESENCE_FINAL);
     thread_slot.thread->is_disowned = thread_slot.thread != &no_thread;
     thread_slot.thread = &no_thread;
+}
+
+void thread_release_retired(void)
+{
+    struct thread *retired = thread_slot.thread;
+    if (!retired->retired_slab)
+        return;
+    thread_slot.thread = &no_thread;
+    thread_slabs_release(retired);
 }
 
 void thread_repair(struct thread *thread, bool with_cache)
@@ -74,10 +85,8 @@ static void take_state(void *unused)
     struct thread *thread = thread_pool_take();
     if (!thread)
         return;
-    struct thread *earlier = thread_slot.thread;
+    thread_release_retired();
     thread_slot.thread = thread;
-    if (earlier->retired_slab)
-        thread_slabs_release(earlier);
 }
 
 static struct thread *prepare(uint32_t wanted)
@@ -109,7 +118,7 @@ static bool drops_event(const struct thread *thread)
     return true;
 }
 
-struct thread *thread_enter_slowly(uint32_t wanted)
+static NOINLINE struct thread *enter_with_care(uint32_t wanted)
 {
     if (thread_slot.state != THREAD_OUTSIDE)
         escape_examine_reentry();
@@ -117,6 +126,8 @@ struct thread *thread_enter_slowly(uint32_t wanted)
         return NULL;
 
     thread_set_state(THREAD_DELEGATING);
+    if (lane_has_room(&thread_slot.thread->lane))
+        return thread_slot.thread;
     if (drops_event(thread_slot.thread)) {
         thread_leave();
         return NULL;
@@ -129,6 +140,17 @@ struct thread *thread_enter_slowly(uint32_t wanted)
     if (!thread)
         thread_leave();
     return thread;
+}
+
+/* Without a daemon every event comes here, and stays outside so that the session can be closed. */
+struct thread *thread_enter_slowly(uint32_t wanted)
+{
+    if (resume_needs_polling()) {
+        resume_poll();
+        if (resume_is_awaited())
+            return NULL;
+    }
+    return enter_with_care(wanted);
 }
 
 /* Each try disturbs the cache line that all threads read, so one that did not pay is not rushed. */

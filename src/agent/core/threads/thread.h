@@ -6,6 +6,7 @@
 #ifndef AGENT_CORE_THREADS_THREAD_H
 #define AGENT_CORE_THREADS_THREAD_H
 
+#include "agent/core/resume.h"
 #include "agent/core/stacks/stacks.h"
 #include "agent/core/stream/lane.h"
 #include "agent/core/threads/frame_x86_64.h"
@@ -82,6 +83,8 @@ ALWAYS_INLINE uint32_t thread_depth_inside(void)
 void thread_abandon(void);
 /* Leaves the thread's state to whoever still points at it. The next hook takes another. */
 void thread_disown(void);
+/* Gives back what an earlier session has left of the thread's state. */
+void thread_release_retired(void);
 /* For a state that a hook has left halfway, and will not come back to. */
 void thread_repair(struct thread *thread, bool with_cache);
 
@@ -93,7 +96,7 @@ struct thread *thread_enter_slowly(uint32_t wanted);
  */
 ALWAYS_INLINE struct thread *thread_enter(uint32_t wanted)
 {
-    if (UNLIKELY(thread_slot.state != THREAD_OUTSIDE))
+    if (UNLIKELY(thread_slot.state != THREAD_OUTSIDE) || UNLIKELY(resume_needs_polling()))
         return thread_enter_slowly(wanted);
     thread_set_state(THREAD_DELEGATING);
     struct thread *thread = thread_slot.thread;

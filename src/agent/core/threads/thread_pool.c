@@ -230,15 +230,16 @@ void thread_pool_give_full_name(pthread_t handle, const char *name)
     rename_thread(handle, name, true);
 }
 
-static void refresh_own_name(void *unused)
+static void note_thread_exit(void *unused)
 {
     (void)unused;
+    thread_release_retired();
     thread_pool_refresh_name(thread_slot.thread);
 }
 
 static void on_thread_exit(void *unused)
 {
-    thread_run_inside(refresh_own_name, unused);
+    thread_run_inside(note_thread_exit, unused);
 }
 
 void thread_pool_watch_exits(void)

@@ -101,7 +101,7 @@ ALWAYS_INLINE void release(void *block)
     uint32_t mode = agent_mode();
     if (UNLIKELY(!block))
         return;
-    if (UNLIKELY(mode & MODE_ATTENTION))
+    if (UNLIKELY(mode & MODE_ATTENTION) || UNLIKELY(resume_needs_polling()))
         attend_and_release(block);
     else if (UNLIKELY((mode & (MODE_FREES | MODE_SAMPLED)) == MODE_FREES))
         recorded_free(block, mode);

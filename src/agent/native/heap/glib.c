@@ -39,7 +39,7 @@ static void warn_after_attach(void)
 {
     /* With the lock of the loader's list, since another thread may be unloading a module. */
     const unsigned *minor = NULL;
-    if (agent_settings.attached)
+    if (agent_settings.attached && !session_is_resumed())
         optional_find_now((void **)&minor, "glib_minor_version");
     if (!minor || *minor >= FIRST_MINOR_VERSION_WITHOUT_SLICES)
         return;

@@ -122,4 +122,11 @@ static bool release_lock(void)
     return !mutex_abandon(&lock);
 }
 
-const struct agent_part sampler_part = {.escaped = release_lock};
+/* The next session knows none of the picked blocks, so their counts would never fall. */
+static void clear_filter(void)
+{
+    if (agent_settings.sample_bytes)
+        memset(&sampler_filter, 0, sizeof sampler_filter);
+}
+
+const struct agent_part sampler_part = {.escaped = release_lock, .stop = clear_filter};

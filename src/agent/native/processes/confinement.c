@@ -78,11 +78,15 @@ static void prepare_for(struct step step)
         return;
     thread_set_state(THREAD_DELEGATING);
     struct host_state host = host_save();
+    resume_lock();
     const char *call = step.mode ? NULL : fatal_call(step.filter);
     if ((call || step.mode) && !atomic_exchange(&is_fatal, true))
         environment_unload(environ);
     if ((call || step.mode) && session_is_open())
         end_session(step, call);
+    else if (call || step.mode)
+        session_decline();
+    resume_unlock();
     host_restore(host);
     thread_leave();
 }
