@@ -100,7 +100,7 @@ In each of these cases, *attach* leaves the process as it was and exits with 1.
 :  Quit the debugger or tracer
 |  Stopped
 :  *kill -CONT*
-|  Already attached to, or started by *run*
+|  Already attached to, or started by *run*, with the same daemon
 :  Use its session
 |  Static, musl, glibc before 2.31, not x86-64
 :  Build it dynamically linked, for x86-64 and glibc 2.31 or later
@@ -124,7 +124,11 @@ from their container.
 
 If *detach* is refused for one of these causes, recording still stops. The
 program's calls then pass through the idle agent until a later *detach*
-succeeds. The same happens if the daemon exits or dies.
+succeeds.
+
+If the daemon exits or dies, the next one records the process again, unless
+*--duration* was given. *attach* also takes such a process, even one that *run*
+started. See RESTARTS in *taplined*(1).
 
 # LIMITS
 

@@ -161,7 +161,7 @@ its events.
 :  The low half of the XXH3 of the header's first 52 bytes
 
 The kinds are 1 HELLO, 2 LANE, 3 FILE, 4 CONTEXT, 5 EVENTS, 6 FORWARD,
-7 COMMAND, 8 DONE, 9 SUMMARY, 10 TABLE, 11 OPENING and 12 SEAL.
+7 COMMAND, 8 DONE, 9 SUMMARY, 10 TABLE, 11 OPENING, 12 SEAL and 13 REJOIN.
 
 # EVENTS
 
@@ -188,6 +188,11 @@ An agent sends HELLO, which holds a PROCESS event, with three descriptors: a
 SOCK_SEQPACKET socket for the session, a sealed memfd and a pidfd. The agent
 sends it through the run's socket, which it inherits from *tapline run*, or else
 on a new connection to a Unix socket of the daemon.
+
+On a new connection, the daemon may be a later one than the agent began with.
+So an agent of a run, or one that resumes, sends REJOIN there in place of HELLO.
+Its position is a hash of Tapline's version, and a daemon of another version
+drops it.
 
 The memfd has a control page of 4 KiB and then a lane for each thread. Lane 0
 has the definitions of modules, locations and stacks. A lane's header gives the

@@ -295,7 +295,8 @@ ended sessions.
 
 *status* describes the daemon, including the memory of its child process that
 reads symbols. *shutdown* stops the daemon, and returns once the sessions are
-saved. Profiled programs go on.
+saved. Profiled programs go on, and are recorded again once a daemon is running;
+see RESTARTS in *taplined*(1).
 
 ## Commands with pages of their own
 

@@ -70,6 +70,33 @@ The forwarder waits ten seconds for the remote daemon to answer. If no answer
 comes, it does not try again for another ten seconds. Processes that start
 during these twenty seconds are not profiled, and *run* says so.
 
+# RESTARTS
+
+Profiled programs go on when the daemon stops or is killed. Their agents start
+no daemon, but look for one at the same socket: at most once a second, when the
+program has an event or frees memory. On Mono, the agent's thread looks. The
+daemon has to be of the same user and version as the one before. If it refuses
+a program, that program asks ever less often, until another daemon takes its
+place.
+
+Each process then gets a new session, with the classes and the sampling that
+were in force. So do processes that started meanwhile. The session is incomplete
+and has a gap: earlier events and blocks are not known, so a scan for leaks is
+partial. On Mono, coverage is no longer measured.
+
+The new daemon knows nothing else of the run. Its recording, suppressions and
+the heapshots that its daemon would have taken do not go on, and its gates fail.
+*tapline attach* ends the resumed session and begins one with new options.
+
+These processes do not come back by themselves:
+
+- One that was detached, or attached to with *--duration*.
+- One that cannot reach the socket by its path, as in a container that has not
+  mounted it, or after a change to a user whom the daemon does not allow.
+- One that was attached to and has a seccomp filter.
+- One whose signal handler has switched to another context in the middle of a
+  recorded call, or has stayed there.
+
 # STORED SESSIONS
 
 The daemon saves a session's figures, not its events. It saves them when the

@@ -121,8 +121,8 @@ def test_pools_are_defined_anew(tapline, puppet):
         restart(tapline)
         session = resume(tapline, program)
     program.do("pool 5 8")
-    found = site(tapline.report(session["id"]), "use_pool")
-    assert (found["pool"], found["count"]) == ("arena", 5)
+    (pool,) = tapline.report(session["id"])["alloc"]["pools"]
+    assert (pool["name"], pool["count"]) == ("arena", 5)
 
 
 @pytest.mark.parametrize("how", ["fork", "exec"])
