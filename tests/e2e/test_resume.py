@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 from mono_support import MONO, MonoPuppet, named
-from support import AGENT, NOBODY, PATIENCE, TAPLINE, Puppet, is_gone, site, total, wait_until
+from support import AGENT, NOBODY, PATIENCE, ROOT, TAPLINE, Puppet, is_gone, site, total, wait_until
 
 GAP = "there is a gap: the daemon was away before this session began, so earlier events and blocks are not known"
 FRAME_REJOIN = 13
@@ -136,6 +136,18 @@ def test_a_process_that_starts_while_the_daemon_is_away(tapline, puppet, how):
     session = resume(tapline, program, "hold 4 10")
     assert (session["pid"], session["warnings"]) == (child, [GAP])
     assert site(tapline.report(session["id"]), "hold")["count"] == 4
+
+
+def test_a_run_keeps_its_key_and_its_root(tapline, puppet):
+    program = tapline.puppet(puppet)
+    key = int(Path(f"/proc/{program.pid}/environ").read_text().partition(",run=")[2].partition(",")[0])
+    restart(tapline)
+    root = resume(tapline, program)
+    (child,) = running(tapline, program.do("fork"))
+    assert tapline.report()["session"]["id"] == root["id"]
+    tapline("shutdown")
+    for session in root, child:
+        assert struct.pack("Q", key) in (tapline.folder / f"state/tapline/{session['id']}.session").read_bytes()
 
 
 def test_an_agent_loaded_by_hand_starts_no_daemon_again(tapline, puppet):
@@ -264,6 +276,11 @@ def test_a_daemon_that_refuses_is_asked_ever_less(tapline, puppet):
     # After 0, 2, 6 and 14 seconds. Version 0.3.0 takes no frame of this kind.
     assert 1 <= len(hellos) <= int(time.monotonic() - began + 2).bit_length() - 1
     assert {struct.unpack_from("H", hello, 6) for hello in hellos} == {(FRAME_REJOIN,)}
+
+
+def test_a_daemon_refuses_the_agent_of_another_release(tapline, build):
+    done = tapline("run", "-q", "--", build("other_version.c", "-static", ROOT / "src/common/hash.c"), "rejoin")
+    assert "another version" in done.stderr
 
 
 @pytest.mark.root

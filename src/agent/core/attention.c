@@ -17,8 +17,5 @@ static void attend(void *unused)
 
 void attention_give(void)
 {
-    if (resume_needs_polling())
-        resume_poll();
-    if (agent_mode() & MODE_ATTENTION)
-        thread_run_inside(attend, NULL);
+    thread_run_inside(attend, NULL);
 }

@@ -5,7 +5,7 @@
 #ifndef AGENT_CORE_ATTENTION_H
 #define AGENT_CORE_ATTENTION_H
 
-/* For a hook that has found the bit set, or resume_needs_polling, before it enters the agent. */
+/* For a hook that has found the bit set, before it enters the agent. */
 void attention_give(void);
 
 #endif

@@ -15,7 +15,9 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-enum { MAX_COMMAND_LINE = 2048, VACATE_ATTEMPTS = 3 };
+#define VACATE_PATIENCE_NS (50 * NS_PER_MS)
+
+enum { MAX_COMMAND_LINE = 2048, MAX_VACATE_WAITS = 8 };
 enum progress { UNTRIED, OPEN, CLOSED };
 
 static struct shared_control before_start = {.mode = CLASS_ALL | MODE_FREES};
@@ -205,13 +207,17 @@ bool session_wipe(void)
     return true;
 }
 
+/* A thread that is inside may only lack a processor. One that stays is not waited for each time. */
 static bool vacate_soon(void)
 {
-    for (int attempt = 0; attempt < VACATE_ATTEMPTS; attempt++, sched_yield()) {
-        if (thread_pool_vacate())
-            return true;
+    static PER_IMAGE uint64_t waits;
+    uint64_t deadline_ns = waits++ < MAX_VACATE_WAITS ? clock_now_ns() + VACATE_PATIENCE_NS : 0;
+    while (!thread_pool_vacate()) {
+        if (clock_now_ns() >= deadline_ns)
+            return false;
+        sched_yield();
     }
-    return false;
+    return true;
 }
 
 bool session_suspend(void)
@@ -250,6 +256,11 @@ bool session_reopen(void)
 bool session_is_resumed(void)
 {
     return is_resumed;
+}
+
+bool session_is_suspended(void)
+{
+    return atomic_load(&progress) == CLOSED && resume_is_awaited();
 }
 
 pid_t session_pid(void)

@@ -17,7 +17,8 @@ int session_open_anew(const struct settings *settings, struct error *error);
 bool session_wipe(void);
 /* When the daemon has gone: closes and wipes the session, unless another thread is inside. */
 bool session_suspend(void);
-/* After that. If it fails, it can be tried again. */
+bool session_is_suspended(void);
+/* After session_suspend. If it fails, it can be tried again. */
 bool session_reopen(void);
 /* Whether the session began after a time without a daemon. */
 bool session_is_resumed(void);

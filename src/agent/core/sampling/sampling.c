@@ -75,7 +75,7 @@ static void serve(void *argument)
 {
     const struct interruption *interruption = argument;
     sampling_obey();
-    if (!is_running || resume_is_awaited())
+    if (!is_running)
         periods_owed = 0;
     if (periods_owed && interruption->was_outside) {
         if (thread_slot.thread->id) {
@@ -111,6 +111,10 @@ static void on_signal(int number, siginfo_t *info, void *context)
     /* Samples may be the program's only events. */
     if (resume_needs_polling())
         resume_poll();
+    if (resume_is_awaited()) {
+        periods_owed = 0;
+        return;
+    }
 
     struct host_state host = host_save();
     enum thread_state state = thread_slot.state;

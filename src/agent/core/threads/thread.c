@@ -202,7 +202,8 @@ void thread_emit_event(struct thread *thread, struct event *event)
 
 void thread_run_inside(void (*work)(void *argument), void *argument)
 {
-    if (thread_slot.state != THREAD_OUTSIDE)
+    /* A visit would only keep the next session waiting. */
+    if (thread_slot.state != THREAD_OUTSIDE || session_is_suspended())
         return;
     thread_set_state(THREAD_DELEGATING);
     struct host_state host = host_save();

@@ -95,14 +95,23 @@ static NOINLINE void attend_and_release(void *block)
     release_in_mode(block, agent_mode());
 }
 
+/* Frees are a way in even for a session that is paused. */
+static NOINLINE void poll_and_release(void *block)
+{
+    resume_poll();
+    release_in_mode(block, agent_mode());
+}
+
 /* Laid out so that a free which is recorded takes one branch, and one that is not takes none. */
 ALWAYS_INLINE void release(void *block)
 {
     uint32_t mode = agent_mode();
     if (UNLIKELY(!block))
         return;
-    if (UNLIKELY(mode & MODE_ATTENTION) || UNLIKELY(resume_needs_polling()))
+    if (UNLIKELY(mode & MODE_ATTENTION))
         attend_and_release(block);
+    else if (UNLIKELY(resume_needs_polling()))
+        poll_and_release(block);
     else if (UNLIKELY((mode & (MODE_FREES | MODE_SAMPLED)) == MODE_FREES))
         recorded_free(block, mode);
     else if (UNLIKELY(sampler_may_hold(block)))
