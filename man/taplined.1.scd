@@ -76,8 +76,8 @@ Profiled programs go on when the daemon stops or is killed. Their agents start
 no daemon, but look for one at the same socket: at most once a second, when the
 program has an event or frees memory. On Mono, the agent's thread looks. The
 daemon has to be of the same user and version as the one before. If it refuses
-a program, that program asks ever less often, until another daemon takes its
-place.
+a program, that program asks for a session ever less often, until another daemon
+takes its place.
 
 Each process then gets a new session, with the classes and the sampling that
 were in force. So do processes that started meanwhile. The session is incomplete

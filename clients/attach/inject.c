@@ -167,6 +167,11 @@ static int call_agent(struct borrowed_thread *borrowed, struct injection *inject
     if (request.result == -EBUSY)
         return error_set(error, -EEXIST, "it is attached to already; 'tapline detach %d' ends that",
                          borrowed->host->pid);
+    if (request.result == -EALREADY)
+        return error_set(error, -EEXIST,
+                         "it was started with Tapline's agent, as by 'tapline run'; use 'tapline "
+                         "report %d' or 'tapline enable %d LIST'",
+                         borrowed->host->pid, borrowed->host->pid);
     if (request.result >= 0)
         return 0;
     return error_set(error, request.result == -EAGAIN ? -EAGAIN : -EIO, "%.1000s",

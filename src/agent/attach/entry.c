@@ -46,9 +46,7 @@ static int check_may_close(struct attach_request *request)
     bool came_with_program =
         !agent_settings.attached && !has_given_way && (session_serial || !dynsym_loaded_late());
     if (came_with_program && !(gives_way && request->action == ATTACH_JOIN))
-        return error_set(&request->error, -EIO,
-                         "it was started with Tapline's agent, as by 'tapline run'; use 'tapline "
-                         "report PID' or 'tapline enable PID LIST'");
+        return error_set(&request->error, -EALREADY, "it was started with the agent");
     if (!gives_way && session_is_open() && link_is_heard())
         return error_set(&request->error, -EBUSY, "it is being profiled already");
     has_given_way = true;

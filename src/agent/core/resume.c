@@ -12,8 +12,6 @@
 #include "common/clock.h"
 #include "common/glibc/threads.h"
 
-#include <errno.h>
-#include <signal.h>
 #include <sys/prctl.h>
 #include <unistd.h>
 
@@ -72,15 +70,13 @@ static void release_loader(void)
 }
 
 /* As a daemon of another version does, or one that does not admit this user. */
-static bool daemon_still_refuses(void)
+static bool has_refused(pid_t daemon)
 {
-    if (!link_was_refused())
-        return false;
-    pid_t daemon = (pid_t)link_daemon_pid();
-    if (daemon && tgkill(daemon, daemon, 0) < 0 && errno == ESRCH) {
-        refusals = 0;
-        return false;
-    }
+    return link_was_refused() && (uint64_t)daemon == link_daemon_pid();
+}
+
+static bool is_too_soon(void)
+{
     return clock_now_ns() - agent_control->start_ns < 2 * NS_PER_S << MIN(refusals, MAX_DOUBLINGS);
 }
 
@@ -105,9 +101,9 @@ static void reopen(void *has_loader)
     agent_restart_parts();
 }
 
-static void replace_session(bool has_loader)
+static void replace_session(pid_t daemon, bool has_loader)
 {
-    unsigned next_refusals = link_was_refused() ? refusals + 1 : 0;
+    unsigned next_refusals = has_refused(daemon) ? refusals + 1 : 0;
     if (!session_suspend())
         return;
     refusals = next_refusals;
@@ -129,12 +125,13 @@ static void look(void)
     if (!resume_is_awaited())
         return;
     atomic_fetch_and(&agent_control->mode, ~(uint32_t)MODE_FREES);
-    if (is_ending() || daemon_still_refuses() || !may_connect() || !link_finds_daemon())
+    pid_t daemon = !is_ending() && may_connect() ? link_find_daemon() : -1;
+    if (daemon < 0 || (has_refused(daemon) && is_too_soon()))
         return;
     bool has_loader = hold_loader();
     /* Sampling by the wall clock needs all modules from its start. */
     if (has_loader || !agent_settings.wall)
-        replace_session(has_loader);
+        replace_session(daemon, has_loader);
     if (has_loader)
         release_loader();
 }

@@ -106,10 +106,12 @@ static int connect_again(enum link_occasion occasion)
     return -ECONNREFUSED;
 }
 
-bool link_finds_daemon(void)
+pid_t link_find_daemon(void)
 {
     int fd = connect_again(LINK_RESUME);
-    return fd >= 0 && close(fd) == 0;
+    pid_t daemon = fd < 0 ? -1 : peer_of(fd).pid;
+    io_close(&fd);
+    return daemon;
 }
 
 static bool is_unaided(enum link_occasion occasion)

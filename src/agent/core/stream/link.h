@@ -6,6 +6,8 @@
 #include "protocol/frame.h"
 #include "protocol/shared.h"
 
+#include <sys/types.h>
+
 enum link_occasion { LINK_START, LINK_FORK, LINK_RESUME };
 
 /*
@@ -19,8 +21,8 @@ bool link_has_said_hello(void);
 bool link_was_refused(void);
 /* Marks the daemon as gone if it has hung up. */
 void link_check(void);
-/* Whether the same user has a daemon at the socket. It needs little stack, and does not wait. */
-bool link_finds_daemon(void);
+/* As link_daemon_pid, or -1 unless the same user has a daemon at the socket. It does not wait. */
+pid_t link_find_daemon(void);
 
 /* False once the daemon has ended the session, or the program has closed our socket. */
 bool link_is_heard(void);
