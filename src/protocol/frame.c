@@ -60,11 +60,6 @@ bool frame_payload_is_intact(const struct frame *frame, const void *payload)
     return hash_bytes(payload, frame->size, 0) == frame->checksum;
 }
 
-uint64_t frame_version_key(void)
-{
-    return hash_text(TAPLINE_VERSION, 0);
-}
-
 int frame_send(int socket, const struct frame *frame, const void *payload, const int *fds,
                size_t fd_count)
 {

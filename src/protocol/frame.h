@@ -2,6 +2,8 @@
 #ifndef PROTOCOL_FRAME_H
 #define PROTOCOL_FRAME_H
 
+#include "common/hash.h"
+
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -54,7 +56,7 @@ enum frame_status frame_get_header(const uint8_t *data, size_t size, struct fram
 bool frame_payload_is_intact(const struct frame *frame, const void *payload);
 
 /* Stands for this version of Tapline. */
-uint64_t frame_version_key(void);
+#define FRAME_VERSION_KEY hash_text(TAPLINE_VERSION, 0)
 
 /* One message with descriptors. Does not wait. Returns 0 or a negative errno. */
 int frame_send(int socket, const struct frame *frame, const void *payload, const int *fds,

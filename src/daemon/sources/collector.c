@@ -485,7 +485,7 @@ void collector_admit(struct daemon *daemon, struct run *run, const uint8_t *mess
     struct event process = {0};
     enum frame_status status = frame_get_header(message, size, &frame);
     const uint8_t *payload = message + FRAME_HEADER_SIZE;
-    if (status == FRAME_OK && frame.kind == FRAME_REJOIN && frame.position != frame_version_key())
+    if (status == FRAME_OK && frame.kind == FRAME_REJOIN && frame.position != FRAME_VERSION_KEY)
         status = FRAME_OTHER_VERSION;
     if (status != FRAME_OK || (frame.kind != FRAME_HELLO && frame.kind != FRAME_REJOIN) ||
         frame.size != size - FRAME_HEADER_SIZE || !frame_payload_is_intact(&frame, payload) ||

@@ -179,7 +179,7 @@ static int say_hello(struct frame *frame, const void *payload, const int fds[3],
     if (agent_settings.run || occasion == LINK_RESUME) {
         has_rejoined = true;
         frame->kind = FRAME_REJOIN;
-        frame->position = frame_version_key();
+        frame->position = FRAME_VERSION_KEY;
     }
     int rc = frame_send(fd, frame, payload, fds, 3);
     if (rc < 0)
