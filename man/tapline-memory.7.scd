@@ -8,9 +8,9 @@ tapline-memory - the heap over time, where the RSS is, what grew, and the lives 
 
 *tapline report* *--reports* timeline,memory,growth [_TARGET_]
 
-*tapline diff* [*--fail-over* _BYTES_] _TARGET_[:_SHOT_] _TARGET_[:_SHOT_]
+*tapline diff* [*--fail-over* _LIMIT_] _TARGET_[:_SHOT_] _TARGET_[:_SHOT_]
 
-*tapline run* [*--max-peak* _BYTES_] [*--heapshot-every* _SECONDS_] [*--heapshot-at-rss* _BYTES_] -- _COMMAND_...
+*tapline run* [*--max-peak* _BYTES_] [*--max-rss* _BYTES_] [*--heapshot-every* _SECONDS_] [*--heapshot-at-rss* _BYTES_] -- _COMMAND_...
 
 # THE TIMELINE
 
@@ -243,12 +243,16 @@ graph of its last heapshot is not kept.
 
 # GATES
 
-Three options, called _gates_, turn a check into an exit status for CI: the two
+Four options, called _gates_, turn a check into an exit status for CI: the three
 below, and *run --fail-on-leak* of *tapline-leaks*(7).
 
 The exit status is 23 if the check fails. It is 1 if the gate found nothing
 wrong, but the figures are incomplete or were not measured. Under *run*, if
 _COMMAND_ itself fails, its own status is returned.
+
+When one of the three below fails, it names the process, with its command line
+and up to five sites. If more than five processes fail, it shows the worst five
+and counts the rest.
 
 The gates of *run* judge each process as it ends, even if the daemon has no room
 to store its session. *run* waits two seconds for processes that outlive
@@ -258,9 +262,10 @@ setuid program, or one under a nested *tapline run*. *--no-children* excludes
 all descendants from the check, and *--fail-on-leak*=_GLOB_ excludes the
 processes whose names do not match.
 
-*diff --fail-over* _BYTES_
-	Fails if the whole heap grew by more than _BYTES_. It exits with 1 if growth
-	may have gone unseen. That is so in these cases, where a _side_ is one of
+*diff --fail-over* _LIMIT_
+	Fails if the whole heap grew by more than _LIMIT_, which is a size such as
+	*2M*, or a percentage of the earlier heap such as *5%*. It exits with 1 if
+	growth may have gone unseen. That is so in these cases, where a _side_ is one of
 	the two operands:
 
 	- A side is incomplete, or called exec to run a program that has no session.
@@ -270,7 +275,7 @@ processes whose names do not match.
 	- The sides are different sessions, and the second was attached, paused or
 	  disabled while the first was not.
 	- A side was sampled, and the growth is within three standard errors of
-	  _BYTES_. The variance of a side with B bytes and *--sample* S is (B + S)
+	  _LIMIT_. The variance of a side with B bytes and *--sample* S is (B + S)
 	  times S.
 
 	If the second side is a Mono heapshot, it does not matter whether recording
@@ -288,9 +293,9 @@ processes whose names do not match.
 
 	Programs whose names occur in only one of the runs are put in one group, and
 	are paired by size in the same way. A process with no partner counts as
-	having grown from 0.
+	having grown from 0, which no percentage allows.
 
-	The gate names each pair that grew by more than _BYTES_. It exits with 1 if
+	The gate fails if any pair grew by more than _LIMIT_. It exits with 1 if
 	a descendant is incomplete, was not measured, or is static or setuid. To
 	leave descendants out, record with *--no-children*.
 
@@ -298,6 +303,22 @@ processes whose names do not match.
 	Fails if the heap of any one process of the run ever held more than _BYTES_.
 	In Mono, the size of the heap is known only at heap walks. With *--sample*,
 	it exits with 1 if the estimate is within three standard errors of _BYTES_.
+
+*run --max-rss* _BYTES_
+	Fails if the peak RSS of any one process of the run was more than _BYTES_.
+	This is the kernel's figure, so *--paused* and *--sample* do not affect it.
+	It includes mappings, stacks, code, the pages that a child shares with its
+	parent, and Tapline's own memory in the process.
+
+	The gate shows the sites of the heap's peak, how much of the RSS cannot have
+	been heap, and the sites of the program's mappings as they were at the end.
+
+	A process reads its own peak as it exits or calls exec. If one is killed, or
+	cannot read /proc then, the gate exits with 1. The kernel also tells *run*
+	the highest RSS of _COMMAND_ and of the descendants that were waited for.
+	If that is over _BYTES_, the gate fails, even for a static program. Since it
+	may leave out some descendants, that figure is enough to pass only with
+	*--no-children*.
 
 # TRIGGERS
 

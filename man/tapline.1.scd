@@ -181,7 +181,7 @@ Other pages describe the remaining options of *run*:
 
 [- *--fail-on-leak*, *--leaks*, *--suppressions*
 :[ *tapline-leaks*(7)
-|  *--max-peak*, *--heapshot-every*, *--heapshot-at-rss*
+|  *--max-peak*, *--max-rss*, *--heapshot-every*, *--heapshot-at-rss*
 :  *tapline-memory*(7)
 |  *--cpu-rate*, *--wall*
 :  *tapline-cpu*(7)

@@ -10,8 +10,8 @@
 #include "decode/report/text/diff.h"
 #include "decode/run/load.h"
 
-OPTION(fail_over, "diff", "fail-over", 0, OPTION_SIZE, "BYTES",
-       "Exit with 23 if the heap grew by over BYTES");
+OPTION(fail_over, "diff", "fail-over", 0, OPTION_TEXT, "LIMIT",
+       "Exit with 23 if the heap grew by over 2M, say, or 5%");
 
 struct operand {
     struct shot_operand parts;
@@ -54,7 +54,7 @@ static bool is_whole_run(const struct operand *operand)
 }
 
 static int judge(const struct invocation *call, const struct operand operands[DIFF_SIDES],
-                 uint64_t allowed, const cJSON *answer, struct error *error)
+                 struct diff_limit allowed, const cJSON *answer, struct error *error)
 {
     int verdict = diff_gate_judge(answer, call->operands, allowed, error);
     struct diff_run runs[DIFF_SIDES];
@@ -74,15 +74,18 @@ static int diff(struct invocation *call, struct error *error)
 {
     struct operand operands[DIFF_SIDES] = {{.parts = shot_operand_split(call->operands[0])},
                                            {.parts = shot_operand_split(call->operands[1])}};
-    uint64_t allowed_bytes = json_u64(call->params, "fail_over", JSON_UNKNOWN);
+    const char *fail_over = json_text(call->params, "fail_over", NULL);
+    struct diff_limit allowed = {0};
+    if (fail_over && diff_gate_read_limit(fail_over, error, &allowed) < 0)
+        return -EINVAL;
     cJSON *answer = cJSON_CreateObject();
     int rc = compare(&operands[DIFF_BEFORE], &operands[DIFF_AFTER], call, error, answer);
     if (rc == 0) {
         char *text = cJSON_PrintUnformatted(answer);
         rc = text ? command_print(call, text, text_write_diff, error) : error_memory(error);
     }
-    if (rc == 0 && allowed_bytes != JSON_UNKNOWN)
-        rc = judge(call, operands, allowed_bytes, answer, error);
+    if (rc == 0 && fail_over)
+        rc = judge(call, operands, allowed, answer, error);
     for (int side = 0; side < DIFF_SIDES; side++) {
         profile_destroy(operands[side].profile);
         input_close(&operands[side].file.input);

@@ -2,14 +2,29 @@
 
 #include "clients/cli/command.h"
 #include "clients/cli/gate.h"
+#include "clients/cli/offenders.h"
 #include "clients/cli/shot_operand.h"
 #include "common/strings.h"
+#include "decode/profile/process.h"
 #include "decode/query/load.h"
 #include "decode/query/memory/diff.h"
 #include "decode/query/session.h"
 #include "protocol/kinds.h"
 
 #include <inttypes.h>
+#include <math.h>
+
+enum { PPM = 1000000 };
+
+int diff_gate_read_limit(const char *text, struct error *error, struct diff_limit *out)
+{
+    out->is_share = options_parse_percentage(text, &out->amount);
+    if (out->is_share || options_parse_size(text, &out->amount))
+        return 0;
+    return error_set(error, -EINVAL,
+                     "--fail-over takes a size such as 512K or a percentage such as 5%%, not '%s'",
+                     text);
+}
 
 static int check_complete(const cJSON *session, const char *operand, struct error *error)
 {
@@ -42,20 +57,67 @@ static struct gate_heap heap_of(const cJSON *answer, const char *side, const cha
     return gate_heap(json_get(json_get(answer, side), "session"), json_u64(answer, field, 0));
 }
 
-static uint64_t excess(struct gate_heap before, struct gate_heap after, uint64_t allowed)
+static uint64_t allowed_bytes(struct diff_limit limit, uint64_t before_bytes)
 {
-    uint64_t growth = after.bytes > before.bytes ? after.bytes - before.bytes : 0;
-    return growth > allowed ? growth : 0;
+    __uint128_t share = (__uint128_t)before_bytes * limit.amount / PPM;
+    return limit.is_share ? (uint64_t)MIN(share, (__uint128_t)INT64_MAX) : limit.amount;
 }
 
-int diff_gate_judge(const cJSON *answer, char *const operands[DIFF_SIDES], uint64_t allowed,
+static uint64_t excess(struct gate_heap before, struct gate_heap after, struct diff_limit limit)
+{
+    uint64_t growth = after.bytes > before.bytes ? after.bytes - before.bytes : 0;
+    return growth > allowed_bytes(limit, before.bytes) ? growth : 0;
+}
+
+/* A share of an estimate is itself in doubt. */
+static int check_estimate(struct gate_heap before, struct gate_heap after, struct diff_limit limit,
+                          struct error *error)
+{
+    before.variance *= limit.is_share ? pow(1 + (double)limit.amount / PPM, 2) : 1;
+    return gate_check_estimate("--fail-over", before, after, allowed_bytes(limit, before.bytes),
+                               error);
+}
+
+static struct phrase describe_limit(struct diff_limit limit, uint64_t before_bytes)
+{
+    struct phrase phrase = {""};
+    STRING_APPEND(phrase.text, "", "%s", figure_count(allowed_bytes(limit, before_bytes)).text);
+    if (limit.is_share)
+        STRING_APPEND(phrase.text, ", ", "which is %g%% of %s", (double)limit.amount * 100 / PPM,
+                      figure_count(before_bytes).text);
+    return phrase;
+}
+
+/* `answer` is diff_answer's. */
+static void write_growth(const cJSON *answer)
+{
+    struct text text = command_text(stderr);
+    offenders_write_process(&text, json_get(json_get(answer, "after"), "session"));
+    size_t shown = 0;
+    const cJSON *row;
+    cJSON_ArrayForEach (row, json_get(answer, "top")) {
+        uint64_t before = json_u64(row, "before_bytes", 0);
+        uint64_t after = json_u64(row, "after_bytes", 0);
+        if (after <= before || shown++ >= OFFENDER_SITES)
+            continue;
+        char lead[64];
+        snprintf(lead, sizeof lead, "  %10s more in ", figure_bytes(after - before).text);
+        text_frame(&text, lead, row);
+    }
+}
+
+int diff_gate_judge(const cJSON *answer, char *const operands[DIFF_SIDES], struct diff_limit limit,
                     struct error *error)
 {
     struct gate_heap before = heap_of(answer, "before", "before_bytes");
     struct gate_heap after = heap_of(answer, "after", "after_bytes");
-    if (excess(before, after, allowed)) {
-        command_complain("the heap grew by %s bytes; --fail-over allows %s",
-                         figure_count(after.bytes - before.bytes).text, figure_count(allowed).text);
+    if (excess(before, after, limit)) {
+        const cJSON *session = json_get(json_get(answer, "after"), "session");
+        command_complain("the heap of %s (%s) grew by %s bytes; --fail-over allows %s",
+                         json_text(session, "name", ""), json_text(session, "id", ""),
+                         figure_count(after.bytes - before.bytes).text,
+                         describe_limit(limit, before.bytes).text);
+        write_growth(answer);
         return EXIT_GATE;
     }
     int rc = check_side(json_get(answer, "before"), operands[DIFF_BEFORE], error);
@@ -63,7 +125,7 @@ int diff_gate_judge(const cJSON *answer, char *const operands[DIFF_SIDES], uint6
     if (rc == 0 && json_text(answer, "warning", NULL))
         rc =
             error_set(error, -EIO, "--fail-over cannot pass: %s", json_text(answer, "warning", ""));
-    rc = rc < 0 ? rc : gate_check_estimate("--fail-over", before, after, allowed, error);
+    rc = rc < 0 ? rc : check_estimate(before, after, limit, error);
     if (rc == 0 && gate_margin(before, after))
         command_complain("allocations were sampled, so --fail-over passes an estimate, within %s",
                          figure_bytes(gate_margin(before, after)).text);
@@ -101,6 +163,7 @@ static int check_profiled(const struct diff_run *run, const struct diff_unprofil
 }
 
 struct descendant {
+    uint64_t id;
     char name[NAME_MAX + 1];
     char operand[PATH_MAX / 8];
     bool has_namesake; /* in the other run */
@@ -112,6 +175,7 @@ static int measure(const struct diff_run *run, uint64_t id, struct error *error,
 {
     struct input_request request = INPUT_WHOLE;
     request.session = id;
+    out->id = id;
     struct diff_unprofiled unprofiled = {0};
     diff_gate_watch(&request, &unprofiled);
     struct profile *profile = NULL;
@@ -176,25 +240,78 @@ static void rank(struct array lists[DIFF_SIDES])
         array_sort(&lists[side], sizeof(struct descendant), by_group_and_size);
 }
 
-static int judge_pair(const struct descendant *before, const struct descendant *after,
-                      uint64_t allowed, struct error *error)
+struct pair {
+    const struct descendant *before, *after; /* the first may be NULL */
+    uint64_t growth;
+};
+
+static int by_growth(const void *first, const void *second)
 {
-    struct gate_heap earlier = before ? before->heap : (struct gate_heap){0};
-    uint64_t growth = excess(earlier, after->heap, allowed);
-    if (!growth)
-        return gate_check_estimate("--fail-over", earlier, after->heap, allowed, error);
+    const struct pair *a = first;
+    const struct pair *b = second;
+    return COMPARE(b->growth, a->growth) ?: COMPARE(a->after->id, b->after->id);
+}
+
+/* NULL if that fails. For no descendant, it is an empty heap. */
+static struct profile *load_again(const struct diff_run *run, const struct descendant *descendant)
+{
+    struct profile *profile = descendant ? NULL : profile_create();
+    struct input_request request = INPUT_WHOLE;
+    request.session = descendant ? descendant->id : 0;
+    if (profile)
+        profile->process->row.ever_enabled = CLASS_ALLOC;
+    if (descendant)
+        load_profile(run->recording, &request, &(struct error){0}, &profile);
+    return profile;
+}
+
+static void tell_of_pair(const struct diff_run runs[DIFF_SIDES], const struct pair *pair,
+                         struct diff_limit limit)
+{
     command_complain("the heap of %s grew by %s bytes from %s to %s; --fail-over allows %s",
-                     after->name, figure_count(growth).text,
-                     before ? before->operand : "no such process", after->operand,
-                     figure_count(allowed).text);
-    return EXIT_GATE;
+                     pair->after->name, figure_count(pair->growth).text,
+                     pair->before ? pair->before->operand : "no such process", pair->after->operand,
+                     describe_limit(limit, pair->after->heap.bytes - pair->growth).text);
+    struct profile *before = load_again(&runs[DIFF_BEFORE], pair->before);
+    struct profile *after = load_again(&runs[DIFF_AFTER], pair->after);
+    cJSON *answer = cJSON_CreateObject();
+    if (before && after &&
+        diff_answer((struct diff_side){before, pair->before ? runs[DIFF_BEFORE].shot : NULL},
+                    (struct diff_side){after, runs[DIFF_AFTER].shot}, NULL, &(struct error){0},
+                    answer) == 0)
+        write_growth(answer);
+    cJSON_Delete(answer);
+    profile_destroy(before);
+    profile_destroy(after);
+}
+
+static void tell_of_pairs(const struct diff_run runs[DIFF_SIDES], struct array *pairs,
+                          struct diff_limit limit)
+{
+    array_sort(pairs, sizeof(struct pair), by_growth);
+    for (size_t i = 0; i < MIN(pairs->count, (size_t)OFFENDERS_SHOWN); i++)
+        tell_of_pair(runs, ARRAY_AT(pairs, struct pair, i), limit);
+    if (pairs->count > OFFENDERS_SHOWN)
+        command_complain("%s more failed --fail-over",
+                         figure_count(pairs->count - OFFENDERS_SHOWN).text);
+}
+
+/* Adds the pair to `failed` if it has grown too much. */
+static int judge_pair(struct pair pair, struct diff_limit limit, struct error *error,
+                      struct array *failed)
+{
+    struct gate_heap earlier = pair.before ? pair.before->heap : (struct gate_heap){0};
+    pair.growth = excess(earlier, pair.after->heap, limit);
+    if (!pair.growth)
+        return check_estimate(earlier, pair.after->heap, limit, error);
+    return array_append(failed, sizeof pair, &pair, 1) ? 0 : error_memory(error);
 }
 
 /*
  * Parallel jobs start in any order, so the processes of a group are paired by size: the largest
  * with the largest, and so on. Those that are left over are all paired with the smallest.
  */
-int diff_gate_judge_descendants(const struct diff_run runs[DIFF_SIDES], uint64_t allowed,
+int diff_gate_judge_descendants(const struct diff_run runs[DIFF_SIDES], struct diff_limit limit,
                                 struct error *error)
 {
     struct array lists[DIFF_SIDES] = {0};
@@ -204,17 +321,18 @@ int diff_gate_judge_descendants(const struct diff_run runs[DIFF_SIDES], uint64_t
     const struct descendant *earlier = lists[DIFF_BEFORE].items;
     const struct descendant *before = NULL;
     size_t next = 0;
-    bool has_grown = false;
+    struct array failed = {0};
     ARRAY_EACH (&lists[DIFF_AFTER], const struct descendant, after) {
         for (int order = -1; order < 0 && next < lists[DIFF_BEFORE].count;) {
             order = by_group(&earlier[next], after);
             before = order <= 0 ? &earlier[next++] : before;
         }
-        int verdict =
-            judge_pair(before && !by_group(before, after) ? before : NULL, after, allowed, error);
-        has_grown |= verdict == EXIT_GATE;
-        rc = verdict < 0 ? verdict : rc;
+        struct pair pair = {before && !by_group(before, after) ? before : NULL, .after = after};
+        rc = judge_pair(pair, limit, error, &failed) ?: rc;
     }
+    tell_of_pairs(runs, &failed, limit);
+    bool has_grown = failed.count;
+    array_deinit(&failed);
     for (int side = 0; side < DIFF_SIDES; side++)
         array_deinit(&lists[side]);
     return has_grown ? EXIT_GATE : rc;

@@ -8,8 +8,16 @@
 
 enum { DIFF_BEFORE, DIFF_AFTER, DIFF_SIDES };
 
+/* How much a heap may grow. */
+struct diff_limit {
+    uint64_t amount; /* in bytes, or in millionths of the earlier heap */
+    bool is_share;
+};
+
+int diff_gate_read_limit(const char *text, struct error *error, struct diff_limit *out);
+
 /* `answer` is diff_answer's for the two operands. */
-int diff_gate_judge(const cJSON *answer, char *const operands[DIFF_SIDES], uint64_t allowed,
+int diff_gate_judge(const cJSON *answer, char *const operands[DIFF_SIDES], struct diff_limit limit,
                     struct error *error);
 
 /* The programs that a session ran, and that the agent could not enter. */
@@ -29,7 +37,7 @@ struct diff_run {
 };
 
 /* Judges all sessions of two recordings but the main ones. */
-int diff_gate_judge_descendants(const struct diff_run runs[DIFF_SIDES], uint64_t allowed,
+int diff_gate_judge_descendants(const struct diff_run runs[DIFF_SIDES], struct diff_limit limit,
                                 struct error *error);
 
 #endif

@@ -23,7 +23,7 @@ enum { HELLO_BUFFER_BYTES = 24 << 10 };
 const struct launch_step *const launch_steps[] = {
     &cpu_step,   /* chooses classes, so it comes before the gates, which check them */
     &leaks_step, /* the scan at exit, and --fail-on-leak */
-    &max_peak_step, &mono_step, &service_step, &summary_step, &suppressions_step,
+    &max_peak_step, &max_rss_step, &mono_step, &service_step, &summary_step, &suppressions_step,
     &triggers_step, &top_step, /* last, so that its closing snapshot follows the verdicts */
     NULL,
 };

@@ -21,6 +21,9 @@ struct launch {
     int answers;        /* the file that the daemon fills with them, if there are questions */
     int program_output; /* the file that takes it while the dashboard is open, or -1 */
     pid_t pid;
+    /* Once `run` has reaped it: the highest RSS of it and of the descendants that were waited for.
+     */
+    uint64_t waited_rss_bytes;
     FILE *out;      /* for the summary; standard error at first */
     cJSON *outcome; /* the answer to run.end */
 };
@@ -38,8 +41,8 @@ struct launch_step {
     int (*judge)(struct launch *launch, struct error *error);
 };
 
-extern const struct launch_step cpu_step, leaks_step, max_peak_step, mono_step, service_step,
-    summary_step, suppressions_step, triggers_step, top_step;
+extern const struct launch_step cpu_step, leaks_step, max_peak_step, max_rss_step, mono_step,
+    service_step, summary_step, suppressions_step, triggers_step, top_step;
 /* All of those in the order in which they run, ended by NULL. */
 extern const struct launch_step *const launch_steps[];
 

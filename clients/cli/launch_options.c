@@ -37,6 +37,8 @@ OPTION(leaks, "run", "leaks", 0, OPTION_FLAG, NULL,
        "Look for leaks as each process exits, even with -q");
 OPTION(max_peak, "run", "max-peak", 0, OPTION_SIZE, "BYTES",
        "Exit with 23 if a process's heap ever exceeded BYTES");
+OPTION(max_rss, "run", "max-rss", 0, OPTION_SIZE, "BYTES",
+       "Exit with 23 if a process's RSS ever exceeded BYTES");
 OPTION(suppressions, "run attach", "suppressions", 0, OPTION_TEXTS, "FILE",
        "Known leaks, in LeakSanitizer's or Valgrind's format");
 OPTION(quiet, "run attach", "quiet", 'q', OPTION_FLAG, NULL, "Print no summary");
@@ -74,6 +76,7 @@ struct launch_options launch_options_read(const struct invocation *call)
         .duration_ns = json_u64(given, "duration", LAUNCH_NOT_GIVEN),
         .max_size_bytes = json_u64(given, "max_size", LAUNCH_NOT_GIVEN),
         .max_peak_bytes = json_u64(given, "max_peak", LAUNCH_NOT_GIVEN),
+        .max_rss_bytes = json_u64(given, "max_rss", LAUNCH_NOT_GIVEN),
         .fail_on_leak = json_get(given, "fail_on_leak"),
         .suppressions = json_get(given, "suppressions"),
     };

@@ -28,7 +28,7 @@ struct launch_options {
     /* What to show and to judge. */
     bool quiet, as_json, top, leaks;
     const char *summary;
-    uint64_t max_peak_bytes;
+    uint64_t max_peak_bytes, max_rss_bytes;
     const cJSON *fail_on_leak, *suppressions; /* lists of globs and of paths */
 };
 

@@ -1,5 +1,11 @@
 /* The gate `run --max-peak`, which judges each process of the run. */
 #include "clients/cli/gate.h"
+#include "clients/cli/offenders.h"
+
+struct limit {
+    uint64_t allowed;
+    struct offenders offenders;
+};
 
 static int prepare(struct launch *launch, struct error *error)
 {
@@ -8,28 +14,35 @@ static int prepare(struct launch *launch, struct error *error)
     cJSON *params = cJSON_CreateObject();
     json_add_text(params, "reports", "alloc");
     json_add_text(params, "sort", "peak_bytes");
-    json_add_u64(params, "limit", 1);
+    json_add_u64(params, "limit", OFFENDER_SITES);
     gate_prepare(launch, "--max-peak", "report", params);
     if (launch->settings.mode & CLASS_ALLOC || launch->options->paused)
         return 0;
     return error_set(error, -EINVAL, "--max-peak needs 'alloc' among the classes of --enable");
 }
 
-static int judge_report(const cJSON *report, void *limit, struct error *error)
+static void write_offender(const struct text *text, const cJSON *report, const void *allowed)
 {
-    uint64_t allowed = *(const uint64_t *)limit;
+    const cJSON *session = json_get(report, "session");
+    command_complain("the heap of %s (%s) peaked at %s bytes; --max-peak allows %s",
+                     json_text(session, "name", ""), json_text(session, "id", ""),
+                     figure_count_in(json_get(report, "alloc"), "peak_bytes").text,
+                     figure_count(*(const uint64_t *)allowed).text);
+    offenders_write_process(text, session);
+    offenders_write_peak(text, report);
+}
+
+static int judge_report(const cJSON *report, void *context, struct error *error)
+{
+    struct limit *limit = context;
+    uint64_t allowed = limit->allowed;
     const cJSON *session = json_get(report, "session");
     const cJSON *alloc = json_get(report, "alloc");
     const char *id = json_text(session, "id", "");
     const char *name = json_text(session, "name", "");
     uint64_t peak = json_u64(alloc, "peak_bytes", JSON_UNKNOWN);
     if (peak != JSON_UNKNOWN && peak > allowed) {
-        const cJSON *largest =
-            cJSON_GetArrayItem(json_get(json_get(alloc, "top"), "peak_bytes"), 0);
-        command_complain("the heap of %s (%s) peaked at %s bytes; --max-peak allows %s. %s held %s",
-                         name, id, figure_count(peak).text, figure_count(allowed).text,
-                         json_text(largest, "function", "Its largest site"),
-                         figure_bytes_in(largest, "peak_bytes").text);
+        offenders_add(&limit->offenders, peak, report);
         return EXIT_GATE;
     }
     if (json_is(session, "state", "running"))
@@ -53,10 +66,10 @@ static int judge(struct launch *launch, struct error *error)
 {
     if (!launch_is_given(launch->options->max_peak_bytes))
         return 0;
-    return gate_check(launch,
-                      (struct gate){"--max-peak", NULL, judge_report,
-                                    &(uint64_t){launch->options->max_peak_bytes}},
-                      error);
+    struct limit limit = {.allowed = launch->options->max_peak_bytes};
+    int rc = gate_check(launch, (struct gate){"--max-peak", NULL, judge_report, &limit}, error);
+    offenders_tell(&limit.offenders, "--max-peak", write_offender, &limit.allowed);
+    return rc;
 }
 
 const struct launch_step max_peak_step = {.prepare = prepare, .judge = judge};

@@ -10,6 +10,7 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <stdlib.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -140,7 +141,9 @@ static int supervise(struct launch *launch, char **argv, struct error *error)
         /* Reaped only afterwards, so that no signal goes to another process with its pid. */
         TEMP_FAILURE_RETRY(waitid(P_PID, (id_t)launch->pid, &(siginfo_t){0}, WEXITED | WNOWAIT));
         signals_stop_passing();
-        waitpid(launch->pid, &status, 0);
+        struct rusage usage = {0};
+        wait4(launch->pid, &status, 0, &usage);
+        launch->waited_rss_bytes = (uint64_t)usage.ru_maxrss * 1024;
     }
     if (cause < 0)
         return cause;

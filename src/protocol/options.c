@@ -46,6 +46,11 @@ bool options_parse_seconds(const char *text, uint64_t *ns)
     return parse_number(text, suffixes, ns);
 }
 
+bool options_parse_percentage(const char *text, uint64_t *ppm)
+{
+    return parse_number(text, (const struct suffix[]){{"%", 1e4}, {0}}, ppm);
+}
+
 static bool parse_share(const char *text, uint64_t *ppm)
 {
     const struct suffix suffixes[] = {{"", strtod(text, NULL) < 1 ? 1e6 : 1e4}, {"%", 1e4}, {0}};

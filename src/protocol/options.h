@@ -54,5 +54,7 @@ bool options_list_has(const char *list, const char *word);
 
 bool options_parse_size(const char *text, uint64_t *bytes);
 bool options_parse_seconds(const char *text, uint64_t *ns);
+/* Needs the percent sign, and may be over 100. */
+bool options_parse_percentage(const char *text, uint64_t *ppm);
 
 #endif

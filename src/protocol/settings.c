@@ -25,6 +25,7 @@ static const struct field {
     {"children=", offsetof(struct settings, children)},
     {"hidden=", offsetof(struct settings, hidden)},
     {"scan=", offsetof(struct settings, exit_scan)},
+    {"rss=", offsetof(struct settings, judges_rss)},
     {"daemon=", offsetof(struct settings, daemon_pid)},
     {"owner=", offsetof(struct settings, daemon_uid)},
     {"tracer=", offsetof(struct settings, own_tracer)},

@@ -27,6 +27,7 @@ struct settings {
     uint64_t hidden;        /* the program dropped our variables, so it should not see them again */
     uint64_t attached;      /* to a process that was running; such settings go to no other */
     uint64_t exit_scan;     /* which processes wait at exit for a scan of their heaps */
+    uint64_t judges_rss;    /* a gate needs the peak RSS of even the briefest process */
     uint64_t daemon_pid;    /* gets leave to trace them */
     uint64_t daemon_uid;    /* a later daemon has to be this user's too */
     uint64_t own_tracer;    /* what the process `traced_pid` has given to PR_SET_PTRACER */

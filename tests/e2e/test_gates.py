@@ -249,7 +249,8 @@ def test_a_diff_of_two_runs_judges_their_descendants(tapline, puppet, shot):
     sides = "old.tap" + shot, "new.tap" + shot
     tapline("diff", "--fail-over", 2_000_000, *sides)
     errors = tapline("diff", "--fail-over", 1_999_999, *sides, status=23).stderr
-    pair = re.fullmatch(r"tapline: the heap of puppet grew by 2,000,000 bytes from (\S+) to (\S+); .*\n", errors).groups()
+    pair = re.match(r"tapline: the heap of puppet grew by 2,000,000 bytes from (\S+) to (\S+); ", errors).groups()
+    assert errors.count("tapline:") == 1 and re.search(r"1.91 MiB more in hold +puppet.c:\d+", errors)
     assert tapline.json("diff", *pair)["delta_bytes"] == 2_000_000
     tapline("diff", "--fail-over", "100K", "old.tap#s1", f"new.tap#{tapline.json('ps', 'new.tap')['sessions'][0]['id']}")
 
@@ -259,7 +260,23 @@ def test_a_diff_pairs_the_programs_that_only_one_run_has(tapline, puppet):
     record(tapline, "old.tap", shutil.copy(puppet, tapline.folder / "test-1f"), 5_000_000)
     record(tapline, "new.tap", shutil.copy(puppet, tapline.folder / "test-e7"), 5_000_000)
     tapline("diff", "--fail-over", "100K", "old.tap", "new.tap")
-    assert "from no such process" in tapline("diff", "--fail-over", "1M", "none.tap", "new.tap", status=23).stderr
+    errors = tapline("diff", "--fail-over", "1M", "none.tap", "new.tap", status=23).stderr
+    assert "from no such process" in errors and "4.77 MiB more in hold" in errors
+
+
+@pytest.mark.parametrize("session", ["", "#s"])
+def test_a_diff_takes_a_percentage_of_the_earlier_heap(tapline, puppet, session):
+    sides = []
+    for name, size in ("old.tap", 4_000_000), ("new.tap", 10_000_000):
+        record(tapline, name, puppet, size)
+        (held,) = [item["id"] for item in tapline.sessions(name) if item["name"] == "puppet"]
+        sides.append(f"{name}#{held}" if session else name)
+    # The buffers of stdio make the earlier heap a little larger than what it holds.
+    tapline("diff", "--fail-over", "150%", *sides)
+    errors = tapline("diff", "--fail-over", "149.5%", *sides, status=23).stderr
+    assert "the heap of puppet" in errors and "149.5% of 4,00" in errors
+    assert re.search(r"5.72 MiB more in hold +puppet.c:\d+", errors)
+    assert "percentage such as" in tapline("diff", "--fail-over", "5%%", *sides, status=2).stderr
 
 
 def test_a_diff_does_not_pass_a_descendant_that_was_not_measured(tapline, puppet, build):

@@ -318,16 +318,18 @@ void session_after_fork_in_child(void)
 static void report_last_state(void *is_exec)
 {
     atomic_store(&agent_control->ending_ns, clock_now_ns() - agent_control->start_ns);
+    atomic_store(&agent_control->ending_peak_rss, 0);
     thread_pool_refresh_name(thread_slot.thread);
     if (agent_mode() & MODE_CHECKED)
         stacks_report_checks();
     /* The daemon keeps no session for a fork that goes straight on to exec. */
-    if (*(bool *)is_exec && is_forked && !thread_pool_was_used())
+    if (*(bool *)is_exec && is_forked && !thread_pool_was_used() && !agent_settings.judges_rss)
         return;
     struct rss rss;
     if (!rss_read("/proc/thread-self/status", &rss))
         return;
     last_rss = rss.bytes;
+    atomic_store(&agent_control->ending_peak_rss, rss.peak_bytes);
     definitions_lock();
     definitions_put(&(struct event){.kind = EVENT_MEMORY, .field = {rss.bytes, rss.peak_bytes}});
     definitions_unlock();

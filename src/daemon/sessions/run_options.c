@@ -10,6 +10,7 @@ bool run_options_init(struct run_options *options, const cJSON *params)
         .key = json_hex(params, "key"),
         .pid = (pid_t)json_u64(params, "pid", 0),
         .is_gated = json_flag(params, "gated"),
+        .max_rss_bytes = json_u64(params, "max_rss", 0),
         .duration_ns = json_u64(params, "duration", 0),
         .heapshot_period_ns = json_u64(params, "heapshot_every", 0),
         .heapshot_rss_bytes = json_u64(params, "heapshot_at_rss", 0),

@@ -16,6 +16,7 @@ struct run_options {
     uint64_t key;
     pid_t pid; /* of the process that the user named, as the daemon sees it */
     bool is_gated;
+    uint64_t max_rss_bytes;
     uint64_t duration_ns;
     uint64_t heapshot_period_ns, heapshot_rss_bytes;
     uint64_t max_recording_bytes; /* UINT64_MAX if there is no limit */

@@ -292,7 +292,9 @@ void session_end(struct session *session)
     sessions_note_end(session,
                       row->state < STATE_COUNT ? (enum session_state)row->state : STATE_LOST,
                       row->time_ns);
-    if ((session->is_passing = session_was_only_passing(session->profile))) {
+    uint64_t max_rss_bytes = run_options(session->run)->max_rss_bytes;
+    bool fails_gate = max_rss_bytes && row->peak_rss_bytes > max_rss_bytes;
+    if ((session->is_passing = session_was_only_passing(session->profile) && !fails_gate)) {
         if (session->run)
             session->run->session_count--;
         sessions_remove(session);

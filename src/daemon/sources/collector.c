@@ -125,6 +125,19 @@ static struct event describe_exit(const struct collector *collector)
     return end;
 }
 
+/* Only the process can read its peak RSS as it exits or calls exec, and --max-rss depends on it. */
+static void check_last_rss(const struct collector *collector, bool was_replaced)
+{
+    const struct session *session = collector->session;
+    const struct shared_control *control = collector->lanes.control;
+    uint64_t peak = atomic_load(&control->ending_peak_rss);
+    bool has_told = atomic_load(was_replaced ? &control->execs_pending : &control->exit_code);
+    bool has_reading = has_told && peak && session->profile->process->row.peak_rss_bytes >= peak;
+    if (run_options(session->run)->max_rss_bytes && (was_replaced || has_told) && !has_reading)
+        unprofiled_note(session->run, session->listing.name,
+                        "ended without a last reading of its RSS", false);
+}
+
 /* A daemon that was held up sees the end long after it came. */
 static void date_the_end(struct collector *collector, bool was_replaced)
 {
@@ -177,6 +190,7 @@ void collector_cut(struct collector *collector, bool asked)
     if (dead || replaced) {
         date_the_end(collector, replaced);
         note_ending(collector, replaced);
+        check_last_rss(collector, replaced);
     }
     note_losses(collector);
     note_stalls(collector, thinned_bytes);
