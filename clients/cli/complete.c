@@ -8,6 +8,7 @@
 #include "common/strings.h"
 #include "decode/report/export/export.h"
 #include "decode/report/label.h"
+#include "decode/report/process_tree.h"
 #include "protocol/classes.h"
 
 #include <inttypes.h>
@@ -36,7 +37,7 @@ static void offer_classes(const char *typed)
     }
 }
 
-static void offer_sessions(const char *typed, const char *connect)
+static void offer_targets(const char *typed, const char *connect, bool only_runs)
 {
     struct client client;
     struct error error;
@@ -45,7 +46,12 @@ static void offer_sessions(const char *typed, const char *connect)
                     client_call(&client, "ps", NULL, NULL, 0, &error, &result) == 0;
     cJSON *answer = answered ? json_parse(result) : NULL;
     const cJSON *session;
-    cJSON_ArrayForEach (session, json_get(answer, "sessions")) {
+    const cJSON *run;
+    cJSON_ArrayForEach (run, json_get(answer, "runs"))
+        offer(typed, json_text(run, "id", ""),
+              figure_counted(json_u64(run, "session_count", 0), "session").text);
+    const cJSON *sessions = only_runs ? NULL : json_get(answer, "sessions");
+    cJSON_ArrayForEach (session, sessions) {
         offer(typed, json_text(session, "id", ""), json_text(session, "command", ""));
         offer(typed, json_text(session, "name", ""), "");
     }
@@ -74,9 +80,11 @@ static void complete_value(const struct option_info *option, const char *typed, 
     const char *kind = option->value_name;
     puts(strstr(kind, "FILE") || strstr(kind, "TARGET") ? "files" : "nothing");
     if (strstr(kind, "TARGET"))
-        offer_sessions(typed, connect);
+        offer_targets(typed, connect, false);
     if (strcmp(option->name, "enable") == 0)
         offer_classes(typed);
+    for (size_t i = 0; strcmp(kind, "COLUMN") == 0 && i < PROCESS_COLUMNS; i++)
+        offer(typed, process_tree_columns[i].field, "");
     LIST_EACH (export_formats, format) {
         if (strcmp(kind, "FORMAT") == 0)
             offer(typed, format->name, "");
@@ -120,8 +128,8 @@ static void complete_operand(const struct command *command, int index, const cha
     snprintf(kind, sizeof kind, "%.*s",
              index < command->max_operands ? (int)strcspn(usage, " ") : 0, usage);
     puts(strstr(kind, "FILE") || strstr(kind, "TARGET") ? "files" : "nothing");
-    if (strstr(kind, "TARGET"))
-        offer_sessions(typed, connect);
+    if (strstr(kind, "TARGET") || strstr(kind, "RUN"))
+        offer_targets(typed, connect, strstr(kind, "RUN"));
     if (strstr(kind, "LIST"))
         offer_classes(typed);
 }

@@ -1,41 +1,7 @@
-/* The commands that list and steer sessions: `ps`, `rm`, `enable` and `disable`. */
+/* The commands that steer sessions: `rm`, `enable` and `disable`. */
 #include "clients/cli/command.h"
-#include "clients/rpc/target.h"
 #include "common/strings.h"
 #include "decode/report/text/session.h"
-
-static void write_list(const struct text *text, const cJSON *answer)
-{
-    text_write_session_list(text, json_get(answer, "sessions"));
-}
-
-/* A cut is told of in every session, and may have taken others with it. */
-static void write_file_list(const struct text *text, const cJSON *answer)
-{
-    write_list(text, answer);
-    const cJSON *session;
-    cJSON_ArrayForEach (session, json_get(answer, "sessions")) {
-        if (!json_flag(session, "complete")) {
-            text_line(text, "Of %s:", json_text(session, "id", ""));
-            text_write_warnings(text, session);
-            return;
-        }
-    }
-}
-
-static int list(struct invocation *call, struct error *error)
-{
-    if (!call->operand_count)
-        return command_ask_daemon(call, "ps", write_list, error);
-    struct target_file file = {.request = INPUT_WHOLE};
-    cJSON *result = cJSON_CreateObject();
-    int rc = input_open(call->operands[0], error, &file.input);
-    rc = rc < 0 ? rc : target_list_file(&file, error, result);
-    input_close(&file.input);
-    char *answer;
-    rc = target_give_answer(rc, result, error, &answer);
-    return rc < 0 ? rc : command_print(call, answer, write_file_list, error);
-}
 
 static void write_removed(const struct text *text, const cJSON *answer)
 {
@@ -82,8 +48,6 @@ static int disable(struct invocation *call, struct error *error)
     return switch_classes("disable", call, error);
 }
 
-const struct command ps_command = {
-    "ps", "[FILE]", 0, 1, "List the daemon's sessions, or a recording's", .run = list};
 const struct command enable_command = {
     "enable", "TARGET LIST", 2, 2, "Start recording some classes of events", .run = enable};
 const struct command disable_command = {

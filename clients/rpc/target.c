@@ -2,6 +2,7 @@
 
 #include "clients/rpc/client.h"
 #include "clients/rpc/progress.h"
+#include "decode/query/listing.h"
 #include "decode/query/load.h"
 #include "decode/query/query.h"
 #include "decode/query/session.h"
@@ -75,13 +76,12 @@ int target_list_file(const struct target_file *file, struct error *error, cJSON 
     cJSON *sessions = json_add_array(out, "sessions");
     int rc = file->input.format->list(&file->input, error, &ids);
     struct input_request request = file->request;
-    request.summary_only = true;
     ARRAY_EACH (&ids, const uint64_t, id) {
         struct profile *profile = NULL;
         request.session = *id;
         rc = rc < 0 ? rc : load_profile(&file->input, &request, error, &profile);
         if (rc == 0)
-            session_describe(profile, json_add_object(sessions, NULL));
+            listing_describe(profile, json_add_object(sessions, NULL));
         profile_destroy(profile);
     }
     array_deinit(&ids);

@@ -50,8 +50,10 @@ void action_go_back(struct top *top, struct press press)
     /* A zoomed page has the filter of the one under it. */
     if (page->filter[0] && !json_get(page->subject, "zoom"))
         page->filter[0] = '\0';
-    else
+    else if (top->opened_count)
         top_go_back(top);
+    else
+        top_leave_session(top);
 }
 
 void action_choose_tab(struct top *top, struct press press)
@@ -209,13 +211,28 @@ void action_export(struct top *top, struct press press)
              json_text(top->session, "id", ""));
 }
 
+/* The key of a list closes it, and that of the other list changes to that one. */
+static void toggle_processes(struct top *top, const char *run)
+{
+    const struct page *page = top_page(top);
+    bool is_listing = page->view == &processes_view;
+    bool is_same = is_listing && !run == !json_text(page->subject, "run", NULL);
+    if (is_listing && top->session)
+        top_go_back(top);
+    if (!is_same)
+        views_open_processes(top, run);
+}
+
 void action_sessions(struct top *top, struct press press)
 {
     (void)press;
-    if (top_page(top)->view != &sessions_view)
-        top_open(top, &sessions_view, NULL, "Sessions");
-    else if (top->session)
-        top_go_back(top);
+    toggle_processes(top, NULL);
+}
+
+void action_processes(struct top *top, struct press press)
+{
+    (void)press;
+    toggle_processes(top, json_text(top->session, "id", ""));
 }
 
 void action_warnings(struct top *top, struct press press)
@@ -229,6 +246,8 @@ void action_warnings(struct top *top, struct press press)
     text_write_session(&text, top->session);
     fputc('\n', text.out);
     text_wrap(&text, "Command: ", "%s", json_text(top->session, "command", ""));
+    if (json_text(top->session, "title", NULL))
+        text_wrap(&text, "Title: ", "%s", json_text(top->session, "title", ""));
     fclose(text.out);
 }
 

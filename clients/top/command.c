@@ -21,7 +21,7 @@ static int show(struct top *top, bool has_target, struct error *error)
     if (top->is_plain && top->message_is_bad)
         return error_set(error, -EINVAL, "%s", top->message);
     if (rc < 0)
-        top_open(top, &sessions_view, NULL, "Sessions");
+        views_open_processes(top, NULL);
     top->trouble[0] = '\0';
     return top->is_plain ? loop_print(top, stdout, error) : loop_run(top, STDOUT_FILENO, error);
 }
@@ -38,4 +38,4 @@ static int run(struct invocation *call, struct error *error)
 }
 
 const struct command top_command = {
-    "top", "[TARGET]", 0, 1, "Watch a session live, or browse a recording", .run = run};
+    "top", "[TARGET]", 0, 1, "Watch a run or a process live, or browse a recording", .run = run};

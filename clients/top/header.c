@@ -46,8 +46,13 @@ static void draw_title(struct top *top)
               label_fit(json_text(session, "name", "Tapline"), (size_t)pen.end / 4).text);
     if (session) {
         bool is_running = json_is(session, "state", "running");
-        pen_write(&pen, STYLE_FAINT, "  %s  pid %" PRIu64 "  ", json_text(session, "id", ""),
-                  json_u64(session, "pid", 0));
+        pen_write(&pen, STYLE_FAINT, "  %s  ", json_text(session, "id", ""));
+        if (top_is_run(top))
+            pen_write(&pen, STYLE_FAINT, "%s process%s  ",
+                      figure_count_in(session, "process_count").text,
+                      json_u64(session, "process_count", 0) == 1 ? "" : "es");
+        else
+            pen_write(&pen, STYLE_FAINT, "pid %" PRIu64 "  ", json_u64(session, "pid", 0));
         pen_write(&pen, is_running ? STYLE_GOOD : STYLE_NOTICE, "%s",
                   text_session_state(session).text);
         pen_write(&pen, STYLE_PLAIN, " %s %s", is_running ? "for" : "after",
@@ -61,6 +66,8 @@ static void draw_title(struct top *top)
     snprintf(stalled, sizeof stalled, "stalled %s", figure_duration_in(session, "stalled_ns").text);
     draw_badge(&pen, text_session_has_stalled(session), STYLE_NOTICE, stalled);
     draw_badge(&pen, json_flag(session, "since_attach"), STYLE_NOTICE, "since attach");
+    if (json_text(session, "title", NULL) && !top_is_run(top))
+        pen_write(&pen, STYLE_PLAIN, "  %s", json_text(session, "title", ""));
     draw_classes(top, &pen);
 }
 
@@ -213,7 +220,8 @@ static int draw_figures(struct top *top)
     draw_chart(top, "heap_bytes", STYLE_GOOD, (struct area){1, rows});
 
     draw_figure(top, rows + 1, STYLE_ACCENT, "RSS", figure(top, "rss_bytes", UNIT_BYTES).text,
-                "peak ", figure(top, "peak_rss_bytes", UNIT_BYTES).text);
+                top_is_run(top) ? "P shows each" : "peak ",
+                top_is_run(top) ? "" : figure(top, "peak_rss_bytes", UNIT_BYTES).text);
     draw_chart(top, "rss_bytes", STYLE_ACCENT, (struct area){rows + 1, 1});
 
     bool is_recent = top_is_running(top) && !top->is_plain;

@@ -69,10 +69,12 @@ void request_send(struct top *top, struct request *last)
     if (top->feed.waiting || feed_is_away(&top->feed))
         return;
 
-    struct request request = {.lists_sessions = page->view == &sessions_view};
+    struct request request = {.lists_sessions =
+                                  page->view == &processes_view && !top->awaits_header};
     cJSON *params = cJSON_CreateObject();
     if (request.lists_sessions) {
         request.page = page->serial;
+        json_add_text(params, "run", json_text(page->subject, "run", NULL));
     } else {
         json_add_text(params, "target", top->target[0] ? top->target : NULL);
         json_add_u64(params, "interval_ms", INTERVAL_MS);
@@ -102,11 +104,17 @@ void request_send(struct top *top, struct request *last)
     cJSON_Delete(params);
 }
 
+static bool is_about_target(const struct top *top, const cJSON *answer)
+{
+    return json_get(answer, "error") || json_is(json_get(answer, "session"), "id", top->target);
+}
+
 bool request_take_answer(struct top *top, const struct request *request)
 {
     cJSON *answer = feed_take(&top->feed);
     if (!answer)
         return false;
+    top->awaits_header &= request->lists_sessions || !is_about_target(top, answer);
     const char *trouble = json_text(answer, "error", "");
     /* A program that has only just started has no session yet. */
     bool is_early = top->parent && !top->session && !request->lists_sessions &&

@@ -122,7 +122,7 @@ static void draw_row(struct pen *pen, const struct page *page, const struct tabl
         const struct text_column *column = &table->columns[layout->columns[i]];
         double value = value_of(column, row);
         pen_write(pen, style_of(column, value), "%*s", FIGURE_WIDTH,
-                  table_figure(column, row).text);
+                  json_flag(row, "is_run") ? "" : table_figure(column, row).text);
         if (!table->total || (table->keeps_order ? i : layout->columns[i] != page->sort))
             continue;
         /* What grew may be more than the whole did, as other rows shrank. */

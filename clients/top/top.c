@@ -59,6 +59,7 @@ static void close_opened(struct top *top)
 void top_deinit(struct top *top)
 {
     close_opened(top);
+    page_deinit(&top->origin);
     drop_tabs(top);
     job_deinit(&top->job);
     feed_close(&top->feed);
@@ -101,7 +102,7 @@ void top_choose_tab(struct top *top, size_t index)
     top->tab = index;
 }
 
-void top_choose_session(struct top *top, const char *target)
+static void choose_session(struct top *top, const char *target)
 {
     snprintf(top->target, sizeof top->target, "%s", target);
     top->parent = 0;
@@ -111,6 +112,22 @@ void top_choose_session(struct top *top, const char *target)
     top->session = top->overview = NULL;
     top->paused = top->follows = false;
     lay_out_tabs(top, "");
+}
+
+void top_enter_session(struct top *top, const char *target)
+{
+    page_deinit(&top->origin);
+    top->origin = top->opened[--top->opened_count];
+    string_copy(top->origin_target, sizeof top->origin_target, json_text(top->session, "id", ""));
+    choose_session(top, target);
+}
+
+void top_leave_session(struct top *top)
+{
+    choose_session(top, top->origin_target);
+    top->awaits_header = top->target[0];
+    top->opened[top->opened_count++] = top->origin;
+    top->origin = (struct page){0};
 }
 
 void top_set_view(struct top *top, struct page *page, const struct view *view)
@@ -217,6 +234,11 @@ struct target_text top_target(const struct top *top, uint64_t heapshot)
     return target;
 }
 
+bool top_is_run(const struct top *top)
+{
+    return json_get(top->session, "process_count");
+}
+
 bool top_is_running(const struct top *top)
 {
     return !top->feed.is_file && json_is(top->session, "state", "running");
@@ -244,8 +266,10 @@ unsigned top_abilities(struct top *top)
     unsigned abilities = page->view->abilities | (top->session ? HAS_SESSION : 0);
     if (top->opened_count && top->session)
         abilities |= CAN_GO_BACK;
-    if (top->opened_count > 1 || page->filter[0])
+    if (top->opened_count > 1 || page->filter[0] || (top->origin.view && !top->opened_count))
         abilities |= CAN_GO_BACK;
+    if (top_is_run(top))
+        abilities |= IS_RUN;
     if (top_is_running(top) && !feed_is_away(&top->feed))
         abilities |= page->tab->class_bit ? CAN_STEER | CAN_RECORD : CAN_STEER;
     return page->tab->class_bit == CLASS_ALLOC ? abilities : abilities & ~(unsigned)CAN_WHY;

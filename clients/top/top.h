@@ -35,6 +35,7 @@ enum {
     CAN_RECORD = 1 << 10,
     CAN_BLOCK = 1 << 11,
     HAS_SESSION = 1 << 12,
+    IS_RUN = 1 << 13,
 };
 
 struct view {
@@ -119,6 +120,10 @@ struct top {
     struct page opened[TOP_MAX_OPENED];
     size_t opened_count;
     uint64_t last_serial;
+    /* The list from which the session was entered, if it has a view, and what lay under it. */
+    struct page origin;
+    char origin_target[TOP_MAX_TYPED];
+    bool awaits_header; /* of that target, before the list is asked for again */
 
     struct prompt prompt;
     char message[sizeof(struct error)]; /* shown until the next key; good news fades */
@@ -139,7 +144,9 @@ struct page *top_open(struct top *top, const struct view *view, cJSON *subject, 
                       ...) PRINTF(4, 5);
 void top_go_back(struct top *top);
 void top_choose_tab(struct top *top, size_t index);
-void top_choose_session(struct top *top, const char *target);
+/* Shows another run or session, and keeps the present page for the way back. */
+void top_enter_session(struct top *top, const char *target);
+void top_leave_session(struct top *top);
 /* Starts the page afresh with another view. */
 void top_set_view(struct top *top, struct page *page, const struct view *view);
 /* Takes the session and the overview out of an answer. */
@@ -158,6 +165,7 @@ struct target_text {
     char text[PATH_MAX + 64];
 } top_target(const struct top *top, uint64_t heapshot);
 
+bool top_is_run(const struct top *top);
 bool top_is_running(const struct top *top);
 bool top_is_enabled(const struct top *top, const char *class_name);
 enum runtime top_runtime(const struct top *top);

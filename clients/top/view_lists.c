@@ -1,71 +1,11 @@
-/* The plain lists: sessions, classes and threads. */
+/* The plain lists: classes and threads. */
 #include "clients/top/subjects.h"
 #include "clients/top/table.h"
 #include "clients/top/views.h"
-#include "decode/report/text/session.h"
 
 #include <inttypes.h>
 
 static const struct text_column no_columns[] = {{0}};
-
-static void draw_session(struct pen *pen, const cJSON *row)
-{
-    bool is_running = json_is(row, "state", "running");
-    pen_write(pen, STYLE_PLAIN, " %-6s %7" PRIu64 "  ", json_text(row, "id", ""),
-              json_u64(row, "pid", 0));
-    pen_write(pen, is_running ? STYLE_GOOD : STYLE_FAINT, "%-12s", text_session_state(row).text);
-    pen_write(pen, STYLE_PLAIN, " %8s  ", figure_duration_in(row, "duration_ns").text);
-    if (!json_flag(row, "complete"))
-        pen_write(pen, STYLE_BAD, "incomplete  ");
-    pen_write(pen, is_running ? STYLE_STRONG : STYLE_PLAIN, "%s", text_session_command(row));
-}
-
-static bool session_matches(const cJSON *row, const char *filter)
-{
-    return strcasestr(text_session_command(row), filter) ||
-           strcasestr(json_text(row, "state", ""), filter) || json_is(row, "id", filter);
-}
-
-/* The running ones first, and the newest first among each. */
-static cJSON *in_order(const cJSON *sessions)
-{
-    cJSON *rows = cJSON_CreateArray();
-    const cJSON *oldest = sessions ? sessions->child : NULL;
-    for (int running = 1; oldest && running >= 0; running--) {
-        const cJSON *row = oldest;
-        do {
-            row = row->prev;
-            if (json_is(row, "state", "running") == running)
-                json_add(rows, NULL, cJSON_CreateObjectReference(row->child));
-        } while (row != oldest);
-    }
-    return rows;
-}
-
-static void draw_sessions(struct top *top, struct page *page, struct area area)
-{
-    cJSON_Delete(page->subject);
-    page->subject = in_order(json_get(page->answer, "sessions"));
-    table_draw(top, page, area,
-               &(struct table){no_columns, " ID         PID  STATE            TIME  COMMAND", 0,
-                               draw_session, page->subject, .matches = session_matches,
-                               .keeps_order = true});
-    struct pen pen = canvas_pen(&top->canvas, area.y + 2);
-    if (page->filter[0] && !page->count)
-        views_explain_empty(top, page, area);
-    else if (page->answer && !page->count)
-        pen_write(&pen, STYLE_PLAIN, "  No sessions yet. Start one with: tapline run -- COMMAND");
-}
-
-static bool press_session(struct top *top, struct page *page, struct press press)
-{
-    if (press.key == '\n' && page->selected)
-        top_choose_session(top, json_text(page->selected, "id", ""));
-    return press.key == '\n';
-}
-
-const struct view sessions_view = {CAN_FILTER | CAN_OPEN, .draw = draw_sessions, press_session,
-                                   .is_tall = true};
 
 static void draw_class(struct pen *pen, const cJSON *row)
 {

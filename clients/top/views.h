@@ -5,8 +5,8 @@
 
 /* Of any tab that has a source. */
 extern const struct view ranking_view, tree_view, flame_view;
-/* Lists. That of sessions is fed by `ps`, and needs no session. */
-extern const struct view locks_view, threads_view, heapshots_view, sessions_view, classes_view;
+/* Lists. That of processes is fed by `ps`, and needs no session. */
+extern const struct view locks_view, threads_view, heapshots_view, processes_view, classes_view;
 /* Text: the page's own, the tab's reports, and what the program has written. */
 extern const struct view text_view, report_view, output_view;
 
@@ -29,6 +29,8 @@ const char *views_draw_line(struct pen pen, enum style style, const char *line);
 
 /* A `press` that, on Enter, opens the full stack of a row that has "stack" or "stack_id". */
 bool views_press_for_stack(struct top *top, struct page *page, struct press press);
+/* The tree of one run, or with NULL the trees of all. */
+void views_open_processes(struct top *top, const char *run);
 void views_open_why(struct top *top, struct press press);
 void views_toggle_class(struct top *top, const char *name);
 

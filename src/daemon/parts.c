@@ -5,6 +5,7 @@
 #include "daemon/control/parts.h"
 #include "daemon/control/sockets.h"
 #include "daemon/inspect/features.h"
+#include "daemon/inspect/titles.h"
 #include "daemon/reactor.h"
 #include "daemon/sessions/analyses.h"
 #include "daemon/sessions/forks.h"
@@ -55,6 +56,7 @@ const struct feature *const daemon_features[] = {
     &rss_feature,
     &sampling_start_feature,
     &scan_feature,
+    &titles_feature,
     /* Acts on the figure that rss_feature has just read. */
     &triggers_feature,
     &unprofiled_feature,

@@ -10,7 +10,7 @@
     /* heap/ */ \
     X(walks) \
     /* profile/ and profile/locks/ */ \
-    X(cpu) X(labels) X(locks) \
+    X(cpu) X(labels) X(locks) X(title) \
     /* profile/managed/ */ \
     X(aot) X(calls) X(code) X(counters) X(coverage) X(exceptions) X(gc) X(iomap) X(loads) \
     X(objects) \

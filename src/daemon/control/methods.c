@@ -3,6 +3,7 @@
 #include "common/procfs/rss.h"
 #include "daemon/control/connection.h"
 #include "daemon/control/targets.h"
+#include "daemon/inspect/titles.h"
 #include "daemon/sessions/sessions.h"
 #include "daemon/sessions/store.h"
 #include "daemon/sessions/totals.h"
@@ -18,8 +19,10 @@ static int list(struct connection *connection, const cJSON *params, struct error
     (void)params, (void)error;
     struct array sessions = targets_select(connection->daemon, connection->uid, NULL, NULL);
     cJSON *items = json_add_array(result, "sessions");
-    ARRAY_EACH (&sessions, struct session *, session)
+    ARRAY_EACH (&sessions, struct session *, session) {
+        titles_refresh(*session);
         json_add(items, NULL, session_summary(*session));
+    }
     cJSON *runs = json_add_array(result, "runs");
     struct map seen = {0};
     ARRAY_EACH (&sessions, struct session *, session) {

@@ -9,7 +9,7 @@
 #include "daemon/sessions/totals.h"
 #include "decode/profile/memory/allocs.h"
 #include "decode/profile/process.h"
-#include "decode/query/session.h"
+#include "decode/query/listing.h"
 
 #include <inttypes.h>
 #include <stdarg.h>
@@ -271,7 +271,7 @@ bool session_begin(struct session *session)
 char *session_summary_text(const struct profile *profile)
 {
     cJSON *summary = cJSON_CreateObject();
-    session_describe(profile, summary);
+    listing_describe(profile, summary);
     char *text = cJSON_PrintUnformatted(summary);
     cJSON_Delete(summary);
     return text;

@@ -7,6 +7,7 @@
 #include "daemon/sessions/sessions.h"
 #include "daemon/sessions/totals.h"
 #include "decode/profile/process.h"
+#include "decode/query/listing.h"
 #include "decode/query/session.h"
 #include "decode/stream/input.h"
 #include "decode/stream/stored.h"
@@ -262,15 +263,7 @@ static void each_second(struct daemon *daemon)
 /* An older version did not measure all that a session now has. */
 static char *summary_of_intact(cJSON *summary, const char *text)
 {
-    static const char *const later_members[] = {"stalled_ns", "sampled_from_ns", "run"};
-    bool is_current = true;
-    for (size_t i = 0; i < ARRAY_SIZE(later_members); i++) {
-        if (!json_get(summary, later_members[i])) {
-            json_add_null(summary, later_members[i]);
-            is_current = false;
-        }
-    }
-    if (is_current)
+    if (!listing_fill_in(summary))
         return strdup(text);
     return cJSON_PrintUnformatted(json_keep_integers(summary));
 }
@@ -286,6 +279,7 @@ static char *summary_of_damaged(const cJSON *intact, uint64_t id, const char *ca
             .id = id, .state = STATE_LOST, .pid = JSON_UNKNOWN, .time_ns = JSON_UNKNOWN};
         session_describe(blank, summary);
     }
+    listing_fill_in(summary);
     struct error warning;
     error_format(&warning, 0, "cannot read s%" PRIu64 ": %.900s", id, cause);
     json_add_text(json_get(summary, "warnings"), NULL, warning.message);

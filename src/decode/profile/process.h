@@ -23,6 +23,7 @@ struct process_row {
     uint64_t thinned_bytes, thinned_from_ns; /* as in THINNED */
     uint64_t stalled_ns, dropped_for_share;
     uint64_t run_id, started_unix_ns, ending_ns; /* as in RUN and ENDING; 0 if not known */
+    uint64_t title; /* a label; 0 while the process shows its command */
 };
 
 struct kind_stats {

@@ -183,6 +183,7 @@ void session_describe(const struct profile *profile, cJSON *out)
     json_add_nonzero(out, "ppid", row->ppid);
     json_add_text(out, "name", texts_get(profile, row->name));
     json_add_text(out, "command", texts_get(profile, row->command));
+    json_add_text(out, "title", row->title ? texts_get(profile, row->title) : NULL);
     json_add_text(out, "runtime", runtime == RUNTIME_MONO ? "mono" : "native");
     cJSON *enabled = json_add_array(out, "enabled");
     for (size_t i = 0; i < class_count; i++) {

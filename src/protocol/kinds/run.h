@@ -6,6 +6,7 @@
 #define RUN_KINDS(X)                                                                               \
     X(EXEC,    120, "exec",    0, 3, 0, KIND_TEXT)                                                 \
     X(RUN,     121, "run",     0, 2, 0, KIND_CONTEXT)                                              \
+    X(TITLE,   122, "title",   0, 0, 0, KIND_CONTEXT | KIND_TEXT)                                  \
     X(STALLED, 123, "stalled", 0, 2, 0, 0)                                                         \
     X(THINNED, 124, "thinned", 0, 2, 0, KIND_CONTEXT)                                              \
     X(PICK,    125, "pick",    0, 1, 0, 0)                                                         \
@@ -30,6 +31,7 @@ enum { RUN_ID, RUN_STARTED_UNIX_NS };
 enum { ENDING_NS };
 /* One of the session's heapshots was taken as a part of one of the run's. */
 enum { RUN_HEAPSHOT_OWN_ID, RUN_HEAPSHOT_ID };
+/* The text of TITLE is what the process now shows in place of its command line; empty for none. */
 
 /* How long the program has waited for the daemon since the last one; whether it has refused to. */
 enum { STALLED_NS, STALLED_HAS_DROPPED };

@@ -7,7 +7,6 @@
 
 #include <inttypes.h>
 #include <signal.h>
-#include <time.h>
 
 #define SHOWN_STALL_NS (10 * NS_PER_MS)
 #define NAMED(name) [SIG##name] = #name
@@ -153,41 +152,4 @@ void text_write_session(const struct text *text, const cJSON *session)
     if (text_session_has_stalled(session))
         text_line(text, "The program waited %s for the daemon.",
                   figure_duration_in(session, "stalled_ns").text);
-}
-
-static struct figure start_time(const cJSON *session)
-{
-    struct figure figure = {"-"};
-    time_t start = (time_t)(json_u64(session, "started_unix_ms", 0) / 1000);
-    struct tm local;
-    if (start && localtime_r(&start, &local))
-        strftime(figure.text, sizeof figure.text, time(NULL) - start < 86400 ? "%T" : "%b %d",
-                 &local);
-    return figure;
-}
-
-void text_write_session_list(const struct text *text, const cJSON *sessions)
-{
-#define ROW "%-6s %7s %-12s %8s %8s  %s"
-    text_line(text, ROW, "ID", "PID", "STATE", "STARTED", "TIME", "COMMAND");
-    bool any_incomplete = false;
-    const cJSON *session;
-    cJSON_ArrayForEach (session, sessions) {
-        bool complete = json_flag(session, "complete");
-        any_incomplete |= !complete;
-        char pid[24];
-        char state[40];
-        uint64_t number = json_u64(session, "pid", 0);
-        snprintf(pid, sizeof pid, number ? "%" PRIu64 : "-", number);
-        snprintf(state, sizeof state, "%s%s", text_session_state(session).text,
-                 complete ? "" : "*");
-        text_line(text, ROW, json_text(session, "id", ""), pid, state, start_time(session).text,
-                  figure_duration_in(session, "duration_ns").text, text_session_command(session));
-    }
-    if (any_incomplete)
-        text_line(text, "* incomplete: its report says why");
-    cJSON_ArrayForEach (session, sessions) {
-        if (json_flag(session, "damaged"))
-            text_write_warnings(text, session);
-    }
 }

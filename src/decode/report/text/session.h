@@ -22,6 +22,5 @@ void text_write_warnings(const struct text *text, const cJSON *session);
 void text_write_scope(const struct text *text, const cJSON *session);
 /* The head of a report, with the warnings. */
 void text_write_session(const struct text *text, const cJSON *session);
-void text_write_session_list(const struct text *text, const cJSON *sessions);
 
 #endif
