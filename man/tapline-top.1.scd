@@ -12,7 +12,7 @@ tapline-top - the live dashboard
 
 # DESCRIPTION
 
-Shows where a session's memory grows, what its threads wait for and where its
+Shows where a program's memory grows, what its threads wait for and where its
 CPU time goes. The screen is refreshed 2.5 times a second. _TARGET_ is as in
 *tapline*(1), and may be a recording. Without a _TARGET_, *top* opens the newest
 run, or the list of sessions if there is no run. If the process calls exec,
@@ -30,6 +30,18 @@ snapshot, they are the mean of the whole run.
 
 If the daemon goes away, the figures stay on the screen, marked as old, until a
 daemon is running again. The dashboard does not restart the daemon.
+
+# RUNS AND PROCESSES
+
+For a run of several processes, such as *r3* or _FILE_*#run*, the tabs show the
+figures of all of them together. *P* shows the run's tree of processes, with the
+live heap, peak and RSS of each, and *l* shows the trees of all runs. Titles and
+folding are as for *ps* in *tapline*(1).
+
+Enter opens the process or run under the cursor, and Esc comes back to the tree.
+A row marked with + stands for several alike processes, and has the highest of
+their figures. Enter or Right unfolds it, and Left folds it again. *s* sorts the
+siblings, and */* keeps the processes whose title, command or state has a text.
 
 # OPTIONS
 
@@ -125,8 +137,8 @@ keys.
 :  Show what keeps the row's memory alive
 |  e
 :  Export the sorted column; an existing file is never replaced
-|  l
-:  List the sessions
+|  P, l
+:  The tree of this run's processes (P), or of all runs (l)
 |  !
 :  Show the session's warnings and command
 |  q

@@ -285,11 +285,48 @@ the change is in force and all earlier events are counted. After *alloc* is
 disabled, frees are still seen, so no freed block shows as a leak. A class that
 has been enabled is also on in the programs that the process runs afterwards.
 
-## ps [FILE], rm TARGET...
+## ps [OPTIONS] [RUN|FILE]
 
-*ps* lists the daemon's sessions, or a recording's, oldest first. The short
-session of a child between its fork and its exec is not listed. *rm* removes
-ended sessions.
+Lists the daemon's runs, oldest first, or one _RUN_ such as *r3*, or a
+recording. A run of several processes has a row of its own, with the tree of its
+processes under it. The short session of a child between its fork and its exec
+is not listed. For a recording, *ps* reads all events, as a report does.
+
+Each process has its live heap, the heap's peak and its RSS; for one that has
+ended, the last figures. A forked child's figures include what it inherited. The
+peak RSS, the duration and the start are shown if there is room.
+
+A server such as nginx or PostgreSQL writes a _title_ over its arguments, and
+*ps* shows that in place of the command. Titles are read for each list, and at
+least about once a second from the time that a process is 100 ms old. An ended
+process keeps the last one that was read. A title is cut at 511 bytes.
+
+Siblings that are alike share one row, such as *13 x nginx: worker process*, and
+so do their children. They are alike if they have the same program and state,
+and their titles agree up to the first word after the last colon, apart from
+digits. The row has the highest value of each figure, and the id of the process
+that leads in the sorted figure, or else in the peak. If more than twelve rows
+of siblings remain, those that have ended and are smallest share one. A tree
+shows at most nine generations, and later ones join the ninth.
+
+*--sort* _COLUMN_
+	Put the highest first, by *live_bytes*, *peak_bytes*, *rss_bytes*,
+	*peak_rss_bytes* or *duration_ns*. Runs and siblings are ranked by the
+	highest process in their trees.
+
+*-a*, *--all*
+	Give each process a row of its own.
+
+With *--json*, the answer is {sessions, runs: [{id, session_count}]}, and
+nothing is folded. Each of *sessions* is a session object that also has
+*live_bytes*, *peak_bytes*, *rss_bytes* and *peak_rss_bytes*. These are null if
+they were not measured, and for sessions that version 0.3 or earlier stored,
+whose reports still have them. *title* is null while a process shows its
+command.
+
+## rm TARGET...
+
+Removes ended sessions.
 
 ## status, shutdown
 
@@ -379,10 +416,10 @@ session is incomplete. A zero in the figures of such a class does not prove that
 nothing happened.
 
 ```
-session    {id, run, pid, ppid, name, command, runtime, enabled, sample_bytes,
-            since_attach, state, exit_code, signal, replaced, forked,
-            started_unix_ms, duration_ns, stalled_ns, sampled_from_ns,
-            complete, warnings,
+session    {id, run, pid, ppid, name, command, title, runtime, enabled,
+            sample_bytes, since_attach, state, exit_code, signal,
+            replaced, forked, started_unix_ms, duration_ns, stalled_ns,
+            sampled_from_ns, complete, warnings,
             partly_measured: [CLASS], damaged?,
             range?: {from_ns, to_ns}, beyond_range?: [PART],
             thread?: {id, tid, name}, of_all_threads?: [PART]}

@@ -192,12 +192,12 @@ def test_sessions_are_listed_as_they_come_and_exec_is_followed(screen, tapline, 
     screen.start("tapline", "top", then="No sessions yet")
     tapline("run", "-q", "--", "true")
     running = tapline.puppet(puppet)
-    screen.wait(r"s2 +\d+ +running .* puppet\n s1 +\d+ +exited 0 .* true")
+    screen.wait(r"s2 +\d+ +running +puppet\n.* s1 +\d+ +exited 0 true")
     screen.press("Enter", then="^puppet  s2")
     running.do(f"exec {puppet}")
     running.do("hold 7 1024")
     screen.wait("^puppet  s3(?s:.*)7.00 KiB .*hold")
-    screen.press("l", then=r"s3 .*\n s2 .*\n s1 ")
+    screen.press("l", then=r"r2 .*\n.* s2 .*\n.* s3 .*\n.* s1 ")
     screen.press("End", "Enter", then="^true  s1")
 
 
@@ -207,7 +207,7 @@ def test_a_recording_opens_without_a_daemon(screen, tapline, build):
     screen.start("tapline", "top", "a.tap")
     screen.wait("^sh .* exited 0")
     screen.press("l", then="Sessions(?s:.*)known")
-    screen.press("/", *"known", "Enter", "Enter", then="^known ")
+    screen.press("/", *"known", "Enter", "End", "Enter", then="^known ")
     screen.press("t", then="main")
     screen.press("q", then=r"^\$ *$")
     screen.type("tapline top - < a.tap")
