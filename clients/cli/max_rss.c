@@ -48,20 +48,22 @@ static void write_heap_share(const struct text *text, const cJSON *report, uint6
                   is_estimate ? "about" : "at least", figure_bytes(peak_rss - heap).text);
 }
 
-/* By stack, since the list by function leaves out whatever has been unmapped again. */
+/* The list by function has only what is still mapped, so the rest comes from the list by stack. */
 static void write_mappings(const struct text *text, const cJSON *mappings)
 {
-#define CELLS "  %12s  %10s  %7s  "
-    const cJSON *sites = json_get(mappings, "sites");
-    if (cJSON_GetArraySize(sites))
-        text_line(text, CELLS "MAPPED BY", "STILL MAPPED", "RESIDENT", "CALLS");
+    static const struct text_column columns[] = {{"STILL MAPPED", "mapped_bytes", UNIT_BYTES},
+                                                 {"RESIDENT", "resident_bytes", UNIT_BYTES},
+                                                 {0}};
+    text_table(text, NULL, json_get(mappings, "top"), columns,
+               json_u64(mappings, "mapped_bytes", 0));
+    const cJSON *last = NULL;
     const cJSON *site;
-    cJSON_ArrayForEach (site, sites) {
-        char lead[128];
-        snprintf(lead, sizeof lead, CELLS, figure_bytes_in(site, "mapped_bytes").text,
-                 figure_bytes_in(site, "resident_bytes").text,
-                 figure_count_in(site, "map_count").text);
-        text_frame(text, lead, cJSON_GetArrayItem(json_get(site, "stack"), 0));
+    cJSON_ArrayForEach (site, json_get(mappings, "sites")) {
+        const cJSON *frame = cJSON_GetArrayItem(json_get(site, "stack"), 0);
+        if (json_u64(site, "mapped_bytes", 0) || !frame || cJSON_Compare(frame, last, true))
+            continue;
+        text_frame(text, "  Mapped for a while by ", frame);
+        last = frame;
     }
 }
 

@@ -38,11 +38,11 @@ def test_memory_that_is_not_heap_fails_with_its_sites(tapline, toucher):
     rest = float(re.search(r"at least ([\d.]+) MiB of that RSS was not heap", " ".join(errors.split()))[1])
     assert rest == pytest.approx(peak_in(errors) / MIB - 10, abs=0.1)
     assert re.search(rf"10.0 MiB .* fill_heap +{place('malloc(')}", errors)
-    assert re.search(rf"40.0 MiB +40.0 MiB +1 +map_cache +{place('mmap(')}", errors)
+    assert re.search(rf"40.0 MiB +\S+ +40.0 MiB +map_cache +{place('mmap(')}", errors)
 
 
 def test_memory_that_was_given_back_counts(tapline, toucher):
-    assert "map_cache" in gated(tapline, "30M", toucher, 40, "unmap", "exit", status=23)
+    assert "for a while by map_cache" in gated(tapline, "30M", toucher, 40, "unmap", "exit", status=23)
 
 
 @pytest.mark.parametrize("options", [[], ["--paused"], ["--sample=1G"], ["--enable=locks"]])
