@@ -7,6 +7,7 @@
 #include "clients/rpc/fetch.h"
 #include "clients/rpc/target.h"
 #include "decode/profile/process.h"
+#include "decode/profile/run/members.h"
 #include "decode/report/text/diff.h"
 #include "decode/run/load.h"
 
@@ -57,6 +58,15 @@ static int judge(const struct invocation *call, const struct operand operands[DI
                  struct diff_limit allowed, const cJSON *answer, struct error *error)
 {
     int verdict = diff_gate_judge(answer, call->operands, allowed, error);
+    const struct operand *after = &operands[DIFF_AFTER];
+    struct profile *grown = after->profile ?: operands[DIFF_BEFORE].profile;
+    if (verdict == EXIT_GATE && profile_is_run(grown))
+        diff_gate_name_processes(grown, after->parts.shot);
+    for (int side = 0; side < DIFF_SIDES && verdict == 0; side++) {
+        if (operands[side].file.request.is_run)
+            verdict = diff_gate_check_profiled(&operands[side].file.input,
+                                               &operands[side].unprofiled, error);
+    }
     struct diff_run runs[DIFF_SIDES];
     for (int side = 0; side < DIFF_SIDES; side++) {
         const struct operand *operand = &operands[side];

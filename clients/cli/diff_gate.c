@@ -8,7 +8,9 @@
 #include "decode/profile/process.h"
 #include "decode/query/load.h"
 #include "decode/query/memory/diff.h"
+#include "decode/query/query.h"
 #include "decode/query/session.h"
+#include "decode/report/text/session.h"
 #include "protocol/kinds.h"
 
 #include <inttypes.h>
@@ -92,7 +94,9 @@ static struct phrase describe_limit(struct diff_limit limit, uint64_t before_byt
 static void write_growth(const cJSON *answer)
 {
     struct text text = command_text(stderr);
-    offenders_write_process(&text, json_get(json_get(answer, "after"), "session"));
+    const cJSON *session = json_get(json_get(answer, "after"), "session");
+    if (!json_get(session, "process_count"))
+        offenders_write_process(&text, session);
     size_t shown = 0;
     const cJSON *row;
     cJSON_ArrayForEach (row, json_get(answer, "top")) {
@@ -132,6 +136,25 @@ int diff_gate_judge(const cJSON *answer, char *const operands[DIFF_SIDES], struc
     return rc;
 }
 
+void diff_gate_name_processes(struct profile *run, const char *shot)
+{
+    const char *field = shot && strcmp(shot, "peak") == 0 ? "peak_bytes" : "live_bytes";
+    cJSON *params = cJSON_CreateObject();
+    json_add_text(params, "reports", "processes");
+    json_add_text(params, "sort", field);
+    json_add_u64(params, "limit", OFFENDERS_SHOWN);
+    cJSON *report = cJSON_CreateObject();
+    query_ask(query_find("report"), run, params, &(struct error){0}, report);
+    struct text text = command_text(stderr);
+    const cJSON *process;
+    cJSON_ArrayForEach (process, json_get(report, "processes"))
+        text_line(&text, "  %10s in all in %s, pid %" PRIu64 ": %s",
+                  figure_bytes_in(process, field).text, json_text(process, "session", ""),
+                  json_u64(process, "pid", 0), text_session_command(process));
+    cJSON_Delete(report);
+    cJSON_Delete(params);
+}
+
 static void note_unprofiled(void *context, const struct profile *profile,
                             const struct event *events, size_t count)
 {
@@ -154,11 +177,11 @@ void diff_gate_watch(struct input_request *request, struct diff_unprofiled *out)
     request->context = out;
 }
 
-static int check_profiled(const struct diff_run *run, const struct diff_unprofiled *unprofiled,
-                          struct error *error)
+int diff_gate_check_profiled(const struct input *recording,
+                             const struct diff_unprofiled *unprofiled, struct error *error)
 {
     return unprofiled->count > 0 ? error_set(error, -EIO, "--fail-over cannot pass %.200s: %.600s",
-                                             run->recording->name, unprofiled->cause.message)
+                                             recording->name, unprofiled->cause.message)
                                  : 0;
 }
 
@@ -192,7 +215,7 @@ static int measure(const struct diff_run *run, uint64_t id, struct error *error,
     snprintf(out->name, sizeof out->name, "%s", json_text(session, "name", ""));
     out->heap = heap_of(answer, "after", "after_bytes");
     rc = rc < 0 ? rc : check_complete(session, out->operand, error);
-    rc = rc < 0 ? rc : check_profiled(run, &unprofiled, error);
+    rc = rc < 0 ? rc : diff_gate_check_profiled(run->recording, &unprofiled, error);
     cJSON_Delete(answer);
     profile_destroy(profile);
     return rc;
@@ -203,7 +226,7 @@ static int list_descendants(const struct diff_run *run, struct error *error, str
 {
     struct array ids = {0};
     int rc = run->recording->format->list(run->recording, error, &ids);
-    rc = rc < 0 ? rc : check_profiled(run, run->of_main, error);
+    rc = rc < 0 ? rc : diff_gate_check_profiled(run->recording, run->of_main, error);
     ARRAY_EACH (&ids, const uint64_t, id) {
         if (*id == run->main_session)
             continue;

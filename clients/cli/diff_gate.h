@@ -20,6 +20,9 @@ int diff_gate_read_limit(const char *text, struct error *error, struct diff_limi
 int diff_gate_judge(const cJSON *answer, char *const operands[DIFF_SIDES], struct diff_limit limit,
                     struct error *error);
 
+/* For a run whose heap has failed as a whole: writes its largest processes. */
+void diff_gate_name_processes(struct profile *run, const char *shot);
+
 /* The programs that a session ran, and that the agent could not enter. */
 struct diff_unprofiled {
     int64_t count;
@@ -28,6 +31,8 @@ struct diff_unprofiled {
 
 /* Has the loading of a session fill in `out`. */
 void diff_gate_watch(struct input_request *request, struct diff_unprofiled *out);
+int diff_gate_check_profiled(const struct input *recording,
+                             const struct diff_unprofiled *unprofiled, struct error *error);
 
 struct diff_run {
     const struct input *recording;

@@ -2,6 +2,7 @@
 
 #include "clients/rpc/client.h"
 #include "clients/rpc/progress.h"
+#include "decode/profile/process.h"
 #include "decode/query/listing.h"
 #include "decode/query/load.h"
 #include "decode/query/query.h"
@@ -70,22 +71,56 @@ int target_open_file(const char *target, const cJSON *params, struct error *erro
     return rc == 0 ? 1 : must_be_file ? rc : 0;
 }
 
+struct entry {
+    uint64_t id;
+    cJSON *object;
+};
+
+struct listing {
+    struct array entries;
+    uint64_t run_id;
+    bool is_short_of_memory;
+};
+
+static void list_session(void *context, struct profile *profile)
+{
+    struct listing *listing = context;
+    struct entry *entry = ARRAY_PUSH(&listing->entries, struct entry);
+    listing->is_short_of_memory |= !entry;
+    if (!entry)
+        return;
+    *entry = (struct entry){profile->process->row.id, cJSON_CreateObject()};
+    listing_describe(profile, entry->object);
+    listing->run_id = listing->run_id ?: profile->process->row.run_id;
+}
+
+static int by_id(const void *a, const void *b)
+{
+    return COMPARE(((const struct entry *)a)->id, ((const struct entry *)b)->id);
+}
+
 int target_list_file(const struct target_file *file, struct error *error, cJSON *out)
 {
-    struct array ids = {0};
+    const struct input *input = &file->input;
+    struct input_request request = INPUT_WHOLE;
+    request.progress = file->request.progress;
+    struct listing listing = {0};
+    struct profile *only = NULL;
+    int rc = input->format->each
+                 ? input->format->each(input, &request, error, list_session, &listing)
+                 : load_profile(input, &request, error, &only);
+    if (only)
+        list_session(&listing, only);
+    profile_destroy(only);
+    array_sort(&listing.entries, sizeof(struct entry), by_id);
     cJSON *sessions = json_add_array(out, "sessions");
-    int rc = file->input.format->list(&file->input, error, &ids);
-    struct input_request request = file->request;
-    ARRAY_EACH (&ids, const uint64_t, id) {
-        struct profile *profile = NULL;
-        request.session = *id;
-        rc = rc < 0 ? rc : load_profile(&file->input, &request, error, &profile);
-        if (rc == 0)
-            listing_describe(profile, json_add_object(sessions, NULL));
-        profile_destroy(profile);
-    }
-    array_deinit(&ids);
-    return rc;
+    ARRAY_EACH (&listing.entries, const struct entry, entry)
+        json_add(sessions, NULL, entry->object);
+    cJSON *run = json_add_object(json_add_array(out, "runs"), NULL);
+    session_add_run_id(run, "id", listing.run_id);
+    json_add_u64(run, "session_count", listing.entries.count);
+    array_deinit(&listing.entries);
+    return rc == 0 && listing.is_short_of_memory ? error_memory(error) : rc;
 }
 
 int target_give_answer(int rc, cJSON *result, struct error *error, char **answer)

@@ -1,9 +1,8 @@
 #include "clients/top/feed.h"
 
 #include "common/io.h"
-#include "decode/profile/process.h"
-#include "decode/query/load.h"
 #include "decode/query/session.h"
+#include "decode/run/load.h"
 
 #include <stdlib.h>
 
@@ -12,10 +11,21 @@ enum { READ_SIZE = 1 << 16 };
 static int load(struct feed *feed, struct error *error)
 {
     struct profile *profile = NULL;
-    int rc = load_profile(&feed->file.input, &feed->file.request, error, &profile);
+    int rc = load_target(&feed->file.input, &feed->file.request, error, &profile);
     /* Later loads happen behind the dashboard. */
     feed->file.request.progress = NULL;
     return rc < 0 ? rc : watch_advance(&feed->watch, profile, error);
+}
+
+static int read_list(struct feed *feed, struct error *error)
+{
+    cJSON *list = cJSON_CreateObject();
+    int rc = target_list_file(&feed->file, error, list);
+    if (rc < 0)
+        cJSON_Delete(list);
+    else
+        feed->list = list;
+    return rc;
 }
 
 int feed_open(struct feed *feed, const char *target, const char *connect, struct error *error)
@@ -23,6 +33,9 @@ int feed_open(struct feed *feed, const char *target, const char *connect, struct
     *feed = (struct feed){connect, .client.fd = -1};
     int rc = target_open_file(target, NULL, error, &feed->file);
     feed->is_file = rc > 0;
+    /* Read now, so that the key for the run's tree is answered at once. */
+    if (rc > 0 && feed->file.request.is_run)
+        rc = read_list(feed, error) ?: rc;
     if (rc)
         return rc < 0 ? rc : load(feed, error);
     return client_open(&feed->client, connect, CLIENT_START, error);
@@ -41,6 +54,7 @@ void feed_close(struct feed *feed)
     if (feed->is_file)
         input_close(&feed->file.input);
     watch_deinit(&feed->watch);
+    cJSON_Delete(feed->list);
     cJSON_Delete(feed->reply);
 }
 
@@ -54,11 +68,16 @@ bool feed_reconnect(struct feed *feed)
 static int answer_from_file(struct feed *feed, const char *method, const cJSON *params,
                             struct error *error, cJSON *out)
 {
-    if (strcmp(method, "ps") == 0)
-        return target_list_file(&feed->file, error, out);
-    uint64_t id = session_parse_id(json_text(params, "target", ""));
-    if (id && (!feed->watch.now || id != feed->watch.now->process->row.id)) {
-        feed->file.request.session = id;
+    if (strcmp(method, "ps") == 0) {
+        int rc = feed->list ? 0 : read_list(feed, error);
+        for (cJSON *member = rc == 0 ? feed->list->child : NULL; member; member = member->next)
+            cJSON_AddItemReferenceToObject(out, member->string, member);
+        return rc;
+    }
+    const char *target = json_text(params, "target", NULL);
+    if (target && (!feed->watch.now || strcmp(target, session_name(feed->watch.now).text) != 0)) {
+        feed->file.request.session = session_parse_id(target);
+        feed->file.request.is_run = !feed->file.request.session;
         watch_deinit(&feed->watch);
     }
     int rc = feed->watch.now ? 0 : load(feed, error);

@@ -16,6 +16,7 @@ struct feed {
     bool is_file;
     struct target_file file;
     struct watch watch;
+    cJSON *list; /* of the file's sessions, once it has been read */
     cJSON *reply;
 };
 

@@ -44,7 +44,7 @@ static void add_queries(struct top *top, cJSON *queries, struct request *request
 /* The program under `run` is followed through exec, and so is one that was seen to run. */
 static void follow_exec(struct top *top, bool was_running)
 {
-    if (json_flag(top->session, "replaced") && (was_running || top->follows)) {
+    if (json_flag(top->session, "replaced") && !top_is_run(top) && (was_running || top->follows)) {
         top->follows = true;
         snprintf(top->target, sizeof top->target, "%" PRIu64, json_u64(top->session, "pid", 0));
     }

@@ -224,11 +224,11 @@ struct target_text top_target(const struct top *top, uint64_t heapshot)
     struct target_text target;
     const struct target_file *file = &top->feed.file;
     const char *id = json_text(top->session, "id", "");
-    int length = !top->feed.is_file
-                     ? snprintf(target.text, sizeof target.text, "%.24s", id)
-                     : snprintf(target.text, sizeof target.text, "%s%s%s%.24s",
-                                file->path[0] == '/' ? "" : "./", file->path,
-                                file->request.session ? "#" : "", file->request.session ? id : "");
+    bool has_id = file->request.session || file->request.is_run;
+    int length = !top->feed.is_file ? snprintf(target.text, sizeof target.text, "%.24s", id)
+                                    : snprintf(target.text, sizeof target.text, "%s%s%s%.24s",
+                                               file->path[0] == '/' ? "" : "./", file->path,
+                                               has_id ? "#" : "", has_id ? id : "");
     if (heapshot)
         snprintf(target.text + length, sizeof target.text - (size_t)length, ":%" PRIu64, heapshot);
     return target;

@@ -279,6 +279,15 @@ def test_a_diff_takes_a_percentage_of_the_earlier_heap(tapline, puppet, session)
     assert "percentage such as" in tapline("diff", "--fail-over", "5%%", *sides, status=2).stderr
 
 
+def test_a_diff_of_merged_runs_names_the_largest_process(tapline, puppet, static):
+    record(tapline, "old.tap", puppet, 1_000_000)
+    record(tapline, "new.tap", puppet, 9_000_000, more=f"{static}; ")
+    sides = "old.tap#run:peak", "new.tap#run:peak"
+    errors = tapline("diff", "--fail-over", "10%", *sides, status=23).stderr
+    assert re.search(r"more in hold (?s:.*)8.59 MiB in all in s\d+, pid \d+: puppet", errors)
+    assert "statically" in tapline("diff", "--fail-over", "1G", *sides, status=1).stderr
+
+
 def test_a_diff_does_not_pass_a_descendant_that_was_not_measured(tapline, puppet, build):
     record(tapline, "old.tap", puppet, 1000)
     record(tapline, "new.tap", puppet, 1000, more=f"{build('own_malloc.c')}; ")

@@ -68,7 +68,7 @@ def test_a_heap_that_was_not_measured_is_null(tapline):
 
 def test_alike_children_are_folded_and_sorted(tapline, server):
     server.do("titled: master")
-    run = ["5 processes, 5 running", "`-titled: master"]
+    run = ["5 sessions, 5 running", "`-titled: master"]
     assert commands(tapline) == [*run, "  |-titled: logger", "  `-3 x titled: worker ..."]
     assert re.search(r"^s5 .* 3.00 MiB +3.00 MiB .*3 x", tapline("ps").stdout, re.MULTILINE)
     unfolded = [f"  |-titled: worker {number}" for number in (3, 2, 1)]

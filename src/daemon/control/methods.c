@@ -16,8 +16,16 @@
 static int list(struct connection *connection, const cJSON *params, struct error *error,
                 cJSON *result)
 {
-    (void)params, (void)error;
-    struct array sessions = targets_select(connection->daemon, connection->uid, NULL, NULL);
+    const char *only = json_text(params, "run", NULL);
+    struct target target = {0};
+    int rc = only ? targets_find(connection->daemon, connection->uid, only, error, &target) : 0;
+    if (rc < 0)
+        return rc;
+    struct array sessions = target.is_run ? totals_sessions(target.session)
+                            : only
+                                ? target_sessions(&target)
+                                : targets_select(connection->daemon, connection->uid, NULL, NULL);
+    target_release(&target);
     cJSON *items = json_add_array(result, "sessions");
     ARRAY_EACH (&sessions, struct session *, session) {
         titles_refresh(*session);

@@ -10,6 +10,7 @@
 #include "decode/profile/memory/allocs.h"
 #include "decode/profile/process.h"
 #include "decode/query/listing.h"
+#include "decode/query/session.h"
 
 #include <inttypes.h>
 #include <stdarg.h>

@@ -43,6 +43,7 @@ struct group {
 
 struct layout {
     const struct process_tree *tree;
+    const char *unnumbered; /* the run of sessions that name none, or NULL if each stands alone */
     cJSON *rows;
     bool is_short_of_memory;
 };
@@ -56,6 +57,11 @@ struct place {
 static const char *text_of(const cJSON *session)
 {
     return json_text(session, "title", NULL) ?: text_session_command(session);
+}
+
+static const char *run_of(const struct layout *layout, const cJSON *session)
+{
+    return json_text(session, "run", layout->unnumbered ?: json_text(session, "id", ""));
 }
 
 static bool is_running(const cJSON *session)
@@ -102,8 +108,9 @@ static void adopt(struct node *parent, struct node *child)
  * Returns how many nodes it has used, or 0 when out of memory. A pid means its latest session in
  * the run so far, which follows both an exec and a pid that is used again.
  */
-static size_t link_nodes(const struct process_tree *tree, const cJSON *sessions, struct node *nodes)
+static size_t link_nodes(const struct layout *layout, const cJSON *sessions, struct node *nodes)
 {
+    const struct process_tree *tree = layout->tree;
     struct map numbers = {0};
     size_t count = 1;
     bool fits = true;
@@ -111,7 +118,7 @@ static size_t link_nodes(const struct process_tree *tree, const cJSON *sessions,
     cJSON_ArrayForEach (session, sessions) {
         if (!matches(session, tree->filter))
             continue;
-        uint64_t run = hash_text(json_text(session, "run", json_text(session, "id", "")), 0);
+        uint64_t run = hash_text(run_of(layout, session), 0);
         if (!map_get(&numbers, run)) {
             fits &= map_put(&numbers, run, count);
             nodes[count] = (struct node){.session = session};
@@ -357,14 +364,14 @@ static void add_siblings(struct layout *layout, struct node **nodes, size_t coun
 static void add_run(struct layout *layout, const struct group *group, uint64_t total)
 {
     struct node *run = group->members[0];
-    const char *id = json_text(run->session, "run", "");
+    const char *id = run_of(layout, run->session);
     struct place place = {.key = hash_text(id, 0)};
     if (total <= 1) {
         add_processes(layout, group, hash_text(json_text(run->session, "id", ""), 1), "");
         return;
     }
     char text[MAX_TEXT];
-    snprintf(text, sizeof text, "%s processes", figure_count(total).text);
+    snprintf(text, sizeof text, "%s sessions", figure_count(total).text);
     if (run->running)
         STRING_APPEND(text, ", ", "%s running", figure_count(run->running).text);
     if (total > run->count)
@@ -406,8 +413,10 @@ cJSON *process_tree_rows(const cJSON *list, const struct process_tree *tree)
 {
     const cJSON *sessions = json_get(list, "sessions");
     struct node *nodes = calloc(2 * (size_t)cJSON_GetArraySize(sessions) + 1, sizeof *nodes);
-    struct layout layout = {tree, cJSON_CreateArray(), false};
-    if (nodes && link_nodes(tree, sessions, nodes))
+    /* A recording of an earlier version is one run, but has no number for it. */
+    bool is_old = cJSON_IsNull(json_get(cJSON_GetArrayItem(json_get(list, "runs"), 0), "id"));
+    struct layout layout = {tree, is_old ? "run" : NULL, cJSON_CreateArray(), false};
+    if (nodes && link_nodes(&layout, sessions, nodes))
         add_runs(&layout, nodes, list);
     else
         layout.is_short_of_memory = true;
