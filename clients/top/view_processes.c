@@ -9,7 +9,7 @@
 
 #include <inttypes.h>
 
-enum { SUBJECT_WIDTH = 48 };
+enum { SUBJECT_PERCENT = 60 };
 
 void views_open_processes(struct top *top, const char *run)
 {
@@ -85,8 +85,8 @@ static void draw(struct top *top, struct page *page, struct area area)
 {
     table_draw(top, page, area,
                &(struct table){process_tree_columns, "ID        PID STATE    COMMAND",
-                               SUBJECT_WIDTH, draw_process, reach_rows(page),
-                               .window = page->answer});
+                               top->canvas.width * SUBJECT_PERCENT / 100, draw_process,
+                               reach_rows(page), .window = page->answer});
     set_text(page->subject, "followed", json_text(page->selected, "key", NULL));
     struct pen pen = canvas_pen(&top->canvas, area.y + 2);
     if (page->filter[0] && !page->count)

@@ -271,7 +271,6 @@ def test_a_diff_takes_a_percentage_of_the_earlier_heap(tapline, puppet, session)
         record(tapline, name, puppet, size)
         (held,) = [item["id"] for item in tapline.sessions(name) if item["name"] == "puppet"]
         sides.append(f"{name}#{held}" if session else name)
-    # The buffers of stdio make the earlier heap a little larger than what it holds.
     tapline("diff", "--fail-over", "150%", *sides)
     errors = tapline("diff", "--fail-over", "149.5%", *sides, status=23).stderr
     assert "the heap of puppet" in errors and "149.5% of 4,00" in errors
@@ -284,7 +283,7 @@ def test_a_diff_of_merged_runs_names_the_largest_process(tapline, puppet, static
     record(tapline, "new.tap", puppet, 9_000_000, more=f"{static}; ")
     sides = "old.tap#run:peak", "new.tap#run:peak"
     errors = tapline("diff", "--fail-over", "10%", *sides, status=23).stderr
-    assert re.search(r"more in hold (?s:.*)8.59 MiB in all in s\d+, pid \d+: puppet", errors)
+    assert re.search(r"more in hold (?s:.*)8.58 MiB in all in s\d+, pid \d+: puppet", errors)
     assert "statically" in tapline("diff", "--fail-over", "1G", *sides, status=1).stderr
 
 

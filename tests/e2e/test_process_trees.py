@@ -88,10 +88,10 @@ def test_one_run_is_listed_alone(tapline):
 def test_many_children_make_a_short_list(tapline):
     for number in range(40):
         (tapline.folder / f"test-{number}").symlink_to("/bin/true")
-    script = "for i in $(seq 100); do sh -c '/bin/true; :'; done; for test in ./test-*; do $test; done"
+    script = "i=0; while [ $((i += 1)) -le 100 ]; do sh -c '/bin/true; :'; done; for test in ./test-*; do $test; done"
     tapline("run", "-q", "--", "sh", "-c", script)
     lines = commands(tapline)
-    assert len(lines) == 15 and lines[-1] == "  `-31 others"
+    assert len(lines) == 15 and lines[-1] == "  `-30 others"
     assert lines[lines.index("  |-100 x sh -c /bin/true; :") + 1] == "  | `-100 x true"
     assert len(commands(tapline, "--all")) == 1 + len(tapline.sessions())
 

@@ -40,7 +40,9 @@ def test_completion_offers_sessions_with_plain_names_and_starts_no_daemon(taplin
     assert not (tapline.folder / "tapline" / "control.sock").exists()
     tapline.profile("true")
     tapline.profile(shutil.copy("/bin/true", tapline.folder / "$(x)"))
-    assert candidates(tapline, "report", "") == ("files", {"s1", "s2", "true"})
+    assert candidates(tapline, "report", "") == ("files", {"r1", "r2", "s1", "s2", "true"})
+    assert candidates(tapline, "ps", "") == ("files", {"r1", "r2"})
+    assert candidates(tapline, "ps", "--sort", "peak") == ("nothing", {"peak_bytes", "peak_rss_bytes"})
 
 
 def test_a_long_read_shows_a_bar_only_on_a_terminal_and_wipes_it(tapline, puppet, build):
