@@ -312,7 +312,8 @@ shows at most nine generations, and later ones join the ninth.
 *--sort* _COLUMN_
 	Put the highest first, by *live_bytes*, *peak_bytes*, *rss_bytes*,
 	*peak_rss_bytes* or *duration_ns*. Runs and siblings are ranked by the
-	highest process in their trees.
+	highest process in their trees. By the live heap or the RSS, the rows of
+	running processes come first.
 
 *-a*, *--all*
 	Give each process a row of its own.

@@ -69,9 +69,13 @@ static bool is_running(const cJSON *session)
     return json_is(session, "state", "running");
 }
 
+/* A process that has ended holds nothing now, so by what is held it follows all running ones. */
 static uint64_t weight_of(const struct process_tree *tree, const cJSON *session)
 {
-    return json_u64(session, (tree->sort ?: &process_tree_columns[PROCESS_PEAK])->field, 0);
+    const struct text_column *column = tree->sort ?: &process_tree_columns[PROCESS_PEAK];
+    bool is_held = column == &process_tree_columns[PROCESS_LIVE] ||
+                   column == &process_tree_columns[PROCESS_RSS];
+    return (uint64_t)(is_held && is_running(session)) << 63 | json_u64(session, column->field, 0);
 }
 
 /* A title's role is its text up to the first word after its last ": ", without any digits. */
