@@ -327,7 +327,7 @@ command.
 
 ## rm TARGET...
 
-Removes ended sessions.
+Removes sessions, or whole runs, that have ended.
 
 ## status, shutdown
 

@@ -26,6 +26,13 @@ TOUR = [
     ("By stack again", b"f", b"innermost"),
     ("By function", b"g", b"FUNCTION"),
 ]
+TREE_TOUR = [
+    ("Tree of processes", b"P", b"x cat"),
+    ("Unfold", b"jj\n", "\u2500cat".encode()),
+    ("Open a process", b"j\n", b"FUNCTION"),
+    ("Back to the tree", b"\x7f", b"x cat"),
+    ("Back to the run", b"\x7f", b"FUNCTION"),
+]
 
 
 def cpu_seconds(pid: int) -> float:
@@ -84,6 +91,32 @@ def measure(bench: Bench, terminal: int, leak: int, top: int, daemon: int) -> No
         row(name, f"{statistics.median(values):.0f}", f"{max(values):.0f}")
 
 
+def time_tree(bench: Bench, env: dict[str, str]) -> None:
+    script = "for i in $(seq 2000); do /bin/true; done; exec 3<&0; for i in $(seq 100); do cat <&3 & done; echo; wait"
+    run = [bench.tapline, "run", "-q", "--", "sh", "-c", script]
+    pipe = subprocess.PIPE
+    with subprocess.Popen(run, env=env, stdin=pipe, stdout=pipe) as shell:
+        assert shell.stdout
+        shell.stdout.readline()
+        terminal, device = pty.openpty()
+        termios.tcsetwinsize(device, (50, 160))
+        times: dict[str, list[float]] = {name: [] for name, _, _ in TREE_TOUR}
+        with subprocess.Popen([bench.tapline, "top"], env=env, stdin=device, stdout=device) as top:
+            try:
+                ms_until(terminal, b"FUNCTION", terminal, b"")
+                for _ in range(bench.rounds):
+                    for name, key, text in TREE_TOUR:
+                        drain(terminal, 0.17)
+                        times[name].append(ms_until(terminal, text, terminal, key))
+            finally:
+                top.kill()
+        os.close(terminal)
+        os.close(device)
+    row("100 running, 2,000 ended; ms", "Median", "Worst")
+    for name, values in times.items():
+        row(name, f"{statistics.median(values):.0f}", f"{max(values):.0f}")
+
+
 def benchmark(bench: Bench) -> None:
     source = WORKLOADS.parents[1] / "programs" / "crowd.c"
     bench.run(["gcc", "-O2", "-g", "-D_GNU_SOURCE", str(source), "-o", "crowd"])
@@ -103,3 +136,4 @@ def benchmark(bench: Bench) -> None:
                 top.kill()
         os.close(terminal)
         os.close(device)
+    time_tree(bench, env)

@@ -16,7 +16,8 @@ def report_of(request, tapline):
     if request.param == "stored":
         tapline.start_daemon()
         assert sorted(session["id"] for session in tapline.sessions()) == list(RECORDINGS)
-        assert all(session["stalled_ns"] is None for session in tapline.sessions())
+        later = "stalled_ns", "title", "live_bytes", "peak_bytes", "rss_bytes", "peak_rss_bytes"
+        assert all(session[field] is None for session in tapline.sessions() for field in later)
 
     def report(name):
         found = tapline.report(name if request.param == "stored" else RELEASED / RECORDINGS[name])
@@ -28,6 +29,14 @@ def report_of(request, tapline):
 
 def figures(item, *fields):
     return tuple(item[field] for field in fields)
+
+
+@pytest.mark.parametrize("name", ["fork.tap", "mono.tap"])
+def test_a_recording_is_listed_with_its_figures(tapline, name):
+    for session in tapline.sessions(RELEASED / name):
+        heap = tapline.report(f"{RELEASED / name}#{session['id']}")["alloc"]
+        assert figures(session, "live_bytes", "peak_bytes") == figures(heap, "live_bytes", "peak_bytes")
+    assert ("  `-" in tapline("ps", RELEASED / name).stdout) == (name == "fork.tap")
 
 
 def test_allocations_and_a_fork(report_of):

@@ -1,6 +1,7 @@
 #include "decode/profile/managed/code.h"
 #include "decode/profile/managed/counters.h"
 #include "decode/profile/memory/heapshots.h"
+#include "decode/profile/process.h"
 #include "decode/profile/texts.h"
 #include "decode/profile/threads.h"
 #include "unit.h"
@@ -49,6 +50,7 @@ static void rename_all(struct profile *profile, uint64_t round)
 {
     apply(profile, (struct event){round, .kind = EVENT_THREAD, .field = {1, 100}},
           name_of("thread", round));
+    apply(profile, (struct event){round, .kind = EVENT_TITLE}, name_of("title", round));
     apply(profile, (struct event){round, .kind = EVENT_HEAPSHOT}, name_of("heapshot", round));
     for (int repeat = 0; repeat < 2; repeat++)
         apply(profile, (struct event){round, .kind = EVENT_COUNTER_TEXT}, name_of("value", round));
@@ -60,6 +62,7 @@ static void check_names(const struct profile *profile, uint64_t round)
 {
     assert_named(profile, ARRAY_AT(&profile->threads->rows, struct thread_row, 1)->name,
                  name_of("thread", round));
+    assert_named(profile, profile->process->row.title, name_of("title", round));
     const struct heapshots *heapshots = profile_part(profile, &heapshots_part);
     ARRAY_EACH (&heapshots->shots, const struct heapshot_row, shot)
         assert_named(profile, shot->name, name_of("heapshot", shot->time_ns));
@@ -74,7 +77,7 @@ static void check_names(const struct profile *profile, uint64_t round)
     assert_named(profile, ARRAY_AT(&code->units, struct unit_row, 0)->name, name_of("unit", round));
 }
 
-/* All the names together would take 4 MB. */
+/* All the names together would take over 4 MB. */
 TEST(names_that_are_replaced_give_their_room_back)
 {
     struct profile *profile = profile_create();
