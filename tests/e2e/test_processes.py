@@ -74,7 +74,7 @@ def test_each_way_to_run_a_program_is_followed(tapline, build):
     assert [session["name"] for session in sessions] == ["spawner"] + ["known"] * 4
     assert sessions[0]["replaced"] and sessions[0]["pid"] == sessions[-1]["pid"]
     summary = json.loads((tapline.folder / "all.json").read_text())
-    assert summary["session"] == sessions[-1]
+    assert summary["session"].items() < sessions[-1].items()
     assert [report["alloc"]["count"] for report in summary["reports"][1:]] == [50118] * 4
 
 

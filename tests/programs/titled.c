@@ -39,14 +39,16 @@ int main(int argc, char **argv)
         if (fork() == 0) {
             snprintf(line, sizeof line, i ? "titled: worker %d" : "titled: logger", i);
             set_title(line);
-            serve((size_t)i << 20);
+            if (i)
+                serve((size_t)i << 20);
             close(stop[1]);
             return write(ready[1], "", 1) != 1 || read(stop[0], line, 1) != 0;
         }
         if (read(ready[0], line, 1) != 1)
             return 1;
     }
-    for (dprintf(1, "%d\n", getpid()); fgets(line, sizeof line, stdin); dprintf(1, "%d\n", getpid()))
+    for (dprintf(1, "%d\n", getpid()); fgets(line, sizeof line, stdin);
+         dprintf(1, "%d\n", getpid()))
         set_title(strtok(line, "\n"));
     close(stop[1]);
     while (wait(NULL) > 0)
