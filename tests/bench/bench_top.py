@@ -28,7 +28,7 @@ TOUR = [
 ]
 TREE_TOUR = [
     ("Tree of processes", b"P", b"x cat"),
-    ("Unfold", b"jj\n", b" 3/1"),
+    ("Unfold", b"jj\n", b"3/10"),
     ("Open a process", b"j\n", b"FUNCTION"),
     ("Back to the tree", b"\x7f", b"x cat"),
     ("Back to the run", b"\x7f", b"FUNCTION"),
