@@ -6,8 +6,8 @@ tapline-attach - profile a process that is already running
 
 # SYNOPSIS
 
-*tapline attach* [_OPTIONS_] _PID_++
-*tapline detach* [*--trust-seccomp*] [_TARGET_]
+*tapline attach* [_OPTIONS_] _PID_|_NAME_++
+*tapline detach* [*--all*] [*--trust-seccomp*] [_TARGET_]
 
 # DESCRIPTION
 
@@ -17,16 +17,27 @@ attach is a new session, which works with *report*, *top* and the other commands
 of *tapline*(1) like any other session. Its figures are _since attach_: blocks
 that were allocated earlier are not counted, and their frees are ignored.
 
+From then on, the process's new children and the programs that it runs are
+profiled too, each in a session of its own. *--tree* adds the descendants that
+it has already. All these sessions share the options and the recording.
+
+A _NAME_ is the name of a process, of its executable or of its first argument,
+without a folder. If a process of that name descends from another, as a worker
+does from its master, the name means the topmost. If that leaves several,
+*attach* fails and lists them. A name never means a process of Tapline.
+
 *detach* ends the session, makes the process call the original functions again,
-and frees the agent's buffers. The session is kept, in the state _detached_. A
-process can be attached to any number of times.
+and frees the agent's buffers. What the process starts afterwards is left alone.
+The session is kept, in the state _detached_. With a _TARGET_, *detach* leaves
+only that process. With none, it takes the default target of *tapline*(1) and
+acts as with *--all*. A process can be attached to any number of times.
 
 ```
-tapline attach $(pidof redis-server)
+tapline attach redis-server
 tapline report --traces
 tapline detach
 
-tapline attach --duration 30s -o half-a-minute.tap 4242
+tapline attach --tree --duration 30s -o half-a-minute.tap postgres
 ```
 
 Root can attach to another user's process, also one in a container or a chroot.
@@ -43,22 +54,69 @@ process's network namespace.
 # OPTIONS
 
 *attach* takes the options of *tapline run*, except the gates, *--leaks*,
-*--cover*, *--top* and *--no-children*. The default of *--max-stall* is 100 ms,
-and the default of *--max-stall-share* is 10%. So if the daemon cannot keep up,
-the session switches to sampling, and says when it did.
+*--cover* and *--top*. The default of *--max-stall* is 100 ms, and the default
+of *--max-stall-share* is 10%. So if the daemon cannot keep up, the session
+switches to sampling, and says when it did.
+
+*--tree*
+	Also attach to the descendants that exist, one after another, except
+	Tapline's own processes. *attach* names each that it could not take, with the
+	cause, and still exits with 0. Those that are not at a safe point soon are
+	tried again at the end, and share the time that one process would get.
+
+*--no-children*
+	Leave new children alone, and end the session at *exec*.
 
 *--duration* _SECONDS_
-	Detach after this long, or at SIGINT, SIGTERM or SIGHUP, and print the
-	summary on standard output. The value may have a fraction and one of the
-	units ms, s, m or h, as in *1.5m*. With *attach*, *--summary* needs this
-	option. If *tapline attach* is killed, the daemon stops recording a second
-	after the time is up.
+	Detach from all the processes after this long, or at SIGINT, SIGTERM or
+	SIGHUP, and print the summary on standard output. The wait ends early once
+	they have all ended. The value may have a fraction and one of the units ms,
+	s, m or h, as in *1.5m*. With *attach*, *--summary* needs this option. If
+	*tapline attach* is killed, the daemon stops recording a second after the
+	time is up.
+
+*--all*
+	For *detach*: leave every process of the attach that _TARGET_ belongs to.
 
 *--trust-seccomp*
 	Go ahead without checking the process's seccomp filters.
 
-With *--json*, both commands print *{"session":* _SESSION_*}*, except that
-*attach --duration* prints the report.
+With *--json*, *attach --duration* prints the report. Otherwise the commands
+print these objects:
+
+```
+attach: {session: SESSION,
+         taken: [{pid, ppid, name, session}],
+         not_taken: [{pid, ppid, name, cause}]}
+detach: {session: SESSION, others: [SESSION]}
+```
+
+_taken_ and _not_taken_ list the descendants that *--tree* found. In _taken_,
+_session_ is an id, or null if the process has ended since. _others_ has the
+other sessions of the attach, except those that ended with their programs.
+
+# CHILDREN AND EXEC
+
+A forked child has the agent already, and its figures are _since attach_ too.
+For *exec*, *posix_spawn*, *system* and *popen*, the agent adds itself to
+*LD_PRELOAD*, so the new program is profiled from its start. The agent takes its
+variables out again before *main*, although _/proc/PID/environ_ keeps traces of
+them. A followed process has two more descriptors, both with high numbers.
+
+The agent is preloaded only where it is known to load. In these cases the
+program runs with its environment untouched, and the session that ran it gets a
+warning:
+
+- The process cannot read Tapline's own copy of the agent, by the path that
+  *tapline* knows. That is usual in a container or a chroot, and for another
+  user if Tapline is installed in a private folder. Attach to the new program.
+- The program, or a script's interpreter, is static, setuid or setgid, or has
+  file capabilities.
+- Its dynamic loader is neither the process's own nor that of *tapline*.
+- The process's effective user or group is not its real one.
+
+If a seccomp filter allows the agent's other calls, but not those for following,
+*attach* takes the process as with *--no-children*, and warns.
 
 # HOW IT WORKS
 
@@ -67,7 +125,8 @@ the thread is at a _safe point_, where it can load a library. A thread is not at
 a safe point while it is in the allocator, the dynamic loader, *fork*, *exit*, a
 signal handler or a long write. The same goes for any other part of libc that
 might hold a lock that the loading needs. *attach* releases such a thread at
-once and tries another. All other threads keep running.
+once and tries another. All other threads keep running. One kind of handler is
+safe: one that is waiting, and that interrupted a system call of the program.
 
 A thread at a safe point loads the agent from memory, on a stack that Tapline
 provides and with its signals blocked. Its registers are saved in a signal
@@ -100,7 +159,7 @@ In each of these cases, *attach* leaves the process as it was and exits with 1.
 :  Quit the debugger or tracer
 |  Stopped
 :  *kill -CONT*
-|  Already attached to, or started by *run*, with the same daemon
+|  Already attached to, followed or started by *run*, with the same daemon
 :  Use its session
 |  Static, musl, glibc before 2.31, not x86-64
 :  Build it dynamically linked, for x86-64 and glibc 2.31 or later
@@ -132,8 +191,17 @@ started. See RESTARTS in *taplined*(1).
 
 # LIMITS
 
-- Children are not profiled, and the session ends at *exec*. Attach to each
-  process that matters.
+- *--tree* finds descendants by their parents. So it misses a process whose
+  parent ended before *attach* saw it, such as one that has daemonised.
+- A child that closes all its descriptors has to reach the daemon's socket by
+  its path. If it cannot, as in a container or as another user, it is not
+  profiled.
+- If AppArmor or SELinux gives a program a policy at *exec* that forbids it to
+  load the agent, the loader prints a warning and runs the program without it.
+  Use *--no-children* there.
+- In a program that was followed through *exec*, *detach* frees the buffers, but
+  the calls still pass through the idle agent. The same goes for a child that is
+  forked during the *detach*.
 - If the program copied a function's address to a variable or a register before
   the attach, the copy still leads straight to the function. Calls through the
   copy are not seen. Until the detach, such a copy of _free_ also compares
@@ -146,7 +214,8 @@ started. See RESTARTS in *taplined*(1).
 - Calls in other namespaces of *dlmopen*(3) are not seen, nor is a wait for a
   lock that had begun before the attach. *attach* warns if such a wait goes on,
   or is part of a deadlock: see *tapline-locks*(7).
-- The functions of *tapline*(3) do nothing in an attached process.
+- The functions of *tapline*(3) do nothing in a program that was running before
+  the attach.
 - Stopping a thread interrupts its wait, and only the agent can finish the wait
   properly. A first attach may fail after it has stopped a thread but before the
   agent is loaded. That thread's *epoll_wait*(2) or similar call then starts

@@ -47,7 +47,8 @@ name:
 
 *detach*
 	Ends the session. Unlike the command *tapline detach*, the method leaves the
-	hooks in the process.
+	hooks in the process. With *all*, it also ends the other sessions of the same
+	attach. *tapline-attach*(1) describes the answer.
 
 *snapshot*
 	Sends a whole session, in the stored form of *tapline-file*(5). The reply
@@ -71,6 +72,9 @@ carries these descriptors:
 
 Each question is a _method_ and its _params_. The daemon answers the questions
 for every session of the run when that session ends.
+
+*run.running* gives the _id_ and _pid_ of each of the run's running _sessions_.
+Its _open_ is true while more may begin.
 
 # SUBSCRIPTIONS
 

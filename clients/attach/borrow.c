@@ -299,7 +299,7 @@ static bool has_hope(const struct search *search)
 {
     return !tracer_process_is_orphan() &&
            clock_now_ns() - search->start_ns <
-               HOST_PATIENCE_NS * (search->saw_running ? BUSY_PATIENCE_FACTOR : 1);
+               search->borrowed.host->search_ns * (search->saw_running ? BUSY_PATIENCE_FACTOR : 1);
 }
 
 static int search_until_deadline(struct search *search, struct error *error)

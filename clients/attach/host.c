@@ -81,25 +81,33 @@ static struct image *image_of(struct host *host, enum glibc_library library)
     return code ? host_image_at(host, code->start) : NULL;
 }
 
-static const struct remote_mapping *agent_code(const struct host *host)
+/* The agent is preloaded into a program that was run after an attach. */
+static uint64_t agent_address(struct host *host, const char *name)
 {
-    return remote_code_named(&host->mappings, ATTACH_IMAGE)
-               ?: remote_code_named(&host->mappings, "/libtapline-agent.so");
+    const struct remote_mapping *code = remote_code_named(&host->mappings, ATTACH_IMAGE);
+    code = code ? code : remote_code_named(&host->mappings, "/libtapline-agent.so");
+    const struct image *agent = code ? host_image_at(host, code->start) : NULL;
+    return agent ? image_address(agent, name) : 0;
 }
 
-bool host_has_agent(const struct host *host)
+uint64_t host_attach_run(struct host *host)
 {
-    return agent_code(host);
+    uint64_t address = agent_address(host, ATTACH_RUN);
+    uint64_t run;
+    return address && remote_read(host->alive, address, &run, sizeof run) ? run : 0;
+}
+
+bool host_has_agent(struct host *host)
+{
+    return remote_code_named(&host->mappings, ATTACH_IMAGE) || host_attach_run(host);
 }
 
 uint64_t host_agent_entry(struct host *host)
 {
-    const struct remote_mapping *code = agent_code(host);
-    const struct image *agent = code ? host_image_at(host, code->start) : NULL;
-    return agent ? image_address(agent, ATTACH_ENTRY) : 0;
+    return agent_address(host, ATTACH_ENTRY);
 }
 
-static int check_state(const struct host *host, struct error *error)
+static int check_state(struct host *host, struct error *error)
 {
     struct status status;
     status_read(host->alive, &status);
@@ -175,7 +183,7 @@ static int take_turn(struct host *host, struct error *error)
 
 int host_open(struct host *host, pid_t pid, struct error *error)
 {
-    *host = (struct host){.pid = pid, .pidfd = -1, .lock = -1};
+    *host = (struct host){.pid = pid, .pidfd = -1, .lock = -1, .search_ns = HOST_PATIENCE_NS};
     int rc = open_process(host, error);
     rc = rc < 0 ? rc : take_turn(host, error);
     for (uint64_t deadline_ns = clock_now_ns() + STARTING_NS; rc == 0;) {

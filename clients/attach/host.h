@@ -19,6 +19,7 @@ struct host {
     pid_t alive;   /* a thread to look through, since the first may have ended */
     int pidfd;
     int lock;
+    uint64_t search_ns; /* how long to look for a safe point; at first HOST_PATIENCE_NS */
     struct array tids, mappings;
     struct image *images, *libc, *loader;
     struct image *threads; /* libc, or before glibc 2.34 libpthread if that is loaded */
@@ -28,6 +29,7 @@ struct host {
     Elf64_Sym loader_state;
     uint64_t libc_storage; /* from the thread pointer */
     uint64_t program_inode;
+    const char *call_fatal_to_children; /* one that only following needs, and a filter forbids */
 };
 
 /*
@@ -40,9 +42,11 @@ void host_close(struct host *host);
 int host_refresh(struct host *host, struct error *error);
 
 struct image *host_image_at(struct host *host, uint64_t address);
-/* Whether it has the agent, from its start or an earlier attach, and that agent's entry or 0. */
-bool host_has_agent(const struct host *host);
+/* Whether an attach has put the agent in it or in an ancestor, and that agent's entry or 0. */
+bool host_has_agent(struct host *host);
 uint64_t host_agent_entry(struct host *host);
+/* The key of the last attach that reached it, or 0. */
+uint64_t host_attach_run(struct host *host);
 
 /* Explains why the kernel would not let us trace `tid`. */
 int host_explain_denial(const struct host *host, pid_t tid, struct error *error);

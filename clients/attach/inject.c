@@ -5,6 +5,7 @@
 #include "clients/attach/tracer_process.h"
 #include "common/glibc/loader.h"
 #include "common/io.h"
+#include "common/strings.h"
 
 #include <dlfcn.h>
 #include <fcntl.h>
@@ -241,14 +242,27 @@ static struct injection injection_for(struct host *host, enum attach_action acti
                               .entry = host_agent_entry(host)};
 }
 
-int inject_join(struct host *host, const char *agent, const struct settings *settings,
-                int hello_socket, struct error *error, struct copies *out)
+static void complete_request(struct injection *injection, const struct launch *launch)
+{
+    struct attach_request *request = &injection->request;
+    struct stat file = {0};
+    fstat(injection->library, &file);
+    request->is_root = injection->host->pid == launch->pid;
+    request->settings = launch->settings;
+    request->settings.children &= !injection->host->call_fatal_to_children;
+    request->settings.agent_key = attach_file_key(&file);
+    request->settings.loader_key = attach_own_loader_key();
+    string_copy(request->agent_file, sizeof request->agent_file, launch->agent);
+}
+
+int inject_join(struct host *host, const struct launch *launch, struct error *error,
+                struct copies *out)
 {
     struct injection injection = injection_for(host, ATTACH_JOIN);
-    injection.request.settings = *settings;
     int files[2];
-    if ((injection.library = open(agent, O_RDONLY | O_CLOEXEC)) < 0)
-        return error_system(error, "cannot read %s", agent);
+    if ((injection.library = open(launch->agent, O_RDONLY | O_CLOEXEC)) < 0)
+        return error_system(error, "cannot read %s", launch->agent);
+    complete_request(&injection, launch);
     int rc = socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, files);
     if (rc == 0) {
         setsockopt(files[0], SOL_SOCKET, SO_SNDBUFFORCE, &(int){FILES_BUFFER_BYTES}, sizeof(int));
@@ -256,7 +270,7 @@ int inject_join(struct host *host, const char *agent, const struct settings *set
         queue_files(host, files[0], true);
         queue_files(host, files[0], false);
         close(files[0]);
-        injection.given[0] = hello_socket;
+        injection.given[0] = launch->hello_socket;
         injection.given[1] = files[1];
         rc = tracer_process_run(host->pid, borrow_for, &injection, sizeof injection, error);
         close(files[1]);

@@ -10,7 +10,7 @@ struct safe_points {
     struct host *host;
     const struct image *agent;
     Elf64_Sym locking[SAFE_POINT_FUNCTIONS];
-    Elf64_Sym mutex_lock;
+    Elf64_Sym mutex_lock, sigprocmask;
 };
 
 void safe_points_init(struct safe_points *points, struct host *host);

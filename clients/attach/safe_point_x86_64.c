@@ -17,6 +17,8 @@
 
 enum { MAX_DEPTH = 512, SIGNAL_FRAME_ROOM = 4096 };
 
+static const char in_handler[] = "in a signal handler";
+
 static const char *const locking_functions[] = {GLIBC_LOCKING_FUNCTIONS};
 _Static_assert(ARRAY_SIZE(locking_functions) == SAFE_POINT_FUNCTIONS, "one symbol for each");
 
@@ -28,6 +30,8 @@ struct findings {
     size_t libc_frames; /* before the first that is not libc's */
     bool is_leaf;       /* the innermost function has no frame of its own */
     bool in_mutex_lock, in_agent, has_own_malloc;
+    size_t interrupted_depth; /* of the last frame that a signal has interrupted, or 0 */
+    bool doubts_signal;       /* until the walk is past the libc frames from there on */
 };
 
 void safe_points_init(struct safe_points *points, struct host *host)
@@ -40,6 +44,8 @@ void safe_points_init(struct safe_points *points, struct host *host)
     }
     if (!image_find(host->threads, GLIBC_MUTEX_LOCK_SYMBOL, &points->mutex_lock))
         points->mutex_lock.st_size = 0;
+    if (!image_find(host->libc, "sigprocmask", &points->sigprocmask))
+        points->sigprocmask.st_size = 0;
     /* Copies libc's tables now, and not while a thread waits. */
     image_rule(host->libc, host->code.sigreturn);
 }
@@ -76,6 +82,31 @@ static void judge_frame(const struct safe_points *points, const struct image *im
     }
 }
 
+/* The kernel leaves the pc after the instruction, or on it if the call is to be made again. */
+static bool is_at_system_call(const struct host *host, uint64_t pc)
+{
+    static const uint8_t instruction[] = {0x0f, 0x05};
+    uint8_t code[2 * sizeof instruction];
+    return remote_read(host->alive, pc - sizeof instruction, code, sizeof code) &&
+           (memcmp(code, instruction, sizeof instruction) == 0 ||
+            memcmp(code + sizeof instruction, instruction, sizeof instruction) == 0);
+}
+
+/*
+ * A child that is forked in a handler stays in it for life, as in PostgreSQL before 16. That is
+ * harmless if the signal came in a system call that the program made itself.
+ */
+static void judge_interrupted(const struct image *image, uint64_t pc, size_t depth,
+                              struct findings *findings)
+{
+    const struct safe_points *points = findings->points;
+    bool in_libc = is_libc(points->host, image);
+    if (depth == findings->interrupted_depth ? !in_libc || !is_at_system_call(points->host, pc)
+                                             : in_libc && !is_within(&points->sigprocmask, pc))
+        findings->obstacle = in_handler;
+    findings->doubts_signal = in_libc;
+}
+
 static struct unwind_rule visit(void *context, uint64_t pc)
 {
     struct findings *findings = context;
@@ -86,13 +117,17 @@ static struct unwind_rule visit(void *context, uint64_t pc)
     if (!image || depth == MAX_DEPTH)
         return (struct unwind_rule){.kind = UNWIND_END};
     judge_frame(findings->points, image, pc, findings);
+    if (findings->doubts_signal)
+        judge_interrupted(image, pc, depth, findings);
     findings->libc_frames += is_libc(host, image) && findings->libc_frames == depth;
     struct unwind_rule rule = image_rule(image, pc);
     findings->is_leaf |= !depth && rule.kind == UNWIND_FROM_SP && rule.cfa_offset == sizeof pc;
-    if (rule.kind == UNWIND_SIGNAL)
-        findings->obstacle = "in a signal handler";
-    else if (rule.kind >= UNWIND_END && is_libc(host, image) && !depth)
+    if (rule.kind == UNWIND_SIGNAL) {
+        findings->interrupted_depth = depth + 1;
+        findings->doubts_signal = true;
+    } else if (rule.kind >= UNWIND_END && is_libc(host, image) && !depth) {
         findings->obstacle = "in libc";
+    }
     return findings->obstacle ? (struct unwind_rule){.kind = UNWIND_END} : rule;
 }
 
@@ -152,6 +187,9 @@ const char *safe_point_obstacle(const struct safe_points *points, const struct t
         return "in the dynamic loader";
 
     bool is_blocked = tracee_is_blocked(tracee) || tracee->is_unfinished;
+    if (findings.interrupted_depth &&
+        (findings.doubts_signal || findings.has_own_malloc || !is_blocked))
+        return in_handler;
     if (findings.has_own_malloc && (!is_blocked || waits_for_lock(registers)))
         return "busy in the program, which has its own allocator";
     if (is_blocked)

@@ -17,7 +17,7 @@
 #define REMEDY "; add --trust-seccomp if you know the filter"
 
 struct verdict {
-    const char *fatal_call;
+    const char *fatal_call, *fatal_to_children;
     bool may_not_restart;
 };
 
@@ -27,12 +27,15 @@ static void judge_filter(void *context, const struct sock_filter *steps, size_t 
     verdict->may_not_restart |= seccomp_might_kill(steps, count, SYS_restart_syscall);
     if (!verdict->fatal_call)
         verdict->fatal_call = seccomp_fatal_call(steps, count, false);
+    if (!verdict->fatal_to_children)
+        verdict->fatal_to_children = seccomp_fatal_call(steps, count, true);
 }
 
-static int judge_filters(struct tracee *tracee, struct error *error)
+static int judge_filters(struct tracee *tracee, struct error *error, const char **fatal_to_children)
 {
     struct verdict verdict = {0};
     bool read_all = filters_each(tracee->tid, judge_filter, &verdict);
+    *fatal_to_children = verdict.fatal_to_children;
     /* The stop itself must not be fatal: the call is made again, rather than resumed. */
     if ((verdict.may_not_restart || !read_all) && tracee_is_blocked(tracee) &&
         (long)tracee->registers.rax == -RESTART_BLOCK) {
@@ -53,6 +56,7 @@ struct inspection {
     const struct host *host;
     pid_t tid;
     struct restart restart;
+    const char *fatal_to_children;
 };
 
 static int inspect(void *context, struct error *error)
@@ -71,7 +75,7 @@ static int inspect(void *context, struct error *error)
     if (rc < 0)
         return rc == -ESRCH ? 1
                             : error_set(error, rc, "its thread %d does not stop; try again", tid);
-    rc = judge_filters(&tracee, error);
+    rc = judge_filters(&tracee, error, &inspection->fatal_to_children);
     if (rc == 0)
         tracee_set_continuation(&tracee, unfinished_find_code(tid, &host->mappings));
     inspection->restart = restart_of(&tracee);
@@ -96,6 +100,8 @@ static int check_thread(struct host *host, pid_t tid, const struct status *statu
     struct inspection inspection = {host, .tid = tid};
     int rc = tracer_process_run(host->pid, inspect, &inspection, sizeof inspection, error);
     restarts_add(host, inspection.restart);
+    if (inspection.fatal_to_children)
+        host->call_fatal_to_children = inspection.fatal_to_children;
     return rc;
 }
 

@@ -5,6 +5,7 @@
  */
 #include "clients/cli/command.h"
 #include "clients/rpc/client.h"
+#include "common/procfs/processes.h"
 #include "common/strings.h"
 #include "decode/report/export/export.h"
 #include "decode/report/label.h"
@@ -57,6 +58,24 @@ static void offer_targets(const char *typed, const char *connect, bool only_runs
     }
     cJSON_Delete(answer);
     client_close(&client);
+}
+
+static void offer_processes(const char *typed)
+{
+    struct array processes = {0};
+    processes_list(&processes);
+    ARRAY_EACH (&processes, const struct process, process) {
+        char pid[16];
+        snprintf(pid, sizeof pid, "%d", process->pid);
+        const struct process *parent = processes_find(&processes, process->ppid);
+        if (process_is_tapline(process))
+            continue;
+        if (*typed)
+            offer(typed, pid, process->name);
+        if (!parent || strcmp(parent->name, process->name) != 0)
+            offer(typed, process->name, "");
+    }
+    array_deinit(&processes);
 }
 
 /* The option that `word` is, if the next word is its value. */
@@ -130,6 +149,8 @@ static void complete_operand(const struct command *command, int index, const cha
     puts(strstr(kind, "FILE") || strstr(kind, "TARGET") ? "files" : "nothing");
     if (strstr(kind, "TARGET") || strstr(kind, "RUN"))
         offer_targets(typed, connect, strstr(kind, "RUN"));
+    if (strstr(kind, "PID"))
+        offer_processes(typed);
     if (strstr(kind, "LIST"))
         offer_classes(typed);
 }

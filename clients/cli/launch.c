@@ -44,8 +44,8 @@ static int read_settings(const struct launch_options *options, bool attaches, st
     settings->max_stall_ppm =
         launch_number_or(options->max_stall_ppm,
                          attaches && !settings->patient ? ATTACH_STALL_PPM : SETTINGS_ALL_PPM);
-    settings->attached = attaches;
-    settings->children = !attaches && !options->no_children;
+    settings->attached = settings->since_attach = attaches;
+    settings->children = !options->no_children;
     if (settings->max_stall_ms > MAX_STALL_MS)
         return error_set(error, -EINVAL, "--max-stall can be at most %d ms, a day", MAX_STALL_MS);
     if (launch_is_given(options->max_size_bytes) && !options->output)
@@ -82,6 +82,8 @@ static int make_page(struct launch *launch, struct error *error)
     if ((launch->page = run_page_create()) < 0 || fstat(launch->page, &file) < 0)
         return error_shortage(error, "cannot make a file in memory");
     launch->client.page = run_page_map(launch->page);
+    if (launch->client.page && (!launch->settings.attached || launch->settings.children))
+        io_send(launch->daemon_end, &(struct iovec){"", 1}, 1, &launch->page, 1, 0);
     if (!launch->client.page || launch->settings.attached)
         return 0;
     launch->client.stopped_patience_ms = (int)MAX(launch->settings.max_stall_ms, 1);
@@ -89,7 +91,6 @@ static int make_page(struct launch *launch, struct error *error)
     launch->settings.client_pid = (uint64_t)getpid();
     launch->settings.page_fd = (uint64_t)launch->page;
     launch->settings.page_inode = file.st_ino;
-    io_send(launch->daemon_end, &(struct iovec){"", 1}, 1, &launch->page, 1, 0);
     return 0;
 }
 

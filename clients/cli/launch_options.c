@@ -1,7 +1,7 @@
 #include "clients/cli/launch_options.h"
 
-OPTION(no_children, "run", "no-children", 0, OPTION_FLAG, NULL,
-       "Do not profile the command's descendants");
+OPTION(no_children, "run attach", "no-children", 0, OPTION_FLAG, NULL,
+       "Do not profile the processes that it starts");
 OPTION(enable, "run attach", "enable", 0, OPTION_TEXT, "LIST",
        "Classes of events to record, such as alloc or +cpu");
 OPTION(paused, "run attach", "paused", 0, OPTION_FLAG, NULL,

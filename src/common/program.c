@@ -28,7 +28,8 @@ bool program_find(const char *name, char path[PATH_MAX])
     }
 }
 
-static const char *elf_obstacle(int fd)
+/* Leaves `loader` alone unless the program names one. */
+static const char *elf_obstacle(int fd, char loader[PROGRAM_MAX_INTERPRETER])
 {
     Elf64_Ehdr elf;
     if (pread(fd, &elf, sizeof elf, 0) != sizeof elf || memcmp(elf.e_ident, ELFMAG, SELFMAG) != 0)
@@ -43,11 +44,9 @@ static const char *elf_obstacle(int fd)
             return NULL;
         if (segment.p_type != PT_INTERP)
             continue;
-        char loader[256] = "";
-        if (pread(fd, loader, sizeof loader - 1, (off_t)segment.p_offset) > 0 &&
-            strstr(loader, "ld-musl"))
-            return "uses musl; build it against glibc";
-        return NULL;
+        ssize_t size = pread(fd, loader, PROGRAM_MAX_INTERPRETER - 1, (off_t)segment.p_offset);
+        loader[size > 0 ? size : 0] = '\0';
+        return strstr(loader, "ld-musl") ? "uses musl; build it against glibc" : NULL;
     }
     return "is statically linked; link it dynamically";
 }
@@ -82,9 +81,28 @@ const char *program_linkage_obstacle(const char *path)
     int fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
     if (fd < 0)
         return NULL;
-    const char *obstacle = elf_obstacle(fd);
+    char loader[PROGRAM_MAX_INTERPRETER];
+    const char *obstacle = elf_obstacle(fd, loader);
     close(fd);
     return obstacle;
+}
+
+enum program_kind program_read_interpreter(const char *path, char out[PROGRAM_MAX_INTERPRETER])
+{
+    int fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    if (fd < 0)
+        return PROGRAM_UNKNOWN;
+    ssize_t size = pread(fd, out, PROGRAM_MAX_INTERPRETER - 1, 0);
+    out[size > 0 ? size : 0] = '\0';
+    bool is_script = strncmp(out, "#!", 2) == 0;
+    const char *name = is_script ? out + 2 + strspn(out + 2, " \t") : "";
+    size_t length = strcspn(name, " \t\n");
+    memmove(out, name, length);
+    out[length] = '\0';
+    if (!is_script)
+        elf_obstacle(fd, out);
+    close(fd);
+    return !out[0] ? PROGRAM_UNKNOWN : is_script ? PROGRAM_SCRIPT : PROGRAM_ELF;
 }
 
 bool program_beside(const char *file, const char *relative, char path[PATH_MAX])

@@ -16,6 +16,12 @@ const char *program_privilege_obstacle(const char *path);
 /* The same, for the reasons that also keep a library from being loaded later. */
 const char *program_linkage_obstacle(const char *path);
 
+enum { PROGRAM_MAX_INTERPRETER = 256 };
+enum program_kind { PROGRAM_UNKNOWN, PROGRAM_ELF, PROGRAM_SCRIPT };
+
+/* Gives a program's dynamic loader, or what follows a script's "#!". */
+enum program_kind program_read_interpreter(const char *path, char out[PROGRAM_MAX_INTERPRETER]);
+
 bool program_is_loader(const char *path);
 
 /* The path of `relative`, taken from the folder that holds `file`. */

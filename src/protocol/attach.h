@@ -2,13 +2,23 @@
 #ifndef PROTOCOL_ATTACH_H
 #define PROTOCOL_ATTACH_H
 
+#include "common/hash.h"
 #include "protocol/settings.h"
 
+#include <link.h>
+#include <sys/stat.h>
+
 #define ATTACH_ENTRY "tapline_attach"
+/* A uint64_t in the agent: the key of the last attach that reached the process, or 0. */
+#define ATTACH_RUN "tapline_attach_run"
 /* Ends the name under which the injected agent is mapped. */
 #define ATTACH_IMAGE "libtapline-attached.so"
+/* The setting `root_pid` in a descendant. */
+#define ATTACH_NO_ROOT UINT64_MAX
 
-enum { ATTACH_MAX_OWN_FUNCTIONS = 512 };
+enum { ATTACH_MAX_OWN_FUNCTIONS = 512, ATTACH_MAX_PATH = 1024 };
+/* Enough of a loader's file to hold its build id, and too little to reach its symbols. */
+enum { ATTACH_LOADER_HEAD = 768 };
 
 enum attach_action { ATTACH_JOIN, ATTACH_LEAVE };
 
@@ -34,8 +44,29 @@ struct attach_request {
     uint32_t action;
     uint32_t hooks_are_out; /* set by the agent, even if it could not free its memory yet */
     struct attach_addresses addresses; /* set by JOIN, if it records native allocations */
+    uint32_t is_root;                  /* the process is the one that the user named */
     struct settings settings;
+    char agent_file[ATTACH_MAX_PATH]; /* to preload into the programs that the process runs */
     struct error error;
 };
+
+/* For the setting `agent_key`. An inode's number may be used again after an upgrade. */
+static inline uint64_t attach_file_key(const struct stat *file)
+{
+    uint64_t facts[] = {file->st_dev, file->st_ino, (uint64_t)file->st_size,
+                        (uint64_t)file->st_mtime};
+    return hash_bytes(facts, sizeof facts, 0);
+}
+
+/* For the setting `loader_key`. */
+static inline uint64_t attach_loader_key(const void *head)
+{
+    return hash_bytes(head, ATTACH_LOADER_HEAD, 0);
+}
+
+static inline uint64_t attach_own_loader_key(void)
+{
+    return attach_loader_key((const void *)_r_debug.r_ldbase);
+}
 
 #endif

@@ -25,7 +25,10 @@ struct settings {
     uint64_t root_pid;      /* the process that the user named */
     uint64_t children;      /* whether its descendants are profiled too */
     uint64_t hidden;        /* the program dropped our variables, so it should not see them again */
-    uint64_t attached;      /* to a process that was running; such settings go to no other */
+    uint64_t attached;      /* the run is an attach, so a detach may end the session */
+    uint64_t since_attach;  /* this program was running by then; it does not pass an exec */
+    uint64_t agent_key;     /* after an attach: identifies the agent's file */
+    uint64_t loader_key;    /* and a dynamic loader that the agent works with */
     uint64_t exit_scan;     /* which processes wait at exit for a scan of their heaps */
     uint64_t judges_rss;    /* a gate needs the peak RSS of even the briefest process */
     uint64_t daemon_pid;    /* gets leave to trace them */

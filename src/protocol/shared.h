@@ -82,6 +82,7 @@ struct shared_control {
     struct shared_handover handover;
     _Atomic uint64_t asked_ns; /* since `start_ns`: when the daemon last had a request, or 0 */
     _Atomic uint64_t ending_peak_rss; /* what the agent read at `ending_ns`, or 0 */
+    _Atomic uint32_t is_detached;     /* set by the daemon, so that no more children are followed */
 };
 
 /*

@@ -15,6 +15,7 @@ import pytest
 from support import ALLOCATORS, BUILD, PATIENCE, PROGRAMS, ROOT, TAPLINE, Puppet, free_port, functions, site, state_of, stopped, total, tracer_of, wait_until
 
 CYCLES = int(os.environ.get("ATTACH_CYCLES", 6))
+SYS_GETEGID = 108
 SYS_MEMFD_CREATE = 319
 SYS_PIDFD_GETFD = 438
 TIMER_SLACK = 50e-6  # seconds that the kernel adds to a sleep
@@ -362,14 +363,14 @@ def test_with_a_daemon_on_tcp(tapline, host):
     assert [item["state"] for item in tapline.sessions()] == ["detached"] * 2
 
 
-def test_children_and_later_programs_are_left_alone(tapline, host, servant):
-    tapline("attach", host.pid)
+def test_no_children_leaves_children_and_later_programs_alone(tapline, host, servant):
+    tapline("attach", "--no-children", host.pid)
     host.do("fork")
     child = int(host.do("pid"))
     host.do("work")
     assert len(tapline.sessions()) == 1
     assert sorted(os.listdir(f"/proc/{child}/fd")) == ["0", "1", "2"]
-    tapline("attach", child)
+    tapline("attach", "--no-children", child)
     host.do("work")
     assert_work_is_counted(tapline.report(child))
     assert int(host.do(f"exec {servant}")) == child
@@ -446,7 +447,7 @@ def test_redis_under_load(tapline):
     assert tapline.report()["session"]["warnings"] == []
 
 
-@pytest.mark.parametrize("operands", [["x1"], ["0"], ["--duration", "0", "99"], ["--summary", "out.json", "99"]])
+@pytest.mark.parametrize("operands", [[""], ["0"], ["--duration", "0", "99"], ["--summary", "out.json", "99"]])
 def test_wrong_usage(tapline, operands):
     tapline("attach", *operands[:-1], operands[-1].replace("99", "2147483647"), status=2)
 
@@ -513,6 +514,16 @@ def test_a_process_in_many_groups_is_read_as_any_other(tapline, servant):
     tapline("detach", host.pid)
     host.do(f"kill-on {SYS_MEMFD_CREATE}")
     assert_refused(tapline, host, "seccomp", "kill")
+
+
+@pytest.mark.root
+def test_a_filter_that_forbids_only_the_calls_for_following(tapline, host, servant):
+    host.do(f"kill-on {SYS_GETEGID}")
+    assert "children and exec are not followed" in tapline("attach", host.pid).stderr
+    host.do("work")
+    assert int(host.do(f"exec {servant}")) == host.pid
+    assert host.do("allocator") == "libc.so.6"
+    assert total(tapline.report()["alloc"]["sites"], "by_malloc", "count") == 1001
 
 
 @pytest.mark.root

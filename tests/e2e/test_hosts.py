@@ -10,8 +10,6 @@ from support import PATIENCE, PROGRAMS, total
 HOSTS = PROGRAMS / "hosts"
 SCENARIOS = [name for path in sorted(HOSTS.glob("*.c")) for name in re.findall(r"^SCENARIO\((\w+)\)", path.read_text(), re.M)]
 MARKED = {"short_threads_with_small_stacks": 3000, "every_descriptor_reused": 100000, "descriptors_closed_and_reopened": 100000}
-# An attach does not follow children.
-MARKED_BY_PARENT = {**MARKED, "fork_among_busy_threads": 0, "daemonize": 0, "chroot_and_drop_root": 500}
 ALL_CLASSES = ["--enable", "+cpu"]
 
 
@@ -62,7 +60,7 @@ def test_under_attach(tapline, host, name):
     tapline("attach", *ALL_CLASSES, process.pid)
     assert process.communicate("\n", timeout=PATIENCE) == (alone.stdout, alone.stderr)
     assert process.returncode == alone.returncode
-    check_figures(tapline, name, MARKED_BY_PARENT)
+    check_figures(tapline, name, MARKED)
 
 
 @pytest.mark.parametrize("way", ["strict", "filter", "threads"])

@@ -6,6 +6,7 @@
 #include "agent/core/stream/link.h"
 #include "agent/core/threads/thread.h"
 #include "agent/native/heap/allocator.h"
+#include "agent/native/processes/following.h"
 #include "common/io.h"
 #include "protocol/attach.h"
 
@@ -89,7 +90,8 @@ static void put_hooks_in(void)
     agent_native_mode = &no_mode;
     const char *failed = redirect_calls(true);
     agent_native_mode = mode;
-    hooks_are_in = true;
+    /* Those of an agent that was preloaded after an exec cannot be taken out. */
+    hooks_are_in = dynsym_loaded_late();
     loader_set_frees_are_seen(!failed && dynsym_can_hook("free"));
     redirect_warn(failed);
 }
@@ -103,13 +105,17 @@ static int join(struct attach_request *request)
                  : error_set(&request->error, -EMFILE,
                              "it is out of file descriptors; raise its limit with prlimit");
     if (rc == 0) {
-        request->settings.root_pid = (uint64_t)getpid();
+        request->settings.root_pid = request->is_root ? (uint64_t)getpid() : ATTACH_NO_ROOT;
         request->settings.hello_fd = (uint64_t)given.fds[0];
         rc = session_open_anew(&request->settings, &request->error);
     }
     if (rc == 0) {
         define_given_modules(given.fds[1]);
         modules_define_loaded();
+        if (request->settings.children) {
+            following_begin(request->agent_file, given.fds[0]);
+            given.fds[0] = -1;
+        }
         /* A preloaded agent has its hooks for good. */
         if (dynsym_loaded_late())
             put_hooks_in();
@@ -133,12 +139,14 @@ static int leave(struct attach_request *request)
 static int wipe(struct attach_request *request)
 {
     request->hooks_are_out = !hooks_are_in;
+    following_end();
     return session_wipe() ? 0 : still_inside(request);
 }
 
 static int start_parts(struct attach_request *request)
 {
     agent_start_parts();
+    tapline_attach_run = agent_settings.run;
     if (agent_runtime == RUNTIME_NATIVE && !allocator_is_bypassed())
         request->addresses =
             (struct attach_addresses){(uintptr_t)allocator.malloc,

@@ -78,11 +78,13 @@ static int say_hello(uint32_t mode, enum link_occasion occasion, struct error *e
     uint64_t parent_key = is_forked ? key : 0;
     /* Only a hash of these bytes may leave: they also make the stack canary. */
     key = hash_bytes((const void *)getauxval(AT_RANDOM), 16, clock_now_ns() << 22 ^ (uint64_t)pid);
-    bool is_root = !agent_settings.root_pid || agent_settings.root_pid == (uint64_t)pid;
+    bool is_root =
+        !is_forked && (!agent_settings.root_pid || agent_settings.root_pid == (uint64_t)pid);
+    uint64_t attach_flag = agent_settings.since_attach ? PROCESS_SINCE_ATTACH : PROCESS_FOLLOWED;
     uint64_t flags = PROCESS_MARKS_STACKS | PROCESS_TIMES_STALLS |
                      (agent_settings.patient ? PROCESS_IS_PATIENT : 0U) |
                      (is_root ? PROCESS_IS_ROOT : 0U) | (is_resumed ? PROCESS_RESUMED : 0U) |
-                     (agent_settings.attached ? PROCESS_SINCE_ATTACH : 0U) |
+                     (agent_settings.attached ? attach_flag : 0U) |
                      (uint64_t)agent_runtime << PROCESS_RUNTIME_SHIFT;
     flags |= agent_settings.max_stall_ppm < SETTINGS_ALL_PPM ? PROCESS_LIMITS_STALLS : 0U;
     fork_was_overlapped =
@@ -113,8 +115,11 @@ static bool open_session(bool follows, struct error *error)
     uint32_t mode = follows ? agent_control->mode : (uint32_t)agent_settings.mode;
     mode |=
         (mode & CLASS_ALLOC ? MODE_FREES : 0U) | (agent_settings.sample_bytes ? MODE_SAMPLED : 0U);
+    bool is_child = follows && pid != getpid();
     pid = getpid();
-    if (!agent_settings.children && agent_settings.root_pid != (uint64_t)pid) {
+    if (agent_settings.attached
+            ? is_child && (!agent_settings.children || agent_control->is_detached)
+            : !agent_settings.children && agent_settings.root_pid != (uint64_t)pid) {
         /* While a child has the parent's socket, the daemon cannot tell that the parent execs. */
         link_close();
         return false;

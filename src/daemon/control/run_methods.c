@@ -95,15 +95,32 @@ static struct session *add_unprofiled_root(struct run *run, const cJSON *params,
     return session;
 }
 
+/* What an attach has found in the session's process, or NULL. */
+static const cJSON *findings_for(const struct session *session, const cJSON *params)
+{
+    const cJSON *findings;
+    cJSON_ArrayForEach (findings, json_get(params, "findings")) {
+        if (json_flag(findings, "root")
+                ? session->process[PROCESS_FLAGS] & PROCESS_IS_ROOT
+                : json_u64(findings, "pid", 0) == session->process[PROCESS_PID])
+            break;
+    }
+    return session->process[PROCESS_FLAGS] & PROCESS_SINCE_ATTACH ? findings : NULL;
+}
+
 /* Returns once the daemon, and the recording, have the session's events up to now. */
 static void bring_in(struct session *session, const cJSON *params, bool answers)
 {
-    const char *warning = json_text(params, "warning", NULL);
-    const char *earlier_waits = json_text(params, "earlier_waits", NULL);
+    const cJSON *findings = findings_for(session, params);
+    const char *copies = json_text(findings, "copies", NULL);
+    const char *unfollowed = json_text(findings, "unfollowed", NULL);
+    const char *earlier_waits = json_text(findings, "earlier_waits", NULL);
     session_lock(session);
     session_obey(session, NULL, &(struct error){0});
-    if (warning && session->phase == SESSION_RUNNING)
-        session_warn(session, false, "%s", warning);
+    if (copies && session->phase == SESSION_RUNNING)
+        session_warn(session, false, "%s", copies);
+    if (unfollowed && session->phase == SESSION_RUNNING)
+        session_warn(session, false, "%s", unfollowed);
     if (earlier_waits && session->phase == SESSION_RUNNING) {
         session_warn(session, false, "%s", earlier_waits);
         session_inject(session, (struct event){.kind = EVENT_LOCKS_MISSED});
@@ -175,6 +192,11 @@ static int end(struct connection *connection, const cJSON *params, struct error 
     int status = json_get(params, "status") ? (int)(json_u64(params, "status", 0) & 0xffff) : -1;
     run_note_end(run, status);
     bool answers = run->answers_fd >= 0 && !json_flag(params, "goes_on");
+    if (json_flag(params, "goes_on"))
+        run->attached_ns = clock_now_ns();
+    const cJSON *findings;
+    cJSON_ArrayForEach (findings, json_get(params, "findings"))
+        run->has_copies |= json_get(findings, "copies") != NULL;
     if (run->options.is_gated)
         await_descendants(connection);
     struct array sessions = targets_select(connection->daemon, connection->uid, is_in_run, run);
@@ -211,5 +233,26 @@ static int end(struct connection *connection, const cJSON *params, struct error 
     return 0;
 }
 
+/* Gives the run's sessions that are running, and whether more may begin. */
+static int list_running(struct connection *connection, const cJSON *params, struct error *error,
+                        cJSON *result)
+{
+    (void)params;
+    struct run *run = connection->run;
+    if (!run)
+        return error_set(error, -EINVAL, "this connection has begun no run");
+    json_add_flag(result, "open", !run->hello_socket_closed && !run->is_detached);
+    cJSON *list = json_add_array(result, "sessions");
+    struct array running = targets_select(connection->daemon, connection->uid, runs_in, run);
+    ARRAY_EACH (&running, struct session *, session) {
+        cJSON *item = json_add_object(list, NULL);
+        session_add_id(item, "id", (*session)->id);
+        json_add_u64(item, "pid", (*session)->process[PROCESS_PID]);
+    }
+    sessions_release(&running);
+    return 0;
+}
+
 METHOD("run.begin", begin);
+METHOD("run.running", list_running);
 METHOD("run.end", end);

@@ -21,6 +21,9 @@ struct run {
     _Atomic uint64_t session_count; /* evicted ones too */
     _Atomic uint64_t answered_sessions;
     _Atomic bool hello_socket_closed; /* no process is left that has inherited it */
+    _Atomic uint64_t attached_ns;     /* when an attach had taken all its processes, or 0 */
+    _Atomic bool has_copies;          /* of malloc's address, in some process of an attach */
+    _Atomic bool is_detached;         /* as a whole: a session that begins after this is ended */
     struct unprofiled unprofiled;
 
     pthread_mutex_t lock; /* guards this group; taken after a session's */

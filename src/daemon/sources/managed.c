@@ -18,7 +18,8 @@ typedef bool request_test(const struct shared_requests *requests, uint32_t count
 /* NULL unless the session is of a Mono process that runs on this machine. With the lock. */
 static struct shared_requests *requests_of(const struct session *session)
 {
-    bool is_mono = session->process[PROCESS_FLAGS] >> PROCESS_RUNTIME_SHIFT == RUNTIME_MONO;
+    bool is_mono = (session->process[PROCESS_FLAGS] >> PROCESS_RUNTIME_SHIFT &
+                    PROCESS_RUNTIME_MASK) == RUNTIME_MONO;
     bool runs =
         session->phase == SESSION_RUNNING && session->collector && !session->collector->over;
     return is_mono && runs ? &session->collector->lanes.control->requests : NULL;

@@ -55,7 +55,7 @@ uint64_t process_event_count(const struct process *process);
 
 static inline enum runtime process_runtime(const struct process_row *row)
 {
-    return (enum runtime)(row->flags >> PROCESS_RUNTIME_SHIFT & 0xf);
+    return (enum runtime)(row->flags >> PROCESS_RUNTIME_SHIFT & PROCESS_RUNTIME_MASK);
 }
 
 static inline void process_count_block(struct process *process, size_t packed_bytes)

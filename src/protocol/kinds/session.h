@@ -49,6 +49,8 @@ enum {
     PROCESS_FORK_OVERLAPPED = 1 << 6, /* the parent's heap changed while it was being copied */
     PROCESS_RESUMED = 1 << 7,         /* it begins with a gap, in which no daemon was there */
     PROCESS_RUNTIME_SHIFT = 8,
+    PROCESS_RUNTIME_MASK = 0xf,
+    PROCESS_FOLLOWED = 1 << 12, /* a program that was run after an attach, or its fork */
 };
 
 /* The exit code and the signal are stored plus one, and are 0 where unknown. */

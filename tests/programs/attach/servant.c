@@ -229,8 +229,8 @@ static const char *obey(const char *word, const char *rest)
         sem_wait(&entered);
     else if (!strcmp(word, "unlock-loader") && sem_post(&released) == 0)
         pthread_join(holder, NULL);
-    else if (!strcmp(word, "handler") && signal(SIGUSR1, wait_in_handler) != SIG_ERR)
-        raise(SIGUSR1);
+    else if (!strcmp(word, "handler") && signal(SIGTRAP, wait_in_handler) != SIG_ERR)
+        __asm__ volatile("int3");
     else if (!strcmp(word, "end-main") && !pthread_create(&thread, NULL, serve, NULL))
         pthread_exit(NULL);
     else if (!strcmp(word, "fork") && fork() > 0)

@@ -101,7 +101,7 @@ static bool identify(struct module *module, size_t head_size)
     int fd = module_files_open(module->link_map, &path);
     int file = given_file >= 0 ? given_file : fd;
     struct module_head head = {module->link_map, module->image.start, head_size};
-    uint64_t key = module_files_key(head, path, file, !has_started && !agent_settings.attached);
+    uint64_t key = module_files_key(head, path, file, !has_started && !agent_settings.since_attach);
     module->id = map_get(&module_ids, key);
     tell_of_load(module, module->link_map->l_addr, true);
     bool known = module->id || module_ids.count == MAX_MODULES;

@@ -153,7 +153,7 @@ void sampling_start(sampling_walker *walker)
     if (!install())
         return;
     /* A borrowed thread is halted wherever it is, which must not be inside the handler. */
-    if (!agent_settings.attached)
+    if (!agent_settings.since_attach)
         signal_unblock(SAMPLING_SIGNAL);
     walk_context = walker;
     periods_owed = 0;

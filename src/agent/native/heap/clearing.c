@@ -42,7 +42,7 @@ void clearing_clear(void *block, size_t kept, size_t size)
 static void start(void)
 {
     clearing_is_on = scan_is_due_at_exit() && !(agent_settings.mode & MODE_SAMPLED) &&
-                     !agent_settings.attached &&
+                     !agent_settings.since_attach &&
                      glibc_library_of(allocator_module()->l_name) == GLIBC_LIBC;
 }
 

@@ -32,14 +32,14 @@ char *hook_getenv(const char *name)
         return value;
     thread_ensure_started();
     /* Its other word, debug-blocks, would keep a pointer to every block. */
-    return session_is_open() && !agent_settings.attached ? "always-malloc" : value;
+    return session_is_open() && !agent_settings.since_attach ? "always-malloc" : value;
 }
 
 static void warn_after_attach(void)
 {
     /* With the lock of the loader's list, since another thread may be unloading a module. */
     const unsigned *minor = NULL;
-    if (agent_settings.attached && !session_is_resumed())
+    if (agent_settings.since_attach && !session_is_resumed())
         optional_find_now((void **)&minor, "glib_minor_version");
     if (!minor || *minor >= FIRST_MINOR_VERSION_WITHOUT_SLICES)
         return;

@@ -36,7 +36,8 @@ static const char *fatal_call(const struct sock_fprog *filter)
     if (!filter)
         return "sendmsg";
     definitions_lock();
-    const char *name = seccomp_fatal_call(filter->filter, filter->len, !agent_settings.attached);
+    bool runs_programs = !agent_settings.attached || agent_settings.children;
+    const char *name = seccomp_fatal_call(filter->filter, filter->len, runs_programs);
     definitions_unlock();
     return name;
 }

@@ -2,6 +2,7 @@
 
 #include "agent/core/session.h"
 #include "agent/native/processes/confinement.h"
+#include "agent/native/processes/following.h"
 #include "common/glibc/loader.h"
 
 #include <errno.h>
@@ -29,8 +30,8 @@ static char *value_of(char *const *variables, const char *prefix)
 static bool preloads_agent(char *const *variables)
 {
     const char *libraries = value_of(variables, preload_prefix);
-    const char *slash = strrchr(agent_path(), '/');
-    return libraries && strstr(libraries, slash ? slash + 1 : agent_path());
+    const char *slash = strrchr(following_agent_file(), '/');
+    return libraries && strstr(libraries, slash ? slash + 1 : following_agent_file());
 }
 
 bool environment_read(struct settings *settings)
@@ -43,16 +44,18 @@ bool environment_read(struct settings *settings)
         settings_parse(text, settings);
     else
         settings_init(settings);
+    if (settings->attached)
+        tapline_attach_run = settings->run;
     return preloads_agent(environ);
 }
 
 /* Returns whether any library is left. */
 static bool drop_agent(char *libraries)
 {
-    char *own = strstr(libraries, agent_path());
+    char *own = strstr(libraries, following_agent_file());
     if (!own)
         return true;
-    const char *rest = own + strlen(agent_path());
+    const char *rest = own + strlen(following_agent_file());
     bool has_others = *rest || own > libraries;
     if (*rest)
         rest++;
@@ -122,11 +125,11 @@ size_t environment_restored_size(char *const *variables)
                                            : carries_agent(variables) && !classes_added() &&
                                                  agent_settings.traced_pid != (uint64_t)getpid();
     /* An agent that the loader has found by searching may have a path that it would misread. */
-    if (is_right || (!confinement_is_fatal() && strpbrk(agent_path(), PRELOAD_SPECIALS)))
+    if (is_right || (!confinement_is_fatal() && strpbrk(following_agent_file(), PRELOAD_SPECIALS)))
         return 0;
     const char *libraries = value_of(variables, preload_prefix);
     return (count_of(variables) + 3) * sizeof *variables + sizeof settings_prefix +
-           SETTINGS_MAX_TEXT + sizeof preload_prefix + strlen(agent_path()) + 1 +
+           SETTINGS_MAX_TEXT + sizeof preload_prefix + strlen(following_agent_file()) + 1 +
            (libraries ? strlen(libraries) : 0);
 }
 
@@ -141,7 +144,7 @@ char *const *environment_restore(char *const *variables, void *memory)
     const char *libraries = value_of(variables, preload_prefix);
     text = stpcpy(text, preload_prefix);
     if (!confinement_is_fatal() && !preloads_agent(variables))
-        text = stpcpy(stpcpy(text, agent_path()), libraries ? ":" : "");
+        text = stpcpy(stpcpy(text, following_agent_file()), libraries ? ":" : "");
     text = stpcpy(text, libraries ? libraries : "");
     for (size_t i = 0; i < count; i++) {
         if (!has_prefix(variables[i], settings_prefix))

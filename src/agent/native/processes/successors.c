@@ -6,6 +6,7 @@
 #include "agent/core/threads/thread.h"
 #include "agent/native/processes/confinement.h"
 #include "agent/native/processes/environment.h"
+#include "agent/native/processes/following.h"
 #include "common/clock.h"
 #include "common/program.h"
 #include "common/strings.h"
@@ -28,13 +29,15 @@ static void find_obstacle(void *argument)
     const char *hiding = !exists ? NULL
                          : environment_names_other_run(successor->variables)
                              ? "belongs to a nested 'tapline run'"
+                         : agent_settings.attached ? following_obstacle(path)
                          : access(agent_path(), R_OK) < 0
                              ? "cannot read the agent's file, as after a change of user or root"
                              : program_privilege_obstacle(path);
-    successor->obstacle = hiding || !exists         ? hiding
-                          : program_is_loader(path) ? NULL
+    successor->obstacle = hiding || !exists || agent_settings.attached ? hiding
+                          : program_is_loader(path)                    ? NULL
                                                     : program_linkage_obstacle(path);
     successor->flags = hiding ? EXEC_HIDES_DESCENDANTS : 0;
+    successor->takes_agent = exists && !successor->obstacle;
     definitions_unlock();
     if (successor->obstacle)
         definitions_warn(false, 0, "%s was run but not profiled: it %s", successor->path,
@@ -56,13 +59,15 @@ size_t successor_prepare(struct successor *successor)
     if (confinement_is_fatal())
         return environment_restored_size(successor->variables);
     thread_ensure_started();
-    if (!session_is_open() || agent_settings.attached ||
+    if ((agent_settings.attached && !following_goes_on()) || !session_is_open() ||
         !(agent_settings.children || (successor->replaces_image && session_is_this_process())))
         return 0;
     if (successor->path && !only_asks_loader(successor)) {
         successor->since_ns = clock_now_ns();
         thread_run_inside(find_obstacle, successor);
     }
+    if (agent_settings.attached && successor->path && !successor->takes_agent)
+        return 0;
     return environment_restored_size(successor->variables);
 }
 

@@ -18,7 +18,8 @@ struct successor {
     /* Set by successor_prepare. */
     uint64_t since_ns; /* 0 if the program is not to be profiled */
     const char *obstacle;
-    uint64_t flags; /* of EXEC */
+    uint64_t flags;   /* of EXEC */
+    bool takes_agent; /* it has been examined, and has no obstacle */
 };
 
 /* Before it is run. Returns environment_restored_size, or 0 to leave its variables as they are. */
