@@ -84,6 +84,7 @@ programs   [{name, session_count, running_count, heaviest, count,
 
 *processes* has a row for each session, with the figures of that session's own
 report. So a child's *live_bytes* and *peak_bytes* include what it inherited.
+*command* is the process's title if it has set one, as nginx's workers do.
 *leaked_bytes* is from the session's latest scan, and is null if it has had none.
 
 *programs* has a row for each program name. Its two peaks are those of the

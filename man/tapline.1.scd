@@ -51,8 +51,9 @@ A _TARGET_ names a run or a session in one of these ways:
 A program's name means the running process of that name whose parent has another
 name, such as nginx's master and not its workers. If there are several such
 processes, the command fails and lists them. If none is running, the name means
-the newest session of that name. A forked child is chosen over its parent only
-if it ran for longer.
+the newest session of that name. Forked children do not count for that, unless a
+child ran for longer than its parent, as happens when a program goes into the
+background.
 
 With no _TARGET_, a command uses the newest run. If that has only one process,
 the command uses the session of that process. Sizes take the suffixes K, M and G.
@@ -473,8 +474,8 @@ A function with no symbol is named _module_*+0x*_offset_.
 	- *small-buffer* leaves the buffer of the agent's socket at the kernel's
 	  default size.
 	- *patient* changes the default of *--max-stall* to a day, and the default
-	  of *--max-stall-share* to 100. Even if a share is given, the session then
-	  never drops events to stay within it, and does not warn of *stalled_ns*.
+	  of *--max-stall-share* to 100. It also turns off the dropping of events
+	  under *--max-stall-share*, and the warning about *stalled_ns*.
 
 *LD_PRELOAD*
 	A program can also be profiled by preloading

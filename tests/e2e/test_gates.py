@@ -43,7 +43,7 @@ def test_a_session_is_judged_before_it_is_evicted(tapline, leaky, gate):
     run = tapline.spawn(TAPLINE, "run", gate, "--summary", "all.json", "--", "sh", "-c", script, stderr=subprocess.PIPE)
     wait_until(lambda: [session["name"] for session in tapline.sessions()][1:] == ["true"])
     errors = run.communicate("\n", PATIENCE)[1]
-    assert run.returncode == 23 and "leaky (s" in errors and "9 more sessions" in errors
+    assert run.returncode == 23 and "leaky (s" in errors and "run r1, 10 processes" in errors
     reports = json.loads((tapline.folder / "all.json").read_text())["reports"]
     assert [report["session"]["name"] for report in reports] == ["sh", "leaky"] + ["true"] * 8
 
@@ -52,7 +52,8 @@ def test_the_first_process_outlasts_a_full_store(tapline, leaky):
     tapline.start_daemon("--quota", "1")
     script = "exec 3<&0; (while kill -0 $$; do :; done; /bin/true; /bin/true) 2>&- &"
     errors = tapline("run", "--max-peak=1G", "--", "sh", "-c", script, status=None).stderr
-    assert "not profiled: it" not in errors and "More: tapline report s1 " in errors
+    assert "not profiled: it" not in errors and "More: tapline report r1 " in errors
+    assert errors.startswith("\nsh: run r1")
 
 
 @GATES

@@ -144,7 +144,8 @@ def test_a_run_keeps_its_key_and_its_root(tapline, puppet):
     restart(tapline)
     root = resume(tapline, program)
     (child,) = running(tapline, program.do("fork"))
-    assert tapline.report()["session"]["id"] == root["id"]
+    run = tapline.report()["session"]
+    assert (run["id"], run["pid"], run["complete"]) == (child["run"], root["pid"], False)
     tapline("shutdown")
     for session in root, child:
         assert struct.pack("Q", key) in (tapline.folder / f"state/tapline/{session['id']}.session").read_bytes()

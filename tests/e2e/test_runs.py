@@ -13,12 +13,12 @@ MB = 1_000_000
 
 
 class Family:
-    def __init__(self, tapline, program, *options):
+    def __init__(self, tapline, *command):
         for name in range(10):
             if not (tapline.folder / str(name)).exists():
                 os.mkfifo(tapline.folder / str(name))
         self.tapline = tapline
-        self.process = tapline.spawn(TAPLINE, "run", "-q", *options, "--", program)
+        self.process = tapline.spawn(*command)
         self.pids = {0: int(self.process.stdout.readline())}
 
     def do(self, member, *lines):
@@ -39,7 +39,7 @@ class Family:
 
 @pytest.fixture
 def family(tapline, build):
-    return lambda *options: Family(tapline, build("family.c"), *options)
+    return lambda *options: Family(tapline, TAPLINE, "run", "-q", *options, "--", build("family.c"))
 
 
 def by_function(report, field):
@@ -295,3 +295,17 @@ def test_a_subscription_follows_growth_across_processes(tapline, family):
         run.do(1, "lose 1 70", "store 1 500")
         expected = [("store", 2000), ("lose", 70)]
         wait_until(lambda: [(row["function"], row["live_bytes.growth"]) for row in ask() if row["live_bytes.growth"]] == expected)
+
+
+def test_an_attach_is_a_run_that_can_be_detached_as_a_whole(tapline, build):
+    run = Family(tapline, build("family.c"))
+    run.do(0, "fork 1")
+    tapline("attach", "--tree", run.pids[0])
+    run.do(0, "hold 1 100", "fork 2")
+    run.do(1, "store 1 20")
+    run.do(2, "store 1 3")
+    assert tapline.report()["alloc"]["live_bytes"] == 123
+    tapline("detach", "r1")
+    run.do(1, "store 1 4000")
+    assert [(session["run"], session["state"]) for session in tapline.sessions()] == [("r1", "detached")] * 3
+    assert tapline.report("r1")["alloc"]["bytes"] == 123

@@ -67,7 +67,7 @@ def test_a_sanitized_program_is_run(tapline, build, compiler, kind):
     for mistake in *MISTAKES[kind], "none":
         done = tapline("run", "-q", "--enable", "+cpu", "--", program, mistake, env=OPTIONS, status=None)
         assert outcome(done.returncode, done.stdout, done.stderr) == alone(program, mistake), done.stderr
-    report = tapline.report()
+    report = tapline.report(tapline.report()["session"]["pid"])
     warnings = "".join(report["session"]["warnings"])
     if compiler == "gcc" or kind == "undefined":
         assert total(report["alloc"]["sites"], "marked", "count") == 1000

@@ -111,7 +111,7 @@ def test_max_peak(tapline, puppet):
         return tapline("run", "-q", "--max-peak", limit, "--", *script, input="churn 1 5000000\n", status=status)
 
     run(5_000_000, [puppet], 0)
-    assert re.search("5,000,000 .* churn", run(4_999_999, [puppet], 23).stderr)
+    assert re.search("(?s)5,000,000 .* churn", run(4_999_999, [puppet], 23).stderr)
     assert "puppet" in run("1M", ["sh", "-c", f"{puppet}; true"], 23).stderr
     run("1M", ["sh", "-c", f"{puppet}; exit 3"], 3)
 

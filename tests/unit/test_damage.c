@@ -91,12 +91,11 @@ static struct file make_recording(uint64_t max_bytes)
     return take_file(recorder.fd);
 }
 
-static struct profile *load(const struct file *file, uint64_t session, bool summary_only)
+static struct profile *load(const struct file *file, uint64_t session)
 {
     struct input input = {"the file", file->bytes, .size = file->size};
     struct input_request request = INPUT_WHOLE;
     request.session = session;
-    request.summary_only = summary_only;
     struct profile *profile = NULL;
     LIST_EACH (input_formats, format) {
         input.format = format;
@@ -129,7 +128,7 @@ static bool check_recording(const struct file *file)
     size_t complete = 0;
     size_t missing = 0;
     for (uint64_t session = 0; session <= SESSIONS; session++) {
-        struct profile *profile = load(file, session, false);
+        struct profile *profile = load(file, session);
         missing += !profile;
         complete += is_complete(profile);
         if (is_complete(profile))
@@ -138,17 +137,6 @@ static bool check_recording(const struct file *file)
     }
     assert_true(!missing || !complete);
     return complete == SESSIONS + 1;
-}
-
-static bool check_list(const struct file *file)
-{
-    bool all = true;
-    for (uint64_t session = 1; session <= SESSIONS; session++) {
-        struct profile *profile = load(file, session, true);
-        all &= is_complete(profile);
-        profile_destroy(profile);
-    }
-    return all;
 }
 
 static bool check_stored(const struct file *file)
@@ -211,11 +199,6 @@ TEST(a_recording_is_whole_marked_or_refused)
     shuffle(make_recording(UINT64_MAX), check_recording);
 }
 
-TEST(a_list_of_sessions_shows_any_damage)
-{
-    cut_and_flip(make_recording(UINT64_MAX), check_list);
-}
-
 TEST(a_recording_that_reached_its_limit_is_marked)
 {
     size_t whole = make_recording(UINT64_MAX).size;
@@ -229,7 +212,7 @@ TEST(a_recording_that_reached_its_limit_is_marked)
 TEST(a_stored_session_is_whole_or_refused)
 {
     struct file recording = make_recording(UINT64_MAX);
-    struct profile *profile = load(&recording, CHILD, false);
+    struct profile *profile = load(&recording, CHILD);
     int fd = memfd_create("stored", 0);
     assert_int_equal(stored_write(fd, "summary", profile), 0);
     profile_destroy(profile);

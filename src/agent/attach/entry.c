@@ -146,7 +146,7 @@ static int wipe(struct attach_request *request)
 static int start_parts(struct attach_request *request)
 {
     agent_start_parts();
-    tapline_attach_run = agent_settings.run;
+    following_run = agent_settings.run;
     if (agent_runtime == RUNTIME_NATIVE && !allocator_is_bypassed())
         request->addresses =
             (struct attach_addresses){(uintptr_t)allocator.malloc,

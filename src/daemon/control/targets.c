@@ -105,7 +105,7 @@ static struct session *pick_root(const struct array *sessions)
 
 static bool is_managed(const struct session *session)
 {
-    return session->process[PROCESS_FLAGS] >> PROCESS_RUNTIME_SHIFT & 0xf;
+    return session->process[PROCESS_FLAGS] >> PROCESS_RUNTIME_SHIFT & PROCESS_RUNTIME_MASK;
 }
 
 /* A Mono program's own report says far more than a sum with the native helpers that it starts. */

@@ -31,15 +31,6 @@ struct reading {
     char text[MAX_TITLE]; /* empty if it could not be read */
 };
 
-/* After an exec or an exit, the pid stands for another program. */
-static bool is_same_image(const struct session *session)
-{
-    const struct collector *collector = session->collector;
-    return session->phase == SESSION_RUNNING && collector && !collector->over &&
-           !collector->replaced && !atomic_load(&collector->lanes.control->execs_pending) &&
-           !io_readable(collector->pidfd, 0);
-}
-
 /* A title that is shorter than the arguments is padded with NULs or spaces. */
 static void tidy(char *text, size_t size)
 {
@@ -68,7 +59,7 @@ static void take_reading(struct message *message)
     struct reading *reading = CONTAINER_OF(message, struct reading, message);
     struct session *session = reading->session;
     struct titles *titles = session_feature(session, &titles_feature);
-    if (*reading->text && reading->start_ns >= titles->taken_ns && is_same_image(session)) {
+    if (*reading->text && reading->start_ns >= titles->taken_ns && same_image_runs(session)) {
         titles->taken_ns = reading->start_ns;
         note_title(session, reading->text);
     }
@@ -95,7 +86,7 @@ static void read_title(struct work *work)
 /* NULL if there can be none. */
 static struct reading *prepare(struct session *session)
 {
-    struct reading *reading = is_same_image(session) ? malloc(sizeof *reading) : NULL;
+    struct reading *reading = same_image_runs(session) ? malloc(sizeof *reading) : NULL;
     if (!reading)
         return NULL;
     *reading = (struct reading){.work = {read_title, .rank = RANK_JOB},

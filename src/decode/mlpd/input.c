@@ -19,8 +19,7 @@ struct loading {
 static bool is_wanted(const struct input_request *request, const struct event *event)
 {
     return kind_table[event->kind].flags & KIND_CONTEXT ||
-           (!request->summary_only && event->time >= request->from_ns &&
-            event->time <= request->to_ns);
+           (event->time >= request->from_ns && event->time <= request->to_ns);
 }
 
 static void take_wanted(void *context, const struct event *events, size_t count)
@@ -38,7 +37,7 @@ int mlpd_read(const struct input *input, const struct input_request *request,
               struct mlpd_consumer consumer, struct error *error, struct mlpd_facts *facts)
 {
     struct window window = {request, consumer.sink};
-    if (request->summary_only || request->from_ns || request->to_ns != UINT64_MAX)
+    if (request->from_ns || request->to_ns != UINT64_MAX)
         consumer = (struct mlpd_consumer){.sink = {take_wanted, &window}};
     return pipeline_read(input, request, consumer, error, facts);
 }

@@ -141,7 +141,7 @@ static struct member_row member_of(const struct profile *profile, bool is_comple
                                .ppid = row->ppid,
                                .flags = row->flags,
                                .name = row->name,
-                               .command = row->command,
+                               .command = row->title ? row->title : row->command,
                                .state = row->state,
                                .exit_code = row->exit_code,
                                .signal = row->signal,

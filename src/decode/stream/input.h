@@ -10,7 +10,6 @@ struct input_request {
     bool is_run;             /* all of its sessions together: see decode/run/load.h */
     uint64_t from_ns, to_ns; /* only events in this range count */
     bool has_range;          /* the user has given one */
-    bool summary_only;       /* what describes the session is enough */
     /* Optional: sees the session's events, each batch before the profile does. */
     void (*observe)(void *context, const struct profile *profile, const struct event *events,
                     size_t count);

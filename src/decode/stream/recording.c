@@ -142,7 +142,7 @@ static struct profile *inherit(const struct input *input, const struct array *st
 {
     const struct stream *line[MAX_ANCESTORS] = {stream};
     size_t depth = 0;
-    bool wanted = !request->summary_only && !request->from_ns;
+    bool wanted = !request->from_ns;
     while (wanted && depth + 1 < MAX_ANCESTORS &&
            (line[depth + 1] = parent_of(streams, line[depth])))
         depth++;

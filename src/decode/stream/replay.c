@@ -102,8 +102,7 @@ static bool can_skip(const struct replay *replay, const struct frame *frame)
         return false;
     if (replay->until_fork)
         return replay->forked;
-    return request->summary_only || frame->last_time < request->from_ns ||
-           frame->first_time > request->to_ns;
+    return frame->last_time < request->from_ns || frame->first_time > request->to_ns;
 }
 
 static void note_others(struct replay *replay, const struct frame *frame,
@@ -172,12 +171,8 @@ static void decode_blocks(void *context, struct ring *ring)
         reading->context_lost |= frame->position != expected;
         expected = frame->position + 1;
         replay->stacks_unused &= frame->kind == FRAME_CONTEXT;
-        if (can_skip(replay, frame)) {
-            /* A summary says whether the session is complete. */
-            replay->lost_blocks += replay->request->summary_only &&
-                                   !frame_payload_is_intact(frame, reading->walk.payload);
+        if (can_skip(replay, frame))
             continue;
-        }
         reading->blocks++;
         reading->packed_bytes += FRAME_HEADER_SIZE + frame->size;
         if (!decode_block(reading, ring)) {
@@ -191,7 +186,7 @@ void replay_stream(struct replay *replay, const struct input *input, uint64_t st
                    size_t end)
 {
     struct profile *profile = replay->profile;
-    struct workers *workers = replay->request->summary_only ? NULL : replay->request->workers;
+    struct workers *workers = replay->request->workers;
     bool has_many = workers_size(workers) >= PACKED_MIN_WORKERS;
     size_t slots = workers_size(workers) == 1 ? 2 : has_many ? LARGE_SLOTS : SLOTS;
     struct reading reading = {replay,

@@ -45,7 +45,7 @@ bool environment_read(struct settings *settings)
     else
         settings_init(settings);
     if (settings->attached)
-        tapline_attach_run = settings->run;
+        following_run = settings->run;
     return preloads_agent(environ);
 }
 

@@ -13,7 +13,8 @@
 /* The kernel's limit. */
 enum { MAX_NESTED_SCRIPTS = 4 };
 
-uint64_t tapline_attach_run;
+uint64_t following_run;
+EXPORT extern uint64_t tapline_attach_run __attribute__((alias("following_run")));
 
 static char agent_file[ATTACH_MAX_PATH];
 

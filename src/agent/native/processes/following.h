@@ -8,7 +8,7 @@
 #include "agent/core/agent.h"
 
 /* See ATTACH_RUN. */
-extern EXPORT uint64_t tapline_attach_run;
+extern INTERNAL uint64_t following_run;
 
 /* At an attach, once the session is open. Takes the hello socket. */
 void following_begin(const char *file, int socket);
