@@ -51,7 +51,8 @@ static void write_attached(const struct text *text, const cJSON *answer)
     const cJSON *warning;
     cJSON_ArrayForEach (warning, json_get(session, "warnings"))
         command_complain("%s", json_string(warning));
-    text_line(text, "Next: tapline report %s, tapline top %s, tapline detach --all %s", id, id, id);
+    const char *run = json_text(session, "run", id);
+    text_line(text, "Next: tapline report %s, tapline top %s, tapline detach %s", run, run, run);
 }
 
 static int announce(struct invocation *call, struct launch *launch, const cJSON *descendants,

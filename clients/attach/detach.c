@@ -73,17 +73,18 @@ static void write_detached(const struct text *text, const cJSON *answer)
     const char *id = json_text(session, "id", "");
     bool lives = !json_flag(session, "replaced") && !json_is(session, "state", "exited") &&
                  !json_is(session, "state", "killed");
+    size_t running = count_in_state(json_get(answer, "others"), "running");
+    size_t detached = count_in_state(json_get(answer, "others"), "detached");
+    const char *run = json_text(session, "run", id);
     text_line(text, "%s %s (pid %d). Its figures: tapline report %s",
               lives ? "Detached from" : "Nothing is left of", json_text(session, "name", ""),
               (int)json_u64(session, "pid", 0), id);
-    size_t running = count_in_state(json_get(answer, "others"), "running");
-    size_t detached = count_in_state(json_get(answer, "others"), "detached");
     if (running)
         text_line(text, "The attach goes on in %zu more %s: tapline detach --all %s", running,
                   running == 1 ? "process" : "processes", id);
     else if (detached)
-        text_line(text, "The attach has also ended in %zu more %s.", detached,
-                  detached == 1 ? "process" : "processes");
+        text_line(text, "The attach has also ended in %zu more %s: tapline report %s", detached,
+                  detached == 1 ? "process" : "processes", run);
 }
 
 static int detach(struct invocation *call, struct error *error)

@@ -3,6 +3,7 @@
 #include "common/clock.h"
 #include "common/procfs/tasks.h"
 #include "common/strings.h"
+#include "daemon/inspect/same_image.h"
 #include "daemon/sources/collector.h"
 #include "decode/profile/process.h"
 #include "decode/profile/texts.h"
