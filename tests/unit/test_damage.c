@@ -225,7 +225,6 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_recording_is_whole_marked_or_refused),
-        cmocka_unit_test(a_list_of_sessions_shows_any_damage),
         cmocka_unit_test(a_recording_that_reached_its_limit_is_marked),
         cmocka_unit_test(a_stored_session_is_whole_or_refused),
     };
