@@ -139,6 +139,9 @@ stays. A single run keeps at most 1,000 ended sessions; see *tapline-runs*(7).
 |  Blocks that wait to be written to a recording
 :  8 MiB for each run
 :  The run's sessions wait
+|  Ended sessions that wait to be written to a recording
+:  128 for each run
+:  The run's new processes are held up
 |  A block of events
 :  4 MiB
 :  The session ends as *lost*, with the reason

@@ -6,6 +6,7 @@
 #include "common/io.h"
 #include "common/program.h"
 #include "common/strings.h"
+#include "protocol/shared.h"
 
 #include <fcntl.h>
 #include <signal.h>
@@ -107,6 +108,16 @@ static int run_unprofiled(char **argv, const struct error *cause)
     return fail_to_run(argv[0], errno);
 }
 
+/* The agent's first buffers are a file in memory: a control page, two lanes and a spare page. */
+static const char *guess_cause(void)
+{
+    struct rlimit limit;
+    bool is_too_low = getrlimit(RLIMIT_FSIZE, &limit) == 0 &&
+                      limit.rlim_cur < (rlim_t)2 * (SHARED_CONTROL_SIZE + SHARED_LANE_SIZE);
+    return is_too_low ? "has a file size limit (ulimit -f) below the 136 KiB that the agent needs"
+                      : LAUNCH_UNKNOWN_CAUSE;
+}
+
 /* Returns an exit status for a run whose program succeeded. */
 static int conclude(struct launch *launch, char **argv, int status, struct error *error)
 {
@@ -114,7 +125,7 @@ static int conclude(struct launch *launch, char **argv, int status, struct error
     const char *obstacle = program_find(argv[0], path) ? program_obstacle(path) : NULL;
     struct error unprofiled;
     error_format(&unprofiled, 0, "%s was not profiled: it %s", argv[0],
-                 obstacle ? obstacle : LAUNCH_UNKNOWN_CAUSE);
+                 obstacle ? obstacle : guess_cause());
     cJSON *params = describe_end(argv, status, unprofiled.message);
     int rc = launch_end(launch, params, error);
     cJSON_Delete(params);

@@ -19,6 +19,13 @@ enum { KEEPALIVE_IDLE_S = 60, KEEPALIVE_PERIOD_S = 10, HELLOS_AT_A_TIME = 4096 }
  */
 enum { MAX_STARTING_SESSIONS = 64, PAUSE_MS = 2 };
 
+/*
+ * The same holds for a run whose ended sessions wait for its recording. An agent takes a hello that
+ * stays unread for a silent daemon, so up to the second limit the socket is still emptied at times.
+ */
+enum { MANY_UNWRITTEN_SESSIONS = 128, MAX_UNWRITTEN_SESSIONS = 1024 };
+#define MAX_HOLD_NS (2 * NS_PER_S)
+
 enum socket_kind { LISTENER, UNIDENTIFIED, HELLO_SOCKET };
 
 struct watched_socket {
@@ -26,6 +33,7 @@ struct watched_socket {
     enum socket_kind kind;
     int fd;
     bool paused;
+    uint64_t emptied_ns;
     struct ucred peer;
     struct run *run;
     struct watched_socket *prev, *next;
@@ -121,6 +129,15 @@ static void end_pause(uv_timer_t *timer)
     resume_all(timer->loop->data);
 }
 
+static bool must_hold(const struct daemon *daemon, const struct watched_socket *watched)
+{
+    unsigned unwritten = watched->run->unwritten_sessions;
+    return daemon->starting_sessions >= MAX_STARTING_SESSIONS ||
+           unwritten >= MAX_UNWRITTEN_SESSIONS ||
+           (unwritten >= MANY_UNWRITTEN_SESSIONS &&
+            clock_now_ns() - watched->emptied_ns < MAX_HOLD_NS);
+}
+
 static void serve_hello_socket(struct daemon *daemon, struct watched_socket *watched,
                                bool takes_all)
 {
@@ -128,13 +145,15 @@ static void serve_hello_socket(struct daemon *daemon, struct watched_socket *wat
     ssize_t size = 1;
     for (size_t i = 0; i < HELLOS_AT_A_TIME && (size > 0 || size == -ECONNRESET); i++) {
         /* One that is paused is served only once its other end has closed. */
-        if (!takes_all && !watched->paused && daemon->starting_sessions >= MAX_STARTING_SESSIONS) {
+        if (!takes_all && !watched->paused && must_hold(daemon, watched)) {
             set_paused(daemon, watched, true);
             uv_timer_start(&daemon->sockets->pause, end_pause, PAUSE_MS, 0);
             return;
         }
         size = take_hello(daemon, watched);
     }
+    if (size == -EAGAIN)
+        watched->emptied_ns = clock_now_ns();
     if (size <= 0 && size != -EAGAIN && size != -ECONNRESET)
         close(remove_socket(daemon, watched));
 }

@@ -1,5 +1,6 @@
 #include "daemon/sessions/record_queue.h"
 
+#include "daemon/reactor.h"
 #include "decode/stream/blocks.h"
 #include "decode/stream/recorder.h"
 
@@ -33,6 +34,7 @@ struct record_queue {
     pthread_mutex_t lock; /* guards this group, and is not held during a write */
     pthread_cond_t progress;
     struct entry *entries;
+    struct entry *held; /* that wait for room */
     struct entry opening;
     size_t bytes;
     bool is_opened, is_closed, has_job, is_writing;
@@ -79,6 +81,10 @@ static void advance(struct record_queue *queue)
     if (entry->tally) {
         entry->tally->done++;
         entry->tally->packed_bytes += FRAME_HEADER_SIZE + entry->frame.size;
+        if (entry->tally->waiter && entry->tally->done == entry->tally->given) {
+            reactor_wake(entry->tally->waiter);
+            entry->tally->waiter = NULL;
+        }
     }
     queue->bytes -= entry->memory_size;
     free(entry->memory);
@@ -188,8 +194,10 @@ static void append_copy(struct record_queue *queue, struct entry *entry)
     copy->memory = copy;
     copy->memory_size = size;
     pthread_mutex_lock(&queue->lock);
+    DL_APPEND(queue->held, copy);
     while (queue->bytes >= MAX_QUEUED_BYTES)
         advance(queue);
+    DL_DELETE(queue->held, copy);
     append(queue, copy);
     pthread_mutex_unlock(&queue->lock);
 }
@@ -220,6 +228,26 @@ void record_queue_await(struct record_queue *queue, const struct record_tally *t
 {
     pthread_mutex_lock(&queue->lock);
     await_tally(queue, tally);
+    pthread_mutex_unlock(&queue->lock);
+}
+
+bool record_queue_wake_later(struct record_queue *queue, struct record_tally *tally,
+                             struct reactor *reactor)
+{
+    pthread_mutex_lock(&queue->lock);
+    bool waits = tally->done < tally->given;
+    tally->waiter = waits ? reactor : NULL;
+    pthread_mutex_unlock(&queue->lock);
+    return waits;
+}
+
+void record_queue_beat(struct record_queue *queue)
+{
+    pthread_mutex_lock(&queue->lock);
+    for (const struct entry *entry = queue->held; entry; entry = entry->next) {
+        if (entry->tally->heartbeat)
+            atomic_fetch_add(entry->tally->heartbeat, 1);
+    }
     pthread_mutex_unlock(&queue->lock);
 }
 

@@ -8,12 +8,15 @@
 #include "daemon/daemon.h"
 #include "protocol/frame.h"
 
+struct reactor;
 struct record_queue;
 
 /* One session's blocks. All zeros is a new one. It must stay until they have left the queue. */
 struct record_tally {
-    uint64_t given, done;  /* under the queue's lock */
-    uint64_t packed_bytes; /* of those that are done, with headers */
+    uint64_t given, done;        /* under the queue's lock */
+    uint64_t packed_bytes;       /* of those that are done, with headers */
+    struct reactor *waiter;      /* under the queue's lock; woken once all are done */
+    _Atomic uint64_t *heartbeat; /* that the session's agent watches; may be NULL */
 };
 
 /* Takes `fd` unless it returns NULL, for want of memory. */
@@ -30,7 +33,12 @@ struct record_tally record_queue_count(struct record_queue *queue,
                                        const struct record_tally *tally);
 /* Returns once the tally's blocks so far are written, or the recording has stopped. */
 void record_queue_await(struct record_queue *queue, const struct record_tally *tally);
-/* The same for all blocks so far, and a seal after them. */
+/* Whether that would wait. If so, the reactor is woken when it no longer would. */
+bool record_queue_wake_later(struct record_queue *queue, struct record_tally *tally,
+                             struct reactor *reactor);
+/* Tells the agents whose sessions wait for room that the daemon is alive. */
+void record_queue_beat(struct record_queue *queue);
+/* As record_queue_await, for all blocks so far, and a seal after them. */
 void record_queue_seal(struct record_queue *queue);
 /* False unless the recording has stopped early. The figures lack nothing even then. */
 bool record_queue_has_stopped(struct record_queue *queue, struct error *cause);

@@ -147,6 +147,17 @@ void run_note_trouble(struct run *run, const char *format, ...)
     va_end(arguments);
 }
 
+void run_note_refusal(struct run *run)
+{
+    if (run)
+        run->has_refused = true;
+}
+
+bool run_lacks_processes(const struct run *run)
+{
+    return run && (run->has_refused || (run->page && run->page->missed));
+}
+
 void run_note_progress(struct run *run)
 {
     if (run && run->page)
@@ -207,6 +218,8 @@ static void give_signs_of_life(struct daemon *daemon)
     struct run *run;
     pthread_mutex_lock(&daemon->runs->lock);
     DL_FOREACH (daemon->runs->list, run) {
+        if (run->recording)
+            record_queue_beat(run->recording);
         if (!run->page)
             continue;
         run->page->seconds++;

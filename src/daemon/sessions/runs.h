@@ -20,6 +20,9 @@ struct run {
     _Atomic unsigned references;
     _Atomic uint64_t session_count; /* evicted ones too */
     _Atomic uint64_t answered_sessions;
+    _Atomic unsigned unwritten_sessions; /* ended, and waiting for the recording */
+    _Atomic bool has_refused;
+    _Atomic bool any_told, root_told; /* that the run is incomplete */
     _Atomic bool hello_socket_closed; /* no process is left that has inherited it */
     _Atomic uint64_t attached_ns;     /* when an attach had taken all its processes, or 0 */
     _Atomic bool has_copies;          /* of malloc's address, in some process of an attach */
@@ -58,6 +61,10 @@ void run_seal_recording(struct run *run);
 /* Adds why the recording has stopped early, or null. */
 void run_describe_recording(struct run *run, cJSON *out);
 void run_note_trouble(struct run *run, const char *format, ...) PRINTF(2, 3);
+/* One of its processes gets no session. */
+void run_note_refusal(struct run *run);
+/* Whether one was refused, or gave up waiting for a session. */
+bool run_lacks_processes(const struct run *run);
 /* Its processes may wait for the daemon again. */
 void run_note_progress(struct run *run);
 /* The client has reaped the process, or with -1 will not. */

@@ -244,6 +244,7 @@ bool session_begin(struct session *session)
     LIST_EACH_INDEXED (session->daemon->features, feature)
         fits &= (session->features[feature_index] = calloc(1, feature->state_size + 1)) != NULL;
     if (!fits) {
+        run_note_refusal(session->run);
         run_note_trouble(session->run, "a process was not profiled: the daemon is out of memory");
         session_unlock(session);
         abandon(session);
@@ -303,14 +304,46 @@ void session_end(struct session *session)
     set_phase(session, SESSION_ENDED);
 }
 
+void session_check_run(struct session *session)
+{
+    if (session->is_passing || !run_lacks_processes(session->run))
+        return;
+    bool is_root = session->process[PROCESS_FLAGS] & PROCESS_IS_ROOT;
+    if (is_root ? atomic_exchange(&session->run->root_told, true)
+                : session->phase == SESSION_RUNNING || session->run->any_told)
+        return;
+    session->run->any_told = true;
+    session_warn(session, true, "the run is incomplete: some of its processes were not profiled");
+}
+
+static void flush_last(struct session *session)
+{
+    session_settle(session);
+    session_check_run(session);
+    if (!session->is_passing || session->writer.sequence || session->upstream)
+        session_flush(session);
+}
+
+bool session_is_being_written(struct session *session)
+{
+    if (!run_recording(session->run))
+        return false;
+    if (!session->is_unwritten) {
+        session->is_unwritten = true;
+        session->run->unwritten_sessions++;
+        flush_last(session);
+    }
+    return record_queue_wake_later(session->run->recording, &session->recorded, session->reactor);
+}
+
 void session_finish(struct session *session)
 {
     session_end(session);
     bool passing = session->is_passing;
-    session_settle(session);
-    if (!passing || session->writer.sequence || session->upstream)
-        session_flush(session);
+    flush_last(session);
     session_await_recording(session);
+    if (session->is_unwritten)
+        session->run->unwritten_sessions--;
     if (!passing)
         answers_write(session);
     if (session->upstream)

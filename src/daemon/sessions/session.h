@@ -106,8 +106,9 @@ struct session {
     struct block_writer writer; /* has a sink if the events are recorded or forwarded */
     struct record_tally recorded;
     uint64_t flushed_ns;
-    bool is_passing; /* it has ended as a fork that went straight on to exec */
-    bool answered;   /* its run's questions */
+    bool is_passing;   /* it has ended as a fork that went straight on to exec */
+    bool is_unwritten; /* it is among its run's `unwritten_sessions` */
+    bool answered;     /* its run's questions */
     void *features[MAX_FEATURES];
 };
 
@@ -135,6 +136,11 @@ void session_warn(struct session *session, bool incomplete, const char *format, 
 void session_flush(struct session *session);
 /* Lets the lock go until the recording, if there is one, has all that was flushed. */
 void session_await_recording(struct session *session);
+/* Once it has ended and is not busy: flushes. If true, its reactor is woken when that is written.
+ */
+bool session_is_being_written(struct session *session);
+/* Warns if the run lacks a process: in its first process, or else in the next session to end. */
+void session_check_run(struct session *session);
 /* Makes its reactor run soon. */
 void session_wake(struct session *session);
 /* Lets the lock go until session_notify. False if CLOCK_MONOTONIC passes `deadline_ns` first. */

@@ -37,17 +37,19 @@ void collector_inject(struct collector *collector, struct event event)
     merger_inject(collector->lanes.merger, event);
 }
 
-static void note_losses(struct collector *collector)
+/* `lost` was read at `read_ns`, before the cut. What is lost during a long cut is the next one's.
+ */
+static void note_losses(struct collector *collector, uint64_t lost, uint64_t read_ns)
 {
     struct session *session = collector->session;
     const struct shared_control *control = collector->lanes.control;
-    uint64_t lost = atomic_load(&control->lost_events);
     if (lost != collector->lost_events)
         collector_inject(collector, (struct event){.kind = EVENT_GAP,
                                                    .field = {collector->whole_until_ns,
                                                              lost - collector->lost_events}});
     collector->lost_events = lost;
-    collector->whole_until_ns = clock_now_ns() - collector->lanes.start_ns;
+    collector->whole_until_ns = read_ns;
+    session_check_run(session);
 
     if (atomic_load(&control->missed_events) && !collector->told_missed) {
         collector->told_missed = true;
@@ -142,7 +144,8 @@ static void check_last_rss(const struct collector *collector, bool was_replaced)
 static void date_the_end(struct collector *collector, bool was_replaced)
 {
     const struct shared_control *control = collector->lanes.control;
-    uint64_t absence_ns = clock_now_ns() - collector->lanes.start_ns - collector->whole_until_ns;
+    uint64_t absence_ns =
+        collector->lanes.cut_ns - collector->lanes.start_ns - collector->whole_until_ns;
     if (absence_ns < SHORT_ABSENCE_NS)
         return;
     uint64_t ending_ns = atomic_load(&control->ending_ns);
@@ -186,13 +189,15 @@ void collector_cut(struct collector *collector, bool asked)
     bool has_left = atomic_load(&lanes->control->has_left);
     /* Before the cut too, or a child that was forked while all was exact could seem sampled. */
     uint64_t thinned_bytes = atomic_load(&lanes->control->thinned_bytes);
+    uint64_t read_ns = clock_now_ns() - lanes->start_ns;
+    uint64_t lost = atomic_load(&lanes->control->lost_events);
     lanes_cut(lanes);
     if (dead || replaced) {
         date_the_end(collector, replaced);
         note_ending(collector, replaced);
         check_last_rss(collector, replaced);
     }
-    note_losses(collector);
+    note_losses(collector, lost, read_ns);
     note_stalls(collector, thinned_bytes);
     if (!session->writer.sink.take)
         session->profile->process->row.blocks = lanes->block_count;
@@ -317,6 +322,7 @@ static bool begin(struct collector *collector)
     end_earlier_images(session);
     if (!session_begin(session))
         return false;
+    session->recorded.heartbeat = &collector->lanes.control->heartbeat;
     uint64_t wall_ns = clock_read_ns(CLOCK_REALTIME) - (clock_now_ns() - collector->lanes.start_ns);
     collector_inject(collector, collector->process);
     collector_inject(collector,
@@ -425,8 +431,10 @@ static void react(void *context, struct interest *next)
         await_offer(collector, next);
         return;
     }
-    /* Thousands of short sessions may end while one large file is read, and need no thread each. */
-    if (session->phase == SESSION_RUNNING || session_is_busy(session)) {
+    /* Thousands of short sessions may end while a file is read or written, and need no thread each.
+     */
+    if (session->phase == SESSION_RUNNING || session_is_busy(session) ||
+        session_is_being_written(session)) {
         session_unlock(session);
         return;
     }
@@ -505,6 +513,7 @@ void collector_admit(struct daemon *daemon, struct run *run, const uint8_t *mess
         frame.size != size - FRAME_HEADER_SIZE || !frame_payload_is_intact(&frame, payload) ||
         !wire_read_event(payload, frame.size, &process) || process.kind != EVENT_PROCESS ||
         extras->fd_count != 3) {
+        run_note_refusal(run);
         run_note_trouble(run, "a process was not profiled: %s",
                          status == FRAME_OTHER_VERSION
                              ? "the daemon is of another version; stop it with 'tapline shutdown'"
@@ -528,7 +537,9 @@ void collector_admit(struct daemon *daemon, struct run *run, const uint8_t *mess
     } else {
         free(collector);
     }
-    if (rc < 0)
+    if (rc < 0) {
+        run_note_refusal(run);
         run_note_trouble(run, "process %d was not profiled: %s", extras->sender.pid, error.message);
+    }
     run_release(run);
 }
