@@ -52,8 +52,14 @@ A blocked thread is never signalled or woken. About 20 times a second, and less
 often if there are thousands of threads, the daemon reads from _/proc_ how long
 each thread has been off the processor. The daemon reads a blocked thread's
 stack from outside the process. Time that a thread was blocked goes to the next
-such stack that the daemon reads. Time in the run queue goes to the thread's
-last sample.
+such stack that the daemon reads. If the thread ends first, the time goes to the
+stack of its last reading, or to an empty stack if it was not blocked then. Time
+in the run queue goes to the thread's last sample.
+
+The main thread is counted until the program exits. Any other thread is taken to
+begin and end halfway between two readings. A short thread may therefore get too
+much time or none, and only the sum over many is close. The session has a
+warning when such estimates are a notable part of the time.
 
 The daemon needs permission to trace the program. Without it, the stacks of
 blocked threads are empty and the session has a warning.
