@@ -25,7 +25,7 @@ struct watched {
     uint64_t id;      /* 0 until the agent has defined it */
     uint64_t seen_ns;
     uint64_t gone_ns; /* when it was found to have ended */
-    bool is_main;
+    bool is_main, was_seen_blocked;
     struct task_schedule schedule;
     int64_t blocked_ns, queued_ns; /* not yet sent */
     bool has_stack;
@@ -116,7 +116,6 @@ static void look_at(struct wall *wall, struct task task, uint64_t now_ns)
 {
     struct task_schedule schedule;
     struct watched *thread = (struct watched *)map_get(&wall->threads, (uint64_t)task.tid);
-    bool is_new = !thread && wall->looked_ns;
     /* A main thread that has ended is still listed, but has no memory. */
     if (task.tid == wall->pid && !status_read_number(task.tid, "VmSize"))
         return;
@@ -137,9 +136,7 @@ static void look_at(struct wall *wall, struct task task, uint64_t now_ns)
         wall->main_samples_seen = wall->main_samples_now;
     if (!thread->has_stack && (wall->looked_ns || is_owed_a_sample(wall, thread)))
         thread->has_stack = read_stack(wall, task, thread);
-    /* Its start is an estimate, which must not make a busy thread seem to have been blocked. */
-    if (is_new && !thread->has_stack)
-        thread->blocked_ns = 0;
+    thread->was_seen_blocked |= thread->has_stack;
 }
 
 /* With a time of 0, all threads are forgotten rather than taken to have ended. */
@@ -255,6 +252,9 @@ static int64_t last_wait_ns(struct wall *wall, const struct watched *thread)
 
 static void add_last_samples(struct wall *wall, struct watched *thread)
 {
+    /* Its start is an estimate, which must not make a busy thread seem to have been blocked. */
+    if (!thread->is_main && !thread->was_seen_blocked)
+        thread->blocked_ns = 0;
     thread->blocked_ns += last_wait_ns(wall, thread);
     if (!thread->has_stack)
         thread->stack.depth = 0;
