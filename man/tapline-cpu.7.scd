@@ -58,8 +58,9 @@ in the run queue goes to the thread's last sample.
 
 The main thread is counted until the program exits. Any other thread is taken to
 begin and end halfway between two readings. A short thread may therefore get too
-much time or none, and only the sum over many is close. The session has a
-warning when such estimates are a notable part of the time.
+much time or none, and the sum over many tends to be low, more so on a busy
+machine. The session has a warning when such estimates are a notable part of the
+time.
 
 The daemon needs permission to trace the program. Without it, the stacks of
 blocked threads are empty and the session has a warning.
