@@ -108,12 +108,11 @@ static int run_unprofiled(char **argv, const struct error *cause)
     return fail_to_run(argv[0], errno);
 }
 
-/* The agent's first buffers are a file in memory: a control page, two lanes and a spare page. */
+/* The agent's first buffers are a file in memory. */
 static const char *guess_cause(void)
 {
     struct rlimit limit;
-    bool is_too_low = getrlimit(RLIMIT_FSIZE, &limit) == 0 &&
-                      limit.rlim_cur < (rlim_t)2 * (SHARED_CONTROL_SIZE + SHARED_LANE_SIZE);
+    bool is_too_low = getrlimit(RLIMIT_FSIZE, &limit) == 0 && limit.rlim_cur < SHARED_FIRST_SIZE;
     return is_too_low ? "has a file size limit (ulimit -f) below the 136 KiB that the agent needs"
                       : LAUNCH_UNKNOWN_CAUSE;
 }

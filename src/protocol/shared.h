@@ -23,6 +23,8 @@ enum {
     /* With its header. A thread's lane starts small, and gets a large buffer when that is full. */
     SHARED_SMALL_LANE_SIZE = 2 * 1024,
     SHARED_LANE_SIZE = 64 * 1024,
+    /* A session starts with the control page, two lanes and a spare page. */
+    SHARED_FIRST_SIZE = 2 * (SHARED_CONTROL_SIZE + SHARED_LANE_SIZE),
     SHARED_LANE_CAPACITY = SHARED_LANE_SIZE - 128,
     SHARED_MAX_LANES = 32768,
     SHARED_DEFINITIONS_LANE = 0, /* holds what must be known before any thread's events */

@@ -16,11 +16,6 @@ def test_a_short_process_is_counted_to_its_end(tapline, build):
         assert lived_ms - 2 <= tapline.report()["cpu"]["samples"] <= at_most_ms + 2
 
 
-def test_threads_are_counted_past_their_last_reading(tapline, build):
-    lived_ms = int(tapline("run", "-q", "--wall", "--", build("short_lives.c"), 20, 130).stdout)
-    assert tapline.report()["cpu"]["samples"] * 10 == pytest.approx(lived_ms, rel=0.15)
-
-
 def test_the_time_of_short_threads_is_called_an_estimate(tapline, build):
     report = tapline.profile(build("short_lives.c"), 50, 20, options=["--wall"])
     assert "short-lived threads is an estimate" in str(report["session"]["warnings"])

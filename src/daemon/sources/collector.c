@@ -37,8 +37,7 @@ void collector_inject(struct collector *collector, struct event event)
     merger_inject(collector->lanes.merger, event);
 }
 
-/* `lost` was read at `read_ns`, before the cut. What is lost during a long cut is the next one's.
- */
+/* `lost` was read at `read_ns`, before the cut. A loss during the cut is the next one's. */
 static void note_losses(struct collector *collector, uint64_t lost, uint64_t read_ns)
 {
     struct session *session = collector->session;
@@ -431,8 +430,7 @@ static void react(void *context, struct interest *next)
         await_offer(collector, next);
         return;
     }
-    /* Thousands of short sessions may end while a file is read or written, and need no thread each.
-     */
+    /* Thousands of short sessions may end while a file is in use, and need no thread each. */
     if (session->phase == SESSION_RUNNING || session_is_busy(session) ||
         session_is_being_written(session)) {
         session_unlock(session);
@@ -458,8 +456,7 @@ static void correct(struct daemon *daemon, struct event *process, const struct r
     bool same_namespace = !sender || field[PROCESS_PID] == (uint64_t)sender;
     field[PROCESS_PID] = sender ? (uint64_t)sender : field[PROCESS_PID];
     field[PROCESS_PPID] = same_namespace ? field[PROCESS_PPID] : 0;
-    /* A run of an earlier daemon keeps its key. No stranger gets into one that is yet to be judged.
-     */
+    /* A run of an earlier daemon keeps its key. No stranger joins one that is yet to be judged. */
     if (run || runs_await_outcome(daemon, field[PROCESS_RUN]))
         field[PROCESS_RUN] = run ? run->options.key : 0;
     if (run && field[PROCESS_PID] == (uint64_t)run->options.pid)

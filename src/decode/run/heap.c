@@ -1,5 +1,6 @@
 /* Adds up sites, sizes and mappings. */
 #include "decode/profile/memory/mappings.h"
+#include "decode/profile/memory/thinning.h"
 #include "decode/profile/rows.h"
 #include "decode/run/state.h"
 
@@ -86,19 +87,7 @@ void merge_heap(const struct addend *addend)
 
 void merge_add_fractions(struct merge *merge)
 {
-    struct allocs *allocs = merge->sum->allocs;
-    for (size_t id = 1; id < allocs->sites.count; id++) {
-        struct site_row *site = ARRAY_AT(&allocs->sites, struct site_row, id);
-        if (ARRAY_AT(&allocs->site_keys, struct site_key, id)->heap)
-            continue;
-        site->count <<= ALLOCS_FRACTION_BITS;
-        site->live_count <<= ALLOCS_FRACTION_BITS;
-        site->temporary_count <<= ALLOCS_FRACTION_BITS;
-    }
-    ARRAY_EACH (&allocs->sizes, struct thread_sizes, sizes) {
-        for (size_t i = 0; i < ALLOCS_SIZE_CLASSES; i++)
-            sizes->classes[i].count <<= ALLOCS_FRACTION_BITS;
-    }
+    thinning_give_allocs_fractions(merge->sum->allocs);
     merge_heapshots_add_fractions(merge);
 }
 

@@ -11,7 +11,7 @@
 #include <unistd.h>
 
 /* For the definitions and the first thread. */
-enum { FIRST_WINDOW_SIZE = 2 * SHARED_LANE_SIZE + PAGE_BYTES, WINDOW_GROWTH = 4 };
+enum { FIRST_WINDOW_SIZE = SHARED_FIRST_SIZE - SHARED_CONTROL_SIZE, WINDOW_GROWTH = 4 };
 
 #define MAX_FILE_SIZE ((size_t)SHARED_MAX_LANES * (SHARED_SMALL_LANE_SIZE + SHARED_LANE_SIZE))
 

@@ -5,11 +5,8 @@
 #include "decode/profile/memory/heapshots.h"
 #include "decode/profile/memory/timeline.h"
 
-/* Every count that a sampled session stores with a fraction. */
-static void give_counts_fractions(struct profile *profile)
+void thinning_give_allocs_fractions(struct allocs *allocs)
 {
-    struct allocs *allocs = profile->allocs;
-    sharing_end(profile);
     for (size_t id = 1; id < allocs->sites.count; id++) {
         struct site_row *site = ARRAY_AT(&allocs->sites, struct site_row, id);
         if (ARRAY_AT(&allocs->site_keys, struct site_key, id)->heap)
@@ -23,6 +20,13 @@ static void give_counts_fractions(struct profile *profile)
         for (size_t i = 0; i < ALLOCS_SIZE_CLASSES; i++)
             sizes->classes[i].count <<= ALLOCS_FRACTION_BITS;
     }
+}
+
+/* Every count that a sampled session stores with a fraction. */
+static void give_counts_fractions(struct profile *profile)
+{
+    sharing_end(profile);
+    thinning_give_allocs_fractions(profile->allocs);
     ARRAY_EACH (&profile->timeline->details, struct timeline_detail, detail)
         detail->count <<= ALLOCS_FRACTION_BITS;
     struct heapshots *heapshots = profile_part(profile, &heapshots_part);
