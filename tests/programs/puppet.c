@@ -79,6 +79,8 @@ static void obey(const char *word, char *rest)
         fork_and_wait();
     else if (!strcmp(word, "exec"))
         execl(rest, rest, (char *)NULL);
+    else if (!strcmp(word, "system") && system(rest) != 0)
+        abort();
     else if (!strcmp(word, "closefrom"))
         syscall(SYS_close_range, 3, ~0U, 0);
     else if (!strcmp(word, "raise"))

@@ -8,11 +8,11 @@
 #include "agent/native/processes/confinement.h"
 #include "agent/native/processes/environment.h"
 #include "agent/native/processes/successors.h"
-#include "common/memory.h"
 
 #include <paths.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 #include <unistd.h>
 #include <wordexp.h>
 
@@ -73,10 +73,13 @@ static void give_up(void *cause)
     successors_give_up("sh", cause);
 }
 
+/* Not from memory_get: the session may end, and unmap all of that, while the shell runs. */
 static void wrap_command(void *argument)
 {
     struct shell *shell = argument;
-    shell->memory = memory_get(MAX_COMMAND + shell->environment_size);
+    void *memory = mmap(NULL, MAX_COMMAND + shell->environment_size, PROT_READ | PROT_WRITE,
+                        MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    shell->memory = memory == MAP_FAILED ? NULL : memory;
     if (shell->memory && write_command(shell))
         shell->command = shell->memory;
     else
@@ -92,12 +95,6 @@ static void prepare(struct shell *shell, const char *command)
         thread_run_inside(wrap_command, shell);
 }
 
-static void put_memory(void *argument)
-{
-    struct shell *shell = argument;
-    memory_put(shell->memory, MAX_COMMAND + shell->environment_size);
-}
-
 /*
  * A cancelled thread skips this. As a cleanup it would abort the program: our copy of libgcc would
  * be handed the state of the program's unwinder before it has set itself up.
@@ -105,7 +102,7 @@ static void put_memory(void *argument)
 static void release(struct shell *shell)
 {
     if (shell->memory)
-        thread_run_inside(put_memory, shell);
+        munmap(shell->memory, MAX_COMMAND + shell->environment_size);
 }
 
 EXPORT int system(const char *command)
