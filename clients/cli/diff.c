@@ -18,7 +18,6 @@ struct operand {
     struct shot_operand parts;
     struct target_file file; /* stays open for the gate, since a pipe can be read only once */
     struct profile *profile;
-    struct diff_unprofiled unprofiled;
 };
 
 static int load(struct operand *operand, const struct invocation *call, struct error *error)
@@ -28,7 +27,6 @@ static int load(struct operand *operand, const struct invocation *call, struct e
     if (rc == 0)
         return fetch_profile(call->connect, operand->parts.target, call->params, error,
                              &operand->profile);
-    diff_gate_watch(&file->request, &operand->unprofiled);
     return rc < 0 ? rc : load_target(&file->input, &file->request, error, &operand->profile);
 }
 
@@ -63,17 +61,16 @@ static int judge(const struct invocation *call, const struct operand operands[DI
     if (verdict == EXIT_GATE && profile_is_run(grown))
         diff_gate_name_processes(grown, after->parts.shot);
     for (int side = 0; side < DIFF_SIDES && verdict == 0; side++) {
-        if (operands[side].file.request.is_run)
-            verdict = diff_gate_check_profiled(&operands[side].file.input,
-                                               &operands[side].unprofiled, error);
+        const struct profile *profile = operands[side].profile;
+        if (profile && profile_is_run(profile))
+            verdict = diff_gate_check_profiled(profile, operands[side].parts.target, error);
     }
     struct diff_run runs[DIFF_SIDES];
     for (int side = 0; side < DIFF_SIDES; side++) {
         const struct operand *operand = &operands[side];
         if (!is_whole_run(operand))
             return verdict;
-        runs[side] = (struct diff_run){&operand->file.input, operand->profile->process->row.id,
-                                       operand->parts.shot, &operand->unprofiled};
+        runs[side] = (struct diff_run){&operand->file.input, operand->profile, operand->parts.shot};
     }
     int of_descendants =
         diff_gate_judge_descendants(runs, allowed, verdict ? &(struct error){0} : error);

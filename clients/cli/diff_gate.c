@@ -6,6 +6,7 @@
 #include "clients/cli/shot_operand.h"
 #include "common/strings.h"
 #include "decode/profile/process.h"
+#include "decode/profile/texts.h"
 #include "decode/query/load.h"
 #include "decode/query/memory/diff.h"
 #include "decode/query/query.h"
@@ -155,33 +156,11 @@ void diff_gate_name_processes(struct profile *run, const char *shot)
     cJSON_Delete(params);
 }
 
-static void note_unprofiled(void *context, const struct profile *profile,
-                            const struct event *events, size_t count)
+int diff_gate_check_profiled(const struct profile *profile, const char *name, struct error *error)
 {
-    (void)profile;
-    struct diff_unprofiled *unprofiled = context;
-    for (const struct event *event = events; event < events + count; event++) {
-        size_t size = 0;
-        const char *cause = event->kind == EVENT_EXEC ? event_second_text(event, &size) : NULL;
-        if (size && event->field[EXEC_FLAGS] & EXEC_FAILED)
-            unprofiled->count--;
-        else if (size && !unprofiled->count++)
-            error_format(&unprofiled->cause, 0, "%.*s was run, but it %.*s", (int)event->text_size,
-                         event->text, (int)size, cause);
-    }
-}
-
-void diff_gate_watch(struct input_request *request, struct diff_unprofiled *out)
-{
-    request->observe = note_unprofiled;
-    request->context = out;
-}
-
-int diff_gate_check_profiled(const struct input *recording,
-                             const struct diff_unprofiled *unprofiled, struct error *error)
-{
-    return unprofiled->count > 0 ? error_set(error, -EIO, "--fail-over cannot pass %.200s: %.600s",
-                                             recording->name, unprofiled->cause.message)
+    const struct process_row *row = &profile->process->row;
+    return row->unprofiled_count ? error_set(error, -EIO, "--fail-over cannot pass %.200s: %.600s",
+                                             name, texts_get(profile, row->unprofiled_cause))
                                  : 0;
 }
 
@@ -199,8 +178,6 @@ static int measure(const struct diff_run *run, uint64_t id, struct error *error,
     struct input_request request = INPUT_WHOLE;
     request.session = id;
     out->id = id;
-    struct diff_unprofiled unprofiled = {0};
-    diff_gate_watch(&request, &unprofiled);
     struct profile *profile = NULL;
     cJSON *answer = cJSON_CreateObject();
     snprintf(out->operand, sizeof out->operand, "%.400s#s%" PRIu64, run->recording->name, id);
@@ -215,7 +192,7 @@ static int measure(const struct diff_run *run, uint64_t id, struct error *error,
     snprintf(out->name, sizeof out->name, "%s", json_text(session, "name", ""));
     out->heap = heap_of(answer, "after", "after_bytes");
     rc = rc < 0 ? rc : check_complete(session, out->operand, error);
-    rc = rc < 0 ? rc : diff_gate_check_profiled(run->recording, &unprofiled, error);
+    rc = rc < 0 ? rc : diff_gate_check_profiled(profile, run->recording->name, error);
     cJSON_Delete(answer);
     profile_destroy(profile);
     return rc;
@@ -226,9 +203,9 @@ static int list_descendants(const struct diff_run *run, struct error *error, str
 {
     struct array ids = {0};
     int rc = run->recording->format->list(run->recording, error, &ids);
-    rc = rc < 0 ? rc : diff_gate_check_profiled(run->recording, run->of_main, error);
+    rc = rc < 0 ? rc : diff_gate_check_profiled(run->main, run->recording->name, error);
     ARRAY_EACH (&ids, const uint64_t, id) {
-        if (*id == run->main_session)
+        if (*id == run->main->process->row.id)
             continue;
         struct descendant *row = ARRAY_PUSH(out, struct descendant);
         int lack = row ? measure(run, *id, error, row) : error_memory(error);

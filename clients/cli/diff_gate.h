@@ -23,22 +23,13 @@ int diff_gate_judge(const cJSON *answer, char *const operands[DIFF_SIDES], struc
 /* For a run whose heap has failed as a whole: writes its largest processes. */
 void diff_gate_name_processes(struct profile *run, const char *shot);
 
-/* The programs that a session ran, and that the agent could not enter. */
-struct diff_unprofiled {
-    int64_t count;
-    struct error cause;
-};
-
-/* Has the loading of a session fill in `out`. */
-void diff_gate_watch(struct input_request *request, struct diff_unprofiled *out);
-int diff_gate_check_profiled(const struct input *recording,
-                             const struct diff_unprofiled *unprofiled, struct error *error);
+/* An error if the session or run started a program that the agent could not enter. */
+int diff_gate_check_profiled(const struct profile *profile, const char *name, struct error *error);
 
 struct diff_run {
     const struct input *recording;
-    uint64_t main_session;
+    const struct profile *main;
     const char *shot;
-    const struct diff_unprofiled *of_main;
 };
 
 /* Judges all sessions of two recordings but the main ones. */

@@ -24,6 +24,8 @@ struct process_row {
     uint64_t stalled_ns, dropped_for_share;
     uint64_t run_id, started_unix_ns, ending_ns; /* as in RUN and ENDING; 0 if not known */
     uint64_t title; /* a label; 0 while the process shows its command */
+    /* The programs that it ran and that the agent could not enter, and a text about the first. */
+    uint64_t unprofiled_count, unprofiled_cause;
 };
 
 struct kind_stats {

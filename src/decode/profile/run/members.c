@@ -3,13 +3,33 @@
 #include "decode/profile/labels.h"
 #include "decode/profile/memory/heapshots.h"
 #include "decode/profile/process.h"
+#include "decode/profile/texts.h"
+
+#include <stdio.h>
+
+static void note_exec(struct profile *profile, const struct event *event)
+{
+    struct process_row *row = &profile->process->row;
+    size_t size;
+    const char *cause = event_second_text(event, &size);
+    if (size && event->field[EXEC_FLAGS] & EXEC_FAILED) {
+        row->unprofiled_count -= row->unprofiled_count > 0;
+    } else if (size && !row->unprofiled_count++) {
+        char text[600];
+        snprintf(text, sizeof text, "%.*s was run, but it %.*s", (int)event->text_size, event->text,
+                 (int)size, cause);
+        row->unprofiled_cause = texts_add(profile, text, sizeof text);
+    }
+}
 
 /* What ties a session to its run. */
 static void apply(struct profile *profile, void *state, const struct event *event)
 {
     (void)state;
     struct process_row *row = &profile->process->row;
-    if (event->kind == EVENT_RUN) {
+    if (event->kind == EVENT_EXEC) {
+        note_exec(profile, event);
+    } else if (event->kind == EVENT_RUN) {
         row->run_id = row->run_id ? row->run_id : event->field[RUN_ID];
         row->started_unix_ns = event->field[RUN_STARTED_UNIX_NS];
     } else if (event->kind == EVENT_ENDING) {
@@ -38,5 +58,5 @@ static const struct table_info tables[] = {
 };
 
 const struct part members_part = {
-    sizeof(struct members), tables,         EVENT_RUN,
+    sizeof(struct members), tables,         EVENT_EXEC,
     EVENT_RUN_HEAPSHOT,     .apply = apply, .keep_labels = keep_labels};
