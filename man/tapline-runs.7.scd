@@ -53,7 +53,10 @@ thread, and locks with the same name are one lock.
 
 	A forked child counts with its heap less the inherited blocks that it held
 	at its own peak. If it frees inherited blocks, its share at other times is
-	off by up to their size.
+	off by up to their size. The peak is also too low if children inherited
+	different blocks, as when a server allocates a request, forks and frees it.
+	*most_peak_bytes* is a figure that the true peak cannot be above: it counts
+	every process's heap in full. The text gives it whenever it is higher.
 
 	The sites' shares add up to the peak. They are estimates for any process
 	that was not at its own peak then: its sites get the proportions that they
@@ -115,8 +118,8 @@ have ended. Removing a single session leaves its figures in the run.
 # LIMITS
 
 The daemon keeps up to 1,000 ended sessions of a run, and evicts the others. It
-keeps the first process, the newest 100 and the 400 with the highest heaps.
-After those it prefers processes that leaked or were killed, and then those that
+keeps the first process, the newest 100, the 300 with the highest heaps and 100
+more with the highest RSS. After those it prefers processes that leaked or were killed, and then those that
 ran for ten seconds or more. An evicted session is missing from *ps* and from
 *processes*, but stays in all the run's totals and in *programs*. A recording
 has every session.

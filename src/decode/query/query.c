@@ -75,7 +75,8 @@ int query_init(struct query *query, const struct profile *profile, const cJSON *
 {
     *query = (struct query){.profile = profile};
     int rc = query_set_params(query, params, error);
-    if (rc == 0 && managed_is_runtime(profile) && !query->wrappers &&
+    bool has_wrappers = managed_is_runtime(profile) || members_of(profile)->run.has_managed;
+    if (rc == 0 && has_wrappers && !query->wrappers &&
         !(query->profile = query->view = unwrapped_create(profile)))
         rc = error_memory(error);
     if (rc == 0 && !(query->names = names_create(query->profile)))

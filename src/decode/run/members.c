@@ -12,7 +12,8 @@
 #include <stdlib.h>
 
 /* A trim comes once there are MAX_ENDED rows. The NEWEST that it keeps may be of any size. */
-enum { MAX_ENDED = 1000, KEPT_ENDED = 900, NEWEST = 100, MAX_PROGRAMS = 4096 };
+enum { MAX_ENDED = 1000, KEPT_ENDED = 900, NEWEST = 100, BY_HEAP = 300, BY_RSS = 100 };
+enum { MAX_PROGRAMS = 4096 };
 
 #define LONG_SESSION_NS (10 * NS_PER_S)
 
@@ -168,7 +169,8 @@ static struct run_row run_of(const struct profile *profile)
                             .start_unix_ns = start_ns,
                             .end_unix_ns = start_ns + row->time_ns,
                             .root_session = row->flags & PROCESS_IS_ROOT ? row->id : 0,
-                            .least_peak_bytes = profile->allocs->totals.peak_bytes};
+                            .least_peak_bytes = profile->allocs->totals.peak_bytes,
+                            .has_managed = process_runtime(row) == RUNTIME_MONO};
 }
 
 bool merge_make_run_of_one(struct profile *only)
@@ -247,6 +249,15 @@ static void add_classes(const struct addend *addend, bool is_first)
     to->out_of_memory |= from->out_of_memory;
 }
 
+static void add_unprofiled(const struct addend *addend)
+{
+    const struct process_row *from = &addend->profile->process->row;
+    struct process_row *to = &addend->merge->sum->process->row;
+    if (from->unprofiled_count && !to->unprofiled_count)
+        to->unprofiled_cause = addend_text(addend, from->unprofiled_cause);
+    to->unprofiled_count += from->unprofiled_count;
+}
+
 void merge_members(const struct addend *addend)
 {
     struct run_row *run = &members_of(addend->merge->sum)->run;
@@ -256,12 +267,14 @@ void merge_members(const struct addend *addend)
     if (is_first || added.root_session > run->root_session)
         take_identity(addend);
     add_classes(addend, is_first);
+    add_unprofiled(addend);
     add_statistics(addend->profile->process, addend->merge->sum->process);
     /* A session whose first events were lost has no start. */
     if (!run->start_unix_ns || (added.start_unix_ns && added.start_unix_ns < run->start_unix_ns))
         run->start_unix_ns = added.start_unix_ns;
     run->end_unix_ns = MAX(run->end_unix_ns, added.end_unix_ns);
     run->is_sum = true;
+    run->has_managed |= added.has_managed;
     run->session_count += added.session_count;
     run->process_count += added.process_count;
     run->running_count += added.running_count;
@@ -286,6 +299,14 @@ static int by_peak(const void *first, const void *second)
     return result ? result : COMPARE(b->session, a->session);
 }
 
+static int by_peak_rss(const void *first, const void *second)
+{
+    const struct member_row *a = first;
+    const struct member_row *b = second;
+    int result = COMPARE(rank_of(b->figures.peak_rss_bytes), rank_of(a->figures.peak_rss_bytes));
+    return result ? result : by_peak(first, second);
+}
+
 static int by_worth(const void *first, const void *second)
 {
     int result = COMPARE(worth_of(second), worth_of(first));
@@ -302,7 +323,8 @@ void merge_trim(struct merge *merge, struct array *dropped)
     size_t older = all->count - NEWEST;
     size_t kept = KEPT_ENDED - NEWEST;
     qsort(rows, older, sizeof *rows, by_peak);
-    qsort(rows + kept / 2, older - kept / 2, sizeof *rows, by_worth);
+    qsort(rows + BY_HEAP, older - BY_HEAP, sizeof *rows, by_peak_rss);
+    qsort(rows + BY_HEAP + BY_RSS, older - BY_HEAP - BY_RSS, sizeof *rows, by_worth);
     /* A session that the caller is not told of would be counted again. */
     if (dropped && !array_reserve(dropped, sizeof rows->session, older - kept))
         return;

@@ -36,7 +36,8 @@ static bool append(struct array *steps, struct step_row step)
 {
     const struct step_row *last = TABLE_ROW(steps, struct step_row, steps->count - 1);
     return (last && last->own_bytes == step.own_bytes && last->parent_bytes == step.parent_bytes &&
-            last->inherited_bytes == step.inherited_bytes) ||
+            last->inherited_bytes == step.inherited_bytes &&
+            last->unshared_bytes == step.unshared_bytes) ||
            array_append(steps, sizeof step, &step, 1);
 }
 
@@ -77,7 +78,7 @@ static bool list_steps(const struct profile *profile, struct array *steps)
             high = MAX(high, ARRAY_AT(snapshots, struct timeline_snapshot, 0)->high_bytes);
         uint64_t own = high - MIN(high, inherited);
         fits &= append(steps, (struct step_row){start_ns + (n - 1) * interval_ns, own,
-                                                is_parent ? own : 0, high - own});
+                                                is_parent ? own : 0, high - own, high});
     }
     return fits && (profile->process->row.state == STATE_RUNNING ||
                     append(steps, (struct step_row){.unix_ns = start_ns + end_ns}));
@@ -105,7 +106,8 @@ static bool add_steps(struct array *sum, const struct array *added)
         new = j < added->count &&news[j].unix_ns == unix_ns ? news[j++] : new;
         fits &= append(sum, (struct step_row){unix_ns, old.own_bytes + new.own_bytes,
                                               old.parent_bytes + new.parent_bytes,
-                                              MAX(old.inherited_bytes, new.inherited_bytes)});
+                                              MAX(old.inherited_bytes, new.inherited_bytes),
+                                              old.unshared_bytes + new.unshared_bytes});
     }
     array_deinit(&later);
     return fits;
@@ -137,12 +139,14 @@ static void thin(struct array *steps)
         bool joins = i < older && i != top && i != top + 1 &&
                      rows[i + 1].unix_ns - last->unix_ns <= slice_ns;
         uint64_t unix_ns = last->unix_ns;
+        uint64_t unshared_bytes = MAX(last->unshared_bytes, rows[i].unshared_bytes);
         if (!joins) {
             rows[kept++] = rows[i];
-        } else if (height_of(rows[i]) > height_of(*last)) {
-            *last = rows[i];
-            last->unix_ns = unix_ns;
+            continue;
         }
+        *last = height_of(rows[i]) > height_of(*last) ? rows[i] : *last;
+        last->unix_ns = unix_ns;
+        last->unshared_bytes = unshared_bytes;
     }
     steps->count = kept;
 }
@@ -326,5 +330,8 @@ void merge_finish_peak(struct merge *merge, struct profile *view)
                                : top.unix_ns - MIN(top.unix_ns, members->run.start_unix_ns);
     if (members->run.running_count)
         members->run.least_peak_bytes = MAX(members->run.least_peak_bytes, totals->live_bytes);
+    members->run.most_peak_bytes = totals->peak_bytes;
+    ARRAY_EACH (&members->steps, const struct step_row, step)
+        members->run.most_peak_bytes = MAX(members->run.most_peak_bytes, step->unshared_bytes);
     array_deinit(&members->steps);
 }

@@ -36,6 +36,7 @@ struct step_row {
     uint64_t own_bytes;       /* in blocks that each process had allocated itself */
     uint64_t parent_bytes;    /* the part of that in processes that have forked */
     uint64_t inherited_bytes; /* the most that one child had from its parent */
+    uint64_t unshared_bytes;  /* all heaps together, as if no block were shared */
 };
 
 struct run_row {
@@ -45,6 +46,8 @@ struct run_row {
     uint64_t root_session;
     uint64_t least_peak_bytes; /* the run's true peak was no lower */
     uint64_t is_sum;
+    uint64_t most_peak_bytes; /* nor higher; set in a view */
+    uint64_t has_managed;
 };
 
 struct members {

@@ -129,10 +129,12 @@ static void add_alloc(struct query *query, cJSON *report)
     groups_collect(&sites);
     groups_add_values(out, &alloc_source, &sites.total);
     json_add_u64(out, "peak_time_ns", profile->allocs->totals.peak_time_ns);
-    if (profile_is_merged(profile) && query->thread == QUERY_ALL_THREADS)
+    if (profile_is_merged(profile) && query->thread == QUERY_ALL_THREADS) {
         json_add_u64(
             out, "least_peak_bytes",
             MIN(members_of(profile)->run.least_peak_bytes, profile->allocs->totals.peak_bytes));
+        json_add_u64(out, "most_peak_bytes", members_of(profile)->run.most_peak_bytes);
+    }
     json_add_u64(out, "inherited_bytes", inherited_bytes(query));
     json_add_u64(out, "site_count", sites.rows.count);
     groups_rank(&sites, query->limit);

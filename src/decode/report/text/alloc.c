@@ -33,14 +33,21 @@ static void write_heap_of_run(const struct text *text, const cJSON *report)
     struct figure peak = figure_bytes_in(alloc, "peak_bytes");
     struct figure least = figure_bytes_in(alloc, "least_peak_bytes");
     bool is_running = json_is(json_get(report, "session"), "state", "running");
-    text_wrap(text, "Live heap   ", "%s %s", figure_amount(alloc, "live_", "block").text,
+    struct figure most = figure_bytes_in(alloc, "most_peak_bytes");
+    struct figure time = figure_duration_in(alloc, "peak_time_ns");
+    bool shares = strcmp(peak.text, most.text) != 0;
+    text_wrap(text, "Live heap   ", "%s%s %s", shares ? "about " : "",
+              figure_amount(alloc, "live_", "block").text,
               is_running ? "in the running processes" : "left by all processes at their ends");
     if (strcmp(peak.text, least.text) == 0)
-        text_wrap(text, "Peak        ", "%s at %s", peak.text,
-                  figure_duration_in(alloc, "peak_time_ns").text);
+        text_wrap(text, "Peak        ", "%s%s at %s", shares ? "at least " : "", peak.text,
+                  time.text);
     else
         text_wrap(text, "Peak        ", "about %s together at %s, and at least %s", peak.text,
-                  figure_duration_in(alloc, "peak_time_ns").text, least.text);
+                  time.text, least.text);
+    if (shares)
+        text_wrap(text, "            ", "up to %s if forked processes hold different blocks",
+                  most.text);
 }
 
 static void write_headline(const struct text *text, const cJSON *report)
