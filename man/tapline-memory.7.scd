@@ -316,9 +316,10 @@ processes whose names do not match.
 	A process reads its own peak as it exits or calls exec. If one is killed, or
 	cannot read /proc then, the gate exits with 1. The kernel also tells *run*
 	the highest RSS of _COMMAND_ and of the descendants that were waited for.
-	If that is over _BYTES_, the gate fails, even for a static program. Since it
-	may leave out some descendants, that figure is enough to pass only with
-	*--no-children*.
+	If that is over _BYTES_, the gate fails, even for a static program. That
+	figure may leave out some descendants, so it is not enough to pass. With
+	*--no-children* it is the other way round: the figure is enough to pass, but
+	not to fail, since it may be a descendant's.
 
 # TRIGGERS
 

@@ -52,8 +52,8 @@ A program's name means the running process of that name whose parent has another
 name, such as nginx's master and not its workers. If there are several such
 processes, the command fails and lists them. If none is running, the name means
 the newest session of that name. Forked children do not count for that, unless a
-child ran for longer than its parent, as happens when a program goes into the
-background.
+child ran for longer than its parent or mostly after it, as happens when a
+program goes into the background.
 
 With no _TARGET_, a command uses the newest run. If that has only one process,
 the command uses the session of that process. Sizes take the suffixes K, M and G.

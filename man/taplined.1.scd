@@ -88,11 +88,16 @@ The new daemon knows nothing else of the run. Its recording, suppressions and
 the heapshots that its daemon would have taken do not go on, and its gates fail.
 *tapline attach* ends the resumed session and begins one with new options.
 
+Over TCP, the forwarder tries the remote daemon twice a second. Once that
+answers, the agents begin new sessions through the forwarder, which waits up to
+an hour for them.
+
 These processes do not come back by themselves:
 
 - One that was detached, or attached to with *--duration*.
 - One that cannot reach the socket by its path, as in a container that has not
   mounted it, or after a change to a user whom the daemon does not allow.
+- One that is recorded with *-o* over TCP. Its recording goes on instead.
 - One that was attached to and has a seccomp filter.
 - One whose signal handler has switched to another context in the middle of a
   recorded call, or has stayed there.

@@ -19,14 +19,14 @@ static int prepare(struct launch *launch, struct error *error)
 
 const struct launch_step summary_step = {.prepare = prepare};
 
-static int ask_report(struct launch *launch, const char *id, bool brief, struct error *error,
+static int ask_report(struct client *client, const char *id, bool brief, struct error *error,
                       const char **report)
 {
     cJSON *params = cJSON_CreateObject();
     json_add_text(params, "target", id);
     if (brief)
         json_add_u64(params, "limit", SUMMARY_ROWS);
-    int rc = client_call(&launch->client, "report", params, NULL, 0, error, report);
+    int rc = client_call(client, "report", params, NULL, 0, error, report);
     cJSON_Delete(params);
     return rc;
 }
@@ -47,7 +47,7 @@ static void print_unprofiled(struct text *text, const cJSON *programs)
 }
 
 /* The run's own tables are of its peak, at which most of its programs were not running. */
-static void print_program(struct launch *launch, const struct text *text, const cJSON *program)
+static void print_program(struct client *client, const struct text *text, const cJSON *program)
 {
     static const struct text_column columns[] = {{"BYTES", "peak_bytes", UNIT_BYTES}, {0}};
     const char *id = json_text(program, "heaviest", "");
@@ -57,10 +57,9 @@ static void print_program(struct launch *launch, const struct text *text, const 
     json_add_text(params, "sort", "peak_bytes");
     json_add_u64(params, "limit", SUMMARY_ROWS);
     const char *answer;
-    cJSON *report =
-        client_call(&launch->client, "report", params, NULL, 0, &(struct error){0}, &answer) == 0
-            ? json_parse(answer)
-            : NULL;
+    cJSON *report = client_call(client, "report", params, NULL, 0, &(struct error){0}, &answer) == 0
+                        ? json_parse(answer)
+                        : NULL;
     const cJSON *alloc = json_get(report, "alloc");
     const cJSON *rows = json_get(json_get(alloc, "top"), "peak_bytes");
     if (cJSON_GetArraySize(rows)) {
@@ -71,12 +70,13 @@ static void print_program(struct launch *launch, const struct text *text, const 
     cJSON_Delete(params);
 }
 
-static int print_summary(struct launch *launch, const char *root, struct error *error)
+static int print_summary_from(struct client *client, struct launch *launch, const char *root,
+                              struct error *error)
 {
     const char *target = json_text(launch->outcome, "target", root);
     const char *answer;
     bool as_json = launch->options->as_json;
-    int rc = ask_report(launch, target, !as_json, error, &answer);
+    int rc = ask_report(client, target, !as_json, error, &answer);
     if (rc < 0 || as_json)
         return rc < 0 ? rc : fprintf(launch->out, "%s\n", answer) < 0;
     struct text text = command_text(launch->out);
@@ -90,7 +90,7 @@ static int print_summary(struct launch *launch, const char *root, struct error *
         if (programs->child->next &&
             json_u64(program, "peak_bytes", 0) >=
                 json_u64(programs->child, "peak_bytes", 0) / SHOWN_PEAK_RATIO)
-            print_program(launch, &text, program);
+            print_program(client, &text, program);
     }
     cJSON_Delete(report);
     text_heading(&text, "More: tapline report %s --traces", target);
@@ -100,6 +100,18 @@ static int print_summary(struct launch *launch, const char *root, struct error *
                   figure_counted(sessions - 1, "more session").text);
     print_unprofiled(&text, json_get(launch->outcome, "unprofiled"));
     return 0;
+}
+
+/* A forwarder has the run's sessions, but only the daemon upstream adds them up. */
+static int print_summary(struct launch *launch, const char *root, struct error *error)
+{
+    if (!json_flag(launch->outcome, "target_is_upstream"))
+        return print_summary_from(&launch->client, launch, root, error);
+    struct client upstream;
+    int rc = client_open(&upstream, launch->options->connect, CLIENT_NO_START, error);
+    rc = rc < 0 ? rc : print_summary_from(&upstream, launch, root, error);
+    client_close(&upstream);
+    return rc;
 }
 
 struct list {
@@ -120,7 +132,7 @@ static int write_summary(struct launch *launch, const char *root, const char *pa
 {
     struct new_file file;
     const char *answer;
-    int rc = ask_report(launch, root, false, error, &answer);
+    int rc = ask_report(&launch->client, root, false, error, &answer);
     rc = rc < 0 ? rc : new_file_open(&file, path, error);
     if (rc < 0)
         return rc;

@@ -56,6 +56,9 @@ struct daemon {
     unsigned idle_seconds;              /* of a forwarder */
     _Atomic uint64_t upstream_retry_ns; /* until then, the daemon upstream counts as dead */
     _Atomic unsigned upstream_waits;    /* threads that wait for it */
+    _Atomic uint64_t upstream_probe_ns, upstream_seen_ns; /* the next try; the last success */
+    _Atomic int awaited_agents;
+    _Atomic uint64_t awaits_agents_ns; /* until then, a forwarder stays for agents to resume */
     _Atomic unsigned connections;
     _Atomic unsigned other_users,
         unauthenticated;   /* of those: other users, and peers yet to give the token */

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 from mono_support import MONO, MonoPuppet, named
-from support import AGENT, NOBODY, PATIENCE, ROOT, TAPLINE, Puppet, is_gone, site, total, wait_until
+from support import AGENT, NOBODY, PATIENCE, ROOT, TAPLINE, Puppet, free_port, is_gone, site, total, wait_until
 
 GAP = "there is a gap: the daemon was away before this session began, so earlier events and blocks are not known"
 FRAME_REJOIN = 13
@@ -314,3 +314,44 @@ def test_a_program_on_mono(tapline, assembly, way):
     tapline("heapshot", session["id"])
     wait_until(lambda: len(os.listdir(f"/proc/{program.pid}/task")) == threads)
     assert program.finish() == 0
+
+
+def test_a_session_is_replaced_while_the_program_is_in_system(tapline, puppet):
+    os.mkfifo(tapline.folder / "go")
+    program = attached(tapline, puppet)
+    program.tell("system echo 0; read line < go")
+    assert program.process.stdout.readline() == "0\n"
+    tapline("detach", program.pid)
+    tapline("attach", program.pid)
+    before = Path(f"/proc/{program.pid}/maps").read_text().count("memfd:tapline")
+    (tapline.folder / "go").write_text("\n")
+    assert program.answer() == program.pid
+    assert Path(f"/proc/{program.pid}/maps").read_text().count("memfd:tapline") >= before
+    program.do("hold 5 100")
+    assert total(tapline.report(program.pid)["alloc"]["sites"], "hold", "live_bytes") == 500
+    assert program.finish() == 0
+
+
+def test_the_default_target_is_the_resumed_run_even_if_its_first_process_is_idle(tapline, puppet):
+    program = tapline.puppet(puppet)
+    child = program.do("fork")
+    restart(tapline)
+    session = resume(tapline, program, "hold 3 50")
+    report = tapline.report()
+    assert (session["pid"], report["session"]["id"]) == (child, session["run"])
+    assert total(report["alloc"]["sites"], "hold", "live_bytes") == 150
+
+
+@pytest.mark.daemon
+def test_a_daemon_on_tcp_that_comes_back(tapline, puppet):
+    address = f"tcp:127.0.0.1:{free_port()}"
+    tapline.start_daemon("--listen", address)
+    program = tapline.puppet(puppet, "--connect", address)
+    wait_until(lambda: running(tapline, program.pid))
+    stop(tapline)
+    tapline.start_daemon("--listen", address)
+    (session,) = wait_until(lambda: running(tapline, program.do("churn 1 1")))
+    program.do("hold 3 50")
+    report = tapline.report(session["id"])
+    assert GAP in report["session"]["warnings"]
+    assert total(report["alloc"]["sites"], "hold", "live_bytes") == 150

@@ -6,7 +6,8 @@ import signal
 
 import pytest
 from exports import Server
-from support import PATIENCE, TAPLINE, functions, is_gone, total, wait_until
+from mono_support import MONO
+from support import PATIENCE, TAPLINE, free_port, functions, is_gone, total, wait_until
 
 pytestmark = pytest.mark.daemon
 MB = 1_000_000
@@ -108,9 +109,9 @@ def test_peaks_at_different_times_do_not_add_up(tapline, family):
     run = family()
     run.do(0, "fork 1", "fork 2")
     run.do(1, f"store 3 {MB}", "free 3")
-    # Many intervals of the timeline, which are each at most a 64th of the run.
+    # Many intervals of the timeline, which are each at most a 64th of the run, however slowly it ends.
     freed_ns = tapline.report(run.pids[0])["session"]["duration_ns"]
-    wait_until(lambda: tapline.report(run.pids[0])["session"]["duration_ns"] > 2 * freed_ns)
+    wait_until(lambda: tapline.report(run.pids[0])["session"]["duration_ns"] > 2 * freed_ns + PATIENCE * 1e9 / 64)
     run.do(2, f"hold 2 {MB}", "free 2")
     run.finish()
     assert by_function(tapline.report(), "peak_bytes") == {"store": 3 * MB}
@@ -309,3 +310,53 @@ def test_an_attach_is_a_run_that_can_be_detached_as_a_whole(tapline, build):
     run.do(1, "store 1 4000")
     assert [(session["run"], session["state"]) for session in tapline.sessions()] == [("r1", "detached")] * 3
     assert tapline.report("r1")["alloc"]["bytes"] == 123
+
+
+def test_children_with_different_inherited_blocks_give_the_peak_a_range(tapline, family):
+    run = family()
+    for member in 1, 2, 3:
+        run.do(0, f"hold 1 {MB}", f"fork {member}", "free 1")
+    alloc = tapline.report()["alloc"]
+    assert alloc["least_peak_bytes"] <= 3 * MB <= alloc["most_peak_bytes"] <= 4 * MB
+    assert "if forked processes hold different blocks" in " ".join(tapline("report").stdout.split())
+
+
+def test_the_summary_of_a_run_over_tcp(tapline):
+    address = f"tcp:127.0.0.1:{free_port()}"
+    tapline.start_daemon("--listen", address)
+    done = tapline("run", "--json", "--connect", address, "--", "sh", "-c", "/bin/true; /bin/true")
+    assert [json.loads(done.stderr)["session"][key] for key in ("id", "process_count")] == ["r1", 3]
+
+
+def test_a_diff_gate_does_not_pass_a_run_with_an_unprofiled_program(tapline, build):
+    for program in "/bin/true", build("leaky.c", "-static"):
+        tapline("run", "-q", "--", "sh", "-c", f"/bin/true; {program}; true")
+    for _ in "as summed", "from the store":
+        tapline("diff", "--fail-over", "1M", "r1", "r1")
+        assert "statically linked" in tapline("diff", "--fail-over", "1M", "r1", "r2", status=1).stderr
+        tapline("shutdown")
+
+
+def test_the_process_with_the_highest_rss_is_not_evicted(tapline, build):
+    run = Family(tapline, TAPLINE, "run", "-q", "--", "sh", "-c", f"{build('toucher.c')} 64 mmap exit >&2; exec {build('family.c')}")
+    run.do(0, "hold 1 100000", "brief 1300 7")
+    run.finish()
+    assert tapline.json("report", "--sort", "peak_rss_bytes")["processes"][0]["name"] == "toucher"
+
+
+def test_a_name_means_the_child_that_worked_after_its_parents_end(tapline, family):
+    run = family()
+    run.do(0, "spin 1000", "fork 1", "exit")
+    run.do(1, "store 1 5000")
+    parent, child = tapline.sessions()
+    overlap_ns = (parent["started_unix_ms"] - child["started_unix_ms"]) * MB + parent["duration_ns"]
+    wait_until(lambda: tapline.report(child["id"])["session"]["duration_ns"] > 3 * overlap_ns + 10 * MB)
+    run.finish()
+    wait_until(lambda: tapline.sessions()[1]["state"] == "exited")
+    assert tapline.report("family")["alloc"]["live_bytes"] == 5000
+
+
+def test_a_run_hides_the_wrappers_of_a_mono_program_in_it(tapline, assembly):
+    tapline("run", "-q", "--", "sh", "-c", f"{MONO} {assembly('Puppet')}; true", input="keep 100000\n")
+    sites = tapline.report("r1")["alloc"]["sites"]
+    assert functions(max(sites, key=lambda site: site["count"]))[0].startswith("Puppet:")

@@ -177,7 +177,11 @@ static void describe_root(struct connection *connection, uint64_t root, cJSON *r
                      &(struct error){0}, &target) < 0)
         return;
     session_add_run_id(result, "run", target.session->run_id);
-    target.is_run = targets_show_run(target.session);
+    /* Once the connection is lost, the daemon upstream has only a part of the run. */
+    bool is_forwarded = connection->daemon->options.upstream.size;
+    target.is_run =
+        targets_show_run(target.session) && !(is_forwarded && connection->run->has_lost_upstream);
+    json_add_flag(result, "target_is_upstream", target.is_run && is_forwarded);
     json_add_text(result, "target", target_name(&target).text);
     target_release(&target);
 }

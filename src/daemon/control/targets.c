@@ -1,5 +1,6 @@
 #include "daemon/control/targets.h"
 
+#include "common/clock.h"
 #include "common/strings.h"
 #include "daemon/control/sockets.h"
 #include "daemon/sessions/run_view.h"
@@ -14,6 +15,13 @@ static bool is_root(const struct session *session, const void *unused)
 {
     (void)unused;
     return session->process[PROCESS_FLAGS] & PROCESS_IS_ROOT;
+}
+
+/* After a restart, an idle first process may never come back, while its workers do. */
+static bool stands_for_run(const struct session *session, const void *unused)
+{
+    return is_root(session, unused) ||
+           (session->total && session->process[PROCESS_FLAGS] & PROCESS_RESUMED);
 }
 
 static bool has_number(const struct session *session, const void *target)
@@ -62,16 +70,34 @@ static int pick_topmost(const struct array *running, const char *name, struct er
     return count > 1 ? error_set(error, -EIO, "'%s' is ambiguous; name one of %s", name, list) : 0;
 }
 
-/*
- * With `skip_forks`, the newest that was not forked from another of them. A fork that ran for
- * longer than that one takes its place, since the program has gone into the background.
- */
+static struct session *pick_default(const struct array *sessions)
+{
+    struct session *chosen = NULL;
+    ARRAY_EACH (sessions, struct session *, entry) {
+        if (!chosen || is_root(*entry, NULL) || (*entry)->run_id > chosen->run_id)
+            chosen = *entry;
+    }
+    return chosen;
+}
+
+/* It ran for longer than its parent, or spent most of its life after the parent's end. */
+static bool went_into_background(const struct session *child, const struct session *earlier)
+{
+    const struct listing *fork = &child->listing;
+    const struct listing *parent = &earlier->listing;
+    return fork->duration_ns > parent->duration_ns ||
+           (child->process[PROCESS_PPID] == earlier->process[PROCESS_PID] &&
+            fork->started_unix_ms * NS_PER_MS + fork->duration_ns / 2 >
+                parent->started_unix_ms * NS_PER_MS + parent->duration_ns);
+}
+
+/* With `skip_forks`, a fork takes the place of another only if it went into the background. */
 static struct session *pick_newest(const struct array *sessions, bool skip_forks)
 {
     struct session *chosen = NULL;
     ARRAY_EACH (sessions, struct session *, entry) {
         if (!chosen || !skip_forks || !(*entry)->process[PROCESS_PARENT_KEY] ||
-            (*entry)->listing.duration_ns > chosen->listing.duration_ns)
+            went_into_background(*entry, chosen))
             chosen = *entry;
     }
     return chosen;
@@ -129,7 +155,7 @@ static int refuse_unknown(struct daemon *daemon, uid_t viewer, const char *text,
                           struct error *error)
 {
     char list[640] = "";
-    struct array roots = sessions_select(daemon, viewer, is_root, NULL);
+    struct array roots = sessions_select(daemon, viewer, stands_for_run, NULL);
     uint64_t last_run = 0;
     for (size_t i = roots.count, shown = 0; i-- > 0 && shown < SHOWN_CHOICES;) {
         const struct session *root = *ARRAY_AT(&roots, struct session *, i);
@@ -154,9 +180,12 @@ int targets_find(struct daemon *daemon, uid_t viewer, const char *text, struct e
                  struct target *out)
 {
     uint64_t run_id = text ? session_parse_run_id(text) : 0;
-    struct array found = run_id ? targets_select(daemon, viewer, is_of_run, &run_id)
-                                : targets_select(daemon, viewer, text ? has_number : is_root, text);
-    struct session *chosen = run_id ? pick_root(&found) : pick_newest(&found, false);
+    struct array found =
+        run_id ? targets_select(daemon, viewer, is_of_run, &run_id)
+               : targets_select(daemon, viewer, text ? has_number : stands_for_run, text);
+    struct session *chosen = run_id ? pick_root(&found)
+                             : text ? pick_newest(&found, false)
+                                    : pick_default(&found);
     bool is_run = chosen && (run_id || (!text && chosen->total && targets_show_run(chosen)));
     int rc = 0;
     if (!chosen && text) {

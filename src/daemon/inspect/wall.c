@@ -147,7 +147,7 @@ static void forget_unseen(struct wall *wall, uint64_t now_ns)
         while (entry->value && ((struct watched *)entry->value)->seen_ns != now_ns) {
             struct watched *thread = (struct watched *)map_remove(&wall->threads, entry->key);
             struct watched **slot =
-                now_ns ? array_reach(&wall->ended, sizeof thread, wall->ended.count) : NULL;
+                now_ns ? array_reach(&wall->ended, sizeof(void *), wall->ended.count) : NULL;
             thread->gone_ns = now_ns;
             if (slot)
                 *slot = thread;

@@ -21,7 +21,7 @@ struct run {
     _Atomic uint64_t session_count; /* evicted ones too */
     _Atomic uint64_t answered_sessions;
     _Atomic unsigned unwritten_sessions; /* ended, and waiting for the recording */
-    _Atomic bool has_refused;
+    _Atomic bool has_refused, has_lost_upstream;
     _Atomic bool any_told, root_told; /* that the run is incomplete */
     _Atomic bool hello_socket_closed; /* no process is left that has inherited it */
     _Atomic uint64_t attached_ns;     /* when an attach had taken all its processes, or 0 */

@@ -293,7 +293,7 @@ void session_end(struct session *session)
     }
     sessions_note_end(session,
                       row->state < STATE_COUNT ? (enum session_state)row->state : STATE_LOST,
-                      row->time_ns);
+                      row->started_unix_ms, row->time_ns);
     uint64_t max_rss_bytes = run_options(session->run)->max_rss_bytes;
     bool fails_gate = max_rss_bytes && row->peak_rss_bytes > max_rss_bytes;
     if ((session->is_passing = session_was_only_passing(session->profile) && !fails_gate)) {

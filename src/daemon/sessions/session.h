@@ -68,10 +68,10 @@ enum session_phase {
 struct listing {
     char name[NAME_MAX + 1];
     enum session_state state;
-    uint64_t duration_ns;
-    char *summary;         /* the SESSION object, once it has finished */
-    uint64_t stored_bytes; /* what it takes in the store */
-    bool damaged;          /* its file could not be read, so only `rm` removes it */
+    uint64_t started_unix_ms, duration_ns; /* once it has ended */
+    char *summary;                         /* the SESSION object, once it has finished */
+    uint64_t stored_bytes;                 /* what it takes in the store */
+    bool damaged;                          /* its file could not be read, so only `rm` removes it */
     bool removed;
     struct session *prev_active, *next_active;
 };

@@ -196,10 +196,12 @@ void sessions_evict(struct daemon *daemon, struct allowance allowance)
     }
 }
 
-void sessions_note_end(struct session *session, enum session_state state, uint64_t duration_ns)
+void sessions_note_end(struct session *session, enum session_state state, uint64_t started_unix_ms,
+                       uint64_t duration_ns)
 {
     pthread_mutex_lock(&session->daemon->sessions->lock);
     session->listing.state = state;
+    session->listing.started_unix_ms = started_unix_ms;
     session->listing.duration_ns = duration_ns;
     pthread_mutex_unlock(&session->daemon->sessions->lock);
 }

@@ -22,7 +22,8 @@ struct allowance {
 void sessions_evict(struct daemon *daemon, struct allowance allowance);
 
 /* A session reports these, in this order. The summary is taken. */
-void sessions_note_end(struct session *session, enum session_state state, uint64_t duration_ns);
+void sessions_note_end(struct session *session, enum session_state state, uint64_t started_unix_ms,
+                       uint64_t duration_ns);
 void sessions_note_summary(struct session *session, char *summary);
 void sessions_note_done(struct session *session);
 void sessions_note_stored(struct session *session, uint64_t bytes);

@@ -325,6 +325,7 @@ static void list_stored(struct daemon *daemon, uint64_t id)
         session->phase = SESSION_FINISHED;
         session->listing.state =
             state && state < STATE_COUNT ? (enum session_state)state : STATE_LOST;
+        session->listing.started_unix_ms = json_u64(summary, "started_unix_ms", 0);
         session->listing.duration_ns = json_u64(summary, "duration_ns", 0);
         session->listing.damaged = rc < 0 || !summary;
         session->listing.summary = session->listing.damaged

@@ -386,7 +386,7 @@ static void collect(struct collector *collector, struct interest *next)
 {
     bool had_socket = collector->lanes.socket >= 0;
     /* Seen before the cut, which then holds all that the program did before the stop. */
-    bool is_last = atomic_load(&collector->session->daemon->stopping);
+    bool is_last = atomic_load(&collector->session->daemon->stopping) || collector->is_dismissed;
     collector_cut(collector, is_last);
     if (collector->over || is_last) {
         stop_reading(collector);

@@ -17,8 +17,9 @@ struct collector {
     uint64_t lost_events, stalled_ns, thinned_bytes; /* as last told */
     uint64_t whole_until_ns;
     bool told_missed, told_memory, told_children, told_damaged, told_dropped;
-    bool replaced; /* the process has opened another session */
-    bool over;     /* END is in */
+    bool replaced;     /* the process has opened another session */
+    bool over;         /* END is in */
+    bool is_dismissed; /* the agent is to do as if the daemon had stopped */
     bool has_begun, follows_run;
     uint64_t latest_event_ns, quiet_since_ns;
 

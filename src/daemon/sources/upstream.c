@@ -13,11 +13,15 @@
 
 enum { PATIENCE_S = 30, IDLE_S = 10, NAP_MS = 10, ROOM_TO_THIN_BYTES = 16 << 20 };
 
+/* An agent asks for its next session only when its program has an event. */
+#define RESUME_PATIENCE_NS (3600 * NS_PER_S)
+
 struct upstream {
     struct session *session;
     int fd;
     struct reactor *commands;
     struct wire_reader reader;
+    uint64_t closed_ns; /* when the reader found the connection closed, or 0 */
     /* Under the session's lock. */
     bool broken;
     struct array queue; /* bytes, of which the first `sent` have gone */
@@ -83,6 +87,8 @@ static int number_session(struct session *session, const struct event *process, 
         (struct upstream){session, .fd = address_connect(&daemon->options.upstream, -1)};
     int rc = greet(session->upstream, process, error);
     end_wait(daemon);
+    if (rc == 0 && process->field[PROCESS_FLAGS] & PROCESS_RESUMED && daemon->awaited_agents > 0)
+        daemon->awaited_agents--;
     /* Or each process that has begun meanwhile would wait as long again. */
     uint64_t now_ns = clock_now_ns();
     if (rc < 0 && now_ns - start_ns > ADDRESS_PATIENCE_S * NS_PER_S / 2)
@@ -104,6 +110,8 @@ static void note_result(struct upstream *upstream, int rc)
         return;
     upstream->broken = true;
     shutdown(upstream->fd, SHUT_RDWR);
+    if (upstream->session->run)
+        upstream->session->run->has_lost_upstream = true;
     run_note_trouble(upstream->session->run, "the connection to the daemon at %s was lost",
                      upstream->session->daemon->options.upstream.text);
 }
@@ -209,24 +217,73 @@ static void obey(struct upstream *upstream, const struct frame *frame, const uin
     session_unlock(session);
 }
 
+/* One session asks for all. The first try waits, since a daemon that is stopping still listens. */
+static bool is_back(struct upstream *upstream)
+{
+    struct daemon *daemon = upstream->session->daemon;
+    uint64_t now_ns = clock_now_ns();
+    upstream->closed_ns = upstream->closed_ns ? upstream->closed_ns : now_ns;
+    uint64_t due_ns = daemon->upstream_probe_ns;
+    if (now_ns >= MAX(due_ns, upstream->closed_ns + NS_PER_S) &&
+        atomic_compare_exchange_strong(&daemon->upstream_probe_ns, &due_ns, UINT64_MAX)) {
+        workers_begin_wait();
+        int fd = address_connect(&daemon->options.upstream, 1000);
+        workers_end_wait();
+        if (fd >= 0)
+            daemon->upstream_seen_ns = now_ns;
+        io_close(&fd);
+        daemon->upstream_probe_ns = clock_now_ns() + NS_PER_S / 2;
+    }
+    return daemon->upstream_seen_ns > upstream->closed_ns;
+}
+
+/* With the session's lock. A recording would get a gap, so its sessions stay with the forwarder. */
+static bool can_resume(const struct session *session)
+{
+    return session->phase == SESSION_RUNNING && session->collector &&
+           !run_recording(session->run) &&
+           atomic_load(&session->collector->lanes.control->presence) != PRESENCE_FINAL;
+}
+
+/* A stream cannot be taken up in its middle, so the agent has to begin another session. */
+static void await_return(struct upstream *upstream, struct interest *next)
+{
+    struct session *session = upstream->session;
+    bool has_returned = is_back(upstream);
+    session_lock(session);
+    if (session->phase == SESSION_RUNNING)
+        note_result(upstream, -EPIPE);
+    if (can_resume(session) && !has_returned) {
+        next->deadline_ns = clock_now_ns() + NS_PER_S / 2;
+        session_unlock(session);
+        return;
+    }
+    if (can_resume(session)) {
+        session->daemon->awaits_agents_ns = clock_now_ns() + RESUME_PATIENCE_NS;
+        session->daemon->awaited_agents++;
+        session->collector->is_dismissed = true;
+        session_wake(session);
+    }
+    reactor_end(upstream->commands);
+    session_unlock(session);
+    session_release(session);
+}
+
 static void take_command(void *context, struct interest *next)
 {
     struct upstream *upstream = context;
-    struct session *session = upstream->session;
+    if (upstream->closed_ns) {
+        await_return(upstream, next);
+        return;
+    }
     struct wire_reader *reader = &upstream->reader;
     enum wire_status status = wire_read(reader, upstream->fd, FRAME_MAX_PAYLOAD);
     if (status == WIRE_FRAME && reader->frame.kind == FRAME_COMMAND)
         obey(upstream, &reader->frame, reader->payload.items);
-    if (status == WIRE_FRAME || status == WIRE_WAITING) {
+    if (status == WIRE_FRAME || status == WIRE_WAITING)
         next->fds[0] = upstream->fd;
-        return;
-    }
-    session_lock(session);
-    if (session->phase == SESSION_RUNNING)
-        note_result(upstream, -EPIPE);
-    reactor_end(upstream->commands);
-    session_unlock(session);
-    session_release(session);
+    else
+        await_return(upstream, next);
 }
 
 void upstream_start(struct upstream *upstream)
@@ -279,7 +336,8 @@ static void tidy(struct daemon *daemon)
     sessions_evict(daemon, (struct allowance){SESSIONS_MAX_RUNNING, UINT64_MAX});
     daemon->idle_seconds =
         has_runs || sessions_count(daemon).running ? 0 : daemon->idle_seconds + 1;
-    if (daemon->idle_seconds > IDLE_S)
+    bool awaits_agents = daemon->awaited_agents > 0 && clock_now_ns() < daemon->awaits_agents_ns;
+    if (daemon->idle_seconds > IDLE_S && !awaits_agents)
         daemon_stop(daemon);
 }
 
