@@ -2,6 +2,7 @@
 #include "clients/cli/command.h"
 #include "clients/rpc/target.h"
 #include "common/strings.h"
+#include "decode/query/session.h"
 #include "decode/report/text/process_list.h"
 #include "decode/report/text/session.h"
 
@@ -38,6 +39,10 @@ static int fetch(const struct invocation *call, struct error *error, char **answ
     const char *operand = call->operand_count ? call->operands[0] : NULL;
     struct target_file file = {.request = INPUT_WHOLE};
     int rc = target_open_file(operand, NULL, error, &file);
+    if (rc == 0 && operand && session_parse_id(operand))
+        return error_set(error, -EINVAL,
+                         "ps takes a run or a recording; 'tapline report %s' shows a session",
+                         operand);
     if (rc == 0 && operand && !is_run_id(operand))
         rc = input_open(operand, error, &file.input) ?: 1;
     if (rc < 0)

@@ -360,3 +360,8 @@ def test_a_run_hides_the_wrappers_of_a_mono_program_in_it(tapline, assembly):
     tapline("run", "-q", "--", "sh", "-c", f"{MONO} {assembly('Puppet')}; true", input="keep 100000\n")
     sites = tapline.report("r1")["alloc"]["sites"]
     assert functions(max(sites, key=lambda site: site["count"]))[0].startswith("Puppet:")
+
+
+def test_ps_of_a_session_points_to_report(tapline):
+    tapline("run", "-q", "--", "true")
+    assert "'tapline report s1'" in tapline("ps", "s1", status=2).stderr
