@@ -102,6 +102,13 @@ def test_a_program_built_with_address_sanitizer(tapline, build):
     assert total(report["alloc"]["sites"], "leak", "count") == 100
 
 
+@pytest.mark.parametrize("kind", ["-pie", "-no-pie"])
+def test_a_sanitized_program_with_its_own_copy_of_r_debug(tapline, build, kind):
+    program = build("known.c", "-fsanitize=address", kind, str(PROGRAMS / "r_debug.c"))
+    report = tapline.profile(program, env={"ASAN_OPTIONS": "detect_leaks=0"})
+    assert total(report["alloc"]["sites"], "leak", "count") == 100
+
+
 def test_a_symbol_of_64_kib(tapline, build):
     name = "x" * 65536
     report = tapline.profile(build("loader.c"), build("plugin.c", "-shared", "-fPIC", f"-DNAME={name}"))

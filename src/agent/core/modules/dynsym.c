@@ -6,6 +6,7 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <sys/auxv.h>
 #include <sys/mman.h>
 
 enum { HIDDEN_VERSION = 0x8000 };
@@ -123,9 +124,35 @@ void dynsym_each_version(const struct link_map *module, const char *name, dynsym
     search_module(module, gnu_hash_name(name), visit, context);
 }
 
+/* The loader puts the address of its own `_r_debug` into the program's dynamic section. */
+static struct link_map *first_module_by_debug_entry(void)
+{
+    const Elf64_Phdr *parts = (const Elf64_Phdr *)getauxval(AT_PHDR);
+    size_t count = getauxval(AT_PHNUM);
+    uintptr_t bias = 0;
+    const Elf64_Dyn *entry = NULL;
+    /* PT_PHDR comes first. */
+    for (const Elf64_Phdr *part = parts; part < parts + count; part++) {
+        if (part->p_type == PT_PHDR)
+            bias = (uintptr_t)parts - part->p_vaddr;
+        else if (part->p_type == PT_DYNAMIC)
+            entry = (const Elf64_Dyn *)(bias + part->p_vaddr);
+    }
+    for (; entry && entry->d_tag != DT_NULL; entry++) {
+        if (entry->d_tag == DT_DEBUG && entry->d_un.d_ptr)
+            return ((struct r_debug *)entry->d_un.d_ptr)->r_map;
+    }
+    return NULL;
+}
+
+struct link_map *dynsym_first_module(void)
+{
+    return _r_debug.r_map ? _r_debug.r_map : first_module_by_debug_entry();
+}
+
 struct link_map *dynsym_own_module(void)
 {
-    struct link_map *module = _r_debug.r_map;
+    struct link_map *module = dynsym_first_module();
     while (module && module->l_ld != _DYNAMIC)
         module = module->l_next;
     return module;

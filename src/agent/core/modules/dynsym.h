@@ -8,6 +8,8 @@
 #include <stddef.h>
 
 struct link_map *dynsym_own_module(void);
+/* For a resolver. A program that names `_r_debug` has a copy that is still empty then. */
+struct link_map *dynsym_first_module(void);
 /* Whether the agent came by dlopen, and so is not ahead of libc. */
 bool dynsym_loaded_late(void);
 

@@ -25,7 +25,7 @@ static void rebind(const struct link_map *own, const struct link_map *libc)
             continue;
         const char *name = names + symbol->st_name;
         void *address =
-            dynsym_definer(_r_debug.r_map, name) != libc ? dynsym_address(libc, name) : NULL;
+            dynsym_definer(dynsym_first_module(), name) != libc ? dynsym_address(libc, name) : NULL;
         if (address)
             *(void **)(own->l_addr + slot->r_offset) = address;
     }
@@ -39,7 +39,7 @@ static void nothing(void)
 __attribute__((used)) static void (*resolve(void))(void)
 {
     const struct link_map *own = dynsym_own_module();
-    const struct link_map *libc = dynsym_definer(_r_debug.r_map, GLIBC_LIBC_SYMBOL);
+    const struct link_map *libc = dynsym_definer(dynsym_first_module(), GLIBC_LIBC_SYMBOL);
     if (own && libc)
         rebind(own, libc);
     return nothing;
