@@ -253,8 +253,8 @@ void record_queue_beat(struct record_queue *queue)
 
 void record_queue_seal(struct record_queue *queue)
 {
-    write_through(queue,
-                  &(struct entry){.frame.kind = FRAME_SEAL, .tally = &(struct record_tally){0}});
+    struct record_tally tally = {0};
+    write_through(queue, &(struct entry){.frame.kind = FRAME_SEAL, .tally = &tally});
 }
 
 bool record_queue_has_stopped(struct record_queue *queue, struct error *cause)
