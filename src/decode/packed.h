@@ -122,7 +122,7 @@ ALWAYS_INLINE bool heap_event_allocates(const struct heap_event *event)
 /* For a free: an allocation that was not recorded came just before, so it ends no temporary. */
 ALWAYS_INLINE bool heap_event_is_late(const struct heap_event *event)
 {
-    return (heap_event_kind(event) == EVENT_FREE_LATE) | (heap_event_size(event) != 0);
+    return (int)(heap_event_kind(event) == EVENT_FREE_LATE) | (int)(heap_event_size(event) != 0);
 }
 
 ALWAYS_INLINE void heap_event_pack(const struct event *event, struct heap_event *out)
