@@ -5,7 +5,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from support import PATIENCE, TAPLINE, stopped, total
+from support import AGENT, PATIENCE, TAPLINE, stopped, total
 
 # With the agent's thread-local storage, as tapline(1) promises.
 STACK_BYTES = 1280
@@ -120,8 +120,10 @@ def test_a_detach_gives_back_what_threads_took(tapline, build):
     tapline("detach", process.pid)
     size_kib = int(Path(f"/proc/{process.pid}/statm").read_text().split()[0]) * 4
     before = usage(alone([build("idle_threads.c"), 300, 2000], env=ONE_ARENA))
+    *_, last = (line.split() for line in alone(["readelf", "-lW", AGENT]).splitlines() if " LOAD " in line)
+    agent_kib = (int(last[2], 16) + int(last[5], 16)) // 1024
     # The agent's file stays, and so does the state at which each living thread points.
-    assert attached.size_kib - before.size_kib > 300 * 64 and size_kib - before.size_kib < 1024 + 300
+    assert attached.size_kib - before.size_kib > 300 * 64 and size_kib - before.size_kib < agent_kib + 300
 
 
 def test_sampling_takes_a_quarter_of_the_timers_until_the_program_needs_them(tapline, build):
