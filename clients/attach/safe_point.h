@@ -4,13 +4,13 @@
 
 #include "clients/attach/host.h"
 
-enum { SAFE_POINT_FUNCTIONS = 21 };
+enum { SAFE_POINT_FUNCTIONS = 21, SAFE_POINT_SIGNAL_FUNCTIONS = 9 };
 
 struct safe_points {
     struct host *host;
     const struct image *agent;
     Elf64_Sym locking[SAFE_POINT_FUNCTIONS];
-    Elf64_Sym mutex_lock, sigprocmask;
+    Elf64_Sym mutex_lock, taking_signals[SAFE_POINT_SIGNAL_FUNCTIONS];
 };
 
 void safe_points_init(struct safe_points *points, struct host *host);

@@ -22,6 +22,12 @@ static const char in_handler[] = "in a signal handler";
 static const char *const locking_functions[] = {GLIBC_LOCKING_FUNCTIONS};
 _Static_assert(ARRAY_SIZE(locking_functions) == SAFE_POINT_FUNCTIONS, "one symbol for each");
 
+/* They hold no lock, but may make their call through other frames, as in glibc 2.41. */
+static const char *const signal_functions[] = {"sigprocmask", "sigsuspend", "pause",
+                                               "select",      "pselect",    "poll",
+                                               "ppoll",       "epoll_wait", "epoll_pwait"};
+_Static_assert(ARRAY_SIZE(signal_functions) == SAFE_POINT_SIGNAL_FUNCTIONS, "one symbol for each");
+
 /* What a walk up the stack has found. */
 struct findings {
     const struct safe_points *points;
@@ -32,6 +38,7 @@ struct findings {
     bool in_mutex_lock, in_agent, has_own_malloc;
     size_t interrupted_depth; /* of the last frame that a signal has interrupted, or 0 */
     bool doubts_signal;       /* until the walk is past the libc frames from there on */
+    bool signal_in_libc;      /* the outermost of those so far may hold a lock */
 };
 
 void safe_points_init(struct safe_points *points, struct host *host)
@@ -44,8 +51,10 @@ void safe_points_init(struct safe_points *points, struct host *host)
     }
     if (!image_find(host->threads, GLIBC_MUTEX_LOCK_SYMBOL, &points->mutex_lock))
         points->mutex_lock.st_size = 0;
-    if (!image_find(host->libc, "sigprocmask", &points->sigprocmask))
-        points->sigprocmask.st_size = 0;
+    for (size_t i = 0; i < SAFE_POINT_SIGNAL_FUNCTIONS; i++) {
+        if (!image_find(host->libc, signal_functions[i], &points->taking_signals[i]))
+            points->taking_signals[i].st_size = 0;
+    }
     /* Copies libc's tables now, and not while a thread waits. */
     image_rule(host->libc, host->code.sigreturn);
 }
@@ -101,9 +110,13 @@ static void judge_interrupted(const struct image *image, uint64_t pc, size_t dep
 {
     const struct safe_points *points = findings->points;
     bool in_libc = is_libc(points->host, image);
-    if (depth == findings->interrupted_depth ? !in_libc || !is_at_system_call(points->host, pc)
-                                             : in_libc && !is_within(&points->sigprocmask, pc))
+    bool is_innermost = depth == findings->interrupted_depth;
+    if (is_innermost ? !in_libc || !is_at_system_call(points->host, pc)
+                     : !in_libc && findings->signal_in_libc)
         findings->obstacle = in_handler;
+    findings->signal_in_libc = !is_innermost;
+    for (size_t i = 0; i < SAFE_POINT_SIGNAL_FUNCTIONS; i++)
+        findings->signal_in_libc &= !is_within(&points->taking_signals[i], pc);
     findings->doubts_signal = in_libc;
 }
 
