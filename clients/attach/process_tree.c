@@ -98,7 +98,7 @@ static int take(struct member *member, const struct launch *launch, uint64_t sea
     struct process now;
     int rc = host_open(&host, member->process.pid, cause);
     host.search_ns = member->tries ? search_ns : BRIEF_SEARCH_NS;
-    /* After the host's pidfd is open, so that the pid cannot have passed to a stranger. */
+    /* After the host's pidfd is open, so that the pid cannot have been used again. */
     if (!is_alive(member, &now)) {
         member->state = MEMBER_REFUSED;
     } else if (host_attach_run(&host) == launch->settings.run) {

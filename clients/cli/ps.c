@@ -28,11 +28,6 @@ static int read_sort(const char *field, struct error *error, const struct text_c
                  : 0;
 }
 
-static bool is_run_id(const char *text)
-{
-    return text[0] == 'r' && text[1] && !text[1 + strspn(text + 1, "0123456789")];
-}
-
 /* Returns 1 if the list is a file's, 0 if it is the daemon's, or an error. */
 static int fetch(const struct invocation *call, struct error *error, char **answer)
 {
@@ -43,7 +38,7 @@ static int fetch(const struct invocation *call, struct error *error, char **answ
         return error_set(error, -EINVAL,
                          "ps takes a run or a recording; 'tapline report %s' shows a session",
                          operand);
-    if (rc == 0 && operand && !is_run_id(operand))
+    if (rc == 0 && operand && !session_parse_run_id(operand))
         rc = input_open(operand, error, &file.input) ?: 1;
     if (rc < 0)
         return rc;

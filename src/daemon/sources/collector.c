@@ -456,7 +456,7 @@ static void correct(struct daemon *daemon, struct event *process, const struct r
     bool same_namespace = !sender || field[PROCESS_PID] == (uint64_t)sender;
     field[PROCESS_PID] = sender ? (uint64_t)sender : field[PROCESS_PID];
     field[PROCESS_PPID] = same_namespace ? field[PROCESS_PPID] : 0;
-    /* A run of an earlier daemon keeps its key. No stranger joins one that is yet to be judged. */
+    /* A run of an earlier daemon keeps its key. One that is yet to be judged takes no others. */
     if (run || runs_await_outcome(daemon, field[PROCESS_RUN]))
         field[PROCESS_RUN] = run ? run->options.key : 0;
     if (run && field[PROCESS_PID] == (uint64_t)run->options.pid)
