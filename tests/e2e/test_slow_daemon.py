@@ -200,6 +200,7 @@ def test_a_slow_link_makes_a_session_sampled_and_earlier_blocks_stay_exact(tapli
     with daemon_behind_link(tapline) as (link, flowing):
         program = tapline.puppet(flood, "--max-stall-share", 60, "--connect", link)
         program.do("early")
+        wait_until(tapline.sessions)
         program.tell("scatter")
 
         def is_sampled():
