@@ -313,13 +313,17 @@ processes whose names do not match.
 	The gate shows the sites of the heap's peak, how much of the RSS cannot have
 	been heap, and the sites of the program's mappings as they were at the end.
 
-	A process reads its own peak as it exits or calls exec. If one is killed, or
-	cannot read /proc then, the gate exits with 1. The kernel also tells *run*
-	the highest RSS of _COMMAND_ and of the descendants that were waited for.
-	If that is over _BYTES_, the gate fails, even for a static program. That
-	figure may leave out some descendants, so it is not enough to pass. With
-	*--no-children* it is the other way round: the figure is enough to pass, but
-	not to fail, since it may be a descendant's.
+	A process reads its own peak as it exits or calls exec. For one that is
+	killed, as *yes* is in *yes | head*, the kernel gives the figure to the parent
+	that waits for it. The gate exits with 1 if it has neither figure. That
+	happens when a process cannot read /proc, when no parent in the run waits for
+	a killed one with a function of *wait*(2), and after 16,384 killed processes.
+
+	The kernel also tells *run* the highest RSS of _COMMAND_ and of the
+	descendants that were waited for. If that is over _BYTES_, the gate fails,
+	even for a static program. That figure may leave out some descendants, so it
+	is not enough to pass. With *--no-children* it is the other way round: the
+	figure is enough to pass, but not to fail, since it may be a descendant's.
 
 # TRIGGERS
 

@@ -66,7 +66,7 @@ carries these descriptors:
 - the daemon's end of the run's socket, whose other end the run's processes
   inherit;
 - a page of shared memory, through which the run's processes learn that the
-  daemon is silent;
+  daemon is silent, and tell the client of children that were killed;
 - a file for the answers, if the request has _questions_;
 - the recording, if the run has one.
 

@@ -9,6 +9,7 @@
 struct limit {
     uint64_t allowed;
     struct offenders offenders;
+    struct run_page *page; /* may be NULL */
 };
 
 static int prepare(struct launch *launch, struct error *error)
@@ -93,36 +94,44 @@ static int judge_report(const cJSON *report, void *context, struct error *error)
     }
     if (peak && json_is(session, "state", "exited"))
         return 0;
+    /* What its parent learnt from the kernel is judged at the end. */
+    if (json_is(session, "state", "killed") && limit->page &&
+        run_page_take_killed(limit->page, (pid_t)json_u64(session, "pid", 0)))
+        return 0;
     return error_set(error, -EIO, OPTION_NAME " cannot pass %s (%s): %s",
                      json_text(session, "name", ""), json_text(session, "id", ""),
                      json_is(session, "state", "running") ? "it is still running"
                      : json_is(session, "state", "killed")
-                         ? "it was killed, so its RSS may have risen after the last reading"
+                         ? "it was killed, and its parent was not seen to wait for it, so its "
+                           "RSS may have risen after the last reading"
                          : "its RSS was not measured to the end");
 }
 
 /* The kernel's figure also covers the copy of this client that went on to exec the command. */
-static bool has_waited_for_more(const struct launch *launch, uint64_t allowed)
+static uint64_t waited_rss_bytes(const struct launch *launch)
 {
     struct rss own;
-    return launch->waited_rss_bytes > allowed && rss_read("/proc/self/status", &own) &&
-           launch->waited_rss_bytes > own.peak_bytes;
+    bool is_of_command =
+        rss_read("/proc/self/status", &own) && launch->waited_rss_bytes > own.peak_bytes;
+    return MAX(is_of_command ? launch->waited_rss_bytes : 0,
+               launch->client.page ? atomic_load(&launch->client.page->killed_rss_bytes) : 0);
 }
 
 static int judge(struct launch *launch, struct error *error)
 {
-    struct limit limit = {.allowed = launch->options->max_rss_bytes};
+    struct limit limit = {.allowed = launch->options->max_rss_bytes, .page = launch->client.page};
     bool is_alone = launch->options->no_children;
     if (!launch_is_given(limit.allowed) ||
         (is_alone && launch->waited_rss_bytes && launch->waited_rss_bytes <= limit.allowed))
         return 0;
     int rc = gate_check(launch, (struct gate){OPTION_NAME, NULL, judge_report, &limit}, error);
     offenders_tell(&limit.offenders, OPTION_NAME, write_offender, &limit.allowed);
-    if (rc == EXIT_GATE || is_alone || !has_waited_for_more(launch, limit.allowed))
+    uint64_t waited = waited_rss_bytes(launch);
+    if (rc == EXIT_GATE || is_alone || waited <= limit.allowed)
         return rc;
     command_complain("the RSS of the command, or of a descendant, peaked at %s bytes while it was "
                      "not being measured; " OPTION_NAME " allows %s",
-                     figure_count(launch->waited_rss_bytes).text, figure_count(limit.allowed).text);
+                     figure_count(waited).text, figure_count(limit.allowed).text);
     return EXIT_GATE;
 }
 

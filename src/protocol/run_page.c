@@ -34,3 +34,23 @@ void run_page_unmap(struct run_page *page)
     if (page)
         munmap(page, sizeof *page);
 }
+
+void run_page_add_killed(struct run_page *page, pid_t pid, uint64_t most_rss_bytes)
+{
+    uint64_t old = page->killed_rss_bytes;
+    while (old < most_rss_bytes &&
+           !atomic_compare_exchange_weak(&page->killed_rss_bytes, &old, most_rss_bytes))
+        continue;
+    uint32_t index = page->killed_count++;
+    if (index < RUN_MAX_KILLED)
+        page->killed[index] = pid;
+}
+
+bool run_page_take_killed(struct run_page *page, pid_t pid)
+{
+    for (uint32_t i = 0; i < RUN_MAX_KILLED && i < page->killed_count; i++) {
+        if (page->killed[i] == pid)
+            return atomic_exchange(&page->killed[i], 0);
+    }
+    return false;
+}

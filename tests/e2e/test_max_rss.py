@@ -58,6 +58,41 @@ def test_a_process_without_a_last_reading_does_not_pass(tapline, toucher, end, c
     assert cause in gated(tapline, "1G", toucher, 1, "global", end, status=1)
 
 
+KILL_A_CHILD = """
+import os, signal, sys
+child = os.fork()
+if not child:
+    memory = b"x" * (60 << 20)
+    os.kill(os.getpid(), signal.SIGKILL)
+eval(sys.argv[1])
+"""
+WAITS = "os.wait()", "os.waitpid(child, 0)", "os.wait3(0)", "os.wait4(child, 0)", "os.waitid(os.P_PID, child, os.WEXITED)"
+
+
+@pytest.mark.parametrize("wait", WAITS)
+def test_a_killed_child_is_judged_by_what_its_parent_reaps(tapline, wait):
+    command = "/usr/bin/python3", "-c", KILL_A_CHILD, wait
+    gated(tapline, "200M", *command, status=0)
+    assert 59 * MIB < peak_in(gated(tapline, "59M", *command, status=23)) < 200 * MIB
+
+
+def test_a_killed_child_that_is_not_reaped_does_not_pass(tapline):
+    wait = "os.waitid(os.P_PID, child, os.WEXITED | os.WNOWAIT)"
+    assert "was killed" in gated(tapline, "200M", "/usr/bin/python3", "-c", KILL_A_CHILD, wait, status=1)
+
+
+def test_a_killed_child_counts_though_nobody_waits_for_its_parent(tapline):
+    """The kernel then tells `run` nothing of either."""
+    script = "import os, signal, sys\nsignal.signal(signal.SIGCHLD, signal.SIG_IGN)\nif os.fork():\n    try: os.wait()\n    finally: os._exit(0)\n"
+    script += "signal.signal(signal.SIGCHLD, signal.SIG_DFL)" + KILL_A_CHILD
+    assert peak_in(gated(tapline, "59M", "/usr/bin/python3", "-c", script, "os.wait()", status=23)) > 59 * MIB
+
+
+@pytest.mark.parametrize("shell", ["sh", "bash"])
+def test_a_pipe_that_ends_its_writer_passes(tapline, shell):
+    gated(tapline, "100M", shell, "-c", "yes | head -1", status=0)
+
+
 def test_a_process_that_still_runs_does_not_pass(tapline, puppet):
     run = tapline.spawn("sh", "-c", f"exec 3<&0; {TAPLINE} run -q --max-rss 1G -- sh -c '{puppet} <&3 >/dev/null 2>&1 &' 2>&1; echo $?")
     lines = iter(run.stdout.readline, "")
