@@ -168,7 +168,9 @@ calling glibc's *setpgid*(2).
 *-o*, *--output* _FILE_
 	Also record the events of every process of the run in _FILE_. In the name,
 	*%p* stands for the pid of _COMMAND_. A recording carries its symbols, so it
-	opens on any machine.
+	opens on any machine. If the file cannot be written to its end, as on a full
+	disk, *run* says so and exits with 1, unless _COMMAND_ failed. A file that
+	another *run* is writing is refused.
 
 *--max-size* _BYTES_
 	Stop the recording at this size. The live session goes on, and the gates

@@ -105,6 +105,7 @@ int launch_init(struct launch *launch, const struct launch_options *options, boo
                               .daemon_end = -1,
                               .page = -1,
                               .answers = -1,
+                              .locked_recording = -1,
                               .program_output = -1};
     int rc = read_settings(options, attaches, error, &launch->settings);
     rc = rc < 0 ? rc : check_summary(options, error);
@@ -140,6 +141,7 @@ void launch_deinit(struct launch *launch)
     io_close(&launch->daemon_end);
     io_close(&launch->page);
     io_close(&launch->answers);
+    io_close(&launch->locked_recording);
     io_close(&launch->program_output);
     cJSON_Delete(launch->request);
     cJSON_Delete(launch->outcome);
@@ -161,17 +163,21 @@ static void expand_pid(const char *pattern, pid_t pid, char path[PATH_MAX])
  * An empty file may be taken without --force: it is what mktemp makes, and nothing is lost. The
  * daemon empties any other, once the program has started.
  */
-static int open_recording(const struct launch *launch, struct error *error)
+static int open_recording(struct launch *launch, struct error *error)
 {
     char path[PATH_MAX];
     expand_pid(launch->options->output, launch->pid, path);
     int fd = open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0666);
     struct stat file;
     int rc = fd < 0 || fstat(fd, &file) < 0 ? error_system(error, "cannot write %s", path) : fd;
-    if (rc >= 0 && S_ISREG(file.st_mode) && file.st_size && !launch->options->force)
+    bool is_file = rc >= 0 && S_ISREG(file.st_mode);
+    if (is_file && fcntl(fd, F_SETLK, &(struct flock){.l_type = F_WRLCK}) < 0 && errno == EAGAIN)
+        rc = error_set(error, -EBUSY, "another run is writing %s", path);
+    else if (is_file && file.st_size && !launch->options->force)
         rc = error_set(error, -EEXIST, "%s exists; add --force to replace it", path);
     if (rc < 0)
         io_close(&fd);
+    launch->locked_recording = is_file ? fd : -1;
     return rc;
 }
 
@@ -212,7 +218,8 @@ int launch_begin(struct launch *launch, pid_t pid, struct error *error)
     int rc =
         client_call(&launch->client, "run.begin", launch->request, fds, fd_count, error, &result);
     io_close(&launch->daemon_end);
-    io_close(&recording);
+    if (launch->locked_recording < 0)
+        io_close(&recording);
     return rc;
 }
 

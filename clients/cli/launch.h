@@ -24,8 +24,9 @@ struct launch {
     /* Once `run` has reaped it: the highest RSS of it and of the descendants that were waited for.
      */
     uint64_t waited_rss_bytes;
-    FILE *out;      /* for the summary; standard error at first */
-    cJSON *outcome; /* the answer to run.end */
+    int locked_recording; /* the lock lasts until this process closes the file */
+    FILE *out;            /* for the summary; standard error at first */
+    cJSON *outcome;       /* the answer to run.end */
 };
 
 /* What a feature adds to a run. Any may be NULL. */

@@ -164,6 +164,8 @@ int launch_conclude(struct launch *launch)
         /* It is all that an attach is for, while a run's status is its program's. */
         verdict = launch->settings.attached ? EXIT_FAILURE : 0;
     }
+    if (json_flag(launch->outcome, "recording_failed"))
+        verdict = EXIT_FAILURE;
     if (root && path)
         verdict = weigh(verdict, write_summary(launch, root, path, &error), &error);
     LIST_EACH (launch_steps, step) {

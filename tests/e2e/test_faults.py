@@ -86,7 +86,7 @@ def test_a_program_that_closed_our_socket_does_not_wait_for_a_dead_daemon(taplin
 
 
 def test_a_full_disk_under_the_recording(tapline, build):
-    assert "No space left" in tapline("run", "-q", "-o", "/dev/full", "--", build("known.c")).stderr
+    assert "No space left" in tapline("run", "-q", "-o", "/dev/full", "--", build("known.c"), status=1).stderr
     assert tapline.report()["alloc"]["count"] == 50118
 
 
@@ -94,7 +94,7 @@ def test_a_recording_that_nothing_reads_is_given_up(tapline, build):
     os.mkfifo(tapline.folder / "pipe")
     with open(os.open(tapline.folder / "pipe", os.O_RDONLY | os.O_NONBLOCK), "rb") as pipe:
         fcntl.fcntl(pipe, F_SETPIPE_SZ, 4096)
-        done = tapline("run", "-q", "--max-stall", 60000, "-o", "pipe", "--", build("branches.c"), 5000)
+        done = tapline("run", "-q", "--max-stall", 60000, "-o", "pipe", "--", build("branches.c"), 5000, status=1)
     assert "nothing read it" in done.stderr and tapline.json("report", "--limit", 1)["alloc"]["count"] == 5000
 
 

@@ -113,9 +113,19 @@ def test_a_recording_that_could_not_be_written_to_its_end(tapline, build):
     tapline("run", "-q", "-o", "whole.tap", "--", build("known.c"))
     tapline("shutdown")
     tapline.start_daemon(behind=["prlimit", "--fsize=1000000"])
-    assert "stops early: File too large" in tapline("run", "-q", "-o", "x.tap", "--", build("ring.c")).stderr
+    assert "stops early: File too large" in tapline("run", "-q", "-o", "x.tap", "--", build("ring.c"), status=1).stderr
     assert "could not be written" in tapline("diff", "--fail-over", "1G", "whole.tap", "x.tap", status=1).stderr
-    assert "No space left" in tapline("run", "-q", "-o", "/dev/full", "--", "true").stderr
+    assert "No space left" in tapline("run", "-q", "-o", "/dev/full", "--", "true", status=1).stderr
+    tapline("run", "-q", "-o", "/dev/full", "--", "sh", "-c", "exit 7", status=7)
+
+
+def test_two_runs_do_not_write_one_file(tapline, puppet):
+    program = tapline.puppet(puppet, "--force", "-o", "run.tap")
+    program.do("hold 10 100")
+    assert "another run is writing run.tap" in tapline("run", "--force", "-o", "run.tap", "--", "true", status=1).stderr
+    assert program.finish() == 0 and tapline.report("run.tap")["alloc"]["live_bytes"] == 1000
+    tapline("run", "-q", "--force", "-o", "run.tap", "--", "true")
+    assert [session["name"] for session in tapline.sessions("run.tap")] == ["true"]
 
 
 @pytest.mark.parametrize(

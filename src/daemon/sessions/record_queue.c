@@ -257,7 +257,7 @@ void record_queue_seal(struct record_queue *queue)
     write_through(queue, &(struct entry){.frame.kind = FRAME_SEAL, .tally = &tally});
 }
 
-bool record_queue_has_stopped(struct record_queue *queue, struct error *cause)
+int record_queue_stop_cause(struct record_queue *queue, struct error *cause)
 {
     int rc = atomic_load(&queue->error);
     if (rc == -ETIMEDOUT)

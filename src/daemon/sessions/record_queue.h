@@ -40,7 +40,7 @@ bool record_queue_wake_later(struct record_queue *queue, struct record_tally *ta
 void record_queue_beat(struct record_queue *queue);
 /* As record_queue_await, for all blocks so far, and a seal after them. */
 void record_queue_seal(struct record_queue *queue);
-/* False unless the recording has stopped early. The figures lack nothing even then. */
-bool record_queue_has_stopped(struct record_queue *queue, struct error *cause);
+/* A negative errno if the recording has stopped early. The figures lack nothing even then. */
+int record_queue_stop_cause(struct record_queue *queue, struct error *cause);
 
 #endif

@@ -124,8 +124,9 @@ struct record_queue *run_recording(const struct run *run)
 void run_describe_recording(struct run *run, cJSON *out)
 {
     struct error cause;
-    bool has_stopped = run_recording(run) && record_queue_has_stopped(run->recording, &cause);
-    json_add_text(out, "recording_stopped", has_stopped ? cause.message : NULL);
+    int rc = run_recording(run) ? record_queue_stop_cause(run->recording, &cause) : 0;
+    json_add_text(out, "recording_stopped", rc < 0 ? cause.message : NULL);
+    json_add_flag(out, "recording_failed", rc < 0 && rc != -EMSGSIZE);
 }
 
 void run_seal_recording(struct run *run)
