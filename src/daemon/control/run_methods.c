@@ -101,7 +101,7 @@ static const cJSON *findings_for(const struct session *session, const cJSON *par
     const cJSON *findings;
     cJSON_ArrayForEach (findings, json_get(params, "findings")) {
         if (json_flag(findings, "root")
-                ? session->process[PROCESS_FLAGS] & PROCESS_IS_ROOT
+                ? session_is_root(session)
                 : json_u64(findings, "pid", 0) == session->process[PROCESS_PID])
             break;
     }
@@ -212,7 +212,7 @@ static int end(struct connection *connection, const cJSON *params, struct error 
     sessions = sessions_select(connection->daemon, connection->uid, is_in_run, run);
     uint64_t root = 0;
     ARRAY_EACH (&sessions, struct session *, session)
-        root = (*session)->process[PROCESS_FLAGS] & PROCESS_IS_ROOT ? (*session)->id : root;
+        root = session_is_root(*session) ? (*session)->id : root;
     sessions_release(&sessions);
     json_add_flag(result, "profiled", root);
     struct session *substitute =

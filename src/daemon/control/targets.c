@@ -14,7 +14,7 @@ enum { SHOWN_CHOICES = 8 };
 static bool is_root(const struct session *session, const void *unused)
 {
     (void)unused;
-    return session->process[PROCESS_FLAGS] & PROCESS_IS_ROOT;
+    return session_is_root(session);
 }
 
 /* After a restart, an idle first process may never come back, while its workers do. */
@@ -74,7 +74,7 @@ static struct session *pick_default(const struct array *sessions)
 {
     struct session *chosen = NULL;
     ARRAY_EACH (sessions, struct session *, entry) {
-        if (!chosen || is_root(*entry, NULL) || (*entry)->run_id > chosen->run_id)
+        if (!chosen || session_is_root(*entry) || (*entry)->run_id > chosen->run_id)
             chosen = *entry;
     }
     return chosen;
@@ -125,7 +125,7 @@ static struct session *pick_root(const struct array *sessions)
 {
     struct session *chosen = NULL;
     ARRAY_EACH (sessions, struct session *, entry)
-        chosen = !chosen || is_root(*entry, NULL) ? *entry : chosen;
+        chosen = !chosen || session_is_root(*entry) ? *entry : chosen;
     return chosen;
 }
 
@@ -143,9 +143,9 @@ bool targets_show_run(const struct session *root)
         root->run_id ? sessions_select(root->daemon, root->uid, has_run_id, &root->run_id)
                      : (struct array){0};
     ARRAY_EACH (&sessions, struct session *, entry) {
-        has_others |= !is_root(*entry, NULL);
-        has_managed_others |=
-            !is_root(*entry, NULL) && is_managed(*entry) && !(*entry)->process[PROCESS_PARENT_KEY];
+        has_others |= !session_is_root(*entry);
+        has_managed_others |= !session_is_root(*entry) && is_managed(*entry) &&
+                              !(*entry)->process[PROCESS_PARENT_KEY];
     }
     sessions_release(&sessions);
     return is_managed(root) ? has_managed_others : has_others;

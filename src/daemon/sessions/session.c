@@ -308,7 +308,7 @@ void session_check_run(struct session *session)
 {
     if (session->is_passing || !run_lacks_processes(session->run))
         return;
-    bool is_root = session->process[PROCESS_FLAGS] & PROCESS_IS_ROOT;
+    bool is_root = session_is_root(session);
     if (is_root ? atomic_exchange(&session->run->root_told, true)
                 : session->phase == SESSION_RUNNING || session->run->any_told)
         return;

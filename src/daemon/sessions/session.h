@@ -117,6 +117,12 @@ struct session *session_create(struct daemon *daemon, const struct event *proces
 struct session *session_retain(struct session *session);
 void session_release(struct session *session);
 
+/* Whether it is of the process that the user named, and not of a descendant. */
+static inline bool session_is_root(const struct session *session)
+{
+    return session->process[PROCESS_FLAGS] & PROCESS_IS_ROOT;
+}
+
 void session_lock(struct session *session);
 void session_unlock(struct session *session);
 /* Has the message delivered with the lock, without waiting for that. Keep a reference meanwhile. */

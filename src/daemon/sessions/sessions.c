@@ -131,8 +131,7 @@ static int worth(const struct session *session)
     const struct listing *listing = &session->listing;
     if (listing->state == STATE_KILLED)
         return 2;
-    return session->process[PROCESS_FLAGS] & PROCESS_IS_ROOT ||
-           listing->duration_ns >= SHORT_SESSION_NS;
+    return session_is_root(session) || listing->duration_ns >= SHORT_SESSION_NS;
 }
 
 static bool exceeds(struct allowance used, struct allowance allowance)
@@ -143,8 +142,7 @@ static bool exceeds(struct allowance used, struct allowance allowance)
 /* The summary of a run is about the last image of its first process. */
 static bool is_awaited(const struct session *session)
 {
-    return session->process[PROCESS_FLAGS] & PROCESS_IS_ROOT &&
-           session->listing.state != STATE_REPLACED &&
+    return session_is_root(session) && session->listing.state != STATE_REPLACED &&
            runs_await_outcome(session->daemon, session->process[PROCESS_RUN]);
 }
 

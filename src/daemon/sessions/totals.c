@@ -260,7 +260,7 @@ void totals_add_finished(struct session *session, const struct profile *profile)
         return;
     struct array dropped = {0};
     workers_lock(&total->lock);
-    if (!(session->process[PROCESS_FLAGS] & PROCESS_IS_ROOT))
+    if (!session_is_root(session))
         total->has_descendants = true;
     if ((total->has_descendants || total->session_count > MAX_UNSUMMED_IMAGES) &&
         open_merge(total)) {

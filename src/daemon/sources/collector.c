@@ -105,7 +105,7 @@ static struct event describe_exit(const struct collector *collector)
     const struct session *session = collector->session;
     int status = ending_wait_status(collector->pidfd, collector->pid);
     uint32_t exit_code = atomic_load(&collector->lanes.control->exit_code);
-    if (status < 0 && session->run && session->process[PROCESS_FLAGS] & PROCESS_IS_ROOT)
+    if (status < 0 && session->run && session_is_root(session))
         status = run_wait_status(session->run);
     if (status < 0 && exit_code)
         status = W_EXITCODE((int)(exit_code - 1) & 0xff, 0);
