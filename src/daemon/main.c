@@ -2,7 +2,7 @@
 #include "common/io.h"
 #include "daemon/inspect/tracer/tracer.h"
 #include "daemon/parts.h"
-#include "daemon/symbols/reader.h"
+#include "daemon/symbols/reader_process.h"
 #include "protocol/json_shortage.h"
 #include "protocol/launch.h"
 #include "protocol/options.h"
@@ -49,8 +49,6 @@ static void prepare_process(void)
     umask(077);
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
-    /* libdw would otherwise send the build ids of profiled programs to those servers. */
-    unsetenv("DEBUGINFOD_URLS");
     raise_limit(RLIMIT_NOFILE);
     /* Each worker's arena would reserve 64 MiB, so a few idle ones could use up the limit. */
     struct rlimit space;

@@ -2,6 +2,7 @@
 
 #include "common/workers.h"
 #include "protocol/options.h"
+#include "protocol/symbol_reader.h"
 
 #include <pwd.h>
 #include <stdlib.h>
@@ -23,7 +24,7 @@ OPTION(workers, "taplined", "workers", 0, OPTION_COUNT, "N",
        "Threads that compute at a time (one for each core)");
 OPTION(detach, "taplined", "detach", 0, OPTION_FLAG, NULL, NULL);
 OPTION(forward, "taplined", "forward", 0, OPTION_TEXT, NULL, NULL);
-OPTION(read_symbols, "taplined", DAEMON_READER_OPTION, 0, OPTION_FLAG, NULL, NULL);
+OPTION(read_symbols, "taplined", SYMBOL_READER_OPTION, 0, OPTION_FLAG, NULL, NULL);
 OPTION(tracer_job, "taplined", DAEMON_TRACER_OPTION, 0, OPTION_TEXT, NULL, NULL);
 
 static int allow_user(struct daemon_options *options, const char *name, struct error *error)

@@ -5,8 +5,7 @@
 #include "common/array.h"
 #include "protocol/address.h"
 
-/* The daemon starts itself with these, to read symbols or to trace in a process of its own. */
-#define DAEMON_READER_OPTION "read-symbols"
+/* The daemon starts itself with this, to trace in a process of its own. */
 #define DAEMON_TRACER_OPTION "tracer-job"
 
 enum daemon_role { ROLE_DAEMON, ROLE_HELP, ROLE_VERSION, ROLE_SYMBOL_READER, ROLE_TRACER };

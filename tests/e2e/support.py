@@ -140,7 +140,7 @@ class Tapline:
     def __init__(self, folder):
         self.folder = folder
         self.processes = []
-        self.env = {key: value for key, value in os.environ.items() if not key.startswith(("TAPLINE_", "COLUMNS"))}
+        self.env = {key: value for key, value in os.environ.items() if not key.startswith(("TAPLINE_", "COLUMNS", "DEBUGINFOD_"))}
         self.env.update(XDG_RUNTIME_DIR=str(folder), XDG_STATE_HOME=str(folder / "state"))
         self.env.update(TAPLINE_DEBUG=DEBUG)
         for sanitizer in "ASAN", "UBSAN", "TSAN":

@@ -1,9 +1,10 @@
-/* The symbol reader's own side. Whatever goes wrong, it leaves, and its parent starts another. */
+#include "daemon/symbols/reader_process.h"
+
 #include "common/io.h"
 #include "common/map.h"
-#include "daemon/symbols/reader_wire.h"
 #include "decode/symbols/symbol_file.h"
 #include "protocol/scan.h"
+#include "protocol/symbol_reader_wire.h"
 
 #include <errno.h>
 #include <malloc.h>
@@ -98,26 +99,32 @@ static void forget(struct map *files, uint64_t id)
 }
 
 /* NULL if it is not ELF. */
-static struct symbol_file *file_for(struct map *files, const struct reader_request *request, int fd)
+static struct symbol_file *file_for(struct map *files, const struct reader_request *request,
+                                    const struct io_extras *sent)
 {
     struct symbol_file *file = (struct symbol_file *)map_get(files, request->id);
     if (file && symbol_file_is_sound(file) &&
         symbol_file_has_names_only(file) == request->names_only)
         return file;
     forget(files, request->id);
-    file = symbol_file_create(fd, request->path, request->near_path, request->names_only);
+    struct debug_files given = {.fd = sent->fd_count > 1 ? sent->fds[1] : -1,
+                                .shared_fd = sent->fd_count > 2 ? sent->fds[2] : -1};
+    memcpy(given.path, request->given_path, sizeof given.path);
+    file = symbol_file_create(sent->fds[0], request->path, &given, request->near_path,
+                              request->names_only);
     require(file ? map_put(files, request->id, (uintptr_t)file) : errno == ENOEXEC);
     return file;
 }
 
-static void answer_request(struct map *files, const struct reader_request *request, int fd)
+static void answer_request(struct map *files, const struct reader_request *request,
+                           const struct io_extras *sent)
 {
     uint64_t *addresses = calloc(request->count, sizeof *addresses);
     require(addresses &&
             io_receive_all(STDIN_FILENO, addresses, request->count * sizeof *addresses));
     struct symbol_query query = {request->question, addresses, request->count};
     struct array answer = {0};
-    struct symbol_file *file = file_for(files, request, fd);
+    struct symbol_file *file = file_for(files, request, sent);
     if (file) {
         answerers[query.question](file, &query, &answer);
         require(symbol_file_is_sound(file));
@@ -144,7 +151,7 @@ static _Noreturn void *serve(void *unused)
             continue;
         }
         require(extras.fd_count);
-        answer_request(&files, &request, extras.fds[0]);
+        answer_request(&files, &request, &extras);
         io_extras_close(&extras);
     }
 }
@@ -153,6 +160,8 @@ void symbol_reader_serve(void)
 {
     io_close_from(STDERR_FILENO + 1);
     prctl(PR_SET_NAME, READER_NAME);
+    /* libdw would otherwise ask those servers by itself, with no limit on the time. */
+    unsetenv("DEBUGINFOD_URLS");
     /* Under a cap, the attempt at a second arena would look like a shortage. */
     mallopt(M_ARENA_MAX, 1);
     /* libdw has frames of some 200 KiB, and the first thread's stack follows `ulimit -s`. */

@@ -189,9 +189,9 @@ enum symbolizer_outcome symbolizer_look_up(struct symbolizer *symbolizer, struct
     for (int attempt = 0; attempt <= ATTEMPTS_WITH_DWARF && !symbolizer->is_stopped; attempt++) {
         if (!is_unchanged(file))
             return SYMBOLIZER_CHANGED;
-        struct symbol_source source = {(uintptr_t)file, file->fd, file->path,
-                                       file->uid == geteuid(),
-                                       avoids_dwarf || attempt == ATTEMPTS_WITH_DWARF};
+        struct symbol_source source = {
+            (uintptr_t)file, file->fd, file->path, file->uid == geteuid(),
+            .names_only = avoids_dwarf || attempt == ATTEMPTS_WITH_DWARF};
         workers_begin_wait();
         bool is_answered = symbol_reader_ask(&symbolizer->reader, &source, query, out);
         workers_end_wait();

@@ -6,7 +6,7 @@
 #define DAEMON_SYMBOLS_SYMBOLIZER_H
 
 #include "daemon/daemon.h"
-#include "daemon/symbols/reader.h"
+#include "protocol/symbol_reader.h"
 
 struct module_file;
 

@@ -94,7 +94,8 @@ static void apply(struct profile *profile, void *state, const struct event *even
         struct module_row *row = PROFILE_ADD(profile, &stacks->modules, struct module_row);
         if (row)
             *row = (struct module_row){field[MODULE_KEY], field[MODULE_HEAD_SIZE],
-                                       field[MODULE_BASE], texts_add_event(profile, event)};
+                                       field[MODULE_BASE], texts_add_event(profile, event),
+                                       texts_add_second(profile, event)};
     } else if (event->kind == EVENT_LOCATION) {
         add_id(profile, &stacks->location_ids,
                add_location(profile, field[LOCATION_MODULE], field[LOCATION_OFFSET]));

@@ -11,6 +11,7 @@
 
 struct module_row {
     uint64_t key, head_size, base, path;
+    uint64_t build_id; /* a text; 0 if it has none, or an earlier version wrote the file */
 };
 
 struct location_row {

@@ -50,6 +50,7 @@ static void map_locations(struct addend *addend)
     for (size_t i = 0; ids && i < from->modules.count; i++) {
         struct module_row row = *ARRAY_AT(&from->modules, struct module_row, i);
         row.path = addend_text(addend, row.path);
+        row.build_id = addend_text(addend, row.build_id);
         ids[i + 1] = intern(merge->sum, &to->modules, &merge->modules, row.key, &row, sizeof row);
     }
     ids = make_ids(addend, &addend->locations, from->locations.count);

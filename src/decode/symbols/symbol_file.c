@@ -35,7 +35,8 @@ struct mapped_file {
 struct symbol_file {
     char *path;
     bool near_path, names_only, ran_short;
-    struct array mapped_files; /* its own, then its debug files */
+    struct array mapped_files;       /* its own, then its debug files */
+    const struct debug_files *given; /* only while it is loaded */
     Dwfl_Callbacks callbacks;
     Dwfl *dwfl;
     Dwfl_Module *module;
@@ -80,8 +81,18 @@ static int find_debug_file(Dwfl_Module *module, void **user_data, const char *na
 {
     struct symbol_file *file = *user_data;
     note_shortage(file);
-    int fd = (file->near_path ? dwfl_standard_find_debuginfo : dwfl_build_id_find_debuginfo)(
-        module, user_data, name, base, path, link, crc, debug_path);
+    /* Once the module has its DWARF, the question is about the file that dwz has made. */
+    Dwarf_Addr dwarf_bias;
+    dwfl_module_info(module, NULL, NULL, NULL, &dwarf_bias, NULL, NULL, NULL);
+    bool is_first = dwarf_bias == (Dwarf_Addr)-1;
+    int fd = !file->given ? -1 : is_first ? file->given->fd : file->given->shared_fd;
+    if (fd >= 0) {
+        *debug_path = is_first ? strdup(file->given->path) : NULL;
+        fd = fcntl(fd, F_DUPFD_CLOEXEC, 0);
+    } else {
+        fd = (file->near_path ? dwfl_standard_find_debuginfo : dwfl_build_id_find_debuginfo)(
+            module, user_data, name, base, path, link, crc, debug_path);
+    }
     note_shortage(file);
     file->ran_short |= fd >= 0 && !watch(file, fd);
     return fd;
@@ -153,23 +164,26 @@ static bool load(struct symbol_file *file)
         return false;
     Dwarf *dwarf = file->names_only ? NULL : dwfl_module_getdwarf(file->module, &file->dwarf_bias);
     file->ran_short |= dwarf && lacks_room_to_unpack(dwarf_getelf(dwarf));
-    if (dwarf && (file->near_path || dwarf_getelf(dwarf) != elf || !names_other_files(dwarf)))
+    bool is_the_systems = dwarf && dwarf_getelf(dwarf) != elf && file->given->fd < 0;
+    if (dwarf && (file->near_path || is_the_systems || !names_other_files(dwarf)))
         debug_info_init(&file->debug_info, dwarf);
     note_shortage(file);
     index_symbols(file);
     return true;
 }
 
-struct symbol_file *symbol_file_create(int fd, const char *path, bool near_path, bool names_only)
+struct symbol_file *symbol_file_create(int fd, const char *path, const struct debug_files *given,
+                                       bool near_path, bool names_only)
 {
     struct symbol_file *file = malloc(sizeof *file);
     if (!file)
         return NULL;
     errno = 0;
-    *file = (struct symbol_file){strdup(path), near_path, names_only,
+    *file = (struct symbol_file){strdup(path), near_path, names_only, .given = given,
                                  .callbacks = {find_elf, .find_debuginfo = find_debug_file}};
     file->ran_short = !file->path || !watch(file, fd);
     bool loaded = !file->ran_short && load(file);
+    file->given = NULL;
     note_shortage(file);
     if (loaded)
         return file;

@@ -1,7 +1,8 @@
-/* Names the addresses of one ELF file. Any call may end the process, so see reader.h. */
+/* Names the addresses of one ELF file. Any call may end the process, so see symbol_reader.h. */
 #ifndef DECODE_SYMBOLS_SYMBOL_FILE_H
 #define DECODE_SYMBOLS_SYMBOL_FILE_H
 
+#include "common/debug_files.h"
 #include "decode/symbols/spelling.h"
 
 #include <stdbool.h>
@@ -18,10 +19,12 @@ struct symbol_frame {
 struct symbol_file;
 
 /*
- * Debug files are looked for by build id, and if `near_path` also beside `path`. With `names_only`,
- * no DWARF is read. NULL on failure, and errno is then ENOEXEC if it is not ELF.
+ * Debug files that are not `given` are looked for by build id, and if `near_path` also beside
+ * `path`. With `names_only`, no DWARF is read. NULL on failure, and errno is then ENOEXEC if it is
+ * not ELF.
  */
-struct symbol_file *symbol_file_create(int fd, const char *path, bool near_path, bool names_only);
+struct symbol_file *symbol_file_create(int fd, const char *path, const struct debug_files *given,
+                                       bool near_path, bool names_only);
 void symbol_file_destroy(struct symbol_file *file);
 bool symbol_file_has_names_only(const struct symbol_file *file);
 /* False once memory has run short, or one of its files has been written: answers may be wrong. */

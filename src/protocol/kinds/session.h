@@ -73,7 +73,7 @@ enum { WARNING_INCOMPLETE, WARNING_UNMEASURED_CLASSES };
 enum { GAP_FROM_NS, GAP_LOST_EVENTS };
 
 /* Modules, locations and stacks are numbered from 1, in the order of their definitions. */
-enum { MODULE_KEY, MODULE_HEAD_SIZE, MODULE_BASE }; /* the text is the path */
+enum { MODULE_KEY, MODULE_HEAD_SIZE, MODULE_BASE }; /* the text: path, NUL, any build id in hex */
 enum { LOCATION_MODULE, LOCATION_OFFSET };          /* module 0: the offset is an address */
 enum { STACK_CALLER_DISTANCE, STACK_LOCATION };     /* the stack's own id less its caller's */
 enum { MAX_MODULES = 0xffff, MAX_STACKS = 1 << 23, MAX_FRAMES = 1024 };

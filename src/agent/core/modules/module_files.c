@@ -1,6 +1,7 @@
 #include "agent/core/modules/module_files.h"
 
 #include "agent/core/modules/loader.h"
+#include "common/build_id.h"
 #include "common/clock.h"
 #include "common/hash.h"
 #include "common/macros.h"
@@ -87,15 +88,10 @@ static bool has_build_id(struct module_head head)
     const Elf64_Phdr *segments = (const Elf64_Phdr *)(head.start + elf->e_phoff);
     for (const Elf64_Phdr *part = segments; part < segments + elf->e_phnum; part++) {
         size_t end = part->p_type == PT_NOTE ? MIN(part->p_offset + part->p_filesz, head.size) : 0;
-        size_t mask = part->p_align == 8 ? 7 : 3;
-        for (size_t at = part->p_offset; at < end && end - at > sizeof(Elf64_Nhdr);) {
-            const Elf64_Nhdr *note = (const Elf64_Nhdr *)(head.start + at);
-            at = ((at + sizeof *note + note->n_namesz + mask) & ~mask) + note->n_descsz;
-            if (at <= end && note->n_type == NT_GNU_BUILD_ID && note->n_namesz == sizeof "GNU" &&
-                memcmp(note + 1, "GNU", sizeof "GNU") == 0)
-                return true;
-            at = (at + mask) & ~mask;
-        }
+        if (part->p_offset < end &&
+            build_id_from_notes(head.start + part->p_offset, end - part->p_offset, part->p_align,
+                                &(struct build_id){0}))
+            return true;
     }
     return false;
 }

@@ -6,10 +6,13 @@
 #include "agent/core/stream/link.h"
 #include "agent/core/threads/side_stack.h"
 #include "common/array.h"
+#include "common/build_id.h"
 #include "common/glibc/libraries.h"
 #include "common/io.h"
 #include "common/map.h"
+#include "common/strings.h"
 
+#include <limits.h>
 #include <link.h>
 #include <sys/auxv.h>
 #include <unistd.h>
@@ -94,6 +97,46 @@ static size_t unchanged_size(const struct module *module, size_t head_size)
     return head_size;
 }
 
+static bool is_readable(const Elf64_Phdr *segments, size_t count, const Elf64_Phdr *notes)
+{
+    for (const Elf64_Phdr *part = segments; part < segments + count; part++) {
+        if (part->p_type == PT_LOAD && part->p_flags & PF_R && notes->p_filesz <= part->p_filesz &&
+            notes->p_vaddr - part->p_vaddr <= part->p_filesz - notes->p_filesz)
+            return true;
+    }
+    return false;
+}
+
+/* From memory, since the file may be gone. patchelf may have moved the note out of the head. */
+static bool read_build_id(const struct module *module, struct build_id *out)
+{
+    const Elf64_Ehdr *elf = (const Elf64_Ehdr *)module->image.start;
+    const Elf64_Phdr *segments = (const Elf64_Phdr *)(module->image.start + elf->e_phoff);
+    for (const Elf64_Phdr *part = segments; part < segments + elf->e_phnum; part++) {
+        if (part->p_type == PT_NOTE && is_readable(segments, elf->e_phnum, part) &&
+            build_id_from_notes((const uint8_t *)(module->link_map->l_addr + part->p_vaddr),
+                                part->p_filesz, part->p_align, out))
+            return true;
+    }
+    return false;
+}
+
+static uint64_t define(const struct module *module, uint64_t key, size_t head_size,
+                       const char *path)
+{
+    static char text[PATH_MAX + sizeof(struct build_id)];
+    size_t size = string_copy(text, PATH_MAX, path);
+    /* Only a module whose headers are in memory has a head. */
+    struct build_id id;
+    if (head_size && read_build_id(module, &id))
+        size += 1 + string_copy(text + size + 1, sizeof id, id.hex);
+    struct event event = {.kind = EVENT_MODULE,
+                          .field = {key, head_size, module->link_map->l_addr},
+                          .text = text,
+                          .text_size = size};
+    return definitions_number(&module_ids, key, &event);
+}
+
 static bool identify(struct module *module, size_t head_size)
 {
     head_size = unchanged_size(module, head_size);
@@ -108,11 +151,7 @@ static bool identify(struct module *module, size_t head_size)
     if (!known) {
         if (file >= 0)
             link_send(&(struct frame){.kind = FRAME_FILE, .position = key}, NULL, file, NULL);
-        struct event event = {.kind = EVENT_MODULE,
-                              .field = {key, head_size, module->link_map->l_addr},
-                              .text = path,
-                              .text_size = strlen(path)};
-        module->id = definitions_number(&module_ids, key, &event);
+        module->id = define(module, key, head_size, path);
     }
     io_close(&fd);
     return known || module->id;

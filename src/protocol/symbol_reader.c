@@ -1,9 +1,8 @@
-#include "daemon/symbols/reader.h"
+#include "protocol/symbol_reader.h"
 
 #include "common/cursor.h"
 #include "common/io.h"
-#include "daemon/options.h"
-#include "daemon/symbols/reader_wire.h"
+#include "protocol/symbol_reader_wire.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -25,12 +24,12 @@ static bool start(struct symbol_reader *reader)
         posix_spawn_file_actions_adddup2(&actions, ends[1], STDIN_FILENO) == 0 &&
         posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, "/dev/null", O_WRONLY, 0) == 0 &&
         posix_spawn_file_actions_adddup2(&actions, STDOUT_FILENO, STDERR_FILENO) == 0 &&
-        posix_spawn(&pid, "/proc/self/exe", &actions, NULL,
-                    (char *[]){READER_NAME, "--" DAEMON_READER_OPTION, NULL}, environ) == 0;
+        posix_spawn(&pid, reader->program ?: "/proc/self/exe", &actions, NULL,
+                    (char *[]){READER_NAME, "--" SYMBOL_READER_OPTION, NULL}, environ) == 0;
     posix_spawn_file_actions_destroy(&actions);
     close(ends[1]);
     if (started)
-        *reader = (struct symbol_reader){pid, ends[0]};
+        *reader = (struct symbol_reader){pid, ends[0], reader->program};
     else
         close(ends[0]);
     return started;
@@ -45,9 +44,10 @@ void symbol_reader_stop(struct symbol_reader *reader)
     reader->pid = 0;
 }
 
-static bool send_request(int socket, struct reader_request *request, int fd)
+static bool send_request(int socket, struct reader_request *request, const int *fds,
+                         size_t fd_count)
 {
-    ssize_t sent = io_send(socket, &(struct iovec){request, sizeof *request}, 1, &fd, fd >= 0, 0);
+    ssize_t sent = io_send(socket, &(struct iovec){request, sizeof *request}, 1, fds, fd_count, 0);
     return sent > 0 &&
            io_write_all(socket, (char *)request + sent, sizeof *request - (size_t)sent) == 0;
 }
@@ -66,7 +66,14 @@ bool symbol_reader_ask(struct symbol_reader *reader, const struct symbol_source 
     struct reader_request request = {query->question, source->near_path, source->names_only,
                                      source->id, .count = query->count};
     snprintf(request.path, sizeof request.path, "%s", source->path);
-    if ((reader->pid || start(reader)) && send_request(reader->socket, &request, source->fd) &&
+    int fds[] = {source->fd, -1, -1};
+    if (source->given) {
+        memcpy(request.given_path, source->given->path, sizeof request.given_path);
+        fds[1] = source->given->fd;
+        fds[2] = source->given->shared_fd;
+    }
+    size_t fd_count = fds[1] < 0 ? 1 : fds[2] < 0 ? 2 : 3;
+    if ((reader->pid || start(reader)) && send_request(reader->socket, &request, fds, fd_count) &&
         io_write_all(reader->socket, query->addresses, query->count * sizeof(uint64_t)) == 0 &&
         receive_answer(reader->socket, &out->bytes))
         return true;
@@ -93,6 +100,6 @@ bool symbol_answer_next(struct symbol_answer *answer, struct symbol *out)
 void symbol_reader_forget(struct symbol_reader *reader, uint64_t id)
 {
     if (reader->pid &&
-        !send_request(reader->socket, &(struct reader_request){SYMBOLS_FORGET, .id = id}, -1))
+        !send_request(reader->socket, &(struct reader_request){SYMBOLS_FORGET, .id = id}, NULL, 0))
         symbol_reader_stop(reader);
 }

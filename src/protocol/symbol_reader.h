@@ -2,17 +2,22 @@
  * Looks symbols up in a child process, since libdw ends its process when memory runs out, when a
  * file that it has mapped is cut short, and on some damaged DWARF. Not thread-safe.
  */
-#ifndef DAEMON_SYMBOLS_READER_H
-#define DAEMON_SYMBOLS_READER_H
+#ifndef PROTOCOL_SYMBOL_READER_H
+#define PROTOCOL_SYMBOL_READER_H
 
 #include "common/array.h"
+#include "common/debug_files.h"
 
 #include <sys/types.h>
+
+/* With this option, taplined is the reader. */
+#define SYMBOL_READER_OPTION "read-symbols"
 
 /* All zeros is one whose process has not started. */
 struct symbol_reader {
     pid_t pid;
     int socket;
+    const char *program; /* the path of taplined; NULL in taplined itself */
 };
 
 enum symbol_question {
@@ -37,7 +42,8 @@ struct symbol_source {
     uint64_t id; /* what was found under it is kept until it is forgotten */
     int fd;
     const char *path;
-    bool near_path, names_only; /* as for symbol_file_create */
+    bool near_path, names_only;      /* as for symbol_file_create */
+    const struct debug_files *given; /* optional */
 };
 
 struct symbol {
@@ -62,7 +68,5 @@ bool symbol_reader_ask(struct symbol_reader *reader, const struct symbol_source 
 bool symbol_answer_next(struct symbol_answer *answer, struct symbol *out);
 void symbol_reader_forget(struct symbol_reader *reader, uint64_t id);
 void symbol_reader_stop(struct symbol_reader *reader);
-
-_Noreturn void symbol_reader_serve(void);
 
 #endif
