@@ -57,10 +57,10 @@ made when first needed. TCP is not encrypted, so between machines use a tunnel.
 Agents pass open descriptors of their program's files. The daemon opens a file
 by its path only for agents of its own user, and asks no debuginfod server. This
 matters if another user's program keeps its DWARF in separate files (_.dwo_,
-*dwz*(1)). Reports then have function names but no lines, unless the debug file
-is under _/usr/lib/debug_. The daemon reads the stacks, mappings and memory of
-another user's process only while that user would be allowed to trace the
-process.
+_.dwp_, *dwz*(1)). Reports then lack the inlined frames that those files
+describe, unless they are under _/usr/lib/debug_. The daemon reads the stacks,
+mappings and memory of another user's process only while that user would be
+allowed to trace the process.
 
 Agents reach a TCP address through a forwarder: a taplined on their own machine
 that merges their events, adds function names and compresses the result. The

@@ -98,7 +98,7 @@ def test_dwarf_that_does_not_fit_costs_only_the_lines(tapline, daemon, build):
     binary = tapline.folder / "known"
     with open(tapline.folder / "zeros", "wb") as zeros:
         zeros.truncate(192 * MIB)
-    sections = ["--add-section", f".debug_macinfo={zeros.name}"]
+    sections = ["--add-section", f".debug_str_offsets={zeros.name}"]
     subprocess.run(["objcopy", *sections, build("known.c"), binary], check=True)
     subprocess.run(["objcopy", "--compress-debug-sections", binary], check=True)
     cap(daemon, 96 * MIB)

@@ -1,52 +1,95 @@
 #include "decode/symbols/debug_info.h"
 
+#include "decode/symbols/attributes.h"
 #include "decode/symbols/ranges.h"
 #include "decode/symbols/scoped_names.h"
 
 #include <dwarf.h>
+#include <errno.h>
 
 enum { MAX_NESTING = 64 };
 
 struct unit {
     Dwarf_Die die;
+    Dwarf_CU *previous;
     bool indexed;
-    struct array functions; /* Dwarf_Die */
+    struct split_unit *split; /* NULL if the entries are all under `die` */
+    struct array functions;   /* Dwarf_Die */
     struct array function_ranges;
+    Dwarf_Files *files;
+    Dwarf_Lines *lines;
+    size_t line_count;
 };
 
-static bool add_ranges(struct array *ranges, Dwarf_Die *die, uint64_t value)
+static bool add_ranges(const struct unit *unit, struct array *ranges, Dwarf_Die *die,
+                       uint64_t value)
 {
     size_t before = ranges->count;
-    Dwarf_Addr base;
-    Dwarf_Addr start;
-    Dwarf_Addr end;
-    for (ptrdiff_t at = 0; (at = dwarf_ranges(die, at, &base, &start, &end)) > 0;)
-        ranges_add(ranges, start, end, value, 0);
+    Dwarf_Attribute list;
+    if (unit->split && dwarf_attr(die, DW_AT_ranges, &list)) {
+        split_ranges_add(&unit->split->ranges, &list, ranges, value);
+    } else {
+        Dwarf_Addr base;
+        Dwarf_Addr start;
+        Dwarf_Addr end;
+        for (ptrdiff_t at = 0; (at = dwarf_ranges(die, at, &base, &start, &end)) > 0;)
+            ranges_add(ranges, start, end, value, 0);
+    }
     return ranges->count > before;
 }
 
 /* libdw's own search needs .debug_aranges, which clang and rustc do not always write. */
-void debug_info_init(struct debug_info *info, Dwarf *dwarf)
+static void index_units(struct debug_info *info)
 {
-    Dwarf_Die die;
-    for (Dwarf_CU *cu = NULL; dwarf_get_units(dwarf, cu, &cu, NULL, NULL, &die, NULL) == 0;) {
-        if (!array_reserve(&info->units, sizeof(struct unit), 1))
-            break;
-        if (add_ranges(&info->unit_ranges, &die, info->units.count))
-            ARRAY_PUSH(&info->units, struct unit)->die = die;
+    struct unit unit = {0};
+    for (Dwarf_CU *cu;
+         dwarf_get_units(info->dwarf, unit.previous, &cu, NULL, NULL, &unit.die, NULL) == 0 &&
+         array_reserve(&info->units, sizeof unit, 1);
+         unit.previous = cu) {
+        if (add_ranges(&unit, &info->unit_ranges, &unit.die, info->units.count))
+            array_append(&info->units, sizeof unit, &unit, 1);
     }
     ranges_sort(&info->unit_ranges);
+}
+
+static Dwarf *open_dwarf(struct sections *sections, int fd)
+{
+    if (fd < 0)
+        return NULL;
+    sections_load(sections, fd, SECTIONS_WHOLE);
+    return sections_begin_dwarf(sections->bytes);
+}
+
+void debug_info_init(struct debug_info *info, struct dwarf_files *files)
+{
+    info->files = files;
+    if (!(info->dwarf = open_dwarf(&info->sections, dwarf_files_with_dwarf(files))))
+        return;
+    /* The search for the shared file overwrites errno. */
+    files->ran_short |= errno == ENOMEM;
+    info->shared_dwarf =
+        open_dwarf(&info->shared_sections, dwarf_files_shared(files, info->sections.elf));
+    if (info->shared_dwarf)
+        dwarf_setalt(info->dwarf, info->shared_dwarf);
+    index_units(info);
 }
 
 void debug_info_deinit(struct debug_info *info)
 {
     ARRAY_EACH (&info->units, struct unit, unit) {
+        split_unit_destroy(unit->split);
         array_deinit(&unit->functions);
         array_deinit(&unit->function_ranges);
     }
     array_deinit(&info->units);
     array_deinit(&info->unit_ranges);
+    array_deinit(&info->scratch_ranges);
     scoped_names_deinit(&info->scoped_names);
+    packages_deinit(&info->packages);
+    sections_end_dwarf(info->dwarf);
+    sections_end_dwarf(info->shared_dwarf);
+    sections_deinit(&info->sections);
+    sections_deinit(&info->shared_sections);
 }
 
 static void index_functions(struct unit *unit, Dwarf_Die *parent, unsigned depth)
@@ -55,7 +98,7 @@ static void index_functions(struct unit *unit, Dwarf_Die *parent, unsigned depth
     for (int rc = dwarf_child(parent, &die); rc == 0; rc = dwarf_siblingof(&die, &die)) {
         int tag = dwarf_tag(&die);
         if (tag == DW_TAG_subprogram && array_reserve(&unit->functions, sizeof die, 1) &&
-            add_ranges(&unit->function_ranges, &die, unit->functions.count))
+            add_ranges(unit, &unit->function_ranges, &die, unit->functions.count))
             array_append(&unit->functions, sizeof die, &die, 1);
         bool may_hold_functions = tag == DW_TAG_subprogram || tag == DW_TAG_namespace ||
                                   tag == DW_TAG_module || tag == DW_TAG_lexical_block ||
@@ -66,26 +109,50 @@ static void index_functions(struct unit *unit, Dwarf_Die *parent, unsigned depth
     }
 }
 
-static void index_unit(struct unit *unit)
+/* Not dwarf_getsrclines, which refuses a DWARF 4 skeleton that has children. */
+static void read_lines(const struct debug_info *info, struct unit *unit)
 {
-    uint8_t type;
-    Dwarf_Die split;
-    dwarf_cu_info(unit->die.cu, NULL, &type, NULL, &split, NULL, NULL, NULL);
-    index_functions(unit, type == DW_UT_skeleton && split.addr ? &split : &unit->die, 0);
+    Dwarf_CU *hint = unit->previous;
+    if (!dwarf_hasattr(&unit->die, DW_AT_stmt_list) ||
+        dwarf_next_lines(info->dwarf, attribute_number(&unit->die, DW_AT_stmt_list),
+                         &(Dwarf_Off){0}, &hint, &unit->files, NULL, &unit->lines,
+                         &unit->line_count) != 0)
+        unit->line_count = 0;
+}
+
+static void index_unit(struct debug_info *info, struct unit *unit)
+{
+    unit->split = split_unit_create(&unit->die, &info->sections, &info->packages, info->files);
+    index_functions(unit, unit->split ? &unit->split->die : &unit->die, 0);
     ranges_sort(&unit->function_ranges);
+    read_lines(info, unit);
     unit->indexed = true;
 }
 
+static bool covers(struct debug_info *info, const struct unit *unit, Dwarf_Die *die,
+                   uint64_t address)
+{
+    info->scratch_ranges.count = 0;
+    add_ranges(unit, &info->scratch_ranges, die, 0);
+    ARRAY_EACH (&info->scratch_ranges, const struct range, range) {
+        if (address >= range->start && address < range->end)
+            return true;
+    }
+    return false;
+}
+
 /* Moves `scope` to the inlined call directly inside it that covers the address, if there is one. */
-static bool enter_inlined(Dwarf_Die *scope, uint64_t address, unsigned depth)
+static bool enter_inlined(struct debug_info *info, const struct unit *unit, Dwarf_Die *scope,
+                          uint64_t address, unsigned depth)
 {
     Dwarf_Die die;
     for (int rc = dwarf_child(scope, &die); rc == 0; rc = dwarf_siblingof(&die, &die)) {
         int tag = dwarf_tag(&die);
         Dwarf_Die inner = die;
-        if (tag == DW_TAG_inlined_subroutine ? dwarf_haspc(&die, address) > 0
-                                             : tag == DW_TAG_lexical_block && depth < MAX_NESTING &&
-                                                   enter_inlined(&inner, address, depth + 1)) {
+        if (tag == DW_TAG_inlined_subroutine
+                ? covers(info, unit, &die, address)
+                : tag == DW_TAG_lexical_block && depth < MAX_NESTING &&
+                      enter_inlined(info, unit, &inner, address, depth + 1)) {
             *scope = inner;
             return true;
         }
@@ -93,39 +160,47 @@ static bool enter_inlined(Dwarf_Die *scope, uint64_t address, unsigned depth)
     return false;
 }
 
-static const char *text_of(Dwarf_Die *die, unsigned name)
+/* NULL if no row covers the address. */
+static Dwarf_Line *line_at(const struct unit *unit, uint64_t address)
+{
+    size_t low = 0;
+    for (size_t high = unit->line_count; low < high;) {
+        size_t middle = low + (high - low) / 2;
+        Dwarf_Addr start = 0;
+        dwarf_lineaddr(dwarf_onesrcline(unit->lines, middle), &start);
+        if (start <= address)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    Dwarf_Line *line = low ? dwarf_onesrcline(unit->lines, low - 1) : NULL;
+    bool is_end = true;
+    dwarf_lineendsequence(line, &is_end);
+    return is_end ? NULL : line;
+}
+
+static const char *inherited_text(Dwarf_Die *die, unsigned name)
 {
     Dwarf_Attribute attribute;
     return dwarf_formstring(dwarf_attr_integrate(die, name, &attribute));
 }
 
-static Dwarf_Word number_of(Dwarf_Die *die, unsigned name)
-{
-    Dwarf_Attribute attribute;
-    Dwarf_Word value = 0;
-    dwarf_formudata(dwarf_attr(die, name, &attribute), &value);
-    return value;
-}
-
 static void set_name(struct debug_frame *frame, Dwarf_Die *die)
 {
-    const char *linkage = text_of(die, DW_AT_linkage_name);
-    linkage = linkage ? linkage : text_of(die, DW_AT_MIPS_linkage_name);
+    const char *linkage = inherited_text(die, DW_AT_linkage_name);
+    linkage = linkage ? linkage : inherited_text(die, DW_AT_MIPS_linkage_name);
     /* In C a linkage name is only an alias, such as glibc's __GI_ ones. */
     frame->is_mangled = linkage && linkage[0] == '_' && (linkage[1] == 'Z' || linkage[1] == 'R');
-    frame->declared_name = text_of(die, DW_AT_name);
+    frame->declared_name = inherited_text(die, DW_AT_name);
     frame->name = frame->is_mangled ? linkage : frame->declared_name;
 }
 
-static void set_call_site(struct debug_frame *caller, Dwarf_Die *call)
+static void set_call_site(struct debug_frame *caller, const struct unit *unit, Dwarf_Die *call)
 {
-    Dwarf_Die unit;
-    Dwarf_Files *files;
-    size_t count;
-    if (dwarf_diecu(call, &unit, NULL, NULL) && dwarf_getsrcfiles(&unit, &files, &count) == 0 &&
-        dwarf_hasattr(call, DW_AT_call_file))
-        caller->file = dwarf_filesrc(files, number_of(call, DW_AT_call_file), NULL, NULL);
-    caller->line = (uint32_t)number_of(call, DW_AT_call_line);
+    if (dwarf_hasattr(call, DW_AT_call_file))
+        caller->file =
+            dwarf_filesrc(unit->files, attribute_number(call, DW_AT_call_file), NULL, NULL);
+    caller->line = (uint32_t)attribute_number(call, DW_AT_call_line);
 }
 
 size_t debug_info_find(struct debug_info *info, uint64_t address,
@@ -136,7 +211,7 @@ size_t debug_info_find(struct debug_info *info, uint64_t address,
         return 0;
     struct unit *unit = ARRAY_AT(&info->units, struct unit, range->value);
     if (!unit->indexed)
-        index_unit(unit);
+        index_unit(info, unit);
 
     Dwarf_Die chain[DEBUG_MAX_INLINED];
     size_t depth = 0;
@@ -144,11 +219,11 @@ size_t debug_info_find(struct debug_info *info, uint64_t address,
         Dwarf_Die scope = *ARRAY_AT(&unit->functions, Dwarf_Die, range->value);
         do
             chain[depth++] = scope;
-        while (depth < DEBUG_MAX_INLINED && enter_inlined(&scope, address, 0));
+        while (depth < DEBUG_MAX_INLINED && enter_inlined(info, unit, &scope, address, 0));
     }
 
-    const char *folder = text_of(&unit->die, DW_AT_comp_dir);
-    Dwarf_Line *line = depth < DEBUG_MAX_INLINED ? dwarf_getsrc_die(&unit->die, address) : NULL;
+    const char *folder = attribute_text(&unit->die, DW_AT_comp_dir);
+    Dwarf_Line *line = depth < DEBUG_MAX_INLINED ? line_at(unit, address) : NULL;
     int number = 0;
     dwarf_lineno(line, &number);
     out[0] = (struct debug_frame){
@@ -156,7 +231,7 @@ size_t debug_info_find(struct debug_info *info, uint64_t address,
     for (size_t i = 0; i < depth; i++) {
         if (i) {
             out[i] = (struct debug_frame){.folder = folder};
-            set_call_site(&out[i], &chain[depth - i]);
+            set_call_site(&out[i], unit, &chain[depth - i]);
         }
         set_name(&out[i], &chain[depth - 1 - i]);
         if (!out[i].is_mangled && out[i].name && i + 1 < depth)

@@ -4,8 +4,7 @@
 
 #include "common/array.h"
 #include "common/map.h"
-
-#include <elfutils/libdw.h>
+#include "decode/symbols/split_units.h"
 
 enum { DEBUG_MAX_INLINED = 250 };
 
@@ -21,12 +20,17 @@ struct debug_frame {
 
 /* All zeros is one that knows nothing. */
 struct debug_info {
+    struct dwarf_files *files;
+    struct sections sections, shared_sections;
+    Dwarf *dwarf, *shared_dwarf;
+    struct packages packages;
     struct array units;
     struct array unit_ranges;
+    struct array scratch_ranges;
     struct map scoped_names; /* as scoped_names.h has them */
 };
 
-void debug_info_init(struct debug_info *info, Dwarf *dwarf);
+void debug_info_init(struct debug_info *info, struct dwarf_files *files);
 void debug_info_deinit(struct debug_info *info);
 /* Innermost first; the last is the function that was not inlined. */
 size_t debug_info_find(struct debug_info *info, uint64_t address,

@@ -1,5 +1,7 @@
 #include "decode/symbols/scoped_names.h"
 
+#include "decode/symbols/attributes.h"
+
 #include <dwarf.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -71,11 +73,18 @@ static const char *full_name(struct map *names, Dwarf_Die die, unsigned depth)
     return NULL;
 }
 
+static Dwarf_Word language_of(Dwarf_Die *die)
+{
+    Dwarf_Die unit;
+    return dwarf_diecu(die, &unit, NULL, NULL) ? attribute_number(&unit, DW_AT_language) : 0;
+}
+
 const char *scoped_names_get(struct map *names, Dwarf_Die function, const char *bare)
 {
     Dwarf_Die declaration = declaration_of(function);
-    Dwarf_Die unit;
-    int language = dwarf_diecu(&declaration, &unit, NULL, NULL) ? dwarf_srclang(&unit) : 0;
+    /* The units that dwz makes of shared entries have no language. */
+    Dwarf_Word language = language_of(&declaration);
+    language = language ? language : language_of(&function);
     bool is_cpp = language == DW_LANG_C_plus_plus || language == DW_LANG_C_plus_plus_03 ||
                   language == DW_LANG_C_plus_plus_11 || language == DW_LANG_C_plus_plus_14;
     const char *name = is_cpp ? full_name(names, declaration, 0) : NULL;

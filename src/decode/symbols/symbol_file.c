@@ -1,6 +1,5 @@
 #include "decode/symbols/symbol_file.h"
 
-#include "common/files.h"
 #include "common/glibc/libraries.h"
 #include "common/macros.h"
 #include "common/map.h"
@@ -8,15 +7,12 @@
 #include "decode/symbols/ranges.h"
 #include "decode/symbols/spellings.h"
 
-#include <dwarf.h>
-#include <elfutils/libdwelf.h>
 #include <elfutils/libdwfl.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
-#include <unistd.h>
 
 /* Debian has it in a folder, and Red Hat does not. */
 #if __has_include(<libiberty/demangle.h>)
@@ -27,20 +23,14 @@
 
 enum { COUNT_BITS = 8, MAX_MANGLED_BYTES = 16 << 10 };
 
-struct mapped_file {
-    int fd;
-    struct stat identity;
-};
-
 struct symbol_file {
     char *path;
-    bool near_path, names_only, ran_short;
-    struct array mapped_files;       /* its own, then its debug files */
-    const struct debug_files *given; /* only while it is loaded */
+    bool names_only;
+    struct dwarf_files files;
     Dwfl_Callbacks callbacks;
     Dwfl *dwfl;
     Dwfl_Module *module;
-    Dwarf_Addr bias, dwarf_bias;
+    Dwarf_Addr bias;
     struct array symbols; /* ranges, whose values are the names */
     struct debug_info debug_info;
 
@@ -51,18 +41,7 @@ struct symbol_file {
 /* Where libdw survives a failed allocation, it takes the data for absent. */
 static void note_shortage(struct symbol_file *file)
 {
-    file->ran_short |= errno == ENOMEM;
-}
-
-static bool watch(struct symbol_file *file, int fd)
-{
-    struct mapped_file mapped;
-    if (fstat(fd, &mapped.identity) < 0 || (mapped.fd = fcntl(fd, F_DUPFD_CLOEXEC, 0)) < 0)
-        return false;
-    if (array_append(&file->mapped_files, sizeof mapped, &mapped, 1))
-        return true;
-    close(mapped.fd);
-    return false;
+    file->files.ran_short |= errno == ENOMEM;
 }
 
 static int find_elf(Dwfl_Module *module, void **user_data, const char *name, Dwarf_Addr base,
@@ -70,8 +49,7 @@ static int find_elf(Dwfl_Module *module, void **user_data, const char *name, Dwa
 {
     (void)module, (void)name, (void)base;
     const struct symbol_file *file = *user_data;
-    *elf = elf_begin(ARRAY_AT(&file->mapped_files, struct mapped_file, 0)->fd,
-                     ELF_C_READ_MMAP_PRIVATE, NULL);
+    *elf = elf_begin(dwarf_files_own(&file->files), ELF_C_READ_MMAP_PRIVATE, NULL);
     *path = *elf ? strdup(file->path) : NULL;
     return -1;
 }
@@ -79,22 +57,12 @@ static int find_elf(Dwfl_Module *module, void **user_data, const char *name, Dwa
 static int find_debug_file(Dwfl_Module *module, void **user_data, const char *name, Dwarf_Addr base,
                            const char *path, const char *link, GElf_Word crc, char **debug_path)
 {
+    (void)module, (void)name, (void)base, (void)path, (void)link, (void)crc, (void)debug_path;
     struct symbol_file *file = *user_data;
     note_shortage(file);
-    /* Once the module has its DWARF, the question is about the file that dwz has made. */
-    Dwarf_Addr dwarf_bias;
-    dwfl_module_info(module, NULL, NULL, NULL, &dwarf_bias, NULL, NULL, NULL);
-    bool is_first = dwarf_bias == (Dwarf_Addr)-1;
-    int fd = !file->given ? -1 : is_first ? file->given->fd : file->given->shared_fd;
-    if (fd >= 0) {
-        *debug_path = is_first ? strdup(file->given->path) : NULL;
-        fd = fcntl(fd, F_DUPFD_CLOEXEC, 0);
-    } else {
-        fd = (file->near_path ? dwfl_standard_find_debuginfo : dwfl_build_id_find_debuginfo)(
-            module, user_data, name, base, path, link, crc, debug_path);
-    }
-    note_shortage(file);
-    file->ran_short |= fd >= 0 && !watch(file, fd);
+    int kept = dwarf_files_separate(&file->files);
+    int fd = kept < 0 ? -1 : fcntl(kept, F_DUPFD_CLOEXEC, 0);
+    file->files.ran_short |= kept >= 0 && fd < 0;
     return fd;
 }
 
@@ -119,35 +87,6 @@ static void index_symbols(struct symbol_file *file)
     ranges_sort(&file->symbols);
 }
 
-/* libdw opens, with our rights, whatever paths a file gives for its shared or split DWARF. */
-static bool names_other_files(Dwarf *dwarf)
-{
-    const char *name;
-    const void *build_id;
-    bool found = dwelf_dwarf_gnu_debugaltlink(dwarf, &name, &build_id) != 0;
-    uint8_t type;
-    for (Dwarf_CU *cu = NULL;
-         !found && dwarf_get_units(dwarf, cu, &cu, NULL, &type, NULL, NULL) == 0;)
-        found = type == DW_UT_skeleton;
-    return found;
-}
-
-/* libdw goes on without a section that it has no room to unpack, and errno is lost meanwhile. */
-static bool lacks_room_to_unpack(Elf *elf)
-{
-    for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
-        GElf_Chdr packing;
-        if (!gelf_getchdr(section, &packing) || !packing.ch_size)
-            continue;
-        void *probe =
-            mmap(NULL, packing.ch_size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-        if (probe == MAP_FAILED)
-            return true;
-        munmap(probe, packing.ch_size);
-    }
-    return false;
-}
-
 /* False if it is not ELF. */
 static bool load(struct symbol_file *file)
 {
@@ -159,14 +98,10 @@ static bool load(struct symbol_file *file)
         !dwfl_module_info(file->module, &user_data, NULL, NULL, NULL, NULL, NULL, NULL))
         return false;
     *user_data = file;
-    Elf *elf = dwfl_module_getelf(file->module, &file->bias);
-    if (!elf)
+    if (!dwfl_module_getelf(file->module, &file->bias))
         return false;
-    Dwarf *dwarf = file->names_only ? NULL : dwfl_module_getdwarf(file->module, &file->dwarf_bias);
-    file->ran_short |= dwarf && lacks_room_to_unpack(dwarf_getelf(dwarf));
-    bool is_the_systems = dwarf && dwarf_getelf(dwarf) != elf && file->given->fd < 0;
-    if (dwarf && (file->near_path || is_the_systems || !names_other_files(dwarf)))
-        debug_info_init(&file->debug_info, dwarf);
+    if (!file->names_only)
+        debug_info_init(&file->debug_info, &file->files);
     note_shortage(file);
     index_symbols(file);
     return true;
@@ -179,15 +114,14 @@ struct symbol_file *symbol_file_create(int fd, const char *path, const struct de
     if (!file)
         return NULL;
     errno = 0;
-    *file = (struct symbol_file){strdup(path), near_path, names_only, .given = given,
+    *file = (struct symbol_file){strdup(path), names_only,
                                  .callbacks = {find_elf, .find_debuginfo = find_debug_file}};
-    file->ran_short = !file->path || !watch(file, fd);
-    bool loaded = !file->ran_short && load(file);
-    file->given = NULL;
+    bool loaded =
+        file->path && dwarf_files_init(&file->files, fd, path, given, near_path) && load(file);
     note_shortage(file);
     if (loaded)
         return file;
-    int cause = file->ran_short ? ENOMEM : ENOEXEC;
+    int cause = file->files.ran_short ? ENOMEM : ENOEXEC;
     symbol_file_destroy(file);
     errno = cause;
     return NULL;
@@ -206,9 +140,7 @@ void symbol_file_destroy(struct symbol_file *file)
     debug_info_deinit(&file->debug_info);
     array_deinit(&file->symbols);
     dwfl_end(file->dwfl);
-    ARRAY_EACH (&file->mapped_files, const struct mapped_file, mapped)
-        close(mapped->fd);
-    array_deinit(&file->mapped_files);
+    dwarf_files_deinit(&file->files);
     free(file->path);
     free(file);
 }
@@ -220,11 +152,7 @@ bool symbol_file_has_names_only(const struct symbol_file *file)
 
 bool symbol_file_is_sound(const struct symbol_file *file)
 {
-    bool is_sound = !file->ran_short;
-    struct stat now;
-    ARRAY_EACH (&file->mapped_files, const struct mapped_file, mapped)
-        is_sound &= fstat(mapped->fd, &now) == 0 && files_are_same(&now, &mapped->identity);
-    return is_sound;
+    return !file->files.ran_short && dwarf_files_are_unchanged(&file->files);
 }
 
 /* Without the symbol version, and without what the compiler adds to a function's copies. */
@@ -264,8 +192,7 @@ static char *source_path(const struct debug_frame *frame)
 static void look_up(struct symbol_file *file, uint64_t address)
 {
     struct debug_frame frames[DEBUG_MAX_INLINED];
-    size_t count =
-        debug_info_find(&file->debug_info, address + file->bias - file->dwarf_bias, frames);
+    size_t count = debug_info_find(&file->debug_info, address, frames);
     if (!count)
         frames[count++] = (struct debug_frame){0};
 
@@ -312,8 +239,7 @@ struct symbol_variable symbol_file_variable(struct symbol_file *file, uint64_t a
 void symbol_file_spell(struct symbol_file *file, uint64_t address, struct spelling_sink sink)
 {
     struct debug_frame frames[DEBUG_MAX_INLINED];
-    size_t count =
-        debug_info_find(&file->debug_info, address + file->bias - file->dwarf_bias, frames);
+    size_t count = debug_info_find(&file->debug_info, address, frames);
     if (!count)
         frames[count++] = (struct debug_frame){0};
     for (unsigned depth = 0; depth < count; depth++) {
@@ -322,8 +248,7 @@ void symbol_file_spell(struct symbol_file *file, uint64_t address, struct spelli
         if (depth + 1 < count)
             spell_inlined(sink, depth, frames[depth].declared_name);
         spell_source(sink, depth, source, frames[depth].line);
-        spell_module(sink, depth, file->path,
-                     ARRAY_AT(&file->mapped_files, struct mapped_file, 0)->fd,
+        spell_module(sink, depth, file->path, dwarf_files_own(&file->files),
                      dwfl_module_getelf(file->module, &(Dwarf_Addr){0}));
         free(source);
     }
