@@ -204,7 +204,7 @@ and global data, and all other written memory that is not the allocator's. A
 shared mapping with over 16 MiB resident is not scanned, and gives the heapshot
 a warning.
 
-A new block from glibc may still hold pointers from the previous use of its
+A new block may still hold pointers from the previous use of its
 memory, and those can hide leaks. So in a process that will be scanned at exit,
 the agent sets them to zero before the program gets the block. This means
 reading each new block once. With *--leaks*, *--fail-on-leak* or *--summary*,
@@ -263,9 +263,40 @@ graph.
 
 A scan is _partial_, and may miss leaks, when Tapline cannot tell the
 allocator's free space from blocks that it has not seen. All of that memory then
-has to count as a root. This happens after an attach, a pause or a gap in the
-recorded events, and with an allocator other than glibc's. A block that was
-freed during a gap may seem lost.
+has to count as a root. With any allocator, this happens after an attach, a
+pause or a gap in the recorded events. A block that was freed during a gap may
+seem lost. A partial scan has a warning that gives the reason.
+
+# OTHER ALLOCATORS
+
+Scans are complete on jemalloc, mimalloc and tcmalloc, as on glibc. An
+allocator's own memory has pointers to blocks, so this memory is not a root:
+
+- what was mapped, or taken from the break, during a call of an allocator;
+- for a library named _libjemalloc_\*, _libmimalloc_\* or _libtcmalloc_\*: all
+  that it has mapped, its global and thread-local variables, and the stacks of
+  the threads that it has started;
+- for an allocator that is linked into the program or into another library: any
+  variable that has blocks in it, and the variables and mappings that symbols
+  show to be those of jemalloc, mimalloc or tcmalloc.
+
+A scan is partial in these cases:
+
+- A block lies in memory that no allocator was seen to map. The program may have
+  given that memory to the allocator, or the allocator may not use libc's
+  *mmap*.
+- Some other library defines *malloc*, maps its own heap, and has variables that
+  point to blocks.
+- The scan is at exit, and old pointers could not be cleared out of new blocks.
+
+A verdict can differ from that on glibc in these ways:
+
+- Blocks lie side by side, with no header between them. A pointer just past the
+  end of one block, as a full *std::vector* has, can so keep the next one alive.
+- A block seems lost if only the allocator points to it, as it may to a table of
+  jemalloc's extent hooks.
+- Once the program has called *malloc_usable_size*(3), the scan reads each block
+  up to its usable size. On glibc it reads only the size that was asked for.
 
 # IF THE DAEMON FAILS
 

@@ -17,7 +17,8 @@
     X(allocator) X(children) X(clearing) X(confinement) X(cpu) X(exec) X(following) X(futex) \
     X(glib) X(jumps) X(locks) X(mappings) X(new) X(own_new) X(process) X(process_group) X(sampler) \
     X(sanitizers) X(scan_callbacks) X(scan) X(shell) X(signal_stacks) X(skipped) X(strdup) \
-    X(tracer) X(unload)
+    X(tracer) X(unload) \
+    X(reused) X(slack)
 /* clang-format on */
 
 #define DECLARE(name) extern INTERNAL const struct agent_part name##_part;

@@ -50,7 +50,7 @@ struct shared_scan {
     _Atomic uint32_t hold_state;
     struct hold hold;
 
-    /* jemalloc, tcmalloc or mimalloc. The addresses of a few blocks may not show that. */
+    /* jemalloc, tcmalloc or mimalloc. For a daemon that does not read `allocator_notes`. */
     uint32_t has_other_allocator;
     uint64_t control_block_size; /* 0 if glibc's threads are not as we know them */
     /* The program has named its own tracer, so under Yama the daemon is one only during a hold. */
@@ -72,6 +72,7 @@ struct shared_scan {
     uint64_t own_tls_offset, own_tls_size;
     /* As of the latest hold: new blocks have kept the pointers of their last users. */
     uint64_t has_stopped_clearing;
+    uint64_t allocator_notes; /* the address of its struct allocator_notes */
 };
 
 #endif

@@ -21,7 +21,7 @@ LOST = {
     "lose_payload": (0, 500),
     "lose_cycle": (48, 96),
     "lose_behind_freed": (64, 0),
-    "lose_past_end": (32, 0),
+    "lose_past_end": (88, 0),
     "lose_large": (1 << 20, 0),
     "lose_before_top": (24, 0),
 }
@@ -36,11 +36,12 @@ def lost(build):
 
 
 def verdicts(shot):
-    return {
-        functions(group)[0]: (group["direct_bytes"], group["indirect_bytes"])
-        for group in shot["groups"]
-        if group["unreachable_count"]
-    }
+    found = {}
+    for group in shot["groups"]:
+        if group["unreachable_count"]:
+            direct, indirect = found.get(functions(group)[0], (0, 0))
+            found[functions(group)[0]] = (direct + group["direct_bytes"], indirect + group["indirect_bytes"])
+    return found
 
 
 def waiting(tapline, *command, options=()):
@@ -318,7 +319,7 @@ def test_the_gate(tapline, lost, option, script, status, message):
         ("leak:programs/lost.c$", 0, ""),
         ("leak:/lost$", 0, ""),
         # The payloads hang from the suppressed nodes, so they pass too.
-        ("leak:^lose_n*e$\nleak:lose_large\n", 23, "leaked 264 B in 6 blocks"),
+        ("leak:^lose_n*e$\nleak:lose_large\n", 23, "leaked 320 B in 6 blocks"),
         ("leak:^ose_some\nleak:lose_som$\nleak:lose_s?me", 23, "in 17 blocks"),
         ("leak:a\nrace:b\n", 2, "known:2: 'race:b'"),
     ],

@@ -45,11 +45,10 @@ def test_an_operator_new_in_the_program(tapline, build, flags, pool):
     assert ALL_CLEARS[0] not in all_clears(tapline) or not pool
 
 
-def test_a_partial_scan(tapline, puppet):
-    # jemalloc puts the only block at a random offset, which one time in ten could be glibc's.
-    for _ in range(30):
-        summary = tapline("run", "--", puppet, input="", env={"LD_PRELOAD": ALLOCATORS["jemalloc"]}).stderr
-        assert "Leaks       not measured in full" in summary
+def test_a_partial_scan(tapline, puppet, build):
+    library = build("leaks/bump_library.c", "-shared", "-fPIC", "-fno-builtin", "-DRAW")
+    summary = tapline("run", "--", "sh", "-c", f'LD_PRELOAD="$LD_PRELOAD {library}" exec {puppet}', input="hold 1 10\n").stderr
+    assert "Leaks       not measured in full" in summary
 
 
 def test_classes_that_were_off_for_a_while(tapline, puppet):

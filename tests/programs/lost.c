@@ -98,7 +98,8 @@ SITE static void lose_some(void)
 
     void **owner = keep(malloc(3000));
     owner[100] = lose_behind_freed(64);
-    kept_table[3] = (char *)lose_past_end(32) + 32;
+    /* No allocator has blocks of this size, so no other block starts there. */
+    kept_table[3] = (char *)lose_past_end(88) + 88;
     lose_large(1 << 20);
     lose_before_top(24);
     free(keep((void *)owner));

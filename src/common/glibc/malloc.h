@@ -64,6 +64,19 @@ static inline bool glibc_could_be_mapped_alone(uint64_t block_start)
     return !(offset & (offset - 1));
 }
 
+/* What comes before a block. In a mapped chunk, `previous_size` is the padding before it. */
+struct glibc_chunk {
+    uint64_t previous_size, size;
+};
+
+/* 0 unless the chunk at this address was mapped alone. */
+static inline uint64_t glibc_mapped_chunk_end(const struct glibc_chunk *chunk, uint64_t address)
+{
+    uint64_t end = address + (chunk->size & ~(uint64_t)GLIBC_CHUNK_FLAGS);
+    bool is_whole_pages = ((address - chunk->previous_size) | end) % PAGE_BYTES == 0;
+    return (chunk->size & GLIBC_CHUNK_FLAGS) == GLIBC_CHUNK_IS_MAPPED && is_whole_pages ? end : 0;
+}
+
 /*
  * What holds a lock of the allocator or the loader while it blocks or calls out. These are aliases,
  * because an attach redirects the plain names. Each version lacks a few.

@@ -1,12 +1,13 @@
 /*
  * The hooks of mmap, munmap, mremap and the break. glibc's own calls never come here; those of
- * another allocator do, and are known by where they come from.
+ * another allocator do, and are known by where they come from, or by the call that they are in.
  */
 #include "agent/core/last_survey.h"
 #include "agent/core/modules/dynsym.h"
 #include "agent/core/modules/loader.h"
 #include "agent/core/stream/definitions.h"
 #include "agent/core/threads/thread.h"
+#include "agent/native/scan/allocator_ranges.h"
 #include "common/glibc/libraries.h"
 #include "common/linux.h"
 
@@ -57,6 +58,7 @@ static void find(void)
     FIND(sbrk);
     allocator_code = module_around(dynsym_next("malloc"));
     is_glibcs_malloc = allocator_code.start == module_around(dynsym_next(GLIBC_LIBC_SYMBOL)).start;
+    allocator_notes.malloc_module = is_glibcs_malloc ? 0 : allocator_code.start;
     atomic_store_explicit(&found, true, memory_order_release);
 }
 
@@ -71,13 +73,25 @@ static void tell_of_allocator(void)
 
 const struct agent_part mappings_part = {.find = find, .start = tell_of_allocator};
 
-/* Whether the hook that is running was called by the program. */
-#define IS_PROGRAM() is_program((uintptr_t)__builtin_return_address(0))
+struct caller {
+    enum mapper mapper;
+    bool may_be_program;
+};
 
-static bool is_program(uintptr_t caller)
+/* Of the hook that is running. */
+#define CALLER() caller_at(__builtin_return_address(0))
+
+static struct caller caller_at(const void *code)
 {
     find();
-    return caller - allocator_code.start >= allocator_code.size;
+    struct glibc_found_object module;
+    if (loader_module_at(code, &module) && is_allocator_library(module.link_map->l_name))
+        return (struct caller){MAPPER_LIBRARY, false};
+    bool is_beside_malloc = (uintptr_t)code - allocator_code.start < allocator_code.size;
+    /* This may be a signal handler. Its event then counts as missed, which makes scans partial. */
+    if (thread_slot.state != THREAD_OUTSIDE)
+        return (struct caller){MAPPER_CALL, !is_beside_malloc};
+    return (struct caller){is_beside_malloc ? MAPPER_UNSURE : MAPPER_PROGRAM, !is_beside_malloc};
 }
 
 static uint64_t whole_pages(size_t size)
@@ -86,9 +100,11 @@ static uint64_t whole_pages(size_t size)
 }
 
 /* Inlined, so that the frame is the hook's. */
-ALWAYS_INLINE void note_map(const void *address, uint64_t size)
+ALWAYS_INLINE void note_map(struct caller caller, const void *address, uint64_t size)
 {
-    struct thread *thread = size && agent_mode() & CLASS_ALLOC ? thread_enter(CLASS_ALLOC) : NULL;
+    allocator_ranges_set(address, size, caller.mapper);
+    bool counts = caller.may_be_program && size && agent_mode() & CLASS_ALLOC;
+    struct thread *thread = counts ? thread_enter(CLASS_ALLOC) : NULL;
     if (!thread)
         return;
     thread_set_state(THREAD_RECORDING);
@@ -98,14 +114,37 @@ ALWAYS_INLINE void note_map(const void *address, uint64_t size)
     thread_leave();
 }
 
-ALWAYS_INLINE void note_unmap(enum event_kind kind, const void *address, uint64_t size)
+/* Memory that a call is about to unmap. */
+struct leaving {
+    const void *address;
+    uint64_t size;
+    enum mapper mapper; /* who has mapped it */
+    bool counts;
+};
+
+ALWAYS_INLINE void emit_leaving(enum event_kind kind, struct leaving leaving)
 {
-    struct thread *thread = size && agent_mode() & MODE_FREES ? thread_enter(MODE_FREES) : NULL;
+    struct thread *thread =
+        leaving.counts && agent_mode() & MODE_FREES ? thread_enter(MODE_FREES) : NULL;
     if (!thread)
         return;
     thread_set_state(THREAD_RECORDING);
-    thread_emit(thread, kind, (uint64_t[]){(uintptr_t)address, size});
+    thread_emit(thread, kind, (uint64_t[]){(uintptr_t)leaving.address, leaving.size});
     thread_leave();
+}
+
+ALWAYS_INLINE struct leaving note_unmap(struct caller caller, const void *address, uint64_t size)
+{
+    struct leaving leaving = {address, size, allocator_ranges_set(address, size, MAPPER_PROGRAM),
+                              caller.may_be_program && size};
+    emit_leaving(EVENT_UNMAP, leaving);
+    return leaving;
+}
+
+ALWAYS_INLINE void note_failure(struct leaving leaving)
+{
+    allocator_ranges_set(leaving.address, leaving.size, leaving.mapper);
+    emit_leaving(EVENT_UNMAP_FAILED, leaving);
 }
 
 /* What the call is about to unmap: nothing, if the kernel is sure to refuse it. */
@@ -118,10 +157,10 @@ static uint64_t size_to_unmap(const void *address, size_t size)
 
 EXPORT void *mmap(void *address, size_t size, int protection, int flags, int fd, off_t offset)
 {
-    bool counts = IS_PROGRAM();
+    struct caller caller = CALLER();
     void *mapped = real.mmap(address, size, protection, flags, fd, offset);
-    if (counts && mapped != MAP_FAILED)
-        note_map(mapped, whole_pages(size));
+    if (mapped != MAP_FAILED)
+        note_map(caller, mapped, whole_pages(size));
     return mapped;
 }
 
@@ -130,11 +169,10 @@ EXPORT void *mmap64(void *address, size_t size, int protection, int flags, int f
 
 EXPORT int munmap(void *address, size_t size)
 {
-    uint64_t leaving = IS_PROGRAM() ? size_to_unmap(address, size) : 0;
-    note_unmap(EVENT_UNMAP, address, leaving);
+    struct leaving leaving = note_unmap(CALLER(), address, size_to_unmap(address, size));
     int result = real.munmap(address, size);
     if (result < 0)
-        note_unmap(EVENT_UNMAP_FAILED, address, leaving);
+        note_failure(leaving);
     return result;
 }
 
@@ -144,41 +182,41 @@ EXPORT void *mremap(void *address, size_t size, size_t new_size, int flags, ...)
     va_start(rest, flags);
     void *wanted = flags & (MREMAP_FIXED | LINUX_MREMAP_DONTUNMAP) ? va_arg(rest, void *) : NULL;
     va_end(rest);
-    bool counts = IS_PROGRAM();
-    uint64_t leaving =
-        counts && !(flags & LINUX_MREMAP_DONTUNMAP) ? size_to_unmap(address, size) : 0;
-    note_unmap(EVENT_UNMAP, address, leaving);
+    struct caller caller = CALLER();
+    struct leaving leaving = note_unmap(
+        caller, address, flags & LINUX_MREMAP_DONTUNMAP ? 0 : size_to_unmap(address, size));
     void *mapped = real.mremap(address, size, new_size, flags, wanted);
     if (mapped == MAP_FAILED)
-        note_unmap(EVENT_UNMAP_FAILED, address, leaving);
-    else if (counts)
-        note_map(mapped, whole_pages(new_size));
+        note_failure(leaving);
+    else
+        note_map(caller, mapped, whole_pages(new_size));
     return mapped;
 }
 
 /* A program orders its own moves of the break, so both ways can be told afterwards. */
-ALWAYS_INLINE void note_break(const char *old, intptr_t change)
+ALWAYS_INLINE void note_break(struct caller caller, const char *old, intptr_t change)
 {
     if (change > 0)
-        note_map(old, (uint64_t)change);
+        note_map(caller, old, (uint64_t)change);
     else
-        note_unmap(EVENT_UNMAP, old + change, -(uint64_t)change);
+        note_unmap(caller, old + change, -(uint64_t)change);
 }
 
 EXPORT void *sbrk(intptr_t change)
 {
-    bool counts = IS_PROGRAM();
+    struct caller caller = CALLER();
     void *old = real.sbrk(change);
-    if (counts && old != MAP_FAILED)
-        note_break(old, change);
+    if (old != MAP_FAILED)
+        note_break(caller, old, change);
     return old;
 }
 
 EXPORT int brk(void *end)
 {
-    const char *old = IS_PROGRAM() ? real.sbrk(0) : NULL;
+    struct caller caller = CALLER();
+    const char *old = real.sbrk(0);
     int result = real.brk(end);
-    if (old && result == 0)
-        note_break(old, (const char *)real.sbrk(0) - old);
+    if (result == 0)
+        note_break(caller, old, (const char *)real.sbrk(0) - old);
     return result;
 }

@@ -10,6 +10,8 @@
 #include "agent/native/heap/allocator.h"
 #include "agent/native/heap/clearing.h"
 #include "agent/native/heap/entry_points.h"
+#include "agent/native/scan/allocator_ranges.h"
+#include "agent/native/scan/reused.h"
 #include "agent/native/scan/scan_callbacks.h"
 #include "agent/native/scan/tracer.h"
 #include "common/glibc/threads.h"
@@ -107,6 +109,7 @@ static void prepare(void)
     scan->own_tls_size = own_tls_size();
     scan->make_image = (uintptr_t)make_image;
     scan->has_other_allocator = has_other_allocator;
+    scan->allocator_notes = (uintptr_t)&allocator_notes;
 }
 
 struct unwinding {
@@ -176,7 +179,7 @@ static bool ask(struct shared_control *control, struct request *request)
     struct unwinding unwinding = {request->entries, request->entry_count, .hold = &scan->hold};
     scan->hold_extras = extras;
     scan->hold.at_exit = request->is_final;
-    scan->has_stopped_clearing = clearing_has_stopped();
+    scan->has_stopped_clearing = clearing_has_stopped() || reused_has_stopped();
     scan->hold.thread_pointer = pthread_self();
     snprintf(scan->hold.name, sizeof scan->hold.name, "%.*s", HOLD_MAX_NAME - 1,
              request->name ? request->name : "");

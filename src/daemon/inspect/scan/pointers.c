@@ -1,6 +1,7 @@
 #include "daemon/inspect/scan/pointers.h"
 
 #include "common/glibc/malloc.h"
+#include "daemon/inspect/scan/spans.h"
 
 #include <stdio.h>
 
@@ -10,7 +11,6 @@ enum { WORD = sizeof(uint64_t), NEAR = 8192 };
 /* Lookups wait here, so that their cache misses overlap. */
 struct batch {
     struct pointer_scan *scan;
-    bool lacks_glibcs_malloc;
     const struct root_range *range; /* NULL while blocks are scanned */
     uint32_t range_index;
     uint32_t written; /* blocks */
@@ -157,13 +157,28 @@ static uint64_t scan_live_parts(struct batch *batch, const struct array *dead, s
     return rest.start;
 }
 
+/* Allocators round a size up to the next of theirs, and none of them by more than a half. */
+static uint64_t usable_end(const struct pointer_scan *scan, uint32_t index)
+{
+    struct block block = blocks_at(scan->blocks, index);
+    const struct array *sizes = &scan->allocators->usable_sizes;
+    uint64_t size = block.end - block.start;
+    if (LIKELY(!sizes->count))
+        return block.end;
+    size_t smaller = size ? array_count_up_to(sizes, WORD, 0, size - 1) : 0;
+    uint64_t usable = smaller < sizes->count ? *ARRAY_AT(sizes, uint64_t, smaller) : size;
+    uint64_t end = block.start + (usable - size <= size / 2 + 2 * (uint64_t)WORD ? usable : size);
+    bool fits = index + 1 == scan->blocks->count || end <= blocks_at(scan->blocks, index + 1).start;
+    return fits && spans_have(&scan->allocators->owned, end - 1) ? end : block.end;
+}
+
 static void scan_blocks(struct batch *batch, const struct array *dead)
 {
     size_t next_dead = 0;
     const struct blocks *blocks = batch->scan->blocks;
     for (uint32_t block = 0, last = 0; block < blocks->count; block++) {
         struct block words = whole_words(scan_live_parts(batch, dead, &next_dead, block),
-                                         blocks_at(blocks, block).end);
+                                         usable_end(batch->scan, block));
         if (words.end > words.start + MEMORY_WINDOW) {
             scan_touched(batch, batch->scan->memory, words, block);
             continue;
@@ -174,11 +189,25 @@ static void scan_blocks(struct batch *batch, const struct array *dead)
                blocks_at(blocks, last + 1).start - blocks_at(blocks, last).end < NEAR &&
                blocks_at(blocks, last + 1).end - blocks_at(blocks, block).start < MEMORY_WINDOW)
             last++;
-        scan_run(batch, batch->scan->memory, words, blocks_at(blocks, last).end & -(uint64_t)WORD,
-                 block);
+        scan_run(batch, batch->scan->memory, words,
+                 MAX(words.end, blocks_at(blocks, last).end & -(uint64_t)WORD), block);
     }
     flush(batch);
     write_blocks_before(batch, blocks->count);
+}
+
+/* Whether glibc has mapped it. A wrapper of malloc may have put a header of its own before it. */
+static bool is_mapped_alone(const struct memory *memory, struct block block)
+{
+    struct glibc_chunk chunk;
+    uint64_t at = block.start - sizeof chunk;
+    if (glibc_could_be_mapped_alone(block.start) && memory_read(memory, at, &chunk, sizeof chunk) &&
+        glibc_mapped_chunk_end(&chunk, at) >= block.end)
+        return true;
+    at -= at % MEMORY_PAGE;
+    return block.end - block.start >= MEMORY_PAGE &&
+           memory_read(memory, at, &chunk, sizeof chunk) &&
+           glibc_mapped_chunk_end(&chunk, at) - block.end < 2 * (uint64_t)MEMORY_PAGE;
 }
 
 static void scan_range(struct batch *batch)
@@ -194,9 +223,11 @@ static void scan_range(struct batch *batch)
     for (uint32_t i = blocks_from(scan->blocks, at);
          i < scan->blocks->count && blocks_at(scan->blocks, i).start < range->end; i++) {
         struct block block = blocks_at(scan->blocks, i);
-        if (range->kind == ROOT_MAPPING || range->kind == ROOT_STATIC)
-            scan->has_other_allocator |=
-                batch->lacks_glibcs_malloc || !glibc_could_be_mapped_alone(block.start);
+        if (range->kind == ROOT_STATIC ||
+            (range->kind == ROOT_MAPPING && !is_mapped_alone(memory, block))) {
+            struct root_pointer stray = {MAX(block.start, range->start), i, batch->range_index};
+            scan->writer->failed |= !array_append(&scan->strays, sizeof stray, &stray, 1);
+        }
         struct block before = whole_words(at, block.start);
         if (before.end > before.start + NEAR)
             scan_touched(batch, memory, before, 0);
@@ -209,9 +240,7 @@ static void scan_range(struct batch *batch)
 
 void pointers_scan(struct pointer_scan *scan, const struct freeze *freeze, struct roots *roots)
 {
-    struct batch batch = {.scan = scan,
-                          .next_site = scan->blocks->sites,
-                          .lacks_glibcs_malloc = freeze->shared->has_other_allocator};
+    struct batch batch = {.scan = scan, .next_site = scan->blocks->sites};
     for (; batch.range_index < roots->ranges.count; batch.range_index++) {
         batch.range = ARRAY_AT(&roots->ranges, struct root_range, batch.range_index);
         scan_range(&batch);

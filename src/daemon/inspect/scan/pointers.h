@@ -2,6 +2,7 @@
 #ifndef DAEMON_INSPECT_SCAN_POINTERS_H
 #define DAEMON_INSPECT_SCAN_POINTERS_H
 
+#include "daemon/inspect/scan/allocators.h"
 #include "daemon/inspect/scan/blocks.h"
 #include "daemon/inspect/scan/roots.h"
 #include "decode/heap/packed.h"
@@ -16,11 +17,13 @@ struct pointer_scan {
     /* Set by the caller. */
     const struct blocks *blocks;
     const struct array *site_groups; /* each site's uint32_t group in the heapshot */
+    const struct allocators *allocators;
     struct memory *memory;
     struct graph_writer *writer; /* gets the blocks and their references */
 
     struct array root_pointers;
-    bool has_other_allocator;
+    /* As root pointers to themselves: the blocks that lie in roots, and are not glibc's. */
+    struct array strays;
 };
 
 /* Adds a range to `roots` for each thread's registers. Failure shows in the writer. */

@@ -36,6 +36,8 @@ struct finder {
     struct map traits;    /* by the start of a mapping */
     struct array patches; /* root ranges that take the place of parts of mappings */
     struct array dead;
+    const struct array *own_mappings;
+    struct array thread_pointers;
     bool out_of_memory, has_large_shared;
 };
 
@@ -78,6 +80,18 @@ static void patch(struct finder *finder, uint64_t start, uint64_t end, enum root
 static void patch_heap(struct finder *finder, uint64_t start, uint64_t end)
 {
     patch(finder, start, end, finder->heap_is_unknown ? ROOT_UNKNOWN : NOT_A_ROOT, 0);
+}
+
+/* What the program has taken from the break itself is not the allocator's. */
+static void patch_break(struct finder *finder, uint64_t start, uint64_t end)
+{
+    ARRAY_EACH (finder->own_mappings, const struct own_mapping, own) {
+        if (own->end > start && own->start < end) {
+            patch_heap(finder, start, own->start);
+            start = own->end;
+        }
+    }
+    patch_heap(finder, start, end);
 }
 
 /* Returns whether the whole mapping is one. */
@@ -135,6 +149,9 @@ static void patch_storage(struct finder *finder, uint64_t start, uint64_t end,
     const struct shared_scan *shared = finder->freeze->shared;
     uint64_t own = MIN(MAX(thread_pointer + shared->own_tls_offset, start), end);
     uint64_t own_end = own + MIN(shared->own_tls_size, end - own);
+    finder->out_of_memory |=
+        start < end &&
+        !array_append(&finder->thread_pointers, sizeof thread_pointer, &thread_pointer, 1);
     patch(finder, start, own, ROOT_THREAD_LOCAL, thread);
     patch(finder, own, own_end, NOT_A_ROOT, 0);
     patch(finder, own_end, end, ROOT_THREAD_LOCAL, thread);
@@ -233,7 +250,7 @@ static void find_patches(struct finder *finder, pid_t pid)
             continue;
         if (strcmp(mapping->path, "[heap]") == 0) {
             uint64_t start = heap_start(pid);
-            patch_heap(finder, MAX(start, mapping->start), mapping->end);
+            patch_break(finder, MAX(start, mapping->start), mapping->end);
         } else if (strcmp(mapping->path, "[stack]") == 0) {
             patch_first_stack(finder, mapping);
         } else if (!patch_arenas(finder, mapping)) {
@@ -343,12 +360,15 @@ void roots_deinit(struct roots *roots)
     array_deinit(&roots->unforked);
     array_deinit(&roots->regions);
     array_deinit(&roots->dead);
+    array_deinit(&roots->own_mappings);
+    array_deinit(&roots->thread_pointers);
 }
 
 int roots_find(const struct freeze *freeze, pid_t image, struct memory *memory,
                bool heap_is_unknown, struct roots *out)
 {
-    struct finder finder = {freeze, memory, .heap_is_unknown = heap_is_unknown};
+    struct finder finder = {freeze, memory, .heap_is_unknown = heap_is_unknown,
+                            .own_mappings = &out->own_mappings};
     /* These come from the program, which may change them. */
     finder.control_block_size = MIN(freeze->shared->control_block_size, MEMORY_PAGE);
     finder.tls_size = MAX(freeze->shared->tls_size, finder.control_block_size);
@@ -359,6 +379,7 @@ int roots_find(const struct freeze *freeze, pid_t image, struct memory *memory,
     find_patches(&finder, pid);
     array_sort(&finder.dead, sizeof(struct root_range), by_start);
     out->dead = finder.dead;
+    out->thread_pointers = finder.thread_pointers;
     out->skipped_shared |= finder.has_large_shared;
     /* Only the first thread has a stack that glibc has not made. */
     out->has_unknown_threads = !finder.control_block_size || finder.threads_without_stack > 1;

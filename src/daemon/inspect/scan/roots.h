@@ -15,9 +15,16 @@ struct root_range {
     uint64_t *copy; /* its contents, where the image lacks them */
 };
 
+/* Memory that the program has mapped, or taken from the break. */
+struct own_mapping {
+    uint64_t start, end, stack;
+};
+
 struct roots {
-    struct array ranges; /* they may have blocks in them */
-    struct array dead;   /* those below threads' stack pointers, in order; blocks may hold them */
+    struct array own_mappings;    /* in order; set by the caller */
+    struct array thread_pointers; /* of the threads whose thread-local variables are roots */
+    struct array ranges;          /* they may have blocks in them */
+    struct array dead; /* those below threads' stack pointers, in order; blocks may hold them */
     bool skipped_some, skipped_shared;
     bool has_unknown_threads; /* their memory is not laid out as common/glibc says */
     struct array unforked;    /* ranges of which a child gets no copy */

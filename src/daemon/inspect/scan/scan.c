@@ -3,14 +3,17 @@
 #include "common/ptrace/denial.h"
 #include "common/strings.h"
 #include "daemon/inspect/features.h"
+#include "daemon/inspect/scan/built_in.h"
 #include "daemon/inspect/scan/holders.h"
 #include "daemon/inspect/scan/image.h"
+#include "daemon/inspect/scan/spans.h"
 #include "daemon/inspect/scan/suppressions.h"
 #include "daemon/sessions/analyses.h"
 #include "daemon/sources/collector.h"
 #include "decode/profile/memory/allocs.h"
 #include "decode/profile/memory/heapshots.h"
 #include "decode/profile/memory/leak_hints.h"
+#include "decode/profile/memory/mappings.h"
 #include "decode/profile/memory/unseen.h"
 #include "decode/profile/process.h"
 #include "decode/suppress/rules.h"
@@ -41,6 +44,7 @@ struct scan {
     bool has_heapshot;
     const char *doubt; /* why it may have missed leaks, or NULL */
     struct roots roots;
+    struct allocators allocators;
     struct live live;
     struct array site_groups;
     struct graph_writer writer;
@@ -59,6 +63,21 @@ static bool release(struct scan *scan)
     return held && was_frozen;
 }
 
+struct mapping_copy {
+    const struct mappings *mappings;
+    struct array *out;
+    bool has_failed;
+};
+
+static void copy_mapping(void *context, const struct mapped_range *range)
+{
+    struct mapping_copy *copy = context;
+    struct own_mapping own = {
+        range->start, range->end,
+        ARRAY_AT(&copy->mappings->sites, struct mapping_site, range->site)->stack};
+    copy->has_failed |= !array_append(copy->out, sizeof own, &own, 1);
+}
+
 static bool copy_blocks(struct scan *scan, struct profile *profile)
 {
     const struct heapshot_row *shot = heapshots_latest(profile, HEAPSHOT_SCANNING);
@@ -73,7 +92,10 @@ static bool copy_blocks(struct scan *scan, struct profile *profile)
         if (!roots_add_region(&scan->roots, region->start, region->size))
             return false;
     }
-    return live_share(&profile->allocs->live, &scan->live);
+    struct mapping_copy copy = {profile_part(profile, &mappings_part),
+                                .out = &scan->roots.own_mappings};
+    mappings_each(copy.mappings, copy_mapping, &copy);
+    return !copy.has_failed && live_share(&profile->allocs->live, &scan->live);
 }
 
 /* While the program is held still, the blocks that the profile has are exactly those it has. */
@@ -132,18 +154,27 @@ static int open_memory(struct scan *scan, struct error *error, struct memory **o
     return *out ? 0 : error_set(error, -EIO, "the program's image could not be read");
 }
 
+/* Where blocks may have gone unseen, they are in the allocators' memory, which so stays a root. */
+static int find_roots(struct scan *scan, struct memory *memory)
+{
+    int rc = roots_find(&scan->freeze, scan->image.pid, memory, scan->doubt, &scan->roots);
+    if (rc < 0 || scan->doubt)
+        return rc;
+    pid_t pid = scan->image.pid ? scan->image.pid : freeze_some_thread(&scan->freeze);
+    rc = allocators_find(&scan->allocators, &scan->freeze, pid, memory, &scan->roots);
+    return rc < 0 || allocators_remove_roots(&scan->allocators, &scan->roots) ? rc : -ENOMEM;
+}
+
 static int find_pointers(struct scan *scan, struct pointer_scan *pointers, struct error *error)
 {
     struct roots *roots = &scan->roots;
-    int rc = roots_find(&scan->freeze, scan->image.pid, pointers->memory, scan->doubt, roots);
+    int rc = find_roots(scan, pointers->memory);
     if (rc == 0)
         pointers_scan(pointers, &scan->freeze, roots);
     if (rc == -ENOMEM)
         return error_memory(error);
     if (!release(scan) || rc < 0 || pointers->memory->gone)
         return error_set(error, -EIO, "the program or its image did not last through the scan");
-    if (!scan->doubt && pointers->has_other_allocator)
-        scan->doubt = "the allocator is not glibc's, so its free memory counts as a root";
     if (!scan->doubt && roots->has_unknown_threads)
         scan->doubt = "the threads of this glibc are not as Tapline knows them, so all of their "
                       "stacks count as roots";
@@ -152,10 +183,40 @@ static int find_pointers(struct scan *scan, struct pointer_scan *pointers, struc
     return 0;
 }
 
+static bool has_unsure_root(const struct scan *scan, const struct pointer_scan *pointers)
+{
+    ARRAY_EACH (&pointers->root_pointers, const struct root_pointer, root) {
+        if (spans_have(&scan->allocators.unsure, root->slot))
+            return true;
+    }
+    return false;
+}
+
+/* Removes the last of the allocators' roots. Returns why some may remain, or NULL. */
+static const char *settle_allocators(struct scan *scan, struct pointer_scan *pointers)
+{
+    const struct allocators *allocators = &scan->allocators;
+    bool is_built_in = allocators->has_built_in || pointers->strays.count;
+    if (is_built_in)
+        built_in_remove_roots(scan->session, pointers, &scan->roots);
+    if (pointers->strays.count)
+        return "some blocks lie in memory that no allocator was seen to map, so the free space "
+               "around them counts as a root";
+    if (allocators->is_incomplete)
+        return "the allocator has more mappings or sizes of blocks than Tapline can keep track of";
+    if (is_built_in && has_unsure_root(scan, pointers))
+        return "the library that defines malloc points to blocks, and it is not known whether its "
+               "allocator or its other code keeps those pointers";
+    if ((is_built_in || allocators->has_library) && scan->hold.at_exit && !allocators->has_cleared)
+        return "old pointers could not be cleared out of this allocator's new blocks";
+    return NULL;
+}
+
 static int make_graph(struct scan *scan, struct error *error)
 {
     struct blocks blocks = {0};
-    struct pointer_scan pointers = {&blocks, &scan->site_groups, .writer = &scan->writer};
+    struct pointer_scan pointers = {&blocks, &scan->site_groups, &scan->allocators,
+                                    .writer = &scan->writer};
     int rc = open_memory(scan, error, &pointers.memory);
     rc = rc < 0 ? rc : blocks_init(&blocks, &scan->live, error);
     live_deinit(&scan->live);
@@ -163,9 +224,12 @@ static int make_graph(struct scan *scan, struct error *error)
     release(scan);
     memory_close(pointers.memory);
     blocks_deinit(&blocks);
+    if (rc == 0 && !scan->doubt)
+        scan->doubt = settle_allocators(scan, &pointers);
     if (rc == 0)
         holders_write(scan->session, &pointers, &scan->roots);
     array_deinit(&pointers.root_pointers);
+    array_deinit(&pointers.strays);
     if (rc == 0 && !graph_writer_finish(&scan->writer))
         rc = error_set(error, -ENOMEM, "the graph is too large");
     return rc;
@@ -266,6 +330,7 @@ static void run(struct work *work)
 
     live_deinit(&scan->live);
     roots_deinit(&scan->roots);
+    allocators_deinit(&scan->allocators);
     rules_deinit(&scan->callbacks.rules);
     array_deinit(&scan->site_groups);
     graph_writer_deinit(&scan->writer);
