@@ -57,7 +57,8 @@ def test_a_file_that_is_overwritten_before_the_daemon_reads_it(tapline, build, p
 
 def test_a_file_that_is_replaced_before_its_first_use(tapline, build, plugin):
     steps = [f"move:{plugin('one')}", "load", f"move:{plugin('two')}", "call:1000"]
-    assert is_unnamed(tapline.profile(build("reloader.c"), *steps), 1000)
+    report = tapline.profile(build("reloader.c"), *steps)
+    assert names_by_size(report["alloc"]["sites"]) == {1000: "one"} and not report["session"]["warnings"]
 
 
 def test_a_child_keeps_the_names_of_a_file_that_was_replaced(tapline, build, plugin):

@@ -1,11 +1,13 @@
 #include "agent/core/modules/module_files.h"
 
 #include "agent/core/modules/loader.h"
+#include "agent/core/modules/mapped_file.h"
 #include "common/build_id.h"
 #include "common/clock.h"
 #include "common/hash.h"
+#include "common/io.h"
 #include "common/macros.h"
-#include "common/procfs/maps.h"
+#include "common/strings.h"
 #include "protocol/frame.h"
 
 #include <fcntl.h>
@@ -19,16 +21,20 @@
 
 enum { MAX_REMEMBERED = 256, LONGEST_TICK_NS = 10 * 1000 * 1000 };
 
-/* Outlives a fork: the child may find the file replaced, or be in a chroot. */
+/*
+ * The keys that do not follow from a module's head and the loader's name for it. Outlives a fork:
+ * the child may find the file replaced, or be in a chroot or in another folder.
+ */
 static struct remembered {
     const struct link_map *link_map; /* NULL if the row is free */
     const uint8_t *start;
-    uint64_t head_key, key;
+    uint64_t head_hash, key;
+    char path[224]; /* empty if it does not fit */
 } remembered[MAX_REMEMBERED];
+static size_t rows_in_use;
 
 /* Outlives a fork: a child in a chroot can open nothing, but its parent's files serve. */
 static char own_program[PATH_MAX];
-static struct maps_buffer maps_buffer;
 
 /* As in "ld.so PROGRAM". The kernel then takes the loader for the program, and loads no other. */
 static bool is_run_by_loader(void)
@@ -36,48 +42,38 @@ static bool is_run_by_loader(void)
     return !getauxval(AT_BASE);
 }
 
-static void note_program(void *address, const struct maps_entry *entry)
-{
-    if ((uintptr_t)address - entry->start < entry->end - entry->start)
-        snprintf(own_program, sizeof own_program, "%s", entry->path);
-}
-
 const char *module_files_program(void)
 {
     return is_run_by_loader() ? own_program : "/proc/thread-self/exe";
 }
 
-int module_files_open(const struct link_map *link_map, const char **path)
+/* Such a name says nothing of the module, and may soon stand for another file. */
+static bool names_a_descriptor(const char *name)
 {
-    static char other[PATH_MAX];
-    char *resolved = link_map->l_name[0] ? other : own_program;
-    if (resolved == own_program && !own_program[0] && is_run_by_loader())
-        maps_read("/proc/thread-self/maps", &maps_buffer, note_program, link_map->l_ld);
-    *path = link_map->l_name[0] ? link_map->l_name : module_files_program();
-    int fd = strchr(*path, '/') ? open(*path, O_RDONLY | O_CLOEXEC | O_NONBLOCK) : -1;
-    if (resolved == own_program && own_program[0]) {
-        *path = own_program;
-        return fd;
-    }
-    /* As in a chroot without /proc. */
-    if (fd < 0 && resolved == own_program && getauxval(AT_EXECFN))
-        *path = (const char *)getauxval(AT_EXECFN);
-    if (fd < 0 || link_map->l_name[0] == '/')
-        return fd;
+    return string_starts_with(name, "/dev/fd/") ||
+           (string_starts_with(name, "/proc/") && strstr(name, "/fd/"));
+}
 
-    /* The program's path is a link already, and each further name in /proc takes microseconds. */
+/* Leaves `out` as it is on failure. */
+static bool read_link(const char *link, char out[PATH_MAX])
+{
+    ssize_t length = readlink(link, out, PATH_MAX - 1);
+    if (length <= 0)
+        return false;
+    out[length] = '\0';
+    char *mark = strstr(out, " (deleted)");
+    if (mark)
+        *mark = '\0';
+    return true;
+}
+
+/* Valid until the next call. */
+static const char *path_of(int fd, const char *otherwise)
+{
+    static char path[PATH_MAX];
     char link[40];
-    bool is_link = resolved == own_program && !is_run_by_loader();
-    if (!is_link)
-        snprintf(link, sizeof link, "/proc/thread-self/fd/%d", fd);
-    ssize_t length = readlink(is_link ? *path : link, resolved, PATH_MAX - 1);
-    if (length > 0) {
-        resolved[length] = '\0';
-        char *mark = strstr(resolved, " (deleted)");
-        *(mark ? mark : &resolved[length]) = '\0';
-        *path = resolved;
-    }
-    return fd;
+    snprintf(link, sizeof link, "/proc/thread-self/fd/%d", fd);
+    return read_link(link, path) ? path : otherwise;
 }
 
 static bool has_build_id(struct module_head head)
@@ -96,27 +92,97 @@ static bool has_build_id(struct module_head head)
     return false;
 }
 
-struct comparison {
-    uintptr_t address;
-    uint64_t inode;
-    const char *path;
-    bool differs;
-};
-
-/* Under overlayfs, the inodes may differ for one file. */
-static void compare(void *context, const struct maps_entry *entry)
+static bool starts_with_head(int fd, struct module_head head)
 {
-    struct comparison *wanted = context;
-    if (wanted->address - entry->start < entry->end - entry->start)
-        wanted->differs = entry->inode && (uint32_t)entry->inode != (uint32_t)wanted->inode &&
-                          (entry->deleted || strcmp(entry->path, wanted->path) != 0);
+    static uint8_t start[MODULE_MAX_HEAD];
+    return pread(fd, start, head.size, 0) == (ssize_t)head.size &&
+           memcmp(start, head.start, head.size) == 0;
 }
 
-static bool is_mapped(struct module_head head, const char *path, const struct stat *file)
+static bool is_file_of(struct module_head head, int fd)
 {
-    struct comparison wanted = {(uintptr_t)head.start, file->st_ino, path, false};
-    maps_read("/proc/thread-self/maps", &maps_buffer, compare, &wanted);
-    return !wanted.differs;
+    if (!starts_with_head(fd, head))
+        return false;
+    const struct maps_entry *mapping =
+        !head.size || has_build_id(head) ? NULL : mapped_file_at(head.start);
+    return !mapping || mapped_file_is(mapping, fd, path_of(fd, ""));
+}
+
+/* Gives the kernel's path if it has one, even where the file cannot be opened. */
+static int open_mapped(struct module_head head, const char **path)
+{
+    const struct maps_entry *mapping = mapped_file_at(head.start);
+    if (!mapping)
+        return -1;
+    const char *name = head.link_map->l_name;
+    int fd = mapped_file_open(mapping, names_a_descriptor(name) ? name : NULL);
+    if (fd >= 0 && !starts_with_head(fd, head))
+        io_close(&fd);
+    *path = mapping->path;
+    return fd;
+}
+
+static int open_by_name(struct module_head head, const char *name, bool is_sure)
+{
+    int fd = open(name, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+    if (fd >= 0 && !is_sure && !is_file_of(head, fd))
+        io_close(&fd);
+    return fd;
+}
+
+static int open_program(struct module_head head, const char **path)
+{
+    int fd = open_by_name(head, module_files_program(), !is_run_by_loader());
+    /* As in a chroot without /proc. */
+    *path = getauxval(AT_EXECFN) ? (const char *)getauxval(AT_EXECFN) : module_files_program();
+    if (is_run_by_loader() && fd < 0) {
+        const char *mapped = "";
+        fd = open_mapped(head, &mapped);
+        if (!own_program[0])
+            string_copy(own_program, sizeof own_program, mapped);
+    } else if (!own_program[0] && fd >= 0) {
+        read_link(module_files_program(), own_program);
+    }
+    if (own_program[0])
+        *path = own_program;
+    return fd;
+}
+
+static int open_library(struct module_head head, bool is_fresh, const char **path)
+{
+    const char *name = *path = head.link_map->l_name;
+    if ((uintptr_t)head.start == getauxval(AT_SYSINFO_EHDR))
+        return -1;
+    bool is_descriptor = names_a_descriptor(name);
+    bool is_lasting = name[0] == '/' && !is_descriptor;
+    int fd = is_descriptor ? -1 : open_by_name(head, name, is_fresh && is_lasting);
+    if (fd >= 0 && !is_lasting)
+        *path = path_of(fd, name);
+    /* Stacks leave out the agent's own frames. */
+    if (fd < 0 && head.link_map->l_ld != _DYNAMIC)
+        fd = open_mapped(head, is_lasting ? &(const char *){NULL} : path);
+    return fd;
+}
+
+/* NULL if it has none. */
+static const struct remembered *row_of(struct module_head head)
+{
+    for (const struct remembered *row = remembered; row < remembered + rows_in_use; row++) {
+        if (row->link_map == head.link_map &&
+            row->head_hash == hash_bytes(head.start, head.size, 0))
+            return row;
+    }
+    return NULL;
+}
+
+int module_files_open(struct module_head head, bool is_fresh, const char **path)
+{
+    int fd =
+        head.link_map->l_name[0] ? open_library(head, is_fresh, path) : open_program(head, path);
+    const struct remembered *row = row_of(head);
+    if (row && row->path[0])
+        *path = row->path;
+    return fd;
 }
 
 /* A file's times move in ticks of the kernel's, so a write in the same tick would not show. */
@@ -130,39 +196,43 @@ static void await_next_tick(const struct stat *file)
     }
 }
 
-/* The module's row, or else a free one, or NULL. */
-static struct remembered *row_for(const struct link_map *link_map)
+static void remember(struct module_head head, const char *path, uint64_t key)
 {
-    struct remembered *unused = NULL;
-    for (struct remembered *row = remembered; row < remembered + MAX_REMEMBERED; row++) {
-        if (row->link_map == link_map)
-            return row;
-        unused = unused || row->link_map ? unused : row;
+    struct remembered *chosen = NULL;
+    for (struct remembered *row = remembered; row < remembered + rows_in_use; row++) {
+        if (row->link_map == head.link_map || (!chosen && !row->link_map))
+            chosen = row;
     }
-    return unused;
+    if (!chosen && rows_in_use == MAX_REMEMBERED)
+        return;
+    struct remembered row = {head.link_map, head.start, hash_bytes(head.start, head.size, 0),
+                             .key = key};
+    if (strlen(path) < sizeof row.path)
+        string_copy(row.path, sizeof row.path, path);
+    *(chosen ? chosen : &remembered[rows_in_use++]) = row;
 }
 
-uint64_t module_files_key(struct module_head head, const char *path, int fd, bool is_fresh)
+uint64_t module_files_key(struct module_head head, const char *path, int fd)
 {
-    uint64_t head_key = module_key(head.start, head.size, path, strlen(path));
-    if (!head.size || has_build_id(head))
-        return head_key;
-    struct remembered *row = row_for(head.link_map);
+    uint64_t key = module_key(head.start, head.size, path, strlen(path));
+    bool needs_file = head.size && !has_build_id(head);
     struct stat file;
-    if (fd < 0 || fstatat(fd, "", &file, AT_EMPTY_PATH) < 0 ||
-        (!is_fresh && !is_mapped(head, path, &file)))
-        return row && row->link_map && row->head_key == head_key ? row->key
-                                                                 : hash_text(path, head_key) | 1;
-    await_next_tick(&file);
-    uint64_t key = module_key_of_file(head_key, &file);
-    if (row)
-        *row = (struct remembered){head.link_map, head.start, head_key, key};
+    if (fd < 0 || (needs_file && fstatat(fd, "", &file, AT_EMPTY_PATH) < 0)) {
+        const struct remembered *row = row_of(head);
+        return row ? row->key : needs_file ? hash_text(path, key) | 1 : key;
+    }
+    if (needs_file) {
+        await_next_tick(&file);
+        key = module_key_of_file(key, &file);
+    }
+    if (needs_file || (path != head.link_map->l_name && path != own_program))
+        remember(head, path, key);
     return key;
 }
 
 void module_files_forget_unloaded(void)
 {
-    for (struct remembered *row = remembered; row < remembered + MAX_REMEMBERED; row++) {
+    for (struct remembered *row = remembered; row < remembered + rows_in_use; row++) {
         struct glibc_found_object found;
         if (row->link_map &&
             (!loader_module_at((void *)row->start, &found) || found.link_map != row->link_map))

@@ -17,13 +17,13 @@ struct module_head {
 
 /* A path by which to open the program's own file, once its module is known. */
 const char *module_files_program(void);
-/* Returns the file at the module's path, or -1. `*path` is valid until the next call. */
-int module_files_open(const struct link_map *link_map, const char **path);
 /*
- * `fd` may be -1. Unless `is_fresh` says that the module has only just been loaded, this checks
- * that it is the file that was. If that cannot be had, the key matches no file.
+ * Returns the file that the module was loaded from, or -1. `*path` is valid until the next call.
+ * `is_fresh` says that the program has only just started, so the file at an absolute path is it.
  */
-uint64_t module_files_key(struct module_head head, const char *path, int fd, bool is_fresh);
+int module_files_open(struct module_head head, bool is_fresh, const char **path);
+/* `fd` is the module's file, or -1. Without it and a build id, the key may match no file. */
+uint64_t module_files_key(struct module_head head, const char *path, int fd);
 void module_files_forget_unloaded(void);
 
 #endif

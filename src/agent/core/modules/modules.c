@@ -17,6 +17,9 @@
 #include <sys/auxv.h>
 #include <unistd.h>
 
+/* The daemon holds each module's file open, also one that the program has unloaded and deleted. */
+enum { MAX_UNLOADED_FOR_EARLY_FILES = 1024 };
+
 struct module {
     const struct link_map *link_map;
     void *inside; /* any address in it */
@@ -35,6 +38,7 @@ static PER_IMAGE struct map location_ids; /* by module id and offset */
 
 static int given_file = -1; /* for the module that is being defined */
 static bool has_started;    /* the modules that the program began with have been defined */
+static size_t seen_count;   /* of the modules at the front of the loader's list */
 
 static const Elf64_Ehdr *elf_header(const struct glibc_found_object *found)
 {
@@ -141,10 +145,10 @@ static bool identify(struct module *module, size_t head_size)
 {
     head_size = unchanged_size(module, head_size);
     const char *path;
-    int fd = module_files_open(module->link_map, &path);
-    int file = given_file >= 0 ? given_file : fd;
     struct module_head head = {module->link_map, module->image.start, head_size};
-    uint64_t key = module_files_key(head, path, file, !has_started && !agent_settings.since_attach);
+    int fd = module_files_open(head, !has_started && !agent_settings.since_attach, &path);
+    int file = given_file >= 0 ? given_file : fd;
+    uint64_t key = module_files_key(head, path, file);
     module->id = map_get(&module_ids, key);
     tell_of_load(module, module->link_map->l_addr, true);
     bool known = module->id || module_ids.count == MAX_MODULES;
@@ -270,16 +274,36 @@ static void warn_of_namespaces(void)
                      "the calls of libraries that dlmopen or LD_AUDIT loaded are not seen");
 }
 
+/* The loader adds at the end of its list, and a module there may not be ready yet. */
+static void define_after(size_t skipped)
+{
+    size_t count = 0;
+    seen_count = 0;
+    struct glibc_found_object found;
+    for (const struct link_map *module = _r_debug.r_map; module; module = module->l_next) {
+        bool is_wanted = ++count > skipped && module->l_ld != _DYNAMIC;
+        if (is_wanted && (!loader_module_at(module->l_ld, &found) || found.link_map != module))
+            continue;
+        if (is_wanted)
+            module_of(&found, module->l_ld);
+        seen_count = count;
+    }
+}
+
 void modules_define_loaded(void)
 {
     definitions_lock();
     warn_of_namespaces();
-    struct glibc_found_object found;
-    for (const struct link_map *module = _r_debug.r_map; module; module = module->l_next) {
-        if (module->l_ld != _DYNAMIC && loader_module_at(module->l_ld, &found))
-            module_of(&found, module->l_ld);
-    }
+    define_after(0);
     has_started = true;
+    definitions_unlock();
+}
+
+void modules_define_new(void)
+{
+    definitions_lock();
+    if (has_started && module_ids.count < loaded.count + MAX_UNLOADED_FOR_EARLY_FILES)
+        define_after(seen_count);
     definitions_unlock();
 }
 

@@ -30,6 +30,8 @@ extern INTERNAL _Atomic uint64_t modules_epoch;
 union code_point modules_code_point(uintptr_t pc);
 /* Hands the daemon the files that are loaded now, before they can be replaced or deleted. */
 void modules_define_loaded(void);
+/* The same for those that have come since. The thread must have the loader's lock. */
+void modules_define_new(void);
 /* The same for the module at `address`, whose file someone else has opened. Takes `fd`. */
 void modules_define_from(void *address, int fd);
 void modules_forget_unloaded(void);

@@ -125,10 +125,20 @@ void allocator_free(void *block)
     release(block);
 }
 
-static void forget_unloaded(void *unused)
+/* Without its lock, the loader is making or freeing a thread's storage. */
+static bool has_loader_lock(void)
+{
+    const struct glibc_loader_locks *locks = loader_locks();
+    pid_t self = gettid();
+    return locks && glibc_loader_lock_owner(&locks->load, self) == self;
+}
+
+static void update_modules(void *unused)
 {
     (void)unused;
     modules_forget_unloaded();
+    if (has_loader_lock())
+        modules_define_new();
 }
 
 ALWAYS_INLINE bool is_in_loader(const void *caller)
@@ -143,12 +153,13 @@ bool allocator_is_in_loader(const void *caller)
 
 /*
  * The loader frees a module's records just after unmapping it, under its lock. Unlike a hook on
- * dlclose, this sees libc's own unloads too, and comes before the address can be reused.
+ * dlclose, this sees libc's own unloads too, and comes before the address can be reused. From
+ * glibc 2.35 on, it also frees a block once new modules can be found, before their constructors.
  */
 static NOINLINE void free_for_loader(void *block)
 {
     loader_await_readers();
-    thread_run_inside(forget_unloaded, NULL);
+    thread_run_inside(update_modules, NULL);
     release(block);
 }
 
@@ -185,15 +196,13 @@ DEFINE_RECORDED(calloc, (size_t count, size_t size), (count, size), (count * siz
 static void tell_of_loading(void *unused)
 {
     (void)unused;
-    /* Without its lock, the loader is making a new thread's storage. */
-    const struct glibc_loader_locks *locks = loader_locks();
-    pid_t self = gettid();
-    if (!locks || glibc_loader_lock_owner(&locks->load, self) != self)
+    if (!has_loader_lock())
         return;
     AGENT_EACH_PART (part) {
         if (part->loading)
             part->loading();
     }
+    modules_define_new();
 }
 
 /*
