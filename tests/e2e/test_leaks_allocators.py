@@ -35,8 +35,8 @@ def program(build):
     return build("leaks/allocators.c")
 
 
-def at_exit(tapline, *command):
-    tapline("run", "-q", "--leaks", "--", *command)
+def at_exit(tapline, *command, env=None):
+    tapline("run", "-q", "--leaks", "--", *command, env=env or {})
     (shot,) = tapline.report()["heapshots"]
     assert (shot["graph"], shot["warning"]) == ("complete", None)
     return verdicts(shot)
@@ -53,6 +53,21 @@ def test_the_right_verdicts_are_memchecks_and_those_on_glibc(tapline, program):
 def test_verdicts_at_exit(tapline, program, library):
     found = at_exit(tapline, *preloading(library, program, *STEPS, "slack", "vast"))
     assert found == {**LOST_IN_STEPS, "lose_vast": (1100 << 20, 0)}
+
+
+@pytest.mark.parametrize(
+    "name, variable, value",
+    [
+        ("jemalloc", "MALLOC_CONF", "retain:false,dirty_decay_ms:0"),
+        ("jemalloc", "MALLOC_CONF", "dss:primary"),
+        ("jemalloc", "MALLOC_CONF", "background_thread:true,dirty_decay_ms:1"),
+        ("tcmalloc", "TCMALLOC_SKIP_SBRK", "1"),
+    ],
+)
+def test_other_ways_to_take_and_return_memory(tapline, program, name, variable, value):
+    # Or the loader maps its cache for a while, and keeps a stale pointer to where a block may come to lie.
+    env = {variable: value, "LD_LIBRARY_PATH": "/usr/lib/x86_64-linux-gnu"}
+    assert at_exit(tapline, *preloading(ALLOCATORS[name], program, *STEPS), env=env) == LOST_IN_STEPS
 
 
 @pytest.mark.parametrize("size", [[], ["large"]], ids=["in place", "from an image"])
@@ -79,8 +94,7 @@ def test_a_forked_child_knows_the_allocators_memory(tapline, program, library):
 
 @pytest.mark.parametrize("library", ALLOCATORS.values(), ids=ALLOCATORS)
 def test_the_gate_passes_a_program_without_leaks(tapline, program, library):
-    env = {"MALLOC_CONF": "background_thread:true"}
-    tapline("run", "-q", "--fail-on-leak", "--", *preloading(library, program, "own", "slack"), env=env)
+    tapline("run", "-q", "--fail-on-leak", "--", *preloading(library, program, "own", "slack"))
 
 
 @pytest.mark.parametrize("library", ALLOCATORS.values(), ids=ALLOCATORS)

@@ -85,7 +85,8 @@ static struct caller caller_at(const void *code)
 {
     find();
     struct glibc_found_object module;
-    if (loader_module_at(code, &module) && is_allocator_library(module.link_map->l_name))
+    if (allocator_ranges_are_wanted() && loader_module_at(code, &module) &&
+        is_allocator_library(module.link_map->l_name))
         return (struct caller){MAPPER_LIBRARY, false};
     bool is_beside_malloc = (uintptr_t)code - allocator_code.start < allocator_code.size;
     /* This may be a signal handler. Its event then counts as missed, which makes scans partial. */

@@ -7,7 +7,7 @@
 
 struct allocator_notes allocator_notes;
 
-static PER_IMAGE struct mutex lock;
+static PER_PROCESS struct mutex lock;
 
 /* NULL past the last. */
 static struct allocator_range *row_at(size_t index)
@@ -110,8 +110,7 @@ enum mapper allocator_ranges_set(const void *address, uint64_t size, enum mapper
 {
     uint64_t start = (uintptr_t)address;
     uint64_t end = start + size;
-    /* Once allocations have gone unseen, no scan looks at the rows again. */
-    if (!size || !(agent_mode() & CLASS_ALLOC) ||
+    if (!size || !allocator_ranges_are_wanted() ||
         (mapper == MAPPER_PROGRAM && !is_listed(start, end)))
         return MAPPER_PROGRAM;
     mutex_lock_without_signals(&lock);

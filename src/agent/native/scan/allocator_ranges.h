@@ -7,6 +7,12 @@
 
 extern INTERNAL struct allocator_notes allocator_notes;
 
+/* Once allocations have gone unseen, no scan looks at the ranges again. */
+static inline bool allocator_ranges_are_wanted(void)
+{
+    return agent_mode() & CLASS_ALLOC && !agent_settings.since_attach;
+}
+
 /*
  * After memory has been mapped. Also, with MAPPER_PROGRAM, before it is unmapped: afterwards,
  * another thread may have the addresses. Returns who had mapped some of them before.

@@ -13,7 +13,9 @@ static bool is_known, may_ask;
 
 static void find(void)
 {
-    is_known = dynsym_behind("malloc_usable_size") == allocator_module() && !allocator_is_glibc() &&
+    /* A sanitizer gives no slack, and ends the program if it is asked about its earliest blocks. */
+    is_known = !dynsym_in(allocator_module(), "__sanitizer_print_stack_trace") &&
+               dynsym_behind("malloc_usable_size") == allocator_module() && !allocator_is_glibc() &&
                !allocator_is_bypassed();
     real_usable_size = dynsym_next("malloc_usable_size");
 }

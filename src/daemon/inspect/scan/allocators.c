@@ -4,7 +4,6 @@
 #include "daemon/inspect/scan/library.h"
 #include "protocol/allocator_notes.h"
 
-#include <errno.h>
 #include <stdlib.h>
 
 struct finder {
@@ -35,7 +34,6 @@ static void add_ranges(struct finder *finder, const struct allocator_notes *note
     for (const struct allocator_range *row = rows; row < rows + count; row++) {
         add(finder, row->mapper == MAPPER_UNSURE ? &out->unsure : &out->owned, row->start,
             row->end);
-        out->has_library |= row->mapper == MAPPER_LIBRARY;
         out->has_built_in |= row->mapper == MAPPER_CALL;
     }
     free(rows);
@@ -100,39 +98,36 @@ static void add_library(struct finder *finder, uint64_t start, bool is_only_allo
         add_own_threads(finder, &library);
 }
 
-static int add_libraries(struct finder *finder, pid_t pid, uint64_t malloc_module)
+static void add_libraries(struct finder *finder, uint64_t malloc_module)
 {
-    struct array mappings = {0};
-    int rc = remote_read_mappings(pid, &mappings);
-    ARRAY_EACH (&mappings, const struct remote_mapping, mapping) {
+    const struct array *mappings = &finder->roots->mappings;
+    ARRAY_EACH (mappings, const struct remote_mapping, mapping) {
         bool is_only_allocator = is_allocator_library(mapping->path);
         /* A file that is only mapped to be read has no variables after it. */
-        const struct remote_mapping *next = remote_mapping_at(&mappings, mapping->end);
+        const struct remote_mapping *next = remote_mapping_at(mappings, mapping->end);
         bool is_loaded = !mapping->offset && next && next->inode == mapping->inode && next->offset;
         if (is_only_allocator ? is_loaded : mapping->start == malloc_module)
             add_library(finder, mapping->start, is_only_allocator);
     }
-    remote_free_mappings(&mappings);
-    return rc;
 }
 
-int allocators_find(struct allocators *out, struct freeze *freeze, pid_t pid,
-                    const struct memory *memory, const struct roots *roots)
+bool allocators_find(struct allocators *out, struct freeze *freeze, const struct memory *memory,
+                     const struct roots *roots)
 {
     struct finder finder = {out, freeze, roots, memory, .out_of_memory = false};
     struct allocator_notes notes;
     /* An agent of an earlier version has none. */
     if (!memory_read(memory, freeze->shared->allocator_notes, &notes, sizeof notes))
-        return 0;
+        return true;
     out->has_cleared = notes.has_cleared;
     out->is_incomplete = notes.lacks_ranges;
     add_ranges(&finder, &notes);
     if (notes.uses_slack)
         add_usable_sizes(&finder, &notes);
-    int rc = notes.range_count ? add_libraries(&finder, pid, notes.malloc_module) : 0;
+    add_libraries(&finder, notes.malloc_module);
     spans_sort(&out->owned);
     spans_sort(&out->unsure);
-    return finder.out_of_memory ? -ENOMEM : rc;
+    return !finder.out_of_memory;
 }
 
 static bool add_part(struct array *ranges, struct root_range range, uint64_t start, uint64_t end)
@@ -163,6 +158,16 @@ bool allocators_remove_roots(const struct allocators *allocators, struct roots *
     if (is_whole)
         roots->ranges = kept;
     return is_whole;
+}
+
+bool allocators_have_blocks(const struct allocators *allocators, const struct blocks *blocks)
+{
+    ARRAY_EACH (&allocators->owned, const struct span, span) {
+        uint32_t index = blocks_from(blocks, span->start);
+        if (index < blocks->count && blocks_at(blocks, index).start < span->end)
+            return true;
+    }
+    return false;
 }
 
 void allocators_deinit(struct allocators *allocators)

@@ -169,7 +169,8 @@ static uint64_t usable_end(const struct pointer_scan *scan, uint32_t index)
     uint64_t usable = smaller < sizes->count ? *ARRAY_AT(sizes, uint64_t, smaller) : size;
     uint64_t end = block.start + (usable - size <= size / 2 + 2 * (uint64_t)WORD ? usable : size);
     bool fits = index + 1 == scan->blocks->count || end <= blocks_at(scan->blocks, index + 1).start;
-    return fits && spans_have(&scan->allocators->owned, end - 1) ? end : block.end;
+    const struct array *owned = &scan->allocators->owned;
+    return fits && spans_have(owned, end - 1) == spans_have(owned, block.start) ? end : block.end;
 }
 
 static void scan_blocks(struct batch *batch, const struct array *dead)

@@ -361,6 +361,7 @@ void roots_deinit(struct roots *roots)
     array_deinit(&roots->regions);
     array_deinit(&roots->dead);
     array_deinit(&roots->own_mappings);
+    remote_free_mappings(&roots->mappings);
     array_deinit(&roots->thread_pointers);
 }
 
@@ -395,7 +396,7 @@ int roots_find(const struct freeze *freeze, pid_t image, struct memory *memory,
     }
     if (rc == 0 && !finder.traits.count)
         rc = -ESRCH;
-    remote_free_mappings(&finder.mappings);
+    out->mappings = finder.mappings;
     map_deinit(&finder.traits);
     map_deinit(&finder.stacks.starts);
     array_deinit(&finder.patches);

@@ -22,6 +22,7 @@ struct own_mapping {
 
 struct roots {
     struct array own_mappings;    /* in order; set by the caller */
+    struct array mappings;        /* all of them, as struct remote_mapping */
     struct array thread_pointers; /* of the threads whose thread-local variables are roots */
     struct array ranges;          /* they may have blocks in them */
     struct array dead; /* those below threads' stack pointers, in order; blocks may hold them */

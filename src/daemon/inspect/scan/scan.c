@@ -45,6 +45,7 @@ struct scan {
     const char *doubt; /* why it may have missed leaks, or NULL */
     struct roots roots;
     struct allocators allocators;
+    bool has_other_blocks; /* in their memory */
     struct live live;
     struct array site_groups;
     struct graph_writer writer;
@@ -160,9 +161,10 @@ static int find_roots(struct scan *scan, struct memory *memory)
     int rc = roots_find(&scan->freeze, scan->image.pid, memory, scan->doubt, &scan->roots);
     if (rc < 0 || scan->doubt)
         return rc;
-    pid_t pid = scan->image.pid ? scan->image.pid : freeze_some_thread(&scan->freeze);
-    rc = allocators_find(&scan->allocators, &scan->freeze, pid, memory, &scan->roots);
-    return rc < 0 || allocators_remove_roots(&scan->allocators, &scan->roots) ? rc : -ENOMEM;
+    return allocators_find(&scan->allocators, &scan->freeze, memory, &scan->roots) &&
+                   allocators_remove_roots(&scan->allocators, &scan->roots)
+               ? 0
+               : -ENOMEM;
 }
 
 static int find_pointers(struct scan *scan, struct pointer_scan *pointers, struct error *error)
@@ -196,7 +198,8 @@ static bool has_unsure_root(const struct scan *scan, const struct pointer_scan *
 static const char *settle_allocators(struct scan *scan, struct pointer_scan *pointers)
 {
     const struct allocators *allocators = &scan->allocators;
-    bool is_built_in = allocators->has_built_in || pointers->strays.count;
+    bool is_built_in =
+        (allocators->has_built_in && scan->has_other_blocks) || pointers->strays.count;
     if (is_built_in)
         built_in_remove_roots(scan->session, pointers, &scan->roots);
     if (pointers->strays.count)
@@ -207,7 +210,7 @@ static const char *settle_allocators(struct scan *scan, struct pointer_scan *poi
     if (is_built_in && has_unsure_root(scan, pointers))
         return "the library that defines malloc points to blocks, and it is not known whether its "
                "allocator or its other code keeps those pointers";
-    if ((is_built_in || allocators->has_library) && scan->hold.at_exit && !allocators->has_cleared)
+    if ((is_built_in || scan->has_other_blocks) && scan->hold.at_exit && !allocators->has_cleared)
         return "old pointers could not be cleared out of this allocator's new blocks";
     return NULL;
 }
@@ -222,6 +225,7 @@ static int make_graph(struct scan *scan, struct error *error)
     live_deinit(&scan->live);
     rc = rc < 0 ? rc : find_pointers(scan, &pointers, error);
     release(scan);
+    scan->has_other_blocks = rc == 0 && allocators_have_blocks(&scan->allocators, &blocks);
     memory_close(pointers.memory);
     blocks_deinit(&blocks);
     if (rc == 0 && !scan->doubt)
