@@ -70,7 +70,8 @@ void request_send(struct top *top, struct request *last)
         return;
 
     struct request request = {.lists_sessions =
-                                  page->view == &processes_view && !top->awaits_header};
+                                  page->view == &processes_view && !top->awaits_header,
+                              .choice = top->choice};
     cJSON *params = cJSON_CreateObject();
     if (request.lists_sessions) {
         request.page = page->serial;
@@ -89,8 +90,8 @@ void request_send(struct top *top, struct request *last)
     bool marks = !request.lists_sessions && !top->is_plain &&
                  (top->wants_mark || !top->session || json_flag(top->session, "replaced"));
     if (!request.text || !last->text || strcmp(request.text, last->text) != 0 ||
-        request.page != last->page || (marks && top->wants_mark) ||
-        (is_due && request_needs_polling(top, last))) {
+        request.page != last->page || request.choice != last->choice ||
+        (marks && top->wants_mark) || (is_due && request_needs_polling(top, last))) {
         if (marks)
             json_add_flag(params, "mark", true);
         top->wants_mark &= !marks;
@@ -104,17 +105,17 @@ void request_send(struct top *top, struct request *last)
     cJSON_Delete(params);
 }
 
-static bool is_about_target(const struct top *top, const cJSON *answer)
-{
-    return json_get(answer, "error") || json_is(json_get(answer, "session"), "id", top->target);
-}
-
 bool request_take_answer(struct top *top, const struct request *request)
 {
     cJSON *answer = feed_take(&top->feed);
     if (!answer)
         return false;
-    top->awaits_header &= request->lists_sessions || !is_about_target(top, answer);
+    /* The user has chosen another target since. */
+    if (request->choice != top->choice) {
+        cJSON_Delete(answer);
+        return true;
+    }
+    top->awaits_header &= request->lists_sessions;
     const char *trouble = json_text(answer, "error", "");
     /* A program that has only just started has no session yet. */
     bool is_early = top->parent && !top->session && !request->lists_sessions &&

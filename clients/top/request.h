@@ -8,6 +8,7 @@ enum { REQUEST_RETRY_MS = 200 };
 
 /* The latest request. Another goes out when what is needed differs from it. */
 struct request {
+    uint64_t choice; /* as in struct top, when it was sent */
     char *text;
     char *question; /* of a view that asks once, if this has it */
     uint64_t page;  /* the serial of the page that it has questions for, or 0 */

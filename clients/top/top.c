@@ -106,6 +106,7 @@ static void choose_session(struct top *top, const char *target)
 {
     snprintf(top->target, sizeof top->target, "%s", target);
     top->parent = 0;
+    top->choice++;
     close_opened(top);
     cJSON_Delete(top->session);
     cJSON_Delete(top->overview);

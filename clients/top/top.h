@@ -123,6 +123,7 @@ struct top {
     /* The list from which the session was entered, if it has a view, and what lay under it. */
     struct page origin;
     char origin_target[TOP_MAX_TYPED];
+    uint64_t choice;    /* counts the targets that the user has chosen */
     bool awaits_header; /* of that target, before the list is asked for again */
 
     struct prompt prompt;
