@@ -39,7 +39,7 @@ AGENT_FLAGS := -fPIC -fvisibility=hidden -fno-plt -ffunction-sections -fdata-sec
 	-fexceptions -fno-builtin-malloc -fno-builtin-calloc -fno-builtin-realloc -fno-builtin-free
 AGENT_COMPILE = $(CC) $(LANGUAGE) $(MONO_FLAGS) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) $(AGENT_FLAGS)
 # The agent's own calls of these go to src/agent/core/modules/own_calls.c, and so to no hook.
-OWN_CALLS := syscall mmap munmap mremap prctl getenv pthread_create pthread_once __register_atfork
+OWN_CALLS := syscall mmap munmap mremap prctl waitpid getenv pthread_create pthread_once __register_atfork
 AGENT_LINKER = $(CC) $(CFLAGS) $(LDFLAGS) -fno-lto -shared -static-libgcc $(OWN_CALLS:%=-Wl,--wrap=%) \
 	-Wl,-T,src/agent/agent.ld,-z,start-stop-visibility=hidden,--exclude-libs,ALL,--gc-sections,-z,defs,-z,text,-z,now
 

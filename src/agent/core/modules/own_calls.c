@@ -49,6 +49,11 @@ OWN(long, prctl, (int option, long a, long b, long c, long d))
     return own_syscall(SYS_prctl, option, a, b, c, d, 0);
 }
 
+OWN(long, waitpid, (int pid, long status, int options))
+{
+    return own_syscall(SYS_wait4, pid, status, options, 0, 0, 0);
+}
+
 static __typeof__(getenv) *libc_getenv;
 static __typeof__(pthread_create) *libc_pthread_create;
 
