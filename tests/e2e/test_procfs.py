@@ -1,10 +1,11 @@
 """Figures that come from files in /proc, which change as they are read, against the kernel's totals."""
 
 import re
+import subprocess
 from pathlib import Path
 
 import pytest
-from support import TAPLINE, Puppet, functions, total, wait_until
+from support import PATIENCE, TAPLINE, Puppet, functions, total, wait_until
 
 pytestmark = pytest.mark.daemon
 MIB = 1 << 20
@@ -42,7 +43,9 @@ def test_the_peak_is_the_kernels(tapline, changing, words):
 
 
 def test_a_killed_process_may_have_had_a_higher_peak(tapline, changing):
-    summary = tapline("run", "--", changing, "grow", "spike", "kill", status=None).stderr
+    program = Puppet(tapline.spawn(TAPLINE, "run", "--", changing, "grow", "wait", "spike", "kill", stderr=subprocess.PIPE))
+    wait_until(lambda: tapline.report()["memory"]["peak_rss_bytes"])
+    summary = program.process.communicate("\n", PATIENCE)[1]
     assert re.search("RSS .* peak at least", summary) and tapline.report()["memory"]["peak_rss_may_be_higher"]
 
 

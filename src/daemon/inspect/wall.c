@@ -45,6 +45,7 @@ struct wall {
     /* While a look is under way, the rest is its own, unless the program ends first. */
     pthread_mutex_t lock;
     bool is_over, has_met_main, has_unchecked_stacks;
+    size_t met_count;
     uint64_t start_ns; /* of the session; 0 unless it was sampled from then on */
     uint64_t main_samples_now, main_samples_seen; /* at this look, and the last that saw it */
     struct array ended; /* each a struct watched * whose last time is not yet sent */
@@ -79,6 +80,7 @@ static struct watched *meet(struct wall *wall, struct task task, struct task_sch
                                      (int64_t)wall->main_samples_now * wall->period_ns,
                                  0);
     wall->has_met_main |= thread->is_main;
+    wall->met_count++;
     return thread;
 }
 
@@ -380,8 +382,12 @@ static void add_rest(struct session *session, struct wall *wall)
     }
     /* A look at a process that is ending may be refused. */
     wall->was_denied = wall->was_in_doubt = false;
-    add_findings(wall);
     uint64_t start_ns = start_of(session, wall);
+    /* A daemon that was held up may have met no thread. The rows include 0 and the main one. */
+    size_t rows = session->profile->threads->rows.count;
+    if (start_ns && rows > wall->met_count + 2)
+        wall->estimated_ns += (int64_t)((rows - wall->met_count - 2) * MIN_PAUSE_NS / 2);
+    add_findings(wall);
     if (!wall->has_met_main && start_ns)
         add_last_samples(wall, &(struct watched){.own_tid = session->process[PROCESS_PID],
                                                  .seen_ns = start_ns,
