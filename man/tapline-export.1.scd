@@ -30,7 +30,7 @@ warnings go to standard error.
 *--base* _TARGET_[*:*_SHOT_]
 	Show the change since this session or heapshot; see *DIFFERENCES*.
 
-*--thread* _ID_, *--time* _FROM_-_TO_, *--wrappers*
+*--thread* _ID_, *--time* _FROM_-_TO_, *--wrappers*, *--symbols* _PATH_
 	As for *report*. With *--base*, they apply to both sides.
 
 _SHOT_ is a heapshot's id or name, *peak* or *last*. With a _SHOT_, the only

@@ -38,6 +38,10 @@ name:
 *why*
 	Takes *subject*, an address or a name, and optionally *shot*.
 
+*heapshot.await*
+	Takes a heapshot if *why* would, and waits for the newest one. Returns its
+	_id_, and the _id_ of its _session_.
+
 *diff*
 	Takes *before* and *after*, each as {target, shot}.
 
@@ -73,6 +77,10 @@ carries these descriptors:
 Each question is a _method_ and its _params_. The daemon answers the questions
 for every session of the run when that session ends.
 
+*run.symbols* may follow *run.begin*, before the first process starts. It
+carries a socket on which the daemon asks the client for the debug files of each
+module. The answer to *run.end* then lists the run's _modules_.
+
 *run.running* gives the _id_ and _pid_ of each of the run's running _sessions_.
 Its _open_ is true while more may begin.
 
@@ -96,6 +104,8 @@ queries and keeps the _mark_, the moment from which growth is measured.
 :  Answer from the copy of the session that the last update used, and send no updates
 |  lean
 :  Make updates much cheaper: do not wait for symbols or scans, and leave out the contents of heapshots
+|  tables
+:  In place of the answers, send the session as *snapshot* does. *bytes* is 0 if that copy has been sent already
 |  mark
 :  Set the mark
 

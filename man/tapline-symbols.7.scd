@@ -4,6 +4,12 @@ tapline-symbols(7)
 
 tapline-symbols - getting function names, lines and inlined frames
 
+# SYNOPSIS
+
+*tapline* _COMMAND_ *--symbols* _PATH_ [*--symbols* _PATH_]... ...
+
+*DEBUGINFOD_URLS=*_URL_ *tapline* _COMMAND_ ...
+
 # DESCRIPTION
 
 A _module_ is a program or a shared library. A frame is recorded as a module and
@@ -15,6 +21,20 @@ Recordings and stored sessions keep the symbols that were found while the
 program ran. They also keep each module's path and its _build id_, the hash by
 which the linker names a build. *readelf -n* _FILE_ shows it.
 
+A stripped program can therefore be profiled as it is, and named later on a
+machine that has its symbols:
+
+```
+objcopy --only-keep-debug app app.debug     # when it is built
+strip app
+tapline run -o app.tap -- ./app             # in production
+tapline report --symbols app.debug app.tap  # anywhere
+```
+
+If frames without a name are blamed for half of the allocations, bytes, peak,
+CPU samples or waits for locks, a report ends with their modules and build ids.
+*report --reports modules* lists all modules.
+
 # WHERE TAPLINE LOOKS
 
 Without any option, Tapline reads symbols from:
@@ -23,6 +43,114 @@ Without any option, Tapline reads symbols from:
 - _/usr/lib/debug/.build-id_, where a distribution's debug packages put them;
 - the file that the module's *.gnu_debuglink* names: beside the module, in the
   folder _.debug_ there, or under _/usr/lib/debug_.
+
+# GIVING SYMBOLS
+
+*--symbols* _PATH_
+	_PATH_ is a debug file, an unstripped copy of a module, or a folder. All
+	files under a folder are searched by build id, whatever their names, and
+	links are followed. The option may be repeated. Its files come before those
+	in the usual places.
+
+A file of another build is never used. The command names it on standard error,
+with both build ids, and goes on without it. A file in a folder is named only if
+it is called like a module for which nothing was found. A module without a build
+id takes the file whose checksum is in its *.gnu_debuglink*. That needs the
+module's own file, unchanged since it ran.
+
+The file that *dwz*(1) makes for several modules is found in the same way. A
+_.dwp_ package has no build id, so it must be named after its module, as
+_app.dwp_ is after _app_.
+
+The files are opened by the command, with your rights. The daemon needs no
+access to them, and may be on another machine.
+
+## With run and attach
+
+The session gets the names at once. They serve the summary, the gates and the
+suppressions, and they stay in the recording and the stored session.
+
+A helper process, *tapline-finder*, looks for each module's file when the daemon
+first needs it. It ends with the run's last session, which may be long after
+*attach* has returned. Sessions that begin after a restart of the daemon go
+without it.
+
+## Afterwards
+
+*report*, *top*, *export*, *diff*, *why* and *heapshot* take the option for a
+recording, and for a session or run of the daemon. The names serve that command
+alone, and change no file. Besides frames, they name the variables in the paths
+of *why*, and tell waits for locks from idle waits.
+
+Suppressions are matched when the heap is scanned, so names that come later hide
+no more leaks.
+
+Names may merge sites into other rows, and the retained sizes of those rows are
+then worked out again from the heapshot's object graph. Without the graph, they
+are not measured. The daemon's sum of a run of several processes has no graph,
+so name one of its sessions, or the recording. An old heapshot may have lost its
+graph too. For a running session, *top* does not analyse a graph of more than
+200,000 objects.
+
+## Comparing two builds
+
+*diff* matches the sites of two sessions by the names of their functions. An
+offset means nothing in another build, so *diff* warns if it meets unnamed
+frames of a module that differs between the two. The totals are still right.
+Give it the symbols of both builds:
+
+```
+tapline diff --symbols v1/app.debug --symbols v2/app.debug v1.tap v2.tap
+```
+
+## Files from version 0.4.0 and earlier
+
+These hold no build ids, only a hash of each module's first page. By that hash,
+Tapline recognizes the file that ran, at its old path or under *--symbols*, and
+takes the build id from there. It also recognizes an unstripped copy from which
+*strip*(1) made that file. A debug file alone lacks the page, and is refused.
+
+# DEBUGINFOD
+
+If *DEBUGINFOD_URLS* is set, the same commands ask those servers for each module
+whose debug information they need and do not find on this machine. The servers
+learn the module's build id. Only the environment of the command counts, not
+that of the daemon. Without the variable, Tapline asks no server.
+
+This needs _libdebuginfod.so.1_, in Debian's package _libdebuginfod1_. The
+release tarball does not bring it. Files go to that library's cache, which gdb
+shares; see *debuginfod-client-config*(7).
+
+Progress is shown on standard error, but not under the dashboard or with a plain
+*run -q*. The profiled program runs on during a download, and the daemon serves
+other runs. Reports and gates of the run itself wait for it. A heap scan, which
+may hold the program up, waits only for a second. It then misses any
+*\_\_lsan_default_suppressions* whose symbol is still on its way.
+
+*DEBUGINFOD_TIMEOUT*
+	Give up after this many seconds in which no server sends anything. The
+	default is 15.
+
+*DEBUGINFOD_MAXTIME*
+	Give up once all the downloads of the command or run have taken this many
+	seconds. The default is 120.
+
+A value of 0 lifts a limit. After it has given up, or a server has failed,
+Tapline warns and uses only the cache for the rest of the command or run.
+
+# JSON
+
+```
+modules    [{name, path, build_id, symbols, unnamed_percent}]
+```
+
+*modules* is a member of a report. *build_id* is null if none was recorded.
+*symbols* is *lines*, *names* or *none* by the best of the module's frames, and
+null if it has no frame. *unnamed_percent* is the largest share that its unnamed
+frames have in the five figures listed under *DESCRIPTION*.
+
+The answer of *diff* has *unmatched_modules*, the names of the modules that it
+warns of. In pprof, each mapping has its module's build id.
 
 # SEE ALSO
 

@@ -6,7 +6,7 @@ tapline-top - the live dashboard
 
 # SYNOPSIS
 
-*tapline top* [*--view* _TAB_] [_TARGET_]
+*tapline top* [*--view* _TAB_] [*--symbols* _PATH_] [_TARGET_]
 
 *tapline run --top* [_OPTIONS_] *--* _COMMAND_...
 
@@ -44,6 +44,9 @@ their figures. Enter or Right unfolds it, and Left folds it again. *s* sorts the
 siblings, and */* keeps the processes whose title, command or state has a text.
 
 # OPTIONS
+
+*--symbols* _PATH_
+	Name the frames of stripped programs; see *tapline-symbols*(7).
 
 *--view* _TAB_
 	Start on this tab. If the session has no such tab, the dashboard says why.

@@ -192,6 +192,8 @@ Other pages describe the remaining options of *run*:
 :  *tapline-mono*(7)
 |  *--cover*
 :  *tapline-coverage*(7)
+|  *--symbols*
+:  *tapline-symbols*(7)
 |  *--top*
 :  *tapline-top*(1)
 
@@ -223,10 +225,10 @@ are too low.
 	Only these parts, or *all*: *alloc*, *sizes*, *timeline*, *memory*, *locks*,
 	*cpu*, *threads* and *heapshots*, and for Mono *gc*, *exceptions*, *calls*,
 	*jit*, *loaded*, *counters*, *coverage* and *iomap*. The part *growth*,
-	which lists leak suspects, is shown only on request. The part *stats* is
-	always in JSON, but in text only on request. It gives the count and the
-	encoded sizes of each kind of event, and the overhead of the blocks in which
-	events are sent.
+	which lists leak suspects, is shown only on request. The parts *modules* and
+	*stats* are always in JSON, but in text only on request. *modules* lists the
+	build ids. *stats* gives the count and the encoded sizes of each kind of
+	event, and the overhead of the blocks in which events are sent.
 
 *--limit* _N_
 	The number of rows in each list. The default is 10 in text and 20 in JSON; 0
@@ -270,6 +272,10 @@ are too low.
 *--track* _ADDRESSES_, *--find* _WHAT_
 	Show the history of chosen objects; see *tapline-memory*(7).
 
+*--symbols* _PATH_
+	Name the frames of stripped programs from this debug file, or from those in
+	this folder; see *tapline-symbols*(7).
+
 *--wrappers*
 	Keep Mono's wrapper methods in stacks. In CPU samples, also keep libc's
 	internal frames between the function that the program called and the kernel.
@@ -279,7 +285,7 @@ are too low.
 Takes a snapshot of the heap and prints it, with the blocks that have leaked and
 the blocks that keep the most memory alive; see *tapline-leaks*(7). Heapshots
 are numbered from 1, and a session keeps its latest 32. The command takes
-*--limit*, *--traces* and *--maxframes*.
+*--limit*, *--traces*, *--maxframes* and *--symbols*.
 
 ## enable TARGET LIST, disable TARGET LIST
 
@@ -411,8 +417,8 @@ why.
 Counts are integers, addresses are hex strings, and what was not measured is
 null. The order of members and rows is the same every time. *ps* prints
 *{"sessions": [SESSION...]}*, and *report* prints an object with the members
-below. The pages on locks, CPU, memory, leaks and Mono describe further members.
-An entry of *threads* also has the figures of the other classes, such as
+below. The pages on locks, CPU, memory, leaks, symbols and Mono describe further
+members. An entry of *threads* also has the figures of the other classes, such as
 *wait_ns* and *samples*.
 
 A class is listed in *partly_measured* if it was off for a while, or if the
@@ -465,6 +471,9 @@ A function with no symbol is named _module_*+0x*_offset_.
 *TAPLINE_TOKEN*
 	The token for TCP. If this is not set, the token is read from the local
 	daemon's file _token_.
+
+*DEBUGINFOD_URLS*
+	Servers from which to download missing symbols; see *tapline-symbols*(7).
 
 *TAPLINE_DEBUG*
 	Switches for debugging and testing:
@@ -572,4 +581,5 @@ exits without calling libc, as Go programs do. Such a session is shown as
 
 # SEE ALSO
 
-*taplined*(1), *tapline-runs*(7), *tapline*(3), *tapline-file*(5), *tapline-protocol*(7)
+*taplined*(1), *tapline-runs*(7), *tapline-symbols*(7), *tapline*(3),
+*tapline-file*(5), *tapline-protocol*(7)

@@ -1,5 +1,6 @@
 #include "clients/cli/command.h"
 
+#include "clients/rpc/question.h"
 #include "clients/rpc/target.h"
 #include "common/files.h"
 #include "common/strings.h"
@@ -90,6 +91,15 @@ int command_ask_daemon(const struct invocation *call, const char *method, answer
 {
     char *answer;
     int rc = target_ask_daemon(call->connect, method, call->params, error, &answer);
+    return rc < 0 ? rc : command_print(call, answer, write, error);
+}
+
+int command_ask(const struct invocation *call, const char *method, answer_writer *write,
+                struct error *error)
+{
+    char *answer;
+    int rc = question_ask(&(struct question){call->connect, call->names, method, call->params},
+                          error, &answer);
     return rc < 0 ? rc : command_print(call, answer, write, error);
 }
 

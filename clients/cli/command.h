@@ -13,6 +13,9 @@ struct invocation {
     const char *connect; /* NULL for the default daemon */
     const char *out;     /* "-" for standard output */
     bool as_json;
+    /* From --symbols and DEBUGINFOD_URLS. Without either, `names` is NULL. */
+    struct debug_search *search;
+    struct late_names *names;
 
     cJSON *params; /* the other options, which a query sends as its parameters */
     char **operands;
@@ -57,6 +60,10 @@ int command_print(const struct invocation *call, char *answer, answer_writer *wr
 /* Puts the options to a method that only the daemon has, and prints its answer in that way. */
 int command_ask_daemon(const struct invocation *call, const char *method, answer_writer *write,
                        struct error *error);
+
+/* The same for a query, which a file can answer too. */
+int command_ask(const struct invocation *call, const char *method, answer_writer *write,
+                struct error *error);
 
 /* Sets the parameter "target" from the first operand, if there is one. */
 void command_take_target(struct invocation *call);

@@ -17,6 +17,11 @@
 enum { DESCRIPTION_COLUMNS = 80 };
 
 /* A program chooses its own name, so one that a shell could take for syntax is not offered. */
+static bool is_path(const char *kind)
+{
+    return strstr(kind, "FILE") || strstr(kind, "PATH") || strstr(kind, "TARGET");
+}
+
 static void offer(const char *typed, const char *candidate, const char *description)
 {
     static const char plain[] =
@@ -97,7 +102,7 @@ static const struct option_info *awaiting_value(const char *command, const char 
 static void complete_value(const struct option_info *option, const char *typed, const char *connect)
 {
     const char *kind = option->value_name;
-    puts(strstr(kind, "FILE") || strstr(kind, "TARGET") ? "files" : "nothing");
+    puts(is_path(kind) ? "files" : "nothing");
     if (strstr(kind, "TARGET"))
         offer_targets(typed, connect, false);
     if (strcmp(option->name, "enable") == 0)
@@ -146,7 +151,7 @@ static void complete_operand(const struct command *command, int index, const cha
     char kind[64];
     snprintf(kind, sizeof kind, "%.*s",
              index < command->max_operands ? (int)strcspn(usage, " ") : 0, usage);
-    puts(strstr(kind, "FILE") || strstr(kind, "TARGET") ? "files" : "nothing");
+    puts(is_path(kind) ? "files" : "nothing");
     if (strstr(kind, "TARGET") || strstr(kind, "RUN"))
         offer_targets(typed, connect, strstr(kind, "RUN"));
     if (strstr(kind, "PID"))

@@ -25,8 +25,9 @@ static int load(struct operand *operand, const struct invocation *call, struct e
     struct target_file *file = &operand->file;
     int rc = target_open_file(operand->parts.target, call->params, error, file);
     if (rc == 0)
-        return fetch_profile(call->connect, operand->parts.target, call->params, error,
+        return fetch_session(call->connect, call->names, operand->parts.target, call->params, error,
                              &operand->profile);
+    file->request.namer = late_names_for_input(call->names);
     return rc < 0 ? rc : load_target(&file->input, &file->request, error, &operand->profile);
 }
 
@@ -70,7 +71,8 @@ static int judge(const struct invocation *call, const struct operand operands[DI
         const struct operand *operand = &operands[side];
         if (!is_whole_run(operand))
             return verdict;
-        runs[side] = (struct diff_run){&operand->file.input, operand->profile, operand->parts.shot};
+        runs[side] = (struct diff_run){&operand->file.input, operand->profile, operand->parts.shot,
+                                       operand->file.request.namer};
     }
     int of_descendants =
         diff_gate_judge_descendants(runs, allowed, verdict ? &(struct error){0} : error);

@@ -177,6 +177,7 @@ static int measure(const struct diff_run *run, uint64_t id, struct error *error,
 {
     struct input_request request = INPUT_WHOLE;
     request.session = id;
+    request.namer = run->namer;
     out->id = id;
     struct profile *profile = NULL;
     cJSON *answer = cJSON_CreateObject();
@@ -258,6 +259,7 @@ static struct profile *load_again(const struct diff_run *run, const struct desce
     struct profile *profile = descendant ? NULL : profile_create();
     struct input_request request = INPUT_WHOLE;
     request.session = descendant ? descendant->id : 0;
+    request.namer = run->namer;
     if (profile)
         profile->process->row.ever_enabled = CLASS_ALLOC;
     if (descendant)

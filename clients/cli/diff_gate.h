@@ -30,6 +30,7 @@ struct diff_run {
     const struct input *recording;
     const struct profile *main;
     const char *shot;
+    struct input_namer namer;
 };
 
 /* Judges all sessions of two recordings but the main ones. */

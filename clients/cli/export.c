@@ -77,10 +77,11 @@ static int run_export(struct invocation *call, struct error *error)
     struct shot_operand earlier = shot_operand_split(options.base ?: "");
     struct profile *shown = NULL;
     struct profile *base = NULL;
-    rc = fetch_profile(call->connect, *target.target ? target.target : NULL, params, error, &shown);
+    rc = fetch_profile(call->connect, call->names, *target.target ? target.target : NULL, params,
+                       error, &shown);
     /* Read once, as standard input has to be. */
     if (rc == 0 && *earlier.target && strcmp(earlier.target, target.target) != 0)
-        rc = fetch_profile(call->connect, earlier.target, params, error, &base);
+        rc = fetch_profile(call->connect, call->names, earlier.target, params, error, &base);
     const struct profile *subtracted = base ? base : options.base ? shown : NULL;
     struct export_request request = {
         format, options.metric, {shown, target.shot}, {subtracted, earlier.shot}, params};

@@ -1,5 +1,6 @@
 #include "clients/cli/launch.h"
 
+#include "clients/cli/run_symbols.h"
 #include "common/files.h"
 #include "common/io.h"
 #include "protocol/shared.h"
@@ -105,6 +106,7 @@ int launch_init(struct launch *launch, const struct launch_options *options, boo
                               .daemon_end = -1,
                               .page = -1,
                               .answers = -1,
+                              .finder_tie = -1,
                               .locked_recording = -1,
                               .program_output = -1};
     int rc = read_settings(options, attaches, error, &launch->settings);
@@ -141,6 +143,7 @@ void launch_deinit(struct launch *launch)
     io_close(&launch->daemon_end);
     io_close(&launch->page);
     io_close(&launch->answers);
+    io_close(&launch->finder_tie);
     io_close(&launch->locked_recording);
     io_close(&launch->program_output);
     cJSON_Delete(launch->request);
@@ -220,7 +223,7 @@ int launch_begin(struct launch *launch, pid_t pid, struct error *error)
     io_close(&launch->daemon_end);
     if (launch->locked_recording < 0)
         io_close(&recording);
-    return rc;
+    return rc < 0 ? rc : run_symbols_begin(launch, error);
 }
 
 int launch_end(struct launch *launch, const cJSON *params, struct error *error)
@@ -230,6 +233,7 @@ int launch_end(struct launch *launch, const cJSON *params, struct error *error)
     if (rc < 0)
         return rc;
     launch->outcome = json_parse(result);
+    run_symbols_end(launch);
     if (json_text(launch->outcome, "recording_stopped", NULL))
         command_complain("the recording stops early: %s",
                          json_text(launch->outcome, "recording_stopped", ""));

@@ -25,6 +25,7 @@ struct launch {
      */
     uint64_t waited_rss_bytes;
     int locked_recording; /* the lock lasts until this process closes the file */
+    int finder_tie;       /* see clients/symbols/finder.h */
     FILE *out;            /* for the summary; standard error at first */
     cJSON *outcome;       /* the answer to run.end */
 };

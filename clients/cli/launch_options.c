@@ -52,6 +52,7 @@ struct launch_options launch_options_read(const struct invocation *call)
     const cJSON *given = call->params;
     return (struct launch_options){
         .connect = call->connect,
+        .search = call->search,
         .as_json = call->as_json,
         .enable = json_text(given, "enable", NULL),
         .mono_heapshot = json_text(given, "heapshot", NULL),

@@ -9,6 +9,7 @@
 /* An option that was not given is NULL, false or LAUNCH_NOT_GIVEN. The texts are borrowed. */
 struct launch_options {
     const char *connect;
+    struct debug_search *search; /* never NULL */
 
     /* What to record. */
     const char *enable;

@@ -1,5 +1,6 @@
 #include "clients/cli/command.h"
 #include "clients/cli/outputs.h"
+#include "clients/cli/symbols_option.h"
 #include "clients/cli/witness.h"
 #include "protocol/json_shortage.h"
 
@@ -41,8 +42,11 @@ static int execute(const struct command *command, struct invocation *call, struc
     call->out = out ? json_string(out) : "-";
     call->as_json = json_flag(call->params, "json");
     cJSON_DeleteItemFromObject(call->params, "json");
-    int rc = outputs_check(command, call, error);
+    struct symbols_option symbols;
+    int rc = symbols_option_open(&symbols, command, call, error);
+    rc = rc < 0 ? rc : outputs_check(command, call, error);
     rc = rc < 0 ? rc : command->run(call, error);
+    symbols_option_close(&symbols);
     cJSON_Delete(connect);
     cJSON_Delete(out);
     return rc;
@@ -100,6 +104,8 @@ int main(int argc, char **argv)
 {
     if (argc == 2 && strcmp(argv[1], WITNESS_OPTION) == 0)
         witness_serve();
+    if (argc == 3 && strcmp(argv[1], DOWNLOAD_OPTION) == 0)
+        download_serve(argv[2]);
     /* Keeps our sockets off closed standard descriptors. A program that we run finds them closed.
      */
     for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++) {

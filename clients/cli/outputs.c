@@ -1,5 +1,6 @@
 #include "clients/cli/outputs.h"
 
+#include "clients/symbols/search.h"
 #include "common/files.h"
 #include "common/program.h"
 #include "decode/stream/input.h"
@@ -57,12 +58,30 @@ static int spare_inputs(const struct command *command, const struct invocation *
                  : 0;
 }
 
+static int spare_symbols(const struct invocation *call, struct error *error)
+{
+    const char *outputs[] = {call->out, json_text(call->params, "output", "-"),
+                             json_text(call->params, "summary", "-")};
+    for (size_t i = 0; i < ARRAY_SIZE(outputs); i++) {
+        if (is_stdout(outputs[i]))
+            continue;
+        ARRAY_EACH (&call->search->catalog.files, const struct catalog_file, file) {
+            if (files_collide(outputs[i], file->path))
+                return error_set(error, -EINVAL,
+                                 "the output would replace %.800s, which --symbols reads",
+                                 outputs[i]);
+        }
+    }
+    return 0;
+}
+
 int outputs_check(const struct command *command, const struct invocation *call, struct error *error)
 {
     const char *summary = json_text(call->params, "summary", "-");
     const char *output = json_text(call->params, "output", NULL);
     bool records = options_list_has("run attach", command->name);
     int rc = outputs_spare_recording("--out", call->out, error);
+    rc = rc < 0 ? rc : spare_symbols(call, error);
     if (rc == 0 && output)
         rc = records ? spare_inputs(command, call, "-o", output, error)
                      : outputs_spare_recording("-o", output, error);

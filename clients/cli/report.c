@@ -1,7 +1,6 @@
 /* The commands that print figures: `report` and `heapshot`. */
 #include "clients/cli/command.h"
 #include "clients/cli/track.h"
-#include "clients/rpc/target.h"
 #include "common/strings.h"
 #include "decode/report/text/heapshots.h"
 #include "decode/report/text/session.h"
@@ -36,6 +35,7 @@ static void prepare(struct invocation *call)
 static void write_chosen(const struct text *text, const cJSON *answer)
 {
     text_write_report(text, answer);
+    text_write_modules(text, answer);
     text_write_stats(text, answer);
     char missing[256] = "";
     const cJSON *part;
@@ -53,11 +53,11 @@ static void write_chosen(const struct text *text, const cJSON *answer)
 static int report(struct invocation *call, struct error *error)
 {
     prepare(call);
-    char *answer;
-    int rc = track_is_wanted(call->params)
-                 ? track_ask(call->params, error, &answer)
-                 : target_ask(call->connect, "report", call->params, error, &answer);
     answer_writer *write = json_get(call->params, "reports") ? write_chosen : text_write_report;
+    if (!track_is_wanted(call->params))
+        return command_ask(call, "report", write, error);
+    char *answer;
+    int rc = track_ask(call->params, call->names, error, &answer);
     return rc < 0 ? rc : command_print(call, answer, write, error);
 }
 
@@ -71,7 +71,7 @@ static void write_heapshot(const struct text *text, const cJSON *answer)
 static int heapshot(struct invocation *call, struct error *error)
 {
     prepare(call);
-    return command_ask_daemon(call, "heapshot", write_heapshot, error);
+    return command_ask(call, "heapshot", write_heapshot, error);
 }
 
 const struct command report_command = {

@@ -14,7 +14,7 @@ bool track_is_wanted(const cJSON *params)
     return json_get(params, "track") || json_get(params, "find");
 }
 
-int track_ask(const cJSON *params, struct error *error, char **answer)
+int track_ask(const cJSON *params, struct late_names *names, struct error *error, char **answer)
 {
     struct target_file file;
     int rc = target_open_file(json_text(params, "target", NULL), params, error, &file);
@@ -24,6 +24,7 @@ int track_ask(const cJSON *params, struct error *error, char **answer)
             "--track and --find need a recording; make one with 'tapline run -o FILE'");
     if (rc < 0)
         return rc;
+    file.request.namer = late_names_for_input(names);
     cJSON *result = cJSON_CreateObject();
     rc = history_answer(&file.input, file.request, params, error, result);
     input_close(&file.input);

@@ -1,7 +1,6 @@
 /* The command `why`. */
 #include "clients/cli/command.h"
 #include "clients/cli/shot_operand.h"
-#include "clients/rpc/target.h"
 #include "decode/report/text/heapshots.h"
 
 enum { TEXT_LIMIT = 5 };
@@ -15,9 +14,7 @@ static int why(struct invocation *call, struct error *error)
     json_add_text(call->params, "subject", call->operands[1]);
     if (!json_get(call->params, "limit") && !call->as_json)
         json_add_u64(call->params, "limit", TEXT_LIMIT);
-    char *answer;
-    int rc = target_ask(call->connect, "why", call->params, error, &answer);
-    return rc < 0 ? rc : command_print(call, answer, text_write_why, error);
+    return command_ask(call, "why", text_write_why, error);
 }
 
 const struct command why_command = {"why", "TARGET[:SHOT] ADDR-OR-NAME",      2,

@@ -23,8 +23,8 @@ static int read_tables(struct client *client, const char *reply, struct error *e
     return rc;
 }
 
-static int fetch_session(const char *connect, const char *target, const cJSON *params,
-                         struct error *error, struct profile **out)
+int fetch_session(const char *connect, struct late_names *names, const char *target,
+                  const cJSON *params, struct error *error, struct profile **out)
 {
     cJSON *request = cJSON_CreateObject();
     json_add(request, "target", target ? cJSON_CreateString(target) : NULL);
@@ -36,16 +36,19 @@ static int fetch_session(const char *connect, const char *target, const cJSON *p
     rc = rc < 0 ? rc : read_tables(&client, reply, error, out);
     client_close(&client);
     cJSON_Delete(request);
+    if (rc == 0)
+        late_names_apply(names, *out);
     return rc;
 }
 
-int fetch_profile(const char *connect, const char *target, const cJSON *params, struct error *error,
-                  struct profile **out)
+int fetch_profile(const char *connect, struct late_names *names, const char *target,
+                  const cJSON *params, struct error *error, struct profile **out)
 {
     struct target_file file;
     int rc = target_open_file(target, params, error, &file);
     if (rc <= 0)
-        return rc < 0 ? rc : fetch_session(connect, target, params, error, out);
+        return rc < 0 ? rc : fetch_session(connect, names, target, params, error, out);
+    file.request.namer = late_names_for_input(names);
     rc = load_target(&file.input, &file.request, error, out);
     input_close(&file.input);
     return rc;

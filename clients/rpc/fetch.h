@@ -2,12 +2,13 @@
 #ifndef CLIENTS_RPC_FETCH_H
 #define CLIENTS_RPC_FETCH_H
 
-#include "common/error.h"
-#include "decode/profile/profile.h"
-#include "protocol/json.h"
+#include "clients/symbols/late_names.h"
 
-/* From a file or the daemon; `target` may be NULL. The profile is settled, and is to destroy. */
-int fetch_profile(const char *connect, const char *target, const cJSON *params, struct error *error,
-                  struct profile **out);
+/* From a file or the daemon; `names` and `target` may be NULL. The profile is settled. */
+int fetch_profile(const char *connect, struct late_names *names, const char *target,
+                  const cJSON *params, struct error *error, struct profile **out);
+/* The same, only from the daemon. */
+int fetch_session(const char *connect, struct late_names *names, const char *target,
+                  const cJSON *params, struct error *error, struct profile **out);
 
 #endif

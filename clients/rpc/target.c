@@ -5,9 +5,7 @@
 #include "decode/profile/process.h"
 #include "decode/query/listing.h"
 #include "decode/query/load.h"
-#include "decode/query/query.h"
 #include "decode/query/session.h"
-#include "decode/run/load.h"
 #include "protocol/options.h"
 
 #include <stdlib.h>
@@ -155,21 +153,4 @@ int target_ask_daemon(const char *connect, const char *method, const cJSON *para
         error, -EIO,
         "%.500s is a file, and '%s' needs a session of the daemon; 'tapline ps' lists them",
         file.path, method);
-}
-
-int target_ask(const char *connect, const char *method, const cJSON *params, struct error *error,
-               char **answer)
-{
-    struct target_file file;
-    int rc = target_open_file(json_text(params, "target", NULL), params, error, &file);
-    if (rc <= 0)
-        return rc < 0 ? rc : ask_daemon(connect, method, params, error, answer);
-
-    struct profile *profile = NULL;
-    cJSON *result = cJSON_CreateObject();
-    rc = load_target(&file.input, &file.request, error, &profile);
-    rc = rc < 0 ? rc : query_ask(query_find(method), profile, params, error, result);
-    profile_destroy(profile);
-    input_close(&file.input);
-    return target_give_answer(rc, result, error, answer);
 }

@@ -1,4 +1,4 @@
-/* Puts a question to a TARGET, which is a file or else a session of the daemon. */
+/* A TARGET, which is a file or else a session of the daemon. */
 #ifndef CLIENTS_RPC_TARGET_H
 #define CLIENTS_RPC_TARGET_H
 
@@ -22,10 +22,7 @@ int target_list_file(const struct target_file *file, struct error *error, cJSON 
 /* Unless `rc` is an error, prints `result` as the answer. Deletes it in any case. */
 int target_give_answer(int rc, cJSON *result, struct error *error, char **answer);
 
-/* Asks params["target"]. `connect` is as for client_open. The answer is JSON text, to free. */
-int target_ask(const char *connect, const char *method, const cJSON *params, struct error *error,
-               char **answer);
-/* The same, for a method that only a daemon has. */
+/* Refuses a file. `connect` is as for client_open. The answer is JSON text, to free. */
 int target_ask_daemon(const char *connect, const char *method, const cJSON *params,
                       struct error *error, char **answer);
 

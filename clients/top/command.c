@@ -30,7 +30,7 @@ static int run(struct invocation *call, struct error *error)
 {
     struct top top;
     struct top_options options = {call->connect, json_text(call->params, "view", NULL),
-                                  call->as_json};
+                                  call->as_json, call->names};
     int rc = top_init(&top, call->operand_count ? call->operands[0] : NULL, options, error);
     rc = rc < 0 ? rc : show(&top, call->operand_count, error);
     top_deinit(&top);

@@ -5,6 +5,7 @@
 
 #include "clients/rpc/client.h"
 #include "clients/rpc/target.h"
+#include "clients/symbols/late_names.h"
 #include "decode/query/watch/watch.h"
 
 struct feed {
@@ -13,6 +14,11 @@ struct feed {
     struct array input;
     bool waiting; /* for a reply; updates until then answer an older request, and are dropped */
 
+    /* With these, the daemon sends tables, and the queries are answered here as for a file. */
+    struct late_names *names;
+    cJSON *subscribed;   /* the parameters of the latest "subscribe" */
+    cJSON *announcement; /* a message whose tables are still arriving */
+
     bool is_file;
     struct target_file file;
     struct watch watch;
@@ -20,8 +26,9 @@ struct feed {
     cJSON *reply;
 };
 
-/* `target` may be NULL. Close it even if this fails. */
-int feed_open(struct feed *feed, const char *target, const char *connect, struct error *error);
+/* `target` and `names` may be NULL. Close it even if this fails. */
+int feed_open(struct feed *feed, const char *target, const char *connect, struct late_names *names,
+              struct error *error);
 void feed_close(struct feed *feed);
 
 /* Starts no daemon: whoever stopped it meant to. */

@@ -1,5 +1,6 @@
 #include "clients/top/top.h"
 
+#include "clients/cli/symbols_option.h"
 #include "clients/top/tabs.h"
 #include "clients/top/views.h"
 #include "common/clock.h"
@@ -44,7 +45,7 @@ int top_init(struct top *top, const char *target, struct top_options options, st
     *top = (struct top){options, .feed.client.fd = -1, .output_fd = -1, .mark_ns = JSON_UNKNOWN};
     lay_out_tabs(top, "");
     int rc = tabs_check_name(options.view, error);
-    rc = rc < 0 ? rc : feed_open(&top->feed, target, options.connect, error);
+    rc = rc < 0 ? rc : feed_open(&top->feed, target, options.connect, options.names, error);
     if (target && !top->feed.is_file)
         snprintf(top->target, sizeof top->target, "%s", target);
     return rc;
@@ -183,16 +184,41 @@ void top_say(struct top *top, bool bad, const char *format, ...)
     top->message_ns = clock_now_ns();
 }
 
+/* To free; NULL when out of memory. */
+static const char **make_argv(const struct top *top, const char *const *arguments)
+{
+    const cJSON *paths = top->options.names && options_list_has(SYMBOLS_COMMANDS, arguments[0])
+                             ? top->options.names->search->paths
+                             : NULL;
+    const char **argv = calloc(MAX_ARGUMENTS + 2 * (size_t)cJSON_GetArraySize(paths), sizeof *argv);
+    if (!argv)
+        return NULL;
+    const char **next = argv;
+    *next++ = "tapline";
+    if (top->options.connect) {
+        *next++ = "--connect";
+        *next++ = top->options.connect;
+    }
+    *next++ = *arguments++;
+    const cJSON *path;
+    cJSON_ArrayForEach (path, paths) {
+        *next++ = "--symbols";
+        *next++ = json_string(path);
+    }
+    while ((*next++ = *arguments++))
+        continue;
+    return argv;
+}
+
 void top_run_command(struct top *top, const char *success, const char *const *arguments)
 {
-    const char *argv[MAX_ARGUMENTS] = {"tapline", "--connect", top->options.connect};
-    size_t count = argv[2] ? 3 : 1;
-    while ((argv[count++] = *arguments++))
-        continue;
+    const char **argv = make_argv(top, arguments);
     struct error error;
-    int rc = top->feed.is_file && strcmp(top->feed.file.path, "-") == 0
+    int rc = !argv ? error_memory(&error)
+             : top->feed.is_file && strcmp(top->feed.file.path, "-") == 0
                  ? error_set(&error, -EIO, "standard input cannot be read again; name a file")
                  : job_start(&top->job, argv, top->canvas.width, &error);
+    free(argv);
     if (rc < 0) {
         if (!success)
             top_go_back(top);

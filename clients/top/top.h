@@ -98,6 +98,7 @@ struct prompt {
 struct top_options {
     const char *connect, *view; /* either may be NULL */
     bool as_json;
+    struct late_names *names; /* optional */
 };
 
 struct top {

@@ -7,8 +7,8 @@
 #include <limits.h>
 
 struct debug_files {
-    int fd;              /* -1 if none was found */
-    int shared_fd;       /* the DWARF that dwz has moved to a file for several modules; or -1 */
+    int fd;        /* -1 if none was found */
+    int shared_fd; /* more of its DWARF: a .dwp package, or the file that dwz has made; or -1 */
     char path[PATH_MAX]; /* of `fd` */
 };
 

@@ -1,4 +1,4 @@
-/* The methods `heapshot` and `why`. */
+/* The methods `heapshot`, `heapshot.await` and `why`. */
 #include "daemon/control/connection.h"
 #include "daemon/sessions/analyses.h"
 #include "daemon/sessions/totals.h"
@@ -87,27 +87,51 @@ static int heapshot(struct connection *connection, const cJSON *params, struct e
     return rc;
 }
 
-/* A running session that has no heapshot yet gets one. */
+/* A running session that has no heapshot yet gets one. The id is 0 if there is none. */
+static int await_any(struct connection *connection, const cJSON *params, struct error *error,
+                     struct target *target, uint64_t *id)
+{
+    int rc = connection_target(connection, params, error, target);
+    if (rc < 0)
+        return rc;
+    struct session *session = target->session;
+    target->is_run &= !target->is_default && !has_one_session(target);
+    rc = session_command(session, NULL, error);
+    *id = rc < 0 || target->is_run ? 0 : await_newest(session);
+    if (rc == 0 && !*id && !target->is_run && !json_get(params, "shot")) {
+        rc = take(session, "why", error);
+        rc = rc == -ESRCH ? 0 : rc;
+        *id = await_newest(session);
+    }
+    return rc;
+}
+
 static int why(struct connection *connection, const cJSON *params, struct error *error,
                cJSON *result)
 {
     struct target target = {0};
-    int rc = connection_target(connection, params, error, &target);
-    if (rc < 0)
-        return rc;
-    struct session *session = target.session;
-    target.is_run &= !target.is_default && !has_one_session(&target);
-    rc = session_command(session, NULL, error);
-    uint64_t id = rc < 0 || target.is_run ? 0 : await_newest(session);
-    if (rc == 0 && !id && !target.is_run && !json_get(params, "shot")) {
-        rc = take(session, "why", error);
-        rc = rc == -ESRCH ? 0 : rc;
-        id = await_newest(session);
-    }
+    uint64_t id = 0;
+    int rc = await_any(connection, params, error, &target, &id);
     rc = rc < 0 ? rc : ask_about(&target, id, "why", params, error, result);
     target_release(&target);
     return rc;
 }
 
+/* The first half of `why`, for a client that does the second itself. */
+static int name_awaited(struct connection *connection, const cJSON *params, struct error *error,
+                        cJSON *result)
+{
+    struct target target = {0};
+    uint64_t id = 0;
+    int rc = await_any(connection, params, error, &target, &id);
+    if (rc == 0) {
+        json_add_nonzero(result, "id", id);
+        json_add_text(json_add_object(result, "session"), "id", target_name(&target).text);
+    }
+    target_release(&target);
+    return rc;
+}
+
+METHOD("heapshot.await", name_awaited);
 METHOD("heapshot", heapshot);
 METHOD("why", why);

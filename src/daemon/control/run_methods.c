@@ -55,6 +55,21 @@ static int begin(struct connection *connection, const cJSON *params, struct erro
     return rc < 0 ? error_memory(error) : 0;
 }
 
+/* The descriptor is a socket to the client's finder. */
+static int take_finder(struct connection *connection, const cJSON *params, struct error *error,
+                       cJSON *result)
+{
+    (void)result;
+    struct run *run = connection->run;
+    if (!run || run->finder || !connection->extras.fd_count)
+        return error_set(error, -EINVAL, "a run that has begun takes one socket for its symbols");
+    struct debug_limits limits = {json_u64(params, "patience_ns", 0),
+                                  json_flag(params, "may_download")};
+    run->finder =
+        debug_finder_create(connection->daemon, take_descriptor(&connection->extras, 0), limits);
+    return run->finder ? 0 : error_memory(error);
+}
+
 static bool is_in_run(const struct session *session, const void *run)
 {
     return session->process[PROCESS_RUN] == ((const struct run *)run)->options.key;
@@ -230,6 +245,8 @@ static int end(struct connection *connection, const cJSON *params, struct error 
     if (answers)
         run_stop_answers(run);
     run_describe_recording(run, result);
+    if (run->finder)
+        debug_finder_list(run->finder, json_add_array(result, "modules"));
     unprofiled_describe(run, json_add_array(result, "unprofiled"));
     pthread_mutex_lock(&run->lock);
     json_add_text(result, "trouble", run->trouble.message[0] ? run->trouble.message : NULL);
@@ -258,5 +275,6 @@ static int list_running(struct connection *connection, const cJSON *params, stru
 }
 
 METHOD("run.begin", begin);
+METHOD("run.symbols", take_finder);
 METHOD("run.running", list_running);
 METHOD("run.end", end);

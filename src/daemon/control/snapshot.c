@@ -1,5 +1,5 @@
-/* The method `snapshot`: a session's tables in their stored form, for a client to work on. */
-#include "daemon/control/connection.h"
+#include "daemon/control/snapshot.h"
+
 #include "decode/stream/stored.h"
 
 #include <sys/mman.h>
@@ -21,27 +21,15 @@ static void send_tables(struct connection *connection)
         shutdown(connection->fd, SHUT_RDWR);
 }
 
-static int snapshot(struct connection *connection, const cJSON *params, struct error *error,
-                    cJSON *result)
+int snapshot_attach(struct connection *connection, const struct profile *profile,
+                    struct error *error, cJSON *result)
 {
-    if (json_get(params, "time"))
-        return error_set(error, -EIO,
-                         "--time needs a recording; make one with 'tapline run -o FILE'");
     if (connection->afterwards)
         return error_set(error, -EINVAL, "a batch may hold only one such request");
-    struct target target = {0};
-    struct profile *profile = NULL;
-    int rc = connection_target(connection, params, error, &target);
-    rc = rc < 0 ? rc : target_snapshot(&target, error, &profile);
-    target_release(&target);
-    if (rc < 0)
-        return rc;
-
     int fd = memfd_create("snapshot", MFD_CLOEXEC);
     errno = fd < 0 ? errno : -stored_write(fd, "{}", profile);
-    rc = errno ? error_system(error, "cannot copy the session") : 0;
-    profile_destroy(profile);
-    if (rc < 0) {
+    if (errno) {
+        int rc = error_system(error, "cannot copy the session");
         io_close(&fd);
         return rc;
     }
@@ -51,6 +39,22 @@ static int snapshot(struct connection *connection, const cJSON *params, struct e
     connection->afterwards = send_tables;
     json_add_u64(result, "bytes", (uint64_t)lseek(fd, 0, SEEK_END));
     return 0;
+}
+
+static int snapshot(struct connection *connection, const cJSON *params, struct error *error,
+                    cJSON *result)
+{
+    if (json_get(params, "time"))
+        return error_set(error, -EIO,
+                         "--time needs a recording; make one with 'tapline run -o FILE'");
+    struct target target = {0};
+    struct profile *profile = NULL;
+    int rc = connection_target(connection, params, error, &target);
+    rc = rc < 0 ? rc : target_snapshot(&target, error, &profile);
+    target_release(&target);
+    rc = rc < 0 ? rc : snapshot_attach(connection, profile, error, result);
+    profile_destroy(profile);
+    return rc;
 }
 
 METHOD("snapshot", snapshot);

@@ -1,6 +1,7 @@
 #include "daemon/control/subscription.h"
 
 #include "common/clock.h"
+#include "daemon/control/snapshot.h"
 #include "decode/profile/process.h"
 #include "decode/profile/run/members.h"
 #include "decode/query/watch/watch.h"
@@ -31,6 +32,7 @@ struct subscription {
     struct watch watch;
     cJSON *queries;
     bool paused, wants_lean, is_lean;
+    bool wants_tables, has_sent_tables; /* those of the watch's profile */
     uint64_t interval_ns;
     uint64_t taken_ns; /* when the watch's profile was asked for */
     uint64_t rested_ns;
@@ -94,6 +96,7 @@ static int advance(struct subscription *subscription, struct profile *profile, s
 {
     /* A run that gains a second session gets other ids, which its earlier profiles do not have. */
     const struct profile *last = subscription->watch.now;
+    subscription->has_sent_tables = false;
     if (!last || profile_is_merged(profile) == profile_is_merged(last))
         return watch_advance(&subscription->watch, profile, error);
     struct watch fresh = {0};
@@ -127,6 +130,22 @@ static int finish_job(struct subscription *subscription, struct error *error)
     return job->rc < 0 ? job->rc : advance(subscription, profile, error);
 }
 
+static int answer(struct connection *connection, struct error *error, cJSON *out)
+{
+    struct subscription *subscription = connection->subscription;
+    if (!subscription->wants_tables) {
+        watch_answer(&subscription->watch, subscription->queries, out);
+        return 0;
+    }
+    if (subscription->has_sent_tables) {
+        json_add_u64(out, "bytes", 0);
+        return 0;
+    }
+    int rc = snapshot_attach(connection, subscription->watch.now, error, out);
+    subscription->has_sent_tables = rc == 0;
+    return rc;
+}
+
 uint64_t subscription_due_ns(const struct connection *connection)
 {
     const struct subscription *subscription = connection->subscription;
@@ -149,12 +168,16 @@ bool subscription_update(struct connection *connection)
     }
     struct error error;
     cJSON *update = cJSON_CreateObject();
-    if ((subscription->target.is_run ? finish_job : refresh)(subscription, &error) == 0)
-        watch_answer(&subscription->watch, subscription->queries, update);
-    else
+    if ((subscription->target.is_run ? finish_job : refresh)(subscription, &error) < 0 ||
+        answer(connection, &error, update) < 0)
         json_add_text(update, "error", error.message);
     int rc = connection_send(connection, rpc_request("update", update, false));
     cJSON_Delete(update);
+    if (connection->afterwards) {
+        connection->afterwards(connection);
+        connection->afterwards = NULL;
+        io_extras_close(&connection->extras);
+    }
     /* It rests for as long as the update took, so that it never takes a whole core. */
     uint64_t now_ns = clock_now_ns();
     subscription->rested_ns = now_ns + (now_ns - subscription->taken_ns);
@@ -201,6 +224,7 @@ static int renew(struct connection *connection, const cJSON *params, struct erro
         queries ? cJSON_Duplicate(queries, true) : json_parse("{\"report\":{}}");
     subscription->paused = json_flag(params, "paused");
     subscription->wants_lean = json_flag(params, "lean");
+    subscription->wants_tables = json_flag(params, "tables");
     subscription->interval_ns = interval_ms * NS_PER_MS;
     if (!subscription->watch.now || (subscription->is_lean && !subscription->wants_lean) ||
         (is_moving(subscription) && !subscription->target.is_run &&
@@ -213,9 +237,8 @@ static int subscribe(struct connection *connection, const cJSON *params, struct 
                      cJSON *result)
 {
     int rc = renew(connection, params, error);
-    if (rc == 0)
-        watch_answer(&connection->subscription->watch, connection->subscription->queries, result);
-    else
+    rc = rc < 0 ? rc : answer(connection, error, result);
+    if (rc < 0)
         subscription_end(connection);
     return rc;
 }

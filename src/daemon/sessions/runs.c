@@ -110,10 +110,16 @@ void run_release(struct run *run)
         return;
     run_stop_answers(run);
     record_queue_close(run->recording);
+    debug_finder_release(run->finder);
     unprofiled_deinit(&run->unprofiled);
     run_page_unmap(run->page);
     run_options_deinit(&run->options);
     free(run);
+}
+
+struct debug_finder *run_finder(const struct run *run)
+{
+    return run ? run->finder : NULL;
 }
 
 struct record_queue *run_recording(const struct run *run)

@@ -3,6 +3,7 @@
 #define DAEMON_SESSIONS_RUNS_H
 
 #include "daemon/daemon.h"
+#include "daemon/sessions/debug_finder.h"
 #include "daemon/sessions/record_queue.h"
 #include "daemon/sessions/run_options.h"
 #include "daemon/sessions/unprofiled.h"
@@ -16,6 +17,7 @@ struct run {
     struct run_page *page;          /* may be NULL */
     struct record_queue *recording; /* NULL if there is none */
 
+    struct debug_finder *_Atomic finder; /* set at most once, before the first session */
     _Atomic bool has_client;
     _Atomic unsigned references;
     _Atomic uint64_t session_count; /* evicted ones too */
@@ -54,7 +56,8 @@ size_t runs_count(struct daemon *daemon);
 const struct run_options *run_options(const struct run *run);
 struct run *run_retain(struct run *run);
 void run_release(struct run *run);
-/* NULL if there is none. */
+/* These two give NULL if there is none. */
+struct debug_finder *run_finder(const struct run *run);
 struct record_queue *run_recording(const struct run *run);
 /* The recording has all that has happened so far. */
 void run_seal_recording(struct run *run);

@@ -1,7 +1,8 @@
 #include "daemon/symbols/naming.h"
 
 #include "common/io.h"
-#include "daemon/symbols/symbolizer.h"
+#include "daemon/sessions/runs.h"
+#include "decode/names/module_symbols.h"
 #include "decode/profile/fork/sharing.h"
 #include "decode/profile/stacks.h"
 #include "decode/profile/texts.h"
@@ -11,11 +12,21 @@
 
 enum { MAX_WAITING_FILES = 4096, PLACES_IN_A_JOB = 256 };
 
+struct module_state {
+    struct module_file *file; /* NULL if there is none */
+    bool needs_finder;        /* the run's finder has yet to answer about it */
+};
+
 struct naming {
     struct map waiting_fds; /* by key: the descriptor plus one */
-    struct array files;     /* by module row; NULL where there is none */
+    struct array modules;   /* by row */
     size_t next_location;
     uint64_t submitted, completed; /* jobs */
+
+    /* While the finder is asked about the module of the next location. */
+    struct session *waiting; /* retained; NULL otherwise */
+    struct debug_waiter waiter;
+    struct message answered;
 };
 
 struct place {
@@ -137,21 +148,98 @@ static void look_up(struct work *work)
 static bool is_busy(const void *state)
 {
     const struct naming *naming = state;
-    return naming->completed < naming->submitted;
+    return naming->waiting || naming->completed < naming->submitted;
+}
+
+static struct debug_module describe(const struct profile *profile, const struct module_row *module,
+                                    const struct module_file *file)
+{
+    return (struct debug_module){module->key, module->head_size, texts_get(profile, module->path),
+                                 texts_get(profile, module->build_id),
+                                 file ? symbolizer_module(file).fd : -1};
+}
+
+/* Takes `file`, and returns it or one that has the answer's debug files. */
+static struct module_file *add_debug_files(const struct session *session, struct module_file *file,
+                                           const struct debug_module *module,
+                                           const struct debug_answer *answer)
+{
+    struct symbolizer *symbolizer = session->daemon->symbolizer;
+    struct module_file *better =
+        answer->files ? symbolizer_open_with(symbolizer, session->uid, module, answer->files)
+                      : NULL;
+    if (better && file)
+        symbolizer_close(symbolizer, file);
+    return better ?: file;
+}
+
+struct module_file *naming_await_debug_file(const struct session *session, struct module_file *file,
+                                            bool is_urgent)
+{
+    struct debug_finder *finder = run_finder(session->run);
+    if (!finder || !file)
+        return file;
+    struct debug_module module = symbolizer_module(file);
+    return add_debug_files(session, file, &module, debug_finder_await(finder, &module, is_urgent));
+}
+
+static void tick(struct session *session, void *state, bool asked);
+
+static void go_on(struct message *message)
+{
+    struct naming *naming = CONTAINER_OF(message, struct naming, answered);
+    struct session *session = naming->waiting;
+    naming->waiting = NULL;
+    tick(session, naming, false);
+    session_notify(session);
+}
+
+static void wake(struct debug_waiter *waiter)
+{
+    struct naming *naming = CONTAINER_OF(waiter, struct naming, waiter);
+    struct session *session = naming->waiting;
+    naming->answered.deliver = go_on;
+    session_send(session, &naming->answered);
+    session_release(session);
+}
+
+/* False if the answer is still to come. No later location is named until then. */
+static bool ask_finder(struct session *session, struct naming *naming, const struct module_row *row,
+                       struct module_state *state)
+{
+    struct debug_module module = describe(session->profile, row, state->file);
+    naming->waiting = session_retain(session);
+    naming->waiter.wake = wake;
+    const struct debug_answer *answer =
+        debug_finder_ask(run_finder(session->run), &module, &naming->waiter);
+    if (!answer)
+        return false;
+    naming->waiting = NULL;
+    session_release(session);
+    *state = (struct module_state){.file = add_debug_files(session, state->file, &module, answer)};
+    if (answer->trouble)
+        session_warn(session, false, "%s", answer->trouble);
+    return true;
 }
 
 static void open_new_modules(struct session *session, struct naming *naming)
 {
     const struct array *modules = &session->profile->stacks->modules;
-    while (naming->files.count < modules->count) {
-        const struct module_row *module = ARRAY_AT(modules, struct module_row, naming->files.count);
-        struct module_file **file = ARRAY_PUSH(&naming->files, struct module_file *);
-        if (!file)
+    while (naming->modules.count < modules->count) {
+        const struct module_row *module =
+            ARRAY_AT(modules, struct module_row, naming->modules.count);
+        struct module_state *state = ARRAY_PUSH(&naming->modules, struct module_state);
+        if (!state)
             return;
         struct module_request request = {session->uid, module->key, module->head_size,
                                          texts_get(session->profile, module->path),
                                          (int)map_remove(&naming->waiting_fds, module->key) - 1};
-        *file = symbolizer_open(session->daemon->symbolizer, &request);
+        state->file = symbolizer_open(session->daemon->symbolizer, &request);
+        struct debug_finder *finder = run_finder(session->run);
+        if ((state->needs_finder = finder && module_symbols_has_file(session->profile, module))) {
+            struct debug_module described = describe(session->profile, module, NULL);
+            debug_finder_note(finder, &described);
+        }
     }
 }
 
@@ -161,21 +249,28 @@ static bool next_place(struct session *session, struct naming *naming, struct pl
     const struct stacks *stacks = session->profile->stacks;
     const struct location_row *location = SHARING_ROW(session->profile, &stacks->locations,
                                                       struct location_row, naming->next_location++);
-    struct module_file **file =
-        TABLE_ROW(&naming->files, struct module_file *, location->module - 1);
-    if (!file)
+    struct module_state *state =
+        TABLE_ROW(&naming->modules, struct module_state, location->module - 1);
+    if (!state)
         return false;
     const struct module_row *module =
         ARRAY_AT(&stacks->modules, struct module_row, location->module - 1);
     if (layered_map_get(&stacks->named_places, stacks_place(module->key, location->offset)) ==
         NAMED_BY_OWN_EVENTS)
         return false;
-    /* The vDSO and a runtime's methods never had a file. */
-    const char *path = texts_get(session->profile, module->path);
-    if (!*file && session->collector && module->head_size && strchr(path, '/'))
-        warn_of_missing_file(session, path);
-    *out = (struct place){*file, module->key, .offset = location->offset};
-    return *file;
+    if (state->needs_finder && !ask_finder(session, naming, module, state)) {
+        naming->next_location--;
+        return false;
+    }
+    if (!state->file && session->collector && module_symbols_has_file(session->profile, module))
+        warn_of_missing_file(session, texts_get(session->profile, module->path));
+    *out = (struct place){state->file, module->key, .offset = location->offset};
+    return state->file;
+}
+
+static bool has_next(const struct naming *naming, const struct stacks *stacks)
+{
+    return !naming->waiting && naming->next_location < stacks->locations.count;
 }
 
 static void tick(struct session *session, void *state, bool asked)
@@ -184,10 +279,9 @@ static void tick(struct session *session, void *state, bool asked)
     struct naming *naming = state;
     const struct stacks *stacks = session->profile->stacks;
     open_new_modules(session, naming);
-    for (struct job *job;
-         naming->next_location < stacks->locations.count && (job = malloc(sizeof *job));) {
+    for (struct job *job; has_next(naming, stacks) && (job = malloc(sizeof *job));) {
         job->count = 0;
-        while (job->count < PLACES_IN_A_JOB && naming->next_location < stacks->locations.count)
+        while (job->count < PLACES_IN_A_JOB && has_next(naming, stacks))
             job->count += next_place(session, naming, &job->places[job->count]);
         if (!job->count) {
             free(job);
@@ -206,6 +300,9 @@ static void settle(struct session *session, void *state)
     const struct naming *naming = state;
     if (session->collector)
         tick(session, state, true);
+    for (size_t wanted = naming->waiting ? session->profile->stacks->locations.count : 0;
+         naming->waiting && naming->next_location < wanted;)
+        session_wait(session, NO_DEADLINE);
     /* Each wait lets more locations in, so a busy program could keep this going for ever. */
     for (int round = 0; round < 3; round++) {
         for (uint64_t wanted = naming->submitted; naming->completed < wanted;)
@@ -221,11 +318,11 @@ static void deinit(struct session *session, void *state)
             close((int)entry->value - 1);
     }
     map_deinit(&naming->waiting_fds);
-    ARRAY_EACH (&naming->files, struct module_file *, file) {
-        if (*file)
-            symbolizer_close(session->daemon->symbolizer, *file);
+    ARRAY_EACH (&naming->modules, struct module_state, module) {
+        if (module->file)
+            symbolizer_close(session->daemon->symbolizer, module->file);
     }
-    array_deinit(&naming->files);
+    array_deinit(&naming->modules);
 }
 
 const struct feature naming_feature = {sizeof(struct naming), .tick = tick, .settle = settle,

@@ -29,6 +29,8 @@ struct module_file {
     int fd;
     struct stat identity;
     char *path;
+    struct debug_files *debug; /* NULL unless a run has given them. `identity` is then theirs */
+    struct stat own_identity;
     size_t users;
     uint64_t used_ns;
     struct module_file *prev, *next;
@@ -49,14 +51,20 @@ struct symbolizer {
     bool is_stopped;
 };
 
+static bool has_like(const struct module_file *file, const struct debug_files *debug)
+{
+    return debug ? file->debug && (file->debug->shared_fd < 0) == (debug->shared_fd < 0)
+                 : !file->debug;
+}
+
 /* With a NULL identity, any file of this user's that had the key. */
 static struct module_file *find(struct symbolizer *symbolizer, const struct module_request *request,
-                                const struct stat *identity)
+                                const struct stat *identity, const struct debug_files *debug)
 {
     struct module_file *file;
     pthread_mutex_lock(&symbolizer->lock);
     DL_FOREACH (symbolizer->files, file) {
-        if (file->key == request->key && file->uid == request->uid &&
+        if (file->key == request->key && file->uid == request->uid && has_like(file, debug) &&
             (!identity || files_are_same(identity, &file->identity)))
             break;
     }
@@ -85,10 +93,28 @@ static bool matches_key(int fd, const struct stat *identity, const struct module
 static bool is_unchanged(const struct module_file *file)
 {
     struct stat now;
-    return fstat(file->fd, &now) == 0 && files_are_same(&now, &file->identity) &&
+    return fstat(file->fd, &now) == 0 &&
+           files_are_same(&now, file->debug ? &file->own_identity : &file->identity) &&
            matches_key(
                file->fd, &now,
                &(struct module_request){file->uid, file->key, file->head_size, file->path, -1});
+}
+
+static bool is_usable(const struct module_file *file)
+{
+    struct stat now;
+    return file->debug ? fstat(file->debug->fd, &now) == 0 && files_are_same(&now, &file->identity)
+                       : is_unchanged(file);
+}
+
+static void destroy(struct module_file *file)
+{
+    io_close(&file->fd);
+    if (file->debug)
+        debug_files_close(file->debug);
+    free(file->debug);
+    free(file->path);
+    free(file);
 }
 
 /* Takes `fd`. */
@@ -97,7 +123,7 @@ static struct module_file *adopt(struct symbolizer *symbolizer,
 {
     struct stat identity;
     bool regular = fd >= 0 && fstat(fd, &identity) == 0 && S_ISREG(identity.st_mode);
-    struct module_file *file = regular ? find(symbolizer, request, &identity) : NULL;
+    struct module_file *file = regular ? find(symbolizer, request, &identity, NULL) : NULL;
     char *path =
         !file && regular && matches_key(fd, &identity, request) ? strdup(request->path) : NULL;
     if (!path || !(file = malloc(sizeof *file))) {
@@ -118,12 +144,52 @@ struct module_file *symbolizer_open(struct symbolizer *symbolizer,
 {
     struct module_file *file = adopt(symbolizer, request, request->fd);
     if (!file)
-        file = find(symbolizer, request, NULL);
+        file = find(symbolizer, request, NULL, NULL);
     /* For another user, the daemon opens nothing: that user may have no right to it. */
     if (!file && request->uid == geteuid() && request->path[0] == '/')
         file = adopt(symbolizer, request,
                      open(request->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY));
     return file;
+}
+
+static int copy_descriptor(int fd)
+{
+    return fd < 0 ? -1 : fcntl(fd, F_DUPFD_CLOEXEC, 0);
+}
+
+struct module_file *symbolizer_open_with(struct symbolizer *symbolizer, uid_t uid,
+                                         const struct debug_module *module,
+                                         const struct debug_files *debug)
+{
+    struct stat identity;
+    if (fstat(debug->fd, &identity) < 0)
+        return NULL;
+    struct module_file *file =
+        find(symbolizer, &(struct module_request){uid, .key = module->key}, &identity, debug);
+    if (file || !(file = malloc(sizeof *file)))
+        return file;
+    *file = (struct module_file){
+        uid,      module->key,          module->head_size,     copy_descriptor(module->fd),
+        identity, strdup(module->path), malloc(sizeof *debug), .users = 1};
+    fstat(file->fd, &file->own_identity);
+    if (file->debug) {
+        *file->debug = *debug;
+        file->debug->fd = copy_descriptor(debug->fd);
+        file->debug->shared_fd = copy_descriptor(debug->shared_fd);
+    }
+    if (!file->path || !file->debug || file->debug->fd < 0) {
+        destroy(file);
+        return NULL;
+    }
+    pthread_mutex_lock(&symbolizer->lock);
+    DL_PREPEND(symbolizer->files, file);
+    pthread_mutex_unlock(&symbolizer->lock);
+    return file;
+}
+
+struct debug_module symbolizer_module(const struct module_file *file)
+{
+    return (struct debug_module){file->key, file->head_size, file->path, "", file->fd};
 }
 
 void symbolizer_close(struct symbolizer *symbolizer, struct module_file *file)
@@ -172,9 +238,7 @@ static bool drop_expired(struct symbolizer *symbolizer)
         symbol_reader_stop(&symbolizer->reader);
     symbol_reader_forget(&symbolizer->reader, (uintptr_t)expired);
     symbolizer->reader_pid = symbolizer->reader.pid;
-    close(expired->fd);
-    free(expired->path);
-    free(expired);
+    destroy(expired);
     return true;
 }
 
@@ -187,18 +251,22 @@ enum symbolizer_outcome symbolizer_look_up(struct symbolizer *symbolizer, struct
     bool avoids_dwarf = clock_now_ns() < file->names_only_until_ns;
     /* A new reader has memory to spare, and sees the debug files as they are now. */
     for (int attempt = 0; attempt <= ATTEMPTS_WITH_DWARF && !symbolizer->is_stopped; attempt++) {
-        if (!is_unchanged(file))
+        if (!is_usable(file))
             return SYMBOLIZER_CHANGED;
-        struct symbol_source source = {
-            (uintptr_t)file, file->fd, file->path, file->uid == geteuid(),
-            .names_only = avoids_dwarf || attempt == ATTEMPTS_WITH_DWARF};
+        int fd = file->debug && !is_unchanged(file) ? file->debug->fd : file->fd;
+        struct symbol_source source = {(uintptr_t)file,
+                                       fd,
+                                       file->path,
+                                       file->uid == geteuid(),
+                                       .names_only = avoids_dwarf || attempt == ATTEMPTS_WITH_DWARF,
+                                       .given = file->debug};
         workers_begin_wait();
         bool is_answered = symbol_reader_ask(&symbolizer->reader, &source, query, out);
         workers_end_wait();
         symbolizer->reader_pid = symbolizer->reader.pid;
         if (!is_answered)
             continue;
-        if (!is_unchanged(file)) {
+        if (!is_usable(file)) {
             out->bytes.count = 0;
             return SYMBOLIZER_CHANGED;
         }

@@ -6,6 +6,7 @@
 #define DAEMON_SYMBOLS_SYMBOLIZER_H
 
 #include "daemon/daemon.h"
+#include "protocol/debug_requests.h"
 #include "protocol/symbol_reader.h"
 
 struct module_file;
@@ -20,6 +21,15 @@ struct module_request {
 /* Retained. NULL if no file can be had that is sure to be the module's. */
 struct module_file *symbolizer_open(struct symbolizer *symbolizer,
                                     const struct module_request *request);
+/*
+ * The same with debug files, which it copies. They serve even if the module's own file has changed
+ * or is not at hand. NULL if descriptors or memory are short.
+ */
+struct module_file *symbolizer_open_with(struct symbolizer *symbolizer, uid_t uid,
+                                         const struct debug_module *module,
+                                         const struct debug_files *debug);
+/* Valid until the file is closed. It has no build id. */
+struct debug_module symbolizer_module(const struct module_file *file);
 void symbolizer_close(struct symbolizer *symbolizer, struct module_file *file);
 const char *symbolizer_path(const struct module_file *file);
 

@@ -71,6 +71,19 @@ struct part {
 extern const struct part *const profile_parts[];
 enum { PROFILE_MAX_PARTS = 32 };
 
+struct module_row;
+
+/* The offsets from index `first` up to `end` are in the variable that begins at `start`. */
+typedef void variable_taker(void *context, size_t first, size_t end, const char *name,
+                            uint64_t start);
+
+struct variable_finder {
+    /* `offsets` holds uint64_t values, which count from the module's base. */
+    void (*find)(void *context, const struct profile *profile, const struct module_row *module,
+                 const struct array *offsets, variable_taker *take, void *taker);
+    void *context;
+};
+
 struct profile {
     /* The parts that all others build on. */
     struct process *process;
@@ -91,6 +104,8 @@ struct profile {
     struct event_sink watcher;
     /* Optional: they share the work of applying events. */
     struct workers *workers;
+    /* Optional: it has symbols that the heap scans lacked. */
+    struct variable_finder variable_finder;
 };
 
 /* These return NULL when out of memory. */

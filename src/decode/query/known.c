@@ -23,6 +23,13 @@ static const char *managed_remedy(const struct profile *profile, struct metric_c
                                                                                 : take_heapshot;
 }
 
+static const char *retained_remedy(const struct heapshot_row *shot)
+{
+    if (shot && shot->flags & HEAPSHOT_RENAMED)
+        return "its symbols came later, and it has no object graph; name one of its sessions";
+    return shot ? NULL : take_heapshot;
+}
+
 const char *metric_remedy(const struct profile *profile, struct metric_choice metric)
 {
     const struct metric_source *source = metric.source;
@@ -30,7 +37,7 @@ const char *metric_remedy(const struct profile *profile, struct metric_choice me
     if (source == &leak_source && !heapshots_latest_scan(profile))
         return is_managed ? other_runtime : "take a heapshot while it runs, or use 'run --leaks'";
     if (source == &retained_source)
-        return heapshots_latest(profile, HEAPSHOT_ANALYSED) ? NULL : take_heapshot;
+        return retained_remedy(heapshots_latest(profile, HEAPSHOT_ANALYSED));
     if (!(classes_of_runtime(process_runtime(&profile->process->row)) & source->class_bit))
         return other_runtime;
     if (!metrics_source_measured(profile, source))

@@ -3,6 +3,12 @@
 #include "common/workers.h"
 #include "decode/heap/analysis.h"
 
+void load_add_names(const struct input_request *request, struct profile *profile)
+{
+    if (request->namer.name)
+        request->namer.name(request->namer.context, profile);
+}
+
 int load_profile(const struct input *input, const struct input_request *request,
                  struct error *error, struct profile **out)
 {
@@ -13,6 +19,7 @@ int load_profile(const struct input *input, const struct input_request *request,
     int rc = input_load(input, &shared, error, out);
     if (rc == 0) {
         (*out)->workers = NULL;
+        load_add_names(request, *out);
         analysis_make_room(*out);
         analysis_run_pending(*out, shared.workers);
     }

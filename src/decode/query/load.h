@@ -11,4 +11,7 @@
 int load_profile(const struct input *input, const struct input_request *request,
                  struct error *error, struct profile **out);
 
+/* Calls the request's namer, if it has one. It is due before the heapshots are analysed. */
+void load_add_names(const struct input_request *request, struct profile *profile);
+
 #endif

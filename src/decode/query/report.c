@@ -13,7 +13,8 @@ static const struct report_section *const sections[] = {
     &timeline_section, &growth_section,    &memory_section,     &gc_section,
     &locks_section,    &cpu_section,       &exceptions_section, &calls_section,
     &jit_section,      &loaded_section,    &counters_section,   &coverage_section,
-    &iomap_section,    &threads_section,   &heapshots_section,  &stats_section,
+    &iomap_section,    &threads_section,   &heapshots_section,  &modules_section,
+    &stats_section,
 };
 _Static_assert(ARRAY_SIZE(sections) <= 64, "a choice of sections is a mask of 64 bits");
 

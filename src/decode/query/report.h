@@ -15,6 +15,6 @@ struct report_section {
 extern const struct report_section alloc_section, sizes_section, timeline_section, growth_section,
     memory_section, gc_section, locks_section, cpu_section, exceptions_section, calls_section,
     jit_section, loaded_section, counters_section, coverage_section, iomap_section, threads_section,
-    heapshots_section, stats_section, processes_section, programs_section;
+    heapshots_section, modules_section, stats_section, processes_section, programs_section;
 
 #endif

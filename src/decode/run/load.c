@@ -18,6 +18,7 @@ static void add_session(void *context, struct profile *profile)
     struct loading *loading = context;
     if (session_was_only_passing(profile))
         return;
+    load_add_names(&loading->request, profile);
     analysis_run_pending(profile, NULL);
     merge_add(loading->merge, profile);
     merge_trim(loading->merge, NULL);

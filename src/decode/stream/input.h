@@ -5,6 +5,12 @@
 #include "common/error.h"
 #include "decode/profile/profile.h"
 
+/* Gives a settled profile more symbols. */
+struct input_namer {
+    void (*name)(void *context, struct profile *profile);
+    void *context;
+};
+
 struct input_request {
     uint64_t session;        /* 0: the file's main session */
     bool is_run;             /* all of its sessions together: see decode/run/load.h */
@@ -15,8 +21,9 @@ struct input_request {
                     size_t count);
     /* Optional: told how far the reading is. */
     void (*progress)(void *context, uint64_t done_bytes, uint64_t total_bytes);
-    void *context;           /* those two are called in order, but on any thread */
-    struct workers *workers; /* optional: they share the reading */
+    void *context;            /* those two are called in order, but on any thread */
+    struct workers *workers;  /* optional: they share the reading */
+    struct input_namer namer; /* optional: see decode/query/load.h */
 };
 
 #define INPUT_WHOLE ((struct input_request){.to_ns = UINT64_MAX})

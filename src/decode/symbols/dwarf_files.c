@@ -271,6 +271,8 @@ int dwarf_files_shared(struct dwarf_files *files, Elf *holder)
 void dwarf_files_offer_packages(struct dwarf_files *files, dwarf_file_taker *take, void *context)
 {
     struct search search = {files, take, context, .keeps = true, .wants_all = true};
+    if (files->given_shared >= 0)
+        take(context, files->given_shared);
     try_build_id(&search, files->build_id, ".dwp");
     ARRAY_EACH (&files->paths, char *, path) {
         char name[NAME_MAX + 1];

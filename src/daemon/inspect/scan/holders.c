@@ -9,7 +9,7 @@ static void write_variable(const struct pointer_scan *scan, const struct roots *
     const struct root_range *range =
         ARRAY_AT(&roots->ranges, struct root_range, pointers[variable->first].range);
     const char *name = variable->name ? variable->name : range->name;
-    uint64_t start = variable->start ? variable->start : range->base;
+    uint64_t start = variable->has_start ? variable->start : range->base;
     graph_put_holder(scan->writer, range->kind, name, strlen(name));
     for (size_t i = variable->first; i < variable->end; i++)
         graph_put_root(scan->writer, pointers[i].target, pointers[i].slot - start);

@@ -1,5 +1,6 @@
 #include "daemon/inspect/scan/lookups.h"
 
+#include "daemon/symbols/naming.h"
 #include "decode/profile/texts.h"
 
 #include <semaphore.h>
@@ -32,6 +33,8 @@ static void look_up(struct work *base)
 struct symbol_answer lookups_ask(const struct session *session, struct module_file *file,
                                  struct symbol_query query)
 {
+    /* A thread of the program may be holding still while its callbacks are looked for. */
+    file = naming_await_debug_file(session, file, query.question == SYMBOLS_CALLBACKS);
     struct job job = {
         {.run = look_up}, .symbolizer = session->daemon->symbolizer, file, .query = query};
     if (!file)

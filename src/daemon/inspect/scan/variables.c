@@ -9,6 +9,7 @@
 struct module {
     uint64_t base;
     struct module_file *file;
+    bool is_found;
 };
 
 /* The nearest below the range. Of two at one address, the later has taken the other's place. */
@@ -26,7 +27,7 @@ static struct module open_module(struct session *session, const struct root_rang
     }
     if (!found)
         return (struct module){0};
-    return (struct module){found->base, lookups_open(session, session->profile, found)};
+    return (struct module){found->base, lookups_open(session, session->profile, found), true};
 }
 
 /* Takes the name. The variable ends the one before it. */
@@ -46,7 +47,7 @@ static bool find_in_range(struct session *session, const struct root_pointer *pl
 {
     size_t count = end - first;
     if (range->kind != ROOT_STATIC)
-        return add(out, (struct variable){first, end, 0, NULL});
+        return add(out, (struct variable){first, end, 0, NULL, false});
     uint64_t *addresses = calloc(count, sizeof *addresses);
     if (!addresses)
         return false;
@@ -57,10 +58,10 @@ static bool find_in_range(struct session *session, const struct root_pointer *pl
         addresses[i] = places[first + i].slot - module.base;
     struct symbol_answer answer = lookups_ask(
         session, module.file, (struct symbol_query){SYMBOLS_VARIABLES, addresses, count});
-    bool is_whole = add(out, (struct variable){first, end, module.base, NULL});
+    bool is_whole = add(out, (struct variable){first, end, module.base, NULL, module.is_found});
     for (struct symbol found; symbol_answer_next(&answer, &found) && found.index < count;)
         is_whole &= add(out, (struct variable){first + found.index, end, module.base + found.start,
-                                               *found.name ? strdup(found.name) : NULL});
+                                               *found.name ? strdup(found.name) : NULL, true});
     array_deinit(&answer.bytes);
     free(addresses);
     return is_whole;

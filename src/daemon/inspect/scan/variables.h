@@ -8,8 +8,9 @@
 /* Holds the places from `first` up to `end`, which may be none. */
 struct variable {
     size_t first, end;
-    uint64_t start; /* 0 where there is no module either */
+    uint64_t start; /* where there is no variable, the module's base */
     char *name;     /* NULL where there is no variable */
+    bool has_start; /* false where there is no module either */
 };
 
 /*

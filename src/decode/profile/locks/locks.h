@@ -113,6 +113,8 @@ void lock_directory_deinit(struct lock_directory *directory);
 
 /* Sets `verdict` of each waiter. */
 void wait_verdicts_apply(struct profile *profile, struct locks *locks);
+/* For a settled profile whose symbols were replaced: changes the verdicts that names decide. */
+void wait_verdicts_revise(struct profile *profile);
 
 /* The row after `link` in its list, or with NULL the row `first`. NULL at the end. */
 static inline void *locks_next(const struct array *table, size_t row_size, uint64_t first,

@@ -144,3 +144,22 @@ void wait_verdicts_apply(struct profile *profile, struct locks *locks)
     }
     map_deinit(&known);
 }
+
+void wait_verdicts_revise(struct profile *profile)
+{
+    struct locks *locks = profile_part(profile, &locks_part);
+    struct wait_verdicts verdicts = {0};
+    struct map known = {0};
+    ARRAY_EACH (&locks->waiters, struct lock_waiter_row, waiter) {
+        const struct lock_row *lock =
+            TABLE_ROW(&locks->locks, struct lock_row, waiter->link.lock - 1);
+        if (!lock || !locks_may_be_idle(lock->type))
+            continue;
+        index_symbols(profile, &verdicts);
+        enum evidence evidence = judge_stack(profile, &verdicts, &known, waiter->stack);
+        if (evidence >= NAMES_IDLE_WAIT)
+            waiter->verdict = decide(waiter, lock->type, evidence);
+    }
+    map_deinit(&verdicts.by_place);
+    map_deinit(&known);
+}

@@ -24,6 +24,8 @@ enum {
     HEAPSHOT_PARTIAL = 1 << 2,     /* some blocks or memory were not seen */
     HEAPSHOT_FEWER_LINKS = 1 << 3, /* it had more than are kept */
     HEAPSHOT_UNCLEARED = 1 << 4,   /* as SCAN_UNCLEARED */
+    /* Names that came later merge its groups in another way, so retained sizes are not known. */
+    HEAPSHOT_RENAMED = 1 << 16,
 };
 
 struct heapshot_row {

@@ -7,6 +7,7 @@
 #include "decode/query/groups.h"
 #include "decode/query/managed/managed.h"
 #include "decode/query/memory/shot.h"
+#include "decode/query/memory/unmatched.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -205,6 +206,10 @@ int diff_answer(struct diff_side before, struct diff_side after, const cJSON *pa
         add_list(&comparison, BY_TYPE, json_add_array(out, "types"));
         add_figures(out, &total);
         json_add_text(out, "warning", find_blind_spot(&comparison));
+        cJSON *unmatched = json_add_array(out, "unmatched_modules");
+        for (size_t side = 0; side < SIDES && !comparison.same_image; side++)
+            unmatched_list(&queries[side], &comparison.shots[side], queries[!side].profile,
+                           unmatched);
     }
     query_deinit(&queries[BEFORE]);
     query_deinit(&queries[AFTER]);

@@ -107,8 +107,9 @@ static bool knows(const struct query *query, const struct heapshot_row *shot, si
         return true;
     /* Retained sizes are known for groups of all threads together. */
     return shot->state == HEAPSHOT_ANALYSED &&
-           (metric == HEAPSHOT_RETAINED_BYTES ? query->thread == QUERY_ALL_THREADS
-                                              : !(shot->flags & HEAPSHOT_MANAGED));
+           (metric == HEAPSHOT_RETAINED_BYTES
+                ? query->thread == QUERY_ALL_THREADS && !(shot->flags & HEAPSHOT_RENAMED)
+                : !(shot->flags & HEAPSHOT_MANAGED));
 }
 
 static void add_values(const struct query *query, const struct heapshot_row *shot,

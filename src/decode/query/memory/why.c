@@ -3,6 +3,7 @@
 #include "decode/heap/kept.h"
 #include "decode/heap/reach.h"
 #include "decode/heap/suppressed.h"
+#include "decode/heap/variables.h"
 #include "decode/profile/memory/allocs.h"
 #include "decode/profile/run/members.h"
 #include "decode/profile/texts.h"
@@ -328,7 +329,7 @@ static int answer(struct query *query, struct error *error, cJSON *out)
         why.groups = heapshots_groups(query->profile, why.shot, &why.group_count);
         rc = choose(&why, wanted, error);
     }
-    if (rc == 0 && !paths_find(&graph, &why.paths))
+    if (rc == 0 && (!variables_name(query->profile, &graph) || !paths_find(&graph, &why.paths)))
         rc = error_memory(error);
     if (rc == 0) {
         query_add_session(query, out);

@@ -207,16 +207,17 @@ static bool open_side(struct writer *writer, const struct query *query, struct s
     }
     for (size_t i = 0; i < stacks->modules.count; i++) {
         const struct module_row *module = ARRAY_AT(&stacks->modules, struct module_row, i);
-        Pprof__Mapping mapping = {PROTOBUF_C_MESSAGE_INIT(&pprof__mapping__descriptor),
-                                  .id = ++writer->mapping_count,
-                                  .memory_start = module->base,
-                                  .memory_limit = module->base + ends[i + 1],
-                                  .filename =
-                                      string_id(writer, texts_get(query->profile, module->path)),
-                                  .has_functions = true,
-                                  .has_filenames = true,
-                                  .has_line_numbers = true,
-                                  .has_inline_frames = true};
+        Pprof__Mapping mapping = {
+            PROTOBUF_C_MESSAGE_INIT(&pprof__mapping__descriptor),
+            .id = ++writer->mapping_count,
+            .memory_start = module->base,
+            .memory_limit = module->base + ends[i + 1],
+            .filename = string_id(writer, texts_get(query->profile, module->path)),
+            .build_id = string_id(writer, texts_get(query->profile, module->build_id)),
+            .has_functions = true,
+            .has_filenames = true,
+            .has_line_numbers = true,
+            .has_inline_frames = true};
         emit(writer, &(Pprof__Profile){.n_mapping = 1, .mapping = &(Pprof__Mapping *){&mapping}});
     }
     free(ends);

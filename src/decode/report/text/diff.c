@@ -1,5 +1,6 @@
 #include "decode/report/text/diff.h"
 
+#include "common/strings.h"
 #include "decode/report/label.h"
 #include "decode/report/text/session.h"
 
@@ -55,6 +56,20 @@ static void write_rows(const struct text *text, const char *subject, const cJSON
     }
 }
 
+static void write_unmatched(const struct text *text, const cJSON *modules)
+{
+    char names[512] = "";
+    const cJSON *module;
+    cJSON_ArrayForEach (module, modules)
+        STRING_APPEND(names, ", ", "%s", json_string(module));
+    if (*names)
+        text_wrap(text, "Warning: ",
+                  "sites in %s cannot be matched: their frames have no symbols, and an offset "
+                  "means nothing in another build. The total is right, but one site may show as "
+                  "two. Give the debug files of both builds to --symbols.",
+                  names);
+}
+
 void text_write_diff(const struct text *text, const cJSON *diff)
 {
     write_side(text, "Before  ", json_get(diff, "before"), json_u64(diff, "before_bytes", 0));
@@ -63,6 +78,7 @@ void text_write_diff(const struct text *text, const cJSON *diff)
               change(UNIT_COUNT, diff).text);
     if (json_text(diff, "warning", NULL))
         text_wrap(text, "Warning: ", "%s", json_text(diff, "warning", ""));
+    write_unmatched(text, json_get(diff, "unmatched_modules"));
     write_rows(text, "TYPE", json_get(diff, "types"));
     write_rows(text, "FUNCTION", json_get(diff, "top"));
 }

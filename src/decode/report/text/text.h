@@ -24,13 +24,15 @@ struct text_section {
 /* The list in text.c gives their order. */
 extern const struct text_section history_text, timeline_text, growth_text, types_text, alloc_text,
     memory_text, gc_text, locks_text, cpu_text, exceptions_text, calls_text, code_text,
-    counters_text, coverage_text, iomap_text, threads_text, heapshots_text, processes_text;
+    counters_text, coverage_text, iomap_text, threads_text, heapshots_text, modules_text,
+    processes_text;
 
 void text_write_report(const struct text *text, const cJSON *report);
 /* The same without its head, which describes the session. */
 void text_write_sections(const struct text *text, const cJSON *report);
 
-/* Of no section, since only someone who asks for it wants to read it. */
+/* Of no section, since only someone who asks for them wants to read them. */
+void text_write_modules(const struct text *text, const cJSON *report);
 void text_write_stats(const struct text *text, const cJSON *report);
 
 /* These make names safe. One cuts a line that is too long; the other wraps it after a lead. */

@@ -1,0 +1,45 @@
+#include "decode/report/text/text.h"
+
+/* Modules are named if those of at least a tenth each have half together. */
+enum { NOTABLE_PERCENT = 10, DOMINANT_PERCENT = 50 };
+
+static uint64_t notable_share(const cJSON *module)
+{
+    uint64_t percent = json_u64(module, "unnamed_percent", 0);
+    return percent >= NOTABLE_PERCENT ? percent : 0;
+}
+
+static void write_advice(const struct text *text, const cJSON *report)
+{
+    uint64_t sum = 0;
+    const cJSON *module;
+    cJSON_ArrayForEach (module, json_get(report, "modules"))
+        sum += notable_share(module);
+    if (sum < DOMINANT_PERCENT)
+        return;
+    text_heading(text, "Frames have no names, for lack of symbols, in");
+    cJSON_ArrayForEach (module, json_get(report, "modules")) {
+        if (!notable_share(module))
+            continue;
+        text_line(text, "  %s", json_text(module, "name", ""));
+        if (json_text(module, "build_id", NULL))
+            text_line(text, "    build id %s", json_text(module, "build_id", ""));
+    }
+    text_wrap(
+        text, "",
+        "Give the debug file or an unstripped copy to --symbols PATH, or set DEBUGINFOD_URLS. "
+        "Both also work afterwards; see tapline-symbols(7).");
+}
+
+const struct text_section modules_text = {.details = write_advice};
+
+void text_write_modules(const struct text *text, const cJSON *report)
+{
+    const cJSON *modules = json_get(report, "modules");
+    if (cJSON_GetArraySize(modules))
+        text_heading(text, "  %-40s  %-7s  %s", "BUILD ID", "SYMBOLS", "MODULE");
+    const cJSON *module;
+    cJSON_ArrayForEach (module, modules)
+        text_line(text, "  %-40s  %-7s  %s", json_text(module, "build_id", "-"),
+                  json_text(module, "symbols", "-"), json_text(module, "name", ""));
+}
