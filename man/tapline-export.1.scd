@@ -61,8 +61,8 @@ standard error.
 	Like the report, the page reveals the command line and source paths.
 
 *pprof* (_.pb.gz_, _.pprof_, _.pprof.gz_, _.pb_, _.prof_)
-	A gzipped profile with lines, inlined calls and mappings, so pprof does not
-	need the program's binary. Its default sample type is _FIELD_. Related
+	A gzipped profile with lines, inlined calls, mappings and build ids. pprof
+	does not need the program's binary. Its default sample type is _FIELD_. Related
 	metrics are included: with *bytes*, for example, come *count* and
 	*live_bytes*. Samples of managed objects have the label *type*.
 

@@ -5,6 +5,7 @@
 #include "common/strings.h"
 
 #include <dlfcn.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 /* From <elfutils/debuginfod.h>. With a length of 0, the build id is hexadecimal text. */
@@ -12,6 +13,10 @@ typedef int progress_function(void *client, long done, long total);
 typedef void *begin_function(void);
 typedef void set_progress_function(void *client, progress_function *progress);
 typedef int find_function(void *client, const char *build_id, int length, char **path);
+typedef const char *get_url_function(void *client);
+
+/* The library's callback has no other way to it. */
+static get_url_function *get_url;
 
 static void tell(const struct download_news *news)
 {
@@ -21,7 +26,9 @@ static void tell(const struct download_news *news)
 
 static int tell_progress(void *client, long done, long total)
 {
-    (void)client;
+    /* Until a server has answered, it counts its own rounds and not bytes. */
+    if (!get_url(client))
+        done = total = 0;
     tell(&(struct download_news){DOWNLOAD_PROGRESS, .done_bytes = (uint64_t)MAX(done, 0),
                                  .total_bytes = (uint64_t)MAX(total, 0)});
     return 0;
@@ -30,11 +37,15 @@ static int tell_progress(void *client, long done, long total)
 void download_serve(const char *build_id)
 {
     io_close_from(STDERR_FILENO + 1);
+    /* The parent keeps the time. */
+    setenv("DEBUGINFOD_TIMEOUT", "0", true);
+    unsetenv("DEBUGINFOD_MAXTIME");
     void *library = dlopen("libdebuginfod.so.1", RTLD_NOW);
     begin_function *begin = library ? dlsym(library, "debuginfod_begin") : NULL;
     set_progress_function *watch = begin ? dlsym(library, "debuginfod_set_progressfn") : NULL;
     find_function *find = watch ? dlsym(library, "debuginfod_find_debuginfo") : NULL;
-    void *client = find ? begin() : NULL;
+    get_url = find ? dlsym(library, "debuginfod_get_url") : NULL;
+    void *client = get_url ? begin() : NULL;
     struct download_news news = {.kind = DOWNLOAD_NO_LIBRARY};
     const char *text = "";
     if (client) {

@@ -2,6 +2,7 @@
 
 import http.server
 import json
+import socket
 import threading
 
 import pytest
@@ -82,10 +83,12 @@ def test_a_download_shows_progress_and_holds_up_no_other_run(tapline, app, serve
     check_named(tapline.report("s1"))
 
 
-@pytest.mark.parametrize("limit", ["DEBUGINFOD_TIMEOUT", "DEBUGINFOD_MAXTIME"])
-def test_a_server_that_stalls_is_given_up(tapline, app, server, limit):
+@pytest.mark.parametrize("limit, is_mute", [("DEBUGINFOD_TIMEOUT", True), ("DEBUGINFOD_TIMEOUT", False), ("DEBUGINFOD_MAXTIME", False)])
+def test_a_server_that_stalls_is_given_up(tapline, app, server, limit, is_mute):
     server.goes_on.clear()
-    report = tapline.profile(app.program, env={**server.env, limit: "1"})
+    with socket.create_server(("127.0.0.1", 0)) as mute:
+        urls = {"DEBUGINFOD_URLS": f"http://127.0.0.1:{mute.getsockname()[1]}"} if is_mute else {}
+        report = tapline.profile(app.program, env={**server.env, **urls, limit: "2" if is_mute else "1"})
     check_unnamed(report)
     (warning,) = report["session"]["warnings"]
     assert "gave up downloading the symbols of" in warning and limit in warning

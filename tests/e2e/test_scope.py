@@ -90,8 +90,8 @@ def test_a_part_is_filtered_or_named(tapline, path):
         section, _, member = name.partition(".")
         assert (part[section][member] == whole[section][member]) if member else (part[section] == whole[section])
     same = {name for name in part if part[name] and part[name] == whole[name]}
-    # The one contention is that thread's, and nothing grows.
-    assert same - {"locks", "growth", "memory"} <= set(session["of_all_threads"])
+    # The one contention is that thread's, nothing grows, and no frame lacks a name.
+    assert same - {"locks", "growth", "memory", "modules"} <= set(session["of_all_threads"])
     assert {"timeline", "memory.rss_bytes", "memory.peak_rss_bytes"} <= set(session["of_all_threads"])
     assert "Of all threads: the moment of the heap's peak, timeline, the RSS" in flat(tapline("report", path, "--thread", 2).stdout)
 

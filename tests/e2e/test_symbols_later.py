@@ -1,15 +1,17 @@
 """--symbols: names for stripped programs, afterwards and at once."""
 
+import contextlib
 import gzip
 import json
 import os
 import shutil
 import subprocess
+from pathlib import Path
 
 import pytest
 from screen import Screen
 from shipping import CACHED_BYTES, Shipment, build_id_of, check_named, check_unnamed, module, step
-from support import ROOT, TAPLINE, free_port, functions, site
+from support import ROOT, TAPLINE, free_port, functions, site, wait_until
 
 pytestmark = pytest.mark.daemon
 RELEASED = ROOT / "tests" / "e2e" / "released"
@@ -34,6 +36,15 @@ def start(tapline, app, *options):
     process = tapline.spawn(TAPLINE, "run", "-q", *options, "--", app.program, "wait")
     process.stdout.readline()
     return process
+
+
+def finders(tapline):
+    found = []
+    for process in Path("/proc").glob("[0-9]*"):
+        with contextlib.suppress(OSError):
+            if (process / "comm").read_text() == "tapline-finder\n" and (process / "cwd").samefile(tapline.folder):
+                found.append(process)
+    return found
 
 
 def figures(report):
@@ -166,6 +177,9 @@ def test_an_attach_names_frames_after_the_command_has_returned(tapline, app, oth
     assert said.count("refused") == 1 and f"refused {other.debug}" in said
     step(process)
     check_named(tapline.report())
+    assert len(finders(tapline)) == 1
+    tapline("detach", process.pid)
+    wait_until(lambda: not finders(tapline))
 
 
 def test_a_running_session_over_tcp(tapline, app):
@@ -178,6 +192,7 @@ def test_a_running_session_over_tcp(tapline, app):
     shot = tapline.json("heapshot", *options)
     assert (shot["id"], shot["leaks"][0]["function"], shot["session"]["id"]) == (2, "lose", "s1")
     assert "new_page" in tapline("top", *options).stdout
+    assert "new_page" in tapline("run", *options, "--", app.program).stderr
 
 
 def test_the_dashboard_names_new_frames(tapline, app):
