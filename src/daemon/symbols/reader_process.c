@@ -160,8 +160,6 @@ void symbol_reader_serve(void)
 {
     io_close_from(STDERR_FILENO + 1);
     prctl(PR_SET_NAME, READER_NAME);
-    /* libdw would otherwise ask those servers by itself, with no limit on the time. */
-    unsetenv("DEBUGINFOD_URLS");
     /* Under a cap, the attempt at a second arena would look like a shortage. */
     mallopt(M_ARENA_MAX, 1);
     /* libdw has frames of some 200 KiB, and the first thread's stack follows `ulimit -s`. */

@@ -1,42 +1,23 @@
 #include "decode/symbols/debug_info.h"
 
 #include "decode/symbols/attributes.h"
+#include "decode/symbols/functions.h"
 #include "decode/symbols/ranges.h"
 #include "decode/symbols/scoped_names.h"
 
 #include <dwarf.h>
 #include <errno.h>
 
-enum { MAX_NESTING = 64 };
-
 struct unit {
     Dwarf_Die die;
     Dwarf_CU *previous;
-    bool indexed;
+    bool is_open;
     struct split_unit *split; /* NULL if the entries are all under `die` */
-    struct array functions;   /* Dwarf_Die */
-    struct array function_ranges;
+    struct functions functions;
     Dwarf_Files *files;
     Dwarf_Lines *lines;
     size_t line_count;
 };
-
-static bool add_ranges(const struct unit *unit, struct array *ranges, Dwarf_Die *die,
-                       uint64_t value)
-{
-    size_t before = ranges->count;
-    Dwarf_Attribute list;
-    if (unit->split && dwarf_attr(die, DW_AT_ranges, &list)) {
-        split_ranges_add(&unit->split->ranges, &list, ranges, value);
-    } else {
-        Dwarf_Addr base;
-        Dwarf_Addr start;
-        Dwarf_Addr end;
-        for (ptrdiff_t at = 0; (at = dwarf_ranges(die, at, &base, &start, &end)) > 0;)
-            ranges_add(ranges, start, end, value, 0);
-    }
-    return ranges->count > before;
-}
 
 /* libdw's own search needs .debug_aranges, which clang and rustc do not always write. */
 static void index_units(struct debug_info *info)
@@ -46,7 +27,7 @@ static void index_units(struct debug_info *info)
          dwarf_get_units(info->dwarf, unit.previous, &cu, NULL, NULL, &unit.die, NULL) == 0 &&
          array_reserve(&info->units, sizeof unit, 1);
          unit.previous = cu) {
-        if (add_ranges(&unit, &info->unit_ranges, &unit.die, info->units.count))
+        if (ranges_add_entry(&info->unit_ranges, &unit.die, info->units.count))
             array_append(&info->units, sizeof unit, &unit, 1);
     }
     ranges_sort(&info->unit_ranges);
@@ -78,35 +59,16 @@ void debug_info_deinit(struct debug_info *info)
 {
     ARRAY_EACH (&info->units, struct unit, unit) {
         split_unit_destroy(unit->split);
-        array_deinit(&unit->functions);
-        array_deinit(&unit->function_ranges);
+        functions_deinit(&unit->functions);
     }
     array_deinit(&info->units);
     array_deinit(&info->unit_ranges);
-    array_deinit(&info->scratch_ranges);
     scoped_names_deinit(&info->scoped_names);
     packages_deinit(&info->packages);
     sections_end_dwarf(info->dwarf);
     sections_end_dwarf(info->shared_dwarf);
     sections_deinit(&info->sections);
     sections_deinit(&info->shared_sections);
-}
-
-static void index_functions(struct unit *unit, Dwarf_Die *parent, unsigned depth)
-{
-    Dwarf_Die die;
-    for (int rc = dwarf_child(parent, &die); rc == 0; rc = dwarf_siblingof(&die, &die)) {
-        int tag = dwarf_tag(&die);
-        if (tag == DW_TAG_subprogram && array_reserve(&unit->functions, sizeof die, 1) &&
-            add_ranges(unit, &unit->function_ranges, &die, unit->functions.count))
-            array_append(&unit->functions, sizeof die, &die, 1);
-        bool may_hold_functions = tag == DW_TAG_subprogram || tag == DW_TAG_namespace ||
-                                  tag == DW_TAG_module || tag == DW_TAG_lexical_block ||
-                                  tag == DW_TAG_class_type || tag == DW_TAG_structure_type ||
-                                  tag == DW_TAG_union_type || tag == DW_TAG_enumeration_type;
-        if (may_hold_functions && depth < MAX_NESTING)
-            index_functions(unit, &die, depth + 1);
-    }
 }
 
 /* Not dwarf_getsrclines, which refuses a DWARF 4 skeleton that has children. */
@@ -120,44 +82,14 @@ static void read_lines(const struct debug_info *info, struct unit *unit)
         unit->line_count = 0;
 }
 
-static void index_unit(struct debug_info *info, struct unit *unit)
+static void open_unit(struct debug_info *info, struct unit *unit)
 {
     unit->split = split_unit_create(&unit->die, &info->sections, &info->packages, info->files);
-    index_functions(unit, unit->split ? &unit->split->die : &unit->die, 0);
-    ranges_sort(&unit->function_ranges);
+    unit->functions = unit->split
+                          ? (struct functions){unit->split->die, .split = &unit->split->ranges}
+                          : (struct functions){.unit = unit->die};
     read_lines(info, unit);
-    unit->indexed = true;
-}
-
-static bool covers(struct debug_info *info, const struct unit *unit, Dwarf_Die *die,
-                   uint64_t address)
-{
-    info->scratch_ranges.count = 0;
-    add_ranges(unit, &info->scratch_ranges, die, 0);
-    ARRAY_EACH (&info->scratch_ranges, const struct range, range) {
-        if (address >= range->start && address < range->end)
-            return true;
-    }
-    return false;
-}
-
-/* Moves `scope` to the inlined call directly inside it that covers the address, if there is one. */
-static bool enter_inlined(struct debug_info *info, const struct unit *unit, Dwarf_Die *scope,
-                          uint64_t address, unsigned depth)
-{
-    Dwarf_Die die;
-    for (int rc = dwarf_child(scope, &die); rc == 0; rc = dwarf_siblingof(&die, &die)) {
-        int tag = dwarf_tag(&die);
-        Dwarf_Die inner = die;
-        if (tag == DW_TAG_inlined_subroutine
-                ? covers(info, unit, &die, address)
-                : tag == DW_TAG_lexical_block && depth < MAX_NESTING &&
-                      enter_inlined(info, unit, &inner, address, depth + 1)) {
-            *scope = inner;
-            return true;
-        }
-    }
-    return false;
+    unit->is_open = true;
 }
 
 /* NULL if no row covers the address. */
@@ -210,17 +142,11 @@ size_t debug_info_find(struct debug_info *info, uint64_t address,
     if (!range)
         return 0;
     struct unit *unit = ARRAY_AT(&info->units, struct unit, range->value);
-    if (!unit->indexed)
-        index_unit(info, unit);
+    if (!unit->is_open)
+        open_unit(info, unit);
 
     Dwarf_Die chain[DEBUG_MAX_INLINED];
-    size_t depth = 0;
-    if ((range = ranges_find(&unit->function_ranges, address))) {
-        Dwarf_Die scope = *ARRAY_AT(&unit->functions, Dwarf_Die, range->value);
-        do
-            chain[depth++] = scope;
-        while (depth < DEBUG_MAX_INLINED && enter_inlined(info, unit, &scope, address, 0));
-    }
+    size_t depth = functions_find(&unit->functions, address, chain, DEBUG_MAX_INLINED);
 
     const char *folder = attribute_text(&unit->die, DW_AT_comp_dir);
     Dwarf_Line *line = depth < DEBUG_MAX_INLINED ? line_at(unit, address) : NULL;

@@ -26,7 +26,6 @@ struct debug_info {
     struct packages packages;
     struct array units;
     struct array unit_ranges;
-    struct array scratch_ranges;
     struct map scoped_names; /* as scoped_names.h has them */
 };
 

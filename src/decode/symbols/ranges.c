@@ -9,6 +9,17 @@ void ranges_add(struct array *ranges, uint64_t start, uint64_t end, uint64_t val
         array_append(ranges, sizeof(struct range), &(struct range){start, end, value, rank, 0}, 1);
 }
 
+bool ranges_add_entry(struct array *ranges, Dwarf_Die *die, uint64_t value)
+{
+    size_t before = ranges->count;
+    Dwarf_Addr base;
+    Dwarf_Addr start;
+    Dwarf_Addr end;
+    for (ptrdiff_t at = 0; (at = dwarf_ranges(die, at, &base, &start, &end)) > 0;)
+        ranges_add(ranges, start, end, value, 0);
+    return ranges->count > before;
+}
+
 static int by_start(const void *first, const void *second)
 {
     const struct range *a = first;

@@ -4,6 +4,7 @@
 
 #include "common/array.h"
 
+#include <elfutils/libdw.h>
 #include <stdint.h>
 
 struct range {
@@ -14,6 +15,8 @@ struct range {
 };
 
 void ranges_add(struct array *ranges, uint64_t start, uint64_t end, uint64_t value, uint64_t rank);
+/* Adds the addresses of a DWARF entry. False if it has none. */
+bool ranges_add_entry(struct array *ranges, Dwarf_Die *die, uint64_t value);
 void ranges_sort(struct array *ranges);
 /* The covering range that starts last, or NULL. */
 const struct range *ranges_find(const struct array *ranges, uint64_t address);

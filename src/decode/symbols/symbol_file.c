@@ -35,6 +35,8 @@ struct symbol_file {
     struct debug_info debug_info;
 
     struct array frames;
+    /* The frames' strings, by the address of the string in the file that each was made from. */
+    struct map function_names, source_paths;
     struct map found; /* by address: the index of its first frame plus one, then the count */
 };
 
@@ -127,14 +129,19 @@ struct symbol_file *symbol_file_create(int fd, const char *path, const struct de
     return NULL;
 }
 
+static void free_strings(struct map *strings)
+{
+    MAP_EACH (strings, entry)
+        free((void *)entry->value);
+    map_deinit(strings);
+}
+
 void symbol_file_destroy(struct symbol_file *file)
 {
     if (!file)
         return;
-    ARRAY_EACH (&file->frames, struct symbol_frame, frame) {
-        free(frame->function);
-        free(frame->file);
-    }
+    free_strings(&file->function_names);
+    free_strings(&file->source_paths);
     array_deinit(&file->frames);
     map_deinit(&file->found);
     debug_info_deinit(&file->debug_info);
@@ -177,16 +184,46 @@ static char *readable(const char *name)
     return demangled;
 }
 
+/* libdw has already joined a relative folder to the name. */
+static bool needs_folder(const struct debug_frame *frame)
+{
+    return frame->file && frame->file[0] != '/' && frame->folder && frame->folder[0] == '/';
+}
+
 static char *source_path(const struct debug_frame *frame)
 {
     if (!frame->file)
         return NULL;
-    /* libdw has already joined a relative folder to the name. */
-    bool join = frame->file[0] != '/' && frame->folder && frame->folder[0] == '/';
+    bool join = needs_folder(frame);
     char *path;
     return asprintf(&path, "%s%s%s", join ? frame->folder : "", join ? "/" : "", frame->file) < 0
                ? NULL
                : path;
+}
+
+/* Takes `made`. */
+static const char *keep_string(struct map *strings, const char *original, char *made)
+{
+    if (made && map_put(strings, (uintptr_t)original, (uintptr_t)made))
+        return made;
+    free(made);
+    return NULL;
+}
+
+static const char *function_of(struct symbol_file *file, const struct debug_frame *frame)
+{
+    const char *known = (const char *)map_get(&file->function_names, (uintptr_t)frame->name);
+    if (known || !frame->name)
+        return known;
+    return keep_string(&file->function_names, frame->name, readable(frame->name));
+}
+
+static const char *source_of(struct symbol_file *file, const struct debug_frame *frame)
+{
+    if (!needs_folder(frame))
+        return frame->file;
+    const char *known = (const char *)map_get(&file->source_paths, (uintptr_t)frame->file);
+    return known ? known : keep_string(&file->source_paths, frame->file, source_path(frame));
 }
 
 static void look_up(struct symbol_file *file, uint64_t address)
@@ -202,12 +239,10 @@ static void look_up(struct symbol_file *file, uint64_t address)
         frames[count - 1].name = (const char *)symbol->value;
 
     for (size_t i = 0; i < count && frames[count - 1].name; i++) {
-        struct symbol_frame frame = {frames[i].name ? readable(frames[i].name) : NULL,
-                                     source_path(&frames[i]), frames[i].line, i + 1 < count};
-        if (!frame.function || !array_append(&file->frames, sizeof frame, &frame, 1)) {
-            free(frame.function);
-            free(frame.file);
-        }
+        struct symbol_frame frame = {function_of(file, &frames[i]), source_of(file, &frames[i]),
+                                     frames[i].line, i + 1 < count};
+        if (frame.function)
+            array_append(&file->frames, sizeof frame, &frame, 1);
     }
 }
 

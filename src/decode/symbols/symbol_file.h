@@ -10,8 +10,8 @@
 #include <stdint.h>
 
 struct symbol_frame {
-    char *function; /* demangled */
-    char *file;     /* NULL if unknown */
+    const char *function; /* demangled */
+    const char *file;     /* NULL if unknown */
     uint32_t line;
     bool inlined;
 };
