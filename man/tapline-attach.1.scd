@@ -44,8 +44,8 @@ Root can attach to another user's process, also one in a container or a chroot.
 The process needs no access to Tapline's files or sockets. Function names are
 read from the files that the process has mapped. When root attaches, this works
 even if those files have been replaced or deleted since. When another user
-attaches, a replaced or deleted executable can still be read, but a replaced or
-deleted library cannot.
+attaches, a replaced or deleted executable can still be read. A library that was
+replaced or deleted before the attach cannot.
 
 Inside a container, *attach* needs only *ptrace*(2), which Docker's default
 filter allows. Where *pidfd_getfd*(2) is refused, *tapline* must be in the

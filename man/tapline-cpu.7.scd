@@ -65,9 +65,9 @@ time.
 The daemon needs permission to trace the program. Without it, the stacks of
 blocked threads are empty and the session has a warning.
 
-The daemon cannot unwind through a library that was loaded with *dlopen*(3)
-until that library has appeared in some other stack. Until then, a blocked
-thread's stack ends at that library, with *(unwinding failed)*.
+If the program defines *free* itself, the daemon may not know a library that
+*dlopen*(3) loaded until that library has appeared in some other stack. Until
+then, a blocked thread's stack ends at that library, with *(unwinding failed)*.
 
 _/proc_ does not give a blocked thread's frame pointer. Where unwinding needs
 it, the daemon works it out from the function's prologue. If the frame has no

@@ -42,7 +42,57 @@ Without any option, Tapline reads symbols from:
 - the module's own file;
 - _/usr/lib/debug/.build-id_, where a distribution's debug packages put them;
 - the file that the module's *.gnu_debuglink* names: beside the module, in the
-  folder _.debug_ there, or under _/usr/lib/debug_.
+  folder _.debug_ there, or under _/usr/lib/debug_;
+- _MODULE.debug_ in the same places, if the module has a build id.
+
+"Beside" means both the folder of the path by which the module was loaded, and
+the folder in which its file is now. A debug file must have the module's build
+id. If the module has none, the file must have the checksum that
+*.gnu_debuglink* gives.
+
+Debug sections may be compressed with zlib or zstd, in any of the files that
+this page names.
+
+## Split DWARF
+
+With *-gsplit-dwarf*, or rustc's *-C split-debuginfo*, a module keeps only the
+lines of each compilation unit. The unit's functions and inlined calls go to a
+_.dwo_ file. *dwp*, *llvm-dwp* and *split-debuginfo=packed* gather those files
+in a _.dwp_ package. Tapline reads both, for DWARF 4 and 5. For a module _app_,
+it takes each unit from the first of these that has it:
+
+- _app.dwp_ or _app.debug.dwp_, beside the module or its debug file, in the
+  folder _.debug_ there, or under _/usr/lib/debug_;
+- the _.dwo_ file at the path that the compiler recorded;
+- a _.dwo_ file of that name beside the module or its debug file.
+
+The compiler gives each unit an id, and a unit with another id is not used. If a
+unit is not found, its functions still have the symbol table's names, but no
+inlined frames. The line may then be that of a function that was inlined.
+
+The file that *dwz*(1) makes for several modules is found by its build id, or at
+the path that *.gnu_debugaltlink* gives. It too must be of the right build.
+
+## Modules that move or disappear
+
+The agent opens each module's file when the program starts or while *dlopen*(3)
+runs, and the daemon holds it until the session ends. So the module has names
+even if:
+
+- its file is deleted or replaced, or its folder is renamed;
+- it was loaded by a relative path, and the program then changes its folder;
+- it was loaded from *memfd_create*(2) or through _/proc/self/fd_;
+- the program was started by *fexecve*(3) or as *ld.so* _PROGRAM_;
+- it has been unloaded, or the process has ended, before its names are read.
+
+The agent learns of a library late if it was loaded before an attach, if the
+program defines *free* itself, or once the program has unloaded 1,024 different
+libraries. It then finds a file that was moved, and a memfd that is still open.
+It finds a deleted file only if the program runs as root, or if root attached
+after the library was loaded.
+
+If a file cannot be had, or is overwritten in place before it is read, its
+functions have no names and the session warns. *--symbols* can still give them.
 
 # GIVING SYMBOLS
 

@@ -177,8 +177,8 @@ session's events, that session is marked incomplete.
 
 Function names come only from the very file that the program loaded. The daemon
 recognizes that file by its build id, or, if it has none, by its inode, size and
-times. If the file was replaced or removed before it could be read, its
-functions have no names and the session warns.
+times. If the file cannot be had, its functions have no names and the session
+warns; see *tapline-symbols*(7).
 
 Symbols are read by a child process, *tapline-symbols*, whose memory *tapline
 status* shows separately. The child can fail if it runs out of memory, or if a

@@ -5,7 +5,7 @@ import shutil
 import subprocess
 
 import pytest
-from support import PROGRAMS, TAPLINE, stopped
+from support import PROGRAMS, TAPLINE, functions, stopped, wait_until
 
 LOADER = "/lib64/ld-linux-x86-64.so.2"
 # As root, the agent could open any mapped file through /proc.
@@ -129,6 +129,17 @@ def test_a_program(tapline, files, command, module):
     files()
     run(tapline, *steps_of(tapline, command))
     check(tapline, module, "in_program", "module_paths.c")
+
+
+def test_a_thread_that_blocks_in_a_library_that_no_stack_has_met(tapline, build):
+    library = build("plugin.c", "-shared", "-fPIC", "-DBLOCKS")
+    tapline.spawn(TAPLINE, "run", "-q", "--enable", "cpu", "--wall", "--", build("module_paths.c"), f"load:{library}", "call:1")
+
+    def stacks():
+        report = tapline.report("--reports", "cpu", status=None) if tapline.sessions() else {}
+        return [functions(item) for item in (report.get("cpu") or {}).get("sites", [])]
+
+    wait_until(lambda: any("plugin" in stack and "main" in stack for stack in stacks()))
 
 
 @pytest.mark.root
