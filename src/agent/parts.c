@@ -9,7 +9,7 @@
     /* api/ and attach/ */ \
     X(lsan) X(attach) X(redirect) \
     /* core/ */ \
-    X(glibc_checks) X(last_survey) X(optional) X(own_calls) X(own_imports) X(resume) \
+    X(glibc_checks) X(jit_code) X(last_survey) X(optional) X(own_calls) X(own_imports) X(resume) \
     X(sampling) X(thread_pool) \
     /* mono/, or without_mono.c */ \
     X(mono) \

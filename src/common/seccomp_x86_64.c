@@ -55,6 +55,7 @@ static const struct call calls[] = {
     CALL(getpid),
     CALL(getppid),
     CALL(gettid),
+    CALL(geteuid),
     CALL(tgkill),
     CALL(pidfd_open),
     CALL(prctl),
@@ -73,8 +74,8 @@ static const struct call calls[] = {
 
 /* What it needs besides in order to follow children. */
 static const struct call calls_for_children[] = {
-    CALL(access),  CALL(getxattr), CALL(getuid), CALL(getgid),
-    CALL(geteuid), CALL(getegid),  CALL(socket), CALL(connect),
+    CALL(access),  CALL(getxattr), CALL(getuid),  CALL(getgid),
+    CALL(getegid), CALL(socket),   CALL(connect),
 };
 
 /* The accumulator as an instruction is reached, over all the arguments that a call may have. */

@@ -17,6 +17,7 @@
 #include "daemon/sources/managed.h"
 #include "daemon/sources/presence.h"
 #include "daemon/sources/upstream.h"
+#include "daemon/symbols/jit_naming.h"
 #include "daemon/symbols/naming.h"
 #include "daemon/symbols/symbolizer.h"
 
@@ -53,6 +54,7 @@ const struct feature *const daemon_features[] = {
     &wall_feature,
     &managed_feature,
     &naming_feature,
+    &jit_naming_feature,
     &rss_feature,
     &sampling_start_feature,
     &scan_feature,

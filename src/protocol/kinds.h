@@ -10,6 +10,7 @@
 #include "protocol/kinds/alloc.h"
 #include "protocol/kinds/cpu.h"
 #include "protocol/kinds/graph.h"
+#include "protocol/kinds/jit.h"
 #include "protocol/kinds/locks.h"
 #include "protocol/kinds/memory.h"
 #include "protocol/kinds/mono.h"
@@ -21,6 +22,7 @@
 
 #define EVENT_KINDS(X)                                                                             \
     SESSION_KINDS(X)                                                                               \
+    JIT_KINDS(X)                                                                                   \
     RUN_KINDS(X)                                                                                   \
     ALLOC_KINDS(X)                                                                                 \
     MEMORY_KINDS(X) GRAPH_KINDS(X) LOCK_KINDS(X) CPU_KINDS(X) MONO_KINDS(X) MONO_TOOL_KINDS(X)

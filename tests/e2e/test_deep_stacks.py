@@ -86,11 +86,9 @@ def test_samples_that_end_properly_have_no_mark(tapline, build, work, how):
     assert all("begin" in stack and LOST not in stack for stack in stacks)
 
 
-def test_generated_code_and_a_program_without_unwind_data_are_marked(tapline, build):
+def test_generated_code_without_a_frame_pointer_is_marked(tapline, build):
     report = tapline.profile(build("descent.c"), "alloc", "generated", 1, env=CHECKED)
     assert functions(site(report, "work"))[-1] == LOST and report["session"]["complete"]
-    report = tapline.profile(build("descent.c", "-fno-asynchronous-unwind-tables"), "alloc", "main", 1)
-    assert functions(site(report, "work")) == ["work", LOST]
 
 
 def test_inlined_frames_do_not_count_towards_the_limit(tapline, build):

@@ -73,9 +73,14 @@ static int64_t read_encoded(struct cursor *cursor, unsigned encoding)
     }
 }
 
+static int64_t scaled(const struct machine *machine, uint64_t factored)
+{
+    return (int64_t)(factored * (uint64_t)machine->data_scale);
+}
+
 static void save(struct machine *machine, uint64_t reg, enum place place, uint64_t factored)
 {
-    struct saved saved = {place, (int32_t)(factored * (uint64_t)machine->data_scale)};
+    struct saved saved = {place, (int32_t)scaled(machine, factored)};
     if (reg == REG_BP)
         machine->row.bp = saved;
     else if (reg == REG_RETURN)
@@ -145,6 +150,10 @@ static void run_register_opcode(struct machine *machine, struct cursor *code, un
         machine->row.cfa_offset = (int64_t)cursor_uleb(code);
         machine->row.cfa_register = reg;
         break;
+    case DW_CFA_def_cfa_sf:
+        machine->row.cfa_offset = scaled(machine, cursor_leb128(code, true));
+        machine->row.cfa_register = reg;
+        break;
     case DW_CFA_def_cfa_register:
         machine->row.cfa_register = reg;
         break;
@@ -176,6 +185,9 @@ static void run_opcode(struct machine *machine, struct cursor *code, unsigned op
         break;
     case DW_CFA_def_cfa_offset:
         machine->row.cfa_offset = (int64_t)cursor_uleb(code);
+        break;
+    case DW_CFA_def_cfa_offset_sf:
+        machine->row.cfa_offset = scaled(machine, cursor_leb128(code, true));
         break;
     case DW_CFA_GNU_args_size:
         cursor_uleb(code);
@@ -332,4 +344,33 @@ struct unwind_rule cfi_rule(const struct unwind_image *image, uint64_t pc)
         machine.row.cfa_offset = (int64_t)(pc % 16) >= machine.row.cfa_offset ? 16 : 8;
     }
     return rule_of(&machine.row);
+}
+
+/* In .debug_frame, a CIE has no augmentation data. */
+static bool read_debug_cie(struct machine *machine, struct cursor cie)
+{
+    uint64_t version = cursor_fixed(&cie, 1);
+    const char *augmentation = cursor_string(&cie);
+    if (version >= 4)
+        cursor_take(&cie, 2); /* the sizes of an address and of a segment selector */
+    machine->code_scale = cursor_uleb(&cie);
+    machine->data_scale = cursor_sleb(&cie);
+    bool valid =
+        cursor_uleb(&cie) == REG_RETURN && !*augmentation && run_until(machine, &cie, UINT64_MAX);
+    machine->initial = machine->row;
+    return valid;
+}
+
+struct unwind_rule cfi_debug_rule(const struct debug_frame *frames, uint64_t address)
+{
+    struct unwind_rule none = {UNWIND_NO_DATA, .kind = UNWIND_END};
+    struct debug_frame_entry entry;
+    struct machine machine = {.row.cfa_register = REG_UNKNOWN};
+    if (!debug_frame_find(frames, address, &entry) || !read_debug_cie(&machine, entry.cie))
+        return none;
+    machine.location = entry.start;
+    if (!run_until(&machine, &entry.instructions, address))
+        return none;
+    struct unwind_rule rule = rule_of(&machine.row);
+    return rule.kind == UNWIND_OTHER ? none : rule;
 }

@@ -3,6 +3,7 @@
 #define COMMON_UNWIND_INTERRUPTED_X86_64_H
 
 #include "common/unwind/cfi_x86_64.h"
+#include "common/unwind/frame_pointer.h"
 
 struct unwind_registers {
     uint64_t pc, sp, bp, r10; /* the last two are 0 if unknown */
@@ -23,5 +24,18 @@ struct unwind_target {
  * or at a return address of 0, which the last load may also have given because it failed.
  */
 bool unwind_interrupted(const struct unwind_target *target, struct unwind_registers registers);
+
+struct unwind_walk {
+    struct unwind_registers registers;
+    /* Where rbp is saved, if it has not been loaded. Most frames do not need it. */
+    uint64_t bp_slot;
+    bool is_interrupted; /* otherwise `pc` is a return address */
+    /* Optional: frame_pointer_judge, for code without unwind data. Gets the target's context. */
+    struct frame_answer (*judge)(void *context, const struct frame_question *question);
+    bool has_guessed;
+};
+
+/* The same from any frame. To stop a walk that has a judge, `visit` gives UNWIND_GIVEN_UP. */
+bool unwind_from(const struct unwind_target *target, struct unwind_walk *walk);
 
 #endif

@@ -58,6 +58,7 @@ struct wall {
     bool was_denied, was_in_doubt;
     struct map threads; /* by tid: a struct watched * */
     struct remote_code code;
+    struct jit_naming *jit;
 };
 
 static struct watched *meet(struct wall *wall, struct task task, struct task_schedule schedule,
@@ -91,7 +92,7 @@ static bool read_stack(struct wall *wall, struct task task, struct watched *thre
     int rc = task_read_stop(task, &stop);
     if (rc > 0) {
         unfinished_look_through(task.tid, &stop);
-        blocked_stack_read(&wall->code, task, &stop, &thread->stack);
+        blocked_stack_read(&wall->code, wall->jit, task, &stop, &thread->stack);
     }
     if (rc == -EPERM || rc == -EACCES ||
         (rc > 0 && !daemon_lets_inspect(wall->session->uid, task.tid))) {
@@ -353,6 +354,7 @@ static bool prepare_look(struct session *session, struct wall *wall)
     wall->start_ns = start_of(session, wall);
     wall->main_samples_now = wall->main_samples;
     remote_code_follow(&wall->code, session->profile);
+    wall->jit = jit_naming_for_blocked(session);
     return true;
 }
 

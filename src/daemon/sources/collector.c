@@ -8,6 +8,7 @@
 #include "daemon/sources/presence.h"
 #include "daemon/sources/upstream.h"
 #include "daemon/sources/wire.h"
+#include "daemon/symbols/jit_naming.h"
 #include "daemon/symbols/naming.h"
 #include "decode/profile/process.h"
 
@@ -442,7 +443,9 @@ static void react(void *context, struct interest *next)
 
 static void take_file(void *session, const struct frame *frame, int fd)
 {
-    if (frame->kind == FRAME_FILE && fd >= 0)
+    if (frame->kind == FRAME_FILE && fd >= 0 && frame->position == JIT_FOLDER_KEY)
+        jit_naming_add_folder(session, fd);
+    else if (frame->kind == FRAME_FILE && fd >= 0)
         naming_add_file(session, frame->position, fd);
     else
         io_close(&fd);

@@ -30,13 +30,15 @@ static bool add_frame(struct names *names, struct frame_name frame)
 
 static bool add_mark(struct names *names, uint64_t mark)
 {
-    return add_frame(names,
-                     (struct frame_name){.function = mark == MARK_CUT ? NAMES_CUT : NAMES_LOST,
-                                         .file = "",
-                                         .module = "",
-                                         .is_mark = true,
-                                         .is_wrapper = true,
-                                         .is_start_up = true});
+    const char *text = mark == MARK_CUT    ? NAMES_CUT
+                       : mark == MARK_LOST ? NAMES_LOST
+                                           : NAMES_GUESSED;
+    return add_frame(names, (struct frame_name){.function = text,
+                                                .file = "",
+                                                .module = "",
+                                                .is_mark = true,
+                                                .is_wrapper = true,
+                                                .is_start_up = true});
 }
 
 static bool add_unnamed(struct names *names, struct frame_name frame, uint64_t offset)
@@ -274,12 +276,14 @@ void names_add_warnings(const struct profile *profile, cJSON *list)
 {
     bool has_cut = false;
     bool has_lost = false;
+    bool has_guessed = false;
     const struct array *locations = &profile->stacks->locations;
     for (size_t i = 0; i < locations->count; i++) {
         const struct location_row *location =
             SHARING_ROW(profile, locations, struct location_row, i);
         has_cut |= location->is_cut || stacks_mark(location) == MARK_CUT;
         has_lost |= stacks_mark(location) == MARK_LOST;
+        has_guessed |= stacks_mark(location) == MARK_GUESSED;
     }
     if (has_cut)
         json_add_text(list, NULL,
@@ -289,6 +293,10 @@ void names_add_warnings(const struct profile *profile, cJSON *list)
         json_add_text(list, NULL,
                       "some stacks reach code without unwind data, so the totals of its callers "
                       "are short; they end in " NAMES_LOST);
+    if (has_guessed)
+        json_add_text(list, NULL,
+                      "some stacks follow a frame pointer that could not be verified, so a caller "
+                      "may be missing or wrong; they are marked " NAMES_GUESSED);
 }
 
 void names_add_frame(cJSON *object, const struct frame_name *frame)

@@ -11,6 +11,7 @@ enum { NAMES_MAX_FRAMES = 8 * MAX_FRAMES };
 
 #define NAMES_CUT "(deeper frames cut)"
 #define NAMES_LOST "(unwinding failed)"
+#define NAMES_GUESSED "(callers guessed)"
 /* For names_location: a location that every profile has, whose only frame is NAMES_CUT. */
 #define NAMES_CUT_LOCATION UINT64_MAX
 

@@ -18,7 +18,7 @@ static uint64_t stack_in_text(struct profile *profile, const struct event *event
     uint64_t stack = 0;
     uint64_t frame;
     size_t depth = event->text_size / sizeof frame;
-    for (depth = MIN(depth, MAX_FRAMES + 1); depth--;) {
+    for (depth = MIN(depth, MAX_FRAMES + 2); depth--;) {
         memcpy(&frame, event->text + depth * sizeof frame, sizeof frame);
         stack = stacks_extend(profile, stack, frame);
     }

@@ -67,10 +67,10 @@ uint64_t stacks_extend(struct profile *profile, uint64_t caller, uint64_t frame)
 /* Puts a SYMBOL event in the profile's own tables. */
 void stacks_add_symbol(struct profile *profile, const struct event *event, enum named_by source);
 
-/* MARK_CUT, MARK_LOST, or 0 for a place in the code. */
+/* MARK_CUT, MARK_LOST, MARK_GUESSED, or 0 for a place in the code. */
 static inline uint64_t stacks_mark(const struct location_row *location)
 {
-    return !location->module && location->offset >= MARK_LOST ? location->offset : 0;
+    return !location->module && location->offset >= MARK_GUESSED ? location->offset : 0;
 }
 
 /* What symbols are keyed by: the same in every process that loads the module. */

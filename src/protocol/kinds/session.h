@@ -86,6 +86,8 @@ enum { MODULE_LOAD_ID, MODULE_LOAD_BASE, MODULE_LOAD_IS_LOADED };
 /* A stack that is not whole has one more frame, outermost, at one of these offsets in module 0. */
 #define MARK_CUT LOCATION_OFFSET_MASK        /* it had more than MAX_FRAMES */
 #define MARK_LOST (LOCATION_OFFSET_MASK - 1) /* unwinding failed */
+/* A frame pointer may have led to a wrong caller. One of the other marks may follow this one. */
+#define MARK_GUESSED (LOCATION_OFFSET_MASK - 2)
 
 static inline uint64_t location_key(uint64_t module, uint64_t offset)
 {

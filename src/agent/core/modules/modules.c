@@ -2,6 +2,9 @@
 
 #include "agent/core/modules/dynsym.h"
 #include "agent/core/modules/module_files.h"
+#include "agent/core/stacks/debug_frames.h"
+#include "agent/core/stacks/jit_code.h"
+#include "agent/core/stacks/own_code.h"
 #include "agent/core/stream/definitions.h"
 #include "agent/core/stream/link.h"
 #include "agent/core/threads/side_stack.h"
@@ -191,6 +194,12 @@ static union code_point pack(struct unwind_rule rule, uint64_t location)
     return point;
 }
 
+static struct unwind_rule rule_in(const struct module *module, uintptr_t pc)
+{
+    struct unwind_rule rule = cfi_rule(&module->image, pc - (uintptr_t)module->image.start);
+    return unwind_lacks_data(rule) ? debug_frames_rule(module->id, module->link_map, pc) : rule;
+}
+
 static union code_point describe(uintptr_t pc)
 {
     struct unwind_rule rule = {.kind = UNWIND_END};
@@ -200,11 +209,15 @@ static union code_point describe(uintptr_t pc)
         const struct module *module = module_of(&found, (void *)pc);
         if (!module)
             return (union code_point){0};
-        rule = cfi_rule(&module->image, pc - (uintptr_t)module->image.start);
+        rule = rule_in(module, pc);
         if (module->link_map->l_ld == _DYNAMIC)
             return pack(rule, LOCATION_OWN);
         event.field[LOCATION_MODULE] = module->id;
         event.field[LOCATION_OFFSET] -= module->id ? module->link_map->l_addr : 0;
+    } else if (jit_code_holds(pc)) {
+        uint32_t location = jit_code_location(pc);
+        rule.cfa_offset = UNWIND_GENERATED;
+        return location ? pack(rule, location) : (union code_point){0};
     }
     uint64_t key = location_key(event.field[LOCATION_MODULE], event.field[LOCATION_OFFSET]);
     uint64_t location = map_get(&location_ids, key);
@@ -222,7 +235,7 @@ struct lookup {
 static void add_code_point(void *argument)
 {
     struct lookup *lookup = argument;
-    if ((lookup->point = describe(lookup->pc)).location)
+    if ((lookup->point = describe(own_code_original(lookup->pc))).location)
         map_put(&code_points, lookup->pc, lookup->point.bits);
 }
 
@@ -236,6 +249,12 @@ union code_point modules_code_point(uintptr_t pc)
     return lookup.point;
 }
 
+void modules_forget_address(uintptr_t pc)
+{
+    if (map_remove(&code_points, pc))
+        atomic_fetch_add(&modules_epoch, 1);
+}
+
 struct unwind_rule modules_rule(uintptr_t pc)
 {
     struct unwind_rule rule = {.kind = UNWIND_END};
@@ -244,7 +263,7 @@ struct unwind_rule modules_rule(uintptr_t pc)
     const struct module *module =
         loader_module_at((void *)pc, &found) ? module_of(&found, (void *)pc) : NULL;
     if (module)
-        rule = cfi_rule(&module->image, pc - (uintptr_t)module->image.start);
+        rule = rule_in(module, pc);
     definitions_unlock();
     return rule;
 }

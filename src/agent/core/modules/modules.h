@@ -21,7 +21,7 @@ union code_point {
     uint64_t bits;
 };
 
-/* Rises when a module is unloaded. Whatever was derived from addresses before then is void. */
+/* Rises when code is unloaded or replaced. Whatever was derived from addresses before is void. */
 extern INTERNAL _Atomic uint64_t modules_epoch;
 
 /* All take the definitions lock, unless they say otherwise. */
@@ -43,6 +43,8 @@ size_t modules_measure(const struct glibc_found_object *found, struct unwind_ima
 /* Needs no lock. NULL if it cannot be found. */
 const Elf64_Ehdr *modules_header(const struct link_map *module);
 
+/* With the lock held: other code has taken the place of the generated code at `pc`. */
+void modules_forget_address(uintptr_t pc);
 /* With the lock held: numbers a MODULE or a LOCATION that no file stands behind. 0 on failure. */
 uint64_t modules_invent(const struct event *definition);
 

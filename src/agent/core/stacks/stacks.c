@@ -2,6 +2,7 @@
 
 #include "agent/core/budget.h"
 #include "agent/core/stacks/callees.h"
+#include "agent/core/stacks/jit_code.h"
 #include "agent/core/stream/definitions.h"
 #include "agent/core/threads/side_stack.h"
 
@@ -80,6 +81,8 @@ void stacks_refresh(struct stack_cache *cache)
     if (cache->epoch != epoch) {
         cache->epoch = epoch;
         memo_deinit(&cache->memo);
+        memo_deinit(&cache->walk->generated);
+        map_deinit(&cache->walk->answers);
         map_deinit(&cache->walk->code_points);
         memset(cache->walk->recent, 0, sizeof cache->walk->recent);
     }
@@ -108,6 +111,7 @@ static void add_walk(void *cache)
 
 struct stack_cache *stacks_borrow(struct stack_cache *own)
 {
+    jit_code_check();
     if (!own->walk && ++own->borrowings % BORROWINGS_OF_A_BUSY_THREAD == 0 && budget_is_ample())
         side_stack_run(add_walk, own);
     if (own->walk) {
@@ -142,19 +146,35 @@ static uint32_t identify(struct stack_cache *cache, const uint64_t *frame, const
         callees_note(walk->locations[caller], callee);
     if (!walk->repeatable || cache == &shared)
         return stacks_intern(cache, walk->locations, walk->depth);
-    struct memo_guess guess = memo_learn(&cache->memo, frame, walk->slots, walk->slot_count);
+    struct memo *memo = walk->has_generated_code ? &walk->generated : &cache->memo;
+    struct memo_guess guess = memo_learn(memo, frame, walk->slots, walk->slot_count);
     guess.digest += stacks_salt(callee);
-    uint32_t stack = memo_find(&cache->memo, guess);
+    uint32_t stack = memo_find(memo, guess);
     if (!stack && (stack = stacks_intern(cache, walk->locations, walk->depth)))
-        memo_add(&cache->memo, guess, stack);
+        memo_add(memo, guess, stack);
     return stack;
+}
+
+/* 0 unless it is a known stack through generated code. */
+static uint32_t recall_generated(struct stack_cache *cache, const uint64_t *frame,
+                                 const char *callee)
+{
+    struct memo *memo = &cache->walk->generated;
+    jit_code_check();
+    return cache->epoch == atomic_load_explicit(&modules_epoch, memory_order_relaxed)
+               ? memo_find(memo, memo_guess(memo, frame, stacks_salt(callee)))
+               : 0;
 }
 
 uint32_t stacks_capture_slowly(struct stack_cache *cache, const uint64_t *frame, const char *callee)
 {
+    uint32_t stack =
+        cache->walk && cache->walk->generated.previous ? recall_generated(cache, frame, callee) : 0;
+    if (stack)
+        return stack;
     struct host_state host = host_save();
     cache = stacks_borrow(cache);
-    uint32_t stack = walk_stack(cache->walk, frame) ? identify(cache, frame, callee) : 0;
+    stack = walk_stack(cache->walk, frame) ? identify(cache, frame, callee) : 0;
     stacks_give_back(cache);
     host_restore(host);
     return stack;

@@ -6,7 +6,7 @@
 
 #include <unwind.h>
 
-enum { MAX_PAGES_TO_JOIN = 16 };
+enum { MAX_PAGES_TO_JOIN = 16, DWARF_BP = 6 };
 
 NOINLINE bool walk_probe(struct walk *walk, uintptr_t address)
 {
@@ -50,6 +50,8 @@ static bool cut(struct walk *walk)
 bool walk_finish(struct walk *walk)
 {
     bool is_cut = walk->depth > MAX_FRAMES && cut(walk);
+    if (walk->is_guess && !add_frame(walk, MARK_GUESSED).bits)
+        return false;
     return (!is_cut && !walk->is_lost) || add_frame(walk, is_cut ? MARK_CUT : MARK_LOST).bits;
 }
 
@@ -58,8 +60,12 @@ bool walk_stack(struct walk *walk, const uint64_t *frame)
     for (struct walk_position at = walk_begin(walk, frame); at.return_address;) {
         union code_point point = add_frame(walk, at.return_address - 1);
         if (point.kind == UNWIND_END || walk->depth == WALK_MAX_DEPTH) {
-            walk->is_lost = point.cfa_offset == UNWIND_NO_DATA;
-            return point.bits && walk_finish(walk);
+            if (!unwind_lacks_data(walk_rule(point)))
+                return point.bits && walk_finish(walk);
+            walk->depth--;
+            return walk_rest(
+                walk, frame,
+                (struct unwind_walk){{at.return_address, at.sp, 0, 0}, .bp_slot = at.bp_slot});
         }
         if (!walk_step(walk, frame, point, &at))
             return point.bits && walk_stack_generally(walk, frame);
@@ -71,6 +77,7 @@ struct general_walk {
     struct walk *walk;
     uintptr_t first_sp; /* that of the hook's caller; the frames before it are our own */
     bool failed;
+    struct unwind_walk last; /* at the last frame that was added */
 };
 
 static _Unwind_Reason_Code visit(struct _Unwind_Context *context, void *argument)
@@ -86,7 +93,10 @@ static _Unwind_Reason_Code visit(struct _Unwind_Context *context, void *argument
         return _URC_END_OF_STACK;
     }
     union code_point point = add_frame(walk, interrupted ? pc : pc - 1);
-    walk->is_lost = point.kind != UNWIND_END || point.cfa_offset == UNWIND_NO_DATA;
+    walk->is_lost = point.kind != UNWIND_END || unwind_lacks_data(walk_rule(point));
+    general->last =
+        (struct unwind_walk){{pc, _Unwind_GetCFA(context), _Unwind_GetGR(context, DWARF_BP), 0},
+                             .is_interrupted = interrupted};
     general->failed = !point.bits;
     /* Stopping here keeps the unwinder from reading code that has no unwind data. */
     bool done = general->failed || point.kind == UNWIND_END || walk->depth == WALK_MAX_DEPTH;
@@ -100,10 +110,14 @@ static void unwind(void *general)
 
 bool walk_stack_generally(struct walk *walk, const uint64_t *frame)
 {
-    walk->depth = 0;
+    walk_clear(walk);
     walk->repeatable = false;
     walk->is_lost = true;
-    struct general_walk general = {walk, (uintptr_t)(frame + 2), false};
+    struct general_walk general = {walk, (uintptr_t)(frame + 2), .failed = false};
     side_stack_run(unwind, &general);
-    return !general.failed && walk_finish(walk);
+    if (general.failed || !walk->is_lost || !walk->depth)
+        return !general.failed && walk_finish(walk);
+    /* It knows neither .debug_frame nor frame pointers. */
+    walk->depth--;
+    return walk_rest(walk, NULL, general.last);
 }

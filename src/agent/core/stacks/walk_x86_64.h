@@ -5,6 +5,7 @@
 #include "agent/core/modules/modules.h"
 #include "agent/core/stacks/memo.h"
 #include "common/map.h"
+#include "common/unwind/interrupted_x86_64.h"
 #include "protocol/kinds.h"
 
 enum { WALK_RECENT = 512 };
@@ -19,6 +20,8 @@ struct walk {
     size_t depth;
     bool is_lost;    /* the walk has ended short of the outermost frame */
     bool repeatable; /* `slots` holds every load that the result depends on */
+    bool is_guess;   /* a frame pointer may have led it astray */
+    bool has_generated_code;
     size_t slot_count;
     size_t last_depth;
     /* The last stack that was interned, outermost first. The next mostly begins the same way. */
@@ -28,16 +31,27 @@ struct walk {
     } last[WALK_MAX_DEPTH];
     uint32_t locations[WALK_MAX_DEPTH + 1]; /* innermost first */
     uint32_t slots[MEMO_MAX_SLOTS];
+
+    struct map answers; /* of frame_pointer_judge, by a hash of the question */
+    /* Stacks through generated code. They are kept apart, since they hold only while it stays. */
+    struct memo generated;
+    uint64_t page_copy[PAGE_BYTES / sizeof(uint64_t)];
 };
 
 /* `frame` is a hook's frame pointer. Both return false while the daemon is not reading. */
 bool walk_stack(struct walk *walk, const uint64_t *frame);
 bool walk_stack_generally(struct walk *walk, const uint64_t *frame);
 
+/*
+ * Adds the frames from `start` on, through code without unwind data too, and finishes the walk.
+ * With a NULL `frame`, the walk is not repeatable.
+ */
+bool walk_rest(struct walk *walk, const uint64_t *frame, struct unwind_walk start);
+
 /* The rest is for walks through other kinds of code. With a NULL `frame`, a load is not noted. */
 
 /*
- * Cuts the locations to MAX_FRAMES, and adds a mark if that or `is_lost` has left callers out.
+ * Cuts the locations to MAX_FRAMES, and adds the marks for that, `is_lost` and `is_guess`.
  * False while the daemon is not reading.
  */
 bool walk_finish(struct walk *walk);
@@ -81,13 +95,23 @@ ALWAYS_INLINE uint64_t walk_load(struct walk *walk, const uint64_t *frame, uintp
     return *slot;
 }
 
-ALWAYS_INLINE struct walk_position walk_begin(struct walk *walk, const uint64_t *frame)
+ALWAYS_INLINE struct unwind_rule walk_rule(union code_point point)
+{
+    return (struct unwind_rule){point.cfa_offset, (int16_t)(point.bp_words * 8), point.kind};
+}
+
+ALWAYS_INLINE void walk_clear(struct walk *walk)
 {
     walk->depth = 0;
+    walk->is_lost = walk->is_guess = walk->has_generated_code = false;
+}
+
+ALWAYS_INLINE struct walk_position walk_begin(struct walk *walk, const uint64_t *frame)
+{
+    walk_clear(walk);
     walk->slots[0] = MEMO_RETURN_SLOT;
     walk->slot_count = 1;
     walk->repeatable = true;
-    walk->is_lost = false;
     return (struct walk_position){frame[1], (uintptr_t)(frame + 2), (uintptr_t)frame};
 }
 
