@@ -1,7 +1,7 @@
 /*
  * descent WORK HOW DEPTH: does WORK in `work`, under DEPTH calls of `descend`, which HOW has
- * started. HOW "bare" goes through code without unwind data, and "generated" through code in no
- * module.
+ * started. HOW "bare" goes through code that cannot be unwound, and "generated" through a copy of
+ * that in no module.
  */
 #include <pthread.h>
 #include <signal.h>
@@ -100,14 +100,16 @@ static void in_handler(int number)
     begin();
 }
 
-void bare(void (*function)(void));
+/* It moves to another stack, and leaves no trace there of the old one. */
+void bare(void (*function)(void), char *stack_end);
 extern const char bare_end[];
-__asm__(".text; .type bare, @function; bare: push %rax; call *%rdi; pop %rax; ret;"
-        "bare_end: .size bare, . - bare");
+__asm__(".text; .type bare, @function; bare: push %rbx; mov %rsp, %rbx; mov %rsi, %rsp;"
+        "call *%rdi; mov %rbx, %rsp; pop %rbx; ret; bare_end: .size bare, . - bare");
+
+static _Alignas(16) char stack[1 << 20];
 
 static KEPT void in_fiber(void)
 {
-    static char stack[1 << 20];
     static ucontext_t fiber, home;
     getcontext(&fiber);
     fiber.uc_stack = (stack_t){.ss_sp = stack, .ss_size = sizeof stack};
@@ -131,12 +133,12 @@ int main(int count, char **arguments)
     } else if (strcmp(how, "fiber") == 0) {
         in_fiber();
     } else if (strcmp(how, "bare") == 0) {
-        bare(begin);
+        bare(begin, stack + sizeof stack);
     } else if (strcmp(how, "generated") == 0) {
         void *code = mmap(NULL, 4096, PROT_READ | PROT_WRITE | PROT_EXEC,
                           MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
         memcpy(code, (void *)bare, (size_t)(bare_end - (const char *)bare));
-        ((__typeof__(bare) *)code)(begin);
+        ((__typeof__(bare) *)code)(begin, stack + sizeof stack);
     } else {
         begin();
     }

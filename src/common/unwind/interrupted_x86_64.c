@@ -3,6 +3,10 @@
 #include <stdbool.h>
 #include <sys/ucontext.h>
 
+enum { WORD = sizeof(uint64_t) };
+
+static const struct unwind_rule leaf_rule = {WORD, .kind = UNWIND_FROM_SP};
+
 static uint64_t load(const struct unwind_target *target, uint64_t address)
 {
     return address % sizeof address ? 0 : target->load(target->context, address);
@@ -47,27 +51,45 @@ static bool step(const struct unwind_target *target, struct unwind_rule rule,
     return has_moved;
 }
 
-static enum frame_exit step_without_data(const struct unwind_target *target,
-                                         struct unwind_walk *walk)
+static union frame_answer ask(const struct unwind_target *target, struct unwind_walk *walk,
+                              struct frame_question *question)
 {
-    enum { WORD = sizeof(uint64_t) };
+    union frame_answer answer = {.bits = 0};
+    if (question->shape.size)
+        question->return_by_size =
+            load(target, question->sp + (uint64_t)question->shape.size - WORD);
+    /* Where the size is enough, rbp is left alone: it may be any value, and differ each time. */
+    if (question->return_by_size && !question->shape.is_generated)
+        answer = walk->judge->choose_exit(target->context, question);
+    if (answer.exit == FRAME_BY_SIZE)
+        return answer;
+    question->fp = frame_pointer(target, walk);
+    if (frame_pointer_is_possible(question->fp, question->sp))
+        question->return_by_pointer = load(target, question->fp + WORD);
+    return question->return_by_pointer || question->return_by_size || question->is_interrupted
+               ? walk->judge->choose_exit(target->context, question)
+               : answer;
+}
+
+static union frame_answer step_without_data(const struct unwind_target *target,
+                                            struct unwind_walk *walk, union frame_shape shape)
+{
     struct unwind_registers *at = &walk->registers;
-    uint64_t fp = frame_pointer(target, walk);
-    struct frame_question question = {at->pc, at->sp, fp, 0, walk->is_interrupted};
-    if (frame_pointer_is_possible(fp, at->sp))
-        question.return_address = load(target, fp + WORD);
-    if (!question.return_address && !walk->is_interrupted)
-        return FRAME_NO_EXIT;
-    struct frame_answer answer = walk->judge(target->context, &question);
-    walk->has_guessed |= answer.exit && answer.is_guess;
-    if (answer.exit == FRAME_NOT_MADE || answer.exit == FRAME_HALF_MADE) {
-        int32_t size = answer.exit == FRAME_NOT_MADE ? WORD : 2 * WORD;
-        step(target, (struct unwind_rule){size, .kind = UNWIND_FROM_SP}, walk);
-    } else if (answer.exit) {
-        *at = (struct unwind_registers){question.return_address, fp + WORD + WORD, 0, 0};
-        walk->bp_slot = fp;
+    struct frame_question question = {at->pc, at->sp, walk->is_interrupted, .shape = shape};
+    union frame_answer answer = ask(target, walk, &question);
+    walk->has_guessed |= answer.is_guess;
+    if (answer.exit == FRAME_AS_LEAF) {
+        step(target, leaf_rule, walk);
+    } else if (answer.exit == FRAME_BY_POINTER) {
+        *at =
+            (struct unwind_registers){question.return_by_pointer, question.fp + WORD + WORD, 0, 0};
+        walk->bp_slot = question.fp;
+    } else if (answer.exit == FRAME_BY_SIZE) {
+        *at = (struct unwind_registers){question.return_by_size, at->sp + (uint64_t)shape.size,
+                                        at->bp, 0};
+        walk->bp_slot = shape.fp_offset ? at->sp + (uint64_t)shape.fp_offset : walk->bp_slot;
     }
-    return answer.exit;
+    return answer;
 }
 
 static void leave_handler(const struct unwind_target *target, struct unwind_walk *walk)
@@ -81,21 +103,23 @@ static void leave_handler(const struct unwind_target *target, struct unwind_walk
 
 bool unwind_from(const struct unwind_target *target, struct unwind_walk *walk)
 {
-    for (enum frame_exit exit = FRAME_NO_EXIT; walk->registers.pc;) {
-        /* A return address may be that of the next function, or line; an interrupted one is exact.
-         */
-        struct unwind_rule rule =
-            target->visit(target->context, walk->registers.pc - !walk->is_interrupted);
+    for (union frame_answer answer = {.bits = 0}; walk->registers.pc;) {
+        uint64_t pc = walk->registers.pc;
+        /* A return address may be that of the next function or line. */
+        struct unwind_rule rule = target->visit(target->context, pc - !walk->is_interrupted);
         bool is_end = rule.kind == UNWIND_END;
-        if (exit == FRAME_TO_OUTERMOST)
+        if (answer.is_last)
             return unwind_lacks_data(rule);
         if (is_end && rule.cfa_offset == UNWIND_NO_DATA_IN_GLIBC && walk->is_interrupted) {
-            step(target, (struct unwind_rule){sizeof(uint64_t), .kind = UNWIND_FROM_SP}, walk);
-        } else if (unwind_lacks_data(rule)) {
-            if (!walk->judge || !(exit = step_without_data(target, walk)))
-                return false;
+            step(target, leaf_rule, walk);
+        } else if (unwind_lacks_data(rule) && walk->judge) {
+            union frame_shape shape =
+                walk->judge->find_shape(target->context, pc, walk->is_interrupted);
+            if (shape.kind == SHAPE_OUTERMOST ||
+                !(answer = step_without_data(target, walk, shape)).exit)
+                return shape.kind == SHAPE_OUTERMOST;
         } else if (is_end) {
-            return rule.cfa_offset != UNWIND_GIVEN_UP;
+            return !unwind_lacks_data(rule) && rule.cfa_offset != UNWIND_GIVEN_UP;
         } else if (rule.kind == UNWIND_SIGNAL) {
             leave_handler(target, walk);
         } else if (!step(target, rule, walk)) {

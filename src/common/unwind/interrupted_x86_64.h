@@ -3,7 +3,7 @@
 #define COMMON_UNWIND_INTERRUPTED_X86_64_H
 
 #include "common/unwind/cfi_x86_64.h"
-#include "common/unwind/frame_pointer.h"
+#include "common/unwind/frame_exit.h"
 
 struct unwind_registers {
     uint64_t pc, sp, bp, r10; /* the last two are 0 if unknown */
@@ -25,13 +25,18 @@ struct unwind_target {
  */
 bool unwind_interrupted(const struct unwind_target *target, struct unwind_registers registers);
 
+/* As frame_shape_find and frame_exit_choose, with the target's context. */
+struct unwind_judge {
+    union frame_shape (*find_shape)(void *context, uint64_t pc, bool is_interrupted);
+    union frame_answer (*choose_exit)(void *context, const struct frame_question *question);
+};
+
 struct unwind_walk {
     struct unwind_registers registers;
     /* Where rbp is saved, if it has not been loaded. Most frames do not need it. */
     uint64_t bp_slot;
-    bool is_interrupted; /* otherwise `pc` is a return address */
-    /* Optional: frame_pointer_judge, for code without unwind data. Gets the target's context. */
-    struct frame_answer (*judge)(void *context, const struct frame_question *question);
+    bool is_interrupted;              /* otherwise `pc` is a return address */
+    const struct unwind_judge *judge; /* NULL ends the walk at code without unwind data */
     bool has_guessed;
 };
 

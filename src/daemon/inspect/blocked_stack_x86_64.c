@@ -28,11 +28,21 @@ static bool is_code(const struct reader *reader, uint64_t address)
            reader->bytes.place_of(reader->code, address, true).kind != CODE_NONE;
 }
 
-static struct frame_answer judge(void *context, const struct frame_question *question)
+static union frame_shape find_shape(void *context, uint64_t pc, bool is_interrupted)
 {
-    const struct reader *reader = context;
-    return reader->code->is_native ? frame_pointer_judge(&reader->bytes, question)
-                                   : (struct frame_answer){FRAME_NO_EXIT, false};
+    return frame_shape_find(&((struct reader *)context)->bytes, pc, is_interrupted);
+}
+
+static union frame_answer choose_exit(void *context, const struct frame_question *question)
+{
+    return frame_exit_choose(&((struct reader *)context)->bytes, question);
+}
+
+/* Mono's code is unwound by what the runtime says of it, which the daemon does not know. */
+static const struct unwind_judge *judge_of(const struct reader *reader)
+{
+    static const struct unwind_judge judge = {find_shape, choose_exit};
+    return reader->code->is_native ? &judge : NULL;
 }
 
 static struct unwind_rule visit(void *context, uint64_t pc)
@@ -137,8 +147,9 @@ static struct unwind_rule visit_on_trial(void *context, uint64_t pc)
 /* Whether the callers that a frame pointer implies can be unwound to the start of the thread. */
 static bool reaches_start(struct reader *reader, uint64_t bp)
 {
-    struct unwind_walk caller = {
-        {load(reader, bp + sizeof bp), bp + 2 * sizeof bp, 0, 0}, .bp_slot = bp, .judge = judge};
+    struct unwind_walk caller = {{load(reader, bp + sizeof bp), bp + 2 * sizeof bp, 0, 0},
+                                 .bp_slot = bp,
+                                 .judge = judge_of(reader)};
     return unwind_from(&(struct unwind_target){visit_on_trial, load, NULL, reader}, &caller) &&
            reader->trial_has_ended; /* and did not just meet a zero */
 }
@@ -148,14 +159,15 @@ static uint64_t search_bp(struct reader *reader, uint64_t pc, uint64_t sp)
 {
     for (uint64_t bp = sp; bp < sp + MAX_FRAME_BYTES && reader->trial_steps < MAX_TRIAL_STEPS;
          bp += sizeof bp) {
-        struct frame_question question = {pc, sp, bp, load(reader, bp + sizeof bp), false};
+        struct frame_question question = {pc, sp, .fp = bp,
+                                          .return_by_pointer = load(reader, bp + sizeof bp)};
         if (!reader->page_address)
             break;
-        struct frame_answer answer = judge(reader, &question);
-        if (!answer.exit || !reaches_start(reader, bp))
+        if (!is_code(reader, question.return_by_pointer) || !choose_exit(reader, &question).exit ||
+            !reaches_start(reader, bp))
             continue;
         /* Old frames may lie among the variables, unless they are few and the call fits. */
-        uint64_t target = code_call_target(&reader->bytes, question.return_address);
+        uint64_t target = code_call_target(&reader->bytes, question.return_by_pointer);
         reader->has_guessed |= bp - sp > MAX_PUSHED_BYTES || pc - target >= MAX_FUNCTION_BYTES;
         return bp;
     }
@@ -199,7 +211,8 @@ void blocked_stack_read(struct remote_code *code, struct jit_naming *jit, struct
     out->depth = 0;
     out->is_in_doubt = false;
     struct reader reader = {code, remote_code_reader(code), jit, .stack = out};
-    struct unwind_walk walk = {{stop->pc, stop->sp, 0, 0}, .is_interrupted = true, .judge = judge};
+    struct unwind_walk walk = {
+        {stop->pc, stop->sp, 0, 0}, .is_interrupted = true, .judge = judge_of(&reader)};
     bool has_ended = unwind_from(&(struct unwind_target){visit, load, guess_bp, &reader}, &walk);
     if (walk.has_guessed || reader.has_guessed)
         out->frames[out->depth++] = location_key(0, MARK_GUESSED);

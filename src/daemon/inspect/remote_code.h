@@ -4,7 +4,7 @@
 
 #include "common/procfs/tasks.h"
 #include "common/unwind/cfi_x86_64.h"
-#include "common/unwind/frame_pointer.h"
+#include "common/unwind/code_reader.h"
 #include "decode/profile/profile.h"
 
 struct remote_module {

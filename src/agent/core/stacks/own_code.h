@@ -3,7 +3,7 @@
 #define AGENT_CORE_STACKS_OWN_CODE_H
 
 #include "agent/core/agent.h"
-#include "common/unwind/frame_pointer.h"
+#include "common/unwind/code_reader.h"
 
 /* Needs no lock, and never faults. */
 bool own_code_read(uintptr_t address, void *out, size_t size);

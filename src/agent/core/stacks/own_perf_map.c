@@ -17,8 +17,8 @@
 #define START_UNIT_NS (10 * NS_PER_MS)
 #define CLOCK_SLACK_NS (10 * NS_PER_MS)
 
-/* In the cost of one look at the file. See own_perf_map_is_due. */
-enum { LOOK_FACTOR = 20, SAVED_LOOKS = 1000, LONGEST_PAUSE = 200 };
+/* See own_perf_map_is_due. The last is a multiple of the cost of a look. */
+enum { LOOK_FACTOR = 20, DEBT_DIVISOR = 8192, LONGEST_AGE = 200 };
 
 static PER_PROCESS unsigned pid; /* 0 until the stale lines are known */
 static PER_PROCESS struct perf_map_reader stale;
@@ -30,27 +30,24 @@ static PER_IMAGE _Atomic uint64_t look_ticks; /* the least that a look has taken
 static PER_IMAGE uint64_t module;
 
 static THREAD_LOCAL struct {
-    uint64_t last_call, last_look, credit;
+    uint64_t last_call, last_look, debt;
 } pace;
 
 /*
- * Adding a line takes longer than a look does. So a thread that calls again sooner has added none,
- * and looks only now and then, for the lines of other threads. After a longer pause it always
- * looks, as long as that takes no more than one part in LOOK_FACTOR of its time.
+ * Adding a line takes longer than a look does, so a thread that calls again sooner has added none.
+ * Looks may take one part in LOOK_FACTOR of a thread's time. The further they run ahead of that,
+ * the longer a pause must be to get one. A look now and then finds the lines of other threads.
  */
 bool own_perf_map_is_due(uint64_t now)
 {
     uint64_t cost = atomic_load_explicit(&look_ticks, memory_order_relaxed);
     uint64_t pause = now - pace.last_call;
+    uint64_t age = now - pace.last_look;
+    uint64_t debt = pace.debt - MIN(pace.debt, age);
     pace.last_call = now;
-    if (pause < cost && now - pace.last_look < cost * LONGEST_PAUSE)
+    if (pause < cost + debt / DEBT_DIVISOR && age < cost * LONGEST_AGE)
         return false;
-    uint64_t price = cost * LOOK_FACTOR;
-    uint64_t credit =
-        MIN(pace.credit + MIN(now - pace.last_look, price * SAVED_LOOKS), price * SAVED_LOOKS);
-    if (credit < price)
-        return false;
-    pace.credit = credit - price;
+    pace.debt = debt + cost * LOOK_FACTOR;
     pace.last_look = now;
     return true;
 }

@@ -82,7 +82,7 @@ void stacks_refresh(struct stack_cache *cache)
         cache->epoch = epoch;
         memo_deinit(&cache->memo);
         memo_deinit(&cache->walk->generated);
-        map_deinit(&cache->walk->answers);
+        map_deinit(&cache->walk->judged);
         map_deinit(&cache->walk->code_points);
         memset(cache->walk->recent, 0, sizeof cache->walk->recent);
     }

@@ -4,7 +4,7 @@
 #include "agent/core/stream/definitions.h"
 #include "agent/core/threads/side_stack.h"
 
-enum { MAX_ANSWERS = 1 << 18 };
+enum { MAX_JUDGED = 1 << 18 };
 
 struct rest {
     struct walk *walk;
@@ -70,40 +70,65 @@ static uint64_t load(void *context, uint64_t address)
 
 struct inquiry {
     const struct frame_question *question;
-    struct frame_answer answer;
+    uint64_t bits;
 };
 
-static void inquire(void *argument)
+static void ask_shape(void *argument)
 {
     struct inquiry *inquiry = argument;
-    inquiry->answer = frame_pointer_judge(&own_code_reader, inquiry->question);
+    const struct frame_question *question = inquiry->question;
+    inquiry->bits = frame_shape_find(&own_code_reader, question->pc, question->is_interrupted).bits;
 }
 
-static struct frame_answer judge(void *context, const struct frame_question *question)
+static void ask_exit(void *argument)
 {
-    struct map *answers = &((struct rest *)context)->walk->answers;
-    uint64_t size = MIN(question->fp - question->sp, UINT32_MAX);
-    uint64_t key = (question->pc * MEMO_FACTOR ^ question->return_address) * MEMO_FACTOR + size;
-    uint64_t known = question->is_interrupted ? 0 : map_get(answers, key);
-    if (known)
-        return (struct frame_answer){(uint8_t)(known >> 1), known & 1};
-
-    struct inquiry inquiry = {.question = question};
-    definitions_lock_without_signals();
-    side_stack_run(inquire, &inquiry);
-    definitions_unlock();
-    if (answers->count == MAX_ANSWERS)
-        map_deinit(answers);
-    if (inquiry.answer.exit && !question->is_interrupted)
-        map_put(answers, key, (uint64_t)inquiry.answer.exit << 1 | inquiry.answer.is_guess);
-    return inquiry.answer;
+    struct inquiry *inquiry = argument;
+    inquiry->bits = frame_exit_choose(&own_code_reader, inquiry->question).bits;
 }
+
+/* With a key of 0, the result is not kept. */
+static uint64_t inquire(struct rest *rest, uint64_t key, side_work *ask,
+                        const struct frame_question *question)
+{
+    struct map *judged = &rest->walk->judged;
+    struct inquiry inquiry = {question, key ? map_get(judged, key) : 0};
+    if (inquiry.bits)
+        return inquiry.bits;
+    definitions_lock_without_signals();
+    side_stack_run(ask, &inquiry);
+    definitions_unlock();
+    if (judged->count == MAX_JUDGED)
+        map_deinit(judged);
+    if (key && inquiry.bits)
+        map_put(judged, key, inquiry.bits);
+    return inquiry.bits;
+}
+
+static union frame_shape find_shape(void *rest, uint64_t pc, bool is_interrupted)
+{
+    struct frame_question question = {pc, .is_interrupted = is_interrupted};
+    return (union frame_shape){.bits =
+                                   inquire(rest, pc << 1 | is_interrupted, ask_shape, &question)};
+}
+
+static union frame_answer choose_exit(void *rest, const struct frame_question *question)
+{
+    uint64_t key = (question->pc * MEMO_FACTOR ^ question->return_by_size) * MEMO_FACTOR;
+    if (question->return_by_pointer)
+        key = (key ^ question->return_by_pointer) * MEMO_FACTOR +
+              MIN(question->fp - question->sp, UINT32_MAX);
+    /* For an interrupted frame, the answer also depends on the word at the top of the stack. */
+    key = question->is_interrupted ? 0 : key;
+    return (union frame_answer){.bits = inquire(rest, key, ask_exit, question)};
+}
+
+static const struct unwind_judge judge = {find_shape, choose_exit};
 
 bool walk_rest(struct walk *walk, const uint64_t *frame, struct unwind_walk start)
 {
     struct rest rest = {walk, frame, .at = start};
     /* Mono's code is unwound by what the runtime says of it. */
-    rest.at.judge = agent_runtime == RUNTIME_NATIVE ? judge : NULL;
+    rest.at.judge = agent_runtime == RUNTIME_NATIVE ? &judge : NULL;
     walk->repeatable &= frame != NULL;
     walk->is_lost = false;
     if (!unwind_from(&(struct unwind_target){visit, load, NULL, &rest}, &rest.at))

@@ -32,7 +32,7 @@ struct walk {
     uint32_t locations[WALK_MAX_DEPTH + 1]; /* innermost first */
     uint32_t slots[MEMO_MAX_SLOTS];
 
-    struct map answers; /* of frame_pointer_judge, by a hash of the question */
+    struct map judged; /* frame shapes by address, and frame answers by a hash of the question */
     /* Stacks through generated code. They are kept apart, since they hold only while it stays. */
     struct memo generated;
     uint64_t page_copy[PAGE_BYTES / sizeof(uint64_t)];
