@@ -72,7 +72,8 @@ then, a blocked thread's stack ends at that library, with *(unwinding failed)*.
 _/proc_ does not give a blocked thread's frame pointer. Where unwinding needs
 it, the daemon works it out from the function's prologue. If the frame has no
 fixed size, as with *alloca*(3), the daemon searches the stack instead, and the
-session warns that the callers may be wrong.
+session warns that the callers may be wrong. It also searches the stack for a
+function without unwind data, and may then mark the stack *(callers guessed)*.
 
 # THE SIGNAL
 

@@ -2,7 +2,7 @@ tapline-symbols(7)
 
 # NAME
 
-tapline-symbols - getting function names, lines and inlined frames
+tapline-symbols - getting whole stacks, function names, lines and inlined frames
 
 # SYNOPSIS
 
@@ -187,6 +187,88 @@ may hold the program up, waits only for a second. It then misses any
 
 A value of 0 lifts a limit. After it has given up, or a server has failed,
 Tapline warns and uses only the cache for the rest of the command or run.
+
+# CODE WITHOUT .EH_FRAME
+
+Tapline finds a function's caller from the table in *.eh_frame*. Programs built
+with *-fno-asynchronous-unwind-tables*, Go, Free Pascal, much assembly and the
+output of JIT compilers have no such table. For each frame in such code, Tapline
+tries the following in turn, for every kind of stack:
+
+. The module's *.debug_frame*, which *-g* gives. It must be uncompressed and in
+  the module's own file. Those of Go and Free Pascal 3.2 are not used.
+. The function's machine code. Tapline follows it to a return, and so learns the
+  size of the frame. This fails if the function never returns, leaves by an
+  indirect jump, or switches stacks.
+. The frame pointer, which *-fno-omit-frame-pointer* keeps.
+
+The last two count only if they lead to an address in executable memory. In a
+module, that address must also follow a call. A frame pointer must point into
+the stack above the frame. Memory that might be unmapped is read through the
+kernel, so a wrong value cannot crash the program.
+
+A stack for which all three fail ends with *(unwinding failed)*.
+
+A function that sets no frame pointer leaves that of an outer function in the
+register, and following it would skip callers. So unless the code shows that the
+function uses the pointer, Tapline searches the frame for the function's real
+return address. If any word could be that, the stack is marked *(callers
+guessed)*. The word may be left over from an earlier call, so many such stacks
+are right. The search misses a function that was entered by a tail call.
+
+Go runs C functions on another stack. Their stacks go on into the goroutine, lack
+*runtime.cgocall*, and are marked as guessed.
+
+# JIT CODE
+
+Code outside all modules is shown in the module *[jit]*. As with *perf*(1), its
+names come from _/tmp/perf-PID.map_, in which the runtime writes a line for each
+function: the address and the size in hexadecimal, and then the name.
+
+```
+tapline run -- node --perf-basic-prof app.js
+tapline run -- java -XX:+PreserveFramePointer \\
+    -XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit App
+```
+
+Node adds the lines as it compiles. With *--interpreted-frames-native-stack* it
+names interpreted functions too. A JVM writes the whole file at exit, or when
+you run *jcmd* _PID_ *Compiler.perfmap*. Until then its frames are addresses.
+Its interpreted methods are all called *Interpreter*.
+
+The names go into the session and its recording, so the file is not needed
+afterwards. They have no lines or inlined frames, and are cut at 4,095 bytes.
+
+## Addresses that are used again
+
+A frame gets the name in the last line that the file had for its address when
+the stack was taken. If there was none, it gets the name in the next such line.
+Code that has been overwritten without a new line loses its name for later
+stacks, and a later line does not name the earlier ones. A line counts once it
+is whole.
+
+The agent looks at the file's size after each pause in a thread's allocations
+that is long enough for a write, within a twentieth of the thread's time. In a
+thread that never pauses, it looks about every 0.1 ms. It compares the code at
+known addresses with what was there before, within a hundredth of the time.
+Stacks that are taken before it notices a change keep the old name.
+
+A JVM's file describes one moment. Code that replaced a listed method after
+that moment, and before any stack met the address, gets that method's name. The
+frames of blocked threads are named by the file alone.
+
+## Which file is used
+
+The file is the one that the process sees: in its own _/tmp_, and with the pid
+that it has in its own namespace. A forked child has a file of its own.
+
+It must be a regular file, not a symbolic link, and belong to the process's user
+or to root. A daemon that serves other users takes no file of root's for them.
+The session warns of a file that it refuses. Only the first 4 GiB and about 16
+million lines are read.
+
+What the file held when the program began is from an earlier program, and is
+ignored. After *attach*, the file is ignored if it is older than the process.
 
 # JSON
 

@@ -218,8 +218,13 @@ are too low.
 	version 0.1.0 the limit is 128.
 
 *(unwinding failed)*
-	The last frame that was found has wrong unwind data or none, as in the code
-	of a JIT compiler.
+	The last frame that was found has wrong unwind data, or it has none and
+	nothing else leads to its caller.
+
+A third mark, *(callers guessed)*, also gets a warning. It says that the stack
+passes through code without unwind data by a step that could not be verified,
+so a caller may be missing or wrong. One of the other marks may follow it. See
+*tapline-symbols*(7).
 
 *--reports* _LIST_
 	Only these parts, or *all*: *alloc*, *sizes*, *timeline*, *memory*, *locks*,

@@ -71,7 +71,7 @@ def test_names_are_live_and_go_into_the_recording(tapline, start):
 def test_an_address_that_is_used_again_at_once_keeps_each_name(tapline, start):
     generator = start()
     generator.run("race 20")
-    assert names(finish(tapline, generator)) == {1000 + i: f"f{i}" for i in range(20)}
+    assert names(finish(tapline, generator)) == {i + 1: f"f{i}" for i in range(20)}
 
 
 def test_a_map_that_is_written_afterwards_names_the_code(tapline, start):
@@ -80,6 +80,13 @@ def test_a_map_that_is_written_afterwards_names_the_code(tapline, start):
     assert names(tapline.report()) == {10: UNNAMED}
     generator.map.write_text("0x00007e0000000000 0x0000000000000080 long Hot.loop(int)\n")
     assert names(tapline.report()) == {10: "long Hot.loop(int)"}
+
+
+def test_a_report_says_how_to_name_generated_code(tapline, start):
+    generator = start()
+    generator.run("direct")
+    text = " ".join(tapline("report").stdout.split())
+    assert "[jit] JIT code is named from /tmp/perf-PID.map" in text and "--symbols" not in text
 
 
 def test_a_later_line_does_not_name_code_that_has_been_overwritten(tapline, start):

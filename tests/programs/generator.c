@@ -5,8 +5,9 @@
  *   code N      writes version N of the code, which calls a function
  *   line TEXT   adds a line for the code to its perf map
  *   alloc SIZE  runs the code, and allocates 1,000 blocks under it
- *   race N      N times: adds the line "fI" and at once allocates blocks of 1,000 + I bytes
+ *   race N      N times: adds the line "fI" and at once allocates blocks of I + 1 bytes
  *   time N      allocates and frees N blocks under the code; "plain N" does so without it
+ *   direct      has the code itself call a function of libc that allocates
  *   burn, wait  use the processor, or wait for a line, under the code
  */
 #include <fcntl.h>
@@ -81,7 +82,7 @@ static void race(long count)
         char name[32];
         snprintf(name, sizeof name, "f%ld", i);
         add_line(name);
-        number = 1000 + i;
+        number = 1 + i;
         run(allocate);
     }
 }
@@ -105,6 +106,8 @@ int main(void)
             add_line(argument);
         else if (strcmp(line, "race") == 0)
             race(number);
+        else if (strcmp(line, "direct") == 0)
+            run((void (*)(void))tmpfile);
         else if (strcmp(line, "plain") == 0)
             churn();
         else

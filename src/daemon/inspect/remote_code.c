@@ -134,7 +134,7 @@ struct unwind_rule remote_code_rule(struct remote_code *code, uint64_t pc)
         copy_tables(code->tid, module);
     if (module && module->image.size)
         rule = cfi_rule(&module->image, pc - module->start);
-    if (!module || !unwind_lacks_data(rule))
+    if (!module || !code->is_native || !unwind_lacks_data(rule))
         return rule;
     if (module->path)
         copy_debug_frame(code->tid, module);

@@ -28,6 +28,7 @@ struct module {
     void *inside; /* any address in it */
     const void *frames;
     struct unwind_image image;
+    size_t head_size;
     uint64_t id;
 };
 
@@ -146,7 +147,7 @@ static uint64_t define(const struct module *module, uint64_t key, size_t head_si
 
 static bool identify(struct module *module, size_t head_size)
 {
-    head_size = unchanged_size(module, head_size);
+    module->head_size = head_size = unchanged_size(module, head_size);
     const char *path;
     struct module_head head = {module->link_map, module->image.start, head_size};
     int fd = module_files_open(head, !has_started && !agent_settings.since_attach, &path);
@@ -197,7 +198,8 @@ static union code_point pack(struct unwind_rule rule, uint64_t location)
 static struct unwind_rule rule_in(const struct module *module, uintptr_t pc)
 {
     struct unwind_rule rule = cfi_rule(&module->image, pc - (uintptr_t)module->image.start);
-    return unwind_lacks_data(rule) ? debug_frames_rule(module->id, module->link_map, pc) : rule;
+    struct module_head head = {module->link_map, module->image.start, module->head_size};
+    return unwind_lacks_data(rule) ? debug_frames_rule(module->id, head, pc) : rule;
 }
 
 static union code_point describe(uintptr_t pc)

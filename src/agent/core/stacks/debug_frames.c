@@ -1,6 +1,5 @@
 #include "agent/core/stacks/debug_frames.h"
 
-#include "agent/core/modules/module_files.h"
 #include "common/io.h"
 
 struct section {
@@ -10,18 +9,19 @@ struct section {
 
 static PER_IMAGE struct array sections; /* by module id */
 
-struct unwind_rule debug_frames_rule(uint64_t id, const struct link_map *module, uintptr_t pc)
+struct unwind_rule debug_frames_rule(uint64_t id, struct module_head head, uintptr_t pc)
 {
-    struct section *section = id ? array_reach(&sections, sizeof *section, id) : NULL;
+    /* Mono's precompiled code has the section too, but is unwound by what the runtime says. */
+    bool is_wanted = id && head.size && agent_runtime == RUNTIME_NATIVE;
+    struct section *section = is_wanted ? array_reach(&sections, sizeof *section, id) : NULL;
     if (!section)
         return (struct unwind_rule){UNWIND_NO_DATA, .kind = UNWIND_END};
     if (!section->was_read) {
         section->was_read = true;
-        const Elf64_Ehdr *header = modules_header(module);
-        int fd = header ? module_files_open(module, &(const char *){NULL}) : -1;
+        int fd = module_files_open(head, false, &(const char *){NULL});
         if (fd >= 0)
-            debug_frame_load(&section->frames, fd, (const uint8_t *)header);
+            debug_frame_load(&section->frames, fd, head.start);
         io_close(&fd);
     }
-    return cfi_debug_rule(&section->frames, pc - module->l_addr);
+    return cfi_debug_rule(&section->frames, pc - head.link_map->l_addr);
 }

@@ -1,4 +1,7 @@
 #include "decode/report/text/text.h"
+#include "protocol/kinds/jit.h"
+
+#include <string.h>
 
 /* Modules are named if those of at least a tenth each have half together. */
 enum { NOTABLE_PERCENT = 10, DOMINANT_PERCENT = 50 };
@@ -18,17 +21,27 @@ static void write_advice(const struct text *text, const cJSON *report)
     if (sum < DOMINANT_PERCENT)
         return;
     text_heading(text, "Frames have no names, for lack of symbols, in");
+    bool has_files = false;
+    bool has_jit = false;
     cJSON_ArrayForEach (module, json_get(report, "modules")) {
         if (!notable_share(module))
             continue;
+        bool is_jit = strcmp(json_text(module, "name", ""), JIT_MODULE_PATH) == 0;
+        has_jit |= is_jit;
+        has_files |= !is_jit;
         text_line(text, "  %s", json_text(module, "name", ""));
         if (json_text(module, "build_id", NULL))
             text_line(text, "    build id %s", json_text(module, "build_id", ""));
     }
-    text_wrap(
-        text, "",
-        "Give the debug file or an unstripped copy to --symbols PATH, or set DEBUGINFOD_URLS. "
-        "Both also work afterwards; see tapline-symbols(7).");
+    if (has_jit)
+        text_wrap(text, "",
+                  "JIT code is named from /tmp/perf-PID.map, which the runtime must be told to "
+                  "write; see tapline-symbols(7).");
+    if (has_files)
+        text_wrap(
+            text, "",
+            "Give the debug file or an unstripped copy to --symbols PATH, or set DEBUGINFOD_URLS. "
+            "Both also work afterwards; see tapline-symbols(7).");
 }
 
 const struct text_section modules_text = {.details = write_advice};
