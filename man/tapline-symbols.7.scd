@@ -279,7 +279,8 @@ modules    [{name, path, build_id, symbols, unnamed_percent}]
 *modules* is a member of a report. *build_id* is null if none was recorded.
 *symbols* is *lines*, *names* or *none* by the best of the module's frames, and
 null if it has no frame. *unnamed_percent* is the largest share that its unnamed
-frames have in the five figures listed under *DESCRIPTION*.
+frames have in the five figures listed under *DESCRIPTION*. *[jit]* is listed
+only if that is above 0.
 
 The answer of *diff* has *unmatched_modules*, the names of the modules that it
 warns of. In pprof, each mapping has its module's build id.

@@ -84,7 +84,7 @@ def test_a_map_that_is_written_afterwards_names_the_code(tapline, start):
 
 def test_a_report_says_how_to_name_generated_code(tapline, start):
     generator = start()
-    generator.run("direct")
+    generator.run(*["direct"] * 5)
     text = " ".join(tapline("report").stdout.split())
     assert "[jit] JIT code is named from /tmp/perf-PID.map" in text and "--symbols" not in text
 

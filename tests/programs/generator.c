@@ -7,7 +7,7 @@
  *   alloc SIZE  runs the code, and allocates 1,000 blocks under it
  *   race N      N times: adds the line "fI" and at once allocates blocks of I + 1 bytes
  *   time N      allocates and frees N blocks under the code; "plain N" does so without it
- *   direct      has the code itself call a function of libc that allocates
+ *   direct      has the code itself call strdup, whose argument is then its own address
  *   burn, wait  use the processor, or wait for a line, under the code
  */
 #include <fcntl.h>
@@ -107,7 +107,7 @@ int main(void)
         else if (strcmp(line, "race") == 0)
             race(number);
         else if (strcmp(line, "direct") == 0)
-            run((void (*)(void))tmpfile);
+            run((void (*)(void))strdup);
         else if (strcmp(line, "plain") == 0)
             churn();
         else

@@ -88,7 +88,9 @@ static void add_list(struct query *query, enum symbols_level *levels, uint64_t *
     }
     for (size_t id = 1; id <= modules->count; id++) {
         const struct module_row *module = ARRAY_AT(modules, struct module_row, id - 1);
-        if (map_get(&firsts, module->key) == id && module_symbols_has_file(query->profile, module))
+        bool is_jit = strcmp(texts_get(query->profile, module->path), JIT_MODULE_PATH) == 0;
+        if (map_get(&firsts, module->key) == id &&
+            (module_symbols_has_file(query->profile, module) || (is_jit && percents[id])))
             add_module(query->profile, module, levels[id], percents[id],
                        json_add_object(list, NULL));
     }
