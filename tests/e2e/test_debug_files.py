@@ -233,7 +233,10 @@ def test_a_package_from_rustc(tapline):
         # The option is stable only since Rust 1.65.
         command = "rustc", "-O", "-g", "-Zunstable-options", f"-Csplit-debuginfo={how}", PROGRAMS / "leak.rs", "-o", "app"
         run(*command, cwd=tapline.folder / how, env={**os.environ, "RUSTC_BOOTSTRAP": "1"})
+        # Older versions leave some behind.
+        for path in (tapline.folder / how).glob("*.dwo"):
+            path.unlink()
         reports[how] = tapline.profile(tapline.folder / how / "app")
-    assert [path.name for path in (tapline.folder / "packed").glob("*.dw?")] == ["app.dwp"]
+    assert (tapline.folder / "packed" / "app.dwp").exists()
     assert places(own_stacks(reports["packed"])) == expected_places(tapline, tapline.folder / "off" / "app")
     assert sorted(map(functions, reports["packed"]["alloc"]["sites"])) == sorted(map(functions, reports["off"]["alloc"]["sites"]))
