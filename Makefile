@@ -20,11 +20,13 @@ BASE_SOURCES := $(call sources,src/common src/protocol)
 DECODE_SOURCES := $(call sources,src/decode)
 DAEMON_SOURCES := $(call sources,src/daemon)
 CLIENT_SOURCES := $(call sources,clients)
+PLANNER_SOURCES := $(call sources,src/planner)
 AGENT_SOURCES := $(call sources,src/agent)
 
 # Before glibc 2.34, libdl and librt were libraries of their own.
 DECODE_LIBS := -lcjson -lzstd -ldw -lelf -liberty -lprotobuf-c -lz -lm -ldl -lrt
 DAEMON_LIBS := -luv -lmicrohttpd
+PLANNER_LIBS := -lcapstone
 CLIENT_LIBS := -lncursesw -ltinfo
 
 # Objects and not archives, because registered rows have no other reference to pull them in.
@@ -46,19 +48,20 @@ AGENT_LINKER = $(CC) $(CFLAGS) $(LDFLAGS) -fno-lto -shared -static-libgcc $(OWN_
 # A file is made again when the record that it depends on changes: see mk/records.mk.
 RECORDS := $(BUILD)/records
 record_compile = $(COMPILER_VERSION) $(COMPILE) $(JITTER_FLAGS)
-record_link = $(LINKER) $(DECODE_LIBS) $(DAEMON_LIBS) $(CLIENT_LIBS) \
-	$(SHARED_OBJECTS) $(DAEMON_SOURCES) $(CLIENT_SOURCES)
+record_link = $(LINKER) $(DECODE_LIBS) $(DAEMON_LIBS) $(CLIENT_LIBS) $(PLANNER_LIBS) \
+	$(SHARED_OBJECTS) $(DAEMON_SOURCES) $(CLIENT_SOURCES) $(PLANNER_SOURCES)
 record_agent_compile = $(COMPILER_VERSION) $(AGENT_COMPILE) $(MONO_CHECKSUM)
 record_agent_link = $(AGENT_LINKER) $(AR) $(AGENT_SOURCES) $(BASE_SOURCES)
 
 AGENT := $(BUILD)/lib/tapline/libtapline-agent.so
+PLANNER := $(BUILD)/lib/tapline/tapline-planner
 PROGRAMS := $(BUILD)/bin/tapline $(BUILD)/bin/taplined
 MANUALS := $(patsubst man/%.scd,$(BUILD)/man/%,$(wildcard man/*.scd))
 
 .PHONY: all manuals install clean
 .SECONDARY:
 .DELETE_ON_ERROR:
-all: $(PROGRAMS) $(AGENT)
+all: $(PROGRAMS) $(PLANNER) $(AGENT)
 
 # These come last, since their rules use what the others set.
 LAST := mk/checks.mk mk/records.mk
@@ -77,6 +80,11 @@ $(BUILD)/bin/tapline: $(call objects,$(CLIENT_SOURCES)) $(RECORDS)/link \
 		$(filter-out $(BUILD)/obj/src/decode/symbols/%,$(SHARED_OBJECTS))
 	@mkdir -p $(@D)
 	$(LINK) $(CLIENT_LIBS)
+
+$(PLANNER): $(call objects,$(PLANNER_SOURCES) $(BASE_SOURCES)) $(RECORDS)/link \
+		$(filter $(BUILD)/obj/src/decode/symbols/%,$(SHARED_OBJECTS))
+	@mkdir -p $(@D)
+	$(LINK) $(PLANNER_LIBS)
 
 $(BUILD)/agent/%.o: %.c $(RECORDS)/agent_compile
 	@mkdir -p $(@D)
@@ -100,6 +108,7 @@ INSTALLED = $(call quote,$(DESTDIR)$(PREFIX))
 
 install: all manuals
 	install -D -t $(INSTALLED)/bin $(PROGRAMS)
+	install -D -t $(INSTALLED)/lib/tapline $(PLANNER)
 	install -D -m 644 -t $(INSTALLED)/lib/tapline $(AGENT)
 	install -D -m 644 -t $(INSTALLED)/include src/agent/api/tapline.h
 	for page in $(MANUALS); do \

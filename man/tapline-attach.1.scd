@@ -128,6 +128,11 @@ might hold a lock that the loading needs. *attach* releases such a thread at
 once and tries another. All other threads keep running. One kind of handler is
 safe: one that is waiting, and that interrupted a system call of the program.
 
+If the executable has an allocator inside, all threads are also stopped once, for
+a moment, while its code is changed; see *tapline-allocators*(7). If that
+allocator defines *malloc* and is not a jemalloc, tcmalloc or mimalloc with
+symbols, only a thread that waits in a system call is at a safe point.
+
 A thread at a safe point loads the agent from memory, on a stack that Tapline
 provides and with its signals blocked. Its registers are saved in a signal
 frame, so that the thread returns to the program by itself if the tracer is

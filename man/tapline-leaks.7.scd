@@ -278,7 +278,8 @@ allocator's own memory has pointers to blocks, so this memory is not a root:
   the threads that it has started;
 - for an allocator that is linked into the program or into another library: any
   variable that has blocks in it, and the variables and mappings that symbols
-  show to be those of jemalloc, mimalloc or tcmalloc.
+  show to be those of jemalloc, mimalloc or tcmalloc. See
+  *tapline-allocators*(7).
 
 A scan is partial in these cases:
 

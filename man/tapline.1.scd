@@ -381,7 +381,8 @@ see RESTARTS in *taplined*(1).
 	each allocation. The allocator may be glibc's, jemalloc, tcmalloc or
 	mimalloc. Memory mappings are recorded too. The allocators' own functions,
 	such as _mallocx_, _tc\_free\_sized_ and _mi\_malloc_, count too if the
-	allocator is a shared library, even one that *dlopen*(3) loads.
+	allocator is a shared library, even one that *dlopen*(3) loads. An allocator
+	inside the executable is hooked too; see *tapline-allocators*(7).
 
 *locks*
 	Contention, with the holders to blame, and deadlocks: *tapline-locks*(7).
@@ -552,13 +553,14 @@ there. The session says when contention or allocations are not measured.
 # LIMITS
 
 Tapline needs x86-64 Linux 5.10 and glibc 2.31, or later ones. It cannot profile
-static, setuid or musl programs, nor see a malloc that is defined in the
-executable; in each case a message says so.
+static, setuid or musl programs; in each case a message says so.
 
 A session is marked incomplete, with the reason, if:
 
-- the executable exports its own jemalloc, tcmalloc or mimalloc, or defines an
-  operator new that does not reach malloc through direct calls;
+- an allocator inside the executable cannot be hooked, or has been inlined; see
+  *tapline-allocators*(7);
+- a library defines an operator new that does not reach malloc through direct
+  calls;
 - the program frees blocks in bulk, by destroying a heap of mimalloc or
   resetting an arena of jemalloc;
 - a signal handler allocates in the middle of another allocation, or leaves an
@@ -587,4 +589,4 @@ exits without calling libc, as Go programs do. Such a session is shown as
 # SEE ALSO
 
 *taplined*(1), *tapline-runs*(7), *tapline-symbols*(7), *tapline*(3),
-*tapline-file*(5), *tapline-protocol*(7)
+*tapline-allocators*(7), *tapline-file*(5), *tapline-protocol*(7)

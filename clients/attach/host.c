@@ -10,6 +10,7 @@
 #include "protocol/attach.h"
 
 #include <fcntl.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
 #include <sys/stat.h>
@@ -201,6 +202,7 @@ int host_open(struct host *host, pid_t pid, struct error *error)
 
 void host_close(struct host *host)
 {
+    free(host->plan);
     io_close(&host->pidfd);
     io_close(&host->lock);
     array_deinit(&host->tids);

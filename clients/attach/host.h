@@ -7,6 +7,7 @@
 #include "common/error.h"
 #include "common/procfs/status.h"
 #include "common/ptrace/diversion_x86_64.h"
+#include "protocol/hook_plan.h"
 
 #include <stdio.h>
 
@@ -29,6 +30,7 @@ struct host {
     Elf64_Sym loader_state;
     uint64_t libc_storage; /* from the thread pointer */
     uint64_t program_inode;
+    struct hook_plan *plan;             /* NULL until planning_examine has made one */
     const char *call_fatal_to_children; /* one that only following needs, and a filter forbids */
 };
 

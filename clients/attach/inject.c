@@ -2,6 +2,8 @@
 
 #include "clients/attach/borrow.h"
 #include "clients/attach/channel.h"
+#include "clients/attach/patches.h"
+#include "clients/attach/planning.h"
 #include "clients/attach/tracer_process.h"
 #include "common/glibc/loader.h"
 #include "common/io.h"
@@ -26,6 +28,8 @@ struct injection {
     struct attach_request request;
     uint64_t entry;
     bool hooks_are_out;
+    uint64_t patches, patch_count; /* as in the request */
+    bool has_joined;
     struct copies copies;
     int library;  /* the agent's file, if it has to be loaded */
     int given[2]; /* the hello socket, and the socket with the modules' files */
@@ -161,6 +165,10 @@ static int call_agent(struct borrowed_thread *borrowed, struct injection *inject
         return error_set(error, -ESRCH, "it ended meanwhile");
     injection->hooks_are_out |= request.hooks_are_out;
     injection->copies.addresses = request.addresses;
+    if (request.result >= 0 || request.hooks_are_out) {
+        injection->patches = request.patches;
+        injection->patch_count = request.patch_count;
+    }
     if (request.result == -EPROTO)
         return error_set(error, -EPROTO,
                          "it holds the agent of another version of Tapline; use that version, or "
@@ -184,7 +192,10 @@ static int prepare_join(struct borrowed_thread *borrowed, struct injection *inje
 {
     if (socket < 0)
         return socket;
-    long sent = io_send(socket, &(struct iovec){"", 1}, 1, injection->given, 2, 0);
+    struct hook_plan *plan = injection->host->plan;
+    struct iovec message =
+        plan ? (struct iovec){plan, hook_plan_size(plan)} : (struct iovec){"", 1};
+    long sent = io_send(socket, &message, 1, injection->given, 2, 0);
     if (sent < 0)
         return borrow_explain(sent, "be given a socket", error);
     return injection->entry ? 0 : load(borrowed, injection, error);
@@ -208,9 +219,18 @@ static int run_injection(struct borrowed_thread *borrowed, void *context, struct
     return rc;
 }
 
-static int borrow_for(void *injection, struct error *error)
+static int borrow_for(void *context, struct error *error)
 {
-    return borrow_thread(((struct injection *)injection)->host, run_injection, injection, error);
+    struct injection *injection = context;
+    bool joins = injection->request.action == ATTACH_JOIN;
+    int rc = borrow_thread(injection->host, run_injection, injection, error);
+    injection->has_joined = joins && rc == 0;
+    if (joins ? rc < 0 : rc == -EEXIST || rc == -ETIMEDOUT)
+        return rc;
+    int patched =
+        patches_write(injection->host, injection->patches, injection->patch_count, joins, error);
+    injection->hooks_are_out &= patched == 0;
+    return patched < 0 ? patched : rc;
 }
 
 /* The host may be unable to open its modules: they can be deleted, or outside its chroot. */
@@ -263,6 +283,7 @@ int inject_join(struct host *host, const struct launch *launch, struct error *er
     if ((injection.library = open(launch->agent, O_RDONLY | O_CLOEXEC)) < 0)
         return error_system(error, "cannot read %s", launch->agent);
     complete_request(&injection, launch);
+    planning_examine(host, launch->options->search);
     int rc = socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, files);
     if (rc == 0) {
         setsockopt(files[0], SOL_SOCKET, SO_SNDBUFFORCE, &(int){FILES_BUFFER_BYTES}, sizeof(int));
@@ -278,13 +299,31 @@ int inject_join(struct host *host, const struct launch *launch, struct error *er
         rc = error_system(error, "cannot make a socket");
     }
     close(injection.library);
+    /* The session would lack the blocks of the program's allocator, and not know. */
+    if (rc < 0 && injection.has_joined)
+        inject_leave(host, &(struct error){0});
     *out = injection.copies;
     return rc;
+}
+
+/* Only the plan can then tell that a busy thread is not in it. */
+static bool has_own_malloc(struct host *host)
+{
+    ARRAY_EACH (&host->mappings, const struct remote_mapping, mapping) {
+        const struct image *image = mapping->executable && mapping->inode == host->program_inode
+                                        ? host_image_at(host, mapping->start)
+                                        : NULL;
+        if (image)
+            return image->has_malloc;
+    }
+    return false;
 }
 
 int inject_leave(struct host *host, struct error *error)
 {
     struct injection injection = injection_for(host, ATTACH_LEAVE);
+    if (injection.entry && has_own_malloc(host))
+        planning_examine(host, NULL);
     int rc = injection.entry
                  ? tracer_process_run(host->pid, borrow_for, &injection, sizeof injection, error)
                  : 0;

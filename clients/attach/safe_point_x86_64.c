@@ -36,6 +36,7 @@ struct findings {
     size_t libc_frames; /* before the first that is not libc's */
     bool is_leaf;       /* the innermost function has no frame of its own */
     bool in_mutex_lock, in_agent, has_own_malloc;
+    bool may_be_in_own_malloc;
     size_t interrupted_depth; /* of the last frame that a signal has interrupted, or 0 */
     bool doubts_signal;       /* until the walk is past the libc frames from there on */
     bool signal_in_libc;      /* the outermost of those so far may hold a lock */
@@ -69,6 +70,14 @@ static bool is_libc(const struct host *host, const struct image *image)
     return image == host->libc || image == host->threads;
 }
 
+/* That can be told only if the plan has all of the allocator's code. */
+static bool is_outside_allocator(const struct host *host, const struct image *image, uint64_t pc)
+{
+    const struct hook_plan *plan = host->plan;
+    return image->inode == host->program_inode && plan && plan->has_symbols && plan->range_count &&
+           !plan->missing[0] && !hook_plan_range_at(plan, pc - image->bias);
+}
+
 static void judge_frame(const struct safe_points *points, const struct image *image, uint64_t pc,
                         struct findings *findings)
 {
@@ -86,6 +95,7 @@ static void judge_frame(const struct safe_points *points, const struct image *im
     } else if (image->has_malloc && (image->inode == host->program_inode || image->is_sanitizer)) {
         /* A sanitizer stands between the program and most of libc, so every wait is inside it. */
         findings->has_own_malloc = true;
+        findings->may_be_in_own_malloc |= !is_outside_allocator(host, image, pc);
     } else if (image->has_malloc) {
         findings->obstacle = "in the allocator";
     }
@@ -188,7 +198,7 @@ const char *safe_point_obstacle(const struct safe_points *points, const struct t
     if (!has_whole_stack(points->host, tracee))
         return "on a stack that has no guard, or no room";
     struct findings findings = {.points = points};
-    unwind_interrupted(
+    bool is_whole = unwind_interrupted(
         &(struct unwind_target){visit, load, NULL, &findings},
         (struct unwind_registers){registers->rip, registers->rsp, registers->rbp, registers->r10});
     if (findings.obstacle)
@@ -203,7 +213,8 @@ const char *safe_point_obstacle(const struct safe_points *points, const struct t
     if (findings.interrupted_depth &&
         (findings.doubts_signal || findings.has_own_malloc || !is_blocked))
         return in_handler;
-    if (findings.has_own_malloc && (!is_blocked || waits_for_lock(registers)))
+    if (findings.has_own_malloc && (findings.may_be_in_own_malloc || !is_whole) &&
+        (!is_blocked || waits_for_lock(registers)))
         return "busy in the program, which has its own allocator";
     if (is_blocked)
         return waits_for_lock(registers) && findings.libc_frames > 1 && !findings.in_mutex_lock

@@ -1,6 +1,7 @@
 #include "clients/cli/launch.h"
 
 #include "clients/cli/run_symbols.h"
+#include "clients/symbols/search.h"
 #include "common/files.h"
 #include "common/io.h"
 #include "protocol/shared.h"
@@ -46,6 +47,7 @@ static int read_settings(const struct launch_options *options, bool attaches, st
         launch_number_or(options->max_stall_ppm,
                          attaches && !settings->patient ? ATTACH_STALL_PPM : SETTINGS_ALL_PPM);
     settings->attached = settings->since_attach = attaches;
+    settings->has_symbols = options->search->paths != NULL;
     settings->children = !options->no_children;
     if (settings->max_stall_ms > MAX_STALL_MS)
         return error_set(error, -EINVAL, "--max-stall can be at most %d ms, a day", MAX_STALL_MS);

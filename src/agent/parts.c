@@ -14,6 +14,7 @@
     /* mono/, or without_mono.c */ \
     X(mono) \
     /* native/ */ \
+    X(builtin) /* first, since later ones ask what it has hooked */ \
     X(allocator) X(children) X(clearing) X(confinement) X(cpu) X(exec) X(following) X(futex) \
     X(glib) X(jumps) X(locks) X(mappings) X(new) X(own_new) X(process) X(process_group) X(sampler) \
     X(sanitizers) X(scan_callbacks) X(scan) X(shell) X(signal_stacks) X(skipped) X(strdup) \

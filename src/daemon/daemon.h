@@ -51,6 +51,7 @@ struct daemon {
     _Atomic unsigned starting_sessions; /* admitted, and still waiting for their first turn */
     struct store *store;                /* NULL in a forwarder */
     struct symbolizer *symbolizer;
+    struct hook_plans *hook_plans;
     struct forks *forks;
 
     unsigned idle_seconds;              /* of a forwarder */

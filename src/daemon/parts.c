@@ -17,6 +17,7 @@
 #include "daemon/sources/managed.h"
 #include "daemon/sources/presence.h"
 #include "daemon/sources/upstream.h"
+#include "daemon/symbols/hook_plans.h"
 #include "daemon/symbols/jit_naming.h"
 #include "daemon/symbols/naming.h"
 #include "daemon/symbols/symbolizer.h"
@@ -29,6 +30,7 @@ const struct service *const daemon_services[] = {
     &totals_service,
     &forks_service,
     &symbolizer_service,
+    &hook_plans_service,
     &forwarder_service,
     &presence_service,
     &hellos_service,

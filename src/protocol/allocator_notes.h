@@ -33,6 +33,8 @@ struct allocator_notes {
     _Atomic uint32_t has_cleared; /* old pointers, out of these allocators' new blocks */
     uint64_t malloc_module;       /* where the library that defines malloc starts */
     _Atomic uint64_t usable_sizes[ALLOCATOR_MAX_SIZES]; /* a set; 0 in a free slot */
+    /* The variables of a jemalloc inside the program, from the thread pointer. */
+    uint64_t tls_offset, tls_size;
 };
 
 /* By the name of its file, since a program's own library may export the same functions. */

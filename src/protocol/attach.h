@@ -29,6 +29,14 @@ struct attach_addresses {
     uint64_t agent_start, agent_end;
 };
 
+/* The jump that leads from a function of the program to its hook. */
+struct code_patch {
+    uint64_t address;
+    uint8_t size;
+    uint8_t displaced_size; /* of the whole instructions that it covers */
+    uint8_t original[8], jump[8];
+};
+
 struct attach_request {
     /* These four keep their places, since an agent of any version may be in the process. */
     int32_t result; /* 0 or a negative errno; -EAGAIN asks for another try */
@@ -36,8 +44,8 @@ struct attach_request {
     char version[32];
     /*
      * Or -1. The agent sends a byte when it has finished, and waits to be stopped. For JOIN,
-     * a message there has the hello socket and a second socket. Each message on that has an address
-     * in a module, and the module's file.
+     * a message there has a struct hook_plan or one byte, with the hello socket and a second
+     * socket. Each message on that has an address in a module, and the module's file.
      */
     int32_t socket;
 
@@ -48,6 +56,7 @@ struct attach_request {
     struct settings settings;
     char agent_file[ATTACH_MAX_PATH]; /* to preload into the programs that the process runs */
     struct error error;
+    uint64_t patches, patch_count; /* set by the agent: an array for the client to write or undo */
 };
 
 /* For the setting `agent_key`. An inode's number may be used again after an upgrade. */

@@ -33,6 +33,7 @@ enum frame_kind {
     FRAME_OPENING = 11, /* opens a recording that ends with a SEAL */
     FRAME_SEAL = 12,    /* `position` counts the blocks before it; `first_time` is their checksum */
     FRAME_REJOIN = 13,  /* a HELLO for a daemon of one version, whose key is in `position` */
+    FRAME_PLAN = 14,    /* agent to daemon: a socket to answer on; see hook_plan.h */
 };
 
 struct frame {

@@ -22,7 +22,8 @@ struct run_page {
     /* The daemon counts each second in the first, and in the second too if it waits for upstream.
      */
     _Atomic uint32_t seconds, upstream_seconds;
-    _Atomic uint32_t group_changes; /* how many of those signals the client has acted on */
+    _Atomic uint32_t group_changes;       /* how many of those signals the client has acted on */
+    _Atomic uint64_t plain_programs[256]; /* keys of files that have no allocator to hook */
 
     /* For --max-rss: processes that were killed and then reaped, and a bound on the RSS of each. */
     _Atomic uint32_t killed_count;

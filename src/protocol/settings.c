@@ -29,6 +29,7 @@ static const struct field {
     {"loader=", offsetof(struct settings, loader_key)},
     {"scan=", offsetof(struct settings, exit_scan)},
     {"rss=", offsetof(struct settings, judges_rss)},
+    {"symbols=", offsetof(struct settings, has_symbols)},
     {"daemon=", offsetof(struct settings, daemon_pid)},
     {"owner=", offsetof(struct settings, daemon_uid)},
     {"tracer=", offsetof(struct settings, own_tracer)},

@@ -31,6 +31,7 @@ struct settings {
     uint64_t loader_key;    /* and a dynamic loader that the agent works with */
     uint64_t exit_scan;     /* which processes wait at exit for a scan of their heaps */
     uint64_t judges_rss;    /* a gate needs the peak RSS of even the briefest process */
+    uint64_t has_symbols;   /* by --symbols, so any program may turn out to have an allocator */
     uint64_t daemon_pid;    /* gets leave to trace them */
     uint64_t daemon_uid;    /* a later daemon has to be this user's too */
     uint64_t own_tracer;    /* what the process `traced_pid` has given to PR_SET_PTRACER */

@@ -6,7 +6,7 @@ import tempfile
 from pathlib import Path
 
 import pytest
-from support import AGENT, BUILD, NOBODY, PATIENCE, PROGRAMS, ROOT, TAPLINE, TAPLINED, Tapline
+from support import AGENT, BUILD, NOBODY, PATIENCE, PLANNER, PROGRAMS, ROOT, TAPLINE, TAPLINED, Tapline
 
 
 def pytest_configure(config):
@@ -78,7 +78,7 @@ def guest(tapline, build):
     require_root()
     tapline.folder.chmod(0o755)
     home = tapline.folder / "guest"
-    for source, folder in (TAPLINE, "bin"), (TAPLINED, "bin"), (AGENT, "lib/tapline"), (build("known.c"), "."):
+    for source, folder in (TAPLINE, "bin"), (TAPLINED, "bin"), (AGENT, "lib/tapline"), (PLANNER, "lib/tapline"), (build("known.c"), "."):
         (home / folder).mkdir(parents=True, exist_ok=True)
         shutil.copy(source, home / folder)
     os.chown(home, NOBODY.pw_uid, -1)

@@ -33,9 +33,7 @@ def patience(monkeypatch):
 def check_sessions(tapline, least):
     sessions = tapline.sessions()
     assert len(sessions) >= least
-    # Some builds of rustc have jemalloc in the executable.
-    unexplained = [item for item in sessions if "its own malloc" not in "".join(item["warnings"])]
-    assert [(item["command"], item["warnings"]) for item in unexplained if not item["complete"]] == []
+    assert [(item["command"], item["warnings"]) for item in sessions if not item["complete"]] == []
 
 
 @pytest.mark.parametrize("name", COMMANDS)

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 import suites
-from support import AGENT, DEBUG, NOBODY, TAPLINE, TAPLINED
+from support import AGENT, DEBUG, NOBODY, PLANNER, TAPLINE, TAPLINED
 
 # Seconds between heapshots: less where processes are small and brief.
 INTERVALS = {suites.cpython: 0.25, suites.glib: 0.05, suites.libuv: 0.01, suites.perl: 0.1, suites.tcl: 0.1}
@@ -25,7 +25,7 @@ class User:
 
     def __init__(self, home):
         self.home = home
-        for source, folder in (TAPLINE, "bin"), (TAPLINED, "bin"), (AGENT, "lib/tapline"):
+        for source, folder in (TAPLINE, "bin"), (TAPLINED, "bin"), (AGENT, "lib/tapline"), (PLANNER, "lib/tapline"):
             (home / folder).mkdir(parents=True, exist_ok=True)
             shutil.copy(source, home / folder)
         env = {name: str(home) for name in ("HOME", "TMPDIR", "XDG_RUNTIME_DIR", "XDG_STATE_HOME")}

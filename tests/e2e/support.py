@@ -16,6 +16,7 @@ ROOT = Path(__file__).resolve().parents[2]
 BUILD = (ROOT / os.environ.get("TAPLINE_BUILD", "build")).resolve()
 TAPLINE = BUILD / "bin" / "tapline"
 TAPLINED = BUILD / "bin" / "taplined"
+PLANNER = BUILD / "lib" / "tapline" / "tapline-planner"
 AGENT = BUILD / "lib" / "tapline" / "libtapline-agent.so"
 PROGRAMS = ROOT / "tests" / "programs"
 SYS_READ = 0

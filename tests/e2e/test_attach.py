@@ -171,7 +171,7 @@ def test_locks_cpu_and_heapshots(tapline, host):
 
 def test_a_program_with_its_own_malloc(tapline, build):
     host = Host(tapline, build("attach/idle.c", PROGRAMS / "attach" / "allocator.c"))
-    assert "its own malloc" in tapline("attach", host.pid).stderr
+    assert "allocations or frees are not seen: free" in tapline("attach", host.pid).stderr
     tapline("detach", host.pid)
     host.finish()
 

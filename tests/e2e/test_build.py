@@ -10,7 +10,7 @@ import pytest
 from support import PATIENCE, ROOT
 
 MONO_HEADERS = Path("/usr/include/mono-2.0")
-PROGRAMS = {"tapline", "taplined"}
+PROGRAMS = {"tapline", "taplined", "tapline-planner"}
 AGENT = {"libtapline-agent.so"}
 SETTINGS = ("MAKEFLAGS", "BUILD", "CC", "CFLAGS", "CPPFLAGS", "LDFLAGS", "STRICT", "SANITIZE", "JITTER")
 

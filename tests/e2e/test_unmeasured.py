@@ -39,8 +39,9 @@ def test_an_allocator_that_is_preloaded_ahead_of_the_agent(tapline, puppet):
 
 @pytest.mark.parametrize("flags", [(), ("-O0",), ("-fno-plt",), ("-fcf-protection", "-Wl,-z,now,-z,ibtplt")])
 @pytest.mark.parametrize("pool", [False, True])
-def test_an_operator_new_in_the_program(tapline, build, flags, pool):
-    session = profile(tapline, build("own_new.cpp", *flags, *["-DPOOL"] * pool))["session"]
+def test_an_operator_new_in_a_library(tapline, build, flags, pool):
+    library = build("own_new.cpp", "-shared", "-fPIC", *flags, *["-DPOOL"] * pool)
+    session = profile(tapline, build(library, compiler="g++"))["session"]
     assert (session["complete"], "own operator new" in str(session["warnings"])) == (not pool, pool)
     assert ALL_CLEARS[0] not in all_clears(tapline) or not pool
 

@@ -5,6 +5,7 @@
 #include "agent/core/session.h"
 #include "agent/core/stream/link.h"
 #include "agent/core/threads/thread.h"
+#include "agent/native/builtin/builtin.h"
 #include "agent/native/heap/allocator.h"
 #include "agent/native/processes/following.h"
 #include "common/io.h"
@@ -99,7 +100,7 @@ static void put_hooks_in(void)
 static int join(struct attach_request *request)
 {
     struct io_extras given = {0};
-    io_receive(request->socket, &(char){0}, 1, &given);
+    builtin_receive_attach(request->socket, &given);
     int rc = given.fd_count == 2
                  ? 0
                  : error_set(&request->error, -EMFILE,
@@ -193,6 +194,7 @@ static void serve(struct attach_request *request)
             change_hooks(request);
         run_inside(wipe, request);
     }
+    builtin_list_patches(request);
 }
 
 EXPORT void tapline_attach(struct attach_request *request);

@@ -424,10 +424,6 @@ static bool may_get_past_hooks(void)
 
 static void start(void)
 {
-    const char *built_in = entry_points_allocator(_r_debug.r_map);
-    if (built_in && agent_runtime == RUNTIME_NATIVE && !allocator_is_bypassed())
-        definitions_warn(true, 0, "the program has its own %s, whose blocks cannot be seen",
-                         built_in);
     /* What follows lasts for all later sessions. */
     if (dynsym_loaded_late() || session_serial > 1)
         return;

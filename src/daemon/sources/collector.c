@@ -8,6 +8,7 @@
 #include "daemon/sources/presence.h"
 #include "daemon/sources/upstream.h"
 #include "daemon/sources/wire.h"
+#include "daemon/symbols/hook_plans.h"
 #include "daemon/symbols/jit_naming.h"
 #include "daemon/symbols/naming.h"
 #include "decode/profile/process.h"
@@ -447,6 +448,8 @@ static void take_file(void *session, const struct frame *frame, int fd)
         jit_naming_add_folder(session, fd);
     else if (frame->kind == FRAME_FILE && fd >= 0)
         naming_add_file(session, frame->position, fd);
+    else if (frame->kind == FRAME_PLAN && fd >= 0)
+        hook_plans_answer(session, fd);
     else
         io_close(&fd);
 }

@@ -303,3 +303,19 @@ uint64_t symbol_file_address(const struct symbol_file *file, const char *name)
     }
     return 0;
 }
+
+void symbol_file_each_symbol(struct symbol_file *file, symbol_taker *take, void *context)
+{
+    int count = dwfl_module_getsymtab(file->module);
+    for (int i = 1; i < count; i++) {
+        GElf_Sym symbol;
+        GElf_Addr address;
+        GElf_Word section;
+        const char *name =
+            dwfl_module_getsym_info(file->module, i, &symbol, &address, &section, NULL, NULL);
+        if (!name || section == SHN_UNDEF)
+            continue;
+        symbol.st_value = address - file->bias;
+        take(context, name, &symbol);
+    }
+}

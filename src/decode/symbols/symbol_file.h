@@ -5,6 +5,7 @@
 #include "common/debug_files.h"
 #include "decode/symbols/spelling.h"
 
+#include <elf.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -41,6 +42,10 @@ size_t symbol_file_find(struct symbol_file *file, uint64_t address,
 void symbol_file_spell(struct symbol_file *file, uint64_t address, struct spelling_sink sink);
 /* The link-time address of the symbol with this name, or 0. */
 uint64_t symbol_file_address(const struct symbol_file *file, const char *name);
+
+/* The name lasts as long as the file. The symbol's value is its link-time address. */
+typedef void symbol_taker(void *context, const char *name, const Elf64_Sym *symbol);
+void symbol_file_each_symbol(struct symbol_file *file, symbol_taker *take, void *context);
 
 struct symbol_variable {
     char *name; /* demangled, to free; NULL if there is none */

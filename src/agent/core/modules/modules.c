@@ -44,6 +44,8 @@ static int given_file = -1; /* for the module that is being defined */
 static bool has_started;    /* the modules that the program began with have been defined */
 static size_t seen_count;   /* of the modules at the front of the loader's list */
 
+static uintptr_t first_changed_code = UINTPTR_MAX;
+
 static const Elf64_Ehdr *elf_header(const struct glibc_found_object *found)
 {
     /* A program with gaps between its segments is found one segment at a time. */
@@ -91,9 +93,15 @@ static void tell_of_load(const struct module *module, uint64_t base, bool is_loa
             &(struct event){.kind = EVENT_MODULE_LOAD, .field = {module->id, base, is_loaded}});
 }
 
-/* The head has to be the file's, so it ends before a symbol that has been redirected to a hook. */
+void modules_note_changed_code(uintptr_t address)
+{
+    first_changed_code = MIN(first_changed_code, address);
+}
+
+/* The head has to be the file's, so it ends before a symbol or a jump that leads to a hook. */
 static size_t unchanged_size(const struct module *module, size_t head_size)
 {
+    head_size = MIN(head_size, first_changed_code - (uintptr_t)module->image.start);
     const Elf64_Sym *symbol = dynsym_table(module->link_map, DT_SYMTAB);
     if (!symbol || module->link_map->l_ld == _DYNAMIC)
         return head_size;

@@ -35,6 +35,8 @@ void modules_define_new(void);
 /* The same for the module at `address`, whose file someone else has opened. Takes `fd`. */
 void modules_define_from(void *address, int fd);
 void modules_forget_unloaded(void);
+/* Needs no lock. Before the program's code is changed there, so that its file is still known. */
+void modules_note_changed_code(uintptr_t address);
 /* For a frame that is stepped over but not shown: it gets no location. */
 struct unwind_rule modules_rule(uintptr_t pc);
 

@@ -3,6 +3,7 @@
 #include "agent/core/modules/dynsym.h"
 #include "agent/core/modules/modules.h"
 
+#include <string.h>
 #include <sys/mman.h>
 
 bool patch_begin(struct patch *patch, const struct link_map *module)
@@ -67,6 +68,17 @@ void patch_swap(struct patch *patch, _Atomic uintptr_t *word, uintptr_t old, uin
 {
     if (open_pages(patch, (uintptr_t)word, sizeof *word))
         atomic_compare_exchange_strong(word, &old, new);
+    else
+        patch->failed = true;
+}
+
+void patch_write(struct patch *patch, uintptr_t address, const uint8_t *bytes, size_t size)
+{
+    /* Both pages at once, if there are two, so that a failure leaves no half of an instruction. */
+    if (address + size - patch->open_start > patch->open_size)
+        close_pages(patch);
+    if (!patch->failed && open_pages(patch, address, size))
+        memcpy((void *)address, bytes, size);
     else
         patch->failed = true;
 }

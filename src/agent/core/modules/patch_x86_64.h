@@ -26,6 +26,8 @@ int patch_protection_at(const struct patch *patch, uintptr_t address);
 void patch_open(struct patch *patch, const void *table, size_t size);
 /* Other threads read the word meanwhile, and the program may be storing to it. */
 void patch_swap(struct patch *patch, _Atomic uintptr_t *word, uintptr_t old, uintptr_t new);
+/* For code, which no other thread may be running. */
+void patch_write(struct patch *patch, uintptr_t address, const uint8_t *bytes, size_t size);
 
 /* `is_variable`: the slot is a pointer of the module's own, which it may have changed. */
 typedef void patch_visitor(void *context, uintptr_t slot, const char *name, bool is_variable);

@@ -4,6 +4,7 @@
 #include "agent/core/modules/dynsym.h"
 #include "agent/core/modules/loader.h"
 #include "agent/core/stream/definitions.h"
+#include "agent/native/builtin/builtin.h"
 #include "agent/native/heap/clearing.h"
 #include "common/glibc/libraries.h"
 
@@ -59,10 +60,11 @@ bool allocator_is_bypassed(void)
 
 static void warn_if_bypassed(void)
 {
-    if (bypassed)
-        definitions_warn(true, CLASS_ALLOC,
-                         "the program has its own malloc, so its allocations cannot be seen; link "
-                         "the allocator as a shared library, or report blocks through tapline.h");
+    if (bypassed && !builtin_hooks_malloc())
+        definitions_warn(
+            true, CLASS_ALLOC,
+            "the program has its own malloc, which cannot be hooked; link the allocator "
+            "as a shared library, or report blocks through tapline.h");
 }
 
 static bool end_resizing(void)

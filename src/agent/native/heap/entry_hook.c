@@ -2,9 +2,12 @@
 #include "agent/core/modules/dynsym.h"
 #include "agent/core/stream/definitions.h"
 #include "agent/core/threads/escape.h"
+#include "agent/native/builtin/hints.h"
 #include "agent/native/heap/allocator.h"
 #include "agent/native/heap/entry_points.h"
 #include "agent/native/heap/stubs_x86_64.h"
+#include "agent/native/scan/reused.h"
+#include "agent/native/scan/slack.h"
 
 enum { ARENA_MIB_LENGTH = 3 };
 
@@ -20,8 +23,8 @@ struct call {
 /* By stub. Not per image, since a program may keep a hook's address past a detach. */
 static struct entry entries[STUB_COUNT];
 static size_t entry_count;
-/* Tells a form of new that a hook beneath it has dealt with its block. */
-static THREAD_LOCAL const void *last_block;
+
+THREAD_LOCAL const void *entry_last_block;
 
 uintptr_t entry_hook_create(const struct entry *entry)
 {
@@ -87,23 +90,69 @@ static size_t size_of(const struct call *call, const void *block)
     return (uintptr_t)(end + 1) - (uintptr_t)block;
 }
 
+static bool clears(const struct call *call)
+{
+    return call->entry->planned &&
+           atomic_load_explicit(&reused_clears_builtin, memory_order_relaxed);
+}
+
+/* While delegating. 0 if it cannot be told. */
+static size_t usable_size(const struct call *call, void *block)
+{
+    uintptr_t function = call->entry->planned->usable_size;
+    if (!function || !block)
+        return 0;
+    size_t size = ((size_t(*)(void *))(call->entry->module->l_addr + function))(block);
+    slack_note(size, false);
+    return size;
+}
+
+static void clear_new_block(const struct call *call, void *block, size_t size)
+{
+    thread_set_state(THREAD_DELEGATING);
+    size_t usable = usable_size(call, block);
+    reused_clear_builtin(block, 0, MAX(usable, size));
+    thread_leave();
+}
+
+/* As delegate, and clears what the block gains. */
+static uintptr_t resize_and_clear(const struct call *call, void *block, size_t size)
+{
+    bool was_outside = thread_slot.state == THREAD_OUTSIDE;
+    thread_set_state(THREAD_DELEGATING);
+    unsigned place = call->entry->planned->old_size;
+    size_t kept = place ? argument(call, place) : usable_size(call, block);
+    uintptr_t result = call_real(call);
+    void *moved = resulting_block(call, result);
+    size_t usable = usable_size(call, moved);
+    if (block && !kept)
+        reused_note_uncleared();
+    else
+        reused_clear_builtin(moved, moved == block ? kept : MIN(kept, size), MAX(usable, size));
+    if (was_outside)
+        thread_leave();
+    return result;
+}
+
 static uintptr_t record_result(const struct call *call, uintptr_t result)
 {
     void *block = resulting_block(call, result);
     size_t size = block ? size_of(call, block) : 0;
+    if (block && clears(call) && call->entry->point->size && !call->entry->point->count)
+        clear_new_block(call, block, size);
     if (block && allocator_wants(size))
         allocator_end(allocator_begin(call->entry->point->name, call->frame), EVENT_ALLOC, block,
                       size);
-    last_block = block;
+    entry_last_block = block;
     return result;
 }
 
 /* Not delegated, since what a new_handler does is the program's own doing. */
 static uintptr_t hook_new(const struct call *call)
 {
-    last_block = NULL;
+    entry_last_block = NULL;
     uintptr_t result = call_real(call);
-    return (uintptr_t)last_block == result ? result : record_result(call, result);
+    return (uintptr_t)entry_last_block == result ? result : record_result(call, result);
 }
 
 static uintptr_t hook_resize(const struct call *call)
@@ -113,7 +162,9 @@ static uintptr_t hook_resize(const struct call *call)
     bool is_late = allocator_free_is_late(agent_mode());
     struct resizing resizing = allocator_begin_resize(call->entry->point->name, block,
                                                       allocator_wants(size), is_late, call->frame);
-    uintptr_t result = delegate(call);
+    uintptr_t result = clears(call) && call->entry->point->action != ENTRY_EXTEND
+                           ? resize_and_clear(call, block, size)
+                           : delegate(call);
     void *moved = resulting_block(call, result);
     if (call->entry->point->action == ENTRY_EXTEND) {
         /* It returns the size that the block now has, of which `extra` bytes more were asked. */
@@ -134,6 +185,13 @@ static uintptr_t hook_free(const struct call *call)
     if (allocator_wants_free(given_block(call), mode))
         allocator_record_free(given_block(call), mode);
     return delegate(call);
+}
+
+static uintptr_t hook_measure(const struct call *call)
+{
+    uintptr_t size = delegate(call);
+    slack_note(size, true);
+    return size;
 }
 
 static void warn_of_bulk(void *name)
@@ -163,7 +221,9 @@ static bool is_bulk_mib(const struct entry *entry, const size_t *mib, size_t len
         return false;
     bool is_prefixed = entry->point->name[0] == 'j';
     int (*translate)(const char *name, size_t *mib, size_t *length) =
-        dynsym_address(entry->module, is_prefixed ? "je_mallctlnametomib" : "mallctlnametomib");
+        entry->translate_mib ? (void *)entry->translate_mib
+                             : dynsym_address(entry->module, is_prefixed ? "je_mallctlnametomib"
+                                                                         : "mallctlnametomib");
     for (size_t i = 0; translate && i < ARRAY_SIZE(names); i++) {
         size_t bulk[ARENA_MIB_LENGTH];
         size_t bulk_length = ARENA_MIB_LENGTH;
@@ -187,9 +247,10 @@ static uintptr_t hook_bulk(const struct call *call)
     return result;
 }
 
-uintptr_t stub_called(size_t index, const uintptr_t *arguments, const uint64_t *frame)
+uintptr_t entry_hook_call(const struct entry *entry, const uintptr_t *arguments,
+                          const uint64_t *frame)
 {
-    const struct call call = {&entries[index], arguments, frame};
+    const struct call call = {entry, arguments, frame};
     if (!(agent_mode() & MODE_FREES))
         return call_real(&call);
     if (thread_slot.state != THREAD_OUTSIDE)
@@ -207,6 +268,8 @@ uintptr_t stub_called(size_t index, const uintptr_t *arguments, const uint64_t *
         return hook_resize(&call);
     case ENTRY_FREE:
         return hook_free(&call);
+    case ENTRY_MEASURE:
+        return hook_measure(&call);
     case ENTRY_INTERNAL:
         return delegate(&call);
     case ENTRY_FREE_HEAP:
@@ -216,6 +279,11 @@ uintptr_t stub_called(size_t index, const uintptr_t *arguments, const uint64_t *
     default:
         return record_result(&call, delegate(&call));
     }
+}
+
+uintptr_t stub_called(size_t index, const uintptr_t *arguments, const uint64_t *frame)
+{
+    return entry_hook_call(&entries[index], arguments, frame);
 }
 
 EXPORT void hook_module_start(void) __asm__("__gmon_start__");
@@ -233,6 +301,6 @@ void hook_module_start(void)
     const struct link_map *module = agent_path() ? NULL : _r_debug.r_map;
     while (module && !entry_points_allocator(module))
         module = module->l_next;
-    if (module)
+    if (module || (!agent_path() && hints_in_memory()))
         thread_ensure_started();
 }

@@ -2,11 +2,15 @@
  * The hooks of mmap, munmap, mremap and the break. glibc's own calls never come here; those of
  * another allocator do, and are known by where they come from, or by the call that they are in.
  */
+#include "agent/native/heap/mappings.h"
+
 #include "agent/core/last_survey.h"
 #include "agent/core/modules/dynsym.h"
 #include "agent/core/modules/loader.h"
 #include "agent/core/stream/definitions.h"
 #include "agent/core/threads/thread.h"
+#include "agent/native/builtin/builtin.h"
+#include "agent/native/builtin/hints.h"
 #include "agent/native/scan/allocator_ranges.h"
 #include "common/glibc/libraries.h"
 #include "common/linux.h"
@@ -62,9 +66,19 @@ static void find(void)
     atomic_store_explicit(&found, true, memory_order_release);
 }
 
+#define PASS_ON(member) (real.member = strcmp(name, #member) ? real.member : function)
+
+void mappings_pass_on_to(const char *name, void *function)
+{
+    PASS_ON(mmap);
+    PASS_ON(munmap);
+    PASS_ON(mremap);
+    PASS_ON(sbrk);
+}
+
 static void tell_of_allocator(void)
 {
-    if (is_glibcs_malloc)
+    if (is_glibcs_malloc && !builtin_has_hooks())
         return;
     definitions_lock();
     definitions_put(&(struct event){.kind = EVENT_ALLOCATOR});
@@ -84,6 +98,11 @@ struct caller {
 static struct caller caller_at(const void *code)
 {
     find();
+    /* Only the plan tells the program's own allocator from the rest of it. */
+    if (UNLIKELY(!agent_path()) && hints_in_memory())
+        thread_ensure_started();
+    if (builtin_is_allocator_code((uintptr_t)code))
+        return (struct caller){MAPPER_CALL, false};
     struct glibc_found_object module;
     if (allocator_ranges_are_wanted() && loader_module_at(code, &module) &&
         is_allocator_library(module.link_map->l_name))

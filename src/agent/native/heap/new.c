@@ -7,7 +7,7 @@
 #include "agent/core/modules/dynsym.h"
 #include "agent/native/heap/allocator.h"
 #include "agent/native/heap/clearing.h"
-#include "agent/native/heap/operators.h"
+#include "protocol/operators.h"
 
 #define FORM_INDEX(name, aligned) FORM##name,
 #define FORM_NAME(name, aligned) #name,

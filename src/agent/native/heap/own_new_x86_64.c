@@ -1,6 +1,7 @@
 /*
- * A program's own operator new is seen through the calls of malloc that it makes. One that hands
- * out a private pool makes none, which only its code can tell.
+ * A library's own operator new is seen through the calls of malloc that it makes. One that hands
+ * out a private pool makes none, which only its code can tell. That of the
+ * program itself is hooked instead (native/builtin).
  */
 #include "agent/core/modules/dynsym.h"
 #include "agent/core/modules/modules.h"
@@ -114,8 +115,8 @@ static void find(void)
     const struct link_map *module = dynsym_definer(_r_debug.r_map, name);
     if (module && module->l_ld == _DYNAMIC)
         module = dynsym_behind(name);
-    if (!module || dynsym_in(module, "malloc") || dynsym_in(module, "_ZSt15get_new_handlerv") ||
-        entry_points_allocator(module))
+    if (!module || module == _r_debug.r_map || dynsym_in(module, "malloc") ||
+        dynsym_in(module, "_ZSt15get_new_handlerv") || entry_points_allocator(module))
         return;
     static struct search search;
     struct glibc_found_object found;

@@ -3,6 +3,7 @@
 #include "agent/core/modules/dynsym.h"
 #include "agent/core/session.h"
 #include "agent/core/syscall_x86_64.h"
+#include "agent/native/builtin/builtin.h"
 #include "agent/native/heap/allocator.h"
 #include "agent/native/scan/allocator_ranges.h"
 #include "agent/native/scan/slack.h"
@@ -17,6 +18,8 @@ enum { UNASKED_BYTES = 4 << 20 };
 /* From this size on, it pays to ask the kernel which pages were ever used. */
 enum { LARGE_BYTES = 1 << 20, PAGES_AT_ONCE = 32 };
 enum { LOWEST_ADDRESS = 64 << 10, ADDRESS_BITS = 47 };
+
+_Atomic bool reused_clears_builtin;
 
 static struct allocator real;
 static _Atomic size_t spent;
@@ -76,6 +79,19 @@ static void *cleared(void *block, size_t kept, size_t size)
     return block;
 }
 
+void reused_clear_builtin(void *block, size_t kept, size_t size)
+{
+    if (reused_has_stopped())
+        reused_clears_builtin = false;
+    if (block)
+        clear(block, kept, size);
+}
+
+void reused_note_uncleared(void)
+{
+    allocator_notes.has_cleared = false;
+}
+
 #define DEFINE_CLEARING(name, parameters, arguments)                                               \
     static void *clearing_##name parameters                                                        \
     {                                                                                              \
@@ -113,9 +129,12 @@ static void *clearing_realloc(void *block, size_t size)
 static void start(void)
 {
     if (session_serial > 1 || !scan_is_due_at_exit() || agent_settings.mode & MODE_SAMPLED ||
-        agent_settings.since_attach || !slack_is_known())
+        agent_settings.since_attach)
         return;
-    allocator_notes.has_cleared = true;
+    reused_clears_builtin = builtin_has_hooks();
+    allocator_notes.has_cleared = builtin_has_hooks() || slack_is_known();
+    if (!slack_is_known())
+        return;
     real = allocator;
     WRAP(malloc);
     WRAP(realloc);

@@ -5,7 +5,15 @@
 #ifndef AGENT_NATIVE_SCAN_REUSED_H
 #define AGENT_NATIVE_SCAN_REUSED_H
 
-#include <stdbool.h>
+#include "agent/core/agent.h"
+
+/* Whether the hooks of an allocator inside the program have to call reused_clear_builtin. */
+extern INTERNAL _Atomic bool reused_clears_builtin;
+
+/* While delegating. The block, which may be NULL, keeps its first `kept` bytes. */
+void reused_clear_builtin(void *block, size_t kept, size_t size);
+/* For a resized block of which it is not known how much it has kept. */
+void reused_note_uncleared(void);
 
 /* As clearing_has_stopped. */
 bool reused_has_stopped(void);

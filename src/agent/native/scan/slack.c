@@ -40,6 +40,13 @@ static void note(uint64_t size)
         allocator_notes.lacks_sizes = true;
 }
 
+void slack_note(size_t size, bool is_asked)
+{
+    if (is_asked && !allocator_notes.uses_slack)
+        allocator_notes.uses_slack = true;
+    note(size);
+}
+
 static size_t noted_size(void *block)
 {
     size_t size = real_usable_size(block);

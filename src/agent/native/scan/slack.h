@@ -12,5 +12,7 @@
 bool slack_is_known(void);
 /* If so: the usable size of one of its blocks, or 0 while it cannot tell. */
 size_t slack_usable_size(void *block);
+/* For an allocator inside the program: a usable size, and whether the program has asked for it. */
+void slack_note(size_t size, bool is_asked);
 
 #endif

@@ -125,6 +125,9 @@ bool allocators_find(struct allocators *out, struct freeze *freeze, const struct
     if (notes.uses_slack)
         add_usable_sizes(&finder, &notes);
     add_libraries(&finder, notes.malloc_module);
+    ARRAY_EACH (&roots->thread_pointers, const uint64_t, thread)
+        add(&finder, &out->owned, *thread + notes.tls_offset,
+            *thread + notes.tls_offset + notes.tls_size);
     spans_sort(&out->owned);
     spans_sort(&out->unsure);
     return !finder.out_of_memory;

@@ -1,6 +1,6 @@
 /* The forms of C++'s new and delete. */
-#ifndef AGENT_NATIVE_HEAP_OPERATORS_H
-#define AGENT_NATIVE_HEAP_OPERATORS_H
+#ifndef PROTOCOL_OPERATORS_H
+#define PROTOCOL_OPERATORS_H
 
 /* Mangled name, and for new, whether the second argument is an alignment. */
 #define NEW_FORMS(X)                                                                               \

@@ -1,0 +1,202 @@
+"""Allocators inside the executable."""
+
+import subprocess
+
+import pytest
+from support import functions, total, wait_until
+from test_attach import Host
+from test_leaks_allocators import LOST_IN_STEPS, STEPS, at_exit
+
+JEMALLOC = ("-l:libjemalloc_pic.a", "-lm")
+TCMALLOC = ("-l:libtcmalloc_minimal.a", "-lstdc++", "-lm")
+STATIC = {"jemalloc": JEMALLOC, "tcmalloc": TCMALLOC}
+
+# By function of workload.cpp: allocations, their bytes, and the bytes that stay.
+ONE_ROUND = {
+    "by_malloc": (1001, 100050, 50),
+    "by_calloc": (1, 210, 210),
+    "by_realloc": (2, 5010, 0),
+    "by_memalign": (1, 300, 300),
+    "by_new": (503, 4000 + 100000 + 128 + 33, 33),
+}
+RUST_ROUND = (1003, 40000 + 300 + 10 + 5000, 5000)
+
+
+def figures(report, function):
+    sites = [site for site in report["alloc"]["sites"] if function in functions(site)]
+    return tuple(sum(site[field] for site in sites) for field in ("count", "bytes", "live_bytes"))
+
+
+def rounds(report):
+    return {function: figures(report, function) for function in ONE_ROUND}
+
+
+def warnings(report):
+    return " ".join(report["session"]["warnings"])
+
+
+def exact(report):
+    assert (report["session"]["complete"], warnings(report)) == (True, "")
+    return report
+
+
+def code_of(pid):
+    """All of the program's own code, as it is in memory."""
+    with open(f"/proc/{pid}/maps") as maps, open(f"/proc/{pid}/mem", "rb", 0) as memory:
+        line = next(line for line in maps if " r-xp " in line and "/program" in line)
+        start, end = (int(bound, 16) for bound in line.split()[0].split("-"))
+        memory.seek(start)
+        return memory.read(end - start)
+
+
+@pytest.mark.daemon
+@pytest.mark.parametrize(
+    "flags",
+    [(), JEMALLOC, TCMALLOC, (*JEMALLOC, "-no-pie", "-static-libstdc++", "-Wl,--exclude-libs,ALL")],
+    ids=["glibc", "jemalloc", "tcmalloc", "not exported"],
+)
+def test_the_figures_are_those_on_glibc(tapline, build, flags):
+    report = exact(tapline.profile(build("builtin/workload.cpp", *flags), input="\n"))
+    assert rounds(report) == ONE_ROUND
+    assert total(report["alloc"]["sites"], "by_malloc", "count") == 1001
+
+
+def test_children_and_the_programs_that_they_run(tapline, build):
+    program = build("builtin/workload.cpp", *JEMALLOC)
+    tapline("run", "-q", "--", "sh", "-c", f"echo | {program}; echo | {program} fork")
+    reports = [exact(tapline.report(session["id"])) for session in tapline.sessions() if session["name"] == "workload"]
+    assert [rounds(report) == ONE_ROUND for report in reports] == [True, False, True]
+
+
+def strip(tapline, program, *options):
+    subprocess.run(["objcopy", "--only-keep-debug", program, "app.debug"], cwd=tapline.folder, check=True)
+    subprocess.run(["objcopy", "--strip-all", *options, program, "app"], cwd=tapline.folder, check=True)
+    return tapline.folder / "app"
+
+
+def test_symbols_in_a_debug_file(tapline, build):
+    program = strip(tapline, build("builtin/prefixed.c", "-DPREFIX=je_"), "--add-gnu-debuglink=app.debug")
+    assert figures(exact(tapline.profile(program)), "work") == (101, 4077, 77)
+
+
+@pytest.mark.parametrize("source, flags", [("workload.cpp", (*JEMALLOC, "-Wl,--exclude-libs,ALL")), ("own.rs", ())])
+def test_symbols_that_the_user_gives(tapline, build, source, flags):
+    program = strip(tapline, build(f"builtin/{source}", *flags))
+    (tapline.folder / "app.debug").rename(tapline.folder / "elsewhere")
+    function, expected = ("work", RUST_ROUND) if source == "own.rs" else ("by_new", ONE_ROUND["by_new"])
+    assert tapline("run", "-q", "--symbols", "elsewhere", "--", program, input="\n").stderr == ""
+    assert figures(exact(tapline.report()), function) == expected
+    host = Host(tapline, program)
+    tapline("attach", "-q", "--symbols", "elsewhere", host.pid)
+    host.do("")
+    tapline("detach", host.pid)
+    assert figures(tapline.report(), function) == expected
+    host.finish()
+
+
+def test_a_stripped_allocator_fails_the_gate(tapline, build):
+    program = strip(tapline, build("builtin/workload.cpp", *JEMALLOC))
+    (tapline.folder / "app.debug").unlink()
+    assert "jemalloc inside" in tapline("run", "--max-peak", "1G", "--", program, input="\n", status=1).stderr
+
+
+@pytest.mark.parametrize("prefix", ["je_", "_rjem_", "tc_", "mi_"])
+def test_a_call_through_two_layers_counts_once(tapline, build, prefix):
+    report = exact(tapline.profile(build("builtin/prefixed.c", f"-DPREFIX={prefix}")))
+    assert figures(report, "work") == (101, 4077, 77)
+
+
+@pytest.mark.parametrize("flags", [(), ("-DSTATIC",), ("-O0", "-fcf-protection"), ("-DSTATIC", "-Wl,-z,noseparate-code")])
+def test_an_operator_new_with_a_pool(tapline, build, flags):
+    program = build("builtin/pool.cpp", *flags)
+    alone = subprocess.run([program], capture_output=True, text=True, check=True).stdout
+    assert tapline("run", "-q", "--", program).stdout == alone
+    assert figures(exact(tapline.report()), "work") == (300, 7200, 2400)
+
+
+def test_an_inlined_operator_new_fails_the_gate(tapline, build):
+    program = build("builtin/pool.cpp", "-DINLINED", "-DSTATIC")
+    assert "has been inlined" in tapline("run", "--max-peak", "1G", "--", program, status=1).stderr
+
+
+@pytest.mark.parametrize(
+    "first, neighbour, obstacle",
+    [
+        ("", "", None),
+        ("addq $1, counter(%rip)", "", None),
+        ("test %edi, %edi; je 2f; incq counter(%rip)", "", None),
+        ("push %rdi; call nothing; pop %rdi", "", None),
+        ("xor %eax, %eax; 1: inc %eax; cmp $3, %eax; jne 1b", "", "jumps into its first bytes"),
+        ("nop; 1: nop", "jmp 1b", "jumps into its first bytes"),
+        ("nop; 1: nop", ".fill 300, 1, 0x90; jmp 1b", "jumps into its first bytes"),
+        ("jrcxz 2f", "", "cannot be moved"),
+    ],
+)
+def test_the_first_instructions_are_moved_only_if_that_is_safe(tapline, build, first, neighbour, obstacle):
+    program = build("builtin/entries_x86_64.c", f'-DFIRST="{first}"', f'-DNEIGHBOUR="{neighbour}"')
+    alone = subprocess.run([program], capture_output=True, text=True, check=True).stdout
+    assert tapline("run", "-q", "--", program).stdout == alone
+    report = tapline.report()
+    if obstacle:
+        assert not report["session"]["complete"] and obstacle in warnings(report)
+    else:
+        assert figures(exact(report), "work") == (10, 45, 45)
+
+
+@pytest.mark.parametrize("flags", [(), ("--cfg", "system"), ("--cfg", "plain")], ids=["pool", "wrapper", "none"])
+def test_a_rust_allocator(tapline, build, flags):
+    assert figures(exact(tapline.profile(build("builtin/own.rs", *flags), input="\n")), "work") == RUST_ROUND
+
+
+@pytest.mark.parametrize("flags", [(), ("-Clto",)])
+def test_an_inlined_rust_allocator_fails_the_gate(tapline, build, flags):
+    program = build("builtin/own.rs", "--cfg", "inlined", *flags)
+    done = tapline("run", "--max-peak", "1G", "--", program, input="\n", status=None)
+    # Older compilers inline it only with LTO.
+    if done.returncode or flags:
+        assert done.returncode == 1 and "inlined" in done.stderr
+    else:
+        assert figures(exact(tapline.report()), "work") == RUST_ROUND
+
+
+@pytest.mark.daemon
+@pytest.mark.parametrize("flags", STATIC.values(), ids=STATIC)
+def test_leak_verdicts_are_those_on_glibc(tapline, build, flags):
+    assert at_exit(tapline, build("leaks/allocators.c", *flags), *STEPS, "slack") == LOST_IN_STEPS
+
+
+@pytest.mark.parametrize("flags", STATIC.values(), ids=STATIC)
+def test_attach_and_detach_among_busy_threads(tapline, build, flags):
+    host = Host(tapline, build("builtin/workload.cpp", *flags), "spin")
+    before = code_of(host.pid)
+    for _ in range(2):
+        host.do("")
+        tapline("attach", "-q", host.pid)
+        assert code_of(host.pid) != before
+        host.do("")
+        tapline("detach", host.pid)
+        assert code_of(host.pid) == before
+        report = tapline.report()
+        assert rounds(report) == ONE_ROUND and "allocator" not in warnings(report)
+        # Each thread holds at most two blocks.
+        assert figures(report, "spin")[2] <= 2 * 4024
+    host.finish()
+
+
+def test_attach_to_a_program_that_never_waits(tapline, build):
+    host = Host(tapline, build("builtin/workload.cpp", *JEMALLOC), "busy")
+    before = code_of(host.pid)
+    tapline("attach", "-q", host.pid)
+    wait_until(lambda: figures(tapline.report(), "spin")[0])
+    tapline("detach", host.pid)
+    assert code_of(host.pid) == before and host.process.poll() is None
+
+
+def test_attach_to_a_rust_allocator(tapline, build):
+    host = Host(tapline, build("builtin/own.rs"))
+    host.do("")
+    tapline("attach", "-q", host.pid)
+    host.do("")
+    tapline("detach", host.pid)
+    assert figures(tapline.report(), "work") == RUST_ROUND
+    host.finish()
