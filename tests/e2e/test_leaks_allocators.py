@@ -120,3 +120,8 @@ def test_an_unknown_allocator(tapline, build, program, flags, reason):
         assert shot["graph"] == "partial" and reason in shot["warning"]
     else:
         assert (shot["graph"], verdicts(shot)) == ("complete", {"lose_after_cache": (20000 * 48, 0)})
+
+
+def test_a_vast_block_of_a_jemalloc_inside_the_program(tapline, build):
+    program = build("leaks/allocators.c", "-l:libjemalloc_pic.a", "-lm")
+    assert at_exit(tapline, program, "vast") == {"lose_vast": (1100 << 20, 0)}

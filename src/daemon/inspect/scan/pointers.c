@@ -6,7 +6,7 @@
 #include <stdio.h>
 
 enum { BATCH = 1024, AHEAD = 12, FAR_AHEAD = 2 * AHEAD };
-enum { WORD = sizeof(uint64_t), NEAR = 8192 };
+enum { WORD = sizeof(uint64_t), NEAR = 8192, JEMALLOC_TABLE_SPAN = 1 << 30 };
 
 /* Lookups wait here, so that their cache misses overlap. */
 struct batch {
@@ -54,6 +54,32 @@ static NOINLINE uint32_t find_empty_array(const struct pointer_scan *scan, uint6
                : GRAPH_NONE;
 }
 
+/*
+ * Each thread of jemalloc caches which of its tables covers which gibibyte, as the two addresses
+ * side by side. If jemalloc is part of the program, that cache lies among the program's variables.
+ */
+static bool is_jemallocs_key(const struct pointer_scan *scan, const struct candidate *candidate)
+{
+    uint64_t table;
+    if (candidate->value % JEMALLOC_TABLE_SPAN || !scan->allocators->has_built_in ||
+        !memory_read(scan->memory, candidate->source + WORD, &table, sizeof table))
+        return false;
+    const uint32_t *cell = blocks_cell(scan->blocks, table);
+    return spans_have(&scan->allocators->owned, table) &&
+           (!cell || blocks_find(scan->blocks, cell, table) == GRAPH_NONE);
+}
+
+static bool is_allocators_pointer(const struct batch *batch, const struct candidate *candidate,
+                                  uint32_t target)
+{
+    if (batch->range->kind == ROOT_THREAD_LOCAL)
+        return is_jemallocs_key(batch->scan, candidate);
+    if (!batch->range->in_libc)
+        return false;
+    struct block block = blocks_at(batch->scan->blocks, target);
+    return glibc_is_next_chunk(block.start, block.end, candidate->value);
+}
+
 static void flush(struct batch *batch)
 {
     struct pointer_scan *scan = batch->scan;
@@ -79,9 +105,7 @@ static void flush(struct batch *batch)
         if (!batch->range) {
             write_blocks_before(batch, each->source + 1);
             graph_put_reference_to_index(scan->writer, target);
-        } else if (!batch->range->in_libc ||
-                   !glibc_is_next_chunk(blocks_at(blocks, target).start,
-                                        blocks_at(blocks, target).end, each->value)) {
+        } else if (!is_allocators_pointer(batch, each, target)) {
             struct root_pointer root = {each->source, target, batch->range_index};
             scan->writer->failed |= !array_append(&scan->root_pointers, sizeof root, &root, 1);
         }
