@@ -294,8 +294,6 @@ A verdict can differ from that on glibc in these ways:
 
 - Blocks lie side by side, with no header between them. A pointer just past the
   end of one block, as a full *std::vector* has, can so keep the next one alive.
-- Old pointers are not cleared out of blocks from a shared allocator's own
-  functions, such as *mallocx* or *mi_malloc*.
 - If the program has an allocator of its own making, that allocator's variables
   are roots, other than its arena. One that points to a block hides its leak.
 - A block seems lost if only the allocator points to it, as it may to a table of

@@ -1,12 +1,13 @@
 """Leak verdicts on allocators other than glibc's."""
 
 import pytest
-from support import ALLOCATORS, total
+from support import ALLOCATORS, PROGRAMS, total
 from test_leaks import LOST, memcheck, shoot, verdicts, waiting
 
 pytestmark = pytest.mark.daemon
 
 STEPS = ["caches", "reuse", "sizes", "own", "threads"]
+PREFIXES = {"mimalloc": "mi_", "tcmalloc": "tc_"}
 
 
 def sizes(size, limit, step):
@@ -125,3 +126,15 @@ def test_an_unknown_allocator(tapline, build, program, flags, reason):
 def test_a_vast_block_of_a_jemalloc_inside_the_program(tapline, build):
     program = build("leaks/allocators.c", "-l:libjemalloc_pic.a", "-lm")
     assert at_exit(tapline, program, "vast") == {"lose_vast": (1100 << 20, 0)}
+
+
+def test_an_allocator_inside_the_program_whose_arena_is_a_variable(tapline, build):
+    program = build("leaks/allocators.c", str(PROGRAMS / "leaks/bump_library.c"), "-DSTATIC", "-fno-builtin", "-fno-inline")
+    expected = {name: LOST_IN_STEPS[name] for name in ("lose_after_cache", "lose_behind_reused")}
+    assert at_exit(tapline, program, "caches", "reuse") == expected
+
+
+@pytest.mark.parametrize("name", sorted(ALLOCATORS.keys() & PREFIXES.keys()))
+def test_blocks_from_an_allocators_own_functions(tapline, build, name):
+    renames = [f"-D{function}={PREFIXES[name]}{function}" for function in ("malloc", "realloc", "free")]
+    assert at_exit(tapline, build("leaks/allocators.c", *renames, f"-l:{ALLOCATORS[name]}"), *STEPS) == LOST_IN_STEPS

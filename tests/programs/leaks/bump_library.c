@@ -1,6 +1,6 @@
 /*
- * A malloc for one thread that never frees. With RAW it maps its memory past libc. With KEEPS_LAST
- * one of its variables points at its latest block.
+ * A malloc for one thread that never frees. With RAW it maps its memory past libc, and with STATIC
+ * its memory is a variable. With KEEPS_LAST one of its variables points at its latest block.
  */
 #include <malloc.h>
 #include <stdlib.h>
@@ -13,16 +13,20 @@ enum { SIZE = 64 << 20, HEADER = 16 };
 
 static char *arena;
 static size_t used;
+size_t freed; /* or the compiler may drop the calls of free */
 void *last_block;
 
 void *malloc(size_t size)
 {
-    int flags = MAP_PRIVATE | MAP_ANONYMOUS;
-#ifdef RAW
+    enum { FLAGS = MAP_PRIVATE | MAP_ANONYMOUS };
+#ifdef STATIC
+    static _Alignas(HEADER) char memory[SIZE];
+    arena = memory;
+#elif defined(RAW)
     arena =
-        arena ? arena : (char *)syscall(SYS_mmap, 0L, SIZE, PROT_READ | PROT_WRITE, flags, -1, 0L);
+        arena ? arena : (char *)syscall(SYS_mmap, 0L, SIZE, PROT_READ | PROT_WRITE, FLAGS, -1, 0L);
 #else
-    arena = arena ? arena : mmap(NULL, SIZE, PROT_READ | PROT_WRITE, flags, -1, 0);
+    arena = arena ? arena : mmap(NULL, SIZE, PROT_READ | PROT_WRITE, FLAGS, -1, 0);
 #endif
     size = (size + HEADER - 1) & -(size_t)HEADER;
     if (size > SIZE - HEADER - used)
@@ -38,7 +42,7 @@ void *malloc(size_t size)
 
 void free(void *block)
 {
-    (void)block;
+    freed += block != NULL;
 }
 
 size_t malloc_usable_size(void *block)

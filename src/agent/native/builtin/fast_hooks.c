@@ -30,7 +30,7 @@ ALWAYS_INLINE bool is_plain(uint32_t mode)
 {
     return LIKELY((mode & (MODE_FREES | MODE_ATTENTION)) == MODE_FREES) &&
            LIKELY(thread_slot.state == THREAD_OUTSIDE) &&
-           LIKELY(!atomic_load_explicit(&reused_clears_builtin, memory_order_relaxed));
+           LIKELY(!atomic_load_explicit(&reused_clears_entries, memory_order_relaxed));
 }
 
 #define DEFINE_ALLOCATE(size)                                                                      \

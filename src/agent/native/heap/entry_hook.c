@@ -26,11 +26,23 @@ static size_t entry_count;
 
 THREAD_LOCAL const void *entry_last_block;
 
+static uintptr_t find_usable_size(const struct link_map *module)
+{
+    static const char names[][24] = {"mi_usable_size", "tc_malloc_size", "je_malloc_usable_size",
+                                     "malloc_usable_size"};
+    void *function = NULL;
+    for (size_t i = 0; i < ARRAY_SIZE(names) && !function; i++)
+        function = dynsym_address(module, names[i]);
+    return function && entry_points_allocator(module) ? (uintptr_t)function : 0;
+}
+
 uintptr_t entry_hook_create(const struct entry *entry)
 {
     if (entry_count == STUB_COUNT)
         return 0;
     entries[entry_count] = *entry;
+    if (entry->point->size)
+        entries[entry_count].usable_size = find_usable_size(entry->module);
     return (uintptr_t)stubs[entry_count++];
 }
 
@@ -92,17 +104,20 @@ static size_t size_of(const struct call *call, const void *block)
 
 static bool clears(const struct call *call)
 {
-    return call->entry->planned &&
-           atomic_load_explicit(&reused_clears_builtin, memory_order_relaxed);
+    return (call->entry->planned || call->entry->usable_size) &&
+           atomic_load_explicit(&reused_clears_entries, memory_order_relaxed);
 }
 
 /* While delegating. 0 if it cannot be told. */
 static size_t usable_size(const struct call *call, void *block)
 {
-    uintptr_t function = call->entry->planned->usable_size;
+    const struct entry *entry = call->entry;
+    uintptr_t function = entry->planned && entry->planned->usable_size
+                             ? entry->module->l_addr + entry->planned->usable_size
+                             : entry->usable_size;
     if (!function || !block)
         return 0;
-    size_t size = ((size_t(*)(void *))(call->entry->module->l_addr + function))(block);
+    size_t size = ((size_t(*)(void *))function)(block);
     slack_note(size, false);
     return size;
 }
@@ -111,7 +126,7 @@ static void clear_new_block(const struct call *call, void *block, size_t size)
 {
     thread_set_state(THREAD_DELEGATING);
     size_t usable = usable_size(call, block);
-    reused_clear_builtin(block, 0, MAX(usable, size));
+    reused_clear_entry(block, 0, MAX(usable, size));
     thread_leave();
 }
 
@@ -120,7 +135,7 @@ static uintptr_t resize_and_clear(const struct call *call, void *block, size_t s
 {
     bool was_outside = thread_slot.state == THREAD_OUTSIDE;
     thread_set_state(THREAD_DELEGATING);
-    unsigned place = call->entry->planned->old_size;
+    unsigned place = call->entry->planned ? call->entry->planned->old_size : 0;
     size_t kept = place ? argument(call, place) : usable_size(call, block);
     uintptr_t result = call_real(call);
     void *moved = resulting_block(call, result);
@@ -128,7 +143,7 @@ static uintptr_t resize_and_clear(const struct call *call, void *block, size_t s
     if (block && !kept)
         reused_note_uncleared();
     else
-        reused_clear_builtin(moved, moved == block ? kept : MIN(kept, size), MAX(usable, size));
+        reused_clear_entry(moved, moved == block ? kept : MIN(kept, size), MAX(usable, size));
     if (was_outside)
         thread_leave();
     return result;
@@ -253,7 +268,8 @@ uintptr_t entry_hook_call(const struct entry *entry, const uintptr_t *arguments,
     const struct call call = {entry, arguments, frame};
     if (!(agent_mode() & MODE_FREES))
         return call_real(&call);
-    if (thread_slot.state != THREAD_OUTSIDE)
+    /* The agent measures blocks itself. With no frame in between, that would look like a jump. */
+    if (thread_slot.state != THREAD_OUTSIDE && call.entry->point->action != ENTRY_MEASURE)
         escape_examine_reentry();
     if (thread_slot.state != THREAD_OUTSIDE)
         return call_real(&call);

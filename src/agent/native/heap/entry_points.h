@@ -19,6 +19,7 @@ struct entry {
     /* For one of the program itself, whose other functions may have no dynamic symbols. */
     const struct planned_hook *planned;
     uintptr_t translate_mib;
+    uintptr_t usable_size; /* for one of a library: its allocator's function, or 0 */
 };
 
 typedef void entry_taker(const struct entry *entry);

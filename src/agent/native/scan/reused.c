@@ -19,7 +19,7 @@ enum { UNASKED_BYTES = 4 << 20 };
 enum { LARGE_BYTES = 1 << 20, PAGES_AT_ONCE = 32 };
 enum { LOWEST_ADDRESS = 64 << 10, ADDRESS_BITS = 47 };
 
-_Atomic bool reused_clears_builtin;
+_Atomic bool reused_clears_entries;
 
 static struct allocator real;
 static _Atomic size_t spent;
@@ -79,10 +79,10 @@ static void *cleared(void *block, size_t kept, size_t size)
     return block;
 }
 
-void reused_clear_builtin(void *block, size_t kept, size_t size)
+void reused_clear_entry(void *block, size_t kept, size_t size)
 {
     if (reused_has_stopped())
-        reused_clears_builtin = false;
+        reused_clears_entries = false;
     if (block)
         clear(block, kept, size);
 }
@@ -131,8 +131,8 @@ static void start(void)
     if (session_serial > 1 || !scan_is_due_at_exit() || agent_settings.mode & MODE_SAMPLED ||
         agent_settings.since_attach)
         return;
-    reused_clears_builtin = builtin_has_hooks();
-    allocator_notes.has_cleared = builtin_has_hooks() || slack_is_known();
+    reused_clears_entries = true;
+    allocator_notes.has_cleared = builtin_has_hooks() || slack_is_known() || allocator_is_glibc();
     if (!slack_is_known())
         return;
     real = allocator;

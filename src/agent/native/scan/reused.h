@@ -7,11 +7,12 @@
 
 #include "agent/core/agent.h"
 
-/* Whether the hooks of an allocator inside the program have to call reused_clear_builtin. */
-extern INTERNAL _Atomic bool reused_clears_builtin;
+/* Whether the hooks of entry points, also those inside the program, have to call
+ * reused_clear_entry. */
+extern INTERNAL _Atomic bool reused_clears_entries;
 
 /* While delegating. The block, which may be NULL, keeps its first `kept` bytes. */
-void reused_clear_builtin(void *block, size_t kept, size_t size);
+void reused_clear_entry(void *block, size_t kept, size_t size);
 /* For a resized block of which it is not known how much it has kept. */
 void reused_note_uncleared(void);
 
