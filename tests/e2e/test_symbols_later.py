@@ -229,3 +229,13 @@ def test_a_released_recording_is_recognized_by_the_programs_file(tapline, app):
         done = tapline("report", "--json", recording, "--symbols", path)
         check_unnamed(json.loads(done.stdout))
         assert f"refused {path}: no build id of" in done.stderr
+
+
+def test_later_names_tell_locks_from_idle_waits(tapline, build):
+    app = Shipment(build("futexes.rs"), tapline.folder / "rust")
+    tapline("run", "-q", "-o", "app.tap", "--", app.program, "confusing")
+    expected = {"futexes::QUEUE": 1, "futexes::TABLE": 2}
+    assert sorted(lock["contentions"] for lock in tapline.report()["locks"]["locks"]) != sorted(expected.values())
+    for target in "app.tap", "s1":
+        locks = tapline.report(target, "--symbols", app.debug)["locks"]["locks"]
+        assert {lock["name"]: lock["contentions"] for lock in locks} == expected
