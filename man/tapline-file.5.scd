@@ -24,6 +24,9 @@ definitions, symbols and warnings. EVENTS frames hold the rest. To read a range
 of time, a reader takes every CONTEXT frame and steps over the EVENTS frames
 whose headers give times outside the range.
 
+The text of a MODULE event is the module's path. If the module has a build id, a
+NUL and that id in hexadecimal follow. Versions up to 0.4.0 wrote only the path.
+
 The session of a forked child starts from the state of its parent's session. A
 reader gets that state by replaying the parent up to the FORK event that the
 child's PROCESS event names.

@@ -104,3 +104,10 @@ def test_a_wrong_file_and_a_dead_server(tapline, app, build, server):
     assert f"refused {tapline.folder}/cache/{app.build_id}/debuginfo" in done.stderr
     dead = {**server.env, "DEBUGINFOD_URLS": f"http://127.0.0.1:{free_port()}", "DEBUGINFOD_CACHE_PATH": str(tapline.folder / "empty")}
     assert tapline("report", env=dead).stderr.count("cannot download the symbols of") == 1
+
+
+def test_a_system_without_the_library(tapline, app, server):
+    tapline("run", "-q", "--", app.program)
+    (tapline.folder / "libdebuginfod.so.1").touch()
+    done = tapline("report", env={**server.env, "LD_LIBRARY_PATH": str(tapline.folder)})
+    assert "app+0x" in done.stdout and "no server is asked without libdebuginfod" in done.stderr
