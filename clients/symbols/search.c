@@ -295,6 +295,9 @@ bool debug_search_find(struct debug_search *search, const struct debug_module *m
     begin(&lookup, search, module);
     consider_installed(&lookup);
     consider_linked(&lookup, module->path, lookup.link_name, false);
+    char plain_name[NAME_MAX + sizeof ".debug"];
+    snprintf(plain_name, sizeof plain_name, "%.*s.debug", NAME_MAX, lookup.name);
+    consider_linked(&lookup, module->path, plain_name, false);
     consider_servers(&lookup);
     find_shared(&lookup, &shared);
     *out = (struct debug_files){.fd = lookup.fd, .shared_fd = shared.fd};

@@ -33,7 +33,7 @@ class Bench:
 
     def env(self, extra: Env = None) -> dict[str, str]:
         own = {"XDG_RUNTIME_DIR": str(self.folder), "XDG_STATE_HOME": str(self.folder)}
-        return {**os.environ, "TAPLINE_CONNECT": "", **own, **(extra or {})}
+        return {**os.environ, "TAPLINE_CONNECT": "", "DEBUGINFOD_URLS": "", **own, **(extra or {})}
 
     def run(self, command: Sequence[str], env: Env = None) -> str:
         done = subprocess.run(

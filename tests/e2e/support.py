@@ -25,6 +25,8 @@ PATIENCE = int(os.environ.get("TEST_PATIENCE", 60))  # seconds; only a hang take
 DEBUG = f"patient,{os.environ.get('TEST_DEBUG', '')}"
 NOBODY = pwd.getpwnam("nobody")
 reserved_ports = []
+# No test may ask a server that is not its own.
+os.environ.pop("DEBUGINFOD_URLS", None)
 ALLOCATORS = {"jemalloc": "libjemalloc.so.2", "tcmalloc": "libtcmalloc_minimal.so.4"}
 # Debian 11 has no package of it.
 if platform.libc_ver()[1] != "2.31":
