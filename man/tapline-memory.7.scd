@@ -187,9 +187,9 @@ tapline diff --fail-over 1M old.tap:peak new.tap:peak
 
 Within one session, two stacks are the same site only if their lines match.
 Between runs, only the names of their functions have to match, so two builds can
-be compared; see *tapline-symbols*(7) if they are stripped. *--limit*, *--traces* and *--maxframes* are as for *report*;
-*--sort* takes *bytes* or *count*. What grew comes first, then what shrank.
-Unchanged sites are left out.
+be compared; see *tapline-symbols*(7) if they are stripped. *--limit*,
+*--traces* and *--maxframes* are as for *report*; *--sort* takes *bytes* or
+*count*. What grew comes first, then what shrank. Unchanged sites are left out.
 
 ```
 {before: SIDE, after: SIDE, CHANGE, sites: [{stack, type?, CHANGE}],

@@ -108,7 +108,7 @@ it is called like a module for which nothing was found. A module without a build
 id takes the file whose checksum is in its *.gnu_debuglink*. That needs the
 module's own file, unchanged since it ran.
 
-The file that *dwz*(1) makes for several modules is found in the same way. A
+The option also finds the file that *dwz*(1) makes for several modules. A
 _.dwp_ package has no build id, so it must be named after its module, as
 _app.dwp_ is after _app_.
 

@@ -424,8 +424,8 @@ Counts are integers, addresses are hex strings, and what was not measured is
 null. The order of members and rows is the same every time. *ps* prints
 *{"sessions": [SESSION...]}*, and *report* prints an object with the members
 below. The pages on locks, CPU, memory, leaks, symbols and Mono describe further
-members. An entry of *threads* also has the figures of the other classes, such as
-*wait_ns* and *samples*.
+members. An entry of *threads* also has the figures of the other classes, such
+as *wait_ns* and *samples*.
 
 A class is listed in *partly_measured* if it was off for a while, or if the
 session is incomplete. A zero in the figures of such a class does not prove that

@@ -17,7 +17,9 @@ enum { POLL_MS = 100 };
 static const struct debug_answer nothing;
 
 struct entry {
-    enum { NOTED, ASKED, ANSWERED } state;
+    enum { UNASKED, ASKED, ANSWERED } state;
+    bool is_listed;
+    struct build_id listed_id; /* a question may have come first, and without the id */
     uint64_t key, head_size;
     struct build_id build_id;
     int fd; /* of the module, until it has been sent */
@@ -174,7 +176,7 @@ static struct entry *reach(struct debug_finder *finder, const struct debug_modul
     size_t size = strlen(module->path) + 1;
     if (entry || !(entry = malloc(sizeof *entry + size)))
         return entry;
-    *entry = (struct entry){NOTED, module->key, module->head_size, .fd = -1};
+    *entry = (struct entry){UNASKED, .key = module->key, module->head_size, .fd = -1};
     build_id_parse(module->build_id, &entry->build_id);
     memcpy(entry->path, module->path, size);
     if (map_put(&finder->entries, module->key, (uintptr_t)entry))
@@ -186,7 +188,11 @@ static struct entry *reach(struct debug_finder *finder, const struct debug_modul
 void debug_finder_note(struct debug_finder *finder, const struct debug_module *module)
 {
     pthread_mutex_lock(&finder->lock);
-    reach(finder, module);
+    struct entry *entry = reach(finder, module);
+    if (entry) {
+        entry->is_listed = true;
+        build_id_parse(module->build_id, &entry->listed_id);
+    }
     pthread_mutex_unlock(&finder->lock);
 }
 
@@ -195,13 +201,13 @@ void debug_finder_list(struct debug_finder *finder, cJSON *list)
     pthread_mutex_lock(&finder->lock);
     MAP_EACH (&finder->entries, slot) {
         const struct entry *entry = (const struct entry *)slot->value;
-        if (!entry)
+        if (!entry || !entry->is_listed)
             continue;
         cJSON *item = json_add_object(list, NULL);
         json_add_hex(item, "key", entry->key);
         json_add_u64(item, "head_size", entry->head_size);
         json_add_text(item, "path", entry->path);
-        json_add_text(item, "build_id", entry->build_id.hex);
+        json_add_text(item, "build_id", entry->listed_id.hex);
     }
     pthread_mutex_unlock(&finder->lock);
 }
@@ -215,10 +221,10 @@ const struct debug_answer *debug_finder_ask(struct debug_finder *finder,
     const struct debug_answer *answer = !entry                     ? &nothing
                                         : entry->state == ANSWERED ? &entry->answer
                                                                    : NULL;
-    bool starts = !answer && entry->state == NOTED && !finder->is_working;
+    bool starts = !answer && entry->state == UNASKED && !finder->is_working;
     if (!answer && waiter)
         LL_PREPEND(entry->waiters, waiter);
-    if (!answer && entry->state == NOTED) {
+    if (!answer && entry->state == UNASKED) {
         entry->state = ASKED;
         entry->fd = module->fd < 0 ? -1 : fcntl(module->fd, F_DUPFD_CLOEXEC, 0);
         DL_APPEND(finder->queue, entry);

@@ -34,7 +34,7 @@ struct debug_finder *debug_finder_create(struct daemon *daemon, int socket,
 /* Accepts NULL. Nobody may be waiting. */
 void debug_finder_release(struct debug_finder *finder);
 
-/* Only adds the module to those of debug_finder_list. */
+/* Adds the module to those of debug_finder_list, which a question does not. */
 void debug_finder_note(struct debug_finder *finder, const struct debug_module *module);
 void debug_finder_list(struct debug_finder *finder, cJSON *list);
 
