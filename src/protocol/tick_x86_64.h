@@ -13,6 +13,12 @@ static inline uint64_t tick_read(void)
     return (uint64_t)high << 32 | low;
 }
 
+/* Cheaper, for measuring time rather than for ordering events. */
+static inline uint64_t tick_read_loosely(void)
+{
+    return __builtin_ia32_rdtsc();
+}
+
 /* Zero, but not known before `tick` is: a load that adds it to its address follows the tick. */
 static inline uint64_t tick_dependency(uint64_t tick)
 {

@@ -68,6 +68,12 @@ def test_names_are_live_and_go_into_the_recording(tapline, start):
     assert names(tapline.report("jit.tap")) == {10: "JS:*hot a.js:1"}
 
 
+def test_a_program_that_has_closed_the_agents_socket_has_names(tapline, start):
+    generator = start()
+    generator.run("close", "line first", "alloc 10")
+    assert names(tapline.report()) == {10: "first"}
+
+
 def test_an_address_that_is_used_again_at_once_keeps_each_name(tapline, start):
     generator = start()
     generator.run("race 20")

@@ -8,6 +8,7 @@
  *   race N      N times: adds the line "fI" and at once allocates blocks of I + 1 bytes
  *   time N      allocates and frees N blocks under the code; "plain N" does so without it
  *   direct      has the code itself call strdup, whose argument is then its own address
+ *   close       closes all descriptors but the first three
  *   burn, wait  use the processor, or wait for a line, under the code
  */
 #include <fcntl.h>
@@ -15,6 +16,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -108,6 +110,8 @@ int main(void)
             race(number);
         else if (strcmp(line, "direct") == 0)
             run((void (*)(void))strdup);
+        else if (strcmp(line, "close") == 0)
+            syscall(SYS_close_range, 3, ~0U, 0);
         else if (strcmp(line, "plain") == 0)
             churn();
         else

@@ -5,6 +5,7 @@
 #include "common/io.h"
 #include "daemon/symbols/perf_map_index.h"
 
+#include <fcntl.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <unistd.h>
@@ -31,6 +32,7 @@ struct batch {
 /* One job at a time reads the file, and comes back to the session as a message. */
 struct jit_naming {
     bool is_announced, has_folder, has_warned;
+    bool is_over; /* the session has ended, and its last job has begun */
     uint64_t module_key, blocked_module, blocked_key;
     struct perf_map_source source; /* fixed once it is announced and has a folder */
     struct batch incoming;
@@ -176,12 +178,28 @@ static void take_names(struct message *message)
     session_notify(session);
 }
 
+/* The agent cannot send it once the program has closed its socket. */
+static void find_folder(struct session *session)
+{
+    char path[48];
+    snprintf(path, sizeof path, "/proc/%d/root" PERF_MAP_FOLDER,
+             (int)session->process[PROCESS_PID]);
+    int fd = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    if (fd >= 0)
+        jit_naming_add_folder(session, fd);
+}
+
 /* False if there can be no job now, or need be none. */
 static bool prepare_job(struct session *session, struct jit_naming *naming, bool is_asked)
 {
-    if (!naming->is_announced || !naming->has_folder || naming->finished < naming->started ||
+    if (naming->is_over || naming->finished < naming->started ||
         !(naming->has_waiting || naming->incoming.codes.count))
         return false;
+    if (!naming->has_folder && session->phase == SESSION_RUNNING)
+        find_folder(session);
+    if (!naming->has_folder)
+        return false;
+    naming->is_over = is_asked && session->phase != SESSION_RUNNING;
     struct batch empty = naming->taken;
     naming->taken = naming->incoming;
     naming->incoming = empty;
@@ -214,7 +232,7 @@ static void settle(struct session *session, void *state)
     do
         await_job(session, naming);
     while (naming->finished < naming->started && !naming->is_asked);
-    if (session->phase != SESSION_FINISHED && prepare_job(session, naming, true)) {
+    if (prepare_job(session, naming, true)) {
         /* On this thread, which would only wait. */
         session_unlock(session);
         run_job(&naming->work);
@@ -281,9 +299,9 @@ static bool is_busy(const void *state)
 
 static void deinit(struct session *session, void *state)
 {
+    (void)session;
     struct jit_naming *naming = state;
-    naming->is_announced = false;
-    await_job(session, naming);
+    naming->is_over = true;
     if (naming->has_folder)
         close(naming->source.folder);
     perf_map_index_deinit(&naming->index);

@@ -143,7 +143,7 @@ void jit_code_check(void)
     uint64_t sweep_tick = atomic_load_explicit(&next_sweep_tick, memory_order_relaxed);
     if (LIKELY(!sweep_tick))
         return;
-    uint64_t now = tick_read();
+    uint64_t now = tick_read_loosely();
     if (own_perf_map_is_due(now) && own_perf_map_has_changed())
         run_locked(follow_map);
     if (now > sweep_tick)

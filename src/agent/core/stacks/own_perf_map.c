@@ -102,6 +102,8 @@ static bool is_older_than_process(const struct stat *file)
 
 void own_perf_map_start(bool is_new_program)
 {
+    if (path[0])
+        return;
     bool is_first_session = !pid;
     pid = (unsigned)getpid();
     snprintf(path, sizeof path, PERF_MAP_FOLDER "/" PERF_MAP_NAME, pid);
@@ -113,6 +115,7 @@ void own_perf_map_start(bool is_new_program)
     }
     io_close(&fd);
     reader = stale;
+    /* Looking at it just now was not following it. */
     atomic_store(&followed_version, 0);
 }
 
@@ -126,8 +129,10 @@ static uint64_t invent_module(uint64_t key)
 
 uint64_t own_perf_map_announce(void)
 {
-    if (module || !pid)
+    if (module)
         return module;
+    /* After an attach, another thread may get here before the agent's parts have started. */
+    own_perf_map_start(false);
     /* Names are kept by module key and offset, and no two sessions have the same code. */
     uint64_t key = hash_bytes(&agent_control->start_ns, sizeof(uint64_t),
                               agent_control->start_tick ^ (uint64_t)pid << 40);
