@@ -87,6 +87,13 @@ static bool could_enter(const struct frame *frame, uint64_t target, struct code_
            (caller.module != frame->place.module && code_is_stub(frame->reader, target));
 }
 
+/* HotSpot's interpreter calls the code just after a jump that follows the call, within one frame.
+ */
+static bool is_local_call(uint64_t return_address, uint64_t target)
+{
+    return target - return_address == 5;
+}
+
 /* Whether a word of the frame could be the function's return address. It may be an old one. */
 static bool could_return_to(const struct frame *frame, uint64_t word)
 {
@@ -95,8 +102,10 @@ static bool could_return_to(const struct frame *frame, uint64_t word)
         return false;
     struct code_place caller = reader->place_of(reader->context, word - 1, false);
     uint64_t target = caller.kind == CODE_NONE ? 0 : code_call_target(reader, word);
-    if (!target || !frame->start)
-        return target && could_enter(frame, target, caller);
+    if (!target || (caller.kind == CODE_GENERATED && is_local_call(word, target)))
+        return false;
+    if (!frame->start)
+        return could_enter(frame, target, caller);
     /* If `pc` is not in the function at `start`, that one and the right one both lie before it. */
     return (word > frame->start && word < frame->pc) ||
            (target > frame->start && target <= frame->pc);
@@ -194,7 +203,8 @@ union frame_answer frame_exit_choose(const struct code_reader *reader,
         return by_pointer.is_valid ? sure : (union frame_answer){.bits = 0};
     }
     struct caller by_size = caller_at(reader, question->return_by_size, question->sp);
-    if (!by_size.is_valid)
+    if (!by_size.is_valid ||
+        (by_pointer.is_valid && is_local_call(question->return_by_size, by_size.target)))
         return choose_blindly(reader, question, by_pointer);
     bool agree =
         question->sp + (uint64_t)question->shape.size == question->fp + 2 * sizeof(uint64_t);
