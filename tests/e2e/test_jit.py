@@ -208,7 +208,8 @@ def test_samples_and_waits_have_the_names_of_their_time(tapline, start):
 
     generator = start("--wall", "--cpu-rate", 1000)
     for name, seen in ("first", {"first"}), ("second", {"first", "second"}):
-        generator.run(f"line {name}", "burn")
+        generator.run(f"line {name}")
+        wait_until(lambda name=name: generator.do("burn") and name in callers("burn"))
         generator.tell("wait")
         wait_until(lambda name=name: name in callers("await_line"))
         generator.run("")

@@ -25,12 +25,21 @@ def paths(value):
     return {(*stack[: stack.index("main") + 1], *(name for name in stack if name in (LOST, GUESSED))) if "main" in stack else tuple(stack) for stack in stacks}
 
 
+def profile(tapline, section, *command):
+    """A short run may have no sample, if no tick of the kernel finds it on the processor."""
+
+    def attempt():
+        report = tapline.profile(*command, options=["--enable", "+locks,+cpu", "--cpu-rate", 1000], env=CHECKED)
+        assert report["session"]["complete"]
+        return report if section != "cpu" or paths(report[section]) else None
+
+    return wait_until(attempt)
+
+
 @pytest.mark.parametrize("kind", BUILDS)
 @pytest.mark.parametrize("work, section", [("alloc", "alloc"), ("cpu", "cpu"), ("lock", "locks")])
 def test_stacks_reach_main(tapline, build, kind, work, section):
-    options = ["--enable", "+locks,+cpu", "--cpu-rate", 1000]
-    report = tapline.profile(build("undescribed.c", *BUILDS[kind]), work, options=options, env=CHECKED)
-    assert report["session"]["complete"]
+    report = profile(tapline, section, build("undescribed.c", *BUILDS[kind]), work)
     assert paths(report[section]) == {WHOLE}
 
 
@@ -77,9 +86,8 @@ def test_a_stack_goes_on_through_a_signal_handler(tapline, build, kind):
 )
 @pytest.mark.parametrize("work", ["alloc", "cpu"])
 def test_assembly_gives_the_right_stack_or_a_mark(tapline, build, how, path, work):
-    options = ["--enable", "+cpu", "--cpu-rate", 1000]
-    report = tapline.profile(build("undescribed.c", POINTERS), work, how, options=options, env=CHECKED)
-    assert paths(report[work]) == {path} and report["session"]["complete"]
+    report = profile(tapline, work, build("undescribed.c", POINTERS), work, how)
+    assert paths(report[work]) == {path}
     assert any(GUESSED in text for text in report["session"]["warnings"]) == (GUESSED in path)
 
 
