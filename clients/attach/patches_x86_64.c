@@ -13,7 +13,12 @@
 /* A thread in vfork or on a slow disk does not stop, and the others must not wait long for it. */
 #define STOP_PATIENCE_NS (500 * NS_PER_MS)
 
-enum { MAX_DEPTH = 4096, MAX_SEARCHED_BYTES = 8 << 20, NAP_US = 1000 };
+enum {
+    MAX_DEPTH = 4096,
+    MAX_SEARCHED_BYTES = 8 << 20,
+    FIRST_NAP_US = 1000,
+    LONGEST_NAP_US = 200 * 1000
+};
 
 struct thread {
     struct tracee tracee;
@@ -207,12 +212,15 @@ int patches_write(struct host *host, uint64_t list, size_t count, bool to_hooks,
         return error_set(error, -ESRCH, "it ended meanwhile");
     uint64_t deadline_ns = clock_now_ns() + HOST_PATIENCE_NS;
     int rc;
-    do {
+    for (useconds_t nap_us = FIRST_NAP_US;; nap_us = MIN(2 * nap_us, LONGEST_NAP_US)) {
         rc = stop_all(&change, error);
         rc = rc < 0 ? rc : change_stopped(&change, error);
         if (!release_all(&change))
             rc = -ETIMEDOUT;
-    } while (rc == -EAGAIN && clock_now_ns() < deadline_ns && usleep(NAP_US) == 0);
+        if (rc != -EAGAIN || clock_now_ns() >= deadline_ns)
+            break;
+        usleep(nap_us);
+    }
     array_deinit(&change.threads);
     return rc;
 }

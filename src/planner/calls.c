@@ -88,7 +88,7 @@ static bool is_recorded(struct callee callee, const struct map *hooked)
              point < family->points + family->count; point++) {
             bool is_meant = id == FAMILY_RUST ? strstr(callee.import, point->name) != NULL
                                               : strcmp(callee.import, point->name) == 0;
-            if (is_meant && point->size)
+            if (is_meant && (point->size || point->action == ENTRY_FREE))
                 return true;
         }
     }
@@ -197,7 +197,7 @@ bool calls_sometimes_forward(const struct executable *executable, const struct f
                              const struct map *hooked)
 {
     struct map reached = {0};
-    calls_reach(executable, function, 1, &reached);
+    calls_reach(executable, function, 2, &reached);
     bool does = false;
     ENTRY_EACH (&reached, entry) {
         const struct function *caller = executable_function_at(executable, entry->key);
@@ -215,8 +215,8 @@ struct callee calls_follow_shim(const struct executable *executable,
                                 const struct function *function, uint8_t places[ARGUMENT_COUNT + 1])
 {
     uint8_t holds[INSTRUCTION_REGISTERS] = {0}; /* by register: the argument that it has */
-    for (uint8_t place = 1; place <= ARGUMENT_COUNT; place++)
-        holds[place] = place;
+    for (unsigned place = 1; place <= ARGUMENT_COUNT; place++)
+        holds[place] = (uint8_t)place;
     memset(places, 0, ARGUMENT_COUNT + 1);
     INSTRUCTION_EACH (executable, function, instruction) {
         if (instruction.flow == FLOW_JUMP) {

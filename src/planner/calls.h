@@ -29,7 +29,7 @@ bool calls_unknown_code(const struct executable *executable, const struct functi
 /* Whether each path that returns a block has got one from such a function. */
 bool calls_always_forward(const struct executable *executable, const struct function *function,
                           const struct map *hooked);
-/* Whether it or one of its callees calls such a function. */
+/* Whether it calls such a function, by way of at most two others. */
 bool calls_sometimes_forward(const struct executable *executable, const struct function *function,
                              const struct map *hooked);
 

@@ -13,7 +13,8 @@ struct match {
     const struct function *function;
     const struct entry_point *point;
     enum entry_family_id family;
-    bool is_copy; /* that gcc has made for some callers, with other parameters */
+    uint64_t rank; /* its place in the tables */
+    bool is_copy;  /* that gcc has made for some callers, with other parameters */
 };
 
 void candidates_note_missing(struct candidates *candidates, const char *format, ...)
@@ -54,8 +55,7 @@ static int by_rank(const void *a, const void *b)
 {
     const struct match *first = a;
     const struct match *second = b;
-    return first->family != second->family ? COMPARE(first->family, second->family)
-                                           : COMPARE(first->point, second->point);
+    return COMPARE(first->rank, second->rank);
 }
 
 /* The family whose blocks the function is for. */
@@ -88,6 +88,7 @@ static struct array find_matches(const struct executable *executable)
         const struct entry_point *point = &entry_families[id].points[found / FAMILY_COUNT - 1];
         struct match match = {
             function, point, has_prefix ? FAMILY_PREFIXED_JEMALLOC : owner_of(point, id),
+            (uint64_t)id << 32 | found,
             strstr(function->name, ".isra.") || strstr(function->name, ".constprop.")};
         require(array_append(&matches, sizeof match, &match, 1));
     }
@@ -155,21 +156,24 @@ static void add_malloc_layer(struct candidates *candidates, const struct array *
     }
 }
 
-/* Whether the layer has a function that hands out blocks which no other hook sees. */
+/* Whether the layer has a function that hands out or takes back blocks past all other hooks. */
 static bool has_own_pool(const struct candidates *candidates, const struct array *matches,
                          enum layer layer)
 {
+    const struct executable *executable = candidates->executable;
     struct map recorded = {0};
-    ENTRY_EACH (&candidates->starts, entry)
-        require(map_put(&recorded, entry->key, true));
+    require(map_copy(&candidates->starts, &recorded));
     bool has = false;
     ARRAY_EACH (matches, const struct match, match) {
-        uint8_t action = match->point->action;
-        if (has || layer_of(match) != layer || (action != ENTRY_ALLOCATE && action != ENTRY_NEW))
+        const struct function *function = match->function;
+        if (has || layer_of(match) != layer || match->point->action == ENTRY_RESIZE ||
+            map_get(&recorded, function->start))
             continue;
-        has = !map_get(&candidates->starts, match->function->start) &&
-              !calls_always_forward(candidates->executable, match->function, &recorded);
-        require(map_put(&recorded, match->function->start, true));
+        /* A delete has a path for the null pointer. */
+        has = match->point->action == ENTRY_FREE
+                  ? !calls_sometimes_forward(executable, function, &recorded)
+                  : !calls_always_forward(executable, function, &recorded);
+        require(map_put(&recorded, function->start, true));
     }
     map_deinit(&recorded);
     return has;

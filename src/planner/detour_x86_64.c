@@ -73,6 +73,9 @@ static bool move(struct detour *detour, const struct instruction *instruction, c
         put_jump(detour, instruction->target);
         return true;
     }
+    /* The kernel restarts a system call by stepping back, into what would then be the jump. */
+    if (bytes[0] == 0x0f && bytes[1] == 0x05)
+        return false;
     size_t start = detour->moved_size;
     size_t size = instruction->end - instruction->address;
     put(detour, bytes, size);

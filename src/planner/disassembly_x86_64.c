@@ -116,7 +116,7 @@ static bool decode(const struct executable *executable, uint64_t address, struct
     size_t size;
     const uint8_t *bytes = executable_bytes(executable, address, &size);
     *out = (struct instruction){address, .end = address};
-    if (!bytes || !cs_disasm_iter(disassembler, &bytes, &size, &out->end, code))
+    if (!bytes || !code || !cs_disasm_iter(disassembler, &bytes, &size, &out->end, code))
         return false;
     out->flow = flow_of(code);
     out->is_padding = code->id == X86_INS_NOP || code->id == X86_INS_INT3;

@@ -22,8 +22,14 @@ static void add_hooks(const struct candidates *candidates, struct hook_plan *pla
         candidate->hook.keeps_registers =
             candidate->layer != LAYER_RUST && candidate->hook.point.action != ENTRY_MAP &&
             !calls_unknown_code(candidates->executable, candidate->function);
+        const char *name = candidate->hook.point.name;
+        bool is_plain_new = candidate->hook.point.action == ENTRY_NEW &&
+                            (!strcmp(name, "_Znwm") || !strcmp(name, "_Znam"));
+        candidate->hook.is_malloc_first =
+            is_plain_new && !strcmp(plan->hooks->point.name, "malloc") &&
+            plan->hooks->usable_size && plan->hooks->usable_size == candidate->hook.usable_size;
         plan->hooks[plan->hook_count++] = candidate->hook;
-        plan->hooks_malloc |= strcmp(candidate->hook.point.name, "malloc") == 0;
+        plan->hooks_malloc |= !strcmp(name, "malloc");
     }
 }
 

@@ -38,6 +38,7 @@ struct planned_hook {
     struct detour detour;
     /* The compiler may have seen which registers the function leaves alone, and rely on that. */
     bool keeps_registers;
+    bool is_malloc_first; /* a form of new that first does what malloc, the first hook, does */
     uint8_t old_size;     /* the place of the argument with a resized block's size so far, or 0 */
     uint64_t usable_size; /* the malloc_usable_size for its blocks, or 0 */
 };

@@ -61,6 +61,23 @@ def test_the_figures_are_those_on_glibc(tapline, build, flags):
     assert total(report["alloc"]["sites"], "by_malloc", "count") == 1001
 
 
+def test_a_new_that_calls_its_handler_and_throws(tapline, build):
+    found = [
+        figures(exact(tapline.profile(build("builtin/workload.cpp", *flags), "fail", input="")), "by_failing_new")
+        for flags in ((), JEMALLOC)
+    ]
+    assert found[0] == found[1] and found[0][2] == 9
+
+
+@pytest.mark.parametrize("flags", STATIC.values(), ids=STATIC)
+def test_the_figures_of_a_descendant(tapline, build, flags):
+    """It is not scanned, so its blocks are not cleared, and its calls take the fast hooks."""
+    tapline("run", "-q", "--", "sh", "-c", f"echo | {build('builtin/workload.cpp', *flags)} fail; true")
+    (session,) = [session for session in tapline.sessions() if session["name"] == "workload"]
+    report = exact(tapline.report(session["id"]))
+    assert rounds(report) == ONE_ROUND and figures(report, "by_failing_new")[2] == 9
+
+
 def test_children_and_the_programs_that_they_run(tapline, build):
     program = build("builtin/workload.cpp", *JEMALLOC)
     tapline("run", "-q", "--", "sh", "-c", f"echo | {program}; echo | {program} fork")
@@ -106,12 +123,18 @@ def test_a_call_through_two_layers_counts_once(tapline, build, prefix):
     assert figures(report, "work") == (101, 4077, 77)
 
 
-@pytest.mark.parametrize("flags", [(), ("-DSTATIC",), ("-O0", "-fcf-protection"), ("-DSTATIC", "-Wl,-z,noseparate-code")])
+@pytest.mark.parametrize("flags", [(), ("-DSTATIC",), ("-DALWAYS_MALLOC",), ("-O0", "-fcf-protection"), ("-DSTATIC", "-Wl,-z,noseparate-code")])
 def test_an_operator_new_with_a_pool(tapline, build, flags):
     program = build("builtin/pool.cpp", *flags)
     alone = subprocess.run([program], capture_output=True, text=True, check=True).stdout
     assert tapline("run", "-q", "--", program).stdout == alone
     assert figures(exact(tapline.report()), "work") == (300, 7200, 2400)
+
+
+@pytest.mark.parametrize("flags", [(), ("-O0",), ("-fno-plt",)])
+def test_an_operator_new_that_only_calls_malloc_needs_no_hook(tapline, build, flags):
+    report = exact(tapline.profile(build("own_new.cpp", *flags)))
+    assert total(report["alloc"]["sites"], "obtain(unsigned long)", "bytes") == 4
 
 
 def test_an_inlined_operator_new_fails_the_gate(tapline, build):
@@ -129,6 +152,7 @@ def test_an_inlined_operator_new_fails_the_gate(tapline, build):
         ("xor %eax, %eax; 1: inc %eax; cmp $3, %eax; jne 1b", "", "jumps into its first bytes"),
         ("nop; 1: nop", "jmp 1b", "jumps into its first bytes"),
         ("nop; 1: nop", ".fill 300, 1, 0x90; jmp 1b", "jumps into its first bytes"),
+        ("push $39; pop %rax; syscall", "", "cannot be moved"),
         ("jrcxz 2f", "", "cannot be moved"),
     ],
 )
@@ -199,4 +223,12 @@ def test_attach_to_a_rust_allocator(tapline, build):
     host.do("")
     tapline("detach", host.pid)
     assert figures(tapline.report(), "work") == RUST_ROUND
+    host.finish()
+
+
+def test_no_code_is_changed_that_a_handler_will_return_into(tapline, build):
+    host = Host(tapline, build("builtin/interrupted_x86_64.c"))
+    before = code_of(host.pid)
+    assert "stays in the first instructions" in tapline("attach", host.pid, status=1).stderr
+    assert code_of(host.pid) == before
     host.finish()

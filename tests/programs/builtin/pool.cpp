@@ -1,6 +1,7 @@
 /*
  * An operator new with a pool that it refills from malloc. With INLINED the compiler may copy it
  * into its callers. Otherwise it may keep their values in the registers that it leaves alone.
+ * With ALWAYS_MALLOC only delete keeps to the pool.
  */
 #include "../keep.h"
 
@@ -21,6 +22,9 @@ static char *next, *end;
 
 ENTRY void *operator new(size_t)
 {
+#ifdef ALWAYS_MALLOC
+    return keep(malloc(24));
+#endif
     if (void *block = free_list) {
         free_list = *static_cast<void **>(block);
         return block;

@@ -56,6 +56,20 @@ SITE void by_new()
     kept[kept_count++] = keep(new (std::nothrow) char[33]);
 }
 
+SITE void by_failing_new()
+{
+    kept[0] = keep(malloc(1000));
+    std::set_new_handler([] {
+        free(kept[0]);
+        std::set_new_handler(nullptr);
+    });
+    try {
+        keep(operator new(reinterpret_cast<size_t>(keep(nullptr)) + (size_t{1} << 60)));
+    } catch (const std::bad_alloc &) {
+        kept[0] = keep(new char[9]);
+    }
+}
+
 SITE void *spin(void *)
 {
     for (size_t size = 16; !is_over; size = size % 4000 + 16) {
@@ -80,6 +94,8 @@ int main(int argc, char **argv)
     if (!strcmp(mode, "fork") && fork())
         return wait(nullptr) < 0;
     dprintf(1, "%p\n", reinterpret_cast<void *>(malloc));
+    if (!strcmp(mode, "fail"))
+        by_failing_new();
     if (!strcmp(mode, "busy"))
         spin(nullptr);
     for (char line; read(0, &line, 1) == 1; dprintf(1, "done\n")) {

@@ -88,12 +88,19 @@ static const char *write_jumps(const struct installation *installation)
     return patch_end(&program) ? NULL : "the system does not let it change its code";
 }
 
+static bool has_same_hooks(const struct hook_plan *plan, const struct hook_plan *other)
+{
+    bool has = plan->hook_count == other->hook_count && strcmp(plan->missing, other->missing) == 0;
+    for (size_t i = 0; has && i < plan->hook_count; i++)
+        has = plan->hooks[i].detour.address == other->hooks[i].detour.address;
+    return has;
+}
+
 /* Takes the installation. With `writes`, the process must have no other thread. */
 static void adopt(struct installation *installation, bool writes)
 {
     const struct hook_plan *plan = &installation->plan;
-    bool is_repeated =
-        current && (jumps_are_in() || memcmp(plan, &current->plan, sizeof *plan) == 0);
+    bool is_repeated = current && (jumps_are_in() || has_same_hooks(plan, &current->plan));
     failure = NULL;
     if (!is_repeated) {
         memcpy(missing, plan->missing, sizeof missing);

@@ -133,8 +133,7 @@ static bool write_trampoline(uint8_t *code, const struct detour *detour, uintptr
 
 static bool write_thunk(uint8_t *code, const struct entry *entry, bool keeps_registers)
 {
-    uintptr_t hook =
-        keeps_registers ? (uintptr_t)keeping_stub : (uintptr_t)fast_hook_for(entry->point);
+    uintptr_t hook = keeps_registers ? (uintptr_t)keeping_stub : (uintptr_t)fast_hook_for(entry);
     if (keeps_registers) {
         /* push %rbp; mov %rsp, %rbp; push 14(%rip), which is the word after the hook's address */
         code = mempcpy(code, (uint8_t[]){0x55, 0x48, 0x89, 0xe5, 0xff, 0x35, 14, 0, 0, 0}, 10);
@@ -166,6 +165,7 @@ const char *detours_create(const struct hook_plan *plan, uintptr_t bias, struct 
         const struct planned_hook *hook = &plan->hooks[i];
         uintptr_t function = bias + hook->detour.address;
         entries[i].address = (uintptr_t)codes[i].trampoline;
+        entries[i].malloc = hook->is_malloc_first ? (uintptr_t)codes[0].trampoline : 0;
         patches[i] =
             (struct code_patch){function, JUMP_BYTES, hook->detour.displaced_size, .jump = {JUMP}};
         memcpy(patches[i].original, hook->detour.displaced, JUMP_BYTES);

@@ -3,6 +3,8 @@
 #include "agent/native/heap/allocator.h"
 #include "agent/native/scan/reused.h"
 
+#include <string.h>
+
 #define PARAMETERS                                                                                 \
     uintptr_t a, uintptr_t b, uintptr_t c, uintptr_t d, uintptr_t e, const struct entry *entry
 #define ARGUMENTS a, b, c, d, e, entry
@@ -33,37 +35,43 @@ ALWAYS_INLINE bool is_plain(uint32_t mode)
            LIKELY(!atomic_load_explicit(&reused_clears_entries, memory_order_relaxed));
 }
 
-#define DEFINE_ALLOCATE(size)                                                                      \
-    static uintptr_t allocate_##size(PARAMETERS)                                                   \
+/* `passed` are the arguments that the function needs. Each one is kept through the recording. */
+#define DEFINE_ALLOCATE(hook, size, passed)                                                        \
+    static uintptr_t hook(PARAMETERS)                                                              \
     {                                                                                              \
         if (!is_plain(agent_mode()))                                                               \
             return call_general_hook(ARGUMENTS);                                                   \
-        entry_last_block =                                                                         \
-            allocator_wants(size)                                                                  \
-                ? ALLOCATOR_RECORDED(entry->point->name, size, (void *)call_real(ARGUMENTS))       \
-                : (void *)delegate(ARGUMENTS);                                                     \
+        entry_last_block = allocator_wants(size) ? ALLOCATOR_RECORDED(entry->point->name, size,    \
+                                                                      (void *)call_real passed)    \
+                                                 : (void *)delegate passed;                        \
         return (uintptr_t)entry_last_block;                                                        \
     }
 
-#define DEFINE_FREE(block)                                                                         \
-    static uintptr_t free_##block(PARAMETERS)                                                      \
+/* The allocator or the next owner is about to touch the block, and its miss can pass meanwhile. */
+#define DEFINE_FREE(hook, block, passed)                                                           \
+    static uintptr_t hook(PARAMETERS)                                                              \
     {                                                                                              \
         uint32_t mode = agent_mode();                                                              \
         if (!is_plain(mode))                                                                       \
             return call_general_hook(ARGUMENTS);                                                   \
+        __builtin_prefetch((void *)(block));                                                       \
         if (allocator_wants_free((void *)(block), mode))                                           \
             allocator_record_free((void *)(block), mode);                                          \
-        return delegate(ARGUMENTS);                                                                \
+        return delegate passed;                                                                    \
     }
 
-DEFINE_ALLOCATE(a)
-DEFINE_ALLOCATE(b)
-DEFINE_ALLOCATE(c)
-DEFINE_FREE(a)
-DEFINE_FREE(b)
+#define ONLY_FIRST a, 0, 0, 0, 0, entry
+
+DEFINE_ALLOCATE(allocate_only_a, a, (ONLY_FIRST))
+DEFINE_ALLOCATE(allocate_a, a, (ARGUMENTS))
+DEFINE_ALLOCATE(allocate_b, b, (ARGUMENTS))
+DEFINE_ALLOCATE(allocate_c, c, (ARGUMENTS))
+DEFINE_FREE(free_only_a, a, (ONLY_FIRST))
+DEFINE_FREE(free_a, a, (ARGUMENTS))
+DEFINE_FREE(free_b, b, (ARGUMENTS))
 
 /* Not delegated, since what a new_handler does is the program's own doing. */
-static uintptr_t new_a(PARAMETERS)
+static NOINLINE uintptr_t new_a(PARAMETERS)
 {
     if (!is_plain(agent_mode()))
         return call_general_hook(ARGUMENTS);
@@ -75,15 +83,33 @@ static uintptr_t new_a(PARAMETERS)
     return (uintptr_t)block;
 }
 
-fast_hook *fast_hook_for(const struct entry_point *point)
+/* As the exported operators do: malloc can be delegated to, and so recorded in the fastest way. */
+static uintptr_t new_by_malloc(PARAMETERS)
 {
+    if (!is_plain(agent_mode()) || agent_mode() & MODE_SAMPLED || !allocator_wants(a))
+        return new_a(ARGUMENTS);
+    void *block = ALLOCATOR_RECORDED(entry->point->name, a, ((void *(*)(size_t))entry->malloc)(a));
+    entry_last_block = block;
+    return LIKELY(block) ? (uintptr_t)block : new_a(ONLY_FIRST);
+}
+
+fast_hook *fast_hook_for(const struct entry *entry)
+{
+    const struct entry_point *point = entry->point;
     static fast_hook *const allocating[] = {NULL, allocate_a, allocate_b, allocate_c};
     static fast_hook *const freeing[] = {NULL, free_a, free_b};
     if (point->is_indirect || point->count)
         return NULL;
+    if (!strcmp(point->name, "malloc"))
+        return allocate_only_a;
+    if (!strcmp(point->name, "free") || !strcmp(point->name, "_ZdlPv") ||
+        !strcmp(point->name, "_ZdaPv"))
+        return free_only_a;
     if (point->action == ENTRY_ALLOCATE && point->size < ARRAY_SIZE(allocating))
         return allocating[point->size];
     if (point->action == ENTRY_FREE && point->block < ARRAY_SIZE(freeing))
         return freeing[point->block];
-    return point->action == ENTRY_NEW && point->size == 1 ? new_a : NULL;
+    if (point->action == ENTRY_NEW && point->size == 1)
+        return entry->malloc ? new_by_malloc : new_a;
+    return NULL;
 }

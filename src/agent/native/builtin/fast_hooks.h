@@ -9,6 +9,6 @@ typedef uintptr_t fast_hook(uintptr_t a, uintptr_t b, uintptr_t c, uintptr_t d, 
                             const struct entry *entry);
 
 /* NULL if the function needs the general hook. */
-fast_hook *fast_hook_for(const struct entry_point *point);
+fast_hook *fast_hook_for(const struct entry *entry);
 
 #endif

@@ -20,6 +20,7 @@ struct entry {
     const struct planned_hook *planned;
     uintptr_t translate_mib;
     uintptr_t usable_size; /* for one of a library: its allocator's function, or 0 */
+    uintptr_t malloc;      /* for a form of new that does what this does, unless it fails; or 0 */
 };
 
 typedef void entry_taker(const struct entry *entry);

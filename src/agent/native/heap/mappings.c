@@ -66,7 +66,8 @@ static void find(void)
     atomic_store_explicit(&found, true, memory_order_release);
 }
 
-#define PASS_ON(member) (real.member = strcmp(name, #member) ? real.member : function)
+#define PASS_ON(member)                                                                            \
+    (real.member = strcmp(name, #member) ? real.member : (__typeof__(real.member))function)
 
 void mappings_pass_on_to(const char *name, void *function)
 {
