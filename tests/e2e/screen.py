@@ -27,7 +27,8 @@ class Screen:
         self.wait(then)
 
     def type(self, line):
-        self.tmux("send-keys", "-l", line, ";", "send-keys", "Enter")
+        """With a line feed: Enter stays a carriage return if the shell's line editor still has the terminal."""
+        self.tmux("send-keys", "-l", line, ";", "send-keys", "C-j")
 
     def press(self, *keys, then=None):
         for key in keys:
