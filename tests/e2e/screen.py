@@ -1,8 +1,12 @@
 """A terminal for the tests of the dashboard: a tmux server of their own, with a shell in it."""
 
+import contextlib
+import os
 import re
 import shlex
+import signal
 import subprocess
+from pathlib import Path
 
 from support import TAPLINE, wait_until
 
@@ -66,5 +70,17 @@ class Screen:
         except AssertionError:
             raise AssertionError(f"{pattern!r} never showed on\n{self.text()}") from None
 
+    def kill_clients(self):
+        """Returns whether any `tapline` that was started in this terminal was left."""
+        found = False
+        for process in Path("/proc").glob("[0-9]*"):
+            with contextlib.suppress(OSError):
+                if (process / "comm").read_bytes() == b"tapline\n" and f"\0TMUX={self.socket},".encode() in b"\0" + (process / "environ").read_bytes():
+                    found = True
+                    os.kill(int(process.name), signal.SIGKILL)
+        return found
+
     def close(self):
+        """The dashboard's jobs outlive their terminal, and one could start a daemon after the test."""
         self.tmux("kill-server")
+        wait_until(lambda: not self.kill_clients())
