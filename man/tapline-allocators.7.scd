@@ -18,6 +18,9 @@ Tapline hooks:
 - an *operator new* and *operator delete* that the executable defines;
 - Rust's *#[global_allocator]*.
 
+A function that only has such a name, in a program without that allocator, is
+left alone.
+
 A call that passes through two of these counts once, with the size that the
 program asked for. An *operator new* or a Rust allocator that passes every call
 on to *malloc* needs no hook, and its blocks have the sizes that it asked for.

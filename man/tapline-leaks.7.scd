@@ -289,6 +289,7 @@ A scan is partial in these cases:
 - Some other library defines *malloc*, maps its own heap, and has variables that
   point to blocks.
 - The scan is at exit, and old pointers could not be cleared out of new blocks.
+  That happens if an allocator has no *malloc_usable_size*(3).
 
 A verdict can differ from that on glibc in these ways:
 

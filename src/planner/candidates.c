@@ -17,6 +17,15 @@ struct match {
     bool is_copy;  /* that gcc has made for some callers, with other parameters */
 };
 
+/* What only the real allocator has: part of a message, and part of an inner function's name. */
+static const struct mark {
+    const char *text, *function;
+} marks[FAMILY_COUNT] = {
+    [FAMILY_PREFIXED_JEMALLOC] = {"<jemalloc>: ", "jemalloc_prefork"},
+    [FAMILY_TCMALLOC] = {"src/tcmalloc.cc", "_ZN8tcmalloc"},
+    [FAMILY_MIMALLOC] = {"mimalloc: ", "_mi_malloc_generic"},
+};
+
 void candidates_note_missing(struct candidates *candidates, const char *format, ...)
 {
     char *text = candidates->plan->missing;
@@ -130,12 +139,27 @@ static uint64_t find_usable_size(const struct array *matches, enum entry_family_
     return 0;
 }
 
-/* Names such as mi_free also occur in programs that have no mimalloc. */
+/* Names such as mi_malloc also occur in other programs, with other parameters. */
+static bool is_genuine(const struct executable *executable, enum entry_family_id family)
+{
+    const struct mark *mark = &marks[family];
+    return !mark->text || executable_function_named(executable, mark->function) ||
+           executable_mentions(executable, mark->text);
+}
+
+/* The same goes for these two. One that calls free needs no hook, whatever it is. */
+static bool is_needless(const struct candidates *candidates, const struct match *match)
+{
+    return (!strcmp(match->point->name, "cfree") || !strcmp(match->point->name, "vfree")) &&
+           calls_sometimes_forward(candidates->executable, match->function, &candidates->starts);
+}
+
 static void add_malloc_layer(struct candidates *candidates, const struct array *matches)
 {
     bool has[FAMILY_COUNT] = {0};
     ARRAY_EACH (matches, const struct match, match) {
-        if (match->family >= FAMILY_JEMALLOC && match->point->action == ENTRY_ALLOCATE)
+        if (match->family >= FAMILY_JEMALLOC && match->point->action == ENTRY_ALLOCATE &&
+            !has[match->family] && is_genuine(candidates->executable, match->family))
             has[match->family] = candidates->plan->is_named_allocator = true;
         if (match->family == FAMILY_STANDARD &&
             match->point == entry_families[FAMILY_STANDARD].points)
@@ -146,9 +170,10 @@ static void add_malloc_layer(struct candidates *candidates, const struct array *
         executable_function_named(candidates->executable, "jemalloc_prefork"))
         has[FAMILY_JEMALLOC] = candidates->plan->is_named_allocator = true;
     ARRAY_EACH (matches, const struct match, match) {
-        struct candidate *candidate = has[match->family] && layer_of(match) == LAYER_MALLOC
-                                          ? add(candidates, match->function, match)
-                                          : NULL;
+        struct candidate *candidate =
+            has[match->family] && layer_of(match) == LAYER_MALLOC && !is_needless(candidates, match)
+                ? add(candidates, match->function, match)
+                : NULL;
         if (!candidate)
             continue;
         candidate->is_of_named_allocator = candidates->plan->is_named_allocator;
@@ -281,9 +306,7 @@ static void add_rust_layer(struct candidates *candidates, const struct array *ma
     ARRAY_EACH (matches, const struct match, match)
         found |= match->family == FAMILY_RUST ? 1U << (match->point - family->points) : 0;
     if (!(found & 1) && has_inlined_rust_pool(candidates))
-        candidates_note_missing(candidates,
-                                "its #[global_allocator] has been inlined into its callers; "
-                                "mark its methods #[inline(never)], and build without LTO");
+        candidates_note_missing(candidates, RUST_IS_INLINED);
     if (!(found & 1) || !has_own_pool(candidates, matches, LAYER_RUST))
         return;
     ARRAY_EACH (matches, const struct match, match) {
@@ -293,22 +316,20 @@ static void add_rust_layer(struct candidates *candidates, const struct array *ma
     /* Rust's library resizes and frees, so these two cannot have been left out as unused. */
     for (size_t i = 0; i < family->count; i++) {
         if (!(found >> i & 1) && family->points[i].block)
-            candidates_note_missing(candidates, "%s has been inlined into its callers",
-                                    family->points[i].name);
+            candidates_note_missing(candidates, RUST_IS_INLINED);
     }
 }
 
 static void check_for_nameless_allocator(struct candidates *candidates)
 {
-    static const char *const messages[][2] = {
-        {"jemalloc", "<jemalloc>: "}, {"tcmalloc", "src/tcmalloc.cc"}, {"mimalloc", "mimalloc: "}};
-    for (size_t i = 0; !candidates->plan->is_named_allocator && i < ARRAY_SIZE(messages); i++) {
-        if (executable_mentions(candidates->executable, messages[i][1]))
-            candidates_note_missing(
-                candidates,
-                "it has %s inside, but no symbols to find all its functions by; "
-                "give its debug file with --symbols",
-                messages[i][0]);
+    for (size_t id = 0; !candidates->plan->is_named_allocator && id < FAMILY_COUNT; id++) {
+        if (!marks[id].text || !executable_mentions(candidates->executable, marks[id].text))
+            continue;
+        candidates->has_nameless_allocator = true;
+        candidates_note_missing(candidates,
+                                "it has %s inside, but no symbols to find all its functions by; "
+                                "give its debug file with --symbols",
+                                entry_families[id].allocator);
     }
 }
 

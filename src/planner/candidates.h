@@ -5,6 +5,10 @@
 #include "common/macros.h"
 #include "planner/executable.h"
 
+#define RUST_IS_INLINED                                                                            \
+    "its #[global_allocator] has been inlined into its callers; mark its methods "                 \
+    "#[inline(never)], and build without LTO"
+
 /* Each may get its memory from those before it. */
 enum layer { LAYER_MALLOC, LAYER_NEW, LAYER_RUST };
 
@@ -21,6 +25,7 @@ struct candidates {
     struct array all;
     struct map starts; /* the index of each, plus one */
     struct hook_plan *plan;
+    bool has_nameless_allocator; /* a named one, whose symbols are missing */
 };
 
 /* NULL if the function that starts there is none. */

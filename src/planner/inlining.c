@@ -2,6 +2,7 @@
  * An inlined copy of a function leaves no symbol. But it changes the same variables as the function
  * does, or calls the same helpers, and it is no part of the allocator.
  */
+#include "common/strings.h"
 #include "planner/calls.h"
 #include "planner/candidates.h"
 
@@ -127,8 +128,11 @@ static void examine_mention(void *context, uint64_t place, uint64_t named)
     if (!trace->name || !function || map_get(&search->excluded, function->start) ||
         !has_trace(executable, function, named, trace->kind))
         return;
-    candidates_note_missing(search->candidates, "%s has been inlined into some of its callers",
-                            trace->name);
+    if (string_starts_with(trace->name, "__rust_"))
+        candidates_note_missing(search->candidates, RUST_IS_INLINED);
+    else
+        candidates_note_missing(search->candidates, "%s has been inlined into some of its callers",
+                                trace->name);
     trace->name = NULL;
 }
 
@@ -140,6 +144,9 @@ static bool is_shim(const struct function *function)
 
 void candidates_check_inlining(struct candidates *candidates)
 {
+    /* Its other functions would be taken for callers. */
+    if (candidates->has_nameless_allocator)
+        return;
     const struct executable *executable = candidates->executable;
     struct search search = {.candidates = candidates};
     ARRAY_EACH (&candidates->all, const struct candidate, candidate) {

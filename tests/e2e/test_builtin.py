@@ -115,6 +115,13 @@ def test_a_stripped_allocator_fails_the_gate(tapline, build):
     program = strip(tapline, build("builtin/workload.cpp", *JEMALLOC))
     (tapline.folder / "app.debug").unlink()
     assert "jemalloc inside" in tapline("run", "--max-peak", "1G", "--", program, input="\n", status=1).stderr
+    assert "inlined" not in warnings(tapline.report())
+
+
+@pytest.mark.parametrize("flags", [(), JEMALLOC], ids=["glibc", "jemalloc"])
+def test_a_programs_own_names_are_not_taken_for_an_allocators(tapline, build, flags):
+    tapline("run", "-q", "--fail-on-leak", "--", build("builtin/namesakes.c", *flags))
+    assert figures(exact(tapline.report()), "work") == (7, 100 + 200 + 2 * (8 + 30) + 5, 5)
 
 
 @pytest.mark.parametrize("prefix", ["je_", "_rjem_", "tc_", "mi_"])
@@ -178,7 +185,7 @@ def test_an_inlined_rust_allocator_fails_the_gate(tapline, build, flags):
     done = tapline("run", "--max-peak", "1G", "--", program, input="\n", status=None)
     # Older compilers inline it only with LTO.
     if done.returncode or flags:
-        assert done.returncode == 1 and "inlined" in done.stderr
+        assert done.returncode == 1 and "#[inline(never)]" in done.stderr
     else:
         assert figures(exact(tapline.report()), "work") == RUST_ROUND
 

@@ -138,3 +138,9 @@ def test_an_allocator_inside_the_program_whose_arena_is_a_variable(tapline, buil
 def test_blocks_from_an_allocators_own_functions(tapline, build, name):
     renames = [f"-D{function}={PREFIXES[name]}{function}" for function in ("malloc", "realloc", "free")]
     assert at_exit(tapline, build("leaks/allocators.c", *renames, f"-l:{ALLOCATORS[name]}"), *STEPS) == LOST_IN_STEPS
+
+
+@pytest.mark.parametrize("library", ["libtcmalloc_minimal_debug.a", "libtcmalloc_minimal_debug.so.4"])
+def test_clearing_stays_inside_the_blocks_of_an_allocator_that_guards_them(tapline, build, library):
+    program = build("leaks/aligned.c", f"-l:{library}", "-lstdc++", "-lm")
+    assert "main" not in at_exit(tapline, program)

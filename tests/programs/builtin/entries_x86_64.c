@@ -8,6 +8,8 @@
 __thread int calls;
 long counter;
 
+const char message[] = "mimalloc: "; /* by which the real one is known */
+
 void *mi_malloc(size_t size);
 
 SITE void *obtain(size_t size)

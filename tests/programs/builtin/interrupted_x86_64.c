@@ -7,6 +7,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+const char message[] = "mimalloc: "; /* by which the real one is known */
+
 void *mi_malloc(size_t size, const char *page);
 
 __asm__(".text\n"

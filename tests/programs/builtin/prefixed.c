@@ -1,6 +1,6 @@
 /*
  * Stands in for an allocator whose functions have the prefix PREFIX and are not exported. It has
- * two layers, and gets its memory from malloc.
+ * two layers, gets its memory from malloc, and has the messages by which the real ones are known.
  */
 #include "../keep.h"
 
@@ -10,6 +10,8 @@
 #define JOINED(prefix, name) prefix##name
 #define EXPANDED(prefix, name) JOINED(prefix, name)
 #define NAME(name) EXPANDED(PREFIX, name)
+
+const char messages[] = "<jemalloc>: src/tcmalloc.cc mimalloc: ";
 
 static __thread void *free_list;
 

@@ -126,7 +126,7 @@ static void clear_new_block(const struct call *call, void *block, size_t size)
 {
     thread_set_state(THREAD_DELEGATING);
     size_t usable = usable_size(call, block);
-    reused_clear_entry(block, 0, MAX(usable, size));
+    reused_clear_entry(block, 0, reused_extent(call->entry->point->name, size, usable));
     thread_leave();
 }
 
@@ -143,7 +143,8 @@ static uintptr_t resize_and_clear(const struct call *call, void *block, size_t s
     if (block && !kept)
         reused_note_uncleared();
     else
-        reused_clear_entry(moved, moved == block ? kept : MIN(kept, size), MAX(usable, size));
+        reused_clear_entry(moved, moved == block ? kept : MIN(kept, size),
+                           reused_extent(call->entry->point->name, size, usable));
     if (was_outside)
         thread_leave();
     return result;

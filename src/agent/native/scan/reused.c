@@ -68,14 +68,31 @@ static void clear(const void *block, size_t kept, size_t size)
         clear_words(end - start < LARGE_BYTES ? start : clear_used_pages(start, end), end);
 }
 
+/*
+ * For an aligned block, tcmalloc's debug build gives a usable size that reaches past the block's
+ * end. It has no slack at all, so that of aligned blocks counts only once another block had some.
+ */
+size_t reused_extent(const char *function, size_t size, size_t usable)
+{
+    static _Atomic bool has_slack;
+    if (usable <= size)
+        return size;
+    if (!atomic_load_explicit(&has_slack, memory_order_relaxed)) {
+        if (strstr(function, "align") || strstr(function, "valloc"))
+            return size;
+        has_slack = true;
+    }
+    return usable;
+}
+
 /* Returns `block`, which may be NULL. */
-static void *cleared(void *block, size_t kept, size_t size)
+static void *cleared(const char *function, void *block, size_t kept, size_t size)
 {
     if (reused_has_stopped())
         allocator = real;
     size_t usable = block ? slack_usable_size(block) : 0;
     if (block)
-        clear(block, kept, MAX(usable, size));
+        clear(block, kept, reused_extent(function, size, usable));
     return block;
 }
 
@@ -95,7 +112,7 @@ void reused_note_uncleared(void)
 #define DEFINE_CLEARING(name, parameters, arguments)                                               \
     static void *clearing_##name parameters                                                        \
     {                                                                                              \
-        return cleared(real.name arguments, 0, size);                                              \
+        return cleared(#name, real.name arguments, 0, size);                                       \
     }
 
 DEFINE_CLEARING(malloc, (size_t size), (size))
@@ -108,7 +125,7 @@ static int clearing_posix_memalign(void **out, size_t alignment, size_t size)
 {
     int result = real.posix_memalign(out, alignment, size);
     if (result == 0)
-        cleared(*out, 0, size);
+        cleared("posix_memalign", *out, 0, size);
     return result;
 }
 
@@ -118,7 +135,7 @@ static void *clearing_realloc(void *block, size_t size)
     void *moved = real.realloc(block, size);
     if (block && !kept)
         return moved;
-    return cleared(moved, moved == block ? kept : MIN(kept, size), size);
+    return cleared("realloc", moved, moved == block ? kept : MIN(kept, size), size);
 }
 
 /* A function that the library lacks is glibc's, and so are its blocks. */

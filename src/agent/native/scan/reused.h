@@ -18,5 +18,7 @@ void reused_note_uncleared(void);
 
 /* As clearing_has_stopped. */
 bool reused_has_stopped(void);
+/* How much to clear of a block of `size` bytes from `function`. `usable` is 0 if not known. */
+size_t reused_extent(const char *function, size_t size, size_t usable);
 
 #endif

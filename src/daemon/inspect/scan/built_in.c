@@ -11,15 +11,27 @@
 /* No further, since an allocator that has failed calls the program's new_handler. */
 enum { FRAMES_TO_ALLOCATOR = 6 };
 
-static bool is_allocators_name(const char *name)
+static bool starts_with_any(const char *name, const char *const *prefixes, size_t count)
 {
-    static const char *const prefixes[] = {"je_",      "_rjem_",     "_mi_",     "mi_os_",
-                                           "mi_unix_", "tcmalloc::", "TCMalloc_"};
-    for (size_t i = 0; i < ARRAY_SIZE(prefixes); i++) {
+    for (size_t i = 0; i < count; i++) {
         if (string_starts_with(name, prefixes[i]))
             return true;
     }
     return false;
+}
+
+static bool is_allocators_name(const char *name)
+{
+    static const char *const prefixes[] = {"_rjem_",   "_mi_",       "mi_os_",
+                                           "mi_unix_", "tcmalloc::", "TCMalloc_"};
+    /* Programs that use jemalloc give its prefix to things of their own, as Valkey does. */
+    static const char *const parts_of_jemalloc[] = {
+        "arena_", "base_", "chunk_", "ecache_", "ehooks_", "extent_", "malloc_", "opt_",
+        "pa_",    "pac_",  "pages_", "rtree_",  "sz_",     "tcache_", "tsd_"};
+    return string_starts_with(name, "je_")
+               ? starts_with_any(name + strlen("je_"), parts_of_jemalloc,
+                                 ARRAY_SIZE(parts_of_jemalloc))
+               : starts_with_any(name, prefixes, ARRAY_SIZE(prefixes));
 }
 
 static bool is_allocators_stack(const struct names *names, uint64_t stack)
