@@ -40,8 +40,9 @@ it has jemalloc, tcmalloc or mimalloc inside, the session is then marked
 incomplete. Tapline waits up to a second for a download from *DEBUGINFOD_URLS*
 in this case.
 
-A stripped program's other allocators leave no trace. So without its symbols, a
-Rust program with an allocator of its own shows only the calls that reach libc.
+The same goes for a Rust program in which few calls lead to *free*, since it
+must have an allocator of its own. If C code in the program calls *free* in many
+places, that sign is lost, and only the calls that reach libc are shown.
 
 # HOW THE CODE IS CHANGED
 

@@ -78,21 +78,34 @@ bool calls_unknown_code(const struct executable *executable, const struct functi
     return is_found;
 }
 
+/* NULL if it is none. */
+static const struct entry_point *imported_point(const char *import)
+{
+    for (size_t id = 0; import && id < FAMILY_COUNT; id++) {
+        const struct entry_family *family = &entry_families[id];
+        for (const struct entry_point *point = family->points;
+             point < family->points + family->count; point++) {
+            bool is_meant = id == FAMILY_RUST ? strstr(import, point->name) != NULL
+                                              : strcmp(import, point->name) == 0;
+            if (is_meant)
+                return point;
+        }
+    }
+    return NULL;
+}
+
+bool calls_import_frees(const char *import)
+{
+    const struct entry_point *point = imported_point(import);
+    return point && point->action == ENTRY_FREE;
+}
+
 static bool is_recorded(struct callee callee, const struct map *hooked)
 {
     if (callee.function)
         return map_get(hooked, callee.function->start);
-    for (size_t id = 0; callee.import && id < FAMILY_COUNT; id++) {
-        const struct entry_family *family = &entry_families[id];
-        for (const struct entry_point *point = family->points;
-             point < family->points + family->count; point++) {
-            bool is_meant = id == FAMILY_RUST ? strstr(callee.import, point->name) != NULL
-                                              : strcmp(callee.import, point->name) == 0;
-            if (is_meant && (point->size || point->action == ENTRY_FREE))
-                return true;
-        }
-    }
-    return false;
+    const struct entry_point *point = imported_point(callee.import);
+    return point && (point->size || point->action == ENTRY_FREE);
 }
 
 /* Nothing in the code says so, and what follows such a call belongs to another path. */

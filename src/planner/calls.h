@@ -24,6 +24,9 @@ void calls_reach(const struct executable *executable, const struct function *fun
 /* Whether it reaches a call that its compiler could not see into. */
 bool calls_unknown_code(const struct executable *executable, const struct function *function);
 
+/* Whether a library's function of this name is one that frees a block. */
+bool calls_import_frees(const char *import);
+
 /* `hooked` has the starts of functions whose blocks are recorded, as are those of libraries. */
 
 /* Whether each path that returns a block has got one from such a function. */

@@ -52,5 +52,7 @@ void candidates_note_missing(struct candidates *candidates, const char *format, 
 void candidates_check_entries(struct candidates *candidates);
 /* Notes the functions that a compiler has also copied into their callers. */
 void candidates_check_inlining(struct candidates *candidates);
+/* Notes a Rust allocator that there are no symbols to find by. */
+void candidates_check_stripped_rust(struct candidates *candidates);
 
 #endif

@@ -99,6 +99,8 @@ int main(int count, char **arguments)
     plan.tls_start = executable.jemalloc_tls.st_value;
     plan.tls_size = executable.jemalloc_tls.st_size;
     candidates_find(&candidates);
+    if (!executable.has_symbols && !candidates.has_nameless_allocator)
+        candidates_check_stripped_rust(&candidates);
     if (candidates.all.count) {
         candidates_check_entries(&candidates);
         candidates_check_inlining(&candidates);

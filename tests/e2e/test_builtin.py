@@ -179,6 +179,14 @@ def test_a_rust_allocator(tapline, build, flags):
     assert figures(exact(tapline.profile(build("builtin/own.rs", *flags), input="\n")), "work") == RUST_ROUND
 
 
+@pytest.mark.parametrize("flags", [(), ("--cfg", "system"), ("--cfg", "plain")], ids=["pool", "wrapper", "none"])
+def test_a_stripped_rust_program_passes_the_gate_only_if_it_uses_libc(tapline, build, flags):
+    program = strip(tapline, build("builtin/own.rs", *flags))
+    (tapline.folder / "app.debug").unlink()
+    done = tapline("run", "--max-peak", "1G", "--", program, input="\n", status=0 if flags else 1)
+    assert ("global_allocator" in warnings(tapline.report())) == (not flags), done.stderr
+
+
 @pytest.mark.parametrize("flags", [(), ("-Clto",)])
 def test_an_inlined_rust_allocator_fails_the_gate(tapline, build, flags):
     program = build("builtin/own.rs", "--cfg", "inlined", *flags)
