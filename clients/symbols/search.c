@@ -1,6 +1,7 @@
 #include "clients/symbols/search.h"
 
 #include "clients/symbols/keys.h"
+#include "common/debug_places.h"
 #include "common/hash.h"
 #include "common/strings.h"
 
@@ -8,8 +9,6 @@
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
-
-#define SYSTEM_FOLDER "/usr/lib/debug"
 
 /* The search for one file. */
 struct lookup {
@@ -19,6 +18,7 @@ struct lookup {
     /* From the module's own file. Without a build id, the checksum tells its debug file. */
     char link_name[NAME_MAX + 1];
     uint32_t link_crc;
+    char own_path[PATH_MAX]; /* where that file is now; empty if it is not at hand */
 
     int fd; /* the best so far; -1 if there is none */
     char path[PATH_MAX];
@@ -87,24 +87,16 @@ static bool consider(struct lookup *lookup, const char *path, bool is_unusual)
     return fits;
 }
 
-/* Looks at ROOT, the folder of `file`, SUBFOLDER and `name` joined. */
-static void consider_near(struct lookup *lookup, const char *root, const char *file,
-                          const char *subfolder, const char *name, bool is_unusual)
+static void consider_usual(void *lookup, const char *path)
 {
-    char path[3 * PATH_MAX];
-    snprintf(path, sizeof path, "%s%.*s%s%s", root, (int)(basename(file) - file), file, subfolder,
-             name);
-    if (*name && !is_done(lookup))
-        consider(lookup, path, is_unusual);
+    if (!is_done(lookup))
+        consider(lookup, path, false);
 }
 
-static void consider_linked(struct lookup *lookup, const char *file, const char *name,
-                            bool is_unusual)
+static void consider_unusual(void *lookup, const char *path)
 {
-    consider_near(lookup, "", file, "", name, is_unusual);
-    consider_near(lookup, "", file, ".debug/", name, is_unusual);
-    if (*file == '/')
-        consider_near(lookup, SYSTEM_FOLDER, file, "", name, is_unusual);
+    if (!is_done(lookup))
+        consider(lookup, path, true);
 }
 
 static void consider_given(struct lookup *lookup)
@@ -120,17 +112,19 @@ static void consider_given(struct lookup *lookup)
     if (lookup->fd < 0)
         return;
     struct lookup given = *lookup;
-    consider_linked(lookup, given.path, given.facts.debug_name, true);
+    debug_places_of_module((struct debug_places){consider_unusual, lookup}, given.path,
+                           given.facts.debug_name, false);
 }
 
 static void consider_installed(struct lookup *lookup)
 {
-    const char *hex = lookup->build_id.hex;
-    char path[PATH_MAX];
-    if (!*hex || is_done(lookup))
-        return;
-    snprintf(path, sizeof path, SYSTEM_FOLDER "/.build-id/%.2s/%s.debug", hex, hex + 2);
-    consider(lookup, path, false);
+    debug_places_by_id((struct debug_places){consider_usual, lookup}, &lookup->build_id, ".debug");
+}
+
+static void consider_near(struct lookup *lookup, const char *path)
+{
+    debug_places_of_module((struct debug_places){consider_usual, lookup}, path, lookup->link_name,
+                           *lookup->build_id.hex);
 }
 
 static void consider_servers(struct lookup *lookup)
@@ -244,6 +238,7 @@ static void begin(struct lookup *lookup, struct debug_search *search,
         lookup->build_id = facts.build_id;
         memcpy(lookup->link_name, facts.debug_name, sizeof lookup->link_name);
         lookup->link_crc = facts.debug_crc;
+        debug_places_current_path(own, lookup->own_path);
     } else if (!*lookup->build_id.hex) {
         recognize(lookup, module);
     }
@@ -282,7 +277,10 @@ static void find_shared(const struct lookup *main, struct lookup *shared)
         return;
     }
     consider_given(shared);
-    consider_near(shared, "", *path == '/' ? "" : main->path, "", path, false);
+    char linked[2 * PATH_MAX];
+    int folder_length = *path == '/' ? 0 : (int)(basename(main->path) - main->path);
+    snprintf(linked, sizeof linked, "%.*s%s", folder_length, main->path, path);
+    consider_usual(shared, linked);
     consider_installed(shared);
     consider_servers(shared);
 }
@@ -294,10 +292,9 @@ bool debug_search_find(struct debug_search *search, const struct debug_module *m
     struct lookup shared;
     begin(&lookup, search, module);
     consider_installed(&lookup);
-    consider_linked(&lookup, module->path, lookup.link_name, false);
-    char plain_name[NAME_MAX + sizeof ".debug"];
-    snprintf(plain_name, sizeof plain_name, "%.*s.debug", NAME_MAX, lookup.name);
-    consider_linked(&lookup, module->path, plain_name, false);
+    consider_near(&lookup, module->path);
+    if (*lookup.own_path && strcmp(lookup.own_path, module->path) != 0)
+        consider_near(&lookup, lookup.own_path);
     consider_servers(&lookup);
     find_shared(&lookup, &shared);
     *out = (struct debug_files){.fd = lookup.fd, .shared_fd = shared.fd};

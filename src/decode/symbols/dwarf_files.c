@@ -1,6 +1,6 @@
 #include "decode/symbols/dwarf_files.h"
 
-#include "common/build_id.h"
+#include "common/debug_places.h"
 #include "common/files.h"
 #include "common/strings.h"
 #include "decode/symbols/sections.h"
@@ -11,8 +11,6 @@
 #include <stdlib.h>
 #include <unistd.h>
 #include <zlib.h>
-
-#define SYSTEM_FOLDER "/usr/lib/debug"
 
 struct kept_file {
     int fd;
@@ -51,11 +49,12 @@ static bool is_kept(const struct dwarf_files *files, const struct stat *identity
     return false;
 }
 
-static PRINTF(2, 3) void try_path(struct search *search, const char *format, ...)
+static void try_file(void *context, const char *path)
 {
+    struct search *search = context;
     if (search->is_over)
         return;
-    STRING_FORMAT(search->path, format);
+    string_copy(search->path, sizeof search->path, path);
     struct stat identity;
     /* Opening a device may have effects, and a pipe may take the file's place after the check. */
     if (stat(search->path, &identity) < 0 || !S_ISREG(identity.st_mode) ||
@@ -74,29 +73,29 @@ static PRINTF(2, 3) void try_path(struct search *search, const char *format, ...
     close(fd);
 }
 
+static PRINTF(2, 3) void try_path(struct search *search, const char *format, ...)
+{
+    char path[PATH_MAX];
+    STRING_FORMAT(path, format);
+    try_file(search, path);
+}
+
+static struct debug_places places_for(struct search *search)
+{
+    return (struct debug_places){try_file, search};
+}
+
 static void try_build_id(struct search *search, struct cursor id, const char *suffix)
 {
     struct build_id text;
     if (build_id_from_bytes(id.at, cursor_left(&id), &text))
-        try_path(search, SYSTEM_FOLDER "/.build-id/%.2s/%s%s", text.hex, text.hex + 2, suffix);
+        debug_places_by_id(places_for(search), &text, suffix);
 }
 
 /* With its last slash. */
 static int folder_length(const char *path)
 {
     return (int)(basename(path) - path);
-}
-
-/* Where gdb looks for a file that belongs to the one at `path`. */
-static void try_near(struct search *search, const char *path, const char *name, const char *suffix)
-{
-    int length = folder_length(path);
-    try_path(search, "%.*s%s%s", length, path, name, suffix);
-    try_path(search, "%.*s.debug/%s%s", length, path, name, suffix);
-    for (int at = 0; at < length; at++) {
-        if (path[at] == '/')
-            try_path(search, SYSTEM_FOLDER "%.*s%s%s", length - at, path + at, name, suffix);
-    }
 }
 
 static void add_path(struct dwarf_files *files, const char *path)
@@ -112,19 +111,12 @@ static void add_path(struct dwarf_files *files, const char *path)
     }
 }
 
-/* Also where the file is now: `path` may be a link, or its folder may have been renamed. */
 static void add_paths(struct dwarf_files *files, const char *path, int fd)
 {
     add_path(files, path);
-    char link[32];
-    char now[PATH_MAX] = "";
-    snprintf(link, sizeof link, "/proc/self/fd/%d", fd);
-    if (readlink(link, now, sizeof now - 1) <= 0)
-        return;
-    char *mark = strstr(basename(now), " (deleted)");
-    if (mark)
-        *mark = '\0';
-    add_path(files, now);
+    char now[PATH_MAX];
+    if (debug_places_current_path(fd, now))
+        add_path(files, now);
 }
 
 static struct cursor build_id_of(Elf *elf)
@@ -213,12 +205,8 @@ int dwarf_files_separate(struct dwarf_files *files)
     const char *link = dwelf_elf_gnu_debuglink(files->elf, &build.checksum);
     struct search search = {files, is_of_build, &build, .keeps = true, .found = -1};
     try_build_id(&search, build.id, ".debug");
-    ARRAY_EACH (&files->paths, char *, path) {
-        if (link)
-            try_near(&search, *path, link, "");
-        if (cursor_left(&build.id))
-            try_near(&search, *path, basename(*path), ".debug");
-    }
+    ARRAY_EACH (&files->paths, char *, path)
+        debug_places_of_module(places_for(&search), *path, link ?: "", cursor_left(&build.id));
     if (search.found >= 0)
         add_paths(files, search.path, search.found);
     return files->separate = search.found;
@@ -277,11 +265,11 @@ void dwarf_files_offer_packages(struct dwarf_files *files, dwarf_file_taker *tak
     ARRAY_EACH (&files->paths, char *, path) {
         char name[NAME_MAX + 1];
         string_copy(name, sizeof name, basename(*path));
-        try_near(&search, *path, name, ".dwp");
+        debug_places_near(places_for(&search), *path, name, ".dwp");
         char *suffix = strrchr(name, '.');
         if (suffix && strcmp(suffix, ".debug") == 0) {
             *suffix = '\0';
-            try_near(&search, *path, name, ".dwp");
+            debug_places_near(places_for(&search), *path, name, ".dwp");
         }
     }
 }
