@@ -4,6 +4,7 @@
 #include "decode/heap/reach.h"
 #include "decode/heap/suppressed.h"
 #include "decode/heap/variables.h"
+#include "decode/names/module_symbols.h"
 #include "decode/profile/memory/allocs.h"
 #include "decode/profile/run/members.h"
 #include "decode/profile/texts.h"
@@ -70,6 +71,18 @@ static enum likeness compare_group(const struct why *why, size_t group, const ch
     return best;
 }
 
+static bool has_unnamed_module(const struct profile *profile)
+{
+    const struct array *modules = &profile->stacks->modules;
+    enum symbols_level *levels = module_symbols_levels(profile);
+    bool found = false;
+    for (size_t id = 1; levels && id <= modules->count; id++)
+        found |= levels[id] == LEVEL_OFFSETS &&
+                 module_symbols_has_file(profile, ARRAY_AT(modules, struct module_row, id - 1));
+    free(levels);
+    return found;
+}
+
 static int choose_by_name(struct why *why, const char *wanted, struct error *error)
 {
     if (!(why->chosen = calloc(why->group_count + 1, sizeof *why->chosen)))
@@ -84,8 +97,11 @@ static int choose_by_name(struct why *why, const char *wanted, struct error *err
     }
     if (best == UNLIKE)
         return error_set(error, -ENOENT,
-                         "nothing in heapshot %" PRIu64 " has a type or a function like '%.200s'",
-                         why->shot->id, wanted);
+                         "nothing in heapshot %" PRIu64 " has a type or a function like '%.200s'%s",
+                         why->shot->id, wanted,
+                         has_unnamed_module(why->query->profile)
+                             ? "; some frames have no names, which --symbols can give"
+                             : "");
     return 0;
 }
 
