@@ -44,7 +44,7 @@ struct download {
     pid_t pid;
     int socket;
     uint64_t start_ns, heard_ns, line_due_ns;
-    bool has_told;
+    bool has_told, has_begun;
     struct download_news news; /* the latest */
 };
 
@@ -108,6 +108,7 @@ static int follow(struct download *download, struct error *error)
             /* There is progress only on a file that the cache lacks. */
             if (download->all->has_given_up)
                 return -ENOENT;
+            download->has_begun |= download->news.done_bytes > 0;
             if (download->news.done_bytes > had_bytes)
                 download->heard_ns = clock_now_ns();
         }
@@ -130,6 +131,10 @@ static int conclude(const struct download *download, struct error *error)
                          "DEBUGINFOD_URLS is set, but no server is asked without libdebuginfod; "
                          "install it (%.500s)",
                          news->text);
+    /* The library takes most faults of a transfer for a file that no server has. */
+    if (news->kind == DOWNLOAD_FAILED && news->cause == ENOENT && download->has_begun)
+        return error_set(error, -EIO, "cannot download the symbols of %s: the server broke off",
+                         download->name);
     if (news->kind == DOWNLOAD_DONE || news->cause == ENOENT)
         return news->kind == DOWNLOAD_DONE ? 0 : -ENOENT;
     errno = news->cause;
