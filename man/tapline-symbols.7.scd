@@ -48,7 +48,8 @@ Without any option, Tapline reads symbols from:
 "Beside" means both the folder of the path by which the module was loaded, and
 the folder in which its file is now. A debug file must have the module's build
 id. If the module has none, the file must have the checksum that
-*.gnu_debuglink* gives.
+*.gnu_debuglink* gives. If a debug file is cut short, or its DWARF cannot be
+read, the session warns. A file that you add or repair serves the next run.
 
 Debug sections may be compressed with zlib or zstd, in any of the files that
 this page names.
@@ -68,10 +69,12 @@ it takes each unit from the first of these that has it:
 
 The compiler gives each unit an id, and a unit with another id is not used. If a
 unit is not found, its functions still have the symbol table's names, but no
-inlined frames. The line may then be that of a function that was inlined.
+inlined frames. The line may then be that of a function that was inlined, and
+the session warns.
 
 The file that *dwz*(1) makes for several modules is found by its build id, or at
-the path that *.gnu_debugaltlink* gives. It too must be of the right build.
+the path that *.gnu_debugaltlink* gives. It too must be of the right build, and
+the session warns if it is missing.
 
 ## Modules that move or disappear
 
@@ -103,10 +106,11 @@ functions have no names and the session warns. *--symbols* can still give them.
 	in the usual places.
 
 A file of another build is never used. The command names it on standard error,
-with both build ids, and goes on without it. A file in a folder is named only if
-it is called like a module for which nothing was found. A module without a build
-id takes the file whose checksum is in its *.gnu_debuglink*. That needs the
-module's own file, unchanged since it ran.
+with both build ids, and goes on without it. A file that is cut short is refused
+too. A file in a folder is named only if it is called like a module for which
+nothing was found, or has its build id. A module without a build id takes the
+file whose checksum is in its *.gnu_debuglink*. That needs the module's own
+file, unchanged since it ran.
 
 The option also finds the file that *dwz*(1) makes for several modules. A
 _.dwp_ package has no build id, so it must be named after its module, as
@@ -187,6 +191,9 @@ may hold the program up, waits only for a second. It then misses any
 
 A value of 0 lifts a limit. After it has given up, or a server has failed,
 Tapline warns and uses only the cache for the rest of the command or run.
+libdebuginfod takes any HTTP error for a file that the server lacks, so such an
+error gives no warning. A wrong file from a server is refused by name, and stays
+in the cache until you delete it.
 
 # CODE WITHOUT .EH_FRAME
 

@@ -22,8 +22,8 @@ static int add_file(struct catalog *catalog, const char *path, bool is_named, st
         return is_named ? error_set(error, -EIO,
                                     "--symbols: %.800s is not a folder or a 64-bit ELF file", path)
                         : 0;
-    struct catalog_file file = {strdup(path), facts.build_id, facts.symbols, facts.is_package,
-                                .is_named = is_named};
+    struct catalog_file file = {strdup(path),     facts.build_id, facts.symbols,
+                                facts.is_package, facts.is_cut,   .is_named = is_named};
     if (file.path && array_append(&catalog->files, sizeof file, &file, 1))
         return 0;
     free(file.path);

@@ -13,7 +13,7 @@ struct catalog_file {
     char *path;
     struct build_id build_id;
     enum elf_symbols symbols;
-    bool is_package;
+    bool is_package, is_cut;
     bool is_named;   /* by the user, and not merely in a folder */
     bool is_matched; /* to a module */
 };

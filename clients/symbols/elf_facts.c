@@ -90,7 +90,10 @@ bool elf_facts_read(int fd, struct elf_facts *out)
     }
     Elf64_Shdr names;
     Elf64_Shdr section;
-    bool has_names = read_at(fd, &names, sizeof names, elf.e_shoff + elf.e_shstrndx * sizeof names);
+    out->is_cut = elf.e_shnum && !read_at(fd, &section, sizeof section,
+                                          elf.e_shoff + (elf.e_shnum - 1U) * sizeof section);
+    bool has_names = !out->is_cut &&
+                     read_at(fd, &names, sizeof names, elf.e_shoff + elf.e_shstrndx * sizeof names);
     for (size_t i = 0; has_names && i < elf.e_shnum; i++) {
         if (read_at(fd, &section, sizeof section, elf.e_shoff + i * sizeof section))
             read_section(fd, &section, names.sh_offset, out);

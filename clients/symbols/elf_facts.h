@@ -15,6 +15,7 @@ struct elf_facts {
     uint64_t loaded_end;   /* and that at which the last segment ends */
     enum elf_symbols symbols;
     bool is_package; /* of split DWARF, a .dwp file */
+    bool is_cut;     /* so that it lacks its table of sections, and with that all symbols */
 
     /* From .gnu_debuglink; empty if there is none. */
     char debug_name[NAME_MAX + 1];

@@ -64,12 +64,25 @@ static struct symbol_answer ask(struct late_names *names, struct debug_files *fi
     return answer;
 }
 
-static bool add_frames(struct late_names *names, struct debug_files *files, uint64_t key,
-                       const struct array *offsets)
+/* What is to be asked about one module. */
+struct question {
+    struct debug_files *files;
+    bool has_lines;
+    struct array offsets;
+};
+
+static bool add_frames(struct late_names *names, const struct question *question, uint64_t key)
 {
+    struct debug_files *files = question->files;
+    const struct array *offsets = &question->offsets;
     const uint64_t *addresses = offsets->items;
     struct symbol_answer answer =
         ask(names, files, (struct symbol_query){SYMBOLS_FRAMES, addresses, offsets->count});
+    /* A session with lines may have had the file that is missing now. If not, it has warned. */
+    if (answer.loss == DEBUG_LOSS_DAMAGE ||
+        (answer.loss && (!question->has_lines || files->shared_fd >= 0)))
+        debug_search_note_trouble(names->search, "some frames of %.500s %s", files->path,
+                                  debug_loss_text(answer.loss));
     bool fits = true;
     for (struct symbol frame; symbol_answer_next(&answer, &frame) && frame.index < offsets->count;)
         fits &= added_symbols_put(&names->added,
@@ -79,12 +92,6 @@ static bool add_frames(struct late_names *names, struct debug_files *files, uint
     array_deinit(&answer.bytes);
     return fits;
 }
-
-/* What is to be asked about one module. */
-struct question {
-    struct debug_files *files;
-    struct array offsets;
-};
 
 static bool add_offsets(struct late_names *names, const struct stacks *stacks,
                         struct question *questions)
@@ -115,18 +122,18 @@ static bool look_up(struct late_names *names, const struct profile *profile)
         struct debug_module module = describe(profile, row);
         if (!module_symbols_has_file(profile, row))
             continue;
+        questions[id].has_lines = levels[id] == LEVEL_LINES;
         if (levels[id] == LEVEL_NO_FRAMES)
             debug_search_meet(names->search, &module);
         else
-            questions[id].files = files_of(names, &module, levels[id] == LEVEL_LINES);
+            questions[id].files = files_of(names, &module, questions[id].has_lines);
     }
     bool fits = questions && add_offsets(names, stacks, questions);
     for (size_t id = 1; questions && id <= stacks->modules.count; id++) {
         struct question *question = &questions[id];
         if (question->offsets.count && question->files->fd >= 0)
-            fits &= add_frames(names, question->files,
-                               ARRAY_AT(&stacks->modules, struct module_row, id - 1)->key,
-                               &question->offsets);
+            fits &= add_frames(names, question,
+                               ARRAY_AT(&stacks->modules, struct module_row, id - 1)->key);
         array_deinit(&question->offsets);
     }
     free(questions);

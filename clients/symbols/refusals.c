@@ -52,9 +52,11 @@ void refusals_tell(struct debug_search *search, refusals_printer *print)
             continue;
         struct met_module *meant = find_meant(search, file);
         bool is_in_need = meant && !meant->has_symbols;
-        if (!file->is_named && (!is_in_need || meant->is_told || !file->symbols))
+        if (!file->is_named && (!is_in_need || meant->is_told || !(file->symbols || file->is_cut)))
             continue;
-        if (!file->is_matched)
+        if (file->is_cut)
+            print("refused %s: the file is cut short", file->path);
+        else if (!file->is_matched)
             refuse(file, meant ?: find_without_id(search), print);
         else if (is_in_need)
             print("%s is of the right build, but it is stripped", file->path);

@@ -71,8 +71,9 @@ static void keep_best(struct lookup *lookup, int fd, const char *path,
         string_copy(lookup->path, sizeof lookup->path, path);
 }
 
-/* Returns whether the file is of the module's build. */
-static bool consider(struct lookup *lookup, const char *path, bool is_unusual)
+enum verdict { OTHER_BUILD, CUT_SHORT, USABLE };
+
+static enum verdict consider(struct lookup *lookup, const char *path, bool is_unusual)
 {
     struct elf_facts facts;
     int fd = elf_facts_open(path);
@@ -80,11 +81,12 @@ static bool consider(struct lookup *lookup, const char *path, bool is_unusual)
         fd >= 0 && elf_facts_read(fd, &facts) &&
         strcmp(facts.build_id.hex, lookup->build_id.hex) == 0 &&
         (*facts.build_id.hex || (*lookup->link_name && elf_facts_crc(fd) == lookup->link_crc));
-    if (fits)
+    enum verdict verdict = !fits ? OTHER_BUILD : facts.is_cut ? CUT_SHORT : USABLE;
+    if (verdict == USABLE)
         keep_best(lookup, fd, path, &facts, is_unusual);
     else
         io_close(&fd);
-    return fits;
+    return verdict;
 }
 
 static void consider_usual(void *lookup, const char *path)
@@ -107,7 +109,7 @@ static void consider_given(struct lookup *lookup)
                          (*lookup->link_name &&
                           (file->is_named || strcmp(basename(file->path), lookup->link_name) == 0));
         if (is_likely && strcmp(file->build_id.hex, lookup->build_id.hex) == 0)
-            file->is_matched |= consider(lookup, file->path, true);
+            file->is_matched |= consider(lookup, file->path, true) != OTHER_BUILD;
     }
     if (lookup->fd < 0)
         return;
@@ -137,12 +139,13 @@ static void consider_servers(struct lookup *lookup)
     int rc = download_find(&search->downloads, &lookup->build_id, lookup->name, &error, path);
     if (rc < 0 && rc != -ENOENT)
         debug_search_note_trouble(search, "%s", error.message);
-    else if (rc == 0 && !consider(lookup, path, true))
+    enum verdict verdict = rc == 0 ? consider(lookup, path, true) : USABLE;
+    if (verdict != USABLE)
         debug_search_note_trouble(
             search,
-            "refused %.500s, which a server of DEBUGINFOD_URLS sent: it is not of the "
-            "build of %.255s",
-            path, lookup->name);
+            "refused %.500s, which a server of DEBUGINFOD_URLS sent for %.255s: it is %s; "
+            "delete it to have the servers asked again",
+            path, lookup->name, verdict == CUT_SHORT ? "cut short" : "not of that build");
 }
 
 /* -1 unless it is sure to be the module's. */

@@ -52,11 +52,14 @@ static bool send_request(int socket, struct reader_request *request, const int *
            io_write_all(socket, (char *)request + sent, sizeof *request - (size_t)sent) == 0;
 }
 
-static bool receive_answer(int socket, struct array *bytes)
+static bool receive_answer(int socket, struct symbol_answer *out)
 {
-    uint64_t size;
-    return io_receive_all(socket, &size, sizeof size) &&
-           (!size || (array_extend(bytes, 1, size) && io_receive_all(socket, bytes->items, size)));
+    struct reader_reply reply;
+    if (!io_receive_all(socket, &reply, sizeof reply))
+        return false;
+    out->loss = (enum debug_loss)reply.loss;
+    return !reply.size || (array_extend(&out->bytes, 1, reply.size) &&
+                           io_receive_all(socket, out->bytes.items, reply.size));
 }
 
 bool symbol_reader_ask(struct symbol_reader *reader, const struct symbol_source *source,
@@ -75,7 +78,7 @@ bool symbol_reader_ask(struct symbol_reader *reader, const struct symbol_source 
     size_t fd_count = fds[1] < 0 ? 1 : fds[2] < 0 ? 2 : 3;
     if ((reader->pid || start(reader)) && send_request(reader->socket, &request, fds, fd_count) &&
         io_write_all(reader->socket, query->addresses, query->count * sizeof(uint64_t)) == 0 &&
-        receive_answer(reader->socket, &out->bytes))
+        receive_answer(reader->socket, out))
         return true;
     array_deinit(&out->bytes);
     symbol_reader_stop(reader);

@@ -7,6 +7,7 @@
 
 #include "common/array.h"
 #include "common/debug_files.h"
+#include "common/debug_loss.h"
 
 #include <sys/types.h>
 
@@ -59,6 +60,7 @@ struct symbol {
 struct symbol_answer {
     struct array bytes;
     size_t at;
+    enum debug_loss loss; /* the worst among the frames that were asked for */
 };
 
 /* False if the process failed. The answer is then empty, and the next call starts another. */

@@ -16,7 +16,12 @@ struct reader_request {
     char path[PATH_MAX], given_path[PATH_MAX];
 };
 
-/* An answer is its size in 8 bytes, then these, each followed by its name and its file. */
+struct reader_reply {
+    uint64_t size; /* of the records that follow */
+    uint64_t loss;
+};
+
+/* Each is followed by its name and its file. */
 struct reader_record {
     uint64_t index, start;
     uint32_t line, inlined;

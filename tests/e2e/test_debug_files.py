@@ -162,6 +162,11 @@ def all_names(report):
     return " ".join(name for item in report["alloc"]["sites"] for name in functions(item))
 
 
+def only_warning(report):
+    (warning,) = report["session"]["warnings"]
+    return warning
+
+
 OTHER_BUILD = "-gdwarf-4 -gsplit-dwarf -Dtake=fake"
 
 
@@ -171,8 +176,62 @@ def test_split_dwarf_of_another_build_is_not_used(tapline, app, built, packer):
     shutil.copy(built("gcc", OTHER_BUILD) / "inlines.dwo", program.parent)
     if packer:
         pack(program, packer)
-    names = all_names(tapline.profile(program))
+    report = tapline.profile(program)
+    names = all_names(report)
     assert "store::stock(int)" in names and not re.search("take|fake", names)
+    assert ".dwo or .dwp" in only_warning(report)
+
+
+@pytest.mark.parametrize("name, cause", [("inlines.dwo", ".dwo or .dwp"), ("app.dwp", ".dwo or .dwp"), ("common", ".gnu_debugaltlink")])
+def test_a_missing_file_is_told_and_serves_the_next_run_once_it_is_there(tapline, app, built, name, cause):
+    program = app("gcc", "-gdwarf-4" if name == "common" else "-gdwarf-4 -gsplit-dwarf")
+    if name == "common":
+        share(program)
+    elif name == "app.dwp":
+        pack(program, "dwp")
+    away = (program.parent / name).rename(tapline.folder / "away")
+    warning = only_warning(tapline.profile(program))
+    assert str(program) in warning and cause in warning
+    away.rename(program.parent / name)
+    check(tapline, program, built("gcc", "-gdwarf-4") / "app")
+
+
+def test_a_debug_file_that_is_missing_or_cut_serves_the_next_run_once_it_is_whole(tapline, app, built):
+    program = app("gcc", "-gdwarf-4")
+    split_off(program)
+    debug = program.parent / "app.debug"
+    whole = debug.read_bytes()
+    debug.unlink()
+    assert "stock" not in all_names(tapline.profile(program))
+    debug.write_bytes(whole[:-100])
+    assert "cut short" in only_warning(tapline.profile(program))
+    (program.parent / ".debug").mkdir()
+    (program.parent / ".debug" / "app.debug").write_bytes(whole)
+    check(tapline, program, built("gcc", "-gdwarf-4") / "app")
+
+
+@pytest.mark.parametrize("section", [".debug_info", ".debug_abbrev", ".debug_line"])
+def test_damaged_dwarf_is_told(tapline, app, section):
+    program = app("gcc", "-gdwarf-4")
+    run("strip", "app", "-o", "bare", cwd=program.parent)
+    (program.parent / "ones").write_bytes(b"\xff" * 64)
+    run("objcopy", f"--update-section={section}=ones", "app", cwd=program.parent)
+    report = tapline.profile(program)
+    assert "store::stock(int)" in all_names(report) and "could not be read" in only_warning(report)
+    tapline.profile(program.parent / "bare")
+    assert "could not be read" in tapline("report", "--symbols", program).stderr
+
+
+def test_later_symbols_without_their_package(tapline, app):
+    program = app("gcc", "-gdwarf-4 -gsplit-dwarf")
+    pack(program, "dwp")
+    run("strip", "app", "-o", "bare", cwd=program.parent)
+    whole = tapline.profile(program)
+    tapline.profile(program.parent / "bare")
+    (program.parent / "app.dwp").unlink()
+    assert ".dwo or .dwp" in tapline("report", "s2", "--symbols", program).stderr
+    assert not tapline("report", "s1", "--symbols", program).stderr
+    assert own_stacks(tapline.report("s1", "--symbols", program)) == own_stacks(whole)
 
 
 def test_a_stale_package_does_not_hide_the_right_files(tapline, app, built):

@@ -106,6 +106,20 @@ def test_a_wrong_file_and_a_dead_server(tapline, app, build, server):
     assert tapline("report", env=dead).stderr.count("cannot download the symbols of") == 1
 
 
+def test_a_server_that_sends_part_of_a_file(tapline, app, server):
+    tapline("run", "-q", "--", app.program)
+    app.debug.write_bytes(app.debug.read_bytes()[:-100])
+    assert "it is cut short; delete it" in tapline("report", env=server.env).stderr
+    server.goes_on.clear()
+    server.is_closed = True
+    log = tapline.folder / "log"
+    with log.open("w") as errors:
+        report = tapline.spawn(TAPLINE, "report", env={**server.env, "DEBUGINFOD_CACHE_PATH": str(tapline.folder / "empty")}, stderr=errors)
+    wait_until(lambda: "1000 B of" in log.read_text())
+    server.goes_on.set()
+    assert report.wait(PATIENCE) == 0 and "the server broke off" in log.read_text()
+
+
 def test_a_system_without_the_library(tapline, app, server):
     tapline("run", "-q", "--", app.program)
     (tapline.folder / "libdebuginfod.so.1").touch()

@@ -116,6 +116,29 @@ def test_another_build_is_refused_by_name(tapline, app, other):
     assert "would replace" in tapline("report", "--symbols", app.debug, "--out", app.debug, status=2).stderr
 
 
+def test_a_file_that_is_cut_short_is_refused_by_name(tapline, app):
+    tapline("run", "-q", "--", app.program)
+    whole = app.debug.read_bytes()
+    for size in len(whole) - 1, 2000, 100:
+        app.debug.write_bytes(whole[:size])
+        for path in app.debug, app.debug.parent:
+            assert tapline("report", "--symbols", path).stderr == f"tapline: refused {app.debug}: the file is cut short\n"
+
+
+def test_a_debug_file_beside_the_target_of_a_link(tapline, app, other):
+    (tapline.folder / "lib").mkdir()
+    tapline("run", "-q", "--", app.program)
+    app.program.symlink_to(app.program.rename(tapline.folder / "lib" / "app"))
+    app.debug.rename(tapline.folder / "lib" / "app.debug")
+    check_named(tapline.report("--symbols", other.debug.parent))
+
+
+def test_why_says_that_names_are_missing(tapline, app):
+    tapline("run", "-q", "--leaks", "--", app.program)
+    assert "--symbols" in tapline("why", "s1", "fill_cache", status=1).stderr
+    assert "--symbols" not in tapline("why", "s1", "absent", "--symbols", app.debug, status=1).stderr
+
+
 def test_without_a_build_id_the_checksum_decides(tapline, ship):
     app, other = ship("one", "-Wl,--build-id=none"), ship("two", "-Wl,--build-id=none", "-DCACHED=5")
     check_named(tapline.profile(app.program, options=["--symbols", app.debug]))

@@ -109,6 +109,9 @@ static void take_answer(struct job *job, struct place *first)
                      "descriptors, or the file is damaged",
                      symbolizer_path(first->file),
                      first->outcome == SYMBOLIZER_FAILED ? "names" : "lines");
+    else if (first->answer.loss)
+        session_warn(session, false, "some frames of %s %s; --symbols can add what is missing",
+                     symbolizer_path(first->file), debug_loss_text(first->answer.loss));
     uint64_t offsets[PLACES_IN_A_JOB];
     struct symbol_query query = query_for(job, first->file, offsets);
     inject_frames(session, first->key, &query, &first->answer);

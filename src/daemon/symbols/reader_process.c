@@ -1,6 +1,7 @@
 #include "daemon/symbols/reader_process.h"
 
 #include "common/io.h"
+#include "common/macros.h"
 #include "common/map.h"
 #include "decode/symbols/symbol_file.h"
 #include "protocol/scan.h"
@@ -103,7 +104,7 @@ static struct symbol_file *file_for(struct map *files, const struct reader_reque
                                     const struct io_extras *sent)
 {
     struct symbol_file *file = (struct symbol_file *)map_get(files, request->id);
-    if (file && symbol_file_is_sound(file) &&
+    if (file && symbol_file_is_sound(file) && !symbol_file_is_outdated(file) &&
         symbol_file_has_names_only(file) == request->names_only)
         return file;
     forget(files, request->id);
@@ -114,6 +115,16 @@ static struct symbol_file *file_for(struct map *files, const struct reader_reque
                               request->names_only);
     require(file ? map_put(files, request->id, (uintptr_t)file) : errno == ENOEXEC);
     return file;
+}
+
+static enum debug_loss worst_loss(const struct symbol_file *file, const struct symbol_query *query)
+{
+    enum debug_loss worst = DEBUG_LOSS_NONE;
+    for (size_t i = 0; file && query->question == SYMBOLS_FRAMES && i < query->count; i++) {
+        enum debug_loss loss = symbol_file_loss(file, query->addresses[i]);
+        worst = MAX(worst, loss);
+    }
+    return worst;
 }
 
 static void answer_request(struct map *files, const struct reader_request *request,
@@ -129,7 +140,8 @@ static void answer_request(struct map *files, const struct reader_request *reque
         answerers[query.question](file, &query, &answer);
         require(symbol_file_is_sound(file));
     }
-    require(io_write_all(STDIN_FILENO, &(uint64_t){answer.count}, sizeof(uint64_t)) == 0 &&
+    struct reader_reply reply = {answer.count, worst_loss(file, &query)};
+    require(io_write_all(STDIN_FILENO, &reply, sizeof reply) == 0 &&
             io_write_all(STDIN_FILENO, answer.items, answer.count) == 0);
     array_deinit(&answer);
     free(addresses);

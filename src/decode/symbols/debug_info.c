@@ -12,6 +12,7 @@ struct unit {
     Dwarf_Die die;
     Dwarf_CU *previous;
     bool is_open;
+    enum debug_loss loss;
     struct split_unit *split; /* NULL if the entries are all under `die` */
     struct functions functions;
     Dwarf_Files *files;
@@ -23,13 +24,19 @@ struct unit {
 static void index_units(struct debug_info *info)
 {
     struct unit unit = {0};
-    for (Dwarf_CU *cu;
-         dwarf_get_units(info->dwarf, unit.previous, &cu, NULL, NULL, &unit.die, NULL) == 0 &&
-         array_reserve(&info->units, sizeof unit, 1);
+    int rc;
+    for (Dwarf_CU *cu; (rc = dwarf_get_units(info->dwarf, unit.previous, &cu, NULL, NULL, &unit.die,
+                                             NULL)) == 0 &&
+                       array_reserve(&info->units, sizeof unit, 1);
          unit.previous = cu) {
-        if (ranges_add_entry(&info->unit_ranges, &unit.die, info->units.count))
+        /* libdw clears the entry of a unit whose header it does not understand. */
+        if (!unit.die.addr || dwarf_tag(&unit.die) <= 0)
+            info->loss = DEBUG_LOSS_DAMAGE;
+        else if (ranges_add_entry(&info->unit_ranges, &unit.die, info->units.count))
             array_append(&info->units, sizeof unit, &unit, 1);
     }
+    if (rc < 0 || !unit.previous)
+        info->loss = DEBUG_LOSS_DAMAGE;
     ranges_sort(&info->unit_ranges);
 }
 
@@ -44,14 +51,20 @@ static Dwarf *open_dwarf(struct sections *sections, int fd)
 void debug_info_init(struct debug_info *info, struct dwarf_files *files)
 {
     info->files = files;
-    if (!(info->dwarf = open_dwarf(&info->sections, dwarf_files_with_dwarf(files))))
+    info->dwarf = open_dwarf(&info->sections, dwarf_files_with_dwarf(files));
+    if (!info->dwarf || !sections_has_dwarf(info->sections.elf)) {
+        if (files->met_cut_file || sections_has_dwarf(info->sections.elf))
+            info->loss = DEBUG_LOSS_DAMAGE;
         return;
+    }
     /* The search for the shared file overwrites errno. */
     files->ran_short |= errno == ENOMEM;
     info->shared_dwarf =
         open_dwarf(&info->shared_sections, dwarf_files_shared(files, info->sections.elf));
     if (info->shared_dwarf)
         dwarf_setalt(info->dwarf, info->shared_dwarf);
+    else if (sections_raw(info->sections.elf, ".gnu_debugaltlink").at)
+        info->loss = DEBUG_LOSS_SHARED;
     index_units(info);
 }
 
@@ -75,11 +88,13 @@ void debug_info_deinit(struct debug_info *info)
 static void read_lines(const struct debug_info *info, struct unit *unit)
 {
     Dwarf_CU *hint = unit->previous;
-    if (!dwarf_hasattr(&unit->die, DW_AT_stmt_list) ||
+    if (dwarf_hasattr(&unit->die, DW_AT_stmt_list) &&
         dwarf_next_lines(info->dwarf, attribute_number(&unit->die, DW_AT_stmt_list),
                          &(Dwarf_Off){0}, &hint, &unit->files, NULL, &unit->lines,
-                         &unit->line_count) != 0)
+                         &unit->line_count) != 0) {
         unit->line_count = 0;
+        unit->loss = DEBUG_LOSS_DAMAGE;
+    }
 }
 
 static void open_unit(struct debug_info *info, struct unit *unit)
@@ -88,6 +103,8 @@ static void open_unit(struct debug_info *info, struct unit *unit)
     unit->functions = unit->split
                           ? (struct functions){unit->split->die, .split = &unit->split->ranges}
                           : (struct functions){.unit = unit->die};
+    if (!unit->split && split_unit_is_skeleton(&unit->die))
+        unit->loss = DEBUG_LOSS_SPLIT;
     read_lines(info, unit);
     unit->is_open = true;
 }
@@ -164,4 +181,14 @@ size_t debug_info_find(struct debug_info *info, uint64_t address,
             out[i].name = scoped_names_get(&info->scoped_names, chain[depth - 1 - i], out[i].name);
     }
     return depth ? depth : 1;
+}
+
+enum debug_loss debug_info_loss(const struct debug_info *info, uint64_t address)
+{
+    const struct range *range = ranges_find(&info->unit_ranges, address);
+    if (!range)
+        return info->loss;
+    /* A unit that was found has not suffered from the damage to others. */
+    enum debug_loss loss = ARRAY_AT(&info->units, struct unit, range->value)->loss;
+    return loss == DEBUG_LOSS_NONE && info->loss == DEBUG_LOSS_SHARED ? info->loss : loss;
 }

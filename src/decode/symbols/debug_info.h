@@ -3,6 +3,7 @@
 #define DECODE_SYMBOLS_DEBUG_INFO_H
 
 #include "common/array.h"
+#include "common/debug_loss.h"
 #include "common/map.h"
 #include "decode/symbols/split_units.h"
 
@@ -23,6 +24,7 @@ struct debug_info {
     struct dwarf_files *files;
     struct sections sections, shared_sections;
     Dwarf *dwarf, *shared_dwarf;
+    enum debug_loss loss; /* that may touch any address */
     struct packages packages;
     struct array units;
     struct array unit_ranges;
@@ -34,5 +36,7 @@ void debug_info_deinit(struct debug_info *info);
 /* Innermost first; the last is the function that was not inlined. */
 size_t debug_info_find(struct debug_info *info, uint64_t address,
                        struct debug_frame out[DEBUG_MAX_INLINED]);
+/* For an address that debug_info_find has been given. */
+enum debug_loss debug_info_loss(const struct debug_info *info, uint64_t address);
 
 #endif

@@ -17,6 +17,11 @@ struct kept_file {
     struct stat identity;
 };
 
+struct missed_file {
+    char *path;
+    struct stat identity; /* all zeros if there was none */
+};
+
 struct search {
     struct dwarf_files *files;
     dwarf_file_taker *take;
@@ -25,6 +30,7 @@ struct search {
 
     int found; /* if it `keeps` */
     bool is_over;
+    size_t misses;
     char path[PATH_MAX]; /* the last that was tried */
 };
 
@@ -49,28 +55,58 @@ static bool is_kept(const struct dwarf_files *files, const struct stat *identity
     return false;
 }
 
+static struct stat identity_at(const char *path)
+{
+    struct stat identity;
+    return stat(path, &identity) == 0 && S_ISREG(identity.st_mode) ? identity : (struct stat){0};
+}
+
+static void note_miss(struct search *search, const struct stat *identity)
+{
+    struct missed_file missed = {strdup(search->path), *identity};
+    if (missed.path && array_append(&search->files->missed, sizeof missed, &missed, 1)) {
+        search->misses++;
+        return;
+    }
+    free(missed.path);
+    search->files->ran_short = true;
+}
+
+static void forget_misses(struct dwarf_files *files, size_t count)
+{
+    while (count--)
+        free(ARRAY_AT(&files->missed, struct missed_file, --files->missed.count)->path);
+}
+
+static bool offer(struct search *search)
+{
+    int fd = open(search->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+    if (fd < 0) {
+        search->files->ran_short |= errno == EMFILE || errno == ENFILE || errno == ENOMEM;
+        return false;
+    }
+    bool is_taken = search->take(search->context, fd);
+    if (is_taken)
+        search->found = search->keeps ? keep(search->files, fd) : -1;
+    search->files->ran_short |= errno == ENOMEM;
+    close(fd);
+    return is_taken;
+}
+
 static void try_file(void *context, const char *path)
 {
     struct search *search = context;
     if (search->is_over)
         return;
     string_copy(search->path, sizeof search->path, path);
-    struct stat identity;
     /* Opening a device may have effects, and a pipe may take the file's place after the check. */
-    if (stat(search->path, &identity) < 0 || !S_ISREG(identity.st_mode) ||
-        is_kept(search->files, &identity))
+    struct stat identity = identity_at(search->path);
+    if (is_kept(search->files, &identity))
         return;
-    int fd = open(search->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
-    if (fd < 0) {
-        search->files->ran_short |= errno == EMFILE || errno == ENFILE || errno == ENOMEM;
-        return;
-    }
-    if (search->take(search->context, fd)) {
-        search->found = search->keeps ? keep(search->files, fd) : -1;
-        search->is_over = !search->wants_all;
-    }
-    search->files->ran_short |= errno == ENOMEM;
-    close(fd);
+    if (!S_ISREG(identity.st_mode) || !offer(search))
+        note_miss(search, &identity);
+    else if ((search->is_over = !search->wants_all))
+        forget_misses(search->files, search->misses);
 }
 
 static PRINTF(2, 3) void try_path(struct search *search, const char *format, ...)
@@ -156,6 +192,8 @@ void dwarf_files_deinit(struct dwarf_files *files)
     ARRAY_EACH (&files->paths, char *, path)
         free(*path);
     array_deinit(&files->paths);
+    forget_misses(files, files->missed.count);
+    array_deinit(&files->missed);
 }
 
 bool dwarf_files_are_unchanged(const struct dwarf_files *files)
@@ -168,6 +206,16 @@ bool dwarf_files_are_unchanged(const struct dwarf_files *files)
     return true;
 }
 
+bool dwarf_files_have_news(const struct dwarf_files *files)
+{
+    ARRAY_EACH (&files->missed, const struct missed_file, missed) {
+        struct stat now = identity_at(missed->path);
+        if (!files_are_same(&now, &missed->identity))
+            return true;
+    }
+    return false;
+}
+
 int dwarf_files_own(const struct dwarf_files *files)
 {
     return ARRAY_AT(&files->kept, struct kept_file, 0)->fd;
@@ -177,11 +225,12 @@ int dwarf_files_own(const struct dwarf_files *files)
 struct build {
     struct cursor id;
     GElf_Word checksum;
+    bool met_cut_file;
 };
 
 static bool is_of_build(void *context, int fd)
 {
-    const struct build *wanted = context;
+    struct build *wanted = context;
     Elf *elf = elf_begin(fd, ELF_C_READ_MMAP, NULL);
     bool matches;
     size_t size = cursor_left(&wanted->id);
@@ -192,8 +241,11 @@ static bool is_of_build(void *context, int fd)
         const char *bytes = elf_rawfile(elf, &size);
         matches = bytes && crc32_z(0, (const Bytef *)bytes, size) == wanted->checksum;
     }
+    /* The table of sections is at the end, and libelf takes one that is cut short for none. */
+    bool is_cut = matches && !elf_nextscn(elf, NULL);
+    wanted->met_cut_file |= is_cut;
     elf_end(elf);
-    return matches;
+    return matches && !is_cut;
 }
 
 int dwarf_files_separate(struct dwarf_files *files)
@@ -209,6 +261,7 @@ int dwarf_files_separate(struct dwarf_files *files)
         debug_places_of_module(places_for(&search), *path, link ?: "", cursor_left(&build.id));
     if (search.found >= 0)
         add_paths(files, search.path, search.found);
+    files->met_cut_file = search.found < 0 && build.met_cut_file;
     return files->separate = search.found;
 }
 

@@ -11,10 +11,12 @@
 struct dwarf_files {
     struct array kept;  /* the module's own file first */
     struct array paths; /* char *: of the module and its debug file, where neighbours may be read */
+    struct array missed; /* what was at each path that a search tried in vain */
     struct cursor build_id;
     Elf *elf;
     int separate, given_shared;
     bool has_searched;
+    bool met_cut_file;     /* of the right build */
     bool may_follow_paths; /* that the DWARF gives */
     bool ran_short;        /* of memory or descriptors */
 };
@@ -28,6 +30,8 @@ bool dwarf_files_init(struct dwarf_files *files, int fd, const char *path,
 void dwarf_files_deinit(struct dwarf_files *files);
 /* False once one of the kept files has been written. */
 bool dwarf_files_are_unchanged(const struct dwarf_files *files);
+/* Whether a file has come to a place where one was looked for in vain. */
+bool dwarf_files_have_news(const struct dwarf_files *files);
 
 /* These return a descriptor that `files` keeps, or -1. Never one of another build. */
 

@@ -85,13 +85,22 @@ static bool take_package(void *context, int fd)
     return false;
 }
 
+static const char *object_name(Dwarf_Die *skeleton)
+{
+    return attribute_text(skeleton, DW_AT_dwo_name) ?: attribute_text(skeleton, DW_AT_GNU_dwo_name);
+}
+
+bool split_unit_is_skeleton(Dwarf_Die *unit)
+{
+    return object_name(unit) && id_of(unit);
+}
+
 struct split_unit *split_unit_create(Dwarf_Die *skeleton, const struct sections *whole,
                                      struct packages *packages, struct dwarf_files *files)
 {
-    const char *name = attribute_text(skeleton, DW_AT_dwo_name);
-    name = name ? name : attribute_text(skeleton, DW_AT_GNU_dwo_name);
     uint64_t id = id_of(skeleton);
-    struct wanted wanted = {skeleton, whole, name && id ? calloc(1, sizeof *wanted.unit) : NULL};
+    struct wanted wanted = {
+        skeleton, whole, split_unit_is_skeleton(skeleton) ? calloc(1, sizeof *wanted.unit) : NULL};
     if (!wanted.unit)
         return NULL;
     if (!packages->has_searched)
@@ -102,8 +111,8 @@ struct split_unit *split_unit_create(Dwarf_Die *skeleton, const struct sections 
         if (package_index_find(package->bytes, id, parts) && open_parts(&wanted, parts))
             return wanted.unit;
     }
-    dwarf_files_offer_objects(files, attribute_text(skeleton, DW_AT_comp_dir), name, take_object,
-                              &wanted);
+    dwarf_files_offer_objects(files, attribute_text(skeleton, DW_AT_comp_dir),
+                              object_name(skeleton), take_object, &wanted);
     if (wanted.unit->object.elf)
         return wanted.unit;
     free(wanted.unit);

@@ -23,6 +23,7 @@ struct split_unit {
     struct sections object; /* empty if the unit is in a package */
 };
 
+bool split_unit_is_skeleton(Dwarf_Die *unit);
 /* `whole` holds the skeleton. NULL if that is a whole unit, or if the rest of it is not found. */
 struct split_unit *split_unit_create(Dwarf_Die *skeleton, const struct sections *whole,
                                      struct packages *packages, struct dwarf_files *files);

@@ -162,6 +162,11 @@ bool symbol_file_is_sound(const struct symbol_file *file)
     return !file->files.ran_short && dwarf_files_are_unchanged(&file->files);
 }
 
+bool symbol_file_is_outdated(const struct symbol_file *file)
+{
+    return dwarf_files_have_news(&file->files);
+}
+
 /* Without the symbol version, and without what the compiler adds to a function's copies. */
 static char *readable(const char *name)
 {
@@ -260,6 +265,11 @@ size_t symbol_file_find(struct symbol_file *file, uint64_t address, const struct
     size_t count = found & ((1U << COUNT_BITS) - 1);
     *out = count ? ARRAY_AT(&file->frames, struct symbol_frame, (found >> COUNT_BITS) - 1) : NULL;
     return count;
+}
+
+enum debug_loss symbol_file_loss(const struct symbol_file *file, uint64_t address)
+{
+    return debug_info_loss(&file->debug_info, address);
 }
 
 struct symbol_variable symbol_file_variable(struct symbol_file *file, uint64_t address)

@@ -3,6 +3,7 @@
 #define DECODE_SYMBOLS_SYMBOL_FILE_H
 
 #include "common/debug_files.h"
+#include "common/debug_loss.h"
 #include "decode/symbols/spelling.h"
 
 #include <elf.h>
@@ -30,6 +31,8 @@ void symbol_file_destroy(struct symbol_file *file);
 bool symbol_file_has_names_only(const struct symbol_file *file);
 /* False once memory has run short, or one of its files has been written: answers may be wrong. */
 bool symbol_file_is_sound(const struct symbol_file *file);
+/* Whether a debug file has come that was missing, so that a new one might know more. */
+bool symbol_file_is_outdated(const struct symbol_file *file);
 
 /*
  * The frames at a link-time address, innermost first; none rather than a guess. They are valid
@@ -37,6 +40,8 @@ bool symbol_file_is_sound(const struct symbol_file *file);
  */
 size_t symbol_file_find(struct symbol_file *file, uint64_t address,
                         const struct symbol_frame **out);
+/* For an address that symbol_file_find has been given. */
+enum debug_loss symbol_file_loss(const struct symbol_file *file, uint64_t address);
 
 /* Gives every name of each frame at a link-time address, in order of depth. */
 void symbol_file_spell(struct symbol_file *file, uint64_t address, struct spelling_sink sink);
