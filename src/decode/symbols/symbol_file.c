@@ -69,24 +69,14 @@ static int find_debug_file(Dwfl_Module *module, void **user_data, const char *na
 }
 
 /* Only symbols with a size: the nearest one before an address may be another function's. */
-static void index_symbols(struct symbol_file *file)
+static void index_symbol(void *ranges, const char *name, const Elf64_Sym *symbol)
 {
-    int count = dwfl_module_getsymtab(file->module);
-    for (int i = 1; i < count; i++) {
-        GElf_Sym symbol;
-        GElf_Addr address;
-        GElf_Word section;
-        const char *name =
-            dwfl_module_getsym_info(file->module, i, &symbol, &address, &section, NULL, NULL);
-        if (!name || !*name || section == SHN_UNDEF || GELF_ST_TYPE(symbol.st_info) == STT_TLS)
-            continue;
-        name = glibc_without_alias(name);
-        /* Of several names for one function, the public one. */
-        uint64_t rank = 2U * (name[0] != '_') + (GELF_ST_BIND(symbol.st_info) != STB_LOCAL);
-        address -= file->bias;
-        ranges_add(&file->symbols, address, address + symbol.st_size, (uintptr_t)name, rank);
-    }
-    ranges_sort(&file->symbols);
+    if (!*name || GELF_ST_TYPE(symbol->st_info) == STT_TLS)
+        return;
+    name = glibc_without_alias(name);
+    /* Of several names for one function, the public one. */
+    uint64_t rank = 2U * (name[0] != '_') + (GELF_ST_BIND(symbol->st_info) != STB_LOCAL);
+    ranges_add(ranges, symbol->st_value, symbol->st_value + symbol->st_size, (uintptr_t)name, rank);
 }
 
 /* False if it is not ELF. */
@@ -105,7 +95,8 @@ static bool load(struct symbol_file *file)
     if (!file->names_only)
         debug_info_init(&file->debug_info, &file->files);
     note_shortage(file);
-    index_symbols(file);
+    symbol_file_each_symbol(file, index_symbol, &file->symbols);
+    ranges_sort(&file->symbols);
     return true;
 }
 
