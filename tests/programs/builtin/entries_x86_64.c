@@ -12,6 +12,11 @@ const char message[] = "mimalloc: "; /* by which the real one is known */
 
 void *mi_malloc(size_t size);
 
+#ifndef FIRST
+#define FIRST ""
+#define NEIGHBOUR ""
+#endif
+
 SITE void *obtain(size_t size)
 {
     if (!++calls)

@@ -31,8 +31,10 @@ SITE void *NAME(calloc)(size_t count, size_t size)
 
 SITE void NAME(free)(void *block)
 {
-    if (!block)
+    if (!block) {
         madvise(block, 0, MADV_DONTNEED);
+        return;
+    }
     *(void **)block = free_list;
     free_list = block;
 }
