@@ -69,6 +69,7 @@ gates such as *--fail-on-leak* fail:
 - A function is too short, or other code jumps into its first bytes. If that is
   *free*, *operator delete* or Rust's *dealloc*, the functions that allocate its
   blocks are not hooked either.
+- A function ignores the size, so the compiler may not pass it.
 - A *free* or *operator delete* is empty, so the compiler may have dropped its
   calls.
 - The process may not change its code, as under systemd's

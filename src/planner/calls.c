@@ -245,20 +245,38 @@ struct callee calls_follow_shim(const struct executable *executable,
     return (struct callee){0};
 }
 
-bool calls_use_argument(const struct executable *executable, const struct function *function,
-                        unsigned place)
+/* With `if_passed_on`, it counts as a use to leave the function with the argument in its place. */
+static bool uses_argument(const struct executable *executable, const struct function *function,
+                          unsigned place, bool if_passed_on)
 {
     struct paths paths = {0};
     paths_add(&paths, function->start, false);
     unsigned bit = 1U << (place - 1);
     bool is_used = false;
-    struct instruction instruction;
-    for (uint64_t address; !is_used && paths_next(&paths, &address, &(bool){false}) &&
-                           disassembly_read(executable, address, &instruction);) {
-        is_used = instruction.arguments_read & bit;
+    for (uint64_t address; !is_used && paths_next(&paths, &address, &(bool){false});) {
+        struct instruction instruction;
+        if (!disassembly_read(executable, address, &instruction)) {
+            is_used = if_passed_on;
+            break;
+        }
+        bool leaves = instruction.flow >= FLOW_BRANCH && instruction.flow <= FLOW_JUMP &&
+                      (instruction.target < function->start || instruction.target >= function->end);
+        is_used = instruction.arguments_read & bit || (if_passed_on && leaves);
         if (!(instruction.arguments_written & bit) && instruction.flow != FLOW_CALL)
             paths_follow(&paths, function, &instruction, false);
     }
     paths_deinit(&paths);
     return is_used;
+}
+
+bool calls_use_argument(const struct executable *executable, const struct function *function,
+                        unsigned place)
+{
+    return uses_argument(executable, function, place, false);
+}
+
+bool calls_ignore_argument(const struct executable *executable, const struct function *function,
+                           unsigned place)
+{
+    return !uses_argument(executable, function, place, true);
 }

@@ -46,5 +46,8 @@ struct callee calls_follow_shim(const struct executable *executable,
 /* Whether it is sure to use the argument at this place, from 1. */
 bool calls_use_argument(const struct executable *executable, const struct function *function,
                         unsigned place);
+/* Whether it is sure neither to use it nor to pass it on. */
+bool calls_ignore_argument(const struct executable *executable, const struct function *function,
+                           unsigned place);
 
 #endif

@@ -80,6 +80,18 @@ static bool does_nothing(const struct candidates *candidates, const struct candi
     return is_empty;
 }
 
+/* A stub for a function that the allocator does not offer: it returns no block to be recorded. */
+static bool only_fails(const struct executable *executable, const struct function *function)
+{
+    INSTRUCTION_EACH (executable, function, instruction) {
+        if (instruction.writes || instruction.writes_by_pointer ||
+            instruction.flow == FLOW_BRANCH || instruction.flow == FLOW_CALL ||
+            instruction.flow == FLOW_JUMP)
+            return false;
+    }
+    return true;
+}
+
 /* A compiler or a linker may give all empty functions one address. */
 static bool shares_address(const struct executable *executable, const struct function *function)
 {
@@ -130,6 +142,11 @@ void candidates_check_entries(struct candidates *candidates)
             candidates_note_missing(candidates,
                                     "%s is empty, so the compiler may have dropped its calls",
                                     candidate_name(&candidate->hook.point));
+        unsigned size = candidate->hook.point.size;
+        if (size && !candidate->is_of_named_allocator && !candidate->obstacle &&
+            calls_ignore_argument(executable, candidate->function, size) &&
+            !only_fails(executable, candidate->function))
+            candidate->obstacle = "it ignores the size, which its callers then need not pass";
         if (!candidate->obstacle)
             candidate->obstacle = detour_plan(executable, candidate->function->start, detour);
         for (size_t i = 1; i < detour->displaced_size; i++)

@@ -19,6 +19,7 @@ ONE_ROUND = {
     "by_memalign": (1, 300, 300),
     "by_new": (503, 4000 + 100000 + 128 + 33, 33),
 }
+NAMESAKES = (7, 100 + 200 + 2 * (8 + 30) + 5, 5)
 RUST_ROUND = (1003, 40000 + 300 + 10 + 5000, 5000)
 
 
@@ -121,7 +122,7 @@ def test_a_stripped_allocator_fails_the_gate(tapline, build):
 @pytest.mark.parametrize("flags", [(), JEMALLOC], ids=["glibc", "jemalloc"])
 def test_a_programs_own_names_are_not_taken_for_an_allocators(tapline, build, flags):
     tapline("run", "-q", "--fail-on-leak", "--", build("builtin/namesakes.c", *flags))
-    assert figures(exact(tapline.report()), "work") == (7, 100 + 200 + 2 * (8 + 30) + 5, 5)
+    assert figures(exact(tapline.report()), "work") == NAMESAKES
 
 
 @pytest.mark.parametrize("prefix", ["je_", "_rjem_", "tc_", "mi_"])
@@ -142,6 +143,19 @@ def test_an_operator_new_with_a_pool(tapline, build, flags):
 def test_an_operator_new_that_only_calls_malloc_needs_no_hook(tapline, build, flags):
     report = exact(tapline.profile(build("own_new.cpp", *flags)))
     assert total(report["alloc"]["sites"], "obtain(unsigned long)", "bytes") == 4
+
+
+def test_an_operator_new_that_ignores_its_size_is_not_hooked(tapline, build):
+    """clang leaves any value in the place of such an argument."""
+    program = build("builtin/pool.cpp", "-DANY_SIZE", "-DSTATIC")
+    assert "ignores the size" in tapline("run", "--max-peak", "1G", "--", program, status=1).stderr
+
+
+def test_a_librarys_own_names_are_not_taken_for_an_allocators(tapline, build):
+    library = build("builtin/namesakes.c", "-shared", "-fPIC")
+    program = build("builtin/namesakes.c", "-DONLY_MAIN", str(library))
+    tapline("run", "-q", "--max-peak", "1M", "--", program)
+    assert figures(exact(tapline.report()), "work") == NAMESAKES
 
 
 def test_an_inlined_operator_new_fails_the_gate(tapline, build):

@@ -10,6 +10,12 @@ struct box {
 
 void *volatile je_usage_info;
 
+#ifdef ONLY_MAIN /* a library has the rest */
+void *mi_malloc(const char *purpose, size_t size);
+void mi_free(const char *purpose, void *block);
+void *tc_malloc(int count, int size);
+void tc_free(struct box *box);
+#else
 SITE void *mi_malloc(const char *purpose, size_t size)
 {
     return keep(purpose[0] ? malloc(size) : NULL);
@@ -31,6 +37,7 @@ SITE void tc_free(struct box *box)
     free(box->contents);
     free(box);
 }
+#endif
 
 SITE void vfree(struct box *box)
 {

@@ -1,7 +1,7 @@
 /*
  * An operator new with a pool that it refills from malloc. With INLINED the compiler may copy it
  * into its callers. Otherwise it may keep their values in the registers that it leaves alone.
- * With ALWAYS_MALLOC only delete keeps to the pool.
+ * With ALWAYS_MALLOC only delete keeps to the pool. With ANY_SIZE new ignores its size.
  */
 #include "../keep.h"
 
@@ -20,8 +20,12 @@ enum { SLOT_BYTES = 64, CHUNK_BYTES = 1 << 16 };
 static void *free_list;
 static char *next, *end;
 
-ENTRY void *operator new(size_t)
+ENTRY void *operator new([[maybe_unused]] size_t size)
 {
+#ifndef ANY_SIZE
+    if (size > SLOT_BYTES)
+        abort();
+#endif
 #ifdef ALWAYS_MALLOC
     return keep(malloc(24));
 #endif

@@ -6,7 +6,13 @@
 
 static bool has_family(const struct link_map *module, enum entry_family_id id)
 {
-    return dynsym_in(module, entry_families[id].points->name);
+    if (!dynsym_in(module, entry_families[id].points->name))
+        return false;
+    /* Other libraries have a tc_malloc or an mi_malloc too, with other parameters. */
+    if (id == FAMILY_TCMALLOC)
+        return dynsym_in(module, "tc_version") || dynsym_in(module, "tc_malloc_size");
+    return id != FAMILY_MIMALLOC || dynsym_in(module, "mi_version") ||
+           dynsym_in(module, "mi_usable_size");
 }
 
 static void find_each(const struct link_map *module, enum entry_family_id id, entry_taker *take)
