@@ -49,7 +49,8 @@ def own_stacks(report):
 
 
 def places(stacks):
-    return sorted(filter(None, ([(Path(frame["file"]).name, frame["line"]) for frame in stack if frame.get("line")] for stack in stacks)))
+    """A set, since the calls of an unrolled loop have the same lines, and then make one site."""
+    return {tuple((Path(frame["file"]).name, frame["line"]) for frame in stack if frame.get("line")) for stack in stacks} - {()}
 
 
 def expected_places(tapline, reference):
