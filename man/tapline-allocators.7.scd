@@ -81,6 +81,9 @@ Rust inlines a small allocator into the crate that declares it. To prevent that,
 mark its methods *#[inline(never)]* and build without LTO. A program that uses
 jemalloc or mimalloc through a crate needs neither.
 
+CPython 3.13 and later have a mimalloc that is idle by default, and is left
+alone. With *PYTHONMALLOC=mimalloc*, the session is marked incomplete.
+
 The *malloc* of a sanitizer that is linked into the program is left alone.
 
 # SEE ALSO

@@ -320,10 +320,33 @@ static void add_rust_layer(struct candidates *candidates, const struct array *ma
     }
 }
 
-static void check_for_nameless_allocator(struct candidates *candidates)
+/*
+ * CPython has a mimalloc from 3.13 on. Only a free-threaded build uses it, unless PYTHONMALLOC says
+ * so, which the agent checks.
+ */
+static bool has_idle_mimalloc(const struct executable *executable, const struct array *matches)
+{
+    ARRAY_EACH (matches, const struct match, match) {
+        if (match->family == FAMILY_STANDARD && layer_of(match) == LAYER_MALLOC)
+            return false;
+    }
+    return executable_function_named(executable, "PyMem_SetAllocator") &&
+           !executable_function_named(executable, "_Py_DecRefShared");
+}
+
+static void drop_family(struct array *matches, enum entry_family_id family)
+{
+    for (size_t i = matches->count; i--;) {
+        if (ARRAY_AT(matches, struct match, i)->family == family)
+            array_remove(matches, sizeof(struct match), i, 1);
+    }
+}
+
+static void check_for_nameless_allocator(struct candidates *candidates, bool skips_mimalloc)
 {
     for (size_t id = 0; !candidates->plan->is_named_allocator && id < FAMILY_COUNT; id++) {
-        if (!marks[id].text || !executable_mentions(candidates->executable, marks[id].text))
+        if (!marks[id].text || (id == FAMILY_MIMALLOC && skips_mimalloc) ||
+            !executable_mentions(candidates->executable, marks[id].text))
             continue;
         candidates->has_nameless_allocator = true;
         candidates_note_missing(candidates,
@@ -340,10 +363,13 @@ void candidates_find(struct candidates *candidates)
     if (executable_function_named(executable, "__sanitizer_print_stack_trace"))
         return;
     struct array matches = find_matches(executable);
+    bool skips_mimalloc = has_idle_mimalloc(executable, &matches);
+    if (skips_mimalloc)
+        drop_family(&matches, FAMILY_MIMALLOC);
     add_malloc_layer(candidates, &matches);
     add_new_layer(candidates, &matches);
     add_rust_layer(candidates, &matches);
     if (!executable->has_symbols)
-        check_for_nameless_allocator(candidates);
+        check_for_nameless_allocator(candidates, skips_mimalloc);
     array_deinit(&matches);
 }
