@@ -174,6 +174,8 @@ bool disassembly_may_branch(const struct executable *executable, uint64_t place,
             (bytes[0] == 0x0f && (bytes[1] & 0xf0) == 0x80));
 }
 
+enum { MODRM_ADDRESSING = 0xc7, MODRM_RIP_RELATIVE = 0x05 };
+
 /* A distance counts from the instruction's end, and an immediate may lie in between. */
 static const unsigned immediates[] = {0, 1, 2, 4};
 
@@ -215,8 +217,11 @@ static void find_fields(const struct executable *executable, struct code_range c
         uint64_t named = place + sizeof field + (uint64_t)field;
         if (UNLIKELY(search->filter[(uint64_t)field % FILTER_BITS]))
             try_mention(search, place, (uint64_t)field);
-        for (size_t i = 0;
-             UNLIKELY(search->filter[named % FILTER_BITS]) && i < ARRAY_SIZE(immediates); i++)
+        if (LIKELY(!search->filter[named % FILTER_BITS]))
+            continue;
+        /* Else each call of a function would seem to mention the bytes after its first. */
+        bool is_operand = at && (bytes[at - 1] & MODRM_ADDRESSING) == MODRM_RIP_RELATIVE;
+        for (size_t i = 0; i < (is_operand ? ARRAY_SIZE(immediates) : 1); i++)
             try_mention(search, place, named + immediates[i]);
     }
 }
