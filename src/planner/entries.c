@@ -25,10 +25,11 @@ static void examine_mention(void *context, uint64_t place, uint64_t named)
 {
     const struct check *check = context;
     const struct executable *executable = check->candidates->executable;
-    const struct function *function = executable_function_at(executable, place);
+    /* By the byte before, since a function's last byte and its padding can look like a branch. */
+    const struct function *function = executable_function_at(executable, place - 1);
     if (function) {
         INSTRUCTION_EACH (executable, function, instruction) {
-            if (instruction.end > place) {
+            if (instruction.end >= place) {
                 note_entry(check, instruction.target);
                 note_entry(check, instruction.is_padding ? 0 : instruction.data);
                 return;
