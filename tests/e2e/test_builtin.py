@@ -181,6 +181,8 @@ def test_an_inlined_operator_new_fails_the_gate(tapline, build):
         ("xor %eax, %eax; 1: inc %eax; cmp $3, %eax; jne 1b", "", "jumps into its first bytes"),
         ("nop; 1: nop", "jmp 1b", "jumps into its first bytes"),
         ("nop; 1: nop", ".fill 300, 1, 0x90; jmp 1b", "jumps into its first bytes"),
+        # The last byte of `other` and the padding after it read as a loop instruction.
+        ("nop; 1: nop", "nop; .type other, @function; other: jmp *%rax; .size other, . - other; .byte 1b - . - 1", None),
         ("push $39; pop %rax; syscall", "", "cannot be moved"),
         ("jrcxz 2f", "", "cannot be moved"),
     ],
