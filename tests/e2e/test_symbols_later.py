@@ -150,7 +150,8 @@ def test_without_a_build_id_the_checksum_decides(tapline, ship):
 def test_dwarf_that_is_shared_or_packaged(tapline, build, ship):
     twins = [shutil.copy(build("shipped.c"), tapline.folder / name) for name in ("first", "second")]
     subprocess.run(["dwz", "-m", "common", "-M", "/absent/common", *twins], cwd=tapline.folder, check=True)
-    split = build("shipped.c", "-gsplit-dwarf", "-gdwarf-4")
+    # A build of its own, since its units are deleted.
+    split = build.__wrapped__("shipped.c", "-gsplit-dwarf", "-gdwarf-4")
     (tapline.folder / "packages").mkdir()
     subprocess.run(["dwp", "-e", split, "-o", tapline.folder / "packages" / "app.dwp"], cwd=split.parent, check=True)
     for unit in split.parent.glob("*.dwo"):
