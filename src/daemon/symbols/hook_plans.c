@@ -1,6 +1,7 @@
 #include "daemon/symbols/hook_plans.h"
 
 #include "common/clock.h"
+#include "common/debug_places.h"
 #include "common/files.h"
 #include "common/io.h"
 #include "daemon/serial.h"
@@ -77,10 +78,8 @@ static const struct hook_plan *make(struct hook_plans *plans, const struct job *
 static void find_debug_file(struct work *work)
 {
     struct job *job = CONTAINER_OF(work, struct job, finding);
-    char link[32];
-    char path[PATH_MAX] = "";
-    snprintf(link, sizeof link, "/proc/self/fd/%d", job->request.program);
-    (void)!readlink(link, path, sizeof path - 1);
+    char path[PATH_MAX];
+    debug_places_current_path(job->request.program, path);
     struct debug_module module = {attach_file_key(&job->origin.program), .path = path,
                                   .build_id = "", .fd = job->request.program};
     const struct debug_files *files =
