@@ -346,16 +346,6 @@ def test_a_managed_heap(tapline):
         assert [step["type"] for step in path["steps"]] == ["Link", "Payload"]
 
 
-def test_after_an_attach(tapline, build):
-    program = tapline.spawn(build("late_owner.c"))
-    pid = program.stdout.readline().strip()
-    tapline("attach", "-q", pid)
-    print(file=program.stdin, flush=True)
-    program.stdout.readline()
-    shot = shoot(tapline, pid)
-    assert (shot["graph"], total(shot["groups"], "main", "bytes"), shot["unreachable_bytes"]) == ("partial", 1234, 0)
-
-
 def test_a_heapshot_that_races_the_exit(tapline, lost):
     for _ in range(4):
         process, pid, _ = waiting(tapline, lost, "large", "keep", "busy", options=["--fail-on-leak"])

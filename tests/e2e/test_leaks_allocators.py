@@ -98,7 +98,7 @@ def test_the_gate_passes_a_program_without_leaks(tapline, program, library):
     tapline("run", "-q", "--fail-on-leak", "--", *preloading(library, program, "own", "slack"))
 
 
-@pytest.mark.parametrize("library", ALLOCATORS.values(), ids=ALLOCATORS)
+@pytest.mark.parametrize("library", ["", *ALLOCATORS.values()], ids=["glibc", *ALLOCATORS])
 def test_a_block_from_before_an_attach_keeps_later_ones(tapline, build, library):
     program = tapline.spawn(build("late_owner.c"), env={"LD_PRELOAD": library})
     pid = program.stdout.readline().strip()
