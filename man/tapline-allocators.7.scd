@@ -42,7 +42,9 @@ in this case.
 
 The same goes for a Rust program in which few calls lead to *free*, since it
 must have an allocator of its own. If C code in the program calls *free* in many
-places, that sign is lost, and only the calls that reach libc are shown.
+places, that sign is lost, and only the calls that reach libc are shown. So
+every other Rust program without symbols gets a warning that this cannot be
+ruled out. That warning fails no gate.
 
 # HOW THE CODE IS CHANGED
 

@@ -81,8 +81,13 @@ static bool frees_by_hooks(const struct candidates *candidates)
 void candidates_check_stripped_rust(struct candidates *candidates)
 {
     const struct executable *executable = candidates->executable;
-    if (executable_mentions(executable, "library/std/src/") &&
-        executable_mentions(executable, "RUST_BACKTRACE") && !frees_by_hooks(candidates))
+    if (!executable_mentions(executable, "library/std/src/") ||
+        !executable_mentions(executable, "RUST_BACKTRACE"))
+        return;
+    /* The calls may also be those of C code. */
+    if (frees_by_hooks(candidates))
+        candidates->plan->is_stripped_rust = true;
+    else
         candidates_note_missing(candidates,
                                 "it seems to have a #[global_allocator] of its own, but no symbols "
                                 "to find it by; give its debug file with --symbols");

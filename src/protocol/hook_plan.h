@@ -54,8 +54,9 @@ struct hook_plan {
     uint32_t range_count; /* 0 if the allocator's code is not all known */
     bool has_symbols;     /* beside those that it exports */
     bool hooks_malloc;
-    bool is_named_allocator;      /* jemalloc, tcmalloc or mimalloc */
-    uint64_t translate_mib;       /* mallctlnametomib, or 0 */
+    bool is_stripped_rust;   /* that seems to use only the hooked functions, which nothing proves */
+    bool is_named_allocator; /* jemalloc, tcmalloc or mimalloc */
+    uint64_t translate_mib;  /* mallctlnametomib, or 0 */
     uint64_t tls_start, tls_size; /* jemalloc's part of the thread-local variables */
     char missing[400];            /* a warning, unless the hooks see all that there is */
     struct planned_hook hooks[PLAN_MAX_HOOKS];
@@ -64,7 +65,7 @@ struct hook_plan {
 
 static inline bool hook_plan_is_empty(const struct hook_plan *plan)
 {
-    return !plan->hook_count && !plan->missing[0];
+    return !plan->hook_count && !plan->missing[0] && !plan->is_stripped_rust;
 }
 
 /* Whether to look for a debug file. A download is waited for only if there is a sign of need. */

@@ -209,6 +209,7 @@ def test_a_stripped_rust_program_passes_the_gate_only_if_it_uses_libc(tapline, b
     (tapline.folder / "app.debug").unlink()
     done = tapline("run", "--max-peak", "1G", "--", program, input="\n", status=0 if flags else 1)
     assert ("global_allocator" in warnings(tapline.report())) == (not flags), done.stderr
+    assert ("cannot be ruled out" in " ".join(done.stderr.split())) == bool(flags), done.stderr
 
 
 @pytest.mark.parametrize("flags", [(), ("-Clto",)])

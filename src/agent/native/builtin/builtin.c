@@ -28,6 +28,7 @@ struct installation {
 static const struct installation *current;
 static const char *failure; /* why there are no hooks, if the program may need some */
 static char missing[sizeof current->plan.missing];
+static bool is_stripped_rust;
 
 static uintptr_t program_bias(void)
 {
@@ -106,6 +107,7 @@ static void adopt(struct installation *installation, bool writes)
     failure = NULL;
     if (!is_repeated) {
         memcpy(missing, plan->missing, sizeof missing);
+        is_stripped_rust = plan->is_stripped_rust;
         current = NULL;
     }
     if (is_repeated || !plan->hook_count || (failure = prepare_hooks(installation))) {
@@ -215,6 +217,11 @@ static void start(void)
         definitions_warn(true, 0,
                          "the blocks of Python's own mimalloc are not seen; set "
                          "PYTHONMALLOC=malloc instead");
+    else if (is_stripped_rust)
+        definitions_warn(false, 0,
+                         "this Rust program seems to allocate through malloc, but without symbols "
+                         "an allocator of its own cannot be ruled out, and its blocks would not be "
+                         "seen; give its debug file with --symbols");
 }
 
 static void forked(void)
